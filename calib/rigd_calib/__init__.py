@@ -1,0 +1,1 @@
+"""Pictures and poses in, geometry out."""

@@ -1,0 +1,79 @@
+"""The interface of every driver."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rigd_drivers.samples import Sample, Trouble
+from rigd_drivers.streams import Name, Stream
+
+Item = Stream | Sample | Trouble
+
+
+class DeviceError(Exception):
+    """The device cannot be opened, or is lost. The message names the cause and the fix."""
+
+
+class Device(Protocol):
+    def read(self, timeout_s: float) -> Sequence[Item]:
+        """Wait for items, and return none on a time-out. Raise DeviceError once the device is lost.
+
+        A stream's description comes before its first sample, and again whenever it changes or
+        its source starts anew.
+        """
+
+    def close(self) -> None:
+        """Release the device. Safe after a DeviceError, and a second time."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a device may know about its station."""
+
+    config_dir: Path  # Relative paths in settings start here.
+    run_dir: Path  # Emptied at each start of the daemon, and shared by its processes.
+    seed: int = 0  # Of the simulated world.
+
+
+class Settings(BaseModel):
+    """A table of the station file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class DeviceSettings(Settings):
+    """A device's table. Its module imports no SDK, so that reading the station file stays light."""
+
+    @abstractmethod
+    def open(self, name: str, site: Site) -> Device:
+        """Open the device, or raise DeviceError."""
+
+    @abstractmethod
+    def streams(self, name: str) -> tuple[str, ...]:
+        """The streams that every episode must have from this device."""
+
+
+class CameraSettings(DeviceSettings):
+    width: int = Field(640, gt=0, multiple_of=2)
+    height: int = Field(480, gt=0, multiple_of=2)
+    fps: float = Field(30, gt=0)
+    arm: Name | None = None  # The arm that carries it; none for a fixed camera.
+    latency_ms: float | None = Field(None, ge=-500, le=1000)  # Declared instead of measured.
+
+    def streams(self, name: str) -> tuple[str, ...]:
+        return (name,)
+
+
+class DepthCameraSettings(CameraSettings):
+    depth: bool = False
+
+    def streams(self, name: str) -> tuple[str, ...]:
+        return (name, depth_stream(name)) if self.depth else (name,)
+
+
+def depth_stream(camera: str) -> str:
+    return f"{camera}_depth"

@@ -1,0 +1,1 @@
+"""Records robot demonstrations, and saves only those that pass its gates."""

@@ -1,0 +1,31 @@
+"""The `rigd` command."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from rigd.cli import commands
+from rigd.errors import RigdError
+
+app = typer.Typer(
+    help="Record robot demonstrations, and save only those that pass the gates.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+    app.add_typer(importlib.import_module(module.name).app)
+
+
+def main() -> None:
+    try:
+        app()
+    except RigdError as error:
+        print(f"rigd: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"rigd: {where}{error.strerror or error}.", file=sys.stderr)
+        sys.exit(RigdError.exit_status)

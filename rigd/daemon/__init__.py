@@ -1,0 +1,1 @@
+"""The station's processes, and the messages between them."""

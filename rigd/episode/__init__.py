@@ -1,0 +1,1 @@
+"""Journals, episode files, labels and the store that holds them."""

@@ -1,0 +1,21 @@
+"""Errors that reach the user as a sentence: the cause, then the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class RigdError(Exception):
+    """Bad usage or input."""
+
+    exit_status = 2
+
+
+class NoDaemonError(RigdError):
+    exit_status = 3
+
+
+def did_you_mean(typed: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid spelling, or else all of them."""
+    choices = sorted(valid)
+    nearest = difflib.get_close_matches(typed.strip().lower(), choices, n=1, cutoff=0.5)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(choices)}."

@@ -1,0 +1,1 @@
+"""The checks that decide whether an episode is saved. Nothing here does I/O."""

@@ -1,0 +1,58 @@
+"""What the gates look at, whether it comes from journals, an episode file or another dataset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from rigd.timing.results import Skew
+from rigd_drivers.streams import Stream
+
+Outcome = Literal["success", "failure"]
+Termination = Literal["operator", "time_limit", "discarded", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One stream's rows. Joints and signals may reach beyond the recording on both sides."""
+
+    stream: Stream
+    # Always `time_ns`. Where known: `host_ns`, `seq`, `device_ns`, `request_ns`, `exposure_ns`,
+    # `clock_error_ns`; `position`, `velocity` and `effort` for joints; `values` for signals.
+    columns: Mapping[str, NDArray[Any]]
+    measures: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # Of each picture.
+    video_frames: int | None = None
+    measured_time: bool = True  # False where `time_ns` is only the row number over the rate.
+
+
+@dataclass(frozen=True)
+class Incident:
+    """Something that happened to a stream, or to the station when `stream` is None."""
+
+    time_ns: int
+    stream: str | None
+    kind: Literal["device_lost", "reopened", "clock_changed", "clock_reset", "seam", "cut_short"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Session:
+    """What only a recorder knows about a take."""
+
+    termination: Termination | None  # None while the take goes on.
+    outcome: Outcome | None
+    check_problem: str | None  # Why the shift check did not hold, if it did not.
+    required_streams: tuple[str, ...]
+    followed_arms: Mapping[str, tuple[str, ...]]  # By each camera, in the shift check.
+
+
+@dataclass(frozen=True)
+class Recording:
+    start_ns: int
+    stop_ns: int
+    streams: Mapping[str, Series]
+    skews: Mapping[str, Skew]  # A camera that is absent has no evidence.
+    lags_ms: Mapping[str, float | None]  # By arm.
+    incidents: tuple[Incident, ...] = ()
+    session: Session | None = None  # None for another recorder's data.

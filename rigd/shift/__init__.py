@@ -1,0 +1,1 @@
+"""The shift, its check and the operator's controls. Nothing here reads a clock."""

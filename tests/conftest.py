@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# The camera SDKs phone home and scan the network on import unless these are set first.
+os.environ.update(
+    DEPTHAI_TELEMETRY="0",
+    DEPTHAI_DISABLE_CRASHDUMP_COLLECTION="1",
+    DEPTHAI_DISABLE_FEEDBACK="1",
+    DEPTHAI_AUTOCALIBRATION="OFF",
+    DEPTHAI_PROTOCOL="usb",
+    RS2_RUM_CLOUD_ENABLED="0",
+    AWS_EC2_METADATA_DISABLED="true",
+)
+os.environ.pop("RIGD_CONFIG", None)
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the recordings in ../shared/data")
+    return SHARED / "data"
+
+
+def pytest_sessionfinish(session):
+    """CI has every program and recording, so a skip there hides a test."""
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and os.environ.get("RIGD_NO_SKIPS"):
+        print("\nRIGD_NO_SKIPS is set, and tests were skipped.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
