@@ -1,0 +1,1 @@
+"""Physical cameras: RealSense, OAK, and anything that V4L2 captures from."""
