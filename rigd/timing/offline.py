@@ -1,0 +1,35 @@
+"""Plays one recorded episode through the live monitor."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rigd.timing.monitor import SkewMonitor
+from rigd.timing.points import Points
+from rigd.timing.window import Window
+from rigd_drivers.streams import JointStream
+
+JOINTS_AHEAD_NS = 2_000_000_000
+
+
+def measure(
+    joints: Iterable[tuple[JointStream, ArrayLike, ArrayLike]],
+    camera: str,
+    frames: Iterable[tuple[int, Points]],
+) -> list[Window]:
+    """`joints` holds each stream with its `time_ns` and positions. `frames` is read once."""
+    monitor = SkewMonitor()
+    unsent = [(stream, np.asarray(times), np.asarray(rows)) for stream, times, rows in joints]
+    windows: list[Window] = []
+    time_ns = sent_until_ns = None
+    for time_ns, points in frames:
+        if sent_until_ns is None or time_ns + JOINTS_AHEAD_NS // 2 > sent_until_ns:
+            sent_until_ns = time_ns + JOINTS_AHEAD_NS
+            for index, (stream, times, rows) in enumerate(unsent):
+                due = int(np.searchsorted(times, sent_until_ns))
+                monitor.add_joints(stream, times[:due], rows[:due])
+                unsent[index] = (stream, times[due:], rows[due:])
+        monitor.add_frame(camera, time_ns, points)
+        windows += monitor.solve()
+    return windows if time_ns is None else windows + monitor.flush(camera, time_ns + 1)

@@ -1,0 +1,63 @@
+"""Band-limits joint samples, so that they can be read at any instant.
+
+Plain interpolation averages an encoder's noise most between two samples, so every fit would look
+best there, and estimates would lock to half periods.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+GRID_S = 0.005
+MIN_WIDTH_S = 0.02
+WIDTH_PERIODS = 0.75
+REACH_WIDTHS = 4
+
+
+@dataclass(frozen=True)
+class Path:
+    """Smooth joint positions, one row every GRID_S from `start_s`."""
+
+    start_s: float
+    position: Floats
+
+    @property
+    def stop_s(self) -> float:
+        return self.start_s + GRID_S * (len(self.position) - 1)
+
+    def at(self, time_s: Floats) -> Floats:
+        """Positions at times of any shape. The ends are held."""
+        place = np.clip((time_s - self.start_s) / GRID_S, 0, len(self.position) - 1)
+        row = np.minimum(place.astype(np.intp), len(self.position) - 2)
+        before = self.position[row]
+        return np.asarray(before + (place - row)[..., None] * (self.position[row + 1] - before))
+
+
+def smooth(time_s: Floats, position: Floats, width_s: float = MIN_WIDTH_S) -> Path:
+    """Filter without delay. Times must rise, and span at least GRID_S."""
+    period_s = float(np.median(np.diff(time_s)))
+    grid_s = time_s[0] + GRID_S * np.arange(max(2, int((time_s[-1] - time_s[0]) / GRID_S) + 1))
+    taps = _taps(max(width_s, WIDTH_PERIODS * period_s))
+    reach = len(taps) // 2
+    even = np.column_stack([np.interp(grid_s, time_s, joint) for joint in position.T])
+    padded = np.pad(even, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    filtered = [np.convolve(joint, taps, "valid") for joint in padded.T]
+    return Path(float(grid_s[0]), np.column_stack(filtered))
+
+
+def _taps(width_s: float) -> Floats:
+    """A Gaussian, corrected so that it leaves cubics unchanged."""
+    reach = int(REACH_WIDTHS * width_s / GRID_S)
+    x = np.arange(-reach, reach + 1) * GRID_S / width_s
+    taps = (3 - x**2) * np.exp(-(x**2) / 2)
+    return np.asarray(taps / taps.sum())
+
+
+def usable_rows(time_ns: NDArray[np.int64], position: Floats) -> NDArray[np.bool_]:
+    """Rows that are finite, and later than every row before them."""
+    latest = np.maximum.accumulate(time_ns)
+    rising = np.concatenate([[True], time_ns[1:] > latest[:-1]])[: len(time_ns)]
+    return np.asarray(rising & np.isfinite(position).all(axis=1))
