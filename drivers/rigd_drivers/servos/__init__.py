@@ -1,0 +1,1 @@
+"""Dynamixel and Feetech servo buses."""

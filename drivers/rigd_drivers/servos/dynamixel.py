@@ -1,0 +1,152 @@
+"""Dynamixel Protocol 2.0, and the control table of the X series."""
+
+import math
+import struct
+from collections.abc import Mapping, Sequence
+
+from rigd_drivers.servos.family import (
+    BROADCAST_ID,
+    SYNC_READ,
+    SYNC_WRITE,
+    Family,
+    Model,
+    Register,
+    Reply,
+    Scan,
+)
+
+HEADER = b"\xff\xff\xfd\x00"
+UNSTUFFED, STUFFED = b"\xff\xff\xfd", b"\xff\xff\xfd\xfd"
+PREFIX_BYTES = 7  # Header, id and length.
+CRC_BYTES = 2
+CRC_POLYNOMIAL = 0x8005
+STATUS = 0x55
+ALERT_FLAG = 0x80
+ERRORS = {
+    1: "a failed instruction",
+    2: "an unknown instruction",
+    3: "a damaged request",
+    4: "a value out of range",
+    5: "a wrong length",
+    6: "a value over its limit",
+    7: "a forbidden address",
+}
+
+TICK_NS = 1_000_000
+TICK_WRAP = 32_768
+POSITION_MODE, EXTENDED_POSITION_MODE, CURRENT_POSITION_MODE = 3, 4, 5
+POSITION_MODE_MAX_OFFSET = 1024  # That mode ignores a larger homing offset.
+REVERSE_BIT, SLAVE_BIT = 0b01, 0b10  # Of the drive mode.
+MAX_ID = 252  # A shadow id above this is switched off.
+
+
+def _crc_of_byte(byte: int) -> int:
+    value = byte << 8
+    for _ in range(8):
+        value = (value << 1 ^ (CRC_POLYNOMIAL if value & 0x8000 else 0)) & 0xFFFF
+    return value
+
+
+_CRC_TABLE = tuple(_crc_of_byte(byte) for byte in range(256))
+
+
+def crc(data: bytes) -> int:
+    value = 0
+    for byte in data:
+        value = (value << 8 & 0xFFFF) ^ _CRC_TABLE[value >> 8 ^ byte]
+    return value
+
+
+def sync_read(ids: Sequence[int], address: int, size: int) -> bytes:
+    return _broadcast(struct.pack("<BHH", SYNC_READ, address, size) + bytes(ids))
+
+
+def sync_write(address: int, data: Mapping[int, bytes]) -> bytes:
+    size = len(next(iter(data.values())))
+    rows = b"".join(bytes([servo_id]) + value for servo_id, value in data.items())
+    return _broadcast(struct.pack("<BHH", SYNC_WRITE, address, size) + rows)
+
+
+def _broadcast(body: bytes) -> bytes:
+    body = body.replace(UNSTUFFED, STUFFED)
+    packet = HEADER + struct.pack("<BH", BROADCAST_ID, len(body) + CRC_BYTES) + body
+    return packet + struct.pack("<H", crc(packet))
+
+
+def scan(data: bytes) -> Scan:
+    """Every sound reply in `data`. A damaged packet hides none that follows it."""
+    replies, stray_bytes = [], len(data)
+    start = data.find(HEADER)
+    while 0 <= start <= len(data) - PREFIX_BYTES:
+        servo_id, length = struct.unpack_from("<BH", data, start + len(HEADER))
+        end = start + PREFIX_BYTES + length
+        if length > CRC_BYTES and end <= len(data) and _is_sound(data[start:end]):
+            body = data[start + PREFIX_BYTES : end - CRC_BYTES].replace(STUFFED, UNSTUFFED)
+            if body[0] == STATUS and len(body) > 1:  # Some adapters also echo the request.
+                replies.append(Reply(servo_id, body[1], body[2:]))
+            stray_bytes -= end - start
+        else:
+            end = start + 1
+        start = data.find(HEADER, end)
+    return Scan(replies, stray_bytes)
+
+
+def _is_sound(packet: bytes) -> bool:
+    return crc(packet[:-CRC_BYTES]) == int.from_bytes(packet[-CRC_BYTES:], "little")
+
+
+def explain_flags(flags: int) -> str:
+    code = flags & ~ALERT_FLAG
+    causes = [ERRORS.get(code, f"error {code}")] if code else []
+    if flags & ALERT_FLAG:
+        causes.append("a hardware alert (voltage, heat or overload), which lasts until power-off")
+    return " and ".join(causes)
+
+
+def _measuring_current(amperes_per_count: float, names: Mapping[int, str]) -> dict[int, Model]:
+    return {number: Model(name, "A", amperes_per_count) for number, name in names.items()}
+
+
+MODELS = {
+    **_measuring_current(1e-3, {1190: "XL330-M077", 1200: "XL330-M288"}),
+    **_measuring_current(1e-3, {1210: "XC330-T181", 1220: "XC330-T288"}),
+    **_measuring_current(1e-3, {1230: "XC330-M181", 1240: "XC330-M288"}),
+    **_measuring_current(2.69e-3, {1020: "XM430-W350", 1030: "XM430-W210"}),
+    **_measuring_current(2.69e-3, {1120: "XM540-W270", 1130: "XM540-W150"}),
+    **_measuring_current(2.69e-3, {1000: "XH430-W350", 1010: "XH430-W210"}),
+    **_measuring_current(2.69e-3, {1100: "XH540-W270", 1110: "XH540-W150"}),
+    1060: Model("XL430-W250", "fraction", 1e-3),
+    1070: Model("XC430-W150", "fraction", 1e-3),
+    1080: Model("XC430-W240", "fraction", 1e-3),
+    1090: Model("2XL430-W250", "fraction", 1e-3),
+    1160: Model("2XC430-W250", "fraction", 1e-3),
+}
+
+DYNAMIXEL = Family(
+    name="dynamixel",
+    models=MODELS,
+    baud_codes={1_000_000: 3, 57_600: 1, 2_000_000: 4, 3_000_000: 5, 4_000_000: 6, 115_200: 2},
+    reply_overhead_bytes=11,
+    rad_s_per_count=0.229 * math.tau / 60,
+    sync_read=sync_read,
+    sync_write=sync_write,
+    scan=scan,
+    explain_flags=explain_flags,
+    model=Register("model", 0, 2),
+    firmware=(Register("firmware", 6, 1),),
+    servo_id=Register("id", 7, 1),
+    baud=Register("baud rate", 8, 1),
+    return_delay=Register("return delay", 9, 1),
+    drive_mode=Register("drive mode", 10, 1),
+    mode=Register("operating mode", 11, 1),
+    shadow_id=Register("shadow id", 12, 1),
+    homing_offset=Register("homing offset", 20, 4, signed=True),
+    range_max=Register("upper limit", 48, 4),
+    range_min=Register("lower limit", 52, 4),
+    torque=Register("torque switch", 64, 1),
+    goal=Register("goal", 116, 4, signed=True),
+    tick=Register("tick", 120, 2),
+    effort=Register("effort", 126, 2, signed=True),
+    velocity=Register("velocity", 128, 4, signed=True),
+    position=Register("position", 132, 4, signed=True),
+)

@@ -1,0 +1,83 @@
+"""What the rest of the driver needs to know about one maker's servos."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+COUNTS_PER_TURN = 4096
+BROADCAST_ID = 0xFE
+SYNC_READ = 0x82
+SYNC_WRITE = 0x83
+
+
+@dataclass(frozen=True)
+class Register:
+    name: str
+    address: int
+    size: int
+    signed: bool = False  # In two's complement.
+    sign_bit: int | None = None  # In sign and magnitude.
+
+    def decode(self, data: bytes) -> int:
+        value = int.from_bytes(data, "little", signed=self.signed)
+        if self.sign_bit is None:
+            return value
+        magnitude = value & ((1 << self.sign_bit) - 1)
+        return -magnitude if value >> self.sign_bit & 1 else magnitude
+
+    def encode(self, value: int) -> bytes:
+        if self.sign_bit is not None:
+            if abs(value) >> self.sign_bit:
+                raise OverflowError(f"{value} does not fit the {self.name}")
+            value = abs(value) | (value < 0) << self.sign_bit
+        return value.to_bytes(self.size, "little", signed=self.signed)
+
+
+class Reply(NamedTuple):
+    servo_id: int
+    flags: int
+    data: bytes
+
+
+class Scan(NamedTuple):
+    replies: list[Reply]
+    stray_bytes: int  # That belong to no sound packet.
+
+
+class Model(NamedTuple):
+    name: str
+    effort_unit: Literal["A", "fraction"]  # Motor current, or the share of the largest load.
+    effort_per_count: float
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    models: Mapping[int, Model]
+    baud_codes: Mapping[int, int]  # The likeliest rate comes first.
+    reply_overhead_bytes: int
+    rad_s_per_count: float
+
+    sync_read: Callable[[Sequence[int], int, int], bytes]  # Ids, address, size.
+    sync_write: Callable[[int, Mapping[int, bytes]], bytes]  # Address, data by id.
+    scan: Callable[[bytes], Scan]
+    explain_flags: Callable[[int], str]
+
+    model: Register
+    firmware: tuple[Register, ...]
+    servo_id: Register
+    baud: Register
+    return_delay: Register
+    mode: Register
+    homing_offset: Register
+    range_min: Register
+    range_max: Register
+    torque: Register
+    goal: Register
+    position: Register
+    velocity: Register
+    effort: Register
+    tick: Register | None = None
+    drive_mode: Register | None = None
+    shadow_id: Register | None = None
+    lock: Register | None = None  # While set, settings last only until the power goes.

@@ -1,0 +1,66 @@
+"""Finds out what hangs on a free port. It only reads."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from rigd_drivers.servos.adapters import Adapter
+from rigd_drivers.servos.bus import PROBED_IDS, Bus
+from rigd_drivers.servos.dynamixel import DYNAMIXEL
+from rigd_drivers.servos.family import Family
+from rigd_drivers.servos.feetech import FEETECH
+from rigd_drivers.servos.port import Port
+
+FAMILIES = {family.name: family for family in (FEETECH, DYNAMIXEL)}
+SIX_JOINT_IDS = [1, 2, 3, 4, 5, 6]
+KOCH_FOLLOWER = 2 * ["XL430-W250"] + 4 * ["XL330-M288"]
+KOCH_LEADER = 6 * ["XL330-M077"]
+
+
+@dataclass(frozen=True)
+class FoundArm:
+    driver: str
+    baud: int
+    models: dict[int, str]  # By servo id.
+
+    @property
+    def kind(self) -> str | None:
+        """A guess from the servos alone, which cannot tell an SO leader from its follower."""
+        names = list(self.models.values())
+        if list(self.models) == SIX_JOINT_IDS:
+            if self.driver == FEETECH.name:
+                return "so101"
+            if names in (KOCH_LEADER, KOCH_FOLLOWER):
+                return "koch_leader" if names == KOCH_LEADER else "koch_follower"
+        if len(names) in (7, 8) and all(name.startswith(("XL330", "XC330")) for name in names):
+            return "gello"
+        if len(names) == 9 and names[0].startswith(("XM430", "XM540")):
+            return "aloha"
+        return None
+
+
+def identify_arm(adapter: Adapter) -> FoundArm | None:
+    """Raise DeviceError if the port has another owner or cannot be opened."""
+    with closing(Port(adapter, next(iter(FEETECH.baud_codes)))) as port:
+        return search(port, FAMILIES.values(), PROBED_IDS)
+
+
+def search(port: Port, families: Iterable[Family], ids: Iterable[int]) -> FoundArm | None:
+    """Try each baud rate, and leave the port at the first on which one of `ids` answers."""
+    for family, baud in _likeliest_first(list(families)):
+        port.set_baud(baud)
+        if numbers := Bus(port, family).probe(ids):
+            names = {i: model_name(family, number) for i, number in numbers.items()}
+            return FoundArm(family.name, baud, names)
+    return None
+
+
+def model_name(family: Family, number: int) -> str:
+    return family.models[number].name if number in family.models else f"model {number}"
+
+
+def _likeliest_first(families: list[Family]) -> Iterator[tuple[Family, int]]:
+    for rank in range(max(len(family.baud_codes) for family in families)):
+        for family in families:
+            for baud in list(family.baud_codes)[rank : rank + 1]:
+                yield family, baud
