@@ -1,0 +1,216 @@
+"""Turns the tap's messages into streams and readings. It does no I/O and reads no clock."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rigd_drivers.device import Item
+from rigd_drivers.samples import Reading, Stamp, Trouble
+from rigd_drivers.streams import Stream
+from rigd_drivers.tap import messages
+from rigd_drivers.tap.messages import BadMessage, Description, Pong, Sample, printable
+from rigd_drivers.tap.remote_clock import RemoteClock
+from rigd_drivers.tap.settings import TWO_PUBLISHERS
+
+SECOND_NS = 1_000_000_000
+LIVE_NS = 2_500_000_000  # A run has ended once it has missed two descriptions.
+MAX_HELD_NS = 2 * SECOND_NS
+MAX_STAMP_AGE_NS = 15 * SECOND_NS
+MIN_STEP_NS = 1_000
+MAX_HELD_SAMPLES = 2048
+MAX_RUNS = 128
+MAX_STREAMS = 256
+
+
+@dataclass(eq=False)
+class _Run:
+    """One start of one stream's publisher."""
+
+    peer: bytes
+    heard_ns: int
+    description: Description | None = None
+    # Samples and their arrivals, while the description or the clock is not known.
+    held: deque[tuple[Sample, int]] = field(default_factory=deque)
+    span_ns: tuple[int, int] | None = None  # Station times of its first and latest samples.
+    latest_own_ns: int = 0  # The latest sample on the publisher's clock.
+
+    def overlaps(self, other: "_Run") -> bool:
+        if self.span_ns is None or other.span_ns is None:
+            return False
+        return self.span_ns[0] <= other.span_ns[1] and other.span_ns[0] <= self.span_ns[1]
+
+
+@dataclass
+class _Outlet:
+    """What was last delivered under one stream's name."""
+
+    run: _Run | None = None
+    described: Stream | None = None
+    latest_ns: int = 0
+    complained_ns: int | None = None
+
+
+class Receiver:
+    def __init__(self, station_clock: str) -> None:
+        self._station_clock = station_clock
+        self._runs: dict[str, dict[str, _Run]] = {}
+        self._outlets: dict[str, _Outlet] = {}
+        self._clocks: dict[str, RemoteClock] = {}
+
+    def receive(self, peer: bytes, payload: bytes, now_ns: int) -> list[Item]:
+        try:
+            message = messages.parse(payload)
+            if isinstance(message, Pong):
+                self._on_pong(message, now_ns)
+                return []
+            run = self._run_of(message, peer, now_ns)
+        except BadMessage as error:
+            return [dropped(error)]
+        items: list[Item] = []
+        if isinstance(message, Description):
+            items += self._on_description(run, message)
+        else:
+            run.held.append((message, now_ns))
+        return items + self._release(run, now_ns)
+
+    def tick(self, now_ns: int) -> list[Item]:
+        """Release what was held, and forget the publishers that have gone."""
+        items: list[Item] = []
+        for runs in self._runs.values():
+            for key, run in list(runs.items()):
+                items += self._release(run, now_ns)
+                if now_ns - run.heard_ns > LIVE_NS:
+                    del runs[key]
+        in_use = {run.description.clock for run in self._all_runs() if run.description}
+        self._runs = {stream: runs for stream, runs in self._runs.items() if runs}
+        self._clocks = {name: clock for name, clock in self._clocks.items() if name in in_use}
+        return items
+
+    def peers_to_ping(self) -> set[bytes]:
+        return {
+            run.peer
+            for run in self._all_runs()
+            if run.description and run.description.clock != self._station_clock
+        }
+
+    def _all_runs(self) -> list[_Run]:
+        return [run for runs in self._runs.values() for run in runs.values()]
+
+    def _run_of(self, message: Sample | Description, peer: bytes, now_ns: int) -> _Run:
+        run = self._runs.get(message.stream, {}).get(message.run)
+        if run is None:
+            if len(self._all_runs()) >= MAX_RUNS:
+                raise BadMessage(f"there are over {MAX_RUNS} live publishers", "too_many")
+            if message.stream not in self._outlets and len(self._outlets) >= MAX_STREAMS:
+                raise BadMessage(f"there have been over {MAX_STREAMS} streams", "too_many")
+            run = self._runs.setdefault(message.stream, {})[message.run] = _Run(peer, now_ns)
+        run.peer, run.heard_ns = peer, now_ns
+        return run
+
+    def _on_pong(self, pong: Pong, now_ns: int) -> None:
+        if pong.ping_ns > now_ns:
+            raise BadMessage("a pong does not repeat the 'ping_ns' of its ping")
+        if clock := self._clocks.get(pong.clock):
+            clock.add_round_trip(pong.ping_ns, pong.pong_ns, now_ns)
+
+    def _on_description(self, run: _Run, description: Description) -> list[Item]:
+        known_problem = run.description and run.description.problem
+        run.description = description
+        if description.clock != self._station_clock:
+            self._clocks.setdefault(description.clock, RemoteClock())
+        if not description.problem or description.problem == known_problem:
+            return []
+        text = f"The publisher of '{description.stream}' drops samples. {description.problem}"
+        return [Trouble(description.stream, "publisher_problem", printable(text))]
+
+    def _release(self, run: _Run, now_ns: int) -> list[Item]:
+        items: list[Item] = []
+        clock = self._clocks.get(run.description.clock) if run.description else None
+        ready = run.description is not None and (clock is None or clock.settled)
+        while run.held and (
+            ready or now_ns - run.held[0][1] > MAX_HELD_NS or len(run.held) > MAX_HELD_SAMPLES
+        ):
+            sample, host_ns = run.held.popleft()
+            try:
+                if not ready or run.description is None:
+                    raise _never_ready(run, sample)
+                _check_lengths(sample, run.description)
+                reading = _reading(sample, _stamp(run, sample, clock, host_ns))
+                items += self._deliver(run, run.description, reading)
+            except BadMessage as error:
+                items.append(dropped(error, sample.stream))
+        return items
+
+    def _deliver(self, run: _Run, description: Description, reading: Reading) -> list[Item]:
+        assert run.span_ns is not None
+        outlet = self._outlets.setdefault(reading.stream, _Outlet())
+        rivals = [other for other in self._runs[reading.stream].values() if run.overlaps(other)]
+        if len(rivals) > 1:
+            return _complain(outlet, reading, rivals)
+        if outlet.run is not run and run.span_ns[1] <= outlet.latest_ns:
+            return []  # The last words of a publisher that has been replaced.
+        is_news = outlet.run is not run or outlet.described != description.described
+        outlet.run, outlet.described, outlet.latest_ns = run, description.described, run.span_ns[1]
+        return [description.described, reading] if is_news else [reading]
+
+
+def dropped(error: BadMessage, stream: str | None = None) -> Trouble:
+    return Trouble(stream, error.counter, f"A tap message was dropped: {error}.")
+
+
+def _complain(outlet: _Outlet, reading: Reading, rivals: list[_Run]) -> list[Item]:
+    """Nobody can tell which publisher is right, so the stream is silent until one has gone."""
+    outlet.run = None
+    now_ns = reading.stamp.host_ns
+    if outlet.complained_ns is not None and now_ns - outlet.complained_ns < SECOND_NS:
+        return []
+    outlet.complained_ns = now_ns
+    who = " and ".join(printable(run.description.publisher) for run in rivals if run.description)
+    text = f"'{reading.stream}' is published by {who}, so it is not recorded. Keep only one."
+    return [Trouble(reading.stream, TWO_PUBLISHERS, text)]
+
+
+def _never_ready(run: _Run, sample: Sample) -> BadMessage:
+    if run.description is None:
+        return BadMessage(f"'{sample.stream}' has no valid description", "undescribed")
+    reason = f"'{sample.stream}' is on another clock, and its publisher answers no ping"
+    return BadMessage(reason, "unmapped_clock")
+
+
+def _check_lengths(sample: Sample, description: Description) -> None:
+    expected = len(description.described.names)
+    for row in (sample.values, sample.velocity, sample.effort):
+        if row is not None and len(row) != expected:
+            raise BadMessage(f"'{sample.stream}' has {expected} names, but {len(row)} values")
+
+
+def _stamp(run: _Run, sample: Sample, clock: RemoteClock | None, host_ns: int) -> Stamp:
+    """Place the middle of the read on the station clock, and extend the run's span to it."""
+    own_ns = (sample.before_ns + sample.after_ns) // 2
+    offset_ns, error_ns = clock.offset_and_error_ns(own_ns) if clock else (0, 0)
+    earliest_ns, latest_ns = host_ns - MAX_STAMP_AGE_NS - offset_ns, host_ns + error_ns - offset_ns
+    if not earliest_ns <= sample.before_ns <= sample.after_ns <= latest_ns:
+        reason = f"the stamps of '{sample.stream}' are not recent readings of its monotonic clock"
+        raise BadMessage(reason, "bad_stamp")
+    if clock and run.span_ns and own_ns > run.latest_own_ns:
+        # A better offset must not reorder samples. What that costs is added to the error.
+        shift_ns = max(0, run.span_ns[1] + MIN_STEP_NS - own_ns - offset_ns)
+        offset_ns, error_ns = offset_ns + shift_ns, error_ns + shift_ns
+    station_ns = own_ns + offset_ns
+    run.span_ns = (run.span_ns[0] if run.span_ns else station_ns, station_ns)
+    run.latest_own_ns = own_ns
+    return Stamp(
+        host_ns=host_ns,
+        seq=sample.seq,
+        device_ns=sample.device_ns,
+        station_ns=station_ns,
+        station_error_ns=error_ns,
+        request_ns=sample.before_ns + offset_ns,
+    )
+
+
+def _reading(sample: Sample, stamp: Stamp) -> Reading:
+    velocity = None if sample.velocity is None else np.array(sample.velocity)
+    effort = None if sample.effort is None else np.array(sample.effort)
+    return Reading(sample.stream, stamp, np.array(sample.values), velocity, effort)

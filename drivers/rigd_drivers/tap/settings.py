@@ -1,0 +1,78 @@
+"""The `[tap]` table."""
+
+import os
+import re
+from pathlib import Path
+
+from pydantic import field_validator
+
+from rigd_drivers.device import Device, DeviceSettings, Site
+from rigd_drivers.streams import Name
+
+# `rigd_tap` connects to both of these.
+SERVICE_SOCKET = "/run/rigd/tap.sock"
+USER_SOCKET = "/tmp/rigd-{uid}/tap.sock"
+
+# The counter of the Trouble that repeats every second while a stream has two publishers.
+TWO_PUBLISHERS = "two_publishers"
+
+IPC = "ipc://"
+MAX_PORT = 65535
+
+
+class TapSettings(DeviceSettings):
+    required: tuple[Name, ...] = ()
+    endpoint: str | None = None
+    remote: str | None = None  # A second endpoint, for publishers on other machines.
+    group: str | None = None  # Whose members may publish; by default the daemon's own group.
+
+    @field_validator("endpoint")
+    @classmethod
+    def _is_path_or_tcp(cls, endpoint: str | None) -> str | None:
+        if endpoint is None or _is_tcp(endpoint) or re.fullmatch(r"(ipc://|(?!.*://)).+", endpoint):
+            return endpoint
+        raise ValueError("use a socket's path, or tcp://ADDRESS:PORT")
+
+    @field_validator("remote")
+    @classmethod
+    def _is_tcp_only(cls, remote: str | None) -> str | None:
+        if remote is None or _is_tcp(remote):
+            return remote
+        raise ValueError("use tcp://ADDRESS:PORT with this machine's address")
+
+    def address(self, config_dir: Path) -> str:
+        """Where the daemon listens, as a ZeroMQ address that a local publisher can use too."""
+        if overridden := os.environ.get("RIGD_TAP"):
+            return _address(overridden, Path.cwd())
+        return _address(self.endpoint or _default_socket(), config_dir)
+
+    def streams(self, name: str) -> tuple[str, ...]:
+        return self.required
+
+    def open(self, name: str, site: Site) -> Device:
+        from rigd_drivers.tap.device import Tap
+
+        remote = [self.remote] if self.remote else []
+        return Tap([self.address(site.config_dir), *remote], self.group)
+
+
+def _is_tcp(endpoint: str) -> bool:
+    match = re.fullmatch(r"tcp://\S+:([0-9]{1,5})", endpoint)
+    return match is not None and 0 < int(match[1]) <= MAX_PORT
+
+
+def _address(endpoint: str, folder: Path) -> str:
+    path = endpoint.removeprefix(IPC)
+    if "://" in path:
+        return endpoint
+    if path.startswith("~/"):
+        return f"{IPC}{Path(path).expanduser()}"
+    return f"{IPC}{folder.absolute() / path}"
+
+
+def _default_socket() -> str:
+    """systemd makes the service's folder, and gives it to the service's user."""
+    folder = Path(SERVICE_SOCKET).parent
+    if folder.is_dir() and folder.stat().st_uid == os.getuid():
+        return SERVICE_SOCKET
+    return USER_SOCKET.format(uid=os.getuid())
