@@ -1,0 +1,1 @@
+"""Pedals, hotkeys and switches, read with no display or terminal."""

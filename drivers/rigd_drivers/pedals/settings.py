@@ -1,0 +1,99 @@
+"""The `[pedals.NAME]` tables."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from rigd_drivers.device import Settings
+from rigd_drivers.pedals.keys import Chord
+from rigd_drivers.pedals.presses import Action, Pedal
+
+Line = Literal["cts", "dsr", "dcd", "ri"]
+
+
+class _InputSettings(Settings):
+    device: str = Field(min_length=1)  # A path, or else the name that the kernel gives the device.
+    keys: dict[str, Action] = Field(default_factory=dict)
+
+    @field_validator("device")
+    @classmethod
+    def _is_stable(cls, device: str) -> str:
+        if re.fullmatch(r"/dev/input/event\d+", device):
+            raise ValueError(
+                "event numbers change at a replug: use the link in /dev/input/by-id or "
+                "/dev/input/by-path, or the name in /proc/bus/input/devices"
+            )
+        return device
+
+    @field_validator("keys")
+    @classmethod
+    def _are_distinct_keys(cls, keys: dict[str, Action]) -> dict[str, Action]:
+        spellings: dict[Chord, str] = {}
+        for key in keys:
+            if (first := spellings.setdefault(Chord.parse(key), key)) != key:
+                raise ValueError(f"'{first}' and '{key}' are the same key: remove one")
+        return keys
+
+    def _open(self, *, grab: bool) -> Pedal:
+        from rigd_drivers.pedals.evdev import EvdevPedal
+
+        chords = {Chord.parse(key): action for key, action in self.keys.items()}
+        return EvdevPedal(self.device, chords, grab=grab)
+
+
+class UsbPedalSettings(_InputSettings):
+    """Grabbed, so that it types into no window. A key that `keys` leaves out means "pedal"."""
+
+    driver: Literal["pedal"] = "pedal"
+
+    def open(self) -> Pedal:
+        return self._open(grab=True)
+
+
+class KeyboardSettings(_InputSettings):
+    driver: Literal["keyboard"] = "keyboard"
+    keys: dict[str, Action] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _has_modifiers(self) -> Self:
+        for key in self.keys:
+            if not Chord.parse(key).is_hotkey:
+                raise ValueError(
+                    f"ordinary typing would press '{key}': hold ctrl, alt or meta with it, "
+                    f"as in 'ctrl+alt+{key}'"
+                )
+        return self
+
+    def open(self) -> Pedal:
+        return self._open(grab=False)
+
+
+class SerialSwitchSettings(Settings):
+    """A switch from RTS or DTR to an input line. With no `keys`, every line means "pedal"."""
+
+    driver: Literal["serial"] = "serial"
+    port: Path
+    keys: dict[Line, Action] = Field(default_factory=dict)
+    normally_closed: bool = False
+
+    @field_validator("port")
+    @classmethod
+    def _is_stable(cls, port: Path) -> Path:
+        if re.fullmatch(r"/dev/tty(USB|ACM)\d+", str(port)):
+            raise ValueError(
+                "port numbers change at a replug: use the link in /dev/serial/by-id or "
+                "/dev/serial/by-path"
+            )
+        return port
+
+    def open(self) -> Pedal:
+        from rigd_drivers.pedals.serial_switch import SerialSwitch
+
+        return SerialSwitch(self.port, self.keys, normally_closed=self.normally_closed)
+
+
+PedalSettings = Annotated[
+    UsbPedalSettings | KeyboardSettings | SerialSwitchSettings, Field(discriminator="driver")
+]
