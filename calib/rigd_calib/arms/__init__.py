@@ -1,0 +1,1 @@
+"""Arms: kinematic models, and the loop that closes through arm, camera and board."""

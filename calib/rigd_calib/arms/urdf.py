@@ -1,0 +1,107 @@
+"""A kinematic model from a URDF."""
+
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from urdf_parser_py.urdf import URDF
+from urdf_parser_py.xml_reflection.core import ParseError
+
+from rigd_calib.errors import CalibError
+from rigd_calib.geometry import Array, from_rpy
+from rigd_calib.model import Joint, Kinematics
+
+_TYPES = {"revolute": "revolute", "continuous": "revolute", "prismatic": "prismatic"}
+_KEPT = {"origin": ("xyz", "rpy"), "parent": ("link",), "child": ("link",), "axis": ("xyz",)}
+_FLANGE_NAMES = ("tool0", "flange", "gripper_frame_link", "ee_gripper_link", "ee_link")
+_FINGER_WORDS = ("finger", "jaw", "gripper", "knuckle")
+
+
+def read_urdf(path: Path, flange: str | None = None) -> Kinematics:
+    """The chain from the root link to `flange`: by default the end of the arm, before fingers."""
+    robot = _parse(path)
+    links = {link for j in robot.joints for link in (j.parent, j.child)}
+    if flange is not None and flange not in links:
+        raise CalibError(f"{path} has no link '{flange}'. It has: {', '.join(sorted(links))}.")
+    joints, pending = [], np.eye(4)
+    for joint in _chain(robot, flange or _flange(robot, path), path):
+        pending = pending @ _origin(joint)
+        if joint.type == "fixed":
+            continue
+        axis = np.array(joint.axis or (1, 0, 0), float)
+        if joint.type not in _TYPES or not axis.any():
+            raise CalibError(f"{path}: joint '{joint.name}' must turn or slide along one axis.")
+        joints.append(
+            Joint.model_validate(
+                {
+                    "name": joint.name,
+                    "type": _TYPES[joint.type],
+                    "parent_from_joint": pending,
+                    "axis": axis / np.linalg.norm(axis),
+                }
+            )
+        )
+        pending = np.eye(4)
+    if not joints:
+        raise CalibError(f"{path} has no moving joint between its root and the flange.")
+    return Kinematics(name=robot.name, joints=tuple(joints)).changed(last_from_flange=pending)
+
+
+def _parse(path: Path) -> Any:
+    try:
+        root = ElementTree.fromstring(path.read_bytes().lstrip())
+    except ElementTree.ParseError as error:
+        raise CalibError(f"{path} is not a URDF: {error}.") from error
+    if any("xacro" in element.tag or "${" in str(element.attrib) for element in root.iter()):
+        raise CalibError(f"{path} is a xacro file. Expand it first: xacro {path} > robot.urdf")
+    # The parser rejects or complains of vendors' extensions, so it is shown only the joints.
+    bare = ElementTree.Element("robot", name=root.get("name", path.stem))
+    for joint in root.findall("joint"):
+        copy = ElementTree.SubElement(bare, "joint", _only(joint, ("name", "type")))
+        for tag, attributes in _KEPT.items():
+            if (part := joint.find(tag)) is not None:
+                ElementTree.SubElement(copy, tag, _only(part, attributes))
+    if len(bare) == 0:
+        raise CalibError(f"{path} is not a URDF: it has no joints.")
+    try:
+        return URDF.from_xml_string(ElementTree.tostring(bare))
+    except ParseError as error:
+        raise CalibError(f"{path} is not a valid URDF: {' '.join(str(error).split())}") from error
+
+
+def _only(element: ElementTree.Element, names: tuple[str, ...]) -> dict[str, str]:
+    return {name: element.attrib[name] for name in names if name in element.attrib}
+
+
+def _origin(joint: Any) -> Array:
+    if joint.origin is None:
+        return np.eye(4)
+    return from_rpy(joint.origin.rpy or (0, 0, 0), joint.origin.xyz or (0, 0, 0))
+
+
+def _chain(robot: Any, link: str, path: Path) -> list[Any]:
+    chain: list[Any] = []
+    while link in robot.parent_map:
+        name, link = robot.parent_map[link]
+        chain.insert(0, robot.joint_map[name])
+        if len(chain) > len(robot.joints):
+            raise CalibError(f"{path}: its joints form a loop at '{name}'.")
+    return chain
+
+
+def _flange(robot: Any, path: Path) -> str:
+    for name in _FLANGE_NAMES:
+        if name in robot.parent_map:
+            return name
+    arm = {
+        joint.name: _chain(robot, joint.child, path)
+        for joint in robot.joints
+        if joint.type != "fixed" and not any(word in joint.name.lower() for word in _FINGER_WORDS)
+    }
+    inner = {joint.name for chain in arm.values() for joint in chain[:-1]}
+    ends = [str(chain[-1].child) for name, chain in arm.items() if name not in inner]
+    if len(ends) != 1:
+        choices = ", ".join(ends or robot.parent_map)
+        raise CalibError(f"{path} does not end in one flange. Name its link, such as: {choices}.")
+    return ends[0]

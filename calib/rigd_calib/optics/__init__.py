@@ -1,0 +1,1 @@
+"""Lenses, and the bundle adjustment of cameras and board poses."""
