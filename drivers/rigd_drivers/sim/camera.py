@@ -1,0 +1,137 @@
+"""A simulated camera: the world through a pinhole, and then a sensor."""
+
+import math
+
+import cv2
+import numpy as np
+
+from rigd_drivers.device import depth_stream
+from rigd_drivers.samples import Frame, Sample, Stamp
+from rigd_drivers.sim import layout, render, scenery
+from rigd_drivers.sim.kinematics import Array, pose
+from rigd_drivers.sim.render import Body, Canvas, Image
+from rigd_drivers.sim.settings import SimCamera
+from rigd_drivers.sim.ticks import CLOCKING, Source, dice
+from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.world import World
+from rigd_drivers.streams import CameraStream, DepthStream, Hardware, Intrinsics, Stream
+
+NOISE_LEVELS = 1.5
+NOISE_BIAS = 16  # Noise is stored above this, to stay unsigned.
+NOISE_STARTS = 1 << 18
+DEPTH_SCALE_M = 0.001
+DEPTH_NOISE_PER_M = 0.002  # Of inverse depth, for each level of noise: stereo's error is like that.
+COVERED_GAIN = 0.02
+FLICKER_HZ = 1.3
+SHUTTER_BANDS = 8
+WRIST_DISTANCE_M = 0.22  # From the table, typically.
+
+
+class CameraSource(Source):
+    def __init__(self, name: str, settings: SimCamera, seed: int) -> None:
+        super().__init__(name, seed, settings.fps, settings.true_delay_ms, free_running=True)
+        self._settings = settings
+        self._size = (settings.width, settings.height)
+        self._matrix = layout.camera_matrix(settings)
+        self.streams = _describe(name, settings, self._matrix)
+        distance_m = WRIST_DISTANCE_M if settings.arm else layout.FIXED_DISTANCE_M
+        table_px = scenery.TABLE_M * self._matrix[0, 0] / distance_m
+        self._table = scenery.table().fitted(table_px, table_px)
+        self._backdrop: tuple[Array, Canvas] | None = None
+        random = np.random.default_rng(dice(seed, name).getrandbits(32))
+        normal = random.standard_normal(3 * math.prod(self._size) + NOISE_STARTS, np.float32)
+        self._noise = np.rint(NOISE_BIAS + NOISE_LEVELS * normal).astype(np.uint8)
+
+    def capture(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> list[Sample]:
+        canvas = self._expose(timeline, shown_ns)
+        covered = timeline.fault(self.name, "cover", shown_ns) is not None
+        gain = COVERED_GAIN if covered else 1.0
+        if flicker := timeline.fault(self.name, "flicker", shown_ns):
+            turn = math.tau * FLICKER_HZ * (shown_ns - flicker.time_ns) / 1e9
+            gain *= 1 + flicker.amount / 100 * math.sin(turn)
+        # The noise belongs to the instant shown, so a frozen picture repeats exactly.
+        start = dice(self.seed, self.name, shown_ns - timeline.epoch_ns).randrange(NOISE_STARTS)
+        rgb = cv2.cvtColor(canvas.rgba, cv2.COLOR_RGBA2RGB)
+        noise = self._noise[start : start + rgb.size].reshape(rgb.shape)
+        cv2.addWeighted(rgb, gain, noise, 1, -NOISE_BIAS, dst=rgb)
+        frames: list[Sample] = [Frame(self.name, stamp, rgb, "rgb")]
+        if canvas.inverse_depth is not None:
+            depth = _depth(canvas.inverse_depth, noise.ravel(), covered)
+            frames.append(Frame(depth_stream(self.name), stamp, depth, "z16"))
+        return frames
+
+    def _expose(self, timeline: Timeline, shown_ns: int) -> Canvas:
+        """A rolling shutter is drawn as bands, around the middle row's instant."""
+        canvas = self._draw(timeline, shown_ns)
+        if self._settings.readout_ms:
+            edges = np.linspace(0, self._settings.height, SHUTTER_BANDS + 1).astype(int)
+            for band in range(SHUTTER_BANDS):
+                late_ns = ((band + 0.5) / SHUTTER_BANDS - 0.5) * self._settings.readout_ms * 1e6
+                rows = slice(edges[band], edges[band + 1])
+                canvas.rgba[rows] = self._draw(timeline, shown_ns + round(late_ns)).rgba[rows]
+        return canvas
+
+    def _draw(self, timeline: Timeline, time_ns: int) -> Canvas:
+        world = World(self.seed, timeline)
+        world_from_camera = world.world_from_camera(self.name, self._settings, time_ns)
+        projection = self._matrix @ np.linalg.inv(world_from_camera)[:3]
+        bodies = self._moving_bodies(world, timeline, time_ns)
+        canvas = self._background(projection).copy()
+        render.draw(canvas, projection, bodies)
+        return canvas
+
+    def _background(self, projection: Array) -> Canvas:
+        if self._backdrop is None or not np.array_equal(self._backdrop[0], projection):
+            ground = projection @ scenery.TABLE_FACE
+            canvas = render.draw_ground(self._table, ground, self._size, depth=self._settings.depth)
+            render.draw(canvas, projection, scenery.blocks())
+            self._backdrop = (projection, canvas)
+        return self._backdrop[1]
+
+    def _moving_bodies(self, world: World, timeline: Timeline, time_ns: int) -> list[Body]:
+        bodies = []
+        for arm in timeline.arms.values():
+            base = layout.world_from_base(arm.side)
+            bodies += scenery.arm(base, world.links(arm, time_ns))
+            if arm.leader_in_view:
+                beside = base @ pose(layout.LEADER_FROM_FOLLOWER)
+                bodies += scenery.arm(beside, world.leader(arm, time_ns))
+        if (world_from_board := world.world_from_board(time_ns)) is not None:
+            bodies.append(scenery.board(world_from_board))
+        if timeline.fault(self.name, "person", time_ns):
+            bodies.append(scenery.person(world.world_from_person(time_ns)))
+        return bodies
+
+
+def serial_number(name: str) -> str:
+    return f"sim-{name}"
+
+
+def _describe(name: str, settings: SimCamera, matrix: Array) -> tuple[Stream, ...]:
+    colour = CameraStream(
+        name=name,
+        width=settings.width,
+        height=settings.height,
+        rate_hz=settings.fps,
+        intrinsics=Intrinsics(matrix=matrix.tolist(), distortion=(0,) * 5),
+        hardware=Hardware(model="Simulated camera", serial=serial_number(name), firmware="1"),
+        **CLOCKING,
+    )
+    if not settings.depth:
+        return (colour,)
+    return colour, DepthStream(
+        name=depth_stream(name),
+        camera=name,
+        scale_m=DEPTH_SCALE_M,
+        camera_from_depth=np.eye(4).tolist(),
+        **colour.model_dump(exclude={"name", "kind", "sync"}),
+    )
+
+
+def _depth(inverse_depth: Image, noise: Image, covered: bool) -> Image:
+    if covered:
+        return np.zeros(inverse_depth.shape, np.uint16)
+    levels = noise[: inverse_depth.size].reshape(inverse_depth.shape)
+    bias = -NOISE_BIAS * DEPTH_NOISE_PER_M
+    noisy = cv2.addWeighted(inverse_depth, 1, levels, DEPTH_NOISE_PER_M, bias, dtype=cv2.CV_32F)
+    return np.rint(np.float32(1 / DEPTH_SCALE_M) / noisy).astype(np.uint16)

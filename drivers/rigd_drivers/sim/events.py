@@ -1,0 +1,102 @@
+"""What happens to a simulated or replayed station. Its processes share one append-only file."""
+
+import contextlib
+import time
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from rigd_drivers.sim.settings import SimArm
+
+FILE_NAME = "sim-events.jsonl"
+
+Activity = Literal[
+    "work",  # Reach, grasp, carry and release. The default.
+    "wave",  # The same with idle arms too, as a latency check asks.
+    "wipe",  # Periodic motion.
+    "rest",
+    "board_sweep",
+    "board_on_table",
+    "gripper_snap",
+]
+Fault = Literal[
+    "skew",  # `amount` ms. Positive shows an earlier instant, so the stamp is late.
+    "drift",  # `amount` ms of skew each second.
+    "drops",  # `amount` percent of samples.
+    "repeats",  # `amount` percent of samples show the instant before.
+    "freeze",
+    "hang",
+    "unplug",
+    "clock_reset",
+    "cover",
+    "flicker",  # Exposure hunts by `amount` percent.
+    "person",
+    "nudge",  # `amount` mm and `degrees`.
+]
+Kind = Literal[Activity, Fault, "clear", "opened"]
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    time_ns: int
+    kind: Kind
+    device: str | None = None  # None for an activity, and for a "clear" of every device.
+    amount: float = 0
+    degrees: float = 0
+    duration_s: float | None = Field(None, gt=0)  # Of a fault. None lasts until it is cleared.
+    arm: SimArm | None = None  # An arm that opens describes itself, so that cameras can draw it.
+
+
+def append(
+    run_dir: Path,
+    kind: Kind,
+    device: str | None = None,
+    amount: float = 0,
+    *,
+    degrees: float = 0,
+    duration_s: float | None = None,
+    arm: SimArm | None = None,
+) -> Event:
+    """Make something happen now."""
+    event = Event(
+        time_ns=time.monotonic_ns(),
+        kind=kind,
+        device=device,
+        amount=amount,
+        degrees=degrees,
+        duration_s=duration_s,
+        arm=arm,
+    )
+    run_dir.mkdir(parents=True, exist_ok=True)
+    # One unbuffered write in append mode, so that lines from several processes never mix.
+    with (run_dir / FILE_NAME).open("ab", buffering=0) as file:
+        file.write(event.model_dump_json(exclude_defaults=True).encode() + b"\n")
+    return event
+
+
+class EventLog:
+    """Follows the file as it grows."""
+
+    def __init__(self, run_dir: Path) -> None:
+        self.events: list[Event] = []
+        self._path = run_dir / FILE_NAME
+        self._read_bytes = 0
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Say whether there are new events."""
+        try:
+            if self._path.stat().st_size <= self._read_bytes:
+                return False
+            lines = self._path.read_bytes()[self._read_bytes :].splitlines(keepends=True)
+        except FileNotFoundError:
+            return False
+        known = len(self.events)
+        for line in lines:
+            if line.endswith(b"\n"):
+                self._read_bytes += len(line)
+                with contextlib.suppress(ValidationError):  # A full disk can cut a line short.
+                    self.events.append(Event.model_validate_json(line))
+        return len(self.events) > known

@@ -1,0 +1,63 @@
+"""The simulated devices' tables in the station file."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from rigd_drivers.device import DepthCameraSettings, Device, DeviceSettings, Site
+from rigd_drivers.streams import Role
+
+View = Literal["top", "front", "side", "away", "wrist"]
+Side = Literal["centre", "left", "right"]
+
+ROLES: tuple[Role, ...] = ("leader", "command", "state")
+DELAYS_MS: dict[View, float] = {"top": 45, "front": 62, "side": 78, "away": 54, "wrist": 31}
+
+
+class SimCamera(DepthCameraSettings):
+    driver: Literal["sim"] = "sim"
+    view: View | None = None  # By default "wrist" on an arm, and otherwise "top".
+    delay_ms: float | None = Field(None, ge=0, le=1000)  # By default its view's.
+    readout_ms: float = Field(0, ge=0, le=100)  # Of a rolling shutter.
+
+    @model_validator(mode="after")
+    def _check_mount(self) -> Self:
+        if self.view == "wrist" and self.arm is None:
+            raise ValueError('a wrist camera needs arm = "NAME", the arm that carries it')
+        if self.view not in (None, "wrist") and self.arm is not None:
+            raise ValueError(f'the view "{self.view}" is fixed: remove either view or arm')
+        return self
+
+    @property
+    def mount(self) -> View:
+        return self.view or ("wrist" if self.arm else "top")
+
+    @property
+    def true_delay_ms(self) -> float:
+        """From exposure to arrival: the latency that a shift check should find."""
+        return DELAYS_MS[self.mount] if self.delay_ms is None else self.delay_ms
+
+    def open(self, name: str, site: Site) -> Device:
+        from rigd_drivers.sim.camera import CameraSource
+        from rigd_drivers.sim.live import LiveDevice
+
+        return LiveDevice(CameraSource(name, self, site.seed), site)
+
+
+class SimArm(DeviceSettings):
+    driver: Literal["sim"] = "sim"
+    side: Side = "centre"
+    rate_hz: float = Field(100, gt=0, le=1000)
+    lag_ms: float = Field(70, ge=0, le=2000)
+    idle: bool = False  # It takes part in checks, but does no work.
+    backlash_deg: float = Field(0, ge=0, le=10)  # Play that the encoders do not see.
+    leader_in_view: bool = False
+
+    def streams(self, name: str) -> tuple[str, ...]:
+        return tuple(f"{name}_{role}" for role in ROLES)
+
+    def open(self, name: str, site: Site) -> Device:
+        from rigd_drivers.sim.arm import ArmSource
+        from rigd_drivers.sim.live import LiveDevice
+
+        return LiveDevice(ArmSource(name, self, site.seed), site, arm=self)
