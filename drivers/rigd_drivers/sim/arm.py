@@ -6,7 +6,7 @@ import numpy as np
 
 from rigd_drivers.samples import Reading, Sample, Stamp
 from rigd_drivers.sim.kinematics import GRIPPER_OPEN_M, JOINTS
-from rigd_drivers.sim.settings import ROLES, SimArm
+from rigd_drivers.sim.settings import ROLES, SimArm, serial_number
 from rigd_drivers.sim.ticks import CLOCKING, Source
 from rigd_drivers.sim.timeline import Timeline
 from rigd_drivers.sim.world import World
@@ -29,7 +29,7 @@ class ArmSource(Source):
                 units=(*["rad"] * len(JOINTS), "m"),
                 grippers={"gripper": Gripper(open=GRIPPER_OPEN_M, closed=0)},
                 limits={joint.name: joint.limits for joint in JOINTS},
-                hardware=Hardware(model="Simulated arm", serial=f"sim-{name}", firmware="1"),
+                hardware=Hardware(model="Simulated arm", serial=serial_number(name), firmware="1"),
                 **CLOCKING,
             )
             for stream, role in zip(settings.streams(name), ROLES, strict=True)

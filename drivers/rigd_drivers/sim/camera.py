@@ -10,7 +10,7 @@ from rigd_drivers.samples import Frame, Sample, Stamp
 from rigd_drivers.sim import layout, render, scenery
 from rigd_drivers.sim.kinematics import Array, pose
 from rigd_drivers.sim.render import Body, Canvas, Image
-from rigd_drivers.sim.settings import SimCamera
+from rigd_drivers.sim.settings import SimCamera, serial_number
 from rigd_drivers.sim.ticks import CLOCKING, Source, dice
 from rigd_drivers.sim.timeline import Timeline
 from rigd_drivers.sim.world import World
@@ -101,10 +101,6 @@ class CameraSource(Source):
         if timeline.fault(self.name, "person", time_ns):
             bodies.append(scenery.person(world.world_from_person(time_ns)))
         return bodies
-
-
-def serial_number(name: str) -> str:
-    return f"sim-{name}"
 
 
 def _describe(name: str, settings: SimCamera, matrix: Array) -> tuple[Stream, ...]:

@@ -37,11 +37,15 @@ SWAY_HZ = (0.31, 0.73, 1.37)
 BOARD_TREMOR = np.array([0.0002] * 3 + [0.001] * 3)  # Metres, then radians.
 BOARD_DISTANCE_M = (0.32, 0.37)  # From the wrist.
 
-# A board's pose is its centre, then a rotation vector from lying face up.
+# A pose is a position, then a rotation vector. The board's is of its centre, from lying face up.
 BOARD_LYING = np.array([0, 0, 0.002, 0, 0, 0.1])
 BOARD_STOWED = np.array([0.1, 0.9, 0.1, 0, 0, 0])
 BOARD_HELD = np.array([0.03, 0, 0.13, 0.1, 0.45, 0])  # Facing all the fixed cameras.
-BOARD_RANGE = np.array([0.04, 0.07, 0.04, 0.38, 0.35, 0.3])
+BOARD_RANGE = np.array([0.04, 0.07, 0.04, 0, 0, 0.3])
+BOARD_TILT_RAD = (0.25, 0.48)
+GOLDEN_ANGLE = 2.39996  # Turning by it, a few tilts already cover every direction.
+PERSON = np.array([0.1, 0.1, 0.08, 0, 0, 0.3])
+PERSON_RANGE = np.array([0.06, 0.1, 0.03, 0.1, 0.3, 0.4])
 
 
 @functools.cache
@@ -68,7 +72,7 @@ def board_motion(activity: str, seed: int) -> Motion:
     if activity != "board_sweep":
         return lambda _: BOARD_LYING if activity == "board_on_table" else BOARD_STOWED
     key = (seed, "board")
-    moves = Moves(key, POSE_BEAT_S, functools.partial(_wander, key, BOARD_HELD, HOLD_FROM))
+    moves = Moves(key, POSE_BEAT_S, functools.partial(_show_board, key))
     return _swaying(moves.at, key, BOARD_TREMOR)
 
 
@@ -76,8 +80,7 @@ def board_motion(activity: str, seed: int) -> Motion:
 def person_motion(seed: int) -> Motion:
     """The pose of somebody's forearm over the table."""
     key = (seed, "person")
-    middle = np.array([0.1, 0.12, 0.08, 0, 0, 0.3])
-    return Moves(key, WORK_BEAT_S, functools.partial(_wander, key, middle, 1.2)).at
+    return Moves(key, WORK_BEAT_S, functools.partial(_wander, key)).at
 
 
 def _pick_and_place(key: object, side: Side, move: int) -> Waypoint:
@@ -124,10 +127,17 @@ def _wipe(side: Side, time_s: float) -> Array:
     return np.array(_hover(_work_centre(side) + stroke, 0.02))
 
 
-def _wander(key: object, middle: Array, stop: float, move: int) -> Waypoint:
+def _show_board(key: object, move: int) -> Waypoint:
     chance = dice(key, move)
-    values = middle + BOARD_RANGE * [chance.uniform(-1, 1) for _ in middle]
-    return Waypoint(values, [0] * len(values), [stop] * len(values))
+    values = BOARD_HELD + BOARD_RANGE * [chance.uniform(-1, 1) for _ in BOARD_HELD]
+    values[3:] += chance.uniform(*BOARD_TILT_RAD) * direction(move * GOLDEN_ANGLE, 0)
+    return Waypoint(values, [0] * len(values), [HOLD_FROM] * len(values))
+
+
+def _wander(key: object, move: int) -> Waypoint:
+    chance = dice(key, move)
+    values = PERSON + PERSON_RANGE * [chance.uniform(-1, 1) for _ in PERSON]
+    return Waypoint(values, [0] * len(values), [1.2] * len(values))
 
 
 def _hover(target: Array | tuple[float, float, float], grip_m: float) -> list[float]:

@@ -61,3 +61,7 @@ class SimArm(DeviceSettings):
         from rigd_drivers.sim.live import LiveDevice
 
         return LiveDevice(ArmSource(name, self, site.seed), site, arm=self)
+
+
+def serial_number(name: str) -> str:
+    return f"sim-{name}"
