@@ -65,6 +65,7 @@ class Bus:
             self._misses += 1
             if self._misses < MAX_MISSES:
                 raise
+            self._misses = 0
             if rivals := self.port.rivals():
                 path = self.port.adapter.path
                 raise DeviceError(f"{name_holders(rivals)} opened {path}. {ONE_OWNER}") from miss

@@ -15,6 +15,7 @@ Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Radians = Annotated[float, Field(ge=-100, le=100)]
 Degrees = Annotated[float, Field(ge=-6000, le=6000)]
 
+MIN_TELEOP_RATE_HZ = 100
 ENUMERATED_PATH = re.compile(r"/dev/tty(USB|ACM)\d+")
 PER_JOINT_KEYS = ("joint_names", "joint_offsets", "joint_signs", "start_joints")
 
@@ -103,7 +104,7 @@ class TeleopSettings(Settings):
     leader: BusSettings
     follower: BusSettings
     allow_motion: bool = False
-    rate_hz: float = Field(100, ge=100, le=500)
+    rate_hz: float = Field(120, ge=MIN_TELEOP_RATE_HZ, le=500)
     max_speed_rad_s: float = Field(5, gt=0, le=10)
     limits: dict[str, tuple[Radians, Radians]] = Field(default_factory=dict)
     torque_at_exit: Literal["hold", "release"] = "hold"
