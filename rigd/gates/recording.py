@@ -24,6 +24,7 @@ class Series:
     measures: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # Of each picture.
     video_frames: int | None = None
     measured_time: bool = True  # False where `time_ns` is only the row number over the rate.
+    latency_ms: float = 0.0  # What was subtracted from a camera's stamps to give `time_ns`.
 
 
 @dataclass(frozen=True)

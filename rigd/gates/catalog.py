@@ -1,0 +1,59 @@
+"""Every gate with its defaults. A cause stands before its symptoms, and verdicts keep the order."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Effect = Literal["refuse", "flag", "none"]
+
+
+@dataclass(frozen=True)
+class Gate:
+    unit: str | None = None  # None for a gate that has no limit.
+    standard: float | None = None  # None where the limit follows from the recording.
+    webcam: float | None = None
+    effect: Effect = "refuse"
+    webcam_effect: Effect | None = None  # Where it differs.
+    follows: str | None = None  # The gate whose limit it shares until it is given its own.
+
+
+GATES: dict[str, Gate] = {
+    "complete": Gate(),
+    "shift_check": Gate(),
+    "missing_stream": Gate(),
+    "clock": Gate("ms", follows="skew"),
+    "time_order": Gate(),
+    "frame_gap": Gate("ms", None, 250),
+    "joint_gap": Gate("ms", 100, 250),
+    "dropped_frames": Gate("%", 0.5, 5),
+    "video_frames": Gate(),
+    "non_finite": Gate(),
+    "frame_rate": Gate("%", 5, 10),
+    "joint_rate": Gate("Hz", 50, None),
+    "covered_lens": Gate("s", 3, 3),
+    "clipped_exposure": Gate("s", 3, 3),
+    "frozen_picture": Gate("s", 0.5, 0.5),
+    "blur": Gate("s", 5, 5),
+    "empty_depth": Gate("s", 5, 5),
+    "joint_jump": Gate("deg", 10, 10),
+    "skew": Gate("ms", 10, 33),
+    "camera_skew": Gate("ms", follows="skew"),
+    "sync_drift": Gate("ms", follows="skew"),
+    "phase": Gate("ms", 4, 10),
+    "repeated_frames": Gate("%", 10, 25, webcam_effect="flag"),
+    "joint_limits": Gate("deg", 3, 5),
+    "offset": Gate("deg", 7, 10),
+    "lag": Gate("ms", 300, 300),
+    "seam": Gate(effect="flag"),
+    "copied_command": Gate(effect="flag"),
+    "hunting_exposure": Gate("swings", 4, 4, "flag"),
+    "saturation": Gate("s", 5, 5, "flag"),
+    "jitter": Gate("deg", 0.5, 0.8, "flag"),
+    "jerk": Gate("deg/s^3", 10_000, 10_000, "flag"),
+    "gripper_chatter": Gate("swings", 8, 8, "flag"),
+    "gripper_idle": Gate("%", 5, 5, "flag"),
+    "stall": Gate("s", 3, 3, "flag"),
+    "min_duration": Gate("s", 2, 2, "flag"),
+    "max_duration": Gate("s", 600, 600, "flag"),
+    "outcome": Gate(effect="flag"),
+    "reprojection": Gate("px", 0.5, 1),  # Judged in the shift check, not on an episode.
+}

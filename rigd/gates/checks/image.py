@@ -1,0 +1,108 @@
+"""Gates on what the pictures show. A grasp does most of this briefly, so they judge how long."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from rigd.gates.recording import Series
+from rigd.gates.runs import Floats, Mask, longest_run, most_swings
+from rigd.gates.take import Take, title
+from rigd.gates.verdict import Finding
+
+FLAT_CONTRAST = 2.5  # Grey levels, as are the next two.
+DARK_BRIGHTNESS = 35
+DARK_CONTRAST = 5
+CLIPPED_SHARE = 0.6
+BLURRED_SHARPNESS = 0.4
+EMPTY_DEPTH_SHARE = 0.02
+THROUGHOUT = 0.9  # A short take that is spoilt for this share of it fails too.
+SHORTEST_THROUGHOUT_S = 1.0
+HUNTING_SWING = 0.15  # In the logarithm of brightness.
+HUNTING_WINDOW_S = 6.0
+LIGHT_SHARE = 0.6  # Of a picture's difference, above which the light changed and not the scene.
+
+
+def covered_lens(take: Take) -> Iterator[Finding]:
+    def covered(brightness: Floats, contrast: Floats, clipped: Floats) -> Mask:
+        return _featureless(brightness, contrast) & ~(clipped > CLIPPED_SHARE)
+
+    measures = "brightness", "contrast", "clipped"
+    problem, advice = "shows nothing", "Uncover its lens, or turn on the light."
+    return _spells(take, "covered_lens", "camera", measures, covered, problem, advice)
+
+
+def clipped_exposure(take: Take) -> Iterator[Finding]:
+    def white(clipped: Floats) -> Mask:
+        return clipped > CLIPPED_SHARE
+
+    problem, advice = "is overexposed", "Shorten its exposure, or dim the light."
+    return _spells(take, "clipped_exposure", "camera", ("clipped",), white, problem, advice)
+
+
+def blur(take: Take) -> Iterator[Finding]:
+    def blurred(sharpness: Floats, brightness: Floats, contrast: Floats) -> Mask:
+        return (sharpness < BLURRED_SHARPNESS) & ~_featureless(brightness, contrast)
+
+    measures = "sharpness", "brightness", "contrast"
+    problem, advice = "is blurred", "Clean its lens, and set its focus."
+    return _spells(take, "blur", "camera", measures, blurred, problem, advice)
+
+
+def empty_depth(take: Take) -> Iterator[Finding]:
+    def empty(valid: Floats) -> Mask:
+        return valid < EMPTY_DEPTH_SHARE
+
+    problem, advice = "has no depth", "Check its projector, and that the scene is within its range."
+    return _spells(take, "empty_depth", "depth", ("valid",), empty, problem, advice)
+
+
+def hunting_exposure(take: Take) -> Iterator[Finding]:
+    for name, series in take.streams("camera"):
+        check = take.check("hunting_exposure", name)
+        measured = take.measures(series, "brightness", "difference")
+        if measured is None:
+            yield check.unknown(unmeasured(series))
+            continue
+        time_s, brightness, difference = measured
+        of_light = np.abs(np.diff(brightness)) > LIGHT_SHARE * difference[1:]
+        steps = np.where(of_light, np.diff(np.log(brightness.clip(DARK_BRIGHTNESS, 255))), 0)
+        swings, from_s = most_swings(time_s[1:], steps.cumsum(), HUNTING_SWING, HUNTING_WINDOW_S)
+        yield check.at_most(
+            swings,
+            f"{title(series)}'s brightness swings {swings} times in {HUNTING_WINDOW_S:g} s"
+            f"{take.at(from_s)}. Fix its exposure, and steady the light.",
+        )
+
+
+def unmeasured(series: Series) -> str:
+    return f"{title(series)}'s pictures were not measured."
+
+
+def _featureless(brightness: Floats, contrast: Floats) -> Mask:
+    dark = (brightness < DARK_BRIGHTNESS) & (contrast < DARK_CONTRAST)
+    return dark | (contrast < FLAT_CONTRAST)
+
+
+def _spells(
+    take: Take,
+    gate: str,
+    kind: str,
+    measures: tuple[str, ...],
+    spoilt: Callable[..., Mask],
+    problem: str,
+    advice: str,
+) -> Iterator[Finding]:
+    """Judge the longest run of spoilt pictures in each stream."""
+    for name, series in take.streams(kind):
+        check, measured = take.check(gate, name), take.measures(series, *measures)
+        if measured is None:
+            yield check.unknown(unmeasured(series))
+            continue
+        time_s, *columns = measured
+        known = ~np.isnan(columns).any(axis=0)  # A picture that was skipped does not end a run.
+        length_s, from_s = longest_run(time_s[known], spoilt(*columns)[known])
+        whole_s = max(THROUGHOUT * take.duration_s, SHORTEST_THROUGHOUT_S)
+        throughout = length_s > whole_s and not take.live
+        how_long = "throughout" if throughout else f"for {length_s:.1f} s{take.at(from_s)}"
+        failing = length_s > check.limit or (throughout and not take.rules.is_set(gate, name))
+        yield check.fail_if(failing, f"{title(series)} {problem} {how_long}. {advice}", length_s)

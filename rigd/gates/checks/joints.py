@@ -1,0 +1,100 @@
+"""Gates on positions that no sound arm reports."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rigd.gates.motion import Motion
+from rigd.gates.runs import Floats, longest_run
+from rigd.gates.take import Take
+from rigd.gates.verdict import Finding
+from rigd_drivers.datasets import ORIENTATION
+
+SUDDEN_RAD_PER_S = 3.0  # A joint may gain this speed between any two rows.
+FASTEST_RAD_PER_S = 15.0
+NEIGHBOUR_ROWS = (-3, -2, 2, 3)  # Not the next row, which undoes a spike.
+SEAM_REACH_S = 0.6  # A camera's seam and the joints' are a latency apart.
+AT_LIMIT_RAD = 0.005
+
+
+def joint_jump(take: Take) -> Iterator[Finding]:
+    for name, motion in take.motions.items():
+        if not motion.arm_names:
+            continue
+        excess = _unexplained_steps(motion)
+        for seam in take.incidents(None, "seam", from_s=-SEAM_REACH_S):
+            excess[np.abs(motion.time_s[1:] - take.moment_s(seam.time_ns)) < SEAM_REACH_S] = 0
+        row, joint = np.unravel_index(excess.argmax(), excess.shape)
+        jump_deg = float(np.degrees(excess[row, joint]))
+        yield take.check("joint_jump", name).at_most(
+            jump_deg,
+            f"Joint {motion.arm_names[joint]} of the {name} stream jumps"
+            f"{take.at(motion.time_s[row + 1])}, {jump_deg:.0f} degrees more than it could have "
+            "moved. Check its encoder, its cable and whether its angle wraps.",
+        )
+
+
+def joint_limits(take: Take) -> Iterator[Finding]:
+    for name, motion in take.motions.items():
+        if motion.stream.role == "leader":
+            continue  # The operator may well ask for more than the robot has.
+        check, room = take.check("joint_limits", name), _room(motion)
+        if not room:
+            yield check.unknown(_no_limits(name))
+            continue
+        joint = min(room, key=lambda each: room[each].min())
+        beyond_deg = max(0.0, -float(np.degrees(room[joint].min())))
+        yield check.at_most(
+            beyond_deg,
+            f"Joint {joint} of the {name} stream is {beyond_deg:.0f} degrees beyond its limit"
+            f"{take.at(motion.time_s[room[joint].argmin()])}. Calibrate the arm again.",
+        )
+
+
+def saturation(take: Take) -> Iterator[Finding]:
+    """An arm may rest against its stops, so only the time in which it works counts."""
+    for motion in take.robot:
+        name, room = motion.stream.name, _room(motion)
+        check = take.check("saturation", name)
+        if not room:
+            yield check.unknown(_no_limits(name))
+            continue
+        working = motion.moving(motion.time_s, grippers=False)
+        worked_s = np.cumsum(np.diff(motion.time_s, prepend=motion.time_s[0]) * working)
+        length_s, joint = max(
+            (longest_run(worked_s, left < AT_LIMIT_RAD)[0], joint) for joint, left in room.items()
+        )
+        yield check.at_most(
+            length_s,
+            f"Joint {joint} of the {name} stream stays at its limit through {length_s:.1f} s of "
+            "motion. Move the work within the arm's reach, or calibrate its range again.",
+        )
+
+
+def _unexplained_steps(motion: Motion) -> Floats:
+    """By how much each step exceeds what the motion around it accounts for."""
+    units = dict(zip(motion.stream.names, motion.stream.units, strict=False))
+    steps = np.abs(np.diff(motion.position[:, ~motion.is_gripper], axis=0))
+    steps[:, [units.get(joint) == ORIENTATION for joint in motion.arm_names]] = 0
+    apart_s = np.diff(motion.time_s)
+    apart_s = np.maximum(apart_s, np.median(apart_s))[:, None]  # Rows may arrive in bursts.
+    reach = max(NEIGHBOUR_ROWS)
+    speed = np.pad(steps / apart_s, ((reach, reach), (0, 0)))
+    around = np.maximum.reduce([speed[reach + row :][: len(steps)] for row in NEIGHBOUR_ROWS])
+    possible = np.minimum(2 * around + SUDDEN_RAD_PER_S, FASTEST_RAD_PER_S) * apart_s
+    return np.asarray(np.maximum(steps - possible, 0))
+
+
+def _room(motion: Motion) -> dict[str, Floats]:
+    """How far each joint that declares limits is from the nearer one. Negative is beyond it."""
+    room = {}
+    for index, joint in enumerate(motion.stream.names):
+        if joint in motion.stream.limits and not motion.is_gripper[index]:
+            low, high = np.sort(motion.stream.limits[joint]) / motion.scale[index]
+            position = motion.position[:, index]
+            room[joint] = np.minimum(position - low, high - position)
+    return room
+
+
+def _no_limits(name: str) -> str:
+    return f"The {name} stream declares no joint limits."

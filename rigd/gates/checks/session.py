@@ -1,0 +1,56 @@
+"""Gates on how a take began and ended."""
+
+from collections.abc import Iterator
+
+from rigd.gates.take import Take, sentence
+from rigd.gates.verdict import Finding
+
+
+def complete(take: Take) -> Iterator[Finding]:
+    check, session = take.check("complete"), take.recording.session
+    termination = session.termination if session else None
+    cuts = [incident for incident in take.recording.incidents if incident.kind == "cut_short"]
+    if termination == "discarded":
+        yield check.failed("The operator discarded the take. Record it again.")
+    elif cuts:
+        what = f"The {cuts[0].stream} stream" if cuts[0].stream else "The take"
+        yield check.failed(f"{what} was cut short: {sentence(cuts[0].message)}")
+    else:
+        message = "The take was interrupted before it was stopped. Record it again."
+        yield check.fail_if(termination == "interrupted", message)
+
+
+def shift_check(take: Take) -> Iterator[Finding]:
+    if session := take.recording.session:
+        problem = sentence(session.check_problem or "")
+        message = f"The shift check does not hold: {problem} Run `rigd shift check`."
+        yield take.check("shift_check").fail_if(session.check_problem is not None, message)
+
+
+def outcome(take: Take) -> Iterator[Finding]:
+    if session := take.recording.session:
+        message = "The take has no outcome, so no export includes it. Give one with `rigd label`."
+        unlabelled = session.outcome is None and session.termination != "discarded"
+        yield take.check("outcome").fail_if(unlabelled, message)
+
+
+def seam(take: Take) -> Iterator[Finding]:
+    if seams := take.incidents(None, "seam", to_s=take.duration_s):
+        yield take.check("seam").failed(
+            f"The replay jumped to other footage{take.at(take.moment_s(seams[0].time_ns))}. "
+            "Keep a take within one replayed episode."
+        )
+
+
+def duration(take: Take) -> Iterator[Finding]:
+    shortest, longest = take.check("min_duration"), take.check("max_duration")
+    length_s = take.duration_s
+    lasts = f"The take lasts {length_s:.1f} s"
+    yield shortest.fail_if(
+        length_s < shortest.limit,
+        f"{lasts}, under the {shortest.limit:g} s expected. Check that it holds the whole task.",
+        length_s,
+    )
+    yield longest.at_most(
+        length_s, f"{lasts}, over the {longest.limit:g} s expected. Check that it holds one task."
+    )

@@ -1,0 +1,114 @@
+"""Gates on how well the arms were driven. By default they only flag."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rigd.gates.motion import Motion
+from rigd.gates.runs import Floats, most_swings
+from rigd.gates.segments import GRIPPER_SWING, grippers, stalls
+from rigd.gates.take import Take
+from rigd.gates.verdict import Finding
+
+JITTER_ABOVE_HZ = 5.0  # Deliberate motion of a hand lies below this.
+JITTER_MIN_RATE_HZ = 14.0
+JERK_SIGMA_S = 0.05
+JERK_QUANTILE = 0.95
+SHORTEST_S = 1.0
+CHATTER_WINDOW_S = 2.0
+
+
+def jitter(take: Take) -> Iterator[Finding]:
+    for motion in _arms(take):
+        name, check = motion.stream.name, take.check("jitter", motion.stream.name)
+        if 1 / motion.grid_step_s < JITTER_MIN_RATE_HZ or _too_short(motion):
+            yield check.unknown(f"The {name} stream is too slow or too short to show jitter.")
+            continue
+        frequency_hz, spectrum, rows = _velocity_spectrum(motion)
+        fast = frequency_hz > JITTER_ABOVE_HZ
+        per_step = 2 * np.sin(np.pi * frequency_hz[fast] * motion.grid_step_s)
+        power = 2 * np.abs(spectrum[fast] / per_step[:, None] / rows) ** 2
+        shake_deg = np.degrees(np.sqrt(power.sum(axis=0)))
+        joint = int(shake_deg.argmax())
+        yield check.at_most(
+            float(shake_deg[joint]),
+            f"Joint {motion.arm_names[joint]} of the {name} stream shakes by "
+            f"{shake_deg[joint]:.1f} degrees, most at "
+            f"{frequency_hz[fast][power[:, joint].argmax()]:.0f} Hz. Check its gains and screws.",
+        )
+
+
+def jerk(take: Take) -> Iterator[Finding]:
+    for motion in _arms(take):
+        name, check = motion.stream.name, take.check("jerk", motion.stream.name)
+        if _too_short(motion):
+            yield check.unknown(f"The {name} stream is too short to show jerk.")
+            continue
+        frequency_hz, spectrum, rows = _velocity_spectrum(motion)
+        angular = math.tau * frequency_hz
+        # Smoothing makes the figure the same at every joint rate.
+        response = angular**2 * np.exp(-((angular * JERK_SIGMA_S) ** 2) / 2) / motion.grid_step_s
+        jerks = np.abs(np.fft.irfft(spectrum * response[:, None], rows, axis=0))
+        jerk_deg = np.degrees(np.quantile(jerks, JERK_QUANTILE, axis=0))
+        yield check.at_most(
+            float(jerk_deg.max()),
+            f"Joint {motion.arm_names[jerk_deg.argmax()]} of the {name} stream moves jerkily. "
+            "Move more smoothly.",
+        )
+
+
+def gripper_chatter(take: Take) -> Iterator[Finding]:
+    worst: dict[str, tuple[int, float, str]] = {}
+    for motion, joint, opening in grippers(take):
+        found = *most_swings(motion.grid_s, opening, GRIPPER_SWING, CHATTER_WINDOW_S), joint
+        worst[motion.stream.name] = max(found, worst.get(motion.stream.name, found))
+    for name, (swings, from_s, joint) in worst.items():
+        yield take.check("gripper_chatter", name).at_most(
+            swings,
+            f"Joint {joint} of the {name} stream opens or closes {swings} times in "
+            f"{CHATTER_WINDOW_S:g} s{take.at(from_s)}. Check its trigger and its gains.",
+        )
+
+
+def gripper_idle(take: Take) -> Iterator[Finding]:
+    """One finding for all the grippers, since a task may need only one of two arms."""
+    used = [(100 * float(np.ptp(opening)), m.stream.name) for m, _, opening in grippers(take)]
+    if used:
+        percent, name = max(used)
+        check = take.check("gripper_idle", name)
+        yield check.fail_if(
+            percent < check.limit,
+            f"No gripper moves, in the {name} stream or any other. Check that it is connected, "
+            "or switch this gate off for a task that needs none.",
+            percent,
+        )
+
+
+def stall(take: Take) -> Iterator[Finding]:
+    check = take.check("stall")
+    if not take.robot:
+        yield check.unknown("There are no joints to show a stall.")
+        return
+    length_s, from_s = max(((to - since, since) for since, to in stalls(take)), default=(0.0, 0.0))
+    yield check.at_most(
+        length_s,
+        f"The arms stand still for {length_s:.1f} s{take.at(from_s)}. A policy learns to wait "
+        "there, so keep moving or cut the pause.",
+    )
+
+
+def _arms(take: Take) -> list[Motion]:
+    return [motion for motion in take.robot if motion.arm_names]
+
+
+def _too_short(motion: Motion) -> bool:
+    return bool(motion.grid_s[-1] - motion.grid_s[0] < SHORTEST_S)
+
+
+def _velocity_spectrum(motion: Motion) -> tuple[Floats, np.ndarray, int]:
+    """Of the steps between grid rows, mirrored so that the two ends meet without a jump."""
+    steps = np.diff(motion.on_grid[:, ~motion.is_gripper], axis=0)
+    mirrored = np.concatenate([steps, steps[::-1]])
+    frequency_hz = np.fft.rfftfreq(len(mirrored), motion.grid_step_s).astype(np.float64)
+    return frequency_hz, np.fft.rfft(mirrored, axis=0), len(mirrored)

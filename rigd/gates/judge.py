@@ -1,0 +1,79 @@
+"""Run the gates."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from rigd.gates.checks import cadence, following, image, joints, repeats, rows, session, skew, style
+from rigd.gates.recording import Recording
+from rigd.gates.rules import GATE_NAMES, Rules
+from rigd.gates.take import Take
+from rigd.gates.verdict import Finding, Verdict
+
+GateFunction = Callable[[Take], Iterable[Finding]]
+
+# What these find in a part of a take also holds for the whole of it.
+FINAL_AT_ONCE: tuple[GateFunction, ...] = (
+    session.complete,
+    session.shift_check,
+    session.seam,
+    rows.missing_stream,
+    rows.clock,
+    rows.time_order,
+    rows.non_finite,
+    cadence.frame_gap,
+    cadence.joint_gap,
+    image.covered_lens,
+    image.clipped_exposure,
+    image.blur,
+    image.empty_depth,
+    repeats.frozen_picture,
+    joints.joint_jump,
+    joints.joint_limits,
+    skew.skew,
+)
+NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
+    session.outcome,
+    session.duration,
+    rows.video_frames,
+    cadence.dropped_frames,
+    cadence.frame_rate,
+    cadence.joint_rate,
+    cadence.phase,
+    image.hunting_exposure,
+    repeats.repeated_frames,
+    joints.saturation,
+    following.lag,
+    following.offset,
+    following.copied_command,
+    style.jitter,
+    style.jerk,
+    style.gripper_chatter,
+    style.gripper_idle,
+    style.stall,
+    skew.camera_skew,
+)
+
+
+def judge(recording: Recording, rules: Rules) -> Verdict:
+    findings = _run(Take(recording, rules), FINAL_AT_ONCE + NEED_THE_WHOLE_TAKE)
+    return Verdict(saved=all(f.effect != "refuse" for f in findings), gates=tuple(findings))
+
+
+def lost(recording: Recording, rules: Rules) -> list[Finding]:
+    """The refusals, in the last seconds of a take in progress, that nothing later can undo."""
+    findings = _run(Take(recording, rules, live=True), FINAL_AT_ONCE)
+    return [f for f in findings if f.verdict == "fail" and f.effect == "refuse"]
+
+
+def _run(take: Take, gates: Iterable[GateFunction]) -> list[Finding]:
+    with np.errstate(all="ignore"):  # Broken numbers are a finding, not a warning.
+        return sorted((finding for gate in gates for finding in gate(take)), key=_rank)
+
+
+def _rank(finding: Finding) -> tuple[int, int, int]:
+    return (
+        ("refuse", "flag", "none").index(finding.effect),
+        ("fail", "unknown", "pass").index(finding.verdict),
+        GATE_NAMES.index(finding.name),
+    )
