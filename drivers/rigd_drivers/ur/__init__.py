@@ -1,0 +1,1 @@
+"""Universal Robots, read over RTDE. Nothing here can move the arm."""
