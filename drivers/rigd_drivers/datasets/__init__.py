@@ -6,3 +6,7 @@ ORIENTATION = "orientation"
 
 class DatasetError(Exception):
     """The dataset, or one episode of it, cannot be read. The message names the cause."""
+
+
+class ColumnError(DatasetError):
+    """The state or the action is not where we looked. The user can say where it is."""

@@ -1,0 +1,104 @@
+"""Reads ALOHA's HDF5 files, one to an episode, with raw or compressed pictures."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd_drivers.datasets import DatasetError
+from rigd_drivers.datasets.episode import Column, Footage, Source, Table
+from rigd_drivers.datasets.footage import Stills, require_file
+from rigd_drivers.datasets.words import TIME, says
+
+SUFFIXES = (".hdf5", ".h5")
+RATE_HZ = 50.0
+RATE_ATTRIBUTES = ("fps", "frame_rate", "frequency")
+ARM = ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper")
+JOINTS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in ARM)
+WIDEST = 512
+
+
+def find(path: Path) -> list[Source]:
+    files = [path] if path.is_file() else sorted(_files(path), key=_natural)
+    root = path.parent if path.is_file() else path
+    numbers = [re.fullmatch(r"episode_?(\d+)", file.stem) for file in files]
+    indices = [int(number[1]) for number in numbers if number]
+    numbered = len(set(indices)) == len(files)
+    return [
+        Source(
+            format="aloha",
+            root=root,
+            index=indices[position] if numbered else position,
+            id=str(indices[position]) if numbered else str(file.relative_to(root).with_suffix("")),
+            rows=file,
+        )
+        for position, file in enumerate(files)
+    ]
+
+
+def read(source: Source) -> Table:
+    columns, stamps = {}, {}
+    colour: dict[str, Footage] = {}
+    depth: dict[str, Footage] = {}
+    with _open(source.rows) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        for name in names:
+            data, key = file[name], name.replace("/", ".")
+            if not isinstance(data, h5py.Dataset) or not data.shape or not data.size:
+                continue
+            if says(name, TIME):
+                if data.size == len(data) and data.dtype.kind in "fiu":
+                    stamps[key] = data[:].ravel()
+            elif says(name, {"image", "images", "rgb", "depth", "depths"}) and _is_pictures(data):
+                pictures = partial(_pictures, source.rows, name)
+                kind = depth if says(name, {"depth", "depths"}) else colour
+                kind[key] = Stills(f"{name} in {source.rows}", pictures, swapped=True)
+            elif data.ndim <= 2 and data.size <= WIDEST * len(data) and data.dtype.kind in "fiu":
+                columns[key] = _column(data[:].reshape(len(data), -1))
+        rates = [file.attrs.get(attribute) for attribute in RATE_ATTRIBUTES]
+    rate_hz = next(
+        (float(r) for r in rates if isinstance(r, np.number) and 0 < r < np.inf), RATE_HZ
+    )
+    return Table(rate_hz, columns, stamps, colour, depth)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return (p for p in folder.rglob("*") if p.suffix in SUFFIXES and not p.name.startswith("."))
+
+
+def _natural(path: Path) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
+
+
+def _is_pictures(data: h5py.Dataset) -> bool:
+    return bool(
+        data.ndim >= 3 or data.dtype.kind in "OSV" or (data.ndim == 2 and data.dtype == "u1")
+    )
+
+
+def _column(values: NDArray[Any]) -> Column:
+    names = JOINTS if values.shape[1] == len(JOINTS) else None
+    return Column(values.astype(np.float64), names)
+
+
+def _pictures(path: Path, name: str) -> Iterator[bytes | NDArray[Any]]:
+    with _open(path) as file:
+        for picture in file[name]:
+            yield picture if np.ndim(picture) >= 2 else bytes(picture)
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[h5py.File]:
+    require_file(path)
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise DatasetError(f"{path} cannot be read: {error}.") from error

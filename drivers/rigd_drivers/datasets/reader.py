@@ -1,0 +1,105 @@
+"""The way in: find a dataset's episodes, and read one."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from rigd_drivers.datasets import DatasetError, aloha, arms, columns, lerobot, lerobot_index
+from rigd_drivers.datasets.episode import Camera, Channels, Choices, Episode, Source, Table
+from rigd_drivers.datasets.lerobot_info import INFO
+from rigd_drivers.datasets.times import Clocks
+from rigd_drivers.streams import CameraStream, DepthStream
+
+CAMERA_PREFIX = re.compile(r"^observations?\.((rgb_)?images?\.|rgb\.)?")
+LONGEST_NAME = 56  # Leaves room for a number that tells two alike names apart.
+DEPTH_SCALE_M = 0.001
+
+
+def find_episodes(path: Path) -> list[Source]:
+    """In a LeRobot dataset's folder, a folder of ALOHA files, or one such file."""
+    path = path.absolute()
+    if not path.exists():
+        raise DatasetError(f"{path} does not exist.")
+    if (path / INFO).is_file():
+        sources = lerobot_index.find(path)
+    elif path.is_dir() or path.suffix in aloha.SUFFIXES:
+        sources = aloha.find(path)
+    else:
+        sources = []
+    if not sources:
+        raise DatasetError(f"{path} holds no episodes. {_hint(path)}")
+    return sources
+
+
+def read_episode(source: Source, choices: Choices | None = None) -> Episode:
+    """Read the joints now. Pictures are decoded only when they are asked for."""
+    choices = choices or Choices()
+    table = aloha.read(source) if source.format == "aloha" else lerobot.read(source)
+    if choices.rate_hz:
+        table = _at_rate(table, choices.rate_hz)
+    state_keys = columns.state_keys(table.columns, choices.state)
+    action_keys = columns.action_keys(table.columns, choices.action)
+    lengths = {key: len(table.columns[key].values) for key in state_keys + action_keys}
+    if len(set(lengths.values())) > 1:
+        counts = ", ".join(f"{key} has {rows}" for key, rows in lengths.items())
+        raise DatasetError(f"The columns of {source.rows} differ in their rows: {counts}.")
+    state = columns.side_by_side(table.columns, state_keys)
+    action = columns.side_by_side(table.columns, action_keys) if action_keys else None
+    clocks = Clocks(table, len(state.values), map(camera_key, [*table.colour, *table.depth]))
+    channels = []
+    with np.errstate(all="ignore"):  # Broken numbers are for the gates to report.
+        for stream, values in arms.split(state, action, table.rate_hz):
+            time_ns, measured = clocks.action() if stream.role == "command" else clocks.state()
+            channels.append(Channels(stream, time_ns, values, measured))
+    cameras = _cameras(table, clocks, {each.stream.name for each in channels})
+    return Episode(table.rate_hz, tuple(channels), cameras, tuple(state_keys), tuple(action_keys))
+
+
+def camera_key(feature: str) -> str:
+    return CAMERA_PREFIX.sub("", feature) or feature
+
+
+def _at_rate(table: Table, rate_hz: float) -> Table:
+    """`timestamp` was most likely computed from the rate that the user calls wrong."""
+    stamps = {key: column for key, column in table.stamps.items() if key != "timestamp"}
+    return Table(rate_hz, table.columns, stamps, table.colour, table.depth)
+
+
+def _cameras(table: Table, clocks: Clocks, taken: set[str]) -> tuple[Camera, ...]:
+    cameras: list[Camera] = []
+    for feature, footage in (table.colour | table.depth).items():
+        key = camera_key(feature)
+        time_ns, measured = clocks.camera(key)
+        if key in taken or any(key == camera.key for camera in cameras):
+            key = feature
+        name = _valid_name(key, taken)
+        taken.add(name)
+        width, height, file_rate_hz = footage.describe()
+        stream: CameraStream | DepthStream
+        if feature in table.depth:
+            of = name.removesuffix("_depth")
+            stream = DepthStream(
+                name=name, camera=of, width=width, height=height, scale_m=DEPTH_SCALE_M
+            )
+        else:
+            stream = CameraStream(name=name, width=width, height=height)
+        stream = stream.model_copy(update={"rate_hz": table.rate_hz})
+        cameras.append(Camera(key, stream, time_ns, measured, file_rate_hz, footage))
+    return tuple(cameras)
+
+
+def _valid_name(key: str, taken: set[str]) -> str:
+    name = re.sub(r"[^a-z0-9]+", "_", key.lower()).strip("_")
+    name = (name if name[:1].isalpha() else f"camera_{name}".rstrip("_"))[:LONGEST_NAME]
+    return f"{name}_{len(taken)}" if name in taken else name
+
+
+def _hint(path: Path) -> str:
+    if (path / INFO).is_file():
+        return "Its data folder is empty or missing."
+    above = (folder for folder in path.parents if (folder / INFO).is_file())
+    below = (info.parents[1] for depth in ("*", "*/*") for info in path.glob(f"{depth}/{INFO}"))
+    if near := next(above, None) or min(below, default=None):
+        return f"Did you mean the dataset {near}?"
+    return f"Give a LeRobot dataset's folder (it has {INFO}), or ALOHA .hdf5 files."
