@@ -1,5 +1,6 @@
 import numpy as np
 
+from rigd_drivers.samples import Frame, Reading
 from rigd_drivers.sim.events import Event
 from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
@@ -29,3 +30,10 @@ def frame_at(station, camera, time_s):
 def joints(station, stream, start_s, stop_s):
     rows = [(t, r.values) for t, r in station.samples("arm", start_s, stop_s) if r.stream == stream]
     return tuple(map(np.array, zip(*rows, strict=True)))
+
+
+def take(device, count):
+    samples = []
+    while len(samples) < count:
+        samples += [item for item in device.read(1) if isinstance(item, Frame | Reading)]
+    return samples

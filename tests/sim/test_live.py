@@ -7,9 +7,9 @@ import pytest
 from pydantic import ValidationError
 
 from rigd_drivers.device import DeviceError, Site
-from rigd_drivers.samples import Frame, Reading
 from rigd_drivers.sim import events
 from rigd_drivers.sim.settings import SimArm, SimCamera
+from tests.sim.stations import take
 
 CAMERA = SimCamera(width=64, height=48, fps=50)
 
@@ -17,13 +17,6 @@ CAMERA = SimCamera(width=64, height=48, fps=50)
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path, tmp_path / "run")
-
-
-def take(device, count):
-    samples = []
-    while len(samples) < count:
-        samples += [item for item in device.read(1) if isinstance(item, Frame | Reading)]
-    return samples
 
 
 def test_streams_are_described_first(site):

@@ -15,7 +15,7 @@ def nominal_calibration(devices: Mapping[str, DeviceSettings]) -> dict[str, Any]
     """For a station with a simulated arm. It knows nothing of nudges."""
     arms = {name: arm for name, arm in devices.items() if isinstance(arm, SimArm)}
     first_name, first_arm = next(iter(arms.items()))
-    world_from_table = np.linalg.inv(layout.world_from_base(first_arm.side))
+    world_from_table = pose(np.negative(layout.BASES[first_arm.side]))
     return {
         "format_version": 1,
         "board": layout.BOARD_SPEC,

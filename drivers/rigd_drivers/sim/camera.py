@@ -130,4 +130,4 @@ def _depth(inverse_depth: Image, noise: Image, covered: bool) -> Image:
     levels = noise[: inverse_depth.size].reshape(inverse_depth.shape)
     bias = -NOISE_BIAS * DEPTH_NOISE_PER_M
     noisy = cv2.addWeighted(inverse_depth, 1, levels, DEPTH_NOISE_PER_M, bias, dtype=cv2.CV_32F)
-    return np.rint(np.float32(1 / DEPTH_SCALE_M) / noisy).astype(np.uint16)
+    return np.asarray(np.rint(np.float32(1 / DEPTH_SCALE_M) / noisy), np.uint16)

@@ -138,4 +138,5 @@ def _face_from_texels(texels: Image) -> Array:
 def _inverse_depth(homography: Array, size: tuple[int, int]) -> Image:
     per_column, per_row, constant = np.linalg.inv(homography)[2].astype(np.float32)
     columns, rows = (np.arange(length, dtype=np.float32) for length in size)
-    return np.add.outer(rows * per_row + constant, columns * per_column)
+    plane: Image = np.add.outer(rows * per_row + constant, columns * per_column)
+    return plane

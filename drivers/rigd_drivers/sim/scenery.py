@@ -115,4 +115,4 @@ def _mottled(
         patches = random.integers(-limit, limit + 1, shape, dtype=np.int16)
         grey += cv2.resize(patches, size, interpolation=cv2.INTER_NEAREST)
     channels = [np.clip(grey + round(level), 12, 240).astype(np.uint8) for level in colour]
-    return cv2.merge([*channels, np.full_like(channels[0], 255)])
+    return np.dstack([*channels, np.full_like(channels[0], 255)])

@@ -42,7 +42,7 @@ class World:
             return values
         travel = values - self.follower(arm, time_ns - BACKLASH_NS)
         play = math.radians(arm.backlash_deg) / 2 * np.tanh(travel / BACKLASH_TAKEN_UP_RAD)
-        return values - np.append(play[:-1], 0)
+        return np.append(values[:-1] - play[:-1], values[-1])
 
     def world_from_board(self, time_ns: int) -> Array | None:
         """Of the board's centre, with z out of its face. None while it is put away."""

@@ -1,0 +1,29 @@
+"""The CPU time of one simulated frame, on one thread."""
+
+import time
+
+import cv2
+
+from rigd_drivers.sim.offline import OfflineStation
+from rigd_drivers.sim.settings import SimArm, SimCamera
+
+SECONDS = 8
+ONE_ARM = {"arm": SimArm()}
+TWO_ARMS = {"arm": SimArm(side="left"), "other": SimArm(side="right")}
+
+cv2.setNumThreads(1)
+print("picture   scene               fixed    wrist")
+for width, height in [(320, 240), (640, 480)]:
+    for scene, arms, depth in [
+        ("one arm", ONE_ARM, False),
+        ("two arms", TWO_ARMS, False),
+        ("one arm and depth", ONE_ARM, True),
+    ]:
+        costs = ""
+        for carrier in (None, "arm"):
+            camera = SimCamera(width=width, height=height, depth=depth, arm=carrier)
+            station = OfflineStation({"camera": camera, **arms})
+            started = time.process_time()
+            frames = len({time_ns for time_ns, _ in station.samples("camera", 0, SECONDS)})
+            costs += f"{(time.process_time() - started) / frames * 1e3:6.1f} ms"
+        print(f"{width}x{height}   {scene:17}{costs}")

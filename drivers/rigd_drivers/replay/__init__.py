@@ -1,0 +1,1 @@
+"""Plays a recorded dataset as live devices, in a loop."""

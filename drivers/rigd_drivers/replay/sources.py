@@ -1,0 +1,112 @@
+"""A dataset's cameras and arms as devices, with the simulator's clocks and timing faults."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from rigd_drivers.datasets import DatasetError
+from rigd_drivers.device import Device, DeviceError, Site
+from rigd_drivers.replay.playlist import Place, Playlist
+from rigd_drivers.replay.reel import Reel
+from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
+from rigd_drivers.samples import Frame, Reading, Sample, Stamp
+from rigd_drivers.sim.live import LiveDevice
+from rigd_drivers.sim.ticks import CLOCKING, Source
+from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.streams import CameraStream, Hardware, JointStream
+
+RATE_TOLERANCE_HZ = 0.01
+
+
+def open_camera(name: str, settings: ReplayCamera, site: Site) -> Device:
+    return LiveDevice(CameraReplay(name, settings, site), site)
+
+
+def open_arm(name: str, settings: ReplayArm, site: Site) -> Device:
+    return LiveDevice(ArmReplay(name, settings, site), site)
+
+
+class _Replay(Source):
+    def __init__(self, name: str, dataset: str, site: Site, delay_ms: float | None) -> None:
+        path = site.config_dir / Path(dataset).expanduser()
+        with _as_device_error():
+            self._playlist = Playlist(path)
+        self._rate_hz = self._playlist.first.rate_hz
+        self._hardware = Hardware(model="Replay", settings={"dataset": path.name})
+        self._turn: int | None = None
+        super().__init__(name, site.seed, self._rate_hz, delay_ms, free_running=False)
+
+    def _locate(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> tuple[Place, Stamp]:
+        with _as_device_error():
+            place = self._playlist.locate(
+                round((shown_ns - timeline.epoch_ns) * self._rate_hz / 1e9)
+            )
+        after_seam = self._turn not in (None, place.turn)
+        self._turn = place.turn
+        return place, replace(stamp, after_seam=after_seam)
+
+
+class CameraReplay(_Replay):
+    def __init__(self, name: str, settings: ReplayCamera, site: Site) -> None:
+        # No delay is added, so the latency that a check finds is the recorded rig's own.
+        super().__init__(name, settings.dataset, site, delay_ms=0)
+        recorded = {c.stream.name: c.stream for c in self._playlist.first.cameras}
+        colour = {key: each for key, each in recorded.items() if isinstance(each, CameraStream)}
+        stream = colour[_require("camera", settings.source or name, colour, "source")]
+        given = settings.model_fields_set
+        if "fps" in given and abs(settings.fps - self._rate_hz) > RATE_TOLERANCE_HZ:
+            raise DeviceError(f"The dataset has {self._rate_hz:g} fps. Set fps to that for {name}.")
+        width = settings.width if "width" in given else stream.width // 2 * 2
+        height = settings.height if "height" in given else stream.height // 2 * 2
+        self._reel = Reel(stream.name, (width, height))
+        changes = {"name": name, "width": width, "height": height, "hardware": self._hardware}
+        self.streams = (stream.model_copy(update={**changes, **CLOCKING}),)
+
+    def capture(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> list[Sample]:
+        place, stamp = self._locate(timeline, shown_ns, stamp)
+        with _as_device_error():
+            return [Frame(self.name, stamp, self._reel.rgb(place), "rgb")]
+
+    def close(self) -> None:
+        self._reel.close()
+
+
+class ArmReplay(_Replay):
+    def __init__(self, name: str, settings: ReplayArm, site: Site) -> None:
+        super().__init__(name, settings.dataset, site, delay_ms=None)
+        channels = self._playlist.first.channels
+        joints = [each.stream for each in channels if isinstance(each.stream, JointStream)]
+        arm = _require("arm", settings.source or name, (s.arm for s in joints), "source")
+        by_role: dict[str, JointStream] = {s.role: s for s in joints if s.arm == arm}
+        recorded = [by_role[_require("role", role, by_role, "roles")] for role in settings.roles]
+        self._recorded_names = [stream.name for stream in recorded]
+        changes = {"arm": name, "hardware": self._hardware, **CLOCKING}
+        self.streams = tuple(
+            stream.model_copy(update={"name": new_name, **changes})
+            for stream, new_name in zip(recorded, settings.streams(name), strict=True)
+        )
+
+    def capture(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> list[Sample]:
+        place, stamp = self._locate(timeline, shown_ns, stamp)
+        values = {each.stream.name: each.values for each in place.episode.channels}
+        return [
+            Reading(stream.name, stamp, values[recorded][place.row].copy())
+            for stream, recorded in zip(self.streams, self._recorded_names, strict=True)
+        ]
+
+
+def _require(what: str, wanted: str, present: Iterable[str], key: str) -> str:
+    names = sorted(set(present))
+    if wanted not in names:
+        fix = f"Set {key} to one of: {', '.join(names)}." if names else "Remove its table."
+        raise DeviceError(f"The dataset has no {what} '{wanted}'. {fix}")
+    return wanted
+
+
+@contextmanager
+def _as_device_error() -> Iterator[None]:
+    try:
+        yield
+    except DatasetError as error:
+        raise DeviceError(str(error)) from error

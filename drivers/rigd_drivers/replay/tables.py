@@ -1,0 +1,42 @@
+"""The station file's tables that replay a dataset."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from rigd_drivers.datasets import DatasetError
+from rigd_drivers.datasets.words import says, vocabulary
+from rigd_drivers.replay.playlist import Playlist
+from rigd_drivers.streams import CameraStream, JointStream
+
+Tables = dict[str, dict[str, Any]]
+
+ON_AN_ARM = vocabulary("wrist hand gripper")
+
+
+def device_tables(dataset: Path) -> dict[str, Tables]:
+    """The values of `cameras` and `arms`, with nothing in them that TOML cannot hold."""
+    episode = Playlist(dataset).first
+    shared = {"driver": "replay", "dataset": str(dataset.resolve())}
+    arms: Tables = {}
+    for joints in (each.stream for each in episode.channels):
+        if isinstance(joints, JointStream):
+            arms.setdefault(joints.arm, {**shared, "roles": []})["roles"].append(joints.role)
+    cameras: Tables = {}
+    for stream in (each.stream for each in episode.cameras):
+        if isinstance(stream, CameraStream):
+            size = {"width": stream.width // 2 * 2, "height": stream.height // 2 * 2}
+            table = {**shared, **size, "fps": episode.rate_hz, **_carrier(stream.name, arms)}
+            if stream.name in arms:
+                cameras[f"{stream.name}_camera"] = {**table, "source": stream.name}
+            else:
+                cameras[stream.name] = table
+    if not cameras:
+        raise DatasetError(f"{dataset} has no colour camera to replay. Choose a set with one.")
+    return {"cameras": cameras, "arms": arms}
+
+
+def _carrier(camera: str, arms: Collection[str]) -> dict[str, str]:
+    """Datasets say only in a camera's name that an arm carries it."""
+    fitting = [arm for arm in arms if len(arms) == 1 or says(camera, {arm})]
+    return {"arm": fitting[0]} if fitting and says(camera, ON_AN_ARM) else {}
