@@ -17,6 +17,14 @@ def entries(offsets, gripper):
 
 LEADER = entries((-120, 1900, -1850, 300, 860, 700), gripper=(2000, 3200))
 FOLLOWER = entries((1500, -1700, 40, -900, 100, 990), gripper=(1900, 3400))
+OLD_FILE = {
+    "homing_offset": [-2000, 3000, -2100],
+    "drive_mode": [0, 1, 0],
+    "start_pos": [2010, 2990, 2050],
+    "end_pos": [3024, -1976, 3124],
+    "calib_mode": ["DEGREE", "DEGREE", "LINEAR"],
+    "motor_names": ["pan", "lift", "gripper"],
+}
 
 
 def calibrated(driver, calibration):

@@ -97,7 +97,7 @@ class Arm:
             grippers={joint.name: grip for joint in joints if (grip := gripper_of(joint))},
             limits={joint.name: joint.limits for joint in joints if joint.limits},
             hardware=self._hardware(),
-            warnings=tuple(self._warnings()),
+            warnings=tuple(self.warnings()),
         )
 
     def _resolve(self, reported: Sequence[int]) -> NDArray[np.float64]:
@@ -163,7 +163,7 @@ class Arm:
             },
         )
 
-    def _warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         if warning := self.bus.port.adapter.latency_warning():
             yield warning
         if ignoring := [servo.servo_id for servo in self.servos if servo.ignores_offset]:

@@ -1,0 +1,1 @@
+"""Drives a follower arm from a leader, in a process of its own."""

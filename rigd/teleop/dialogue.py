@@ -1,0 +1,54 @@
+"""The conversation with whoever calibrates."""
+
+import os
+import select
+import sys
+from collections.abc import Callable
+from typing import Protocol
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from rigd.errors import RigdError
+
+WATCH_PERIOD_S = 0.02
+
+
+class Dialogue(Protocol):
+    def say(self, text: str) -> None: ...
+
+    def confirm(self, question: str) -> bool: ...
+
+    def wait(self, instruction: str, watch: Callable[[], str] | None = None) -> None:
+        """Until Enter. Meanwhile call `watch` often, and show what it returns."""
+
+
+class TerminalDialogue:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    def say(self, text: str) -> None:
+        self._console.print(text)
+
+    def confirm(self, question: str) -> bool:
+        self.say(f"{question} [y/N]")
+        return _read_line().strip().lower() in (b"y", b"yes")
+
+    def wait(self, instruction: str, watch: Callable[[], str] | None = None) -> None:
+        self.say(f"{instruction} Then press Enter.")
+        if watch:
+            with Live(console=self._console, refresh_per_second=10) as live:
+                while not select.select([sys.stdin], [], [], WATCH_PERIOD_S)[0]:
+                    live.update(Text(watch()))
+        _read_line()
+
+
+def _read_line() -> bytes:
+    line = b""
+    while not line.endswith(b"\n"):
+        byte = os.read(sys.stdin.fileno(), 1)  # Unbuffered, or `select` would miss a line.
+        if not byte:
+            raise RigdError("The calibration needs answers. Run it in a terminal.")
+        line += byte
+    return line

@@ -1,0 +1,126 @@
+"""Gives new servos their ids, and the settings that teleoperation needs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from rigd.errors import RigdError
+from rigd.teleop.dialogue import Dialogue
+from rigd.teleop.follower import TOP_ACCELERATION
+from rigd_drivers.device import DeviceError
+from rigd_drivers.servos import dynamixel, feetech
+from rigd_drivers.servos.bus import PROBED_IDS, STORE_PAUSE_S, Bus
+from rigd_drivers.servos.calibration import GRIPPER
+from rigd_drivers.servos.family import Register
+from rigd_drivers.servos.identify import search
+from rigd_drivers.servos.inventory import Servo
+
+NAMES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", GRIPPER)
+IDS = tuple(range(1, len(NAMES) + 1))
+GRIPPER_ID = IDS[-1]
+
+# The values that LeRobot gives an SO follower, so that an arm behaves the same under both.
+FOLLOWER_TUNING = {
+    feetech.P_GAIN: 16,
+    feetech.I_GAIN: 0,
+    feetech.D_GAIN: 32,
+    feetech.MAX_ACCELERATION: TOP_ACCELERATION,
+}
+GRIPPER_PROTECTION = {  # A gripper at full force burns its motor out.
+    feetech.MAX_TORQUE: 500,
+    feetech.PROTECTION_CURRENT: 250,
+    feetech.OVERLOAD_TORQUE: 25,
+}
+
+
+@contextmanager
+def unlocked(bus: Bus) -> Iterator[None]:
+    """What is stored inside this outlasts a power cycle."""
+    lock = bus.family.lock
+    if lock:
+        bus.store(lock, dict.fromkeys(IDS, 0))
+    yield
+    if lock:
+        bus.store(lock, dict.fromkeys(IDS, 1))
+
+
+def configure(bus: Bus, servos: Sequence[Servo], is_follower: bool) -> None:
+    """Switch the torque off, and set the modes that the teleoperation loop relies on."""
+    family = bus.family
+    bus.store(family.torque, dict.fromkeys(IDS, 0))
+    with unlocked(bus):
+        bus.store(family.return_delay, dict.fromkeys(IDS, 0))
+        if family is feetech.FEETECH:
+            _configure_feetech(bus, is_follower)
+            return
+        modes = dict.fromkeys(IDS, dynamixel.EXTENDED_POSITION_MODE)
+        if servos[-1].model.effort_unit == "A":  # Its current limit then bounds the grasp.
+            modes[GRIPPER_ID] = dynamixel.CURRENT_POSITION_MODE
+        bus.store(family.mode, modes)
+
+
+def _configure_feetech(bus: Bus, is_follower: bool) -> None:
+    bus.store(bus.family.mode, dict.fromkeys(IDS, feetech.POSITION_MODE))
+    phases = zip(IDS, bus.read(IDS, feetech.PHASE).values(feetech.PHASE), strict=True)
+    bus.store(feetech.PHASE, {i: phase & ~feetech.MULTI_TURN_BIT for i, phase in phases})
+    if is_follower:
+        _store_all(bus, IDS, FOLLOWER_TUNING)
+        _store_all(bus, [GRIPPER_ID], GRIPPER_PROTECTION)
+
+
+def _store_all(bus: Bus, ids: Sequence[int], values: Mapping[Register, int]) -> None:
+    for register, value in values.items():
+        bus.store(register, dict.fromkeys(ids, value))
+
+
+def reverse(bus: Bus, servo_id: int) -> None:
+    register = bus.family.drive_mode
+    assert register is not None
+    (drive_mode,) = bus.read([servo_id], register).values(register)
+    bus.store(register, {servo_id: drive_mode ^ dynamixel.REVERSE_BIT})
+
+
+def number_servos(bus: Bus, side: str, dialogue: Dialogue) -> None:
+    """Servos leave the factory with the same id, so each must be alone to get its own."""
+    baud = bus.port.baud
+    if baud not in bus.family.baud_codes:
+        raise RigdError(f"rigd cannot set servos to {baud} baud. Remove `baud`.")
+    for servo_id, name in reversed(list(zip(IDS, NAMES, strict=True))):
+        dialogue.wait(f"Connect only the {name} servo to the {side}'s board, and power it.")
+        while problem := _number_lone_servo(bus, servo_id, baud, dialogue):
+            dialogue.wait(problem)
+        dialogue.say(f"{name} is now servo {servo_id}.")
+    dialogue.wait(f"Connect all of the {side}'s servos in a chain.")
+
+
+def _number_lone_servo(bus: Bus, new_id: int, baud: int, dialogue: Dialogue) -> str | None:
+    """Return what the operator must put right first."""
+    found = search(bus.port, [bus.family], PROBED_IDS)
+    if found is None:
+        return "No servo answers. Check its power and its cable, and that it is alone."
+    old_id, *others = found.models
+    if others:
+        return f"{len(found.models)} servos answer. Leave only this one connected."
+    was_just_given = old_id in IDS and old_id == new_id + 1
+    if was_just_given and not dialogue.confirm("It has the last servo's id. Is it another one?"):
+        return f"Connect only the {NAMES[new_id - 1]} servo."
+    try:
+        _renumber(bus, old_id, new_id, baud)
+    except DeviceError as error:
+        return str(error)
+    return None
+
+
+def _renumber(bus: Bus, old_id: int, new_id: int, baud: int) -> None:
+    family = bus.family
+    bus.store(family.torque, {old_id: 0})
+    if family.lock:
+        bus.store(family.lock, {old_id: 0})
+    bus.send(family.servo_id, {old_id: new_id})
+    bus.port.pause(STORE_PAUSE_S)
+    bus.read([new_id], family.servo_id)
+    bus.send(family.baud, {new_id: family.baud_codes[baud]})
+    bus.port.pause(STORE_PAUSE_S)
+    bus.port.set_baud(baud)
+    bus.read([new_id], family.baud)
+    if family.lock:
+        bus.store(family.lock, {new_id: 1})
