@@ -1,12 +1,9 @@
-"""The clock mapping's error over many seeds, and its cost. Run from the repository's root."""
+"""The clock mapping's error over many seeds, and its cost."""
 
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.timing.clock_scenarios import Scenario
 
 SEEDS = 100
