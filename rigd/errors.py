@@ -10,6 +10,12 @@ class RigdError(Exception):
     exit_status = 2
 
 
+class RefusedError(RigdError):
+    """Something was refused, or a check did not pass."""
+
+    exit_status = 1
+
+
 class NoDaemonError(RigdError):
     exit_status = 3
 

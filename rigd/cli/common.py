@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rigd.daemon.logs import one_line
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
@@ -43,3 +45,8 @@ def bad_input(*errors: type[Exception]) -> Iterator[None]:
         yield
     except errors as error:
         raise RigdError(str(error)) from error
+
+
+def tell(text: str) -> None:
+    """Progress and prompts go to standard error, so that standard output holds only the result."""
+    print(one_line(text), file=sys.stderr, flush=True)

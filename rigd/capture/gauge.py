@@ -1,0 +1,35 @@
+"""A stream's real rate and losses, for the status."""
+
+from collections import deque
+
+import numpy as np
+
+from rigd.episode.rows import Rows
+
+SPAN_NS = 3_000_000_000
+
+
+class Gauge:
+    def __init__(self) -> None:
+        self.latest_ns: int | None = None
+        self.dropped = 0
+        self._count = 0
+        self._seq: int | None = None
+        self._counts: deque[tuple[int, int]] = deque()
+
+    def add(self, rows: Rows) -> None:
+        seq = rows.columns["seq"]
+        gaps = np.diff(seq, prepend=seq[0] if self._seq is None else self._seq) - 1
+        self.dropped += int(gaps[gaps > 0].sum())
+        self._seq, self.latest_ns = int(seq[-1]), int(rows.columns["host_ns"][-1])
+        self._count += len(rows)
+        self._counts.append((self.latest_ns, self._count))
+        while self.latest_ns - self._counts[0][0] > SPAN_NS:
+            self._counts.popleft()
+
+    @property
+    def rate_hz(self) -> float | None:
+        if not self._counts or self._counts[0][0] >= self._counts[-1][0]:
+            return None
+        (first_ns, first), (last_ns, last) = self._counts[0], self._counts[-1]
+        return (last - first) * 1e9 / (last_ns - first_ns)

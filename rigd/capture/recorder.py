@@ -1,0 +1,169 @@
+"""Writes one device's share of each take to its journal, and keeps the recent past for the next."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.episode.journal import Journal
+from rigd.episode.rows import Rows
+from rigd.episode.span import MARGIN_NS, Span
+from rigd.gates.recording import Incident
+from rigd_drivers.streams import Stream
+
+# A take starts at the pedal's press, which is known to be a tap only at its release.
+RING_NS = 1_200_000_000
+LATE_NS = 3_000_000_000  # How long after a take's end its samples are waited for.
+
+
+class Coder(Protocol):
+    @property
+    def codec(self) -> str: ...
+
+    def encode(self, pixels: NDArray[Any], /) -> list[tuple[bytes, bool]]: ...
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Joint or signal rows, or one picture."""
+
+    stream: Stream
+    rows: Rows
+    pixels: NDArray[Any] | None = None
+
+    @property
+    def margin_ns(self) -> int:
+        return MARGIN_NS if self.pixels is None else 0
+
+
+class Recorder:
+    def __init__(
+        self, open_journal: Callable[[str], Journal], new_coder: Callable[[Stream], Coder]
+    ) -> None:
+        self.finished: dict[str, str | None] = {}  # By take, with what cut it short.
+        self._open_journal = open_journal
+        self._new_coder = new_coder
+        self._rings: dict[str, deque[Batch]] = {}
+        self._incidents: deque[Incident] = deque(maxlen=64)
+        self._takes: dict[str, _Take] = {}
+
+    def follow(self, spans: Sequence[Span], now_ns: int) -> None:
+        """Open, end and close takes, so that they match those that the supervisor lists."""
+        listed = {span.id for span in spans}
+        self.finished = {key: cause for key, cause in self.finished.items() if key in listed}
+        for span in spans:
+            if span.id not in self._takes and span.id not in self.finished:
+                self._open(span)
+            elif take := self._takes.get(span.id):
+                take.span = span
+        for key, take in list(self._takes.items()):
+            if key not in listed or take.is_over(self._rings, now_ns):
+                self._guard(take, take.end)
+                self._close(take, None)
+
+    def add(self, batch: Batch) -> None:
+        ring = self._rings.setdefault(batch.stream.name, deque())
+        ring.append(batch)
+        # By arrival, which a wild device stamp cannot disturb.
+        oldest_ns = batch.rows.columns["host_ns"][-1] - RING_NS - batch.margin_ns
+        while ring[0].rows.columns["host_ns"][-1] < oldest_ns:
+            ring.popleft()
+        for take in list(self._takes.values()):
+            self._guard(take, take.add, batch)
+
+    def note(self, incident: Incident) -> None:
+        self._incidents.append(incident)
+        for take in list(self._takes.values()):
+            self._guard(take, take.note, incident)
+
+    def count(self, counter: str, amount: int = 1) -> None:
+        for take in self._takes.values():
+            take.counters[counter] += amount
+
+    def forget(self, stream: str) -> None:
+        """Its earlier rows must not open a take: their latency or their source has changed."""
+        self._rings.get(stream, deque()).clear()
+
+    def _open(self, span: Span) -> None:
+        try:
+            take = _Take(span, self._open_journal(span.id), self._new_coder)
+        except OSError as error:
+            self.finished[span.id] = disk_trouble(error)
+            return
+        self._takes[span.id] = take
+        for incident in self._incidents:
+            self._guard(take, take.note, incident)
+        for ring in self._rings.values():
+            for batch in ring:
+                self._guard(take, take.add, batch)
+
+    def _guard(self, take: "_Take", write: Callable[..., None], *arguments: object) -> None:
+        try:
+            if take.span.id in self._takes:
+                write(*arguments)
+        except OSError as error:
+            self._close(take, disk_trouble(error))
+
+    def _close(self, take: "_Take", cause: str | None) -> None:
+        if self._takes.pop(take.span.id, None):
+            take.journal.close()
+            self.finished[take.span.id] = cause
+
+
+def disk_trouble(error: OSError) -> str:
+    return f"The disk refused a write ({error.strerror}). Free some space, or check the disk."
+
+
+class _Take:
+    def __init__(self, span: Span, journal: Journal, new_coder: Callable[[Stream], Coder]) -> None:
+        self.span = span
+        self.journal = journal
+        self.counters: Counter[str] = Counter()
+        self._new_coder = new_coder
+        self._streams: dict[str, Stream] = {}
+        self._coders: dict[str, Coder] = {}
+
+    def add(self, batch: Batch) -> None:
+        stream, rows = batch.stream, batch.rows
+        if stream.name not in self._streams:
+            # From the first row on, all are kept: one whose time goes backwards is evidence.
+            inside = np.flatnonzero(rows.time_ns >= self.span.start_ns - batch.margin_ns)
+            if not len(inside):
+                return
+            rows = rows.select(slice(inside[0], None))
+        if self.span.is_past(int(rows.time_ns.min()) - batch.margin_ns):
+            return
+        if stream is not self._streams.get(stream.name):
+            self._describe(batch)
+        record = rows.pack()
+        if batch.pixels is not None:
+            record["packets"] = self._coders[stream.name].encode(batch.pixels)
+        self.journal.append(record)
+
+    def note(self, incident: Incident) -> None:
+        if incident.time_ns >= self.span.start_ns and not self.span.is_past(incident.time_ns):
+            self.journal.append({"type": "incident", "incident": asdict(incident)})
+
+    def is_over(self, rings: Mapping[str, deque[Batch]], now_ns: int) -> bool:
+        def has_passed(ring: deque[Batch]) -> bool:
+            newest = ring[-1] if ring else None
+            return bool(newest and self.span.is_past(newest.rows.time_ns[-1] - newest.margin_ns))
+
+        if self.span.is_past(now_ns - LATE_NS):
+            return True
+        flowing = [ring for name, ring in rings.items() if name in self._streams]
+        return bool(flowing) and all(map(has_passed, flowing))
+
+    def end(self) -> None:
+        self.journal.append({"type": "end", "counters": dict(self.counters)})
+
+    def _describe(self, batch: Batch) -> None:
+        stream = self._streams[batch.stream.name] = batch.stream
+        record: dict[str, object] = {"type": "stream", "stream": stream.model_dump(mode="json")}
+        if batch.pixels is not None:
+            self._coders[stream.name] = self._new_coder(stream)
+            record["codec"] = self._coders[stream.name].codec
+        self.journal.append(record)

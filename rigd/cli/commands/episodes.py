@@ -1,0 +1,116 @@
+import getpass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rigd.cli.commands.take import FailureClassOption
+from rigd.cli.common import ConfigOption, JsonOption, print_json, tell, terminal
+from rigd.errors import RigdError
+
+app = typer.Typer()
+
+PANEL = "Episodes"
+EPISODE_HELP = "An ID, a unique part of one, `last`, or a file."
+
+
+@app.command(rich_help_panel=PANEL)
+def show(
+    episode: Annotated[str, typer.Argument(help=EPISODE_HELP)],
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show an episode, and why it was saved or refused."""
+    from rigd.cli.episode_text import episode_lines
+    from rigd.episode.reader import open_episode
+    from rigd.episode.summary import summary_of
+
+    path = _find(episode, config)
+    with open_episode(path) as opened:
+        if as_json:
+            parts = {
+                "meta": opened.meta,
+                "verdict": opened.verdict,
+                "calibration": opened.calibration,
+            }
+            print_json(summary_of(path, opened) | parts)
+        else:
+            print("\n".join(episode_lines(path, opened)))
+
+
+@app.command(rich_help_panel=PANEL)
+def label(
+    episodes: Annotated[list[str], typer.Argument(help=EPISODE_HELP)],
+    success: Annotated[bool, typer.Option("--success", help="The task was done.")] = False,
+    failure: Annotated[bool, typer.Option("--failure", help="The task failed.")] = False,
+    no_outcome: Annotated[
+        bool, typer.Option("--no-outcome", help="Take the outcome back.")
+    ] = False,
+    failure_class: FailureClassOption = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A corrected instruction.")
+    ] = None,
+    paraphrase: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Add another way to say it.")
+    ] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Replace the notes.")] = None,
+    person: Annotated[
+        bool | None, typer.Option("--person/--no-person", help="Whether a person is in view.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(metavar="NAME", help="By default your login.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Label episodes. Files stay as they are, and no label overrides a gate."""
+    from rigd.episode.relabel import relabel
+
+    outcomes = {"success": success, "failure": failure, None: no_outcome}
+    chosen = [{"outcome": outcome} for outcome, is_set in outcomes.items() if is_set]
+    if len(chosen) > 1:
+        raise RigdError("Give only one of --success, --failure and --no-outcome.")
+    given = {"failure_class": failure_class, "task": task, "notes": note, "person_in_view": person}
+    changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    changes |= chosen[0] if chosen else {}
+    if not (changes or paraphrase):
+        raise RigdError("Say what to set, such as --success. `rigd label --help` lists it all.")
+    paths = [_find(episode, config) for episode in episodes]
+    relabel(paths, changes, paraphrase or (), by=by or getpass.getuser())
+    tell(f"Labelled {len(paths)} episode{'s' * (len(paths) > 1)}.")
+
+
+@app.command(rich_help_panel=PANEL)
+def verify(
+    path: Annotated[Path, typer.Argument(help="An episode, or a folder of them.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Check that no byte of an episode has changed."""
+    from rich.progress import track
+
+    from rigd.episode.verify import problem_with
+
+    if not path.exists():
+        raise RigdError(f"There is no {path}. Give an episode, or a folder of them.")
+    files = sorted(path.rglob("[!.]*.h5")) if path.is_dir() else [path]
+    if not files:
+        raise RigdError(f"There is no episode in {path}. Give a store, or a folder of .h5 files.")
+    progress = terminal(stderr=True)
+    shown = track(
+        files, "Verifying", console=progress, transient=True, disable=not progress.is_terminal
+    )
+    problems = {str(file): problem for file in shown if (problem := problem_with(file))}
+    if as_json:
+        damaged = [{"path": file, "problem": problem} for file, problem in problems.items()]
+        print_json({"checked": len(files), "damaged": damaged})
+    else:
+        for file, problem in problems.items():
+            print(f"{file}: {problem}")
+        print(f"{len(files) - len(problems)} of {len(files)} intact.")
+    raise typer.Exit(1 if problems else 0)
+
+
+def _find(episode: str, config: Path | None) -> Path:
+    from rigd.config.location import find_store
+    from rigd.episode.store import Store
+
+    if episode.endswith(".h5") or "/" in episode:
+        return Path(episode)
+    return Store(find_store(config)).find(episode)

@@ -1,0 +1,90 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+
+app = typer.Typer()
+shift = typer.Typer(help="Begin, check, hand over and end a shift.", no_args_is_help=True)
+app.add_typer(shift, name="shift", rich_help_panel="Recording")
+
+ConsentOption = Annotated[
+    str | None, typer.Option(metavar="REFERENCE", help="Where the operator's consent is on file.")
+]
+
+
+@shift.command()
+def start(
+    operator: Annotated[str, typer.Option(metavar="NAME", help="A name, or better a pseudonym.")],
+    consent: ConsentOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Begin a shift with its check. Any shift that is still open ends."""
+    _check(config, as_json, "start_shift", operator=operator, consent=consent)
+
+
+@shift.command()
+def check(
+    part: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[PART]",
+            help="devices, latency, sync, geometry, rest or view; or a camera's or an arm's name.",
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Repeat what no longer holds of the check, or all of it if it all still does."""
+    _check(config, as_json, "check", part=part)
+
+
+@shift.command()
+def operator(name: str, consent: ConsentOption = None, config: ConfigOption = None) -> None:
+    """Hand the shift over. The check still holds."""
+    from rigd.daemon.client import Client
+
+    Client.of_station(config).request("hand_over", operator=name, consent=consent)
+
+
+@shift.command()
+def reason(text: str, config: ConfigOption = None) -> None:
+    """Say why the rig has changed."""
+    from rigd.daemon.client import Client
+
+    Client.of_station(config).request("explain_revision", reason=text)
+
+
+@shift.command()
+def end(config: ConfigOption = None) -> None:
+    """End the shift."""
+    from rigd.daemon.client import Client
+
+    Client.of_station(config).request("end_shift")
+
+
+def _check(config: Path | None, as_json: bool, command: str, **arguments: object) -> None:
+    from rigd.daemon.client import Client
+    from rigd.daemon.waiting import wait_for_check, wait_until_up
+
+    client = Client.of_station(config)
+    wait_until_up(client)
+    status = wait_for_check(client, client.request(command, **arguments), tell)
+    if changes := status["shift"]["unexplained_changes"]:
+        tell(f"The rig has changed: {'; '.join(changes)}.")
+        if sys.stdin.isatty() and (why := typer.prompt("Why", "", err=True).strip()):
+            client.request("explain_revision", reason=why)
+        else:
+            tell('Say why: `rigd shift reason "TEXT"`.')
+    verdict = status["check"]["verdict"]
+    if as_json:
+        known = {"verdict": verdict, "results": status["check"]["results"]}
+        print_json(known | {key: status[key] for key in ("state", "reasons", "shift")})
+    elif verdict != "pass":
+        print("The check did not pass. Mend that, then run `rigd shift check`.")
+    else:
+        print("The check has passed.", *status["reasons"] or ["Ready to record."])
+    raise typer.Exit(0 if verdict == "pass" else 1)

@@ -1,0 +1,102 @@
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+from rigd.errors import RigdError
+
+if TYPE_CHECKING:
+    from rigd.daemon.client import Client
+
+app = typer.Typer()
+
+PANEL = "Recording"
+FailureClassOption = Annotated[
+    str | None,
+    typer.Option(
+        "--class",
+        metavar="CLASS",
+        help="operator_mistake, robot_fault, perception, collision, task_failure or ambiguous.",
+    ),
+]
+
+
+@app.command(rich_help_panel=PANEL)
+def start(
+    task: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The instruction. Later takes keep it.")
+    ] = None,
+    countdown: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="Time to get to the arms, or to reset.")
+    ] = 0,
+    duration: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop by itself, with no outcome.")
+    ] = None,
+    takes: Annotated[int, typer.Option(min=1, help="How many timed takes to record.")] = 1,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Begin a take, and print its ID."""
+    from rigd.daemon.client import Client
+    from rigd.daemon.waiting import statuses
+
+    if takes > 1 and (duration is None or as_json):
+        raise RigdError("--takes needs --duration, and prints an ID a line, so it has no --json.")
+    client = Client.of_station(config)
+    for number in range(1, takes + 1):
+        _count_down(client, countdown)
+        begun = client.request("start", task=task, duration_s=duration)
+        print_json(begun) if as_json else print(begun["id"], flush=True)
+        if number < takes:
+            next(status for status in statuses(client) if status["take"] is None)
+
+
+@app.command(rich_help_panel=PANEL)
+def mark(text: str, config: ConfigOption = None) -> None:
+    """Note this moment of the take."""
+    from rigd.daemon.client import Client
+
+    Client.of_station(config).request("mark", text=text)
+
+
+@app.command(rich_help_panel=PANEL)
+def stop(
+    success: Annotated[bool, typer.Option("--success", help="The task was done.")] = False,
+    failure: Annotated[bool, typer.Option("--failure", help="The task failed.")] = False,
+    discard: Annotated[bool, typer.Option("--discard", help="File it under refused/.")] = False,
+    failure_class: FailureClassOption = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for the verdict, and exit 1 on a refusal.")
+    ] = False,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """End the take, and print its ID. With no label it has no outcome."""
+    from rigd.cli.status_text import verdict_text
+    from rigd.daemon.client import Client
+    from rigd.daemon.waiting import wait_for_verdict
+
+    labels = {"success": success, "failure": failure, "discard": discard}
+    outcome, *others = [name for name, chosen in labels.items() if chosen] or [None]
+    if others:
+        raise RigdError("Give only one of --success, --failure and --discard.")
+    client = Client.of_station(config)
+    episode: dict[str, Any] = client.request("stop", outcome=outcome, failure_class=failure_class)
+    if not as_json:
+        print(episode["id"], flush=True)
+    if wait:
+        episode = wait_for_verdict(client, episode["id"])
+        for line in (verdict_text(episode), *(f"Flagged: {flag}" for flag in episode["flags"])):
+            tell(line)
+    if as_json:
+        print_json(episode)
+    raise typer.Exit(1 if wait and not episode["saved"] else 0)
+
+
+def _count_down(client: "Client", seconds: int) -> None:
+    if seconds:
+        client.request("status")  # A missing daemon is better learnt before the walk to the arms.
+    for left in range(seconds, 0, -1):
+        tell(f"{left}...")
+        time.sleep(1)

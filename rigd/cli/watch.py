@@ -1,0 +1,98 @@
+"""`rigd status --watch`: the status on screen, and keys in place of a pedal."""
+
+import os
+import select
+import sys
+import termios
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.live import Live
+from rich.text import Text
+
+from rigd.cli.common import terminal
+from rigd.cli.status_text import status_lines
+from rigd.daemon.client import Client
+from rigd.errors import NoDaemonError, RigdError
+
+REFRESH_S = 0.25
+KEYS: dict[str, tuple[str, str, dict[str, str]]] = {
+    " ": ("start", "start", {}),
+    "s": ("success", "stop", {"outcome": "success"}),
+    "f": ("failure", "stop", {"outcome": "failure"}),
+    "d": ("discard", "stop", {"outcome": "discard"}),
+    "m": ("mark", "mark", {"text": "key"}),
+    "l": ("flip the last label", "relabel_last", {}),
+}
+HELP = "  ".join(f"[{key.strip() or 'space'}] {name}" for key, (name, *_) in KEYS.items())
+STYLES = {"ready": "green", "recording": "red", "blocked": "yellow", "checking": "cyan"}
+
+
+def watch_station(client: Client) -> None:
+    client.request("status")
+    complaint = ""
+    with (
+        suppress(KeyboardInterrupt),
+        _keyboard(),
+        Live(console=terminal(), auto_refresh=False) as live,
+    ):
+        while True:
+            live.update(_screen(client, complaint), refresh=True)
+            key = _key()
+            if key == "q":
+                return
+            if key in KEYS:
+                complaint = _press(client, key)
+
+
+def _screen(client: Client, complaint: str) -> Text:
+    try:
+        status = client.request("status")
+    except NoDaemonError as error:
+        return Text(str(error), style="bold yellow")
+    headline, *lines = status_lines(status)
+    screen = Text.assemble((headline, f"bold reverse {STYLES.get(status['state'], '')}"))
+    return screen.append("\n".join(["", *lines, "", f"{HELP}  [q] quit", complaint]))
+
+
+def _press(client: Client, key: str) -> str:
+    _, command, arguments = KEYS[key]
+    try:
+        is_label = key in "sf" and _awaits_label(client)
+        client.request("relabel_last" if is_label else command, **arguments)
+    except RigdError as error:
+        return str(error)
+    return ""
+
+
+def _awaits_label(client: Client) -> bool:
+    status = client.request("status")
+    return status["take"] is None and any(
+        episode["termination"] == "time_limit" and episode["outcome"] is None
+        for episode in status["episodes"][-1:]
+    )
+
+
+def _key() -> str:
+    if not sys.stdin.isatty():
+        time.sleep(REFRESH_S)
+        return ""
+    if not select.select([sys.stdin], [], [], REFRESH_S)[0]:
+        return ""
+    # An arrow key sends letters too, so anything longer than one character is no key of ours.
+    return os.read(sys.stdin.fileno(), 64).decode(errors="replace").lower() or "q"
+
+
+@contextmanager
+def _keyboard() -> Iterator[None]:
+    if not sys.stdin.isatty():
+        yield
+        return
+    saved = termios.tcgetattr(sys.stdin)
+    tty.setcbreak(sys.stdin)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, saved)

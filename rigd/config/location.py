@@ -1,0 +1,52 @@
+"""Finding the station file and its store, without the cost of validating it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from rigd.errors import RigdError
+
+DEFAULT_FILE = Path("station.toml")
+
+
+def station_file(path: Path | None) -> Path:
+    found = path or DEFAULT_FILE
+    if found.is_dir():
+        found /= DEFAULT_FILE
+    if not found.exists():
+        raise RigdError(
+            f"There is no station file at {found.absolute()}. "
+            "Give one with --config or RIGD_CONFIG, or make one with `rigd init DIR`."
+        )
+    return found.absolute()
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise RigdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = 'Lines read `key = value`, with text in straight quotes: `name = "top"`.'
+        raise RigdError(f"{path} is not valid TOML: {error}. {hint}") from None
+    except RecursionError:
+        raise RigdError(f"{path} nests its values too deeply. Flatten them.") from None
+    except OSError as error:
+        raise RigdError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def store_root(file: Path, store: str) -> Path:
+    return (file.parent / Path(store).expanduser()).resolve()
+
+
+def run_dir(root: Path) -> Path:
+    """Holds the running daemon's sockets."""
+    return root / "run"
+
+
+def find_store(path: Path | None) -> Path:
+    file = station_file(path)
+    store = read_toml(file).get("store", ".")
+    if not isinstance(store, str) or "\0" in store:
+        raise RigdError(f'{file}: store: Give a folder in quotes, such as `store = "."`.')
+    return store_root(file, store)

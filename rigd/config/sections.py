@@ -1,0 +1,37 @@
+"""The station file's tables, other than those of devices and gates."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rigd_drivers.device import Settings
+
+Encoder = Literal["libx264", "libx265", "h264_nvenc", "hevc_nvenc"]
+
+
+class CheckSettings(Settings):
+    latency: bool = True
+    geometry: bool = True  # Needs a calibration.
+    rest: bool = True  # Leader against follower.
+    sync_event: bool = False
+    watch: bool = True  # For bumped cameras, between checks.
+    require_ptp: bool = False
+    valid_hours: float = Field(12, gt=0, le=24 * 365)
+    shift_hours: float = Field(8, gt=0)  # How long the disk should last.
+    reprojection_px: float | None = Field(None, gt=0)  # By default the preset's.
+
+
+class RecordingSettings(Settings):
+    min_free_gb: float = Field(2, ge=0)
+    time_limit_s: float = Field(1800, gt=0, le=86_400)  # Ends a forgotten take.
+    sound: bool = True
+
+
+class VideoSettings(Settings):
+    encoder: Encoder = "libx264"
+    quality: int = Field(21, ge=1, le=51)  # CRF: lower is better.
+    keyframe_interval: int = Field(15, ge=1, le=600)
+
+
+class SimSettings(Settings):
+    seed: int = Field(0, ge=0)

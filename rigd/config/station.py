@@ -1,0 +1,132 @@
+"""The station file. docs/configuration.md lists its keys."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic_core import to_jsonable_python
+
+from rigd.config import location
+from rigd.config.sections import CheckSettings, RecordingSettings, SimSettings, VideoSettings
+from rigd.config.validation import validate
+from rigd.errors import did_you_mean
+from rigd.gates.rules import GateTables, Preset, Rules
+from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings, UvcSettings
+from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
+from rigd_drivers.pedals.settings import PedalSettings
+from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
+from rigd_drivers.servos.settings import DynamixelSettings, FeetechSettings, TeleopSettings
+from rigd_drivers.sim.settings import SimArm, SimCamera
+from rigd_drivers.streams import Name
+from rigd_drivers.tap.settings import TapSettings
+
+Camera = Annotated[
+    RealSenseSettings | OakSettings | UvcSettings | SimCamera | ReplayCamera,
+    Field(discriminator="driver"),
+]
+Arm = Annotated[
+    DynamixelSettings | FeetechSettings | SimArm | ReplayArm, Field(discriminator="driver")
+]
+FreeTable = Annotated[dict[str, JsonValue], BeforeValidator(to_jsonable_python)]  # Dates as text.
+
+
+class Station(Settings):
+    name: str = Field("station", min_length=1)
+    preset: Preset = "standard"
+    store: str = Field(".", pattern=r"^[^\x00]*$")
+    cameras: dict[Name, Camera] = {}
+    arms: dict[Name, Arm] = {}
+    tap: TapSettings | None = None
+    teleop: dict[Name, TeleopSettings] = {}
+    pedals: dict[Name, PedalSettings] = {}
+    gates: GateTables = {}
+    check: CheckSettings = CheckSettings()
+    recording: RecordingSettings = RecordingSettings()
+    video: VideoSettings = VideoSettings()
+    setup: FreeTable = {}
+    sim: SimSettings = SimSettings()
+
+    _file: Path
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @cached_property
+    def store_root(self) -> Path:
+        return location.store_root(self._file, self.store)
+
+    @cached_property
+    def site(self) -> Site:
+        return Site(self._file.parent, location.run_dir(self.store_root), self.sim.seed)
+
+    @cached_property
+    def devices(self) -> dict[str, DeviceSettings]:
+        """Each gets a worker."""
+        devices: dict[str, DeviceSettings] = {**self.cameras, **self.arms}
+        if self.tap or self.teleop:
+            tap = self.tap or TapSettings()
+            driven = [stream for arm, pair in self.teleop.items() for stream in pair.streams(arm)]
+            required = tuple(dict.fromkeys([*tap.required, *driven]))
+            devices["tap"] = tap.model_copy(update={"required": required})
+        return devices
+
+    @cached_property
+    def required_streams(self) -> tuple[str, ...]:
+        return tuple(s for name, device in self.devices.items() for s in device.streams(name))
+
+    @cached_property
+    def camera_streams(self) -> dict[str, CameraSettings]:
+        """Colour streams, each with its table. A stereo camera's table has two."""
+        return {
+            stream: camera
+            for name, camera in self.cameras.items()
+            for stream in camera.streams(name)
+            if stream != depth_stream(name)
+        }
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(isinstance(device, SimCamera | SimArm) for device in self.devices.values())
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.preset, self.gates)
+
+    @model_validator(mode="after")
+    def _names_fit_together(self) -> Self:
+        devices = Counter([*self.cameras, *self.arms, "tap"])
+        if shared := [name for name, count in devices.items() if count > 1]:
+            raise ValueError(f"The name '{shared[0]}' is taken. Give each device its own.")
+        if shared := [name for name, count in Counter(self.required_streams).items() if count > 1]:
+            raise ValueError(f"Two devices give a stream called '{shared[0]}'. Rename one.")
+        for gate, settings in self.gates.items():
+            # Optional streams of the tap are not known until they are published.
+            for stream in () if "tap" in self.devices else settings.streams:
+                if stream not in self.required_streams:
+                    hint = did_you_mean(stream, self.required_streams)
+                    raise ValueError(f"gates.{gate}.streams.{stream}: No such stream. {hint}")
+        return self
+
+
+def load_station(path: Path | None) -> Station:
+    file = location.station_file(path)
+    return station_from(location.read_toml(file), file)
+
+
+def station_from(table: Mapping[str, Any], file: Path) -> Station:
+    station = validate(Station, table, file)
+    station._file = file
+    return station
+
+
+def digest(value: object) -> str:
+    """SHA-256 of a value's JSON, with sorted keys and no spaces."""
+    return hashlib.sha256(
+        json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()

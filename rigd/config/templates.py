@@ -1,0 +1,72 @@
+"""Writing a new station file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from rigd.config.location import DEFAULT_FILE
+from rigd.config.station import Station, load_station
+from rigd.errors import RigdError
+
+SMALL_PICTURES = {"driver": "sim", "width": 320, "height": 240}
+
+
+def commented(comment: str, table: Mapping[str, Any]) -> str:
+    return "".join(f"# {line}\n" for line in comment.splitlines()) + tomli_w.dumps(table)
+
+
+def header(name: str, preset: str) -> str:
+    return commented(
+        "A rigd station. docs/configuration.md lists every key.\n"
+        'The preset sets the limits: "standard" allows 10 ms of skew, and "webcam" 33 ms.',
+        {"name": name, "preset": preset, "store": "."},
+    )
+
+
+def simulated_station(seed: int = 0) -> str:
+    cameras = {
+        "top": {**SMALL_PICTURES, "view": "top"},
+        "front": {**SMALL_PICTURES, "view": "front"},
+        "wrist": {**SMALL_PICTURES, "arm": "main", "depth": True},
+    }
+    return "\n".join(
+        [
+            header("sim", "standard"),
+            commented("Break these on purpose with `rigd sim`.", {"cameras": cameras}),
+            commented("A leader and its follower.", {"arms": {"main": {"driver": "sim"}}}),
+            commented("Another seed is another world.", {"sim": {"seed": seed}}),
+        ]
+    )
+
+
+def replayed_station(dataset: Path) -> str:
+    from rigd_drivers.datasets import DatasetError
+    from rigd_drivers.replay.tables import device_tables
+
+    try:
+        tables = device_tables(dataset)
+    except DatasetError as error:
+        raise RigdError(str(error)) from error
+    off = {"geometry": False, "rest": False, "watch": False}
+    return "\n".join(
+        [
+            header("replay", "webcam"),
+            commented("The dataset plays in a loop, as live devices.", tables),
+            commented("A recording cannot show a board or rest when asked to.", {"check": off}),
+        ]
+    )
+
+
+def create_station(folder: Path, text: str) -> Station:
+    file = folder / DEFAULT_FILE
+    if folder.exists() and not folder.is_dir():
+        raise RigdError(f"{folder} is a file. Give a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with file.open("x", encoding="utf-8") as new:
+            new.write(text)
+    except FileExistsError:
+        raise RigdError(f"{file} exists already. Edit it, or choose another folder.") from None
+    return load_station(file)

@@ -1,0 +1,98 @@
+"""What every process under the supervisor has in common."""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import msgpack
+import zmq
+
+from rigd.config.station import Station, station_from
+from rigd.daemon.logs import log_to_stderr
+from rigd.daemon.orders import Orders
+from rigd.daemon.run_dir import socket_path
+from rigd.episode.journal import Journal
+from rigd.episode.store import Store
+from rigd.shift.reports import Report
+
+ORDERS, REPORTS = "orders", "reports"
+FROZEN_STATION = "station.json"  # So that editing the file cannot change a running daemon.
+REPORT_PERIOD_S = 0.5
+PR_SET_PDEATHSIG = 1
+
+Socket = zmq.Socket[bytes]
+
+
+def endpoint(run_dir: Path, name: str) -> str:
+    return f"ipc://{socket_path(run_dir, name)}"
+
+
+def new_socket(kind: int) -> Socket:
+    socket: Socket = zmq.Context.instance().socket(kind)
+    socket.linger = 0
+    return socket
+
+
+def waiting(socket: Socket) -> list[list[bytes]]:
+    """The messages that have arrived."""
+    messages = []
+    try:
+        while True:
+            messages.append(socket.recv_multipart(zmq.NOBLOCK))
+    except zmq.Again:
+        return messages
+
+
+class Child:
+    """Started as `python -m MODULE NAME RUN_DIR SUPERVISOR_PID`."""
+
+    def __init__(self) -> None:
+        self.name, run_dir, supervisor_pid = sys.argv[1:]
+        self.run_dir = Path(run_dir)
+        # Journals are unbuffered, so a kill loses nothing, and no driver can delay it.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != int(supervisor_pid):
+            sys.exit()
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "is_running", False))
+        log_to_stderr(self.name)
+        self.is_running = True
+        frozen = json.loads((self.run_dir / FROZEN_STATION).read_bytes())
+        self.station: Station = station_from(frozen["table"], Path(frozen["file"]))
+        self.store = Store(self.station.store_root)
+        self._orders_socket = new_socket(zmq.SUB)
+        self._orders_socket.conflate = 1
+        self._orders_socket.subscribe(b"")
+        self._orders_socket.connect(endpoint(self.run_dir, ORDERS))
+        self._reports = new_socket(zmq.PUSH)
+        self._reports.linger = 200
+        self._reports.connect(endpoint(self.run_dir, REPORTS))
+        self._reported_s = 0.0
+        self._raw_orders = self._orders_socket.recv()
+        self._orders = Orders.model_validate_json(self._raw_orders)
+
+    def orders(self, wait_s: float = 0) -> Orders:
+        if self._orders_socket.poll(round(wait_s * 1000)):
+            raw = self._orders_socket.recv()
+            if raw != self._raw_orders:
+                self._raw_orders, self._orders = raw, Orders.model_validate_json(raw)
+        return self._orders
+
+    @property
+    def report_is_due(self) -> bool:
+        """Reports double as the heartbeat."""
+        return time.monotonic() - self._reported_s > REPORT_PERIOD_S
+
+    def report(self, report: Report) -> None:
+        self._reported_s = time.monotonic()
+        if self._reports.poll(0, zmq.POLLOUT):
+            header = msgpack.packb([self.name, os.getpid()])
+            self._reports.send_multipart([header, report.model_dump_json().encode()])
+
+    def open_journal(self, take_id: str) -> Journal:
+        """Each run of a process has its own file, and they sort in the order of the runs."""
+        name = f"{self.name}.{time.monotonic_ns():020}.journal"
+        return Journal(self.store.journals / take_id / name)

@@ -1,0 +1,100 @@
+"""Starts the daemon's processes, and starts them again when they die or freeze."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+FIRST_REPORT_S = 180  # The monitor may have to compile its kernels.
+FROZEN_S = 8
+RESTART_GAP_S = 1
+EXIT_PATIENCE_S = 4
+# Each process does one job; library thread pools would only fight over the cores.
+ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "MALLOC_ARENA_MAX": "2",
+}
+
+
+@dataclass
+class _Process:
+    popen: "subprocess.Popen[bytes] | None"
+    started_s: float
+    patience_s: float = FIRST_REPORT_S
+
+
+class Children:
+    def __init__(self, run_dir: Path) -> None:
+        self._run_dir = run_dir
+        self._processes: dict[str, _Process] = {}
+
+    @property
+    def pids(self) -> dict[str, int]:
+        return {
+            name: process.popen.pid for name, process in self._processes.items() if process.popen
+        }
+
+    def heard(self, name: str, pid: int) -> bool:
+        """False for the last words of a process that has been replaced."""
+        if self.pids.get(name) != pid:
+            return False
+        self._processes[name].patience_s = FROZEN_S
+        return True
+
+    def keep(self, modules: Mapping[str, str], elapsed_s: float) -> dict[str, str]:
+        """Have just these run. Returns those that ended unasked, each with the cause."""
+        ended = {}
+        for name, process in list(self._processes.items()):
+            process.patience_s -= elapsed_s
+            if process.popen and (name not in modules or process.patience_s < 0):
+                process.popen.kill()
+            if process.popen and (status := process.popen.poll()) is not None:
+                process.popen = None
+                if name in modules:
+                    how = "froze" if process.patience_s < 0 else _ending(status)
+                    ended[name] = f"Its process {how}, and is being started again."
+                    log.warning("%s: %s", name, ended[name])
+            if not process.popen and time.monotonic() - process.started_s > RESTART_GAP_S:
+                del self._processes[name]
+        for name in modules.keys() - self._processes.keys():
+            self._processes[name] = _Process(self._spawn(name, modules[name]), time.monotonic())
+        return ended
+
+    def end_all(self) -> None:
+        running = [process.popen for process in self._processes.values() if process.popen]
+        for popen in running:
+            popen.terminate()
+        deadline_s = time.monotonic() + EXIT_PATIENCE_S
+        for popen in running:
+            try:
+                popen.wait(max(0, deadline_s - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                popen.kill()
+                popen.wait()
+
+    def _spawn(self, name: str, module: str) -> "subprocess.Popen[bytes] | None":
+        try:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", module, name, str(self._run_dir), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                env=ENVIRONMENT | dict(os.environ),
+                start_new_session=True,  # Ctrl-C is for the supervisor, which ends things in order.
+            )
+        except OSError as error:
+            log.error("Cannot start %s: %s", name, error)
+            return None
+
+
+def _ending(status: int) -> str:
+    if status < 0:
+        return f"was ended by a signal ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

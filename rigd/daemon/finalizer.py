@@ -1,0 +1,103 @@
+"""The process that files takes, and does the supervisor's other slow work."""
+
+import logging
+import os
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from rigd.daemon.child import Child
+from rigd.episode.filing import file_take
+from rigd.episode.reader import open_file
+from rigd.episode.store import Store
+from rigd.gates.verdict import Verdict
+from rigd.shift.reports import Filed, FinalizerReport
+from rigd_drivers.host_clock import read_host_clock
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.1
+BUSY_POLL_S = 0.01
+RETRY_S = 3
+HOST_CLOCK_PERIOD_S = 20
+NICENESS = 5  # A verdict can wait for a frame, but not a frame for a verdict.
+
+
+def file_and_describe(store: Store, take_id: str) -> Filed | None:
+    path = file_take(store, take_id)
+    if path is None:
+        return None
+    with open_file(path) as file:
+        verdict = Verdict.model_validate_json(file["verdict"][()])
+    first = next(iter(verdict.refusals), None)
+    return Filed(
+        id=take_id,
+        saved=verdict.saved,
+        path=str(path),
+        reason=first and first.message,
+        gate=first and first.name,
+        stream=first and first.stream,
+        flags=tuple(finding.message for finding in verdict.flags),
+    )
+
+
+class Finalizer:
+    def __init__(self, child: Child) -> None:
+        self._child = child
+        self._report = FinalizerReport()
+        self._threads = ThreadPoolExecutor(2)
+        self._job: tuple[str, Future[Filed | None]] | None = None
+        self._retry_at_s: dict[str, float] = {}
+        self._host_clock = self._threads.submit(read_host_clock)
+        self._host_clock_s = time.monotonic()
+
+    def run(self) -> None:
+        while self._child.is_running:
+            wanted = self._child.orders(BUSY_POLL_S if self._job else POLL_S).to_file
+            has_news = self._collect()
+            self._report.filed = {k: v for k, v in self._report.filed.items() if k in wanted}
+            if self._job is None:
+                self._begin([key for key in wanted if key not in self._report.filed])
+            if has_news or self._child.report_is_due:
+                self._watch_host_clock()
+                self._child.report(self._report)
+
+    def _begin(self, take_ids: list[str]) -> None:
+        # The newest first: its operator is waiting, and a backlog is from a crash or a full disk.
+        for take_id in reversed(take_ids):
+            if time.monotonic() >= self._retry_at_s.get(take_id, 0):
+                filing = self._threads.submit(file_and_describe, self._child.store, take_id)
+                self._job = (take_id, filing)
+                return
+
+    def _collect(self) -> bool:
+        if self._job is None or not self._job[1].done():
+            return False
+        (take_id, filing), self._job = self._job, None
+        try:
+            self._report.filed[take_id] = filing.result()
+            self._report.problems.pop(take_id, None)
+        except Exception as error:
+            is_disk = isinstance(error, OSError)
+            cause = error.strerror or error if isinstance(error, OSError) else repr(error)
+            problem = f"Take {take_id} cannot be written yet ({cause}). Its journal is kept. " + (
+                "Free some space, or check the disk." if is_disk else "Please report this."
+            )
+            if self._report.problems.get(take_id) != problem:
+                log.error(problem, exc_info=not is_disk)
+            self._report.problems[take_id] = problem
+            self._retry_at_s[take_id] = time.monotonic() + RETRY_S if is_disk else float("inf")
+        return True
+
+    def _watch_host_clock(self) -> None:
+        if self._host_clock.done():
+            clock = self._host_clock.result()
+            self._report.host_clock = clock.model_dump(mode="json")
+            self._report.ptp_locked = clock.ptp_locked
+            if time.monotonic() - self._host_clock_s > HOST_CLOCK_PERIOD_S:
+                self._host_clock = self._threads.submit(read_host_clock)
+                self._host_clock_s = time.monotonic()
+
+
+if __name__ == "__main__":
+    os.nice(NICENESS)
+    Finalizer(Child()).run()

@@ -1,0 +1,194 @@
+"""What the monitor knows: recent rows, each camera's windows, and the takes in progress. No I/O."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from rigd.config.station import Station
+from rigd.daemon.orders import Orders
+from rigd.episode.journal import Record
+from rigd.episode.lags import lags_of
+from rigd.episode.rows import Rows, join
+from rigd.episode.span import Span
+from rigd.gates.judge import lost
+from rigd.gates.recording import Incident, Recording, Series, Session
+from rigd.gates.rules import Rules
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import CameraReport
+from rigd.timing.change import ChangeAlarm
+from rigd.timing.estimate import estimate
+from rigd.timing.monitor import SkewMonitor
+from rigd.timing.points import Points
+from rigd.timing.results import Change, Skew
+from rigd.timing.window import Window, within
+from rigd_drivers.streams import STREAM, JointStream, Stream
+
+ROWS_NS = 10 * SECOND_NS
+LIVE_NS = 30 * SECOND_NS  # Also how far before a take its evidence reaches.
+CHECK_NS = 70 * SECOND_NS
+LATE_NS = 2_500_000_000  # A stream that is further behind than this has a gap.
+JOINTS_AFTER_NS = 600_000_000  # The last window of a take needs joints from after it.
+FOREVER_NS = 1 << 62
+
+
+@dataclass
+class _Camera:
+    since_ns: int = 0
+    windows: list[Window] = field(default_factory=list)  # Since the last change.
+    alarm: ChangeAlarm = field(default_factory=ChangeAlarm)
+
+    def add(self, window: Window) -> None:
+        change = self.alarm.add(window)
+        oldest_ns = change.time_ns if change else window.stop_ns - CHECK_NS
+        self.windows = [kept for kept in (*self.windows, window) if kept.start_ns >= oldest_ns]
+
+
+@dataclass
+class LiveTake:
+    span: Span
+    records: list[Record]  # Waiting to be journalled.
+    # Its own test sees only its own windows: a slip that ended before it is not its concern.
+    alarms: defaultdict[str, ChangeAlarm] = field(default_factory=lambda: defaultdict(ChangeAlarm))
+    changes: dict[str, Change] = field(default_factory=dict)
+    is_over: bool = False
+
+    def add(self, window: Window) -> None:
+        self.records.append({"type": "windows", "windows": [window.pack()]})
+        if within([window], self.span.start_ns, self.span.stop_ns or FOREVER_NS):
+            change = self.alarms[window.camera].add(window)
+            if change and window.camera not in self.changes:
+                self.changes[window.camera] = change
+                self.records.append(
+                    {"type": "alarm", "camera": window.camera, "change": asdict(change)}
+                )
+
+
+class Live:
+    def __init__(self, station: Station) -> None:
+        self.takes: dict[str, LiveTake] = {}
+        self._station = station
+        self._skew = SkewMonitor()
+        self._cameras = {name: _Camera() for name in station.camera_streams}
+        self._streams: dict[str, Stream] = {}
+        self._since_ns: dict[str, int] = {}
+        self._rows: defaultdict[str, deque[Rows]] = defaultdict(deque)
+        self._incidents: deque[Incident] = deque(maxlen=64)
+
+    def hear(self, message: Mapping[str, Any]) -> None:
+        match message["type"]:
+            case "stream" if self._since_ns.get(message["stream"]["name"]) != message["since_ns"]:
+                self._restart(STREAM.validate_python(message["stream"]), message["since_ns"])
+            case "rows" if message["stream"] in self._streams:
+                self._add(Rows.unpack(message), message.get("points"))
+            case "incident":
+                self._incidents.append(incident := Incident(**message["incident"]))
+                if incident.kind == "seam" and incident.stream:
+                    self._skew.cut(incident.stream)
+
+    def update(self, orders: Orders, now_ns: int) -> None:
+        self._skew.search_widely = orders.measuring_since_ns is not None
+        self.takes = {span.id: self.takes.get(span.id) or self._open(span) for span in orders.takes}
+        self._take_in(self._skew.solve())
+        for span in orders.takes:
+            take = self.takes[span.id]
+            take.span = span
+            if span.stop_ns and not take.is_over and self._has_all_of(span.stop_ns, now_ns):
+                for camera in self._cameras:
+                    self._take_in(self._skew.flush(camera, span.stop_ns))
+                take.is_over = True
+
+    def cameras(self, measuring_since_ns: int | None, now_ns: int) -> dict[str, CameraReport]:
+        return {
+            name: CameraReport(
+                since_ns=camera.since_ns,
+                live=estimate(within(camera.windows, now_ns - LIVE_NS, FOREVER_NS)),
+                in_check=estimate(within(camera.windows, measuring_since_ns, FOREVER_NS))
+                if measuring_since_ns
+                else None,
+            )
+            for name, camera in self._cameras.items()
+        }
+
+    def lags_ms(self) -> dict[str, float | None]:
+        return lags_of(self._series("joints"))
+
+    def why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
+        stop_ns = max(now_ns - LATE_NS, self._heard_until_ns(self._station.required_streams))
+        start_ns = max(take.span.start_ns, now_ns - ROWS_NS + 2 * SECOND_NS)
+        if stop_ns <= start_ns:
+            return None
+        session = Session(None, None, None, self._station.required_streams, orders.followed_arms)
+        recording = Recording(
+            start_ns=start_ns,
+            stop_ns=stop_ns,
+            streams=self._series(),
+            skews={name: Skew(change=change) for name, change in take.changes.items()},
+            lags_ms={},
+            incidents=tuple(i for i in self._incidents if i.time_ns >= take.span.start_ns),
+            session=session,
+        )
+        rules = Rules(self._station.preset, self._station.gates, orders.task_gates)
+        return next((finding.message for finding in lost(recording, rules)), None)
+
+    def _restart(self, stream: Stream, since_ns: int) -> None:
+        if self._streams.get(stream.name) != stream:
+            self._rows.pop(stream.name, None)
+        self._streams[stream.name], self._since_ns[stream.name] = stream, since_ns
+        self._skew.cut(stream.name)
+        is_reference = isinstance(stream, JointStream) and stream.role == "state"
+        for name, camera in self._cameras.items():
+            if is_reference or name == stream.name:
+                self._cameras[name] = _Camera(max(since_ns, camera.since_ns))
+
+    def _add(self, rows: Rows, points: Any) -> None:
+        stream, recent = self._streams[rows.stream], self._rows[rows.stream]
+        recent.append(rows)
+        while rows.columns["host_ns"][-1] - recent[0].columns["host_ns"][-1] > ROWS_NS:
+            recent.popleft()
+        if isinstance(stream, JointStream):
+            self._skew.add_joints(stream, rows.time_ns, rows.columns["position"])
+        elif points is not None:
+            self._skew.add_frame(stream.name, int(rows.time_ns[0]), Points.unpack(points))
+
+    def _open(self, span: Span) -> LiveTake:
+        take = LiveTake(span, [])
+        for camera in self._cameras.values():
+            for window in within(camera.windows, span.start_ns - LIVE_NS, FOREVER_NS):
+                take.add(window)
+        return take
+
+    def _take_in(self, windows: Sequence[Window]) -> None:
+        for window in windows:
+            camera = self._cameras[window.camera]
+            # One that was waiting when its camera was cut has the old latency in it.
+            if window.start_ns >= camera.since_ns - SECOND_NS // 2:
+                camera.add(window)
+                for take in self.takes.values():
+                    if not take.is_over:
+                        take.add(window)
+
+    def _has_all_of(self, stop_ns: int, now_ns: int) -> bool:
+        joints = [name for name in self._station.required_streams if self._is(name, "joints")]
+        return now_ns > stop_ns + LATE_NS or (
+            self._heard_until_ns(list(self._cameras)) >= stop_ns
+            and self._heard_until_ns(joints) >= stop_ns + JOINTS_AFTER_NS
+        )
+
+    def _heard_until_ns(self, names: Sequence[str]) -> int:
+        latest = (int(rows[-1].time_ns[-1]) if (rows := self._rows[name]) else 0 for name in names)
+        return min(latest, default=FOREVER_NS)
+
+    def _is(self, name: str, kind: str) -> bool:
+        return name in self._streams and self._streams[name].kind == kind
+
+    def _series(self, kind: str | None = None) -> dict[str, Series]:
+        joined = (
+            join(list(recent))
+            for name, recent in self._rows.items()
+            if recent and (kind is None or self._is(name, kind))
+        )
+        return {
+            rows.stream: Series(self._streams[rows.stream], rows.columns, rows.measures)
+            for rows in joined
+        }

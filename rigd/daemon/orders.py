@@ -1,0 +1,29 @@
+"""What the supervisor tells the other processes.
+
+Orders state how things should be, not what to do next, and they repeat. So a process that was
+restarted, or missed some, needs nothing but the next ones.
+"""
+
+from pydantic import BaseModel
+
+from rigd.episode.meta import CheckPart
+from rigd.episode.span import Span
+from rigd.gates.rules import GateTables
+from rigd.shift.reports import Activity
+
+
+class Survey(BaseModel):
+    part: CheckPart
+    subjects: tuple[str, ...]
+    since_ns: int
+
+
+class Orders(BaseModel):
+    takes: tuple[Span, ...] = ()  # To be journalled.
+    task_gates: GateTables = {}  # Of the take in progress.
+    to_file: tuple[str, ...] = ()
+    latencies_ms: dict[str, float] = {}
+    followed_arms: dict[str, tuple[str, ...]] = {}
+    measuring_since_ns: int | None = None  # While latency is being measured.
+    survey: Survey | None = None
+    activity: Activity = "work"

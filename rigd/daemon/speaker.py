@@ -1,0 +1,86 @@
+"""Plays each announcement on the station's own speaker, as a tune of its own."""
+
+import array
+import contextlib
+import math
+import queue
+import shutil
+import subprocess
+import threading
+import wave
+from pathlib import Path
+
+from rigd.shift.announcer import Kind
+
+PLAYERS = (
+    "pw-play",
+    "paplay",
+    "aplay",
+)  # A service has only the last; a desktop prefers the first.
+RATE_HZ = 22_050
+FADE_S = 0.005
+LOUDNESS = 0.4
+
+# Pitches in Hz with lengths in seconds; a pitch of 0 is a rest. Good news rises, and bad news falls.
+TUNES: dict[Kind, tuple[tuple[float, float], ...]] = {
+    "start": ((880, 0.15),),
+    "success": ((660, 0.08), (880, 0.08)),
+    "failure": ((440, 0.3),),
+    "discard": ((440, 0.07), (0, 0.05), (440, 0.07)),
+    "stop": ((660, 0.15),),
+    "saved": ((1047, 0.07), (1319, 0.07), (1568, 0.12)),
+    "refused": ((392, 0.2), (311, 0.2), (233, 0.4)),
+    "lost": ((988, 0.12), (698, 0.12)) * 4,
+    "ready": ((523, 0.1), (659, 0.1), (784, 0.1), (1047, 0.2)),
+    "blocked": ((196, 0.25), (0, 0.08), (196, 0.25)),
+    "prompt": ((784, 0.08), (0, 0.05), (784, 0.08), (0, 0.05), (784, 0.08)),
+}
+
+
+class Speaker:
+    def __init__(self, folder: Path) -> None:
+        self.problem: str | None = None
+        self._folder = folder
+        self._players = [path for name in PLAYERS if (path := shutil.which(name))]
+        self._queue: queue.Queue[Kind] = queue.Queue(maxsize=4)
+        threading.Thread(target=self._play_all, name="speaker", daemon=True).start()
+
+    def play(self, kind: Kind) -> None:
+        if kind in TUNES:
+            with contextlib.suppress(queue.Full):
+                self._queue.put_nowait(kind)
+
+    def _play_all(self) -> None:
+        while True:
+            kind = self._queue.get()
+            heard = any(self._play(player, kind) for player in self._players)
+            self.problem = (
+                None
+                if heard
+                else (
+                    "Nothing plays sound here. Install alsa-utils and connect a speaker, "
+                    "or set recording.sound = false."
+                )
+            )
+
+    def _play(self, player: str, kind: Kind) -> bool:
+        path = self._folder / f"{kind}.wav"
+        try:
+            if not path.exists():
+                write_tune(path, kind)
+            run = subprocess.run([player, path], capture_output=True, timeout=5, check=False)
+        except (OSError, subprocess.TimeoutExpired):
+            return False
+        return run.returncode == 0
+
+
+def write_tune(path: Path, kind: Kind) -> None:
+    samples = array.array("h")
+    for pitch_hz, length_s in TUNES[kind]:
+        for index in range(round(length_s * RATE_HZ)):
+            time_s = index / RATE_HZ
+            fade = min(1, time_s / FADE_S, (length_s - time_s) / FADE_S)
+            samples.append(round(32767 * LOUDNESS * fade * math.sin(math.tau * pitch_hz * time_s)))
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, RATE_HZ, len(samples), "NONE", ""))
+        file.writeframes(samples.tobytes())

@@ -1,0 +1,192 @@
+"""The daemon's main process. It owns the state machine, and nothing slow."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import shutil
+import signal
+from typing import Annotated, Any
+
+import msgpack
+import zmq
+from pydantic import Field, TypeAdapter
+
+from rigd.config.station import Station
+from rigd.daemon import host
+from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, endpoint, new_socket, waiting
+from rigd.daemon.children import Children
+from rigd.daemon.control import Control
+from rigd.daemon.logs import log_to_stderr, one_line
+from rigd.daemon.orders import Orders, Survey
+from rigd.daemon.pedals import Pedals
+from rigd.daemon.requests import Request, Status
+from rigd.daemon.scribe import StoreScribe
+from rigd.daemon.speaker import Speaker
+from rigd.episode.calibrations import CurrentCalibration
+from rigd.episode.store import Store
+from rigd.errors import RigdError
+from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
+from rigd.shift.logs import entries_in
+from rigd.shift.machine import Machine
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import Report
+from rigd.shift.steps import LatencyStep, SurveyStep
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.05
+STOP_PATIENCE_S = 15
+REMEMBERED_SHIFTS = 10
+REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
+
+
+def run(station: Station) -> None:
+    """Until SIGTERM or SIGINT."""
+    if not station.required_streams:
+        raise RigdError(
+            f"{station.file} has no camera, arm or tap stream. Add one, or `rigd init`."
+        )
+    log_to_stderr("rigd")
+    os.umask(0o007)
+    with host.claim_store(station):
+        asyncio.run(Supervisor(station).run())
+
+
+class Supervisor:
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._run_dir = run_dir = station.site.run_dir
+        self._store = store = Store(station.store_root)
+        frozen = {
+            "file": str(station.file),
+            "table": station.model_dump(mode="json", exclude_unset=True),
+        }
+        (run_dir / FROZEN_STATION).write_text(json.dumps(frozen))
+        logs = sorted(store.shifts.glob("*.jsonl"))[-REMEMBERED_SHIFTS:]
+        past = entries_in(path.read_bytes() for path in logs)
+        self._scribe = StoreScribe(store)
+        self._machine = Machine(station, self._scribe, past, host.software(), host.now())
+        self._machine.takes.recover(store.unfinished())
+        self._calibration = CurrentCalibration(store)
+        self._children = Children(run_dir)
+        self._pedals = Pedals(station.pedals)
+        self._speaker = Speaker(run_dir) if station.recording.sound else None
+        self._orders = new_socket(zmq.PUB)
+        self._reports = new_socket(zmq.PULL)
+        try:
+            self._orders.bind(endpoint(run_dir, ORDERS))
+            self._reports.bind(endpoint(run_dir, REPORTS))
+        except zmq.ZMQError as error:
+            raise RigdError(
+                f"Cannot make a socket in {run_dir}: {error.strerror}. "
+                "Keep the store on a Linux file system, such as ext4."
+            ) from error
+        self._sent_orders = (0, Orders())
+        self._announced = 0
+
+    async def run(self) -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        counters = self._machine.health.counters
+        control = Control(self._carry_out, lambda: counters.update(["bad_requests"]))
+        server = await control.listen(self._run_dir)
+        log.info("Station %s records into %s.", one_line(self._station.name), self._store.root)
+        try:
+            while not stopping.is_set():
+                await self._tick()
+            self._machine.shut_down()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(STOP_PATIENCE_S):
+                    while self._machine.takes.in_phase("closing", "filing"):
+                        await self._tick()
+        finally:
+            server.close()
+            self._children.end_all()
+            self._scribe.close()
+        log.info("Stopped.")
+
+    async def _tick(self) -> None:
+        machine, health = self._machine, self._machine.health
+        earlier_ns = machine.now.station_ns
+        self._observe()
+        # Time in which the supervisor itself stood still is not its children's silence.
+        elapsed_s = min((machine.now.station_ns - earlier_ns) / SECOND_NS, 4 * TICK_S)
+        for name, cause in self._children.keep(self._modules(), max(elapsed_s, TICK_S)).items():
+            health.lose(name, cause)
+        health.pids = self._children.pids
+        self._pedals.work(machine)
+        self._act()
+        await asyncio.sleep(TICK_S)
+
+    def _carry_out(self, request: Request) -> dict[str, Any]:
+        if isinstance(request, Status):
+            return request.carry_out(self._machine)
+        self._observe()
+        try:
+            return request.carry_out(self._machine)
+        finally:
+            self._act()
+
+    def _observe(self) -> None:
+        machine, health = self._machine, self._machine.health
+        now = host.now()
+        for header, body in waiting(self._reports):
+            name, pid = msgpack.unpackb(header)
+            if self._children.heard(name, pid):
+                health.hear(name, REPORT.validate_json(body))
+        try:
+            health.free_bytes = shutil.disk_usage(self._store.root).free
+            machine.shifts.standing.calibration = self._calibration.get()
+            health.store_problem = self._scribe.problem
+        except OSError as error:
+            health.store_problem = f"Cannot use {error.filename}: {error.strerror}. Check the disk."
+        except RigdError as error:
+            health.store_problem = str(error)
+        health.speaker_problem = self._speaker.problem if self._speaker else None
+        machine.update(now)
+
+    def _act(self) -> None:
+        orders, now_ns = orders_of(self._machine), self._machine.now.station_ns
+        sent_ns, sent = self._sent_orders
+        if orders != sent or now_ns - sent_ns > SECOND_NS // 5:
+            self._orders.send(orders.model_dump_json().encode())
+            self._sent_orders = (now_ns, orders)
+        self._scribe.flush()
+        for announcement in self._machine.announcer.after(self._announced):
+            self._announced = announcement.number
+            episode = f"{announcement.episode}: " if announcement.episode else ""
+            log.info("%s%s", episode, one_line(announcement.text))
+            if self._speaker:
+                self._speaker.play(announcement.kind)
+
+    def _modules(self) -> dict[str, str]:
+        modules = dict.fromkeys(self._station.devices, "rigd.daemon.worker")
+        modules |= {MONITOR: "rigd.daemon.monitor", FINALIZER: "rigd.daemon.finalizer"}
+        if self._machine.shifts.is_checking:
+            modules[SURVEYOR] = "rigd.daemon.surveyor"
+        if self._station.is_simulated:
+            modules["rigd-operator"] = "rigd.daemon.simulated_operator"
+        return modules
+
+
+def orders_of(machine: Machine) -> Orders:
+    takes, ritual = machine.takes, machine.shifts.ritual
+    step = ritual.step if ritual else None
+    since_ns = ritual.since_ns if ritual else 0
+    latencies = {
+        name: machine.shifts.standing.latency(name) for name in machine.station.camera_streams
+    }
+    return Orders(
+        takes=tuple(take.span for take in takes.in_phase("recording", "closing")),
+        to_file=tuple(take.span.id for take in takes.in_phase("filing")),
+        latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
+        followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
+        measuring_since_ns=since_ns if isinstance(step, LatencyStep) else None,
+        survey=Survey(part=step.part, subjects=tuple(step.subjects), since_ns=since_ns)
+        if isinstance(step, SurveyStep)
+        else None,
+        activity=step.prompt.activity if step else "work",
+    )

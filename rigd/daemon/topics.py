@@ -1,0 +1,58 @@
+"""What workers publish to whoever subscribes. A topic with no subscriber costs nothing."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import zmq
+
+from rigd.daemon.child import endpoint, new_socket, waiting
+
+FEED = "feed"  # Descriptions, rows, tracks and incidents, for the monitor.
+JOINTS = "joints"  # Descriptions and rows of joints and signals alone.
+PREVIEW = "preview"  # {"stream", "time_ns", "jpeg"}
+CORNERS = "corners "  # Followed by a board's SPEC. {"stream", "time_ns", "corners"}
+
+MAX_QUEUED = 5000
+
+
+def _address(run_dir: Path, device: str) -> str:
+    return endpoint(run_dir, f"device-{device}")
+
+
+class Publisher:
+    def __init__(self, run_dir: Path, device: str) -> None:
+        self.topics: set[str] = set()
+        self._socket = new_socket(zmq.XPUB)
+        self._socket.sndhwm = MAX_QUEUED
+        self._socket.bind(_address(run_dir, device))
+
+    def refresh(self) -> None:
+        for message, *_ in waiting(self._socket):
+            topic = message[1:].decode(errors="replace")
+            self.topics = self.topics | {topic} if message[:1] == b"\1" else self.topics - {topic}
+
+    def send(self, topic: str, message: dict[str, Any]) -> None:
+        """Never blocks: a subscriber that is too slow loses messages."""
+        if topic in self.topics:
+            self._socket.send_multipart([topic.encode(), msgpack.packb(message)])
+
+
+class Subscriber:
+    def __init__(
+        self, run_dir: Path, devices: Iterable[str], *topics: str, queue: int = MAX_QUEUED
+    ) -> None:
+        self.socket = new_socket(zmq.SUB)
+        self.socket.rcvhwm = queue
+        for topic in topics:
+            self.socket.subscribe(topic)
+        for device in devices:
+            self.socket.connect(_address(run_dir, device))
+
+    def receive(self, wait_s: float = 0) -> list[dict[str, Any]]:
+        self.socket.poll(round(wait_s * 1000))
+        return [msgpack.unpackb(body) for _, body in waiting(self.socket)]
+
+    def close(self) -> None:
+        self.socket.close()

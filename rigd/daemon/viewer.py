@@ -1,0 +1,93 @@
+"""The part of a camera's worker that looks at pictures. Full frames never leave the process."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.capture.encoder import DepthEncoder, VideoEncoder
+from rigd.capture.pixels import Picture, luma, to_i420, to_jpeg
+from rigd.capture.recorder import Coder
+from rigd.config.station import Station
+from rigd.daemon import topics
+from rigd.episode.rows import Rows
+from rigd.errors import RigdError
+from rigd.gates.pictures import PictureMeter, measure_depth
+from rigd.timing.tracking import Tracker, shrink
+from rigd_calib.board import Board
+from rigd_calib.detect import Detector
+from rigd_drivers.samples import Frame
+from rigd_drivers.streams import CameraStream, DepthStream, Stream
+
+PREVIEW_PERIOD_NS = 66_000_000
+PREVIEW_WIDTH = 640
+CORNERS_PERIOD_NS = 125_000_000
+
+
+class Viewer:
+    def __init__(self, station: Station, publisher: topics.Publisher) -> None:
+        self.problem: str | None = None
+        self._video = station.video
+        self._publisher = publisher
+        self._trackers: defaultdict[str, Tracker] = defaultdict(Tracker)
+        self._meters: defaultdict[str, PictureMeter] = defaultdict(PictureMeter)
+        self._detectors: dict[str, Detector] = {}
+        self._ticks: dict[tuple[str, str], int] = {}
+        try:
+            self.new_coder(CameraStream(name="probe", width=640, height=480))
+        except RigdError as error:
+            self.problem = str(error)
+
+    def new_coder(self, stream: Stream) -> Coder:
+        if isinstance(stream, CameraStream):
+            return VideoEncoder(stream, self._video)
+        return DepthEncoder()
+
+    def pixels(self, frame: Frame, stream: Stream) -> NDArray[Any] | None:
+        """Ready for the coder, or None if the frame is damaged."""
+        assert isinstance(stream, CameraStream | DepthStream)
+        is_depth = isinstance(stream, DepthStream)
+        pixels = frame.pixels if is_depth else to_i420(frame)
+        shape = (stream.height if is_depth else stream.height * 3 // 2, stream.width)
+        return pixels if pixels is not None and pixels.shape == shape else None
+
+    def forget(self, stream: str) -> None:
+        self._trackers.pop(stream, None)
+        self._meters.pop(stream, None)
+
+    def look(self, stream: Stream, row: Rows, pixels: NDArray[Any], *, keeps_up: bool) -> Rows:
+        """Publishes what subscribers want of a frame, and returns its row with its measures."""
+        name, extras = stream.name, {}
+        if isinstance(stream, DepthStream):
+            measures = measure_depth(pixels)
+        else:
+            grey = shrink(luma(pixels))
+            measures = self._meters[name].measure(grey)
+            if keeps_up:
+                extras["points"] = self._trackers[name].track(grey).pack()
+                self._serve(name, int(row.time_ns[0]), pixels)
+        row = replace(row, measures={k: np.array([v], np.float64) for k, v in measures.items()})
+        self._publisher.send(topics.FEED, row.pack() | extras)
+        return row
+
+    def _serve(self, name: str, time_ns: int, i420: Picture) -> None:
+        for topic in self._publisher.topics:
+            message: dict[str, Any] = {"stream": name, "time_ns": time_ns}
+            if topic == topics.PREVIEW and self._is_due(name, topic, time_ns // PREVIEW_PERIOD_NS):
+                jpeg = to_jpeg(i420, PREVIEW_WIDTH)
+                self._publisher.send(topic, message | {"type": "preview", "jpeg": jpeg})
+            elif topic.startswith(topics.CORNERS) and self._is_due(
+                name, topic, time_ns // CORNERS_PERIOD_NS
+            ):
+                spec = topic.removeprefix(topics.CORNERS).strip()
+                if spec not in self._detectors:
+                    self._detectors = {spec: Detector(Board.parse(spec))}
+                corners = self._detectors[spec].detect(luma(i420))
+                self._publisher.send(topic, message | {"type": "corners", "corners": corners})
+
+    def _is_due(self, name: str, topic: str, tick: int) -> bool:
+        """Ticks are the same for all cameras, so that they look at nearly the same instants."""
+        is_due, self._ticks[name, topic] = self._ticks.get((name, topic)) != tick, tick
+        return is_due

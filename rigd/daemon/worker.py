@@ -1,0 +1,248 @@
+"""The process of one device: it stamps, journals and publishes what the device delivers."""
+
+import logging
+import os
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+from rigd.capture.gauge import Gauge
+from rigd.capture.reader import Lost, Reader
+from rigd.capture.recorder import Batch, Coder, Recorder
+from rigd.capture.stamper import Stamper
+from rigd.daemon import topics
+from rigd.daemon.child import Child
+from rigd.daemon.logs import one_line
+from rigd.daemon.orders import Orders
+from rigd.episode.rows import Rows
+from rigd.gates.recording import Incident
+from rigd.shift.reports import DeviceReport, StreamReport
+from rigd_drivers.device import Item
+from rigd_drivers.samples import Frame, Reading, Sample, Trouble
+from rigd_drivers.streams import DepthStream, Stream
+
+if TYPE_CHECKING:
+    from rigd.daemon.viewer import Viewer
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.05
+GATHER_S = 0.025  # Joint rows cost far less in batches.
+TROUBLE_SHOWN_NS = 10_000_000_000
+BACKLOG_NS = 1_000_000_000  # Beyond it tracking is shed, so that recording keeps up.
+
+
+@dataclass
+class Channel:
+    """One stream, since it was last described."""
+
+    stamper: Stamper
+    opened_ns: int
+    unbroken_since_ns: int  # Since it opened, or its latency changed.
+    latency_ms: float = 0
+    gauge: Gauge = field(default_factory=Gauge)
+
+    @property
+    def stream(self) -> Stream:
+        return self.stamper.stream
+
+
+class Worker:
+    def __init__(self, child: Child) -> None:
+        station, name = child.station, child.name
+        settings = station.devices[name]
+        self._child = child
+        self._channels: dict[str, Channel] = {}
+        self._others = set(station.required_streams) - set(settings.streams(name))
+        self._counters: Counter[str] = Counter()
+        self._troubles: dict[str, tuple[int, str]] = {}
+        self._problem: str | None = None
+        self._publisher = topics.Publisher(child.run_dir, name)
+        self._viewer = _new_viewer(child, self._publisher) if name in station.cameras else None
+        self._recorder = Recorder(child.open_journal, self._new_coder)
+        must_flow = () if name == "tap" else settings.streams(name)
+        self._reader = Reader(lambda: settings.open(name, station.site), must_flow)
+
+    def run(self) -> None:
+        finished: list[str] = []
+        while self._child.is_running:
+            items = self._reader.take(POLL_S)
+            now_ns = time.monotonic_ns()
+            self._publisher.refresh()
+            self._follow(self._child.orders())
+            self._handle(items)
+            self._recorder.follow(self._child.orders().takes, now_ns)
+            if self._reader.is_stuck and not items:
+                self._give_up()
+            if self._child.report_is_due or finished != list(self._recorder.finished):
+                finished = list(self._recorder.finished)
+                self._report()
+            if self._viewer is None:
+                time.sleep(GATHER_S)
+        self._reader.close()
+
+    def _follow(self, orders: Orders) -> None:
+        for channel in self._channels.values():
+            if (latency_ms := _latency_ms(channel.stream, orders)) != channel.latency_ms:
+                channel.latency_ms, channel.unbroken_since_ns = latency_ms, time.monotonic_ns()
+                self._break(channel)
+
+    def _handle(self, items: Sequence[Item | Lost]) -> None:
+        readings: defaultdict[str, list[Sample]] = defaultdict(list)
+
+        def flush() -> None:
+            while readings:
+                self._add_readings(*readings.popitem())
+
+        for item in items:
+            if isinstance(item, Reading):
+                readings[item.stream].append(item)
+                continue
+            flush()
+            if isinstance(item, Frame):
+                self._add_frame(item)
+            elif isinstance(item, Trouble):
+                self._count(item.counter, item.message)
+            elif isinstance(item, Lost):
+                self._lose(item)
+            else:
+                self._describe(item)
+        flush()
+
+    def _describe(self, stream: Stream) -> None:
+        if stream.name in self._others:
+            self._count("name_taken", f"Another device has a stream {stream.name}. Rename one.")
+            return
+        now_ns = time.monotonic_ns()
+        earlier = self._channels.get(stream.name)
+        if earlier and earlier.stream.clock_source != stream.clock_source:
+            sources = f"from {earlier.stream.clock_source} to {stream.clock_source} time"
+            self._note(Incident(now_ns, stream.name, "clock_changed", f"It went {sources}."))
+        elif earlier:
+            self._note(Incident(now_ns, stream.name, "reopened", "It was opened again."))
+        latency_ms = _latency_ms(stream, self._child.orders())
+        self._channels[stream.name] = Channel(Stamper(stream), now_ns, now_ns, latency_ms)
+        self._break(self._channels[stream.name])
+        for warning in stream.warnings:
+            log.warning(one_line(warning))
+
+    def _break(self, channel: Channel) -> None:
+        self._recorder.forget(channel.stream.name)
+        if self._viewer:
+            self._viewer.forget(channel.stream.name)
+        self._publish_description(channel)
+
+    def _add_readings(self, name: str, readings: list[Sample]) -> None:
+        if channel := self._channels.get(name):
+            rows = self._stamp(channel, readings)
+            self._recorder.add(Batch(channel.stream, rows))
+            for topic in (topics.FEED, topics.JOINTS):
+                self._publisher.send(topic, rows.pack())
+
+    def _add_frame(self, frame: Frame) -> None:
+        channel = self._channels[frame.stream]
+        assert self._viewer
+        pixels = self._viewer.pixels(frame, channel.stream)
+        if pixels is None:
+            self._count("damaged_frames", "It sent a damaged picture. Check its cable.")
+            return
+        if isinstance(channel.stream, DepthStream) and channel.stream.camera in self._channels:
+            channel.stamper.camera = self._channels[channel.stream.camera].stamper
+        rows = self._stamp(channel, [frame])
+        keeps_up = time.monotonic_ns() - frame.stamp.host_ns < BACKLOG_NS
+        rows = self._viewer.look(channel.stream, rows, pixels, keeps_up=keeps_up)
+        self._recorder.add(Batch(channel.stream, rows, pixels))
+
+    def _stamp(self, channel: Channel, samples: Sequence[Sample]) -> Rows:
+        rows, incidents = channel.stamper.stamp(samples, round(channel.latency_ms * 1e6))
+        channel.gauge.add(rows)
+        for incident in incidents:
+            self._note(incident)
+            if incident.kind == "clock_reset":
+                # The constant of a new mapping is not the old one's.
+                channel.opened_ns = channel.unbroken_since_ns = time.monotonic_ns()
+                self._publish_description(channel)
+            if self._viewer:
+                self._viewer.forget(channel.stream.name)
+        if self._problem:
+            self._problem = None
+            log.info("Samples are flowing again.")
+        return rows
+
+    def _note(self, incident: Incident) -> None:
+        self._recorder.note(incident)
+        self._publisher.send(topics.FEED, {"type": "incident", "incident": asdict(incident)})
+
+    def _count(self, counter: str, message: str, amount: int = 1) -> None:
+        self._counters[counter] += amount
+        self._recorder.count(counter, amount)
+        if counter not in self._troubles:
+            log.warning(one_line(message))
+        self._troubles[counter] = (time.monotonic_ns(), message)
+
+    def _lose(self, lost: Lost) -> None:
+        if lost.message != self._problem:
+            log.warning(one_line(lost.message))
+            for name in self._channels:
+                self._note(Incident(lost.time_ns, name, "device_lost", lost.message))
+        self._problem = lost.message
+
+    def _give_up(self) -> None:
+        self._lose(Lost(time.monotonic_ns(), "Its driver hangs, so it is being started again."))
+        self._report()
+        time.sleep(POLL_S)  # Lets the report leave. An orderly exit could hang in the driver too.
+        os._exit(1)
+
+    def _report(self) -> None:
+        if overflowed := self._reader.overflowed.total() - self._counters["overload"]:
+            message = "The computer cannot keep up, and drops samples. Lower a size or a rate."
+            self._count("overload", message, overflowed)
+        oldest_ns = time.monotonic_ns() - TROUBLE_SHOWN_NS
+        self._troubles = {k: v for k, v in self._troubles.items() if v[0] > oldest_ns}
+        streams = {}
+        for name, channel in self._channels.items():
+            self._publish_description(channel)  # For subscribers that have just come.
+            streams[name] = StreamReport(
+                description=channel.stream,
+                opened_ns=channel.opened_ns,
+                latest_ns=channel.gauge.latest_ns,
+                rate_hz=channel.gauge.rate_hz,
+                dropped=channel.gauge.dropped,
+                latency_ms=channel.latency_ms,
+            )
+        self._child.report(
+            DeviceReport(
+                streams=streams,
+                problem=self._problem or (self._viewer.problem if self._viewer else None),
+                troubles=tuple(message for _, message in self._troubles.values()),
+                counters=self._counters,
+                finished=self._recorder.finished,
+            )
+        )
+
+    def _publish_description(self, channel: Channel) -> None:
+        stream = channel.stream.model_dump(mode="json")
+        message = {"type": "stream", "stream": stream, "since_ns": channel.unbroken_since_ns}
+        for topic in (topics.FEED, topics.JOINTS):
+            self._publisher.send(topic, message)
+
+    def _new_coder(self, stream: Stream) -> Coder:
+        assert self._viewer
+        return self._viewer.new_coder(stream)
+
+
+def _new_viewer(child: Child, publisher: topics.Publisher) -> "Viewer":
+    from rigd.daemon.viewer import Viewer  # OpenCV and PyAV, which joints do not need.
+
+    return Viewer(child.station, publisher)
+
+
+def _latency_ms(stream: Stream, orders: Orders) -> float:
+    camera = stream.camera if isinstance(stream, DepthStream) else stream.name
+    return orders.latencies_ms.get(camera, 0)
+
+
+if __name__ == "__main__":
+    Worker(Child()).run()

@@ -1,0 +1,158 @@
+"""Reads a take back from its journals, whether it ended well or was cut short by a crash."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rigd.episode.journal import Record, read_journal
+from rigd.episode.meta import Meta
+from rigd.episode.rows import Rows, join
+from rigd.episode.span import MARGIN_NS
+from rigd.gates.recording import Incident
+from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
+
+TAKE_JOURNAL = "rigd-supervisor.journal"
+BATCHES_TO_JOIN = 256  # Thousands of small arrays would weigh more than their numbers.
+
+
+@dataclass
+class Track:
+    """One stream's rows. Pictures stay on disk until they are asked for."""
+
+    stream: Stream
+    codec: str | None
+    journals: list[Path] = field(default_factory=list)
+    batches: list[Rows] = field(default_factory=list)
+    packet_sizes: list[int] = field(default_factory=list)
+    is_closed: bool = False  # Its shape changed, so later rows do not fit.
+
+    def packets(self, count: int) -> Iterator[tuple[bytes, bool]]:
+        records = (record for path in self.journals for record in read_journal(path))
+        own = (r for r in records if r["type"] == "rows" and r["stream"] == self.stream.name)
+        return islice((packet for record in own for packet in record["packets"]), count)
+
+
+@dataclass
+class Assembly:
+    meta: Meta
+    calibration: str | None  # As JSON.
+    tracks: dict[str, Track]
+    rows: dict[str, Rows]  # Cut to the take.
+    evidence: list[Record]  # The monitor's.
+
+
+def assemble(folder: Path) -> Assembly | None:
+    """None if nothing at all was recorded."""
+    journals = _Journals()
+    for path in sorted(folder.glob("*.journal")):
+        journals.read(path)
+    rows = {name: join(track.batches) for name, track in journals.tracks.items() if track.batches}
+    times_ns = [time_ns for each in rows.values() for time_ns in each.time_ns[[0, -1]].tolist()]
+    if not (journals.meta or times_ns):
+        return None
+    fields = journals.meta or _unknown_take(folder.name, min(times_ns))
+    if not journals.is_stopped:
+        fields["stop_ns"] = max([fields["start_ns"], *(time_ns + 1 for time_ns in times_ns)])
+    incidents = [i for i in journals.incidents if i.time_ns < fields["stop_ns"]]
+    causes = [(None, cause)] if (cause := fields.get("interruption")) else []
+    if journals.is_stopped:
+        causes += [(None, f"the process of {name} ended during it") for name in journals.unended]
+    incidents += [
+        Incident(fields["stop_ns"], stream, "cut_short", cause)
+        for stream, cause in causes + journals.reshaped
+    ]
+    streams = {name: journals.tracks[name].stream for name in rows}
+    meta = Meta.model_validate(
+        fields | {"streams": streams, "incidents": incidents, "counters": journals.counters}
+    )
+    cut = {name: _cut(each, streams[name], meta.stop_ns) for name, each in rows.items()}
+    return Assembly(meta, journals.calibration, journals.tracks, cut, journals.evidence)
+
+
+class _Journals:
+    def __init__(self) -> None:
+        self.meta: dict[str, Any] = {}
+        self.is_stopped = False
+        self.calibration: str | None = None
+        self.tracks: dict[str, Track] = {}
+        self.incidents: list[Incident] = []
+        self.counters: dict[str, dict[str, int]] = {}
+        self.evidence: list[Record] = []
+        self.unended: list[str] = []
+        self.reshaped: list[tuple[str | None, str]] = []
+
+    def read(self, path: Path) -> None:
+        writer, is_ended = path.name.partition(".")[0], path.name == TAKE_JOURNAL
+        loose: defaultdict[str, list[Rows]] = defaultdict(list)
+        for record in read_journal(path):
+            match record["type"]:
+                case "begin":
+                    self.meta, self.calibration = json.loads(record["meta"]), record["calibration"]
+                case "amend":
+                    self.meta |= record["changes"]
+                    self.is_stopped |= "stop_ns" in record["changes"]
+                case "stream":
+                    self._describe(STREAM.validate_python(record["stream"]), record, path)
+                case "rows" if not (track := self.tracks[record["stream"]]).is_closed:
+                    track.packet_sizes += [len(data) for data, _ in record.get("packets", ())]
+                    loose[track.stream.name].append(Rows.unpack(record))
+                    if len(loose[track.stream.name]) == BATCHES_TO_JOIN:
+                        track.batches.append(join(loose.pop(track.stream.name)))
+                case "incident":
+                    self.incidents.append(Incident(**record["incident"]))
+                case "windows" | "alarm":
+                    self.evidence.append(record)
+                case "end":
+                    is_ended = True
+                    self.counters |= {writer: record["counters"]} if record["counters"] else {}
+        for name, batches in loose.items():
+            self.tracks[name].batches.append(join(batches))
+        if not is_ended:
+            self.unended.append(writer)
+
+    def _describe(self, stream: Stream, record: Record, path: Path) -> None:
+        track = self.tracks.setdefault(stream.name, Track(stream, record.get("codec")))
+        if _shape(stream) != _shape(track.stream):
+            track.is_closed = True
+            self.reshaped.append((stream.name, "its size, its names or its units changed"))
+        if path not in track.journals:
+            track.journals.append(path)
+
+
+def _shape(stream: Stream) -> tuple[object, ...]:
+    if isinstance(stream, JointStream | SignalStream):
+        return stream.kind, stream.names, stream.units
+    return stream.kind, stream.width, stream.height
+
+
+def _cut(rows: Rows, stream: Stream, stop_ns: int) -> Rows:
+    """Workers hear of a stop only after it. A row out of order before the last one is evidence."""
+    margin_ns = MARGIN_NS if isinstance(stream, JointStream | SignalStream) else 0
+    inside = np.flatnonzero(rows.time_ns < stop_ns + margin_ns)
+    return rows.select(slice(inside[-1] + 1 if len(inside) else 0))
+
+
+def _unknown_take(take_id: str, start_ns: int) -> dict[str, Any]:
+    """A power cut can spare a worker's journal and take the supervisor's."""
+    return dict.fromkeys(
+        ("boot_id", "station", "shift", "operator", "configuration_sha256"), ""
+    ) | {
+        "id": take_id,
+        "start_ns": start_ns,
+        "started_at": datetime.strptime(take_id[:18], "%Y%m%dT%H%M%S%f").replace(tzinfo=UTC),
+        "interruption": "its description was lost in a power cut",
+        "rig_revision": 0,
+        "required_streams": (),
+        "latencies": {},
+        "calibrated": False,
+        "check": (),
+        "configuration": {},
+        "software": {},
+    }

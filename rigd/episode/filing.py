@@ -1,0 +1,127 @@
+"""From a take's journals to its verdict and its file. Recovery after a crash is the same call."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from rigd.episode.assembly import Assembly, assemble
+from rigd.episode.durable import publish, sync_folder
+from rigd.episode.evidence import Estimates, latency_ms_of, recording_of, rules_of
+from rigd.episode.lags import lags_of
+from rigd.episode.latency import confirms
+from rigd.episode.meta import Meta, Segment
+from rigd.episode.store import Store
+from rigd.episode.video import count_frames, mux
+from rigd.episode.writer import write_episode
+from rigd.gates.judge import judge
+from rigd.gates.recording import Series
+from rigd.gates.segments import segments
+from rigd.timing.estimate import estimate
+from rigd.timing.results import Change, Skew
+from rigd.timing.window import Window, within
+from rigd_drivers.streams import CameraStream
+
+_CHANGE = TypeAdapter(Change)
+
+
+def file_take(store: Store, take_id: str) -> Path | None:
+    """Safe to kill at any point, and to call again. None if nothing had been recorded."""
+    folder = store.journals / take_id
+    path = store.locate(take_id)
+    if path is None and (assembly := assemble(folder)):
+        try:
+            path = _write(store, folder, assembly)
+        finally:
+            # On a full disk these would keep the room that a retry needs.
+            for partial in folder.glob("*.partial"):
+                partial.unlink()
+    if path:
+        sync_folder(path.parent)  # An earlier call may have been killed just before it did this.
+    shutil.rmtree(folder, ignore_errors=True)
+    return path
+
+
+def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
+    videos = _mux_videos(folder, assembly)
+    frames = {
+        name: count_frames(videos[name]) if name in videos else 0
+        for name, stream in assembly.meta.streams.items()
+        if stream.kind == "camera"
+    }
+    streams = {
+        name: Series(
+            assembly.meta.streams[name],
+            rows.columns,
+            rows.measures,
+            frames.get(name),
+            latency_ms=latency_ms_of(assembly.meta, name),
+        )
+        for name, rows in assembly.rows.items()
+    }
+    estimates = Estimates(skews=_skews(assembly), lags_ms=lags_of(streams), video_frames=frames)
+    meta = _with_confirmation(assembly.meta, estimates.skews)
+    recording = recording_of(meta, streams, estimates)
+    verdict = judge(recording, rules_of(meta))
+    found = tuple(Segment(**segment.model_dump()) for segment in segments(recording))
+    meta = meta.model_copy(update={"segments": found})
+    partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)
+    write_episode(partial, assembly, videos, meta, estimates, verdict)
+    publish(partial, path)
+    return path
+
+
+def _mux_videos(folder: Path, assembly: Assembly) -> dict[str, Path]:
+    videos = {}
+    for name, rows in assembly.rows.items():
+        track = assembly.tracks[name]
+        if (
+            isinstance(track.stream, CameraStream)
+            and track.codec
+            and len(rows)
+            and track.packet_sizes
+        ):
+            videos[name] = folder / f"{name}.mp4.partial"
+            mux(videos[name], track.stream, track.codec, track.packets(len(rows)))
+    return videos
+
+
+def _skews(assembly: Assembly) -> dict[str, Skew]:
+    meta = assembly.meta
+    windows = [
+        Window.unpack(packed)
+        for record in assembly.evidence
+        if record["type"] == "windows"
+        for packed in record["windows"]
+    ]
+    skews = {}
+    for camera in {window.camera for window in windows}:
+        seen = [window for window in windows if window.camera == camera]
+        reopened = any(incident.kind == "reopened" for incident in meta.incidents)
+        earlier = [] if reopened else within(seen, -(1 << 63), meta.start_ns)
+        skews[camera] = estimate(within(seen, meta.start_ns, meta.stop_ns), earlier)
+    for record in assembly.evidence:
+        if record["type"] == "alarm" and record["camera"] in skews:
+            change = _CHANGE.validate_python(record["change"])
+            skew = skews[record["camera"]]
+            if change.time_ns < meta.stop_ns:
+                skews[record["camera"]] = replace(skew, change=skew.change or change)
+    return skews
+
+
+def _with_confirmation(meta: Meta, skews: Mapping[str, Skew]) -> Meta:
+    """After a reopening, the take's own motion has to show that the latency still holds."""
+    latencies, problem, rules = dict(meta.latencies), meta.check_problem, rules_of(meta)
+    for camera, latency in meta.latencies.items():
+        skew = skews.get(camera, Skew(reason="no_evidence"))
+        if confirms(skew, rules.limit("skew", camera)):
+            latencies[camera] = latency.model_copy(update={"confirmed": True})
+        elif (
+            not latency.confirmed
+            and skew.followed_arms
+            and rules.effect("skew", camera) == "refuse"
+        ):
+            problem = problem or f"Camera {camera} was reopened, and its latency is not confirmed."
+    return meta.model_copy(update={"latencies": latencies, "check_problem": problem})

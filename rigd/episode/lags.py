@@ -1,0 +1,27 @@
+"""Each arm's lag, from whichever of its streams say what it was told."""
+
+from collections.abc import Mapping
+
+from rigd.gates.recording import Series
+from rigd.timing.lag import lag_ms
+from rigd_drivers.streams import JointStream
+
+
+def lags_of(streams: Mapping[str, Series]) -> dict[str, float | None]:
+    joints = {
+        (series.stream.arm, series.stream.role): (series.stream.names, series.columns)
+        for series in streams.values()
+        if isinstance(series.stream, JointStream) and series.stream.convention == "absolute"
+    }
+    lags_ms: dict[str, float | None] = {}
+    for (arm, role), (names, state) in joints.items():
+        told_names, told = joints.get((arm, "command")) or joints.get((arm, "leader")) or ((), {})
+        shared = [name for name in names if name in told_names]
+        if role == "state" and shared:
+            lags_ms[arm] = lag_ms(
+                told["time_ns"],
+                told["position"][:, [told_names.index(name) for name in shared]],
+                state["time_ns"],
+                state["position"][:, [names.index(name) for name in shared]],
+            )
+    return lags_ms

@@ -1,0 +1,81 @@
+"""Batches of one stream's rows, as they go into journals and to the monitor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Columns = dict[str, NDArray[Any]]
+
+ABSENT = np.iinfo(np.int64).min  # In an integer column that only some rows have.
+VECTOR_COLUMNS = ("position", "velocity", "effort", "values")  # float64; the others are int64.
+
+
+@dataclass(frozen=True)
+class Rows:
+    stream: str
+    columns: Columns
+    measures: Columns = field(default_factory=dict)  # Of each picture, float64.
+
+    @property
+    def time_ns(self) -> NDArray[np.int64]:
+        return self.columns["time_ns"]
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    def select(self, which: slice | NDArray[np.bool_]) -> "Rows":
+        return Rows(
+            self.stream,
+            {name: column[which] for name, column in self.columns.items()},
+            {name: column[which] for name, column in self.measures.items()},
+        )
+
+    def pack(self) -> dict[str, Any]:
+        return {
+            "type": "rows",
+            "stream": self.stream,
+            "columns": {name: column.tobytes() for name, column in self.columns.items()},
+            "measures": {name: column.tobytes() for name, column in self.measures.items()},
+        }
+
+    @classmethod
+    def unpack(cls, record: Mapping[str, Any]) -> "Rows":
+        count = len(record["columns"]["time_ns"]) // 8
+        columns = {
+            name: np.frombuffer(data, np.float64).reshape(count, -1)
+            if name in VECTOR_COLUMNS
+            else np.frombuffer(data, np.int64)
+            for name, data in record["columns"].items()
+        }
+        measures = {name: np.frombuffer(data) for name, data in record["measures"].items()}
+        return cls(record["stream"], columns, measures)
+
+
+def join(batches: Sequence[Rows]) -> Rows:
+    """One or more batches of a stream as one. A column that some lack is padded there."""
+    counts = [len(batch) for batch in batches]
+    return Rows(
+        batches[0].stream,
+        _join([batch.columns for batch in batches], counts),
+        _join([batch.measures for batch in batches], counts),
+    )
+
+
+def _join(parts: list[Columns], counts: list[int]) -> Columns:
+    examples = {name: column for part in parts for name, column in part.items()}
+    return {
+        name: np.concatenate(
+            [
+                part[name] if name in part else _padding(example, count)
+                for part, count in zip(parts, counts, strict=True)
+            ]
+        )
+        for name, example in examples.items()
+    }
+
+
+def _padding(like: NDArray[Any], count: int) -> NDArray[Any]:
+    return np.full((count, *like.shape[1:]), ABSENT if like.dtype == np.int64 else np.nan)

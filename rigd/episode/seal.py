@@ -1,0 +1,27 @@
+"""The checksum in an episode's HDF5 user block."""
+
+import hashlib
+from pathlib import Path
+from typing import BinaryIO
+
+USER_BLOCK_BYTES = 512
+
+
+def seal(path: Path) -> None:
+    with path.open("r+b") as file:
+        block = _user_block(file)
+        file.seek(0)
+        file.write(block)
+
+
+def is_intact(file: BinaryIO) -> bool:
+    file.seek(0)
+    return file.read(USER_BLOCK_BYTES) == _user_block(file)
+
+
+def _user_block(file: BinaryIO) -> bytes:
+    file.seek(USER_BLOCK_BYTES)
+    digest = hashlib.sha256()
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
+    return digest.digest().ljust(USER_BLOCK_BYTES, b"\0")

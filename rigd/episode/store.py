@@ -1,0 +1,85 @@
+"""Where things are in a store, and what episodes are called."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rigd.errors import RigdError
+
+ID_PATTERN = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{8}")
+SHELVES = ("episodes", "refused")
+
+
+def new_id(at: datetime) -> str:
+    """Names an episode or a shift: UTC to the millisecond, then 32 random bits."""
+    utc = at.astimezone(UTC)
+    return f"{utc:%Y%m%dT%H%M%S}{utc.microsecond // 1000:03}Z-{secrets.token_hex(4)}"
+
+
+def day_of(episode_id: str) -> str:
+    return f"{episode_id[:4]}-{episode_id[4:6]}-{episode_id[6:8]}"
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @classmethod
+    def holding(cls, episode: Path) -> "Store | None":
+        """The store that an episode file lies in, or None for a lone copy."""
+        shelf = episode.resolve().parent.parent
+        return cls(shelf.parent) if shelf.name in SHELVES else None
+
+    @property
+    def journals(self) -> Path:
+        return self.root / "journal"
+
+    @property
+    def labels(self) -> Path:
+        return self.root / "labels"
+
+    @property
+    def shifts(self) -> Path:
+        return self.root / "shifts"
+
+    @property
+    def calibrations(self) -> Path:
+        return self.root / "calibrations"
+
+    def path_of(self, episode_id: str, *, saved: bool) -> Path:
+        shelf = "episodes" if saved else "refused"
+        return self.root / shelf / day_of(episode_id) / f"{episode_id}.h5"
+
+    def episodes(self) -> list[Path]:
+        """Saved and refused, oldest first."""
+        return sorted(self._glob("*/*.h5"), key=lambda path: path.name)
+
+    def unfinished(self) -> list[str]:
+        return sorted(
+            folder.name for folder in self.journals.glob("*") if ID_PATTERN.fullmatch(folder.name)
+        )
+
+    def locate(self, episode_id: str) -> Path | None:
+        paths = (self.path_of(episode_id, saved=saved) for saved in (True, False))
+        return next((path for path in paths if path.exists()), None)
+
+    def find(self, typed: str) -> Path:
+        """The episode that a user means by an ID, by a unique part of one, or by "last"."""
+        if ID_PATTERN.fullmatch(typed) and (path := self.locate(typed)):
+            return path
+        episodes = self.episodes()
+        part = typed.strip().lower()
+        found = episodes[-1:] if part == "last" else [p for p in episodes if part in p.stem.lower()]
+        if not found or not part:
+            raise RigdError(f"No episode in {self.root} is called '{typed}'. See `rigd ls`.")
+        if len(found) > 1:
+            raise RigdError(f"'{typed}' fits {len(found)} episodes. Give more of the ID.")
+        return found[0]
+
+    def _glob(self, pattern: str) -> Iterator[Path]:
+        for shelf in SHELVES:
+            # Copies from a Mac come with a hidden twin of each file.
+            yield from (p for p in (self.root / shelf).glob(pattern) if not p.name.startswith("."))

@@ -1,0 +1,91 @@
+"""The MP4 inside an episode: frame i is shown at i / rate, whenever it was really taken."""
+
+import io
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import h5py
+
+from rigd_drivers.streams import CameraStream
+
+DEFAULT_RATE_HZ = 30
+MAX_FRAMES_TO_SKIP = 15  # Decoding on is cheaper than a seek up to about one group of pictures.
+
+
+def nominal_rate(camera: CameraStream) -> Fraction:
+    return Fraction(camera.rate_hz or DEFAULT_RATE_HZ).limit_denominator(1001)
+
+
+def mux(
+    path: Path, camera: CameraStream, codec: str, packets: Iterable[tuple[bytes, bool]]
+) -> None:
+    """Write (data, is_keyframe) packets as they are."""
+    rate = nominal_rate(camera)
+    with av.open(path, "w", format="mp4", options={"movflags": "faststart"}) as container:
+        stream = container.add_mux_stream(codec, rate, width=camera.width, height=camera.height)
+        stream.time_base = 1 / rate
+        for index, (data, is_keyframe) in enumerate(packets):
+            packet = av.Packet(data)
+            packet.stream, packet.time_base, packet.is_keyframe = stream, 1 / rate, is_keyframe
+            packet.pts, packet.dts, packet.duration = index, index, 1
+            container.mux(packet)
+
+
+def count_frames(source: "Path | DatasetFile") -> int:
+    with av.open(source, "r", format="mp4") as container:
+        return container.streams.video[0].frames
+
+
+class DatasetFile(io.RawIOBase):
+    """A byte dataset, read as a file."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self._dataset = dataset
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, len(self._dataset))[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._dataset[self._position : self._position + len(buffer)]
+        buffer[: len(data)] = data.data
+        self._position += len(data)
+        return len(data)
+
+
+class Decoder:
+    """Frames by index. Reading them in order costs one decode each."""
+
+    def __init__(self, dataset: h5py.Dataset, rate: Fraction) -> None:
+        self._container = av.open(DatasetFile(dataset), "r", format="mp4")
+        self._stream = self._container.streams.video[0]
+        assert self._stream.time_base is not None
+        self._ticks_per_frame = 1 / (rate * self._stream.time_base)
+        self._frames: Iterator[av.VideoFrame] = self._container.decode(self._stream)
+        self._next_index = 0
+        self._latest: av.VideoFrame | None = None
+
+    def frame(self, index: int) -> av.VideoFrame:
+        if self._latest is not None and index == self._next_index - 1:
+            return self._latest
+        if not 0 <= index - self._next_index <= MAX_FRAMES_TO_SKIP:
+            self._container.seek(round(index * self._ticks_per_frame), stream=self._stream)
+            self._frames = self._container.decode(self._stream)
+        for frame in self._frames:
+            if round((frame.pts or 0) / self._ticks_per_frame) == index:
+                self._latest, self._next_index = frame, index + 1
+                return frame
+        raise IndexError(f"The video has no frame {index}.")
+
+    def close(self) -> None:
+        self._container.close()

@@ -1,0 +1,59 @@
+"""One pedal does it all: tap to start, tap for success, hold for failure, double-tap to discard.
+
+The same gesture never means two labels. A hold is a failure even when nothing is being recorded,
+where it corrects the last take, and a double tap always leaves nothing running.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Action = Literal["start", "success", "failure", "discard", "mark", "flip", "fail_last"]
+
+HOLD_NS = 700_000_000
+DOUBLE_TAP_NS = 400_000_000  # From one release to the next press.
+
+
+@dataclass(frozen=True)
+class Gesture:
+    action: Action
+    time_ns: int  # When the pedal first went down.
+
+
+class OnePedal:
+    def __init__(self) -> None:
+        self._down_ns: int | None = None  # Of a press that means nothing yet.
+        self._was_recording = False
+        self._tap: Gesture | None = None  # A second press would turn it into a discard.
+        self._tap_ends_ns = 0
+
+    def press(self, time_ns: int, *, recording: bool) -> list[Gesture]:
+        gestures = self.wait(time_ns)
+        if self._tap:
+            tap, self._tap = self._tap, None
+            return [Gesture("discard", tap.time_ns if tap.action == "success" else time_ns)]
+        self._down_ns = time_ns
+        self._was_recording = recording and not gestures
+        return gestures
+
+    def release(self, time_ns: int) -> list[Gesture]:
+        gestures = self.wait(time_ns)
+        if self._down_ns is not None:
+            self._tap = Gesture("success" if self._was_recording else "start", self._down_ns)
+            self._down_ns, self._tap_ends_ns = None, time_ns + DOUBLE_TAP_NS
+            if self._tap.action == "start":
+                gestures.append(self._tap)
+        return gestures
+
+    def wait(self, time_ns: int) -> list[Gesture]:
+        """What the passing of time alone decides."""
+        if self._down_ns is not None and time_ns - self._down_ns >= HOLD_NS:
+            down_ns, self._down_ns = self._down_ns, None
+            return [Gesture("failure" if self._was_recording else "fail_last", down_ns)]
+        if self._tap and time_ns > self._tap_ends_ns:
+            tap, self._tap = self._tap, None
+            return [tap] if tap.action == "success" else []
+        return []
+
+    def unplug(self) -> None:
+        """A press whose release will never come is not a hold."""
+        self._down_ns = None

@@ -1,0 +1,112 @@
+"""What the latest reports say about the station."""
+
+from collections import Counter
+
+from rigd.config.station import Station
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import (
+    DeviceReport,
+    FinalizerReport,
+    MonitorReport,
+    Report,
+    StreamReport,
+    SurveyReport,
+)
+from rigd_drivers.streams import Stream
+
+MONITOR = "rigd-monitor"
+FINALIZER = "rigd-finalizer"
+SURVEYOR = "rigd-surveyor"
+
+SILENT_NS = 3 * SECOND_NS
+GB = 1e9
+
+
+class Health:
+    def __init__(self, station: Station) -> None:
+        self.devices: dict[str, DeviceReport] = {}
+        self.monitor: MonitorReport | None = None
+        self.finalizer: FinalizerReport | None = None
+        self.survey: SurveyReport | None = None
+        self.streams: dict[str, StreamReport] = {}  # The last known, also of lost devices.
+        self.free_bytes = 0
+        self.store_problem: str | None = None
+        self.speaker_problem: str | None = None
+        self.pids: dict[str, int] = {}
+        self.counters: Counter[str] = Counter()  # The supervisor's own.
+        self.pedal_problems: dict[str, str] = {}
+        self._station = station
+
+    def hear(self, sender: str, report: Report) -> None:
+        match report:
+            case DeviceReport():
+                self.devices[sender] = report
+                self.streams |= report.streams
+            case MonitorReport():
+                self.monitor = report
+            case FinalizerReport():
+                self.finalizer = report
+            case SurveyReport():
+                self.survey = report
+
+    def lose(self, sender: str, cause: str) -> None:
+        """A process has died, and is being started again."""
+        if sender == MONITOR:
+            self.monitor = None
+        elif sender in self._station.devices:
+            earlier = self.devices.get(sender, DeviceReport())
+            self.devices[sender] = DeviceReport(problem=earlier.problem or cause)
+
+    @property
+    def descriptions(self) -> dict[str, Stream]:
+        return {name: stream.description for name, stream in self.streams.items()}
+
+    def is_flowing(self, stream: str, now_ns: int) -> bool:
+        latest_ns = self.streams[stream].latest_ns if stream in self.streams else None
+        return latest_ns is not None and now_ns - latest_ns < SILENT_NS
+
+    def capture_problems(self, now_ns: int) -> list[str]:
+        """What spoils a take, in sentences."""
+        problems = [self._device_problem(name, now_ns) for name in self._station.devices]
+        if self.monitor is None:
+            problems.append("The skew monitor is starting. Wait a few seconds.")
+        return [problem for problem in problems if problem]
+
+    def problems(self, now_ns: int) -> list[str]:
+        """What keeps a take from starting, whatever the shift check says."""
+        problems = self.capture_problems(now_ns)
+        if self.store_problem:
+            problems.append(self.store_problem)
+        needed_gb = self._station.recording.min_free_gb
+        if self.free_bytes < needed_gb * GB:
+            problems.append(
+                f"The disk has {self.free_bytes / GB:.1f} GB free, and a take needs {needed_gb:g}. "
+                f"Free some space in {self._station.store_root}, or lower recording.min_free_gb."
+            )
+        if self._station.check.require_ptp and not (self.finalizer and self.finalizer.ptp_locked):
+            problems.append("The clock has no PTP lock. `rigd doctor` says what is missing.")
+        return problems
+
+    def warnings(self) -> list[str]:
+        streams = [
+            f"{name}: {warning}"
+            for name, stream in self.streams.items()
+            for warning in stream.description.warnings
+        ]
+        pedals = [f"Pedal {name}: {problem}" for name, problem in self.pedal_problems.items()]
+        troubles = [f"{name}: {text}" for name, r in self.devices.items() for text in r.troubles]
+        unfiled = self.finalizer.problems.values() if self.finalizer else ()
+        speaker = [self.speaker_problem] if self.speaker_problem else []
+        return [*unfiled, *streams, *troubles, *pedals, *speaker]
+
+    def _device_problem(self, name: str, now_ns: int) -> str | None:
+        report = self.devices.get(name)
+        if report and report.problem:
+            return f"{name}: {report.problem}"
+        streams = self._station.devices[name].streams(name)
+        silent = ", ".join(stream for stream in streams if not self.is_flowing(stream, now_ns))
+        if not silent:
+            return None
+        if name == "tap":
+            return f"Nothing is publishing {silent} to the tap. Start your teleoperation loop."
+        return f"No samples are coming from {silent}. It is being opened; check its cable."

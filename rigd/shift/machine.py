@@ -1,0 +1,251 @@
+"""The station's state machine. It is handed the time and the reports, and decides."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from rigd.config.station import Station, digest
+from rigd.episode.meta import Assignment, FailureClass, Meta
+from rigd.episode.store import new_id
+from rigd.errors import NoDaemonError, RefusedError, RigdError
+from rigd.gates.recording import Outcome, Termination
+from rigd.shift.announcer import Announcer
+from rigd.shift.gestures import Gesture
+from rigd.shift.health import Health
+from rigd.shift.ledger import Entry
+from rigd.shift.moment import SECOND_NS, Moment
+from rigd.shift.scribe import Scribe
+from rigd.shift.shifts import Shifts
+from rigd.shift.takes import Take, Takes
+
+State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
+
+DEVICES_PATIENCE_NS = 4 * SECOND_NS  # After that the daemon is up, and waits for them.
+SLEEP_NS = SECOND_NS // 2
+SPARE_BYTES = 64 << 20
+
+
+class Machine:
+    def __init__(
+        self,
+        station: Station,
+        scribe: Scribe,
+        past: Iterable[Entry],
+        software: Mapping[str, str],
+        now: Moment,
+    ) -> None:
+        self.station = station
+        self.health = Health(station)
+        self.announcer = Announcer()
+        self.shifts = Shifts(station, self.health, scribe, self.announcer, past)
+        self.takes = Takes(self.health, scribe, self.announcer)
+        self.assignment = Assignment()  # For the next take.
+        self.state: State = "starting"
+        self.reasons: list[str] = []
+        self.now = now
+        self._scribe = scribe
+        self._software = dict(software)
+        self._began_ns = now.station_ns
+        self._last_named_at = datetime.min.replace(tzinfo=UTC)
+        self._free_at_start_bytes = 0
+        self._is_shutting_down = False
+
+    def update(self, now: Moment) -> None:
+        earlier, self.now = self.now, now
+        self.shifts.update(now)
+        if take := self.takes.current:
+            self._watch(take, earlier)
+        self.takes.update(len(self.station.devices) + 1, now.station_ns)
+        self._settle()
+
+    def start_shift(self, operator: str, consent: str | None) -> None:
+        self._require_between_takes()
+        self.shifts.start(operator, consent, self.now)
+        self._settle()
+
+    def check(self, what: str | None) -> None:
+        self._require_between_takes()
+        self.shifts.check(what, self.now)
+        self._settle()
+
+    def hand_over(self, operator: str, consent: str | None) -> None:
+        self._require_between_takes()
+        self.shifts.hand_over(operator, consent, self.now)
+
+    def end_shift(self) -> None:
+        self._require_between_takes()
+        self.shifts.end(self.now)
+        self._settle()
+
+    def start(
+        self, task: str | None = None, duration_s: float | None = None, time_ns: int | None = None
+    ) -> str:
+        self._require_between_takes()
+        self.shifts.open_shift()
+        if self.state == "checking":
+            raise RigdError("The shift check is running. Finish it first; see `rigd status`.")
+        if self.state == "blocked":
+            raise RefusedError(f"Recording is blocked. {' '.join(self.reasons)}")
+        if task is not None:
+            self.assignment = Assignment(task=task)
+        meta = self._meta(time_ns or self.now.station_ns)
+        self._scribe.begin_take(meta, self.shifts.standing.calibration)
+        self._free_at_start_bytes = self.health.free_bytes
+        self.takes.begin(
+            meta, round((duration_s or self.station.recording.time_limit_s) * SECOND_NS)
+        )
+        self._settle()
+        return meta.id
+
+    def mark(self, text: str, time_ns: int | None = None) -> None:
+        self.takes.mark(self._current_take(), text, time_ns or self.now.station_ns)
+
+    def stop(
+        self,
+        termination: Termination,
+        outcome: Outcome | None = None,
+        failure_class: FailureClass | None = None,
+        time_ns: int | None = None,
+    ) -> str:
+        take = self._current_take()
+        stop_ns = time_ns or self.now.station_ns
+        ended = self.shifts.standing.ended()
+        self.takes.stop(take, stop_ns, termination, outcome, failure_class, ended)
+        self._settle()
+        return take.span.id
+
+    def interrupt(self, cause: str, time_ns: int | None = None) -> None:
+        if take := self.takes.current:
+            self.takes.lose(take, cause)
+            self._scribe.amend_take(take.span.id, {"interruption": cause})
+            self.stop("interrupted", time_ns=time_ns)
+
+    def shut_down(self) -> None:
+        self._is_shutting_down = True
+        self.interrupt("The daemon was stopped.")
+
+    def relabel_last(self, outcome: Outcome | None) -> str:
+        """With no outcome, a success becomes a failure, and anything else a success."""
+        take = self.takes.last_stopped
+        if take is None:
+            raise RigdError("No take has been recorded since the daemon started. Use `rigd label`.")
+        other: Outcome = "failure" if take.outcome == "success" else "success"
+        self.takes.relabel(take, outcome or other, self.shifts.open_shift().operator)
+        return take.span.id
+
+    def perform(self, gesture: Gesture) -> None:
+        """What cannot be done is announced, since a pedal has no screen."""
+        take, last, time_ns = self.takes.current, self.takes.last_stopped, gesture.time_ns
+        unlabelled = last and last.outcome is None and last.termination == "time_limit"
+        try:
+            match gesture.action:
+                case "start" if self.state == "blocked" and self._a_check_would_help():
+                    self.check(None)
+                case "start":
+                    self.start(time_ns=time_ns)
+                case "success" | "failure" as outcome if not take and unlabelled:
+                    self.relabel_last(outcome)
+                case "success" | "failure" as outcome:
+                    self.stop("operator", outcome, time_ns=time_ns)
+                case "discard":
+                    self.stop("discarded", time_ns=time_ns)
+                case "mark":
+                    self.mark("pedal", time_ns)
+                case "flip":
+                    self.relabel_last(None)
+                case "fail_last":
+                    self.relabel_last("failure")
+        except RigdError as error:
+            self.announcer.say("blocked", str(error))
+
+    def _a_check_would_help(self) -> bool:
+        return not self.health.problems(self.now.station_ns)
+
+    def _watch(self, take: Take, earlier: Moment) -> None:
+        written_bytes = self._free_at_start_bytes - self.health.free_bytes
+        end_ns = take.span.start_ns + take.time_limit_ns
+        if self.now.slept_ns - earlier.slept_ns > SLEEP_NS:
+            self.interrupt("The machine was suspended.", earlier.station_ns)
+        elif written_bytes > 0 and self.health.free_bytes < written_bytes + SPARE_BYTES:
+            # The episode's file needs as much room again as its journals.
+            self.interrupt("The disk is nearly full. Free some space.")
+        elif self.now.station_ns >= end_ns:
+            self.stop("time_limit", time_ns=end_ns)
+        elif ended := self.shifts.standing.ended():
+            self.takes.lose(take, ended)
+
+    def _settle(self) -> None:
+        was, now_ns, standing = self.state, self.now.station_ns, self.shifts.standing
+        self.reasons = []
+        if was == "starting" and not self._is_up():
+            return
+        if self.takes.current:
+            self.state = "recording"
+        elif self.shifts.ledger.shift is None:
+            self.state = "idle"
+        elif self.shifts.is_checking:
+            self.state = "checking"
+        else:
+            checks = [*standing.outstanding(self.now).values()][:1]
+            failures = standing.skew_failures(now_ns).values()
+            self.reasons = [*self.health.problems(now_ns), *checks, *failures]
+            self.state = "blocked" if self.reasons else "ready"
+        if self.state == "blocked" and was != "blocked":
+            self.announcer.say("blocked", self.reasons[0])
+        elif self.state == "ready" and was not in ("ready", "recording"):
+            self.announcer.say("ready", "Ready to record.")
+
+    def _is_up(self) -> bool:
+        waited = self.now.station_ns - self._began_ns > DEVICES_PATIENCE_NS
+        heard = self.health.devices.keys() >= self.station.devices.keys()
+        flowing = not self.health.capture_problems(self.now.station_ns)
+        return bool(
+            self.health.monitor and self.health.finalizer and (flowing or (waited and heard))
+        )
+
+    def _require_between_takes(self) -> None:
+        if self.state == "starting":
+            raise RigdError("The daemon is still starting. Wait for `rigd status` to say idle.")
+        if self._is_shutting_down:
+            raise NoDaemonError("The daemon is stopping. Start it again: `rigd run`.")
+        if self.takes.current:
+            raise RigdError(
+                "A take is being recorded. End it first: "
+                "`rigd stop --success`, `--failure` or `--discard`."
+            )
+
+    def _current_take(self) -> Take:
+        if self.takes.current is None:
+            raise RigdError("No take is being recorded. Begin one first: `rigd start`.")
+        return self.takes.current
+
+    def _meta(self, start_ns: int) -> Meta:
+        shift, standing = self.shifts.open_shift(), self.shifts.standing
+        revision, finalizer = self.shifts.ledger.revision, self.health.finalizer
+        started_at = self.now.wall - timedelta(
+            microseconds=(self.now.station_ns - start_ns) // 1000
+        )
+        # IDs keep their order when the wall clock is stepped back.
+        self._last_named_at = max(started_at, self._last_named_at + timedelta(milliseconds=1))
+        configuration = self.station.model_dump(mode="json")
+        return Meta(
+            **dict(self.assignment),
+            id=new_id(self._last_named_at),
+            start_ns=start_ns,
+            stop_ns=start_ns,
+            boot_id=self.now.boot_id,
+            started_at=started_at,
+            station=self.station.name,
+            rig_revision=revision.number if revision else 1,
+            shift=shift.shift,
+            operator=shift.operator,
+            consent=shift.consent,
+            required_streams=self.station.required_streams,
+            latencies={camera: standing.latency(camera) for camera in self.station.camera_streams},
+            calibrated=standing.calibration is not None,
+            check=standing.results(),
+            host_clock=finalizer.host_clock if finalizer else {},
+            configuration=configuration,
+            configuration_sha256=digest(configuration),
+            software=self._software,
+        )

@@ -1,0 +1,87 @@
+"""What the other processes tell the supervisor. Each report replaces its sender's last one."""
+
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue
+
+from rigd.episode.meta import CheckResult
+from rigd.timing.results import Skew
+from rigd_drivers.streams import Stream
+
+# What the operator is asked to do.
+Activity = Literal["work", "wave", "rest", "board_sweep", "board_on_table", "gripper_snap"]
+# The takes whose journal a process has closed, each with what cut it short.
+Finished = dict[str, str | None]
+
+
+class Prompt(BaseModel):
+    activity: Activity
+    text: str
+    progress: float = 0  # From 0 to 1.
+
+
+class StreamReport(BaseModel):
+    description: Stream
+    opened_ns: int
+    latest_ns: int | None = None  # Arrival of its newest sample.
+    rate_hz: float | None = None
+    dropped: int = 0
+    latency_ms: float = 0
+
+
+class DeviceReport(BaseModel):
+    kind: Literal["device"] = "device"
+    streams: dict[str, StreamReport] = {}
+    problem: str | None = None
+    troubles: tuple[str, ...] = ()  # Recent, and survived.
+    counters: dict[str, int] = {}
+    finished: Finished = {}
+
+
+class CameraReport(BaseModel):
+    """Estimates from the windows since `since_ns`, when the camera or the joints last reopened."""
+
+    since_ns: int
+    live: Skew
+    in_check: Skew | None = None
+
+
+class MonitorReport(BaseModel):
+    kind: Literal["monitor"] = "monitor"
+    cameras: dict[str, CameraReport] = {}
+    lags_ms: dict[str, float | None] = {}
+    measuring_since_ns: int | None = None
+    lost: dict[str, str] = {}  # Why each take can no longer be saved.
+    finished: Finished = {}
+
+
+class Filed(BaseModel):
+    id: str
+    saved: bool
+    path: str
+    reason: str | None  # The first refusal.
+    gate: str | None
+    stream: str | None
+    flags: tuple[str, ...] = ()
+
+
+class FinalizerReport(BaseModel):
+    kind: Literal["finalizer"] = "finalizer"
+    filed: dict[str, Filed | None] = {}  # None for a journal that held nothing.
+    problems: dict[str, str] = {}  # Why each take cannot be written yet.
+    host_clock: dict[str, JsonValue] = {}
+    ptp_locked: bool = False
+
+
+class SurveyReport(BaseModel):
+    kind: Literal["survey"] = "survey"
+    since_ns: int | None = None  # Names the survey.
+    prompt: Prompt | None = None
+    results: tuple[CheckResult, ...] | None = None
+
+
+class Heartbeat(BaseModel):
+    kind: Literal["heartbeat"] = "heartbeat"
+
+
+Report = DeviceReport | MonitorReport | FinalizerReport | SurveyReport | Heartbeat

@@ -1,0 +1,23 @@
+"""All that the state machine has written down. The daemon does the writing."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from rigd.episode.labels import Labels
+from rigd.episode.meta import Meta
+from rigd.shift.ledger import Entry
+from rigd_calib.model import Calibration
+
+
+class Scribe(Protocol):
+    def begin_take(self, meta: Meta, calibration: Calibration | None) -> None:
+        """Raises RigdError if the take cannot be recorded. The other methods never raise."""
+
+    def amend_take(self, take_id: str, changes: Mapping[str, object]) -> None:
+        """Set keys of the take's metadata."""
+
+    def end_take(self, take_id: str) -> None: ...
+
+    def label(self, episode_id: str, labels: Labels, by: str) -> None: ...
+
+    def log(self, shift_id: str, entry: Entry) -> None: ...

@@ -1,0 +1,165 @@
+"""Opening, checking and ending shifts, and logging every change to the rig."""
+
+from collections.abc import Collection, Iterable
+
+from rigd.config.station import Station
+from rigd.episode.meta import CheckResult
+from rigd.episode.store import new_id
+from rigd.errors import RigdError, did_you_mean
+from rigd.shift.announcer import Announcer
+from rigd.shift.health import Health
+from rigd.shift.ledger import (
+    Checked,
+    Ended,
+    Entry,
+    HandedOver,
+    Item,
+    Ledger,
+    Revised,
+    Revision,
+    Rig,
+    Started,
+    differences,
+)
+from rigd.shift.moment import Moment
+from rigd.shift.ritual import Ritual
+from rigd.shift.scribe import Scribe
+from rigd.shift.standing import Standing
+
+
+class Shifts:
+    def __init__(
+        self,
+        station: Station,
+        health: Health,
+        scribe: Scribe,
+        announcer: Announcer,
+        past: Iterable[Entry],
+    ) -> None:
+        self.ledger = Ledger()
+        for entry in past:
+            self.ledger.apply(entry)
+        self.standing = Standing(station, self.ledger, health)
+        self.ritual: Ritual | None = None  # The latest, running or done.
+        self._station = station
+        self._health = health
+        self._scribe = scribe
+        self._announcer = announcer
+        self._prompted: object = None
+
+    @property
+    def is_checking(self) -> bool:
+        return self.ritual is not None and not self.ritual.is_done
+
+    def open_shift(self) -> Started:
+        if self.ledger.shift is None:
+            raise RigdError("No shift is open. Start one: `rigd shift start --operator NAME`.")
+        return self.ledger.shift
+
+    def start(self, operator: str, consent: str | None, now: Moment) -> None:
+        if self.ledger.shift:
+            self.end(now)
+        started = Started(
+            at=now.wall,
+            shift=new_id(now.wall),
+            station=self._station.name,
+            operator=operator,
+            consent=consent,
+            revision=self.ledger.revision,
+        )
+        self._write(started)
+        self._announcer.say("notice", f"The shift of {operator} has begun.")
+        self.check(None, now)
+
+    def hand_over(self, operator: str, consent: str | None, now: Moment) -> None:
+        self._write(HandedOver(at=now.wall, operator=operator, consent=consent))
+        self._announcer.say("notice", f"{operator} has taken over.")
+
+    def end(self, now: Moment) -> None:
+        self._write(Ended(at=now.wall))
+        self.ritual = None
+        self._announcer.say("notice", "The shift has ended.")
+
+    def explain_revision(self, reason: str, now: Moment) -> None:
+        revision = self.ledger.revision
+        if not (revision and revision.changes):
+            raise RigdError("The rig has not changed, so there is nothing to give a reason for.")
+        self._write(Revised(at=now.wall, revision=revision.model_copy(update={"reason": reason})))
+
+    def check(self, what: str | None, now: Moment) -> None:
+        """A part, a camera or an arm. By default what is outstanding, or else all of it."""
+        self.open_shift()
+        standing = self.standing
+        names = {name for item in standing.required for name in item if name}
+        if what is not None and what not in names:
+            raise RigdError(f"This station's check has no '{what}'. {did_you_mean(what, names)}")
+        failing = {("latency", camera) for camera in standing.skew_failures(now.station_ns)}
+        everything = not (standing.outstanding(now) or failing)
+
+        def wanted() -> Collection[Item]:
+            if what is not None:
+                return [item for item in standing.required if what in item]
+            due = failing | standing.outstanding(now).keys()
+            return [item for item in standing.required if everything or item in due]
+
+        self.ritual = Ritual(self._station, self._health, standing, wanted, now.station_ns)
+
+    def warnings(self, now: Moment) -> list[str]:
+        warnings, revision = self.standing.warnings(now), self.ledger.revision
+        if self.ledger.shift and revision and revision.changes and not revision.reason:
+            warnings.append(
+                f"The rig has changed ({'; '.join(revision.changes)}). "
+                'Say why: `rigd shift reason "TEXT"`.'
+            )
+        return warnings
+
+    def update(self, now: Moment) -> None:
+        self.standing.update(now.station_ns)
+        if self.ritual and not self.ritual.is_done:
+            for result in self.ritual.update(now.station_ns):
+                self._record(result, now)
+            step = self.ritual.step
+            if step and self._prompted != (step, step.prompt.activity):
+                self._prompted = (step, step.prompt.activity)
+                self._announcer.say("prompt", step.prompt.text)
+        known = self._health.streams.keys() >= set(self._station.required_streams)
+        if self.ledger.shift and known:
+            self._revise(now)
+
+    def _record(self, result: CheckResult, now: Moment) -> None:
+        item = (result.part, result.subject)
+        previous = self.ledger.passed.get(item)
+        stamped = {"checked_at": now.wall, "previous_figures": previous.figures if previous else {}}
+        checked = Checked(
+            at=now.wall,
+            boot_id=now.boot_id,
+            uptime_ns=now.uptime_ns,
+            fingerprint=self.standing.required.get(item, ""),
+            result=result.model_copy(update=stamped),
+        )
+        self._write(checked)
+        if result.part == "latency" and result.subject and result.verdict == "pass":
+            self.standing.measured(result.subject, now.station_ns)
+        self._announcer.say("notice", result.message)
+
+    def _revise(self, now: Moment) -> None:
+        calibration = self.standing.calibration
+        rig = Rig(
+            setup=self._station.setup,
+            firmware={
+                name: firmware
+                for name in self._station.required_streams
+                if (firmware := self._health.streams[name].description.hardware.firmware)
+            },
+            calibration=calibration.content_hash if calibration else None,
+        )
+        last = self.ledger.revision
+        changes = differences(last.rig, rig) if last else ()
+        if changes or not last:
+            revision = Revision(number=last.number + 1 if last else 1, rig=rig, changes=changes)
+            self._write(Revised(at=now.wall, revision=revision))
+
+    def _write(self, entry: Entry) -> None:
+        shift = entry if isinstance(entry, Started) else self.open_shift()
+        self.ledger.apply(entry)
+        self._scribe.log(shift.shift, entry)

@@ -1,0 +1,109 @@
+"""The station's status, as `rigd status --json` prints it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rigd.gates.checks.skew import skew_verdict
+from rigd.shift.health import GB
+from rigd.shift.machine import Machine
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.steps import disk_hours
+from rigd.shift.takes import Take
+from rigd.timing.results import Skew
+
+Json = dict[str, Any]
+
+
+def status_of(machine: Machine) -> Json:
+    health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
+    ended = machine.takes.in_phase("closing", "filing", "filed")
+    return {
+        "state": machine.state,
+        "reasons": machine.reasons,
+        "warnings": health.warnings() + machine.shifts.warnings(machine.now),
+        "station": machine.station.name,
+        "shift": _shift(machine),
+        "check": _check(machine),
+        "task": machine.assignment.task,
+        "take": take
+        and {
+            "id": take.span.id,
+            "elapsed_s": round((now_ns - take.span.start_ns) / SECOND_NS, 1),
+            "lost": take.lost,
+        },
+        "episodes": [_episode(machine, take) for take in ended],
+        "cameras": {name: _camera(machine, name) for name in machine.station.camera_streams},
+        "arms": {
+            arm: {"lag_ms": _rounded(lag_ms)}
+            for arm, lag_ms in (health.monitor.lags_ms if health.monitor else {}).items()
+        },
+        "streams": {
+            name: {
+                "kind": stream.description.kind,
+                "flowing": health.is_flowing(name, now_ns),
+                "rate_hz": _rounded(stream.rate_hz),
+                "declared_rate_hz": stream.description.rate_hz,
+                "dropped": stream.dropped,
+                "clock_source": stream.description.clock_source,
+            }
+            for name, stream in health.streams.items()
+        },
+        "counters": {"rigd": dict(health.counters)}
+        | {name: report.counters for name, report in health.devices.items()},
+        "disk": {
+            "free_gb": round(health.free_bytes / GB, 1),
+            "hours_left": _rounded(disk_hours(machine.station, health)),
+        },
+        "processes": health.pids,
+        "announcements": [asdict(announcement) for announcement in machine.announcer.recent],
+    }
+
+
+def _shift(machine: Machine) -> Json | None:
+    shift, revision = machine.shifts.ledger.shift, machine.shifts.ledger.revision
+    return shift and {
+        "id": shift.shift,
+        "operator": shift.operator,
+        "rig_revision": revision and revision.number,
+        "unexplained_changes": list(revision.changes) if revision and not revision.reason else [],
+    }
+
+
+def _check(machine: Machine) -> Json | None:
+    ritual = machine.shifts.ritual
+    return ritual and {
+        "began_ns": ritual.began_ns,
+        "verdict": ("pass" if ritual.passed else "fail") if ritual.is_done else None,
+        "part": ritual.step and ritual.step.part,
+        "prompt": ritual.step and ritual.step.prompt.model_dump(),
+        "results": [result.model_dump(mode="json") for result in ritual.results],
+    }
+
+
+def _episode(machine: Machine, take: Take) -> Json:
+    """`saved` is null until the verdict is in."""
+    problems = machine.health.finalizer.problems if machine.health.finalizer else {}
+    known = {"id": take.span.id, "outcome": take.outcome, "termination": take.termination}
+    if take.filed:
+        return known | take.filed.model_dump(mode="json")
+    return known | {"saved": None, "problem": problems.get(take.span.id)}
+
+
+def _camera(machine: Machine, name: str) -> Json:
+    monitor, limit_ms = machine.health.monitor, machine.station.rules.limit("skew", name)
+    skew = monitor.cameras[name].live if monitor and name in monitor.cameras else None
+    skew = skew or Skew(reason="no_evidence")
+    verdict = skew_verdict(skew, limit_ms)
+    latency = machine.shifts.standing.latency(name)
+    return {
+        "skew_ms": _rounded(skew.skew_ms),
+        "interval_ms": skew.interval_ms and [_rounded(end_ms) for end_ms in skew.interval_ms],
+        "verdict": verdict,
+        "reason": (skew.reason or "imprecise") if verdict == "unknown" else None,
+        "limit_ms": limit_ms,
+        "latency_ms": None if latency.source == "off" else latency.latency_ms,
+    }
+
+
+def _rounded(number: float | None) -> float | None:
+    return None if number is None else round(number, 1)

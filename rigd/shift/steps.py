@@ -1,0 +1,177 @@
+"""The steps of the shift check. Each is polled until it gives its results."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from rigd.config.station import Station
+from rigd.episode.latency import half_width_ms
+from rigd.episode.meta import CheckPart, CheckResult
+from rigd.shift.health import GB, Health
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import Prompt
+from rigd.timing.results import Skew
+from rigd_drivers.streams import CameraStream, DepthStream
+
+DEVICES_PATIENCE_NS = 15 * SECOND_NS
+LATENCY_PATIENCE_NS = 60 * SECOND_NS
+SURVEY_PATIENCE_NS = 300 * SECOND_NS  # A survey keeps its own time; this is for one that hangs.
+PRECISION_SHARE = 1 / 3  # Of the limit, as the interval's half-width.
+COLOUR_BYTES_PER_PIXEL = 0.02
+DEPTH_BYTES_PER_PIXEL = 0.25
+
+
+class Step(Protocol):
+    part: CheckPart
+    subjects: Sequence[str]
+    prompt: Prompt
+
+    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None: ...
+
+
+class DevicesStep:
+    """Every stream flows, and the disk has room."""
+
+    part: CheckPart = "devices"
+    subjects: Sequence[str] = ()
+
+    def __init__(self, station: Station, health: Health) -> None:
+        self.prompt = Prompt(activity="work", text="Checking the devices.")
+        self._station = station
+        self._health = health
+
+    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+        if problems := self._health.problems(now_ns):
+            if now_ns - since_ns < DEVICES_PATIENCE_NS:
+                self.prompt = Prompt(activity="work", text=problems[0])
+                return None
+            return [CheckResult(part="devices", verdict="fail", message=" ".join(problems))]
+        hours = disk_hours(self._station, self._health)
+        warning = None
+        if hours is not None and hours < self._station.check.shift_hours:
+            warning = f"The disk has room for about {hours:.1f} h of takes. Offload or free some."
+        return [
+            CheckResult(
+                part="devices",
+                verdict="pass",
+                message=f"All {len(self._station.required_streams)} streams are flowing.",
+                warning=warning,
+                figures={"free_gb": round(self._health.free_bytes / GB, 1)},
+            )
+        ]
+
+
+def disk_hours(station: Station, health: Health) -> float | None:
+    bytes_per_s = sum(
+        stream.width
+        * stream.height
+        * (stream.rate_hz or 0)
+        * (DEPTH_BYTES_PER_PIXEL if stream.kind == "depth" else COLOUR_BYTES_PER_PIXEL)
+        for stream in health.descriptions.values()
+        if isinstance(stream, CameraStream | DepthStream)
+    )
+    usable_bytes = max(0, health.free_bytes - station.recording.min_free_gb * GB)
+    return usable_bytes / bytes_per_s / 3600 if bytes_per_s else None
+
+
+class LatencyStep:
+    """The operator moves the arms until each camera's latency is known well enough."""
+
+    part: CheckPart = "latency"
+
+    def __init__(self, station: Station, health: Health, applied_ms: Mapping[str, float]) -> None:
+        self.subjects: Sequence[str] = list(applied_ms)
+        self.prompt = Prompt(activity="wave", text="Move the arms, as in a task.")
+        self._limits_ms = {camera: station.rules.limit("skew", camera) for camera in applied_ms}
+        self._health = health
+        self._applied_ms = applied_ms
+
+    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+        skews = {camera: self._skew(camera, since_ns) for camera in self.subjects}
+        shares = {
+            camera: min(
+                1, self._limits_ms[camera] * PRECISION_SHARE / max(1e-3, half_width_ms(skew))
+            )
+            for camera, skew in skews.items()
+        }
+        waiting = [camera for camera, share in shares.items() if share < 1]
+        if waiting and now_ns - since_ns < LATENCY_PATIENCE_NS:
+            text = f"Move the arms, as in a task, in view of: {', '.join(waiting)}."
+            self.prompt = Prompt(activity="wave", text=text, progress=min(shares.values()))
+            return None
+        return [self._result(camera, skew) for camera, skew in skews.items()]
+
+    def _skew(self, camera: str, since_ns: int) -> Skew:
+        monitor = self._health.monitor
+        current = monitor and monitor.measuring_since_ns == since_ns
+        report = monitor.cameras.get(camera) if monitor and current else None
+        return (report and report.in_check) or Skew(reason="no_evidence")
+
+    def _result(self, camera: str, skew: Skew) -> CheckResult:
+        limit_ms, half_ms = self._limits_ms[camera], half_width_ms(skew)
+        if skew.skew_ms is None or skew.interval_ms is None or half_ms > limit_ms:
+            message = f"The latency of camera {camera} was not found: {_remedy(skew, limit_ms)}"
+            return CheckResult(part="latency", subject=camera, verdict="fail", message=message)
+        applied_ms = self._applied_ms[camera]
+        latency_ms = round(applied_ms + skew.skew_ms, 2)
+        warning = None
+        if half_ms > limit_ms * PRECISION_SHARE:
+            warning = (
+                f"The latency of camera {camera} is known only to ±{half_ms:.1f} ms. "
+                "Faster motion and more light would narrow it."
+            )
+        return CheckResult(
+            part="latency",
+            subject=camera,
+            verdict="pass",
+            message=f"Camera {camera} has a latency of {latency_ms:.1f} ±{half_ms:.1f} ms.",
+            warning=warning,
+            figures={
+                "latency_ms": latency_ms,
+                "interval_ms": [round(applied_ms + end_ms, 2) for end_ms in skew.interval_ms],
+                "followed_arms": list(skew.followed_arms),
+            },
+        )
+
+
+def _remedy(skew: Skew, limit_ms: float) -> str:
+    if skew.change:
+        return "it changed during the check. Give the camera a USB bus of its own, or a new cable."
+    match skew.reason:
+        case "no_evidence":
+            return "no pictures and joints came together. Check that both are flowing."
+        case "still":
+            return "nothing moved in its view. Keep the arms moving where it sees them."
+        case "unexplained":
+            return (
+                "its picture does not follow the joints. Point it at a follower arm; "
+                "for a camera that sees none, set check.sync_event or declare its latency_ms."
+            )
+        case _:
+            return (
+                f"it is not known to within {limit_ms:g} ms. Move faster and less regularly, "
+                "add light, or use the webcam preset."
+            )
+
+
+class SurveyStep:
+    """A step that the surveyor's process carries out, because it is slow or needs pictures."""
+
+    def __init__(self, part: CheckPart, subjects: Sequence[str], health: Health) -> None:
+        self.part = part
+        self.subjects = subjects
+        self.prompt = Prompt(activity="work", text="Getting ready.")
+        self._health = health
+
+    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+        report = self._health.survey
+        if report and report.since_ns == since_ns:
+            self.prompt = report.prompt or self.prompt
+            if report.results is not None:
+                return report.results
+        if now_ns - since_ns < SURVEY_PATIENCE_NS:
+            return None
+        message = f"The {self.part} check gave no answer. The daemon's log may say why."
+        return [
+            CheckResult(part=self.part, subject=subject, verdict="unknown", message=message)
+            for subject in self.subjects
+        ]

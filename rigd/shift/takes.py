@@ -1,0 +1,137 @@
+"""A take's life: recorded, then closed by the workers, then filed by the finalizer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from rigd.episode.labels import Labels
+from rigd.episode.meta import FailureClass, Mark, Meta
+from rigd.episode.span import Span
+from rigd.gates.recording import Outcome, Termination
+from rigd.shift.announcer import Announcer, Kind
+from rigd.shift.health import Health
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import Filed
+from rigd.shift.scribe import Scribe
+
+CLOSING_PATIENCE_NS = 10 * SECOND_NS
+KEPT_TAKES = 20
+
+
+@dataclass
+class Take:
+    span: Span
+    meta: Meta | None = None  # None for one that an earlier daemon left.
+    time_limit_ns: int = 0
+    phase: Literal["recording", "closing", "filing", "filed"] = "recording"
+    outcome: Outcome | None = None
+    termination: Termination | None = None
+    marks: list[Mark] = field(default_factory=list)
+    lost: str | None = None
+    filed: Filed | None = None
+
+
+class Takes:
+    def __init__(self, health: Health, scribe: Scribe, announcer: Announcer) -> None:
+        self.recent: list[Take] = []  # Oldest first.
+        self._health = health
+        self._scribe = scribe
+        self._announcer = announcer
+
+    @property
+    def current(self) -> Take | None:
+        return next((take for take in self.recent if take.phase == "recording"), None)
+
+    @property
+    def last_stopped(self) -> Take | None:
+        stopped = [take for take in self.recent if take.meta and take.phase != "recording"]
+        return stopped[-1] if stopped else None
+
+    def in_phase(self, *phases: str) -> list[Take]:
+        return [take for take in self.recent if take.phase in phases]
+
+    def recover(self, take_ids: Iterable[str]) -> None:
+        self.recent += [Take(Span(take_id, 0, 0), phase="filing") for take_id in take_ids]
+
+    def begin(self, meta: Meta, time_limit_ns: int) -> None:
+        for take in self.in_phase("filed")[:-KEPT_TAKES]:
+            self.recent.remove(take)
+        self.recent.append(Take(Span(meta.id, meta.start_ns), meta, time_limit_ns))
+        self._announcer.say("start", "Recording.", meta.id)
+
+    def mark(self, take: Take, text: str, time_ns: int) -> None:
+        take.marks.append(Mark(time_ns=time_ns, text=text))
+        self._scribe.amend_take(take.span.id, {"marks": [m.model_dump() for m in take.marks]})
+        self._announcer.say("notice", f"Marked: {text}", take.span.id)
+
+    def stop(
+        self,
+        take: Take,
+        time_ns: int,
+        termination: Termination,
+        outcome: Outcome | None = None,
+        failure_class: FailureClass | None = None,
+        check_problem: str | None = None,
+    ) -> None:
+        take.span = replace(take.span, stop_ns=max(time_ns, take.span.start_ns))
+        take.phase, take.outcome, take.termination = "closing", outcome, termination
+        self._scribe.amend_take(
+            take.span.id,
+            {
+                "stop_ns": take.span.stop_ns,
+                "termination": termination,
+                "outcome": outcome,
+                "failure_class": failure_class,
+                "check_problem": check_problem,
+            },
+        )
+        self._announcer.say(*_stop_announcement(termination, outcome), take.span.id)
+
+    def relabel(self, take: Take, outcome: Outcome, by: str) -> None:
+        take.outcome = outcome
+        self._scribe.label(take.span.id, Labels(outcome=outcome), by)
+        self._announcer.say(outcome, f"The last take is now a {outcome}.", take.span.id)
+
+    def lose(self, take: Take, reason: str) -> None:
+        if take.lost is None:
+            take.lost = reason
+            self._announcer.say("lost", f"Stop: this take is lost. {reason}", take.span.id)
+
+    def update(self, writers: int, now_ns: int) -> None:
+        """`writers` is how many processes journal each take, beside the supervisor."""
+        health = self._health
+        reports = [*health.devices.values(), *([health.monitor] if health.monitor else [])]
+        for take in self.in_phase("recording", "closing"):
+            causes = [r.finished[take.span.id] for r in reports if take.span.id in r.finished]
+            if take.phase == "recording":
+                alarm = health.monitor.lost.get(take.span.id) if health.monitor else None
+                for reason in filter(None, [*causes, *health.capture_problems(now_ns), alarm]):
+                    self.lose(take, reason)
+            elif len(causes) >= writers or take.span.is_past(now_ns - CLOSING_PATIENCE_NS):
+                if cause := next(filter(None, causes), None):
+                    self._scribe.amend_take(take.span.id, {"interruption": cause})
+                self._scribe.end_take(take.span.id)
+                take.phase = "filing"
+        for take in self.in_phase("filing"):
+            if health.finalizer and take.span.id in health.finalizer.filed:
+                self._file(take, health.finalizer.filed[take.span.id])
+
+    def _file(self, take: Take, filed: Filed | None) -> None:
+        take.phase, take.filed = "filed", filed
+        if filed is None:
+            self.recent.remove(take)
+        elif filed.saved:
+            self._announcer.say("saved", "Saved.", filed.id)
+        else:
+            kind: Kind = "notice" if take.termination == "discarded" else "refused"
+            self._announcer.say(kind, f"Refused. {filed.reason}", filed.id)
+
+
+def _stop_announcement(termination: Termination, outcome: Outcome | None) -> tuple[Kind, str]:
+    if outcome:
+        return outcome, f"Stopped, as a {outcome}."
+    if termination == "discarded":
+        return "discard", "Discarded."
+    if termination == "time_limit":
+        return "stop", "Time is up. This take has no outcome yet: label it."
+    return "stop", "The take was interrupted."
