@@ -10,7 +10,7 @@ import numpy as np
 from rigd_drivers.sim.kinematics import Array, Vector
 from rigd_drivers.sim.ticks import dice
 
-UNEVENNESS = 0.28  # How far a move may start from its beat, in beats.
+UNEVENNESS = 0.22  # How far a move may start from its beat, in beats.
 
 
 class Waypoint(NamedTuple):
