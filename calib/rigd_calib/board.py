@@ -9,7 +9,8 @@ import numpy as np
 from rigd_calib.errors import CalibError
 from rigd_calib.geometry import Array
 
-DEFAULT_SPEC = "7x5:40:30:4X4_50"
+DEFAULT_SPEC = "7x5:35:26:4X4_50"  # Fits both A4 and Letter paper.
+MIN_CORNERS = 6  # In one view.
 MIN_SQUARES = 3
 MARKERS_IN = {
     **{f"{bits}X{bits}_{count}": count for bits in (4, 5, 6, 7) for count in (50, 100, 250, 1000)},
@@ -52,8 +53,8 @@ class Board:
     def problem(self) -> str | None:
         if self.dictionary not in MARKERS_IN:
             return f"has an unknown dictionary. Use one of: {', '.join(MARKERS_IN)}"
-        if min(self.columns, self.rows) < MIN_SQUARES:
-            return f"needs at least {MIN_SQUARES} squares each way"
+        if min(self.columns, self.rows) < MIN_SQUARES or self.columns == self.rows == MIN_SQUARES:
+            return f"needs at least {MIN_SQUARES + 1}x{MIN_SQUARES} squares"
         if not 0 < self.marker_mm < self.square_mm:
             return "needs markers smaller than its squares. The square's size comes first"
         if self.square_mm < 1:

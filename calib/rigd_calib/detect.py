@@ -3,12 +3,11 @@
 import cv2
 import numpy as np
 
-from rigd_calib.board import Board
+from rigd_calib.board import MIN_CORNERS, Board
 from rigd_calib.geometry import Array
 
 Corners = list[tuple[int, float, float]]  # Id, x, y. Plain values, so that msgpack takes them.
 
-MIN_CORNERS = 6
 # OpenCV cannot read a marker whose cells are two pixels wide, until the picture is enlarged.
 ENLARGE_BELOW_PX = 500
 

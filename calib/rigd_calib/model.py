@@ -130,6 +130,9 @@ class Camera(_Part):
             raise ValueError("a wrist camera has no world_from_camera")
         return self
 
+    def replaced_by(self, serial: str | None) -> bool:
+        return bool(self.serial and serial and self.serial != serial)
+
 
 class Quality(_Part):
     """The solve's verdict on itself."""
@@ -178,6 +181,11 @@ class Calibration(_Part):
         """Its name in a store. Spacing, key order and spelled-out defaults do not change it."""
         content = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:HASH_DIGITS]
+
+    def parsed_board(self) -> Board:
+        if self.board is None:
+            raise CalibError("The calibration names no board. Give one with --board SPEC.")
+        return Board.parse(self.board)
 
     @property
     def fixed_cameras(self) -> dict[str, Camera]:

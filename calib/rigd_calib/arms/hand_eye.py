@@ -1,0 +1,133 @@
+"""Solves an arm's base, its camera's mount and its joints' zeros."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from rigd_calib.arms.kinematics import has_physical_unit
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit, seeded
+from rigd_calib.arms.sightings import loop_of
+from rigd_calib.errors import PoorSweepError
+from rigd_calib.geometry import Array, inverse, turn_of
+from rigd_calib.model import Arm
+from rigd_calib.sweep import ArmTrack, JointTrack
+
+MIN_POSES = 12
+MIN_TURN_DEG = 4  # RMS, about the second axis. One axis alone leaves the mount's height open.
+MOST_OFFSET_DOUBT_DEG = 3
+FOLDS = 4
+# The search for zeros and directions that are far from the model's.
+SEARCH_POSES = 16
+RANDOM_STARTS = 12
+MOST_STARTS = 160
+CLOSED_M = 0.004  # A loop that closes this well needs no further search.
+CLEARLY_BETTER = 0.6
+
+
+def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings, how: str) -> tuple[Arm, Array]:
+    """The arm and its mount. `how` tells the operator how to gather poses."""
+    require_poses(name, seen, how)
+    loop = loop_of(arm)
+    free = [*BASE, *MOUNT, *map(loop.offset_parameter, loop.inner_joints)]
+    if isinstance(track, JointTrack):
+        physical = [has_physical_unit(track, reading.channel) for reading in arm.readings]
+        free += [loop.scale_parameter(joint) for joint, known in enumerate(physical) if not known]
+    loop = fit(_search(loop, seen, free), seen, free)
+    _require_zeros(name, arm, loop, seen, free)
+    offsets = [
+        (offset + np.pi) % (2 * np.pi) - np.pi if joint.type == "revolute" else offset
+        for joint, offset in zip(
+            arm.kinematics.joints if arm.kinematics else (), loop.offsets, strict=True
+        )
+    ]
+    readings = [
+        reading.changed(offset=offset, scale=scale)
+        for reading, offset, scale in zip(arm.readings, offsets, loop.scales, strict=True)
+    ]
+    error_mm, error_deg = held_out_error(loop, seen, free)
+    solved = arm.changed(
+        world_from_base=loop.base, readings=readings, error_mm=error_mm, error_deg=error_deg
+    )
+    return solved, loop.mount
+
+
+def held_out_error(loop: Loop, seen: Sightings, free: Sequence[int]) -> tuple[float, float]:
+    """Each stretch of the sweep is predicted by a fit to the other stretches."""
+    everything, predicted = np.arange(len(seen)), []
+    for held in np.array_split(everything, FOLDS):
+        trained = fit(loop, seen.rows(np.setdiff1d(everything, held)), free)
+        predicted.append(trained.boards(seen.rows(held)))
+    return board_error(np.concatenate(predicted), seen.world_from_board, seen.points)
+
+
+def require_poses(name: str, seen: Sightings, how: str) -> None:
+    if len(seen) < MIN_POSES:
+        raise PoorSweepError(
+            f"The board was seen at only {len(seen)} of the {MIN_POSES} different poses that "
+            f"arm '{name}' needs. {how}"
+        )
+    if (
+        turn_deg := second_axis_turn_deg(seen.world_from_board @ inverse(seen.mount_from_board))
+    ) < MIN_TURN_DEG:
+        raise PoorSweepError(
+            f"The wrist of arm '{name}' turned about one axis at most ({turn_deg:.1f}° about a "
+            f"second, where {MIN_TURN_DEG}° is needed). Tilt and roll it by 20° or more. {how}"
+        )
+
+
+def second_axis_turn_deg(poses: Array) -> float:
+    turns = turn_of(inverse(poses[len(poses) // 2]) @ poses)
+    spread = np.linalg.svd(turns - turns.mean(axis=0), compute_uv=False)
+    return float(np.degrees(spread[1]) / np.sqrt(len(poses)))
+
+
+def _search(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
+    few = seen.rows(np.linspace(0, len(seen) - 1, min(len(seen), SEARCH_POSES)).astype(int))
+    best, least_m = loop, np.inf
+    for _, start in zip(range(MOST_STARTS), _starts(loop), strict=False):
+        trial = fit(seeded(start, few), few, free)
+        # Starts come likeliest first, and a flat arm has a mirror image that fits nearly as well.
+        if (miss_m := float(np.quantile(trial.misses_m(seen), 0.75))) < CLEARLY_BETTER * least_m:
+            best, least_m = trial, miss_m
+        if least_m < CLOSED_M:
+            break
+    return best
+
+
+def _starts(loop: Loop) -> Iterator[Loop]:
+    """The model's own zeros and directions, then other zeros, then joints that count backwards."""
+    yield loop
+    if loop.kinematics is None:
+        return
+    random = np.random.default_rng(0)
+    turning = np.array([joint.type == "revolute" for joint in loop.kinematics.joints])
+    turning[[0, -1]] = False
+
+    def other_zeros() -> Array:
+        return turning * random.uniform(-np.pi, np.pi, len(turning))
+
+    for _ in range(RANDOM_STARTS):
+        yield replace(loop, offsets=other_zeros())
+    directions = sorted(product((1, -1), repeat=len(turning)), key=sum, reverse=True)[1:]
+    for signs in directions:
+        yield replace(loop, scales=loop.scales * signs)
+    for signs in directions:
+        yield replace(loop, scales=loop.scales * signs, offsets=other_zeros())
+
+
+def _require_zeros(name: str, arm: Arm, loop: Loop, seen: Sightings, free: Sequence[int]) -> None:
+    # At most a hobby arm's miss, so that a wrong model is not taken for too little motion.
+    miss_m = min(float(np.median(loop.misses_m(seen))), CLOSED_M)
+    doubt = dict(zip(free, miss_m * np.sqrt(np.diag(covariance(loop, seen, free))), strict=True))
+    vague = [
+        arm.readings[joint].channel
+        for joint in loop.inner_joints
+        if np.degrees(doubt[loop.offset_parameter(joint)]) > MOST_OFFSET_DOUBT_DEG
+    ]
+    if vague:
+        raise PoorSweepError(
+            f"Arm '{name}' moved too little to find the zero of {', '.join(vague)}. "
+            "Move every joint through as much of its range as keeps the board in view."
+        )

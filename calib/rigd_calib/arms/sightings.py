@@ -1,0 +1,110 @@
+"""Gathers an arm's distinct poses from a sweep, each with where the cameras saw the board."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rigd_calib.arms.kinematics import match_channels, state_at
+from rigd_calib.arms.loop import Loop, Sightings
+from rigd_calib.board import Board
+from rigd_calib.errors import CalibError
+from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse
+from rigd_calib.model import IDENTITY, Arm, Camera, Matrix
+from rigd_calib.optics.lens import Lens
+from rigd_calib.optics.seed import locate_board
+from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.views import evenly
+from rigd_calib.sweep import ArmTrack, Footage, JointTrack
+
+MOST_CANDIDATES = 400
+MOST_POSES = 80
+DISTINCT_MM, DISTINCT_DEG = 20, 4
+SPEED_SPAN_S = 0.04
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """The cameras of a sweep. With no fixed one, the board lies still and is the world."""
+
+    tracks: Mapping[str, Track]
+    lenses: Mapping[str, Lens]
+    fixed: Mapping[str, Array]  # `world_from_camera`.
+
+    @classmethod
+    def of(cls, board: Board, tracks: Mapping[str, Track], cameras: Mapping[str, Camera]) -> Self:
+        return cls(
+            {n: tracks.get(n) or Track.of(board, Footage(c.size, [])) for n, c in cameras.items()},
+            {name: Lens.of(camera) for name, camera in cameras.items()},
+            {n: np.array(c.world_from_camera) for n, c in cameras.items() if c.world_from_camera},
+        )
+
+    def sightings(self, arm: Arm, track: ArmTrack, wrist: str | None) -> Sightings:
+        """With no wrist camera, the gripper holds the board."""
+        watching = [self.tracks[name].time_s for name in ([wrist] if wrist else self.fixed)]
+        time_s = np.unique(np.concatenate([[], *watching]))
+        time_s = time_s[evenly(len(time_s), MOST_CANDIDATES)]
+        board = next(iter(self.tracks.values())).board
+        seen = Sightings(
+            state_at(track, arm.readings, time_s),
+            self._board({wrist: np.eye(4)} if wrist else {}, time_s),
+            self._board(self.fixed, time_s),
+            np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)]) * (*board.size_m, 0),
+        )
+        loop = loop_of(arm)
+        before, after = (
+            loop.flanges(state_at(track, arm.readings, time_s + lead_s))
+            for lead_s in (-SPEED_SPAN_S, SPEED_SPAN_S)
+        )
+        speed = _apart(before, after)
+        whole = np.isfinite(speed + (seen.mount_from_board + seen.world_from_board)[:, 0, 0])
+        whole &= np.isfinite(loop.flanges(seen.state)[:, 0, 0])
+        return seen.rows(_distinct(before, speed, whole))
+
+    def _board(self, poses: Mapping[str, Array], time_s: Array) -> Array:
+        if not poses:
+            return np.tile(np.eye(4), (len(time_s), 1, 1))
+        return locate_board(self.tracks, self.lenses, poses, time_s)
+
+
+def how_to_show(wrist: str | None) -> str:
+    if wrist is None:
+        return "Clamp the board in the gripper, and show it to the cameras in many poses."
+    return f"Lay the board on the table in view of all cameras, and move '{wrist}' about over it."
+
+
+def reading(name: str, arm: Arm, track: ArmTrack) -> Arm:
+    """The arm, with a reading of this stream for each of its joints."""
+    if isinstance(track, JointTrack) != (arm.kinematics is not None):
+        needed = "joint positions" if arm.kinematics else "flange poses, or a kinematic model"
+        raise CalibError(f"Arm '{name}' needs {needed} to be calibrated or checked.")
+    if arm.kinematics and isinstance(track, JointTrack) and not arm.readings:
+        return arm.changed(readings=match_channels(arm.kinematics, track))
+    return arm
+
+
+def loop_of(arm: Arm, mount: Matrix | None = None) -> Loop:
+    return Loop(
+        arm.kinematics,
+        np.array(arm.world_from_base),
+        np.array(mount or IDENTITY),
+        np.array([reading.offset for reading in arm.readings], float),
+        np.array([reading.scale for reading in arm.readings], float),
+    )
+
+
+def _apart(first: Array, second: Array) -> Array:
+    step = inverse(first) @ second
+    apart: Array = np.maximum(distance_mm(step) / DISTINCT_MM, angle_deg(step) / DISTINCT_DEG)
+    return apart
+
+
+def _distinct(flanges: Array, speed: Array, usable: Array) -> Array:
+    """The slowest moment stands for each pose, since timing matters least there."""
+    waiting, chosen = usable.copy(), []
+    for best in np.argsort(speed):
+        if waiting[best]:
+            chosen.append(best)
+            waiting &= _apart(flanges[best], flanges) > 1
+    return np.sort(np.array(chosen[:MOST_POSES], int))

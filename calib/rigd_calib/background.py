@@ -1,0 +1,159 @@
+"""Measures how far a picture's static background has shifted from a reference picture."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rigd_calib.geometry import Array
+
+# Lengths are in pixels of the small picture.
+CELL_PX = 20  # One landmark a cell, so that one busy object cannot outvote the room.
+MOST_LANDMARKS = 110
+LEAST_CORNERNESS = 4e-4
+PATCH_PX = 13
+CONTRAST_PX = 15
+NOISE_GREYS = 4.0
+MIN_LIKENESS = 0.8
+AGREEMENT_PX = 0.4
+PARALLAX = 0.25  # Near and far things shift by different amounts.
+MIN_LANDMARKS = 8
+# Shares of the reference's landmarks, of those that follow a motion, and of their area.
+MIN_SEEN = 0.12
+MOST_OBJECTORS = 0.15
+MIN_SPREAD = 0.3
+SEARCH_FEATURES = 400
+_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
+
+
+@dataclass(frozen=True)
+class Shift:
+    size_px: float
+    flow: Array  # How each of the reference's landmarks moved.
+    motion: Array  # The 2x3 similarity from the reference to the picture.
+
+
+class Background:
+    def __init__(self, reference: Array, notable_px: float) -> None:
+        """`notable_px` is the least shift that matters."""
+        self.shape = reference.shape
+        self._notable_px = notable_px
+        self._reference = levelled(reference)
+        self._landmarks = _landmarks(reference)
+        self._needed = max(MIN_LANDMARKS, MIN_SEEN * len(self._landmarks))
+        self.usable = len(self._landmarks) > self._needed
+        if self.usable:
+            self._patches = _patches(self._reference, self._landmarks)
+
+    def shift(self, picture: Array, guess: Array | None = None) -> Shift | None:
+        """Of a `levelled` picture. None if too little of the background can be found."""
+        before, after = self._follow(picture, guess)
+        if len(before) < self._needed:
+            return None
+        travel = np.linalg.norm(after - before, axis=1)
+        still = travel < self._notable_px / 2
+        tolerance = max(min(AGREEMENT_PX, self._notable_px / 2), PARALLAX * np.median(travel))
+        motion, agree = cv2.estimateAffinePartial2D(
+            before, after, ransacReprojThreshold=float(tolerance), maxIters=100
+        )
+        if motion is not None:
+            followers = before[agree.ravel() > 0]
+            objectors = still & (_lengths(motion, before) >= self._notable_px)
+            if self._speak_for_all(followers) and objectors.sum() <= MOST_OBJECTORS * len(
+                followers
+            ):
+                size_px = float(np.quantile(_lengths(motion, followers), 0.9))
+                return Shift(size_px, _flow(motion, self._landmarks), motion)
+        if still.sum() < self._needed:
+            return None
+        return Shift(float(np.median(travel[still])), 0 * self._landmarks, np.eye(2, 3))
+
+    def search(self, picture: Array) -> Array | None:
+        """A guess at a motion too large to follow. Several times dearer than `shift`."""
+        orb = cv2.ORB.create(SEARCH_FEATURES, nlevels=2, edgeThreshold=19, patchSize=19)
+        (old, known), (new, seen) = (
+            orb.detectAndCompute(p, None) for p in (self._reference, picture)
+        )
+        if min(len(old), len(new)) < MIN_LANDMARKS:
+            return None
+        matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(known, seen)
+        if len(matches) < MIN_LANDMARKS:
+            return None
+        pairs = np.array([(old[m.queryIdx].pt, new[m.trainIdx].pt) for m in matches], np.float32)
+        motion: Array | None = cv2.estimateAffinePartial2D(pairs[:, 0].copy(), pairs[:, 1].copy())[
+            0
+        ]
+        return motion
+
+    def _follow(self, picture: Array, guess: Array | None) -> tuple[Array, Array]:
+        """The landmarks that are still to be seen, and where they are now."""
+        if guess is not None:
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            picture = cv2.warpAffine(
+                picture, guess, self.shape[::-1], flags=flags, borderValue=(128,)
+            )
+        found = cv2.calcOpticalFlowPyrLK(
+            self._reference,
+            picture,
+            self._landmarks,
+            self._landmarks.copy(),
+            winSize=(PATCH_PX, PATCH_PX),
+            maxLevel=1,
+            criteria=_STOP,
+        )[0]
+        alike = (self._patches * _patches(picture, found)).sum(axis=1) > MIN_LIKENESS
+        if guess is not None:
+            found = (found + _flow(guess, found)).astype(np.float32)
+        return self._landmarks[alike], found[alike]
+
+    def _speak_for_all(self, followers: Array) -> bool:
+        return len(followers) >= self._needed and _area(followers) > MIN_SPREAD * _area(
+            self._landmarks
+        )
+
+
+def levelled(grey: Array) -> Array:
+    """Detail over local contrast, which changing light leaves nearly alone."""
+    window = (CONTRAST_PX, CONTRAST_PX)
+    smooth = cv2.GaussianBlur(grey, (3, 3), 0)
+    detail = cv2.subtract(smooth, cv2.blur(grey, window), dtype=cv2.CV_32F)
+    contrast = cv2.blur(np.abs(detail), window) + NOISE_GREYS
+    return cv2.convertScaleAbs(detail / contrast, alpha=40, beta=128)
+
+
+def _landmarks(grey: Array) -> Array:
+    cornerness = cv2.cornerMinEigenVal(cv2.GaussianBlur(grey, (3, 3), 0), 7)
+    rim = PATCH_PX // 2 + 2
+    inner = cornerness[rim:-rim, rim:-rim]
+    found = []
+    for top, left in np.ndindex(*(np.array(inner.shape) // CELL_PX)):
+        corner = np.array([left, top]) * CELL_PX
+        cell = inner[corner[1] : corner[1] + CELL_PX, corner[0] : corner[0] + CELL_PX]
+        _, strength, _, where = cv2.minMaxLoc(cell)
+        if strength > LEAST_CORNERNESS:
+            found.append((-strength, *(corner + where + rim)))
+    return np.array(sorted(found), np.float32).reshape(-1, 3)[:MOST_LANDMARKS, 1:].copy()
+
+
+def _patches(picture: Array, centres: Array) -> Array:
+    """A unit vector for the surroundings of each point."""
+    grid = np.indices((PATCH_PX, PATCH_PX), np.float32).reshape(2, -1) - PATCH_PX // 2
+    x, y = centres[:, :1] + grid[1], centres[:, 1:] + grid[0]
+    patches = cv2.remap(picture, x, y, cv2.INTER_LINEAR).astype(np.float32)
+    patches -= patches.mean(axis=1, keepdims=True)
+    unit: Array = patches / (np.linalg.norm(patches, axis=1, keepdims=True) + 1)
+    return unit
+
+
+def _flow(motion: Array, points: Array) -> Array:
+    flow: Array = points @ motion[:, :2].T + motion[:, 2] - points
+    return flow
+
+
+def _lengths(motion: Array, points: Array) -> Array:
+    lengths: Array = np.linalg.norm(_flow(motion, points), axis=1)
+    return lengths
+
+
+def _area(points: Array) -> float:
+    return cv2.contourArea(cv2.convexHull(points))

@@ -1,0 +1,144 @@
+"""Checks a sweep against a stored calibration, and names what moved."""
+
+from collections.abc import Mapping
+
+from rigd_calib.arms.sightings import Witnesses
+from rigd_calib.checks import messages
+from rigd_calib.checks.arms import ArmCheck
+from rigd_calib.checks.fixed import FixedCheck
+from rigd_calib.checks.swaps import find_swap
+from rigd_calib.geometry import Array
+from rigd_calib.model import Calibration, Camera
+from rigd_calib.optics.intrinsics import try_lens
+from rigd_calib.optics.seed import groups
+from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.views import Views, choose_instants, shared_counts, views_at
+from rigd_calib.report import Finding, Limits, Report
+from rigd_calib.sweep import Footage, Sweep
+
+MIN_SHARED_VIEWS = 8
+MIN_OWN_VIEWS = 4
+MOST_INSTANTS_A_CAMERA = 30
+
+
+def check(calibration: Calibration, sweep: Sweep, limits: Limits | None = None) -> Report:
+    limits, board = limits or Limits(), calibration.parsed_board()
+    cameras = calibration.cameras
+    tracks = {n: Track.of(board, footage) for n, footage in sweep.cameras.items() if n in cameras}
+    if swap := find_swap(calibration, sweep, tracks, limits):
+        return Report.of({name: _swapped(name, swap) for name in cameras}, {})
+    findings = {n: f for n in cameras if (f := _other_camera(n, cameras[n], sweep.cameras.get(n)))}
+    usable = {name: track for name, track in tracks.items() if name not in findings}
+    witnesses = Witnesses.of(board, usable, cameras)
+    arm_check = ArmCheck(calibration, sweep.arms, witnesses, limits)
+
+    if len(witnesses.fixed) > 1:
+        between, poses = _check_fixed(arm_check)
+        findings = between | findings
+        arm_check = arm_check.with_fixed(poses) if len(poses) > 1 else arm_check
+    for name in cameras.keys() - findings.keys():
+        findings[name] = _check_lens(name, witnesses, limits)
+    # Fixed cameras that are in doubt would pass their doubt on to everything else.
+    unsure = any(findings[name].cause in ("suspect", "lens", "board") for name in witnesses.fixed)
+    arms = {} if unsure else arm_check.judge(findings)
+    return Report.of({n: _with_caveat(n, findings[n], calibration) for n in cameras}, arms)
+
+
+def _check_fixed(arm_check: ArmCheck) -> tuple[dict[str, Finding], dict[str, Array]]:
+    """The fixed cameras' findings, and where they now are."""
+    witnesses = arm_check.witnesses
+    views, counts = _shared_views({name: witnesses.tracks[name] for name in witnesses.fixed})
+    findings = {
+        n: messages.too_few(n, count, MIN_SHARED_VIEWS, True) for n, count in counts.items()
+    }
+    poses = dict(witnesses.fixed)
+    tied = [group for group in groups(views) if len(group) > 1]
+    for group in tied:
+        fixed = FixedCheck(
+            arm_check.calibration.parsed_board(),
+            {name: views[name] for name in group},
+            witnesses.lenses,
+            witnesses.fixed,
+            arm_check.limits,
+        )
+        found = fixed.findings()
+        moved = [name for name in group if found[name].cause == "moved"]
+        suspects = [name for name in group if found[name].cause == "suspect"]
+        if len(suspects) == 2 and (
+            culprit := arm_check.culprit({n: fixed.poses([*moved, n]) for n in suspects})
+        ):
+            found = fixed.findings(known=culprit)
+            moved.append(culprit)
+        poses |= fixed.poses(moved)
+        for name in group if group != tied[0] else ():
+            if found[name].verdict == "pass":
+                apart = messages.apart(group, tied[0])
+                found[name] = found[name].judged("unknown", "too_few_views", apart)
+        findings |= found
+    return findings, poses
+
+
+def _shared_views(tracks: Mapping[str, Track]) -> tuple[dict[str, Views], dict[str, int]]:
+    """The views of the cameras that share enough of them, and every camera's count."""
+    time_s = choose_instants(tracks, MOST_INSTANTS_A_CAMERA * len(tracks), min_cameras=2)
+    views = views_at(tracks, time_s)
+    counts = shared_counts(views, tracks)
+    while scarce := [name for name in views if counts[name] < MIN_SHARED_VIEWS]:
+        del views[min(scarce, key=counts.__getitem__)]
+        counts |= shared_counts(views, views)
+    return views, counts
+
+
+def _check_lens(name: str, witnesses: Witnesses, limits: Limits) -> Finding:
+    track = witnesses.tracks[name]
+    if not len(track.time_s):
+        return messages.too_few(name, 0, MIN_OWN_VIEWS, False)
+    trial = try_lens(name, track, witnesses.lenses[name])
+    finding = Finding(reprojection_px=trial.rms_px, views=trial.views)
+    if trial.zoom:
+        return messages.refocused(finding, name, trial.zoom)
+    if trial.rms_px > limits.reprojection_px:
+        return messages.poor_fit(finding, name, limits)
+    # A board at rest is enough for a fixed camera that is checked through a moving wrist.
+    through_wrist = name in witnesses.fixed and len(witnesses.tracks) > len(witnesses.fixed)
+    if trial.views < MIN_OWN_VIEWS and not through_wrist:
+        return messages.too_few(name, trial.views, MIN_OWN_VIEWS, False)
+    return finding
+
+
+def _other_camera(name: str, camera: Camera, footage: Footage | None) -> Finding | None:
+    if footage is None:
+        message = f"The sweep has no pictures from camera '{name}'. Include them."
+        return Finding().judged("unknown", "too_few_views", message)
+    if camera.replaced_by(footage.serial):
+        message = (
+            f"Camera '{name}' is now serial {footage.serial}, not {camera.serial}. Put it back, or "
+        )
+        return Finding().judged("fail", "replaced", message + messages.solve_again(name))
+    if tuple(footage.size) != camera.size:
+        now, then = ("x".join(map(str, size)) for size in (footage.size, camera.size))
+        message = f"The resolution of camera '{name}' is {now}, not {then}. Set it back, or "
+        return Finding().judged("fail", "resolution", message + messages.solve_again(name))
+    return None
+
+
+def _swapped(name: str, arrives: Mapping[str, str]) -> Finding:
+    if name not in arrives:
+        return Finding(verdict="unknown")
+    where = ", and ".join(f"'{old}' arrives as '{new}'" for old, new in arrives.items())
+    message = f"Cameras are swapped: {where}. Swap their cables or their names back."
+    return Finding().judged("fail", "swapped", message)
+
+
+def _with_caveat(name: str, finding: Finding, calibration: Calibration) -> Finding:
+    """A pass that measured no motion says so, and is no pass if no camera has a pose."""
+    if finding.verdict != "pass" or finding.moved_mm is not None:
+        return finding
+    cameras = calibration.cameras.values()
+    if len(cameras) > 1 and not any(c.world_from_camera or c.arm for c in cameras):
+        message = "The calibration holds only lenses. Solve the cameras' poses, then check."
+        return finding.judged("unknown", "no_pose", message)
+    if calibration.cameras[name].arm:
+        return finding.model_copy(update={"verdict": "unknown"})
+    message = f"Only the lens of camera '{name}' was checked: nothing here shows if it moved."
+    return finding.model_copy(update={"message": message})

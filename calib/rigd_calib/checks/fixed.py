@@ -1,0 +1,206 @@
+"""Checks fixed cameras against each other, by freeing their poses in turn."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rigd_calib.board import Board
+from rigd_calib.checks import messages
+from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse, rms, turn_of
+from rigd_calib.optics.bundle import SIGNIFICANT_SIGMAS, adjust, adjust_robustly, cost, covariances
+from rigd_calib.optics.intrinsics import changed_zoom
+from rigd_calib.optics.lens import Lens
+from rigd_calib.optics.scene import FLAWS, POSE, SCALE, TIMING, ZOOM, Scene
+from rigd_calib.optics.seed import seed_scene
+from rigd_calib.optics.views import Views
+from rigd_calib.report import Finding, Limits
+
+USUAL_DISTANCE_M = 0.8
+BLIND_FLOORS = 8  # A sweep that could miss a motion of this many floors decides nothing.
+OWN_FIT_MARGIN = 1.5
+# Ratios between the misfits that two explanations leave.
+RIVAL = 3
+DOMINANT = 20
+LEAST_SCALE = 0.003
+
+Freed = frozenset[str]
+
+
+@dataclass(frozen=True)
+class _Motion:
+    mm: float
+    deg: float
+    significant: bool
+    blind: bool
+
+
+class FixedCheck:
+    """For two or more cameras that shared views tie together."""
+
+    def __init__(
+        self,
+        board: Board,
+        views: Mapping[str, Views],
+        lenses: Mapping[str, Lens],
+        stored: Mapping[str, Array],
+        limits: Limits,
+    ) -> None:
+        self._names, self._stored, self._limits = list(views), stored, limits
+        first = self._names[0]
+        free = {name: TIMING + (POSE if name != first else ()) for name in views}
+        scene = adjust_robustly(
+            seed_scene(board, views, lenses, {first: stored[first]}), free, FLAWS
+        )
+        zooming = {name: own + ZOOM for name, own in free.items()}
+        zoomed = adjust_robustly(scene, zooming, FLAWS)
+        doubts = covariances(zoomed, zooming, FLAWS)
+        self._zooms = {n: changed_zoom(zoomed, n, lenses[n], doubts[n]) for n in views}
+        self._refocused = frozenset(name for name, zoom in self._zooms.items() if zoom)
+        self._lenses = lenses
+        if self._refocused:
+            scene = adjust_robustly(scene, self._free(frozenset(views) - {first}), FLAWS)
+        # With every pose free, what remains is noise. It weights all the other fits alike.
+        self._loose = scene
+        self._fits: dict[Freed, Scene] = {}
+
+    def findings(self, known: str | None = None) -> dict[str, Finding]:
+        """`known` is a camera that other evidence shows to have moved."""
+        freed, suspects = self._explain(self._refocused | ({known} if known else set()))
+        as_stored = self._fit(frozenset())
+        if self._refocused:
+            eyes = {n: replace(eye, lens=self._lenses[n]) for n, eye in as_stored.eyes.items()}
+            as_stored = adjust(replace(as_stored, eyes=eyes), {})
+        scale = self._board_scale() if freed - self._refocused else None
+        findings = {}
+        for name in self._names:
+            motion = self._motion(name, freed - suspects if name in suspects else freed)
+            finding = Finding(
+                reprojection_px=self._rms_px(as_stored, name),
+                moved_mm=motion.mm,
+                moved_deg=motion.deg,
+                views=len(as_stored.eyes[name].views),
+            )
+            if scale:
+                finding = finding.judged("fail", "board", messages.board_scale(scale))
+            elif name in self._refocused:
+                finding = messages.refocused(finding, name, self._zooms[name])
+            elif name in suspects:
+                finding = finding.judged("fail", "suspect", messages.suspects(suspects))
+            elif name in freed:
+                finding = messages.moved(finding, name)
+            elif self._rms_px(self._fit(freed), name) > self._limits.reprojection_px:
+                finding = messages.poor_fit(finding, name, self._limits)
+            elif motion.blind and not freed:
+                finding = finding.judged("unknown", "too_few_views", messages.too_alike(name))
+            findings[name] = finding
+        return findings
+
+    def poses(self, freed: Iterable[str]) -> dict[str, Array]:
+        """Where the cameras are, if these are the ones that moved."""
+        return {name: eye.pose for name, eye in self._fit(frozenset(freed)).eyes.items()}
+
+    def _explain(self, certain: Freed) -> tuple[Freed, Freed]:
+        """The fewest cameras whose freeing makes the rest agree, and those that are in doubt."""
+        freed = certain
+        while not self._agree(freed):
+            best, second, *_ = sorted(self._held(freed), key=lambda n: self._excess(freed | {n}))
+            if self._excess(freed | {second}) > DOMINANT * self._excess(freed | {best}):
+                certain |= {best}
+            freed |= {best}
+        for name in sorted(freed - certain):
+            if self._agree(freed - {name}):
+                freed -= {name}
+        suspects: Freed = frozenset()
+        for name in freed - certain:
+            for other in self._held(freed):
+                instead = freed - {name} | {other}
+                if self._excess(instead) < RIVAL * self._excess(freed) and self._agree(instead):
+                    suspects |= {name, other}
+        return freed, suspects
+
+    def _agree(self, freed: Freed) -> bool:
+        held = self._held(freed)
+        if len(held) < 2:
+            return True
+        return not any(self._strained(name, freed) for name in held) and not any(
+            self._motion(name, freed).significant for name in held
+        )
+
+    def _strained(self, name: str, freed: Freed) -> bool:
+        allowed_px = max(self._limits.reprojection_px, OWN_FIT_MARGIN * self._loose.rms_px(name))
+        return self._rms_px(self._fit(freed), name) > allowed_px
+
+    def _motion(self, name: str, freed: Freed) -> _Motion:
+        """The camera's fitted motion, against the cameras that are not freed."""
+        freed |= {name}
+        if not self._held(freed):
+            freed -= {min(freed - {name}, key=lambda other: other in self._refocused)}
+        scene = self._fit(freed)
+        step = inverse(self._stored[name]) @ scene.eyes[name].pose
+        covariance = covariances(scene, self._free(freed), FLAWS)[name]
+        reach = max(1, scene.distance_m(name) / USUAL_DISTANCE_M)
+        parts = (
+            (turn_of(step), covariance[:3, :3], np.radians(self._limits.moved_deg)),
+            (step[:3, 3], covariance[3:6, 3:6], self._limits.moved_mm * reach / 1000),
+        )
+        return _Motion(
+            float(distance_mm(step)),
+            float(angle_deg(step)),
+            significant=any(_significant(*part) for part in parts),
+            blind=any(_widest(doubt) > BLIND_FLOORS * floor for _, doubt, floor in parts),
+        )
+
+    def _board_scale(self) -> float | None:
+        """The board's size against its SPEC, if that alone explains the misfit."""
+        scene = adjust(self._fit(frozenset()), self._free(frozenset()), FLAWS + SCALE)
+        left, scale = self._excess_of(scene), float(scene.shape[SCALE[0]])
+        best_camera = min(self._excess(frozenset({name})) for name in self._names)
+        explains = DOMINANT * left < self._excess(frozenset()) and left < RIVAL * best_camera
+        return 1 + scale if explains and abs(scale) > LEAST_SCALE and len(self._names) > 2 else None
+
+    def _fit(self, freed: Freed) -> Scene:
+        if freed not in self._fits:
+            held = self._held(freed) or self._names[:1]
+            scene = self._loose.moved(
+                self._stored[held[0]] @ inverse(self._loose.eyes[held[0]].pose)
+            )
+            eyes = {
+                n: replace(e, pose=self._stored[n]) if n in held else e
+                for n, e in scene.eyes.items()
+            }
+            self._fits[freed] = adjust(
+                replace(scene, eyes=eyes), self._free(freed - {*held}), FLAWS
+            )
+        return self._fits[freed]
+
+    def _free(self, freed: Freed) -> dict[str, tuple[int, ...]]:
+        return {
+            name: TIMING
+            + (POSE if name in freed else ())
+            + (ZOOM if name in self._refocused else ())
+            for name in self._names
+        }
+
+    def _held(self, freed: Freed) -> list[str]:
+        return [name for name in self._names if name not in freed]
+
+    def _excess(self, freed: Freed) -> float:
+        return self._excess_of(self._fit(freed))
+
+    def _excess_of(self, scene: Scene) -> float:
+        """The misfit beyond noise, plus what noise alone may add to it."""
+        loose = cost(self._loose)
+        return max(cost(scene) - loose, 0) + loose / len(scene.boards)
+
+    def _rms_px(self, scene: Scene, name: str) -> float:
+        return rms(scene.errors_px(name)[self._loose.inliers(name)])
+
+
+def _significant(motion: Array, covariance: Array, floor: float) -> bool:
+    size = float(np.linalg.norm(motion))
+    return size > floor and size**4 > SIGNIFICANT_SIGMAS**2 * (motion @ covariance @ motion)
+
+
+def _widest(covariance: Array) -> float:
+    return SIGNIFICANT_SIGMAS * float(np.sqrt(np.linalg.eigvalsh(covariance)[-1]))

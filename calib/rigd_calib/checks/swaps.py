@@ -1,0 +1,97 @@
+"""Finds cameras whose pictures arrive under each other's names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from rigd_calib.arms.loop import BASE, fit
+from rigd_calib.arms.sightings import Witnesses, loop_of, reading
+from rigd_calib.checks.through_arm import MIN_POSES, with_guess
+from rigd_calib.geometry import Array
+from rigd_calib.model import Calibration
+from rigd_calib.optics.bundle import adjust
+from rigd_calib.optics.seed import seed_scene
+from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.views import choose_instants, evenly, shared_counts, views_at
+from rigd_calib.report import Limits
+from rigd_calib.sweep import Sweep
+
+INSTANTS = 12
+FRAMES = 40
+MOST_FOR_CYCLES = 4  # With more cameras, only pairs are tried.
+# In multiples of the limits.
+GROSS = 4
+FITS = 2.5
+
+
+def find_swap(
+    calibration: Calibration, sweep: Sweep, tracks: Mapping[str, Track], limits: Limits
+) -> dict[str, str]:
+    """For each misnamed camera, the name under which its pictures now arrive."""
+    names = [name for name in calibration.cameras if name in tracks]
+    by_serial = {sweep.cameras[name].serial: name for name in names}
+    arrives = {
+        name: by_serial[camera.serial]
+        for name, camera in calibration.cameras.items()
+        if camera.serial and by_serial.get(camera.serial, name) != name
+    }
+    if arrives:
+        return arrives
+    shared = choose_instants({name: tracks[name] for name in names}, INSTANTS, min_cameras=2)
+
+    def misfit(order: Mapping[str, str]) -> float:
+        renamed = {name: tracks[order.get(name, name)] for name in names}
+        if any(renamed[name].size != calibration.cameras[name].size for name in names):
+            return np.inf
+        witnesses = Witnesses.of(calibration.parsed_board(), renamed, calibration.cameras)
+        pixels = _fixed_misfits(witnesses, shared) / limits.reprojection_px
+        if pixels.max(initial=0) > GROSS:
+            return np.inf
+        misfits = [*pixels, *(_arm_misfits(calibration, sweep, witnesses) / limits.arm_mm)]
+        return float(max(misfits, default=np.inf))
+
+    if misfit({}) < GROSS:
+        return {}
+    return next((order for order in _orders(names) if misfit(order) < FITS), {})
+
+
+def _orders(names: Sequence[str]) -> Iterator[dict[str, str]]:
+    for first, second in combinations(names, 2):
+        yield {first: second, second: first}
+    for a, b, c in combinations(names if len(names) <= MOST_FOR_CYCLES else (), 3):
+        yield {a: b, b: c, c: a}
+        yield {a: c, b: a, c: b}
+
+
+def _fixed_misfits(witnesses: Witnesses, time_s: Array) -> Array:
+    views = views_at({name: witnesses.tracks[name] for name in witnesses.fixed}, time_s)
+    if len(witnesses.fixed) < 2:
+        return np.zeros(0)
+    if not any(shared_counts(views, views).values()):
+        return np.array([np.inf])
+    board = witnesses.tracks[next(iter(views))].board
+    scene = seed_scene(board, views, witnesses.lenses, witnesses.fixed)
+    scene = adjust(scene, {}, most_steps=3)
+    return np.array([np.quantile(scene.errors_px(name), 0.75) for name in views])
+
+
+def _arm_misfits(calibration: Calibration, sweep: Sweep, witnesses: Witnesses) -> Array:
+    misfits = []
+    for name, camera in calibration.cameras.items():
+        if camera.arm is None or camera.arm not in sweep.arms:
+            continue
+        track, own = sweep.arms[camera.arm], witnesses.tracks[name]
+        some = evenly(len(own.time_s), FRAMES)
+        fewer = {
+            **witnesses.tracks,
+            name: replace(own, time_s=own.time_s[some], pixels=own.pixels[some]),
+        }
+        arm = reading(camera.arm, calibration.arms[camera.arm], track)
+        seen = replace(witnesses, tracks=fewer).sightings(arm, track, name)
+        loop = loop_of(arm, camera.flange_from_camera)
+        if len(seen) >= MIN_POSES:
+            loop = loop if witnesses.fixed else fit(with_guess(loop, seen, "base"), seen, BASE)
+            misfits.append(1000 * np.median(loop.misses_m(seen)))
+    return np.array(misfits)

@@ -1,0 +1,119 @@
+"""Checks the loop through an arm, with limits that follow the arm's own slack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit
+from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse
+from rigd_calib.model import Arm
+from rigd_calib.report import Limits
+
+MIN_POSES = 5
+# What the cameras' own errors allow, however stiff the arm.
+FLOOR_MM, FLOOR_DEG = 2.5, 0.75
+SIGNIFICANT_ERRORS = 2.5
+DECISIVE_LOG_ODDS = 4
+STRAINED_ERRORS = 3
+
+Part = Literal["base", "mount"]
+_PARAMETERS: dict[Part, tuple[int, ...]] = {"base": BASE, "mount": MOUNT}
+
+
+@dataclass(frozen=True)
+class Change:
+    """The motion of one part of the loop that best explains a sweep."""
+
+    mm: float
+    deg: float
+    excess: float  # What it does to the board, over what slack could do. Above 1 is significant.
+
+
+@dataclass(frozen=True)
+class Closure:
+    changes: dict[Part, Change]
+    blamed: list[Part]  # The parts that may have moved; none if the loop closes.
+    joint: tuple[str, float] | None  # A joint whose zero moved instead, and by how many degrees.
+    error_mm: float  # What remains after the best explanation.
+    strained: bool  # That is more than the arm's slack.
+    blind: bool  # The poses are too few or too alike.
+
+
+def close(loop: Loop, arm: Arm, seen: Sightings, unknown: Part | None, limits: Limits) -> Closure:
+    """`unknown` is the part that the calibration cannot hold: where the board lies, or is held."""
+    nuisance = _PARAMETERS[unknown] if unknown else ()
+    held = fit(with_guess(loop, seen, unknown), seen, nuisance)
+    parts = [part for part in _PARAMETERS if part != unknown]
+    fits = {part: fit(held, seen, nuisance + _PARAMETERS[part]) for part in parts}
+    zeros = {j: fit(held, seen, (*nuisance, loop.offset_parameter(j))) for j in loop.inner_joints}
+    best = min([*fits.values(), *zeros.values()], key=lambda trial: _misfit(trial, seen))
+
+    left = board_error(best.boards(seen), seen.world_from_board, seen.points)
+    stored, most = (arm.error_mm or 0, arm.error_deg or 0), (limits.arm_mm, limits.arm_deg)
+    slack = np.maximum(stored, np.minimum(left, most))
+    floor = np.clip(slack, np.minimum((FLOOR_MM, FLOOR_DEG), most), most)
+    changes, blind = {}, False
+    for part, trial in fits.items():
+        dilution = _dilution(trial, seen, part, nuisance)
+        allowed = np.maximum(floor, SIGNIFICANT_ERRORS * slack * dilution / np.sqrt(len(seen)))
+        changes[part] = _change(held, trial, seen, part, allowed)
+        blind |= allowed[1] > limits.arm_deg
+
+    likely = [part for part in parts if not _decisive(best, fits[part], seen)]
+    moved = any(change.excess > 1 for change in changes.values())
+    joint = next((j for j, trial in zeros.items() if trial is best and not likely), None)
+    turn_deg = 0 if joint is None else float(np.degrees(best.offsets - held.offsets)[joint])
+    slipped = joint is not None and (moved or abs(turn_deg) > limits.arm_deg)
+    return Closure(
+        changes,
+        blamed=likely if moved else [],
+        joint=(arm.readings[joint].channel, turn_deg) if joint is not None and slipped else None,
+        error_mm=left[0],
+        strained=bool((left > np.maximum(most, STRAINED_ERRORS * np.array(stored))).any()),
+        blind=bool(blind),
+    )
+
+
+def with_guess(loop: Loop, seen: Sightings, unknown: Part | None) -> Loop:
+    """The unknown part as one pose gives it, trying a few in case that one is wrong."""
+    if unknown is None:
+        return loop
+    mounts = seen.world_from_board @ inverse(seen.mount_from_board)
+    flanges = loop.flanges(seen.state)
+    if unknown == "base":
+        guesses = [replace(loop, base=base) for base in mounts @ inverse(flanges @ loop.mount)]
+    else:
+        guesses = [replace(loop, mount=mount) for mount in inverse(loop.base @ flanges) @ mounts]
+    return min(guesses[:: 1 + len(guesses) // 8], key=lambda guess: _misfit(guess, seen))
+
+
+def _misfit(loop: Loop, seen: Sightings) -> float:
+    """The mean log miss, which a few wild poses hardly change."""
+    misses = loop.misses_m(seen)
+    return float(np.log(misses + FLOOR_MM / 1e4).mean())
+
+
+def _decisive(better: Loop, worse: Loop, seen: Sightings) -> bool:
+    # Poses along one path do not err independently, so more of them count for less and less.
+    evidence = 3 * np.sqrt(MIN_POSES * len(seen))
+    return bool(evidence * (_misfit(worse, seen) - _misfit(better, seen)) > DECISIVE_LOG_ODDS)
+
+
+def _dilution(loop: Loop, seen: Sightings, part: Part, nuisance: Sequence[int]) -> Array:
+    """How much less sure a part's shift and turn are for not knowing the other part."""
+    own = _PARAMETERS[part]
+    known, unknown = (np.diag(covariance(loop, seen, free)) for free in (own, (*own, *nuisance)))
+    return np.sqrt([unknown[s].sum() / known[s].sum() for s in (slice(3, 6), slice(0, 3))])
+
+
+def _change(held: Loop, trial: Loop, seen: Sightings, part: Part, allowed: Array) -> Change:
+    before, after = getattr(held, part), getattr(trial, part)
+    at_board = board_error(
+        replace(held, **{part: after}).boards(seen), held.boards(seen), seen.points
+    )
+    step = inverse(before) @ after
+    # A base is measured where the board lay: a turn too small to see would swing a far origin.
+    mm = at_board[0] if part == "base" else float(distance_mm(step))
+    return Change(mm, float(angle_deg(step)), float((at_board / allowed).max()))

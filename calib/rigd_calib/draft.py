@@ -1,0 +1,228 @@
+"""A calibration in the making, and the steps that a solve takes on it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rigd_calib.arms.hand_eye import held_out_error, require_poses, solve_arm
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, fit, seeded
+from rigd_calib.arms.sightings import Witnesses, how_to_show, loop_of, reading
+from rigd_calib.board import Board
+from rigd_calib.errors import CalibError, PoorSweepError
+from rigd_calib.geometry import Array, inverse
+from rigd_calib.model import Arm, Calibration, Camera, LensModel, Quality
+from rigd_calib.optics.bundle import adjust_robustly, covariances
+from rigd_calib.optics.intrinsics import solve_lens, try_lens
+from rigd_calib.optics.lens import Lens
+from rigd_calib.optics.scene import FLAWS, LENS, POSE, TIMING, Scene
+from rigd_calib.optics.seed import groups, seed_scene
+from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.views import choose_instants, views_at
+from rigd_calib.report import Limits
+from rigd_calib.sweep import ArmTrack, Footage, Sweep
+
+MOST_INSTANTS_A_CAMERA = 80
+VAGUE_FOCAL = 0.005
+
+
+class Draft:
+    def __init__(self, board: Board, sweep: Sweep, limits: Limits) -> None:
+        self.cameras: dict[str, Camera] = {}
+        self.arms: dict[str, Arm] = {}
+        self._board, self._sweep, self._limits = board, sweep, limits
+        self._tracks = {name: Track.of(board, footage) for name, footage in sweep.cameras.items()}
+        self._new_lenses: set[str] = set()
+        self._warnings: list[str] = []
+
+    def take_lens(self, name: str, kept: Camera | None, model: LensModel | None) -> None:
+        footage = self._footage(name)
+        if kept is None:
+            self._new_lenses.add(name)
+        elif kept.size != tuple(footage.size):
+            sizes = ["x".join(map(str, size)) for size in (kept.size, footage.size)]
+            raise CalibError(
+                f"The lens of camera '{name}' is known for {sizes[0]}, but its pictures are "
+                f"{sizes[1]}. Record at that size, or solve its lens too."
+            )
+        lens = Lens.of(kept) if kept else solve_lens(name, self._tracks[name], model)
+        before = dict(self.cameras.get(name, ()))
+        self.cameras[name] = Camera(**{**before, **lens.fields(), "serial": footage.serial})
+
+    def renew_lens(self, name: str) -> None:
+        camera, footage = self.cameras[name], self._footage(name)
+        holds = camera.size == tuple(footage.size) and not camera.replaced_by(footage.serial)
+        if holds:
+            trial = try_lens(name, self._tracks[name], Lens.of(camera))
+            holds = not trial.zoom and trial.rms_px <= self._limits.reprojection_px
+        self.take_lens(name, camera if holds else None, None)
+
+    def place(self, names: Sequence[str], anchors: Mapping[str, Array]) -> None:
+        """Adjusts these fixed cameras together, among anchors that stay where they are."""
+        scene = self._adjust(names, anchors)
+        for name in names:
+            self._change(name, world_from_camera=scene.eyes[name].pose)
+
+    def refine_alone(self, name: str) -> None:
+        self._adjust([name], {name: np.eye(4)})
+
+    def place_again(self, moved: Sequence[str], distrusted: Collection[str]) -> None:
+        """Against the other fixed cameras, or with none left, against an arm."""
+        poses = self._witnesses().fixed
+        if anchors := {name: pose for name, pose in poses.items() if name not in moved}:
+            self.place(moved, anchors)
+            return
+        self.place(moved, {moved[0]: poses[moved[0]]})
+        wrists = {camera.arm: name for name, camera in self.cameras.items()}
+        trusted = [name for name in self.arms if name not in distrusted]
+        if trusted:
+            arm = max(trusted, key=lambda name: name in wrists)
+            wrist = wrists.get(arm)
+            loop = self._close(
+                arm, wrist, BASE if wrist and wrist not in distrusted else BASE + MOUNT
+            )
+            self._move_cameras(np.array(self.arms[arm].world_from_base) @ inverse(loop.base))
+
+    def solve_arm(self, name: str, arm: Arm, wrists: Sequence[str]) -> None:
+        self.arms[name] = arm
+        first = next(iter(wrists), None)
+        seen = self._sightings(name, first)
+        self.arms[name], mount = solve_arm(
+            name, self.arms[name], self._arm_track(name), seen, how_to_show(first)
+        )
+        if first:
+            self._change(first, arm=name, flange_from_camera=mount)
+        for wrist in wrists[1:]:
+            self.mount(wrist, name)
+
+    def mount(self, wrist: str, arm: str) -> None:
+        """Finds a wrist camera on an arm that is already solved."""
+        loop = self._close(arm, wrist, MOUNT if self._witnesses().fixed else BASE + MOUNT)
+        self._change(wrist, arm=arm, flange_from_camera=loop.mount)
+
+    def calibration(self, world: str) -> Calibration:
+        kind, _, name = world.partition(":")
+        origin = None
+        if kind != "board":
+            origin = (
+                self.arms[name].world_from_base
+                if kind == "base"
+                else self.cameras[name].world_from_camera
+            )
+        if origin is not None:
+            new_from_old = inverse(np.array(origin))
+            self._move_cameras(new_from_old)
+            for name, arm in self.arms.items():
+                self.arms[name] = arm.changed(
+                    world_from_base=_tidy(new_from_old @ arm.world_from_base)
+                )
+        problems = self._problems()
+        quality = Quality(
+            verdict="fail" if problems else "pass",
+            limit_px=self._limits.reprojection_px,
+            problems=tuple(problems),
+            warnings=tuple(self._warnings),
+        )
+        return Calibration(
+            board=str(self._board),
+            world=world,
+            arms=self.arms,
+            cameras=self.cameras,
+            quality=quality,
+        )
+
+    def _adjust(self, names: Sequence[str], anchors: Mapping[str, Array]) -> Scene:
+        tracks = {n: track for n, track in self._tracks.items() if n in names or n in anchors}
+        views = views_at(tracks, choose_instants(tracks, MOST_INSTANTS_A_CAMERA * len(tracks)))
+        tied = [n for group in groups(views) if anchors.keys() & group for n in group]
+        if loose := [name for name in names if name not in tied]:
+            others = " or ".join(f"'{name}'" for name in tied or anchors if name not in loose)
+            raise PoorSweepError(
+                f"Camera '{loose[0]}' did not see the board"
+                + (f" together with {others}. Hold it where both see it" if others else ". Show it")
+                + ", in several poses."
+            )
+        lenses = {name: Lens.of(self.cameras[name]) for name in tied}
+        scene = seed_scene(self._board, {n: views[n] for n in tied}, lenses, anchors)
+        free = {n: (() if n in anchors else POSE) + (TIMING if len(tied) > 1 else ()) for n in tied}
+        scene = adjust_robustly(scene, free)
+        free = {n: own + (LENS if n in self._new_lenses else ()) for n, own in free.items()}
+        scene = adjust_robustly(scene, free, FLAWS)
+        doubts = covariances(scene, free, FLAWS)
+        for name in names:
+            lens = scene.eyes[name].lens
+            self._change(name, **lens.fields(), rms_px=scene.rms_px(name))
+            if (doubt := np.sqrt(doubts[name][LENS[0], LENS[0]]) / lens.values[0]) > VAGUE_FOCAL:
+                self._warnings.append(
+                    f"The focal length of camera '{name}' is known only to {doubt:.1%}. "
+                    "More views, closer and more tilted, would improve it."
+                )
+        return scene
+
+    def _close(self, name: str, wrist: str | None, free: Sequence[int]) -> Loop:
+        """Fits part of a solved arm's loop, and records the error if that has grown."""
+        seen = self._sightings(name, wrist)
+        require_poses(name, seen, how_to_show(wrist))
+        arm = self.arms[name]
+        stored = loop_of(arm, self.cameras[wrist].flange_from_camera if wrist else None)
+        fresh = seeded(stored, seen)
+        base = fresh.base if BASE[0] in free else stored.base
+        mount = fresh.mount if MOUNT[0] in free else stored.mount
+        loop = fit(replace(stored, base=base, mount=mount), seen, free)
+        mm, deg = held_out_error(loop, seen, free)
+        self.arms[name] = arm.changed(
+            error_mm=max(mm, arm.error_mm or 0), error_deg=max(deg, arm.error_deg or 0)
+        )
+        return loop
+
+    def _problems(self) -> list[str]:
+        limits = self._limits
+        cameras = [
+            f"Camera '{name}' fits to {camera.rms_px:.2f} px, over the limit of "
+            f"{limits.reprojection_px:g} px. Use a flat, stiff, sharp board, and move it slowly."
+            for name, camera in self.cameras.items()
+            if (camera.rms_px or 0) > limits.reprojection_px
+        ]
+        arms = [
+            f"Arm '{name}' misses the board by {arm.error_mm:.1f} mm and {arm.error_deg:.1f}° on "
+            f"poses that the fit did not use, over the limit of {limits.arm_mm:g} mm or "
+            f"{limits.arm_deg:g}°. See that its model and the board's printed size are right, "
+            "and that nothing is loose."
+            for name, arm in self.arms.items()
+            if (arm.error_mm or 0) > limits.arm_mm or (arm.error_deg or 0) > limits.arm_deg
+        ]
+        return cameras + arms
+
+    def _sightings(self, name: str, wrist: str | None) -> Sightings:
+        track, witnesses = self._arm_track(name), self._witnesses()
+        if wrist:
+            self._footage(wrist)
+        elif not witnesses.fixed:
+            raise CalibError(f"Arm '{name}' needs a wrist camera or a fixed one to be solved.")
+        self.arms[name] = reading(name, self.arms[name], track)
+        return witnesses.sightings(self.arms[name], track, wrist)
+
+    def _witnesses(self) -> Witnesses:
+        return Witnesses.of(self._board, self._tracks, self.cameras)
+
+    def _footage(self, name: str) -> Footage:
+        if name not in self._sweep.cameras:
+            raise CalibError(f"The sweep has no pictures from camera '{name}'.")
+        return self._sweep.cameras[name]
+
+    def _arm_track(self, name: str) -> ArmTrack:
+        if name not in self._sweep.arms:
+            raise CalibError(f"The sweep has no joint state or flange poses from arm '{name}'.")
+        return self._sweep.arms[name]
+
+    def _change(self, name: str, **changes: object) -> None:
+        self.cameras[name] = self.cameras[name].changed(**changes)
+
+    def _move_cameras(self, new_from_old: Array) -> None:
+        for name, pose in self._witnesses().fixed.items():
+            self._change(name, world_from_camera=_tidy(new_from_old @ pose))
+
+
+def _tidy(pose: Array) -> Array:
+    """Without the rounding dust that would keep the world's own pose from being the identity."""
+    return np.round(pose, 12) + 0.0

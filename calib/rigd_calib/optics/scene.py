@@ -1,0 +1,141 @@
+"""Cameras, board poses and views together: what a bundle adjustment adjusts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from rigd_calib.board import Board
+from rigd_calib.geometry import Array, apply, from_step, inverse, rms, step_jacobian
+from rigd_calib.optics.lens import PARAMETERS, Lens
+from rigd_calib.optics.views import Views
+
+# A camera's parameters.
+POSE = (0, 1, 2, 3, 4, 5)
+TIMING = (6, 7, 8)
+ZOOM = (9,)
+LENS = tuple(range(10, 10 + PARAMETERS))
+CAMERA_PARAMETERS = 10 + PARAMETERS
+# The board's: three ways to bend and a printer's stretch, then its size.
+FLAWS = (0, 1, 2, 3)
+SCALE = (4,)
+SHAPE_PARAMETERS = 5
+
+MEDIAN_PER_SIGMA = 1.177  # Of the length of a two-dimensional normal error.
+LEAST_NOISE_PX = 0.02
+FULL_WEIGHT_SIGMAS = 4
+OUTLIER_SIGMAS = 10
+LEAST_OUTLIER_PX = 1.5
+MOST_OUTLIERS = 0.2  # More than this is no accident, and counts against the fit.
+
+
+@dataclass(frozen=True)
+class Eye:
+    """A camera in a scene."""
+
+    lens: Lens
+    pose: Array  # `world_from_camera`.
+    views: Views
+    timing_s: Array = field(default_factory=lambda: np.zeros(len(TIMING)))
+
+    def stepped(self, step: Array) -> Self:
+        return replace(
+            self,
+            lens=self.lens.stepped(step[ZOOM[0]], step[list(LENS)]),
+            pose=self.pose @ from_step(step[list(POSE)]),
+            timing_s=self.timing_s + step[list(TIMING)],
+        )
+
+
+@dataclass(frozen=True)
+class _Projection:
+    on_board: Array
+    camera_from_board: Array
+    in_camera: Array
+    residual: Array
+    by_point: Array
+    by_lens: Array
+
+
+@dataclass(frozen=True)
+class Scene:
+    board: Board
+    eyes: Mapping[str, Eye]
+    boards: Array  # `world_from_board` at each instant.
+    shape: Array = field(default_factory=lambda: np.zeros(SHAPE_PARAMETERS))
+
+    def residual(self, name: str) -> Array:
+        return self._projections[name].residual
+
+    def errors_px(self, name: str) -> Array:
+        errors: Array = np.linalg.norm(self.residual(name), axis=-1)
+        return errors
+
+    def noise_px(self, name: str) -> float:
+        median = np.median(self.errors_px(name)[self.eyes[name].views.seen])
+        return max(LEAST_NOISE_PX, float(median) / MEDIAN_PER_SIGMA)
+
+    def inliers(self, name: str) -> Array:
+        seen = self.eyes[name].views.seen
+        cut_px = max(LEAST_OUTLIER_PX, OUTLIER_SIGMAS * self.noise_px(name))
+        kept: Array = seen & (self.errors_px(name) < cut_px)
+        return kept if kept.sum() >= (1 - MOST_OUTLIERS) * seen.sum() else seen
+
+    def rms_px(self, name: str) -> float:
+        return rms(self.errors_px(name)[self.inliers(name)])
+
+    def distance_m(self, name: str) -> float:
+        return float(np.median(np.linalg.norm(self._projections[name].in_camera, axis=-1)))
+
+    def reweighted(self) -> Self:
+        """Weights by each camera's noise, which fall away for corners far outside it."""
+        eyes = {}
+        for name, eye in self.eyes.items():
+            noise_px = self.noise_px(name)
+            likely_px = np.maximum(noise_px, self.errors_px(name) / FULL_WEIGHT_SIGMAS)
+            eyes[name] = replace(eye, views=replace(eye.views, weight=eye.views.seen / likely_px))
+        return replace(self, eyes=eyes)
+
+    def moved(self, new_from_old: Array) -> Self:
+        eyes = {name: replace(eye, pose=new_from_old @ eye.pose) for name, eye in self.eyes.items()}
+        return replace(self, eyes=eyes, boards=new_from_old @ self.boards)
+
+    def jacobian(self, name: str) -> Array:
+        """The residual's derivatives by the board's pose, the camera's parameters and the shape."""
+        eye, seen = self.eyes[name], self._projections[name]
+        by_board_point = seen.by_point @ seen.camera_from_board[:, None, :3, :3]
+        by_zoom = seen.by_lens[..., :2] @ eye.lens.values[:2, None]
+        parts = (
+            by_board_point @ step_jacobian(seen.on_board),
+            -seen.by_point @ step_jacobian(seen.in_camera),
+            eye.views.lateness,
+            by_zoom,
+            seen.by_lens,
+            by_board_point @ _shape_basis(self.board)[eye.views.ids],
+        )
+        return np.concatenate(parts, axis=-1)
+
+    @cached_property
+    def _projections(self) -> dict[str, _Projection]:
+        corners = self.board.corners_m + _shape_basis(self.board) @ self.shape
+        return {name: self._project(eye, corners[eye.views.ids]) for name, eye in self.eyes.items()}
+
+    def _project(self, eye: Eye, on_board: Array) -> _Projection:
+        camera_from_board = inverse(eye.pose) @ self.boards[eye.views.instant]
+        in_camera = apply(camera_from_board[:, None], on_board)
+        pixels, by_point, by_lens = eye.lens.project(in_camera)
+        residual = pixels + eye.views.lateness @ eye.timing_s - eye.views.pixels
+        return _Projection(on_board, camera_from_board, in_camera, residual, by_point, by_lens)
+
+
+def _shape_basis(board: Board) -> Array:
+    """How each corner moves with each shape parameter, which is a fraction of the board's size."""
+    x, y = (board.corners_m[:, :2] - board.size_m / 2).T
+    basis = np.zeros((len(x), 3, SHAPE_PARAMETERS))
+    bends = np.stack([x * x, y * y, x * y], axis=1) / (board.size_m.max() / 4)
+    basis[:, 2, :3] = bends - bends.mean(axis=0)
+    basis[:, 0, 3], basis[:, 1, 3] = x, -y
+    basis[:, 0, 4], basis[:, 1, 4] = x, y
+    return basis

@@ -1,0 +1,97 @@
+"""First guesses for a bundle adjustment, from each view's own pose."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from rigd_calib.board import Board
+from rigd_calib.geometry import Array, apply, inverse
+from rigd_calib.optics.bundle import adjust
+from rigd_calib.optics.lens import Lens
+from rigd_calib.optics.scene import Eye, Scene
+from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.views import Views, views_at
+
+MIN_LINK_VIEWS = 3
+
+
+def seed_scene(
+    board: Board,
+    views: Mapping[str, Views],
+    lenses: Mapping[str, Lens],
+    poses: Mapping[str, Array],
+) -> Scene:
+    """Cameras that `poses` lacks are placed through the views that they share; see `groups`."""
+    own = {name: own_poses(board, lenses[name], found) for name, found in views.items()}
+    placed = {name: pose for name, pose in poses.items() if name in views}
+    while len(placed) < len(views):
+        links = [(known, new) for known in placed for new in views if new not in placed]
+        known, new = max(links, key=lambda link: _shared(views, *link))
+        _, mine, theirs = np.intersect1d(
+            views[known].instant, views[new].instant, return_indices=True
+        )
+        placed[new] = placed[known] @ _most_agreed(board, own[known][mine], own[new][theirs])
+    eyes = {name: Eye(lenses[name], placed[name], found) for name, found in views.items()}
+    count = 1 + max(found.instant.max() for found in views.values())
+    return _with_best_boards(Scene(board, eyes, np.tile(np.eye(4), (count, 1, 1))), own)
+
+
+def groups(views: Mapping[str, Views]) -> list[list[str]]:
+    """The sets of cameras that shared views tie together, largest first."""
+    found: list[list[str]] = []
+    for name in views:
+        tied = [g for g in found if any(_shared(views, name, n) >= MIN_LINK_VIEWS for n in g)]
+        members = {name}.union(*tied)
+        found = [g for g in found if g not in tied] + [[n for n in views if n in members]]
+    return sorted(found, key=len, reverse=True)
+
+
+def locate_board(
+    tracks: Mapping[str, Track],
+    lenses: Mapping[str, Lens],
+    poses: Mapping[str, Array],
+    time_s: Array,
+) -> Array:
+    """`world_from_board` at each time, by the cameras in `poses`. NaN where none of them saw it."""
+    located = np.full((len(time_s), 4, 4), np.nan)
+    if views := views_at({name: tracks[name] for name in poses}, time_s):
+        board = next(iter(tracks.values())).board
+        scene = adjust(adjust(seed_scene(board, views, lenses, poses), {}).reweighted(), {})
+        for found in views.values():
+            located[found.instant] = scene.boards[found.instant]
+    return located
+
+
+def _shared(views: Mapping[str, Views], first: str, second: str) -> int:
+    return len(np.intersect1d(views[first].instant, views[second].instant))
+
+
+def own_poses(board: Board, lens: Lens, views: Views) -> Array:
+    corners, rows = board.corners_m, zip(views.ids, views.pixels, views.seen, strict=True)
+    return np.array([lens.locate(corners[ids[seen]], pixels[seen]) for ids, pixels, seen in rows])
+
+
+def _most_agreed(board: Board, first_from_board: Array, second_from_board: Array) -> Array:
+    """Of each view's `first_from_second`, the one that suits the other views best."""
+    candidates = first_from_board @ inverse(second_from_board)
+    ends = board.corners_m[[0, -1]]
+    predicted = apply((candidates[:, None] @ second_from_board)[:, :, None], ends)
+    misses = np.linalg.norm(predicted - apply(first_from_board[:, None], ends), axis=-1)
+    # A view always suits itself, which among very few views would decide the median.
+    best: Array = candidates[np.quantile(misses.sum(axis=2), 0.6, axis=1, method="higher").argmin()]
+    return best
+
+
+def _with_best_boards(scene: Scene, own: Mapping[str, Array]) -> Scene:
+    """A small or distant board's tilt is ambiguous in one view, so let every camera propose."""
+    best, least = scene.boards.copy(), np.full(len(scene.boards), np.inf)
+    for proposer, eye in scene.eyes.items():
+        boards = best.copy()
+        boards[eye.views.instant] = eye.pose @ own[proposer]
+        trial, misfit = replace(scene, boards=boards), np.zeros(len(boards))
+        for name, other in scene.eyes.items():
+            misfit[other.views.instant] += np.log1p(np.median(trial.errors_px(name), axis=1))
+        better = eye.views.instant[(misfit < least)[eye.views.instant]]
+        best[better], least[better] = boards[better], misfit[better]
+    return replace(scene, boards=best)

@@ -1,0 +1,108 @@
+"""One camera's corners over time, and their value between its frames."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rigd_calib.board import MIN_CORNERS, Board
+from rigd_calib.geometry import Array
+from rigd_calib.sweep import Footage
+
+MIN_BREADTH_SQUARES = 0.35  # Corners nearly in one line do not fix a pose.
+SAME_INSTANT_S = 1e-3
+REACH_S = 0.45
+RESTING_PX = 0.4
+# In picture widths. No hand does more, so such pictures are separate poses and not a film.
+MAX_ACCELERATION_PER_S2 = 20
+_DIFFERENCE_S = 1e-4
+
+
+@dataclass(frozen=True)
+class Sampled:
+    pixels: Array  # Time, corner, xy. NaN where a corner was not seen.
+    velocity: Array  # The same in pixels a second, and zero where it is not known.
+    doubt_px: Array  # The likely error of interpolating to each time; infinite with no view.
+
+
+@dataclass(frozen=True)
+class Track:
+    board: Board
+    size: tuple[int, int]
+    time_s: Array
+    pixels: Array  # Time, corner, xy. NaN where a corner was not seen.
+
+    @classmethod
+    def of(cls, board: Board, footage: Footage) -> Self:
+        detections = sorted(dict(footage.detections).items())
+        pixels = np.full((len(detections), len(board.corners_m), 2), np.nan)
+        for row, (_, found) in zip(pixels, detections, strict=True):
+            corners = np.reshape(found, (-1, 3))
+            row[corners[:, 0].astype(int)] = corners[:, 1:]
+        usable = _fixes_a_pose(board, pixels)
+        time_s = np.array([time_ns / 1e9 for time_ns, _ in detections])
+        return cls(board, footage.size, time_s[usable], pixels[usable])
+
+    def at(self, time_s: Array) -> Sampled:
+        """A cubic through the frames on either side, or what can be had of one."""
+        if not len(self.time_s):
+            nothing = np.zeros((len(time_s), *self.pixels.shape[1:]))
+            return Sampled(nothing + np.nan, nothing, np.full(len(time_s), np.inf))
+        after = np.searchsorted(self.time_s, time_s + SAME_INSTANT_S)
+        index = after[:, None] + np.arange(-2, 2)
+        exists = (index >= 0) & (index < len(self.time_s))
+        index = index.clip(0, len(self.time_s) - 1)
+        offset_s, near = self.time_s[index] - time_s[:, None], self.pixels[index]
+        used = exists & (np.abs(offset_s) <= REACH_S)
+        # A board that lay still before and after a gap was only hidden, perhaps by the arm.
+        rested = exists[:, 1:3].all(axis=1) & (mean_length(near[:, 2] - near[:, 1]) < RESTING_PX)
+        used[rested & ~used[:, 1:3].all(axis=1)] = (False, True, True, False)
+
+        pixels = _polynomial(offset_s, used, near)
+        farthest = np.where(used, np.abs(offset_s), -1).argmax(axis=1)
+        rougher = _polynomial(offset_s, used & (np.arange(4) != farthest[:, None]), near)
+        doubt_px = np.where(used[:, 1] & used[:, 2], mean_length(pixels - rougher), np.inf)
+        velocity = self._velocity(offset_s, used, near, pixels)
+
+        exact = exists[:, 1] & (np.abs(offset_s[:, 1]) <= SAME_INSTANT_S)
+        pixels[exact], doubt_px[exact] = near[exact, 1], 0
+        doubt_px[~_fixes_a_pose(self.board, pixels)] = np.inf
+        return Sampled(pixels, velocity, doubt_px)
+
+    def _velocity(self, offset_s: Array, used: Array, near: Array, pixels: Array) -> Array:
+        later = _polynomial(offset_s - _DIFFERENCE_S, used, near)
+        earlier = _polynomial(offset_s + _DIFFERENCE_S, used, near)
+        acceleration = mean_length(later + earlier - 2 * pixels) / _DIFFERENCE_S**2
+        smooth = (used.sum(axis=1) >= 3) & (acceleration < MAX_ACCELERATION_PER_S2 * self.size[0])
+        velocity = (later - earlier) / (2 * _DIFFERENCE_S)
+        known = ~np.isnan(velocity)
+        typical = np.nansum(velocity, axis=1) / np.maximum(known.sum(axis=1), 1)
+        return np.where(smooth[:, None, None], np.where(known, velocity, typical[:, None]), 0)
+
+
+def mean_length(vectors: Array) -> Array:
+    """The mean length in each row, over the corners that it has; infinite with none."""
+    lengths = np.linalg.norm(vectors, axis=-1)
+    count = (~np.isnan(lengths)).sum(axis=-1)
+    return np.where(count > 0, np.nansum(lengths, axis=-1) / np.maximum(count, 1), np.inf)
+
+
+def _polynomial(offset_s: Array, used: Array, near: Array) -> Array:
+    """Lagrange's polynomial through the used frames, at offset zero."""
+    others = used[:, None, :] & used[:, :, None] & ~np.eye(4, dtype=bool)
+    spans = np.where(others, offset_s[:, None, :] - offset_s[:, :, None], 1)
+    weights = np.where(others, offset_s[:, None, :] / spans, 1).prod(axis=2)
+    values: Array = np.einsum("tj,tjkc->tkc", weights, np.where(used[..., None, None], near, 0))
+    return values
+
+
+def _fixes_a_pose(board: Board, pixels: Array) -> Array:
+    seen = ~np.isnan(pixels[..., 0])
+    count = seen.sum(axis=1)
+    share = seen / np.maximum(count, 1)[:, None]
+    grid = board.corners_m[:, :2] * 1000 / board.square_mm
+    mean = share @ grid
+    spread = np.einsum("tk,ki,kj->tij", share, grid, grid) - mean[:, :, None] * mean[:, None]
+    broad = np.linalg.eigvalsh(spread)[:, 0] > MIN_BREADTH_SQUARES**2
+    enough: Array = broad & (count >= MIN_CORNERS)
+    return enough

@@ -1,0 +1,149 @@
+"""While a sweep runs: how far it has come, and what the operator should do next."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from rigd_calib.arms.hand_eye import second_axis_turn_deg
+from rigd_calib.arms.sightings import how_to_show
+from rigd_calib.board import Board
+from rigd_calib.geometry import Array, inverse
+from rigd_calib.optics.intrinsics import GRID, covered_cells, tilt_range_deg
+from rigd_calib.optics.lens import Lens
+from rigd_calib.optics.seed import groups, own_poses
+from rigd_calib.optics.tracks import RESTING_PX, Track, mean_length
+from rigd_calib.optics.views import Views, choose_instants, shared_counts, views_at
+from rigd_calib.sweep import Sweep
+
+MOST_VIEWS = 60
+REST_S = 0.5
+REGIONS = (
+    ("top left", "top", "top right"),
+    ("left", "middle", "right"),
+    ("bottom left", "bottom", "bottom right"),
+)
+
+
+@dataclass(frozen=True)
+class _Goal:
+    views: int
+    shared_views: int
+    coverage: float
+    tilt_deg: float
+    wrist_turn_deg: float
+
+
+_CHECK = _Goal(views=15, shared_views=25, coverage=0.15, tilt_deg=15, wrist_turn_deg=5)
+_SOLVE = _Goal(views=40, shared_views=25, coverage=0.7, tilt_deg=45, wrist_turn_deg=8)
+
+_Task = tuple[float, str]  # The share that is done, and how to do the rest.
+
+
+class CameraProgress(BaseModel):
+    views: int  # Of different poses.
+    coverage: float
+    cells: list[list[bool]]  # The picture's grid, by rows: where the board has been.
+
+
+class Progress(BaseModel):
+    enough: bool
+    fraction: float
+    hint: str
+    cameras: dict[str, CameraProgress]
+
+
+def progress(
+    board: Board, sweep: Sweep, wrists: Mapping[str, str] | None = None, solving: bool = False
+) -> Progress:
+    """`wrists` gives each wrist camera's arm. Hints lead through the fixed cameras first."""
+    goal, wrists = _SOLVE if solving else _CHECK, wrists or {}
+    tracks = {name: Track.of(board, footage) for name, footage in sweep.cameras.items()}
+    fixed = {name: track for name, track in tracks.items() if name not in wrists}
+    own = {
+        name: views_at({name: track}, choose_instants({name: track}, MOST_VIEWS)).get(name)
+        for name, track in tracks.items()
+    }
+    tasks = list(_ties(fixed, goal)) if len(fixed) > 1 else []
+    # For a check, a lone fixed camera only has to see the board under a wrist camera.
+    for name in fixed if solving or len(fixed) > 1 or not wrists else ():
+        tasks += _own_tasks(name, tracks[name], own[name], goal)
+    for name in (name for name in tracks if name in wrists):
+        tasks += _wrist_tasks(name, tracks[name], fixed, goal)
+        tasks += _own_tasks(name, tracks[name], own[name], goal) if solving else []
+    hint = next((hint for done, hint in tasks if done < 1), None)
+    return Progress(
+        enough=hint is None,
+        fraction=float(np.mean([min(done, 1) for done, _ in tasks] or [1])),
+        hint=hint or "That is enough.",
+        cameras={name: _camera(track, own[name]) for name, track in tracks.items()},
+    )
+
+
+def _camera(track: Track, views: Views | None) -> CameraProgress:
+    cells = covered_cells(track)
+    return CameraProgress(views=len(views or ()), coverage=cells.mean(), cells=cells.tolist())
+
+
+def _ties(tracks: Mapping[str, Track], goal: _Goal) -> Iterator[_Task]:
+    views = views_at(tracks, choose_instants(tracks, MOST_VIEWS * len(tracks), min_cameras=2))
+    for name, count in shared_counts(views, tracks).items():
+        hint = f"Move the board slowly about where '{name}' and another fixed camera both see it."
+        yield count / goal.shared_views, hint
+    if len(tied := groups(views)) > 1:
+        first, second = (" or ".join(f"'{name}'" for name in group) for group in tied[:2])
+        yield 0, f"Hold the board where {first} sees it together with {second}."
+
+
+def _own_tasks(name: str, track: Track, views: Views | None, goal: _Goal) -> list[_Task]:
+    cells = covered_cells(track)
+    tilt_deg = tilt_range_deg(_rough_poses(track, views)) if views else 0
+    region = _barest(cells) if views else "middle"
+    return [
+        (
+            cells.mean() / goal.coverage,
+            f"Bring the board to the {region} of the picture of '{name}'.",
+        ),
+        (tilt_deg / goal.tilt_deg, f"Tilt the board before '{name}': left, right, up and down."),
+        (len(views or ()) / goal.views, f"Show '{name}' the board nearer and farther."),
+    ]
+
+
+def _wrist_tasks(name: str, track: Track, fixed: Mapping[str, Track], goal: _Goal) -> list[_Task]:
+    """Counts the views in which the camera moved and the board did not."""
+    time_s = track.time_s
+    if fixed:
+        time_s = time_s[np.any([_resting(other, time_s) for other in fixed.values()], axis=0)]
+    during = {
+        name: Track(track.board, track.size, time_s, track.pixels[np.isin(track.time_s, time_s)])
+    }
+    views = views_at(during, choose_instants(during, MOST_VIEWS)).get(name)
+    turn_deg = 0.0
+    if views and len(views) > 2:
+        turn_deg = second_axis_turn_deg(inverse(_rough_poses(track, views)))
+    return [
+        (len(views or ()) / goal.views, how_to_show(name)),
+        (turn_deg / goal.wrist_turn_deg, f"Tilt and roll the wrist of '{name}' over the board."),
+    ]
+
+
+def _resting(track: Track, time_s: Array) -> Array:
+    now, before = track.at(time_s), track.at(time_s - REST_S)
+    still: Array = mean_length(now.pixels - before.pixels) < 2 * RESTING_PX
+    return still & np.isfinite(now.doubt_px + before.doubt_px)
+
+
+def _rough_poses(track: Track, views: Views) -> Array:
+    """By a common lens, which is near enough to tell a tilted board from a level one."""
+    return own_poses(track.board, Lens.ideal("pinhole", track.size, max(track.size)), views)
+
+
+def _barest(cells: Array) -> str:
+    rows, columns = (np.array_split(np.arange(count), 3) for count in GRID)
+    shares = {
+        REGIONS[i][j]: cells[np.ix_(row, column)].mean()
+        for i, row in enumerate(rows)
+        for j, column in enumerate(columns)
+    }
+    return min(shares, key=shares.__getitem__)

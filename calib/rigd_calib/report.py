@@ -1,0 +1,81 @@
+"""A check's limits and its result."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from rigd_calib.model import Verdict
+
+Cause = Literal[
+    "moved",
+    "suspect",
+    "lens",
+    "swapped",
+    "replaced",
+    "resolution",
+    "reprojection",
+    "board",
+    "kinematics",
+    "too_few_views",
+    "no_pose",
+]
+
+
+_WORST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "pass")
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Limits(_Frozen):
+    reprojection_px: float = 0.5
+    # A fixed camera has moved if its motion is beyond one of these and beyond its uncertainty.
+    moved_mm: float = 1.0  # With the board up to 0.8 m away, and in proportion beyond.
+    moved_deg: float = 0.1
+    # Through an arm the limits follow the error that its solve measured, up to these.
+    arm_mm: float = 15.0
+    arm_deg: float = 2.0
+
+
+class Finding(_Frozen):
+    """About one camera, or one arm's base."""
+
+    verdict: Verdict = "pass"
+    cause: Cause | None = None
+    message: str = ""
+    reprojection_px: float | None = None
+    moved_mm: float | None = None
+    moved_deg: float | None = None
+    views: int = 0
+
+    def judged(self, verdict: Verdict, cause: Cause, message: str) -> "Finding":
+        return self.model_copy(update={"verdict": verdict, "cause": cause, "message": message})
+
+    @property
+    def motion(self) -> str:
+        return f"{self.moved_mm:.1f} mm and {self.moved_deg:.2f}°"
+
+
+class Report(_Frozen):
+    verdict: Verdict
+    moved: list[str]
+    suspects: list[str]
+    message: str
+    cameras: dict[str, Finding]
+    arms: dict[str, Finding] = {}
+
+    @classmethod
+    def of(cls, cameras: dict[str, Finding], arms: dict[str, Finding]) -> "Report":
+        findings = [*cameras.values(), *arms.values()]
+        verdicts = {finding.verdict for finding in findings}
+        worst: Verdict = next(v for v in _WORST_FIRST if v in verdicts)
+        messages = dict.fromkeys(finding.message for finding in findings if finding.message)
+        return cls(
+            verdict=worst,
+            moved=[name for name, f in cameras.items() if f.cause in ("moved", "lens", "swapped")],
+            suspects=[name for name, f in cameras.items() if f.cause == "suspect"],
+            message=" ".join(messages) or "No camera has moved.",
+            cameras=cameras,
+            arms=arms,
+        )

@@ -1,0 +1,90 @@
+"""Watches one fixed camera for bumps between checks. It does no I/O and reads no clock."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from rigd_calib.background import Background, Shift, levelled
+from rigd_calib.errors import CalibError
+from rigd_calib.geometry import Array
+
+LIMIT_PX = 2.0  # Of the full picture.
+# Shares of the limit: a shift right at the limit must count, and must not flicker.
+DISPLACED, RETURNED = 0.85, 0.6
+LASTING_NS = 2_000_000_000
+LOST_NS = 5_000_000_000  # Someone may stand in front of the camera for a moment.
+SEARCH_EVERY_NS = 1_500_000_000
+
+State = Literal["steady", "shaken", "moved", "unknown"]
+
+
+@dataclass(frozen=True)
+class Status:
+    """`shaken` is a shift that has not lasted yet. `moved` is final, until a new reference."""
+
+    state: State
+    shift_px: float | None = None
+    since_ns: int | None = None  # The last moment before it at which all was well.
+    reason: Literal["plain", "changed"] | None = None  # Why it is unknown.
+
+
+def make_reference(grey: Array) -> bytes:
+    """From a picture like those that will be fed. It is a PNG."""
+    return cv2.imencode(".png", grey)[1].tobytes()
+
+
+class BumpWatch:
+    def __init__(self, reference: bytes, full_width: int) -> None:
+        data = np.frombuffer(reference, np.uint8)
+        grey = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if reference else None
+        if grey is None:
+            raise CalibError("The reference picture is damaged. Take a new one.")
+        self._scale = full_width / grey.shape[1]
+        self._background = Background(grey, DISPLACED * LIMIT_PX / self._scale)
+        self.status = (
+            Status("steady") if self._background.usable else Status("unknown", reason="plain")
+        )
+        self._steady_ns: int | None = None
+        self._seen_ns: int | None = None
+        self._searched_ns: int | None = None
+        self._displaced: tuple[int, Shift] | None = None  # Since when in this direction, and how.
+        self._guess: Array | None = None
+
+    def feed(self, time_ns: int, grey: Array) -> Status:
+        """Takes an 8-bit grey picture about 320 wide, a few times a second."""
+        if self._background.usable and self.status.state != "moved":
+            if self._seen_ns is None:
+                self._seen_ns = self._steady_ns = time_ns
+            shift = self._measure(time_ns, grey) if grey.shape == self._background.shape else None
+            if shift is not None:
+                self._seen_ns, self.status = time_ns, self._judge(time_ns, shift)
+            elif time_ns - self._seen_ns >= LOST_NS:
+                self._displaced = None
+                self.status = Status("unknown", since_ns=self._seen_ns, reason="changed")
+        return self.status
+
+    def _measure(self, time_ns: int, grey: Array) -> Shift | None:
+        picture = levelled(grey)
+        shift = self._background.shift(picture)
+        if shift is None and self._guess is not None:
+            shift = self._background.shift(picture, self._guess)
+        due = self._searched_ns is None or time_ns - self._searched_ns >= SEARCH_EVERY_NS
+        if shift is None and due:
+            self._searched_ns = time_ns
+            if (guess := self._background.search(picture)) is not None:
+                shift = self._background.shift(picture, guess)
+        self._guess = shift.motion if shift else None
+        return shift
+
+    def _judge(self, time_ns: int, shift: Shift) -> Status:
+        shift_px = shift.size_px * self._scale
+        if shift_px < LIMIT_PX * (RETURNED if self._displaced else DISPLACED):
+            self._steady_ns, self._displaced = time_ns, None
+            return Status("steady", shift_px)
+        # A camera that swings from side to side has not settled anywhere.
+        if self._displaced is None or (shift.flow * self._displaced[1].flow).sum() < 0:
+            self._displaced = time_ns, shift
+        lasting = time_ns - self._displaced[0] >= LASTING_NS and shift_px >= DISPLACED * LIMIT_PX
+        return Status("moved" if lasting else "shaken", shift_px, self._steady_ns)
