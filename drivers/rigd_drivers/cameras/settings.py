@@ -1,11 +1,13 @@
 """The `[cameras.NAME]` tables of physical cameras."""
 
+import os
 import re
 from ipaddress import IPv4Address
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, JsonValue, StringConstraints, field_validator, model_validator
 
+from rigd_drivers.cameras.extras import needs_extra
 from rigd_drivers.device import CameraSettings, DepthCameraSettings, Device, Site
 
 # People type an all-digit serial number without quotes.
@@ -15,7 +17,7 @@ Serial = Annotated[
 SIDES = ("left", "right")
 
 
-class _Exposed(CameraSettings):
+class PhysicalCameraSettings(CameraSettings):
     exposure_ms: float | None = Field(None, gt=0)
 
     @model_validator(mode="after")
@@ -28,8 +30,14 @@ class _Exposed(CameraSettings):
             )
         return self
 
+    def capture_settings(self) -> dict[str, JsonValue]:
+        """Those that shape the picture or its timing."""
+        return self.model_dump(
+            mode="json", exclude={"serial", "address", "arm", "latency_ms"}, exclude_none=True
+        )
 
-class RealSenseSettings(_Exposed, DepthCameraSettings):
+
+class RealSenseSettings(PhysicalCameraSettings, DepthCameraSettings):
     driver: Literal["realsense"]
     serial: Serial
     gain: int | None = Field(None, ge=0)
@@ -44,10 +52,12 @@ class RealSenseSettings(_Exposed, DepthCameraSettings):
         return self
 
     def open(self, name: str, site: Site) -> Device:
-        raise NotImplementedError
+        with needs_extra("realsense"):
+            from rigd_drivers.cameras.realsense.device import RealSense
+        return RealSense(name, self)
 
 
-class OakSettings(_Exposed, DepthCameraSettings):
+class OakSettings(PhysicalCameraSettings, DepthCameraSettings):
     driver: Literal["oak"]
     serial: Serial
     address: IPv4Address | None = None  # Of a PoE model.
@@ -57,10 +67,13 @@ class OakSettings(_Exposed, DepthCameraSettings):
     sync: Literal["master", "slave", "trigger"] | None = None
 
     def open(self, name: str, site: Site) -> Device:
-        raise NotImplementedError
+        os.environ["DEPTHAI_PROTOCOL"] = "tcpip" if self.address else "usb"
+        with needs_extra("oak"):
+            from rigd_drivers.cameras.oak.device import Oak
+        return Oak(name, self)
 
 
-class UvcSettings(_Exposed):
+class UvcSettings(PhysicalCameraSettings):
     driver: Literal["uvc"]
     serial: Serial | None = None
     port: str | None = Field(None, min_length=1)  # V4L2's bus name, or a link that udev makes.
@@ -90,4 +103,6 @@ class UvcSettings(_Exposed):
         return tuple(f"{name}_{side}" for side in SIDES) if self.side_by_side else (name,)
 
     def open(self, name: str, site: Site) -> Device:
-        raise NotImplementedError
+        from rigd_drivers.cameras.uvc.device import UvcCamera
+
+        return UvcCamera(name, self, site)

@@ -1,0 +1,85 @@
+"""Finds RealSense cameras."""
+
+from pathlib import Path
+
+import pyrealsense2 as rs
+
+from rigd_drivers.cameras import usb
+from rigd_drivers.cameras.found import FoundCamera, Mode, plugged_in
+from rigd_drivers.device import DeviceError
+
+PERMISSION_FIX = (
+    "Join the groups video and plugdev, and install librealsense's 99-realsense-libusb.rules."
+)
+
+
+def local_context() -> rs.context:
+    """A context that never looks for cameras on the network."""
+    return rs.context({"dds": {"enabled": False}})
+
+
+def info(device: rs.device, field: rs.camera_info) -> str:
+    return str(device.get_info(field)) if device.supports(field) else ""
+
+
+def video_profiles(
+    device: rs.device, stream: rs.stream
+) -> list[tuple[rs.sensor, rs.video_stream_profile]]:
+    """Sensors are known by their profiles, since a D405's colour comes from its depth sensor."""
+    return [
+        (sensor, profile.as_video_stream_profile())
+        for sensor in device.query_sensors()
+        for profile in sensor.get_stream_profiles()
+        if profile.stream_type() == stream
+    ]
+
+
+def mode_of(profile: rs.video_stream_profile) -> Mode:
+    return Mode(profile.width(), profile.height(), profile.fps())
+
+
+def find_cameras() -> list[FoundCamera]:
+    try:
+        return [_found(device) for device in _devices(local_context())[0]]
+    except RuntimeError as error:
+        raise DeviceError(f"The RealSense SDK cannot list cameras: {error}.") from error
+
+
+def bind(context: rs.context, serial: str) -> rs.device:
+    devices, unreadable = _devices(context)
+    for device in devices:
+        if info(device, rs.camera_info.serial_number) == serial:
+            return device
+    advice = "".join(f" One could not be read ({why}). {PERMISSION_FIX}" for why in unreadable[:1])
+    raise DeviceError(
+        f"No RealSense has the serial {serial}. Plug it in, or correct the station file. "
+        f"{plugged_in(map(_found, devices))}{advice}"
+    )
+
+
+def video_nodes(device: rs.device) -> list[Path]:
+    port = info(device, rs.camera_info.physical_port)
+    parent = usb.usb_parent(Path(port)) if port.startswith("/") else None
+    return [usb.DEV / p.name for p in parent.path.glob("*/video4linux/*")] if parent else []
+
+
+def _devices(context: rs.context) -> tuple[list[rs.device], list[str]]:
+    """One camera that fails to answer must not hide the others."""
+    listed = context.query_devices()
+    devices, unreadable = [], []
+    for index in range(len(listed)):
+        try:
+            devices.append(listed[index])
+        except RuntimeError as error:
+            unreadable.append(str(error))
+    return devices, unreadable
+
+
+def _found(device: rs.device) -> FoundCamera:
+    modes = {mode_of(profile) for _, profile in video_profiles(device, rs.stream.color)}
+    return FoundCamera(
+        driver="realsense",
+        model=info(device, rs.camera_info.name),
+        serial=info(device, rs.camera_info.serial_number),
+        modes=tuple(sorted(modes)),
+    )

@@ -1,0 +1,1 @@
+"""Webcams and capture cards, through V4L2."""

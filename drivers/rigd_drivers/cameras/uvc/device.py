@@ -1,0 +1,188 @@
+"""Streams a webcam or a capture card."""
+
+import errno
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from rigd_drivers.cameras import usb
+from rigd_drivers.cameras.found import Mode, offered
+from rigd_drivers.cameras.settings import UvcSettings
+from rigd_drivers.cameras.silence import SilenceWatch
+from rigd_drivers.cameras.uvc import abi, finding, locking
+from rigd_drivers.cameras.uvc.node import Captured, VideoNode
+from rigd_drivers.cameras.uvc.pictures import Unpacker
+from rigd_drivers.cameras.uvc.stamps import Stamper
+from rigd_drivers.device import DeviceError, Item, Site
+from rigd_drivers.samples import Frame, Trouble
+from rigd_drivers.streams import CameraStream, Hardware
+
+SAME_RATE = 0.02  # So that 29.97 passes for 30.
+BANDWIDTH_FIX = 'Move it to another USB controller, or use format = "mjpeg" or a smaller size.'
+
+
+class UvcCamera:
+    def __init__(self, name: str, settings: UvcSettings, site: Site) -> None:
+        self._name = name
+        self._settings = settings
+        self._attached = finding.bind(settings)
+        self._label = f"{self._attached.camera.model} ({finding.binding(settings)})"
+        self._watch = SilenceWatch([name], settings.fps)
+        self._warnings: list[str] = []
+        self._modes_before: dict[abi.Cid, int] = {}
+        self._described: tuple[str, str] | None = None
+        self._last_was_damaged = False
+        try:
+            self._node = VideoNode(self._attached.path)
+        except OSError as error:
+            raise self._explain(error) from error
+        try:
+            self._start(site.run_dir / f"{name}.lock.json")
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise self._explain(error) from error
+            raise
+
+    def read(self, timeout_s: float) -> list[Item]:
+        captured = self._capture(timeout_s)
+        if captured is None:
+            return []
+        if self._settings.side_by_side:
+            pictures = self._unpacker.halves(captured.data)
+        else:
+            pictures = [whole] if (whole := self._unpacker.whole(captured.data)) else None
+        streams = self._settings.streams(self._name)
+        if not self._count(captured, pictures is not None) or pictures is None:
+            message = "A frame arrived damaged. Check the camera's cable."
+            return [Trouble(stream, "damaged_frames", message) for stream in streams]
+        stamp = self._stamper.stamp(captured)
+        frames = [Frame(s, stamp, *picture) for s, picture in zip(streams, pictures, strict=True)]
+        return [*self._new_descriptions(), *frames]
+
+    def close(self) -> None:
+        while self._modes_before:  # Leave it as other programs expect to find it.
+            self._node.set(*self._modes_before.popitem())
+        self._node.close()
+
+    def _start(self, lock_file: Path) -> None:
+        self._unpacker = self._negotiate()
+        self._node.start()
+        self._modes_before = locking.read_modes(self._node)
+        # A camera that returns mid-shift gets the same values, so its picture does not change.
+        try:
+            lock = locking.Lock.model_validate_json(lock_file.read_bytes())
+        except (OSError, ValidationError):
+            lock = locking.settle(self._node, self._settings, self._glance)
+            with suppress(OSError):
+                lock_file.write_text(lock.model_dump_json())
+        self._warnings += locking.hold(self._node, lock, self._settings)
+        self._stamper = Stamper(self._attached.kernel_driver, locking.exposure_ns(self._node))
+        self._glance(locking.GLANCE_S)
+
+    def _negotiate(self) -> Unpacker:
+        """MJPEG is preferred, since two raw streams can fill a USB 2 bus."""
+        settings = self._settings
+        views = len(settings.streams(self._name))
+        size = (settings.width * views, settings.height)
+        formats = [settings.format] if settings.format else list(abi.FOURCC)
+        for name in formats:
+            given = self._node.set_format(abi.FOURCC[name], *size)
+            if (given.pixelformat, given.width, given.height) != (abi.FOURCC[name], *size):
+                continue
+            fps = self._node.set_fps(settings.fps)
+            if fps is None:
+                self._warnings.append(
+                    "Its frame rate cannot be set. Set fps to that of its source."
+                )
+            if fps is None or abs(fps / settings.fps - 1) <= SAME_RATE:
+                return Unpacker(name, *size, row_bytes=given.bytesperline or 2 * given.width)
+        modes = [
+            Mode(mode.width // views, mode.height, mode.fps)
+            for name in formats
+            for mode in self._node.modes(abi.FOURCC[name])
+        ]
+        raise DeviceError(
+            f"{self._label} has no {' or '.join(formats)} at {settings.width}x{settings.height} "
+            f"and {settings.fps:g} fps. {self._slow_link()}{offered(modes)}"
+        )
+
+    def _slow_link(self) -> str:
+        link = self._attached.usb
+        if link is None or link.speed_mbps >= usb.USB3_MBPS:
+            return ""
+        return f"Its link runs at {link.speed_mbps:g} Mbit/s; a USB 3 camera offers more on USB 3. "
+
+    def _capture(self, timeout_s: float) -> Captured | None:
+        began_s = time.monotonic()
+        try:
+            captured = self._node.capture(timeout_s)
+        except OSError as error:
+            raise self._explain(error) from error
+        if self._watch.silent_after(time.monotonic() - began_s, timeout_s):
+            what = "only damaged frames" if self._last_was_damaged else "no frames"
+            raise DeviceError(f"{self._label} sends {what}. Check its cable. {BANDWIDTH_FIX}")
+        return captured
+
+    def _count(self, captured: Captured, readable: bool) -> bool:
+        """Whether the frame is intact. Only such a frame shows that the camera works."""
+        intact = readable and not captured.flags & abi.FLAG_ERROR
+        self._last_was_damaged = not intact
+        if intact:
+            self._watch.heard(self._name)
+        return intact
+
+    def _glance(self, seconds: float) -> float:
+        """Counts frames, but gives up on a camera that is far slower than it says."""
+        deadline_s = time.monotonic() + 2 * seconds
+        wanted = seconds * self._settings.fps
+        brightness = None
+        while brightness is None or (wanted > 0 and time.monotonic() < deadline_s):
+            if captured := self._capture(seconds):
+                latest = self._unpacker.brightness(captured.data)
+                if self._count(captured, latest is not None):
+                    brightness, wanted = latest, wanted - 1
+        return brightness
+
+    def _new_descriptions(self) -> list[CameraStream]:
+        stamper, settings, camera = self._stamper, self._settings, self._attached.camera
+        if self._described == (stamper.clock_source, stamper.seq_source):
+            return []
+        self._described = (stamper.clock_source, stamper.seq_source)
+        hardware = Hardware(
+            model=camera.model,
+            serial=camera.serial,
+            firmware=self._attached.usb.text("bcdDevice") if self._attached.usb else None,
+            settings=settings.capture_settings()
+            | {"format": self._unpacker.format, "hwtimestamps": stamper.hardware_stamps},
+        )
+        return [
+            CameraStream(
+                name=stream,
+                rate_hz=settings.fps,
+                width=settings.width,
+                height=settings.height,
+                clock_source=stamper.clock_source,
+                seq_source=stamper.seq_source,
+                seq_wrap=abi.SEQUENCE_WRAP if stamper.seq_source == "driver" else None,
+                hardware=hardware,
+                warnings=(*self._warnings, *stamper.warnings),
+            )
+            for stream in settings.streams(self._name)
+        ]
+
+    def _explain(self, error: OSError) -> DeviceError:
+        match error.errno:
+            case errno.EBUSY:
+                why = f"does not start. {usb.in_use(self._attached.path)}"
+            case errno.ENOSPC:
+                why = f"does not start: its USB bus has no bandwidth left. {BANDWIDTH_FIX}"
+            case errno.EACCES | errno.EPERM:
+                why = f"may not be opened by this user. {finding.PERMISSION_FIX}"
+            case errno.ENODEV | errno.ENOENT | errno.ENXIO:
+                why = "was unplugged. Check its cable."
+            case _:
+                why = f"failed: {error.strerror}. Check its cable, and plug it in again."
+        return DeviceError(f"{self._label} {why}")

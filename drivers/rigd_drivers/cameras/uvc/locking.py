@@ -1,0 +1,134 @@
+"""Lets a webcam's automatic controls settle, and then holds them still.
+
+Left automatic, they change latency (exposure), intrinsics (focus) and the frame rate.
+"""
+
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from rigd_drivers.cameras.settings import UvcSettings
+from rigd_drivers.cameras.uvc import abi
+from rigd_drivers.cameras.uvc.abi import Cid
+from rigd_drivers.cameras.uvc.node import VideoNode
+
+GLANCE_S = 0.2  # Long enough for a new exposure to reach the picture.
+LEAST_GLANCES = 5
+MOST_GLANCES = 10
+STEADY = 0.02
+SAME_BRIGHTNESS = 0.1
+CORRECTIONS = 3
+GAMMA = 2.2
+EXPOSURE_ROUNDING = 0.1
+
+# Each automatic mode: its name, and its value when off.
+AUTOMATIC = {
+    Cid.EXPOSURE_AUTO: ("exposure", abi.EXPOSURE_MANUAL),
+    Cid.AUTOGAIN: ("gain", 0),
+    Cid.AUTO_WHITE_BALANCE: ("white balance", 0),
+    Cid.FOCUS_AUTO: ("focus", 0),
+    Cid.EXPOSURE_AUTO_PRIORITY: ("frame rate", 0),
+}
+HELD = (Cid.EXPOSURE_ABSOLUTE, Cid.GAIN, Cid.WHITE_BALANCE_TEMPERATURE, Cid.FOCUS_ABSOLUTE)
+Glance = Callable[[float], float]  # Captures for some seconds, and gives the last brightness.
+
+
+class Lock(BaseModel):
+    values: dict[Cid, int]
+    warnings: list[str] = []
+
+
+def read_modes(node: VideoNode) -> dict[Cid, int]:
+    return {cid: value for cid in AUTOMATIC if (value := node.get(cid)) is not None}
+
+
+def settle(node: VideoNode, settings: UvcSettings, glance: Glance) -> Lock:
+    """Find the values to hold."""
+    _run_free(node)
+    brightness = _settled_brightness(glance) if read_modes(node) else 0.0
+    lock = Lock(values={cid: value for cid in HELD if (value := node.get(cid)) is not None})
+    if settings.focus is not None:
+        lock.values[Cid.FOCUS_ABSOLUTE] = settings.focus
+    if settings.exposure_ms is not None:
+        lock.values[Cid.EXPOSURE_ABSOLUTE] = _steps(settings.exposure_ms)
+    elif Cid.EXPOSURE_ABSOLUTE in lock.values and brightness:
+        _match_brightness(node, lock, settings.fps, brightness, glance)
+    return lock
+
+
+def hold(node: VideoNode, lock: Lock, settings: UvcSettings) -> list[str]:
+    """Switch the automatic modes off and set the values. Returns a warning for each failure."""
+    warnings = []
+    for cid in read_modes(node):
+        name, off = AUTOMATIC[cid]
+        node.set(cid, off)
+        if node.get(cid) != off:
+            warnings.append(
+                f"Its {name} will not lock, and may change during an episode. "
+                "Keep the light and the scene steady, or use another camera."
+            )
+    for cid, value in lock.values.items():
+        node.set(cid, value)
+    for key, cid in (("exposure_ms", Cid.EXPOSURE_ABSOLUTE), ("focus", Cid.FOCUS_ABSOLUTE)):
+        wanted = getattr(settings, key)
+        if wanted is not None and not _took(node, cid, lock.values[cid]):
+            warnings.append(
+                f"It does not take {key} = {wanted:g}. Try another value, or remove it."
+            )
+    return warnings + lock.warnings
+
+
+def exposure_ns(node: VideoNode) -> int | None:
+    """None unless the exposure is really held."""
+    steps = node.get(Cid.EXPOSURE_ABSOLUTE)
+    held = node.get(Cid.EXPOSURE_AUTO) == abi.EXPOSURE_MANUAL
+    return steps * abi.EXPOSURE_STEP_NS if held and steps else None
+
+
+def _took(node: VideoNode, cid: Cid, wanted: int) -> bool:
+    value = node.get(cid)
+    return value is not None and abs(value - wanted) <= EXPOSURE_ROUNDING * wanted
+
+
+def _steps(exposure_ms: float) -> int:
+    return max(1, round(exposure_ms * 1e6 / abi.EXPOSURE_STEP_NS))
+
+
+def _run_free(node: VideoNode) -> None:
+    """Controls outlive the program that set them, so they may still be locked from last time."""
+    node.set(Cid.EXPOSURE_AUTO_PRIORITY, 0)
+    any(node.set(Cid.EXPOSURE_AUTO, mode) for mode in abi.EXPOSURE_AUTOMATIC)
+    for cid in (Cid.AUTOGAIN, Cid.AUTO_WHITE_BALANCE, Cid.FOCUS_AUTO):
+        node.set(cid, 1)
+
+
+def _settled_brightness(glance: Glance) -> float:
+    brightness = 0.0
+    for count in range(1, MOST_GLANCES + 1):
+        before, brightness = brightness, glance(GLANCE_S)
+        if count >= LEAST_GLANCES and abs(brightness - before) <= STEADY * before:
+            break
+    return brightness
+
+
+def _match_brightness(
+    node: VideoNode, lock: Lock, fps: float, target: float, glance: Glance
+) -> None:
+    """Many webcams do not report the exposure that they chose, so the picture has to tell."""
+    limits = node.control_range(Cid.EXPOSURE_ABSOLUTE)
+    node.set(Cid.EXPOSURE_AUTO, abi.EXPOSURE_MANUAL)
+    if not limits or node.get(Cid.EXPOSURE_AUTO) != abi.EXPOSURE_MANUAL:
+        return
+    longest = min(limits[-1], int(1e9 / fps / abi.EXPOSURE_STEP_NS))
+    steps = lock.values[Cid.EXPOSURE_ABSOLUTE]
+    for _ in range(1 + CORRECTIONS):
+        steps = lock.values[Cid.EXPOSURE_ABSOLUTE] = max(limits[0], 1, min(steps, longest))
+        node.set(Cid.EXPOSURE_ABSOLUTE, steps)
+        ratio = target / max(glance(GLANCE_S), 1)
+        if abs(ratio - 1) <= SAME_BRIGHTNESS:
+            return
+        steps = round(steps * ratio**GAMMA)
+    lock.warnings.append(
+        f"With its exposure locked, its picture is {'darker' if ratio > 1 else 'brighter'} than "
+        "it would choose. Change the light, or set exposure_ms."
+    )
