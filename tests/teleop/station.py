@@ -9,11 +9,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from rigd.daemon.client import Client
+from rigd.errors import NoDaemonError
 from tests.servos.arms import FOLLOWER, LEADER, calibrated, save
 from tests.servos.emulator import Emulator
 from tests.tap.rig import private_endpoint
 
 PATIENCE_S = 120
+STREAMS = ("main_leader", "main_command", "main_state")
 
 
 @dataclass
@@ -33,6 +36,14 @@ class Station:
                 yield process
             finally:
                 process.kill()
+
+    def flowing(self):
+        """The streams that the recorder is getting."""
+        try:
+            streams = Client.of_station(self.file).request("status")["streams"]
+        except NoDaemonError:
+            return set()
+        return {name for name, stream in streams.items() if stream["flowing"]}
 
     def wave(self):
         """Gently enough that the pose check passes at any moment."""
@@ -67,7 +78,7 @@ def wait_until(condition):
     deadline_s = time.monotonic() + PATIENCE_S
     while not condition():
         assert time.monotonic() < deadline_s
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 def read_until(process, words):

@@ -8,9 +8,7 @@ import pytest
 
 from tests.tap.rig import listening
 from tests.teleop.hands import Body, Operator
-from tests.teleop.station import emulated_station, read_until, wait_until
-
-STREAMS = ("main_leader", "main_command", "main_state")
+from tests.teleop.station import STREAMS, emulated_station, read_until, wait_until
 
 
 def torques(station):
@@ -45,6 +43,19 @@ def test_it_publishes_what_it_reads_and_sends(driver, policy, stop, tmp_path):
     assert command.grippers == state.grippers != leader.grippers
     assert command.loop["max_speed_rad_s"] == 5 and state.rate_hz == 120
     assert len({stream.hardware.settings["calibration_sha256"] for stream in (leader, state)}) == 2
+
+
+def test_it_goes_on_when_the_recorder_is_killed_and_feeds_the_next(tmp_path):
+    with emulated_station(tmp_path) as station, station.rigd("teleop") as teleop:
+        station.wave()
+        with station.rigd("run") as recorder:
+            wait_until(lambda: station.flowing() == set(STREAMS))
+            recorder.kill()
+        sent = len(station.goals)
+        wait_until(lambda: len({counts for _, counts in station.goals[sent:]}) > 50)
+        assert teleop.poll() is None and torques(station) == {True}
+        with station.rigd("run"):
+            wait_until(lambda: station.flowing() == set(STREAMS))
 
 
 def test_it_outlives_its_output_and_an_unplugged_leader(tmp_path):

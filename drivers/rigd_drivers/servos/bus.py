@@ -64,7 +64,7 @@ class Bus:
         except MissedReply as miss:
             self._misses += 1
             if self._misses < MAX_MISSES:
-                raise
+                raise MissedReply(f"A read is repeated. {miss}") from miss
             self._misses = 0
             if rivals := self.port.rivals():
                 path = self.port.adapter.path
