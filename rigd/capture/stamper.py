@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rigd.episode.rows import ABSENT, Columns, Rows
 from rigd.gates.recording import Incident
@@ -62,7 +63,7 @@ class Stamper:
         if not readings:
             return {}
         absent = np.full(len(readings[0].values), np.nan)
-        vectors = {
+        vectors: dict[str, Sequence[NDArray[np.float64] | None]] = {
             "position" if self.stream.kind == "joints" else "values": [r.values for r in readings],
             "velocity": [reading.velocity for reading in readings],
             "effort": [reading.effort for reading in readings],

@@ -18,7 +18,6 @@ class CheckSettings(Settings):
     require_ptp: bool = False
     valid_hours: float = Field(12, gt=0, le=24 * 365)
     shift_hours: float = Field(8, gt=0)  # How long the disk should last.
-    reprojection_px: float | None = Field(None, gt=0)  # By default the preset's.
 
 
 class RecordingSettings(Settings):

@@ -100,7 +100,7 @@ class Station(Settings):
 
     @model_validator(mode="after")
     def _names_fit_together(self) -> Self:
-        devices = Counter([*self.cameras, *self.arms, "tap"])
+        devices = Counter([*self.cameras, *self.arms, "tap", "rigd"])
         if shared := [name for name, count in devices.items() if count > 1]:
             raise ValueError(f"The name '{shared[0]}' is taken. Give each device its own.")
         if shared := [name for name, count in Counter(self.required_streams).items() if count > 1]:

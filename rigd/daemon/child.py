@@ -1,6 +1,5 @@
 """What every process under the supervisor has in common."""
 
-import ctypes
 import json
 import os
 import signal
@@ -14,6 +13,7 @@ import zmq
 from rigd.config.station import Station, station_from
 from rigd.daemon.logs import log_to_stderr
 from rigd.daemon.orders import Orders
+from rigd.daemon.process import ends_with_parent
 from rigd.daemon.run_dir import socket_path
 from rigd.episode.journal import Journal
 from rigd.episode.store import Store
@@ -22,7 +22,6 @@ from rigd.shift.reports import Report
 ORDERS, REPORTS = "orders", "reports"
 FROZEN_STATION = "station.json"  # So that editing the file cannot change a running daemon.
 REPORT_PERIOD_S = 0.5
-PR_SET_PDEATHSIG = 1
 
 Socket = zmq.Socket[bytes]
 
@@ -54,7 +53,7 @@ class Child:
         self.name, run_dir, supervisor_pid = sys.argv[1:]
         self.run_dir = Path(run_dir)
         # Journals are unbuffered, so a kill loses nothing, and no driver can delay it.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        ends_with_parent(signal.SIGKILL)
         if os.getppid() != int(supervisor_pid):
             sys.exit()
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "is_running", False))

@@ -12,7 +12,7 @@ from rigd.gates.rules import GateTables
 from rigd.shift.reports import Activity
 
 
-class Survey(BaseModel):
+class SurveyOrder(BaseModel):
     part: CheckPart
     subjects: tuple[str, ...]
     since_ns: int
@@ -25,5 +25,7 @@ class Orders(BaseModel):
     latencies_ms: dict[str, float] = {}
     followed_arms: dict[str, tuple[str, ...]] = {}
     measuring_since_ns: int | None = None  # While latency is being measured.
-    survey: Survey | None = None
+    references: dict[str, str] = {}  # The picture that each fixed camera is watched against.
+    new_reference: str | None = None  # One that is to be taken now.
+    survey: SurveyOrder | None = None
     activity: Activity = "work"

@@ -19,7 +19,8 @@ from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, endpoint, new_soc
 from rigd.daemon.children import Children
 from rigd.daemon.control import Control
 from rigd.daemon.logs import log_to_stderr, one_line
-from rigd.daemon.orders import Orders, Survey
+from rigd.daemon.ordering import orders_of
+from rigd.daemon.orders import Orders
 from rigd.daemon.pedals import Pedals
 from rigd.daemon.requests import Request, Status
 from rigd.daemon.scribe import StoreScribe
@@ -32,7 +33,6 @@ from rigd.shift.logs import entries_in
 from rigd.shift.machine import Machine
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Report
-from rigd.shift.steps import LatencyStep, SurveyStep
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class Supervisor:
         elapsed_s = min((machine.now.station_ns - earlier_ns) / SECOND_NS, 4 * TICK_S)
         for name, cause in self._children.keep(self._modules(), max(elapsed_s, TICK_S)).items():
             health.lose(name, cause)
-        health.pids = self._children.pids
+        health.pids = {"rigd": os.getpid()} | self._children.pids
         self._pedals.work(machine)
         self._act()
         await asyncio.sleep(TICK_S)
@@ -170,23 +170,3 @@ class Supervisor:
         if self._station.is_simulated:
             modules["rigd-operator"] = "rigd.daemon.simulated_operator"
         return modules
-
-
-def orders_of(machine: Machine) -> Orders:
-    takes, ritual = machine.takes, machine.shifts.ritual
-    step = ritual.step if ritual else None
-    since_ns = ritual.since_ns if ritual else 0
-    latencies = {
-        name: machine.shifts.standing.latency(name) for name in machine.station.camera_streams
-    }
-    return Orders(
-        takes=tuple(take.span for take in takes.in_phase("recording", "closing")),
-        to_file=tuple(take.span.id for take in takes.in_phase("filing")),
-        latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
-        followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
-        measuring_since_ns=since_ns if isinstance(step, LatencyStep) else None,
-        survey=Survey(part=step.part, subjects=tuple(step.subjects), since_ns=since_ns)
-        if isinstance(step, SurveyStep)
-        else None,
-        activity=step.prompt.activity if step else "work",
-    )

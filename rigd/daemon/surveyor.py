@@ -1,3 +1,70 @@
-"""The process that carries out the slow parts of a shift check. It lives only as long as one."""
+"""The process that carries out the slow steps of a shift check. It lives only as long as one."""
 
-POLL_S = 0.2
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from typing import Protocol
+
+from rigd.daemon import topics
+from rigd.daemon.child import REPORT_PERIOD_S, Child
+from rigd.daemon.orders import SurveyOrder
+from rigd.episode.calibrations import CurrentCalibration
+from rigd.episode.meta import CheckResult
+from rigd.shift.reports import Prompt, SurveyReport
+from rigd.shift.surveys.geometry import GeometrySurvey
+from rigd.shift.surveys.observations import Observations
+from rigd.shift.surveys.rest import RestSurvey
+
+
+class Survey(Protocol):
+    prompt: Prompt
+
+    def update(self, seen: Observations, elapsed_ns: int) -> list[CheckResult] | None: ...
+
+
+def serve(child: Child) -> None:
+    report = SurveyReport()
+    while child.is_running:
+        order = child.orders(REPORT_PERIOD_S).survey
+        if order and order.since_ns != report.since_ns:
+            report = _carry_out(child, order)
+        child.report(report)
+
+
+def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
+    survey, seen = _survey(child, order), Observations()
+    wanted = [
+        topics.JOINTS,
+        *([topics.corners(survey.prompt.board)] if survey.prompt.board else []),
+    ]
+    report = SurveyReport(since_ns=order.since_ns)
+    subscriber = topics.Subscriber(child.run_dir, child.station.devices, *wanted)
+    # On a thread, so that a long fit is not taken for a frozen process.
+    with closing(subscriber), ThreadPoolExecutor(1) as thread:
+        thinking: Future[list[CheckResult] | None] | None = None
+        while child.is_running and report.results is None:
+            if thinking is None:
+                for message in subscriber.receive():
+                    seen.hear(message)
+                thinking = thread.submit(survey.update, seen, time.monotonic_ns() - order.since_ns)
+            time.sleep(REPORT_PERIOD_S)
+            if child.orders().survey != order:
+                break
+            if thinking.done():
+                results, thinking = thinking.result(), None
+                report.results = None if results is None else tuple(results)
+            report.prompt = survey.prompt
+            child.report(report)
+    return report
+
+
+def _survey(child: Child, order: SurveyOrder) -> Survey:
+    if order.part == "rest":
+        return RestSurvey(child.station, order.subjects)
+    calibration = CurrentCalibration(child.store).get()
+    assert calibration, "Geometry is asked for only where there is a calibration."
+    return GeometrySurvey(child.station, calibration)
+
+
+if __name__ == "__main__":
+    serve(Child())

@@ -17,6 +17,11 @@ CORNERS = "corners "  # Followed by a board's SPEC. {"stream", "time_ns", "corne
 MAX_QUEUED = 5000
 
 
+def corners(board_spec: str) -> str:
+    """Topics match by prefix, and one SPEC can begin another, so a space ends it."""
+    return f"{CORNERS}{board_spec} "
+
+
 def _address(run_dir: Path, device: str) -> str:
     return endpoint(run_dir, f"device-{device}")
 

@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.capture.encoder import DepthEncoder, VideoEncoder
+from rigd.capture.lookout import Lookout
 from rigd.capture.pixels import Picture, luma, to_i420, to_jpeg
 from rigd.capture.recorder import Coder
 from rigd.config.station import Station
 from rigd.daemon import topics
+from rigd.daemon.orders import Orders
 from rigd.episode.rows import Rows
+from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.gates.pictures import PictureMeter, measure_depth
+from rigd.shift.reports import ViewReport
 from rigd.timing.tracking import Tracker, shrink
 from rigd_calib.board import Board
 from rigd_calib.detect import Detector
@@ -33,12 +37,30 @@ class Viewer:
         self._publisher = publisher
         self._trackers: defaultdict[str, Tracker] = defaultdict(Tracker)
         self._meters: defaultdict[str, PictureMeter] = defaultdict(PictureMeter)
+        self._views_folder = Store(station.store_root).shifts / "views"
+        self._lookouts: dict[str, Lookout] = {}
         self._detectors: dict[str, Detector] = {}
         self._ticks: dict[tuple[str, str], int] = {}
         try:
             self.new_coder(CameraStream(name="probe", width=640, height=480))
         except RigdError as error:
             self.problem = str(error)
+
+    @property
+    def views(self) -> dict[str, ViewReport]:
+        return {
+            name: ViewReport(reference=lookout.reference, **vars(lookout.status))
+            for name, lookout in self._lookouts.items()
+            if lookout.status
+        }
+
+    def watch(self, camera: str, orders: Orders) -> None:
+        reference, lookout = orders.references.get(camera), self._lookouts.get(camera)
+        if reference is None:
+            self._lookouts.pop(camera, None)
+        elif lookout is None or lookout.reference != reference:
+            is_new = reference == orders.new_reference
+            self._lookouts[camera] = Lookout(self._views_folder / camera, reference, is_new=is_new)
 
     def new_coder(self, stream: Stream) -> Coder:
         if isinstance(stream, CameraStream):
@@ -68,6 +90,8 @@ class Viewer:
             if keeps_up:
                 extras["points"] = self._trackers[name].track(grey).pack()
                 self._serve(name, int(row.time_ns[0]), pixels)
+            if lookout := self._lookouts.get(name):
+                lookout.look(int(row.time_ns[0]), grey, pixels.shape[1])
         row = replace(row, measures={k: np.array([v], np.float64) for k, v in measures.items()})
         self._publisher.send(topics.FEED, row.pack() | extras)
         return row

@@ -18,7 +18,7 @@ from rigd.daemon.logs import one_line
 from rigd.daemon.orders import Orders
 from rigd.episode.rows import Rows
 from rigd.gates.recording import Incident
-from rigd.shift.reports import DeviceReport, StreamReport
+from rigd.shift.reports import DeviceReport, StreamReport, ViewReport
 from rigd_drivers.device import Item
 from rigd_drivers.samples import Frame, Reading, Sample, Trouble
 from rigd_drivers.streams import DepthStream, Stream
@@ -66,7 +66,7 @@ class Worker:
         self._reader = Reader(lambda: settings.open(name, station.site), must_flow)
 
     def run(self) -> None:
-        finished: list[str] = []
+        reported_news = None
         while self._child.is_running:
             items = self._reader.take(POLL_S)
             now_ns = time.monotonic_ns()
@@ -76,15 +76,21 @@ class Worker:
             self._recorder.follow(self._child.orders().takes, now_ns)
             if self._reader.is_stuck and not items:
                 self._give_up()
-            if self._child.report_is_due or finished != list(self._recorder.finished):
-                finished = list(self._recorder.finished)
+            news = (list(self._recorder.finished), [view.state for view in self._views().values()])
+            if self._child.report_is_due or news != reported_news:
+                reported_news = news
                 self._report()
             if self._viewer is None:
                 time.sleep(GATHER_S)
         self._reader.close()
 
+    def _views(self) -> dict[str, ViewReport]:
+        return self._viewer.views if self._viewer else {}
+
     def _follow(self, orders: Orders) -> None:
-        for channel in self._channels.values():
+        for name, channel in self._channels.items():
+            if self._viewer:
+                self._viewer.watch(name, orders)
             if (latency_ms := _latency_ms(channel.stream, orders)) != channel.latency_ms:
                 channel.latency_ms, channel.unbroken_since_ns = latency_ms, time.monotonic_ns()
                 self._break(channel)
@@ -211,6 +217,7 @@ class Worker:
                 rate_hz=channel.gauge.rate_hz,
                 dropped=channel.gauge.dropped,
                 latency_ms=channel.latency_ms,
+                view=self._views().get(name),
             )
         self._child.report(
             DeviceReport(

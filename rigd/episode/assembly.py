@@ -61,6 +61,7 @@ def assemble(folder: Path) -> Assembly | None:
     if not journals.is_stopped:
         fields["stop_ns"] = max([fields["start_ns"], *(time_ns + 1 for time_ns in times_ns)])
     incidents = [i for i in journals.incidents if i.time_ns < fields["stop_ns"]]
+    incidents += [Incident(**incident) for incident in fields.get("incidents", ())]
     causes = [(None, cause)] if (cause := fields.get("interruption")) else []
     if journals.is_stopped:
         causes += [(None, f"the process of {name} ended during it") for name in journals.unended]

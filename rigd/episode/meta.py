@@ -10,7 +10,7 @@ from rigd_drivers.streams import Stream
 FailureClass = Literal[
     "operator_mistake", "robot_fault", "perception", "collision", "task_failure", "ambiguous"
 ]
-CheckPart = Literal["devices", "latency", "sync", "geometry", "rest"]
+CheckPart = Literal["devices", "latency", "sync", "view", "geometry", "rest"]
 
 
 class Stored(BaseModel):

@@ -59,7 +59,7 @@ def write_episode(
 def _write_attributes(group: h5py.Group, stream: Stream, codec: str | None) -> None:
     described = stream.model_dump(mode="json", exclude=NOT_ATTRIBUTES) | {"codec": codec}
     for key, value in described.items():
-        if key in ("names", "units"):
+        if key in ("names", "units") and value is not None:
             group.attrs[key] = np.array([_printable(text) for text in value], h5py.string_dtype())
         elif isinstance(value, dict | list):
             group.attrs[key] = json.dumps(value)

@@ -18,6 +18,18 @@ class Prompt(BaseModel):
     activity: Activity
     text: str
     progress: float = 0  # From 0 to 1.
+    board: str | None = None  # The SPEC of the board to show.
+    coverage: dict[str, list[list[bool]]] = {}  # Where each camera has seen it, by rows.
+
+
+class ViewReport(BaseModel):
+    """What the bump watch makes of a fixed camera's background."""
+
+    reference: str
+    state: Literal["steady", "shaken", "moved", "unknown"]
+    shift_px: float | None = None
+    since_ns: int | None = None
+    reason: Literal["plain", "changed"] | None = None
 
 
 class StreamReport(BaseModel):
@@ -27,6 +39,7 @@ class StreamReport(BaseModel):
     rate_hz: float | None = None
     dropped: int = 0
     latency_ms: float = 0
+    view: ViewReport | None = None
 
 
 class DeviceReport(BaseModel):

@@ -9,7 +9,7 @@ from rigd.shift.health import Health
 from rigd.shift.ledger import Item
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.standing import Standing
-from rigd.shift.steps import DevicesStep, LatencyStep, Step, SurveyStep
+from rigd.shift.steps import DevicesStep, LatencyStep, Step, SurveyStep, ViewStep
 
 PARTS: tuple[CheckPart, ...] = get_args(CheckPart)
 SETTLE_PATIENCE_NS = 5 * SECOND_NS
@@ -43,7 +43,7 @@ class Ritual:
         """New results. The caller makes them stand before it calls again."""
         if self.step is None:
             if self._latencies_applied() or now_ns - self.since_ns > SETTLE_PATIENCE_NS:
-                self.step, self.since_ns = self._next_step(), now_ns
+                self.step, self.since_ns = self._next_step(now_ns), now_ns
                 self.is_done = self.step is None
             return []
         results = self.step.update(self.since_ns, now_ns)
@@ -60,13 +60,15 @@ class Ritual:
             if camera in self._station.camera_streams
         )
 
-    def _next_step(self) -> Step | None:
+    def _next_step(self, now_ns: int) -> Step | None:
         while self.passed and self._later_parts:
             part = self._later_parts.pop(0)
             subjects = [name for wanted, name in self._wanted() if wanted == part and name]
             if subjects and part == "latency":
                 applied_ms = {name: self._standing.latency(name).latency_ms for name in subjects}
                 return LatencyStep(self._station, self._health, applied_ms)
+            if subjects and part == "view":
+                return ViewStep(subjects, self._health, reference=str(now_ns))
             if subjects:
                 return SurveyStep(part, subjects, self._health)
         return None

@@ -22,9 +22,11 @@ from rigd.shift.ledger import (
     differences,
 )
 from rigd.shift.moment import Moment
+from rigd.shift.reports import ViewReport
 from rigd.shift.ritual import Ritual
 from rigd.shift.scribe import Scribe
 from rigd.shift.standing import Standing
+from rigd.shift.takes import moved_message
 
 
 class Shifts:
@@ -118,10 +120,14 @@ class Shifts:
         if self.ritual and not self.ritual.is_done:
             for result in self.ritual.update(now.station_ns):
                 self._record(result, now)
+                self._announcer.say("notice", result.message)
             step = self.ritual.step
             if step and self._prompted != (step, step.prompt.activity):
                 self._prompted = (step, step.prompt.activity)
                 self._announcer.say("prompt", step.prompt.text)
+        for camera, view in self.standing.views().items():
+            if view.state == "moved":
+                self._end_checks_of(camera, view, now)
         known = self._health.streams.keys() >= set(self._station.required_streams)
         if self.ledger.shift and known:
             self._revise(now)
@@ -140,9 +146,18 @@ class Shifts:
         self._write(checked)
         if result.part == "latency" and result.subject and result.verdict == "pass":
             self.standing.measured(result.subject, now.station_ns)
-        self._announcer.say("notice", result.message)
 
-    def _revise(self, now: Moment) -> None:
+    def _end_checks_of(self, camera: str, view: ViewReport, now: Moment) -> None:
+        message = moved_message(camera, view)
+        for part, subject in list(self.standing.required):
+            if subject == camera and part in ("view", "geometry"):
+                self._record(
+                    CheckResult(part=part, subject=camera, verdict="fail", message=message), now
+                )
+        if ("geometry", camera) not in self.standing.required:
+            self._revise(now, f"camera {camera} moved")  # No calibration will show it.
+
+    def _revise(self, now: Moment, *known_changes: str) -> None:
         calibration = self.standing.calibration
         rig = Rig(
             setup=self._station.setup,
@@ -154,7 +169,7 @@ class Shifts:
             calibration=calibration.content_hash if calibration else None,
         )
         last = self.ledger.revision
-        changes = differences(last.rig, rig) if last else ()
+        changes = (*differences(last.rig, rig), *known_changes) if last else ()
         if changes or not last:
             revision = Revision(number=last.number + 1 if last else 1, rig=rig, changes=changes)
             self._write(Revised(at=now.wall, revision=revision))

@@ -9,6 +9,7 @@ from rigd.gates.checks.skew import skew_verdict
 from rigd.shift.health import Health
 from rigd.shift.ledger import Checked, Item, Ledger
 from rigd.shift.moment import SECOND_NS, Moment
+from rigd.shift.reports import ViewReport
 from rigd_calib.model import Calibration
 from rigd_drivers.streams import JointStream, Stream
 
@@ -72,6 +73,22 @@ class Standing:
         confirmed = self._confirmed_ns.get(camera, -1) >= self._reopened_ns(camera)
         return measured.model_copy(update={"confirmed": confirmed})
 
+    def references(self) -> dict[str, str]:
+        """The picture that each fixed camera is watched against."""
+        return {
+            result.subject: str(result.figures["reference"])
+            for result in (check.result for check in self._current())
+            if result.part == "view" and result.verdict == "pass" and result.subject
+        }
+
+    def views(self) -> dict[str, ViewReport]:
+        streams = self._health.streams
+        return {
+            camera: view
+            for camera, reference in self.references().items()
+            if camera in streams and (view := streams[camera].view) and view.reference == reference
+        }
+
     def outstanding(self, now: Moment) -> dict[Item, str]:
         """What has to be checked before the next take, and why."""
         found = {item: self._lapse(item, now) or self._ending(item) for item in self.required}
@@ -101,6 +118,12 @@ class Standing:
         if 0 < left_ns < WARN_AHEAD_NS:
             minutes = -(-left_ns // (60 * SECOND_NS))
             warnings.append(f"The shift check expires in {minutes} min. Run `rigd shift check`.")
+        warnings += [
+            f"The background of camera {camera} has changed, so a bump would go unseen. If the "
+            f"camera was moved, run `rigd shift check {camera}`; if not, `rigd shift check view`."
+            for camera, view in self.views().items()
+            if view.reason == "changed"
+        ]
         return warnings + [
             f"Camera {camera} or its joints were reopened. Ordinary motion confirms its latency."
             for camera in self._station.camera_streams
@@ -120,6 +143,7 @@ class Standing:
             for camera in self._station.camera_streams
             if ("geometry", camera) not in self.required
         ]
+        off += [] if settings.watch else [("view", None, "")]
         off += [] if settings.rest else [("rest", None, "")]
         return tuple(check.result for check in self._current()) + tuple(
             CheckResult(part=part, subject=subject, verdict="off", message=why or "Switched off.")
@@ -173,6 +197,8 @@ class Standing:
             if settings.latency and device.latency_ms is None:
                 required["latency", camera] = _fingerprint([streams.get(camera), *states])
         for camera, device in station.camera_streams.items():
+            if settings.watch and device.arm is None:
+                required["view", camera] = _fingerprint([streams.get(camera)])
             if settings.geometry and self.calibration and camera in self.calibration.cameras:
                 carriers = [s for s in states if isinstance(s, JointStream) and s.arm == device.arm]
                 geometry = self.calibration.cameras[camera].model_dump_json()

@@ -61,7 +61,9 @@ def status_of(machine: Machine) -> Json:
 
 def _shift(machine: Machine) -> Json | None:
     shift, revision = machine.shifts.ledger.shift, machine.shifts.ledger.revision
-    return shift and {
+    if shift is None:
+        return None
+    return {
         "id": shift.shift,
         "operator": shift.operator,
         "rig_revision": revision and revision.number,
@@ -71,7 +73,9 @@ def _shift(machine: Machine) -> Json | None:
 
 def _check(machine: Machine) -> Json | None:
     ritual = machine.shifts.ritual
-    return ritual and {
+    if ritual is None:
+        return None
+    return {
         "began_ns": ritual.began_ns,
         "verdict": ("pass" if ritual.passed else "fail") if ritual.is_done else None,
         "part": ritual.step and ritual.step.part,
@@ -101,6 +105,7 @@ def _camera(machine: Machine, name: str) -> Json:
         "verdict": verdict,
         "reason": (skew.reason or "imprecise") if verdict == "unknown" else None,
         "limit_ms": limit_ms,
+        "view": view.state if (view := machine.shifts.standing.views().get(name)) else None,
         "latency_ms": None if latency.source == "off" else latency.latency_ms,
     }
 

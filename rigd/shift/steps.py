@@ -153,6 +153,41 @@ def _remedy(skew: Skew, limit_ms: float) -> str:
             )
 
 
+class ViewStep:
+    """Each fixed camera takes the picture that it is watched against until the next check."""
+
+    part: CheckPart = "view"
+
+    def __init__(self, subjects: Sequence[str], health: Health, reference: str) -> None:
+        self.subjects = subjects
+        self.reference = reference
+        self.prompt = Prompt(activity="work", text="Taking reference pictures.")
+        self._health = health
+
+    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+        results = [self._result(camera) for camera in self.subjects]
+        if all(r.verdict == "pass" for r in results) or now_ns - since_ns > DEVICES_PATIENCE_NS:
+            return results
+        return None
+
+    def _result(self, camera: str) -> CheckResult:
+        view = self._health.streams[camera].view
+        if view is None or view.reference != self.reference or view.reason == "changed":
+            message = f"Camera {camera} took no reference picture. Check the camera and the disk."
+            return CheckResult(part="view", subject=camera, verdict="unknown", message=message)
+        warning = (
+            f"The background of camera {camera} is too plain to show a bump. Add some texture."
+        )
+        return CheckResult(
+            part="view",
+            subject=camera,
+            verdict="pass",
+            message=f"Camera {camera} has its reference picture.",
+            warning=warning if view.reason == "plain" else None,
+            figures={"reference": self.reference},
+        )
+
+
 class SurveyStep:
     """A step that the surveyor's process carries out, because it is slow or needs pictures."""
 

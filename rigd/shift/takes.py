@@ -1,17 +1,17 @@
 """A take's life: recorded, then closed by the workers, then filed by the finalizer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from rigd.episode.labels import Labels
 from rigd.episode.meta import FailureClass, Mark, Meta
 from rigd.episode.span import Span
-from rigd.gates.recording import Outcome, Termination
+from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.shift.announcer import Announcer, Kind
 from rigd.shift.health import Health
 from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import Filed
+from rigd.shift.reports import Filed, ViewReport
 from rigd.shift.scribe import Scribe
 
 CLOSING_PATIENCE_NS = 10 * SECOND_NS
@@ -27,6 +27,7 @@ class Take:
     outcome: Outcome | None = None
     termination: Termination | None = None
     marks: list[Mark] = field(default_factory=list)
+    bumps: dict[tuple[str, str], Incident] = field(default_factory=dict)  # By camera and kind.
     lost: str | None = None
     filed: Filed | None = None
 
@@ -100,14 +101,18 @@ class Takes:
     def update(self, writers: int, now_ns: int) -> None:
         """`writers` is how many processes journal each take, beside the supervisor."""
         health = self._health
-        reports = [*health.devices.values(), *([health.monitor] if health.monitor else [])]
+        closed = [report.finished for report in health.devices.values()]
+        closed += [health.monitor.finished] if health.monitor else []
         for take in self.in_phase("recording", "closing"):
-            causes = [r.finished[take.span.id] for r in reports if take.span.id in r.finished]
+            causes = [finished[take.span.id] for finished in closed if take.span.id in finished]
+            is_settled = self._note_bumps(take)
             if take.phase == "recording":
                 alarm = health.monitor.lost.get(take.span.id) if health.monitor else None
                 for reason in filter(None, [*causes, *health.capture_problems(now_ns), alarm]):
                     self.lose(take, reason)
-            elif len(causes) >= writers or take.span.is_past(now_ns - CLOSING_PATIENCE_NS):
+            elif (is_settled and len(causes) >= writers) or take.span.is_past(
+                now_ns - CLOSING_PATIENCE_NS
+            ):
                 if cause := next(filter(None, causes), None):
                     self._scribe.amend_take(take.span.id, {"interruption": cause})
                 self._scribe.end_take(take.span.id)
@@ -115,6 +120,25 @@ class Takes:
         for take in self.in_phase("filing"):
             if health.finalizer and take.span.id in health.finalizer.filed:
                 self._file(take, health.finalizer.filed[take.span.id])
+
+    def _note_bumps(self, take: Take) -> bool:
+        """False while a shift that began in the take may yet prove to last."""
+        is_settled = True
+        for camera, stream in self._health.streams.items():
+            view = stream.view
+            if view is None or view.since_ns is None or take.span.is_past(view.since_ns):
+                continue
+            is_settled &= view.state != "shaken"
+            if view.state in ("shaken", "moved") and (camera, view.state) not in take.bumps:
+                shaken = f"Camera {camera} shook. Check that its mount is tight."
+                message = moved_message(camera, view) if view.state == "moved" else shaken
+                time_ns = max(view.since_ns, take.span.start_ns)
+                take.bumps[camera, view.state] = Incident(time_ns, camera, view.state, message)
+                incidents = [asdict(incident) for incident in take.bumps.values()]
+                self._scribe.amend_take(take.span.id, {"incidents": incidents})
+                if view.state == "moved" and take.phase == "recording":
+                    self.lose(take, message)
+        return is_settled
 
     def _file(self, take: Take, filed: Filed | None) -> None:
         take.phase, take.filed = "filed", filed
@@ -125,6 +149,10 @@ class Takes:
         else:
             kind: Kind = "notice" if take.termination == "discarded" else "refused"
             self._announcer.say(kind, f"Refused. {filed.reason}", filed.id)
+
+
+def moved_message(camera: str, view: ViewReport) -> str:
+    return f"Camera {camera} has moved by {view.shift_px or 0:.1f} px. Make its mount firm."
 
 
 def _stop_announcement(termination: Termination, outcome: Outcome | None) -> tuple[Kind, str]:

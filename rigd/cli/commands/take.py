@@ -78,8 +78,8 @@ def stop(
     from rigd.daemon.waiting import wait_for_verdict
 
     labels = {"success": success, "failure": failure, "discard": discard}
-    outcome, *others = [name for name, chosen in labels.items() if chosen] or [None]
-    if others:
+    outcome = next((name for name, chosen in labels.items() if chosen), None)
+    if sum(labels.values()) > 1:
         raise RigdError("Give only one of --success, --failure and --discard.")
     client = Client.of_station(config)
     episode: dict[str, Any] = client.request("stop", outcome=outcome, failure_class=failure_class)

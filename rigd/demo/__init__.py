@@ -1,0 +1,1 @@
+"""An unattended shift on the real daemon, told as it goes."""

@@ -1,0 +1,60 @@
+"""The demo's station, and its daemon."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rigd.config import templates
+from rigd.config.location import DEFAULT_FILE
+from rigd.config.station import Station, load_station
+from rigd.daemon.client import Client
+from rigd.daemon.process import ends_with_parent
+from rigd.daemon.waiting import wait_until_up
+from rigd.errors import NoDaemonError, RigdError
+from rigd.setup.simulated import create_simulated_station
+
+LOG = "daemon.log"
+
+
+def demo_station(folder: Path, dataset: Path | None, seed: int = 0) -> Station:
+    text = templates.replayed_station(dataset) if dataset else templates.simulated_station(seed)
+    text += "\n" + templates.commented("The demo speaks in text.", {"recording": {"sound": False}})
+    file = folder / DEFAULT_FILE
+    if file.is_file() and file.read_bytes() == text.encode():
+        return load_station(file)
+    if file.exists() or (folder / "shifts").exists():
+        raise RigdError(f"{folder} belongs to another station. Give the demo a folder of its own.")
+    return (templates.create_station if dataset else create_simulated_station)(folder, text)
+
+
+@contextmanager
+def running(station: Station) -> Iterator[Client]:
+    log_path = station.store_root / LOG
+    with log_path.open("w") as log:
+        daemon = subprocess.Popen(
+            [sys.executable, "-P", "-m", "rigd", "run", "--config", station.file],
+            stdout=log,
+            stderr=log,
+            preexec_fn=ends_with_parent,
+        )
+    try:
+        client = Client(station.site.run_dir)
+        while not _is_served_by(client, daemon.pid):
+            if daemon.poll() is not None:
+                raise RigdError(f"The daemon did not start. {log_path.read_text().strip()}")
+            time.sleep(0.1)
+        wait_until_up(client)
+        yield client
+    finally:
+        daemon.terminate()
+        daemon.wait()
+
+
+def _is_served_by(client: Client, pid: int) -> bool:
+    try:
+        return bool(client.request("status")["processes"]["rigd"] == pid)
+    except (NoDaemonError, KeyError):
+        return False

@@ -1,0 +1,1 @@
+"""The steps of the shift check that work from joints and board corners."""

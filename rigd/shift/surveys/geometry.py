@@ -1,0 +1,83 @@
+"""The board sweep, against the stored calibration."""
+
+from rigd.config.station import Station
+from rigd.episode.meta import CheckResult
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import Prompt
+from rigd.shift.surveys.observations import Observations
+from rigd_calib.check import check
+from rigd_calib.errors import CalibError
+from rigd_calib.model import Calibration
+from rigd_calib.progress import progress
+from rigd_calib.report import Finding, Limits
+
+PATIENCE_NS = 75 * SECOND_NS
+FIGURES = {"cause", "reprojection_px", "moved_mm", "moved_deg", "views"}
+
+
+class GeometrySurvey:
+    """Cameras vouch for each other, so it always looks at all of them."""
+
+    def __init__(self, station: Station, calibration: Calibration) -> None:
+        cameras = {n: c for n, c in calibration.cameras.items() if n in station.camera_streams}
+        self._name = calibration.content_hash
+        self._calibration = calibration.model_copy(update={"cameras": cameras})
+        self._limits = Limits(reprojection_px=station.rules.limit("reprojection"))
+        self._wrists = {name: camera.arm for name, camera in cameras.items() if camera.arm}
+        self._fixed = [name for name in cameras if name not in self._wrists]
+        self._on_table = bool(self._wrists) and len(self._fixed) < 2
+        self.prompt = self._prompt("Pick up the board.", 0, {})
+
+    def update(self, seen: Observations, elapsed_ns: int) -> list[CheckResult] | None:
+        cameras = self._calibration.cameras
+        try:
+            if not self._is_enough(seen) and elapsed_ns < PATIENCE_NS:
+                return None
+            report = check(self._calibration, seen.sweep(cameras), self._limits)
+        except CalibError as error:
+            failure = Finding(verdict="unknown", message=str(error))
+            return [self._result(name, failure) for name in cameras]
+        # A base that has moved spoils the pose of every camera against that arm.
+        base = next(
+            (finding for finding in report.arms.values() if finding.verdict != "pass"), None
+        )
+        findings = {
+            n: base if base and f.verdict == "pass" else f for n, f in report.cameras.items()
+        }
+        return [self._result(name, finding) for name, finding in findings.items()]
+
+    def _is_enough(self, seen: Observations) -> bool:
+        names = list(self._calibration.cameras) if self._on_table else self._fixed
+        sweep = seen.sweep(names)
+        if len(sweep.cameras) < len(names):
+            return False
+        done = progress(self._calibration.parsed_board(), sweep, self._wrists)
+        if done.enough and self._wrists and not self._on_table:
+            self._on_table = True
+            return self._is_enough(seen)
+        coverage = {name: camera.cells for name, camera in done.cameras.items()}
+        self.prompt = self._prompt(done.hint, done.fraction, coverage)
+        return done.enough
+
+    def _prompt(self, text: str, share: float, coverage: dict[str, list[list[bool]]]) -> Prompt:
+        return Prompt(
+            activity="board_on_table" if self._on_table else "board_sweep",
+            text=text,
+            progress=share,
+            board=self._calibration.board,
+            coverage=coverage,
+        )
+
+    def _result(self, camera: str, finding: Finding) -> CheckResult:
+        error = f" ({finding.reprojection_px:.2f} px)" if finding.reprojection_px else ""
+        is_pass = finding.verdict == "pass"
+        return CheckResult(
+            part="geometry",
+            subject=camera,
+            verdict=finding.verdict,
+            message=f"Camera {camera} agrees with its calibration{error}."
+            if is_pass
+            else finding.message,
+            warning=(finding.message or None) if is_pass else None,
+            figures=finding.model_dump(mode="json", include=FIGURES) | {"calibration": self._name},
+        )
