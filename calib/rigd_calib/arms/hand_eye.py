@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -23,6 +23,7 @@ SEARCH_POSES = 16
 RANDOM_STARTS = 12
 MOST_STARTS = 160
 CLOSED_M = 0.004  # A loop that closes this well needs no further search.
+AS_MODELLED_M = 0.01  # Nor one that closes this well from the model's own zeros.
 CLEARLY_BETTER = 0.6
 
 
@@ -86,12 +87,12 @@ def second_axis_turn_deg(poses: Array) -> float:
 def _search(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
     few = seen.rows(np.linspace(0, len(seen) - 1, min(len(seen), SEARCH_POSES)).astype(int))
     best, least_m = loop, np.inf
-    for _, start in zip(range(MOST_STARTS), _starts(loop), strict=False):
+    for start in islice(_starts(loop), MOST_STARTS):
         trial = fit(seeded(start, few), few, free)
         # Starts come likeliest first, and a flat arm has a mirror image that fits nearly as well.
         if (miss_m := float(np.quantile(trial.misses_m(seen), 0.75))) < CLEARLY_BETTER * least_m:
             best, least_m = trial, miss_m
-        if least_m < CLOSED_M:
+        if least_m < (AS_MODELLED_M if start is loop else CLOSED_M):
             break
     return best
 

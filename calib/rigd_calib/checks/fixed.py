@@ -135,7 +135,7 @@ class FixedCheck:
         """The camera's fitted motion, against the cameras that are not freed."""
         freed |= {name}
         if not self._held(freed):
-            freed -= {min(freed - {name}, key=lambda other: other in self._refocused)}
+            return _Motion(0, 0, significant=False, blind=False)  # It is the reference.
         scene = self._fit(freed)
         step = inverse(self._stored[name]) @ scene.eyes[name].pose
         covariance = covariances(scene, self._free(freed), FLAWS)[name]

@@ -66,6 +66,11 @@ def close(loop: Loop, arm: Arm, seen: Sightings, unknown: Part | None, limits: L
     joint = next((j for j, trial in zeros.items() if trial is best and not likely), None)
     turn_deg = 0 if joint is None else float(np.degrees(best.offsets - held.offsets)[joint])
     slipped = joint is not None and (moved or abs(turn_deg) > limits.arm_deg)
+    if slipped or (moved and len(likely) == 1):
+        # The other parts are measured with the culprit put right, or they would echo it.
+        for part in set(parts) - set(likely):
+            trial = fit(best, seen, nuisance + _PARAMETERS[part])
+            changes[part] = _change(best, trial, seen, part, floor)
     return Closure(
         changes,
         blamed=likely if moved else [],
