@@ -9,4 +9,4 @@ class DatasetError(Exception):
 
 
 class ColumnError(DatasetError):
-    """The state or the action is not where we looked. The user can say where it is."""
+    """A column is not where we looked, or where the user said. The user can say where it is."""

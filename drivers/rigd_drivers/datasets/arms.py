@@ -70,11 +70,11 @@ def _describe(state: Vector, own: list[int], arm: str, rate_hz: float) -> JointS
         is_gripper[-1] = True
     is_pose = not state.named or any(w.says(name, w.POSE | {"x"}) for name in names)
     units, grippers = [], {}
-    for name, index, joint, grips in zip(names, own, values.T, is_gripper, strict=True):
+    for name, joint, grips in zip(names, values.T, is_gripper, strict=True):
         if grips or (is_pose and np.array_equal(np.unique(joint), (0, 1))):
             grippers[name] = _gripper(joint)
         turns = is_pose and name not in grippers and (_is_rotation(name) or _flips(joint))
-        units.append(ORIENTATION if turns else "" if name in grippers else state.units[index])
+        units.append(ORIENTATION if turns else "")
     joints = [name not in grippers for name in names]
     clamped = np.abs(values[:, joints]).max(initial=0) == NORMALISED_LIMIT
     limits = (-NORMALISED_LIMIT, NORMALISED_LIMIT)

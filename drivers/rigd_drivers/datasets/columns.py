@@ -21,7 +21,6 @@ class Vector:
 
     values: Floats
     names: tuple[str, ...]
-    units: tuple[str, ...]
     named: bool  # Whether the names say what the elements are.
 
 
@@ -59,7 +58,6 @@ def side_by_side(columns: Mapping[str, Column], keys: Sequence[str]) -> Vector:
     return Vector(
         np.hstack([columns[key].values for key in keys]),
         tuple(names),
-        tuple(columns[key].unit for key in keys for _ in range(columns[key].values.shape[1])),
         named=bool(said - EMPTY_NAME - {"qpos"}),
     )
 

@@ -23,6 +23,7 @@ class Choices(BaseModel):
 
     state: tuple[str, ...] = ()  # Columns, side by side.
     action: tuple[str, ...] = ()
+    cameras: tuple[str, ...] = ()  # All, if none is named.
     rate_hz: float | None = None
 
 
@@ -58,7 +59,6 @@ class Footage(Protocol):
 class Column:
     values: Floats  # One row a frame.
     names: tuple[str, ...] | None = None
-    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -99,3 +99,4 @@ class Episode:
     cameras: tuple[Camera, ...]  # Colour, then depth.
     state_columns: tuple[str, ...]
     action_columns: tuple[str, ...]
+    implied_rate_hz: float | None  # By the state's steps against its recorded velocities.

@@ -52,7 +52,7 @@ class Video:
         with self._open() as container:
             for number, frame in enumerate(self._decode(container)):
                 if self.numbers is None or number in self.numbers:
-                    yield _pixels(frame, form)
+                    yield pixels(frame, form)
 
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
         stream = container.streams.video[0]
@@ -111,7 +111,7 @@ class Stills:
         return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
 
 
-def _pixels(frame: av.VideoFrame, form: Form) -> NDArray[Any]:
+def pixels(frame: av.VideoFrame, form: Form) -> NDArray[Any]:
     if form == "grey" and frame.format.name in LUMA_FIRST:
         plane: Any = frame.planes[0]
         rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)

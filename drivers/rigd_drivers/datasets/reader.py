@@ -5,10 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from rigd_drivers.datasets import DatasetError, aloha, arms, columns, lerobot, lerobot_index
-from rigd_drivers.datasets.episode import Camera, Channels, Choices, Episode, Source, Table
+from rigd_drivers.datasets import (
+    ColumnError,
+    DatasetError,
+    aloha,
+    arms,
+    columns,
+    lerobot,
+    lerobot_index,
+)
+from rigd_drivers.datasets.episode import Camera, Channels, Choices, Episode, Footage, Source, Table
 from rigd_drivers.datasets.lerobot_info import INFO
-from rigd_drivers.datasets.times import Clocks
+from rigd_drivers.datasets.times import Clocks, implied_rate_hz
 from rigd_drivers.streams import CameraStream, DepthStream
 
 CAMERA_PREFIX = re.compile(r"^observations?\.((rgb_)?images?\.|rgb\.)?")
@@ -52,8 +60,11 @@ def read_episode(source: Source, choices: Choices | None = None) -> Episode:
         for stream, values in arms.split(state, action, table.rate_hz):
             time_ns, measured = clocks.action() if stream.role == "command" else clocks.state()
             channels.append(Channels(stream, time_ns, values, measured))
-    cameras = _cameras(table, clocks, {each.stream.name for each in channels})
-    return Episode(table.rate_hz, tuple(channels), cameras, tuple(state_keys), tuple(action_keys))
+        implied_hz = implied_rate_hz(table, state.values)
+    cameras = _cameras(table, choices, clocks, {each.stream.name for each in channels})
+    return Episode(
+        table.rate_hz, tuple(channels), cameras, tuple(state_keys), tuple(action_keys), implied_hz
+    )
 
 
 def camera_key(feature: str) -> str:
@@ -66,9 +77,18 @@ def _at_rate(table: Table, rate_hz: float) -> Table:
     return Table(rate_hz, table.columns, stamps, table.colour, table.depth)
 
 
-def _cameras(table: Table, clocks: Clocks, taken: set[str]) -> tuple[Camera, ...]:
+def _chosen(footage: dict[str, Footage], names: tuple[str, ...]) -> dict[str, Footage]:
+    keys = [camera_key(feature) for feature in footage]
+    for name in names:
+        if camera_key(name) not in keys:
+            raise ColumnError(f"There is no camera '{name}'. The cameras are: {', '.join(keys)}.")
+    wanted = [camera_key(name) for name in names] or keys
+    return {feature: each for feature, each in footage.items() if camera_key(feature) in wanted}
+
+
+def _cameras(table: Table, choices: Choices, clocks: Clocks, taken: set[str]) -> tuple[Camera, ...]:
     cameras: list[Camera] = []
-    for feature, footage in (table.colour | table.depth).items():
+    for feature, footage in _chosen(table.colour | table.depth, choices.cameras).items():
         key = camera_key(feature)
         time_ns, measured = clocks.camera(key)
         if key in taken or any(key == camera.key for camera in cameras):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd_drivers.datasets import words as w
-from rigd_drivers.datasets.episode import Table, Times
+from rigd_drivers.datasets.episode import Floats, Table, Times
 
 NS_PER_UNIT = (10**9, 10**6, 10**3, 1)
 RATE_RATIO = 10  # No set is further than this from its declared rate, so it settles the unit.
@@ -16,6 +16,10 @@ SAME_CLOCK_NS = 2_000_000_000
 LARGEST_NS = 2.0**63
 OF_CAMERAS = w.vocabulary("image images camera cameras cam video depth")
 OF_STATE = w.vocabulary("state states joint joints qpos robot follower")
+VELOCITY = w.vocabulary("vel velocity velocities qvel")
+VELOCITY_CORRELATION = 0.9
+SLOWEST_SHARE = 0.2  # A rate further off than this, or much faster, is a matter of units.
+FASTEST_SHARE = 2.0
 
 
 class Clocks:
@@ -60,6 +64,24 @@ class Clocks:
     def _camera_of(self, key: str) -> str | None:
         said = f" {' '.join(w.words(key))} "
         return next((c for c in self._cameras if f" {' '.join(w.words(c))} " in said), None)
+
+
+def implied_rate_hz(table: Table, state: Floats) -> float | None:
+    """A velocity over the step that it led to is the real rate, whatever the stamps say."""
+    for key, column in table.columns.items():
+        if (
+            w.says(key, VELOCITY)
+            and not w.says(key, w.ACTION)
+            and column.values.shape == state.shape
+        ):
+            steps, velocity = (state[2:] - state[:-2]) / 2, column.values[1:-1]
+            product = (steps * velocity).sum(axis=0)
+            norms = np.linalg.norm(steps, axis=0) * np.linalg.norm(velocity, axis=0)
+            agree = product > VELOCITY_CORRELATION * norms
+            if agree.any():
+                rate_hz = float(np.median(product[agree] / (steps[:, agree] ** 2).sum(axis=0)))
+                return rate_hz if SLOWEST_SHARE < rate_hz / table.rate_hz < FASTEST_SHARE else None
+    return None
 
 
 def _nanoseconds(stamps: NDArray[Any], rate_hz: float) -> Times | None:

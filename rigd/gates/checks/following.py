@@ -14,19 +14,19 @@ STANDING_QUANTILES = (0.2, 0.8)  # Contact parts the two for a while. An offset 
 COPY_RAD = 1e-6
 COPY_SHARE = 0.98
 MOVED_RAD = 0.01
+WORKED_RAD = 0.12  # Over less, a joint mostly sticks, and that is not the lag of its work.
 ROW_SHIFTS = {0: "the state", 1: "the next row's state", -1: "the previous row's state"}
 
 
 def lag(take: Take) -> Iterator[Finding]:
-    states = {
-        series.stream.arm: name
-        for name, series in take.streams()
-        if series.stream.kind == "joints" and series.stream.role == "state"
-    }
-    for arm, name in states.items():
-        check, lag_ms = take.check("lag", name), take.recording.lags_ms.get(arm)
+    for state in _states(take):
+        name, lag_ms = state.stream.name, take.recording.lags_ms.get(state.stream.arm)
+        check = take.check("lag", name)
+        if np.ptp(state.position[:, ~state.is_gripper], axis=0).max() < WORKED_RAD:
+            yield check.unknown(f"The {name} stream moves too little to time its lag.", "still")
+            continue
         if lag_ms is None or not math.isfinite(lag_ms):
-            yield check.unknown(f"The {name} stream has no command, or too little motion, to time.")
+            yield check.unknown(f"The {name} stream has no command that it can be timed against.")
             continue
         yield check.fail_if(
             lag_ms >= check.limit,

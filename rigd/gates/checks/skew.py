@@ -1,14 +1,14 @@
 """Gates on whether pictures and joints agree in time."""
 
-import math
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import permutations
 from typing import Literal
 
 from rigd.gates.catalog import Effect
 from rigd.gates.check import Check
 from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
+from rigd.timing.pooling import difference
 from rigd.timing.results import Change, Skew
 
 MEASURE_AGAIN = "Measure its latency again with `rigd shift check`."
@@ -46,19 +46,19 @@ def skew(take: Take) -> Iterator[Finding]:
 def camera_skew(take: Take) -> Iterator[Finding]:
     """The worst pair. It can only object, since `skew` already says what is uncertain."""
     cameras = [name for name, _ in take.streams("camera")]
-    measured = sorted(
-        (found.skew_ms, (found.interval_ms[1] - found.interval_ms[0]) / 2, name)
+    steady = {
+        name: found
         for name, found in take.recording.skews.items()
-        if name in cameras and found.skew_ms is not None and found.interval_ms and not found.change
-    )
+        if name in cameras and not found.change
+    }
     pairs = []
-    for (early_ms, early_half_ms, early), (late_ms, late_half_ms, late) in combinations(
-        measured, 2
-    ):
+    for late, early in permutations(steady, 2):
+        apart = difference(steady[late], steady[early])
+        if apart is None or apart.interval_ms is None or (apart_ms := apart.skew_ms or 0.0) < 0:
+            continue
         limit_ms = max(take.rules.limit("camera_skew", name) for name in (early, late))
-        culprit = late if abs(late_ms) >= abs(early_ms) else early
-        apart_ms = late_ms - early_ms
-        excess_ms = apart_ms - math.hypot(early_half_ms, late_half_ms) - limit_ms
+        culprit = max(late, early, key=lambda name: abs(steady[name].skew_ms or 0))
+        excess_ms = apart.interval_ms[0] - limit_ms
         finding = Check(take.rules, "camera_skew", culprit, limit_ms).fail_if(
             excess_ms > 0,
             f"The {late} camera is {apart_ms:.0f} ms later than the {early} camera, and the limit "

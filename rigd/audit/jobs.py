@@ -1,0 +1,102 @@
+"""Finds what there is to audit. A job is one episode, and holds all that its audit needs."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+from pydantic import BaseModel
+
+from rigd.episode import layout
+from rigd.episode.store import ID_PATTERN
+from rigd.errors import RigdError
+from rigd.gates.rules import Preset
+from rigd_drivers.datasets import ColumnError, DatasetError
+from rigd_drivers.datasets.episode import Choices, Source
+from rigd_drivers.datasets.lerobot_info import INFO
+from rigd_drivers.datasets.reader import find_episodes, read_episode
+
+PROBED_EPISODES = 5
+
+
+class Options(BaseModel):
+    preset: Preset | None = None  # By default a rigd episode's own limits, and else `standard`.
+    choices: Choices = Choices()
+    illustrate: bool = False
+    threads: int = 1  # For an episode's cameras.
+
+
+class Job(BaseModel):
+    episode: int
+    id: str
+    source: Source | Path  # Another recorder's episode, or a file of ours.
+    options: Options = Options()
+
+
+def find_jobs(path: Path, options: Options, episodes: str | None = None) -> list[Job]:
+    """`episodes` is a list such as `0-9,12`."""
+    is_wanted = _selection(episodes)
+    found: list[tuple[int, str, Source | Path]]
+    if files := _own_files(path.absolute()):
+        if options.choices != Choices():
+            raise RigdError("rigd episodes describe their own streams. Name no columns or rate.")
+        found = [(position, file.stem, file) for position, file in enumerate(files)]
+    else:
+        found = [(source.index, source.id, source) for source in find_episodes(path)]
+    jobs = [
+        Job(episode=index, id=name, source=source, options=options)
+        for index, name, source in found
+        if is_wanted(index)
+    ]
+    if not jobs:
+        raise RigdError(
+            f"{path} has no episode {episodes}. It has {found[0][0]} to {found[-1][0]}."
+        )
+    _probe([job.source for job in jobs[:PROBED_EPISODES]], options.choices)
+    return jobs
+
+
+def _selection(episodes: str | None) -> Callable[[int], bool]:
+    if episodes is None:
+        return lambda _: True
+    spans = []
+    for part in episodes.split(","):
+        span = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+        if not span:
+            raise RigdError(f"'{episodes}' is not a list of episodes. Write it like 0-9,12.")
+        spans.append(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return lambda index: any(index in span for span in spans)
+
+
+def _own_files(path: Path) -> list[Path]:
+    if (path / INFO).is_file():
+        return []
+    files = [path] if path.is_file() else path.rglob("*.h5")
+    own = (file for file in files if not file.name.startswith(".") and _is_ours(file))
+    return sorted(own, key=lambda file: (file.name, file))
+
+
+def _is_ours(file: Path) -> bool:
+    if ID_PATTERN.fullmatch(file.stem):
+        return True  # Even when it is too damaged to say so.
+    try:
+        with h5py.File(file, "r", locking=False) as opened:
+            return bool(opened.attrs.get("format") == layout.FORMAT)
+    except OSError:
+        return False
+
+
+def _probe(sources: list[Source | Path], choices: Choices) -> None:
+    """Columns that cannot be found are the user's to name, not a fault of each episode."""
+    unfound = None
+    for source in sources:
+        try:
+            if isinstance(source, Source):
+                read_episode(source, choices)
+            return
+        except ColumnError as error:
+            unfound = error
+        except DatasetError:
+            continue
+    if unfound:
+        raise unfound

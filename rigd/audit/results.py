@@ -1,0 +1,81 @@
+"""What an audit says. `rigd audit --json` prints these."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from rigd.gates.verdict import Finding, Number, Verdict
+from rigd.timing.results import Skew
+
+Point = tuple[float, float]
+
+
+class ChangeResult(BaseModel):
+    kind: Literal["step", "drift"]
+    size_ms: Number
+    at_s: Number
+
+
+class CameraResult(BaseModel):
+    skew_ms: Number = None
+    interval_ms: tuple[Number, Number] | None = None
+    verdict: Literal["pass", "fail", "unknown"] = "unknown"
+    reason: str | None = None
+    limit_ms: Number = None
+    jitter_ms: Number = None
+    change: ChangeResult | None = None
+
+    @classmethod
+    def of(cls, skew: Skew, finding: Finding, start_ns: int) -> Self:
+        change = skew.change and ChangeResult(
+            kind=skew.change.kind,
+            size_ms=skew.change.size_ms,
+            at_s=(skew.change.time_ns - start_ns) / 1e9,
+        )
+        return cls(
+            skew_ms=skew.skew_ms,
+            interval_ms=skew.interval_ms,
+            verdict=finding.verdict,
+            reason=finding.reason,
+            limit_ms=finding.limit,
+            jitter_ms=skew.jitter_ms,
+            change=change,
+        )
+
+
+class EpisodeResult(BaseModel):
+    episode: int
+    id: str
+    saved: bool
+    lag_ms: Number = None
+    cameras: dict[str, CameraResult] = {}
+    gates: tuple[Finding, ...] = ()
+    damaged: str | None = None  # Why it could not be read.
+    duration_s: Number = None
+    task: str = ""
+    notes: tuple[str, ...] = ()  # How it was read, and what about it no gate covers.
+    stored: Verdict | None = None  # What rigd said when it recorded the episode.
+
+    @property
+    def complaints(self) -> list[Finding]:
+        return [finding for finding in self.gates if finding.effect != "none"]
+
+
+class Trace(BaseModel):
+    """One joint of an arm against time, by role."""
+
+    joint: str
+    roles: dict[str, list[Point]]
+
+
+class Figures(BaseModel):
+    """An episode's illustrations for the HTML report."""
+
+    pictures: dict[str, str] = {}  # By camera, a JPEG in base 64.
+    skews: dict[str, list[tuple[float, float, Point]]] = {}  # Time, skew and interval.
+    traces: dict[str, Trace] = {}  # By arm.
+
+
+class Audited(BaseModel):
+    result: EpisodeResult
+    figures: Figures = Figures()

@@ -1,0 +1,42 @@
+"""The report in a terminal."""
+
+from itertools import islice
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rigd.audit.report import Report, standing
+from rigd.audit.rows import cells, headings
+
+MOST_ROWS = 200
+STYLES = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "": ""}
+
+
+def print_report(report: Report, console: Console) -> None:
+    cameras, total = list(report.cameras), report.counts.total()
+    stored = any(each.result.stored for each in report.episodes())
+    table = Table(box=None, pad_edge=False)
+    for heading in headings(cameras, stored=stored):
+        table.add_column(_text(heading), overflow="fold")
+    results = (each.result for each in report.episodes())
+    telling = (result for result in results if total <= MOST_ROWS or standing(result) != "saved")
+    for result in islice(telling, MOST_ROWS):
+        table.add_row(*(_text(*cell) for cell in cells(result, cameras, stored=stored)))
+    console.print(table)
+    console.print(_text("Skew and lag are in ms. A positive skew is a late stamp.", "quiet"))
+    if table.row_count < total:
+        left_out = f"{total - table.row_count} more episodes are in --json and --html."
+        console.print(_text(left_out, "quiet"))
+    for paragraph, tone in (report.notes, "quiet"), (report.conclusions(), ""):
+        if sentences := list(paragraph):
+            console.print()
+        for sentence in sentences:
+            console.print(_text(sentence, tone), soft_wrap=True)
+    console.print()
+    console.print(_text(report.headline, "good" if report.all_saved else "bad"))
+
+
+def _text(text: str, tone: str = "") -> Text:
+    """A dataset's names must not reach the terminal as escape codes."""
+    return Text("".join(c if c.isprintable() else " " for c in text), STYLES[tone])
