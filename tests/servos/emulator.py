@@ -1,8 +1,9 @@
 """A chain of servos behind a pty, for real drivers, SDKs and processes."""
 
+import fcntl
 import os
 import select
-import termios
+import struct
 import threading
 import time
 import tty
@@ -12,7 +13,8 @@ from rigd_drivers.servos.settings import DynamixelSettings, FeetechSettings
 from tests.servos.arms import FOLLOWER, calibrated, save
 
 IDLE_S = 0.01
-BAUDS = {getattr(termios, name): int(name[1:]) for name in dir(termios) if name[1:].isdigit()}
+TCGETS2 = 0x802C542A  # Unlike tcgetattr, it shows the baud rate however it was set.
+TERMIOS2 = struct.Struct("40xI")
 
 
 class Emulator:
@@ -66,7 +68,8 @@ class Emulator:
                 except OSError:  # Nobody has the port open.
                     time.sleep(IDLE_S / 5)
                 else:
-                    baud = BAUDS.get(termios.tcgetattr(self._master)[5])
+                    line = fcntl.ioctl(self._master, TCGETS2, bytes(TERMIOS2.size))
+                    (baud,) = TERMIOS2.unpack(line)
                     self.chain.feed(data, baud, time.monotonic_ns())
             if answer := self.chain.take_due(time.monotonic_ns()):
                 with suppress(OSError):

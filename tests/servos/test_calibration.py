@@ -94,6 +94,7 @@ def test_a_file_as_notepad_saves_it_with_its_joints_sorted(tmp_path):
         (json.dumps(changed("gripper", id=1)), "servo id 1 twice"),
         (json.dumps(changed("gripper", range_max=None)), "gripper.range_max"),
         (json.dumps(changed("wrist_flex", range_max=800)), "wrist_flex has no range"),
+        (json.dumps({"\x1b[2Jpan": FOLLOWER["gripper"]}), "Use a plain name"),
         (json.dumps({**OLD_FILE, "end_pos": [1]}), "differ in length"),
         (json.dumps({**OLD_FILE, "end_pos": [1, 2, 2050]}), "same open and closed"),
     ],

@@ -84,6 +84,8 @@ class Calibration:
         _require_unique(self.source, "servo id", self.ids)
         _require_unique(self.source, "joint name", self.names)
         for joint in self.joints:
+            if not (joint.name and joint.name.isprintable()):
+                raise DeviceError(f"{self.source} calls a joint {joint.name!a}. Use a plain name.")
             if joint.closed_and_open and len(set(joint.closed_and_open)) == 1:
                 raise DeviceError(
                     f"In {self.source}, {joint.name} is the same open and closed. Calibrate again."
