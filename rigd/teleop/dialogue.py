@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import termios
 from collections.abc import Callable
 from typing import Protocol
 
@@ -32,16 +33,21 @@ class TerminalDialogue:
         self._console.print(text)
 
     def confirm(self, question: str) -> bool:
-        self.say(f"{question} [y/N]")
+        self._prompt(f"{question} [y/N]")
         return _read_line().strip().lower() in (b"y", b"yes")
 
     def wait(self, instruction: str, watch: Callable[[], str] | None = None) -> None:
-        self.say(f"{instruction} Then press Enter.")
+        self._prompt(f"{instruction} Then press Enter.")
         if watch:
             with Live(console=self._console, refresh_per_second=10) as live:
                 while not select.select([sys.stdin], [], [], WATCH_PERIOD_S)[0]:
                     live.update(Text(watch()))
         _read_line()
+
+    def _prompt(self, text: str) -> None:
+        if sys.stdin.isatty():  # A second Enter must not confirm a pose that nobody has set.
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        self.say(text)
 
 
 def _read_line() -> bytes:

@@ -30,7 +30,10 @@ def calibration_path(name: str, settings: TeleopSettings, side: Side, config_dir
 
 def load_calibration(path: Path, driver: str) -> Calibration:
     if not path.exists():
-        raise RigdError(f"There is no calibration in {path}. {CALIBRATE}")
+        raise RigdError(
+            f"There is no calibration in {path}. {CALIBRATE} "
+            "If LeRobot calibrated the arm, name its file in `calibration` instead."
+        )
     calibration = read_calibration(path, driver)
     if paired := [name for name in calibration.names if "shadow" in name]:
         raise RigdError(f"{path} has paired motors ({', '.join(paired)}). {OWN_LOOP}")

@@ -23,10 +23,10 @@ FOLLOWER_TUNING = {
     feetech.P_GAIN: 16,
     feetech.I_GAIN: 0,
     feetech.D_GAIN: 32,
-    feetech.MAX_ACCELERATION: TOP_ACCELERATION,
 }
 GRIPPER_PROTECTION = {  # A gripper at full force burns its motor out.
     feetech.MAX_TORQUE: 500,
+    feetech.TORQUE_LIMIT: 500,
     feetech.PROTECTION_CURRENT: 250,
     feetech.OVERLOAD_TORQUE: 25,
 }
@@ -65,6 +65,9 @@ def _configure_feetech(bus: Bus, is_follower: bool) -> None:
     if is_follower:
         _store_all(bus, IDS, FOLLOWER_TUNING)
         _store_all(bus, [GRIPPER_ID], GRIPPER_PROTECTION)
+        # Feetech does not document this register, so it need not read back.
+        bus.send(feetech.MAX_ACCELERATION, dict.fromkeys(IDS, TOP_ACCELERATION))
+        bus.port.pause(STORE_PAUSE_S)
 
 
 def _store_all(bus: Bus, ids: Sequence[int], values: Mapping[Register, int]) -> None:

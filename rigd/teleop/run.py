@@ -94,7 +94,7 @@ def _run_all(loops: list[tuple[Pair, TeleopSettings]], news: SimpleQueue[str]) -
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stops.append("asked"))
     with ThreadPoolExecutor(len(loops)) as threads:
-        running = [threads.submit(_run, pair, settings, stops) for pair, settings in loops]
+        running = [threads.submit(repeat, pair, settings, stops) for pair, settings in loops]
         while not (all(future.done() for future in running) and news.empty()):
             with suppress(Empty):
                 _print(news.get(timeout=PRINT_PERIOD_S))
@@ -102,7 +102,8 @@ def _run_all(loops: list[tuple[Pair, TeleopSettings]], news: SimpleQueue[str]) -
         future.result()
 
 
-def _run(pair: Pair, settings: TeleopSettings, stops: list[str]) -> None:
+def repeat(pair: Pair, settings: TeleopSettings, stops: list[str]) -> None:
+    """Cycle until `stops` has a reason. A failure adds one, for the other pairs."""
     period_ns = round(1e9 / settings.rate_hz)
     due_ns = time.monotonic_ns()
     try:

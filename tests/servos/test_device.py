@@ -1,5 +1,7 @@
 """The driver on a real pty."""
 
+import errno
+import fcntl
 import os
 import subprocess
 import sys
@@ -20,6 +22,7 @@ from tests.servos.chain import Chain, Dxl
 from tests.servos.emulator import Emulator, emulated_arm
 
 PATIENCE_S = 60
+TIOCGEXCL = 0x80045440
 
 
 @pytest.fixture
@@ -55,6 +58,15 @@ def another_owner(path):
             yield process
         finally:
             process.kill()
+
+
+def is_closed_to_other_users(path):
+    try:
+        terminal = os.open(path, os.O_RDWR | os.O_NOCTTY)
+    except OSError as error:
+        return error.errno == errno.EBUSY
+    with os.fdopen(terminal):  # Root gets in anyway.
+        return any(fcntl.ioctl(terminal, TIOCGEXCL, bytes(4)))
 
 
 def test_each_reading_is_bracketed_and_nothing_is_written(arm, site):
@@ -116,6 +128,7 @@ def test_a_port_with_another_owner_is_refused_and_left_alone(arm, site):
     with closing(settings.open("main", site)):
         with pytest.raises(serial.SerialException):
             serial.Serial(str(emulator.path), exclusive=True)
+        assert is_closed_to_other_users(emulator.path)
         with pytest.raises(DeviceError, match="in use"):
             settings.open("other", site)
 

@@ -70,15 +70,28 @@ def test_it_outlives_its_output_and_an_unplugged_leader(tmp_path):
         assert teleop.poll() is None and torques(station) == {True}
 
 
-def test_a_failure_never_drops_the_arm(tmp_path):
+def test_a_failure_stops_both_pairs_and_drops_neither_arm(tmp_path):
     keys = 'allow_motion = true\ntorque_at_exit = "release"'
-    with emulated_station(tmp_path, "dynamixel", keys) as station:
-        station.follower.servos[5].flags = 0x80
+    (tmp_path / "other").mkdir()
+    with (
+        emulated_station(tmp_path, "feetech", keys) as station,
+        emulated_station(tmp_path / "other", "dynamixel") as other,
+    ):
+        with station.file.open("a") as file:
+            print(f'[teleop.other]\ndriver = "dynamixel"\n{keys}', file=file)
+            for side in ("leader", "follower"):
+                print(f'{side}.path = "other/{side}"', file=file)
+                print(f'{side}.calibration = "other/motors/main_{side}.json"', file=file)
+        other.follower.servos[5].flags = 0x80
+        other.leader.servos[0].shaft += 1000
         with station.rigd("teleop") as teleop:
-            output = teleop.communicate()[0]
-    assert teleop.returncode == 2
-    assert "holds its pose" in output and "torque switch of servo 6" in output
-    assert all(servo.torque for servo in station.follower.servos[:5])
+            read_until(teleop, "main: Torque is on")
+            other.leader.servos[0].shaft -= 1000
+            output = teleop.stdout.read()
+            assert teleop.wait() == 2
+    assert output.count("Stopped. The follower holds") == 2
+    assert "torque switch of servo 6" in output
+    assert all(servo.torque for servo in station.follower.servos + other.follower.servos[:5])
 
 
 @pytest.mark.parametrize(

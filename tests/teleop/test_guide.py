@@ -79,6 +79,7 @@ def test_the_file_is_lerobots_and_the_gripper_is_protected(tmp_path):
     }
     assert (content["wrist_roll"]["range_min"], content["wrist_roll"]["range_max"]) == (0, 4095)
     gripper = operator.bodies["follower"].chain.servos[5]
+    assert gripper.get(48, 2) == 500
     gripper.power_cycle()
     assert (gripper.get(16, 2), gripper.get(28, 2), gripper.get(36)) == (500, 250, 25)
 

@@ -1,11 +1,13 @@
 """The whole loop against emulated servos, on simulated time."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from rigd.errors import RigdError
+from rigd.teleop import run
 from rigd.teleop.link import Link
 from rigd.teleop.pair import Pair
 from rigd.teleop.pairing import JointMap, envelope_of, load_calibration, require_speed
@@ -175,6 +177,22 @@ def test_a_servo_that_shut_itself_down_ends_the_run():
     rig.follower.servos[3].flags = 0x80
     with pytest.raises(DeviceError, match="torque switch of servo 4"):
         rig.run(0.1)
+
+
+@DRIVERS
+def test_the_loop_keeps_its_rate_when_each_read_takes_3_ms(driver, monkeypatch):
+    rig, stops = Rig(driver), []
+    rig.leader.delay_s = rig.follower.delay_s = 0.0025
+
+    def sleep(duration_s):
+        rig.clock.ns += round(duration_s * 1e9) + 100_000
+        if len(rig.sent) == 240:
+            stops.append("asked")
+
+    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic_ns=rig.clock, sleep=sleep))
+    started_ns = rig.clock.ns
+    run.repeat(rig.pair, table(driver).model_copy(update={"rate_hz": 120}), stops)
+    assert (rig.clock.ns - started_ns) / 1e9 == pytest.approx(2, rel=0.01)
 
 
 def test_a_slow_loop_and_its_cause_are_told_once():

@@ -29,13 +29,14 @@ FLAGS = {
 POSITION_MODE = 0
 MULTI_TURN_BIT = 0x10  # Of the phase.
 PHASE = Register("phase", 18, 1)
-MAX_TORQUE = Register("torque limit", 16, 2)
+MAX_TORQUE = Register("torque limit at power-on", 16, 2)
 P_GAIN = Register("P gain", 21, 1)
 D_GAIN = Register("D gain", 22, 1)
 I_GAIN = Register("I gain", 23, 1)
 PROTECTION_CURRENT = Register("protection current", 28, 2)
 OVERLOAD_TORQUE = Register("overload torque", 36, 1)
 ACCELERATION = Register("acceleration", 41, 1)
+TORQUE_LIMIT = Register("torque limit", 48, 2)
 MAX_ACCELERATION = Register("acceleration limit", 85, 1)
 
 

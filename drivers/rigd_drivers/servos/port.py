@@ -79,8 +79,9 @@ class Port:
 
     def close(self) -> None:
         if self._serial.is_open:
-            with suppress(OSError):
+            with suppress(OSError, termios.error):
                 fcntl.ioctl(self._fd, termios.TIOCNXCL)
+                termios.tcflush(self._fd, termios.TCOFLUSH)  # Or closing waits for a hung adapter.
             self._serial.close()
             self._fd = -1
 
