@@ -18,6 +18,7 @@ class FoundCamera:
     serial: str | None
     port: str | None = None
     modes: tuple[Mode, ...] = ()  # Empty where the camera scales to any size.
+    built_in: bool = False  # Such as a laptop's own.
 
     def __str__(self) -> str:
         keys = {"serial": self.serial, "port": self.port}

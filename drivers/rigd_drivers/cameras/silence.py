@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 FIRST_FRAME_S = 5.0
-SILENCE_S = 2.0
+SILENCE_S = 1.5  # Less than the daemon waits, since the driver can say more about the cause.
 SILENT_PERIODS = 4
 
 

@@ -1,12 +1,14 @@
-"""What sysfs and procfs say about USB devices, and who holds them."""
+"""What sysfs says about USB devices."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rigd_drivers.holders import holders, name_holders
+
 SYSFS = Path("/sys")
 DEV = Path("/dev")
+INTEL, LUXONIS = "8086", "03e7"  # Vendor ids.
 USB3_MBPS = 5000
 USB2_WARNING = (
     "It is on a USB 2 link, which limits its modes and loses frames. "
@@ -52,31 +54,9 @@ def usb_parent(sysfs_path: Path) -> UsbDevice | None:
     return next((UsbDevice(p) for p in (real, *real.parents) if (p / "idVendor").exists()), None)
 
 
-def open_files(pid: int) -> Iterator[Path]:
-    """Nothing for a process that has ended, or that is another user's."""
-    try:
-        descriptors = list(Path(f"/proc/{pid}/fd").iterdir())
-    except OSError:
-        return
-    for descriptor in descriptors:
-        try:
-            yield descriptor.readlink()
-        except OSError:
-            continue
-
-
-def holders(node: Path) -> dict[int, str]:
-    """The other processes that have the node open: each one's name, by its id."""
-    target = node.resolve()
-    pids = [int(path.name) for path in Path("/proc").glob("[0-9]*")]
-    return {
-        pid: f"{read_attribute(Path(f'/proc/{pid}/comm'))} (process {pid})"
-        for pid in pids
-        if pid != os.getpid() and target in open_files(pid)
-    }
-
-
 def in_use(*nodes: Path) -> str:
     """The cause and the fix, for a camera that is busy."""
-    names = {name for node in nodes for name in holders(node).values()}
-    return f"It is in use by {', '.join(sorted(names)) or 'another program'}. Close that first."
+    others = {
+        pid: name for node in nodes for pid, name in holders(node).items() if pid != os.getpid()
+    }
+    return f"It is in use by {name_holders(others) or 'another program'}. Close that first."

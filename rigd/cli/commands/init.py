@@ -17,14 +17,21 @@ def init(
         Path | None, typer.Option(metavar="DATASET", help="Play a LeRobot dataset as live devices.")
     ] = None,
 ) -> None:
-    """Write DIR/station.toml."""
+    """Write DIR/station.toml, by default from the devices that are plugged in."""
     from rigd.config import templates
-    from rigd.setup.simulated import create_simulated_station
 
-    if sim == bool(replay):
-        raise RigdError("Give one of --sim and --replay.")
+    if sim and replay:
+        raise RigdError("Give only one of --sim and --replay.")
     if replay:
         station = templates.create_station(folder, templates.replayed_station(replay))
-    else:
+    elif sim:
+        from rigd.setup.simulated import create_simulated_station
+
         station = create_simulated_station(folder, templates.simulated_station())
-    print(f"Wrote {station.file}. Next: rigd run --config {shlex.quote(str(station.file))}")
+    else:
+        from rigd.setup.new_station.create import create_from_devices
+        from rigd.setup.new_station.dialogue import Dialogue
+
+        station = create_from_devices(folder, Dialogue())
+    command = "run" if sim or replay else "doctor"
+    print(f"Wrote {station.file}. Next: rigd {command} --config {shlex.quote(str(station.file))}")

@@ -9,7 +9,6 @@ from rigd_drivers.cameras.found import FoundCamera, plugged_in
 from rigd_drivers.cameras.settings import OakSettings
 from rigd_drivers.device import DeviceError
 
-USB_VENDOR = "03e7"
 PERMISSION_FIX = (
     'Put the line SUBSYSTEM=="usb", ATTRS{idVendor}=="03e7", GROUP="plugdev", MODE="0660" in '
     "/etc/udev/rules.d/80-oak.rules, join the group plugdev, and plug the camera in again."
@@ -50,7 +49,7 @@ def _on_usb(serial: str) -> dai.DeviceInfo:
             f"{plugged_in(map(_found, connected))}"
         )
     if info.state == dai.XLinkDeviceState.X_LINK_BOOTED:
-        nodes = [d.node for d in usb.usb_devices(USB_VENDOR) if d.text("serial") == serial]
+        nodes = [d.node for d in usb.usb_devices(usb.LUXONIS) if d.text("serial") == serial]
         raise DeviceError(f"OAK {serial} does not start. {usb.in_use(*nodes)}")
     return info
 
@@ -63,8 +62,8 @@ def _connected() -> list[dai.DeviceInfo]:
 
 
 def _check_permission() -> None:
-    if any(not os.access(d.node, os.R_OK | os.W_OK) for d in usb.usb_devices(USB_VENDOR)):
-        raise DeviceError(f"An OAK is plugged in, but this user may not open it. {PERMISSION_FIX}")
+    if any(not os.access(d.node, os.R_OK | os.W_OK) for d in usb.usb_devices(usb.LUXONIS)):
+        raise DeviceError(f"This user may not open an OAK. {PERMISSION_FIX}")
 
 
 def _found(info: dai.DeviceInfo) -> FoundCamera:

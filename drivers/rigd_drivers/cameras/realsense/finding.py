@@ -39,10 +39,14 @@ def mode_of(profile: rs.video_stream_profile) -> Mode:
 
 
 def find_cameras() -> list[FoundCamera]:
+    """For when one is known to be plugged in, so finding none is an error."""
     try:
-        return [_found(device) for device in _devices(local_context())[0]]
+        found = [_found(device) for device in _devices(local_context())[0]]
     except RuntimeError as error:
         raise DeviceError(f"The RealSense SDK cannot list cameras: {error}.") from error
+    if not found:
+        raise DeviceError(f"The SDK does not see it. {PERMISSION_FIX}")
+    return found
 
 
 def bind(context: rs.context, serial: str) -> rs.device:

@@ -97,5 +97,6 @@ def _inspect(entry: Path) -> list[Attached]:
         serial=(parent and parent.text("serial")) or None,
         port=capability.bus_info.decode(errors="replace"),
         modes=tuple(sorted(modes)),
+        built_in=parent is not None and parent.text("removable") == "fixed",
     )
     return [Attached(path, camera, capability.driver.decode(errors="replace"), parent)]

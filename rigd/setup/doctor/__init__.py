@@ -1,0 +1,1 @@
+"""`rigd doctor`: checks the machine and every device together, and names each fix."""

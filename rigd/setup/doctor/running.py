@@ -1,0 +1,76 @@
+"""With a daemon running, its status stands in for opening the devices."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from rigd.config.station import Station
+from rigd.daemon.client import Client
+from rigd.errors import NoDaemonError
+from rigd.setup.doctor import machine, wiring
+from rigd.setup.doctor.notes import Level, Note
+from rigd.setup.doctor.streams import CLOCKS, rate_text
+from rigd.shift.health import GB
+
+CPU_SPAN_S = 1.0
+
+
+def daemon_status(station: Station) -> dict[str, Any] | None:
+    """Raises NoDaemonError for one that holds the store, and so the devices, but is silent."""
+    try:
+        return Client(station.site.run_dir).request("status")
+    except NoDaemonError:
+        if _store_is_held(station):
+            raise NoDaemonError(
+                f"A daemon holds {station.store_root} but does not answer. Wait, or restart it."
+            ) from None
+        return None
+
+
+def running_notes(station: Station, status: dict[str, Any]) -> Iterator[Note]:
+    message = (
+        f"It is running ({status['state']}) and has the devices, so this is what it sees. "
+        "Stop it for the full check."
+    )
+    yield Note("daemon", None, "ok", message)
+    yield from (Note("daemon", None, "problem", reason) for reason in status["reasons"])
+    yield from (Note("daemon", None, "warning", warning) for warning in status["warnings"])
+    for name in dict.fromkeys([*station.required_streams, *status["streams"]]):
+        yield _stream_note(station, name, status["streams"].get(name))
+    pids = status["processes"]
+    yield from wiring.link_notes(station, {n: pids[n] for n in station.devices if n in pids})
+    yield machine.room_note(station, status["disk"]["free_gb"] * GB, status["disk"]["hours_left"])
+    before = machine.CpuTimes.read(pids.values())
+    time.sleep(CPU_SPAN_S)
+    cores = len(os.sched_getaffinity(0))
+    yield machine.cpu_note(before, machine.CpuTimes.read(pids.values()), cores)
+
+
+def _stream_note(station: Station, name: str, stream: dict[str, Any] | None) -> Note:
+    if stream is None or not stream["flowing"]:
+        level: Level = "problem" if name in station.required_streams else "warning"
+        return Note("rate", name, level, "No samples are coming. Check its cable, or its loop.")
+    rate_hz, declared_hz = stream["rate_hz"] or 0, stream["declared_rate_hz"]
+    text = (
+        f"{rate_text(rate_hz, declared_hz)}; {stream['dropped']} dropped since it opened. "
+        f"{CLOCKS[stream['clock_source']]}."
+    )
+    is_camera = stream["kind"] in ("camera", "depth")
+    if (
+        is_camera
+        and declared_hz
+        and 100 * abs(rate_hz / declared_hz - 1) > station.rules.limit("frame_rate", name)
+    ):
+        return Note("rate", name, "warning", f"{text} Check its light, its bus and the CPU.")
+    return Note("rate", name, "ok", text)
+
+
+def _store_is_held(station: Station) -> bool:
+    try:
+        with (station.store_root / ".lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,0 +1,1 @@
+"""`rigd init`: writes a station file from the devices found."""

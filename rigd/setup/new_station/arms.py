@@ -1,0 +1,104 @@
+"""What the station file says about the arms found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rigd.config.templates import commented
+from rigd.setup.new_station.dialogue import Dialogue
+from rigd_drivers.device import DeviceError
+from rigd_drivers.servos.adapters import Adapter, list_adapters
+from rigd_drivers.servos.identify import FoundArm, identify_arm
+from rigd_drivers.servos.settings import BusSettings
+
+ROLES = ("leader", "command", "state")
+DRIVABLE_PAIRS = (["so101", "so101"], ["koch_follower", "koch_leader"])
+ARMS_OF_TWO_PAIRS = 4
+TAP_COMMENT = (
+    "Your own loop publishes these through the tap: LeRobot, GELLO, ROS or a few lines of Python.\n"
+    "See docs/tap.md."
+)
+TELEOP_COMMENT = (
+    "To drive this pair with rigd, set allow_motion, run `rigd teleop --calibrate` once, and then\n"
+    "`rigd teleop`. To drive it with LeRobot instead, leave this as it is and see docs/tap.md."
+)
+
+
+@dataclass(frozen=True)
+class ArmPlan:
+    names: tuple[str, ...]
+    text: str
+
+
+def plan_arms(adapters: Sequence[Adapter], dialogue: Dialogue) -> ArmPlan:
+    arms = _identify(adapters, dialogue)
+    if sorted(arm.kind or "" for arm in arms.values()) in DRIVABLE_PAIRS:
+        return ArmPlan(("main",), _pair_text(arms, adapters, dialogue))
+    names = ("left", "right") if len(arms) >= ARMS_OF_TWO_PAIRS else ("main",)
+    has_leader = len(arms) > 1 or any(arm.kind == "gello" for arm in arms.values())
+    return ArmPlan(names, _tap_text(names, ROLES if has_leader else ("state",)))
+
+
+def _identify(adapters: Sequence[Adapter], dialogue: Dialogue) -> dict[Adapter, FoundArm]:
+    arms = {}
+    for adapter in adapters:
+        try:
+            arm = identify_arm(adapter)
+        except DeviceError as error:
+            dialogue.say(f"Skipped {adapter}. {error}")
+            continue
+        if arm:
+            arms[adapter] = arm
+            dialogue.say(f"Found {len(arm.models)} {arm.driver} servos on {adapter}.")
+        else:
+            dialogue.say(
+                f"No servo answers on {adapter}. If it is an arm's, check the arm's power."
+            )
+    return arms
+
+
+def _tap_text(names: Sequence[str], roles: Sequence[str]) -> str:
+    required = [f"{name}_{role}" for name in names for role in roles]
+    return commented(TAP_COMMENT, {"tap": {"required": required}})
+
+
+def _pair_text(
+    arms: Mapping[Adapter, FoundArm], adapters: Sequence[Adapter], dialogue: Dialogue
+) -> str:
+    """A swap would put torque on the arm in the operator's hand, so roles are never guessed."""
+    known = next((a for a, arm in arms.items() if arm.kind == "koch_leader"), None)
+    known = known or _ask_for_leader(arms, dialogue)
+    leader, follower = sorted(arms, key=lambda adapter: adapter != known)
+    pair = {
+        "driver": arms[leader].driver,
+        "allow_motion": False,
+        "leader": _bus_table(leader, arms[leader], adapters),
+        "follower": _bus_table(follower, arms[follower], adapters),
+    }
+    if known:
+        return commented(TELEOP_COMMENT, {"teleop": {"main": pair}})
+    offer = commented("", {"teleop": {"main": pair}})
+    advice = (
+        "Or let `rigd teleop` drive: check which arm is the leader, and remove the marks below."
+    )
+    return "\n".join([_tap_text(["main"], ROLES), commented(f"{advice}\n{offer}", {})])
+
+
+def _ask_for_leader(arms: Mapping[Adapter, FoundArm], dialogue: Dialogue) -> Adapter | None:
+    if not dialogue.is_live:
+        return None
+    dialogue.ask("Unplug the USB cable of the leader, the arm that you hold, and press Enter.")
+    present = list_adapters()
+    missing = [adapter for adapter in arms if adapter not in present]
+    if len(missing) != 1:
+        dialogue.say("That did not single out one arm, so the file leaves the choice to you.")
+        return None
+    dialogue.ask("Plug it into the same socket again, and press Enter.")
+    return missing[0]
+
+
+def _bus_table(adapter: Adapter, arm: FoundArm, adapters: Sequence[Adapter]) -> dict[str, Any]:
+    unique = adapter.serial and sum(other.serial == adapter.serial for other in adapters) == 1
+    binding = {"serial": adapter.serial} if unique else {"usb_port": adapter.usb_port}
+    bus = BusSettings.model_validate(binding | {"baud": arm.baud})
+    return bus.model_dump(exclude_defaults=True)

@@ -1,0 +1,1 @@
+"""Runs every device of a station at once, as the daemon would, without recording."""

@@ -1,0 +1,108 @@
+"""The process of one probed device. It does a worker's work, so that its cost is a worker's.
+
+It reads one line that describes the station, sends msgpack messages, and ends when its input does.
+"""
+
+import json
+import os
+import select
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from rigd.capture.encoder import DepthEncoder, VideoEncoder
+from rigd.capture.pixels import luma, to_i420, to_jpeg
+from rigd.capture.reader import Lost, Reader
+from rigd.capture.stamper import Stamper
+from rigd.config.sections import VideoSettings
+from rigd.config.station import station_from
+from rigd.errors import RigdError
+from rigd.timing.tracking import Tracker, shrink
+from rigd_drivers.device import Item, Site
+from rigd_drivers.samples import Frame, Reading, Trouble
+from rigd_drivers.streams import CameraStream
+
+POLL_S = 0.05
+SNAPSHOT_EVERY_FRAMES = 10
+SNAPSHOT_WIDTH = 1280
+Message = dict[str, Any]
+
+
+class Work:
+    def __init__(self, video: VideoSettings) -> None:
+        self._video = video
+        self._stampers: dict[str, Stamper] = {}
+        self._encoders: dict[str, VideoEncoder] = {}
+        self._trackers: defaultdict[str, Tracker] = defaultdict(Tracker)
+        self._frames: defaultdict[str, int] = defaultdict(int)
+
+    def handle(self, item: Item | Lost) -> Iterator[Message]:
+        if isinstance(item, Lost):
+            yield {"type": "problem", "message": item.message}
+        elif isinstance(item, Trouble):
+            yield {"type": "trouble", "counter": item.counter, "message": item.message}
+        elif isinstance(item, Frame | Reading):
+            rows, incidents = self._stampers[item.stream].stamp([item], latency_ns=0)
+            yield from self._process(item) if isinstance(item, Frame) else ()
+            yield rows.pack()
+            for incident in incidents:
+                if incident.kind == "clock_reset":
+                    message = f"{incident.message} Check its power."
+                    yield {"type": "trouble", "counter": incident.kind, "message": message}
+        else:
+            self._stampers[item.name] = Stamper(item)
+            yield {"type": "stream", "stream": item.model_dump(mode="json")}
+            if isinstance(item, CameraStream):
+                self._encoders[item.name] = VideoEncoder(item, self._video)
+
+    def _process(self, frame: Frame) -> Iterator[Message]:
+        name = frame.stream
+        if frame.pixel_format == "z16":
+            packets = DepthEncoder().encode(frame.pixels)
+        elif (picture := to_i420(frame)) is not None:
+            self._trackers[name].track(shrink(luma(picture)))
+            packets = self._encoders[name].encode(picture)
+            if self._frames[name] % SNAPSHOT_EVERY_FRAMES == 0:
+                yield {"type": "snapshot", "stream": name, "jpeg": to_jpeg(picture, SNAPSHOT_WIDTH)}
+            self._frames[name] += 1
+        else:
+            return
+        yield {"type": "coded", "bytes": sum(len(data) for data, _ in packets)}
+
+
+def main() -> None:
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # The SDKs print.
+    request = json.loads(sys.stdin.readline())
+    station, name = station_from(request["table"], Path(request["file"])), request["name"]
+    settings = station.devices[name]
+    site = Site(station.site.config_dir, Path(request["run_dir"]), station.site.seed)
+    must_flow = () if name == "tap" else settings.streams(name)
+    reader, work = Reader(lambda: settings.open(name, site), must_flow), Work(station.video)
+
+    def send(message: Message) -> None:
+        output.write(msgpack.packb(message))
+        output.flush()
+
+    try:
+        send({"type": "started"})
+        while not select.select([sys.stdin], [], [], 0)[0]:
+            items = reader.take(POLL_S)
+            for message in (message for item in items for message in work.handle(item)):
+                send(message)
+            if reader.is_stuck and not items:
+                raise RigdError("Its driver hangs. Unplug it, and plug it in again.")
+    except RigdError as error:
+        send({"type": "problem", "message": str(error)})
+    except BrokenPipeError:
+        pass
+    reader.close()
+    os._exit(0)  # An orderly exit could hang in an SDK.
+
+
+if __name__ == "__main__":
+    main()
