@@ -66,11 +66,14 @@ def guide(follower: Subject, leader: Subject, dialogue: Dialogue) -> None:
         if not _is_calibrated(arm)
         or dialogue.confirm(f"The {arm.side} is calibrated. Do it again?")
     ]
-    for arm in due:
-        dialogue.wait(f"Lay the {arm.side} down or hold it: its torque is about to go off.")
-        configure(arm.bus, read_servos(arm.bus, IDS), is_follower=arm is follower)
     # SO arms are all built one way round. Koch leaders and followers are not.
-    if due and follower.bus.family is not FEETECH:
+    needs_directions = bool(due) and follower.bus.family is not FEETECH
+    for arm in (follower, leader) if needs_directions else due:
+        dialogue.wait(f"Lay the {arm.side} down or hold it: its torque is about to go off.")
+        arm.bus.store(arm.bus.family.torque, dict.fromkeys(IDS, 0))
+    for arm in due:
+        configure(arm.bus, read_servos(arm.bus, IDS), is_follower=arm is follower)
+    if needs_directions:
         _match_directions(follower, leader, due, dialogue)
     for arm in due:
         _keep(arm, _measure(arm, dialogue), dialogue)

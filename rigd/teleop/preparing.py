@@ -44,9 +44,8 @@ def unlocked(bus: Bus) -> Iterator[None]:
 
 
 def configure(bus: Bus, servos: Sequence[Servo], is_follower: bool) -> None:
-    """Switch the torque off, and set the modes that the teleoperation loop relies on."""
+    """Set the modes that the teleoperation loop relies on. The torque must be off."""
     family = bus.family
-    bus.store(family.torque, dict.fromkeys(IDS, 0))
     with unlocked(bus):
         bus.store(family.return_delay, dict.fromkeys(IDS, 0))
         if family is feetech.FEETECH:

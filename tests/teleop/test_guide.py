@@ -96,6 +96,21 @@ def test_only_the_arm_that_needs_it_is_calibrated_again(tmp_path):
     assert (tmp_path / "leader.json").read_text() != files["leader.json"]
 
 
+def test_a_new_koch_leader_is_matched_to_a_follower_that_was_left_holding(tmp_path):
+    operator = Operator(Body("dynamixel", 1), Body("dynamixel", 2), answer=False)
+    run(operator, tmp_path)
+    servos = operator.bodies["follower"].chain.servos
+    for servo in servos:
+        servo.put(116, 4, servo.position)
+        servo.put(64, 1, 1)
+    before = memories(operator)[:6]
+    operator.bodies["leader"] = Body("dynamixel", 3, mirrored=("wrist_flex",))
+    run(operator, tmp_path)
+    assert memories(operator)[:6] == before and not any(servo.torque for servo in servos)
+    poses = [read_after_power_cycle(operator, side, tmp_path, 250)[0] for side in operator.bodies]
+    assert poses[0] == pytest.approx(poses[1], abs=0.002)
+
+
 def test_giving_up_leaves_the_old_calibration_whole(tmp_path):
     operator = so101()
     run(operator, tmp_path)
