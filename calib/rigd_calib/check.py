@@ -30,7 +30,7 @@ def check(calibration: Calibration, sweep: Sweep, limits: Limits | None = None) 
     findings = {n: f for n in cameras if (f := _other_camera(n, cameras[n], sweep.cameras.get(n)))}
     usable = {name: track for name, track in tracks.items() if name not in findings}
     witnesses = Witnesses.of(board, usable, cameras)
-    arm_check = ArmCheck(calibration, sweep.arms, witnesses, limits)
+    arm_check = ArmCheck(calibration, sweep, witnesses, limits)
 
     if len(witnesses.fixed) > 1:
         between, poses = _check_fixed(arm_check)
@@ -123,10 +123,10 @@ def _other_camera(name: str, camera: Camera, footage: Footage | None) -> Finding
 
 
 def _swapped(name: str, arrives: Mapping[str, str]) -> Finding:
-    if name not in arrives:
-        return Finding(verdict="unknown")
     where = ", and ".join(f"'{old}' arrives as '{new}'" for old, new in arrives.items())
     message = f"Cameras are swapped: {where}. Swap their cables or their names back."
+    if name not in arrives:
+        return Finding(verdict="unknown", message=message)
     return Finding().judged("fail", "swapped", message)
 
 

@@ -60,7 +60,9 @@ def _best_reading(
     best, most = None, MIN_MARKERS - 1
     for inverted, mirrored in product((board.inverted, not board.inverted), (False, True)):
         shown = [cv2.flip(picture, 1) if mirrored else picture for picture in pictures]
-        found = [detector.detectMarkersMultiDict(~p if inverted else p) for p in shown]
+        found = [
+            detector.detectMarkersMultiDict(cv2.bitwise_not(p) if inverted else p) for p in shown
+        ]
         for index, family in enumerate(_FAMILIES):
             ids = [
                 np.unique([] if ids is None else np.ravel(ids)[np.ravel(which) == index])

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rigd_calib.arms.hand_eye import held_out_error, require_poses, solve_arm
-from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, fit, seeded
+from rigd_calib.arms.hand_eye import fit_in_time, held_out_error, require_poses, solve_arm
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, seeded
 from rigd_calib.arms.sightings import Witnesses, how_to_show, loop_of, reading
 from rigd_calib.board import Board
 from rigd_calib.errors import CalibError, PoorSweepError
 from rigd_calib.geometry import Array, inverse
-from rigd_calib.model import Arm, Calibration, Camera, LensModel, Quality
+from rigd_calib.model import Arm, Calibration, Camera, LensModel
 from rigd_calib.optics.bundle import adjust_robustly, covariances
 from rigd_calib.optics.intrinsics import solve_lens, try_lens
 from rigd_calib.optics.lens import Lens
@@ -19,11 +19,13 @@ from rigd_calib.optics.scene import FLAWS, LENS, POSE, TIMING, Scene
 from rigd_calib.optics.seed import groups, seed_scene
 from rigd_calib.optics.tracks import Track
 from rigd_calib.optics.views import choose_instants, views_at
+from rigd_calib.quality import assess
 from rigd_calib.report import Limits
 from rigd_calib.sweep import ArmTrack, Footage, Sweep
 
 MOST_INSTANTS_A_CAMERA = 80
-VAGUE_FOCAL = 0.005
+SMALL_DELAY_S = 0.02
+RETIMINGS = 2
 
 
 class Draft:
@@ -33,7 +35,7 @@ class Draft:
         self._board, self._sweep, self._limits = board, sweep, limits
         self._tracks = {name: Track.of(board, footage) for name, footage in sweep.cameras.items()}
         self._new_lenses: set[str] = set()
-        self._warnings: list[str] = []
+        self._focal_doubts: dict[str, float] = {}
 
     def take_lens(self, name: str, kept: Camera | None, model: LensModel | None) -> None:
         footage = self._footage(name)
@@ -60,6 +62,15 @@ class Draft:
     def place(self, names: Sequence[str], anchors: Mapping[str, Array]) -> None:
         """Adjusts these fixed cameras together, among anchors that stay where they are."""
         scene = self._adjust(names, anchors)
+        # The fit allows for small errors in the cameras' stamps. Large ones must be taken out.
+        for _ in range(RETIMINGS):
+            late_s = {name: eye.timing_s[0] for name, eye in scene.eyes.items()}
+            if np.ptp(list(late_s.values())) < SMALL_DELAY_S:
+                break
+            for name, shift_s in late_s.items():
+                track = self._tracks[name]
+                self._tracks[name] = replace(track, time_s=track.time_s + shift_s)
+            scene = self._adjust(names, anchors)
         for name in names:
             self._change(name, world_from_camera=scene.eyes[name].pose)
 
@@ -116,13 +127,7 @@ class Draft:
                 self.arms[name] = arm.changed(
                     world_from_base=_tidy(new_from_old @ arm.world_from_base)
                 )
-        problems = self._problems()
-        quality = Quality(
-            verdict="fail" if problems else "pass",
-            limit_px=self._limits.reprojection_px,
-            problems=tuple(problems),
-            warnings=tuple(self._warnings),
-        )
+        quality = assess(self.cameras, self.arms, self._focal_doubts, self._limits)
         return Calibration(
             board=str(self._board),
             world=world,
@@ -152,11 +157,7 @@ class Draft:
         for name in names:
             lens = scene.eyes[name].lens
             self._change(name, **lens.fields(), rms_px=scene.rms_px(name))
-            if (doubt := np.sqrt(doubts[name][LENS[0], LENS[0]]) / lens.values[0]) > VAGUE_FOCAL:
-                self._warnings.append(
-                    f"The focal length of camera '{name}' is known only to {doubt:.1%}. "
-                    "More views, closer and more tilted, would improve it."
-                )
+            self._focal_doubts[name] = np.sqrt(doubts[name][LENS[0], LENS[0]]) / lens.values[0]
         return scene
 
     def _close(self, name: str, wrist: str | None, free: Sequence[int]) -> Loop:
@@ -168,30 +169,13 @@ class Draft:
         fresh = seeded(stored, seen)
         base = fresh.base if BASE[0] in free else stored.base
         mount = fresh.mount if MOUNT[0] in free else stored.mount
-        loop = fit(replace(stored, base=base, mount=mount), seen, free)
+        start = replace(stored, base=base, mount=mount)
+        loop, seen = fit_in_time(start, seen, free, self._arm_track(name), arm.readings)
         mm, deg = held_out_error(loop, seen, free)
         self.arms[name] = arm.changed(
             error_mm=max(mm, arm.error_mm or 0), error_deg=max(deg, arm.error_deg or 0)
         )
         return loop
-
-    def _problems(self) -> list[str]:
-        limits = self._limits
-        cameras = [
-            f"Camera '{name}' fits to {camera.rms_px:.2f} px, over the limit of "
-            f"{limits.reprojection_px:g} px. Use a flat, stiff, sharp board, and move it slowly."
-            for name, camera in self.cameras.items()
-            if (camera.rms_px or 0) > limits.reprojection_px
-        ]
-        arms = [
-            f"Arm '{name}' misses the board by {arm.error_mm:.1f} mm and {arm.error_deg:.1f}° on "
-            f"poses that the fit did not use, over the limit of {limits.arm_mm:g} mm or "
-            f"{limits.arm_deg:g}°. See that its model and the board's printed size are right, "
-            "and that nothing is loose."
-            for name, arm in self.arms.items()
-            if (arm.error_mm or 0) > limits.arm_mm or (arm.error_deg or 0) > limits.arm_deg
-        ]
-        return cameras + arms
 
     def _sightings(self, name: str, wrist: str | None) -> Sightings:
         track, witnesses = self._arm_track(name), self._witnesses()
@@ -199,7 +183,7 @@ class Draft:
             self._footage(wrist)
         elif not witnesses.fixed:
             raise CalibError(f"Arm '{name}' needs a wrist camera or a fixed one to be solved.")
-        self.arms[name] = reading(name, self.arms[name], track)
+        self.arms[name] = reading(self.arms[name], track)
         return witnesses.sightings(self.arms[name], track, wrist)
 
     def _witnesses(self) -> Witnesses:
@@ -211,9 +195,11 @@ class Draft:
         return self._sweep.cameras[name]
 
     def _arm_track(self, name: str) -> ArmTrack:
-        if name not in self._sweep.arms:
-            raise CalibError(f"The sweep has no joint state or flange poses from arm '{name}'.")
-        return self._sweep.arms[name]
+        arm = self.arms[name]
+        if (track := self._sweep.track_of(name, arm)) is None:
+            needed = "joint state" if arm.kinematics else "flange poses"
+            raise CalibError(f"Arm '{name}' gave no {needed} during the sweep. Start its loop.")
+        return track
 
     def _change(self, name: str, **changes: object) -> None:
         self.cameras[name] = self.cameras[name].changed(**changes)

@@ -78,6 +78,13 @@ def distance_mm(pose: Array) -> Array:
     return distance
 
 
+def second_axis_turn_deg(poses: Array) -> float:
+    """How much the poses turn, as an RMS, about other than their main axis."""
+    turns = turn_of(inverse(poses[len(poses) // 2]) @ poses)
+    spread = np.linalg.svd(turns - turns.mean(axis=0), compute_uv=False)
+    return float(np.degrees(spread[1]) / np.sqrt(len(poses)))
+
+
 def nearest_rigid(matrix: Array) -> Array:
     left, _, right = np.linalg.svd(matrix[..., :3, :3])
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]

@@ -1,15 +1,14 @@
 """While a sweep runs: how far it has come, and what the operator should do next."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel
 
-from rigd_calib.arms.hand_eye import second_axis_turn_deg
 from rigd_calib.arms.sightings import how_to_show
 from rigd_calib.board import Board
-from rigd_calib.geometry import Array, inverse
+from rigd_calib.geometry import Array, inverse, second_axis_turn_deg
 from rigd_calib.optics.intrinsics import GRID, covered_cells, tilt_range_deg
 from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.seed import groups, own_poses
@@ -18,6 +17,7 @@ from rigd_calib.optics.views import Views, choose_instants, shared_counts, views
 from rigd_calib.sweep import Sweep
 
 MOST_VIEWS = 60
+SHARED_VIEWS = 25
 REST_S = 0.5
 REGIONS = (
     ("top left", "top", "top right"),
@@ -29,14 +29,13 @@ REGIONS = (
 @dataclass(frozen=True)
 class _Goal:
     views: int
-    shared_views: int
     coverage: float
     tilt_deg: float
     wrist_turn_deg: float
 
 
-_CHECK = _Goal(views=15, shared_views=25, coverage=0.15, tilt_deg=15, wrist_turn_deg=5)
-_SOLVE = _Goal(views=40, shared_views=25, coverage=0.7, tilt_deg=45, wrist_turn_deg=8)
+_CHECK = _Goal(views=15, coverage=0.15, tilt_deg=15, wrist_turn_deg=5)
+_SOLVE = _Goal(views=40, coverage=0.65, tilt_deg=40, wrist_turn_deg=8)
 
 _Task = tuple[float, str]  # The share that is done, and how to do the rest.
 
@@ -49,32 +48,42 @@ class CameraProgress(BaseModel):
 
 class Progress(BaseModel):
     enough: bool
+    on_table: bool  # The fixed cameras are done, and the board should now lie still.
     fraction: float
     hint: str
     cameras: dict[str, CameraProgress]
 
 
 def progress(
-    board: Board, sweep: Sweep, wrists: Mapping[str, str] | None = None, solving: bool = False
+    board: Board,
+    sweep: Sweep,
+    wrists: Mapping[str, str] | None = None,
+    solving: Collection[str] = (),
 ) -> Progress:
-    """`wrists` gives each wrist camera's arm. Hints lead through the fixed cameras first."""
-    goal, wrists = _SOLVE if solving else _CHECK, wrists or {}
+    """`wrists` gives each wrist camera's arm. The cameras in `solving` need more than a check."""
+    goals, wrists = (
+        {name: _SOLVE if name in solving else _CHECK for name in sweep.cameras},
+        wrists or {},
+    )
     tracks = {name: Track.of(board, footage) for name, footage in sweep.cameras.items()}
     fixed = {name: track for name, track in tracks.items() if name not in wrists}
     own = {
         name: views_at({name: track}, choose_instants({name: track}, MOST_VIEWS)).get(name)
         for name, track in tracks.items()
     }
-    tasks = list(_ties(fixed, goal)) if len(fixed) > 1 else []
-    # For a check, a lone fixed camera only has to see the board under a wrist camera.
-    for name in fixed if solving or len(fixed) > 1 or not wrists else ():
-        tasks += _own_tasks(name, tracks[name], own[name], goal)
+    tasks = list(_ties(fixed)) if len(fixed) > 1 else []
+    for name in fixed:
+        # To be checked, a lone fixed camera only has to see the board under a wrist camera.
+        if name in solving or len(fixed) > 1 or len(tracks) == 1:
+            tasks += _own_tasks(name, tracks[name], own[name], goals[name])
+    waved = all(done >= 1 for done, _ in tasks)
     for name in (name for name in tracks if name in wrists):
-        tasks += _wrist_tasks(name, tracks[name], fixed, goal)
-        tasks += _own_tasks(name, tracks[name], own[name], goal) if solving else []
+        tasks += _wrist_tasks(name, tracks[name], fixed, goals[name])
+        tasks += _own_tasks(name, tracks[name], own[name], _SOLVE) if name in solving else []
     hint = next((hint for done, hint in tasks if done < 1), None)
     return Progress(
         enough=hint is None,
+        on_table=waved and len(fixed) < len(tracks),
         fraction=float(np.mean([min(done, 1) for done, _ in tasks] or [1])),
         hint=hint or "That is enough.",
         cameras={name: _camera(track, own[name]) for name, track in tracks.items()},
@@ -86,11 +95,11 @@ def _camera(track: Track, views: Views | None) -> CameraProgress:
     return CameraProgress(views=len(views or ()), coverage=cells.mean(), cells=cells.tolist())
 
 
-def _ties(tracks: Mapping[str, Track], goal: _Goal) -> Iterator[_Task]:
+def _ties(tracks: Mapping[str, Track]) -> Iterator[_Task]:
     views = views_at(tracks, choose_instants(tracks, MOST_VIEWS * len(tracks), min_cameras=2))
     for name, count in shared_counts(views, tracks).items():
         hint = f"Move the board slowly about where '{name}' and another fixed camera both see it."
-        yield count / goal.shared_views, hint
+        yield count / SHARED_VIEWS, hint
     if len(tied := groups(views)) > 1:
         first, second = (" or ".join(f"'{name}'" for name in group) for group in tied[:2])
         yield 0, f"Hold the board where {first} sees it together with {second}."
@@ -131,7 +140,8 @@ def _wrist_tasks(name: str, track: Track, fixed: Mapping[str, Track], goal: _Goa
 def _resting(track: Track, time_s: Array) -> Array:
     now, before = track.at(time_s), track.at(time_s - REST_S)
     still: Array = mean_length(now.pixels - before.pixels) < 2 * RESTING_PX
-    return still & np.isfinite(now.doubt_px + before.doubt_px)
+    still &= np.isfinite(now.doubt_px + before.doubt_px)
+    return still
 
 
 def _rough_poses(track: Track, views: Views) -> Array:

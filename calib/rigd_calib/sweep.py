@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rigd_calib.geometry import Array
+from rigd_calib.model import Arm
 
 Detection = tuple[int, Sequence[Sequence[float]]]  # `time_ns`, and each corner's id, x and y.
 
@@ -37,4 +38,8 @@ class Sweep:
     """All times are on one clock, with the cameras' latencies already subtracted."""
 
     cameras: Mapping[str, Footage]
-    arms: Mapping[str, ArmTrack] = field(default_factory=dict)
+    arms: Mapping[str, JointTrack] = field(default_factory=dict)
+    flanges: Mapping[str, FlangeTrack] = field(default_factory=dict)  # Also by arm.
+
+    def track_of(self, name: str, arm: Arm) -> ArmTrack | None:
+        return self.arms.get(name) if arm.kinematics else self.flanges.get(name)

@@ -68,14 +68,14 @@ class ArmRig:
         time_s = np.arange(0, seconds, 0.02)
         time_ns = np.round(time_s * SECOND_NS).astype(int)
         if flange_poses:
-            track = FlangeTrack(time_ns, np.array([forward(chain, row) for row in path(time_s)]))
-        else:
-            degrees = np.degrees((path(time_s) - self.zeros) * self.signs)
-            names = [f"{joint.name}.pos" for joint in chain.joints]
-            position = np.column_stack([degrees, 0 * time_s])
-            track = JointTrack(
-                time_ns, position, [*names, "gripper.pos"], ["deg"] * len(names) + ["percent"]
-            )
+            flanges = np.array([forward(chain, row) for row in path(time_s)])
+            return Sweep(cameras, flanges={"arm": FlangeTrack(time_ns, flanges)})
+        degrees = np.degrees((path(time_s) - self.zeros) * self.signs)
+        names = [f"{joint.name}.pos" for joint in chain.joints]
+        position = np.column_stack([degrees, 0 * time_s])
+        track = JointTrack(
+            time_ns, position, [*names, "gripper.pos"], ["deg"] * len(names) + ["percent"]
+        )
         return Sweep(cameras, {"arm": track})
 
     def _path(self, random, poses, start_s, reach):

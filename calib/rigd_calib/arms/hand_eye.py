@@ -5,19 +5,21 @@ from dataclasses import replace
 from itertools import islice, product
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
-from rigd_calib.arms.kinematics import has_physical_unit
+from rigd_calib.arms.kinematics import has_physical_unit, state_at
 from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit, seeded
 from rigd_calib.arms.sightings import loop_of
 from rigd_calib.errors import PoorSweepError
-from rigd_calib.geometry import Array, inverse, turn_of
-from rigd_calib.model import Arm
+from rigd_calib.geometry import Array, inverse, second_axis_turn_deg
+from rigd_calib.model import Arm, Reading
 from rigd_calib.sweep import ArmTrack, JointTrack
 
 MIN_POSES = 12
 MIN_TURN_DEG = 4  # RMS, about the second axis. One axis alone leaves the mount's height open.
 MOST_OFFSET_DOUBT_DEG = 3
 FOLDS = 4
+DELAYS_S = (-0.1, 0.3)
 # The search for zeros and directions that are far from the model's.
 SEARCH_POSES = 16
 RANDOM_STARTS = 12
@@ -35,7 +37,7 @@ def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings, how: str) -
     if isinstance(track, JointTrack):
         physical = [has_physical_unit(track, reading.channel) for reading in arm.readings]
         free += [loop.scale_parameter(joint) for joint, known in enumerate(physical) if not known]
-    loop = fit(_search(loop, seen, free), seen, free)
+    loop, seen = fit_in_time(_search(loop, seen, free), seen, free, track, arm.readings)
     _require_zeros(name, arm, loop, seen, free)
     offsets = [
         (offset + np.pi) % (2 * np.pi) - np.pi if joint.type == "revolute" else offset
@@ -52,6 +54,24 @@ def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings, how: str) -
         world_from_base=loop.base, readings=readings, error_mm=error_mm, error_deg=error_deg
     )
     return solved, loop.mount
+
+
+def fit_in_time(
+    loop: Loop, seen: Sightings, free: Sequence[int], track: ArmTrack, readings: Sequence[Reading]
+) -> tuple[Loop, Sightings]:
+    """Also fits the camera's delay, since a new station is solved before that is measured."""
+    loop = fit(loop, seen, free)
+
+    def at(delay_s: float) -> tuple[Loop, Sightings]:
+        state = state_at(track, readings, seen.time_s - delay_s)
+        then = replace(seen, state=np.where(np.isnan(state), seen.state, state))
+        return fit(loop, then, free), then
+
+    def misfit(delay_s: float) -> float:
+        trial, then = at(delay_s)
+        return float(np.log(trial.misses_m(then) + 1e-9).mean())
+
+    return at(minimize_scalar(misfit, bounds=DELAYS_S, options={"xatol": 0.002}).x)
 
 
 def held_out_error(loop: Loop, seen: Sightings, free: Sequence[int]) -> tuple[float, float]:
@@ -78,17 +98,11 @@ def require_poses(name: str, seen: Sightings, how: str) -> None:
         )
 
 
-def second_axis_turn_deg(poses: Array) -> float:
-    turns = turn_of(inverse(poses[len(poses) // 2]) @ poses)
-    spread = np.linalg.svd(turns - turns.mean(axis=0), compute_uv=False)
-    return float(np.degrees(spread[1]) / np.sqrt(len(poses)))
-
-
 def _search(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
     few = seen.rows(np.linspace(0, len(seen) - 1, min(len(seen), SEARCH_POSES)).astype(int))
     best, least_m = loop, np.inf
     for start in islice(_starts(loop), MOST_STARTS):
-        trial = fit(seeded(start, few), few, free)
+        trial = fit(seeded(start, few), few, free, slack=0)
         # Starts come likeliest first, and a flat arm has a mirror image that fits nearly as well.
         if (miss_m := float(np.quantile(trial.misses_m(seen), 0.75))) < CLEARLY_BETTER * least_m:
             best, least_m = trial, miss_m
@@ -107,7 +121,7 @@ def _starts(loop: Loop) -> Iterator[Loop]:
     turning[[0, -1]] = False
 
     def other_zeros() -> Array:
-        return turning * random.uniform(-np.pi, np.pi, len(turning))
+        return np.where(turning, random.uniform(-np.pi, np.pi, len(turning)), 0)
 
     for _ in range(RANDOM_STARTS):
         yield replace(loop, offsets=other_zeros())

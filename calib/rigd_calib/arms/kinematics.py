@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rigd_calib.errors import CalibError
-from rigd_calib.geometry import Array, from_step, inverse, rigid, turn_of
+from rigd_calib.geometry import Array, from_rpy, from_step, inverse, rigid, turn_of
 from rigd_calib.model import Kinematics, Reading
 from rigd_calib.sweep import ArmTrack, FlangeTrack, JointTrack
 
@@ -14,6 +14,7 @@ SI_PER_UNIT = {"rad": 1, "deg": np.pi / 180, "m": 1, "mm": 1e-3}
 # First guesses for channels with no physical unit, whose scale a solve then fits.
 RADIANS_PER_PERCENT = 0.017
 RADIANS_PER_COUNT = 2 * np.pi / 4096
+ROTATIONS = {"rotvec": 3, "rpy": 3, "quat_xyzw": 4, "quat_wxyz": 4}  # And their lengths.
 LONGEST_GAP_S = 0.25
 MOST_GRIPPER_CHANNELS = 2
 
@@ -69,6 +70,23 @@ def state_at(track: ArmTrack, readings: Sequence[Reading], time_s: Array) -> Arr
         step = inverse(start) @ end
         return np.asarray(start @ from_step(share * np.hstack([turn_of(step), step[:, :3, 3]])))
     return np.asarray(start + share * (end - start))
+
+
+def flange_track(
+    time_ns: Array, values: Array, units: Sequence[str], rotation: str
+) -> FlangeTrack | None:
+    """From rows of x, y, z and a rotation. None if they are not that, in one of `ROTATIONS`."""
+    if len(units) != 3 + ROTATIONS.get(rotation, -3) or not {*units[:3]} <= {"m", "mm"}:
+        return None
+    values = values * [SI_PER_UNIT.get(unit, 1) for unit in units]
+    shift, turn = values[:, :3], values[:, 3:]
+    if rotation == "rpy":
+        return FlangeTrack(time_ns, from_rpy(turn, shift))
+    if rotation != "rotvec":
+        turn = np.roll(turn, -1, axis=1) if rotation == "quat_wxyz" else turn
+        sine = np.linalg.norm(turn[:, :3], axis=1, keepdims=True)
+        turn = turn[:, :3] * 2 * np.arctan2(sine, turn[:, 3:]) / np.maximum(sine, 1e-12)
+    return FlangeTrack(time_ns, rigid(turn, shift))
 
 
 def _column(track: JointTrack, channel: str) -> int:

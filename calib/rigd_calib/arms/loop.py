@@ -25,6 +25,7 @@ from rigd_calib.model import Kinematics
 # A loop's parameters. Then come each joint's offset, and each joint's scale.
 BASE = (0, 1, 2, 3, 4, 5)
 MOUNT = (6, 7, 8, 9, 10, 11)
+SLACK_RAD_PER_M = 8  # A joint's likely error over a camera's: half a degree to a millimetre.
 MOST_STEPS = 40
 SETTLED = 1e-4
 FULL_WEIGHT_MEDIANS = 2.5
@@ -35,6 +36,7 @@ OUTLIER_MEDIANS = 5
 class Sightings:
     """The board as seen at some of an arm's poses, a row each."""
 
+    time_s: Array
     state: Array  # Joint readings, or `base_from_flange`.
     mount_from_board: Array
     world_from_board: Array
@@ -44,8 +46,8 @@ class Sightings:
         return len(self.state)
 
     def rows(self, chosen: Array) -> Self:
-        parts = (self.state, self.mount_from_board, self.world_from_board)
-        return type(self)(*(part[chosen] for part in parts), self.points)
+        parts = ("time_s", "state", "mount_from_board", "world_from_board")
+        return replace(self, **{part: getattr(self, part)[chosen] for part in parts})
 
 
 @dataclass(frozen=True)
@@ -114,19 +116,25 @@ class Loop:
         return joint_frames(self.kinematics, state * self.scales + self.offsets)
 
 
-def fit(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
-    """Gauss-Newton with step halving, in which poses that miss by far count less."""
+def fit(loop: Loop, seen: Sightings, free: Sequence[int], slack: float = SLACK_RAD_PER_M) -> Loop:
+    """Gauss-Newton with step halving.
+
+    A miss that the joints' slack could cause counts less than one that it could not, which on a
+    hobby arm makes the result several times more exact. So do poses that miss by far.
+    """
     for _ in range(MOST_STEPS if free else 0):
-        misses, jacobian = loop.misses_m(seen), loop.jacobian(seen)
-        weight = 1 / np.maximum(misses, FULL_WEIGHT_MEDIANS * np.median(misses) + 1e-9)
-        design = (jacobian[..., list(free)] * weight[:, None, None]).reshape(-1, len(free))
+        jacobian, residual = loop.jacobian(seen), loop.residual(seen)[..., None]
+        by_joint = slack * jacobian[..., loop.offset_parameter(0) : loop.scale_parameter(0)]
+        scatter = np.eye(residual.shape[1]) + by_joint @ by_joint.transpose(0, 2, 1)
+        weight = np.linalg.inv(np.linalg.cholesky(scatter))
+        misses = np.linalg.norm(weight @ residual, axis=1, keepdims=True)
+        weight /= np.maximum(misses, FULL_WEIGHT_MEDIANS * np.median(misses) + 1e-9)
+        design = (weight @ jacobian[..., list(free)]).reshape(-1, len(free))
         step = np.zeros(jacobian.shape[-1])
-        step[list(free)] = -np.linalg.lstsq(
-            design, (loop.residual(seen) * weight[:, None]).ravel(), rcond=1e-7
-        )[0]
-        before = rms(misses * weight)
+        step[list(free)] = -np.linalg.lstsq(design, (weight @ residual).ravel(), rcond=1e-7)[0]
+        before = rms(weight @ residual)
         trials = (loop.stepped(step * share) for share in (1, 0.5, 0.2, 0.05))
-        scored = ((trial, rms(trial.misses_m(seen) * weight)) for trial in trials)
+        scored = ((trial, rms(weight @ trial.residual(seen)[..., None])) for trial in trials)
         loop, after = next((pair for pair in scored if pair[1] < before), (loop, before))
         if before - after <= SETTLED * before:
             break
@@ -145,7 +153,8 @@ def seeded(loop: Loop, seen: Sightings) -> Loop:
     rotations = np.linalg.eigh(system.T @ system)[1][:, 0].reshape(2, 3, 3)
     rotations *= np.sign(np.linalg.det(rotations[0]))
     base, mount_inverse = nearest_rigid(np.pad(rotations, ((0, 0), (0, 1), (0, 1))))
-    return fit(replace(loop, base=base, mount=inverse(mount_inverse)), seen, BASE[3:] + MOUNT[3:])
+    turned = replace(loop, base=base, mount=inverse(mount_inverse))
+    return fit(turned, seen, BASE[3:] + MOUNT[3:], slack=0)
 
 
 def covariance(loop: Loop, seen: Sightings, free: Sequence[int]) -> Array:

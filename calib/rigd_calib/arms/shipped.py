@@ -64,8 +64,8 @@ SHIPPED: dict[str, Sequence[_Row]] = {
 }
 
 
-def load_kinematics(model: str, folder: Path = Path(), flange: str | None = None) -> Kinematics:
-    """A shipped model by its name, or a URDF by its path from `folder`."""
+def load_kinematics(model: str, flange: str | None = None) -> Kinematics:
+    """A shipped model by its name, or a URDF by its path."""
     name = model.lower().replace("-", "")
     if name in SHIPPED:
         joints = [
@@ -75,7 +75,7 @@ def load_kinematics(model: str, folder: Path = Path(), flange: str | None = None
             for joint, shift, rpy, axis in SHIPPED[name]
         ]
         return Kinematics(name=name, joints=tuple(joints))
-    path = folder / Path(model).expanduser()
+    path = Path(model).expanduser()
     if not path.is_file():
         raise CalibError(f"'{model}' is neither a URDF file nor one of: {', '.join(SHIPPED)}.")
     from rigd_calib.arms.urdf import read_urdf

@@ -9,7 +9,6 @@ import numpy as np
 from rigd_calib.arms.kinematics import match_channels, state_at
 from rigd_calib.arms.loop import Loop, Sightings
 from rigd_calib.board import Board
-from rigd_calib.errors import CalibError
 from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse
 from rigd_calib.model import IDENTITY, Arm, Camera, Matrix
 from rigd_calib.optics.lens import Lens
@@ -47,6 +46,7 @@ class Witnesses:
         time_s = time_s[evenly(len(time_s), MOST_CANDIDATES)]
         board = next(iter(self.tracks.values())).board
         seen = Sightings(
+            time_s,
             state_at(track, arm.readings, time_s),
             self._board({wrist: np.eye(4)} if wrist else {}, time_s),
             self._board(self.fixed, time_s),
@@ -74,11 +74,8 @@ def how_to_show(wrist: str | None) -> str:
     return f"Lay the board on the table in view of all cameras, and move '{wrist}' about over it."
 
 
-def reading(name: str, arm: Arm, track: ArmTrack) -> Arm:
+def reading(arm: Arm, track: ArmTrack) -> Arm:
     """The arm, with a reading of this stream for each of its joints."""
-    if isinstance(track, JointTrack) != (arm.kinematics is not None):
-        needed = "joint positions" if arm.kinematics else "flange poses, or a kinematic model"
-        raise CalibError(f"Arm '{name}' needs {needed} to be calibrated or checked.")
     if arm.kinematics and isinstance(track, JointTrack) and not arm.readings:
         return arm.changed(readings=match_channels(arm.kinematics, track))
     return arm

@@ -9,7 +9,7 @@ from rigd_calib.checks.through_arm import MIN_POSES, Change, Closure, Part, clos
 from rigd_calib.geometry import Array
 from rigd_calib.model import Calibration
 from rigd_calib.report import Finding, Limits
-from rigd_calib.sweep import ArmTrack
+from rigd_calib.sweep import Sweep
 
 CLEARLY_CLOSER = 2
 
@@ -17,7 +17,7 @@ CLEARLY_CLOSER = 2
 @dataclass(frozen=True)
 class ArmCheck:
     calibration: Calibration
-    tracks: Mapping[str, ArmTrack]
+    sweep: Sweep
     witnesses: Witnesses
     limits: Limits
 
@@ -30,10 +30,10 @@ class ArmCheck:
         return loops
 
     def closure(self, name: str, wrist: str | None) -> Closure | None:
-        if name not in self.tracks:
+        if (track := self.sweep.track_of(name, self.calibration.arms[name])) is None:
             return None
-        arm = reading(name, self.calibration.arms[name], self.tracks[name])
-        seen = self.witnesses.sightings(arm, self.tracks[name], wrist)
+        arm = reading(self.calibration.arms[name], track)
+        seen = self.witnesses.sightings(arm, track, wrist)
         if len(seen) < MIN_POSES:
             return None
         mount = self.calibration.cameras[wrist].flange_from_camera if wrist else None
@@ -69,9 +69,10 @@ class ArmCheck:
                 self._undecided(cameras, name, wrist, lone)
                 continue
             arm = _sized(Finding(), closure.changes.get("base"))
-            for camera, part in ((wrist, "mount"), (lone, "base")):
-                if camera:
-                    cameras[camera] = _sized(cameras[camera], closure.changes.get(part))
+            if wrist:
+                cameras[wrist] = _sized(cameras[wrist], closure.changes["mount"])
+            if lone:
+                cameras[lone] = _sized(cameras[lone], closure.changes["base"])
             if closure.strained and wrist is None:
                 self._undecided(cameras, name, wrist, lone)
             elif closure.joint or closure.strained:
@@ -89,8 +90,10 @@ class ArmCheck:
             f"Arm '{arm}' was seen in too few different poses to check through it. "
             f"{how_to_show(names[0])} Tilt and roll the wrist."
         )
-        if arm not in self.tracks:
-            message = f"The sweep has no joint state of arm '{arm}'. Check on the running station."
+        if self.sweep.track_of(arm, self.calibration.arms[arm]) is None:
+            message = (
+                f"The sweep has no state of arm '{arm}'. Check on the station, with it running."
+            )
         for name in filter(None, names):
             cameras[name] = cameras[name].judged("unknown", "too_few_views", message)
 

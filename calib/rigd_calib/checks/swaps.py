@@ -80,15 +80,15 @@ def _fixed_misfits(witnesses: Witnesses, time_s: Array) -> Array:
 def _arm_misfits(calibration: Calibration, sweep: Sweep, witnesses: Witnesses) -> Array:
     misfits = []
     for name, camera in calibration.cameras.items():
-        if camera.arm is None or camera.arm not in sweep.arms:
+        arm = calibration.arms.get(camera.arm or "")
+        if not (camera.arm and arm and (track := sweep.track_of(camera.arm, arm))):
             continue
-        track, own = sweep.arms[camera.arm], witnesses.tracks[name]
+        arm, own = reading(arm, track), witnesses.tracks[name]
         some = evenly(len(own.time_s), FRAMES)
         fewer = {
             **witnesses.tracks,
             name: replace(own, time_s=own.time_s[some], pixels=own.pixels[some]),
         }
-        arm = reading(camera.arm, calibration.arms[camera.arm], track)
         seen = replace(witnesses, tracks=fewer).sightings(arm, track, name)
         loop = loop_of(arm, camera.flange_from_camera)
         if len(seen) >= MIN_POSES:

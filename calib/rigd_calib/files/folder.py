@@ -45,7 +45,7 @@ def read_folder(
     folder: Path,
     board: Board,
     cameras: Collection[str] | None = None,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    on_picture: Callable[[int], None] = lambda total: None,
 ) -> tuple[Sweep, list[str]]:
     """The sweep, of only `cameras` if they are given, and warnings about it."""
     sources = _sources(folder)
@@ -57,10 +57,10 @@ def read_folder(
             )
         sources = {name: source for name, source in sources.items() if name in cameras}
     wanted = _positions(max(source.count for source in sources.values()))
-    total, done = len(wanted) * len(sources), iter(range(1, 1 << 62))
+    total = len(wanted) * len(sources)
     with ThreadPoolExecutor() as pool:
         read = pool.map(
-            lambda source: _footage(source, board, wanted, lambda: on_progress(next(done), total)),
+            lambda source: _footage(source, board, wanted, lambda: on_picture(total)),
             sources.values(),
         )
         footage = dict(zip(sources, read, strict=True))

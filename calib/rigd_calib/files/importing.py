@@ -1,4 +1,4 @@
-"""Reads OpenCV, ROS `camera_info` and Kalibr calibrations."""
+"""Reads OpenCV, ROS `camera_info` and Kalibr calibrations, and rigd's own."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -35,13 +35,16 @@ class _Loader(yaml.SafeLoader):
         return mapping
 
 
-_Loader.add_multi_constructor(  # type: ignore[no-untyped-call]
+_Loader.add_multi_constructor(
     "tag:yaml.org,2002:opencv", lambda loader, _, node: loader.construct_mapping(node, True)
 )
 
 
 def import_files(files: Sequence[tuple[str | None, Path]], board: Board | None) -> Calibration:
     """Each file comes with its camera's name, or with None to take the name that it gives."""
+    if len(files) == 1 and b'"format_version"' in files[0][1].read_bytes():
+        ours = Calibration.load(files[0][1])
+        return ours.changed(board=str(board)) if board else ours
     cameras: dict[str, Camera] = {}
     for given, path in files:
         found = _read(path)

@@ -114,7 +114,7 @@ def _linearise(scene: Scene, columns: Array) -> _System:
         rows = (rows * views.weight[..., None, None]).reshape(len(views), -1, rows.shape[-1])
         products = rows.transpose(0, 2, 1) @ rows
         boards[views.instant] += products[:, :6, :6]
-        coupling[np.ix_(views.instant, range(6), own)] += products[:, :6, 6:-1]
+        coupling[np.ix_(views.instant, np.arange(6), own)] += products[:, :6, 6:-1]
         shared[np.ix_(own, own)] += products[:, 6:-1, 6:-1].sum(axis=0)
         board_gradients[views.instant] += products[:, :6, -1]
         shared_gradients[np.ix_(views.instant, own)] += products[:, 6:-1, -1]

@@ -6,8 +6,9 @@ from typing import Any
 
 from rigd.episode.rows import Rows, join
 from rigd.gates.recording import Series
-from rigd_calib.sweep import ArmTrack, Detection, Footage, JointTrack, Sweep
-from rigd_drivers.streams import STREAM, CameraStream, JointStream, Stream
+from rigd_calib.arms.kinematics import flange_track
+from rigd_calib.sweep import Detection, FlangeTrack, Footage, JointTrack, Sweep
+from rigd_drivers.streams import STREAM, CameraStream, JointStream, SignalStream, Stream
 
 
 class Observations:
@@ -43,10 +44,26 @@ class Observations:
             for name in cameras
             if isinstance(stream := self.streams.get(name), CameraStream)
         }
-        arms: dict[str, ArmTrack] = {}
-        for name, stream in self.streams.items():
-            is_state = isinstance(stream, JointStream) and stream.role == "state"
-            if isinstance(stream, JointStream) and is_state and (series := self.series(name)):
+        return Sweep(footage, self._joint_tracks(), self._flange_tracks())
+
+    def _joint_tracks(self) -> dict[str, JointTrack]:
+        joints = [stream for stream in self.streams.values() if isinstance(stream, JointStream)]
+        tracks = {}
+        # An arm's longest state comes last and wins, since its gripper may have a stream too.
+        for stream in sorted(joints, key=lambda stream: len(stream.names)):
+            is_state = stream.role == "state" and stream.convention == "absolute"
+            if is_state and (series := self.series(stream.name)):
                 time_ns, position = series.columns["time_ns"], series.columns["position"]
-                arms[stream.arm] = JointTrack(time_ns, position, stream.names, stream.units)
-        return Sweep(footage, arms)
+                tracks[stream.arm] = JointTrack(time_ns, position, stream.names, stream.units)
+        return tracks
+
+    def _flange_tracks(self) -> dict[str, FlangeTrack]:
+        tracks = {}
+        for name, stream in self.streams.items():
+            if not isinstance(stream, SignalStream) or stream.role != "state":
+                continue
+            if stream.arm and stream.rotation and (series := self.series(name)):
+                time_ns, values = series.columns["time_ns"], series.columns["values"]
+                if track := flange_track(time_ns, values, stream.units, stream.rotation):
+                    tracks[stream.arm] = track
+        return tracks

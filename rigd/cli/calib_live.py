@@ -1,0 +1,203 @@
+"""Solves a running station, leading the operator through the sweep."""
+
+import select
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+
+from rich.live import Live
+
+from rigd.cli.common import tell, terminal
+from rigd.config.station import Station
+from rigd.daemon import topics
+from rigd.daemon.client import Client
+from rigd.errors import RigdError, did_you_mean
+from rigd.shift.surveys.observations import Observations
+from rigd_calib.arms.shipped import load_kinematics
+from rigd_calib.board import Board
+from rigd_calib.errors import PoorSweepError
+from rigd_calib.model import Calibration, Camera, Kinematics
+from rigd_calib.progress import CameraProgress, Progress, progress
+from rigd_calib.report import Limits
+from rigd_calib.solve import Setup, solve, solve_again
+from rigd_calib.sweep import Sweep
+from rigd_drivers.sim import events
+from rigd_drivers.streams import CameraStream
+
+FROM_THE_TAP = "tap"
+LOOK_EVERY_S = 1.0
+CAMERAS_WAIT_S = 20
+LONGEST_S = 300
+LONGEST_AGAIN_S = 100
+AFTER_REFUSAL_S = 15
+
+
+@dataclass(frozen=True)
+class LiveSolve:
+    station: Station
+    board: Board
+    setup: Setup
+    limits: Limits
+    stored: Calibration | None
+    only: Sequence[str]  # Empty to solve everything.
+    factory_lenses: bool
+
+    def run(self) -> Calibration:
+        """Solves as soon as the sweep allows, on Enter, or when time is up."""
+        run_dir = self.station.site.run_dir
+        if Client(run_dir).request("status")["state"] in ("recording", "checking"):
+            raise RigdError("The station is recording or checking. Solve it when that has ended.")
+        wanted = topics.JOINTS, topics.corners(str(self.board))
+        tell(f"Show the cameras the board {self.board}. Enter ends the sweep early.")
+        with (
+            closing(topics.Subscriber(run_dir, self.station.devices, *wanted)) as subscriber,
+            _display() as show,
+            _simulated_hands(self.station) as act,
+        ):
+            seen, refusal, try_at_s = Observations(), None, 0.0
+            for elapsed_s in _listen(subscriber, seen):
+                if (sweep := self._sweep(seen, elapsed_s)) is None:
+                    continue
+                setup = self._with_factory_lenses(seen) if self.factory_lenses else self.setup
+                done = progress(self.board, sweep, setup.wrists, self._new_lenses(sweep, setup))
+                show(refusal if refusal and done.enough else done.hint, done)
+                act("board_on_table" if done.on_table else "board_sweep")
+                ended = _enter_pressed() or elapsed_s > (
+                    LONGEST_AGAIN_S if self.only else LONGEST_S
+                )
+                if ended or (done.enough and elapsed_s >= try_at_s):
+                    try:
+                        return self._solve(sweep, setup)
+                    except PoorSweepError as error:
+                        if ended:
+                            raise
+                        refusal, try_at_s = str(error), elapsed_s + AFTER_REFUSAL_S
+        raise AssertionError("Listening never ends.")
+
+    def _solve(self, sweep: Sweep, setup: Setup) -> Calibration:
+        if self.stored and self.only:
+            stored = self.stored.changed(board=str(self.board))
+            return solve_again(stored, sweep, self.only, self.limits)
+        return solve(self.board, sweep, setup, self.limits)
+
+    def _sweep(self, seen: Observations, elapsed_s: float) -> Sweep | None:
+        """None until every camera has described itself."""
+        names = list(self.station.camera_streams)
+        if self.stored and self.only:
+            names = [name for name in names if name in self._needed(self.stored)]
+        sweep = seen.sweep(names)
+        if silent := [name for name in names if name not in sweep.cameras]:
+            if elapsed_s > CAMERAS_WAIT_S:
+                raise RigdError(f"Camera '{silent[0]}' gives no pictures. See `rigd status`.")
+            return None
+        return sweep
+
+    def _needed(self, stored: Calibration) -> list[str]:
+        """Wrist cameras are left out while another fixed camera can vouch for the named ones."""
+        fixed = stored.fixed_cameras.keys()
+        if set(self.only) < fixed:
+            return list(fixed)
+        by_arm = not fixed.isdisjoint(self.only)
+        return [
+            n for n, c in stored.cameras.items() if not c.arm or by_arm or {n, c.arm} & {*self.only}
+        ]
+
+    def _new_lenses(self, sweep: Sweep, setup: Setup) -> Sequence[str]:
+        return self.only or [name for name in sweep.cameras if name not in setup.lenses]
+
+    def _with_factory_lenses(self, seen: Observations) -> Setup:
+        lenses = {
+            name: Camera(size=(stream.width, stream.height), **dict(stream.intrinsics))
+            for name, stream in seen.streams.items()
+            if isinstance(stream, CameraStream) and stream.intrinsics
+        }
+        return replace(self.setup, lenses={**lenses, **self.setup.lenses})
+
+
+def station_setup(station: Station, current: Calibration | None, models: Sequence[str]) -> Setup:
+    """`models` are ARM=MODEL texts. Other arms keep the models that they have."""
+    if not station.camera_streams:
+        raise RigdError(f"{station.file} has no camera to solve. Add one.")
+    wrists = {name: camera.arm for name, camera in station.camera_streams.items() if camera.arm}
+    arms = {name: arm.kinematics for name, arm in current.arms.items()} if current else {}
+    arms |= dict(map(_arm_model, models))
+    # The tap's arms are not known until they are published.
+    for name in () if "tap" in station.devices else arms.keys() - station.arms.keys():
+        if current is None or name not in current.arms:
+            raise RigdError(f"The station has no arm '{name}'. {did_you_mean(name, station.arms)}")
+        del arms[name]
+    for camera, arm in wrists.items():
+        if arm not in arms:
+            tell(f"Camera '{camera}' gets only a lens. For its pose, add --arm {arm}=MODEL.")
+    return Setup(wrists=wrists, arms=arms)
+
+
+def _arm_model(text: str) -> tuple[str, Kinematics | None]:
+    name, _, model = text.partition("=")
+    if not name or not model:
+        raise RigdError(f"--arm takes ARM=MODEL, such as main=so101, not '{text}'.")
+    path, _, flange = model.partition(":")
+    return name, None if model == FROM_THE_TAP else load_kinematics(path, flange or None)
+
+
+def _listen(subscriber: topics.Subscriber, seen: Observations) -> Iterator[float]:
+    started_s = time.monotonic()
+    while True:
+        time.sleep(LOOK_EVERY_S)
+        for message in subscriber.receive():
+            seen.hear(message)
+        yield time.monotonic() - started_s
+
+
+def _enter_pressed() -> bool:
+    is_ready = sys.stdin.isatty() and select.select([sys.stdin], [], [], 0)[0]
+    return bool(is_ready and sys.stdin.readline())
+
+
+@contextmanager
+def _simulated_hands(station: Station) -> Iterator[Callable[[events.Kind], None]]:
+    doing: events.Kind = "work"
+
+    def act(activity: events.Kind) -> None:
+        nonlocal doing
+        if station.is_simulated and activity != doing:
+            doing = activity
+            events.append(station.site.run_dir, activity)
+
+    try:
+        yield act
+    finally:
+        act("work")
+
+
+@contextmanager
+def _display() -> Iterator[Callable[[str, Progress], None]]:
+    """Each camera's coverage on a terminal; elsewhere, each hint once."""
+    console, said = terminal(stderr=True), set()
+
+    def show(hint: str, done: Progress) -> None:
+        if console.is_terminal:
+            live.update(f"{coverage_text(done.cameras)}\n{done.fraction:.0%}  {hint}", refresh=True)
+        elif hint not in said:
+            said.add(hint)
+            tell(hint)
+
+    with Live(console=console, transient=True, auto_refresh=False) as live:
+        yield show
+
+
+def coverage_text(cameras: Mapping[str, CameraProgress]) -> str:
+    columns = [
+        [
+            name,
+            *("".join("██" if seen else "· " for seen in row) for row in camera.cells),
+            f"{camera.views} views",
+        ]
+        for name, camera in cameras.items()
+    ]
+    width = max(len(line) for column in columns for line in column) + 3
+    return "\n".join(
+        "".join(cell.ljust(width) for cell in row) for row in zip(*columns, strict=True)
+    )
