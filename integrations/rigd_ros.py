@@ -1,0 +1,240 @@
+"""Bridges ROS 1 or ROS 2 joint topics to rigd. Copy it with rigd_tap.py.
+
+    python3 rigd_ros.py bridge.yaml
+
+It only subscribes. docs/teleop-loops.md describes the file.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import difflib
+import functools
+import importlib
+import importlib.util
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Callable, NamedTuple
+
+import yaml
+
+import rigd_tap
+
+NODE_NAME = "rigd_bridge"
+QUEUE_DEPTH = 200
+MAX_AGE_NS = 5_000_000_000
+MAX_LEAD_NS = 5_000_000  # A synchronised machine's stamp may be this far in our future.
+PATIENCE_MESSAGES = 500
+REQUIRED_KEYS = ("role", "arm", "names", "topics")
+OPTIONAL_KEYS = ("units", "rate_hz", "convention", "grippers", "limits", "loop", "stamp")
+
+_log = logging.getLogger("rigd_tap")
+
+
+class BridgeError(Exception):
+    """The message names the cause and the fix."""
+
+
+class Subscription(NamedTuple):
+    topic: str
+    message_type: Any
+    callback: Callable[[Any], None]
+
+
+class Stream:
+    """Holds each joint's latest value, and publishes them all whenever a topic brings news."""
+
+    def __init__(self, name: str, table: Mapping[str, Any]) -> None:
+        if table.get("stamp", "header") not in ("header", "arrival"):
+            raise ValueError("`stamp` must be header or arrival.")
+        details = {key: value for key, value in table.items() if key not in ("topics", "stamp")}
+        self._joints = rigd_tap.Joints(name, **{"units": "rad", **details})
+        self._name, self._names = name, list(table["names"])
+        # Stamps from several topics need not come in order.
+        self._trusts_header = table.get("stamp") != "arrival" and len(table["topics"]) == 1
+        self._latest: dict[str, float] = {}
+        self._incomplete = 0
+        self._warned: set[str] = set()
+        self._lock = threading.Lock()  # ROS 1 calls from a thread for each connection.
+
+    def on_message(self, topic: str, order: Sequence[str], message: Any) -> None:
+        with self._lock:
+            now_ns, wall_ns = time.monotonic_ns(), time.time_ns()
+            try:
+                columns = _columns(message, order)
+                self._publish(columns, _header_ns(message), now_ns, wall_ns)
+            except BridgeError as error:
+                if str(error) not in self._warned:
+                    self._warned.add(str(error))
+                    _log.warning("%s is not published from %s: %s", self._name, topic, error)
+
+    def _publish(
+        self, columns: dict[str, dict[str, float]], header_ns: int, now_ns: int, wall_ns: int
+    ) -> None:
+        news = {name: value for name, value in columns["position"].items() if name in self._names}
+        self._latest.update(news)
+        if missing := [name for name in self._names if name not in self._latest]:
+            self._incomplete += 1
+            if self._incomplete >= PATIENCE_MESSAGES:
+                raise BridgeError(f"no message has had {', '.join(missing)}. Correct `names`.")
+        elif len(news) == len(self._names):
+            age_ns = _age_ns(header_ns, wall_ns) if self._trusts_header and header_ns else 0
+            self._joints.publish(
+                news,
+                velocity=columns.get("velocity"),
+                effort=columns.get("effort"),
+                after_ns=now_ns - age_ns,
+                device_ns=header_ns or None,
+            )
+        elif news:
+            self._trusts_header = False
+            self._joints.publish(self._latest, after_ns=now_ns)
+
+
+def _columns(message: Any, order: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Values by joint name. `order` names the values of a message that does not name them."""
+    if hasattr(message, "points"):  # JointTrajectory: the command is where it ends.
+        names = message.joint_names if message.points else ()
+        rows = {"position": message.points[-1].positions if message.points else ()}
+    elif hasattr(message, "position") and hasattr(message, "effort"):  # JointState
+        names = message.name or order
+        rows = {key: getattr(message, key) for key in ("position", "velocity", "effort")}
+    else:  # Interbotix's commands have `cmd`, and those of std_msgs have `data`.
+        values = getattr(message, "cmd", getattr(message, "data", None))
+        if isinstance(values, float):
+            names, values = [message.name] if hasattr(message, "name") else order, [values]
+        elif values is None or isinstance(values, (str, bytes, int)):
+            raise BridgeError("the bridge does not know this type. Use rigd_tap in your node.")
+        else:
+            names = order
+        rows = {"position": values}
+    if len(rows["position"]) != len(names):
+        raise BridgeError(
+            f"it has {len(rows['position'])} positions for {len(names)} names. "
+            "List them in order, in the topic's own `names`."
+        )
+    return {key: dict(zip(names, row)) for key, row in rows.items() if len(row) == len(names)}
+
+
+def _header_ns(message: Any) -> int:
+    """Zero if it has no stamp. A trajectory's stamp says when to start, so it does not count."""
+    if not hasattr(message, "header") or hasattr(message, "points"):
+        return 0
+    stamp = message.header.stamp
+    return int(stamp.to_nsec() if hasattr(stamp, "to_nsec") else stamp.sec * 10**9 + stamp.nanosec)
+
+
+def _age_ns(header_ns: int, wall_ns: int) -> int:
+    if not -MAX_LEAD_NS <= wall_ns - header_ns <= MAX_AGE_NS:
+        raise BridgeError(
+            "its stamps are far from this machine's time. "
+            "Run the bridge on the machine that stamps them, or set `stamp: arrival`."
+        )
+    return max(0, wall_ns - header_ns)
+
+
+def load(path: Path) -> list[Subscription]:
+    try:
+        tables = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise BridgeError(f"Cannot read {path}: {error}") from None
+    if not isinstance(tables, dict) or not tables:
+        raise BridgeError(f"{path} must map each stream's name to its settings.")
+    subscriptions = []
+    for name, table in tables.items():
+        try:
+            subscriptions += _subscriptions(name, table)
+        except (TypeError, ValueError) as error:
+            raise BridgeError(f"{path}, in '{name}': {error}") from None
+    return subscriptions
+
+
+def _subscriptions(name: str, table: Any) -> list[Subscription]:
+    _check_keys(table, REQUIRED_KEYS, OPTIONAL_KEYS)
+    if not isinstance(table["topics"], list) or not table["topics"]:
+        raise ValueError("`topics` must be a list, such as [{topic: /joint_states}].")
+    stream, subscriptions = Stream(name, table), []
+    for source in table["topics"]:
+        _check_keys(source, ("topic",), ("type", "names"))
+        order = source.get("names", table["names"])
+        callback = functools.partial(stream.on_message, source["topic"], order)
+        message_type = _message_type(str(source.get("type", "sensor_msgs/JointState")))
+        subscriptions.append(Subscription(str(source["topic"]), message_type, callback))
+    return subscriptions
+
+
+def _check_keys(table: Any, required: Sequence[str], optional: Sequence[str]) -> None:
+    valid = [*required, *optional]
+    if not isinstance(table, dict):
+        raise ValueError(f"expected a mapping with {', '.join(required)}, not {table!r}.")
+    for key in table:
+        if key not in valid:
+            nearest = difflib.get_close_matches(str(key).lower(), valid, n=1) or valid
+            raise ValueError(f"`{key}` is unknown. Use {', '.join(nearest)}.")
+    for key in required:
+        if table.get(key) is None:
+            raise ValueError(f"`{key}` is missing.")
+    names = table.get("names", [])
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError("`names` must be a list of text. Put numbers in quotes.")
+
+
+def _message_type(name: str) -> Any:
+    package, kind = name.split("/")[0], name.split("/")[-1]
+    try:
+        return getattr(importlib.import_module(f"{package}.msg"), kind)
+    except (ImportError, AttributeError):
+        raise ValueError(
+            f"the type {name} is not installed. Check its spelling, and source your workspace."
+        ) from None
+
+
+def _spin_ros1(subscriptions: Sequence[Subscription]) -> None:
+    rospy = importlib.import_module("rospy")
+    rospy.init_node(NODE_NAME, anonymous=True)
+    for topic, message_type, callback in subscriptions:
+        rospy.Subscriber(topic, message_type, callback, tcp_nodelay=True)
+    rospy.spin()
+
+
+def _spin_ros2(subscriptions: Sequence[Subscription]) -> None:
+    rclpy, qos = importlib.import_module("rclpy"), importlib.import_module("rclpy.qos")
+    shutdown = importlib.import_module("rclpy.executors").ExternalShutdownException
+    rclpy.init()
+    node = rclpy.create_node(NODE_NAME)
+    # A best-effort reader matches every publisher, and can never hold one up.
+    profile = qos.QoSProfile(depth=QUEUE_DEPTH, reliability=qos.ReliabilityPolicy.BEST_EFFORT)
+    for topic, message_type, callback in subscriptions:
+        node.create_subscription(message_type, topic, callback, profile)
+    with contextlib.suppress(KeyboardInterrupt, shutdown):
+        rclpy.spin(node)
+
+
+def _choose_ros() -> Callable[[Sequence[Subscription]], None]:
+    if os.environ.get("ROS_VERSION") != "1" and importlib.util.find_spec("rclpy"):
+        return _spin_ros2
+    if importlib.util.find_spec("rospy"):
+        return _spin_ros1
+    raise BridgeError("This Python has neither rclpy nor rospy. Source ROS's setup.bash first.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Bridge ROS joint topics to rigd.")
+    parser.add_argument("file", type=Path, help="the streams and their topics, in YAML")
+    arguments, _ = parser.parse_known_args()  # Launch files add arguments of their own.
+    _log.addHandler(logging.StreamHandler())  # rospy sends the root logger to a file.
+    try:
+        _choose_ros()(load(arguments.file))
+    except BridgeError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()
