@@ -10,9 +10,12 @@ from rigd_drivers.servos.family import (
     SYNC_WRITE,
     Family,
     Model,
+    Packet,
     Register,
     Reply,
     Scan,
+    scan_for,
+    sync_rows,
 )
 
 HEADER = b"\xff\xff\xfd\x00"
@@ -62,8 +65,7 @@ def sync_read(ids: Sequence[int], address: int, size: int) -> bytes:
 
 
 def sync_write(address: int, data: Mapping[int, bytes]) -> bytes:
-    size = len(next(iter(data.values())))
-    rows = b"".join(bytes([servo_id]) + value for servo_id, value in data.items())
+    size, rows = sync_rows(data)
     return _broadcast(struct.pack("<BHH", SYNC_WRITE, address, size) + rows)
 
 
@@ -74,25 +76,22 @@ def _broadcast(body: bytes) -> bytes:
 
 
 def scan(data: bytes) -> Scan:
-    """Every sound reply in `data`. A damaged packet hides none that follows it."""
-    replies, stray_bytes = [], len(data)
-    start = data.find(HEADER)
-    while 0 <= start <= len(data) - PREFIX_BYTES:
-        servo_id, length = struct.unpack_from("<BH", data, start + len(HEADER))
-        end = start + PREFIX_BYTES + length
-        if length > CRC_BYTES and end <= len(data) and _is_sound(data[start:end]):
-            body = data[start + PREFIX_BYTES : end - CRC_BYTES].replace(STUFFED, UNSTUFFED)
-            if body[0] == STATUS and len(body) > 1:  # Some adapters also echo the request.
-                replies.append(Reply(servo_id, body[1], body[2:]))
-            stray_bytes -= end - start
-        else:
-            end = start + 1
-        start = data.find(HEADER, end)
-    return Scan(replies, stray_bytes)
+    return scan_for(HEADER, _packet_at, data)
 
 
-def _is_sound(packet: bytes) -> bool:
-    return crc(packet[:-CRC_BYTES]) == int.from_bytes(packet[-CRC_BYTES:], "little")
+def _packet_at(data: bytes, start: int) -> Packet | None:
+    body_at = start + PREFIX_BYTES
+    if body_at > len(data):
+        return None
+    servo_id, length = struct.unpack_from("<BH", data, start + len(HEADER))
+    end = body_at + length
+    if length <= CRC_BYTES or end > len(data):
+        return None
+    if crc(data[start : end - CRC_BYTES]) != int.from_bytes(data[end - CRC_BYTES : end], "little"):
+        return None
+    body = data[body_at : end - CRC_BYTES].replace(STUFFED, UNSTUFFED)
+    is_reply = body[0] == STATUS and len(body) > 1
+    return Packet(end, Reply(servo_id, body[1], body[2:]) if is_reply else None)
 
 
 def explain_flags(flags: int) -> str:

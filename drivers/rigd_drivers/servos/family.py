@@ -44,6 +44,30 @@ class Scan(NamedTuple):
     stray_bytes: int  # That belong to no sound packet.
 
 
+class Packet(NamedTuple):
+    end: int
+    reply: Reply | None  # None for a request, which some adapters echo.
+
+
+def scan_for(header: bytes, packet_at: Callable[[bytes, int], Packet | None], data: bytes) -> Scan:
+    """Every sound reply in `data`. A damaged packet hides none that follows it."""
+    replies, stray_bytes = [], len(data)
+    start = data.find(header)
+    while start >= 0:
+        if packet := packet_at(data, start):
+            stray_bytes -= packet.end - start
+            if packet.reply:
+                replies.append(packet.reply)
+        start = data.find(header, packet.end if packet else start + 1)
+    return Scan(replies, stray_bytes)
+
+
+def sync_rows(data: Mapping[int, bytes]) -> tuple[int, bytes]:
+    """The size of each servo's data, and the rows of a sync write."""
+    (size,) = {len(value) for value in data.values()}
+    return size, b"".join(bytes([servo_id]) + value for servo_id, value in data.items())
+
+
 class Model(NamedTuple):
     name: str
     effort_unit: Literal["A", "fraction"]  # Motor current, or the share of the largest load.

@@ -10,9 +10,12 @@ from rigd_drivers.servos.family import (
     SYNC_WRITE,
     Family,
     Model,
+    Packet,
     Register,
     Reply,
     Scan,
+    scan_for,
+    sync_rows,
 )
 
 HEADER = b"\xff\xff"
@@ -49,8 +52,7 @@ def sync_read(ids: Sequence[int], address: int, size: int) -> bytes:
 
 
 def sync_write(address: int, data: Mapping[int, bytes]) -> bytes:
-    size = len(next(iter(data.values())))
-    rows = b"".join(bytes([servo_id]) + value for servo_id, value in data.items())
+    size, rows = sync_rows(data)
     return _broadcast(bytes([SYNC_WRITE, address, size]) + rows)
 
 
@@ -60,22 +62,20 @@ def _broadcast(body: bytes) -> bytes:
 
 
 def scan(data: bytes) -> Scan:
-    """Every sound reply in `data`. A damaged packet hides none that follows it."""
-    replies, stray_bytes = [], len(data)
-    start = data.find(HEADER)
-    while 0 <= start <= len(data) - PREFIX_BYTES:
-        servo_id, length = data[start + len(HEADER) : start + PREFIX_BYTES]
-        end = start + PREFIX_BYTES + length
-        plausible = servo_id <= BROADCAST_ID and length >= MIN_LENGTH and end <= len(data)
-        if plausible and checksum(data[start + len(HEADER) : end - 1]) == data[end - 1]:
-            body = data[start + PREFIX_BYTES : end - 1]
-            if servo_id != BROADCAST_ID:  # Some adapters also echo the request.
-                replies.append(Reply(servo_id, body[0], body[1:]))
-            stray_bytes -= end - start
-        else:
-            end = start + 1
-        start = data.find(HEADER, end)
-    return Scan(replies, stray_bytes)
+    return scan_for(HEADER, _packet_at, data)
+
+
+def _packet_at(data: bytes, start: int) -> Packet | None:
+    id_at, body_at = start + len(HEADER), start + PREFIX_BYTES
+    if body_at > len(data):
+        return None
+    servo_id, length = data[id_at:body_at]
+    end = body_at + length
+    plausible = servo_id <= BROADCAST_ID and length >= MIN_LENGTH and end <= len(data)
+    if not plausible or checksum(data[id_at : end - 1]) != data[end - 1]:
+        return None
+    reply = Reply(servo_id, data[body_at], data[body_at + 1 : end - 1])
+    return Packet(end, None if servo_id == BROADCAST_ID else reply)
 
 
 def explain_flags(flags: int) -> str:
