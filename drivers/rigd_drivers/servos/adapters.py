@@ -1,14 +1,14 @@
 """Finds serial adapters, and who has them open."""
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from serial.tools import list_ports
 
 from rigd_drivers.device import DeviceError
+from rigd_drivers.holders import holders
 from rigd_drivers.servos.settings import BusSettings, resolve
 
 USB_SERIAL_SYSFS = Path("/sys/bus/usb-serial/devices")
@@ -43,26 +43,10 @@ class Adapter:
 
     def holders(self) -> dict[int, str]:
         """The names of the processes that have it open, by id. Only root sees other users'."""
-        found = {}
-        for process in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                if self.path in _open_files(process):
-                    name = (process / "comm").read_text(errors="replace").strip()
-                    found[int(process.name)] = name
-        return found
+        return holders(Path(self.path))
 
     def _latency_timer_file(self) -> Path:
         return USB_SERIAL_SYSFS / Path(self.path).name / "latency_timer"
-
-
-def _open_files(process: Path) -> Iterable[str]:
-    for descriptor in (process / "fd").iterdir():
-        with suppress(OSError):
-            yield str(descriptor.readlink())
-
-
-def name_holders(holders: dict[int, str]) -> str:
-    return ", ".join(f"{name} (process {pid})" for pid, name in holders.items())
 
 
 def list_adapters() -> list[Adapter]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from rigd_drivers.device import DeviceError
-from rigd_drivers.servos.adapters import name_holders
+from rigd_drivers.holders import name_holders
 from rigd_drivers.servos.family import Family, Register, Reply
 from rigd_drivers.servos.port import ONE_OWNER, Port
 

@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 import serial
 
 from rigd_drivers.device import DeviceError
-from rigd_drivers.servos.adapters import Adapter, name_holders
+from rigd_drivers.holders import name_holders
+from rigd_drivers.servos.adapters import Adapter
 
 READ_BYTES = 4096
 ONE_OWNER = "A bus has one owner: stop the other, or let it publish through the tap."
