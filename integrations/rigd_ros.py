@@ -15,6 +15,7 @@ import importlib
 import importlib.util
 import logging
 import os
+import re
 import sys
 import threading
 import time
@@ -162,6 +163,8 @@ def _subscriptions(name: str, table: Any) -> list[Subscription]:
     stream, subscriptions = Stream(name, table), []
     for source in table["topics"]:
         _check_keys(source, ("topic",), ("type", "names"))
+        if not re.fullmatch(r"(~?/)?[A-Za-z_]\w*(/\w+)*", str(source["topic"]), re.ASCII):
+            raise ValueError(f"{source['topic']!r} is not a topic's name, such as /joint_states.")
         order = source.get("names", table["names"])
         callback = functools.partial(stream.on_message, source["topic"], order)
         message_type = _message_type(str(source.get("type", "sensor_msgs/JointState")))

@@ -100,6 +100,7 @@ def test_a_joint_that_never_comes_is_named(bridge, caplog):
         (FILE.replace("[{topic: /joints}]", "/joints"), "must be a list"),
         (FILE.replace("/joints", "/joints, type: my_msgs/Arm"), "source your workspace"),
         (FILE.replace("role: state", "role: puppet"), "leader, command, state"),
+        (FILE.replace("/joints", "/left joints"), "not a topic's name"),
         (FILE + "  stamp: now\n", "header or arrival"),
     ],
 )

@@ -55,7 +55,7 @@ def test_a_keyboard_is_never_taken_for_a_pedal(plug):
     keyboard.down(KEY_B)
     settings = wait_for_press(30).settings()
     assert settings == KeyboardSettings(device="AT keyboard", keys={"ctrl+b": "pedal"})
-    settings.open().close()
+    settings.model_copy(update={"device": "AT\N{NO-BREAK SPACE}keyboard "}).open().close()
 
 
 def test_no_press_and_no_device(plug):

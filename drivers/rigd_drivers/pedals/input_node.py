@@ -131,11 +131,11 @@ def attribute(node: Path, name: str) -> str:
 
 
 def find_node(device: str) -> Path:
-    """`device` is a path, or the kernel's name for a device."""
+    """`device` is a path, or the kernel's name for a device, in which spacing is often odd."""
     if device.startswith("/"):
         return Path(device)
     names = {node: attribute(node, "name") for node in event_nodes()}
-    matches = [node for node, name in names.items() if name == device]
+    matches = [node for node, name in names.items() if name.split() == device.split()]
     if len(matches) > 1:
         raise DeviceError(
             f"{len(matches)} input devices are called '{device}'. "
