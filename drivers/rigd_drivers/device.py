@@ -4,9 +4,9 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rigd_drivers.samples import Sample, Trouble
 from rigd_drivers.streams import Name, Stream
@@ -43,6 +43,16 @@ class Settings(BaseModel):
     """A table of the station file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _true_is_not_one(cls, table: object) -> object:
+        for key, value in table.items() if isinstance(table, dict) else ():
+            kind = cls.model_fields[key].annotation if key in cls.model_fields else None
+            kinds = {kind, *get_args(kind)}
+            if isinstance(value, bool) and bool not in kinds and kinds & {int, float}:
+                raise ValueError(f"`{key}` takes a number, not {str(value).lower()}.")
+        return table
 
 
 class DeviceSettings(Settings):

@@ -1,5 +1,6 @@
 """Finding the station file and its store, without the cost of validating it."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def store_root(file: Path, store: str) -> Path:
-    return (file.parent / Path(store).expanduser()).resolve()
+    return (file.parent / os.path.expanduser(store)).resolve()  # noqa: PTH111 (Path's raises)
 
 
 def run_dir(root: Path) -> Path:

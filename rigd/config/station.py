@@ -105,12 +105,22 @@ class Station(Settings):
             raise ValueError(f"The name '{shared[0]}' is taken. Give each device its own.")
         if shared := [name for name, count in Counter(self.required_streams).items() if count > 1]:
             raise ValueError(f"Two devices give a stream called '{shared[0]}'. Rename one.")
+        return self
+
+    @model_validator(mode="after")
+    def _references_exist(self) -> Self:
+        if "tap" in self.devices:
+            return self  # Its streams and arms are known only once they are published.
         for gate, settings in self.gates.items():
-            # Optional streams of the tap are not known until they are published.
-            for stream in () if "tap" in self.devices else settings.streams:
-                if stream not in self.required_streams:
-                    hint = did_you_mean(stream, self.required_streams)
-                    raise ValueError(f"gates.{gate}.streams.{stream}: No such stream. {hint}")
+            for stream in settings.streams.keys() - self.required_streams:
+                hint = did_you_mean(stream, self.required_streams)
+                raise ValueError(f"gates.{gate}.streams.{stream}: No such stream. {hint}")
+        arms = {s.rpartition("_")[0] for name, arm in self.arms.items() for s in arm.streams(name)}
+        for name, camera in self.cameras.items():
+            if arms and camera.arm and camera.arm not in arms:
+                raise ValueError(
+                    f"cameras.{name}.arm: No such arm. {did_you_mean(camera.arm, arms)}"
+                )
         return self
 
 

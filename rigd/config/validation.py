@@ -44,6 +44,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
             )
         case "value_error":
             problem = str(context["error"])
+            problem += "" if problem.endswith((".", "?")) else "."
         case "model_type" | "dict_type" | "model_attributes_type":
             problem = f"This should be a table, such as [{'.'.join(keys)}]."
         case _:

@@ -12,16 +12,13 @@ from pathlib import Path
 
 from rigd.shift.announcer import Kind
 
-PLAYERS = (
-    "pw-play",
-    "paplay",
-    "aplay",
-)  # A service has only the last; a desktop prefers the first.
+# A desktop prefers the first, and a service has only the last.
+PLAYERS = ("pw-play", "paplay", "aplay")
 RATE_HZ = 22_050
 FADE_S = 0.005
 LOUDNESS = 0.4
 
-# Pitches in Hz with lengths in seconds; a pitch of 0 is a rest. Good news rises, and bad news falls.
+# Pitches in Hz with lengths in seconds; a pitch of 0 is a rest. Good news rises; bad news falls.
 TUNES: dict[Kind, tuple[tuple[float, float], ...]] = {
     "start": ((880, 0.15),),
     "success": ((660, 0.08), (880, 0.08)),

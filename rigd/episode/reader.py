@@ -152,7 +152,7 @@ def open_file(source: Path | BinaryIO) -> h5py.File:
     if isinstance(source, Path) and not source.is_file():
         raise RigdError(f"{source} is not a file. Give an episode's .h5 file.")
     try:
-        file = h5py.File(source, "r", locking=False)
+        file = h5py.File(source, "r")
         name, version = file.attrs.get("format"), file.attrs.get("format_version")
     except PermissionError:
         raise RigdError(f"You may not read {source}. Join the group that owns it.") from None

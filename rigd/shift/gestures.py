@@ -24,24 +24,23 @@ class OnePedal:
         self._down_ns: int | None = None  # Of a press that means nothing yet.
         self._was_recording = False
         self._tap: Gesture | None = None  # A second press would turn it into a discard.
-        self._tap_ends_ns = 0
+        self._released_ns: int | None = None
 
     def press(self, time_ns: int, *, recording: bool) -> list[Gesture]:
         gestures = self.wait(time_ns)
         if self._tap:
             tap, self._tap = self._tap, None
             return [Gesture("discard", tap.time_ns if tap.action == "success" else time_ns)]
-        self._down_ns = time_ns
-        self._was_recording = recording and not gestures
+        if not self._has_just_been_released(time_ns):  # Or it is the tail of another gesture.
+            self._down_ns, self._was_recording = time_ns, recording and not gestures
         return gestures
 
     def release(self, time_ns: int) -> list[Gesture]:
         gestures = self.wait(time_ns)
         if self._down_ns is not None:
             self._tap = Gesture("success" if self._was_recording else "start", self._down_ns)
-            self._down_ns, self._tap_ends_ns = None, time_ns + DOUBLE_TAP_NS
-            if self._tap.action == "start":
-                gestures.append(self._tap)
+            gestures += [self._tap] if self._tap.action == "start" else []
+        self._down_ns, self._released_ns = None, time_ns
         return gestures
 
     def wait(self, time_ns: int) -> list[Gesture]:
@@ -49,7 +48,7 @@ class OnePedal:
         if self._down_ns is not None and time_ns - self._down_ns >= HOLD_NS:
             down_ns, self._down_ns = self._down_ns, None
             return [Gesture("failure" if self._was_recording else "fail_last", down_ns)]
-        if self._tap and time_ns > self._tap_ends_ns:
+        if self._tap and not self._has_just_been_released(time_ns):
             tap, self._tap = self._tap, None
             return [tap] if tap.action == "success" else []
         return []
@@ -57,3 +56,6 @@ class OnePedal:
     def unplug(self) -> None:
         """A press whose release will never come is not a hold."""
         self._down_ns = None
+
+    def _has_just_been_released(self, time_ns: int) -> bool:
+        return self._released_ns is not None and time_ns - self._released_ns <= DOUBLE_TAP_NS

@@ -1,0 +1,93 @@
+import errno
+import os
+
+import numpy as np
+import pytest
+
+from rigd.capture.recorder import Batch, Recorder
+from rigd.episode.journal import Journal, read_journal
+from rigd.episode.rows import Rows
+from rigd.episode.span import Span
+from rigd_drivers.streams import CameraStream
+
+MS = 1_000_000
+TOP = CameraStream(name="top", width=2, height=2)
+LATENCY_MS = 120
+
+
+class Counting:
+    codec = "count"
+
+    def __init__(self, stream):
+        self.count = 0
+
+    def encode(self, pixels):
+        self.count += 1
+        return [(b"x", self.count == 1)]
+
+
+@pytest.fixture
+def recorder(tmp_path):
+    return Recorder(lambda take_id: Journal(tmp_path / take_id), Counting)
+
+
+def feed(recorder, times_ms, *spans):
+    for time_ms in times_ms:
+        columns = {
+            "time_ns": np.array([time_ms * MS]),
+            "host_ns": np.array([(time_ms + LATENCY_MS) * MS]),
+        }
+        recorder.add(Batch(TOP, Rows("top", columns), np.zeros(1)))
+        recorder.follow(spans, (time_ms + LATENCY_MS) * MS)
+
+
+def frames(path):
+    """Each frame's time in ms, and whether it is a keyframe."""
+    rows = [record for record in read_journal(path) if record["type"] == "rows"]
+    return [(Rows.unpack(record).time_ns[0] // MS, record["packets"][0][1]) for record in rows]
+
+
+def test_a_take_heard_of_late_begins_with_a_keyframe_at_the_press(recorder, tmp_path):
+    feed(recorder, range(0, 1800, 100))
+    feed(recorder, [1800], Span("a", 1000 * MS))
+    feed(recorder, [1900], Span("a", 1000 * MS, 2000 * MS))
+    assert recorder.finished == {}
+    feed(recorder, [2000], Span("a", 1000 * MS, 2000 * MS))
+    assert recorder.finished == {"a": None}
+    assert frames(tmp_path / "a") == [(ms, ms == 1000) for ms in range(1000, 2000, 100)]
+
+
+def test_takes_back_to_back_share_no_frame_and_lose_none(recorder, tmp_path):
+    feed(
+        recorder, range(0, 1000, 100), Span("a", 200 * MS, 550 * MS), Span("b", 550 * MS, 900 * MS)
+    )
+    assert frames(tmp_path / "a") == [(200, True), (300, False), (400, False), (500, False)]
+    assert frames(tmp_path / "b") == [(600, True), (700, False), (800, False)]
+
+
+def test_a_stamp_that_goes_backwards_is_kept_as_evidence(recorder, tmp_path):
+    feed(recorder, [100, 200, 50, 300], Span("a", 100 * MS))
+    assert [time_ms for time_ms, _ in frames(tmp_path / "a")] == [100, 200, 50, 300]
+
+
+def test_a_silent_camera_closes_its_take_on_a_time_out(recorder):
+    span = Span("a", 0, 500 * MS)
+    feed(recorder, [100], span)
+    recorder.follow([span], 3000 * MS)
+    assert recorder.finished == {}
+    recorder.follow([span], 3600 * MS)
+    assert recorder.finished == {"a": None}
+
+
+def test_a_full_disk_costs_the_take_and_keeps_what_was_written(recorder, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    feed(recorder, [100, 200], Span("a", 0))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "pwrite", fail)
+        feed(recorder, [300, 400], Span("a", 0))
+    assert "No space left" in recorder.finished["a"]
+    assert len(frames(tmp_path / "a")) == 2
+    feed(recorder, [500, 600], Span("b", 450 * MS))
+    assert len(frames(tmp_path / "b")) == 2

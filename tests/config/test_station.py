@@ -1,0 +1,114 @@
+import re
+from pathlib import Path
+
+import pytest
+import tomli_w
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from rigd.config import templates
+from rigd.config.location import find_store
+from rigd.config.station import Station, load_station
+from rigd.errors import RigdError
+
+TOP = '[cameras.top]\ndriver = "sim"\n'
+
+
+def load(folder, content):
+    file = folder / "station.toml"
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_station(file)
+
+
+def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
+    text = templates.simulated_station().replace('"sim"', '"ロボット 1"', 1)
+    windows = b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
+    assert load(tmp_path, windows) == load(tmp_path, text)
+    assert load(tmp_path, windows).name == "ロボット 1"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('presett = "webcam"', "presett: Unknown key. Did you mean 'preset'?"),
+        ('preset = "Webcam"', "preset: 'Webcam' is not known. Did you mean 'webcam'?"),
+        ("[camera.top]", "camera: Unknown key. Did you mean 'cameras'?"),
+        (TOP + "fsp = 30", "cameras.top.fsp: Unknown key. Did you mean 'fps'?"),
+        (TOP + "FPS = 30", "cameras.top.FPS: Unknown key. Did you mean 'fps'?"),
+        (TOP + "fps = -1", "cameras.top.fps: This should be greater than 0, not -1."),
+        (TOP + "fps = nan", "cameras.top.fps: This should be"),
+        (TOP + "fps = true", "cameras.top: `fps` takes a number, not true."),
+        (
+            '[cameras.top]\ndriver = "realsens"',
+            "top.driver: 'realsens' is not known. Did you mean 'realsense'?",
+        ),
+        ("[cameras.top]\nfps = 30", "cameras.top: This table has no `driver` key."),
+        ('[cameras."Top cam"]\ndriver = "sim"', "'Top cam' cannot be a name."),
+        (
+            '[pedals.a]\ndriver = "pedal"\ndevise = "x"',
+            "pedals.a.devise: Unknown key. Did you mean 'device'?",
+        ),
+        ('[tap]\nrequire = ["a"]', "tap.require: Unknown key. Did you mean 'required'?"),
+        ("[gates.skeew]\nlimit = 1", "Did you mean 'skew'?"),
+        ("[gates.skew]\nlimt = 1", "gates.skew.limt: Unknown key. Did you mean 'limit'?"),
+        (
+            TOP + "[gates.skew.streams.tpo]\nlimit = 1",
+            "streams.tpo: No such stream. Did you mean 'top'?",
+        ),
+        (TOP + '[arms.top]\ndriver = "sim"', "The name 'top' is taken."),
+        (
+            TOP + 'arm = "mian"\n[arms.main]\ndriver = "sim"',
+            "cameras.top.arm: No such arm. Did you mean 'main'?",
+        ),
+        ("check = true", "check: This should be a table, such as [check]."),
+        ("name = bench", "is not valid TOML"),
+        ('name = "é"'.encode("utf-16"), "Save it as UTF-8."),
+    ],
+)
+def test_a_mistake_names_the_file_the_key_and_the_fix(tmp_path, text, message):
+    with pytest.raises(RigdError, match=re.escape(message)) as error:
+        load(tmp_path, text)
+    assert str(tmp_path / "station.toml") in str(error.value)
+
+
+def test_the_store_is_found_from_the_file_and_not_from_where_one_stands(tmp_path):
+    station = load(tmp_path, 'store = "data/../episodes 2"\n[setup]\nmounted = 2026-03-02')
+    assert station.store_root == find_store(tmp_path) == tmp_path / "episodes 2"
+    assert station.setup == {"mounted": "2026-03-02"}
+    with pytest.raises(RigdError, match="rigd init"):
+        find_store(tmp_path / "missing.toml")
+
+
+def test_init_never_overwrites(tmp_path):
+    load(tmp_path, TOP)
+    with pytest.raises(RigdError, match="exists already"):
+        templates.create_station(tmp_path, templates.simulated_station())
+    assert (tmp_path / "station.toml").read_text() == TOP
+
+
+WORDS = st.sampled_from(
+    [*Station.model_fields, "driver", "sim", "top", "skew", "limit", "streams", "~no"]
+)
+VALUES = st.recursive(
+    WORDS | st.text(max_size=3) | st.integers(-9, 9) | st.floats() | st.booleans() | st.dates(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=3),
+)
+
+
+@given(st.dictionaries(WORDS, VALUES, max_size=2))
+def test_any_table_loads_or_gets_a_sentence(tmp_path_factory, table):
+    try:
+        assert load(tmp_path_factory.getbasetemp(), tomli_w.dumps(table)).store_root.is_absolute()
+    except RigdError as error:
+        assert str(error).endswith((".", "?"))
+
+
+def test_the_manual_has_every_key_that_is_not_a_devices():
+    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
+    for name, field in Station.model_fields.items():
+        assert re.search(rf"`\[?{name}\b", manual), name
+        if isinstance(field.default, BaseModel):
+            assert [
+                key for key in type(field.default).model_fields if f"`{key}`" not in manual
+            ] == []

@@ -1,0 +1,108 @@
+"""The user's own loop through the tap, and the operator's foot on a pedal."""
+
+import threading
+import time
+import wave
+
+import numpy as np
+import pytest
+
+import rigd
+import rigd_tap
+from rigd.daemon.speaker import TUNES, write_tune
+from tests.daemon.station import running
+from tests.pedals.fifo import FifoPedal
+from tests.tap.rig import private_endpoint
+
+KEYS = {"a": "start", "b": "success", "c": "flip"}
+A, B, C, ANY = 30, 48, 46, 57
+
+
+@pytest.fixture(scope="module")
+def station(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("station")
+    pedal = FifoPedal(folder / "pedal")
+    with private_endpoint() as endpoint:
+        tables = {
+            "arms": {},
+            "tap": {"endpoint": endpoint, "required": ["arm_state"]},
+            "pedals": {"foot": {"driver": "pedal", "device": str(folder / "pedal"), "keys": KEYS}},
+        }
+        done = threading.Event()
+        loop = threading.Thread(target=teleoperate, args=(endpoint, done))
+        with running(folder, **tables) as daemon:
+            daemon.request("start_shift", operator="op1")
+            daemon.until(lambda status: "teleoperation loop" in str(status["check"]))
+            loop.start()
+            try:
+                daemon.until(lambda status: "arm_state" in status["streams"])
+                daemon.begin_shift()
+                yield daemon, pedal
+            finally:
+                done.set()
+                loop.join()
+
+
+def teleoperate(endpoint, done):
+    joints = {"names": ["clock"], "units": "s", "endpoint": endpoint}
+    state = rigd_tap.Joints("arm_state", role="state", arm="arm", **joints)
+    force = rigd_tap.Signal("force", names=["z"], units="N", endpoint=endpoint)
+    while not done.wait(0.02):
+        now_ns = time.monotonic_ns()
+        state.publish([now_ns / 1e9], before_ns=now_ns, after_ns=now_ns)
+        force.publish([2.5])
+
+
+def press(pedal, key, until=lambda: time.sleep(0.06)):
+    pedal.down(key)
+    until()
+    pedal.up(key)
+    time.sleep(0.06)
+
+
+def test_what_the_loop_publishes_is_in_the_episode_at_its_own_times(station):
+    daemon, _ = station
+    with rigd.open_episode(daemon.take()["path"]) as episode:
+        assert episode.verdict["saved"]
+        time_ns = episode.cameras["top"].time_ns
+        assert episode.joints["arm_state"].at(time_ns)[:, 0] == pytest.approx(
+            time_ns / 1e9, abs=1e-6
+        )
+        assert set(episode.signals["force"]["values"].ravel()) == {2.5}
+
+
+def test_pedals_start_label_and_correct_a_take_and_survive_a_replug(station):
+    daemon, pedal = station
+    pedal.unplug()
+    daemon.until(lambda status: "Pedal foot" in str(status["warnings"]))
+    pedal.plug()
+    daemon.until(lambda status: status["state"] == "ready" and not status["warnings"])
+
+    before_ns = time.monotonic_ns()
+    press(pedal, A)
+    take_id = daemon.until("recording")["take"]["id"]
+    time.sleep(0.5)
+    press(pedal, ANY, until=lambda: daemon.until("ready"))  # Held.
+    assert daemon.verdict(take_id)["outcome"] == "failure"
+    press(pedal, C)
+
+    def is_success(status):
+        with rigd.open_episode(status["episodes"][-1]["path"]) as episode:
+            assert before_ns <= episode.meta["start_ns"]
+            return episode.meta["outcome"] == "success"
+
+    kinds = [said["kind"] for said in daemon.until(is_success)["announcements"]]
+    assert kinds[-4:] == ["start", "failure", "saved", "success"]
+
+
+def test_every_tune_is_audible_and_unlike_the_others(tmp_path):
+    sounds = set()
+    for kind, notes in TUNES.items():
+        write_tune(tmp_path / "tune.wav", kind)
+        with wave.open(str(tmp_path / "tune.wav")) as file:
+            first = np.frombuffer(file.readframes(round(notes[0][1] * file.getframerate())), "<i2")
+            sounds.add(first.tobytes() + file.readframes(1 << 20))
+        assert np.abs(np.fft.rfft(first)).argmax() / notes[0][1] == pytest.approx(
+            notes[0][0], abs=15
+        )
+    assert len(sounds) == len(TUNES)

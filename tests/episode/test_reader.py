@@ -1,0 +1,92 @@
+import shutil
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+from scipy.interpolate import interp1d
+
+import rigd
+from rigd.episode.depth import decode_depth, encode_depth
+from rigd.episode.verify import problem_with
+
+
+@pytest.fixture
+def episode(episode_path):
+    with rigd.open_episode(str(episode_path)) as opened:
+        yield opened
+
+
+def test_frames_are_the_same_in_any_order(episode):
+    camera = episode.cameras["wrist"]
+    frames = list(camera.frames())
+    assert len(frames) == len(camera) == 45
+    assert frames[0].shape == (64, 96, 3) and not np.array_equal(frames[0], frames[-1])
+    for index in [*np.random.default_rng(0).integers(45, size=40), 44, 44, -1, 0]:
+        assert np.array_equal(camera.frame(index), frames[index])
+    assert np.array_equal(camera.frame_at(camera.time_ns[20] + 10_000_000), frames[20])
+    with pytest.raises(IndexError, match="has 45"):
+        camera.frame(45)
+
+
+def test_joints_are_interpolated_at_frame_times_and_never_extrapolated(episode):
+    state, time_ns = episode.joints["main_state"], episode.cameras["top"].time_ns
+    expected = interp1d(state.time_ns, state["position"], axis=0)(time_ns)
+    assert state.at(time_ns) == pytest.approx(expected)
+    assert state.at(time_ns[0]).shape == (len(state.names),)
+    assert np.isnan(state.at(state.time_ns[-1] + 1)).all()
+    with pytest.raises(KeyError, match="This stream has"):
+        state["torque"]
+
+
+@given(arrays(np.uint16, (5, 7)))
+def test_depth_is_lossless(depth):
+    assert np.array_equal(decode_depth(encode_depth(depth), 5, 7), depth)
+
+
+def test_what_is_no_episode_gets_a_sentence(episode_path, tmp_path):
+    (tmp_path / "text.h5").write_text("hello")
+    (tmp_path / "cut.h5").write_bytes(episode_path.read_bytes()[:9000])
+    h5py.File(tmp_path / "other.h5", "w").close()
+    shutil.copy(episode_path, tmp_path / "later.h5")
+    with h5py.File(tmp_path / "later.h5", "r+") as file:
+        file.attrs["format_version"] = 2
+    expected = {
+        "none.h5": "not a file",
+        "text.h5": "not an episode",
+        "cut.h5": "damaged",
+        "other.h5": "not a rigd episode",
+        "later.h5": "Upgrade rigd",
+    }
+    for name, words in expected.items():
+        with pytest.raises(rigd.RigdError, match=words):
+            rigd.open_episode(tmp_path / name)
+
+
+def test_any_changed_or_missing_byte_is_found(episode_path, tmp_path):
+    data, copy = episode_path.read_bytes(), tmp_path / "copy.h5"
+    assert problem_with(episode_path) is None
+    for at in [
+        0,
+        31,
+        32,
+        511,
+        512,
+        len(data) - 1,
+        *np.random.default_rng(1).integers(len(data), size=20),
+    ]:
+        for damaged in (
+            data[:at],
+            data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :],
+            data + b"\0",
+        ):
+            copy.write_bytes(damaged)
+            assert "checksum" in problem_with(copy)
+
+
+def test_importing_rigd_loads_nothing_heavy():
+    code = "import sys, rigd.cli.main; print({'numpy', 'pydantic', 'zmq'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,0 +1,199 @@
+import pytest
+
+from rigd.errors import RigdError
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.status import status_of
+from rigd_calib.model import Calibration
+from rigd_drivers.sim.calibration import nominal_calibration
+from tests.shift.bench import Bench
+
+DEVICES = ("devices", None)
+WHOLE = {DEVICES, ("latency", "top"), ("latency", "wrist"), ("view", "top"), ("rest", "main")}
+HOUR_NS = 3600 * SECOND_NS
+
+
+@pytest.fixture
+def bench():
+    bench = Bench()
+    assert bench.begin_shift() == WHOLE
+    assert bench.machine.state == "ready"
+    return bench
+
+
+def meta_of_a_take(bench):
+    take_id = bench.machine.start()
+    bench.wait(1)
+    bench.machine.stop("operator", "success")
+    return bench.paper.takes[take_id]
+
+
+def warnings(bench):
+    return " ".join(status_of(bench.machine)["warnings"])
+
+
+def test_latency_is_measured_and_a_later_check_corrects_it(bench):
+    assert meta_of_a_take(bench)["latencies"]["top"]["latency_ms"] == 45
+    bench.latency_ms["top"] = 52
+    assert meta_of_a_take(bench)["latencies"]["top"]["latency_ms"] == 45
+    assert bench.check("latency") == {DEVICES, ("latency", "top"), ("latency", "wrist")}
+    meta = meta_of_a_take(bench)
+    assert meta["latencies"]["top"]["interval_ms"] == (49, 55)
+    (result,) = (r for r in meta["check"] if (r["part"], r["subject"]) == ("latency", "top"))
+    assert (result["figures"]["latency_ms"], result["previous_figures"]["latency_ms"]) == (52, 45)
+
+
+@pytest.mark.parametrize(
+    ("half_width_ms", "state"), [(3.4, "ready"), (10, "ready"), (10.1, "blocked")]
+)
+def test_a_wide_interval_is_waited_on_for_a_minute(half_width_ms, state):
+    bench = Bench()
+    bench.half_width_ms["wrist"] = half_width_ms
+    bench.machine.start_shift("op1", None)
+    assert bench.wait(59) == "checking"
+    assert status_of(bench.machine)["check"]["prompt"]["text"].endswith("view of: wrist.")
+    assert bench.wait(5) == state
+    assert "camera wrist" in (warnings(bench) if state == "ready" else bench.reasons)
+
+
+def test_a_failed_check_names_the_remedy_records_nothing_and_repeats_only_the_rest():
+    bench = Bench()
+    bench.unknown["top"] = "unexplained"
+    bench.begin_shift()
+    with pytest.raises(RigdError, match=r"camera top.*Point it at a follower arm") as error:
+        bench.machine.start()
+    assert error.value.exit_status == 1
+    bench.unknown.clear()
+    assert bench.check() == WHOLE - {("latency", "wrist")}
+    assert bench.machine.state == "ready"
+
+
+def test_what_is_declared_or_switched_off_is_said_in_every_episode():
+    cameras = {
+        "top": {"driver": "sim", "latency_ms": 44},
+        "wrist": {"driver": "sim", "arm": "main"},
+    }
+    bench = Bench(cameras=cameras, check={"latency": False, "rest": False, "watch": False})
+    assert bench.begin_shift() == {DEVICES}
+    meta = meta_of_a_take(bench)
+    latencies = {
+        name: (each["latency_ms"], each["source"]) for name, each in meta["latencies"].items()
+    }
+    assert latencies == {"top": (44, "declared"), "wrist": (0, "off")}
+    assert {r["part"] for r in meta["check"] if r["verdict"] == "off"} >= {
+        "latency",
+        "geometry",
+        "view",
+        "rest",
+    }
+    assert not meta["calibrated"]
+
+
+@pytest.mark.parametrize(
+    ("stream", "repeated"),
+    [
+        ("top", {("latency", "top"), ("view", "top")}),
+        ("main_state", {("latency", "top"), ("latency", "wrist"), ("rest", "main")}),
+        ("main_leader", {("rest", "main")}),
+    ],
+)
+def test_a_replaced_device_ends_only_what_it_touches(bench, stream, repeated):
+    bench.reopen(stream, serial="another")
+    assert bench.wait(1) == "blocked"
+    assert bench.check() == {DEVICES} | repeated
+
+
+def test_a_reopened_device_needs_only_ordinary_motion(bench):
+    bench.unknown["top"] = "still"
+    bench.reopen("top")
+    assert bench.wait(1) == "ready"
+    latencies = meta_of_a_take(bench)["latencies"]
+    assert (latencies["top"]["confirmed"], latencies["wrist"]["confirmed"]) == (False, True)
+    bench.unknown.clear()
+    bench.wait(1)
+    assert meta_of_a_take(bench)["latencies"]["top"]["confirmed"]
+
+
+def test_a_check_survives_a_restart_new_limits_and_a_handover_but_not_a_reboot(bench):
+    bench.restart(gates={"skew": {"limit": 20}})
+    bench.machine.hand_over("op2", "form 7")
+    assert bench.wait(1) == "ready"
+    meta = meta_of_a_take(bench)
+    assert (meta["operator"], meta["consent"]) == ("op2", "form 7")
+    assert meta["latencies"]["wrist"]["latency_ms"] == 31
+    assert bench.jump(boot_id="another") == "blocked"
+    assert "rebooted" in bench.reasons
+    assert bench.check() == WHOLE
+
+
+def test_expiry_warns_ahead_counts_sleep_and_spares_the_take_in_progress(bench):
+    assert bench.jump(slept_ns=12 * HOUR_NS - 20 * SECOND_NS) == "ready"
+    assert "expires in 1 min" in warnings(bench)
+    take_id = bench.machine.start()
+    assert bench.wait(30) == "recording"
+    bench.machine.stop("operator", "success")
+    assert bench.paper.takes[take_id]["check_problem"] is None
+    assert "expired" in bench.reasons
+
+
+def test_a_lasting_skew_failure_blocks_until_latency_is_measured_again(bench):
+    bench.latency_ms["wrist"] += 40
+    assert bench.wait(10) == "ready"
+    assert bench.wait(20) == "blocked"
+    assert "camera wrist" in bench.reasons and "rigd shift check latency" in bench.reasons
+    bench.unknown["wrist"] = "still"
+    assert bench.wait(5) == "blocked"
+    bench.unknown.clear()
+    assert bench.check() == {DEVICES, ("latency", "wrist")}
+    assert bench.wait(40) == "ready"
+
+
+def test_a_moved_camera_ends_its_own_checks_even_across_a_restart(bench):
+    bench.calibration = Calibration.model_validate(nominal_calibration(bench.station.devices))
+    assert bench.wait(1) == "blocked"
+    assert bench.check() == {DEVICES, ("geometry", "top"), ("geometry", "wrist")}
+    bench.views["top"] = {"state": "moved", "shift_px": 3.2, "since_ns": bench.now.station_ns}
+    assert bench.wait(0.5) == "blocked"
+    bench.views.clear()
+    bench.restart()
+    assert "top has moved by 3.2 px" in bench.reasons
+    assert bench.check() == {DEVICES, ("view", "top"), ("geometry", "top")}
+
+
+def test_a_bump_just_before_the_stop_is_waited_for(bench):
+    take_id = bench.machine.start()
+    bench.wait(2)
+    bench.views["top"] = {"state": "shaken", "since_ns": bench.now.station_ns - 1}
+    bench.machine.stop("operator", "success")
+    bench.wait(2)
+    assert take_id not in bench.paper.ended
+    bench.views["top"]["state"] = "moved"
+    bench.wait(0.5)
+    assert take_id in bench.paper.ended
+    assert "moved" in [incident["kind"] for incident in bench.paper.takes[take_id]["incidents"]]
+
+
+def test_a_changed_rig_gets_a_new_revision_and_is_asked_for_a_reason(bench):
+    bench.machine.end_shift()
+    bench.restart(setup={"fingers": "soft"})
+    bench.reopen("top", firmware="2.0")
+    bench.wait(1)
+    bench.begin_shift()
+    assert meta_of_a_take(bench)["rig_revision"] == 2
+    assert "setup.fingers" in warnings(bench) and "firmware of top" in warnings(bench)
+    bench.machine.shifts.explain_revision("worn out", bench.now)
+    bench.begin_shift()
+    assert "changed" not in warnings(bench)
+    assert meta_of_a_take(bench)["rig_revision"] == 2
+
+
+def test_a_missing_device_fails_the_check_by_name():
+    bench = Bench()
+    bench.silent.add("wrist")
+    bench.wait(5)
+    assert bench.begin_shift() == {DEVICES}
+    assert "wrist" in bench.reasons
+
+
+def test_an_unknown_part_offers_the_nearest(bench):
+    with pytest.raises(RigdError, match="Did you mean 'latency'"):
+        bench.machine.check("latncy")

@@ -1,0 +1,153 @@
+import json
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigd.errors import RigdError
+from rigd.shift.gestures import Gesture
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.status import status_of
+from tests.shift.bench import Bench
+
+
+@pytest.fixture
+def bench():
+    bench = Bench()
+    bench.begin_shift()
+    return bench
+
+
+def test_a_command_in_the_wrong_state_says_what_to_do_first():
+    bench = Bench()
+    machine = bench.machine
+    for command, first in [
+        (machine.start, "rigd shift start"),
+        (machine.end_shift, "rigd shift start"),
+        (lambda: machine.mark("x"), "rigd start"),
+        (lambda: machine.stop("operator"), "rigd start"),
+    ]:
+        with pytest.raises(RigdError, match=first):
+            command()
+    machine.start_shift("op1", None)
+    with pytest.raises(RigdError, match="check is running"):
+        machine.start()
+    bench.finish_check()
+    machine.start()
+    for command in (machine.start, machine.end_shift, lambda: machine.check(None)):
+        with pytest.raises(RigdError, match="rigd stop"):
+            command()
+
+
+def test_the_next_take_starts_while_the_last_is_filed_and_keeps_the_task(bench):
+    first = bench.machine.start("stack")
+    bench.wait(1)
+    bench.machine.stop("operator", "success")
+    second = bench.machine.start()
+    bench.wait(2)
+    assert bench.paper.takes[second]["task"] == "stack"
+    assert bench.paper.ended == {first}
+    assert bench.said[-4:] == ["start", "success", "start", "saved"]
+
+
+def test_ids_keep_their_order_when_the_wall_clock_steps_back(bench):
+    ids = []
+    for _ in range(3):
+        ids.append(bench.machine.start())
+        bench.jump(wall=bench.now.wall - timedelta(hours=1))
+        bench.machine.stop("operator", "success")
+    assert ids == sorted(ids)
+    assert all(t["stop_ns"] - t["start_ns"] == SECOND_NS // 4 for t in bench.paper.takes.values())
+
+
+def test_a_timed_take_has_no_outcome_until_one_is_given(bench):
+    take_id = bench.machine.start(duration_s=2.1)
+    assert bench.wait(3) == "ready"
+    meta = bench.paper.takes[take_id]
+    assert (meta["stop_ns"] - meta["start_ns"], meta["outcome"]) == (2_100_000_000, None)
+    bench.machine.perform(Gesture("success", bench.now.station_ns))
+    assert bench.paper.labels == [(take_id, "success")]
+
+
+def test_the_last_label_can_be_corrected_and_a_stray_success_changes_nothing(bench):
+    take_id = bench.machine.start()
+    for action in ("success", "fail_last", "success", "flip"):
+        bench.machine.perform(Gesture(action, bench.now.station_ns))
+    assert bench.paper.labels == [(take_id, "failure"), (take_id, "success")]
+    assert bench.said[-4:] == ["success", "failure", "blocked", "success"]
+
+
+def test_a_lost_device_costs_the_take_at_once_but_not_the_shift(bench):
+    bench.machine.start()
+    bench.silent.add("top")
+    bench.wait(4)
+    assert bench.said.count("lost") == 1
+    take_id = bench.machine.stop("discarded")
+    assert bench.wait(11) == "blocked"
+    assert take_id in bench.paper.ended
+    bench.silent.clear()
+    assert bench.wait(0.5) == "ready"
+
+
+def test_too_little_disk_starts_no_take_and_ends_one_while_it_still_fits(bench):
+    bench.free_bytes = 10**9
+    assert bench.wait(0.5) == "blocked"
+    with pytest.raises(RigdError, match=r"1\.0 GB free"):
+        bench.machine.start()
+    bench.free_bytes = 3 * 10**9
+    bench.wait(0.5)
+    take_id = bench.machine.start()
+    bench.free_bytes = 17 * 10**8
+    assert bench.wait(0.5) == "recording"
+    bench.free_bytes = 15 * 10**8
+    assert bench.wait(0.5) == "blocked"
+    assert bench.paper.takes[take_id]["termination"] == "interrupted"
+
+
+def test_a_suspend_interrupts_the_take(bench):
+    take_id = bench.machine.start()
+    assert bench.jump(slept_ns=60 * SECOND_NS) == "ready"
+    assert "suspended" in bench.paper.takes[take_id]["interruption"]
+
+
+MOVES = {
+    "shift": lambda b: b.machine.start_shift("op", None),
+    "ready": lambda b: b.begin_shift(),
+    "check": lambda b: b.machine.check(None),
+    "end": lambda b: b.machine.end_shift(),
+    "start": lambda b: b.machine.start(),
+    "timed": lambda b: b.machine.start(duration_s=1),
+    "stop": lambda b: b.machine.stop("operator"),
+    "mark": lambda b: b.machine.mark("x"),
+    "wait": lambda b: b.wait(4),
+    "unplug": lambda b: b.silent.add("top"),
+    "replug": lambda b: b.silent.clear(),
+    "replace": lambda b: b.reopen("wrist", serial=str(b.now.station_ns)),
+    "reboot": lambda b: b.jump(boot_id=str(b.now.station_ns)),
+} | {
+    action: lambda b, action=action: b.machine.perform(Gesture(action, b.now.station_ns))
+    for action in ("success", "failure", "discard", "flip")
+}
+
+
+@given(st.lists(st.sampled_from([*MOVES, *["start", "ready"] * 2]), max_size=25))
+def test_no_order_of_events_records_unchecked_or_invents_a_success(moves):
+    bench = Bench()
+    for move in moves:
+        takes, was = set(bench.paper.takes), bench.machine.state
+        try:
+            MOVES[move](bench)
+        except RigdError:
+            assert (set(bench.paper.takes), bench.machine.state) == (takes, was)
+        for take_id in bench.paper.takes.keys() - takes:
+            meta = bench.paper.takes[take_id]
+            assert was == "ready"
+            assert {result["verdict"] for result in meta["check"]} <= {"pass", "off"}
+        bench.wait(0.25)
+        json.dumps(status_of(bench.machine), allow_nan=False)
+    successes = [meta for meta in bench.paper.takes.values() if meta["outcome"] == "success"]
+    assert len(successes) <= moves.count("success")
+    bench.machine.shut_down()
+    bench.wait(12)
+    assert bench.paper.ended == set(bench.paper.takes)
