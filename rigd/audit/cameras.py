@@ -77,9 +77,17 @@ class CameraTally:
             )
         if changed := self.outcomes["change"]:
             yield f"{camera} slips or drifts in mid-episode in {self._share(changed)}."
-        for reason, because in UNKNOWN_BECAUSE.items():
-            if (count := self.outcomes[reason]) and (reason != "imprecise" or not self.skews_ms):
-                yield f"{camera} cannot be timed in {self._share(count)}: {because}."
+        untimed = {
+            because: count
+            for reason, because in UNKNOWN_BECAUSE.items()
+            if (count := self.outcomes[reason]) and (reason != "imprecise" or not self.skews_ms)
+        }
+        if untimed:
+            whys = [
+                f"in {count} {why}" if len(untimed) > 1 else why for why, count in untimed.items()
+            ]
+            share_untimed = self._share(sum(untimed.values()))
+            yield f"{camera} cannot be timed in {share_untimed}: {', and '.join(whys)}."
         if pooled.jitter_ms and pooled.jitter_ms >= NOTABLE_JITTER_MS:
             yield f"{camera}'s timing jitters by {pooled.jitter_ms:.0f} ms from frame to frame."
 

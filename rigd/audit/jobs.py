@@ -11,7 +11,7 @@ from rigd.episode import layout
 from rigd.episode.store import ID_PATTERN
 from rigd.errors import RigdError
 from rigd.gates.rules import Preset
-from rigd_drivers.datasets import ColumnError, DatasetError
+from rigd_drivers.datasets import ColumnError
 from rigd_drivers.datasets.episode import Choices, Source
 from rigd_drivers.datasets.lerobot_info import INFO
 from rigd_drivers.datasets.reader import find_episodes, read_episode
@@ -96,7 +96,7 @@ def _probe(sources: list[Source | Path], choices: Choices) -> None:
             return
         except ColumnError as error:
             unfound = error
-        except DatasetError:
+        except Exception:  # Its own audit will say what is wrong with it.
             continue
     if unfound:
         raise unfound

@@ -12,7 +12,14 @@ from rigd.pages.plots import Dot, Line, plot
 
 MOST_DETAILS = 150
 MOST_ROWS = 5000
+JPEG_URL = "data:image/jpeg;base64,"
 ROLE_TONES = {"state": "first", "command": "second", "leader": "quiet"}
+TILES = {
+    "saved": "saved",
+    "flagged": "saved with flags",
+    "refused": "refused",
+    "damaged": "damaged",
+}
 EFFECTS = {"refuse": ("refuses", "bad"), "flag": ("flags", "warn")}
 SKEW_LEGEND = (
     "Skew is a frame's time minus the time at which the joints were in the pose that it shows, so "
@@ -21,7 +28,7 @@ SKEW_LEGEND = (
 
 
 def render(report: Report, name: str) -> Html:
-    counts = ((str(report.counts[key]), key, TONES[key]) for key in TONES if report.counts[key])
+    counts = ((str(report.counts[key]), label, TONES[key]) for key, label in TILES.items())
     detailed = _worth_details(report)
     return page(
         f"Audit of {name}",
@@ -30,7 +37,7 @@ def render(report: Report, name: str) -> Html:
         tiles(counts),
         tag("h2", "Conclusions"),
         tag("ul", *(tag("li", _with_code(sentence)) for sentence in report.conclusions())),
-        *(tag("p", note, class_="quiet") for note in report.notes),
+        *(tag("p", _with_code(note), class_="quiet") for note in report.notes),
         tag("h2", "Skew by episode"),
         tag("p", SKEW_LEGEND, class_="quiet"),
         tag("div", *_overview(report), class_="plots"),
@@ -101,7 +108,7 @@ def _details(audited: Audited) -> Html:
     about = tag("span", " · ".join(filter(None, (length, result.task))), class_="quiet")
     stored = result.stored.refusals if result.stored else []
     pictures = (
-        tag("figure", tag("img", src=f"data:image/jpeg;base64,{jpeg}", alt=f"A frame of {name}"))
+        tag("figure", tag("figcaption", name), tag("img", src=JPEG_URL + jpeg, alt="One frame"))
         for name, jpeg in audited.figures.pictures.items()
     )
     gates = table(("gate", "stream", "verdict", "value", "limit", ""), map(_gate_row, result.gates))

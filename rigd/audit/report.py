@@ -59,7 +59,7 @@ class Report:
     @property
     def headline(self) -> str:
         saved, flagged = self.counts["saved"] + self.counts["flagged"], self.counts["flagged"]
-        flags = f", {flagged} of them with flags" if flagged else ""
+        flags = f", {flagged} with flags" if flagged else ""
         return f"rigd would save {share(saved, self.counts.total())}{flags}."
 
     def conclusions(self) -> Iterator[str]:

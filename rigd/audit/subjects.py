@@ -19,19 +19,21 @@ from rigd.errors import RigdError
 from rigd.gates.recording import Recording, Series
 from rigd.gates.rules import Rules
 from rigd.gates.verdict import Verdict
-from rigd_drivers.datasets.episode import Episode, Source
+from rigd_drivers.datasets.episode import Episode, Form, Source
 from rigd_drivers.datasets.footage import pixels
 from rigd_drivers.datasets.reader import read_episode
 
 RATE_TOLERANCE = 0.05
 IMPLIED_RATE_TOLERANCE = 0.1
 
+Frames = Callable[[], Iterator[NDArray[Any]]]
+
 
 @dataclass(frozen=True)
 class Subject:
     recording: Recording
     rules: Rules
-    frames: dict[str, Callable[[], Iterator[NDArray[Any]]]]  # Grey, or depth, by stream.
+    frames: dict[str, Frames]  # Grey, or depth, by stream.
     task: str
     notes: tuple[str, ...] = ()
     stored: Verdict | None = None
@@ -71,7 +73,8 @@ def _own_frames(path: Path, camera: str) -> Iterator[NDArray[Any]]:
 
 def _foreign(source: Source, options: Options) -> Subject:
     episode = read_episode(source, options.choices)
-    streams, frames = {}, {}
+    streams: dict[str, Series] = {}
+    frames: dict[str, Frames] = {}
     for each in episode.channels:
         key = "position" if each.stream.kind == "joints" else "values"
         columns = {"time_ns": each.time_ns, key: each.values}
@@ -81,7 +84,7 @@ def _foreign(source: Source, options: Options) -> Subject:
         stream = camera.stream.model_copy(update={"name": camera.key})
         times = {"time_ns": camera.time_ns}
         streams[camera.key] = Series(stream, times, measured_time=camera.measured_time)
-        form = "depth" if stream.kind == "depth" else "grey"
+        form: Form = "depth" if stream.kind == "depth" else "grey"
         frames[camera.key] = partial(camera.footage.frames, form)
     # Streams with stamps of their own begin and end a little apart, which is no gap.
     start_ns = max(int(series.columns["time_ns"].min()) for series in streams.values())
@@ -92,8 +95,11 @@ def _foreign(source: Source, options: Options) -> Subject:
 
 
 def _notes(episode: Episode) -> Iterator[str]:
-    declared_hz, state = episode.rate_hz, " and ".join(episode.state_columns)
-    action = " and ".join(episode.action_columns)
+    declared_hz = episode.rate_hz
+    state, action = (
+        " with ".join(f"`{key}`" for key in keys)
+        for keys in (episode.state_columns, episode.action_columns)
+    )
     commanded = any(
         each.stream.role == "command" for each in episode.channels if each.stream.kind == "joints"
     )

@@ -10,6 +10,7 @@ from rigd.audit.report import Report, standing
 from rigd.audit.rows import cells, headings
 
 MOST_ROWS = 200
+PIPED_WIDTH = 400
 STYLES = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "": ""}
 
 
@@ -23,6 +24,9 @@ def print_report(report: Report, console: Console) -> None:
     telling = (result for result in results if total <= MOST_ROWS or standing(result) != "saved")
     for result in islice(telling, MOST_ROWS):
         table.add_row(*(_text(*cell) for cell in cells(result, cameras, stored=stored)))
+    table.columns[0].no_wrap = True  # An ID is for copying.
+    if not console.is_terminal:
+        console.width = PIPED_WIDTH
     console.print(table)
     console.print(_text("Skew and lag are in ms. A positive skew is a late stamp.", "quiet"))
     if table.row_count < total:

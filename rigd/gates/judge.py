@@ -17,6 +17,7 @@ FINAL_AT_ONCE: tuple[GateFunction, ...] = (
     session.complete,
     session.shift_check,
     session.seam,
+    session.camera_bumps,
     rows.missing_stream,
     rows.clock,
     rows.time_order,
@@ -28,6 +29,7 @@ FINAL_AT_ONCE: tuple[GateFunction, ...] = (
     image.blur,
     image.empty_depth,
     repeats.frozen_picture,
+    following.frozen_joints,
     joints.joint_jump,
     joints.joint_limits,
     skew.skew,
@@ -52,6 +54,7 @@ NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
     style.gripper_idle,
     style.stall,
     skew.camera_skew,
+    skew.sync_drift,
 )
 
 

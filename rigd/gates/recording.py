@@ -11,6 +11,16 @@ from rigd_drivers.streams import Stream
 
 Outcome = Literal["success", "failure"]
 Termination = Literal["operator", "time_limit", "discarded", "interrupted"]
+IncidentKind = Literal[
+    "device_lost",
+    "reopened",
+    "clock_changed",
+    "clock_reset",
+    "seam",
+    "cut_short",
+    "moved",
+    "shaken",
+]
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class Incident:
 
     time_ns: int
     stream: str | None
-    kind: Literal["device_lost", "reopened", "clock_changed", "clock_reset", "seam", "cut_short"]
+    kind: IncidentKind
     message: str
 
 
@@ -57,3 +67,5 @@ class Recording:
     lags_ms: Mapping[str, float | None]  # By arm.
     incidents: tuple[Incident, ...] = ()
     session: Session | None = None  # None for another recorder's data.
+    # By camera: its skew at the take's last sync event, minus that at the first.
+    sync_drifts: Mapping[str, Skew] = field(default_factory=dict)

@@ -84,7 +84,7 @@ def plot(
     shapes += [_dot(dot, x, y, radius_px=3 if len(dots) <= CROWD else 1.5) for dot in dots]
     legend = (tag("span", line.label, class_=f"key {line.tone}") for line in lines)
     picture = tag("svg", *shapes, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=caption)
-    return tag("figure", tag("figcaption", caption, *legend), picture)
+    return tag("figure", tag("figcaption", caption), picture, tag("div", *legend, class_="legend"))
 
 
 def _frame(x: _Axis, y: _Axis, x_label: str, y_label: str, *, whole_x: bool) -> Iterator[Html]:

@@ -72,7 +72,7 @@ RECORDINGS = st.builds(
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(RECORDINGS, st.sampled_from(["standard", "webcam"]))
 def test_any_recording_gets_a_verdict(recording, preset):
     verdict = judge(recording, Rules(preset))

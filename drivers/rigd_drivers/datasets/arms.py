@@ -15,6 +15,8 @@ ONE_ARM_WIDTHS = (6, 7, 8)  # Where names say nothing, these end in a gripper,
 TWO_ARM_WIDTHS = (12, 14, 16)  # and these are two such arms.
 GRIPPER_TRAVELS = ((0.12, 0.08), (2.0, 1.0), (130.0, 100.0))  # By the largest value.
 NORMALISED_LIMIT = 100.0  # LeRobot clamps calibrated joints here.
+NEAR_SHARE = 0.3  # Of the positions themselves. No step or velocity stays this near them.
+FOLLOWING_SHARE = 0.7  # Of the motion.
 FOLLOWS_CORRELATION = 0.7
 FOLLOWS_SPREAD_RATIO = 3.0
 LONGEST_LAG_S = 1.0
@@ -66,7 +68,7 @@ def _side(name: str) -> str:
 def _describe(state: Vector, own: list[int], arm: str, rate_hz: float) -> JointStream:
     names, values = [state.names[i] for i in own], np.nan_to_num(state.values[:, own])
     is_gripper = [_is_gripper(name) for name in names]
-    if not state.named and len(own) in ONE_ARM_WIDTHS:
+    if not any(is_gripper) and _ends_in_gripper(names, named=state.named):
         is_gripper[-1] = True
     is_pose = not state.named or any(w.says(name, w.POSE | {"x"}) for name in names)
     units, grippers = [], {}
@@ -93,6 +95,13 @@ def _describe(state: Vector, own: list[int], arm: str, rate_hz: float) -> JointS
 def _is_gripper(name: str) -> bool:
     hand = w.says(name, {"hand", "effector"}) and not w.says(name, w.POSE | {"x", "y", "z"})
     return hand or w.says(name, w.GRIPPER)
+
+
+def _ends_in_gripper(names: list[str], *, named: bool) -> bool:
+    """Six joints that are only numbered may well be a whole arm. A seventh is mostly its gripper."""
+    numbered = names[-1].removesuffix(".pos")[-1:].isdigit()
+    widths = ONE_ARM_WIDTHS[1:] if named else ONE_ARM_WIDTHS
+    return numbered and len(names) in widths and not w.says(names[-1], w.POSE)
 
 
 def _is_rotation(name: str) -> bool:
@@ -166,14 +175,22 @@ def _follows(command: JointStream, asked: Floats, reached: Floats) -> bool:
         return False
     spread = reached.std(axis=0)
     moves = spread > MOVES_STEPS * np.abs(np.diff(reached, axis=0)).mean(axis=0)
-    if np.abs(asked - reached).mean() <= np.abs(reached).mean() / 4 or not moves.any():
-        return bool(np.abs(asked - reached).mean() <= np.abs(reached).mean() / 2)
+    is_near = np.abs(asked - reached).mean() <= NEAR_SHARE * np.abs(reached).mean()
+    if is_near or not moves.any():
+        return bool(is_near)
     asked, reached, spread = asked[:, moves], reached[:, moves], spread[moves]
     shifts = range(min(len(asked) // 2, round(LONGEST_LAG_S * (command.rate_hz or 0))) + 1)
-    best = np.max([_correlation(asked[: len(asked) - by], reached[by:]) for by in shifts], axis=0)
+
+    def likeness(to: Floats) -> Floats:
+        return np.asarray(
+            np.max([_correlation(asked[: len(to) - by], to[by:]) for by in shifts], 0)
+        )
+
+    to_position, to_velocity = likeness(reached), likeness(np.diff(reached, axis=0))
     ratio = asked.std(axis=0) / spread
     alike = (ratio < FOLLOWS_SPREAD_RATIO) & (ratio > 1 / FOLLOWS_SPREAD_RATIO)
-    return bool(np.average(alike & (best > FOLLOWS_CORRELATION), weights=spread) > 0.7)
+    follows = alike & (to_position > np.maximum(to_velocity, FOLLOWS_CORRELATION))
+    return bool(np.average(follows, weights=spread) > FOLLOWING_SHARE)
 
 
 def _correlation(first: Floats, second: Floats) -> Floats:

@@ -12,7 +12,7 @@ from rigd_drivers.datasets.episode import Column, Floats
 USUAL_STATE = ("observation.state", "observations.qpos", "observation.qpos", "state", "qpos")
 USUAL_ACTION = ("action", "actions")
 GRIPPER_COLUMN = w.vocabulary("gripper grippers hand hands effector")
-EMPTY_NAME = w.vocabulary("motor motors state states action actions dim value axis")
+EMPTY_NAME = w.vocabulary("motor motors state states action actions dim value axis qpos")
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,12 @@ def side_by_side(columns: Mapping[str, Column], keys: Sequence[str]) -> Vector:
         names += own
     if len(set(names)) < len(names):
         names = [f"{name}#{index}" for index, name in enumerate(names)]
-    said = {word for name in names for word in w.words(name) if not word.isdigit()}
+    given = (name for key in keys for name in columns[key].names or ())
+    said = {word for name in given for word in w.words(name) if not word.isdigit()}
     return Vector(
         np.hstack([columns[key].values for key in keys]),
         tuple(names),
-        named=bool(said - EMPTY_NAME - {"qpos"}),
+        named=len(keys) > 1 or bool(said - EMPTY_NAME),
     )
 
 

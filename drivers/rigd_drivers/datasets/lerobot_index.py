@@ -30,7 +30,10 @@ def find(root: Path) -> list[Source]:
         raise DatasetError(
             f"{root} is LeRobot {info.codebase_version}. Convert it to v2.0, v2.1 or v3.0."
         )
-    return list(_version_2(root, info) if major == "2" else _version_3(root, info))
+    try:
+        return list(_version_2(root, info) if major == "2" else _version_3(root, info))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DatasetError(f"The list of episodes in {root / 'meta'} is malformed.") from error
 
 
 def _version_2(root: Path, info: Info) -> Iterator[Source]:

@@ -88,11 +88,12 @@ def _chosen(footage: dict[str, Footage], names: tuple[str, ...]) -> dict[str, Fo
 
 def _cameras(table: Table, choices: Choices, clocks: Clocks, taken: set[str]) -> tuple[Camera, ...]:
     cameras: list[Camera] = []
+    keys = set(taken)
     for feature, footage in _chosen(table.colour | table.depth, choices.cameras).items():
         key = camera_key(feature)
         time_ns, measured = clocks.camera(key)
-        if key in taken or any(key == camera.key for camera in cameras):
-            key = feature
+        key = feature if key in keys else key
+        keys.add(key)
         name = _valid_name(key, taken)
         taken.add(name)
         width, height, file_rate_hz = footage.describe()

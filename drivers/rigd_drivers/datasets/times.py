@@ -11,7 +11,7 @@ from rigd_drivers.datasets.episode import Floats, Table, Times
 
 NS_PER_UNIT = (10**9, 10**6, 10**3, 1)
 RATE_RATIO = 10  # No set is further than this from its declared rate, so it settles the unit.
-MADE_UP_NS = 200_000  # Within this of the declared grid, a time was computed.
+MADE_UP_NS = 600_000  # Within this of the declared grid, a time was computed and rounded.
 SAME_CLOCK_NS = 2_000_000_000
 LARGEST_NS = 2.0**63
 OF_CAMERAS = w.vocabulary("image images camera cameras cam video depth")

@@ -174,7 +174,8 @@ def _dropped(series: Series, time_s: Floats) -> int:
     behind = time_s / period_s - np.arange(len(time_s))
     # A late frame is followed by punctual ones. After a drop, all stay a period behind.
     lasting = sliding_window_view(behind, CATCH_UP_FRAMES).min(axis=1)
-    return max(counted, int(np.rint(np.diff(lasting)).clip(min=0).sum()))
+    slips = np.diff(lasting[::CATCH_UP_FRAMES], append=lasting[-1])
+    return max(counted, int(np.rint(slips).clip(min=0).sum()))
 
 
 def _apart_ms(time_s: Floats, other_s: Floats) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rigd.gates.motion import Motion
-from rigd.gates.runs import Floats
+from rigd.gates.runs import Floats, Mask, runs
 from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
 
@@ -15,6 +15,7 @@ COPY_RAD = 1e-6
 COPY_SHARE = 0.98
 MOVED_RAD = 0.01
 WORKED_RAD = 0.12  # Over less, a joint mostly sticks, and that is not the lag of its work.
+SHORTEST_FREEZE_S = 0.1
 ROW_SHIFTS = {0: "the state", 1: "the next row's state", -1: "the previous row's state"}
 
 
@@ -59,6 +60,24 @@ def offset(take: Take) -> Iterator[Finding]:
         )
 
 
+def frozen_joints(take: Take) -> Iterator[Finding]:
+    """A leader alone proves nothing, since a clutch lets it move while the arm waits."""
+    for state in _states(take):
+        name, (told, joints) = state.stream.name, _told(take, state)
+        check = take.check("frozen_joints", name)
+        if told is None or told.stream.role != "command":
+            yield check.unknown(f"The {name} stream has no command to say when it should change.")
+            continue
+        asked = told.at(state.time_s)[:, _columns(told, joints)]
+        same = np.abs(np.diff(state.position[:, ~state.is_gripper], axis=0)).max(axis=1) == 0
+        length_s, from_s = max(_ignored(state.time_s, same, asked), default=(0.0, 0.0))
+        yield check.at_most(
+            length_s,
+            f"The {name} stream froze{take.at(from_s)}, and ignored its command for {length_s:.1f} "
+            "s. Check that the arm is powered, and that its loop reads it anew each time.",
+        )
+
+
 def copied_command(take: Take) -> Iterator[Finding]:
     for state in _states(take):
         told, joints = _told(take, state)
@@ -76,6 +95,15 @@ def copied_command(take: Take) -> Iterator[Finding]:
             f"The {name} stream is only a copy of {source}, so it shows neither lag nor force. "
             "Record what the robot was really sent.",
         )
+
+
+def _ignored(time_s: Floats, same: Mask, asked: Floats) -> Iterator[tuple[float, float]]:
+    """How long each run of equal rows goes on after the command has left, and when it starts."""
+    for first, last in runs(same):
+        if time_s[last] - time_s[first] > SHORTEST_FREEZE_S:
+            away = np.abs(asked[first:last] - asked[first]).max(axis=1) > WORKED_RAD
+            if away.any():
+                yield time_s[last] - time_s[first + away.argmax()], time_s[first]
 
 
 def _same(asked: Floats, reached: Floats, shift: int) -> bool:

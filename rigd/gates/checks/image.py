@@ -64,14 +64,19 @@ def hunting_exposure(take: Take) -> Iterator[Finding]:
             yield check.unknown(unmeasured(series))
             continue
         time_s, brightness, difference = measured
-        of_light = np.abs(np.diff(brightness)) > LIGHT_SHARE * difference[1:]
-        steps = np.where(of_light, np.diff(np.log(brightness.clip(DARK_BRIGHTNESS, 255))), 0)
-        swings, from_s = most_swings(time_s[1:], steps.cumsum(), HUNTING_SWING, HUNTING_WINDOW_S)
+        steps = np.diff(np.log(brightness.clip(DARK_BRIGHTNESS, 255)), prepend=0)
+        light = np.where(light_changed(brightness, difference), steps, 0).cumsum()
+        swings, from_s = most_swings(time_s, light, HUNTING_SWING, HUNTING_WINDOW_S)
         yield check.at_most(
             swings,
             f"{title(series)}'s brightness swings {swings} times in {HUNTING_WINDOW_S:g} s"
             f"{take.at(from_s)}. Fix its exposure, and steady the light.",
         )
+
+
+def light_changed(brightness: Floats, difference: Floats) -> Mask:
+    """Which pictures differ from the one before mostly in how bright they are."""
+    return np.asarray(np.abs(np.diff(brightness, prepend=np.nan)) > LIGHT_SHARE * difference)
 
 
 def unmeasured(series: Series) -> str:

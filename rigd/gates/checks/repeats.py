@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rigd.gates.checks.image import unmeasured
+from rigd.gates.checks.image import light_changed, unmeasured
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, Mask, runs
 from rigd.gates.take import Take, title
@@ -20,26 +20,30 @@ CLEAR_CHANGE = 6.0
 REPEAT_SHARE = 0.25  # Of the change in the frames around a repeat.
 AROUND_FRAMES = 3
 EDGE_FRAMES = 5
-ABRUPT_SHARE = 0.8
+TWITCH_FRAMES = 2  # A still picture twitches at a key frame.
+LEAP_RATIO = 2.0
+FULL_SHARE = 0.9
 MIN_MOVING_FRAMES = 15
+MIN_REPEATS = 5
+SUDDEN_SHARE = 0.6
 
 
 def frozen_picture(take: Take) -> Iterator[Finding]:
     for name, series in take.streams("camera"):
         check = take.check("frozen_picture", name)
-        measured = take.measures(series, "identical", "change", "difference")
+        measured = take.measures(series, "identical", "change", "difference", "brightness")
         followed = _followed(take, name)
         if measured is None:
             yield check.unknown(unmeasured(series))
         elif not take.robot:
             yield check.unknown(f"There are no joints to say when the {name} camera should change.")
         else:
-            time_s, identical, change, difference = measured
-            frozen = runs(identical == 1) if followed or len(take.robot) == 1 else []
-            # A live window may end anywhere, so only identical pictures are proof there.
-            if not take.live:
-                quiet = runs(change < QUIET_CHANGE)
-                frozen += [run for run in quiet if _cut_off(change, difference, *run)]
+            time_s, identical, *changes = measured
+            frozen = []
+            if not take.foreign and (followed or len(take.robot) == 1):
+                frozen = runs(identical == 1)
+            if not take.live:  # A window may end anywhere, so it cannot show how a run ends.
+                frozen += _cut_off(*changes)
             moving = np.any([motion.moving(time_s) for motion in followed or take.robot], axis=0)
             moved_s = np.concatenate([[0], np.cumsum(np.diff(time_s, prepend=time_s[0]) * moving)])
             length_s, from_s = max(
@@ -55,21 +59,27 @@ def frozen_picture(take: Take) -> Iterator[Finding]:
 
 def repeated_frames(take: Take) -> Iterator[Finding]:
     for name, series in take.streams("camera"):
-        check, measured = take.check("repeated_frames", name), take.measures(series, "change")
+        check, measured = (
+            take.check("repeated_frames", name),
+            take.measures(series, "change", "identical"),
+        )
         if measured is None:
             yield check.unknown(unmeasured(series))
             continue
-        telling, repeated = _repeats(measured[1])
+        _, change, identical = measured
+        telling, dips = _dips(change)
+        repeated = _sudden(change, dips) if take.foreign else telling & (identical == 1)
         if telling.sum() < MIN_MOVING_FRAMES:
             yield check.unknown(f"{title(series)} sees too little motion to tell.", "still")
             continue
         share = float(repeated.sum() / telling.sum())
         rate_hz = series.stream.rate_hz
         real = f", so its real rate is about {rate_hz * (1 - share):.0f} fps" if rate_hz else ""
-        yield check.at_most(
-            100 * share,
+        yield check.fail_if(
+            100 * share > check.limit and repeated.sum() >= MIN_REPEATS,
             f"{title(series)} repeats {share:.0%} of its frames{real}. "
             "Give it more light, or record at the rate that it delivers.",
+            100 * share,
         )
 
 
@@ -79,7 +89,7 @@ def _followed(take: Take, camera: str) -> list[Motion]:
     return [motion for motion in take.robot if motion.stream.arm in arms]
 
 
-def _repeats(change: Floats) -> tuple[Mask, Mask]:
+def _dips(change: Floats) -> tuple[Mask, Mask]:
     """Which frames lie amid clear motion, and which of those show none of it."""
     padded = np.pad(np.nan_to_num(change), AROUND_FRAMES)
     peaks = sliding_window_view(padded, AROUND_FRAMES).max(axis=1)
@@ -88,15 +98,35 @@ def _repeats(change: Floats) -> tuple[Mask, Mask]:
     return telling, telling & (change < np.minimum(REPEAT_SHARE * around, 2 * QUIET_CHANGE))
 
 
-def _cut_off(change: Floats, difference: Floats, first: int, after: int) -> bool:
-    """Whether motion resumes abruptly after a quiet run or, at the take's end, stops so before."""
-    if after + EDGE_FRAMES < len(change):
-        edge, beyond = after, slice(after + 1, after + 1 + EDGE_FRAMES)
-    elif first > EDGE_FRAMES:
-        edge, beyond = first - 1, slice(first - 1 - EDGE_FRAMES, first - 1)
-    else:
-        return False
-    if not (change[edge] > CLEAR_CHANGE and change[beyond].mean() > QUIET_CHANGE):
-        return False
-    noise = difference[first:after].mean()
-    return bool(difference[edge] - noise >= ABRUPT_SHARE * (difference[beyond].max() - noise))
+def _sudden(change: Floats, dips: Mask) -> Mask:
+    """The dips with no slope on either side. An arm that turns round slows down first."""
+    sudden = np.zeros_like(dips)
+    for first, after in runs(dips):
+        sides = change[:first][::-1][:AROUND_FRAMES], change[after:][:AROUND_FRAMES]
+        sudden[first:after] = all(side[0] >= SUDDEN_SHARE * np.nanmax(side) for side in sides)
+    return sudden
+
+
+def _cut_off(change: Floats, difference: Floats, brightness: Floats) -> list[tuple[int, int]]:
+    """The quiet runs that end in a leap or, at the take's end, begin in full motion."""
+    quiet = change < QUIET_CHANGE
+    for _ in range(TWITCH_FRAMES):
+        quiet[1:] |= quiet[:-1] & (change[1:] < CLEAR_CHANGE)
+    of_light = light_changed(brightness, difference)
+    found = []
+    for first, after in runs(quiet):
+        if after + 1 < len(change):
+            edge, beyond, ratio = after, slice(after + 1, after + 1 + EDGE_FRAMES), LEAP_RATIO
+        elif (
+            first > EDGE_FRAMES
+            and change[first - 1 - EDGE_FRAMES : first - 1].mean() > CLEAR_CHANGE
+        ):
+            edge, beyond, ratio = first - 1, slice(first - 1 - EDGE_FRAMES, first - 1), FULL_SHARE
+        else:
+            continue
+        abrupt = any(by[edge] >= ratio * by[beyond].max() for by in (change, difference))
+        only_light = of_light[edge] and quiet[beyond].all()
+        clear = change[edge] > max(CLEAR_CHANGE, LEAP_RATIO * change[first:after].max())
+        if clear and abrupt and not only_light:
+            found.append((first, after))
+    return found

@@ -1,5 +1,6 @@
-"""Gates on how a take began and ended."""
+"""Gates on how a take began and ended, and on what befell it."""
 
+import math
 from collections.abc import Iterator
 
 from rigd.gates.take import Take, sentence
@@ -40,6 +41,14 @@ def seam(take: Take) -> Iterator[Finding]:
             f"The replay jumped to other footage{take.at(take.moment_s(seams[0].time_ns))}. "
             "Keep a take within one replayed episode."
         )
+
+
+def camera_bumps(take: Take) -> Iterator[Finding]:
+    """Only what the bump watch reported. Not every camera is watched, so silence is no pass."""
+    for name, _ in take.streams("camera"):
+        for kind in ("moved", "shaken"):
+            if bumps := take.incidents(name, kind, from_s=-math.inf, to_s=take.duration_s):
+                yield take.check(f"camera_{kind}", name).failed(sentence(bumps[0].message))
 
 
 def duration(take: Take) -> Iterator[Finding]:

@@ -72,6 +72,25 @@ def camera_skew(take: Take) -> Iterator[Finding]:
         yield take.check("camera_skew").unknown("Fewer than two cameras have a skew to compare.")
 
 
+def sync_drift(take: Take) -> Iterator[Finding]:
+    for name, drift in take.recording.sync_drifts.items():
+        check = take.check("sync_drift", name)
+        verdict, drift_ms = skew_verdict(drift, check.limit), drift.skew_ms
+        if drift_ms is None:
+            message = f"The {name} camera did not see both sync events. Make them in its view."
+            yield check.unknown(message, default="flag")
+        elif verdict == "unknown":
+            message = f"The {name} camera's drift is uncertain. Make the sync events sharper."
+            yield check.unknown(message, "imprecise", drift_ms)
+        else:
+            yield check.fail_if(
+                verdict == "fail",
+                f"The {name} camera drifted {drift_ms:+.0f} ms between the sync events, and the "
+                f"limit is {check.limit:g} ms. {MEASURE_AGAIN}",
+                drift_ms,
+            )
+
+
 def _with_number(
     take: Take, check: Check, found: Skew, skew_ms: float, interval_ms: tuple[float, float]
 ) -> Finding:

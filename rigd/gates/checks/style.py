@@ -76,10 +76,10 @@ def gripper_idle(take: Take) -> Iterator[Finding]:
     used = [(100 * float(np.ptp(opening)), m.stream.name) for m, _, opening in grippers(take)]
     if used:
         percent, name = max(used)
-        check = take.check("gripper_idle", name)
+        check, others = take.check("gripper_idle", name), ", nor does another" * (len(used) > 1)
         yield check.fail_if(
             percent < check.limit,
-            f"No gripper moves, in the {name} stream or any other. Check that it is connected, "
+            f"The gripper of the {name} stream never moves{others}. Check that it is connected, "
             "or switch this gate off for a task that needs none.",
             percent,
         )

@@ -1,0 +1,155 @@
+"""One episode's audit, and the report made of several."""
+
+import io
+import json
+import multiprocessing
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rich.console import Console
+
+from rigd.audit.answers import Answer
+from rigd.audit.episode import audit_episode
+from rigd.audit.jobs import Options, find_jobs
+from rigd.audit.page import render
+from rigd.audit.report import Report
+from rigd.audit.terminal import print_report
+from rigd.audit.workers import run_jobs
+from rigd.episode.reader import open_episode
+from rigd_drivers.datasets.episode import Choices
+from tests.datasets import sets
+
+GOLDEN = Path(__file__).parents[1] / "episode/golden/version-1.h5"
+ROWS = 80
+STATE = sets.path(6, ROWS)
+JOINTS = {"observation.state": STATE, "action": sets.path(6, ROWS, 2)}
+
+
+def report_on(path, **options):
+    report = Report(io.BytesIO())
+    for job in find_jobs(path, Options(illustrate=True, **options)):
+        report.add(Answer.unpack(audit_episode(job.model_dump_json())))
+    return report
+
+
+def only(report):
+    (episode,) = json.loads("".join(report.json()))["episodes"]
+    assert not episode["damaged"]
+    assert render(report, "set").endswith("</html>")
+    return episode, {g["name"]: g for g in reversed(episode["gates"])}
+
+
+def audit(folder, columns, **options):
+    return only(report_on(sets.write_lerobot(folder, {0: columns}), **options))
+
+
+@pytest.mark.parametrize("shift", [0, -1])
+def test_an_action_that_copies_the_state_has_no_lag(tmp_path, shift):
+    episode, gates = audit(tmp_path, JOINTS | {"action": np.roll(STATE, shift, axis=0)})
+    assert gates["copied_command"]["verdict"] == "fail"
+    assert episode["lag_ms"] is None
+
+
+def test_a_missing_action_is_unknown_and_no_fault(tmp_path):
+    episode, gates = audit(tmp_path, {"observation.state": STATE})
+    assert episode["saved"] and "No action was found" in episode["notes"][0]
+    assert {gates[name]["verdict"] for name in ("lag", "offset", "joint_gap")} == {"unknown"}
+
+
+def test_measured_times_show_the_real_rate_and_a_gap(tmp_path):
+    time_s = np.arange(ROWS) / 24 + 0.3 * (np.arange(ROWS) > 40)
+    columns = JOINTS | {"timestamp": time_s, sets.TOP: sets.numbered(rows=ROWS)}
+    _, gates = audit(tmp_path, columns)
+    assert gates["frame_rate"]["verdict"] == "fail"
+    assert gates["frame_rate"]["value"] == pytest.approx(20, abs=0.5)
+    assert gates["frame_gap"]["value"] == pytest.approx(341.7, abs=0.1)
+
+
+def test_the_real_rate_can_be_given(tmp_path):
+    episode, _ = audit(tmp_path, JOINTS, choices=Choices(rate_hz=20))
+    assert episode["lag_ms"] == pytest.approx(100, abs=3)
+
+
+@pytest.mark.parametrize("frames", [ROWS - 3, ROWS + 3])
+def test_a_video_of_another_length(tmp_path, frames):
+    _, gates = audit(tmp_path, JOINTS | {sets.TOP: sets.numbered(rows=frames)})
+    assert (gates["video_frames"]["effect"], gates["video_frames"]["value"]) == (
+        "refuse",
+        frames - ROWS,
+    )
+
+
+@pytest.mark.parametrize(
+    ("gate", "columns"),
+    [
+        (
+            "non_finite",
+            {"observation.state": np.where(np.arange(ROWS)[:, None] == 9, np.nan, STATE)},
+        ),
+        ("non_finite", {"observation.state": STATE * np.nan}),
+        ("time_order", {"timestamp": np.r_[0:40, 30:70] / 30}),
+    ],
+)
+def test_broken_numbers_are_a_finding_and_not_damage(tmp_path, gate, columns):
+    _, gates = audit(tmp_path, JOINTS | {sets.TOP: sets.numbered(rows=ROWS)} | columns)
+    assert gates[gate]["effect"] == "refuse"
+
+
+def test_a_single_row(tmp_path):
+    assert audit(tmp_path, sets.episode(rows=1))[1]["min_duration"]["verdict"] == "fail"
+
+
+def test_aloha_with_depth(tmp_path):
+    depth = {"observations/images_depth/cam_high": np.zeros((ROWS, 8, 8), np.uint16)}
+    sets.write_aloha(tmp_path / "episode_0.hdf5", sets.numbered(rows=ROWS), compress=True, **depth)
+    episode, gates = only(report_on(tmp_path))
+    assert list(episode["cameras"]) == ["cam_high"]
+    assert gates["empty_depth"]["verdict"] == "fail"
+
+
+def test_our_own_episode_stands_beside_its_stored_verdict(tmp_path):
+    with open_episode(GOLDEN) as opened:
+        stored, cameras = opened.verdict, list(opened.cameras)
+    episode, gates = only(report_on(GOLDEN))
+    assert episode["stored"]["saved"] == stored["saved"]
+    assert sorted(episode["cameras"]) == sorted(cameras)
+    assert gates["video_frames"]["verdict"] == "pass"
+
+
+def test_an_altered_episode_of_ours_is_damaged_and_stops_no_other(tmp_path):
+    shutil.copy(GOLDEN, tmp_path / "b.h5")
+    (tmp_path / "a.h5").write_bytes(GOLDEN.read_bytes() + b"\0")
+    (tmp_path / "20260101T000000000Z-00000000.h5").write_bytes(b"junk")
+    report = report_on(tmp_path)
+    assert [bool(each.result.damaged) for each in report.episodes()] == [True, True, False]
+    screen = io.StringIO()
+    print_report(report, Console(file=screen))
+    assert "stored" in screen.getvalue() and "Damage spoils 2 of 3" in screen.getvalue()
+
+
+def test_a_worker_that_dies_costs_no_sound_episode(tmp_path):
+    root = sets.write_lerobot(tmp_path, dict.fromkeys(range(6), JOINTS))
+    others, results = set(multiprocessing.active_children()), []
+    for answer in run_jobs(find_jobs(root, Options()), 1):
+        if not results:
+            (worker,) = set(multiprocessing.active_children()) - others
+            worker.kill()
+            worker.join()
+        results.append(answer.audited.result)
+    assert [(result.episode, result.damaged) for result in results] == [(i, None) for i in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("g1_inspire", {"repeated_frames"}),
+        ("piper_leader_follower", {"offset"}),
+        ("droid_cosmos_v3", {"gripper_idle"}),  # Its gripper's state is zero throughout.
+    ],
+)
+def test_real_recordings_draw_only_true_complaints(shared_data, name, expected):
+    job = find_jobs(shared_data / "real" / name, Options())[0]
+    result = Answer.unpack(audit_episode(job.model_dump_json())).audited.result
+    assert {finding.name for finding in result.complaints} - {"skew", "camera_skew"} == expected

@@ -1,0 +1,159 @@
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from rigd_drivers.datasets import DatasetError
+from rigd_drivers.datasets.episode import Choices, Source
+from rigd_drivers.datasets.reader import find_episodes, read_episode
+from tests.datasets import sets
+from tests.datasets.sets import ROWS, TOP
+
+THREE = {1: sets.episode(0), 2: sets.episode(24), 7: sets.episode(48)}
+TABLE = "meta/episodes/chunk-000/file-000.parquet"
+
+
+def frames_of(root):
+    return {s.index: sets.numbers(read_episode(s).cameras[0]) for s in find_episodes(root)}
+
+
+EXPECTED = {1: list(range(24)), 2: list(range(24, 48)), 7: list(range(48, 72))}
+
+
+@pytest.mark.parametrize("images", [False, True])
+@pytest.mark.parametrize("version", ["v2.0", "v2.1", "v3.0"])
+def test_each_episode_gets_its_own_rows_and_frames(tmp_path, version, images):
+    root = sets.write_lerobot(tmp_path, THREE, version, images=images)
+    assert frames_of(root) == EXPECTED
+    source = Source.model_validate_json(find_episodes(root)[2].model_dump_json())
+    state, command = read_episode(source).channels
+    assert source.task == "Stack"
+    assert (state.stream.name, command.stream.name) == ("arm_state", "arm_command")
+    assert np.array_equal(state.values, sets.path(6))
+    assert np.array_equal(command.values, sets.path(6, ahead=2))
+    assert state.time_ns[3] == 100_000_000 and not state.measured_time
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libsvtav1"])
+def test_grey_frames_of_ordinary_codecs_after_a_seek(tmp_path, codec):
+    def grey(first):
+        return [np.full((66, 70, 3), 3 * n, np.uint8) for n in range(first, first + ROWS)]
+
+    episodes = {i: sets.episode() | {TOP: grey(ROWS * i)} for i in range(2)}
+    root = sets.write_lerobot(tmp_path, episodes, "v3.0", codec=codec, crf=5)
+    frames = list(read_episode(find_episodes(root)[1]).cameras[0].footage.frames("grey"))
+    assert frames[0].shape == (66, 70)
+    luma = 16 + 3 * np.arange(ROWS, 2 * ROWS) * 219 / 255
+    assert [frame.mean() for frame in frames] == pytest.approx(luma, abs=1.2)
+
+
+def test_v3_without_video_offsets_or_without_its_episode_table(tmp_path):
+    root = sets.write_lerobot(tmp_path, THREE, "v3.0")
+    pq.write_table(pq.read_table(root / TABLE).select(["episode_index"]), root / TABLE)
+    assert frames_of(root) == EXPECTED
+    (root / TABLE).unlink()
+    assert frames_of(root) == EXPECTED
+
+
+def test_metadata_as_windows_saves_it_and_with_a_torn_line(tmp_path):
+    root = sets.write_lerobot(tmp_path, THREE)
+    for name in ("meta/info.json", "meta/episodes.jsonl"):
+        text = (root / name).read_text().replace("\n", "\r\n")
+        (root / name).write_bytes(text.encode("utf-8-sig")[: None if "info" in name else -20])
+    assert frames_of(root) == EXPECTED
+    assert find_episodes(root)[0].task == "Stack"
+
+
+def test_rows_that_were_cut_out_skip_their_frames(tmp_path):
+    kept = np.r_[5:12, 15:22]
+    cut = sets.episode(rows=len(kept)) | {TOP: sets.numbered(), "timestamp": kept / 30}
+    assert frames_of(sets.write_lerobot(tmp_path, {0: cut})) == {0: kept.tolist()}
+
+
+def test_depth_is_not_a_camera_and_odd_names_stay_apart(tmp_path):
+    cameras = {f"observation.image.{key}": sets.numbered() for key in ("Cam-1", "cam_1", "腕")}
+    depth = [np.full((32, 48), 700, np.uint16)] * ROWS
+    columns = sets.episode() | {f"{TOP}_depth": depth} | cameras
+    read = read_episode(find_episodes(sets.write_lerobot(tmp_path, {0: columns}, images=True))[0])
+    assert [camera.key for camera in read.cameras] == ["top", "Cam-1", "cam_1", "腕", "top_depth"]
+    assert len({camera.stream.name for camera in read.cameras}) == 5
+    assert read.cameras[-1].stream.camera == "top"
+    assert next(read.cameras[-1].footage.frames("depth")).max() == 700
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_aloha(tmp_path, compress):
+    for number in (10, 2):
+        sets.write_aloha(
+            tmp_path / f"episode_{number}.hdf5", sets.numbered(number), compress=compress
+        )
+    assert frames_of(tmp_path) == {2: list(range(2, 26)), 10: list(range(10, 34))}
+    read = read_episode(find_episodes(tmp_path / "episode_2.hdf5")[0])
+    assert (read.rate_hz, read.cameras[0].key) == (50, "cam_high")
+    right = {each.stream.name: each for each in read.channels}["right_state"]
+    assert np.array_equal(right.values, sets.path(14)[:, 7:])
+    assert list(right.stream.grippers) == ["right_gripper"]
+
+
+def test_aloha_tasks_that_each_count_from_zero(tmp_path):
+    for task in ("pour", "fold"):
+        sets.write_aloha(tmp_path / task / "episode_0.hdf5", sets.numbered())
+    found = [(source.index, source.id) for source in find_episodes(tmp_path)]
+    assert found == [(0, "fold/episode_0"), (1, "pour/episode_0")]
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        (None, "is missing"),
+        (b"", "cannot be"),
+        (b"junk" * 99, "cannot be"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["parquet", "mp4"])
+def test_a_damaged_file_is_named(tmp_path, suffix, content, says):
+    root = sets.write_lerobot(tmp_path, {0: sets.episode()})
+    (file,) = root.rglob(f"episode_000000.{suffix}")
+    file.unlink() if content is None else file.write_bytes(content)
+    with pytest.raises(DatasetError, match=f"{file.name} .*{says}"):
+        read_episode(find_episodes(root)[0])
+
+
+def test_a_missing_camera_can_be_left_out(tmp_path):
+    wrist = "observation.images.wrist"
+    root = sets.write_lerobot(tmp_path, {0: sets.episode() | {wrist: sets.numbered()}})
+    (root / f"videos/chunk-000/{wrist}/episode_000000.mp4").unlink()
+    (camera,) = read_episode(find_episodes(root)[0], Choices(cameras=("top",))).cameras
+    assert camera.key == "top"
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        ({"codebase_version": "v1.6"}, "Convert it"),
+        ({"fps": 0}, "fps: Input should be greater than 0"),
+        ({"video_path": "{nothing}.mp4"}, "cannot be filled in"),
+    ],
+)
+def test_a_wrong_description_is_named(tmp_path, change, says):
+    info = sets.write_lerobot(tmp_path, {0: sets.episode()}) / "meta/info.json"
+    info.write_text(json.dumps(json.loads(info.read_text()) | change))
+    with pytest.raises(DatasetError, match=says):
+        find_episodes(tmp_path)
+
+
+def test_an_episode_table_of_the_wrong_types_is_named(tmp_path):
+    root = sets.write_lerobot(tmp_path, {0: sets.episode()}, "v3.0")
+    pq.write_table(pa.table({"episode_index": ["first"]}), root / TABLE)
+    with pytest.raises(DatasetError, match="list of episodes"):
+        find_episodes(root)
+
+
+def test_a_near_miss_points_to_the_dataset(tmp_path):
+    root = sets.write_lerobot(tmp_path / "me/stack", {0: sets.episode()})
+    for near in (tmp_path, root / "videos", root / "meta/info.json"):
+        with pytest.raises(DatasetError, match=f"Did you mean the dataset {root}"):
+            find_episodes(near)

@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rigd.gates.judge import judge
+from rigd.gates.recording import Incident
+from rigd.gates.rules import Rules
+from tests.gates import takes as t
+
+TAKE = t.clean(20)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("drops", [0, 1, 12])
+def test_drops_are_counted_from_arrival_times_despite_jitter(seed, drops):
+    random = np.random.default_rng(seed)
+    late_ns = random.exponential(5e6, 600).clip(max=25e6).astype(np.int64)
+    take = t.with_columns(TAKE, "top", time_ns=TAKE.streams["top"].columns["time_ns"] + late_ns)
+    take = t.without_rows(take, "top", random.choice(range(20, 580), drops, replace=False))
+    take = t.with_columns(take, "top", seq=np.arange(600 - drops))
+    assert t.finding(take, "dropped_frames", "top").value == pytest.approx(drops / 6, abs=0.01)
+    assert t.finding(take, "frame_rate", "top").value < 0.2
+
+
+def test_a_counter_that_wraps_shows_only_real_drops():
+    take = t.with_columns(t.with_stream(TAKE, "top", seq_wrap=256), "top", seq=np.arange(600) % 256)
+    assert t.finding(take, "dropped_frames", "top").value == 0
+    every_other = t.without_rows(take, "top", slice(1, 599, 2))
+    assert t.finding(every_other, "dropped_frames", "top").value == pytest.approx(50, abs=0.2)
+
+
+def test_a_gap_of_just_three_periods_passes():
+    take = t.without_rows(TAKE, "top", [100, 101])
+    time_ns = take.streams["top"].columns["time_ns"] + 2_000_000 * (np.arange(598) == 100)
+    assert t.complaints(t.with_columns(take, "top", time_ns=time_ns)) == []
+
+
+@pytest.mark.parametrize("rows", [slice(0, 30), slice(570, None)])
+def test_silence_at_either_end_is_a_gap(rows):
+    assert t.finding(t.without_rows(TAKE, "top", rows), "frame_gap", "top").value > 1000
+
+
+def test_a_joint_gap_outside_the_take_does_not_count():
+    assert t.complaints(t.without_rows(TAKE, "state", slice(10, 90))) == []
+
+
+def test_a_lost_device_explains_its_gap():
+    unplugged = Incident(int(t.ns(6)), "top", "device_lost", "It was unplugged. Plug it in")
+    take = replace(t.without_rows(TAKE, "top", slice(150, 210)), incidents=(unplugged,))
+    assert judge(take, Rules()).refusals[0].message == (
+        "The top camera sent nothing for 2.0 s at 5.0 s, and the limit is 100 ms. "
+        "It was unplugged. Plug it in."
+    )
+
+
+def test_joints_at_the_cameras_rate_suit_webcams_and_other_recorders():
+    take = t.clean(joint_hz=29)
+    assert ("joint_rate", "state", "refuse") in t.complaints(take)
+    assert t.complaints(take, Rules("webcam")) == []
+    assert t.complaints(replace(take, session=None)) == []
+    assert t.complaints(t.clean(joint_hz=49)) == []
+
+
+def test_made_up_times_prove_nothing():
+    take = replace(t.with_series(TAKE, "top", measured_time=False), session=None)
+    for gate in ("frame_gap", "dropped_frames", "frame_rate"):
+        found = t.finding(take, gate, "top")
+        assert (found.verdict, found.effect) == ("unknown", "none")
+
+
+def test_an_error_in_a_measured_latency_is_not_phase():
+    take = t.with_stream(t.with_stream(TAKE, "top", sync="master"), "wrist", sync="slave")
+    time_ns = take.streams["top"].columns["time_ns"] + 6_000_000
+    take = t.with_series(t.with_columns(take, "top", time_ns=time_ns), "wrist", latency_ms=6)
+    assert t.finding(take, "phase").value == pytest.approx(0, abs=0.01)

@@ -1,0 +1,114 @@
+"""Real pixels through the meter and the gates, live and after a codec."""
+
+import io
+from dataclasses import replace
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from rigd.gates.pictures import PictureMeter, measure_depth
+from tests.gates import takes as t
+
+SECONDS, FRAMES = 8, 240
+RANDOM = np.random.default_rng(0)
+TABLE = cv2.resize(RANDOM.uniform(60, 170, (6, 8)), (160, 120), interpolation=cv2.INTER_NEAREST)
+NOISE = RANDOM.normal(0, 1, (7, 120, 160))
+
+
+def scene(time_s, hertz=0.3):
+    """A dark tool that swings over a table."""
+    picture = TABLE.astype(np.uint8)
+    centre = round(16 * (80 + 50 * np.sin(2 * np.pi * hertz * time_s))), 16 * 60
+    return cv2.circle(picture, centre, 16 * 14, 15, -1, cv2.LINE_AA, 4).astype(float)
+
+
+def film(draw):
+    return [(draw(i / 30) + NOISE[i % 7]).clip(0, 255).astype(np.uint8) for i in range(FRAMES)]
+
+
+def through_codec(frames):
+    file = io.BytesIO()
+    with av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", 30, options={"g": "30", "threads": "1"})
+        stream.width, stream.height = 160, 120
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
+        container.mux(stream.encode())
+    file.seek(0)
+    with av.open(file) as container:
+        return [frame.to_ndarray(format="gray") for frame in container.decode(video=0)]
+
+
+def complaints(frames, *, foreign=False):
+    meter = PictureMeter()
+    rows = [meter.measure(frame) for frame in (through_codec(frames) if foreign else frames)]
+    measures = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    take = t.with_series(t.clean(SECONDS), "top", measures=measures)
+    return [name for name, *_ in t.complaints(replace(take, session=None) if foreign else take)]
+
+
+@pytest.mark.parametrize(
+    ("draw", "expected"),
+    [
+        (scene, []),
+        (lambda s: 0.3 * scene(s), []),
+        (lambda s: cv2.GaussianBlur(scene(s), (0, 0), 0.8), []),
+        (lambda s: scene(s) * (1 if s < 4 else 1.3), []),
+        (lambda s: 0.03 * scene(s), ["covered_lens"]),
+        (lambda s: 3 * scene(s), ["clipped_exposure"]),
+        (lambda s: (3 * scene(s)).clip(max=235), ["clipped_exposure"]),
+        (lambda s: cv2.GaussianBlur(scene(s), (0, 0), 3), ["blur"]),
+        (lambda s: scene(s) * (1 + 0.2 * np.sin(2 * np.pi * s)), ["hunting_exposure"]),
+    ],
+)
+def test_what_the_camera_sees(draw, expected):
+    assert complaints(film(draw)) == expected
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+class TestRepeats:
+    @pytest.mark.parametrize(("first", "after"), [(50, 80), (200, FRAMES)])
+    def test_a_frozen_picture(self, foreign, first, after):
+        frames = film(scene)
+        frames[first:after] = [frames[first - 1]] * (after - first)
+        assert complaints(frames, foreign=foreign)[:1] == ["frozen_picture"]
+
+    @pytest.mark.parametrize("every", [2, 10])
+    def test_repeated_frames(self, foreign, every):
+        frames = film(scene)
+        frames[1::every] = frames[::every]
+        assert complaints(frames, foreign=foreign) == ["repeated_frames"]
+
+    def test_wiping_is_not_repeating(self, foreign):
+        def wiping(time_s):
+            return scene(0.02 * np.sin(2 * np.pi * 1.5 * (time_s + 1 / 60)))
+
+        assert complaints(film(wiping), foreign=foreign) == []
+
+    def test_an_arm_that_works_out_of_view_is_not_a_freeze(self, foreign):
+        def leaving(time_s):
+            return scene(max(0, abs(time_s - 4) - 1.5) ** 2 / 2)
+
+        assert complaints(film(leaving), foreign=foreign) == []
+
+    def test_a_light_that_comes_on_over_a_still_scene_is_not_a_thaw(self, foreign):
+        frames = film(lambda time_s: scene(0) ** (1 if time_s < 4 else 1.07) + 9 * (time_s >= 4))
+        assert complaints(frames, foreign=foreign) == []
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 320), (181, 320), (240, 2)])
+def test_any_size_is_measured_and_a_new_size_starts_anew(shape):
+    meter = PictureMeter()
+    meter.measure(np.zeros((240, 320), np.uint8))
+    picture = np.full(shape, 77, np.uint8)
+    assert np.isnan(meter.measure(picture)["change"])
+    second = meter.measure(picture)
+    assert (second["brightness"], second["identical"], second["change"]) == (77, 1, 0)
+
+
+def test_depth():
+    depth = np.zeros((480, 640), np.uint16)
+    depth[:120] = 700
+    assert measure_depth(depth) == {"valid": 0.25}
