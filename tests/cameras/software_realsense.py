@@ -115,7 +115,8 @@ def shared_context():
         assert settings == {"dds": {"enabled": False}}
         return context
 
-    import rigd_drivers.cameras.realsense.device  # noqa: F401 Its annotations need the real class.
+    import rigd_drivers.cameras.realsense.device  # Its annotations need the real class.
 
+    rigd_drivers.cameras.realsense.finding.local_context.cache_clear()
     with mock.patch.object(rs, "context", make_context):
         yield context

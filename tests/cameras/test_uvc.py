@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from unittest import mock
 
 import cv2
 import pytest
@@ -170,6 +171,29 @@ def test_a_camera_that_returns_gets_the_same_lock(kernel, camera):
             120,
             35,
         )
+
+
+def test_a_lock_made_in_the_dark_is_made_again_when_the_light_comes_on(kernel, camera):
+    webcam = kernel.plug(Webcam()).webcam
+    with mock.patch.object(webcam, "brightness", return_value=5):
+        device = camera().thing
+        first(device)
+    with closing(device):
+        assert "has light now" in failure(device)
+    with camera() as device:
+        assert first(device)[1].stamp.exposure_ns == 12_000_000
+
+
+def test_inputs_that_share_a_port_are_found_by_their_links(kernel, camera):
+    (kernel.dev / "v4l/by-path").mkdir(parents=True)
+    ports = ["PCI:0000:03:00.0", "PCI:0000:03:00.0", "platform:isp", "platform:isp"]
+    for number, port in enumerate(ports):
+        socket = kernel.plug(Webcam(serial=None), number)
+        socket.port = port
+        (kernel.dev / f"v4l/by-path/input{number}").symlink_to(socket.path)
+    assert [found.port[-6:] for found in find_cameras()] == ["input0", "input1"]
+    with pytest.raises(DeviceError, match=r'apart with port = ".*input0" or port = ".*input1"'):
+        camera(serial=None, port=ports[0])
 
 
 def test_declared_exposure_and_focus_win(kernel, camera):

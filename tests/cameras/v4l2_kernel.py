@@ -41,6 +41,7 @@ class Socket:
     sequence: int = 0
     sequence_step: int = 1
     padding: int = 0
+    period_s: float = 0  # By default, frames come as fast as they are asked for.
     damage: list = field(default_factory=list)  # For the next frames: (flags, edit of the bytes).
     mode: tuple = ()
     memory: list = field(default_factory=list)
@@ -100,6 +101,7 @@ class Socket:
             self.webcam.set(arg.id, arg.value)
 
     def _fill(self, buffer):
+        time.sleep(self.period_s and -time.monotonic() % self.period_s)
         fourcc, width, height, _ = self.mode
         pixel_format = "mjpeg" if fourcc == abi.FOURCC["mjpeg"] else "yuyv"
         data = self.webcam.picture(pixel_format, width, height, self.sequence)

@@ -1,5 +1,6 @@
 """What the daemon relies on from every driver. A driver's test subclasses `Conformance`."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -26,7 +27,7 @@ class Bench:
 
     settings: DeviceSettings
     site: Site
-    identity: str | None  # What its errors call it. None if losing its source is only silence.
+    identity: str | None  # A pattern for its name in errors. None if a loss is only silence.
     unplug: Callable[[], object]
     plug: Callable[[], object]
     hang: Callable[[], object]
@@ -162,7 +163,7 @@ class Conformance:
             collect(device, bench.streams, 1)
             bench.unplug()
             if bench.identity:
-                assert bench.identity in failure(device)
+                assert re.search(bench.identity, failure(device))
         if bench.identity:
             with pytest.raises(DeviceError, match=bench.identity), bench.open() as device:
                 collect(device, bench.streams, 1)
@@ -182,7 +183,7 @@ class Conformance:
                     flowing = any(isinstance(i, Frame | Reading) for i in device.read(READ_S))
                     empty_reads = 0 if flowing else empty_reads + 1
             except DeviceError as error:
-                assert bench.identity in str(error)
+                assert re.search(bench.identity, str(error))
         bench.wake()
         with bench.open() as device:
             collect(device, bench.streams, 1)

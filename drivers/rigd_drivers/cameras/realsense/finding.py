@@ -1,5 +1,6 @@
 """Finds RealSense cameras."""
 
+import functools
 from pathlib import Path
 
 import pyrealsense2 as rs
@@ -13,8 +14,9 @@ PERMISSION_FIX = (
 )
 
 
+@functools.cache
 def local_context() -> rs.context:
-    """A context that never looks for cameras on the network."""
+    """It never looks on the network. It is kept, since ending one waits for its callbacks."""
     return rs.context({"dds": {"enabled": False}})
 
 

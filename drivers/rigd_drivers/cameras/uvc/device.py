@@ -58,6 +58,10 @@ class UvcCamera:
         if not self._count(captured, pictures is not None) or pictures is None:
             message = "A frame arrived damaged. Check the camera's cable."
             return [Trouble(stream, "damaged_frames", message) for stream in streams]
+        if self._awaits_light and (self._unpacker.brightness(captured.data) or 0) > locking.LIT:
+            raise DeviceError(
+                f"{self._label} has light now, so its controls are being locked anew."
+            )
         stamp = self._stamper.stamp(captured)
         frames = [Frame(s, stamp, *picture) for s, picture in zip(streams, pictures, strict=True)]
         return [*self._new_descriptions(), *frames]
@@ -76,8 +80,10 @@ class UvcCamera:
             lock = locking.Lock.model_validate_json(lock_file.read_bytes())
         except (OSError, ValidationError):
             lock = locking.settle(self._node, self._settings, self._glance)
-            with suppress(OSError):
-                lock_file.write_text(lock.model_dump_json())
+            if not lock.in_the_dark:
+                with suppress(OSError):
+                    lock_file.write_text(lock.model_dump_json())
+        self._awaits_light = lock.in_the_dark
         self._warnings += locking.hold(self._node, lock, self._settings)
         self._stamper = Stamper(self._attached.kernel_driver, locking.exposure_ns(self._node))
         self._glance(locking.GLANCE_S)

@@ -1,7 +1,8 @@
 """Finds the nodes that capture video, and binds a table to exactly one."""
 
+from collections import Counter
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rigd_drivers.cameras import usb
@@ -28,7 +29,15 @@ def find_cameras() -> list[FoundCamera]:
     attached, forbidden = _scan()
     if forbidden and not attached:
         raise DeviceError(_forbidden(forbidden))
-    return [each.camera for each in attached if "RealSense" not in each.camera.model]
+    ports = Counter(each.camera.port for each in attached)
+    cameras = []
+    for each in attached:
+        camera = each.camera
+        if ports[camera.port] == 1:
+            cameras.append(camera)
+        elif not str(camera.port).startswith("platform:"):  # Such as a Raspberry Pi's scaler.
+            cameras += [replace(camera, port=str(link)) for link in _links(each.path)]
+    return [camera for camera in cameras if "RealSense" not in camera.model]
 
 
 def bind(settings: UvcSettings) -> Attached:
@@ -88,7 +97,8 @@ def _inspect(entry: Path) -> list[Attached]:
     with closing(VideoNode(path)) as node:
         capability = node.capability()
         modes = {mode for fourcc in abi.FOURCC.values() for mode in node.modes(fourcc)}
-    if capability.device_caps & CAPTURES != CAPTURES or not modes:
+    # IO_MC marks the many raw nodes of an image processor, which only libcamera can drive.
+    if capability.device_caps & (CAPTURES | abi.CAP_IO_MC) != CAPTURES or not modes:
         return []
     parent = usb.usb_parent(entry)
     camera = FoundCamera(

@@ -19,6 +19,7 @@ STEADY = 0.02
 SAME_BRIGHTNESS = 0.1
 CORRECTIONS = 3
 GAMMA = 2.2
+DARK, LIT = 30, 60  # Mean luma. Video black is 16.
 EXPOSURE_ROUNDING = 0.1
 
 # Each automatic mode: its name, and its value when off.
@@ -36,6 +37,7 @@ Glance = Callable[[float], float]  # Captures for some seconds, and gives the la
 class Lock(BaseModel):
     values: dict[Cid, int]
     warnings: list[str] = []
+    in_the_dark: bool = False  # As with the lights off or a lens cap on, so it will not do later.
 
 
 def read_modes(node: VideoNode) -> dict[Cid, int]:
@@ -45,8 +47,9 @@ def read_modes(node: VideoNode) -> dict[Cid, int]:
 def settle(node: VideoNode, settings: UvcSettings, glance: Glance) -> Lock:
     """Find the values to hold."""
     _run_free(node)
-    brightness = _settled_brightness(glance) if read_modes(node) else 0.0
+    brightness = _settled_brightness(glance) if read_modes(node) else None
     lock = Lock(values={cid: value for cid in HELD if (value := node.get(cid)) is not None})
+    lock.in_the_dark = brightness is not None and brightness < DARK
     if settings.focus is not None:
         lock.values[Cid.FOCUS_ABSOLUTE] = settings.focus
     if settings.exposure_ms is not None:
