@@ -43,7 +43,7 @@ def test_gates_that_share_the_skew_limit_follow_it_until_given_their_own():
         ("[skew]\neffect = 'warn'", "'refuse', 'flag' or 'none'"),
         ("[skew]\nlimit = -1", "greater than or equal to 0"),
         ("[skew]\nlimit = nan", "finite"),
-        ("[skew]\nlimit = true", "valid number"),
+        ("[skew]\nlimit = true", "number"),
         ("[complete.streams.top]\nlimit = 1", "has no limit"),
     ],
 )

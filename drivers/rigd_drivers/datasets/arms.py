@@ -98,7 +98,7 @@ def _is_gripper(name: str) -> bool:
 
 
 def _ends_in_gripper(names: list[str], *, named: bool) -> bool:
-    """Six joints that are only numbered may well be a whole arm. A seventh is mostly its gripper."""
+    """Six numbered joints may well be a whole arm. A seventh is mostly its gripper."""
     numbered = names[-1].removesuffix(".pos")[-1:].isdigit()
     widths = ONE_ARM_WIDTHS[1:] if named else ONE_ARM_WIDTHS
     return numbered and len(names) in widths and not w.says(names[-1], w.POSE)
