@@ -24,13 +24,15 @@ from rigd_drivers.servos.settings import DynamixelSettings, FeetechSettings, Tel
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from rigd_drivers.streams import Name
 from rigd_drivers.tap.settings import TapSettings
+from rigd_drivers.ur.settings import UrSettings
 
 Camera = Annotated[
     RealSenseSettings | OakSettings | UvcSettings | SimCamera | ReplayCamera,
     Field(discriminator="driver"),
 ]
 Arm = Annotated[
-    DynamixelSettings | FeetechSettings | SimArm | ReplayArm, Field(discriminator="driver")
+    DynamixelSettings | FeetechSettings | UrSettings | SimArm | ReplayArm,
+    Field(discriminator="driver"),
 ]
 FreeTable = Annotated[dict[str, JsonValue], BeforeValidator(to_jsonable_python)]  # Dates as text.
 

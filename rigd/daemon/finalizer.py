@@ -47,7 +47,7 @@ class Finalizer:
         self._threads = ThreadPoolExecutor(2)
         self._job: tuple[str, Future[Filed | None]] | None = None
         self._retry_at_s: dict[str, float] = {}
-        self._host_clock = self._threads.submit(read_host_clock)
+        self._host_clock = self._threads.submit(read_host_clock, socket_dir=self._child.run_dir)
         self._host_clock_s = time.monotonic()
 
     def run(self) -> None:
@@ -94,7 +94,9 @@ class Finalizer:
             self._report.host_clock = clock.model_dump(mode="json")
             self._report.ptp_locked = clock.ptp_locked
             if time.monotonic() - self._host_clock_s > HOST_CLOCK_PERIOD_S:
-                self._host_clock = self._threads.submit(read_host_clock)
+                self._host_clock = self._threads.submit(
+                    read_host_clock, socket_dir=self._child.run_dir
+                )
                 self._host_clock_s = time.monotonic()
 
 

@@ -12,7 +12,7 @@ from rigd.daemon.child import endpoint, new_socket, waiting
 FEED = "feed"  # Descriptions, rows, tracks and incidents, for the monitor.
 JOINTS = "joints"  # Descriptions and rows of joints and signals alone.
 PREVIEW = "preview"  # {"stream", "time_ns", "jpeg"}
-CORNERS = "corners "  # Followed by a board's SPEC. {"stream", "time_ns", "corners"}
+CORNERS = "corners "  # Followed by a board's SPEC. {"stream", "time_ns", "corners", "size"}
 
 MAX_QUEUED = 5000
 

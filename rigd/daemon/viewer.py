@@ -109,7 +109,11 @@ class Viewer:
                 if spec not in self._detectors:
                     self._detectors = {spec: Detector(Board.parse(spec))}
                 corners = self._detectors[spec].detect(luma(i420))
-                self._publisher.send(topic, message | {"type": "corners", "corners": corners})
+                self._publisher.send(
+                    topic,
+                    message
+                    | {"type": "corners", "corners": corners, "size": luma(i420).shape[::-1]},
+                )
 
     def _is_due(self, name: str, topic: str, tick: int) -> bool:
         """Ticks are the same for all cameras, so that they look at nearly the same instants."""

@@ -22,6 +22,7 @@ from rigd.shift.reports import DeviceReport, StreamReport, ViewReport
 from rigd_drivers.device import Item
 from rigd_drivers.samples import Frame, Reading, Sample, Trouble
 from rigd_drivers.streams import DepthStream, Stream
+from rigd_drivers.tap.settings import TWO_PUBLISHERS
 
 if TYPE_CHECKING:
     from rigd.daemon.viewer import Viewer
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 POLL_S = 0.05
 GATHER_S = 0.025  # Joint rows cost far less in batches.
 TROUBLE_SHOWN_NS = 10_000_000_000
+CONFLICT_NS = 2_000_000_000  # The tap repeats its complaint every second.
 BACKLOG_NS = 1_000_000_000  # Beyond it tracking is shed, so that recording keeps up.
 
 
@@ -111,6 +113,10 @@ class Worker:
                 self._add_frame(item)
             elif isinstance(item, Trouble):
                 self._count(item.counter, item.message)
+                if item.counter == TWO_PUBLISHERS:
+                    self._note(
+                        Incident(time.monotonic_ns(), item.stream, "cut_short", item.message)
+                    )
             elif isinstance(item, Lost):
                 self._lose(item)
             else:
@@ -222,12 +228,18 @@ class Worker:
         self._child.report(
             DeviceReport(
                 streams=streams,
-                problem=self._problem or (self._viewer.problem if self._viewer else None),
+                problem=self._problem or self._standing_problem(),
                 troubles=tuple(message for _, message in self._troubles.values()),
                 counters=self._counters,
                 finished=self._recorder.finished,
             )
         )
+
+    def _standing_problem(self) -> str | None:
+        seen_ns, conflict = self._troubles.get(TWO_PUBLISHERS, (0, ""))
+        if time.monotonic_ns() - seen_ns < CONFLICT_NS:
+            return conflict
+        return self._viewer.problem if self._viewer else None
 
     def _publish_description(self, channel: Channel) -> None:
         stream = channel.stream.model_dump(mode="json")

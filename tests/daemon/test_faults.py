@@ -28,7 +28,7 @@ def start_and_journal(daemon, *writers):
         files = lambda: Store(daemon.folder).journals.glob(f"{take_id}/{writer}.*")  # noqa: B023, E731
         eventually(
             lambda: any(b"rows" in f.read_bytes() or b"windows" in f.read_bytes() for f in files())
-        )  # noqa: B023
+        )
     return take_id
 
 

@@ -95,6 +95,23 @@ def test_pedals_start_label_and_correct_a_take_and_survive_a_replug(station):
     assert kinds[-4:] == ["start", "failure", "saved", "success"]
 
 
+def test_two_publishers_of_one_stream_spoil_the_take_and_are_named(station):
+    daemon, _ = station
+    take_id = daemon.start(0.2)
+    done = threading.Event()
+    twin = threading.Thread(target=teleoperate, args=(daemon.station.tap.endpoint, done))
+    twin.start()
+    try:
+        daemon.until(lambda status: status["take"]["lost"])
+        daemon.request("stop", outcome="success")
+        assert "publishers" in daemon.verdict(take_id)["reason"]
+        daemon.until(lambda status: "publishers" in str(status["reasons"]))
+    finally:
+        done.set()
+        twin.join()
+    daemon.until("ready")
+
+
 def test_every_tune_is_audible_and_unlike_the_others(tmp_path):
     sounds = set()
     for kind, notes in TUNES.items():

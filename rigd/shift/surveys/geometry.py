@@ -24,8 +24,7 @@ class GeometrySurvey:
         self._calibration = calibration.model_copy(update={"cameras": cameras})
         self._limits = Limits(reprojection_px=station.rules.limit("reprojection"))
         self._wrists = {name: camera.arm for name, camera in cameras.items() if camera.arm}
-        self._fixed = [name for name in cameras if name not in self._wrists]
-        self._on_table = bool(self._wrists) and len(self._fixed) < 2
+        self._on_table = False
         self.prompt = self._prompt("Pick up the board.", 0, {})
 
     def update(self, seen: Observations, elapsed_ns: int) -> list[CheckResult] | None:
@@ -47,14 +46,11 @@ class GeometrySurvey:
         return [self._result(name, finding) for name, finding in findings.items()]
 
     def _is_enough(self, seen: Observations) -> bool:
-        names = list(self._calibration.cameras) if self._on_table else self._fixed
-        sweep = seen.sweep(names)
-        if len(sweep.cameras) < len(names):
+        sweep = seen.sweep(self._calibration.cameras)
+        if len(sweep.cameras) < len(self._calibration.cameras):
             return False
         done = progress(self._calibration.parsed_board(), sweep, self._wrists)
-        if done.enough and self._wrists and not self._on_table:
-            self._on_table = True
-            return self._is_enough(seen)
+        self._on_table = done.on_table
         coverage = {name: camera.cells for name, camera in done.cameras.items()}
         self.prompt = self._prompt(done.hint, done.fraction, coverage)
         return done.enough
