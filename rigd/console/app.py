@@ -1,0 +1,42 @@
+"""The console's routes. Those under /api are public; those under /page change with the page."""
+
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from rigd.console.live.routes import LiveRoutes
+from rigd.console.messages import explain, reply
+from rigd.console.review.routes import ReviewRoutes
+from rigd.daemon.speaker import TUNES
+from rigd.episode.store import Store
+from rigd.errors import RigdError
+
+PAGE = Path(__file__).with_name("page")
+
+
+def new_app(store: Store, *, live: bool) -> Starlette:
+    """Without `live` it has only Review."""
+
+    async def page(request: Request) -> Response:
+        return FileResponse(PAGE / "index.html")
+
+    async def setup(request: Request) -> Response:
+        return reply({"live": live, "store": store.root.name, "tunes": TUNES})
+
+    return Starlette(
+        routes=[
+            Route("/", page),
+            Route("/page/setup", setup),
+            *(LiveRoutes(store).routes if live else []),
+            *ReviewRoutes(store).routes,
+            Mount("/page", StaticFiles(directory=PAGE)),
+        ],
+        exception_handlers=dict.fromkeys(
+            (HTTPException, RigdError, OSError, ClientDisconnect), explain
+        ),
+    )

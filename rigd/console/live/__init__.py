@@ -1,0 +1,1 @@
+"""Record and Shift check: what the running daemon says, and what it is told."""

@@ -1,0 +1,63 @@
+"""The newest message of each camera on one topic, for as long as a page keeps asking.
+
+Pages pull, and only the newest is kept, so a slow page skips pictures and never falls behind.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import zmq
+import zmq.asyncio
+
+from rigd.console.messages import Json
+from rigd.daemon.topics import Subscriber
+
+LINGER_S = 1.0  # After the last question.
+SILENCE_S = 3.0  # Then it connects anew, since a new daemon may have made a new folder.
+POLL_MS = 250
+HEARTBEAT_MS = 1000
+LEASE_MS = 5000
+
+
+class Feed:
+    def __init__(self, run_dir: Path, devices: Iterable[str], topic: str) -> None:
+        self._latest: dict[str, Json] = {}
+        self._arrived = asyncio.Event()
+        self._asked_s = self._heard_s = time.monotonic()
+        # Workers drop a console that has frozen, and so stop making and queueing its pictures.
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        context.setsockopt(zmq.HEARTBEAT_IVL, HEARTBEAT_MS)
+        context.setsockopt(zmq.HEARTBEAT_TIMEOUT, LEASE_MS)
+        context.setsockopt(zmq.HEARTBEAT_TTL, LEASE_MS)
+        self._listening = asyncio.create_task(self._listen(Subscriber(run_dir, devices, topic)))
+
+    @property
+    def has_ended(self) -> bool:
+        return self._listening.done()
+
+    def heard_after(self, after_us: int) -> dict[str, Json]:
+        """By camera. Each message has `heard_us`, on the station clock."""
+        self._asked_s = time.monotonic()
+        return {name: new for name, new in self._latest.items() if new["heard_us"] > after_us}
+
+    async def wait(self, after_us: int, patience_s: float) -> None:
+        if not self.heard_after(after_us):
+            self._arrived.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._arrived.wait(), patience_s)
+
+    async def _listen(self, subscriber: Subscriber) -> None:
+        poller = zmq.asyncio.Poller()
+        poller.register(subscriber.socket, zmq.POLLIN)
+        with closing(subscriber):
+            while time.monotonic() < min(self._asked_s + LINGER_S, self._heard_s + SILENCE_S):
+                await poller.poll(POLL_MS)
+                for message in subscriber.receive():
+                    self._heard_s = time.monotonic()
+                    heard_us = time.monotonic_ns() // 1000
+                    self._latest[message["stream"]] = message | {"heard_us": heard_us}
+                    self._arrived.set()
+                await asyncio.sleep(0)

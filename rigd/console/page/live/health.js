@@ -1,0 +1,48 @@
+// Rates, drops and the disk.
+
+import { h } from "../shared/dom.js";
+import { prose } from "../shared/format.js";
+import { badge, notice } from "../shared/icons.js";
+
+const LOW_DISK_H = 1;
+
+export function health({ streams, disk, arms }) {
+  const lags = Object.entries(arms).filter(([, arm]) => arm.lag_ms !== null);
+  const hasDrops = Object.values(streams).some((stream) => stream.dropped);
+  const byKind = Object.entries(streams).sort(([a, first], [b, second]) =>
+    `${first.kind} ${a}`.localeCompare(`${second.kind} ${b}`),
+  );
+  return [
+    h(".heading", h("span.label", "Streams"), !hasDrops && h("span.quiet", "no drops")),
+    h("ul.streams", byKind.map(streamRow)),
+    h(
+      "ul.streams.totals",
+      lags.map(([name, { lag_ms }]) => row(`Lag of ${name}`, h("b", `${Math.round(lag_ms)} ms`))),
+      row("Disk left", diskLeft(disk)),
+    ),
+  ];
+}
+
+/** The banner has the first reason for a block. */
+export function warnings({ warnings, reasons }) {
+  return [...reasons.slice(1), ...warnings].map((text) => notice("warn", "warning", prose(text)));
+}
+
+function diskLeft({ hours_left, free_gb }) {
+  if (hours_left === null) return h("b", `${free_gb} GB`);
+  if (hours_left < LOW_DISK_H)
+    return badge("warn", "warning", `${Math.round(hours_left * 60)} min`);
+  return h("b", `${hours_left < 10 ? hours_left : Math.round(hours_left)} h`);
+}
+
+function streamRow([name, { flowing, rate_hz, dropped }]) {
+  return row(
+    name,
+    dropped > 0 && h("span.dropped", `${dropped} dropped`),
+    flowing ? h("b", `${Math.round(rate_hz ?? 0)} Hz`) : badge("bad", "fail", "silent"),
+  );
+}
+
+function row(name, ...figures) {
+  return h("li", h("span.stream", name), figures);
+}

@@ -1,0 +1,42 @@
+// How well first and second opinions agree.
+
+import { h } from "../shared/dom.js";
+import { percent, words } from "../shared/format.js";
+
+export function agreement({ outcome, failure_class, strata, disagreements }) {
+  return [
+    h(".scores", score("Agreement on outcome", outcome), score("On failure class", failure_class)),
+    h(
+      "table",
+      h(
+        "tr",
+        ["Operator and task", "Takes", "Agreed", "Due"].map((text) => h("th", text)),
+      ),
+      strata.map(({ operator, task, episodes, reviewed, agreed, due }) =>
+        h(
+          "tr",
+          h("td", h("b", operator), h(".quiet", task)),
+          [episodes, reviewed ? `${agreed}/${reviewed}` : "–", due].map((cell) => h("td", cell)),
+        ),
+      ),
+    ),
+    disagreements.length > 0 && h("span.label", "Disagreements"),
+    disagreements.map(({ id, first, second }) =>
+      h(
+        "a.dispute",
+        { href: `#review/${id}` },
+        `${words(first ?? "none")}, then ${words(second ?? "none").toLowerCase()}`,
+        h(".quiet", id),
+      ),
+    ),
+  ];
+}
+
+function score(label, { reviewed, agreed, kappa }) {
+  return h(
+    "",
+    h("span.label", label),
+    h("p.count", h("b", reviewed ? percent(agreed / reviewed) : "–")),
+    h("span.quiet", `${agreed} of ${reviewed}`, kappa !== null && `, kappa ${kappa.toFixed(2)}`),
+  );
+}

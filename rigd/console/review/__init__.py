@@ -1,0 +1,1 @@
+"""Review: episodes and their labels. It needs a store, and no daemon."""

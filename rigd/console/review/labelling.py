@@ -1,0 +1,62 @@
+"""A change of labels, as a request gives it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import ConfigDict, StringConstraints
+
+from rigd.config.validation import validate
+from rigd.console.messages import Json
+from rigd.console.review.library import Listed
+from rigd.console.review.second_review import has_a_view
+from rigd.episode.labels import Labels, add_labels, history
+from rigd.episode.reader import open_episode
+from rigd.episode.store import Store
+from rigd.errors import RigdError
+
+
+class Change(Labels):
+    """It has no key for the verdict, and refuses those that it does not know."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    second_review: bool = False
+
+
+def label(store: Store, path: Path, request: Json) -> None:
+    change = validate(Change, request, "The labels")
+    try:
+        labels = Labels.model_validate_json(
+            change.model_dump_json(exclude_unset=True, exclude={"by", "second_review"})
+        )
+    except ValueError:
+        raise RigdError("That text is not valid Unicode. Type it again.") from None
+    if not labels.model_fields_set:
+        raise RigdError('Say what to set, as in {"by": "ann", "outcome": "success"}.')
+    with open_episode(path) as episode:
+        meta = episode.meta
+    outcome = change.outcome if "outcome" in change.model_fields_set else meta["outcome"]
+    if change.failure_class and outcome != "failure":
+        raise RigdError("Only a failure has a class. Set the outcome to failure first.")
+    _check_segments(change, meta)
+    if change.second_review:
+        _check_second_review(change, Listed(meta, history(store, meta["id"])))
+    add_labels(store, meta["id"], labels, by=change.by, second_review=change.second_review)
+
+
+def _check_segments(change: Change, meta: Json) -> None:
+    for segment in change.segments:
+        overlaps = segment.start_ns <= meta["stop_ns"] and segment.stop_ns >= meta["start_ns"]
+        if not overlaps or segment.stop_ns < segment.start_ns or not segment.kind.strip():
+            raise RigdError(
+                "A segment needs a kind, and a start before its stop, in this episode: "
+                f"from {meta['start_ns']} to {meta['stop_ns']} ns."
+            )
+
+
+def _check_second_review(change: Change, episode: Listed) -> None:
+    if change.outcome is None:
+        raise RigdError("A second review needs an outcome. Choose success or failure.")
+    if has_a_view(episode, change.by):
+        raise RigdError(f"{change.by} recorded or labelled this episode. Ask somebody else.")

@@ -1,0 +1,72 @@
+"""Serves the console until the process is told to end."""
+
+import errno
+import os
+import socket
+from contextlib import suppress
+
+import uvicorn
+
+from rigd.console.app import new_app
+from rigd.console.guard import TOKEN_VARIABLE, Guard, is_loopback
+from rigd.episode.store import Store
+from rigd.errors import RigdError
+
+MIN_TOKEN_LENGTH = 16
+NICENESS = 5  # When the processor is short, recording comes first.
+STOP_PATIENCE_S = 1
+MAKE_A_TOKEN = "`python3 -c 'import secrets; print(secrets.token_hex())'` makes one."
+
+
+def serve(store: Store, host: str, port: int, *, live: bool) -> None:
+    app = Guard(new_app(store, live=live), _token_for(host))
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_level="error",
+        server_header=False,
+        timeout_graceful_shutdown=STOP_PATIENCE_S,
+    )
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        os.nice(NICENESS)
+        print(_url(host, listener.getsockname()[1]), flush=True)
+        uvicorn.Server(config).run([listener])
+
+
+def _token_for(host: str) -> str | None:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not token and not is_loopback(host):
+        raise RigdError(
+            f"Other machines could reach '{host}', so it needs a token. "
+            f"Set {TOKEN_VARIABLE}; {MAKE_A_TOKEN}"
+        )
+    if token and (len(token) < MIN_TOKEN_LENGTH or not token.isascii()):
+        raise RigdError(
+            f"{TOKEN_VARIABLE} needs at least {MIN_TOKEN_LENGTH} characters, all of them ASCII. "
+            f"{MAKE_A_TOKEN}"
+        )
+    return token or None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise RigdError(
+                f"Port {port} is taken, perhaps by another console. Choose one with --port."
+            ) from None
+        raise RigdError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. "
+            "Give an address of this machine, and a port above 1023."
+        ) from None
+    # Otherwise each small reply waits 40 ms for the browser to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(host: str, port: int) -> str:
+    name = socket.gethostname() if host in ("", "0.0.0.0", "::") else host
+    return f"http://{f'[{name}]' if ':' in name else name}:{port}/"

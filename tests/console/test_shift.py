@@ -1,0 +1,209 @@
+"""A whole shift in a real browser, through the real console and the real daemon."""
+
+import signal
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+import rigd
+from rigd.daemon.speaker import TUNES
+from rigd_drivers.sim import events
+from tests.console.browsing import page_of
+from tests.console.serving import serving
+from tests.console.texts import MARKUP
+from tests.daemon.station import QUICK, eventually, running
+
+# Notes what the page sends and plays, and changes neither.
+LISTENER = """
+window.commands = [];
+window.pitches = [];
+const [send, start] = [fetch, OscillatorNode.prototype.start];
+window.fetch = (path, options) => {
+  const reply = send(path, options);
+  if (path === "/api/commands") commands.push(reply.then((r) => r.status, () => 0));
+  return reply;
+};
+OscillatorNode.prototype.start = function (atS) {
+  pitches.push(this.frequency.value);
+  start.call(this, atS);
+};
+"""
+GATES = QUICK["gates"] | {"covered_lens": {"limit": 0.2}}
+
+
+class Operator:
+    def __init__(self, page, daemon):
+        self.page, self.daemon = page, daemon
+
+    def sees(self, state):
+        expect(self.page.locator(".banner h1")).to_have_text(state)
+
+    def does(self, act):
+        """On a busy machine the page may be offline for a moment. A person would try again."""
+
+        def is_obeyed():
+            act()
+            status = self.page.evaluate("commands.pop()")
+            assert status in (200, 503, None), self.page.locator("#toast").inner_text()
+            return status == 200
+
+        eventually(is_obeyed, "the page to send a command")
+
+    def presses(self, key, button):
+        def press():
+            expect(self.page.locator(".keys").get_by_role("button", name=button)).to_be_visible()
+            self.page.keyboard.press(key)
+
+        self.does(press)
+
+    def signs(self, name):
+        def submit():
+            self.page.get_by_label("Operator ID").fill(name)
+            self.page.get_by_label("Operator ID").press("Enter")
+
+        self.does(submit)
+
+    def starts(self):
+        self.presses("Space", "Start")
+        return self.daemon.until(lambda s: s["take"] and s["take"]["elapsed_s"] >= 1)["take"]["id"]
+
+    def reads(self, selector, text):
+        expect(self.page.locator(selector)).to_contain_text(text)
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.timeout(900)
+def test_a_whole_shift(browser, tmp_path):
+    with (
+        running(tmp_path, gates=GATES) as daemon,
+        serving("console", "--config", daemon.config) as console,
+        page_of(browser, console.url) as page,
+    ):
+        page.add_init_script(LISTENER)
+        page.goto(console.url)
+        operator = Operator(page, daemon)
+        sign_in(operator)
+        take_id = record_a_good_take(operator, console)
+        lose_three_takes(operator)
+        hear_the_stations_tunes(operator)
+        outlast_the_console(operator, console)
+        hand_over_and_end(operator)
+        page.get_by_role("link", name="Review", exact=True).click()
+        operator.reads(".list > p", "5 episodes")
+        page.locator(f"a[href='#review/{take_id}']").click()
+        operator.reads(".history", "Outcome: failure")
+        outlast_the_daemon(operator, console)
+
+
+def sign_in(operator):
+    operator.sees("No shift")
+    operator.page.get_by_label("Consent reference").fill("form 7")
+    operator.signs(MARKUP)
+    operator.reads(".operator", MARKUP)
+    operator.daemon.until("ready")
+    operator.page.get_by_role("link", name="Shift check").click()
+    operator.reads("[data-part=devices]", "Passed")
+    operator.page.get_by_role("link", name="Record").click()
+    operator.sees("Ready")
+    expect(operator.page.locator(".preview.live")).to_have_count(1)
+
+
+def record_a_good_take(operator, console):
+    page, daemon = operator.page, operator.daemon
+    foreign = {"Origin": "http://other.example"}
+    reply = console.http.post("/api/commands", json={"command": "start"}, headers=foreign)
+    assert reply.status_code == 403
+    assert console.http.get("/page/previews", headers=foreign).status_code == 403
+
+    page.get_by_label("Instruction").fill(MARKUP)
+    page.get_by_label("Instruction").press("Enter")
+    take_id = operator.starts()
+    operator.sees("Recording")
+    operator.reads("p.instruction", MARKUP)
+    operator.presses("m", "Mark")
+    operator.presses("s", "Success")
+    operator.reads(".verdict", "As a success")
+    operator.reads(".progress", "1 saved")
+    operator.presses("l", "Last take was a failure")
+    operator.reads(".verdict", "As a failure")
+    with rigd.open_episode(daemon.verdict(take_id)["path"]) as episode:
+        meta = episode.meta
+    assert (meta["task"], meta["operator"], meta["consent"]) == (MARKUP, MARKUP, "form 7")
+    assert len(meta["marks"]) == 1
+    assert page.locator("main img").count() == 0
+    return take_id
+
+
+def lose_three_takes(operator):
+    daemon = operator.daemon
+    events.append(daemon.station.site.run_dir, "cover", "top")
+    for _ in range(3):
+        expect(operator.page.locator(".last-take .notice")).to_have_count(0)
+        take_id = operator.starts()
+        operator.sees("Stop")
+        operator.presses("s", "Success")
+        operator.reads(".verdict", daemon.verdict(take_id)["reason"])
+    operator.reads(
+        ".last-take .notice", "3 like refusals in a row. Something is on the lens of top"
+    )
+    events.append(daemon.station.site.run_dir, "clear", "top")
+
+
+def hear_the_stations_tunes(operator):
+    said = operator.daemon.request("status")["announcements"]
+    due = iter(hz for each in said for hz, _ in TUNES.get(each["kind"], ()))
+    heard = operator.page.evaluate("pitches")
+    assert heard and all(hz in due for hz in heard), "Tunes are in order, and none comes twice."
+
+
+def outlast_the_console(operator, console):
+    """Neither a frozen nor a killed console costs a frame, and the page comes back by itself."""
+    page, daemon = operator.page, operator.daemon
+    take_id = operator.starts()
+    with frozen(console.process):
+        operator.sees("Offline")
+        expect(page.locator(".wall")).to_be_hidden()
+        expect(page.locator(".preview.live")).to_have_count(0)
+    console.process.kill()
+    console.process.wait()
+    console.start()
+    expect(page.locator(".preview.live")).to_have_count(1)
+    operator.presses("f", "Failure")
+    with rigd.open_episode(daemon.verdict(take_id)["path"]) as episode:
+        seq, counters = episode.cameras["top"]["seq"], episode.meta["counters"]
+    assert len(seq) == seq[-1] - seq[0] + 1 > 30, counters
+
+
+def hand_over_and_end(operator):
+    page = operator.page
+    page.get_by_role("link", name="Shift check").click()
+    page.locator(".keys").get_by_role("button", name="Hand over").click()
+    operator.signs("bo")
+    operator.reads(".operator", "bo")
+    operator.presses("e", "end")
+    operator.sees("No shift")
+
+
+def outlast_the_daemon(operator, console):
+    page, daemon = operator.page, operator.daemon
+    page.get_by_role("link", name="Shift check").click()
+    with frozen(daemon.process):
+        operator.sees("Offline")
+        late = {"command": "start_shift", "operator": "late"}
+        eventually(lambda: console.http.get("/api/status").status_code == 503)
+        assert console.http.post("/api/commands", json=late).status_code == 503
+    operator.sees("No shift")
+    daemon.close()
+    operator.reads(".banner", "No daemon runs")
+    daemon.launch()
+    operator.sees("No shift")
+    expect(page.locator(".preview.live")).to_have_count(1)
