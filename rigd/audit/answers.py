@@ -1,5 +1,6 @@
 """What comes back from one episode's audit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,12 +35,14 @@ class Answer:
 def damaged(job: Job, why: str) -> Answer:
     clips = job.source.clips if isinstance(job.source, Source) else {}
     chosen = [camera_key(name) for name in job.options.choices.cameras or clips]
-    result = EpisodeResult(
-        episode=job.episode,
-        id=job.id,
-        saved=False,
-        cameras={name: CameraResult(reason="no_evidence") for name in chosen},
-        gates=(Finding(name="complete", verdict="fail", effect="refuse", message=why),),
-        damaged=why,
-    )
-    return Answer(Audited(result=result), {})
+    result = EpisodeResult(episode=job.episode, id=job.id, saved=False)
+    return Answer(Audited(result=with_damage(result, why, chosen)), {})
+
+
+def with_damage(result: EpisodeResult, why: str, unseen: Iterable[str]) -> EpisodeResult:
+    """`unseen` are the cameras that it kept from being measured."""
+    finding = Finding(name="complete", verdict="fail", effect="refuse", message=why)
+    gates = finding, *(each for each in result.gates if each.name != "complete")
+    cameras = result.cameras | {name: CameraResult(reason="no_evidence") for name in unseen}
+    changes = {"saved": False, "damaged": why, "gates": gates, "cameras": cameras}
+    return result.model_copy(update=changes)

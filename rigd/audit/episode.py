@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import cv2
 
-from rigd.audit.answers import Answer, damaged
+from rigd.audit.answers import Answer, damaged, with_damage
 from rigd.audit.figures import figures_of
 from rigd.audit.jobs import Job
 from rigd.audit.results import Audited, CameraResult, EpisodeResult, Figures
@@ -64,5 +64,7 @@ def _audit(job: Job) -> Answer:
         notes=subject.notes,
         stored=subject.stored,
     )
+    if subject.unopened:
+        result = with_damage(result, " ".join(subject.unopened.values()), subject.unopened)
     figures = figures_of(recording, viewings) if job.options.illustrate else Figures()
     return Answer(Audited(result=result, figures=figures), windows)

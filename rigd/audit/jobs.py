@@ -92,7 +92,7 @@ def _probe(sources: list[Source | Path], choices: Choices) -> None:
     for source in sources:
         try:
             if isinstance(source, Source):
-                read_episode(source, choices)
+                read_episode(source, choices, unopened={})
             return
         except ColumnError as error:
             unfound = error

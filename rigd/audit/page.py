@@ -62,7 +62,7 @@ def _overview(report: Report) -> Iterator[Html]:
     for result in (each.result for each in islice(report.episodes(), MOST_ROWS)):
         episodes.append(result.episode)
         for name, camera in result.cameras.items():
-            if camera.skew_ms is not None and camera.interval_ms:
+            if name in dots and camera.skew_ms is not None and camera.interval_ms:
                 low_ms, high_ms = (end or 0 for end in camera.interval_ms)
                 hint, tone = f"{result.id}: {camera.skew_ms:+.1f} ms", TONES[camera.verdict]
                 dots[name].append(

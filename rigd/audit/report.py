@@ -37,7 +37,8 @@ class Report:
         for finding in result.complaints:
             if finding.name != "skew":  # The cameras' tallies tell that.
                 stream = None if finding.name == "camera_skew" else finding.stream
-                key = finding.effect, "damaged" if result.damaged else finding.name, stream
+                gate = "damaged" if finding.message == result.damaged else finding.name
+                key = finding.effect, gate, stream
                 self._complaints[key] += 1
                 self._examples.setdefault(key, (result.id, finding.message))
         if result.lag_ms is not None:

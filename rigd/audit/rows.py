@@ -22,11 +22,11 @@ def cells(result: EpisodeResult, cameras: Sequence[str], *, stored: bool) -> lis
     verdicts = [standing(result)]
     if stored:
         verdicts.append("" if not result.stored else "saved" if result.stored.saved else "refused")
-    gates = dict.fromkeys(finding.name for finding in result.complaints if not result.damaged)
+    gates = dict.fromkeys(finding.name for finding in result.complaints)
     return [
         (result.id, ""),
         *((verdict, TONES.get(verdict, "")) for verdict in verdicts),
-        *(_skew(None if result.damaged else result.cameras.get(name)) for name in cameras),
+        *(_skew(result.cameras.get(name)) for name in cameras),
         ("" if result.lag_ms is None else f"{result.lag_ms:.0f}", ""),
         (", ".join(gates), ""),
     ]

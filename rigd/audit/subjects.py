@@ -1,7 +1,7 @@
 """Opens an episode, ours or another recorder's, as a recording whose pictures are still unseen."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,7 @@ class Subject:
     task: str
     notes: tuple[str, ...] = ()
     stored: Verdict | None = None
+    unopened: dict[str, str] = field(default_factory=dict)  # Cameras, each with why.
 
 
 def open_subject(source: Source | Path, options: Options) -> Subject:
@@ -72,7 +73,8 @@ def _own_frames(path: Path, camera: str) -> Iterator[NDArray[Any]]:
 
 
 def _foreign(source: Source, options: Options) -> Subject:
-    episode = read_episode(source, options.choices)
+    unopened: dict[str, str] = {}
+    episode = read_episode(source, options.choices, unopened=unopened)
     streams: dict[str, Series] = {}
     frames: dict[str, Frames] = {}
     for each in episode.channels:
@@ -90,8 +92,10 @@ def _foreign(source: Source, options: Options) -> Subject:
     start_ns = max(int(series.columns["time_ns"].min()) for series in streams.values())
     last_ns = min(int(series.columns["time_ns"].max()) for series in streams.values())
     recording = Recording(start_ns, last_ns + round(1e9 / episode.rate_hz), streams, {}, {})
-    rules = Rules(options.preset or "standard")
-    return Subject(recording, rules, frames, source.task, tuple(_notes(episode)))
+    rules, notes = Rules(options.preset or "standard"), tuple(_notes(episode))
+    if not frames and not unopened:
+        notes += ("No camera was found, so only the joints are judged.",)
+    return Subject(recording, rules, frames, source.task, notes, unopened=unopened)
 
 
 def _notes(episode: Episode) -> Iterator[str]:

@@ -55,6 +55,7 @@ def test_an_action_that_copies_the_state_has_no_lag(tmp_path, shift):
 def test_a_missing_action_is_unknown_and_no_fault(tmp_path):
     episode, gates = audit(tmp_path, {"observation.state": STATE})
     assert episode["saved"] and "No action was found" in episode["notes"][0]
+    assert "No camera was found" in episode["notes"][-1]
     assert {gates[name]["verdict"] for name in ("lag", "offset", "joint_gap")} == {"unknown"}
 
 
@@ -95,6 +96,17 @@ def test_a_video_of_another_length(tmp_path, frames):
 def test_broken_numbers_are_a_finding_and_not_damage(tmp_path, gate, columns):
     _, gates = audit(tmp_path, JOINTS | {sets.TOP: sets.numbered(rows=ROWS)} | columns)
     assert gates[gate]["effect"] == "refuse"
+
+
+def test_a_lost_video_leaves_the_rest_of_its_episode_to_be_judged(tmp_path):
+    cameras = dict.fromkeys((sets.TOP, "observation.images.wrist"), sets.numbered(rows=ROWS))
+    root = sets.write_lerobot(tmp_path, {0: JOINTS | cameras})
+    next(root.glob("videos/*/*wrist/*.mp4")).unlink()
+    (result,) = (each.result for each in report_on(root).episodes())
+    assert "wrist/episode_000000.mp4 is missing" in result.damaged and not result.saved
+    assert result.lag_ms == pytest.approx(67, abs=3)
+    assert ("video_frames", "top") in [(f.name, f.stream) for f in result.gates]
+    assert result.cameras["wrist"].reason == "no_evidence"
 
 
 def test_a_single_row(tmp_path):

@@ -1,12 +1,14 @@
 import json
 
+import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from rigd_drivers.datasets import DatasetError
-from rigd_drivers.datasets.episode import Choices, Source
+from rigd_drivers.datasets.episode import Choices, Clip, Source
+from rigd_drivers.datasets.footage import Video
 from rigd_drivers.datasets.reader import find_episodes, read_episode
 from tests.datasets import sets
 from tests.datasets.sets import ROWS, TOP
@@ -157,3 +159,16 @@ def test_a_near_miss_points_to_the_dataset(tmp_path):
     for near in (tmp_path, root / "videos", root / "meta/info.json"):
         with pytest.raises(DatasetError, match=f"Did you mean the dataset {root}"):
             find_episodes(near)
+
+
+def test_depth_as_twelve_bit_video_keeps_its_holes(tmp_path):
+    codes = np.zeros((64, 64), np.uint16)
+    codes[:16] = 3
+    with av.open(tmp_path / "depth.mp4", "w") as container:
+        options = {"x265-params": "lossless=1:log-level=none:pools=none"}
+        stream = container.add_stream("libx265", 30, options=options)
+        stream.width, stream.height, stream.pix_fmt = 64, 64, "gray12le"
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(codes, format="gray12le")))
+        container.mux(stream.encode())
+    (depth,) = Video(Clip(path=tmp_path / "depth.mp4")).frames("depth")
+    assert np.array_equal(depth > 0, codes > 0)

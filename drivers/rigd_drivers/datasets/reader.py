@@ -40,8 +40,13 @@ def find_episodes(path: Path) -> list[Source]:
     return sources
 
 
-def read_episode(source: Source, choices: Choices | None = None) -> Episode:
-    """Read the joints now. Pictures are decoded only when they are asked for."""
+def read_episode(
+    source: Source, choices: Choices | None = None, *, unopened: dict[str, str] | None = None
+) -> Episode:
+    """Read the joints now. Pictures are decoded only when they are asked for.
+
+    Given `unopened`, a camera that cannot be opened is left out, and entered there with why.
+    """
     choices = choices or Choices()
     table = aloha.read(source) if source.format == "aloha" else lerobot.read(source)
     if choices.rate_hz:
@@ -61,7 +66,8 @@ def read_episode(source: Source, choices: Choices | None = None) -> Episode:
             time_ns, measured = clocks.action() if stream.role == "command" else clocks.state()
             channels.append(Channels(stream, time_ns, values, measured))
         implied_hz = implied_rate_hz(table, state.values)
-    cameras = _cameras(table, choices, clocks, {each.stream.name for each in channels})
+    taken = {each.stream.name for each in channels}
+    cameras = _cameras(table, choices, clocks, taken, unopened)
     return Episode(
         table.rate_hz, tuple(channels), cameras, tuple(state_keys), tuple(action_keys), implied_hz
     )
@@ -86,7 +92,9 @@ def _chosen(footage: dict[str, Footage], names: tuple[str, ...]) -> dict[str, Fo
     return {feature: each for feature, each in footage.items() if camera_key(feature) in wanted}
 
 
-def _cameras(table: Table, choices: Choices, clocks: Clocks, taken: set[str]) -> tuple[Camera, ...]:
+def _cameras(
+    table: Table, choices: Choices, clocks: Clocks, taken: set[str], unopened: dict[str, str] | None
+) -> tuple[Camera, ...]:
     cameras: list[Camera] = []
     keys = set(taken)
     for feature, footage in _chosen(table.colour | table.depth, choices.cameras).items():
@@ -96,7 +104,13 @@ def _cameras(table: Table, choices: Choices, clocks: Clocks, taken: set[str]) ->
         keys.add(key)
         name = _valid_name(key, taken)
         taken.add(name)
-        width, height, file_rate_hz = footage.describe()
+        try:
+            width, height, file_rate_hz = footage.describe()
+        except DatasetError as error:
+            if unopened is None:
+                raise
+            unopened[key] = str(error)
+            continue
         stream: CameraStream | DepthStream
         if feature in table.depth:
             of = name.removesuffix("_depth")
