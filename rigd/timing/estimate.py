@@ -1,35 +1,115 @@
 """One camera's skew, from its windows."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rigd.timing.results import Skew
-from rigd.timing.window import SKEWS_MS, Window
+from rigd.timing.change import find_change
+from rigd.timing.peak import MIN_WITNESS_SHARE, Peak, Run, find_peak, run_of, view_of
+from rigd.timing.results import Change, Reason, Skew
+from rigd.timing.window import ALONE, Window
+
+FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolling shutter's.
+MAX_HALF_WIDTH_MS = 80.0
+# An arm that travels this far in this many windows must show in a picture that follows it.
+CLEAR_TRAVEL_RAD = 0.1
+CLEAR_WINDOWS = 3
+MIN_FOLLOWED_SHARE = 0.2
+# The picture is the leader's when the command explains it clearly better than the state. It may
+# be when the command does as well, and the skew is about what a leader in view would give.
+CLEAR_ADVANTAGE = 0.15
+EVEN_ADVANTAGE = -0.02
+LEADER_ZONE_MS = 20.0
+MAX_BORROWING_HALF_WIDTH_MS = 20.0
+SETTLE_NS = 1_500_000_000  # A step is placed no better than this.
 
 
 def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
-    if not any(window.arms for window in windows):
+    """`windows` are one camera's, in time order. `earlier` ones may only narrow the answer."""
+    if not any(window.travel_rad for window in windows):
         return Skew(reason="no_evidence")
-    moving = tuple(sorted({arm for window in windows for arm in window.moving_arms}))
-    if not moving:
+    if not any(window.moved for window in windows):
         return Skew(reason="still")
-    curves = np.array([window.support for window in windows if window.support.size])
-    if len(curves) < 3:
-        return Skew(reason="imprecise", moving_arms=moving)
-    total = curves.sum(axis=0)
-    best = int(total.argmax())
-    if np.mean(np.abs(SKEWS_MS[curves.argmax(axis=1)] - SKEWS_MS[best]) < 30) < 0.5:
-        return Skew(reason="unexplained", moving_arms=moving)
-    slopes = np.gradient(curves, SKEWS_MS, axis=1)
-    sharpness = -np.gradient(slopes.sum(axis=0), SKEWS_MS)[best]
-    skew_ms = float(SKEWS_MS[best] + slopes[:, best].sum() / sharpness)
-    scatter = np.sqrt(len(curves)) * slopes[:, best].std(ddof=1) / sharpness
-    half_ms = float(np.hypot(2.8 * scatter, 2))
-    followed = tuple(sorted({arm for window in windows for arm in window.followed_arms}))
-    own = Skew(skew_ms, (skew_ms - half_ms, skew_ms + half_ms), None, None, None, followed, moving)
-    both = estimate([*earlier, *windows]) if earlier else own
-    if both.skew_ms is None or abs(both.skew_ms - skew_ms) > half_ms:
+    run = run_of(windows, view_of(windows))
+    together = find_change([*earlier, *windows]) if earlier else None
+    facts = Skew(
+        change=find_change(windows) or _if_inside(together, windows),
+        jitter_ms=_jitter_ms(run),
+        moving_arms=_moving_arms(windows),
+    )
+    peak = find_peak(run)
+    if peak is None or not peak.witnessed or peak.half_width_ms > MAX_HALF_WIDTH_MS:
+        return replace(facts, reason=_why_not(run, facts))
+    if _sees_only_a_leader(run, peak):
+        return replace(facts, reason="unexplained")
+    if earlier and together is None and facts.change is None:
+        peak = _narrowed(peak, windows, earlier)
+    below_ms, above_ms = (math.hypot(side, FLOOR_MS) for side in (peak.below_ms, peak.above_ms))
+    interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms)
+    followed = _followed_arms(run)
+    return replace(facts, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
+
+
+def _if_inside(change: Change | None, windows: Sequence[Window]) -> Change | None:
+    inside = change and change.kind == "step" and change.time_ns > windows[0].start_ns + SETTLE_NS
+    return change if inside else None
+
+
+def _why_not(run: Run, facts: Skew) -> Reason:
+    """Only clear motion can be unexplained, and not if many corners follow it at some skew."""
+    followers = sum(evidence.witnesses.max() for evidence in run.evidence)
+    corners = sum(evidence.corners for evidence in run.evidence)
+    followed = followers > 2 * MIN_WITNESS_SHARE * corners
+    return "unexplained" if facts.moving_arms and not (followed or facts.change) else "imprecise"
+
+
+def _sees_only_a_leader(run: Run, peak: Peak) -> bool:
+    compared = [
+        (e.command_advantage, e.lag_ms, np.ptp(curve))
+        for e, curve in zip(run.evidence, run.curves, strict=True)
+        if e.command_advantage is not None and e.lag_ms is not None and np.ptp(curve)
+    ]
+    if run.view != ALONE or 2 * len(compared) < len(run.evidence):
+        return False
+    rows = np.array(compared)
+    advantage, lag_ms = np.average(rows[:, :2], axis=0, weights=rows[:, 2])
+    suspicious = abs(peak.skew_ms + lag_ms) < min(LEADER_ZONE_MS, lag_ms / 2)
+    return bool(advantage > (EVEN_ADVANTAGE if suspicious else CLEAR_ADVANTAGE))
+
+
+def _narrowed(own: Peak, windows: Sequence[Window], earlier: Sequence[Window]) -> Peak:
+    """The interval keeps half of the episode's own, so that a good past cannot hide a slip."""
+    view = view_of([*earlier, *windows])
+    before, both = (find_peak(run_of(part, view)) for part in (earlier, [*earlier, *windows]))
+    if before is None or both is None or own.half_width_ms > MAX_BORROWING_HALF_WIDTH_MS:
         return own
-    return replace(own, skew_ms=both.skew_ms, interval_ms=both.interval_ms)
+    if abs(before.skew_ms - own.skew_ms) > math.hypot(before.half_width_ms, own.half_width_ms):
+        return own
+    below_ms = max(both.below_ms, both.skew_ms - own.skew_ms + own.below_ms / 2)
+    above_ms = max(both.above_ms, own.skew_ms - both.skew_ms + own.above_ms / 2)
+    narrowed = replace(both, below_ms=below_ms, above_ms=above_ms)
+    return narrowed if narrowed.half_width_ms < own.half_width_ms else own
+
+
+def _moving_arms(windows: Sequence[Window]) -> tuple[str, ...]:
+    clear = Counter(
+        arm
+        for window in windows
+        for arm, rad in window.travel_rad.items()
+        if rad > CLEAR_TRAVEL_RAD
+    )
+    return tuple(sorted(arm for arm, count in clear.items() if count >= CLEAR_WINDOWS))
+
+
+def _followed_arms(run: Run) -> tuple[str, ...]:
+    counts = Counter(arm for evidence in run.evidence for arm in evidence.followed_arms)
+    least = MIN_FOLLOWED_SHARE * max(counts.values(), default=0)
+    return tuple(sorted(arm for arm, count in counts.items() if count >= least))
+
+
+def _jitter_ms(run: Run) -> float | None:
+    jitters_ms = [e.jitter_ms for e in run.evidence if e.jitter_ms is not None]
+    return float(np.median(jitters_ms)) if jitters_ms else None

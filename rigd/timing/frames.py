@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.points import Points
-from rigd.timing.smoothing import Floats
 
 WINDOW_NS = 1_000_000_000
-CONTEXT_NS = 2_000_000_000
-CONTEXT_FRAMES = 45
+CONTEXT_NS = 3_000_000_000
 MIN_PERIOD_NS = 22_000_000  # Faster frames cost more and tell no more.
 MAX_GAP_NS = 500_000_000
 
@@ -24,21 +22,6 @@ class Stretch:
     stop_ns: int
     time_ns: NDArray[np.int64]
     points: tuple[Points, ...]
-
-    def tracks(self, rows: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
-        """Follow the corners of frame `rows[0]` through the other rows.
-
-        Returns their positions as [row, corner, xy], and for how many rows each lasts.
-        """
-        ids = self.points[rows[0]].ids
-        xy = np.full((len(rows), len(ids), 2), np.nan)
-        for place, row in enumerate(rows):
-            points = self.points[row]
-            if len(points.ids):
-                found = np.minimum(np.searchsorted(points.ids, ids), len(points.ids) - 1)
-                xy[place] = np.where((points.ids[found] == ids)[:, None], points.xy[found], np.nan)
-        alive = np.logical_and.accumulate(np.isfinite(xy).all(axis=2))
-        return np.where(alive[..., None], xy - xy[0], 0.0), alive.sum(axis=0)
 
 
 class FrameHistory:
@@ -73,8 +56,7 @@ class FrameHistory:
         if not frames or frames[-1][0] < self._start_ns:
             return
         stop_ns = min(stop_ns, frames[-1][0] + MAX_GAP_NS)
-        recent = sum(time_ns >= stop_ns - CONTEXT_NS for time_ns, _ in frames)
-        old = max(0, len(frames) - max(recent, CONTEXT_FRAMES))
+        old = sum(time_ns < stop_ns - CONTEXT_NS for time_ns, _ in frames)
         times, points = zip(*frames[old:], strict=True)
         self.waiting.append(Stretch(self._start_ns, stop_ns, np.array(times, np.int64), points))
         self._frames = self._frames[old:]

@@ -14,7 +14,7 @@ UNITS_PER_RADIAN = {"rad": 1.0, "deg": 57.3, "m": 0.4, "mm": 400.0}
 # For other units, the largest value seen tells radians from degrees or percent, and from counts.
 GUESSES = ((7.0, 1.0), (400.0, 57.3), (np.inf, 652.0))
 MAX_TRAVEL_RAD = 3.0
-GRIPPER_TRAVEL_RAD = 0.5
+GRIPPER_TRAVEL_RAD = 0.15  # Fingers move few corners, and not far.
 
 
 class JointHistory:
@@ -69,6 +69,11 @@ class JointHistory:
             return None
         return smooth((times[keep] - origin_ns) / 1e9, rows[keep] / self._scale(rows[keep]))
 
+    def travel_rad(self, path: Path, since_s: float) -> float:
+        """The furthest that a joint went from then until time zero. Fingers do not count."""
+        position = path.at(np.linspace(since_s, 0, 20))[:, ~self.grippers]
+        return float(np.ptp(position, axis=0).max(initial=0))
+
     def _merged(self) -> tuple[NDArray[np.int64], Floats]:
         times, rows = np.concatenate(self._times), np.concatenate(self._rows)
         keep = usable_rows(times, rows)
@@ -79,11 +84,12 @@ class JointHistory:
         self._low = np.minimum(self._low, rows.min(axis=0))
         self._high = np.maximum(self._high, rows.max(axis=0))
         size = np.maximum(-self._low, self._high)
-        typical = np.quantile(size if self.grippers.all() else size[~self.grippers], 0.7)
+        size = np.sort(size if self.grippers.all() else size[~self.grippers])
+        typical = size[2 * len(size) // 3]
         guess = next(scale for largest, scale in GUESSES if typical <= largest)
         units = dict(zip(self.stream.names, self.stream.units, strict=False))
         scale = [UNITS_PER_RADIAN.get(units.get(name, ""), guess) for name in self.stream.names]
         travel = self._high - self._low
-        return np.asarray(
-            np.maximum(scale, travel / np.where(self.grippers, GRIPPER_TRAVEL_RAD, MAX_TRAVEL_RAD))
-        )
+        fingers_rad = GRIPPER_TRAVEL_RAD / np.sqrt(max(1, self.grippers.sum()))
+        longest_rad = np.where(self.grippers, fingers_rad, MAX_TRAVEL_RAD)
+        return np.asarray(np.maximum(scale, travel / longest_rad))

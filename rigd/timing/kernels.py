@@ -1,4 +1,4 @@
-"""The inner loops."""
+"""The inner loops. docs/skew.md derives the model, and the tests hold a plain numpy version."""
 
 import numpy as np
 from numba import njit
@@ -6,38 +6,143 @@ from numpy.typing import NDArray
 
 from rigd.timing.smoothing import Floats
 
+BEND_RAD2 = 8.0  # The squared distance over which a corner's path stops being straight.
+OFFSET_VARIANCE = 10.0  # Where a corner starts is free.
+
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def likelihoods(joints: Floats, noise: Floats, xy: Floats, lengths: NDArray[np.intp]) -> Floats:
-    """Log-likelihood of each track [row, 2 * track], given joints[candidate, row, joint]."""
-    rows, tracks = len(noise), len(lengths)
-    result = np.empty((len(joints), tracks))
-    factor = np.zeros((rows, rows))
+def residuals(
+    joints: Floats, time_s: Floats, noise: Floats, xy: Floats, lengths: NDArray[np.intp]
+) -> Floats:
+    """What is left of tracks, if each is some smooth function of the joints.
+
+    `joints` is [candidate, joint, row] and `xy` is [row, axis, track]. `noise` holds the four
+    sizes of `Noise`. `lengths` is [depth, track]: how many rows count, rising with depth. The
+    result is [depth, candidate, sum, track], with the sums of `_sum_up`.
+    """
+    rows, _, tracks = xy.shape
+    result = np.zeros((len(lengths), len(joints), 4, tracks))
+    work = np.empty((rows, rows + 2 * tracks))
+    flat = xy.reshape(rows, 2 * tracks)
     for candidate in range(len(joints)):
-        q = joints[candidate]
-        white = xy.copy()
-        log_det = np.zeros(rows)
-        for i in range(rows):
-            for j in range(i + 1):
-                distance = 0.0
-                for k in range(q.shape[1]):
-                    distance += (q[i, k] - q[j, k]) ** 2
-                value = 9 / (1 + distance / 18) + noise[i, j]
-                for k in range(j):
-                    value -= factor[i, k] * factor[j, k]
-                factor[i, j] = value / factor[j, j] if j < i else np.sqrt(max(value, 1e-14))
-            for j in range(i):
-                weight = factor[i, j]
-                for k in range(2 * tracks):
-                    white[i, k] -= weight * white[j, k]
-            white[i] /= factor[i, i]
-            if i:
-                log_det[i] = log_det[i - 1] + np.log(factor[i, i])
-        for k in range(tracks):
-            xx, yy, cross = 1e-9, 1e-9, 0.0
-            for i in range(1, lengths[k]):
-                x, y = white[i, 2 * k], white[i, 2 * k + 1]
-                xx, yy, cross = xx + x * x, yy + y * y, cross + x * y
-            spread = np.log(max(xx * yy - cross**2, 1e-30))
-            result[candidate, k] = -(lengths[k] - 1) / 2 * spread - 2 * log_det[lengths[k] - 1]
+        _covariance(joints[candidate], time_s, noise, work)
+        for row in range(rows):
+            right = work[row, rows:]
+            for k in range(2 * tracks):
+                right[k] = flat[row, k]
+        _whiten(work)
+        _sum_up(work, lengths, result[:, candidate])
     return result
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _covariance(joints: Floats, time_s: Floats, noise: Floats, work: Floats) -> None:
+    """Fill the square on the left of `work`."""
+    white, jitter_s, walk, slide = noise[0], noise[1], noise[2], noise[3]
+    rows = len(time_s)
+    walked = 0.0
+    for i in range(rows):
+        before, after = max(i - 1, 0), min(i + 1, rows - 1)
+        speed2 = 0.0
+        out = work[i, :rows]
+        out[:] = 0.0
+        for joint in range(len(joints)):
+            q = joints[joint]
+            here = q[i]
+            speed2 += ((q[after] - q[before]) / (time_s[after] - time_s[before])) ** 2
+            for j in range(rows):
+                out[j] += (q[j] - here) ** 2
+        walked += abs(time_s[i] - time_s[before]) * (walk**2 + slide**2 * speed2)
+        for j in range(rows):
+            out[j] = BEND_RAD2**2 / 2 / (BEND_RAD2 + out[j]) + OFFSET_VARIANCE + walked
+        out[i] += white**2 + jitter_s**2 * speed2
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _whiten(work: Floats) -> None:
+    """Cholesky by rows: [K | Y] becomes [U | Z], where K = U'U and U'Z = Y.
+
+    Only the upper triangle of K is read. Four rows go in each pass, since memory is the limit.
+    """
+    for i in range(len(work)):
+        row = work[i, i:]
+        for j in range(0, i - 3, 4):
+            a, b, c, d = work[j, i:], work[j + 1, i:], work[j + 2, i:], work[j + 3, i:]
+            wa, wb, wc, wd = a[0], b[0], c[0], d[0]
+            for k in range(len(row)):
+                row[k] -= wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
+        for j in range(i - i % 4, i):
+            a = work[j, i:]
+            wa = a[0]
+            for k in range(len(row)):
+                row[k] -= wa * a[k]
+        scale = 1 / np.sqrt(max(row[0], 1e-16))
+        for k in range(len(row)):
+            row[k] *= scale
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _sum_up(work: Floats, lengths: NDArray[np.intp], result: Floats) -> None:
+    """The whitened xx, yy and xy, and the log-determinant. The first row only sets the offset."""
+    rows, tracks = len(work), lengths.shape[1]
+    xx, yy, cross = np.zeros((3, rows, tracks))
+    log_det = np.zeros(rows)
+    for i in range(1, rows):
+        log_det[i] = log_det[i - 1] + 2 * np.log(work[i, i])
+        x, y = work[i, rows : rows + tracks], work[i, rows + tracks :]
+        for k in range(tracks):
+            xx[i, k] = xx[i - 1, k] + x[k] * x[k]
+            yy[i, k] = yy[i - 1, k] + y[k] * y[k]
+            cross[i, k] = cross[i - 1, k] + x[k] * y[k]
+    for depth in range(len(lengths)):
+        for k in range(tracks):
+            n = lengths[depth, k] - 1
+            result[depth, 0, k], result[depth, 1, k] = xx[n, k], yy[n, k]
+            result[depth, 2, k], result[depth, 3, k] = cross[n, k], log_det[n]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def behind_play(position: Floats, play: float) -> Floats:
+    """Where links are that follow `position[row, joint]` only once it is `play` away."""
+    link = position.copy()
+    for row in range(1, len(link)):
+        for joint in range(link.shape[1]):
+            motor = position[row, joint]
+            link[row, joint] = min(max(link[row - 1, joint], motor - play), motor + play)
+    return link
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def sample(position: Floats, places: Floats, frames_per_row: int) -> Floats:
+    """Read `position[place, joint]` at fractional `places[candidate, frame]`, holding its ends.
+
+    Frames are averaged into rows as the tracks were. The result is [candidate, joint, row].
+    """
+    candidates, frames = places.shape
+    last = len(position) - 1
+    result = np.zeros((candidates, position.shape[1], -(-frames // frames_per_row)))
+    for candidate in range(candidates):
+        for frame in range(frames):
+            row = frame // frames_per_row
+            share = 1 / min(frames_per_row, frames - row * frames_per_row)
+            place = min(max(places[candidate, frame], 0.0), last)
+            before = min(int(place), last - 1)
+            for joint in range(position.shape[1]):
+                low, high = position[before, joint], position[before + 1, joint]
+                result[candidate, joint, row] += share * (low + (place - before) * (high - low))
+    return result
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def on_springs(position: Floats, turn: float, damping: float) -> Floats:
+    """Where links are that swing about `position[row, joint]`, by `turn` radians each row."""
+    link = position.copy()
+    decay = np.exp(-damping * turn)
+    first, second = 2 * decay * np.cos(turn), -(decay**2)
+    for joint in range(link.shape[1]):
+        q, bend, before = position[:, joint], 0.0, 0.0
+        for row in range(2, len(link)):
+            push = decay * (q[row] - 2 * q[row - 1] + q[row - 2])
+            bend, before = first * bend + second * before - push, bend
+            link[row, joint] += bend
+    return link

@@ -1,18 +1,23 @@
 """How long an arm's state trails its command."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from rigd.timing.smoothing import GRID_S, Floats, Path, smooth, usable_rows
+from rigd.timing.smoothing import Floats, Path, smooth, usable_rows
 
 MIN_LAG_S = -0.1
 MAX_LAG_S = 1.0
 MIN_OVERLAP_S = 1.0
 MAX_SPAN_S = 600.0
-WIDTH_S = 0.06
+STEP_S = 0.01
+SHIFTS = np.arange(round(MIN_LAG_S / STEP_S), round(MAX_LAG_S / STEP_S) + 1)
+# A servo trails quick motion by less than slow motion. Long strides give the slow motion's lag.
+STRIDE = 40
 MIN_CORRELATION = 0.8
 # Repetitive motion matches again one period later. A rival this close leaves the lag open.
 RIVAL_MISFIT_RATIO = 1.5
+LEAST_MISFIT = 1e-4
+LEAST_SHARPNESS = 1e-5
 MIN_TRAVEL_STEPS = 6
 
 
@@ -27,18 +32,28 @@ def lag_ms(
     origin_ns = int(np.min(state_time_ns)) if np.size(state_time_ns) else 0
     sent = _path(command_time_ns, command, origin_ns)
     done = _path(state_time_ns, state, origin_ns)
-    if sent is None or done is None or sent.position.shape[1] != done.position.shape[1]:
+    return None if sent is None or done is None else lag_between(sent, done)
+
+
+def lag_between(sent: Path, done: Path) -> float | None:
+    """In ms."""
+    time_s = np.arange(max(sent.start_s, done.start_s), min(sent.stop_s, done.stop_s), STEP_S)
+    if len(time_s) * STEP_S < MIN_OVERLAP_S + MAX_LAG_S:
         return None
-    time_s = np.arange(max(sent.start_s, done.start_s), min(sent.stop_s, done.stop_s), GRID_S)
-    if len(time_s) * GRID_S < MIN_OVERLAP_S + MAX_LAG_S:
+    if sent.position.shape[1] != done.position.shape[1]:
         return None
-    joints = zip(sent.at(time_s).T, done.at(time_s).T, strict=True)
-    found = [lag for a, b in joints if (lag := _joint_lag(np.diff(a), np.diff(b))) is not None]
+    match = _correlation(_steps(sent, time_s), _steps(done, time_s))
+    found = [lag for joint in match.T if (lag := _joint_lag(joint)) is not None]
     if not found:
         return None
     lags_s, weights = np.array(sorted(found)).T
     rank = (np.cumsum(weights) - weights / 2) / weights.sum()
     return 1e3 * float(np.interp(0.5, rank, lags_s))
+
+
+def _steps(path: Path, time_s: Floats) -> Floats:
+    position = path.at(time_s)
+    return np.asarray(position[STRIDE:] - position[:-STRIDE])
 
 
 def _path(time_ns: ArrayLike, position: ArrayLike, origin_ns: int) -> Path | None:
@@ -54,44 +69,42 @@ def _path(time_ns: ArrayLike, position: ArrayLike, origin_ns: int) -> Path | Non
     steps = np.abs(np.diff(rows, axis=0))
     count = np.where(steps > 0, steps, np.inf).min(axis=0)
     moved = np.ptp(rows, axis=0) > MIN_TRAVEL_STEPS * np.maximum(count, np.median(steps, axis=0))
-    return smooth(time_s, np.where(moved, rows, 0.0), WIDTH_S)
+    return smooth(time_s, np.where(moved, rows, 0.0))
 
 
-def _joint_lag(sent: Floats, done: Floats) -> tuple[float, float] | None:
+def _joint_lag(match: Floats) -> tuple[float, float] | None:
     """One joint's lag in seconds, and its weight."""
-    shifts = np.arange(round(MIN_LAG_S / GRID_S), round(MAX_LAG_S / GRID_S) + 1)
-    match = _correlation(sent, done, shifts)
     best = int(np.argmax(match))
-    if match[best] < MIN_CORRELATION or best in (0, len(shifts) - 1):
+    if match[best] < MIN_CORRELATION or best in (0, len(SHIFTS) - 1):
         return None
-    misfit = 1 - match + 1e-4
+    misfit = 1 - match + LEAST_MISFIT
     peaks = 1 + np.flatnonzero((match[1:-1] > match[:-2]) & (match[1:-1] >= match[2:]))
     if (misfit[peaks] < RIVAL_MISFIT_RATIO * misfit[best]).sum() > 1:
         return None
     before, top, after = match[best - 1 : best + 2]
     sharpness = 2 * top - before - after
-    if sharpness <= 0:
+    if sharpness < LEAST_SHARPNESS:
         return None
-    shift = shifts[best] + (after - before) / (2 * sharpness)
-    return float(shift * GRID_S), float(misfit[best] ** -0.5)
+    shift = SHIFTS[best] + (after - before) / (2 * sharpness)
+    return float(shift * STEP_S), float(np.sqrt(sharpness / misfit[best]))
 
 
-def _correlation(sent: Floats, done: Floats, shifts: np.ndarray) -> Floats:
-    """Pearson's correlation of `sent[i]` with `done[i + shift]`, over the rows that both have."""
-    size = 1 << int(len(sent) + shifts.max()).bit_length()
-    spectrum = np.fft.rfft(done, size) * np.fft.rfft(sent, size).conj()
-    product = np.fft.irfft(spectrum, size)[shifts]
-    rows = len(sent) - np.abs(shifts)
+def _correlation(sent: Floats, done: Floats) -> Floats:
+    """As [shift, joint]: Pearson's r of `sent[i]` and `done[i + shift]`, over their shared rows."""
+    size = 1 << int(len(sent) + SHIFTS[-1]).bit_length()
+    spectrum = np.fft.rfft(done, size, axis=0) * np.fft.rfft(sent, size, axis=0).conj()
+    product = np.fft.irfft(spectrum, size, axis=0)[SHIFTS]
+    rows = len(sent) - np.abs(SHIFTS)
 
-    def total(values: Floats, first: np.ndarray) -> Floats:
-        running = np.concatenate([[0.0], np.cumsum(values)])
-        return np.asarray(running[first + rows] - running[first])
+    def sums(values: Floats, first: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        running = np.cumsum(np.pad([values, values**2], ((0, 0), (1, 0), (0, 0))), axis=1)
+        total, squares = running[:, first + rows] - running[:, first]
+        return total, squares - total**2 / rows[:, None]
 
-    sent_first, done_first = np.maximum(-shifts, 0), np.maximum(shifts, 0)
-    sent_sum, done_sum = total(sent, sent_first), total(done, done_first)
-    spread = (total(sent**2, sent_first) - sent_sum**2 / rows) * (
-        total(done**2, done_first) - done_sum**2 / rows
-    )
-    # Where the overlap misses nearly all the motion, what is left is rounding error.
-    floor = max(1e-3 * float(spread.max()), np.finfo(float).tiny)
-    return np.asarray((product - sent_sum * done_sum / rows) / np.sqrt(np.maximum(spread, floor)))
+    sent_sum, sent_spread = sums(sent, np.maximum(-SHIFTS, 0))
+    done_sum, done_spread = sums(done, np.maximum(SHIFTS, 0))
+    spread = sent_spread * done_spread
+    # Where the shared rows miss nearly all the motion, what is left is rounding error.
+    floor = np.maximum(1e-3 * spread.max(axis=0), np.finfo(float).tiny)
+    covariance = product - sent_sum * done_sum / rows[:, None]
+    return np.asarray(covariance / np.sqrt(np.maximum(spread, floor)))

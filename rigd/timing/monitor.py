@@ -1,16 +1,19 @@
 """Turns joints and tracked frames into windows, live or offline."""
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rigd.timing.frames import FrameHistory, Stretch
 from rigd.timing.joints import JointHistory
-from rigd.timing.kernels import likelihoods
-from rigd.timing.matching import match
+from rigd.timing.kernels import behind_play, on_springs, residuals, sample
+from rigd.timing.matching import Arm, match
 from rigd.timing.points import Points
-from rigd.timing.window import Window
+from rigd.timing.smoothing import Floats, Path
+from rigd.timing.tracks import MIN_ROWS, lay_out
+from rigd.timing.window import MOVING_RAD, SKEWS_MS, Evidence, Window
 from rigd_drivers.streams import JointStream
 
 BEFORE_NS = 800_000_000
@@ -20,12 +23,18 @@ PATIENCE_NS = 1_500_000_000  # How long a window waits for a silent joint stream
 
 def warm_up() -> None:
     """Compile the kernels, or load them from numba's cache."""
-    likelihoods(np.zeros((1, 2, 1)), np.eye(2), np.zeros((2, 2)), np.array([2], np.intp))
+    lengths = np.full((1, 1), 2, np.intp)
+    residuals(np.zeros((1, 1, 2)), np.arange(2.0), np.ones(4), np.zeros((2, 2, 1)), lengths)
+    sample(np.zeros((2, 1)), np.zeros((1, 1)), 1)
+    on_springs(np.zeros((2, 1)), 0.0, 0.0)
+    behind_play(np.zeros((2, 1)), 0.0)
 
 
 class SkewMonitor:
-    def __init__(self) -> None:
+    def __init__(self, inter_coded: bool = False) -> None:
+        """`inter_coded` says that the frames were decoded from video with predicted frames."""
         self.search_widely = False
+        self._inter_coded = inter_coded
         self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
 
@@ -77,11 +86,40 @@ class SkewMonitor:
         return bool(latest) and min(latest) >= stretch.stop_ns + AFTER_NS
 
     def _solve(self, camera: str, stretch: Stretch) -> Window:
-        span = (int(stretch.time_ns[0]) - BEFORE_NS, stretch.stop_ns + AFTER_NS)
-        states = {}
+        time_s = (stretch.time_ns - stretch.stop_ns) / 1e9
+        own_s = (stretch.start_ns - stretch.stop_ns) / 1e9
+        arms = []
+        travel_rad: dict[str, float] = {}
         for history in self._joints.values():
-            if history.stream.role == "state":
-                path = history.path(*span, stretch.start_ns, stretch.stop_ns)
-                if path is not None:
-                    states[history.stream.arm] = path
-        return match(camera, stretch, states)
+            if history.stream.role != "state" or (state := _path(history, stretch)) is None:
+                continue
+            name = history.stream.arm
+            travel_rad[name] = max(travel_rad.get(name, 0.0), history.travel_rad(state, own_s))
+            if history.travel_rad(state, time_s[0]) > MOVING_RAD:
+                arms.append(Arm(name, state, partial(self._command, name, stretch)))
+        evidence = self._evidence(stretch, time_s, arms) if arms else None
+        return Window(camera, stretch.start_ns, stretch.stop_ns, travel_rad, evidence)
+
+    def _command(self, arm: str, stretch: Stretch) -> Path | None:
+        """What a leader arm in view would follow."""
+        for role in ("leader", "command"):
+            for history in self._joints.values():
+                if (history.stream.arm, history.stream.role) == (arm, role):
+                    return _path(history, stretch)
+        return None
+
+    def _evidence(self, stretch: Stretch, time_s: Floats, arms: list[Arm]) -> Evidence | None:
+        """Only frames that have joints at every candidate skew are compared."""
+        first_s = max(arm.state.start_s for arm in arms) + SKEWS_MS[-1] / 1e3
+        last_s = min(arm.state.stop_s for arm in arms) + SKEWS_MS[0] / 1e3
+        covered = slice(*np.searchsorted(time_s, [first_s, last_s]))
+        if len(time_s[covered]) < MIN_ROWS:
+            return None
+        tracks = lay_out(time_s[covered], stretch.points[covered], self._inter_coded)
+        return None if tracks is None else match(tracks, arms, stretch.stop_ns)
+
+
+def _path(history: JointHistory, stretch: Stretch) -> Path | None:
+    start_ns, stop_ns = int(stretch.time_ns[0]) - BEFORE_NS, stretch.stop_ns + AFTER_NS
+    middle_ns = (stretch.start_ns + stretch.stop_ns) // 2
+    return history.path(start_ns, stop_ns, middle_ns, stretch.stop_ns)

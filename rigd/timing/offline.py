@@ -17,9 +17,10 @@ def measure(
     joints: Iterable[tuple[JointStream, ArrayLike, ArrayLike]],
     camera: str,
     frames: Iterable[tuple[int, Points]],
+    inter_coded: bool = False,
 ) -> list[Window]:
     """`joints` holds each stream with its `time_ns` and positions. `frames` is read once."""
-    monitor = SkewMonitor()
+    monitor = SkewMonitor(inter_coded)
     unsent = [(stream, np.asarray(times), np.asarray(rows)) for stream, times, rows in joints]
     windows: list[Window] = []
     time_ns = sent_until_ns = None

@@ -4,28 +4,45 @@ import math
 from collections import deque
 from collections.abc import Sequence
 
-from rigd.timing.estimate import estimate
+import numpy as np
+
+from rigd.timing.estimate import FLOOR_MS, estimate
 from rigd.timing.results import Skew
 from rigd.timing.window import Window
 
+MAX_EPISODES = 10_000
+DISSENT_HALF_WIDTHS = 1.6
+MAX_DISSENT_SHARE = 0.1
+
 
 class Pool:
+    """One camera's skew over many episodes."""
+
     def __init__(self) -> None:
-        self._windows: deque[Window] = deque(maxlen=2000)
-        self._low_ms, self._high_ms = -math.inf, math.inf
+        self._measured: deque[tuple[float, float, bool]] = deque(maxlen=MAX_EPISODES)
 
     def add(self, windows: Sequence[Window]) -> None:
-        self._windows.extend(windows)
-        if interval := estimate(windows).interval_ms:
-            self._low_ms = max(self._low_ms, interval[0])
-            self._high_ms = min(self._high_ms, interval[1])
+        skew = estimate(windows)
+        if skew.skew_ms is not None and skew.interval_ms is not None:
+            low_ms, high_ms = skew.interval_ms
+            self._measured.append((skew.skew_ms, (high_ms - low_ms) / 2, skew.change is not None))
 
     @property
     def disagrees(self) -> bool:
-        return self._low_ms > self._high_ms + 5
+        return bool(self._measured) and self.result().skew_ms is None
 
     def result(self) -> Skew:
-        return Skew(reason="imprecise") if self.disagrees else estimate(list(self._windows))
+        if not self._measured:
+            return Skew(reason="no_evidence")
+        skews_ms, halves_ms, changed = np.array(self._measured).T
+        weights = halves_ms**-2.0
+        mean_ms = float(np.average(skews_ms, weights=weights))
+        misses = np.abs(skews_ms - mean_ms) / halves_ms
+        if np.mean((misses > DISSENT_HALF_WIDTHS) | (changed > 0)) > MAX_DISSENT_SHARE:
+            return Skew(reason="imprecise")
+        scatter = 1.96**2 * (misses**2).sum() / max(1, len(misses) - 1)
+        half_ms = max(FLOOR_MS, math.sqrt(max(1.0, scatter) / weights.sum()))
+        return Skew(mean_ms, (mean_ms - half_ms, mean_ms + half_ms))
 
 
 def difference(first: Skew, second: Skew) -> Skew | None:

@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 
 GRID_S = 0.005
 MIN_WIDTH_S = 0.02
-WIDTH_PERIODS = 0.75
+WIDTH_PERIODS = 0.9
 REACH_WIDTHS = 4
 
 
@@ -36,16 +36,22 @@ class Path:
         return np.asarray(before + (place - row)[..., None] * (self.position[row + 1] - before))
 
 
-def smooth(time_s: Floats, position: Floats, width_s: float = MIN_WIDTH_S) -> Path:
+def smooth(time_s: Floats, position: Floats) -> Path:
     """Filter without delay. Times must rise, and span at least GRID_S."""
-    period_s = float(np.median(np.diff(time_s)))
-    grid_s = time_s[0] + GRID_S * np.arange(max(2, int((time_s[-1] - time_s[0]) / GRID_S) + 1))
-    taps = _taps(max(width_s, WIDTH_PERIODS * period_s))
+    period_s = float(np.sort(np.diff(time_s))[(len(time_s) - 1) // 2])
+    rows = max(2, int((time_s[-1] - time_s[0]) / GRID_S) + 1)
+    taps = _taps(max(MIN_WIDTH_S, WIDTH_PERIODS * period_s))
     reach = len(taps) // 2
-    even = np.column_stack([np.interp(grid_s, time_s, joint) for joint in position.T])
-    padded = np.pad(even, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
-    filtered = [np.convolve(joint, taps, "valid") for joint in padded.T]
-    return Path(float(grid_s[0]), np.column_stack(filtered))
+    # Beyond its ends the path is mirrored through them, which keeps their slope.
+    beyond_s = time_s[0] + GRID_S * np.arange(-reach, rows + reach)
+    end_s = np.clip(beyond_s, time_s[0], time_s[-1])
+    filtered = []
+    for joint in position.T:
+        even = np.interp(2 * end_s - beyond_s, time_s, joint)
+        even = np.where(beyond_s < end_s, 2 * joint[0] - even, even)
+        even = np.where(beyond_s > end_s, 2 * joint[-1] - even, even)
+        filtered.append(np.convolve(even, taps, "valid"))
+    return Path(float(time_s[0]), np.column_stack(filtered))
 
 
 def _taps(width_s: float) -> Floats:

@@ -11,11 +11,11 @@ from rigd.timing.points import Points
 Grey = NDArray[np.uint8]
 
 WIDTH_PX = 320
-MAX_CORNERS = 100
+MAX_CORNERS = 60
 SEED_EVERY_FRAMES = 5
 SPACING_PX = 6
-PATCH_PX = 11
-PYRAMID_LEVELS = 3
+PATCH_PX = 16
+PYRAMID_LEVELS = 2
 CORNER_QUALITY = 0.02
 CHANGE_LEVELS = 6  # Grey levels; sensor noise stays below this in a shrunk picture.
 MAX_PATCH_ERROR_LEVELS = 14

@@ -8,8 +8,33 @@ import numpy as np
 
 from rigd.timing.smoothing import Floats
 
-METHOD = "gaussian-process-1"
+METHOD = "gaussian-process-2"
 SKEWS_MS = np.arange(-250.0, 601.0, 2.0)
+CANDIDATES_MS = np.arange(-250.0, 601.0, 17.0)
+RECENT_NS = 1_700_000_000
+MOVING_RAD = 0.025
+WHOLE, RECENT = 0, 1
+ALONE, WITH_LEADER = 0, 1
+_SHAPES = {"support": (2, 2, len(SKEWS_MS)), "witnesses": (len(CANDIDATES_MS),)}
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the moving corners say, followed back from the window's stop."""
+
+    # A tempered log-likelihood of each of SKEWS_MS, as [depth, view, skew]. The depth is WHOLE or
+    # RECENT. The view is ALONE, or WITH_LEADER if some corners are taken to be on the leader arm.
+    support: Floats
+    witnesses: Floats  # How many corners clearly follow the joints at each of CANDIDATES_MS.
+    corners: int
+    since_ns: int  # The oldest frame used.
+    followed_arms: tuple[str, ...]
+    lag_ms: float | None
+    command_advantage: float | None  # Over the state, in nats for each row.
+    novelty: float  # The share of the joints' velocity that their positions do not give away.
+    slack_ms: float  # How much of the picture's delay was put down to backlash or flex.
+    jitter_ms: float | None
+    wander_ms: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,19 +42,36 @@ class Window:
     camera: str
     start_ns: int
     stop_ns: int
-    arms: tuple[str, ...] = ()
-    moving_arms: tuple[str, ...] = ()
-    followed_arms: tuple[str, ...] = ()
-    support: Floats = field(default_factory=lambda: np.zeros(0))
+    # The furthest that a joint went, for each arm whose joints were there.
+    travel_rad: dict[str, float] = field(default_factory=dict)
+    evidence: Evidence | None = None
+
+    @property
+    def moved(self) -> bool:
+        return any(rad > MOVING_RAD for rad in self.travel_rad.values())
 
     def pack(self) -> dict[str, Any]:
-        return {**vars(self), "support": self.support.astype("<f4").tobytes()}
+        packed = {**vars(self), "method": METHOD}
+        if self.evidence is not None:
+            fields = vars(self.evidence)
+            packed["evidence"] = fields | {k: fields[k].astype("<f2").tobytes() for k in _SHAPES}
+        return packed
 
     @classmethod
     def unpack(cls, packed: dict[str, Any]) -> Self:
-        arms = {key: tuple(value) for key, value in packed.items() if key.endswith("arms")}
-        support = np.frombuffer(packed["support"], "<f4").astype(float)
-        return cls(**{**packed, **arms, "support": support})
+        """A window of another method comes back empty, so it counts as no evidence."""
+        span = (packed["camera"], packed["start_ns"], packed["stop_ns"])
+        if packed.get("method") != METHOD:
+            return cls(*span)
+        evidence = None
+        if fields := packed["evidence"]:
+            curves = {
+                key: np.frombuffer(fields[key], "<f2").astype(np.float64).reshape(shape)
+                for key, shape in _SHAPES.items()
+            }
+            arms = {"followed_arms": tuple(fields["followed_arms"])}
+            evidence = Evidence(**(fields | curves | arms))
+        return cls(*span, packed["travel_rad"], evidence)
 
 
 def within(windows: Iterable[Window], start_ns: int, stop_ns: int) -> list[Window]:

@@ -1,0 +1,128 @@
+"""Lays out the corners of a stretch for fitting: newest row first, repeated frames left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.timing.points import Points
+from rigd.timing.smoothing import Floats
+from rigd.timing.window import RECENT_NS, WHOLE
+
+ROW_S = 1 / 15  # Frames are averaged into rows this far apart. Arms do little that is faster.
+MIN_ROWS = 10
+MIN_TRAVEL_PX = 2.0
+# A frame is a repeat when its corners make under this share of the step that they make around it.
+REPEAT_STEP_SHARE = 0.2
+CLEAR_STEP_PX = 0.15
+MAX_STEP_PX = 5.0
+MIN_WITNESSES = 4
+# Up to the first share of frames, repeats are accidents. From the second, they are the rule.
+HABITUAL_REPEATS = (0.15, 0.3)
+# An inter-frame codec leaves a corner this far behind: `make bench-skew_codec` measures it.
+CODEC_DEAD_BAND_PX = 0.014
+CODEC_SOFTNESS_PX = 0.05
+JITTER_STEP_PX = 0.5
+
+
+@dataclass(frozen=True)
+class Tracks:
+    frame_s: Floats
+    frames_per_row: int
+    row_s: Floats
+    xy: Floats  # [row, axis, track]
+    depths: NDArray[np.intp]  # [depth, track]: its rows in all, and its recent ones.
+    jitter_ms: float | None = None
+    wander_ms: float = 0.0  # How far polling lets a frame's true age stray from its mean.
+
+    @property
+    def lengths(self) -> NDArray[np.intp]:
+        return np.asarray(self.depths[WHOLE])
+
+    def only(self, keep: NDArray[np.bool_]) -> Self:
+        return replace(self, xy=self.xy[..., keep].copy(), depths=self.depths[:, keep].copy())
+
+
+def lay_out(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Tracks | None:
+    """The moving corners of the last frame, followed back. None if there are none."""
+    xy = _follow_back(points)
+    xy = xy[:, np.nanmax(np.abs(xy), axis=(0, 2)) > MIN_TRAVEL_PX / 2]
+    if not xy.size:
+        return None
+    repeated, share = _repeats(xy)
+    fresh = np.flatnonzero(~repeated)
+    if len(fresh) < MIN_ROWS:
+        return None
+    # A picture that is shown again and again is, on average, as old as the middle of its run.
+    habit = float(np.interp(share, HABITUAL_REPEATS, (0, 1)))
+    run_s = time_s[np.append(fresh[1:], len(time_s)) - 1] - time_s[fresh]
+    frame_s, xy = time_s[fresh] + habit * run_s / 2, xy[fresh]
+    period_ms = 1e3 * float(np.median(np.diff(time_s)))
+    jitter_ms = _jitter_ms(frame_s, xy)
+    if jitter_ms is not None:
+        jitter_ms = float(np.hypot(jitter_ms, period_ms * np.sqrt(share * (1 - share))))
+    if inter_coded:
+        step = np.nan_to_num(np.gradient(xy, axis=0))
+        size = np.sqrt((step**2).sum(axis=2, keepdims=True) + CODEC_SOFTNESS_PX**2)
+        xy = xy + CODEC_DEAD_BAND_PX * step / size
+    tracks = _average(frame_s[::-1], xy[::-1])
+    tracks = replace(tracks, jitter_ms=jitter_ms, wander_ms=habit * period_ms / 12**0.5)
+    moving = np.ptp(tracks.xy, axis=0).max(axis=0) > MIN_TRAVEL_PX
+    keep = moving & (tracks.lengths >= MIN_ROWS)
+    return tracks.only(keep) if keep.any() else None
+
+
+def _follow_back(points: Sequence[Points]) -> Floats:
+    """[frame, track, axis], relative to the last frame, and NaN before a track begins."""
+    wanted = np.unique(points[-1].ids[np.isfinite(points[-1].xy).all(axis=1)])
+    ids = np.concatenate([frame.ids for frame in points])
+    frames = np.repeat(np.arange(len(points)), [len(frame.ids) for frame in points])
+    known = np.isin(ids, wanted)
+    xy = np.full((len(points), len(wanted), 2), np.nan)
+    seen = np.concatenate([frame.xy for frame in points])[known]
+    xy[frames[known], np.searchsorted(wanted, ids[known])] = seen
+    alive = np.logical_and.accumulate(np.isfinite(xy[::-1]).all(axis=2))[::-1]
+    return np.where(alive[..., None], xy - xy[-1], np.nan)
+
+
+def _repeats(xy: Floats) -> tuple[NDArray[np.bool_], float]:
+    """Which frames repeat the one before, and their share of those where that can be told."""
+    steps = np.linalg.norm(np.diff(xy, axis=0, prepend=np.nan), axis=2)
+    own = np.nan_to_num(np.minimum(steps, MAX_STEP_PX))
+    near = np.pad(own, ((2, 2), (0, 0)))
+    around = np.maximum(np.maximum(near[1:-3], near[3:-1]), np.minimum(near[:-4], near[4:]))
+    around *= np.isfinite(steps)
+    clear = (around > CLEAR_STEP_PX).sum(axis=1) >= MIN_WITNESSES
+    repeated = clear & ((own * around).sum(axis=1) < REPEAT_STEP_SHARE * (around**2).sum(axis=1))
+    return repeated, float(repeated.sum() / max(clear.sum(), MIN_ROWS))
+
+
+def _jitter_ms(time_s: Floats, xy: Floats) -> float | None:
+    """How far all corners together run ahead of, or behind, a cubic through the frames around."""
+    around = np.arange(2, len(time_s) - 2)[:, None] + np.array([-2, -1, 1, 2])
+    apart_s = time_s[around] - time_s[2:-2, None]
+    weights = np.linalg.inv(apart_s[..., None] ** np.arange(4))[:, :2]
+    fit = weights @ xy[around].reshape(*around.shape, -1)
+    off, velocity = xy[2:-2].reshape(len(fit), -1) - fit[:, 0], fit[:, 1]
+    fast = np.abs(velocity) * apart_s[:, 2:3] > JITTER_STEP_PX
+    clear = fast.sum(axis=1) >= MIN_WITNESSES
+    if clear.sum() < MIN_ROWS:
+        return None
+    pull = np.where(fast, off * np.sign(velocity), 0).sum(axis=1)[clear]
+    ahead_s = pull / np.where(fast, np.abs(velocity), 0).sum(axis=1)[clear]
+    gain = np.sqrt(1 + (weights[clear, 0] ** 2).sum(axis=1))
+    return 1e3 * float(np.sqrt(np.pi / 2) * np.mean(np.abs(ahead_s) / gain))
+
+
+def _average(frame_s: Floats, xy: Floats) -> Tracks:
+    frames_per_row = max(1, round(ROW_S / float(np.median(-np.diff(frame_s)))))
+    firsts = np.arange(0, len(frame_s), frames_per_row)
+    counts = np.diff(firsts, append=len(frame_s))
+    row_s = np.add.reduceat(frame_s, firsts) / counts
+    rows = np.add.reduceat(xy, firsts).transpose(0, 2, 1) / counts[:, None, None]
+    lengths = np.isfinite(rows[:, 0]).sum(axis=0)
+    recent = max(MIN_ROWS, int((row_s > -RECENT_NS / 1e9).sum()))
+    depths = np.stack([lengths, np.minimum(lengths, recent)])
+    return Tracks(frame_s, frames_per_row, row_s, np.nan_to_num(rows - rows[0]), depths)
