@@ -28,25 +28,17 @@ main()
 pytestmark = pytest.mark.timeout(2 * START_S)
 
 
-def chain(calibration):
-    """LeRobot sets its baud rate in a way that a pty does not show, so any rate is heard."""
-    servos = calibrated("feetech", calibration)
-    feed = servos.feed
-    servos.feed = lambda data, _, now_ns: feed(data, 1_000_000, now_ns)
-    return servos
-
-
 @contextlib.contextmanager
 def arm_pair(folder, side=""):
     """A follower, and a leader whose first joint a hand swings."""
-    leader = chain(LEADER)
+    leader = calibrated("feetech", LEADER)
     middle = leader.servos[0].shaft
     leader.servos[0].motion = lambda time_s: middle + SWING_COUNTS * math.sin(3 * time_s)
     save(LEADER, folder / f"leader{side}.json")
     save(FOLLOWER, folder / f"follower{side}.json")
     with (
         Emulator(leader, folder / f"leader_port{side}"),
-        Emulator(chain(FOLLOWER), folder / f"follower_port{side}") as follower,
+        Emulator(calibrated("feetech", FOLLOWER), folder / f"follower_port{side}") as follower,
     ):
         yield follower
 
