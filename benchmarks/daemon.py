@@ -42,7 +42,7 @@ def long_take(daemon, seconds):
     path = Path(daemon.verdict(take_id)["path"])
     elapsed_s = time.perf_counter() - began_s
     print(
-        f"{seconds:4} s take, {path.stat().st_size / 1e6:4.0f} MB: verdict after {elapsed_s:.2f} s; "
+        f"{seconds:4} s take, {path.stat().st_size / 1e6:4.0f} MB: verdict in {elapsed_s:.2f} s; "
         f"all processes {total_mb:.0f} MB (PSS) at its end; "
         f"finalizer's peak {memory_mb(daemon, 'VmHWM')['rigd-finalizer']:.0f} MB"
     )

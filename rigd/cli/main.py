@@ -1,6 +1,7 @@
 """The `rigd` command."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -20,6 +21,8 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's script.
     try:
         app()
     except RigdError as error:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import rigd
+from rigd.episode.journal import read_journal
 from rigd.episode.store import Store
 from rigd.episode.verify import problem_with
 from tests.daemon.station import QUICK, eventually, running
@@ -24,11 +25,12 @@ def daemon(tmp_path_factory):
 
 def start_and_journal(daemon, *writers):
     take_id = daemon.start(0)
-    for writer in writers:
-        files = lambda: Store(daemon.folder).journals.glob(f"{take_id}/{writer}.*")  # noqa: B023, E731
-        eventually(
-            lambda: any(b"rows" in f.read_bytes() or b"windows" in f.read_bytes() for f in files())
-        )
+
+    def has_written(writer):
+        files = Store(daemon.folder).journals.glob(f"{take_id}/{writer}.*")
+        return any(r["type"] in ("rows", "windows") for file in files for r in read_journal(file))
+
+    eventually(lambda: all(map(has_written, writers)))
     return take_id
 
 
