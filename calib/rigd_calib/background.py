@@ -9,7 +9,7 @@ from rigd_calib.geometry import Array
 
 # Lengths are in pixels of the small picture.
 CELL_PX = 20  # One landmark a cell, so that one busy object cannot outvote the room.
-MOST_LANDMARKS = 110
+MOST_LANDMARKS = 90
 LEAST_CORNERNESS = 4e-4
 PATCH_PX = 13
 CONTRAST_PX = 15
@@ -28,7 +28,7 @@ _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
 
 @dataclass(frozen=True)
 class Shift:
-    size_px: float
+    size_px: float  # The median: a nudged object can drag one side of the picture, not half of it.
     flow: Array  # How each of the reference's landmarks moved.
     motion: Array  # The 2x3 similarity from the reference to the picture.
 
@@ -62,7 +62,7 @@ class Background:
             if self._speak_for_all(followers) and objectors.sum() <= MOST_OBJECTORS * len(
                 followers
             ):
-                size_px = float(np.quantile(_lengths(motion, followers), 0.9))
+                size_px = float(np.median(_lengths(motion, followers)))
                 return Shift(size_px, _flow(motion, self._landmarks), motion)
         if still.sum() < self._needed:
             return None

@@ -9,6 +9,7 @@ from rigd_calib.checks.fixed import FixedCheck
 from rigd_calib.checks.swaps import find_swap
 from rigd_calib.geometry import Array
 from rigd_calib.model import Calibration, Camera
+from rigd_calib.optics.delays import in_step
 from rigd_calib.optics.intrinsics import try_lens
 from rigd_calib.optics.seed import groups
 from rigd_calib.optics.tracks import Track
@@ -47,7 +48,8 @@ def check(calibration: Calibration, sweep: Sweep, limits: Limits | None = None) 
 def _check_fixed(arm_check: ArmCheck) -> tuple[dict[str, Finding], dict[str, Array]]:
     """The fixed cameras' findings, and where they now are."""
     witnesses = arm_check.witnesses
-    views, counts = _shared_views({name: witnesses.tracks[name] for name in witnesses.fixed})
+    tracks = {name: witnesses.tracks[name] for name in witnesses.fixed}
+    views, counts = _shared_views(in_step(tracks, witnesses.lenses))
     findings = {
         n: messages.too_few(n, count, MIN_SHARED_VIEWS, True) for n, count in counts.items()
     }

@@ -13,6 +13,7 @@ from rigd_calib.errors import CalibError, PoorSweepError
 from rigd_calib.geometry import Array, inverse
 from rigd_calib.model import Arm, Calibration, Camera, LensModel
 from rigd_calib.optics.bundle import adjust_robustly, covariances
+from rigd_calib.optics.delays import in_step
 from rigd_calib.optics.intrinsics import solve_lens, try_lens
 from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.scene import FLAWS, LENS, POSE, TIMING, Scene
@@ -24,8 +25,6 @@ from rigd_calib.report import Limits
 from rigd_calib.sweep import ArmTrack, Footage, Sweep
 
 MOST_INSTANTS_A_CAMERA = 80
-SMALL_DELAY_S = 0.02
-RETIMINGS = 2
 
 
 class Draft:
@@ -61,16 +60,9 @@ class Draft:
 
     def place(self, names: Sequence[str], anchors: Mapping[str, Array]) -> None:
         """Adjusts these fixed cameras together, among anchors that stay where they are."""
+        fixed = {name: track for name, track in self._tracks.items() if name in {*names, *anchors}}
+        self._tracks |= in_step(fixed, self._witnesses().lenses)
         scene = self._adjust(names, anchors)
-        # The fit allows for small errors in the cameras' stamps. Large ones must be taken out.
-        for _ in range(RETIMINGS):
-            late_s = {name: eye.timing_s[0] for name, eye in scene.eyes.items()}
-            if np.ptp(list(late_s.values())) < SMALL_DELAY_S:
-                break
-            for name, shift_s in late_s.items():
-                track = self._tracks[name]
-                self._tracks[name] = replace(track, time_s=track.time_s + shift_s)
-            scene = self._adjust(names, anchors)
         for name in names:
             self._change(name, world_from_camera=scene.eyes[name].pose)
 

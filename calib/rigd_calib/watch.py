@@ -16,6 +16,7 @@ DISPLACED, RETURNED = 0.85, 0.6
 LASTING_NS = 2_000_000_000
 LOST_NS = 5_000_000_000  # Someone may stand in front of the camera for a moment.
 SEARCH_EVERY_NS = 1_500_000_000
+UNKNOWN_SEARCH_EVERY_NS = 10_000_000_000
 
 State = Literal["steady", "shaken", "moved", "unknown"]
 
@@ -70,7 +71,8 @@ class BumpWatch:
         shift = self._background.shift(picture)
         if shift is None and self._guess is not None:
             shift = self._background.shift(picture, self._guess)
-        due = self._searched_ns is None or time_ns - self._searched_ns >= SEARCH_EVERY_NS
+        every_ns = UNKNOWN_SEARCH_EVERY_NS if self.status.state == "unknown" else SEARCH_EVERY_NS
+        due = self._searched_ns is None or time_ns - self._searched_ns >= every_ns
         if shift is None and due:
             self._searched_ns = time_ns
             if (guess := self._background.search(picture)) is not None:
@@ -86,5 +88,8 @@ class BumpWatch:
         # A camera that swings from side to side has not settled anywhere.
         if self._displaced is None or (shift.flow * self._displaced[1].flow).sum() < 0:
             self._displaced = time_ns, shift
-        lasting = time_ns - self._displaced[0] >= LASTING_NS and shift_px >= DISPLACED * LIMIT_PX
-        return Status("moved" if lasting else "shaken", shift_px, self._steady_ns)
+        if time_ns - self._displaced[0] >= LASTING_NS and shift_px >= DISPLACED * LIMIT_PX:
+            return Status("moved", shift_px, self._steady_ns)
+        if shift_px < LIMIT_PX:  # One picture alone gets no benefit of the doubt.
+            return Status("steady", shift_px)
+        return Status("shaken", shift_px, self._steady_ns)

@@ -46,7 +46,7 @@ class ArmRig:
         random, chain = np.random.default_rng([seed, 7]), self.kinematics
         lying = pose((0, 0, random.uniform(-0.4, 0.4)), (*random.uniform(-0.02, 0.02, 2), 0))
         path = self._path(random, poses, waving_s, reach)
-        wobble = np.random.default_rng(0).uniform(0, 6, len(chain.joints))
+        wobble = 100 * self.wrist.focal * np.arange(1, len(chain.joints) + 1)  # This arm's own.
 
         def flange(time_s):
             moving = np.sign(path(time_s - 0.05, 1))

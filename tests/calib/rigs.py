@@ -22,7 +22,7 @@ SECOND_NS = 1_000_000_000
 
 def pose(turn=(0, 0, 0), shift=(0, 0, 0)):
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = Rotation.from_rotvec(turn).as_matrix(), shift
+    matrix[:3, :3], matrix[:3, 3] = cv2.Rodrigues(np.array(turn, float))[0], shift
     return matrix
 
 

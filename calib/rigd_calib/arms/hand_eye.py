@@ -1,14 +1,14 @@
 """Solves an arm's base, its camera's mount and its joints' zeros."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice, product
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from rigd_calib.arms.kinematics import has_physical_unit, state_at
-from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit, seeded
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit
+from rigd_calib.arms.search import search, wrapped
 from rigd_calib.arms.sightings import loop_of
 from rigd_calib.errors import PoorSweepError
 from rigd_calib.geometry import Array, inverse, second_axis_turn_deg
@@ -20,13 +20,7 @@ MIN_TURN_DEG = 4  # RMS, about the second axis. One axis alone leaves the mount'
 MOST_OFFSET_DOUBT_DEG = 3
 FOLDS = 4
 DELAYS_S = (-0.1, 0.3)
-# The search for zeros and directions that are far from the model's.
-SEARCH_POSES = 16
-RANDOM_STARTS = 12
-MOST_STARTS = 160
-CLOSED_M = 0.004  # A loop that closes this well needs no further search.
-AS_MODELLED_M = 0.01  # Nor one that closes this well from the model's own zeros.
-CLEARLY_BETTER = 0.6
+HOBBY_MISS_M = 0.004
 
 
 def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings, how: str) -> tuple[Arm, Array]:
@@ -37,10 +31,10 @@ def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings, how: str) -
     if isinstance(track, JointTrack):
         physical = [has_physical_unit(track, reading.channel) for reading in arm.readings]
         free += [loop.scale_parameter(joint) for joint, known in enumerate(physical) if not known]
-    loop, seen = fit_in_time(_search(loop, seen, free), seen, free, track, arm.readings)
+    loop, seen = fit_in_time(search(loop, seen, free), seen, free, track, arm.readings)
     _require_zeros(name, arm, loop, seen, free)
     offsets = [
-        (offset + np.pi) % (2 * np.pi) - np.pi if joint.type == "revolute" else offset
+        wrapped(offset) if joint.type == "revolute" else offset
         for joint, offset in zip(
             arm.kinematics.joints if arm.kinematics else (), loop.offsets, strict=True
         )
@@ -98,43 +92,9 @@ def require_poses(name: str, seen: Sightings, how: str) -> None:
         )
 
 
-def _search(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
-    few = seen.rows(np.linspace(0, len(seen) - 1, min(len(seen), SEARCH_POSES)).astype(int))
-    best, least_m = loop, np.inf
-    for start in islice(_starts(loop), MOST_STARTS):
-        trial = fit(seeded(start, few), few, free, slack=0)
-        # Starts come likeliest first, and a flat arm has a mirror image that fits nearly as well.
-        if (miss_m := float(np.quantile(trial.misses_m(seen), 0.75))) < CLEARLY_BETTER * least_m:
-            best, least_m = trial, miss_m
-        if least_m < (AS_MODELLED_M if start is loop else CLOSED_M):
-            break
-    return best
-
-
-def _starts(loop: Loop) -> Iterator[Loop]:
-    """The model's own zeros and directions, then other zeros, then joints that count backwards."""
-    yield loop
-    if loop.kinematics is None:
-        return
-    random = np.random.default_rng(0)
-    turning = np.array([joint.type == "revolute" for joint in loop.kinematics.joints])
-    turning[[0, -1]] = False
-
-    def other_zeros() -> Array:
-        return np.where(turning, random.uniform(-np.pi, np.pi, len(turning)), 0)
-
-    for _ in range(RANDOM_STARTS):
-        yield replace(loop, offsets=other_zeros())
-    directions = sorted(product((1, -1), repeat=len(turning)), key=sum, reverse=True)[1:]
-    for signs in directions:
-        yield replace(loop, scales=loop.scales * signs)
-    for signs in directions:
-        yield replace(loop, scales=loop.scales * signs, offsets=other_zeros())
-
-
 def _require_zeros(name: str, arm: Arm, loop: Loop, seen: Sightings, free: Sequence[int]) -> None:
     # At most a hobby arm's miss, so that a wrong model is not taken for too little motion.
-    miss_m = min(float(np.median(loop.misses_m(seen))), CLOSED_M)
+    miss_m = min(float(np.median(loop.misses_m(seen))), HOBBY_MISS_M)
     doubt = dict(zip(free, miss_m * np.sqrt(np.diag(covariance(loop, seen, free))), strict=True))
     vague = [
         arm.readings[joint].channel

@@ -27,7 +27,7 @@ BASE = (0, 1, 2, 3, 4, 5)
 MOUNT = (6, 7, 8, 9, 10, 11)
 SLACK_RAD_PER_M = 8  # A joint's likely error over a camera's: half a degree to a millimetre.
 MOST_STEPS = 40
-SETTLED = 1e-4
+SETTLED = 1e-3
 FULL_WEIGHT_MEDIANS = 2.5
 OUTLIER_MEDIANS = 5
 
@@ -37,6 +37,7 @@ class Sightings:
     """The board as seen at some of an arm's poses, a row each."""
 
     time_s: Array
+    speed: Array  # Of the flange, to compare poses by.
     state: Array  # Joint readings, or `base_from_flange`.
     mount_from_board: Array
     world_from_board: Array
@@ -46,7 +47,7 @@ class Sightings:
         return len(self.state)
 
     def rows(self, chosen: Array) -> Self:
-        parts = ("time_s", "state", "mount_from_board", "world_from_board")
+        parts = ("time_s", "speed", "state", "mount_from_board", "world_from_board")
         return replace(self, **{part: getattr(self, part)[chosen] for part in parts})
 
 
@@ -116,13 +117,19 @@ class Loop:
         return joint_frames(self.kinematics, state * self.scales + self.offsets)
 
 
-def fit(loop: Loop, seen: Sightings, free: Sequence[int], slack: float = SLACK_RAD_PER_M) -> Loop:
+def fit(
+    loop: Loop,
+    seen: Sightings,
+    free: Sequence[int],
+    slack: float = SLACK_RAD_PER_M,
+    most_steps: int = MOST_STEPS,
+) -> Loop:
     """Gauss-Newton with step halving.
 
     A miss that the joints' slack could cause counts less than one that it could not, which on a
     hobby arm makes the result several times more exact. So do poses that miss by far.
     """
-    for _ in range(MOST_STEPS if free else 0):
+    for _ in range(most_steps if free else 0):
         jacobian, residual = loop.jacobian(seen), loop.residual(seen)[..., None]
         by_joint = slack * jacobian[..., loop.offset_parameter(0) : loop.scale_parameter(0)]
         scatter = np.eye(residual.shape[1]) + by_joint @ by_joint.transpose(0, 2, 1)
@@ -154,7 +161,7 @@ def seeded(loop: Loop, seen: Sightings) -> Loop:
     rotations *= np.sign(np.linalg.det(rotations[0]))
     base, mount_inverse = nearest_rigid(np.pad(rotations, ((0, 0), (0, 1), (0, 1))))
     turned = replace(loop, base=base, mount=inverse(mount_inverse))
-    return fit(turned, seen, BASE[3:] + MOUNT[3:], slack=0)
+    return fit(turned, seen, BASE[3:] + MOUNT[3:], slack=0, most_steps=1)
 
 
 def covariance(loop: Loop, seen: Sightings, free: Sequence[int]) -> Array:

@@ -17,7 +17,7 @@ from rigd_calib.optics.tracks import Track
 from rigd_calib.optics.views import evenly
 from rigd_calib.sweep import ArmTrack, Footage, JointTrack
 
-MOST_CANDIDATES = 400
+MOST_CANDIDATES = 300
 MOST_POSES = 80
 DISTINCT_MM, DISTINCT_DEG = 20, 4
 SPEED_SPAN_S = 0.04
@@ -45,19 +45,20 @@ class Witnesses:
         time_s = np.unique(np.concatenate([[], *watching]))
         time_s = time_s[evenly(len(time_s), MOST_CANDIDATES)]
         board = next(iter(self.tracks.values())).board
-        seen = Sightings(
-            time_s,
-            state_at(track, arm.readings, time_s),
-            self._board({wrist: np.eye(4)} if wrist else {}, time_s),
-            self._board(self.fixed, time_s),
-            np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)]) * (*board.size_m, 0),
-        )
         loop = loop_of(arm)
         before, after = (
             loop.flanges(state_at(track, arm.readings, time_s + lead_s))
             for lead_s in (-SPEED_SPAN_S, SPEED_SPAN_S)
         )
         speed = _apart(before, after)
+        seen = Sightings(
+            time_s,
+            speed,
+            state_at(track, arm.readings, time_s),
+            self._board({wrist: np.eye(4)} if wrist else {}, time_s),
+            self._board(self.fixed, time_s),
+            np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)]) * (*board.size_m, 0),
+        )
         whole = np.isfinite(speed + (seen.mount_from_board + seen.world_from_board)[:, 0, 0])
         whole &= np.isfinite(loop.flanges(seen.state)[:, 0, 0])
         return seen.rows(_distinct(before, speed, whole))

@@ -27,9 +27,11 @@ def read_urdf(path: Path, flange: str | None = None) -> Kinematics:
     joints, pending = [], np.eye(4)
     for joint in _chain(robot, flange or _flange(robot, path), path):
         pending = pending @ _origin(joint)
+        axis = np.array(joint.axis or (1, 0, 0), float)
+        if not np.isfinite(pending.sum() + axis.sum()):
+            raise CalibError(f"{path} is not a valid URDF: joint '{joint.name}' lacks a number.")
         if joint.type == "fixed":
             continue
-        axis = np.array(joint.axis or (1, 0, 0), float)
         if joint.type not in _TYPES or not axis.any():
             raise CalibError(f"{path}: joint '{joint.name}' must turn or slide along one axis.")
         joints.append(

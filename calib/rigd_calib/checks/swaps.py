@@ -12,6 +12,7 @@ from rigd_calib.checks.through_arm import MIN_POSES, with_guess
 from rigd_calib.geometry import Array
 from rigd_calib.model import Calibration
 from rigd_calib.optics.bundle import adjust
+from rigd_calib.optics.scene import TIMING
 from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.tracks import Track
 from rigd_calib.optics.views import choose_instants, evenly, shared_counts, views_at
@@ -21,9 +22,8 @@ from rigd_calib.sweep import Sweep
 INSTANTS = 12
 FRAMES = 40
 MOST_FOR_CYCLES = 4  # With more cameras, only pairs are tried.
-# In multiples of the limits.
-GROSS = 4
-FITS = 2.5
+GROSS = 4  # In multiples of the limits.
+CLEARLY_BETTER = 5
 
 
 def find_swap(
@@ -48,13 +48,14 @@ def find_swap(
         witnesses = Witnesses.of(calibration.parsed_board(), renamed, calibration.cameras)
         pixels = _fixed_misfits(witnesses, shared) / limits.reprojection_px
         if pixels.max(initial=0) > GROSS:
-            return np.inf
+            return float(pixels.max())
         misfits = [*pixels, *(_arm_misfits(calibration, sweep, witnesses) / limits.arm_mm)]
         return float(max(misfits, default=np.inf))
 
-    if misfit({}) < GROSS:
+    if (as_named := misfit({})) < GROSS:
         return {}
-    return next((order for order in _orders(names) if misfit(order) < FITS), {})
+    fits = min(GROSS, as_named / CLEARLY_BETTER)
+    return next((order for order in _orders(names) if misfit(order) < fits), {})
 
 
 def _orders(names: Sequence[str]) -> Iterator[dict[str, str]]:
@@ -73,7 +74,7 @@ def _fixed_misfits(witnesses: Witnesses, time_s: Array) -> Array:
         return np.array([np.inf])
     board = witnesses.tracks[next(iter(views))].board
     scene = seed_scene(board, views, witnesses.lenses, witnesses.fixed)
-    scene = adjust(scene, {}, most_steps=3)
+    scene = adjust(scene, dict.fromkeys(views, TIMING[:1]), most_steps=3)
     return np.array([np.quantile(scene.errors_px(name), 0.75) for name in views])
 
 

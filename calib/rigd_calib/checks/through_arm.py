@@ -14,7 +14,9 @@ from rigd_calib.report import Limits
 MIN_POSES = 5
 # What the cameras' own errors allow, however stiff the arm.
 FLOOR_MM, FLOOR_DEG = 2.5, 0.75
+FLOOR_ERRORS = 1.5  # Sag and backlash do not average out.
 SIGNIFICANT_ERRORS = 2.5
+BLIND_LIMITS = 1.25
 DECISIVE_LOG_ODDS = 4
 STRAINED_ERRORS = 3
 
@@ -53,13 +55,14 @@ def close(loop: Loop, arm: Arm, seen: Sightings, unknown: Part | None, limits: L
     left = board_error(best.boards(seen), seen.world_from_board, seen.points)
     stored, most = (arm.error_mm or 0, arm.error_deg or 0), (limits.arm_mm, limits.arm_deg)
     slack = np.maximum(stored, np.minimum(left, most))
-    floor = np.clip(slack, np.minimum((FLOOR_MM, FLOOR_DEG), most), most)
+    least = np.minimum((FLOOR_MM, FLOOR_DEG), most)
     changes, blind = {}, False
     for part, trial in fits.items():
-        dilution = _dilution(trial, seen, part, nuisance)
-        allowed = np.maximum(floor, SIGNIFICANT_ERRORS * slack * dilution / np.sqrt(len(seen)))
+        doubt = slack * _dilution(trial, seen, part, nuisance)
+        floor = np.clip(FLOOR_ERRORS * doubt, least, most)
+        allowed = np.maximum(floor, SIGNIFICANT_ERRORS * doubt / np.sqrt(_independent(seen)))
         changes[part] = _change(held, trial, seen, part, allowed)
-        blind |= allowed[1] > limits.arm_deg
+        blind |= allowed[1] > BLIND_LIMITS * limits.arm_deg
 
     likely = [part for part in parts if not _decisive(best, fits[part], seen)]
     moved = any(change.excess > 1 for change in changes.values())
@@ -100,9 +103,13 @@ def _misfit(loop: Loop, seen: Sightings) -> float:
     return float(np.log(misses + FLOOR_MM / 1e4).mean())
 
 
+def _independent(seen: Sightings) -> float:
+    """Poses along one path err alike, so more of them count for less and less."""
+    return float(np.sqrt(MIN_POSES * len(seen)))
+
+
 def _decisive(better: Loop, worse: Loop, seen: Sightings) -> bool:
-    # Poses along one path do not err independently, so more of them count for less and less.
-    evidence = 3 * np.sqrt(MIN_POSES * len(seen))
+    evidence = 3 * _independent(seen)
     return bool(evidence * (_misfit(worse, seen) - _misfit(better, seen)) > DECISIVE_LOG_ODDS)
 
 

@@ -24,7 +24,7 @@ DISTORTION_PRIOR = {"pinhole": (1, 2, 0.02, 0.02, 3), "fisheye": (0.3, 0.1, 0.05
 
 SIGNIFICANT_SIGMAS = 4
 MOST_STEPS = 40
-SETTLED = 1e-4  # A step that gains less than this share of the cost is the last.
+SETTLED = 1e-3  # A step that gains less than this share of the cost is the last.
 FIRST_DAMPING, MOST_DAMPING = 1e-6, 1e4
 ROBUST_ROUNDS = 3
 _RIDGE = 1e-9

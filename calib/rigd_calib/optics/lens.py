@@ -6,7 +6,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from rigd_calib.geometry import Array, rigid
+from rigd_calib.geometry import Array
 from rigd_calib.model import Camera, LensModel
 
 FITTED_TERMS = {"pinhole": 5, "fisheye": 4}
@@ -69,11 +69,11 @@ class Lens:
         return pixels.reshape(shape), by_point.reshape(*shape, 3), by_lens.reshape(*shape, -1)
 
     def locate(self, points: Array, pixels: Array) -> Array:
-        """`camera_from_board` from one view of a flat board."""
+        """`camera_from_board` from one view of a flat board, as a rotation vector and a shift."""
         undistort = cv2.fisheye.undistortPoints if self.model == "fisheye" else cv2.undistortPoints
         rays = undistort(pixels.reshape(-1, 1, 2), self.matrix, self.values[4:])
         for method in (cv2.SOLVEPNP_IPPE, cv2.SOLVEPNP_ITERATIVE):
             found, turn, shift = cv2.solvePnP(points, rays, np.eye(3), np.zeros(4), flags=method)
             if found and np.isfinite([turn, shift]).all():
-                return rigid(turn.ravel(), shift.ravel())
-        return rigid(shift=(0, 0, 1))
+                return np.append(turn, shift)
+        return np.array([0, 0, 0, 0, 0, 1.0])

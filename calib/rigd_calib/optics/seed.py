@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rigd_calib.board import Board
-from rigd_calib.geometry import Array, apply, inverse
+from rigd_calib.geometry import Array, apply, from_step, inverse
 from rigd_calib.optics.bundle import adjust
 from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.scene import Eye, Scene
@@ -57,7 +57,7 @@ def locate_board(
     located = np.full((len(time_s), 4, 4), np.nan)
     if views := views_at({name: tracks[name] for name in poses}, time_s):
         board = next(iter(tracks.values())).board
-        scene = adjust(adjust(seed_scene(board, views, lenses, poses), {}).reweighted(), {})
+        scene = adjust(seed_scene(board, views, lenses, poses).reweighted(), {})
         for found in views.values():
             located[found.instant] = scene.boards[found.instant]
     return located
@@ -69,7 +69,7 @@ def _shared(views: Mapping[str, Views], first: str, second: str) -> int:
 
 def own_poses(board: Board, lens: Lens, views: Views) -> Array:
     corners, rows = board.corners_m, zip(views.ids, views.pixels, views.seen, strict=True)
-    return np.array([lens.locate(corners[ids[seen]], pixels[seen]) for ids, pixels, seen in rows])
+    return from_step(np.array([lens.locate(corners[i[seen]], xy[seen]) for i, xy, seen in rows]))
 
 
 def _most_agreed(board: Board, first_from_board: Array, second_from_board: Array) -> Array:

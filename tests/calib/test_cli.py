@@ -1,0 +1,121 @@
+import json
+import shutil
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from rigd_calib.board import Board
+from tests.calib import rigs
+from tests.calib.rigs import BOARD, apart
+
+CAMERAS = rigs.rig(0)
+POSES = rigs.still_poses(0, 20)
+ON_BOARD = ("--board", BOARD, "--out", "c.json")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return rigs.write_folder(tmp_path_factory.mktemp("sweep"), CAMERAS, POSES)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    (path := tmp_path / "stored.json").write_text(rigs.true_calibration(CAMERAS).to_json())
+    return path
+
+
+def test_solve_then_check_then_solve_the_moved_camera_again(calib, folder, tmp_path):
+    ran = calib("solve", folder, *ON_BOARD, "--json")
+    assert (ran.status, ran.json) == (0, json.loads(Path("c.json").read_text()))
+    assert (ran.json["world"], ran.json["board"], ran.json["arms"]) == (
+        "camera:left",
+        str(BOARD),
+        {},
+    )
+    for name, camera in ran.json["cameras"].items():
+        assert camera["matrix"][0][0] == pytest.approx(CAMERAS[name].focal, rel=0.003)
+        true = np.linalg.inv(CAMERAS["left"].pose) @ CAMERAS[name].pose
+        assert np.less(apart(true, camera["world_from_camera"]), (1.5, 0.15)).all()
+
+    nudged = CAMERAS | {"top": CAMERAS["top"].bumped((0, 0, 4))}
+    later = rigs.write_folder(tmp_path / "later", nudged, rigs.still_poses(1, 12))
+    ran = calib("check", later, "--calibration", "c.json", "--json")
+    assert (ran.status, ran.json["verdict"], ran.json["moved"]) == (1, "fail", ["top"])
+    assert ran.json["cameras"]["top"]["moved_mm"] == pytest.approx(4, rel=0.25)
+
+    assert (
+        calib("solve", later, "--calibration", "c.json", "--only", "top", "--out", "d.json").status
+        == 0
+    )
+    ran = calib("check", later, "--calibration", "d.json")
+    assert (ran.status, ran.out.splitlines()[-1]) == (0, "pass: No camera has moved.")
+
+
+def test_videos_of_free_running_cameras_pass(calib, stored, tmp_path):
+    held, random = rigs.hand(0), np.random.default_rng(0)
+    for (name, camera), phase in zip(CAMERAS.items(), (0, 0.9, 0.4), strict=True):
+        with av.open(tmp_path / f"{name}.mp4", "w") as video:
+            stream = video.add_stream("libx264", 30, {"preset": "ultrafast"}, width=640, height=480)
+            for index in range(45):
+                grey = rigs.picture(camera, held((index + phase) / 15), random)
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(grey, "gray")))
+            video.mux(stream.encode())
+    ran = calib("check", tmp_path, "--calibration", stored, "--json")
+    assert (ran.status, ran.json["verdict"]) == (0, "pass")
+
+
+def test_a_missing_picture_and_stray_files_do_not_put_cameras_out_of_step(calib, folder, stored):
+    copy = shutil.copytree(folder, Path("copy"))
+    (copy / "top/frame2.bmp").unlink()
+    for stray in ("top/._frame1.bmp", "left/Thumbs.db", "notes.txt"):
+        (copy / stray).write_text("?")
+    assert calib("check", copy, "--calibration", stored).status == 0
+
+
+def test_a_wrong_spec_gets_the_right_one_and_no_file(calib, tmp_path):
+    folder = rigs.write_folder(tmp_path / "s", {"top": CAMERAS["top"]}, POSES[:2])
+    ran = calib("solve", folder, "--board", "5x7:40:30:4X4_50", "--out", "c.json")
+    assert (ran.status, f"{BOARD} fits" in ran.err) == (2, True)
+    ran = calib("solve", folder, *ON_BOARD)
+    assert (ran.status, "different poses" in ran.err, Path("c.json").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("files", "complaint"),
+    [
+        ({"a.png": b""}, "holds no camera"),
+        ({"top.mp4": b"torn"}, "not a readable video"),
+        ({"top/1.png": b"torn"}, "1.png is not a readable picture"),
+        ({"top/1.png": b"", "top.mp4": b""}, "Keep one"),
+        ({"top/1.pgm": b"P5 1 1 255 a", "top/2.pgm": b"P5 2 1 255 ab"}, "one size"),
+    ],
+)
+def test_a_wrong_folder_is_explained(calib, tmp_path, files, complaint):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    ran = calib("solve", tmp_path, *ON_BOARD)
+    assert (ran.status, complaint in ran.err) == (2, True), ran.err
+
+
+def test_real_pictures_fit_at_least_as_well_as_with_opencv(calib, shared_data):
+    folder, board = shared_data / "charuco/opencv_tutorial", Board.parse("5x7:40:20:6X6_250")
+    ran = calib("solve", folder, "--board", board, "--out", "c.json", "--json")
+    ours = ran.json["cameras"]["cam"]
+    assert (ran.status, ours["rms_px"] < 0.182) == (0, True)
+    theirs = cv2.FileStorage(str(folder / "tutorial_camera_charuco.yml"), cv2.FILE_STORAGE_READ)
+    assert ours["matrix"][0][0] == pytest.approx(
+        theirs.getNode("camera_matrix").mat()[0, 0], rel=0.04
+    )
+    assert "known only to" in ran.err
+
+
+def test_a_real_rig_over_the_limit_is_written_and_says_so(calib, shared_data):
+    folder = shared_data / "charuco/pycamset_3cam"
+    assert calib("solve", folder, "--board", "20x20:4:3.2:4X4_1000", "--out", "c.json").status == 1
+    written = json.loads(Path("c.json").read_text())
+    assert written["quality"]["verdict"] == "fail"
+    assert all(0.5 < camera["rms_px"] < 1.6 for camera in written["cameras"].values())
