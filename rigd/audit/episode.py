@@ -33,9 +33,9 @@ def audit_episode(job_json: str) -> bytes:
 
 def _audit(job: Job) -> Answer:
     subject = open_subject(job.source, job.options)
-    unseen, names = subject.recording, list(subject.frames)
+    unseen, names = subject.recording, list(subject.films)
     with ThreadPoolExecutor(job.options.threads) as threads:
-        seen = threads.map(lambda name: view(unseen, name, subject.frames[name]()), names)
+        seen = threads.map(lambda name: view(unseen, name, subject.films[name]), names)
         viewings = dict(zip(names, seen, strict=True))
     windows = {n: v.windows for n, v in viewings.items() if v.series.stream.kind == "camera"}
     recording = replace(

@@ -51,9 +51,9 @@ def _course(windows: Sequence[Window], start_ns: int) -> list[tuple[float, float
 
 
 def _traces(take: Take) -> dict[str, Trace]:
-    """Of each arm, the joint that moved most."""
+    """Of each arm that moved, the joint that moved most."""
     traces = {}
-    for lead in take.robot:
+    for lead in (motion for motion in take.robot if motion.moving(motion.grid_s).any()):
         joint = lead.stream.names[(np.ptp(lead.position, axis=0) * ~lead.is_gripper).argmax()]
         time_s, roles = np.linspace(lead.time_s[0], lead.time_s[-1], TRACE_POINTS), {}
         for motion in take.motions.values():

@@ -71,7 +71,7 @@ def _overview(report: Report) -> Iterator[Html]:
         if result.lag_ms is not None:
             lags.append(Dot(result.episode, result.lag_ms, hint=result.id))
     for name, pooled in report.cameras.items():
-        ends = min(episodes) - 0.5, max(episodes) + 0.5
+        ends = min(episodes), max(episodes)
         label = f"pooled {pooled.skew_ms or 0:+.1f} ms"
         lines = [Line(label, [(x, pooled.skew_ms) for x in ends])] if pooled.skew_ms else []
         yield plot(
@@ -84,7 +84,14 @@ def _overview(report: Report) -> Iterator[Html]:
             x_span=ends,
         )
     if lags:
-        yield plot("Lag of state behind command", "episode", "lag, ms", dots=lags, x_span=episodes)
+        yield plot(
+            "Lag of state behind command",
+            "episode",
+            "lag, ms",
+            dots=lags,
+            x_span=episodes,
+            y_span=[0],
+        )
 
 
 def _table(report: Report, detailed: set[int]) -> Html:
@@ -148,12 +155,14 @@ def _plots(audited: Audited) -> Iterator[Html]:
 
 def _gate_row(finding: Finding) -> list[str]:
     value, limit = (
-        "" if number is None else f"{number:.4g}\N{NO-BREAK SPACE}{finding.unit or ''}"
+        "" if number is None else f"{number:.5g}\N{NO-BREAK SPACE}{finding.unit or ''}"
         for number in (finding.value, finding.limit)
     )
     tone = "quiet" if (finding.verdict, finding.effect) == ("unknown", "none") else None
     verdict = toned(finding.verdict, tone or TONES[finding.verdict])
-    return [finding.name, finding.stream or "", verdict, value, limit, _with_code(finding.message)]
+    # A complaint's message already stands above the table.
+    why = tag("div", finding.message, class_="quiet wide") if finding.effect == "none" else ""
+    return [finding.name, finding.stream or "", verdict, value, limit, why]
 
 
 def _band(camera: CameraResult) -> tuple[float, float] | None:

@@ -1,12 +1,14 @@
 """Opens an episode, ours or another recorder's, as a recording whose pictures are still unseen."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import av
+from av.container import InputContainer
 from numpy.typing import NDArray
 
 from rigd.audit.jobs import Options
@@ -20,20 +22,24 @@ from rigd.gates.recording import Recording, Series
 from rigd.gates.rules import Rules
 from rigd.gates.verdict import Verdict
 from rigd_drivers.datasets.episode import Episode, Form, Source
-from rigd_drivers.datasets.footage import pixels
+from rigd_drivers.datasets.footage import Video, has_inter_frames, pixels
 from rigd_drivers.datasets.reader import read_episode
 
 RATE_TOLERANCE = 0.05
 IMPLIED_RATE_TOLERANCE = 0.1
 
-Frames = Callable[[], Iterator[NDArray[Any]]]
+
+@dataclass(frozen=True)
+class Film:
+    frames: Callable[[], Iterator[NDArray[Any]]]  # Grey, or depth.
+    inter_coded: bool
 
 
 @dataclass(frozen=True)
 class Subject:
     recording: Recording
     rules: Rules
-    frames: dict[str, Frames]  # Grey, or depth, by stream.
+    films: dict[str, Film]  # By stream.
     task: str
     notes: tuple[str, ...] = ()
     stored: Verdict | None = None
@@ -57,26 +63,36 @@ def _own(path: Path, options: Options) -> Subject:
     return Subject(
         replace(recording, session=session),
         Rules(options.preset) if options.preset else rules_of(meta),
-        {name: partial(_own_frames, path, name) for name in filmed},
+        {name: _own_film(path, name) for name in filmed},
         labels["task"],
         stored=Verdict.model_validate(stored),
     )
 
 
-def _own_frames(path: Path, camera: str) -> Iterator[NDArray[Any]]:
-    with open_file(path) as file:
-        video = DatasetFile(file[layout.GROUPS["camera"]][camera]["video"])
-        with av.open(video, "r", format="mp4") as container:
+def _own_film(path: Path, camera: str) -> Film:
+    def frames() -> Iterator[NDArray[Any]]:
+        with _own_video(path, camera) as container:
             container.streams.video[0].codec_context.thread_count = 1
             for frame in container.decode(video=0):
                 yield pixels(frame, "grey")
+
+    with _own_video(path, camera) as container:
+        return Film(frames, has_inter_frames(container))
+
+
+@contextmanager
+def _own_video(path: Path, camera: str) -> Iterator[InputContainer]:
+    with open_file(path) as file:
+        video = DatasetFile(file[layout.GROUPS["camera"]][camera]["video"])
+        with av.open(video, "r", format="mp4") as container:
+            yield container
 
 
 def _foreign(source: Source, options: Options) -> Subject:
     unopened: dict[str, str] = {}
     episode = read_episode(source, options.choices, unopened=unopened)
     streams: dict[str, Series] = {}
-    frames: dict[str, Frames] = {}
+    films: dict[str, Film] = {}
     for each in episode.channels:
         key = "position" if each.stream.kind == "joints" else "values"
         columns = {"time_ns": each.time_ns, key: each.values}
@@ -87,15 +103,16 @@ def _foreign(source: Source, options: Options) -> Subject:
         times = {"time_ns": camera.time_ns}
         streams[camera.key] = Series(stream, times, measured_time=camera.measured_time)
         form: Form = "depth" if stream.kind == "depth" else "grey"
-        frames[camera.key] = partial(camera.footage.frames, form)
+        inter_coded = isinstance(camera.footage, Video) and camera.footage.is_inter_coded()
+        films[camera.key] = Film(partial(camera.footage.frames, form), inter_coded)
     # Streams with stamps of their own begin and end a little apart, which is no gap.
     start_ns = max(int(series.columns["time_ns"].min()) for series in streams.values())
     last_ns = min(int(series.columns["time_ns"].max()) for series in streams.values())
     recording = Recording(start_ns, last_ns + round(1e9 / episode.rate_hz), streams, {}, {})
     rules, notes = Rules(options.preset or "standard"), tuple(_notes(episode))
-    if not frames and not unopened:
+    if not films and not unopened:
         notes += ("No camera was found, so only the joints are judged.",)
-    return Subject(recording, rules, frames, source.task, notes, unopened=unopened)
+    return Subject(recording, rules, films, source.task, notes, unopened=unopened)
 
 
 def _notes(episode: Episode) -> Iterator[str]:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.audit.subjects import Film
 from rigd.gates.pictures import PictureMeter, measure_depth
 from rigd.gates.recording import Recording, Series
 from rigd.timing.offline import measure
@@ -25,8 +25,8 @@ class Viewing:
     middle: NDArray[np.uint8] | None = None  # One picture, to show.
 
 
-def view(recording: Recording, name: str, frames: Iterator[NDArray[Any]]) -> Viewing:
-    series = recording.streams[name]
+def view(recording: Recording, name: str, film: Film) -> Viewing:
+    series, frames = recording.streams[name], film.frames()
     time_ns = series.columns["time_ns"]
     measures: defaultdict[str, NDArray[np.float64]] = defaultdict(
         lambda: np.full(len(time_ns), np.nan)
@@ -50,14 +50,14 @@ def view(recording: Recording, name: str, frames: Iterator[NDArray[Any]]) -> Vie
                     measures[key][row] = value
                 yield int(time_ns[row]), tracker.track(grey)
 
-    windows = _windows(recording, name, tracked())
+    windows = _windows(recording, name, tracked(), inter_coded=film.inter_coded)
     # Our own episodes hold measures from before the encoder, which are the truer ones.
     seen = replace(series, measures=series.measures or dict(measures), video_frames=count)
     return Viewing(seen, windows, middle)
 
 
 def _windows(
-    recording: Recording, camera: str, frames: Iterator[tuple[int, Points]]
+    recording: Recording, camera: str, frames: Iterator[tuple[int, Points]], *, inter_coded: bool
 ) -> list[Window]:
     """No window spans a seam."""
     seams_ns = sorted(each.time_ns for each in recording.incidents if each.kind == "seam")
@@ -69,5 +69,5 @@ def _windows(
                 time_ns = series.columns["time_ns"]
                 rows = np.searchsorted(seams_ns, time_ns, "right") == stretch
                 joints.append((series.stream, time_ns[rows], series.columns["position"][rows]))
-        windows += measure(joints, camera, own)
+        windows += measure(joints, camera, own, inter_coded=inter_coded)
     return windows

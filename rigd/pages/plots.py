@@ -62,15 +62,18 @@ def plot(
     lines: Sequence[Line] = (),
     band: tuple[float, float] | None = None,
     x_span: Sequence[float] = (),
+    y_span: Sequence[float] = (),
 ) -> Html:
-    """`band` shades the range of y that is allowed. Points that are not finite are left out."""
+    """`band` shades the range of y that is allowed. The axes reach at least over the spans."""
     dots = [dot for dot in dots if math.isfinite(dot.x + dot.y + sum(dot.interval or ()))]
     paths = [[p for p in line.points if math.isfinite(p[0] + p[1])] for line in lines]
     points = [(d.x, y) for d in dots for y in (d.y, *(d.interval or ()))]
     points += [point for path in paths for point in path]
     xs = [*(point[0] for point in points), *x_span]
     x = _Axis.around(xs, LEFT, WIDTH - RIGHT)
-    y = _Axis.around([*(point[1] for point in points), *(band or ())], HEIGHT - BOTTOM, TOP)
+    y = _Axis.around(
+        [*(point[1] for point in points), *(band or ()), *y_span], HEIGHT - BOTTOM, TOP
+    )
     shapes = [*_frame(x, y, x_label, y_label, whole_x=all(value % 1 == 0 for value in xs))]
     if band:
         top_px, height_px = y.px(band[1]), round(y.px(band[0]) - y.px(band[1]), 1)

@@ -37,10 +37,10 @@ def episode(first=0, rows=ROWS):
     }
 
 
-def write_video(file, frames, fps=30, codec="libx264rgb", crf=0):
+def write_video(file, frames, fps=30, codec="libx264rgb", crf=0, group=10):
     file.parent.mkdir(parents=True, exist_ok=True)
     with av.open(file, "w") as container:
-        options = {"crf": str(crf), "g": "10", "threads": "1"}
+        options = {"crf": str(crf), "g": str(group), "threads": "1"}
         stream = container.add_stream(codec, fps, options=options)
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = "rgb24" if codec == "libx264rgb" else "yuv420p"

@@ -59,6 +59,22 @@ def test_v3_without_video_offsets_or_without_its_episode_table(tmp_path):
     assert frames_of(root) == EXPECTED
 
 
+def test_v3_clips_that_end_at_their_last_frame_and_one_that_is_truly_short(tmp_path):
+    short = sets.episode(24) | {TOP: sets.numbered(24, ROWS - 1)}
+    root = sets.write_lerobot(tmp_path, THREE | {2: short}, "v3.0")
+    rows = pq.read_table(root / TABLE).to_pylist()
+    for row in rows:
+        row[f"videos/{TOP}/to_timestamp"] -= 1 / 30
+    pq.write_table(pa.Table.from_pylist(rows), root / TABLE)
+    assert frames_of(root) == EXPECTED | {2: list(range(24, 47))}
+
+
+@pytest.mark.parametrize("group", [1, 2])
+def test_a_video_of_key_frames_alone_is_not_inter_coded(tmp_path, group):
+    sets.write_video(tmp_path / "a.mp4", sets.numbered(), group=group)
+    assert Video(Clip(path=tmp_path / "a.mp4")).is_inter_coded() == (group > 1)
+
+
 def test_metadata_as_windows_saves_it_and_with_a_torn_line(tmp_path):
     root = sets.write_lerobot(tmp_path, THREE)
     for name in ("meta/info.json", "meta/episodes.jsonl"):

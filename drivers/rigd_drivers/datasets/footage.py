@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from rigd_drivers.datasets.episode import Clip, Form
 
 LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 AV_FORMATS = {"grey": "gray", "rgb": "rgb24", "depth": "gray16le"}
+PROBED_PACKETS = 10
 LFS_POINTER = b"version https://git-lfs"
 EARLY_S = 0.002  # Stored offsets are rounded. This is less than any frame period.
 
@@ -47,6 +49,10 @@ class Video:
             if self.clip.from_s is None or self.clip.to_s is None:
                 return stream.frames
             return round((self.clip.to_s - self.clip.from_s) * (stream.average_rate or 0))
+
+    def is_inter_coded(self) -> bool:
+        with self._open() as container:
+            return has_inter_frames(container)
 
     def frames(self, form: Form) -> Iterator[NDArray[Any]]:
         with self._open() as container:
@@ -109,6 +115,12 @@ class Stills:
         if picture is None or picture.ndim == 2 or self.swapped:
             return picture
         return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+
+
+def has_inter_frames(container: InputContainer) -> bool:
+    """Whether the video codes pictures as changes to others."""
+    packets = islice(container.demux(video=0), PROBED_PACKETS)
+    return any(packet.size and not packet.is_keyframe for packet in packets)
 
 
 def pixels(frame: av.VideoFrame, form: Form) -> NDArray[Any]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def find(root: Path) -> list[Source]:
             f"{root} is LeRobot {info.codebase_version}. Convert it to v2.0, v2.1 or v3.0."
         )
     try:
-        return list(_version_2(root, info) if major == "2" else _version_3(root, info))
+        return list(_version_2(root, info)) if major == "2" else _meeting(_version_3(root, info))
     except (ValueError, TypeError, OverflowError) as error:
         raise DatasetError(f"The list of episodes in {root / 'meta'} is malformed.") from error
 
@@ -74,7 +75,8 @@ def _version_3(root: Path, info: Info) -> Iterator[Source]:
             place = _place(row, f"videos/{key}") | {"video_key": key}
             path = _path(root, info.video_path or V3_VIDEO, place)
             from_s = row.get(f"videos/{key}/from_timestamp", frames_before[path] / info.fps)
-            to_s = row.get(f"videos/{key}/to_timestamp", from_s + length / info.fps)
+            # Some writers give the time of the last frame, and not of its end.
+            to_s = max(row.get(f"videos/{key}/to_timestamp", 0), from_s + length / info.fps)
             clips[key] = Clip(path=path, from_s=from_s, to_s=to_s)
             frames_before[path] += length
         yield Source(
@@ -86,6 +88,16 @@ def _version_3(root: Path, info: Info) -> Iterator[Source]:
             clips=clips,
             task=_task(row),
         )
+
+
+def _meeting(found: Iterator[Source]) -> list[Source]:
+    """End each clip where the next in its file begins, so that a short one borrows no frames."""
+    sources = list(found)
+    clips = (clip for source in sources for clip in source.clips.values())
+    for clip, after in pairwise(sorted(clips, key=lambda clip: (clip.path, clip.from_s))):
+        if clip.path == after.path and clip.from_s != after.from_s:
+            clip.to_s = min(clip.to_s or 0, after.from_s or 0)
+    return sources
 
 
 def _json_lines(path: Path) -> Iterator[Row]:
