@@ -52,10 +52,7 @@ class Draft:
 
     def renew_lens(self, name: str) -> None:
         camera, footage = self.cameras[name], self._footage(name)
-        holds = camera.size == tuple(footage.size) and not camera.replaced_by(footage.serial)
-        if holds:
-            trial = try_lens(name, self._tracks[name], Lens.of(camera))
-            holds = not trial.zoom and trial.rms_px <= self._limits.reprojection_px
+        holds = lens_holds(name, camera, footage, self._board, self._limits)
         self.take_lens(name, camera if holds else None, None)
 
     def place(self, names: Sequence[str], anchors: Mapping[str, Array]) -> None:
@@ -199,6 +196,13 @@ class Draft:
     def _move_cameras(self, new_from_old: Array) -> None:
         for name, pose in self._witnesses().fixed.items():
             self._change(name, world_from_camera=_tidy(new_from_old @ pose))
+
+
+def lens_holds(name: str, camera: Camera, footage: Footage, board: Board, limits: Limits) -> bool:
+    if camera.size != tuple(footage.size) or camera.replaced_by(footage.serial):
+        return False
+    trial = try_lens(name, Track.of(board, footage), Lens.of(camera))
+    return not trial.zoom and trial.rms_px <= limits.reprojection_px
 
 
 def _tidy(pose: Array) -> Array:

@@ -19,6 +19,8 @@ from rigd_calib.sweep import Sweep
 MOST_VIEWS = 60
 SHARED_VIEWS = 25
 REST_S = 0.5
+# Part of a picture may be out of reach, so less is asked of a sweep as it goes on.
+EASING_S, EASED = (25, 55), 0.45
 REGIONS = (
     ("top left", "top", "top right"),
     ("left", "middle", "right"),
@@ -109,12 +111,16 @@ def _own_tasks(name: str, track: Track, views: Views | None, goal: _Goal) -> lis
     cells = covered_cells(track)
     tilt_deg = tilt_range_deg(_rough_poses(track, views)) if views else 0
     region = _barest(cells) if views else "middle"
+    asked = float(np.interp(np.ptp(track.time_s) if views else 0, EASING_S, (1, EASED)))
     return [
         (
-            cells.mean() / goal.coverage,
+            cells.mean() / (asked * goal.coverage),
             f"Bring the board to the {region} of the picture of '{name}'.",
         ),
-        (tilt_deg / goal.tilt_deg, f"Tilt the board before '{name}': left, right, up and down."),
+        (
+            tilt_deg / (asked * goal.tilt_deg),
+            f"Tilt the board before '{name}': left, right, up and down.",
+        ),
         (len(views or ()) / goal.views, f"Show '{name}' the board nearer and farther."),
     ]
 

@@ -17,6 +17,7 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.shift.surveys.observations import Observations
 from rigd_calib.arms.shipped import load_kinematics
 from rigd_calib.board import Board
+from rigd_calib.draft import lens_holds
 from rigd_calib.errors import PoorSweepError
 from rigd_calib.model import Calibration, Camera, Kinematics
 from rigd_calib.progress import CameraProgress, Progress, progress
@@ -61,7 +62,7 @@ class LiveSolve:
                 if (sweep := self._sweep(seen, elapsed_s)) is None:
                     continue
                 setup = self._with_factory_lenses(seen) if self.factory_lenses else self.setup
-                done = progress(self.board, sweep, setup.wrists, self._new_lenses(sweep, setup))
+                done = self._progress(sweep, setup)
                 show(refusal if refusal and done.enough else done.hint, done)
                 act("board_on_table" if done.on_table else "board_sweep")
                 ended = _enter_pressed() or elapsed_s > (
@@ -104,8 +105,19 @@ class LiveSolve:
             n for n, c in stored.cameras.items() if not c.arm or by_arm or {n, c.arm} & {*self.only}
         ]
 
-    def _new_lenses(self, sweep: Sweep, setup: Setup) -> Sequence[str]:
-        return self.only or [name for name in sweep.cameras if name not in setup.lenses]
+    def _progress(self, sweep: Sweep, setup: Setup) -> Progress:
+        """A lens takes the longest sweep, so --only asks for one only if the old lens fails."""
+        new = [name for name in sweep.cameras if not self.only and name not in setup.lenses]
+        done = progress(self.board, sweep, setup.wrists, new)
+        if self.stored and self.only and done.enough:
+            cameras = {n: self.stored.cameras[n] for n in self.only if n in sweep.cameras}
+            new = [
+                name
+                for name, camera in cameras.items()
+                if not lens_holds(name, camera, sweep.cameras[name], self.board, self.limits)
+            ]
+            return progress(self.board, sweep, setup.wrists, new)
+        return done
 
     def _with_factory_lenses(self, seen: Observations) -> Setup:
         lenses = {
