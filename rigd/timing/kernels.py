@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 
 from rigd.timing.smoothing import Floats
 
-BEND_RAD2 = 8.0  # The squared distance over which a corner's path stops being straight.
 OFFSET_VARIANCE = 10.0  # Where a corner starts is free.
+NEIGHBOURS = 6
+LEAST_SPREAD = 0.2  # Of its neighbours', since a polynomial can dip below zero.
+ROUNDING = 1e-9
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -16,7 +18,7 @@ def residuals(
 ) -> Floats:
     """What is left of tracks, if each is some smooth function of the joints.
 
-    `joints` is [candidate, joint, row] and `xy` is [row, axis, track]. `noise` holds the four
+    `joints` is [candidate, joint, row] and `xy` is [row, axis, track]. `noise` holds the five
     sizes of `Noise`. `lengths` is [depth, track]: how many rows count, rising with depth. The
     result is [depth, candidate, sum, track], with the sums of `_sum_up`.
     """
@@ -38,7 +40,7 @@ def residuals(
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _covariance(joints: Floats, time_s: Floats, noise: Floats, work: Floats) -> None:
     """Fill the square on the left of `work`."""
-    white, jitter_s, walk, slide = noise[0], noise[1], noise[2], noise[3]
+    white, jitter_s, walk, slide, bend2 = noise[0], noise[1], noise[2], noise[3], noise[4] ** 2
     rows = len(time_s)
     walked = 0.0
     for i in range(rows):
@@ -54,7 +56,7 @@ def _covariance(joints: Floats, time_s: Floats, noise: Floats, work: Floats) -> 
                 out[j] += (q[j] - here) ** 2
         walked += abs(time_s[i] - time_s[before]) * (walk**2 + slide**2 * speed2)
         for j in range(rows):
-            out[j] = BEND_RAD2**2 / 2 / (BEND_RAD2 + out[j]) + OFFSET_VARIANCE + walked
+            out[j] = bend2**2 / 2 / (bend2 + out[j]) + OFFSET_VARIANCE + walked
         out[i] += white**2 + jitter_s**2 * speed2
 
 
@@ -102,47 +104,42 @@ def _sum_up(work: Floats, lengths: NDArray[np.intp], result: Floats) -> None:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def behind_play(position: Floats, play: float) -> Floats:
-    """Where links are that follow `position[row, joint]` only once it is `play` away."""
-    link = position.copy()
-    for row in range(1, len(link)):
-        for joint in range(link.shape[1]):
-            motor = position[row, joint]
-            link[row, joint] = min(max(link[row - 1, joint], motor - play), motor + play)
-    return link
+def likelihoods(sums: Floats, rows: NDArray[np.intp], places: Floats) -> Floats:
+    """From `sums[candidate, sum, track]` to log-likelihoods as [place, track].
 
-
-@njit(cache=True, fastmath=True, error_model="numpy")
-def sample(position: Floats, places: Floats, frames_per_row: int) -> Floats:
-    """Read `position[place, joint]` at fractional `places[candidate, frame]`, holding its ends.
-
-    Frames are averaged into rows as the tracks were. The result is [candidate, joint, row].
+    `places` are fractional candidate numbers. A likelihood peaks sharply, but the sums are nearly
+    polynomials in skew, so it is they that are interpolated, by Lagrange's formula.
     """
-    candidates, frames = places.shape
-    last = len(position) - 1
-    result = np.zeros((candidates, position.shape[1], -(-frames // frames_per_row)))
-    for candidate in range(candidates):
-        for frame in range(frames):
-            row = frame // frames_per_row
-            share = 1 / min(frames_per_row, frames - row * frames_per_row)
-            place = min(max(places[candidate, frame], 0.0), last)
-            before = min(int(place), last - 1)
-            for joint in range(position.shape[1]):
-                low, high = position[before, joint], position[before + 1, joint]
-                result[candidate, joint, row] += share * (low + (place - before) * (high - low))
+    count, _, tracks = sums.shape
+    nodes = min(NEIGHBOURS, count)
+    flat = sums.reshape(count, 4 * tracks)
+    here = np.empty(4 * tracks)
+    spreads = np.empty((count + 1, tracks))
+    for candidate in range(count + 1):
+        _spread(flat[min(candidate, count - 1)], spreads[candidate])
+    result = np.empty((len(places), tracks))
+    for index, place in enumerate(places):
+        below = int(place)
+        first = min(max(below - nodes // 2 + 1, 0), count - nodes)
+        here[:] = 0.0
+        for node in range(first, first + nodes):
+            weight = 1.0
+            for other in range(first, first + nodes):
+                weight *= (place - other) / (node - other) if other != node else 1.0
+            for k in range(4 * tracks):
+                here[k] += weight * flat[node, k]
+        out = result[index]
+        _spread(here, out)
+        for k in range(tracks):
+            least = LEAST_SPREAD * min(spreads[below, k], spreads[below + 1, k])
+            out[k] = -(rows[k] - 1) / 2 * np.log(max(out[k], least)) - here[3 * tracks + k]
     return result
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def on_springs(position: Floats, turn: float, damping: float) -> Floats:
-    """Where links are that swing about `position[row, joint]`, by `turn` radians each row."""
-    link = position.copy()
-    decay = np.exp(-damping * turn)
-    first, second = 2 * decay * np.cos(turn), -(decay**2)
-    for joint in range(link.shape[1]):
-        q, bend, before = position[:, joint], 0.0, 0.0
-        for row in range(2, len(link)):
-            push = decay * (q[row] - 2 * q[row - 1] + q[row - 2])
-            bend, before = first * bend + second * before - push, bend
-            link[row, joint] += bend
-    return link
+def _spread(sums: Floats, out: Floats) -> None:
+    """The determinant of each track's 2x2 scale, which is fitted."""
+    tracks = len(out)
+    for k in range(tracks):
+        xx, yy, cross = sums[k], sums[tracks + k], sums[2 * tracks + k]
+        out[k] = xx * yy - cross**2 + ROUNDING * (1 + (xx + yy) ** 2)

@@ -19,6 +19,8 @@ LEAST_WEIGHT = 0.02  # Noisy tracks gain nothing until the noisy model is chosen
 CLEAR_GAIN = 0.2
 TEMPERATURE = 6.0  # A track's errors are not as independent as the model has them.
 OUTLIER_SHARE = 0.1
+# Tracks share the joints' errors, so their support grows far more slowly than their number.
+CROWD_SCALE, CROWD_POWER = 3.0, 0.8
 MIN_FOLLOWED_WEIGHT = 1.0
 MIN_FOLLOWED_SHARE = 0.1
 FOLLOWER_SHARE = 0.5  # Of the corners, where a leader arm is in view.
@@ -121,12 +123,14 @@ def _support(gain: Floats, rows: NDArray[np.intp], lag_ms: float) -> Floats:
     # A corner on the leader arm is ahead of the state, so it favours a skew that is one lag less.
     ahead = belief[np.searchsorted(SKEWS_MS + (SKEWS_MS[1] - SKEWS_MS[0]) / 2, SKEWS_MS - lag_ms)]
     views = np.log([belief, FOLLOWER_SHARE * belief + (1 - FOLLOWER_SHARE) * ahead]) @ weights
-    support = (views - views.max()) / np.sqrt(max(weights.sum(), 1))
+    support = (views - views.max()) * CROWD_SCALE / max(weights.sum(), 1) ** CROWD_POWER
     return np.asarray(support.astype(np.float16), np.float64)  # As it will be stored.
 
 
 def _witnesses(gain: Floats, rows: NDArray[np.intp]) -> Floats:
     """At each candidate, how many tracks are clearly explained, and nowhere much better."""
     agrees = (gain > CLEAR_GAIN * rows) & (gain > gain.max(axis=0) - TEMPERATURE)
-    edges = np.searchsorted(SKEWS_MS, CANDIDATES_MS - (CANDIDATES_MS[1] - CANDIDATES_MS[0]) / 2)
+    edges = np.searchsorted(
+        SKEWS_MS[:-1], CANDIDATES_MS - (CANDIDATES_MS[1] - CANDIDATES_MS[0]) / 2
+    )
     return np.asarray(np.logical_or.reduceat(agrees, edges).sum(axis=1), np.float64)

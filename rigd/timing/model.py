@@ -1,12 +1,14 @@
 """How well an arm's joints, at each candidate skew, explain each track."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.kernels import behind_play, on_springs, residuals, sample
+from rigd.timing.kernels import likelihoods, residuals
+from rigd.timing.links import behind_play, on_springs, sample
 from rigd.timing.smoothing import GRID_S, Floats, Path
 from rigd.timing.tracks import Tracks
 from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WHOLE
@@ -19,21 +21,22 @@ class Noise(NamedTuple):
     jitter_s: float
     walk_rad: float  # After one second.
     slide: float  # The same for each radian a second of speed.
+    bend_rad: float = 2.8  # The distance over which a corner's path stops being straight.
 
 
 QUIET = Noise(3e-4, 0.0015, 0.0012, 0.005)
 NOISY = Noise(1.5e-3, 0.007, 0.006, 0.02)
-PLAYS_RAD = (0.001, 0.002, 0.004, 0.008, 0.016)  # Half of the backlash.
-FLEX_HZ = (8.0, 5.5, 3.8)
-FLEX_DAMPING = 0.12
+NOISES = (QUIET, NOISY)
+PLAYS_RAD = tuple(0.001 * 2 ** (step / 2) for step in range(9))  # Half of the backlash.
+FLEX_HZ = (8.0, 6.7, 5.6, 4.7, 3.9, 3.3)
 SLACK_MARGIN = 0.01  # Nats for each row. Slack also hides encoder noise, so it must earn its place.
 # The rival of the joints is a clock: a track that is merely smooth in time.
 CLOCKS = ((4.0, 0.003), (4.0, 0.015), (8.0, 0.015), (4.0, 0.08))  # Its rate, and its noise.
-NEIGHBOURS = 6
 NEAR_MS: Floats = np.linspace(-51, 34, 6)  # Mostly earlier, since slack looks like lateness.
 FINE_NEAR_MS = np.linspace(NEAR_MS[0], NEAR_MS[-1], 35)
-LEAST_SPREAD = 0.05  # Of the best candidate's, since a polynomial can dip below zero.
-ROUNDING = 1e-9
+# The finer skews, as fractional numbers of the skews that are fitted.
+FINE = np.interp(SKEWS_MS, CANDIDATES_MS, np.arange(len(CANDIDATES_MS)))
+_NEAR = np.interp(FINE_NEAR_MS, NEAR_MS, np.arange(len(NEAR_MS)))
 
 
 @dataclass(frozen=True)
@@ -65,22 +68,10 @@ class Trial(NamedTuple):
     skew_ms: float
 
 
-def likelihood(sums: Floats, rows: NDArray[np.intp], between: Floats | None = None) -> Floats:
-    """From residual sums to log-likelihoods as [skew, track]. Each track's 2x2 scale is fitted.
-
-    A likelihood peaks sharply, but the sums are nearly polynomials in skew, so it is they that the
-    matrix `between` interpolates.
-    """
-    spread = _spread(sums)
-    if between is not None:
-        sums = np.tensordot(between, sums, 1)
-        spread = np.maximum(_spread(sums), LEAST_SPREAD * spread.min(axis=0))
-    return np.asarray(-(rows - 1) / 2 * np.log(spread) - sums[:, 3])
-
-
-def _spread(sums: Floats) -> Floats:
-    both = sums[:, 0] + sums[:, 1]
-    return np.asarray(sums[:, 0] * sums[:, 1] - sums[:, 2] ** 2 + ROUNDING * (1 + both**2))
+def likelihood(sums: Floats, rows: NDArray[np.intp], places: Floats | None = None) -> Floats:
+    """Log-likelihoods as [skew, track]: at each candidate, or at `places` between them."""
+    places = np.arange(len(sums), dtype=float) if places is None else places
+    return likelihoods(np.ascontiguousarray(sums), rows, places)
 
 
 def clock_likelihood(tracks: Tracks) -> Floats:
@@ -94,45 +85,36 @@ def clock_likelihood(tracks: Tracks) -> Floats:
 def choose(path: Path, tracks: Tracks, weights: Floats, near_ms: float) -> tuple[Trial, Trial]:
     """The best model with rigid links, and the best once backlash and flex are allowed."""
 
-    def better(best: Trial, position: Floats, margin: float) -> Trial:
-        model = Model(Path(path.start_s, position), best.model.noise)
-        trial = model.trial(tracks, weights, best.skew_ms)
-        return trial if trial.score > best.score + margin else best
+    def attempt(position: Floats, like: Trial) -> Trial:
+        model = Model(Path(path.start_s, position), like.model.noise)
+        return model.trial(tracks, weights, like.skew_ms)
 
-    trials = [Model(path, noise).trial(tracks, weights, near_ms) for noise in (QUIET, NOISY)]
-    best = rigid = max(trials, key=lambda trial: trial.score)
-    found_rad = 0.0
-    for play_rad in PLAYS_RAD:
-        before = best
-        best = better(best, behind_play(path.position, play_rad), SLACK_MARGIN * (best is rigid))
-        if best is not before:
-            found_rad = play_rad
-        elif play_rad > PLAYS_RAD[0]:
+    rigid = max((Model(path, n).trial(tracks, weights, near_ms) for n in NOISES), key=_score)
+    loose = _climb(
+        rigid, PLAYS_RAD, lambda rad, like: attempt(behind_play(path.position, rad), like)
+    )
+    links = loose.model.path.position
+    return rigid, _climb(loose, FLEX_HZ, lambda hz, like: attempt(on_springs(links, hz), like))
+
+
+def _climb(start: Trial, sizes: Sequence[float], attempt: Callable[[float, Trial], Trial]) -> Trial:
+    """Try each second size until the fit worsens, then the sizes beside the best."""
+    best, place = start, None
+    for index in range(0, len(sizes), 2):
+        trial = attempt(sizes[index], best)
+        if trial.score > best.score:
+            best, place = trial, index
+        elif place is not None or trial.score < best.score - SLACK_MARGIN:
             break
-    if found_rad:
-        for factor in (2**-0.5, 2**0.5):
-            best = better(best, behind_play(path.position, factor * found_rad), 0)
-    stiff = best
-    for flex_hz in FLEX_HZ:
-        swung = on_springs(stiff.model.path.position, 2 * np.pi * flex_hz * GRID_S, FLEX_DAMPING)
-        best = better(best, swung, SLACK_MARGIN * (best is stiff))
-    return rigid, best
+    if place is None or best.score < start.score + SLACK_MARGIN:
+        return start
+    beside = [sizes[index] for index in (place - 1, place + 1) if 0 <= index < len(sizes)]
+    return max([best, *(attempt(size, best) for size in beside)], key=_score)
+
+
+def _score(trial: Trial) -> float:
+    return trial.score
 
 
 def _fit(joints: Floats, noise: Noise, tracks: Tracks) -> Floats:
     return residuals(joints, tracks.row_s, np.array(noise, float), tracks.xy, tracks.depths)
-
-
-def _interpolation(known: Floats, wanted: Floats) -> Floats:
-    """The matrix of Lagrange interpolation from the nearest of evenly spaced values."""
-    place = (wanted - known[0]) / (known[1] - known[0])
-    first = np.clip(place.astype(int) - NEIGHBOURS // 2 + 1, 0, len(known) - NEIGHBOURS)
-    nodes = np.arange(NEIGHBOURS)
-    weights = (place - first)[:, None] ** nodes @ np.linalg.inv(nodes[:, None] ** nodes)
-    matrix = np.zeros((len(wanted), len(known)))
-    np.put_along_axis(matrix, first[:, None] + nodes, weights, axis=1)
-    return matrix
-
-
-FINE = _interpolation(CANDIDATES_MS, SKEWS_MS)
-_NEAR = _interpolation(NEAR_MS, FINE_NEAR_MS)

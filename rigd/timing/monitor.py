@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from rigd.timing.frames import FrameHistory, Stretch
 from rigd.timing.joints import JointHistory
-from rigd.timing.kernels import behind_play, on_springs, residuals, sample
+from rigd.timing.kernels import likelihoods, residuals
+from rigd.timing.links import behind_play, on_springs, sample
 from rigd.timing.matching import Arm, match
 from rigd.timing.points import Points
 from rigd.timing.smoothing import Floats, Path
 from rigd.timing.tracks import MIN_ROWS, lay_out
-from rigd.timing.window import MOVING_RAD, SKEWS_MS, Evidence, Window
+from rigd.timing.window import CANDIDATES_MS, MOVING_RAD, Evidence, Window
 from rigd_drivers.streams import JointStream
 
 BEFORE_NS = 800_000_000
@@ -24,9 +25,10 @@ PATIENCE_NS = 1_500_000_000  # How long a window waits for a silent joint stream
 def warm_up() -> None:
     """Compile the kernels, or load them from numba's cache."""
     lengths = np.full((1, 1), 2, np.intp)
-    residuals(np.zeros((1, 1, 2)), np.arange(2.0), np.ones(4), np.zeros((2, 2, 1)), lengths)
+    residuals(np.zeros((1, 1, 2)), np.arange(2.0), np.ones(5), np.zeros((2, 2, 1)), lengths)
+    likelihoods(np.zeros((1, 4, 1)), lengths[0], np.zeros(1))
     sample(np.zeros((2, 1)), np.zeros((1, 1)), 1)
-    on_springs(np.zeros((2, 1)), 0.0, 0.0)
+    on_springs(np.zeros((2, 1)), 0.0)
     behind_play(np.zeros((2, 1)), 0.0)
 
 
@@ -110,8 +112,8 @@ class SkewMonitor:
 
     def _evidence(self, stretch: Stretch, time_s: Floats, arms: list[Arm]) -> Evidence | None:
         """Only frames that have joints at every candidate skew are compared."""
-        first_s = max(arm.state.start_s for arm in arms) + SKEWS_MS[-1] / 1e3
-        last_s = min(arm.state.stop_s for arm in arms) + SKEWS_MS[0] / 1e3
+        first_s = max(arm.state.start_s for arm in arms) + CANDIDATES_MS[-1] / 1e3
+        last_s = min(arm.state.stop_s for arm in arms) + CANDIDATES_MS[0] / 1e3
         covered = slice(*np.searchsorted(time_s, [first_s, last_s]))
         if len(time_s[covered]) < MIN_ROWS:
             return None

@@ -13,8 +13,10 @@ Grey = NDArray[np.uint8]
 WIDTH_PX = 320
 MAX_CORNERS = 60
 SEED_EVERY_FRAMES = 5
+MIN_ROOM = 6  # A search for corners costs as much for one as for many.
 SPACING_PX = 6
 PATCH_PX = 16
+MARGIN_PX = PATCH_PX // 2
 PYRAMID_LEVELS = 2
 CORNER_QUALITY = 0.02
 CHANGE_LEVELS = 6  # Grey levels; sensor noise stays below this in a shrunk picture.
@@ -71,8 +73,7 @@ class Tracker:
             maxLevel=PYRAMID_LEVELS,
             criteria=_CONVERGED,
         )
-        margin = PATCH_PX // 2
-        inside = ((xy >= margin) & (xy < np.array(grey.shape[::-1]) - margin)).all(axis=1)
+        inside = ((xy >= MARGIN_PX) & (xy < np.array(grey.shape[::-1]) - MARGIN_PX)).all(axis=1)
         corners["xy"] = xy
         moved = np.abs(xy - corners["rest_xy"]).max(axis=1) > MOVED_PX
         corners["rest_xy"][moved] = xy[moved]
@@ -90,13 +91,18 @@ class Tracker:
                 return
             self._corners = self._corners[self._corners["patience"] > 0]
         room = MAX_CORNERS - len(self._corners)
-        if room <= 0:
+        if room < MIN_ROOM:
             return
+        mask[:MARGIN_PX] = mask[-MARGIN_PX:] = mask[:, :MARGIN_PX] = mask[:, -MARGIN_PX:] = 0
         for x, y in self._corners["xy"].round().astype(int).tolist():
             cv2.circle(mask, (x, y), SPACING_PX, 0, cv2.FILLED)
-        found = cv2.goodFeaturesToTrack(grey, room, CORNER_QUALITY, SPACING_PX, mask=mask)
+        left, top, width, height = cv2.boundingRect(mask)
+        if min(width, height) < SPACING_PX:
+            return
+        box = np.s_[top : top + height, left : left + width]
+        found = cv2.goodFeaturesToTrack(grey[box], room, CORNER_QUALITY, SPACING_PX, mask=mask[box])
         if found is not None:
-            self._add(found.reshape(-1, 2))
+            self._add(np.add(found.reshape(-1, 2), (left, top)))
 
     def _add(self, xy: NDArray[Any]) -> None:
         new = np.zeros(len(xy), _CORNER)

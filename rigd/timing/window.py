@@ -9,7 +9,7 @@ import numpy as np
 from rigd.timing.smoothing import Floats
 
 METHOD = "gaussian-process-2"
-SKEWS_MS = np.arange(-250.0, 601.0, 2.0)
+SKEWS_MS = np.arange(-230.0, 581.0, 2.0)
 CANDIDATES_MS = np.arange(-250.0, 601.0, 17.0)
 RECENT_NS = 1_700_000_000
 MOVING_RAD = 0.025

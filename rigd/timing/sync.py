@@ -1,0 +1,168 @@
+"""Skew from sync events: a gripper snap, a clap or a flash in a scene that is otherwise still.
+
+This shares no data and no model with the tracker's estimate, so each checks the other.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rigd.timing.results import Skew
+from rigd.timing.smoothing import Floats, smooth, usable_rows
+from rigd_drivers.streams import JointStream
+
+EVENT_S = 0.3  # An event reaches this far to each side of its peak.
+QUIET_S = 0.5  # From there to here, little else may happen.
+QUIET_SHARE = 0.2
+NOISE_QUANTILE = 0.2
+FOOT_SHARE = 0.1  # Noise hides the foot of an event in some streams, so it is cut from all.
+MIN_DIFFERENCE_LEVELS = 0.08
+MIN_SNAP_SHARE = 0.3  # Of the gripper's travel.
+GRIPPER_STEP_S = 0.01
+EARLIEST_MS, LATEST_MS = -230.0, 580.0
+MAX_SPREAD_RATIO = 2.0
+MIN_AGREEING_SHARE = 0.6
+# Change in a picture is not proportional to motion, which moves a lopsided event's centre.
+SHAPE_DOUBT, SLOW_SPREAD_MS = 0.15, 50.0  # Of the event's spread, and twice that for a slow one.
+LEAST_DOUBT_MS = 3.0
+
+
+@dataclass(frozen=True)
+class Moment:
+    time_ns: int
+    spread_ms: float  # The standard deviation of its course in time.
+    doubt_ms: float  # From sampling it.
+
+
+def sync_skews(
+    cameras: Mapping[str, tuple[ArrayLike, ArrayLike]],
+    joints: Iterable[tuple[JointStream, ArrayLike, ArrayLike]],
+    known: Mapping[str, Skew] | None = None,
+) -> dict[str, Skew]:
+    """The skew of each camera that saw an event. Each gives its `time_ns` and frame differences.
+
+    A camera is timed against the grippers' snaps. One that saw none is timed against a camera
+    that saw the same clap or flash, and whose own skew is `known` or was just found.
+    """
+    snaps = [snap for stream, times, rows in joints for snap in find_snaps(stream, times, rows)]
+    seen = {name: find_bursts(*signal) for name, signal in cameras.items()}
+    direct = {name: skew for name, bursts in seen.items() if (skew := offset(bursts, snaps))}
+    relays = [*direct.items(), *(known or {}).items()]
+    relayed = {}
+    for name in seen.keys() - direct.keys():
+        routes = [
+            _added(skew, step)
+            for other, skew in relays
+            if other != name and (step := offset(seen[name], seen.get(other, ())))
+        ]
+        if found := [route for route in routes if route is not None]:
+            relayed[name] = _skew(*min(found, key=lambda route: route[1]))
+    return direct | relayed
+
+
+def find_bursts(time_ns: ArrayLike, difference: ArrayLike) -> list[Moment]:
+    """`difference` is each frame's mean absolute change from the frame before, in grey levels."""
+    times, change = np.asarray(time_ns, np.int64), np.asarray(difference, np.float64)
+    keep = usable_rows(times, change[:, None])
+    times, change = times[keep], change[keep]
+    if len(times) < 2:
+        return []
+    return _moments(int(times[0]), (times - times[0]) / 1e9, change[1:], MIN_DIFFERENCE_LEVELS)
+
+
+def find_snaps(stream: JointStream, time_ns: ArrayLike, position: ArrayLike) -> list[Moment]:
+    """Quick, large movements of a state stream's grippers."""
+    times = np.asarray(time_ns, np.int64)
+    spans = {
+        stream.names.index(name): abs(gripper.open - gripper.closed)
+        for name, gripper in stream.grippers.items()
+        if name in stream.names and gripper.open != gripper.closed
+    }
+    if stream.role != "state" or stream.convention != "absolute" or not spans or not len(times):
+        return []
+    opening = np.asarray(position, np.float64)[:, list(spans)] / list(spans.values())
+    keep = usable_rows(times, opening)
+    time_s = (times[keep] - times[0]) / 1e9
+    if len(time_s) < 2 or time_s[-1] - time_s[0] < 2 * QUIET_S:
+        return []
+    even_s = np.arange(time_s[0], time_s[-1], GRIPPER_STEP_S)
+    steps = np.abs(np.diff(smooth(time_s, opening[keep]).at(even_s), axis=0)).mean(axis=1)
+    return _moments(int(times[0]), even_s, steps, MIN_SNAP_SHARE)
+
+
+def offset(moments: Sequence[Moment], references: Sequence[Moment]) -> Skew | None:
+    """How much later the moments are stamped than the references that they pair with."""
+    pairs = []
+    for reference in references:
+        near = [moment for moment in moments if _may_be(moment, reference)]
+        if len(near) == 1:
+            spread_ms = max(near[0].spread_ms, reference.spread_ms)
+            shape_ms = SHAPE_DOUBT * spread_ms * (1 + spread_ms / SLOW_SPREAD_MS)
+            doubt_ms = math.hypot(near[0].doubt_ms, reference.doubt_ms, shape_ms)
+            pairs.append(((near[0].time_ns - reference.time_ns) / 1e6, doubt_ms))
+    if not pairs:
+        return None
+    offsets_ms, doubts_ms = np.array(pairs).T
+    agree = np.abs(offsets_ms - _weighted_median(offsets_ms, doubts_ms**-2)) < 2 * doubts_ms
+    if agree.mean() < MIN_AGREEING_SHARE:
+        return None
+    # Repeats of one gesture share its errors, so they do not narrow the interval, and the
+    # sharpest gesture decides.
+    weights = agree / doubts_ms**4
+    mean_ms = float(np.average(offsets_ms, weights=weights))
+    scatter_ms = float(np.sqrt(np.average((offsets_ms - mean_ms) ** 2, weights=weights)))
+    return _skew(mean_ms, math.hypot(doubts_ms[agree].min(), scatter_ms, LEAST_DOUBT_MS))
+
+
+def _weighted_median(values: Floats, weights: Floats) -> float:
+    order = np.argsort(values)
+    return float(values[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])
+
+
+def _may_be(moment: Moment, reference: Moment) -> bool:
+    blur_ms = moment.doubt_ms + reference.doubt_ms
+    short, long = sorted([moment.spread_ms, reference.spread_ms])
+    alike = long < MAX_SPREAD_RATIO * short + blur_ms
+    return alike and EARLIEST_MS < (moment.time_ns - reference.time_ns) / 1e6 < LATEST_MS
+
+
+def _moments(origin_ns: int, edges_s: Floats, amounts: Floats, least: float) -> list[Moment]:
+    """Short events that stand alone. Amount number i accrued between edges i and i + 1."""
+    time_s = (edges_s[:-1] + edges_s[1:]) / 2
+    moments = []
+    for peak in np.flatnonzero((time_s > time_s[0] + QUIET_S) & (time_s < time_s[-1] - QUIET_S)):
+        around = slice(*np.searchsorted(time_s, time_s[peak] + np.array([-QUIET_S, QUIET_S])))
+        if around.start + amounts[around].argmax() != peak:
+            continue
+        inside = np.abs(time_s[around] - time_s[peak]) < EVENT_S
+        excess = amounts[around] - np.quantile(amounts[around], NOISE_QUANTILE)
+        quiet = max(excess[~inside], default=np.inf)
+        weights = np.maximum(excess - max(quiet, FOOT_SHARE * excess.max()), 0) * inside
+        if quiet < QUIET_SHARE * excess.max() and weights.sum() > least:
+            period_s = np.diff(edges_s)[around][weights > 0].max()
+            moments.append(_moment(origin_ns, time_s[around], weights, period_s))
+    return moments
+
+
+def _moment(origin_ns: int, time_s: Floats, weights: Floats, period_s: float) -> Moment:
+    """An event within one frame could be anywhere in it. One that spans several is better known."""
+    centre_s = np.average(time_s, weights=weights)
+    spread_s = np.sqrt(np.average((time_s - centre_s) ** 2, weights=weights))
+    samples = weights.sum() ** 2 / (weights**2).sum()
+    doubt_s = period_s / 2 / max(1.0, samples - 1)
+    return Moment(origin_ns + round(1e9 * centre_s), float(1e3 * spread_s), float(1e3 * doubt_s))
+
+
+def _added(first: Skew, second: Skew) -> tuple[float, float] | None:
+    """The sum, and its half-width."""
+    if first.skew_ms is None or second.skew_ms is None:
+        return None
+    halves_ms = [(i[1] - i[0]) / 2 for skew in (first, second) if (i := skew.interval_ms)]
+    return first.skew_ms + second.skew_ms, math.hypot(*halves_ms)
+
+
+def _skew(skew_ms: float, half_ms: float) -> Skew:
+    return Skew(skew_ms, (skew_ms - half_ms, skew_ms + half_ms))
