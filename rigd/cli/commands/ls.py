@@ -1,42 +1,45 @@
-from pathlib import Path
-from typing import Annotated
+"""`rigd ls`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
-from rigd.errors import RigdError
+from rigd.cli.common import ConfigOption, JsonOption, tell
+from rigd.cli.selecting import PANEL, StoreArgument, catalog_of, filtered
+from rigd.daemon.logs import one_line
+
+if TYPE_CHECKING:
+    from rigd.fleet.filters import Filters
 
 app = typer.Typer()
 
 
 @app.command(rich_help_panel="Episodes")
+@filtered
 def ls(
-    store: Annotated[Path | None, typer.Argument(help="By default the station's.")] = None,
+    filters: "Filters",
+    store: StoreArgument = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
+    saved: Annotated[
+        bool | None, typer.Option("--saved/--refused", help="Only these.", rich_help_panel=PANEL)
+    ] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the newest.", rich_help_panel=PANEL)
+    ] = None,
 ) -> None:
     """List episodes, saved and refused, oldest first."""
-    from rigd.config.location import find_store
-    from rigd.daemon.logs import one_line
-    from rigd.episode.reader import open_episode
-    from rigd.episode.store import Store
-    from rigd.episode.summary import summary_of
+    from rigd.fleet import listing
 
-    if store and not store.is_dir():
-        raise RigdError(f"There is no folder {store}. Give a store.")
-    rows = []
-    for path in Store(store or find_store(config)).episodes():
-        try:
-            with open_episode(path) as episode:
-                rows.append(summary_of(path, episode))
-        except RigdError as error:
-            tell(str(error))
+    catalog = catalog_of(store, config)
+    rows = catalog.rows(listing.JSON_COLUMNS if as_json else listing.TEXT_COLUMNS, filters)
+    rows = listing.narrowed(rows, saved, last)
+    for problem in catalog.index.problems:
+        tell(problem)
     if as_json:
-        print_json(rows)
-        return
-    for row in rows:
-        verdict = "saved" if row["saved"] else "refused"
-        columns = f"{row['id']}  {verdict:7}  {row['outcome'] or '-':7}  {row['duration_s']:6.1f} s"
-        print(one_line(f"{columns}  {row['reason'] or row['task']}"))
-    if not rows:
-        tell("There are no episodes yet.")
+        sys.stdout.write(listing.as_json(rows, catalog.place))
+    elif len(rows):
+        sys.stdout.write(listing.as_text(rows, one_line))
+    else:
+        tell("No episode fits those filters." if catalog.days() else "There are no episodes yet.")

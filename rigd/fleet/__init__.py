@@ -1,0 +1,1 @@
+"""Many episodes and many stations: selecting, copying, freezing, recalling and rejudging."""

@@ -1,0 +1,155 @@
+"""The index: a Parquet file for each day, made again when anything behind it has changed."""
+
+import atexit
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rigd.episode.durable import write_whole
+from rigd.episode.store import SHELVES
+from rigd.fleet.index import manifest
+from rigd.fleet.places import Folder, Place
+from rigd.fleet.progress import Progress, quietly
+
+if TYPE_CHECKING:
+    from rigd.fleet.records import Recall
+
+DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class Index:
+    """It sees a store as it was when first asked. Make a new one to see it again.
+
+    A folder's files are always listed. A bucket's manifests are trusted, since listing a million
+    objects takes minutes; only a day with none, or with a damaged one, is listed.
+    """
+
+    def __init__(self, place: Place, progress: Progress = quietly) -> None:
+        self.place, self._progress = place, progress
+        self.problems: list[str] = []
+
+    @cached_property
+    def days(self) -> list[str]:
+        names = {name for shelf in SHELVES for name in self.place.names(shelf)}
+        return sorted(filter(DAY.fullmatch, names))
+
+    @cached_property
+    def folder(self) -> Path:
+        """In the store, or else in the user's cache, or else only for this run."""
+        name = hashlib.sha256(repr(self.place).encode(errors="replace")).hexdigest()[:16]
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+        own = [self.place.root / "index"] if isinstance(self.place, Folder) else []
+        for folder in (*own, cache / "rigd" / "index" / name):
+            with suppress(OSError):
+                folder.mkdir(parents=folder not in own, exist_ok=True)
+                if os.access(folder, os.W_OK):
+                    return folder
+        passing = tempfile.mkdtemp(prefix="rigd-index-")
+        atexit.register(shutil.rmtree, passing, ignore_errors=True)
+        return Path(passing)
+
+    def file(self, day: str) -> Path:
+        self._open(day).close()
+        return self._path(day)
+
+    def rows(self, day: str, columns: Sequence[str] | None = None) -> pa.Table:
+        try:
+            with self._open(day) as file:
+                return file.read(columns, use_threads=False)
+        except (pa.ArrowException, OSError):
+            self._path(day).unlink(missing_ok=True)
+        with self._open(day) as file:
+            return file.read(columns, use_threads=False)
+
+    def facts(self, day: str, *, listed: bool = False) -> tuple[pa.Table, list[str]]:
+        """As the files have them, and what is wrong with others. `listed` trusts no manifest."""
+        from rigd.fleet.index.building import facts_of_day  # Slow to import, and seldom needed.
+
+        read = [manifest.unpack(self.place.read(key)) for key in self._manifests[day]]
+        tables = [table for table in read if table is not None]
+        if listed or self._is_listed(day) or len(tables) < len(read):
+            keys = self.keys(day)
+        else:
+            keys = [key for table in tables for key in table["key"].to_pylist()]
+        memory = self.folder / f"{day}.facts.parquet"
+        return facts_of_day(self.place, tables, keys, memory, self._progress)
+
+    def keys(self, day: str) -> list[str]:
+        return [
+            f"{shelf}/{day}/{name}"
+            for shelf in SHELVES
+            for name in self.place.names(f"{shelf}/{day}")
+            if name.endswith(".h5")
+        ]
+
+    def forget(self, day: str) -> None:
+        for path in self.folder.glob(f"{day}.*"):
+            path.unlink(missing_ok=True)
+
+    def _open(self, day: str) -> pq.ParquetFile:
+        path, fingerprint = self._path(day), self._fingerprint(day)
+        with suppress(pa.ArrowException, OSError):
+            file = pq.ParquetFile(path, page_checksum_verification=True)
+            if (file.metadata.metadata or {}).get(b"fingerprint") == fingerprint.encode():
+                return file
+            file.close()
+        self._build(day, fingerprint)
+        return pq.ParquetFile(path)
+
+    def _build(self, day: str, fingerprint: str) -> None:
+        from rigd.fleet.index.standing import standing
+        from rigd.fleet.records import histories_of
+
+        facts, problems = self.facts(day)
+        self.problems += [problem for problem in problems if problem not in self.problems]
+        histories = histories_of(self.place, day) if self._labels[day] else {}
+        rows = standing(facts, histories, self._recalls)
+        # A day with an unreadable file is never up to date, so that a good copy is noticed.
+        notes = {} if problems else {"fingerprint": fingerprint}
+        write_whole(self._path(day), manifest.pack(rows, notes))
+
+    def _path(self, day: str) -> Path:
+        return self.folder / f"{day}.parquet"
+
+    def _is_listed(self, day: str) -> bool:
+        return isinstance(self.place, Folder) or not self._manifests[day]
+
+    def _fingerprint(self, day: str) -> str:
+        files = "".join(self.keys(day)) if self._is_listed(day) else self._manifests[day]
+        behind = f"{manifest.VERSION} {files} {self._labels[day]} {self._recall_versions}"
+        return hashlib.sha256(behind.encode(errors="replace")).hexdigest()
+
+    @cached_property
+    def _manifests(self) -> dict[str, dict[str, str]]:
+        return self._by_day("manifests")
+
+    @cached_property
+    def _labels(self) -> dict[str, dict[str, str]]:
+        return self._by_day("labels")
+
+    @cached_property
+    def _recall_versions(self) -> dict[str, str]:
+        return self.place.versions("recalls")
+
+    @cached_property
+    def _recalls(self) -> list["Recall"]:
+        from rigd.fleet.records import recalls_in
+
+        return recalls_in(self.place)
+
+    def _by_day(self, folder: str) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = defaultdict(dict)
+        for key, version in self.place.versions(folder).items():
+            found[key.split("/")[1]][key] = version
+        return found

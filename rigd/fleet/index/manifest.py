@@ -1,0 +1,101 @@
+"""A manifest: a Parquet file with a row of facts for each episode, as its file has them."""
+
+import io
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+VERSION = "1"  # Raise it when a column, or how it is computed, changes.
+
+_TEXT, _NUMBER = pa.string(), pa.float32()
+_TEXTS, _NUMBERS = pa.list_(_TEXT), pa.list_(_NUMBER)
+CAMERA_FIGURES = (
+    *("skew_ms", "latency_ms", "reprojection_px", "moved_mm"),
+    *("brightness", "contrast", "sharpness"),
+)
+_CAMERA = pa.struct({"name": _TEXT, "verdict": _TEXT} | dict.fromkeys(CAMERA_FIGURES, _NUMBER))
+
+FACTS = pa.schema(
+    {
+        "id": _TEXT,
+        "key": _TEXT,
+        "sha256": _TEXT,  # Its seal.
+        "size_bytes": pa.int64(),
+        "started_at": _TEXT,
+        "started_s": pa.float64(),  # Unix time.
+        "duration_s": pa.float64(),
+        "timesteps": pa.int32(),
+        "station": _TEXT,
+        "rig_revision": pa.int32(),
+        "calibration": _TEXT,
+        "shift": _TEXT,
+        "operator": _TEXT,
+        "consent": _TEXT,
+        "task": _TEXT,
+        "card": _TEXT,
+        "card_version": _TEXT,
+        "family": _TEXT,
+        "scene": _TEXT,
+        "variation": pa.map_(_TEXT, _TEXT),
+        "held_out": pa.bool_(),
+        "outcome": _TEXT,
+        "failure_class": _TEXT,
+        "termination": _TEXT,
+        "saved": pa.bool_(),
+        "reason": _TEXT,
+        "refused_by": _TEXT,
+        "flags": _TEXTS,
+        "loosened": _TEXTS,
+        "cameras": pa.list_(_CAMERA),
+        "jerk": _NUMBER,
+        "speed_deg_s": _NUMBER,
+        "spread_deg": _NUMBER,
+        "grasp_deg": _NUMBERS,
+        "path_deg": _NUMBERS,
+    }
+)
+
+# What the logs add. They also replace the labels and the verdict above.
+STANDING = pa.schema(
+    {
+        "labels": _TEXT,  # JSON of those given since.
+        "notes": _TEXT,
+        "person_in_view": pa.bool_(),
+        "first_opinion": _TEXT,
+        "second_opinion": _TEXT,
+        "revision": pa.int32(),
+        "recalled": _TEXT,
+    }
+)
+ROWS = pa.unify_schemas([FACTS, STANDING])
+
+
+def pack(table: pa.Table, notes: Mapping[str, str] | None = None) -> bytes:
+    sink = io.BytesIO()
+    with pq.ParquetWriter(
+        sink, table.schema, store_schema=False, write_statistics=False, write_page_checksum=True
+    ) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"version": VERSION, **(notes or {})})
+    return sink.getvalue()
+
+
+def unpack(content: bytes) -> pa.Table | None:
+    """None for a damaged file, or one of another release."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        if (file.metadata.metadata or {}).get(b"version") != VERSION.encode():
+            return None
+        return file.read(use_threads=False).cast(FACTS)
+    except (pa.ArrowException, OSError, ValueError):
+        return None
+
+
+def once_each(tables: list[pa.Table]) -> pa.Table:
+    """In the order of their IDs. An earlier table wins."""
+    table = pa.concat_tables([FACTS.empty_table(), *tables])
+    first: dict[str, int] = {}
+    for position, episode_id in enumerate(table["id"].to_pylist()):
+        first.setdefault(episode_id, position)
+    return table.take(pa.array([first[key] for key in sorted(first)], pa.int64()))

@@ -1,0 +1,22 @@
+"""Where a store lies: in a folder, or in a bucket. Both have the same layout."""
+
+from pathlib import Path
+
+from rigd.fleet.extra import require
+from rigd.fleet.places.folder import Folder
+from rigd.fleet.places.place import Access, Place
+
+__all__ = ["Access", "Folder", "Place", "is_remote", "place_at"]
+
+
+def is_remote(address: str) -> bool:
+    return "://" in address
+
+
+def place_at(address: str, access: Access | None = None) -> Place:
+    if not is_remote(address):
+        return Folder(Path(address).absolute())
+    require("boto3", "A bucket")
+    from rigd.fleet.places.bucket import Bucket
+
+    return Bucket.at(address, access or Access())

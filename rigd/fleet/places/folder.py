@@ -1,0 +1,77 @@
+"""A store on a local or a mounted disk."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from rigd.episode.durable import make_folder, publish, sync_folder, write_whole
+from rigd.fleet.places.place import Pace
+from rigd.fleet.places.reading import STEP_BYTES, drop_from_memory, parts_of, same_content
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    def address(self, key: str = "") -> str:
+        return str(self.root / key)
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            found = os.listdir(self.root / folder)  # noqa: PTH208 (ten times quicker)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(name for name in found if name[0] != ".")
+
+    def versions(self, folder: str) -> dict[str, str]:
+        found = {}
+        for name in self.names(folder):
+            key = f"{folder}/{name}"
+            with suppress(FileNotFoundError):
+                if (path := self.root / key).is_dir():
+                    found |= self.versions(key)
+                else:
+                    status = path.stat()
+                    found[key] = f"{status.st_size}-{status.st_mtime_ns}"
+        return found
+
+    def read(self, key: str) -> bytes:
+        return (self.root / key).read_bytes()
+
+    def open(self, key: str) -> BinaryIO:
+        return (self.root / key).open("rb")
+
+    def write(self, key: str, content: bytes) -> None:
+        write_whole(self.root / key, content)
+
+    def erase(self, key: str) -> None:
+        for path in (self.root / key, self._partial(key)):
+            with suppress(FileNotFoundError):
+                path.unlink()
+                sync_folder(path.parent)
+
+    def upload(self, path: Path, key: str, pace: Pace) -> None:
+        partial = self._partial(key)
+        make_folder(partial.parent)
+        with partial.open("ab") as copy:
+            for part in parts_of(path, pace, start=copy.tell()):
+                for at in range(0, len(part), STEP_BYTES):
+                    pace.spend(copy.write(part[at : at + STEP_BYTES]))
+                copy.flush()
+                os.fsync(copy.fileno())
+        publish(partial, self.root / key)
+
+    def holds(self, path: Path, key: str, pace: Pace) -> bool:
+        try:
+            with self.open(key) as copy:
+                drop_from_memory(copy)
+                # A link to the original is no copy of it.
+                return not path.samefile(self.root / key) and same_content(path, copy, pace)
+        except FileNotFoundError:
+            return False
+
+    def _partial(self, key: str) -> Path:
+        path = self.root / key
+        return path.with_name(f".{path.name}.partial")

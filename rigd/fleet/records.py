@@ -1,0 +1,97 @@
+"""What is decided about episodes after they were recorded. docs/fleet.md gives the formats."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AwareDatetime, JsonValue, ValidationError
+
+from rigd.episode.labels import Entry, merge_logs
+from rigd.episode.meta import Stored
+from rigd.episode.store import day_of, new_id
+from rigd.errors import RigdError
+from rigd.fleet.places import Place
+from rigd.gates.verdict import Verdict
+
+
+class Revision(Stored):
+    """The key `revision` of a label entry, which says by whom and when."""
+
+    why: str
+    verdict: Verdict
+    previous: Verdict
+    limits: dict[str, JsonValue]
+    loosened: tuple[str, ...] = ()
+
+
+class Recall(Stored):
+    """A rule, so that it also covers episodes that arrive later. All its criteria must hold."""
+
+    format_version: Literal[1] = 1
+    id: str
+    at: AwareDatetime
+    by: str
+    why: str
+    calibration: str | None = None
+    station: str | None = None
+    rig_revision: int | None = None
+    consent: str | None = None
+    since: AwareDatetime | None = None
+    before: AwareDatetime | None = None
+    erase: bool = False
+    lifts: str | None = None  # An earlier recall, which was a mistake.
+
+    def covers(self, rows: pa.Table) -> Any:
+        tests = [
+            pc.equal(rows[name], value)
+            for name in ("calibration", "station", "rig_revision", "consent")
+            if (value := getattr(self, name)) is not None
+        ]
+        if self.since:
+            tests.append(pc.greater_equal(rows["started_s"], self.since.timestamp()))
+        if self.before:
+            tests.append(pc.less(rows["started_s"], self.before.timestamp()))
+        covered = pa.repeat(bool(tests), len(rows))
+        for test in tests:
+            covered = pc.and_(covered, pc.fill_null(test, False))
+        return covered
+
+
+def revisions_in(entries: Iterable[Entry]) -> list[Revision]:
+    extras = (entry.model_extra or {} for entry in entries)
+    return [Revision.model_validate(extra["revision"]) for extra in extras if "revision" in extra]
+
+
+def recalls_in(place: Place) -> list[Recall]:
+    """Those in force, oldest first."""
+    recalls = []
+    for name in place.names("recalls"):
+        try:
+            recalls.append(Recall.model_validate_json(place.read(f"recalls/{name}")))
+        except ValidationError:
+            # Passing over it would let recalled episodes into training.
+            raise RigdError(
+                f"{place.address(f'recalls/{name}')} is not a recall that this release can read. "
+                "Restore it from another copy, or move it away."
+            ) from None
+    lifted = {recall.lifts for recall in recalls}
+    return [r for r in recalls if not r.lifts and (r.erase or r.id not in lifted)]
+
+
+def histories_of(place: Place, day: str) -> dict[str, list[Entry]]:
+    names = (name for name in place.names(f"labels/{day}") if name.endswith(".jsonl"))
+    return merge_logs(place.read(f"labels/{day}/{name}") for name in names)
+
+
+def stamp_after(entries: Iterable[Entry]) -> datetime:
+    """Now, unless this machine's clock is behind an earlier writer's."""
+    return max([datetime.now(UTC), *(entry.at + timedelta(microseconds=1) for entry in entries)])
+
+
+def add_entries(place: Place, entries: list[Entry]) -> None:
+    """Of one day. They make a log of their own, since a bucket cannot append."""
+    lines = "".join(f"{entry.model_dump_json(exclude_unset=True)}\n" for entry in entries)
+    name = new_id(datetime.now(UTC))
+    place.write(f"labels/{day_of(entries[0].episode)}/{name}.jsonl", lines.encode())

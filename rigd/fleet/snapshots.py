@@ -1,0 +1,146 @@
+"""A snapshot freezes a selection: its episodes, their checksums, labels and splits."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AwareDatetime, ValidationError
+
+from rigd.episode.meta import Stored
+from rigd.episode.store import day_of
+from rigd.errors import RigdError
+from rigd.fleet.catalog import LABEL_COLUMNS, Selected
+from rigd.fleet.index.standing import amended
+from rigd.fleet.places import Place, place_at
+
+NAME = re.compile(r"\w[\w.-]{0,99}")
+SPLITS = ("train", "validation", "test")
+
+
+class Member(Stored):
+    id: str
+    sha256: str
+    shift: str
+    split: str
+    labels: dict[str, Any]
+
+
+class Snapshot(Stored):
+    format: Literal["rigd.snapshot"]
+    format_version: Literal[1]
+    name: str
+    sha256: str
+    created_at: AwareDatetime
+    store: str
+    episodes: list[Member]
+
+    @cached_property
+    def members(self) -> dict[str, Member]:
+        return {member.id: member for member in self.episodes}
+
+    @cached_property
+    def days(self) -> list[str]:
+        return sorted({day_of(member.id) for member in self.episodes})
+
+    def frozen(self, rows: pa.Table) -> pa.Table:
+        """Its own rows, with the labels that they had then."""
+        rows = rows.filter(pc.is_in(rows["id"], pa.array(list(self.members), pa.string())))
+        labels = {
+            member.id: {key: member.labels[key] for key in LABEL_COLUMNS}
+            | {"labels": json.dumps(member.labels)}
+            for member in self.episodes
+        }
+        return amended(rows, labels)
+
+
+def freeze(
+    place: Place, name: str, episodes: Sequence[Selected], shares: Mapping[str, float]
+) -> Snapshot:
+    if not NAME.fullmatch(name):
+        raise RigdError(f"'{name}' cannot name a snapshot. Use letters, digits, '.', '-' and '_'.")
+    if f"{name}.json" in place.names("snapshots"):
+        raise RigdError(f"There is a snapshot '{name}', and it never changes. Use another name.")
+    if not episodes:
+        raise RigdError("No episode was selected. See what there is with `rigd ls`.")
+    earlier = {m.shift: m.split for snapshot in snapshots_in(place) for m in snapshot.episodes}
+    splits = split_shifts(episodes, shares, earlier)
+    members = [
+        Member(id=e.id, sha256=e.sha256, shift=e.shift, split=splits[e.shift], labels=e.labels)
+        for e in episodes
+    ]
+    snapshot = Snapshot(
+        format="rigd.snapshot",
+        format_version=1,
+        name=name,
+        sha256=_digest(members),
+        created_at=datetime.now(UTC),
+        store=place.address(),
+        episodes=members,
+    )
+    place.write(key_of(name), snapshot.model_dump_json().encode())
+    return snapshot
+
+
+def split_shifts(
+    episodes: Sequence[Selected], shares: Mapping[str, float], earlier: Mapping[str, str]
+) -> dict[str, str]:
+    """A shift keeps an earlier snapshot's split, so that no model is tested on what it learned.
+
+    A held-out shift is for testing. Each other goes where episodes are most lacking.
+    """
+    sizes = Counter(episode.shift for episode in episodes)
+    splits = {shift: earlier[shift] for shift in sizes if shift in earlier}
+    splits |= {episode.shift: "test" for episode in episodes if episode.split == "test"}
+    filled: Counter[str] = Counter()
+    for shift, split in splits.items():
+        filled[split] += sizes[shift]
+    wanted = [split for split in SPLITS if shares[split] > 0]
+    for shift in sorted(sizes.keys() - splits, key=lambda s: hashlib.sha256(s.encode()).digest()):
+        splits[shift] = min(wanted, key=lambda split: filled[split] / shares[split])
+        filled[splits[shift]] += sizes[shift]
+    return splits
+
+
+def key_of(name: str) -> str:
+    return f"snapshots/{name}.json"
+
+
+def snapshots_in(place: Place) -> Iterator[Snapshot]:
+    for name in place.names("snapshots"):
+        if name.endswith(".json"):
+            yield _read(place, f"snapshots/{name}")
+
+
+def open_snapshot(address: str) -> tuple[Place, Snapshot]:
+    """Its store is the one that it lies in. A lone copy names the store that it was made in."""
+    folder, slash, name = address.rpartition("/")
+    holder = place_at(folder or slash or ".")
+    try:
+        snapshot = _read(holder, name)
+    except FileNotFoundError:
+        raise RigdError(f"There is no snapshot {address}. Make one: `rigd snapshot`.") from None
+    store, _, last = holder.address().rpartition("/")
+    return place_at(store if last == "snapshots" else snapshot.store), snapshot
+
+
+def _read(place: Place, key: str) -> Snapshot:
+    try:
+        snapshot = Snapshot.model_validate_json(place.read(key).decode("utf-8-sig"))
+    except (ValidationError, UnicodeDecodeError):
+        raise RigdError(f"{place.address(key)} is not a snapshot. Use another copy.") from None
+    if _digest(snapshot.episodes) != snapshot.sha256:
+        raise RigdError(f"{place.address(key)} has been edited. Use another copy.")
+    return snapshot
+
+
+def _digest(members: Sequence[Member]) -> str:
+    listed = [member.model_dump() for member in members]
+    text = json.dumps(listed, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
