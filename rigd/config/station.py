@@ -41,6 +41,7 @@ class Station(Settings):
     name: str = Field("station", min_length=1)
     preset: Preset = "standard"
     store: str = Field(".", pattern=r"^[^\x00]*$")
+    cards: str | None = Field(None, pattern=r"^[^\x00]+$")
     cameras: dict[Name, Camera] = {}
     arms: dict[Name, Arm] = {}
     tap: TapSettings | None = None

@@ -64,7 +64,8 @@ def claim_store(station: Station) -> TextIO:
     lock.truncate(0)
     print(os.getpid(), file=lock, flush=True)
     run_dir.mkdir(exist_ok=True)
-    run_dir.chmod(0o770)
+    if run_dir.stat().st_uid == os.getuid():  # Or it is the service's, which shares it.
+        run_dir.chmod(0o770)
     # The folder itself stays, because clients hold it open.
     for leftover in run_dir.iterdir():
         shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()

@@ -10,6 +10,7 @@ def orders_of(machine: Machine) -> Orders:
     latencies = {name: standing.latency(name) for name in machine.station.camera_streams}
     orders = Orders(
         takes=tuple(take.span for take in takes.in_phase("recording", "closing")),
+        task_gates=machine.tasks.gates,
         to_file=tuple(take.span.id for take in takes.in_phase("filing")),
         latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
         followed_arms={name: latency.followed_arms for name, latency in latencies.items()},

@@ -81,6 +81,15 @@ class EndShift(Request):
         return {}
 
 
+class ChooseCard(Request):
+    command: Literal["card"]
+    id: str
+
+    def carry_out(self, machine: Machine) -> dict[str, Any]:
+        machine.choose_card(self.id)
+        return status_of(machine)
+
+
 class Start(Request):
     command: Literal["start"]
     task: str | None = None
@@ -128,6 +137,7 @@ REQUEST: TypeAdapter[Request] = TypeAdapter(
         | HandOver
         | ExplainRevision
         | EndShift
+        | ChooseCard
         | Start
         | Mark
         | Stop

@@ -1,4 +1,4 @@
-"""The supervisor's own writing: each take's metadata, the shift's log, and corrected labels."""
+"""The supervisor's own writing: each take's metadata, the logs, and corrected labels."""
 
 import logging
 import shutil
@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from rigd.capture.recorder import disk_trouble
+from rigd.cards.tally import Note, log_of
 from rigd.episode.assembly import TAKE_JOURNAL
 from rigd.episode.durable import append_line
 from rigd.episode.journal import Journal
@@ -64,6 +65,9 @@ class StoreScribe:
     def log(self, shift_id: str, entry: Entry) -> None:
         path = self._store.shifts / f"{shift_id}.jsonl"
         self._unwritten.append(partial(append_line, path, entry.model_dump_json()))
+
+    def note(self, note: Note) -> None:
+        self._unwritten.append(partial(append_line, log_of(self._store), note.model_dump_json()))
 
     def flush(self) -> None:
         """Returns at once. What the disk refuses is tried again at the next call."""

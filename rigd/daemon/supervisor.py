@@ -7,6 +7,7 @@ import logging
 import os
 import shutil
 import signal
+from contextlib import AbstractContextManager
 from typing import Annotated, Any
 
 import msgpack
@@ -17,6 +18,7 @@ from rigd.config.station import Station
 from rigd.daemon import host
 from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, endpoint, new_socket, waiting
 from rigd.daemon.children import Children
+from rigd.daemon.clerk import Clerk
 from rigd.daemon.control import Control
 from rigd.daemon.logs import log_to_stderr, one_line
 from rigd.daemon.ordering import orders_of
@@ -25,6 +27,7 @@ from rigd.daemon.pedals import Pedals
 from rigd.daemon.requests import Request, Status
 from rigd.daemon.scribe import StoreScribe
 from rigd.daemon.speaker import Speaker
+from rigd.daemon.systemd import Notifier, Vigil
 from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.store import Store
 from rigd.errors import RigdError
@@ -42,15 +45,15 @@ REMEMBERED_SHIFTS = 10
 REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 
 
-def run(station: Station) -> None:
-    """Until SIGTERM or SIGINT."""
+def run(station: Station, alongside: AbstractContextManager[None] | None = None) -> None:
+    """Until SIGTERM or SIGINT. `alongside` is entered once the store is this daemon's."""
     if not station.required_streams:
         raise RigdError(
             f"{station.file} has no camera, arm or tap stream. Add one, or `rigd init`."
         )
     log_to_stderr("rigd")
     os.umask(0o007)
-    with host.claim_store(station):
+    with host.claim_store(station), alongside or contextlib.nullcontext():
         asyncio.run(Supervisor(station).run())
 
 
@@ -68,8 +71,11 @@ class Supervisor:
         past = entries_in(path.read_bytes() for path in logs)
         self._scribe = StoreScribe(store)
         self._machine = Machine(station, self._scribe, past, host.software(), host.now())
-        self._machine.takes.recover(store.unfinished())
+        self._machine.recover(store.unfinished())
         self._calibration = CurrentCalibration(store)
+        self._clerk = Clerk(station)
+        self._notifier = Notifier()
+        self._vigil = Vigil()
         self._children = Children(run_dir)
         self._pedals = Pedals(station.pedals)
         self._speaker = Speaker(run_dir) if station.recording.sound else None
@@ -97,6 +103,8 @@ class Supervisor:
         try:
             while not stopping.is_set():
                 await self._tick()
+                self._tell_systemd()
+            self._notifier.stopping()
             self._machine.shut_down()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(STOP_PATIENCE_S):
@@ -106,6 +114,7 @@ class Supervisor:
             server.close()
             self._children.end_all()
             self._scribe.close()
+            self._vigil.keep(False)
         log.info("Stopped.")
 
     async def _tick(self) -> None:
@@ -120,6 +129,11 @@ class Supervisor:
         self._pedals.work(machine)
         self._act()
         await asyncio.sleep(TICK_S)
+
+    def _tell_systemd(self) -> None:
+        machine = self._machine
+        self._notifier.progress(machine.state, machine.reasons, machine.now.station_ns)
+        self._vigil.keep(machine.shifts.ledger.shift is not None)
 
     def _carry_out(self, request: Request) -> dict[str, Any]:
         if isinstance(request, Status):
@@ -146,6 +160,8 @@ class Supervisor:
         except RigdError as error:
             health.store_problem = str(error)
         health.speaker_problem = self._speaker.problem if self._speaker else None
+        if cards := self._clerk.latest:
+            machine.tasks.hear(*cards)
         machine.update(now)
 
     def _act(self) -> None:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from pydantic_core import to_jsonable_python
+
 from rigd.config.station import Station, digest
-from rigd.episode.meta import Assignment, FailureClass, Meta
+from rigd.episode.meta import FailureClass, Meta
 from rigd.episode.store import new_id
 from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
@@ -17,6 +19,7 @@ from rigd.shift.moment import SECOND_NS, Moment
 from rigd.shift.scribe import Scribe
 from rigd.shift.shifts import Shifts
 from rigd.shift.takes import Take, Takes
+from rigd.shift.tasks import Tasks
 
 State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
 
@@ -39,7 +42,7 @@ class Machine:
         self.announcer = Announcer()
         self.shifts = Shifts(station, self.health, scribe, self.announcer, past)
         self.takes = Takes(self.health, scribe, self.announcer)
-        self.assignment = Assignment()  # For the next take.
+        self.tasks = Tasks(station, scribe, self.announcer)
         self.state: State = "starting"
         self.reasons: list[str] = []
         self.now = now
@@ -49,6 +52,11 @@ class Machine:
         self._last_named_at = datetime.min.replace(tzinfo=UTC)
         self._free_at_start_bytes = 0
         self._is_shutting_down = False
+
+    def recover(self, take_ids: Iterable[str]) -> None:
+        self.takes.recover(take_ids)
+        for take in self.takes.recent:
+            self.tasks.await_verdict(take)
 
     def update(self, now: Moment) -> None:
         earlier, self.now = self.now, now
@@ -77,23 +85,25 @@ class Machine:
         self.shifts.end(self.now)
         self._settle()
 
+    def choose_card(self, card_id: str) -> None:
+        self._require_between_takes()
+        self.tasks.choose(card_id)
+
     def start(
         self, task: str | None = None, duration_s: float | None = None, time_ns: int | None = None
     ) -> str:
         self._require_between_takes()
-        self.shifts.open_shift()
+        shift = self.shifts.open_shift()
         if self.state == "checking":
             raise RigdError("The shift check is running. Finish it first; see `rigd status`.")
         if self.state == "blocked":
             raise RefusedError(f"Recording is blocked. {' '.join(self.reasons)}")
         if task is not None:
-            self.assignment = Assignment(task=task)
+            self.tasks.type_in(task, shift.shift)
         meta = self._meta(time_ns or self.now.station_ns)
         self._scribe.begin_take(meta, self.shifts.standing.calibration)
         self._free_at_start_bytes = self.health.free_bytes
-        self.takes.begin(
-            meta, round((duration_s or self.station.recording.time_limit_s) * SECOND_NS)
-        )
+        self.takes.begin(meta, round((duration_s or self.tasks.time_limit_s) * SECOND_NS))
         self._settle()
         return meta.id
 
@@ -111,6 +121,7 @@ class Machine:
         stop_ns = time_ns or self.now.station_ns
         ended = self.shifts.standing.ended()
         self.takes.stop(take, stop_ns, termination, outcome, failure_class, ended)
+        self.tasks.stopped(take)
         self._settle()
         return take.span.id
 
@@ -177,11 +188,13 @@ class Machine:
     def _settle(self) -> None:
         was, now_ns, standing = self.state, self.now.station_ns, self.shifts.standing
         self.reasons = []
+        shift = self.shifts.ledger.shift
+        self.tasks.update(shift.shift if shift else None, self.takes.current is not None)
         if was == "starting" and not self._is_up():
             return
         if self.takes.current:
             self.state = "recording"
-        elif self.shifts.ledger.shift is None:
+        elif shift is None:
             self.state = "idle"
         elif self.shifts.is_checking:
             self.state = "checking"
@@ -229,7 +242,7 @@ class Machine:
         self._last_named_at = max(started_at, self._last_named_at + timedelta(milliseconds=1))
         configuration = self.station.model_dump(mode="json")
         return Meta(
-            **dict(self.assignment),
+            **dict(self.tasks.assignment(shift.shift)),
             id=new_id(self._last_named_at),
             start_ns=start_ns,
             stop_ns=start_ns,
@@ -247,5 +260,6 @@ class Machine:
             host_clock=finalizer.host_clock if finalizer else {},
             configuration=configuration,
             configuration_sha256=digest(configuration),
+            task_gates=to_jsonable_python(self.tasks.gates, exclude_none=True),
             software=self._software,
         )

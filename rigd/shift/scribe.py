@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
+from rigd.cards.tally import Note
 from rigd.episode.labels import Labels
 from rigd.episode.meta import Meta
 from rigd.shift.ledger import Entry
@@ -21,3 +22,5 @@ class Scribe(Protocol):
     def label(self, episode_id: str, labels: Labels, by: str) -> None: ...
 
     def log(self, shift_id: str, entry: Entry) -> None: ...
+
+    def note(self, note: Note) -> None: ...

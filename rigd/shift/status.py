@@ -4,11 +4,13 @@ from dataclasses import asdict
 from typing import Any
 
 from rigd.gates.checks.skew import skew_verdict
+from rigd.gates.rules import Rules
 from rigd.shift.health import GB
 from rigd.shift.machine import Machine
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.steps import disk_hours
 from rigd.shift.takes import Take
+from rigd.shift.tasks import Tasks
 from rigd.timing.results import Skew
 
 Json = dict[str, Any]
@@ -20,11 +22,16 @@ def status_of(machine: Machine) -> Json:
     return {
         "state": machine.state,
         "reasons": machine.reasons,
-        "warnings": health.warnings() + machine.shifts.warnings(machine.now),
+        "warnings": [
+            *health.warnings(),
+            *machine.shifts.warnings(machine.now),
+            *machine.tasks.warnings(),
+        ],
         "station": machine.station.name,
         "shift": _shift(machine),
         "check": _check(machine),
-        "task": machine.assignment.task,
+        "task": machine.tasks.instruction,
+        "card": _card(machine.tasks),
         "take": take
         and {
             "id": take.span.id,
@@ -66,8 +73,33 @@ def _shift(machine: Machine) -> Json | None:
     return {
         "id": shift.shift,
         "operator": shift.operator,
+        "held_out": machine.tasks.holds_out(shift.shift),
         "rig_revision": revision and revision.number,
         "unexplained_changes": list(revision.changes) if revision and not revision.reason else [],
+    }
+
+
+def _card(tasks: Tasks) -> Json | None:
+    hand, deck = tasks.hand, tasks.deck
+    if hand is None or deck is None:
+        return None
+    return {
+        "id": hand.card.id,
+        "instruction": hand.instruction,
+        "success": hand.fill(hand.card.success),
+        "reset_steps": [
+            {
+                "text": hand.fill(step.text),
+                "photo": step.photo and str(deck.photo(step.photo)),
+                "camera": step.camera,
+                "zones": [{"name": name, "polygon": zone} for name, zone in step.zones.items()],
+            }
+            for step in hand.card.steps_for(hand.deal.variation)
+        ],
+        "variation": hand.deal.variation,
+        "done": tasks.done(hand.card),
+        "target": hand.card.quota,
+        "cards": list(deck.cards),
     }
 
 
@@ -94,7 +126,8 @@ def _episode(machine: Machine, take: Take) -> Json:
 
 
 def _camera(machine: Machine, name: str) -> Json:
-    monitor, limit_ms = machine.health.monitor, machine.station.rules.limit("skew", name)
+    rules = Rules(machine.station.preset, machine.station.gates, machine.tasks.gates)
+    monitor, limit_ms = machine.health.monitor, rules.limit("skew", name)
     skew = monitor.cameras[name].live if monitor and name in monitor.cameras else None
     skew = skew or Skew(reason="no_evidence")
     verdict = skew_verdict(skew, limit_ms)

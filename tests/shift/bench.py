@@ -35,6 +35,7 @@ class Paper:
 
     def __init__(self):
         self.takes, self.ended, self.labels, self.entries = {}, set(), [], []
+        self.notes = []
 
     def begin_take(self, meta, calibration):
         self.takes[meta.id] = meta.model_dump()
@@ -52,6 +53,9 @@ class Paper:
     def log(self, shift_id, entry):
         self.entries.append(entry)
 
+    def note(self, note):
+        self.notes.append(note)
+
 
 class Bench:
     def __init__(self, **tables):
@@ -65,6 +69,7 @@ class Bench:
         self.survey_verdicts = {}
         self.calibration = None
         self.free_bytes = 10**12
+        self.saves = True
         self.streams = {
             name: CameraStream(name=name, width=64, height=48, rate_hz=30)
             for name in self.latency_ms
@@ -140,7 +145,7 @@ class Bench:
             MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
         )
         filed = {
-            key: Filed(id=key, saved=True, path="", reason=None, gate=None, stream=None)
+            key: Filed(id=key, saved=self.saves, path="", reason=None, gate=None, stream=None)
             for key in orders.to_file
         }
         health.hear(FINALIZER, FinalizerReport(filed=filed))

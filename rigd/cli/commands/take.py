@@ -1,9 +1,11 @@
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+from rigd.daemon.logs import one_line
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
@@ -53,6 +55,29 @@ def start(
 
 
 @app.command(rich_help_panel=PANEL)
+def card(
+    card_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Deal the next takes from this card.")
+    ] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Choose a task card. With no ID, check the cards and list their progress."""
+    from rigd.daemon.client import Client
+
+    if card_id is None:
+        _list_cards(config, as_json)
+        return
+    dealt = Client.of_station(config).request("card", id=card_id.strip())["card"]
+    if as_json:
+        print_json(dealt)
+        return
+    levels = [f"{factor}: {level}" for factor, level in dealt["variation"].items()]
+    steps = [f"{number}. {step['text']}" for number, step in enumerate(dealt["reset_steps"], 1)]
+    print(*map(one_line, [f"Next: {dealt['instruction']}", *levels, *steps]), sep="\n")
+
+
+@app.command(rich_help_panel=PANEL)
 def mark(text: str, config: ConfigOption = None) -> None:
     """Note this moment of the take."""
     from rigd.daemon.client import Client
@@ -92,6 +117,32 @@ def stop(
     if as_json:
         print_json(episode)
     raise typer.Exit(1 if wait and not episode["saved"] else 0)
+
+
+def _list_cards(config: Path | None, as_json: bool) -> None:
+    from rigd.cards.deck import DeckReader, cards_folder
+    from rigd.cards.tally import TallyReader
+    from rigd.config.station import load_station
+    from rigd.episode.store import Store
+
+    station = load_station(config)
+    deck = DeckReader(cards_folder(station)).read()
+    successes = TallyReader(Store(station.store_root)).read().successes
+    rows = [
+        card.model_dump(include={"id", "version", "family", "instruction"})
+        | {"sha256": card.sha256, "done": len(successes.get(card.id, ())), "target": card.quota}
+        for card in deck.cards.values()
+    ]
+    if as_json:
+        print_json({"cards": rows, "problems": deck.problems})
+    else:
+        width = max(map(len, deck.cards), default=0)
+        for row in rows:
+            progress = f"{row['done']:4} / {row['target'] or '-':<4}"
+            print(one_line(f"{row['id']:{width}} {progress} {row['instruction']}"))
+    for problem in deck.problems:
+        tell(problem)
+    raise typer.Exit(RigdError.exit_status if deck.problems else 0)
 
 
 def _count_down(client: "Client", seconds: int) -> None:

@@ -1,0 +1,1 @@
+"""Task cards: reading them, dealing their takes, and counting what was saved."""

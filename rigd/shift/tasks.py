@@ -1,0 +1,201 @@
+"""What the operator is asked to do next: a task card's deal, or a typed instruction."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rigd.cards.card import TaskCard, fill
+from rigd.cards.dealing import Deal, deal
+from rigd.cards.deck import Deck, cards_folder
+from rigd.cards.tally import Chosen, Judged, Stopped, Tally
+from rigd.config.station import Station
+from rigd.episode.meta import Assignment, Card
+from rigd.errors import RigdError, did_you_mean
+from rigd.gates.rules import GateTables
+from rigd.shift.announcer import Announcer
+from rigd.shift.moment import SECOND_NS
+from rigd.shift.scribe import Scribe
+from rigd.shift.takes import Take
+
+# The next take can end before the last is judged, so two may still change the deal.
+OPEN_TAKES = 2
+
+
+@dataclass(frozen=True)
+class Hand:
+    card: TaskCard
+    deal: Deal
+
+    def fill(self, text: str | None) -> str | None:
+        return text and fill(text, self.deal.variation)
+
+    @property
+    def instruction(self) -> str:
+        return fill(self.deal.wording, self.deal.variation)
+
+
+class Tasks:
+    def __init__(self, station: Station, scribe: Scribe, announcer: Announcer) -> None:
+        self.deck: Deck | None = None  # Until it has been read.
+        self.hand: Hand | None = None  # Of the take in progress, or else of the next.
+        self._tally = Tally()
+        self._chosen = Chosen()
+        self._recent: deque[tuple[Take, Stopped]] = deque(maxlen=16)
+        self._unjudged: dict[str, Take] = {}
+        self._dealt_on: object = None
+        self._station = station
+        self._scribe = scribe
+        self._announcer = announcer
+
+    def hear(self, deck: Deck, tally: Tally) -> None:
+        if self.deck is None and self._chosen == Chosen():
+            self._chosen = tally.chosen
+        self.deck, self._tally = deck, tally
+
+    def choose(self, card_id: str) -> None:
+        self._choose(Chosen(card=self._read_deck().find(card_id).id))
+
+    def type_in(self, task: str, shift_id: str) -> None:
+        self._choose(Chosen(card=self._chosen.card, task=task, shift=shift_id))
+
+    @property
+    def instruction(self) -> str:
+        return self.hand.instruction if self.hand else self._chosen.task or ""
+
+    @property
+    def time_limit_s(self) -> float:
+        return (self.hand and self.hand.card.time_limit_s) or self._station.recording.time_limit_s
+
+    @property
+    def gates(self) -> GateTables:
+        return self.hand.card.gates if self.hand else {}
+
+    def assignment(self, shift_id: str) -> Assignment:
+        """Raises RigdError rather than let a take pass for one of another task."""
+        if self._station.cards is not None and self._chosen.task is None:
+            deck = self._read_deck()
+            if self._chosen.card:
+                deck.find(self._chosen.card)
+        held_out = self.holds_out(shift_id)
+        if self.hand is None:
+            return Assignment(task=self.instruction, held_out=held_out)
+        card = self.hand.card
+        return Assignment(
+            task=self.instruction,
+            card=Card(id=card.id, family=card.family, version=card.version, sha256=card.sha256),
+            scene=self.hand.fill(card.scene),
+            variation=self.hand.deal.variation,
+            held_out=held_out,
+        )
+
+    def holds_out(self, shift_id: str) -> bool:
+        return self.deck is not None and self.deck.policy.holds_out(shift_id)
+
+    def stopped(self, take: Take) -> None:
+        if self.hand:
+            note = Stopped(
+                episode=take.span.id,
+                card=self.hand.card.id,
+                family=self.hand.card.family,
+                deal=self.hand.deal,
+                duration_s=((take.span.stop_ns or 0) - take.span.start_ns) / SECOND_NS,
+                outcome=take.outcome,
+            )
+            self._scribe.note(note)
+            self._recent.append((take, note))
+            self.await_verdict(take)
+
+    def await_verdict(self, take: Take) -> None:
+        if self._station.cards is not None:
+            self._unjudged[take.span.id] = take
+
+    def update(self, shift_id: str | None, is_recording: bool) -> None:
+        for key, take in list(self._unjudged.items()):
+            if take.filed:
+                self._scribe.note(Judged(episode=key, saved=take.filed.saved))
+                del self._unjudged[key]
+        if self.deck and self._chosen.shift not in (None, shift_id):
+            self._chosen = Chosen(card=self._chosen.card)
+        if not is_recording:
+            self._deal()
+
+    def done(self, card: TaskCard) -> int:
+        saved = [take for take, _ in self._untallied(card) if take.filed]
+        return len(self._tally.successes.get(card.id, ())) + len(saved)
+
+    def warnings(self) -> Iterator[str]:
+        if self.deck is None:
+            return
+        yield from self.deck.problems
+        if self._chosen.task is None and (gone := self._chosen.card) not in (
+            None,
+            *self.deck.cards,
+        ):
+            yield f"The task card '{gone}' is gone. Choose another: `rigd card ID`."
+        if self.hand is None:
+            return
+        card, cameras = self.hand.card, self._station.camera_streams
+        if card.quota and self.done(card) >= card.quota:
+            yield f"Task card {card.id} has met its quota of {card.quota}. Choose another."
+        hours, cap = self._tally.hours.get(card.family, 0), self.deck.policy.cap_hours
+        if card.family in cap and hours > cap[card.family]:
+            yield (
+                f"The family {card.family} has {hours:.3g} hours, past its cap of "
+                f"{cap[card.family]:g}. Choose a card of another family."
+            )
+        for camera in sorted({step.camera for step in card.reset if step.camera} - cameras.keys()):
+            yield f"Task card {card.id}: No camera is '{camera}'. {did_you_mean(camera, cameras)}"
+
+    def _choose(self, chosen: Chosen) -> None:
+        if chosen != self._chosen and self._station.cards is not None:
+            self._scribe.note(chosen)
+        self._chosen = chosen
+        self._deal()
+
+    def _read_deck(self) -> Deck:
+        if self.deck is None:
+            folder = cards_folder(self._station)
+            raise RigdError(f"The task cards in {folder} are still being read. Try again.")
+        return self.deck
+
+    def _deal(self) -> None:
+        """The operator sets the scene by the deal, so a new label on an old take leaves it be."""
+        latest = list(self._recent)[-OPEN_TAKES:]
+        counts = [(note.episode, self._counts(take)) for take, note in latest]
+        dealt_on = (self._chosen, self.deck and self.deck.cards, counts)
+        if dealt_on == self._dealt_on:
+            return
+        self._dealt_on, card, earlier = dealt_on, self._card(), self.hand
+        self.hand = card and Hand(card, deal(card, [note.deal for note in self._successes(card)]))
+        if self.hand and self.hand != earlier:
+            levels = "".join(f"; {k}: {v}" for k, v in self.hand.deal.variation.items())
+            self._announcer.say("notice", f"Next: {self.hand.instruction}{levels}")
+
+    def _card(self) -> TaskCard | None:
+        if self.deck is None or self._chosen.task is not None:
+            return None
+        if self._chosen.card:
+            return self.deck.cards.get(self._chosen.card)
+        cards = list(self.deck.cards.values())
+        short = [
+            card for card in cards if not card.quota or len(self._successes(card)) < card.quota
+        ]
+        return next(iter(short or cards[-1:]), None)
+
+    def _successes(self, card: TaskCard) -> list[Stopped]:
+        """Those not yet judged are among them, since the operator does not wait for a verdict."""
+        hoped = [note for _, note in self._untallied(card)]
+        return [*self._tally.successes.get(card.id, ()), *hoped]
+
+    def _untallied(self, card: TaskCard) -> list[tuple[Take, Stopped]]:
+        return [
+            (take, note)
+            for take, note in self._recent
+            if note.card == card.id
+            and note.episode not in self._tally.counts
+            and self._counts(take)
+        ]
+
+    def _counts(self, take: Take) -> bool:
+        may_be_saved = take.filed.saved if take.filed else take.lost is None
+        return self._tally.counts.get(take.span.id, may_be_saved and take.outcome == "success")
