@@ -249,7 +249,7 @@ def test_falling_back_to_arrival_time_is_reported_with_the_fix(kernel, camera, c
         socket.clock = clock
         stream, frame = first(device)
     assert (stream.clock_source, frame.stamp.station_ns) == ("arrival", None)
-    assert "echo monotonic" in stream.warnings[0]
+    assert "echo -n monotonic" in stream.warnings[0]
 
 
 def test_a_driver_that_does_not_count_is_counted_for(kernel, camera):

@@ -20,7 +20,8 @@ from rigd.daemon.children import ENVIRONMENT
 from rigd.episode.rows import Rows
 from rigd_drivers.streams import STREAM, Stream
 
-OPEN_PATIENCE_S = 60
+START_PATIENCE_S = 180  # For the imports, on a slow machine.
+OPEN_PATIENCE_S = 45
 EXIT_PATIENCE_S = 5
 POLL_S = 0.1
 CHUNK_BYTES = 1 << 20
@@ -89,6 +90,7 @@ class Probe:
 
     def wait_until_open(self) -> None:
         devices = self.devices.values()
+        self.listen(START_PATIENCE_S, lambda: all(h.started or h.problem for h in devices))
         self.listen(OPEN_PATIENCE_S, lambda: all(heard.has_answered for heard in devices))
         for heard in devices:
             if not heard.has_answered:

@@ -10,7 +10,7 @@ from rigd_drivers.streams import ClockSource, SeqSource
 MOST_AHEAD_NS = 1_000_000_000
 ARRIVAL_WARNING = (
     "The kernel's stamps are not on the monotonic clock, so frames are stamped on arrival. "
-    "For a webcam, run: echo monotonic | sudo tee /sys/module/uvcvideo/parameters/clock"
+    "For a webcam, run: echo -n monotonic | sudo tee /sys/module/uvcvideo/parameters/clock"
 )
 
 
