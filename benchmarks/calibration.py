@@ -6,9 +6,11 @@ Usage: make bench-calibration ARGS="[pictures|corners|arms] [SEEDS]"
 and add noise to the true corners. Every check is against a calibration solved from another sweep.
 """
 
+import signal
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 import cv2
@@ -118,10 +120,12 @@ def arm_rigs(seeds):
 
 def main(kind="corners", seeds="100"):
     cv2.setNumThreads(1)
-    if kind == "arms":
-        arm_rigs(int(seeds))
-    else:
-        fixed_rigs(int(seeds), {"pictures": rigs.detected, "corners": rigs.corners}[kind])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):  # A run that is cut short still reports.
+        if kind == "arms":
+            arm_rigs(int(seeds))
+        else:
+            fixed_rigs(int(seeds), {"pictures": rigs.detected, "corners": rigs.corners}[kind])
     for label, results in counts.items():
         print(f"{label}: {sum(results)} of {len(results)}")
     for label, values in figures.items():

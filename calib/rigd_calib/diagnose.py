@@ -20,7 +20,7 @@ _SIZED = ("4X4", "5X5", "6X6", "7X7")
 _FAMILIES = [name for name in MARKERS_IN if not name.startswith(_SIZED) or name.endswith("_1000")]
 
 
-def why_unseen(board: Board, pictures: Sequence[Array]) -> str | None:
+def why_unseen(board: Board, pictures: Sequence[Array], seen_elsewhere: bool = False) -> str | None:
     """A sentence that names what would fit, or None if nothing fits better than `board`."""
     pictures = [_shrunk(picture) for picture in pictures]
     reading = _best_reading(board, pictures)
@@ -33,7 +33,7 @@ def why_unseen(board: Board, pictures: Sequence[Array]) -> str | None:
     found = 0 if fits.problem() else _corners(fits, shown)
     own = _corners(board, [picture[:, ::-1] for picture in shown] if mirrored else shown)
     if found <= CLEARLY_MORE * own:
-        if own:
+        if own or seen_elsewhere:
             return None
         return (
             f"markers of {read.dictionary} are in view, but no corners of {board}. Count the "

@@ -139,7 +139,7 @@ def _wrist_tasks(name: str, track: Track, fixed: Mapping[str, Track], goal: _Goa
         turn_deg = second_axis_turn_deg(inverse(_rough_poses(track, views)))
     return [
         (len(views or ()) / goal.views, how_to_show(name)),
-        (turn_deg / goal.wrist_turn_deg, f"Tilt and roll the wrist of '{name}' over the board."),
+        (turn_deg / goal.wrist_turn_deg, f"Tilt and roll camera '{name}' over the board."),
     ]
 
 

@@ -8,7 +8,7 @@ import pypdfium2
 import pytest
 
 from rigd_calib.board import DEFAULT_SPEC, Board
-from rigd_calib.detect import Detector
+from rigd_calib.detect import Detector, marker_dictionary
 from rigd_calib.diagnose import why_unseen
 from rigd_calib.errors import CalibError
 from tests.calib import rigs
@@ -83,6 +83,15 @@ def test_a_mirrored_camera_is_named_and_a_sound_or_empty_picture_is_not():
     assert why_unseen(rigs.BOARD, [cv2.flip(grey, 1)]).startswith("its picture is mirrored")
     assert why_unseen(rigs.BOARD, [grey]) is None
     assert why_unseen(rigs.BOARD, [np.full_like(grey, 90)]) is None
+
+
+def test_markers_without_corners_are_an_error_only_if_no_camera_sees_the_board():
+    grey = np.full((300, 640), 255, np.uint8)
+    for marker in range(5):
+        code = marker_dictionary("4X4_50").generateImageMarker(marker, 60)
+        grey[100:160, 40 + 110 * marker :][:, :60] = code
+    assert "no corners" in why_unseen(rigs.BOARD, [grey])
+    assert why_unseen(rigs.BOARD, [grey], seen_elsewhere=True) is None
 
 
 @pytest.mark.parametrize(

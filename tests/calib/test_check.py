@@ -26,6 +26,17 @@ def test_an_untouched_rig_passes_with_free_running_cameras_and_a_hand_held_board
     assert max(finding.reprojection_px for finding in report.cameras.values()) < 0.2
 
 
+def test_free_running_cameras_pass_from_three_unstamped_pictures_a_second():
+    held, footage = rigs.hand(1), {}
+    for (name, camera), late_s in zip(CAMERAS.items(), (0, 0.03, 0.012), strict=True):
+        poses = [held(index / 3 + late_s) for index in range(60)]
+        filmed = rigs.still_sweep({name: camera}, poses).cameras[name]
+        detections = [(time_ns // 30, corners) for time_ns, corners in filmed.detections]
+        footage[name] = replace(filmed, detections=detections)
+    report = check(STORED, Sweep(footage))
+    assert report.verdict == "pass", report
+
+
 @pytest.mark.parametrize(
     ("name", "mm", "deg"),
     [

@@ -64,10 +64,12 @@ def read_folder(
             sources.values(),
         )
         footage = dict(zip(sources, read, strict=True))
+    ever_seen = any(each.detections for each in footage.values())
     for name, source in sources.items():
         if len(footage[name].detections) < SELDOM_SEEN * min(len(wanted), source.count):
             some = np.linspace(0, source.count - 1, DIAGNOSIS_PICTURES).round().astype(int)
-            if advice := why_unseen(board, [grey for _, grey in source.frames(set(some))]):
+            pictures = [grey for _, grey in source.frames(set(some))]
+            if advice := why_unseen(board, pictures, ever_seen):
                 raise CalibError(f"Camera '{name}': {advice}")
     return Sweep(footage), _length_warnings(sources)
 

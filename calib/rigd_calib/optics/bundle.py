@@ -92,9 +92,9 @@ class _System:
     def reduced(self, damping: float) -> tuple[Array, Array, Array]:
         right = np.concatenate([self.coupling, self.board_gradients[..., None]], axis=2)
         solved = np.linalg.solve(_damped(self.boards, damping), right)
-        removed = self.coupling.transpose(0, 2, 1) @ solved
-        hessian = _damped(self.shared, damping) - removed[..., :-1].sum(axis=0)
-        return hessian, self.shared_gradients - removed[..., -1], solved
+        removed = np.tensordot(self.coupling, solved[..., :-1], axes=((0, 1), (0, 1)))
+        pulls = self.shared_gradients - (self.coupling * solved[..., -1:]).sum(axis=1)
+        return _damped(self.shared, damping) - removed, pulls, solved
 
 
 def _damped(matrix: Array, damping: float) -> Array:

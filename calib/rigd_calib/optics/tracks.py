@@ -1,6 +1,7 @@
 """One camera's corners over time, and their value between its frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,8 +14,8 @@ MIN_BREADTH_SQUARES = 0.35  # Corners nearly in one line do not fix a pose.
 SAME_INSTANT_S = 1e-3
 REACH_S = 0.45
 RESTING_PX = 0.4
-# In picture widths. No hand does more, so such pictures are separate poses and not a film.
-MAX_ACCELERATION_PER_S2 = 20
+# How much a corner's path may bend from frame to frame in a film.
+MOST_BEND_STRIDES, MOST_BEND_WIDTHS = 1.5, 0.01
 _DIFFERENCE_S = 1e-4
 
 
@@ -62,22 +63,30 @@ class Track:
         farthest = np.where(used, np.abs(offset_s), -1).argmax(axis=1)
         rougher = _polynomial(offset_s, used & (np.arange(4) != farthest[:, None]), near)
         doubt_px = np.where(used[:, 1] & used[:, 2], mean_length(pixels - rougher), np.inf)
-        velocity = self._velocity(offset_s, used, near, pixels)
+        velocity = self._velocity(offset_s, used, near)
 
         exact = exists[:, 1] & (np.abs(offset_s[:, 1]) <= SAME_INSTANT_S)
         pixels[exact], doubt_px[exact] = near[exact, 1], 0
         doubt_px[~_fixes_a_pose(self.board, pixels)] = np.inf
         return Sampled(pixels, velocity, doubt_px)
 
-    def _velocity(self, offset_s: Array, used: Array, near: Array, pixels: Array) -> Array:
+    @cached_property
+    def is_film(self) -> bool:
+        """Whether each frame follows from the last, or the pictures are of separate poses."""
+        before, now, after = self.pixels[:-2], self.pixels[1:-1], self.pixels[2:]
+        bend_px, stride_px = mean_length(before + after - 2 * now), mean_length(after - before) / 2
+        smooth = bend_px < MOST_BEND_STRIDES * stride_px + MOST_BEND_WIDTHS * self.size[0]
+        return bool(2 * smooth.sum() > len(smooth))
+
+    def _velocity(self, offset_s: Array, used: Array, near: Array) -> Array:
+        if not self.is_film:
+            return np.zeros_like(near[:, 0])
         later = _polynomial(offset_s - _DIFFERENCE_S, used, near)
         earlier = _polynomial(offset_s + _DIFFERENCE_S, used, near)
-        acceleration = mean_length(later + earlier - 2 * pixels) / _DIFFERENCE_S**2
-        smooth = (used.sum(axis=1) >= 3) & (acceleration < MAX_ACCELERATION_PER_S2 * self.size[0])
         velocity = (later - earlier) / (2 * _DIFFERENCE_S)
         known = ~np.isnan(velocity)
         typical = np.nansum(velocity, axis=1) / np.maximum(known.sum(axis=1), 1)
-        return np.where(smooth[:, None, None], np.where(known, velocity, typical[:, None]), 0)
+        return np.where(known, velocity, typical[:, None])
 
 
 def mean_length(vectors: Array) -> Array:
