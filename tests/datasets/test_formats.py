@@ -71,7 +71,7 @@ def test_v3_clips_that_end_at_their_last_frame_and_one_that_is_truly_short(tmp_p
 
 @pytest.mark.parametrize("group", [1, 2])
 def test_a_video_of_key_frames_alone_is_not_inter_coded(tmp_path, group):
-    sets.write_video(tmp_path / "a.mp4", sets.numbered(), group=group)
+    sets.write_video(tmp_path / "a.mp4", sets.numbered(rows=1) * 4, group=group)
     assert Video(Clip(path=tmp_path / "a.mp4")).is_inter_coded() == (group > 1)
 
 
