@@ -104,8 +104,8 @@ def test_two_publishers_of_one_stream_spoil_the_take_and_are_named(station):
     try:
         daemon.until(lambda status: status["take"]["lost"])
         daemon.request("stop", outcome="success")
-        assert "publishers" in daemon.verdict(take_id)["reason"]
-        daemon.until(lambda status: "publishers" in str(status["reasons"]))
+        assert "Keep only one" in daemon.verdict(take_id)["reason"]
+        daemon.until(lambda status: "Keep only one" in str(status["reasons"]))
     finally:
         done.set()
         twin.join()
