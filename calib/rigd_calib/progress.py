@@ -37,7 +37,7 @@ class _Goal:
 
 
 _CHECK = _Goal(views=15, coverage=0.15, tilt_deg=15, wrist_turn_deg=5)
-_SOLVE = _Goal(views=40, coverage=0.65, tilt_deg=40, wrist_turn_deg=8)
+_SOLVE = _Goal(views=40, coverage=0.65, tilt_deg=40, wrist_turn_deg=6)
 
 _Task = tuple[float, str]  # The share that is done, and how to do the rest.
 
