@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from rigd_calib.check import check
+from rigd_calib.files.folder import NOMINAL_PERIOD_NS, positions_to_read
 from rigd_calib.progress import progress
-from rigd_calib.sweep import Sweep
+from rigd_calib.sweep import Footage, Sweep
 from tests.calib import rigs
 from tests.calib.rigs import BOARD
 
@@ -26,15 +28,18 @@ def test_an_untouched_rig_passes_with_free_running_cameras_and_a_hand_held_board
     assert max(finding.reprojection_px for finding in report.cameras.values()) < 0.2
 
 
-def test_free_running_cameras_pass_from_three_unstamped_pictures_a_second():
-    held, footage = rigs.hand(1), {}
+@pytest.mark.parametrize("rate_hz", [3, 30])
+def test_free_running_cameras_pass_from_a_folders_unstamped_frames(rate_hz):
+    held, random, footage = rigs.hand(1), np.random.default_rng(0), {}
     for (name, camera), late_s in zip(CAMERAS.items(), (0, 0.03, 0.012), strict=True):
-        poses = [held(index / 3 + late_s) for index in range(60)]
-        filmed = rigs.still_sweep({name: camera}, poses).cameras[name]
-        detections = [(time_ns // 30, corners) for time_ns, corners in filmed.detections]
-        footage[name] = replace(filmed, detections=detections)
+        detections = [
+            (i * NOMINAL_PERIOD_NS, rigs.corners(camera, held(i / rate_hz + late_s), random))
+            for i in positions_to_read(20 * rate_hz)
+        ]
+        footage[name] = Footage(camera.size, detections)
     report = check(STORED, Sweep(footage))
     assert report.verdict == "pass", report
+    assert max(finding.reprojection_px for finding in report.cameras.values()) < 0.3
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def read_folder(
                 f"{', '.join(cameras)}. Name each video or folder for its camera."
             )
         sources = {name: source for name, source in sources.items() if name in cameras}
-    wanted = _positions(max(source.count for source in sources.values()))
+    wanted = positions_to_read(max(source.count for source in sources.values()))
     total = len(wanted) * len(sources)
     with ThreadPoolExecutor() as pool:
         read = pool.map(
@@ -118,7 +118,7 @@ def _length_warnings(sources: Mapping[str, _Source]) -> list[str]:
     return [f"The cameras' lengths differ ({counts}). They are taken to start together."]
 
 
-def _positions(count: int) -> set[int]:
+def positions_to_read(count: int) -> set[int]:
     stride = max(LEAST_STRIDE, count // MOST_BURSTS)
     return {i for i in range(count) if count < READ_ALL_BELOW or i % stride < BURST_FRAMES}
 

@@ -74,7 +74,9 @@ class Track:
     def is_film(self) -> bool:
         """Whether each frame follows from the last, or the pictures are of separate poses."""
         before, now, after = self.pixels[:-2], self.pixels[1:-1], self.pixels[2:]
-        bend_px, stride_px = mean_length(before + after - 2 * now), mean_length(after - before) / 2
+        share = np.diff(self.time_s)[:-1] / (self.time_s[2:] - self.time_s[:-2])
+        bend_px = 2 * mean_length(before + share[:, None, None] * (after - before) - now)
+        stride_px = mean_length(after - before) / 2
         smooth = bend_px < MOST_BEND_STRIDES * stride_px + MOST_BEND_WIDTHS * self.size[0]
         return bool(2 * smooth.sum() > len(smooth))
 
