@@ -9,6 +9,7 @@ import uvicorn
 
 from rigd.console.app import new_app
 from rigd.console.guard import TOKEN_VARIABLE, Guard, is_loopback
+from rigd.console.live.feed import lease_subscriptions
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 
@@ -30,6 +31,7 @@ def serve(store: Store, host: str, port: int, *, live: bool) -> None:
     )
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         os.nice(NICENESS)
+        lease_subscriptions()
         print(_url(host, listener.getsockname()[1]), flush=True)
         uvicorn.Server(config).run([listener])
 

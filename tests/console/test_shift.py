@@ -10,66 +10,12 @@ import rigd
 from rigd.daemon.speaker import TUNES
 from rigd_drivers.sim import events
 from tests.console.browsing import page_of
+from tests.console.hands import Operator
 from tests.console.serving import serving
 from tests.console.texts import MARKUP
 from tests.daemon.station import QUICK, eventually, running
 
-# Notes what the page sends and plays, and changes neither.
-LISTENER = """
-window.commands = [];
-window.pitches = [];
-const [send, start] = [fetch, OscillatorNode.prototype.start];
-window.fetch = (path, options) => {
-  const reply = send(path, options);
-  if (path === "/api/commands") commands.push(reply.then((r) => r.status, () => 0));
-  return reply;
-};
-OscillatorNode.prototype.start = function (atS) {
-  pitches.push(this.frequency.value);
-  start.call(this, atS);
-};
-"""
 GATES = QUICK["gates"] | {"covered_lens": {"limit": 0.2}}
-
-
-class Operator:
-    def __init__(self, page, daemon):
-        self.page, self.daemon = page, daemon
-
-    def sees(self, state):
-        expect(self.page.locator(".banner h1")).to_have_text(state)
-
-    def does(self, act):
-        """On a busy machine the page may be offline for a moment. A person would try again."""
-
-        def is_obeyed():
-            act()
-            status = self.page.evaluate("commands.pop()")
-            assert status in (200, 503, None), self.page.locator("#toast").inner_text()
-            return status == 200
-
-        eventually(is_obeyed, "the page to send a command")
-
-    def presses(self, key, button):
-        def press():
-            expect(self.page.locator(".keys").get_by_role("button", name=button)).to_be_visible()
-            self.page.keyboard.press(key)
-
-        self.does(press)
-
-    def signs(self, name):
-        def submit():
-            self.page.get_by_label("Operator ID").fill(name)
-            self.page.get_by_label("Operator ID").press("Enter")
-
-        self.does(submit)
-
-    def starts(self):
-        self.presses("Space", "Start")
-        return self.daemon.until(lambda s: s["take"] and s["take"]["elapsed_s"] >= 1)["take"]["id"]
-
-    def reads(self, selector, text):
-        expect(self.page.locator(selector)).to_contain_text(text)
 
 
 @contextmanager
@@ -88,9 +34,7 @@ def test_a_whole_shift(browser, tmp_path):
         serving("console", "--config", daemon.config) as console,
         page_of(browser, console.url) as page,
     ):
-        page.add_init_script(LISTENER)
-        page.goto(console.url)
-        operator = Operator(page, daemon)
+        operator = Operator(page, console.url, daemon)
         sign_in(operator)
         take_id = record_a_good_take(operator, console)
         lose_three_takes(operator)
@@ -110,6 +54,7 @@ def sign_in(operator):
     operator.signs(MARKUP)
     operator.reads(".operator", MARKUP)
     operator.daemon.until("ready")
+    operator.reads(".banner", "Tap the pedal")  # The page has gone on to Record by itself.
     operator.page.get_by_role("link", name="Shift check").click()
     operator.reads("[data-part=devices]", "Passed")
     operator.page.get_by_role("link", name="Record").click()
@@ -133,7 +78,7 @@ def record_a_good_take(operator, console):
     operator.presses("s", "Success")
     operator.reads(".verdict", "As a success")
     operator.reads(".progress", "1 saved")
-    operator.presses("l", "Last take was a failure")
+    operator.presses("l", "Relabel last as failure")
     operator.reads(".verdict", "As a failure")
     with rigd.open_episode(daemon.verdict(take_id)["path"]) as episode:
         meta = episode.meta
@@ -153,7 +98,7 @@ def lose_three_takes(operator):
         operator.presses("s", "Success")
         operator.reads(".verdict", daemon.verdict(take_id)["reason"])
     operator.reads(
-        ".last-take .notice", "3 like refusals in a row. Something is on the lens of top"
+        ".last-take .notice", "3 in a row. Likely cause: Something is on the lens of top"
     )
     events.append(daemon.station.site.run_dir, "clear", "top")
 

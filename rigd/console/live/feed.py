@@ -18,8 +18,16 @@ from rigd.daemon.topics import Subscriber
 LINGER_S = 1.0  # After the last question.
 SILENCE_S = 3.0  # Then it connects anew, since a new daemon may have made a new folder.
 POLL_MS = 250
-HEARTBEAT_MS = 1000
-LEASE_MS = 5000
+HEARTBEAT_MS = 500
+LEASE_MS = 3000
+
+
+def lease_subscriptions() -> None:
+    """Workers drop this process if it freezes, and so stop making and queueing its pictures."""
+    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+    context.setsockopt(zmq.HEARTBEAT_IVL, HEARTBEAT_MS)
+    context.setsockopt(zmq.HEARTBEAT_TIMEOUT, LEASE_MS)
+    context.setsockopt(zmq.HEARTBEAT_TTL, LEASE_MS)
 
 
 class Feed:
@@ -27,11 +35,6 @@ class Feed:
         self._latest: dict[str, Json] = {}
         self._arrived = asyncio.Event()
         self._asked_s = self._heard_s = time.monotonic()
-        # Workers drop a console that has frozen, and so stop making and queueing its pictures.
-        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
-        context.setsockopt(zmq.HEARTBEAT_IVL, HEARTBEAT_MS)
-        context.setsockopt(zmq.HEARTBEAT_TIMEOUT, LEASE_MS)
-        context.setsockopt(zmq.HEARTBEAT_TTL, LEASE_MS)
         self._listening = asyncio.create_task(self._listen(Subscriber(run_dir, devices, topic)))
 
     @property

@@ -18,7 +18,7 @@ CORNERS_LIFE_US = 400_000
 class Previews:
     def __init__(self, run_dir: Path) -> None:
         self._run_dir = run_dir
-        self._feeds: dict[str, Feed] = {}
+        self._feeds: dict[tuple[str, ...], Feed] = {}
 
     async def after(self, after_us: int, status: Json) -> bytes:
         asked_ns = time.monotonic_ns()
@@ -52,9 +52,12 @@ class Previews:
         return feed.heard_after(time.monotonic_ns() // 1000 - CORNERS_LIFE_US)
 
     def _feed(self, topic: str, status: Json) -> Feed:
-        if topic not in self._feeds or self._feeds[topic].has_ended:
-            self._feeds[topic] = Feed(self._run_dir, status["processes"], topic)
-        return self._feeds[topic]
+        """A worker that was not running before needs a new feed. The old one ends by itself."""
+        workers = sorted(status["processes"])
+        self._feeds = {key: feed for key, feed in self._feeds.items() if not feed.has_ended}
+        if (topic, *workers) not in self._feeds:
+            self._feeds[topic, *workers] = Feed(self._run_dir, workers, topic)
+        return self._feeds[topic, *workers]
 
 
 def _shares(board: Json) -> list[tuple[float, float]]:

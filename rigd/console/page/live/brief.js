@@ -4,6 +4,8 @@ import { h, select, update } from "../shared/dom.js";
 import { words } from "../shared/format.js";
 import { blurOnEnter } from "../shared/keys.js";
 
+const LONG_INSTRUCTION = 60;
+
 export class Brief {
   #input = h("input.instruction", {
     ariaLabel: "Instruction",
@@ -40,7 +42,9 @@ export class Brief {
     if (!this.#isEdited && this.#input.value !== task) this.#input.value = task;
     this.#input.hidden = Boolean(card || take);
     this.#instruction.hidden = !this.#input.hidden;
-    update(this.#instruction, (take ? task : card?.instruction) || "No instruction");
+    const instruction = (take ? task : card?.instruction) || "No instruction";
+    update(this.#instruction, instruction);
+    this.#instruction.classList.toggle("long", instruction.length > LONG_INSTRUCTION);
     update(
       this.#heading,
       h("span.label", take ? "This take" : "Next take"),

@@ -37,7 +37,7 @@ export class CheckView extends LiveView {
       this.#endShift(),
     ];
     const actions = {
-      idle: [{ key: " ", label: "Sign in", run: () => this.forms.open() }],
+      idle: [{ key: " ", run: () => this.forms.open() }],
       checking: shift,
       ready: [{ ...record, primary: true }, { ...check, key: "c" }, ...shift],
       blocked: [{ ...check, key: " ", primary: true }, ...shift],

@@ -9,12 +9,12 @@ const LOW_DISK_H = 1;
 export function health({ streams, disk, arms }) {
   const lags = Object.entries(arms).filter(([, arm]) => arm.lag_ms !== null);
   const hasDrops = Object.values(streams).some((stream) => stream.dropped);
-  const byKind = Object.entries(streams).sort(([a, first], [b, second]) =>
-    `${first.kind} ${a}`.localeCompare(`${second.kind} ${b}`),
-  );
+  // Silent streams come first, since a long list is cut off.
+  const order = ([name, { flowing, kind }]) => `${flowing} ${kind} ${name}`;
+  const sorted = Object.entries(streams).sort((a, b) => order(a).localeCompare(order(b)));
   return [
     h(".heading", h("span.label", "Streams"), !hasDrops && h("span.quiet", "no drops")),
-    h("ul.streams", byKind.map(streamRow)),
+    h("ul.streams", sorted.map(streamRow)),
     h(
       "ul.streams.totals",
       lags.map(([name, { lag_ms }]) => row(`Lag of ${name}`, h("b", `${Math.round(lag_ms)} ms`))),

@@ -17,7 +17,7 @@ export function lastTake({ episodes, likely_cause }) {
       notice(
         "warn",
         "warning",
-        h("b", `${likely_cause.refusals} like refusals in a row. `),
+        h("b", `${likely_cause.refusals} in a row. Likely cause: `),
         prose(likely_cause.text),
       ),
   ];

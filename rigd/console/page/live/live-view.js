@@ -40,7 +40,12 @@ export class LiveView {
     this.body.hidden = !status;
     this.banner.render(this.describe());
     update(this.#warnings, status && warnings(status));
-    update(this.keys, this.actions().map(actionButton));
+    update(
+      this.keys,
+      this.actions()
+        .filter((action) => action.label)
+        .map(actionButton),
+    );
     if (status) this.render(status);
   }
 }

@@ -31,12 +31,13 @@ export class Preview {
     this.#timer = setTimeout(() => this.element.classList.remove("live"), lifeMs);
     this.element.classList.add("live");
 
-    const zoom = Math.max(1, MIN_WIDTH_PX / bitmap.width);
+    const isDrawnOn = this.coverage || this.zones.length || corners.length;
+    const zoom = isDrawnOn ? Math.max(1, MIN_WIDTH_PX / bitmap.width) : 1;
     const [width, height] = [bitmap.width, bitmap.height].map((px) => Math.round(px * zoom));
     if (this.#canvas.width !== width || this.#canvas.height !== height) {
       Object.assign(this.#canvas, { width, height });
     }
-    const pen = this.#canvas.getContext("2d");
+    const pen = this.#canvas.getContext("2d", { alpha: false });
     pen.drawImage(bitmap, 0, 0, width, height);
     if (this.coverage) drawCoverage(pen, this.coverage);
     for (const zone of this.zones) drawZone(pen, zone);
@@ -62,10 +63,10 @@ function drawCoverage(pen, rows) {
 }
 
 function drawCorners(pen, corners) {
-  Object.assign(pen, { fillStyle: colour("good"), strokeStyle: "#000", lineWidth: 1.5 });
+  Object.assign(pen, { fillStyle: colour("zone"), strokeStyle: "#000", lineWidth: 1.5 });
   for (const [x, y] of corners) {
     pen.beginPath();
-    pen.arc(x * pen.canvas.width, y * pen.canvas.height, 5, 0, 2 * Math.PI);
+    pen.arc(x * pen.canvas.width, y * pen.canvas.height, 6, 0, 2 * Math.PI);
     pen.fill();
     pen.stroke();
   }

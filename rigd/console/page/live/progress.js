@@ -15,6 +15,6 @@ export function progress({ card, tally }) {
     h("span.label", "Saved successes"),
     h("p.count", h("b", card.done), card.target ? ` / ${card.target}` : null),
     card.target ? meter(card.done / card.target) : null,
-    h("span.quiet", `This shift: ${saved} saved, ${refused} not`),
+    h("span.quiet", `This shift: ${saved} saved, ${refused} refused`),
   ];
 }

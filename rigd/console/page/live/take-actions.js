@@ -34,11 +34,11 @@ function relabelActions({ episodes }, action) {
   const last = episodes.at(-1);
   if (last?.termination === "time_limit" && !last.outcome) {
     return [
-      action("s", "It was a success", "relabel_last", { outcome: "success" }),
-      action("f", "It was a failure", "relabel_last", { outcome: "failure" }),
+      action("s", "Label last as success", "relabel_last", { outcome: "success" }),
+      action("f", "Label last as failure", "relabel_last", { outcome: "failure" }),
     ];
   }
-  if (!last?.outcome) return [];
+  if (!last?.outcome || last.saved === false) return [];
   const other = last.outcome === "success" ? "failure" : "success";
-  return [action("l", `Last take was a ${other}`, "relabel_last", { outcome: other })];
+  return [action("l", `Relabel last as ${other}`, "relabel_last", { outcome: other })];
 }

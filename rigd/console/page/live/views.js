@@ -19,23 +19,32 @@ export function liveViews(tunes) {
   const who = h("span.who");
   document.querySelector("#session").append(who, sounds.button);
 
-  let wanted = null;
-  let timer;
   station.listen((status, earlier) => {
     sounds.announce(status, earlier);
     showHeader(station, who, !shown());
-    if (!status || status.state === wanted) return;
-    const [was, go] = [wanted, (name) => shown() && location.replace(`#${name}`)];
-    wanted = status.state;
-    clearTimeout(timer);
-    if (wanted === "idle" || wanted === "checking") go("check");
-    else if (wanted === "recording") go("record");
-    else if (wanted === "ready" && was === "checking")
-      timer = setTimeout(go, RESULTS_SHOWN_MS, "record");
   });
+  station.listen(viewChooser(shown));
   station.follow();
   pullPreviews(() => (station.status && shown()?.wall.tiles) || new Map());
   return views;
+}
+
+/** At each change of state, unless somebody is in Review. */
+function viewChooser(shown) {
+  const go = (name) => shown() && location.replace(`#${name}`);
+  const leaveResults = () => document.activeElement.matches("input") || go("record");
+  let state = null;
+  let timer;
+  return (status) => {
+    if (!status || status.state === state) return;
+    const was = state;
+    state = status.state;
+    clearTimeout(timer);
+    if (state === "idle" || state === "checking") go("check");
+    if (state === "recording") go("record");
+    if (state === "ready" && was && was !== "recording")
+      timer = setTimeout(leaveResults, RESULTS_SHOWN_MS);
+  };
 }
 
 function showHeader(station, who, showsState) {
@@ -45,7 +54,7 @@ function showHeader(station, who, showsState) {
   if (status) update(document.querySelector("#place"), status.station);
   update(
     who,
-    showsState && badge(tone, shape, word),
+    showsState && badge(tone, shape, `Station: ${word.toLowerCase()}`),
     status?.shift && h("span.operator", icon("person"), status.shift.operator),
   );
 }

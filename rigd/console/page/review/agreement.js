@@ -37,6 +37,10 @@ function score(label, { reviewed, agreed, kappa }) {
     "",
     h("span.label", label),
     h("p.count", h("b", reviewed ? percent(agreed / reviewed) : "–")),
-    h("span.quiet", `${agreed} of ${reviewed}`, kappa !== null && `, kappa ${kappa.toFixed(2)}`),
+    h(
+      "span.quiet",
+      reviewed ? `${agreed} of ${reviewed}` : "Nothing to compare yet",
+      kappa !== null && `, kappa ${kappa.toFixed(2)}`,
+    ),
   );
 }

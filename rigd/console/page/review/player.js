@@ -7,7 +7,7 @@ import { Plots } from "./plots.js";
 import { Screen } from "./screen.js";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4];
-const MOST_IN_A_ROW = 3;
+const MOST_IN_A_ROW = 4;
 
 export class Player {
   timeS = 0;

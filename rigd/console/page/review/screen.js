@@ -13,8 +13,9 @@ export class Screen {
     this.camera = camera;
     this.video = h("video", { muted: true, preload: "auto", playsInline: true });
     this.video.ariaLabel = `Video of camera ${camera.name}`;
-    this.note = h("span");
-    const blank = h(".blank", icon("offline"), this.note);
+    const note = h("span", "No frame here");
+    this.video.onerror = () => (note.textContent = "This browser cannot play this video");
+    const blank = h(".blank", icon("offline"), note);
     this.element = h(".preview", this.video, blank, h("span.name", camera.name));
     this.element.style.aspectRatio = camera.size.join("/");
     if (camera.times_s.length)
@@ -42,14 +43,16 @@ export class Screen {
     const { video, camera } = this;
     const index = this.indexAt(timeS);
     const sinceS = timeS - camera.times_s[index];
-    const hasPicture = this.#isPlayable && Math.abs(sinceS) < Math.max(GAP_S, 2 / camera.rate_hz);
+    const isNear = Math.abs(sinceS) < Math.max(GAP_S, 2 / camera.rate_hz);
+    const isCutOff = (index + 0.5) / camera.rate_hz > video.duration; // As after a crash.
+    const hasPicture = this.#isPlayable && isNear && !isCutOff;
     this.element.classList.toggle("live", hasPicture);
-    this.note.textContent = video.error ? "This browser cannot play this video" : "No frame here";
-    if (!this.#isPlayable || this.isWaiting) return;
+    if (!hasPicture) return video.pause();
+    if (this.isWaiting) return;
 
     const frames = speed ? index + Math.min(1, Math.max(0, sinceS * camera.rate_hz)) : index + 0.5;
     const behindS = frames / camera.rate_hz - video.currentTime;
-    const runs = speed && hasPicture && index < camera.times_s.length - 1;
+    const runs = speed && index < camera.times_s.length - 1;
     if (Math.abs(behindS) > (runs ? SEEK_BEYOND_S : 0.4 / camera.rate_hz) && (runs || !speed)) {
       video.currentTime = frames / camera.rate_hz;
     }

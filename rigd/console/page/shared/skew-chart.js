@@ -26,7 +26,7 @@ export class SkewChart extends Chart {
   #options(rangeS, timeAxis) {
     const edge = { stroke: "transparent", points: { show: false } };
     return {
-      padding: [rem() * 0.5, rem() * 0.6, timeAxis.show === false ? rem() * 0.5 : 0, 0],
+      padding: [rem() * 0.5, rem(), timeAxis.show === false ? rem() * 0.5 : 0, 0],
       scales: { x: { time: false, range: rangeS }, y: { range: () => this.#rangeMs() } },
       axes: [
         axis(timeAxis),
