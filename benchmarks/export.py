@@ -1,0 +1,46 @@
+"""Seconds of recording exported in one second of CPU time, for three 640x480 cameras at 30 Hz."""
+
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from rigd.episode.store import Store
+from rigd.export.options import Options
+from rigd.export.run import export
+from tests.episode.takes import record
+from tests.export.crafted import source
+
+SECONDS = 20
+SIZE = {"driver": "sim", "width": 640, "height": 480}
+CAMERAS = {
+    "top": {**SIZE, "view": "top"},
+    "front": {**SIZE, "view": "front"},
+    "wrist": {**SIZE, "arm": "main", "depth": True},
+}
+CASES = {
+    "LeRobot v3.0, colour copied": Options.of("lerobot-v3.0"),
+    "LeRobot v2.1, colour copied": Options.of("lerobot-v2.1"),
+    "LeRobot v3.0, encoded again at 25 Hz": Options.of("lerobot-v3.0", fps=25),
+    "LeRobot v3.0, colour copied, with depth": Options.of("lerobot-v3.0", depth=True),
+    "MCAP, no depth": Options.of("mcap", depth=False),
+    "RLDS, no depth": Options.of("rlds", depth=False),
+    "ALOHA, no depth": Options.of("aloha", depth=False),
+}
+
+with tempfile.TemporaryDirectory() as scratch:
+    # A folder given as the argument keeps the recording for the next run.
+    store = Path(sys.argv[1] if sys.argv[1:] else scratch) / "store"
+    episode = next(iter(Store(store).episodes()), None) or record(
+        store, seconds=SECONDS, cameras=CAMERAS
+    )
+    export([source(episode)], Path(scratch) / "warm", Options.of("lerobot-v3.0"))
+    for name, options in CASES.items():
+        out = Path(scratch) / "out"
+        started_s = time.process_time()
+        cameras = export([source(episode)], out, options).manifest.records[0].cameras
+        speed = SECONDS / (time.process_time() - started_s)
+        copied = sum(camera.copied for camera in cameras.values())
+        print(f"{name:42}{speed:6.1f} times real time ({copied} videos copied)", flush=True)
+        shutil.rmtree(out)

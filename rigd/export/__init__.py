@@ -1,0 +1,1 @@
+"""From saved episodes to the formats that trainers load."""

@@ -1,0 +1,164 @@
+"""One episode of the export, as a format is given it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from rigd.export import manifest
+from rigd.export.manifest import CameraRecord, Record, SegmentRecord, Settings
+from rigd.export.pieces import Piece, segments_of
+from rigd.export.table import Table, table_of
+from rigd.export.take import Take
+from rigd.export.timeline import Times
+from rigd.export.vectors import row_vectors
+from rigd.export.video import Footage
+from rigd_calib.model import Calibration
+from rigd_drivers.streams import JointStream
+
+HASH_DIGITS = 16
+SO_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
+RECORDED = {
+    "started_at", "station", "rig_revision", "shift", "operator", "consent", "card", "scene",
+    "variation", "held_out", "configuration_sha256", "software",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where it stands in the export."""
+
+    index: int
+    split: str
+    index_in_split: int
+    first_row: int
+    task_index: int
+    snapshot: str | None
+
+
+@dataclass(frozen=True)
+class Clip:
+    take: Take
+    piece: Piece
+    place: Place
+    settings: Settings
+    folder: Path
+
+    @cached_property
+    def table(self) -> Table:
+        return table_of(self.take, row_vectors(self.take), self.piece)
+
+    def frames(self, name: str) -> Times:
+        """The frames of a camera that it shows."""
+        if self.take.options.has_rows:
+            return self.table.pairings[name].frames
+        time_ns = self.take.recording.streams[name].columns["time_ns"]
+        return np.flatnonzero((time_ns >= self.piece.start_ns) & (time_ns < self.piece.stop_ns))
+
+    def footage(self, name: str) -> Footage:
+        return Footage(self.take, name, self.frames(name), self.settings.shape.cameras[name].codec)
+
+    @cached_property
+    def segments(self) -> list[SegmentRecord]:
+        return [
+            SegmentRecord(kind=each.kind, text=each.text, start_s=start_s, stop_s=stop_s)
+            for each in segments_of(self.take)
+            if (start_s := self._seconds(each.start_ns)) < (stop_s := self._seconds(each.stop_ns))
+        ]
+
+    @cached_property
+    def subtasks(self) -> list[str]:
+        """For each row, the text of the latest segment that holds it."""
+        texts, fps = [""] * len(self.table), self.table.fps
+        for each in self.segments:
+            first, after = round(each.start_s * fps), round(each.stop_s * fps)
+            if each.text:
+                texts[first:after] = [each.text] * (after - first)
+        return texts
+
+    def _seconds(self, time_ns: int) -> float:
+        """The place in the export's own time, where row i is at i / fps."""
+        if self.take.options.has_rows:
+            return int(np.searchsorted(self.table.time_ns, time_ns)) / self.table.fps
+        start_ns, stop_ns = self.piece.start_ns, self.piece.stop_ns
+        return (min(max(time_ns, start_ns), stop_ns) - start_ns) / 1e9
+
+    @cached_property
+    def documents(self) -> dict[str, tuple[str, str]]:
+        """The paths and texts of what many episodes share."""
+        streams = self.take.meta.model_dump(mode="json", include={"streams"})["streams"]
+        text = json.dumps(streams, indent=1, sort_keys=True) + "\n"
+        digest = hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
+        found = {"streams": (f"{manifest.FOLDER}/streams/{digest}.json", text)}
+        if self.calibration:
+            path = f"{manifest.FOLDER}/calibrations/{self.calibration.content_hash}.json"
+            found["calibration"] = (path, self.calibration.to_json())
+        return found
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        stored = self.take.episode.calibration
+        return Calibration.model_validate(stored) if stored else None
+
+    @cached_property
+    def record(self) -> Record:
+        take, has_rows = self.take, self.take.options.has_rows
+        gates = take.episode.verdict["gates"]
+        return Record(
+            index=self.place.index,
+            split=self.place.split,
+            rows=len(self.table) if has_rows else 0,
+            duration_s=round(self._seconds(self.piece.stop_ns), 6),
+            task=self.piece.task,
+            id=take.meta.id,
+            sha256=take.sha256,
+            snapshot=self.place.snapshot,
+            start_ns=self.piece.start_ns,
+            stop_ns=self.piece.stop_ns,
+            labels=take.labels.model_dump(mode="json", exclude={"notes"}),
+            segments=self.segments,
+            reference=self.table.reference if has_rows else None,
+            cameras={name: self._camera(name) for name in take.streams("camera", "depth")},
+            flags=sorted({gate["name"] for gate in gates if gate["effect"] == "flag"}),
+            robot=_robot(take),
+            calibration=self.documents["calibration"][0] if self.calibration else None,
+            streams=self.documents["streams"][0],
+            recorded=take.meta.model_dump(mode="json", include=RECORDED),
+        )
+
+    def _camera(self, name: str) -> CameraRecord:
+        take, options = self.take, self.take.options
+        latency, skew = take.meta.latencies.get(name), take.recording.skews.get(name)
+        is_video = name in self.settings.shape.cameras and options.format not in ("aloha", "rlds")
+        record = CameraRecord(
+            copied=is_video and self.footage(name).is_copied,
+            latency_ms=latency.latency_ms if latency and latency.source != "off" else None,
+            skew_ms=skew.skew_ms if skew else None,
+        )
+        if not options.has_rows:
+            return record
+        pairing = self.table.pairings[name]
+        figures = {
+            "repeats": int(pairing.repeats.sum()),
+            "offset_ms": round(float(self.table.offset_ns(name).mean()) / 1e6, 3),
+            "pairing_error_ms": round(float(np.abs(pairing.error_ns).max()) / 1e6, 3),
+        }
+        return record.model_copy(update=figures)
+
+
+def _robot(take: Take) -> str | None:
+    """Under LeRobot's name, where it has one."""
+    streams = (series.stream for series in take.streams("joints").values())
+    arms = {s.arm: s for s in streams if isinstance(s, JointStream) and s.role == "state"}
+    models = [
+        "so_follower"
+        if arm.names == SO_JOINTS and arm.hardware.settings.get("driver") == "feetech"
+        else arm.hardware.model
+        for arm in arms.values()
+    ]
+    if models == ["so_follower"] * 2:
+        return "bi_so_follower"
+    return ", ".join(sorted(set(filter(None, models)))) or None

@@ -1,0 +1,75 @@
+"""MCAP with Foxglove's schemas, one file to an episode, with every stream at its own rate."""
+
+import heapq
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.descriptor import FileDescriptor
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from mcap.writer import Writer
+
+from rigd.export.clip import Clip
+from rigd.export.formats.mcap_topics import Topic, topics, wall_ns
+from rigd.export.manifest import Manifest, Statistics
+from rigd.export.staging import fresh
+
+
+def write(clip: Clip) -> Statistics:
+    path = fresh(clip.folder / f"episode_{clip.place.index:06d}.mcap")
+    start_ns = wall_ns(clip, clip.piece.start_ns)
+    with path.open("wb") as file:
+        writer = Writer(file)
+        writer.start(library=f"rigd {clip.settings.rigd}")
+        described = {
+            "id": clip.take.meta.id,
+            "task": clip.piece.task,
+            "outcome": str(clip.take.labels.outcome),
+            "align": clip.take.options.align,
+            "provenance": clip.record.model_dump_json(exclude={"statistics"}),
+        }
+        writer.add_metadata("episode", described)
+        for name, (_, text) in clip.documents.items():
+            writer.add_attachment(0, start_ns, f"{name}.json", "application/json", text.encode())
+        _write_messages(writer, clip, list(topics(clip)))
+        writer.finish()  # type: ignore[no-untyped-call]
+    return {}
+
+
+def finish(folder: Path, manifest: Manifest) -> None:
+    """Each file stands alone."""
+
+
+def _write_messages(writer: Writer, clip: Clip, found: list[Topic]) -> None:
+    schemas = {kind: _register(writer, kind) for kind in dict.fromkeys(t.kind for t in found)}
+    channels = {
+        topic.name: writer.register_channel(
+            topic.name, "protobuf", schemas[topic.kind], topic.metadata
+        )
+        for topic in found
+    }
+    streams = (zip(topic.messages, repeat(topic.name)) for topic in found)
+    for message, name in heapq.merge(*streams, key=lambda pair: pair[0].aligned_ns):
+        writer.add_message(
+            channels[name],
+            log_time=wall_ns(clip, message.aligned_ns),
+            publish_time=wall_ns(clip, message.time_ns),
+            sequence=message.seq % 2**32,
+            data=message.content.SerializeToString(),
+        )
+
+
+def _register(writer: Writer, kind: Any) -> int:
+    files: dict[str, FileDescriptor] = {}
+
+    def collect(file: FileDescriptor) -> None:
+        for dependency in file.dependencies:
+            collect(dependency)
+        files.setdefault(file.name, file)
+
+    collect(kind.DESCRIPTOR.file)
+    schema = FileDescriptorSet()
+    for file in files.values():
+        file.CopyToProto(schema.file.add())
+    name = kind.DESCRIPTOR.full_name
+    return int(writer.register_schema(name, "protobuf", schema.SerializeToString()))

@@ -1,0 +1,182 @@
+"""An episode's streams as Foxglove's messages."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from foxglove_schemas_protobuf.CameraCalibration_pb2 import CameraCalibration
+from foxglove_schemas_protobuf.CompressedVideo_pb2 import CompressedVideo
+from foxglove_schemas_protobuf.FrameTransform_pb2 import FrameTransform
+from foxglove_schemas_protobuf.JointStates_pb2 import JointStates
+from foxglove_schemas_protobuf.Log_pb2 import Log
+from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
+from scipy.spatial.transform import Rotation
+
+from rigd.export import pictures
+from rigd.export.clip import Clip
+from rigd.export.timeline import times_of
+from rigd.export.units import conversion
+from rigd.export.vectors import Channel, native_vectors
+from rigd_drivers.streams import CameraStream, DepthStream, JointStream, Matrix
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+VIDEO_FORMATS = {"h264": "h264", "hevc": "h265"}
+PLUMB_BOB_TERMS, RATIONAL_TERMS, FISHEYE_TERMS = 5, 8, 4
+
+
+@dataclass(frozen=True)
+class Message:
+    aligned_ns: int
+    time_ns: int
+    seq: int
+    content: Any
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    kind: Any
+    messages: Iterable[Message]
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+def wall_ns(clip: Clip, time_ns: int) -> int:
+    """One constant for the whole episode, so that wall time orders nothing."""
+    meta = clip.take.meta
+    return (meta.started_at - EPOCH) // timedelta(microseconds=1) * 1000 + time_ns - meta.start_ns
+
+
+def topics(clip: Clip) -> Iterator[Topic]:
+    for name in clip.settings.shape.cameras:
+        yield Topic(
+            f"/cameras/{name}/video", CompressedVideo, _stamped(clip, name, _video(clip, name))
+        )
+    for name in clip.settings.shape.depth:
+        yield Topic(f"/depth/{name}/image", RawImage, _stamped(clip, name, _depth(clip, name)))
+    for name, channels in native_vectors(clip.take).items():
+        stream = clip.take.meta.streams[name]
+        about = {key: getattr(stream, key, None) or "" for key in ("role", "arm")}
+        about["units"] = json.dumps([each.element.unit for each in channels])
+        about["conventions"] = json.dumps([each.element.convention for each in channels])
+        topic = f"/{'joints' if stream.kind == 'joints' else 'signals'}/{name}"
+        yield Topic(topic, JointStates, _stamped(clip, name, _joints(clip, name, channels)), about)
+    for name in clip.take.streams("camera", "depth"):
+        if lens := _lens(clip, name):
+            group = "cameras" if name in clip.settings.shape.cameras else "depth"
+            yield Topic(f"/{group}/{name}/calibration", CameraCalibration, [_at(clip, 0, lens)])
+    yield Topic("/tf", FrameTransform, [_at(clip, 0, each) for each in _transforms(clip)])
+    said = [(0.0, "task", clip.piece.task), *((s.start_s, s.kind, s.text) for s in clip.segments)]
+    logs = [
+        _at(clip, at_s, Log(level=Log.INFO, name=kind, message=text)) for at_s, kind, text in said
+    ]
+    yield Topic("/segments", Log, logs)
+
+
+def _at(clip: Clip, since_s: float, content: Any) -> Message:
+    time_ns = clip.piece.start_ns + round(since_s * 1e9)
+    content.timestamp.FromNanoseconds(wall_ns(clip, time_ns))
+    return Message(time_ns, time_ns, 0, content)
+
+
+def _stamped(clip: Clip, name: str, contents: Iterable[Any]) -> Iterator[Message]:
+    series, rows = clip.take.recording.streams[name], clip.frames(name)
+    columns = (
+        times_of(series, clip.take.options.align),
+        series.columns["time_ns"],
+        series.columns["seq"],
+    )
+    stamps = np.stack(columns, axis=1)[rows].tolist()
+    for (aligned_ns, time_ns, seq), content in zip(stamps, contents, strict=True):
+        content.timestamp.FromNanoseconds(wall_ns(clip, time_ns))
+        yield Message(aligned_ns, time_ns, seq, content)
+
+
+def _video(clip: Clip, name: str) -> Iterator[CompressedVideo]:
+    footage, codec = clip.footage(name), clip.settings.shape.cameras[name].codec
+    for data, _ in footage.packets(footage.camera.rate_hz):
+        yield CompressedVideo(frame_id=name, data=data, format=VIDEO_FORMATS[codec])
+
+
+def _depth(clip: Clip, name: str) -> Iterator[RawImage]:
+    """As in ROS, integers are millimetres and floats are metres."""
+    depth = clip.settings.shape.depth[name]
+    for counts in pictures.each_row(clip, name, np.asarray):
+        values = counts if depth.in_millimetres else pictures.metres(counts, depth)
+        yield RawImage(
+            frame_id=name,
+            width=depth.width,
+            height=depth.height,
+            encoding="16UC1" if depth.in_millimetres else "32FC1",
+            step=values[0].nbytes,
+            data=values.tobytes(),
+        )
+
+
+def _joints(clip: Clip, name: str, channels: list[Channel]) -> Iterator[JointStates]:
+    series = clip.take.recording.streams[name]
+    columns = {"position": np.stack([each.values for each in channels], axis=1)}
+    if "effort" in series.columns:
+        columns["effort"] = series.columns["effort"]
+    if "velocity" in series.columns and isinstance(stream := series.stream, JointStream):
+        scales = [conversion(stream, n, clip.take.options.units).scale for n in stream.names]
+        columns["velocity"] = series.columns["velocity"] * scales
+    names = [each.element.name for each in channels]
+    for row in np.stack(list(columns.values()), axis=2)[clip.frames(name)]:
+        states = JointStates()
+        for joint, values in zip(names, row.tolist(), strict=True):
+            states.joints.add(name=joint, **dict(zip(columns, values, strict=True)))
+        yield states
+
+
+def _lens(clip: Clip, name: str) -> CameraCalibration | None:
+    """The station's calibration, or else the maker's. Foxglove has no model beyond eight terms."""
+    stream = clip.take.meta.streams[name]
+    assert isinstance(stream, CameraStream | DepthStream)
+    solved = clip.calibration.cameras.get(name) if clip.calibration else None
+    lens = solved if solved and solved.size == (stream.width, stream.height) else stream.intrinsics
+    if lens is None or any(lens.distortion[RATIONAL_TERMS:]):
+        return None
+    if lens.model == "fisheye":
+        model, terms = "kannala_brandt", FISHEYE_TERMS
+    elif len(lens.distortion) <= PLUMB_BOB_TERMS:
+        model, terms = "plumb_bob", PLUMB_BOB_TERMS
+    else:
+        model, terms = "rational_polynomial", RATIONAL_TERMS
+    return CameraCalibration(
+        frame_id=name,
+        width=stream.width,
+        height=stream.height,
+        distortion_model=model,
+        D=[*lens.distortion, *[0] * terms][:terms],
+        K=np.ravel(lens.matrix),
+        R=np.eye(3).ravel(),
+        P=np.pad(lens.matrix, ((0, 0), (0, 1))).ravel(),
+    )
+
+
+def _transforms(clip: Clip) -> Iterator[FrameTransform]:
+    """Those that never change."""
+    for name, series in clip.take.streams("depth").items():
+        if isinstance(stream := series.stream, DepthStream) and stream.camera_from_depth:
+            yield _transform(stream.camera, name, stream.camera_from_depth)
+    if not clip.calibration:
+        return
+    for name, arm in clip.calibration.arms.items():
+        yield _transform("world", f"{name}_base", arm.world_from_base)
+    for name, camera in clip.calibration.cameras.items():
+        if camera.world_from_camera:
+            yield _transform("world", name, camera.world_from_camera)
+        elif camera.flange_from_camera:
+            yield _transform(f"{camera.arm}_flange", name, camera.flange_from_camera)
+
+
+def _transform(parent: str, child: str, parent_from_child: Matrix) -> FrameTransform:
+    matrix, transform = np.array(parent_from_child), FrameTransform()
+    transform.parent_frame_id, transform.child_frame_id = parent, child
+    shift, turn = transform.translation, transform.rotation
+    shift.x, shift.y, shift.z = matrix[:3, 3]
+    turn.x, turn.y, turn.z, turn.w = Rotation.from_matrix(matrix[:3, :3]).as_quat()
+    return transform

@@ -1,0 +1,94 @@
+"""What is left of an episode after trimming, cutting and splitting. Pieces are never joined."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from rigd.episode.meta import Segment
+from rigd.export.take import Take
+from rigd.gates.motion import motion_of
+from rigd.gates.recording import Series
+
+MARK = "mark"
+SHORTEST_PIECE_NS = 500_000_000
+IDLE_MARGIN_NS = 100_000_000
+SIGNAL_AT_REST = 0.05  # Of its range.
+
+
+@dataclass(frozen=True)
+class Piece:
+    start_ns: int
+    stop_ns: int
+    task: str
+    is_last: bool  # Nothing but idle time follows it.
+
+
+def segments_of(take: Take) -> list[Segment]:
+    """A mark counts as a segment that lasts until the next one."""
+    marks = sorted(take.meta.marks, key=lambda mark: mark.time_ns)
+    stops_ns = [mark.time_ns for mark in marks[1:]] + [take.meta.stop_ns]
+    marked = [
+        Segment(start_ns=mark.time_ns, stop_ns=stop_ns, kind=MARK, text=mark.text)
+        for mark, stop_ns in zip(marks, stops_ns, strict=False)
+    ]
+    return sorted([*take.labels.segments, *marked], key=lambda segment: segment.start_ns)
+
+
+def pieces_of(take: Take) -> list[Piece]:
+    options, segments = take.options, segments_of(take)
+    start_ns, stop_ns = (
+        _active(take) if options.trim_idle else (take.meta.start_ns, take.meta.stop_ns)
+    )
+    cuts = [each for each in segments if each.kind in options.cut]
+    splits = [each for each in segments if each.kind in options.split_at]
+    edges_ns = {edge for each in cuts + splits for edge in (each.start_ns, each.stop_ns)}
+    inside_ns = sorted(edge for edge in edges_ns if start_ns < edge < stop_ns)
+    pieces = []
+    for from_ns, to_ns in pairwise([start_ns, *inside_ns, stop_ns]):
+        is_scrap = to_ns - from_ns < (SHORTEST_PIECE_NS if inside_ns else 1)
+        if not is_scrap and not _holding(cuts, from_ns):
+            texts = [each.text for each in _holding(splits, from_ns) if each.text]
+            task = texts[-1] if texts else take.labels.task
+            pieces.append(Piece(from_ns, to_ns, task, stop_ns - to_ns < SHORTEST_PIECE_NS))
+    return pieces
+
+
+def _holding(segments: list[Segment], time_ns: int) -> list[Segment]:
+    return [each for each in segments if each.start_ns <= time_ns < each.stop_ns]
+
+
+def _active(take: Take) -> tuple[int, int]:
+    """From the first motion of the robot, or order to it, to the last."""
+    start_ns, stop_ns = take.meta.start_ns, take.meta.stop_ns
+    moments = [
+        found
+        for series in take.streams("joints", "signal").values()
+        if (found := _moments_of_motion(series, start_ns, stop_ns)) is not None
+    ]
+    if not moments:
+        return start_ns, stop_ns
+    moving_ns = np.concatenate(moments)
+    if not len(moving_ns):
+        return start_ns, start_ns
+    first_ns, last_ns = int(moving_ns.min()), int(moving_ns.max())
+    return max(start_ns, first_ns - IDLE_MARGIN_NS), min(stop_ns, last_ns + IDLE_MARGIN_NS)
+
+
+def _moments_of_motion(series: Series, start_ns: int, stop_ns: int) -> np.ndarray | None:
+    """None for a stream that says nothing about the robot's motion."""
+    role = getattr(series.stream, "role", None)
+    if role != "leader" and (motion := motion_of(series, start_ns, stop_ns)):
+        return start_ns + (motion.grid_s[motion.moving(motion.grid_s)] * 1e9).astype(np.int64)
+    if role != "command" or series.stream.kind != "signal":
+        return None
+    # A base can drive while the arms rest.
+    time_ns = series.columns["time_ns"]
+    inside = (time_ns >= start_ns) & (time_ns < stop_ns)
+    values = np.nan_to_num(series.columns["values"][inside])
+    if not len(values):
+        return None
+    rest = SIGNAL_AT_REST * np.ptp(values, axis=0)
+    has_left, will_return = ((np.abs(values - values[end]) > rest).any(axis=1) for end in (0, -1))
+    changing = np.maximum.accumulate(has_left) & np.maximum.accumulate(will_return[::-1])[::-1]
+    return np.asarray(time_ns[inside][changing])

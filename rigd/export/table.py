@@ -1,0 +1,152 @@
+"""A piece of an episode as rows: their times, their pictures and their numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.episode.video import nominal_rate
+from rigd.errors import RigdError, did_you_mean
+from rigd.export import timeline
+from rigd.export.pieces import Piece
+from rigd.export.rows import Pairing, camera_rows, grid_rows, pair, period_ns
+from rigd.export.take import Take
+from rigd.export.timeline import Times
+from rigd.export.vectors import Vectors, sampled
+from rigd_drivers.streams import CameraStream, DepthStream
+
+SECOND_NS = 1_000_000_000
+MOST_UNCOVERED_NS = SECOND_NS
+SPARE_ROWS = 1  # Cameras out of phase differ by a frame, and a row is cheaper than encoding again.
+
+
+def reference_of(take: Take) -> CameraStream | None:
+    """The camera whose frames are the rows: by default the first in the station file."""
+    cameras, options = take.streams("camera"), take.options
+    if options.fps or not options.has_rows:
+        return None
+    if not cameras:
+        raise RigdError("It has no camera to take rows from. Give --fps.")
+    name = options.reference or next(
+        n for n in (*take.meta.required_streams, *cameras) if n in cameras
+    )
+    if name not in cameras:
+        raise RigdError(f"It has no camera '{name}'. {did_you_mean(name, cameras)}")
+    stream = cameras[name].stream
+    assert isinstance(stream, CameraStream)
+    return stream
+
+
+def fps_of(take: Take) -> int | None:
+    reference = reference_of(take)
+    return max(1, round(nominal_rate(reference))) if reference else take.options.fps
+
+
+@dataclass(frozen=True)
+class Table:
+    take: Take
+    channels: Vectors
+    fps: int
+    time_ns: Times
+    reference: str | None
+    reference_frames: Times
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    @cached_property
+    def vectors(self) -> dict[str, NDArray[np.float32]]:
+        options, step_ns = self.take.options, SECOND_NS // self.fps
+        found = {
+            key: sampled(channels, self.time_ns, options.align, step_ns)
+            for key, channels in self.channels.items()
+        }
+        if options.action == "next-state":
+            found["action"] = one_row_ahead(found["action"])
+        return found
+
+    @cached_property
+    def pairings(self) -> dict[str, Pairing]:
+        colour = {name: self._colour(name) for name in self.take.streams("camera")}
+        return colour | {name: self._depth(name, colour) for name in self.take.streams("depth")}
+
+    def offset_ns(self, name: str) -> Times:
+        """How much older each picture is than its row's state. It has the sign of a skew."""
+        return self._state_ns - self._exposed_ns(name)[self.pairings[name].frames]
+
+    @cached_property
+    def _state_ns(self) -> Times:
+        if self.take.options.align == "physical":
+            return self.time_ns
+        state = self.channels["state"][0].series
+        held = timeline.latest(_aligned_ns(self.take, state.stream.name), self.time_ns)
+        return np.asarray(state.columns["time_ns"][held])
+
+    def _exposed_ns(self, name: str) -> Times:
+        return timeline.rising(self.take.recording.streams[name].columns["time_ns"])
+
+    def _colour(self, name: str) -> Pairing:
+        options, frame_ns = self.take.options, _aligned_ns(self.take, name)
+        if name == self.reference:
+            return Pairing(self.reference_frames, self.time_ns - frame_ns[self.reference_frames])
+        limit_ns = None
+        if options.has_videos:
+            limit_ms = options.pairing_limit_ms
+            limit_ns = SECOND_NS / self.fps if limit_ms is None else limit_ms * 1e6
+        return pair(frame_ns, self.time_ns, options.align, limit_ns)
+
+    def _depth(self, name: str, colour: dict[str, Pairing]) -> Pairing:
+        """It goes with the picture of its own camera."""
+        stream, frame_ns = self.take.meta.streams[name], _aligned_ns(self.take, name)
+        if not isinstance(stream, DepthStream) or stream.camera not in colour:
+            return pair(frame_ns, self.time_ns, self.take.options.align, None)
+        seen_ns = self._exposed_ns(stream.camera)[colour[stream.camera].frames]
+        frames = timeline.nearest(self._exposed_ns(name), seen_ns)
+        return Pairing(frames, self.time_ns - frame_ns[frames])
+
+
+def one_row_ahead(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The last row stays, so that nothing comes from beyond a cut."""
+    return np.concatenate([values[1:], values[-1:]])
+
+
+def table_of(take: Take, channels: Vectors, piece: Piece) -> Table:
+    reference, fps = reference_of(take), fps_of(take)
+    assert fps is not None
+    cameras = take.streams("camera")
+    if reference:
+        exposed_ns = timeline.rising(cameras[reference.name].columns["time_ns"])
+        row_ns, frames = camera_rows(exposed_ns, _aligned_ns(take, reference.name), SECOND_NS / fps)
+    else:
+        first_ns = min((int(_aligned_ns(take, n)[0]) for n in cameras), default=take.meta.start_ns)
+        row_ns = grid_rows(first_ns, take.meta.stop_ns, fps)
+        frames = np.zeros_like(row_ns)
+    keep = (row_ns >= piece.start_ns) & (row_ns < piece.stop_ns)
+    joints = {c.series.stream.name for each in channels.values() for c in each}
+    for name in [*cameras, *sorted(joints & take.streams("joints").keys())]:
+        keep &= _covered(take, name, row_ns)
+    if take.options.has_videos:
+        others = (series for series in cameras.values() if series.stream is not reference)
+        counts = (len(series.columns["time_ns"]) for series in others)
+        keep[min((n for n in counts if n >= len(keep) - SPARE_ROWS), default=len(keep)) :] = False
+    return Table(
+        take, channels, fps, row_ns[keep], reference.name if reference else None, frames[keep]
+    )
+
+
+def _aligned_ns(take: Take, name: str) -> Times:
+    return timeline.rising(timeline.times_of(take.recording.streams[name], take.options.align))
+
+
+def _covered(take: Take, name: str, row_ns: Times) -> NDArray[np.bool_]:
+    """Nothing is made up for a row before a stream begins or after it ends."""
+    time_ns = _aligned_ns(take, name)
+    reach_ns = 1.5 * period_ns(time_ns)
+    first_ns = time_ns[0] - (reach_ns if take.options.align == "physical" else 0)
+    if (
+        max(time_ns[0] - take.meta.start_ns, take.meta.stop_ns - time_ns[-1])
+        > MOST_UNCOVERED_NS + reach_ns
+    ):
+        raise RigdError(f"{name} covers only a part of it. Add --without {name}.")
+    return np.asarray((row_ns >= first_ns) & (row_ns <= time_ns[-1] + reach_ns))

@@ -1,0 +1,70 @@
+"""One selected episode, open, with its latest labels."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import av
+import h5py
+import zstandard
+
+from rigd.episode.evidence import read_recording
+from rigd.episode.labels import Labels
+from rigd.episode.reader import Episode, open_file
+from rigd.episode.seal import is_intact
+from rigd.errors import RigdError
+from rigd.export.options import Options
+from rigd.gates.recording import Series
+
+SHA256_BYTES = 32
+DAMAGE = (KeyError, IndexError, ValueError, av.FFmpegError, zstandard.ZstdError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A selected episode. It may be sent to another machine."""
+
+    id: str
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    split: str = "train"
+
+
+class Take:
+    def __init__(self, file: h5py.File, sha256: str, source: Source, options: Options) -> None:
+        self.file, self.sha256, self.options = file, sha256, options
+        self.episode = Episode(file)
+        self.meta, self.recording = read_recording(file)
+        latest = self.episode.meta | dict(source.labels)
+        self.labels = Labels.model_validate({key: latest[key] for key in Labels.model_fields})
+
+    def streams(self, *kinds: str) -> dict[str, Series]:
+        """Those that are exported, by name."""
+        wanted = [kind for kind in kinds if kind != "depth" or self.options.depth]
+        return {
+            name: series
+            for name, series in sorted(self.recording.streams.items())
+            if series.stream.kind in wanted
+            and name not in self.options.without
+            and len(series.columns["time_ns"])
+        }
+
+
+@contextmanager
+def opened(source: Source, options: Options, *, verify: bool = False) -> Iterator[Take]:
+    """Whatever goes wrong in the block is told with the episode's ID."""
+    try:
+        with source.open() as raw:
+            if verify and not is_intact(raw):
+                raise RigdError("Its checksum does not match. Use another copy.")
+            raw.seek(0)
+            sha256 = raw.read(SHA256_BYTES).hex()
+            with open_file(raw) as file:
+                yield Take(file, sha256, source, options)
+    except RigdError as error:
+        raise RigdError(f"Episode {source.id}: {error}") from error
+    except DAMAGE as error:
+        if isinstance(error, OSError):  # FFmpeg's errors include a full disk.
+            raise OSError(error.errno, error.strerror) from error
+        raise RigdError(f"Episode {source.id} is damaged ({error}). Use another copy.") from error

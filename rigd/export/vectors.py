@@ -1,0 +1,187 @@
+"""Which streams make the state, the action and the other vectors, and their values on rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.errors import RigdError
+from rigd.export import timeline
+from rigd.export.options import Align, Options
+from rigd.export.shape import Element
+from rigd.export.take import Take
+from rigd.export.timeline import Floats, Times
+from rigd.export.units import Conversion, conversion
+from rigd.gates.recording import Series
+from rigd_drivers.streams import JointStream, SignalStream
+
+MEASURED = ("velocity", "effort")
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One element of a vector, with its samples in the export's unit."""
+
+    element: Element
+    series: Series
+    values: Floats
+    is_step: bool = False
+    is_switch: bool = False  # It has no values between its samples.
+
+    def at(self, row_ns: Times, align: Align, period_ns: int) -> Floats:
+        time_ns = timeline.times_of(self.series, align)
+        sound = np.flatnonzero(np.isfinite(self.values))
+        if not len(sound):
+            raise RigdError(
+                f"{self.element.name} of {self.series.stream.name} has no finite value. "
+                f"Add --without {self.series.stream.name}."
+            )
+        sound = sound[np.argsort(time_ns[sound], kind="stable")]
+        time_ns, values = time_ns[sound], self.values[sound]
+        if self.is_step:
+            return timeline.summed(time_ns, values, row_ns, period_ns)
+        if align == "arrival" or self.is_switch:
+            return values[timeline.latest(time_ns, row_ns)]
+        if self.series.stream.kind == "signal":  # A rotation or a button has no mean.
+            return values[timeline.nearest(time_ns, row_ns)]
+        return timeline.interpolated(time_ns, values, row_ns)
+
+
+Vectors = dict[str, list[Channel]]
+
+
+def sampled(
+    channels: list[Channel], row_ns: Times, align: Align, period_ns: int
+) -> NDArray[np.float32]:
+    return np.stack([each.at(row_ns, align, period_ns) for each in channels], 1).astype(np.float32)
+
+
+def native_vectors(take: Take) -> Vectors:
+    return {
+        name: _channels(take, [series], suffix="")
+        for name, series in take.streams("joints", "signal").items()
+    }
+
+
+def row_vectors(take: Take) -> Vectors:
+    options = take.options
+    suffix = ".pos" if options.units.startswith("lerobot") else ""
+    state = _in_role(take, "state")
+    action = _in_role(take, "state" if options.action == "next-state" else options.action)
+    if not state:
+        raise RigdError("It has no stream with the role state. Only --format mcap can hold it.")
+    if not action:
+        raise RigdError(f"It has no {options.action} stream. Choose another --action.")
+    vectors = {"state": _channels(take, state, suffix), "action": _channels(take, action, suffix)}
+    for column in MEASURED:
+        if column not in options.without and all(_measures(each, column) for each in state):
+            vectors[column] = _channels(take, state, "", column)
+    used = {series.stream.name for series in state + action}
+    for name, series in take.streams("signal").items():
+        if name not in used and getattr(series.stream, "role", None) in (None, "state"):
+            vectors[f"signals.{name}"] = _channels(take, [series], "")
+    return vectors
+
+
+def _in_role(take: Take, role: str) -> list[Series]:
+    """Each arm's joints, left before right, and then what has no joints, such as a base."""
+
+    def found(kind: str) -> list[tuple[str, Series]]:
+        streams = take.streams(kind).values()
+        own = (each for each in streams if getattr(each.stream, "role", None) == role)
+        return sorted(((getattr(s.stream, "arm", "") or "", s) for s in own), key=lambda p: p[0])
+
+    joints = found("joints")
+    arms = {arm for arm, _ in joints}
+    # A state that has joints needs no more. A base that is steered belongs in the action.
+    signals = [] if joints and role == "state" else found("signal")
+    return [s for _, s in joints] + [s for arm, s in signals if arm not in arms]
+
+
+def _measures(series: Series, column: str) -> bool:
+    return column in series.columns and bool(np.isfinite(series.columns[column]).any(0).all())
+
+
+def _channels(take: Take, streams: list[Series], suffix: str, column: str = "") -> list[Channel]:
+    arms = {each.stream.arm for each in streams if isinstance(each.stream, JointStream)}
+    channels: list[Channel] = []
+    for series, prefix in zip(streams, _prefixes(streams, len(arms) > 1), strict=True):
+        stream = series.stream
+        if isinstance(stream, JointStream):
+            channels += _joints(
+                _calibrated(take, stream), series, take.options, prefix, suffix, column
+            )
+        elif isinstance(stream, SignalStream):
+            channels += _signals(stream, series, prefix)
+    return channels
+
+
+def _prefixes(streams: list[Series], several_arms: bool) -> list[str]:
+    """The shortest that keep the elements' names apart."""
+
+    def prefix(series: Series) -> str:
+        if isinstance(series.stream, JointStream):
+            return f"{series.stream.arm}_" if several_arms else ""
+        return f"{series.stream.name}_" if len(streams) > 1 else ""
+
+    prefixes = [prefix(series) for series in streams]
+    names = [p + n for p, s in zip(prefixes, streams, strict=True) for n in s.stream.names]  # type: ignore[union-attr]
+    return prefixes if len(set(names)) == len(names) else [f"{s.stream.name}_" for s in streams]
+
+
+def _calibrated(take: Take, stream: JointStream) -> JointStream:
+    """A command is in its follower's terms, which a loop may describe only with the state."""
+    same = (stream.arm, stream.names, stream.units)
+    joints = (each for each in take.meta.streams.values() if isinstance(each, JointStream))
+    for other in joints if stream.role == "command" else ():
+        if other.role == "state" and (other.arm, other.names, other.units) == same:
+            ends = {
+                "grippers": stream.grippers or other.grippers,
+                "limits": stream.limits or other.limits,
+            }
+            return stream.model_copy(update=ends)
+    return stream
+
+
+def _joints(
+    stream: JointStream, series: Series, options: Options, prefix: str, suffix: str, column: str
+) -> Iterable[Channel]:
+    for index, name in enumerate(stream.names):
+        to, gripper = conversion(stream, name, options.units), stream.grippers.get(name)
+        raw = series.columns[column or "position"][:, index]
+        # A gripper with an open and a closed value is a position, whatever its arm's joints are.
+        convention: str = "absolute" if gripper else stream.convention
+        unit, values = to.unit, to.position(raw) if convention == "absolute" else to.change(raw)
+        if column:
+            convention = "measured"
+            unit, values = _measured(stream, index, raw, to, column)
+        is_switch = False
+        if gripper and not column:
+            rises = (gripper.open - gripper.closed) * to.scale >= 0
+            convention += f", opens {'upward' if rises else 'downward'}"
+            is_switch = bool(np.isin(raw, (gripper.open, gripper.closed)).all())
+        part = f"{prefix}gripper" if gripper else f"{prefix or 'single_'}arm"
+        element = Element(name=prefix + name + suffix, unit=unit, convention=convention, part=part)
+        yield Channel(element, series, values, convention == "delta", is_switch)
+
+
+def _measured(
+    stream: JointStream, index: int, raw: Floats, to: Conversion, column: str
+) -> tuple[str, Floats]:
+    if column == "velocity":
+        return f"{to.unit}/s", to.change(raw)
+    units = stream.hardware.settings.get("effort_units")
+    is_stated = isinstance(units, list) and len(units) == len(stream.names)
+    return str(units[index]) if is_stated and isinstance(units, list) else "unstated", raw
+
+
+def _signals(stream: SignalStream, series: Series, prefix: str) -> Iterable[Channel]:
+    terms = [f"{key} {value}" for key in ("frame", "rotation") if (value := getattr(stream, key))]
+    for index, (name, unit) in enumerate(zip(stream.names, stream.units, strict=True)):
+        convention = ", ".join(["signal", *terms])
+        element = Element(name=prefix + name, unit=unit, convention=convention, part=stream.name)
+        # With no rate, it speaks only when something changes.
+        yield Channel(
+            element, series, series.columns["values"][:, index], False, not stream.rate_hz
+        )

@@ -1,0 +1,184 @@
+"""Episode files with every stamp and value chosen by the test, and ways to export and read them."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import count
+
+import av
+import cv2
+import h5py
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rigd.capture.encoder import VideoEncoder
+from rigd.config.sections import VideoSettings
+from rigd.episode import layout
+from rigd.episode.depth import encode_depth
+from rigd.episode.meta import Meta
+from rigd.episode.seal import USER_BLOCK_BYTES, seal
+from rigd.episode.store import Store, new_id
+from rigd.episode.video import mux
+from rigd.export.options import Options
+from rigd.export.run import export
+from rigd.export.take import Source
+from rigd_drivers.streams import CameraStream, DepthStream, JointStream, SignalStream
+from tests.export import truth
+
+LATENCIES_MS = {"top": 80, "wrist": 30}
+PHASES_S = {"top": 0.004, "wrist": 0.014}
+JOINT_DELAY_S = 0.001
+
+_minutes = count()
+
+
+def ns(time_s):
+    return truth.START_NS + np.rint(np.asarray(time_s) * 1e9).astype(np.int64)
+
+
+def seconds(time_ns):
+    return (np.asarray(time_ns) - truth.START_NS) / 1e9
+
+
+def frame_times(name, duration_s=2, rate_hz=30):
+    return np.arange(PHASES_S.get(name, 0), duration_s, 1 / rate_hz)
+
+
+def camera(name, time_s, rate_hz=30, encoder="libx264"):
+    stream = CameraStream(name=name, width=truth.WIDTH, height=truth.HEIGHT, rate_hz=rate_hz)
+    return stream, _stamps(time_s, LATENCIES_MS.get(name, 0) / 1000), encoder
+
+
+def depth(of, time_s, scale_m=0.001):
+    size = {"width": truth.WIDTH, "height": truth.HEIGHT}
+    stream = DepthStream(name=f"{of}_depth", camera=of, scale_m=scale_m, rate_hz=30, **size)
+    return stream, _stamps(time_s, LATENCIES_MS[of] / 1000), None
+
+
+def joints(role, duration_s=2, arm="main", motion=None, seed=0, columns=None, **described):
+    time_s = np.arange(-1, duration_s + 1, 0.01)
+    described = {
+        "names": truth.NAMES,
+        "units": ("rad", "rad", "m"),
+        "grippers": {"gripper": {"open": 0.08, "closed": 0}},
+    } | described
+    stream = JointStream(name=f"{arm}_{role}", role=role, arm=arm, rate_hz=100, **described)
+    values = {"position": motion(time_s) if motion else truth.joints(role, time_s, seed)}
+    values |= {key: function(time_s) for key, function in (columns or {}).items()}
+    return stream, _stamps(time_s, JOINT_DELAY_S) | values, None
+
+
+def signal(name, time_s, values, **described):
+    names = tuple("abcdef"[: np.shape(values)[1]])
+    stream = SignalStream(name=name, names=names, units=("N",) * len(names), **described)
+    return stream, _stamps(time_s, JOINT_DELAY_S) | {"values": np.asarray(values, float)}, None
+
+
+def segment(kind, start_s, stop_s, text=""):
+    return {"kind": kind, "start_ns": int(ns(start_s)), "stop_ns": int(ns(stop_s)), "text": text}
+
+
+def craft(root, *changed, duration_s=2, seed=0, lacks=(), saved=True, calibration=None, **meta):
+    """Two cameras and an arm, with the `changed` streams in their place or beside them."""
+    usual = [camera(name, frame_times(name, duration_s)) for name in LATENCIES_MS]
+    usual += [joints(role, duration_s, seed=seed) for role in truth.LEADS_S]
+    tracks = {each[0].name: each for each in (*usual, *changed) if each[0].name not in lacks}
+    described = _meta({name: each[0] for name, each in tracks.items()}, duration_s, meta)
+    path = Store(root).path_of(described.id, saved=saved)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w", userblock_size=USER_BLOCK_BYTES) as file:
+        file.attrs.update(format=layout.FORMAT, format_version=layout.FORMAT_VERSION)
+        file["meta"], file["calibration"] = described.model_dump_json(), json.dumps(calibration)
+        file["verdict"], file[layout.ESTIMATES] = json.dumps({"saved": saved, "gates": []}), "{}"
+        for name in (*layout.GROUPS.values(), layout.MEASURES):
+            file.create_group(name)
+        for stream, columns, encoder in tracks.values():
+            group = file[layout.GROUPS[stream.kind]].create_group(stream.name)
+            group.update(columns)
+            if stream.kind == "camera":
+                _write_video(group, stream, encoder, root / "video.partial")
+            elif stream.kind == "depth":
+                packets = [encode_depth(truth.depth(i)) for i in range(len(columns["seq"]))]
+                group["data"] = np.frombuffer(b"".join(packets), np.uint8)
+                group["offsets"] = np.cumsum([0, *map(len, packets)])
+    seal(path)
+    return path
+
+
+def source(path, split="train", **labels):
+    return Source(path.stem, partial(path.open, "rb"), labels, split)
+
+
+def exported(paths, out, format="lerobot-v3.0", *, append=False, snapshot=None, **chosen):
+    paths = paths if isinstance(paths, list) else [paths]
+    sources = [each if isinstance(each, Source) else source(each) for each in paths]
+    return export(sources, out, Options.of(format, **chosen), append=append, snapshot=snapshot)
+
+
+def rows(out, episode=0):
+    """A LeRobot episode's columns."""
+    table = pq.read_table(sorted(out.glob("data/*/*.parquet"))[episode])
+    nested = {
+        f.name for f in table.schema if pa.types.is_struct(f.type) or pa.types.is_list(f.type)
+    }
+    return {k: v if k in nested else np.array(v) for k, v in table.to_pydict().items()}
+
+
+def video(out, name, episode=0):
+    return sorted(p for p in out.rglob("*.mp4") if f"observation.images.{name}" in p.parts)[episode]
+
+
+def shown(out, name, episode=0):
+    """The number of the recorded frame that each frame of a LeRobot video shows."""
+    with av.open(video(out, name, episode)) as container:
+        pictures = (frame.to_ndarray(format="rgb24") for frame in container.decode(video=0))
+        return [truth.number_in(picture, name) for picture in pictures]
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def _stamps(time_s, delay_s):
+    time_s = np.asarray(time_s, float)
+    return {"time_ns": ns(time_s), "host_ns": ns(time_s + delay_s), "seq": np.arange(len(time_s))}
+
+
+def _write_video(group, stream, encoder, scratch):
+    coder = VideoEncoder(stream, VideoSettings(encoder=encoder))
+    pictures = (truth.picture(stream.name, number) for number in range(len(group["seq"])))
+    packets = (
+        p for rgb in pictures for p in coder.encode(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420))
+    )
+    mux(scratch, stream, coder.codec, packets)
+    group["video"], group.attrs["codec"] = np.fromfile(scratch, np.uint8), coder.codec
+    scratch.unlink()
+
+
+def _meta(streams, duration_s, changes):
+    started_at = datetime(2026, 3, 2, 9, tzinfo=UTC) + timedelta(minutes=next(_minutes))
+    started_at = changes.get("started_at", started_at)
+    fields = {
+        "id": new_id(started_at),
+        "start_ns": truth.START_NS,
+        "stop_ns": int(ns(duration_s)),
+        "boot_id": "boot",
+        "started_at": started_at,
+        "station": "bench",
+        "rig_revision": 1,
+        "shift": "20260302T080000000Z-00000000",
+        "operator": "op1",
+        "task": "stack the cups",
+        "outcome": "success",
+        "termination": "operator",
+        "required_streams": tuple(streams),
+        "streams": streams,
+        "latencies": {k: {"latency_ms": v, "source": "measured"} for k, v in LATENCIES_MS.items()},
+        "calibrated": False,
+        "check": (),
+        "configuration": {},
+        "configuration_sha256": "",
+        "software": {"rigd": "test"},
+    }
+    return Meta.model_validate(fields | changes)

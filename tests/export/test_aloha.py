@@ -1,0 +1,73 @@
+import h5py
+import numpy as np
+import pytest
+
+from rigd.errors import RigdError
+from tests.export import truth
+from tests.export.crafted import craft, depth, exported, frame_times, joints, segment, source
+
+TO_ALOHA = (1, 1, 1 / 0.08)
+
+
+def sample_as_act_does(path, step):
+    """An observation, and the actions that ACT teaches for it."""
+    with h5py.File(path) as file:
+        first = step if file.attrs["sim"] else max(0, step - 1)
+        pictures = {name: data[step] for name, data in file["observations/images"].items()}
+        position, velocity = file["observations/qpos"][step], file["observations/qvel"][step]
+        return pictures, position, velocity, file["action"][first:]
+
+
+def test_act_learns_the_command_of_the_observations_own_instant(store, out):
+    exported(craft(store), out, "aloha")
+    for step in (1, 2, 37, 98):
+        at_s = 0.004 + step / 50
+        pictures, position, velocity, actions = sample_as_act_does(out / "episode_0.hdf5", step)
+        np.testing.assert_allclose(position, truth.joints("state", at_s) * TO_ALOHA, atol=1e-4)
+        ahead = truth.joints("command", at_s + np.arange(100 - step) / 50) * TO_ALOHA
+        np.testing.assert_allclose(actions[:-1], ahead, atol=1e-4)
+        slope = (truth.joints("state", at_s + 1e-6) - truth.joints("state", at_s)) / 1e-6
+        np.testing.assert_allclose(velocity, slope * TO_ALOHA, atol=5e-3)
+        for name, picture in pictures.items():
+            assert truth.number_in(picture, name) == np.abs(frame_times(name) - at_s).argmin()
+
+
+def test_the_layout_is_alohas_and_depth_is_exact(store, out):
+    exported(craft(store, depth("wrist", frame_times("wrist")), task="a\0b"), out, "aloha")
+    with h5py.File(out / "episode_0.hdf5") as file:
+        for name in ("action", "observations/qpos", "observations/qvel"):
+            assert (file[name].shape, file[name].dtype) == ((100, 3), np.float32)
+        top = file["observations/images/top"]
+        assert (top.dtype, top.chunks, top.compression) == (np.uint8, (1, 64, 96, 3), None)
+        number = truth.number_in(file["observations/images/wrist"][40], "wrist")
+        np.testing.assert_array_equal(
+            file["observations/depth/wrist_depth"][40], truth.depth(number)
+        )
+
+
+def test_equal_lengths_pad_with_a_robot_at_rest(store, out):
+    steps = {"motion": lambda time_s: np.full((len(time_s), 3), 0.01), "convention": "delta"}
+    paths = [craft(store, joints("command", s, **steps), duration_s=s) for s in (1, 2, 3)]
+    exported(paths[:2], out, "aloha", equal_lengths=True)
+    with h5py.File(out / "episode_0.hdf5") as file:
+        assert file["capture/padding"][:].tolist() == [False] * 50 + [True] * 50
+        for name in ("observations/qpos", "observations/images/top"):
+            assert len(file[name]) == 100
+            assert (file[name][50:] == file[name][49]).all()
+        assert not file["observations/qvel"][50:].any()
+        np.testing.assert_allclose(file["action"][49:], [[0, 0, 0.125]] * 51)
+    with pytest.raises(RigdError, match=r"150 rows.*100"):
+        exported(paths, out, "aloha", equal_lengths=True, append=True)
+
+
+def test_the_shift_does_not_reach_across_a_cut(store, out):
+    exported(craft(store, segments=[segment("stall", 1, 2)]), out, "aloha", cut=["stall"])
+    with h5py.File(out / "episode_0.hdf5") as file:
+        expected = truth.joints("command", 0.984) * TO_ALOHA
+        np.testing.assert_allclose(file["action"][-1], expected, atol=1e-4)
+
+
+def test_held_back_episodes_are_not_in_the_folder_that_act_trains_on(store, out):
+    exported([source(craft(store), split) for split in ("test", "train", "train")], out, "aloha")
+    files = sorted(str(path.relative_to(out)) for path in out.rglob("*.hdf5"))
+    assert files == ["episode_0.hdf5", "episode_1.hdf5", "test/episode_0.hdf5"]

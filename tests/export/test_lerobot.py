@@ -1,0 +1,93 @@
+"""The layouts and the statistics. The lanes put them before LeRobot itself."""
+
+import json
+
+import cv2
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from rigd.export.formats import lerobot_features
+from rigd_drivers.datasets.reader import find_episodes, read_episode
+from tests.export import truth
+from tests.export.crafted import craft, depth, exported, frame_times, rows
+
+FORMATS = ("lerobot-v3.0", "lerobot-v2.1")
+WRIST_S = frame_times("wrist")
+
+
+def meta(out, name):
+    return json.loads((out / "meta" / name).read_text())
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_reader_finds_every_episode_across_chunks(store, out, format, monkeypatch):
+    monkeypatch.setattr(lerobot_features, "CHUNK_SIZE", 2)
+    tasks = ["pick 立方体", "wipe", "pick 立方体"]
+    exported([craft(store, task=task, seed=i) for i, task in enumerate(tasks)], out, format)
+    info = meta(out, "info.json")
+    assert (info["total_episodes"], info["total_frames"], info["total_tasks"]) == (3, 180, 2)
+    assert {key for key, f in info["features"].items() if f["dtype"] != "video"} == set(rows(out))
+    assert np.concatenate([rows(out, i)["index"] for i in range(3)]).tolist() == list(range(180))
+    sources = find_episodes(out)
+    assert [each.task for each in sources] == tasks
+    last = read_episode(sources[2])
+    expected = truth.joints("state", frame_times("top"), 2)
+    np.testing.assert_allclose(last.channels[0].values, expected, atol=1e-4)
+    pictures = last.cameras[0].footage.frames("rgb")
+    assert [truth.number_in(picture, "top") for picture in pictures] == list(range(60))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_statistics_are_exact_over_all_rows_even_after_an_addition(store, out, format):
+    paths = [craft(store, seed=seed, duration_s=1 + seed) for seed in range(3)]
+    exported(paths[:2], out, format)
+    exported(paths, out, format, append=True)
+    for key in ("action", "observation.state", "index"):
+        values = np.concatenate([rows(out, i)[key] for i in range(3)]).reshape(180, -1)
+        expected = {name: getattr(values, name)(axis=0) for name in ("min", "max", "mean", "std")}
+        expected |= {f"q{q:02}": np.percentile(values, q, axis=0) for q in (1, 10, 50, 90, 99)}
+        found = meta(out, "stats.json")[key]
+        assert found.pop("count") == [180]
+        assert found.keys() == expected.keys()
+        for name, figure in expected.items():
+            np.testing.assert_allclose(found[name], figure, rtol=1e-12)
+
+
+def test_pictures_statistics_are_near_those_of_all_pictures(store, out):
+    exported([craft(store), craft(store, duration_s=1)], out)
+    pixels = np.array([truth.picture("top", n) for n in [*range(60), *range(30)]]) / 255
+    found = meta(out, "stats.json")["observation.images.top"]
+    for name in ("mean", "std"):
+        expected = getattr(pixels, name)(axis=(0, 1, 2)).reshape(3, 1, 1)
+        np.testing.assert_allclose(found[name], expected, atol=0.03)
+    episodes = pq.read_table(out / "meta/episodes/chunk-000/file-000.parquet").to_pylist()
+    assert [each["stats/action/count"] for each in episodes] == [[60], [30]]
+
+
+@pytest.mark.parametrize(
+    ("format", "scale_m", "unit_m"),
+    [
+        ("lerobot-v3.0", float(np.float32(0.001)), 0.001),
+        ("lerobot-v3.0", 0.0001, 1),
+        ("lerobot-v2.1", 0.001, 1),
+    ],
+)
+def test_depth_is_exact_and_goes_with_its_own_cameras_picture(store, out, format, scale_m, unit_m):
+    exported(craft(store, depth("wrist", WRIST_S[1:], scale_m)), out, format, depth=True)
+    key, feature = next(
+        (k, f) for k, f in meta(out, "info.json")["features"].items() if "depth" in k
+    )
+    assert feature["info"]["depth_unit"] == {0.001: "mm", 1: "m"}[unit_m]
+    for row, cell in enumerate(rows(out)[key]):
+        values = cv2.imdecode(np.frombuffer(cell["bytes"], np.uint8), cv2.IMREAD_UNCHANGED)
+        counts = np.rint(values.astype(float) * unit_m / scale_m)
+        np.testing.assert_array_equal(counts, truth.depth(max(0, row - 1)))
+    mean_m = meta(out, "stats.json")[key]["mean"][0][0][0] * unit_m
+    assert mean_m == pytest.approx(32768 * scale_m, rel=0.02)
+
+
+def test_gr00t_is_told_the_parts_of_the_vectors(store, out):
+    exported(craft(store), out, "lerobot-v2.1")
+    parts = {"single_arm": {"start": 0, "end": 2}, "gripper": {"start": 2, "end": 3}}
+    assert meta(out, "modality.json")["state"] == meta(out, "modality.json")["action"] == parts
