@@ -32,5 +32,15 @@ class VideoSettings(Settings):
     keyframe_interval: int = Field(15, ge=1, le=600)
 
 
+class OffloadSettings(Settings):
+    to: str | None = Field(None, pattern=r"^[^\x00]+$")  # A folder, or s3://BUCKET/FOLDER.
+    endpoint: str | None = None
+    credentials_file: str | None = Field(None, pattern=r"^[^\x00]+$")
+    rate_mb_s: float = Field(30, ge=0.1, strict=True)
+    while_recording: bool = False
+    keep_days: float | None = Field(None, ge=0, strict=True)  # Without it, nothing is deleted.
+    keep_refused_days: float = Field(7, ge=7, strict=True)
+
+
 class SimSettings(Settings):
     seed: int = Field(0, ge=0)

@@ -12,7 +12,13 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from pydantic_core import to_jsonable_python
 
 from rigd.config import location
-from rigd.config.sections import CheckSettings, RecordingSettings, SimSettings, VideoSettings
+from rigd.config.sections import (
+    CheckSettings,
+    OffloadSettings,
+    RecordingSettings,
+    SimSettings,
+    VideoSettings,
+)
 from rigd.config.validation import validate
 from rigd.errors import did_you_mean
 from rigd.gates.rules import GateTables, Preset, Rules
@@ -51,6 +57,7 @@ class Station(Settings):
     check: CheckSettings = CheckSettings()
     recording: RecordingSettings = RecordingSettings()
     video: VideoSettings = VideoSettings()
+    offload: OffloadSettings = Field(OffloadSettings(), exclude=True)  # It reaches no episode.
     setup: FreeTable = {}
     sim: SimSettings = SimSettings()
 
