@@ -87,7 +87,6 @@ class Live:
                     self._skew.cut(incident.stream)
 
     def update(self, orders: Orders, now_ns: int) -> None:
-        self._skew.search_widely = orders.measuring_since_ns is not None
         self.takes = {span.id: self.takes.get(span.id) or self._open(span) for span in orders.takes}
         self._take_in(self._skew.solve())
         for span in orders.takes:

@@ -14,6 +14,7 @@ from rigd.shift.reports import Prompt, SurveyReport
 from rigd.shift.surveys.geometry import GeometrySurvey
 from rigd.shift.surveys.observations import Observations
 from rigd.shift.surveys.rest import RestSurvey
+from rigd.shift.surveys.sync import SyncSurvey
 
 
 class Survey(Protocol):
@@ -33,10 +34,8 @@ def serve(child: Child) -> None:
 
 def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
     survey, seen = _survey(child, order), Observations()
-    wanted = [
-        topics.JOINTS,
-        *([topics.corners(survey.prompt.board)] if survey.prompt.board else []),
-    ]
+    wanted = [topics.FEED if order.part == "sync" else topics.JOINTS]
+    wanted += [topics.corners(survey.prompt.board)] if survey.prompt.board else []
     report = SurveyReport(since_ns=order.since_ns)
     subscriber = topics.Subscriber(child.run_dir, child.station.devices, *wanted)
     # On a thread, so that a long fit is not taken for a frozen process.
@@ -61,6 +60,8 @@ def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
 def _survey(child: Child, order: SurveyOrder) -> Survey:
     if order.part == "rest":
         return RestSurvey(child.station, order.subjects)
+    if order.part == "sync":
+        return SyncSurvey(child.station, order.subjects, child.orders().latencies_ms)
     calibration = CurrentCalibration(child.store).get()
     assert calibration, "Geometry is asked for only where there is a calibration."
     return GeometrySurvey(child.station, calibration)

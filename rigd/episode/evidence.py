@@ -20,6 +20,7 @@ _PRESET: TypeAdapter[Preset] = TypeAdapter(Preset)
 class Estimates(BaseModel):
     skews: dict[str, Skew] = {}
     lags_ms: dict[str, float | None] = {}
+    sync_drifts: dict[str, Skew] = {}
     video_frames: dict[str, int] = {}
 
 
@@ -39,6 +40,7 @@ def recording_of(meta: Meta, streams: Mapping[str, Series], estimates: Estimates
         lags_ms=estimates.lags_ms,
         incidents=meta.incidents,
         session=session,
+        sync_drifts=estimates.sync_drifts,
     )
 
 

@@ -14,6 +14,7 @@ from rigd.episode.lags import lags_of
 from rigd.episode.latency import confirms
 from rigd.episode.meta import Meta, Segment
 from rigd.episode.store import Store
+from rigd.episode.sync_events import drifts_by_events
 from rigd.episode.video import count_frames, mux
 from rigd.episode.writer import write_episode
 from rigd.gates.judge import judge
@@ -62,6 +63,10 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
         for name, rows in assembly.rows.items()
     }
     estimates = Estimates(skews=_skews(assembly), lags_ms=lags_of(streams), video_frames=frames)
+    if _uses_sync_events(assembly.meta):
+        estimates.sync_drifts = drifts_by_events(
+            streams, assembly.meta.start_ns, assembly.meta.stop_ns
+        )
     meta = _with_confirmation(assembly.meta, estimates.skews)
     recording = recording_of(meta, streams, estimates)
     verdict = judge(recording, rules_of(meta))
@@ -71,6 +76,10 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
     write_episode(partial, assembly, videos, meta, estimates, verdict)
     publish(partial, path)
     return path
+
+
+def _uses_sync_events(meta: Meta) -> bool:
+    return any(result.part == "sync" and result.verdict != "off" for result in meta.check)
 
 
 def _mux_videos(folder: Path, assembly: Assembly) -> dict[str, Path]:

@@ -13,10 +13,17 @@ def lags_of(streams: Mapping[str, Series]) -> dict[str, float | None]:
         for series in streams.values()
         if isinstance(series.stream, JointStream) and series.stream.convention == "absolute"
     }
+    # A hand's many quick joints would outvote a slow arm.
+    grippers = {
+        (series.stream.arm, name)
+        for series in streams.values()
+        if isinstance(series.stream, JointStream)
+        for name in series.stream.grippers
+    }
     lags_ms: dict[str, float | None] = {}
     for (arm, role), (names, state) in joints.items():
         told_names, told = joints.get((arm, "command")) or joints.get((arm, "leader")) or ((), {})
-        shared = [name for name in names if name in told_names]
+        shared = [name for name in names if name in told_names and (arm, name) not in grippers]
         if role == "state" and shared:
             lags_ms[arm] = lag_ms(
                 told["time_ns"],

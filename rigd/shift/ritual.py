@@ -50,7 +50,8 @@ class Ritual:
         if results is None:
             return []
         self.step, self.since_ns = None, now_ns
-        self.results += results
+        newer = {(result.part, result.subject) for result in results}
+        self.results = [r for r in self.results if (r.part, r.subject) not in newer] + list(results)
         return list(results)
 
     def _latencies_applied(self) -> bool:
@@ -61,8 +62,12 @@ class Ritual:
         )
 
     def _next_step(self, now_ns: int) -> Step | None:
-        while self.passed and self._later_parts:
+        while self._later_parts:
             part = self._later_parts.pop(0)
+            if part == "sync" and (step := self._sync_step()):
+                return step
+            if not self.passed:
+                break
             subjects = [name for wanted, name in self._wanted() if wanted == part and name]
             if subjects and part == "latency":
                 applied_ms = {name: self._standing.latency(name).latency_ms for name in subjects}
@@ -71,4 +76,17 @@ class Ritual:
                 return ViewStep(subjects, self._health, reference=str(now_ns))
             if subjects:
                 return SurveyStep(part, subjects, self._health)
+        return None
+
+    def _sync_step(self) -> Step | None:
+        """It also runs after a failure, if that was only for cameras that follow no arm."""
+        failed = [result for result in self.results if result.verdict != "pass"]
+        untimed = [
+            result.subject
+            for result in failed
+            if result.subject and result.figures.get("reason") in ("still", "unexplained")
+        ]
+        is_due = untimed or ("sync", None) in self._wanted()
+        if self._station.check.sync_event and is_due and len(untimed) == len(failed):
+            return SurveyStep("sync", untimed, self._health)
         return None

@@ -127,7 +127,7 @@ class Standing:
         return warnings + [
             f"Camera {camera} or its joints were reopened. Ordinary motion confirms its latency."
             for camera in self._station.camera_streams
-            if checks and not self.latency(camera).confirmed
+            if checks and (latency := self.latency(camera)).followed_arms and not latency.confirmed
         ]
 
     def results(self) -> tuple[CheckResult, ...]:
@@ -205,6 +205,9 @@ class Standing:
                 required["geometry", camera] = _fingerprint(
                     [streams.get(camera), *carriers], geometry
                 )
+        if settings.sync_event:
+            cameras = [streams.get(camera) for camera in station.camera_streams]
+            required["sync", None] = _fingerprint([*cameras, *states])
         if settings.rest:
             for arm, pair in paired_arms(streams.values()).items():
                 required["rest", arm] = _fingerprint(pair)
@@ -224,5 +227,6 @@ def _title(item: Item) -> str:
     part, subject = item
     return {
         "devices": "the devices",
+        "sync": "the sync event",
         "rest": f"leader against follower of arm {subject}",
     }.get(part, f"the {part} of camera {subject}")

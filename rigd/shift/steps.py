@@ -16,6 +16,7 @@ DEVICES_PATIENCE_NS = 15 * SECOND_NS
 LATENCY_PATIENCE_NS = 60 * SECOND_NS
 SURVEY_PATIENCE_NS = 300 * SECOND_NS  # A survey keeps its own time; this is for one that hangs.
 PRECISION_SHARE = 1 / 3  # Of the limit, as the interval's half-width.
+SEES_NONE = "for a camera that sees none, set check.sync_event or declare its latency_ms."
 COLOUR_BYTES_PER_PIXEL = 0.02
 DEPTH_BYTES_PER_PIXEL = 0.25
 
@@ -107,30 +108,38 @@ class LatencyStep:
         return (report and report.in_check) or Skew(reason="no_evidence")
 
     def _result(self, camera: str, skew: Skew) -> CheckResult:
-        limit_ms, half_ms = self._limits_ms[camera], half_width_ms(skew)
-        if skew.skew_ms is None or skew.interval_ms is None or half_ms > limit_ms:
-            message = f"The latency of camera {camera} was not found: {_remedy(skew, limit_ms)}"
-            return CheckResult(part="latency", subject=camera, verdict="fail", message=message)
-        applied_ms = self._applied_ms[camera]
-        latency_ms = round(applied_ms + skew.skew_ms, 2)
-        warning = None
-        if half_ms > limit_ms * PRECISION_SHARE:
-            warning = (
-                f"The latency of camera {camera} is known only to ±{half_ms:.1f} ms. "
-                "Faster motion and more light would narrow it."
-            )
+        limit_ms = self._limits_ms[camera]
+        if half_width_ms(skew) <= limit_ms:
+            return latency_result(camera, skew, self._applied_ms[camera], limit_ms)
         return CheckResult(
             part="latency",
             subject=camera,
-            verdict="pass",
-            message=f"Camera {camera} has a latency of {latency_ms:.1f} ±{half_ms:.1f} ms.",
-            warning=warning,
-            figures={
-                "latency_ms": latency_ms,
-                "interval_ms": [round(applied_ms + end_ms, 2) for end_ms in skew.interval_ms],
-                "followed_arms": list(skew.followed_arms),
-            },
+            verdict="fail",
+            message=f"The latency of camera {camera} was not found: {_remedy(skew, limit_ms)}",
+            figures={"reason": skew.reason},
         )
+
+
+def latency_result(camera: str, skew: Skew, applied_ms: float, limit_ms: float) -> CheckResult:
+    """From the skew that remained while `applied_ms` was being subtracted."""
+    assert skew.skew_ms is not None and skew.interval_ms is not None
+    latency_ms, half_ms = round(applied_ms + skew.skew_ms, 2), half_width_ms(skew)
+    warning = (
+        f"The latency of camera {camera} is known only to ±{half_ms:.1f} ms. "
+        "More light, and faster arm motion in its view, would narrow it."
+    )
+    return CheckResult(
+        part="latency",
+        subject=camera,
+        verdict="pass",
+        message=f"Camera {camera} has a latency of {latency_ms:.1f} ±{half_ms:.1f} ms.",
+        warning=warning if half_ms > limit_ms * PRECISION_SHARE else None,
+        figures={
+            "latency_ms": latency_ms,
+            "interval_ms": [round(applied_ms + end_ms, 2) for end_ms in skew.interval_ms],
+            "followed_arms": list(skew.followed_arms),
+        },
+    )
 
 
 def _remedy(skew: Skew, limit_ms: float) -> str:
@@ -140,11 +149,12 @@ def _remedy(skew: Skew, limit_ms: float) -> str:
         case "no_evidence":
             return "no pictures and joints came together. Check that both are flowing."
         case "still":
-            return "nothing moved in its view. Keep the arms moving where it sees them."
+            return (
+                f"nothing moved in its view. Keep the arms moving where it sees them; {SEES_NONE}"
+            )
         case "unexplained":
             return (
-                "its picture does not follow the joints. Point it at a follower arm; "
-                "for a camera that sees none, set check.sync_event or declare its latency_ms."
+                f"its picture does not follow the joints. Point it at a follower arm; {SEES_NONE}"
             )
         case _:
             return (
@@ -208,5 +218,5 @@ class SurveyStep:
         message = f"The {self.part} check gave no answer. The daemon's log may say why."
         return [
             CheckResult(part=self.part, subject=subject, verdict="unknown", message=message)
-            for subject in self.subjects
+            for subject in ([None] if self.part == "sync" else self.subjects)
         ]

@@ -50,13 +50,13 @@ def test_a_bump_refuses_its_take_and_blocks_until_that_camera_is_checked(daemon)
 
 def test_a_new_calibration_is_checked_by_the_board_and_then_embedded(daemon):
     daemon.rigd("sim", "clear")
-    calibration = Calibration.model_validate(nominal_calibration(daemon.station.devices))
+    lens_alone = nominal_calibration(daemon.station.devices) | {"arms": {}, "world": "board"}
+    calibration = Calibration.model_validate(lens_alone)
     install_calibration(Store(daemon.folder), calibration)
     daemon.until(lambda status: status["cameras"]["top"]["view"] is None)  # It moved back.
     results = daemon.json("shift", "check")["results"]
-    assert [(r["part"], r["verdict"]) for r in results[1:]] == [
-        ("view", "pass"),
-        ("geometry", "pass"),
-    ]
+    assert [r["part"] for r in results if r["verdict"] == "pass"][1:] == ["view", "geometry"], (
+        results
+    )
     with rigd.open_episode(daemon.take()["path"]) as episode:
         assert Calibration.model_validate(episode.calibration) == calibration

@@ -166,3 +166,22 @@ def test_the_monitors_windows_decide_the_skew(tmp_path, slip_ms, verdict):
 def test_with_no_evidence_of_skew_a_take_is_refused(tmp_path):
     (gate, *_) = refusals(record(tmp_path, cameras=ONE_CAMERA, table={"gates": {}}))
     assert (gate["name"], gate["reason"]) == ("skew", "no_evidence")
+
+
+@pytest.mark.parametrize(("slip_ms", "verdict"), [(0, "pass"), (120, "fail")])
+def test_sync_events_at_both_ends_gate_the_drift(tmp_path, slip_ms, verdict):
+    events = [
+        Event(time_ns=0, kind="gripper_snap"),
+        Event(time_ns=(LEAD_IN_S + 5) * SECOND_NS, kind="skew", device="wrist", amount=slip_ms),
+    ]
+    path = record(
+        tmp_path,
+        seconds=10,
+        cameras={"wrist": {"driver": "sim", "width": 160, "height": 120, "arm": "main"}},
+        table={"preset": "webcam"},
+        events=events,
+        check=[{"part": "sync", "verdict": "pass"}],
+    )
+    with rigd.open_episode(path) as episode:
+        (gate,) = (gate for gate in episode.verdict["gates"] if gate["name"] == "sync_drift")
+    assert gate["verdict"] == verdict and abs(gate["value"] - slip_ms) < 12

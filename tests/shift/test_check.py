@@ -197,3 +197,15 @@ def test_a_missing_device_fails_the_check_by_name():
 def test_an_unknown_part_offers_the_nearest(bench):
     with pytest.raises(RigdError, match="Did you mean 'latency'"):
         bench.machine.check("latncy")
+
+
+def test_a_camera_that_follows_no_arm_goes_on_to_the_sync_event():
+    bench = Bench(check={"sync_event": True})
+    bench.unknown["top"] = "still"
+    assert bench.begin_shift() == {
+        DEVICES,
+        ("latency", "top"),
+        ("latency", "wrist"),
+        ("sync", None),
+    }
+    assert bench.machine.state == "blocked"  # It did not see the event either.
