@@ -19,7 +19,7 @@ PLACEHOLDER = re.compile(r"\{\s*(\w[\w -]*?)\s*\}")
 def _trimmed(text: str) -> str:
     if not text.strip():
         raise ValueError("This may not be empty")
-    return text.strip()
+    return text.strip().replace("\N{NO-BREAK SPACE}", " ")  # Pasted from a document.
 
 
 def _label(value: object) -> str:

@@ -70,7 +70,8 @@ def _rarest(plan: Plan, past: Sequence[Variation]) -> dict[str, str]:
             sum(doubles[i, j, cell[i], cell[j]] for i, j in pairs),
         )
 
-    return dict(zip(plan, min(_candidates(plan, seed=len(past)), key=wear), strict=True))
+    rarest = min(_candidates(plan, seed=len(past)), key=wear)
+    return dict(zip(plan, rarest, strict=True))
 
 
 def _candidates(plan: Plan, seed: int) -> list[tuple[str, ...]]:

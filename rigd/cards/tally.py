@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from rigd.cards.dealing import Deal
-from rigd.episode.labels import day_history
+from rigd.episode.labels import Entry, day_history
 from rigd.episode.meta import Stored
 from rigd.episode.store import Store
 from rigd.gates.recording import Outcome
@@ -72,6 +72,7 @@ class TallyReader:
         self._saved: dict[str, bool] = {}
         self._label_sizes: dict[Path, int] = {}
         self._relabelled: dict[str, Outcome | None] = {}
+        self._rejudged: dict[str, bool] = {}
 
     def read(self) -> Tally:
         if any([self._read_log(), self._find_verdicts(), self._read_labels()]):
@@ -116,10 +117,16 @@ class TallyReader:
         for day in days:
             for episode, entries in day_history(self._store, day).items():
                 for entry in entries:
-                    if "outcome" in entry.labels.model_fields_set and not entry.second_review:
-                        self._relabelled[episode] = entry.labels.outcome
+                    self._relabel(episode, entry)
         self._label_sizes = sizes
         return bool(days)
+
+    def _relabel(self, episode: str, entry: Entry) -> None:
+        if "outcome" in entry.labels.model_fields_set and not entry.second_review:
+            self._relabelled[episode] = entry.labels.outcome
+        match entry.model_extra:
+            case {"revision": {"verdict": {"saved": bool(saved)}}}:
+                self._rejudged[episode] = saved
 
     def _count(self) -> Tally:
         successes, counts = defaultdict(list), {}
@@ -127,7 +134,8 @@ class TallyReader:
         for episode, take in self._stopped.items():
             if episode in self._saved:
                 outcome = self._relabelled.get(episode, take.outcome)
-                counts[episode] = self._saved[episode] and outcome == "success"
+                saved = self._rejudged.get(episode, self._saved[episode])
+                counts[episode] = saved and outcome == "success"
                 if counts[episode]:
                     successes[take.card].append(take)
                     hours[take.family] += take.duration_s / HOUR_S

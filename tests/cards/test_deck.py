@@ -30,7 +30,7 @@ def test_the_hash_follows_the_meaning_and_not_the_typing(folder):
     def sha256(text):
         return read_with(folder, text).cards["cup_on_shelf"].sha256
 
-    retyped = CUP.replace('"1"', "1").replace('"red cup"', '" red cup "').replace("\n", "\r\n")
+    retyped = CUP.replace('"1"', "1").replace('"red cup"', '" red\xa0cup "').replace("\n", "\r\n")
     assert sha256(f"\ufeff# A comment\r\n{retyped}") == sha256(CUP)
     assert sha256(CUP.replace("limit = 15", "limit = 16")) != sha256(CUP)
 

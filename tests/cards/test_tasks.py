@@ -9,10 +9,13 @@ from rigd.cards.tally import Judged, TallyReader, log_of
 from rigd.daemon.ordering import orders_of
 from rigd.episode.durable import append_line, write_whole
 from rigd.episode.evidence import rules_of
-from rigd.episode.labels import Labels, add_labels
+from rigd.episode.labels import Entry, Labels, add_labels
 from rigd.episode.meta import Meta
 from rigd.episode.store import Store
 from rigd.errors import RigdError
+from rigd.fleet.places import Folder
+from rigd.fleet.records import Revision, add_entries
+from rigd.gates.verdict import Verdict
 from rigd.shift.status import status_of
 from tests.cards.test_deck import CUP, EXAMPLES
 from tests.shift.bench import Bench
@@ -134,6 +137,20 @@ def test_labels_change_the_count_and_only_a_recent_one_changes_the_deal(bench):
     bench.label(takes[0], "success")
     bench.label(takes[-1], "failure")
     assert bench.card["variation"] == takes[-1].variation
+
+
+def test_a_refused_success_counts_once_it_is_rejudged(bench):
+    bench.saves = False
+    meta = bench.record()
+    verdicts = {
+        "verdict": Verdict(saved=True, gates=()),
+        "previous": Verdict(saved=False, gates=()),
+    }
+    revision = Revision(why="A wider limit.", limits={}, **verdicts)
+    entry = Entry(episode=meta.id, at=meta.started_at, by="lead", labels={}, revision=revision)
+    add_entries(Folder(bench.store.root), [entry])
+    bench.wait(0)
+    assert bench.card["done"] == 1
 
 
 def test_a_restart_keeps_the_card_the_count_and_the_deal(bench):
