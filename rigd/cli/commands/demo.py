@@ -1,11 +1,16 @@
 import shlex
+import signal
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rigd.errors import RefusedError
+
+if TYPE_CHECKING:
+    from rigd.config.station import Station
 
 app = typer.Typer()
 
@@ -18,6 +23,12 @@ def demo(
     store: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default a new temporary folder.")
     ] = None,
+    console: Annotated[
+        bool, typer.Option("--console", help="Leave the station up instead, to play with.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The console's, with --console.")
+    ] = 8470,
 ) -> None:
     """Run an unattended shift on the real daemon, with simulated devices."""
     import tempfile
@@ -29,6 +40,9 @@ def demo(
     station = demo_station(store or Path(tempfile.mkdtemp(prefix="rigd-demo-")), replay)
     devices = f"replayed from {replay}" if replay else "simulated"
     tell(f"Starting the daemon. Its devices are {devices}: {', '.join(station.devices)}.")
+    if console:
+        _leave_up(station, port)
+        return
     with running(station) as client:
         story = Story(station, client, tell)
         story.replayed(replay) if replay else story.simulated()
@@ -36,3 +50,21 @@ def demo(
     if story.surprises:
         raise RefusedError(" ".join(story.surprises))
     tell("All went as it should.")
+
+
+def _leave_up(station: "Station", port: int) -> None:
+    from rigd.demo.stage import running
+    from rigd.service.companions import console
+
+    with suppress(KeyboardInterrupt), console(station, port) as url, running(station):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(
+            f"Open {url} and sign in. The simulated operator does what the check asks.",
+            "To break the station on purpose, in another terminal:",
+            f"  export RIGD_CONFIG={shlex.quote(str(station.file))}",
+            "  rigd sim --help",
+            "Ctrl-C ends it.",
+            sep="\n",
+            flush=True,
+        )
+        signal.pause()

@@ -1,14 +1,27 @@
+from typing import Annotated
+
 import typer
 
-from rigd.cli.common import ConfigOption
+from rigd.cli.common import ConfigOption, tell
 
 app = typer.Typer()
 
 
 @app.command(rich_help_panel="Station")
-def run(config: ConfigOption = None) -> None:
+def run(
+    everything: Annotated[
+        bool,
+        typer.Option("--all", help="Also start the console, and teleoperation where it may move."),
+    ] = False,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The console's, with --all.")
+    ] = 8470,
+    config: ConfigOption = None,
+) -> None:
     """Run the station's daemon, until Ctrl-C."""
     from rigd.config.station import load_station
     from rigd.daemon import supervisor
+    from rigd.service import companions
 
-    supervisor.run(load_station(config))
+    station = load_station(config)
+    supervisor.run(station, companions.everything(station, port, tell) if everything else None)

@@ -1,0 +1,75 @@
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rigd.cli.common import ConfigOption
+from rigd.errors import RefusedError, RigdError
+
+if TYPE_CHECKING:
+    from rigd.service.steps import Step
+
+app = typer.Typer()
+service = typer.Typer(help="Run the station under systemd.", no_args_is_help=True)
+app.add_typer(service, name="service", rich_help_panel="Station")
+
+ROOT = Path("/")
+YesOption = Annotated[bool, typer.Option("--yes", help="Go ahead without asking.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")]
+
+
+@service.command()
+def install(
+    yes: YesOption = False, dry_run: DryRunOption = False, config: ConfigOption = None
+) -> None:
+    """Put the units, the user and the device rules in place, and start the station."""
+    from rigd.config.station import load_station
+    from rigd.service import access, plan
+
+    station = load_station(config)
+    steps = plan.install(station, ROOT)
+    _show(steps)
+    if obstacles := dict.fromkeys(access.obstacles(station)):
+        raise RigdError("\n".join(["Nothing was changed.", *obstacles]))
+    if not dry_run:
+        _carry_out(steps, yes)
+        print(
+            "The station is running. To use it, join its group and log in again:",
+            f"  sudo usermod -aG {access.USER} {os.environ.get('SUDO_USER', 'NAME')}",
+            f"The console is at http://127.0.0.1:8470/, and its token in /{plan.TOKEN_FILE}.",
+            sep="\n",
+        )
+
+
+@service.command()
+def uninstall(yes: YesOption = False, dry_run: DryRunOption = False) -> None:
+    """Stop the station, and remove what `install` put in place. No episode is touched."""
+    from rigd.service import access, plan
+
+    if not (steps := plan.uninstall(ROOT)):
+        print("The service is not installed.")
+        return
+    _show(steps)
+    if not dry_run:
+        _carry_out(steps, yes)
+        print(f"Uninstalled. The store stays, and so does its owner, the user {access.USER}.")
+
+
+def _show(steps: Sequence["Step"]) -> None:
+    print(*(step.describe() for step in steps), sep="\n", flush=True)
+
+
+def _carry_out(steps: Sequence["Step"], yes: bool) -> None:
+    from rigd.daemon.systemd import BOOTED
+
+    if not BOOTED.is_dir():
+        raise RigdError("Nothing was changed: systemd does not run here. Use `rigd run --all`.")
+    if os.geteuid() != 0:
+        raise RigdError("Nothing was changed: this needs root. Run it with sudo.")
+    if not (yes or (sys.stdin.isatty() and typer.confirm("Go ahead?"))):
+        raise RefusedError("Nothing was changed. To go ahead without a question, add --yes.")
+    for step in steps:
+        step.carry_out()

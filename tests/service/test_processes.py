@@ -1,0 +1,121 @@
+"""`run --all`, `demo --console`, and what the daemon tells systemd, with real processes."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from rigd.daemon import systemd
+from tests.cards.test_deck import EXAMPLES
+from tests.daemon.station import eventually, running
+from tests.teleop.station import emulated_station, read_until
+
+
+def status_at(output):
+    url = re.search(r"http://127\.0\.0\.1:\d+/", output)[0]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return json.load(direct.open(f"{url}api/status"))
+
+
+def test_run_all_starts_all_three_and_teleoperation_outlives_the_recorder(tmp_path):
+    with emulated_station(tmp_path) as station:
+        station.wave()
+        try:
+            with station.rigd("run", "--all", "--port", "0", start_new_session=True) as first:
+                output = read_until(first, "teleop: ")
+                eventually(lambda: "main_command" in station.flowing())
+                assert status_at(output)["processes"]["rigd"] == first.pid
+                os.killpg(first.pid, signal.SIGKILL)
+                first.stdout.read()  # It ends when the console and the workers have.
+            goals = len(station.goals)
+            eventually(lambda: len(station.goals) > goals + 10)
+            with station.rigd("run", "--all", "--port", "0") as second:
+                assert "already driven" in read_until(second, "records into")
+                second.send_signal(signal.SIGINT)
+                pid = int(re.search(r"STILL DRIVEN.*kill (\d+)", second.stdout.read())[1])
+                assert second.wait() == 0
+            assert b"teleop\0main" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        finally:
+            with suppress(OSError):
+                os.kill(int((tmp_path / "teleop-main.log").read_text().split()[0]), signal.SIGTERM)
+
+
+def test_run_all_moves_nothing_when_the_console_cannot_start(tmp_path):
+    with emulated_station(tmp_path) as station, socket.create_server(("127.0.0.1", 0)) as taken:
+        with station.rigd("run", "--all", "--port", str(taken.getsockname()[1])) as run:
+            assert "Choose one with --port" in run.stdout.read()
+            assert run.wait() == 2
+        assert not (tmp_path / "teleop-main.log").exists()
+
+
+def test_the_demo_stays_up_until_it_is_ended(tmp_path):
+    command = [sys.executable, "-m", "rigd", "demo", "--console", "--port=0", "--store", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            status = status_at(read_until(demo, "Ctrl-C"))
+        finally:
+            demo.terminate()
+    assert (status["state"], demo.returncode) == ("idle", 0)
+    assert not any(Path(f"/proc/{pid}").exists() for pid in status["processes"].values())
+
+
+@pytest.fixture
+def manager(monkeypatch):
+    """The messages that have come to a socket such as systemd's."""
+    name = f"rigd-test-{os.getpid()}"
+    monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as inbox:
+        inbox.bind(f"\0{name}")
+
+        def messages():
+            with suppress(BlockingIOError):
+                while True:
+                    yield inbox.recv(4096).decode().splitlines()
+
+        yield lambda: list(messages())
+
+
+def test_readiness_waits_for_the_start_and_a_reason_cannot_forge_a_message(manager):
+    notifier = systemd.Notifier()
+    for time_ns in range(0, 10**9 + 1, 10**8):
+        notifier.progress("starting", [], time_ns)
+    notifier.progress("blocked", ["a\nSTOPPING=1"], time_ns)
+    assert manager() == [
+        *[["WATCHDOG=1", "STATUS=starting"]] * 2,
+        ["READY=1", "WATCHDOG=1", "STATUS=blocked: a\\nSTOPPING=1"],
+    ]
+
+
+def test_a_real_daemon_deals_cards_and_reports_to_its_manager(tmp_path, manager):
+    with running(tmp_path, cards=str(EXAMPLES)) as daemon:
+        eventually(lambda: any("READY=1" in message for message in manager()))
+        daemon.begin_shift()
+        assert "Did you mean 'fold_towel'" in daemon.rigd("card", "fold").stderr
+        dealt = daemon.json("card", "cup_on_shelf")
+        take = daemon.take()
+        meta = daemon.json("show", take["id"])["meta"]
+        assert (meta["task"], meta["variation"]) == (dealt["instruction"], dealt["variation"])
+        daemon.until(lambda status: status["card"]["done"] == 1)
+        eventually(lambda: "1 / 120" in daemon.rigd("card").stdout)
+        daemon.rigd("label", "last", "--failure")
+        daemon.until(lambda status: status["card"] == dealt)
+        manager()
+    assert any("STOPPING=1" in message for message in manager())
+
+
+def test_a_refused_sleep_lock_is_logged_once(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(systemd, "BOOTED", tmp_path)
+    monkeypatch.setattr(systemd, "INHIBIT", ("sh", "-c", "echo Access denied >&2; exit 1"))
+    vigil = systemd.Vigil()
+    eventually(lambda: vigil.keep(True) or caplog.messages)
+    vigil.keep(True)
+    vigil.keep(False)
+    assert ["Access denied" in message for message in caplog.messages] == [True]
