@@ -15,25 +15,28 @@ from rigd.console.review.routes import ReviewRoutes
 from rigd.daemon.speaker import TUNES
 from rigd.episode.store import Store
 from rigd.errors import RigdError
+from rigd.fleet.places import Place
 
 PAGE = Path(__file__).with_name("page")
 
 
-def new_app(store: Store, *, live: bool) -> Starlette:
-    """Without `live` it has only Review."""
+def new_app(place: Place, station: Store | None) -> Starlette:
+    """Without a station's store, where its daemon is found, it has only Review."""
 
     async def page(request: Request) -> Response:
         return FileResponse(PAGE / "index.html")
 
     async def setup(request: Request) -> Response:
-        return reply({"live": live, "store": store.root.name, "tunes": TUNES})
+        return reply(
+            {"live": bool(station), "store": place.address().split("/")[-1], "tunes": TUNES}
+        )
 
     return Starlette(
         routes=[
             Route("/", page),
             Route("/page/setup", setup),
-            *(LiveRoutes(store).routes if live else []),
-            *ReviewRoutes(store).routes,
+            *(LiveRoutes(station).routes if station else []),
+            *ReviewRoutes(place).routes,
             Mount("/page", StaticFiles(directory=PAGE)),
         ],
         exception_handlers=dict.fromkeys(

@@ -12,6 +12,7 @@ from rigd.console.guard import TOKEN_VARIABLE, Guard, is_loopback
 from rigd.console.live.feed import lease_subscriptions
 from rigd.episode.store import Store
 from rigd.errors import RigdError
+from rigd.fleet.places import Place
 
 MIN_TOKEN_LENGTH = 16
 NICENESS = 5  # When the processor is short, recording comes first.
@@ -19,8 +20,8 @@ STOP_PATIENCE_S = 1
 MAKE_A_TOKEN = "`python3 -c 'import secrets; print(secrets.token_hex())'` makes one."
 
 
-def serve(store: Store, host: str, port: int, *, live: bool) -> None:
-    app = Guard(new_app(store, live=live), _token_for(host))
+def serve(place: Place, station: Store | None, host: str, port: int) -> None:
+    app = Guard(new_app(place, station), _token_for(host))
     config = uvicorn.Config(
         app,
         lifespan="off",

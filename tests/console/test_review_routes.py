@@ -9,6 +9,8 @@ import pytest
 
 import rigd
 from rigd.console.review import video
+from rigd.console.review.library import Library
+from rigd.fleet.places import Folder
 from tests.console import serving
 from tests.console.texts import MARKUP
 
@@ -85,7 +87,7 @@ def test_video_comes_from_the_file_whole_and_in_ranges(review, recorded):
 
 def test_a_long_range_is_cut_so_that_it_holds_no_connection(recorded, monkeypatch):
     monkeypatch.setattr(video, "MAX_RANGE_BYTES", 100)
-    reply = video.video(recorded.paths[0], "top", "bytes=50-")
+    reply = video.video(Library(Folder(recorded.root)), recorded.ids[0], "top", "bytes=50-")
     assert reply.headers["content-range"].startswith("bytes 50-149/")
 
 
@@ -120,6 +122,13 @@ def test_changes_are_appended_with_who_and_when_and_merge_with_the_commands(revi
         labels = [episode.meta[key] for key in ("failure_class", "paraphrases", "person_in_view")]
     assert labels == ["collision", ["bowl it"], True]
     assert path.read_bytes() == before
+
+
+def test_agreement_is_with_the_label_as_it_stood(review, recorded):
+    assert label(review, recorded.ids[0], outcome="failure", second_review=True).is_success
+    label(review, recorded.ids[0], by="cy", outcome="failure")
+    disagreements = review.http.get("/api/second-review").json()["disagreements"]
+    assert disagreements == [{"id": recorded.ids[0], "first": "success", "second": "failure"}]
 
 
 def test_no_label_overrides_a_gate(review, recorded):

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigd.console.review.library import Listed
-from rigd.console.review.second_review import report
+from rigd.console.review.second_review import Listed, report
 from rigd.episode.labels import Entry, Labels
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
@@ -14,7 +13,8 @@ AT = datetime(2026, 3, 2, tzinfo=UTC)
 
 def episode(name, operator="ann", task="pick", **recorded):
     row = {"id": str(name), "operator": operator, "task": task, "card": None, "saved": True}
-    return Listed(row | {"outcome": "success", "failure_class": None} | recorded, [])
+    row |= {"outcome": "success", "failure_class": None, "recalled": None} | recorded
+    return Listed(row, row, [])
 
 
 def labelled(listed, by, second_review=False, **labels):
@@ -64,6 +64,7 @@ def test_nobody_is_offered_what_they_recorded_or_labelled_nor_what_has_no_first_
         episode("own", operator="Cy"),
         labelled(episode("seen", task="a"), "cy", notes="hm"),
         episode("refused", task="b", saved=False),
+        episode("recalled", task="d", recalled="a recall"),
         episode("unlabelled", task="c", outcome=None),
     ]
     assert report(episodes, "cy ")["queue"] == []

@@ -1,13 +1,17 @@
 """A whole shift in a real browser, through the real console and the real daemon."""
 
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import cv2
+import numpy as np
 import pytest
+import tomli_w
 from playwright.sync_api import expect
 
 import rigd
 from rigd.daemon.speaker import TUNES
+from rigd.errors import RigdError
 from rigd_drivers.sim import events
 from tests.console.browsing import page_of
 from tests.console.hands import Operator
@@ -16,6 +20,20 @@ from tests.console.texts import MARKUP
 from tests.daemon.station import QUICK, eventually, running
 
 GATES = QUICK["gates"] | {"covered_lens": {"limit": 0.2}}
+ZONE = {"camera": "top", "zones": {"start": [[0.25, 0.25], [0.75, 0.25], [0.75, 0.75]]}}
+CARD = {
+    "version": "1",
+    "instruction": "lift the {object}",
+    "quota": 2,
+    "variation": {"object": ["cup"]},
+    "reset": [{"text": MARKUP, "photo": "start.png", **ZONE}],
+}
+PHOTO_AND_ZONE_ARE_SHOWN = """() => {
+  const canvas = document.querySelector(".record .preview canvas");
+  const edge = canvas.getContext("2d").getImageData(canvas.width * 0.75, canvas.height / 2, 1, 1);
+  const photo = document.querySelector(".reset img");
+  return photo?.naturalWidth === 40 && edge.data.join() === "255,225,77,255";
+}"""
 
 
 @contextmanager
@@ -29,8 +47,9 @@ def frozen(process):
 
 @pytest.mark.timeout(900)
 def test_a_whole_shift(browser, tmp_path):
+    (cards := tmp_path / "cards").mkdir()
     with (
-        running(tmp_path, gates=GATES) as daemon,
+        running(tmp_path, gates=GATES, cards=str(cards)) as daemon,
         serving("console", "--config", daemon.config) as console,
         page_of(browser, console.url) as page,
     ):
@@ -40,9 +59,10 @@ def test_a_whole_shift(browser, tmp_path):
         lose_three_takes(operator)
         hear_the_stations_tunes(operator)
         outlast_the_console(operator, console)
+        work_from_a_card(operator, cards)
         hand_over_and_end(operator)
         page.get_by_role("link", name="Review", exact=True).click()
-        operator.reads(".list > p", "5 episodes")
+        operator.reads(".list > p", "6 episodes")
         page.locator(f"a[href='#review/{take_id}']").click()
         operator.reads(".history", "Outcome: failure")
         outlast_the_daemon(operator, console)
@@ -126,6 +146,29 @@ def outlast_the_console(operator, console):
     with rigd.open_episode(daemon.verdict(take_id)["path"]) as episode:
         seq, counters = episode.cameras["top"]["seq"], episode.meta["counters"]
     assert len(seq) == seq[-1] - seq[0] + 1 > 30, counters
+
+
+def work_from_a_card(operator, folder):
+    page, daemon = operator.page, operator.daemon
+    cv2.imwrite(str(folder / "start.png"), np.zeros((30, 40), np.uint8))
+    for name in ("first", "second"):
+        (folder / f"{name}.toml").write_text(tomli_w.dumps(CARD | {"id": name}), encoding="utf-8")
+    eventually(lambda: choose(daemon, "first"), "the cards to be read")
+    operator.reads(".reset", MARKUP)
+    operator.reads(".chip", "cup")
+    eventually(lambda: page.evaluate(PHOTO_AND_ZONE_ARE_SHOWN), "the photo and the zone")
+    operator.does(lambda: page.keyboard.press("n"))
+    expect(page.get_by_label("Task card")).to_have_value("second")
+    operator.reads(".progress", "0 / 2")
+    operator.starts()
+    operator.reads("p.instruction", "lift the cup")
+    operator.presses("s", "Success")
+    operator.reads(".progress", "1 / 2")
+
+
+def choose(daemon, card):
+    with suppress(RigdError):
+        return daemon.request("card", id=card)
 
 
 def hand_over_and_end(operator):

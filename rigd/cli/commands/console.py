@@ -22,5 +22,7 @@ def console(
     from rigd.config.location import find_store
     from rigd.console.server import serve
     from rigd.episode.store import Store
+    from rigd.fleet.places import Folder
 
-    serve(Store(find_store(config)), host, port, live=True)
+    root = find_store(config)
+    serve(Folder(root), Store(root), host, port)

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,7 +11,9 @@ app = typer.Typer()
 
 @app.command(rich_help_panel="Episodes")
 def review(
-    store: Annotated[Path | None, typer.Argument(help="By default the station's.")] = None,
+    store: Annotated[
+        str | None, typer.Argument(help="A folder or s3://BUCKET/FOLDER. By default the station's.")
+    ] = None,
     port: PortOption = 8471,
     host: HostOption = LOOPBACK,
     config: ConfigOption = None,
@@ -20,12 +21,11 @@ def review(
     """Play and label a store's episodes in a browser. It needs no daemon."""
     from rigd.config.location import DEFAULT_FILE, find_store
     from rigd.console.server import serve
-    from rigd.episode.store import SHELVES, Store
+    from rigd.episode.store import SHELVES
+    from rigd.fleet.catalog import open_store
 
-    if store and any((store / shelf).is_dir() for shelf in SHELVES):
-        root = store.resolve()
-    elif store is None or (store / DEFAULT_FILE).is_file():
-        root = find_store(store or config)
-    else:
+    place = open_store(store or str(find_store(config)))
+    names = {*place.names("")}
+    if store and not names & {*SHELVES, "shifts", DEFAULT_FILE.name}:
         raise RigdError(f"{store} is not a store. Give the folder that holds episodes/.")
-    serve(Store(root), host, port, live=False)
+    serve(place, None, host, port)

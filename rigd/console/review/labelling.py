@@ -1,17 +1,14 @@
 """A change of labels, as a request gives it."""
 
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import ConfigDict, StringConstraints
 
 from rigd.config.validation import validate
 from rigd.console.messages import Json
-from rigd.console.review.library import Listed
+from rigd.console.review.library import Library
 from rigd.console.review.second_review import has_a_view
-from rigd.episode.labels import Labels, add_labels, history
-from rigd.episode.reader import open_episode
-from rigd.episode.store import Store
+from rigd.episode.labels import Entry, Labels
 from rigd.errors import RigdError
 
 
@@ -24,7 +21,7 @@ class Change(Labels):
     second_review: bool = False
 
 
-def label(store: Store, path: Path, request: Json) -> None:
+def label(library: Library, episode_id: str, request: Json) -> None:
     change = validate(Change, request, "The labels")
     try:
         labels = Labels.model_validate_json(
@@ -34,15 +31,14 @@ def label(store: Store, path: Path, request: Json) -> None:
         raise RigdError("That text is not valid Unicode. Type it again.") from None
     if not labels.model_fields_set:
         raise RigdError('Say what to set, as in {"by": "ann", "outcome": "success"}.')
-    with open_episode(path) as episode:
-        meta = episode.meta
+    meta = library.details(episode_id)["meta"]
     outcome = change.outcome if "outcome" in change.model_fields_set else meta["outcome"]
     if change.failure_class and outcome != "failure":
         raise RigdError("Only a failure has a class. Set the outcome to failure first.")
     _check_segments(change, meta)
     if change.second_review:
-        _check_second_review(change, Listed(meta, history(store, meta["id"])))
-    add_labels(store, meta["id"], labels, by=change.by, second_review=change.second_review)
+        _check_second_review(change, meta["operator"], library.history(episode_id))
+    library.add(episode_id, labels, by=change.by, second_review=change.second_review)
 
 
 def _check_segments(change: Change, meta: Json) -> None:
@@ -55,8 +51,8 @@ def _check_segments(change: Change, meta: Json) -> None:
             )
 
 
-def _check_second_review(change: Change, episode: Listed) -> None:
+def _check_second_review(change: Change, operator: str, history: list[Entry]) -> None:
     if change.outcome is None:
         raise RigdError("A second review needs an outcome. Choose success or failure.")
-    if has_a_view(episode, change.by):
+    if has_a_view(operator, history, change.by):
         raise RigdError(f"{change.by} recorded or labelled this episode. Ask somebody else.")

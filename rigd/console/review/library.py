@@ -1,69 +1,94 @@
-"""All of Review's access to a store: what is in it, and where."""
+"""All of Review's access to a store, which may be a folder or a bucket."""
 
 import threading
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
+import h5py
 from starlette.exceptions import HTTPException
 
 from rigd.console.messages import Json
-from rigd.episode.labels import Entry, day_history, history, with_labels
-from rigd.episode.reader import Episode, damaged, open_file
-from rigd.episode.store import ID_PATTERN, Store, day_of
-from rigd.episode.summary import summary_of
+from rigd.console.review.second_review import Listed
+from rigd.episode.labels import Entry, Labels, add_labels, with_labels
+from rigd.episode.reader import damaged, open_file, read_json
+from rigd.episode.store import ID_PATTERN, SHELVES, Store, day_of
 from rigd.errors import RigdError
+from rigd.fleet.catalog import Catalog
+from rigd.fleet.listing import JSON_COLUMNS
+from rigd.fleet.places import Folder, Place
+from rigd.fleet.records import add_entries, histories_of, revisions_in, stamp_after
 
-
-@dataclass(frozen=True)
-class Listed:
-    recorded: Json  # Its summary as the file has it.
-    history: list[Entry]
-
-    @property
-    def row(self) -> Json:
-        """With the latest labels."""
-        labelled = with_labels(self.recorded, self.history)
-        return {key: labelled[key] for key in (*self.recorded, "notes", "person_in_view")}
+COLUMNS = [*(name for name in JSON_COLUMNS if name != "key"), "notes", "person_in_view"]
 
 
 class Library:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._summaries: dict[Path, Json] = {}  # A file never changes once it has its name.
-        self._lock = threading.Lock()
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._indexing = threading.Lock()
 
-    def listing(self) -> tuple[list[Listed], list[str]]:
-        """The episodes, newest first, and a sentence on each file that cannot be read."""
-        summaries, problems = [], []
-        with self._lock:
-            for path in reversed(self._store.episodes()):
+    def rows(self) -> tuple[list[Json], list[str]]:
+        """Newest first, with the latest labels; and a sentence on each file that is unreadable."""
+        catalog = Catalog(self._place)
+        with self._indexing:
+            return catalog.rows(COLUMNS).to_pylist()[::-1], catalog.index.problems
+
+    def with_histories(self) -> list[Listed]:
+        catalog, histories, recorded = Catalog(self._place), {}, {}
+        with self._indexing:
+            for day in catalog.days():
+                histories |= (found := histories_of(self._place, day))
+                if any(entry.second_review for entries in found.values() for entry in entries):
+                    facts = catalog.index.facts(day)[0].select(["id", "outcome", "failure_class"])
+                    recorded |= {row["id"]: row for row in facts.to_pylist()}
+            rows = catalog.rows(COLUMNS).to_pylist()
+        return [Listed(r, recorded.get(r["id"], r), histories.get(r["id"], [])) for r in rows]
+
+    @contextmanager
+    def open(self, episode_id: str) -> Iterator[h5py.File]:
+        with self._find(episode_id) as raw:
+            try:
+                file = open_file(raw)
+            except RigdError as error:
+                raise RigdError(str(error).replace(str(raw), f"Episode {episode_id}")) from None
+            with file:
                 try:
-                    summaries.append(self._summary(path))
-                except RigdError as error:
-                    problems.append(str(error))
-        days = {day_of(summary["id"]) for summary in summaries}
-        entries = {k: v for day in days for k, v in day_history(self._store, day).items()}
-        return [Listed(s, entries.get(s["id"], [])) for s in summaries], problems
+                    yield file
+                except (KeyError, OSError, ValueError) as error:
+                    raise damaged(f"Episode {episode_id}", error) from error
 
-    def path(self, episode_id: str) -> Path:
-        path = self._store.locate(episode_id) if ID_PATTERN.fullmatch(episode_id) else None
-        if path is None:
-            raise HTTPException(404, f"This store has no episode '{episode_id}'.")
-        return path
+    def details(self, episode_id: str) -> Json:
+        with self.open(episode_id) as file:
+            meta, verdict = read_json(file, "meta"), read_json(file, "verdict")
+        entries = self.history(episode_id)
+        if revisions := revisions_in(entries):
+            verdict = revisions[-1].verdict.model_dump(mode="json")
+        return {
+            "meta": with_labels(meta, entries),
+            "verdict": verdict,
+            "history": [entry.model_dump(mode="json", exclude_unset=True) for entry in entries],
+        }
 
     def history(self, episode_id: str) -> list[Entry]:
-        return history(self._store, episode_id)
+        return histories_of(self._place, day_of(episode_id)).get(episode_id, [])
 
-    def _summary(self, path: Path) -> Json:
-        if path not in self._summaries:
-            with open_file(path) as file:
-                try:
-                    episode = Episode(file)
-                    card = episode.meta["card"]
-                    summary = summary_of(path, episode) | {"card": card and card["id"]}
-                except (KeyError, OSError, ValueError) as error:
-                    raise damaged(path, error) from error
-            if self._store.locate(summary["id"]) != path:
-                raise RigdError(f"{path} was renamed or moved. Its ID is {summary['id']}.")
-            self._summaries[path] = summary
-        return self._summaries[path]
+    def add(self, episode_id: str, labels: Labels, *, by: str, second_review: bool) -> None:
+        if isinstance(self._place, Folder):
+            store = Store(self._place.root)
+            add_labels(store, episode_id, labels, by=by, second_review=second_review)
+            return
+        entry = Entry(
+            format_version=1,
+            episode=episode_id,
+            at=stamp_after(self.history(episode_id)),
+            by=by,
+            labels=labels,
+            second_review=second_review,
+        )
+        add_entries(self._place, [entry])
+
+    def _find(self, episode_id: str) -> BinaryIO:
+        for shelf in SHELVES if ID_PATTERN.fullmatch(episode_id) else ():
+            with suppress(FileNotFoundError):
+                return self._place.open(f"{shelf}/{day_of(episode_id)}/{episode_id}.h5")
+        raise HTTPException(404, f"This store has no episode '{episode_id}'.")

@@ -1,6 +1,5 @@
 """What the player needs of an episode. Times are in seconds from its start."""
 
-from pathlib import Path
 from typing import Any
 
 import h5py
@@ -12,7 +11,6 @@ from rigd.console.messages import Json
 from rigd.episode import layout
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.meta import Meta
-from rigd.episode.reader import damaged, open_file
 from rigd.episode.video import nominal_rate
 from rigd.gates.recording import Series
 from rigd.timing.estimate import estimate
@@ -26,13 +24,9 @@ MAX_SKEW_POINTS = 30
 SKEW_SPAN_NS = 10_000_000_000  # Each point of the skew plot pools the evidence around it.
 
 
-def playback(path: Path) -> Json:
-    with open_file(path) as file:
-        try:
-            meta, recording = read_recording(file)
-            windows = _windows(file)
-        except (KeyError, OSError, ValueError) as error:
-            raise damaged(path, error) from error
+def playback(file: h5py.File) -> Json:
+    meta, recording = read_recording(file)
+    windows = _windows(file)
     duration_s = (meta.stop_ns - meta.start_ns) / 1e9
     rows = [len(s.columns["time_ns"]) for s in recording.streams.values()]
     grid_s = np.linspace(0, duration_s, min(MAX_JOINT_POINTS, max([2, *rows])))

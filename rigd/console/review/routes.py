@@ -5,23 +5,21 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from rigd.console.messages import Json, read_object, reply, whole_number
+from rigd.console.messages import read_object, reply, whole_number
 from rigd.console.review import second_review
 from rigd.console.review.filters import open_choices, select
 from rigd.console.review.labelling import label
 from rigd.console.review.library import Library
 from rigd.console.review.playback import playback
 from rigd.console.review.video import video
-from rigd.episode.reader import open_episode
-from rigd.episode.store import Store
+from rigd.fleet.places import Place
 
 PAGE_ROWS = 200
 
 
 class ReviewRoutes:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._library = Library(store)
+    def __init__(self, place: Place) -> None:
+        self._library = Library(place)
         self.routes = [
             Route("/api/episodes", self._episodes),
             Route("/api/episodes/{id}", self._episode),
@@ -32,8 +30,7 @@ class ReviewRoutes:
         ]
 
     def _episodes(self, request: Request) -> Response:
-        episodes, problems = self._library.listing()
-        rows = [episode.row for episode in episodes]
+        rows, problems = self._library.rows()
         query = {key: value for key, value in request.query_params.items() if key != "limit"}
         found = select(rows, query)
         return reply(
@@ -46,30 +43,24 @@ class ReviewRoutes:
         )
 
     def _episode(self, request: Request) -> Response:
-        return reply(self._details(request.path_params["id"]))
+        return reply(self._library.details(request.path_params["id"]))
 
     def _video(self, request: Request) -> Response:
-        path = self._library.path(request.path_params["id"])
-        return video(path, request.path_params["camera"], request.headers.get("range", ""))
+        episode_id, camera = request.path_params["id"], request.path_params["camera"]
+        return video(self._library, episode_id, camera, request.headers.get("range", ""))
 
     async def _label(self, request: Request) -> Response:
         episode_id, change = request.path_params["id"], await read_object(request)
-        await run_in_threadpool(label, self._store, self._library.path(episode_id), change)
-        return reply(await run_in_threadpool(self._details, episode_id))
+        await run_in_threadpool(label, self._library, episode_id, change)
+        return await run_in_threadpool(self._episode, request)
 
     def _second_review(self, request: Request) -> Response:
-        episodes, _ = self._library.listing()
-        return reply(second_review.report(episodes, request.query_params.get("by", "")))
+        reviewer = request.query_params.get("by", "")
+        return reply(second_review.report(self._library.with_histories(), reviewer))
 
     def _playback(self, request: Request) -> Response:
-        """It holds no label, and so is all that a blind reviewer is sent."""
-        path = self._library.path(request.path_params["id"])
-        with open_episode(path) as episode:
-            task = episode.meta["task"]
-        return reply(playback(path) | {"id": path.stem, "task": task})
-
-    def _details(self, episode_id: str) -> Json:
-        with open_episode(self._library.path(episode_id)) as episode:
-            entries = self._library.history(episode_id)
-            history = [entry.model_dump(mode="json", exclude_unset=True) for entry in entries]
-            return {"meta": episode.meta, "verdict": episode.verdict, "history": history}
+        """It holds no label but the instruction, and so is all that a blind reviewer is sent."""
+        episode_id = request.path_params["id"]
+        task = self._library.details(episode_id)["meta"]["task"]
+        with self._library.open(episode_id) as file:
+            return reply(playback(file) | {"id": episode_id, "task": task})

@@ -7,10 +7,16 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from rigd.console.messages import Json
-from rigd.console.review.library import Listed
-from rigd.episode.labels import with_labels
+from rigd.episode.labels import Entry, with_labels
 
 ONE_IN = 20  # Of each operator's takes of each task, rounded up.
+
+
+@dataclass(frozen=True)
+class Listed:
+    row: Json  # With the latest labels.
+    recorded: Json  # The operator's own outcome and failure class.
+    history: list[Entry]
 
 
 @dataclass(frozen=True)
@@ -27,13 +33,13 @@ def report(episodes: Iterable[Listed], reviewer: str) -> Json:
     strata = defaultdict(list)
     for episode in episodes:
         row = episode.row
-        if row["saved"] and row["outcome"]:
+        if row["saved"] and row["outcome"] and not row["recalled"]:
             strata[row["operator"], row["card"] or row["task"]].append(episode)
     queue, rows, pairs = [], [], []
     for (operator, task), members in sorted(strata.items()):
         done = [opinions for member in members if (opinions := _opinions(member))]
         due = max(0, -(-len(members) // ONE_IN) - len(done))
-        unseen = (member.recorded["id"] for member in members if _is_open_to(member, reviewer))
+        unseen = (member.row["id"] for member in members if _is_open_to(member, reviewer))
         queue += sorted(unseen, key=_lot)[:due]
         pairs += done
         counts = {"episodes": len(members), "due": due} | _agreement(done, "outcome")
@@ -54,14 +60,16 @@ def report(episodes: Iterable[Listed], reviewer: str) -> Json:
     }
 
 
-def has_a_view(episode: Listed, reviewer: str) -> bool:
+def has_a_view(operator: str, history: Iterable[Entry], reviewer: str) -> bool:
     """Whoever recorded or labelled an episode cannot review it blind."""
-    names = [episode.recorded["operator"], *(entry.by for entry in episode.history)]
+    names = [operator, *(entry.by for entry in history)]
     return reviewer.strip().casefold() in {name.strip().casefold() for name in names}
 
 
 def _is_open_to(episode: Listed, reviewer: str) -> bool:
-    return not (_opinions(episode) or has_a_view(episode, reviewer))
+    return not (
+        _opinions(episode) or has_a_view(episode.row["operator"], episode.history, reviewer)
+    )
 
 
 def _lot(episode_id: str) -> bytes:
@@ -75,7 +83,7 @@ def _opinions(episode: Listed) -> Opinions | None:
     if len(before) == len(episode.history):
         return None
     second = episode.history[len(before)].labels.model_dump()
-    return Opinions(episode.recorded["id"], with_labels(episode.recorded, before), second)
+    return Opinions(episode.row["id"], with_labels(episode.recorded, before), second)
 
 
 def _agreement(pairs: Sequence[Opinions], key: str) -> Json:

@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
+from rigd.console.review.library import Library
 from rigd.episode import layout
-from rigd.episode.reader import open_file
 
 # A browser has six connections to a host, and a long reply would hold one while it plays.
 MAX_RANGE_BYTES = 4 << 20
 ONE_RANGE = re.compile(r"bytes=(?:(\d{1,18})-(\d{0,18})|-(\d{1,18}))")
 
 
-def video(path: Path, camera: str, range_header: str) -> Response:
-    with open_file(path) as file:
+def video(library: Library, episode_id: str, camera: str, range_header: str) -> Response:
+    with library.open(episode_id) as file:
         cameras = file[layout.GROUPS["camera"]]
         if camera not in list(cameras):
             raise HTTPException(404, f"No camera '{camera}'. There are: {', '.join(cameras)}.")
@@ -30,11 +29,12 @@ def video(path: Path, camera: str, range_header: str) -> Response:
             return Response(status_code=416, headers={"Content-Range": f"bytes */{size}"})
         status, headers["Content-Range"] = 206, f"bytes {start}-{stop - 1}/{size}"
     headers["Content-Length"] = str(stop - start)
-    return StreamingResponse(_chunks(path, name, start, stop), status, headers, "video/mp4")
+    chunks = _chunks(library, episode_id, name, start, stop)
+    return StreamingResponse(chunks, status, headers, "video/mp4")
 
 
-def _chunks(path: Path, name: str, start: int, stop: int) -> Iterator[bytes]:
+def _chunks(library: Library, episode_id: str, name: str, start: int, stop: int) -> Iterator[bytes]:
     for at in range(start, stop, MAX_RANGE_BYTES):
-        with open_file(path) as file:
+        with library.open(episode_id) as file:
             chunk = file[name][at : min(stop, at + MAX_RANGE_BYTES)].tobytes()
         yield chunk

@@ -66,7 +66,7 @@ export class Brief {
       this.station.command("card", { id: chooser.value });
       chooser.blur();
     };
-    return chooser;
+    return [chooser, h("kbd", { title: "Next card" }, "N")];
   }
 }
 

@@ -27,9 +27,15 @@ export class RecordView extends LiveView {
     if (status?.state === "idle") {
       return [{ key: " ", label: "Sign in", primary: true, run: () => (location.hash = "check") }];
     }
-    const edit = { key: "t", label: "Type the instruction", run: () => this.brief.edit() };
-    const mayType = status?.state === "ready" && !status.card;
-    return [...takeActions(this.station, () => this.brief.newTask), ...(mayType ? [edit] : [])];
+    const actions = takeActions(this.station, () => this.brief.newTask);
+    return status?.state === "ready" ? [...actions, ...this.#taskActions(status)] : actions;
+  }
+
+  #taskActions({ card }) {
+    if (!card) return [{ key: "t", label: "Type the instruction", run: () => this.brief.edit() }];
+    const id = card.cards[(card.cards.indexOf(card.id) + 1) % card.cards.length];
+    const run = () => this.station.command("card", { id });
+    return id === card.id ? [] : [{ key: "n", run }];
   }
 
   render(status) {

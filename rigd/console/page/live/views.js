@@ -55,6 +55,7 @@ function showHeader(station, who, showsState) {
   update(
     who,
     showsState && badge(tone, shape, `Station: ${word.toLowerCase()}`),
+    status?.shift?.held_out && badge("info", "flag", "Held out"),
     status?.shift && h("span.operator", icon("person"), status.shift.operator),
   );
 }

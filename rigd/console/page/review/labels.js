@@ -116,11 +116,11 @@ function paraphrasing(known, typed) {
   return ({ paraphrases }) => ({ paraphrases: [...typed, ...paraphrases.filter(isNew)] });
 }
 
-function change({ at, by, labels, second_review }) {
+function change({ at, by, labels, second_review, revision }) {
   const told = Object.entries(labels).map(([key, value]) => {
     const text = Array.isArray(value) ? "changed" : (WORDS.get(value) ?? value);
     return `${words(key)}: ${text}`;
   });
   const who = h("span.quiet", `${when(at)} · ${by}${second_review ? " · second review" : ""}`);
-  return h("li", who, h("span", told.join("; ")));
+  return h("li", who, h("span", revision ? `Judged again: ${revision.why}` : told.join("; ")));
 }

@@ -95,8 +95,11 @@ function options(name, values) {
   return [["", `Any ${name}`], ...values.filter(Boolean).map((value) => [value, text(value)])];
 }
 
-function item({ id, saved, outcome, task, operator, started_at, duration_s }, isSelected) {
-  const told = saved ? words(outcome ?? "no outcome") : "Refused";
+function item(
+  { id, saved, recalled, outcome, task, operator, started_at, duration_s },
+  isSelected,
+) {
+  const told = recalled ? "Recalled" : saved ? words(outcome ?? "no outcome") : "Refused";
   const link = { href: `#review/${id}`, ariaCurrent: isSelected || null };
   return h(
     "li",
@@ -105,7 +108,7 @@ function item({ id, saved, outcome, task, operator, started_at, duration_s }, is
       { ...link, dataset: { tone: saved ? "good" : "bad" } },
       icon(saved ? "pass" : "fail"),
       h("b", task || "No instruction"),
-      h(saved && outcome === "success" ? "span.quiet" : "span", told),
+      h(told === "Success" ? "span.quiet" : "span", told),
       h("span.quiet.facts", `${when(started_at)} · ${operator}`),
       h("span.quiet", clock(duration_s)),
     ),
