@@ -1,6 +1,7 @@
 """The arguments of commands that work on many episodes."""
 
 import functools
+import getpass
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -27,6 +28,9 @@ StoreArgument = Annotated[
 ]
 ClusterOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
+]
+ByOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who decides. By default your login.")
 ]
 PeopleOption = Annotated[
     bool, typer.Option("--with-people", help="Even with a person in view.", rich_help_panel=PANEL)
@@ -107,3 +111,8 @@ def check_text(*texts: str | None) -> None:
         "".join(filter(None, texts)).encode()
     except UnicodeEncodeError:
         raise RigdError("That text is not UTF-8. Set the terminal to UTF-8.") from None
+
+
+def author(given: str | None) -> str:
+    check_text(given)
+    return given or getpass.getuser()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import pyarrow as pa
@@ -70,6 +71,10 @@ class Catalog:
         if self.snapshot:
             table = self.snapshot.frozen(table)
         return filters.apply(table.combine_chunks()).select(list(columns))
+
+    def files(self, filters: Filters = EVERYTHING) -> list[Path]:
+        """The index's Parquet files for those days, with all their rows."""
+        return [self.index.file(day) for day in self._progress(self.days(filters), "Indexing")]
 
     def everything(self, filters: Filters = EVERYTHING) -> list[Selected]:
         return self._selected(self.rows(SELECTED_COLUMNS, filters))

@@ -99,7 +99,7 @@ def moment(text: str | None, option: str, *, end: bool = False) -> datetime | No
         return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise RigdError(
-            f"{option}: '{text}' is not a time. Write 2026-03-02, 2026-03-02T14:30+01:00, 12h or 7d."
+            f"{option}: '{text}' is not a time. Write 2026-03-02, 2026-03-02T14:30Z, 12h or 7d."
         ) from None
 
 

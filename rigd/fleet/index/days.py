@@ -31,8 +31,8 @@ DAY = re.compile(r"\d{4}-\d\d-\d\d")
 class Index:
     """It sees a store as it was when first asked. Make a new one to see it again.
 
-    A folder's files are always listed. A bucket's manifests are trusted, since listing a million
-    objects takes minutes; only a day with none, or with a damaged one, is listed.
+    A folder's files are always listed. Listing a million objects takes minutes, so a day of a
+    bucket that has manifests is listed again only when they, or its labels, have changed.
     """
 
     def __init__(self, place: Place, progress: Progress = quietly) -> None:
@@ -72,18 +72,14 @@ class Index:
         with self._open(day) as file:
             return file.read(columns, use_threads=False)
 
-    def facts(self, day: str, *, listed: bool = False) -> tuple[pa.Table, list[str]]:
-        """As the files have them, and what is wrong with others. `listed` trusts no manifest."""
+    def facts(self, day: str) -> tuple[pa.Table, list[str]]:
+        """As the files have them, and a sentence on each file that cannot be read."""
         from rigd.fleet.index.building import facts_of_day  # Slow to import, and seldom needed.
 
         read = [manifest.unpack(self.place.read(key)) for key in self._manifests[day]]
         tables = [table for table in read if table is not None]
-        if listed or self._is_listed(day) or len(tables) < len(read):
-            keys = self.keys(day)
-        else:
-            keys = [key for table in tables for key in table["key"].to_pylist()]
         memory = self.folder / f"{day}.facts.parquet"
-        return facts_of_day(self.place, tables, keys, memory, self._progress)
+        return facts_of_day(self.place, tables, self.keys(day), memory, self._progress)
 
     def keys(self, day: str) -> list[str]:
         return [
@@ -122,11 +118,9 @@ class Index:
     def _path(self, day: str) -> Path:
         return self.folder / f"{day}.parquet"
 
-    def _is_listed(self, day: str) -> bool:
-        return isinstance(self.place, Folder) or not self._manifests[day]
-
     def _fingerprint(self, day: str) -> str:
-        files = "".join(self.keys(day)) if self._is_listed(day) else self._manifests[day]
+        listed = isinstance(self.place, Folder) or not self._manifests[day]
+        files = "".join(self.keys(day)) if listed else self._manifests[day]
         behind = f"{manifest.VERSION} {files} {self._labels[day]} {self._recall_versions}"
         return hashlib.sha256(behind.encode(errors="replace")).hexdigest()
 

@@ -1,0 +1,51 @@
+"""`rigd metrics`."""
+
+import signal
+import sys
+from functools import partial
+from importlib.resources import files
+from typing import Annotated
+
+import typer
+
+from rigd.cli.common import ConfigOption, tell
+from rigd.errors import RigdError
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel="The fleet")
+def metrics(
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="Serve them, such as on 9470.")
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    rules: Annotated[bool, typer.Option("--rules", help="Print the alert rules instead.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Print or serve the station's Prometheus metrics."""
+    from rigd.fleet.extra import require
+
+    if rules:
+        sys.stdout.write((files("rigd.fleet") / "alerts.yml").read_text("utf-8"))
+        return
+    require("prometheus_client", "`rigd metrics`")
+    from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+
+    from rigd.config.station import load_station
+    from rigd.daemon.client import Client
+    from rigd.fleet.metrics import StationCollector
+    from rigd.fleet.places import Folder
+
+    station, registry = load_station(config), CollectorRegistry()
+    ask_status = partial(Client(station.site.run_dir).request, "status")
+    registry.register(StationCollector(station.name, Folder(station.store_root), ask_status))
+    if port is None:
+        sys.stdout.buffer.write(generate_latest(registry))
+        return
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except (OSError, UnicodeError) as error:
+        raise RigdError(f"Cannot listen on {host}:{port} ({error}). Choose another.") from None
+    tell(f"Serving http://{host}:{server.server_port}/metrics")
+    signal.pause()

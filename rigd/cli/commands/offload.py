@@ -1,0 +1,79 @@
+"""`rigd offload`."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+from rigd.cli.selecting import progress
+from rigd.errors import NoDaemonError, RigdError
+
+if TYPE_CHECKING:
+    from rigd.config.station import Station
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel="The fleet")
+def offload(
+    to: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[TO]", help="s3://BUCKET/FOLDER, or a folder. By default the station file's."
+        ),
+    ] = None,
+    init: Annotated[
+        bool, typer.Option("--init", help="The folder is mounted, and this is its first use.")
+    ] = False,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Copy episodes, labels and manifests to a bucket or a mounted folder."""
+    from rigd.config.station import load_station
+    from rigd.fleet.offload.destination import destination_of, prepare
+    from rigd.fleet.offload.pace import pace_of, step_back
+    from rigd.fleet.offload.run import Offload
+
+    station = load_station(config)
+    if (destination := destination_of(station, to)) is None:
+        raise RigdError(
+            f'Say where to, or add `to = "s3://..."` under [offload] in {station.file}.'
+        )
+    if init:
+        prepare(destination)
+    step_back()
+    pace = pace_of(station.offload.rate_mb_s, _recording_test(station))
+    # A rule that was set for one destination does not rest on a copy in another.
+    deletes = destination_of(station) in (None, destination)
+    done = Offload(station, destination, pace, progress, deletes=deletes).run()
+    for problem in done.problems:
+        tell(problem)
+    if as_json:
+        print_json({"to": destination.address(), **asdict(done)})
+    else:
+        print(
+            f"Episodes copied to {destination.address()} and verified: {done.copied} "
+            f"({done.copied_bytes / 1e9:.2f} GB). Deleted here: {done.deleted}."
+        )
+    raise typer.Exit(1 if done.problems else 0)
+
+
+def _recording_test(station: "Station") -> Callable[[], bool]:
+    from rigd.daemon.client import Client
+
+    client, told = Client(station.site.run_dir), False
+
+    def is_recording() -> bool:
+        nonlocal told
+        try:
+            recording = client.request("status")["state"] == "recording"
+        except NoDaemonError:
+            return False
+        if recording and not told:
+            tell("A take is being recorded. The offload goes on between takes.")
+            told = True
+        return bool(recording)
+
+    return (lambda: False) if station.offload.while_recording else is_recording

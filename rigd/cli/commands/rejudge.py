@@ -1,0 +1,100 @@
+"""`rigd rejudge`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+from rigd.cli.selecting import (
+    ByOption,
+    StoreArgument,
+    author,
+    catalog_of,
+    check_text,
+    filtered,
+    progress,
+)
+from rigd.errors import RigdError
+
+if TYPE_CHECKING:
+    from rigd.config.station import Station
+    from rigd.fleet.filters import Filters
+    from rigd.fleet.rejudge import Change, Limits
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel="Episodes")
+@filtered
+def rejudge(
+    filters: "Filters",
+    store: StoreArgument = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Write the new verdicts.")] = False,
+    why: Annotated[str, typer.Option(metavar="TEXT", help="Needed with --apply.")] = "",
+    by: ByOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run today's limits on the stored evidence, and show what would change."""
+    from rigd.config.station import load_station
+    from rigd.fleet.rejudge import apply_changes, changes_under
+
+    check_text(why)
+    if apply and not why.strip():
+        raise RigdError('Say why the limits were wrong: add --why "...".')
+    station, catalog = load_station(config), catalog_of(store, config)
+    if store and not filters.station:
+        filters = replace(filters, station=[station.name])
+        tell(f"These are the limits of {station.name}. Use them for others with --station.")
+    episodes = catalog.everything(filters)
+    changes, problems = changes_under(_limits(station), episodes, why, progress)
+    if apply:
+        apply_changes(catalog.place, changes, author(by))
+    for problem in (*catalog.index.problems, *problems):
+        tell(problem)
+    found = [_described(change) for change in changes]
+    if as_json:
+        print_json({"judged": len(episodes) - len(problems), "applied": apply, "changes": found})
+        return
+    for each in found:
+        print(_line(each))
+    counted = f"{len(changes)} of {len(episodes)} episodes"
+    if apply:
+        print(f"{counted} have a new revision.")
+    else:
+        print(f"{counted} would change." + (' Write that with --apply --why "...".' * bool(found)))
+
+
+def _limits(station: "Station") -> "Limits":
+    from rigd.cards.deck import DeckReader, cards_folder
+    from rigd.fleet.rejudge import Limits
+
+    if station.cards is None:
+        return Limits(station.preset, station.gates, {})
+    deck = DeckReader(cards_folder(station)).read()
+    for problem in deck.problems:
+        tell(problem)
+    return Limits(station.preset, station.gates, {k: card.gates for k, card in deck.cards.items()})
+
+
+def _described(change: "Change") -> dict[str, Any]:
+    keys = ("name", "stream", "previous_effect", "effect")
+    return {
+        "id": change.episode.id,
+        "was_saved": change.revision.previous.saved,
+        "saved": change.revision.verdict.saved,
+        "gates": [dict(zip(keys, effect, strict=True)) for effect in change.effects],
+    }
+
+
+def _line(change: dict[str, Any]) -> str:
+    old, new = ("saved" if change[key] else "refused" for key in ("was_saved", "saved"))
+    gates = (
+        f"{' of '.join(filter(None, (g['name'], g['stream'])))}: "
+        f"{g['previous_effect']} to {g['effect']}"
+        for g in change["gates"]
+    )
+    return (
+        f"{change['id']}  {f'still {new}' if old == new else f'now {new}':13}  {'; '.join(gates)}"
+    )

@@ -1,0 +1,26 @@
+"""stations/NAME.json: how a station's offload stands, for the report and the metrics."""
+
+from contextlib import suppress
+
+from pydantic import AwareDatetime, ValidationError
+
+from rigd.episode.meta import Stored
+from rigd.fleet.places import Place
+
+
+class Heartbeat(Stored):
+    station: str
+    at: AwareDatetime
+    finished_at: AwareDatetime | None = None  # Of the last run that came to its end.
+    waiting: int
+    waiting_bytes: int
+    oldest_waiting: str | None = None
+
+
+def heartbeats_in(place: Place) -> dict[str, Heartbeat]:
+    """Each station's latest."""
+    found = []
+    for name in place.names("stations"):
+        with suppress(ValidationError):
+            found.append(Heartbeat.model_validate_json(place.read(f"stations/{name}")))
+    return {beat.station: beat for beat in sorted(found, key=lambda beat: beat.at)}

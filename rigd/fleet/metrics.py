@@ -1,0 +1,115 @@
+"""A station's Prometheus metrics. Their names are public: docs/fleet.md lists them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from rigd.errors import NoDaemonError
+from rigd.fleet.catalog import Catalog
+from rigd.fleet.filters import Filters
+from rigd.fleet.heartbeat import heartbeats_in
+from rigd.fleet.places import Folder
+
+Status = Mapping[str, Any]
+Sample = tuple[Mapping[str, str], float | None]
+STATES = ("starting", "idle", "checking", "ready", "recording", "blocked")
+SKEW_VERDICTS = ("pass", "fail", "unknown")
+RESULTS = ("saved", "refused", "discarded")
+HOUR_S = 3600
+GB = 1e9
+
+
+class StationCollector(Collector):
+    """A client of the daemon, so that no scrape can cost a frame."""
+
+    def __init__(self, name: str, store: Folder, ask_status: Callable[[], Status]) -> None:
+        self._name, self._store, self._ask_status = name, store, ask_status
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            status = self._ask_status()
+        except NoDaemonError:
+            status = None
+        yield self._one("up", "1 if the daemon answers.", status is not None)
+        if status:
+            yield from self._station(status)
+            yield from self._cameras(status["cameras"])
+            yield from self._streams(status["streams"])
+        yield self._episodes()
+        yield from self._offload()
+
+    def _station(self, status: Status) -> Iterator[Metric]:
+        states = [({"state": state}, state == status["state"]) for state in STATES]
+        yield self._many("state", "1 for the station's state.", states)
+        disk = status["disk"]
+        yield self._one("disk_free_bytes", "Room in the store.", disk["free_gb"] * GB)
+        left_s = disk["hours_left"] and disk["hours_left"] * HOUR_S
+        yield self._one("disk_left_seconds", "How long recording can go on.", left_s)
+        lags = [({"arm": n}, _seconds(arm["lag_ms"])) for n, arm in status["arms"].items()]
+        yield self._many("lag_seconds", "How long state trails command.", lags)
+
+    def _cameras(self, cameras: Status) -> Iterator[Metric]:
+        for name, key, text in (
+            ("skew_seconds", "skew_ms", "Live skew. Positive means that the stamp is late."),
+            ("skew_limit_seconds", "limit_ms", "The limit of skew."),
+            ("latency_seconds", "latency_ms", "What is subtracted from the camera's stamps."),
+        ):
+            samples = [({"camera": n}, _seconds(camera[key])) for n, camera in cameras.items()]
+            yield self._many(name, text, samples)
+        verdicts = [
+            ({"camera": name, "verdict": verdict}, verdict == camera["verdict"])
+            for name, camera in cameras.items()
+            for verdict in SKEW_VERDICTS
+        ]
+        yield self._many("skew_verdict", "1 for the live verdict on skew.", verdicts)
+
+    def _streams(self, streams: Status) -> Iterator[Metric]:
+        def each(key: str) -> list[Sample]:
+            return [({"stream": name}, stream[key]) for name, stream in streams.items()]
+
+        yield self._many("stream_up", "1 while samples arrive.", each("flowing"))
+        yield self._many("stream_rate_hertz", "The measured rate.", each("rate_hz"))
+        text = "Samples lost since the device was opened."
+        yield self._many("stream_dropped_total", text, each("dropped"), CounterMetricFamily)
+
+    def _episodes(self) -> Metric:
+        last_hour = Filters(since=datetime.now(UTC) - timedelta(hours=1))
+        rows = Catalog(self._store).rows(["saved", "termination"], last_hour).to_pylist()
+        counts = Counter(map(_result, rows))
+        samples = [({"result": result}, counts[result]) for result in RESULTS]
+        return self._many("recent_episodes", "In the store, and begun in the last hour.", samples)
+
+    def _offload(self) -> Iterator[Metric]:
+        if beat := heartbeats_in(self._store).get(self._name):
+            text = "Not yet copied, when an offload last began or ended."
+            yield self._one("offload_waiting_bytes", text, beat.waiting_bytes)
+            finished_s = beat.finished_at.timestamp() if beat.finished_at else 0
+            text = "When an offload last came to its end."
+            yield self._one("offload_finished_timestamp_seconds", text, finished_s)
+
+    def _one(self, name: str, text: str, value: float | None) -> Metric:
+        return self._many(name, text, [({}, value)])
+
+    def _many(
+        self, name: str, text: str, samples: Iterable[Sample], kind: Any = GaugeMetricFamily
+    ) -> Metric:
+        """What is not known has no sample."""
+        family: Metric = kind(f"rigd_{name}", text)
+        for labels, value in samples:
+            if value is not None:
+                family.add_sample(f"rigd_{name}", {"station": self._name, **labels}, float(value))
+        return family
+
+
+def _seconds(milliseconds: float | None) -> float | None:
+    return None if milliseconds is None else milliseconds / 1000
+
+
+def _result(row: Status) -> str:
+    if row["saved"]:
+        return "saved"
+    return "discarded" if row["termination"] == "discarded" else "refused"

@@ -1,0 +1,1 @@
+"""Copying a store to a bucket or a mounted folder."""
