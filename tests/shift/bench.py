@@ -152,7 +152,7 @@ class Bench:
         if survey := orders.survey:
             verdict = self.survey_verdicts.get(survey.part, "pass")
             results = [
-                CheckResult(part=survey.part, subject=s, verdict=verdict) for s in survey.subjects
+                CheckResult(part=survey.part, subject=s, verdict=verdict) for s in ([None] if survey.part == "sync" else survey.subjects)
             ]
             health.hear(SURVEYOR, SurveyReport(since_ns=survey.since_ns, results=results))
 
