@@ -135,7 +135,7 @@ class Episode:
 
 
 def open_episode(path: str | os.PathLike[str]) -> Episode:
-    """Open an episode file. Inside a store, its `meta` has the latest labels."""
+    """Open an episode file. Inside a store, it has the latest labels and verdict."""
     file = open_file(Path(path))
     try:
         episode = Episode(file)
@@ -143,7 +143,10 @@ def open_episode(path: str | os.PathLike[str]) -> Episode:
         file.close()
         raise damaged(path, error) from error
     if store := Store.holding(Path(path)):
-        episode.meta = with_labels(episode.meta, history(store, episode.meta["id"]))
+        entries = history(store, episode.meta["id"])
+        episode.meta = with_labels(episode.meta, entries)
+        for revision in filter(None, (getattr(entry, "revision", None) for entry in entries)):
+            episode.verdict = revision["verdict"]
     return episode
 
 
