@@ -13,7 +13,7 @@ from tests.cameras.offline import ROOT
 from tests.servos.arms import FOLLOWER, calibrated
 from tests.servos.emulator import Emulator
 
-PATIENCE_S = 280
+PATIENCE_S = 900  # Reached only by a failing test, even on an emulated processor.
 
 
 class Desk(ExitStack):

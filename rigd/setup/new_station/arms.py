@@ -16,11 +16,11 @@ DRIVABLE_PAIRS = (["so101", "so101"], ["koch_follower", "koch_leader"])
 ARMS_OF_TWO_PAIRS = 4
 TAP_COMMENT = (
     "Your own loop publishes these through the tap: LeRobot, GELLO, ROS or a few lines of Python.\n"
-    "See docs/tap.md."
+    "See docs/teleop-loops.md."
 )
 TELEOP_COMMENT = (
     "To drive this pair with rigd, set allow_motion, run `rigd teleop --calibrate` once, and then\n"
-    "`rigd teleop`. To drive it with LeRobot instead, leave this as it is and see docs/tap.md."
+    "`rigd teleop`. To drive it with LeRobot instead, leave this, and see docs/teleop-loops.md."
 )
 
 
