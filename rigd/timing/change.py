@@ -1,43 +1,67 @@
-"""The one test for steps and drift: do the windows before an instant disagree with those after?"""
+"""The one test for change: does a step or a ramp explain the windows far better than a constant?"""
 
 import math
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rigd.timing.peak import OVERLAP, Peak, curve, find_peak, run_of, view_of
+from rigd.timing.peak import OVERLAP, SPACING_MS, Peak, curve, find_peak, run_of, view_of
 from rigd.timing.results import Change
 from rigd.timing.smoothing import Floats
 from rigd.timing.window import RECENT, RECENT_NS, SKEWS_MS, WHOLE, Window
 
-# The two sides must differ by the tolerance, plus this many half-widths of their difference.
+# A change must exceed the tolerance by this many standard errors. Polled frames get more room.
 TOLERANCE_MS = 6.0
-HALF_WIDTHS = 2.0
+WANDERS = 3.0
+STEP_SIGMAS = 4.4
+DRIFT_SIGMAS = 3.3  # A ramp is tried only on many windows, and has no instant to choose.
 MIN_SIDE = 3  # Windows.
+MIN_DRIFT_WINDOWS = 16
 WATCHED_WINDOWS = 40
-RAMP_SIZES = np.linspace(1.2, 2.8, 9)  # A ramp's size, over the step between its halves.
+DRIFTS_MS = np.arange(-120.0, 121.0, 4.0)
 TIE = 1.0  # Support that does not decide between two instants.
+
+
+@dataclass(frozen=True)
+class _Curves:
+    """Of the windows that have evidence."""
+
+    windows: Sequence[Window]
+    view: int
+    whole: Floats  # [window, skew]
+    recent: Floats
 
 
 def find_change(windows: Sequence[Window]) -> Change | None:
     """`windows` are one camera's, in time order."""
-    windows = [window for window in windows if window.evidence]
-    if len(windows) < 2 * MIN_SIDE:
+    evidence = [window.evidence for window in windows if window.evidence]
+    if len(evidence) < 2 * MIN_SIDE:
         return None
     view = view_of(windows)
-    whole, recent = (
-        np.array([curve(w.evidence, depth, view) for w in windows if w.evidence])
-        for depth in (WHOLE, RECENT)
-    )
-    sides = _sides(windows, _best_split(whole, recent), view)
-    if sides is None:
+    whole, recent = (np.array([curve(e, d, view) for e in evidence]) for d in (WHOLE, RECENT))
+    curves = _Curves([window for window in windows if window.evidence], view, whole, recent)
+    split, gain = _best_split(curves)
+    before, after = _side(curves, slice(split)), _side(curves, slice(split, None))
+    if before is None or after is None:
         return None
-    before, after = sides
-    doubt_ms = math.hypot(before.half_width_ms, after.half_width_ms)
-    if abs(after.skew_ms - before.skew_ms) < TOLERANCE_MS + HALF_WIDTHS * doubt_ms:
+    tolerance_ms = TOLERANCE_MS + WANDERS * float(np.mean([e.wander_ms for e in evidence]))
+    step_ms = after.skew_ms - before.skew_ms
+    step_sigmas = math.sqrt(2 * gain / max(before.dispersion, after.dispersion))
+    drift_ms, drift_sigmas = _best_drift(curves)
+    if (
+        step_sigmas * _share_beyond(step_ms, tolerance_ms) < STEP_SIGMAS
+        and drift_sigmas * _share_beyond(drift_ms, tolerance_ms) < DRIFT_SIGMAS
+    ):
         return None
-    return _describe(windows, recent, before.skew_ms, after.skew_ms)
+    time_ns, support = _place_step(curves, before.skew_ms, after.skew_ms)
+    if (
+        drift_ms
+        and _level(recent, drift_ms * _progress(curves.windows)).sum(axis=0).max() > support
+    ):
+        return Change("drift", drift_ms, windows[-1].stop_ns)
+    return Change("step", step_ms, time_ns)
 
 
 class ChangeAlarm:
@@ -56,43 +80,61 @@ class ChangeAlarm:
         return change
 
 
-def _best_split(whole: Floats, recent: Floats) -> int:
-    """The first window of the second side, where two skews gain most over one."""
-    splits = np.arange(MIN_SIDE, len(whole) - MIN_SIDE + 1)
-    running = np.cumsum(whole, axis=0)
+def _share_beyond(size_ms: float, tolerance_ms: float) -> float:
+    return 1 - tolerance_ms / max(abs(size_ms), tolerance_ms)
+
+
+def _best_split(curves: _Curves) -> tuple[int, float]:
+    """The first window of the second side, and the support that two skews gain over one.
+
+    The second side uses no frame from before its start, as in `run_of`.
+    """
+    splits = np.arange(MIN_SIDE, len(curves.whole) - MIN_SIDE + 1)
+    running = np.cumsum(curves.whole, axis=0)
     before = running[splits - 1]
-    after = running[-1] - running[splits + OVERLAP - 2] + recent[splits + 1]
-    gain = before.max(axis=1) + after.max(axis=1) - (before + after).max(axis=1)
-    return int(splits[gain.argmax()])
+    after = running[-1] - running[splits + OVERLAP - 2] + curves.recent[splits + 1]
+    gains = before.max(axis=1) + after.max(axis=1) - (before + after).max(axis=1)
+    return int(splits[gains.argmax()]), max(0.0, float(gains.max()))
 
 
-def _sides(windows: Sequence[Window], split: int, view: int) -> tuple[Peak, Peak] | None:
-    """A short side cannot show how unsteady the camera is, so it borrows that from the other."""
-    runs = run_of(windows[:split], view), run_of(windows[split:], view)
-    own = [peak for run in runs if (peak := find_peak(run)) and peak.witnessed]
-    if len(own) < 2:
-        return None
-    before, after = (find_peak(run, max(peak.dispersion for peak in own)) for run in runs)
-    return (before, after) if before and after else None
+def _side(curves: _Curves, part: slice) -> Peak | None:
+    peak = find_peak(run_of(curves.windows[part], curves.view))
+    return peak if peak and peak.witnessed else None
 
 
-def _describe(windows: Sequence[Window], recent: Floats, from_ms: float, to_ms: float) -> Change:
-    """A step or a drift, whichever the short curves support more."""
-    middles_ns = np.array([window.stop_ns - RECENT_NS // 2 for window in windows])
-    old, new = (np.array([np.interp(ms, SKEWS_MS, c) for c in recent]) for ms in (from_ms, to_ms))
-    steps = new.sum() + np.cumsum(old - new)[:-1]
-    progress = (middles_ns - windows[0].start_ns) / (windows[-1].stop_ns - windows[0].start_ns)
-    sizes_ms = RAMP_SIZES * (to_ms - from_ms)
-    ramps = [_along(recent, size_ms * progress).max() for size_ms in sizes_ms]
-    if max(ramps) > steps.max():
-        return Change("drift", float(sizes_ms[np.argmax(ramps)]), windows[-1].stop_ns)
-    likely = np.flatnonzero(steps > steps.max() - TIE)
-    return Change(
-        "step", to_ms - from_ms, int(middles_ns[likely[0]] + middles_ns[likely[-1] + 1]) // 2
-    )
+def _best_drift(curves: _Curves) -> tuple[float, float]:
+    """The best ramp's size over all the windows, and its standard errors from none."""
+    if len(curves.windows) < MIN_DRIFT_WINDOWS:
+        return 0.0, 0.0
+    run = run_of(curves.windows, curves.view)
+    progress = _progress(curves.windows)[-len(run.curves) :]
+    # Far from the peak nothing is decided, and this loop is most of the test's cost.
+    peak = int(run.curves.sum(axis=0).argmax())
+    reach = int(DRIFTS_MS[-1] / SPACING_MS)
+    near = run.curves[:, max(0, peak - reach) : peak + reach]
+    supports = np.array([_level(near, ms * progress).sum(axis=0).max() for ms in DRIFTS_MS])
+    drift_ms = float(DRIFTS_MS[supports.argmax()])
+    level = find_peak(replace(run, curves=_level(run.curves, drift_ms * progress)))
+    gain = supports.max() - supports[len(supports) // 2]
+    return drift_ms, math.sqrt(2 * gain / level.dispersion) if level else 0.0
 
 
-def _along(curves: Floats, offsets_ms: Floats) -> Floats:
-    """The summed support for each starting skew, if each window is that much further on."""
-    pairs = zip(curves, offsets_ms, strict=True)
-    return np.asarray(np.sum([np.interp(SKEWS_MS + ms, SKEWS_MS, c) for c, ms in pairs], axis=0))
+def _progress(windows: Sequence[Window]) -> Floats:
+    """From about -0.5 at the first window to 0.5 at the last."""
+    stops_ns = np.array([window.stop_ns - windows[0].start_ns for window in windows])
+    return np.asarray((stops_ns - stops_ns.mean()) / max(1, stops_ns[-1]))
+
+
+def _level(curves: Floats, offsets_ms: Floats) -> Floats:
+    """The curves, each moved back by its offset."""
+    places = np.arange(curves.shape[1]) + np.round(offsets_ms / SPACING_MS).astype(int)[:, None]
+    return np.take_along_axis(curves, np.clip(places, 0, curves.shape[1] - 1), axis=1)
+
+
+def _place_step(curves: _Curves, from_ms: float, to_ms: float) -> tuple[int, float]:
+    """Its instant and its support. In a pause nothing tells, so the middle of that is taken."""
+    middles_ns = [window.stop_ns - RECENT_NS // 2 for window in curves.windows]
+    old, new = np.array([np.interp([from_ms, to_ms], SKEWS_MS, c) for c in curves.recent]).T
+    supports = new.sum() + np.cumsum(old - new)[:-1]
+    likely = np.flatnonzero(supports > supports.max() - TIE)
+    return (middles_ns[likely[0]] + middles_ns[likely[-1] + 1]) // 2, float(supports.max())

@@ -16,11 +16,11 @@ FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolli
 MAX_HALF_WIDTH_MS = 80.0
 # An arm that travels this far in this many windows must show in a picture that follows it.
 CLEAR_TRAVEL_RAD = 0.1
-CLEAR_WINDOWS = 3
+CLEAR_WINDOWS = 5
 MIN_FOLLOWED_SHARE = 0.2
 # The picture is the leader's when the command explains it clearly better than the state. It may
 # be when the command does as well, and the skew is about what a leader in view would give.
-CLEAR_ADVANTAGE = 0.15
+CLEAR_ADVANTAGE = 0.12
 EVEN_ADVANTAGE = -0.02
 LEADER_ZONE_MS = 20.0
 MAX_BORROWING_HALF_WIDTH_MS = 20.0

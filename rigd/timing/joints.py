@@ -10,23 +10,24 @@ KEEP_NS = 20_000_000_000
 MAX_GAP_NS = 250_000_000
 RESTART_NS = 1_000_000_000  # Stamps that go back further than this belong to a new clock.
 MIN_ROWS = 8
+JUMP_RAD, JUMP_RATIO, JUMP_AROUND_NS = 0.025, 1.8, 150_000_000
 UNITS_PER_RADIAN = {"rad": 1.0, "deg": 57.3, "m": 0.4, "mm": 400.0}
-# For other units, the largest value seen tells radians from degrees or percent, and from counts.
+# For other units, the size of the values tells radians from degrees or percent, and from counts.
 GUESSES = ((7.0, 1.0), (400.0, 57.3), (np.inf, 652.0))
 MAX_TRAVEL_RAD = 3.0
 GRIPPER_TRAVEL_RAD = 0.15  # Fingers move few corners, and not far.
+SCALE_ROWS = 200
 
 
 class JointHistory:
     def __init__(self, stream: JointStream) -> None:
         self.stream = stream
         self.latest_ns: int | None = None
-        self.grippers = np.array([name in stream.grippers for name in stream.names])
-        self._times: list[NDArray[np.int64]] = []
-        self._rows: list[Floats] = []
+        self._grippers = np.array([name in stream.grippers for name in stream.names])
+        self._times = np.zeros(0, np.int64)
+        self._rows: Floats = np.zeros((0, len(stream.names)))
+        self._new: list[tuple[NDArray[np.int64], Floats]] = []
         self._cuts_ns: list[int] = []
-        self._low = np.full(len(stream.names), np.inf)
-        self._high = -self._low
 
     def add(self, time_ns: ArrayLike, position: ArrayLike) -> None:
         times = np.array(time_ns, np.int64, ndmin=1)
@@ -34,9 +35,10 @@ class JointHistory:
         if not len(times) or rows.size != len(times) * len(self.stream.names):
             return
         if self.latest_ns is not None and times[0] < self.latest_ns - RESTART_NS:
-            self._times, self._rows, self._cuts_ns = [], [], []
-        self._times.append(times)
-        self._rows.append(rows.reshape(len(times), -1))
+            self._merge()
+            self._keep(self._times < times[0])
+            self._cuts_ns = [int(times[0]) - 1]
+        self._new.append((times, rows.reshape(len(times), -1)))
         self.latest_ns = int(times[-1])
 
     def cut(self) -> None:
@@ -44,52 +46,76 @@ class JointHistory:
             self._cuts_ns.append(self.latest_ns)
 
     def forget_old(self) -> None:
-        if self.latest_ns is None:
-            return
-        oldest_ns = self.latest_ns - KEEP_NS
-        if self._times and len(self._times[0]) and self._times[0][0] < oldest_ns - KEEP_NS // 4:
-            times, rows = self._merged()
-            self._times, self._rows = [times[times >= oldest_ns]], [rows[times >= oldest_ns]]
-            self._cuts_ns = [cut_ns for cut_ns in self._cuts_ns if cut_ns >= oldest_ns]
+        oldest = self._times if len(self._times) or not self._new else self._new[0][0]
+        if self.latest_ns is not None and len(oldest) and self.latest_ns - oldest[0] > KEEP_NS:
+            since_ns = self.latest_ns - 3 * KEEP_NS // 4
+            self._merge()
+            self._keep(self._times >= since_ns)
+            self._cuts_ns = [cut_ns for cut_ns in self._cuts_ns if cut_ns >= since_ns]
 
     def path(self, start_ns: int, stop_ns: int, around_ns: int, origin_ns: int) -> Path | None:
         """The unbroken stretch of that span which holds `around_ns`, timed from `origin_ns`."""
-        if not self._times:
-            return None
-        times, rows = self._merged()
-        span = slice(*np.searchsorted(times, [start_ns, stop_ns]))
-        times, rows = times[span], rows[span]
+        self._merge()
+        span = slice(*np.searchsorted(self._times, [start_ns, stop_ns]))
+        times = self._times[span]
         if len(times) < MIN_ROWS:
             return None
+        rows = self._rows[span] / self._scale()
         after_cut = np.searchsorted(sorted(self._cuts_ns), times)
         breaks = (np.diff(times) > MAX_GAP_NS) | (np.diff(after_cut) > 0)
+        breaks |= _jumps(times, rows[:, ~self._grippers])
         stretch = np.concatenate([[0], np.cumsum(breaks)])
         keep = stretch == stretch[np.abs(times - around_ns).argmin()]
         if keep.sum() < MIN_ROWS:
             return None
-        return smooth((times[keep] - origin_ns) / 1e9, rows[keep] / self._scale(rows[keep]))
+        return smooth((times[keep] - origin_ns) / 1e9, rows[keep])
 
     def travel_rad(self, path: Path, since_s: float) -> float:
         """The furthest that a joint went from then until time zero. Fingers do not count."""
-        position = path.at(np.linspace(since_s, 0, 20))[:, ~self.grippers]
+        position = path.at(np.linspace(since_s, 0, 20))[:, ~self._grippers]
         return float(np.ptp(position, axis=0).max(initial=0))
 
-    def _merged(self) -> tuple[NDArray[np.int64], Floats]:
-        times, rows = np.concatenate(self._times), np.concatenate(self._rows)
-        keep = usable_rows(times, rows)
-        self._times, self._rows = [times[keep]], [rows[keep]]
-        return self._times[0], self._rows[0]
+    def _merge(self) -> None:
+        if not self._new or self.latest_ns is None:
+            return
+        times, rows = zip((self._times, self._rows), *self._new, strict=True)
+        self._times, self._rows, self._new = np.concatenate(times), np.concatenate(rows), []
+        # One stamp from the future must not bar the rest.
+        self._keep(self._times <= self.latest_ns + RESTART_NS)
+        self._keep(usable_rows(self._times, self._rows))
 
-    def _scale(self, rows: Floats) -> Floats:
-        self._low = np.minimum(self._low, rows.min(axis=0))
-        self._high = np.maximum(self._high, rows.max(axis=0))
-        size = np.maximum(-self._low, self._high)
-        size = np.sort(size if self.grippers.all() else size[~self.grippers])
-        typical = size[2 * len(size) // 3]
-        guess = next(scale for largest, scale in GUESSES if typical <= largest)
-        units = dict(zip(self.stream.names, self.stream.units, strict=False))
-        scale = [UNITS_PER_RADIAN.get(units.get(name, ""), guess) for name in self.stream.names]
-        travel = self._high - self._low
-        fingers_rad = GRIPPER_TRAVEL_RAD / np.sqrt(max(1, self.grippers.sum()))
-        longest_rad = np.where(self.grippers, fingers_rad, MAX_TRAVEL_RAD)
-        return np.asarray(np.maximum(scale, travel / longest_rad))
+    def _keep(self, keep: NDArray[np.bool_]) -> None:
+        if not keep.all():
+            self._times, self._rows = self._times[keep], self._rows[keep]
+
+    def _scale(self) -> Floats:
+        """Units for each radian. The most extreme readings are left out, as they may be garbage."""
+        ranked = np.sort(self._rows[:: 1 + len(self._rows) // SCALE_ROWS], axis=0)
+        low, high = ranked[len(ranked) // 50], ranked[-1 - len(ranked) // 50]
+        size = np.maximum(-low, high)
+        size = np.sort(size if self._grippers.all() else size[~self._grippers])
+        guess = next(scale for largest, scale in GUESSES if size[2 * len(size) // 3] <= largest)
+        stream = self.stream
+        units = dict(zip(stream.names, stream.units, strict=False))
+        scale = [UNITS_PER_RADIAN.get(units.get(name, ""), guess) for name in stream.names]
+        spans = [
+            abs(g.open - g.closed) if (g := stream.grippers.get(n)) else 0 for n in stream.names
+        ]
+        fingers_rad = GRIPPER_TRAVEL_RAD / np.sqrt(max(1, self._grippers.sum()))
+        longest_rad = np.where(self._grippers, fingers_rad, MAX_TRAVEL_RAD)
+        return np.asarray(np.maximum(scale, np.fmax(high - low, spans) / longest_rad))
+
+
+def _jumps(time_ns: NDArray[np.int64], rows: Floats) -> NDArray[np.bool_]:
+    """Steps far faster than any around them, as when a loop that counts its rows as time stalls.
+
+    The picture jumps on the same row whatever its skew, which would look like a skew of zero.
+    """
+    steps = np.linalg.norm(np.diff(rows, axis=0), axis=1)
+    speeds = steps / np.maximum(np.diff(time_ns), np.median(np.diff(time_ns)))
+    beside = np.maximum(np.append(speeds[1:], 0), np.append(0, speeds[:-1]))
+    jumps = (steps > JUMP_RAD) & (speeds > JUMP_RATIO * beside)
+    for row in np.flatnonzero(jumps):
+        around = np.abs(time_ns[:-1] - time_ns[row]) < JUMP_AROUND_NS
+        jumps[row] = (JUMP_RATIO * speeds[around] > speeds[row]).sum() == 1
+    return np.asarray(jumps)

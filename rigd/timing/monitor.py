@@ -35,7 +35,6 @@ def warm_up() -> None:
 class SkewMonitor:
     def __init__(self, inter_coded: bool = False) -> None:
         """`inter_coded` says that the frames were decoded from video with predicted frames."""
-        self.search_widely = False
         self._inter_coded = inter_coded
         self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
@@ -75,7 +74,7 @@ class SkewMonitor:
     def flush(self, camera: str, stop_ns: int) -> list[Window]:
         """The camera's remaining windows up to `stop_ns`, from the joints that are there."""
         frames = self._cameras[camera]
-        frames.close(stop_ns)
+        frames.close(int(stop_ns))
         windows = []
         while frames.waiting and frames.waiting[0].start_ns < stop_ns:
             windows.append(self._solve(camera, frames.waiting.popleft()))
@@ -84,7 +83,7 @@ class SkewMonitor:
     def _is_ready(self, stretch: Stretch, latest_frame_ns: int) -> bool:
         if abs(latest_frame_ns - stretch.stop_ns) > PATIENCE_NS:
             return True
-        latest = [history.latest_ns or 0 for history in self._joints.values()]
+        latest = [h.latest_ns or 0 for h in self._joints.values() if h.stream.role == "state"]
         return bool(latest) and min(latest) >= stretch.stop_ns + AFTER_NS
 
     def _solve(self, camera: str, stretch: Stretch) -> Window:

@@ -33,6 +33,8 @@ SLACK_DOUBT = 0.5
 MIN_WITNESSES = 3
 MIN_AGREEMENT = 0.55
 MIN_WITNESS_SHARE = 0.12
+LUCKY_WINDOWS = 0.6  # One movement can match by luck, so a short run needs a larger share.
+MIN_WITNESSED_SHARE = 0.4  # Of the windows.
 CROWD_AGREEMENT = 0.8  # With this, a few corners suffice among many that follow something else.
 CROWD_WINDOWS = 8
 
@@ -155,7 +157,9 @@ def _witnessed(run: Run, skew_ms: float) -> bool:
     windows = int((counts >= MIN_WITNESSES).sum())
     if windows >= CROWD_WINDOWS and agreement >= CROWD_AGREEMENT:
         return True
-    return bool(windows >= 2 and agreement >= MIN_AGREEMENT and share >= MIN_WITNESS_SHARE)
+    least_share = MIN_WITNESS_SHARE + LUCKY_WINDOWS / len(counts)
+    often = windows >= max(2, MIN_WITNESSED_SHARE * len(counts))
+    return bool(often and agreement >= MIN_AGREEMENT and share >= least_share)
 
 
 def _witnesses_at(evidence: Evidence, skew_ms: float, view: int) -> float:

@@ -1,0 +1,60 @@
+"""How far an inter-frame codec leaves a slow corner behind, and what that does to skew."""
+
+import io
+
+import av
+import cv2
+import numpy as np
+
+from rigd.timing.estimate import estimate
+from rigd.timing.offline import measure
+from rigd.timing.tracking import shrink
+from rigd_drivers.sim.settings import SimArm, SimCamera
+from tests.timing.rendered import Rendered, tracked
+
+SECONDS = 20
+VIEWS = ("top", "front", "side")
+SLOW_PX = (0.05, 0.4)  # A frame.
+X264 = {"crf": "25", "g": "30", "bf": "0", "threads": "1"}
+
+
+def through_x264(pictures):
+    with av.open(file := io.BytesIO(), "w", format="mp4") as container:
+        stream = container.add_stream("libx264", 30, options=X264)
+        stream.height, stream.width = pictures[0].shape
+        for luma in pictures:
+            planes = np.vstack([luma, np.full_like(luma[::2], 128)])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
+        container.mux(stream.encode())
+    with av.open(io.BytesIO(file.getvalue())) as container:
+        return [frame.to_ndarray()[: frame.height] for frame in container.decode(video=0)]
+
+
+def dead_band_px(raw, coded, frames):
+    """How far the coded picture trails the raw one at slow corners, along their motion."""
+    behind = []
+    for before, after, (_, start), (_, end) in zip(raw, coded, frames, frames[1:], strict=False):
+        _, first, second = np.intersect1d(start.ids, end.ids, return_indices=True)
+        step = end.xy[second] - start.xy[first]
+        size = np.linalg.norm(step, axis=1)
+        if (slow := (size > SLOW_PX[0]) & (size < SLOW_PX[1])).any():
+            xy = start.xy[first][slow]
+            found = cv2.calcOpticalFlowPyrLK(shrink(before), shrink(after), xy, None, maxLevel=0)[0]
+            behind += list(((xy - found) * step[slow]).sum(axis=1) / size[slow])
+    return np.clip(behind, -0.5, 0.5).mean()
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(1)
+    for seed, view in enumerate(VIEWS):
+        camera = SimCamera(view=view, width=640, height=480)
+        station = Rendered({view: camera, "arm": SimArm()}, seed=seed, seconds=SECONDS)
+        joints, (times, raw) = station.joints(), zip(*station.pictures(view), strict=True)
+        coded = through_x264(raw)
+        frames = [list(tracked(zip(times, film, strict=True))) for film in (raw, coded)]
+        runs = ((frames[0], False), (frames[1], False), (frames[1], True))
+        skews_ms = [estimate(measure(joints, view, *run)).skew_ms for run in runs]
+        print(
+            f"{view}: dead band {dead_band_px(raw, coded, frames[0]):.3f} px;",
+            "skew raw {:.1f} ms, coded {:.1f}, coded and corrected {:.1f}".format(*skews_ms),
+        )
