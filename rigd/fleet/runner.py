@@ -32,7 +32,7 @@ def runner(processes: int = 1, cluster: str | None = None) -> Iterator[Runner]:
     elif processes == 1:
         yield map
     else:
-        with _pool(processes) as pool:
+        with process_pool(processes) as pool:
             yield partial(_on_pool, pool, AHEAD * processes)
 
 
@@ -56,7 +56,7 @@ def _on_pool(
 
 
 @contextmanager
-def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
+def process_pool(processes: int) -> Iterator[ProcessPoolExecutor]:
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start) as pool:
         try:

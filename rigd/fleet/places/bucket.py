@@ -48,6 +48,10 @@ class Bucket:
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
         return cls(parts[1], prefix, replace(access, endpoint=access.endpoint or endpoint))
 
+    @property
+    def endpoint(self) -> str | None:
+        return self.access.endpoint
+
     def address(self, key: str = "") -> str:
         return f"s3://{self.name}/{self.prefix}{key}".rstrip("/")
 

@@ -14,6 +14,7 @@ from rigd.fleet.places.reading import STEP_BYTES, drop_from_memory, parts_of, sa
 @dataclass(frozen=True)
 class Folder:
     root: Path
+    endpoint = None
 
     def address(self, key: str = "") -> str:
         return str(self.root / key)

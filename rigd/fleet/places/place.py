@@ -31,6 +31,10 @@ class Pace:
 class Place(Protocol):
     """It can be sent to another process. A missing key raises FileNotFoundError."""
 
+    @property
+    def endpoint(self) -> str | None:
+        """Its server, where the address does not say."""
+
     def address(self, key: str = "") -> str: ...
 
     def names(self, folder: str) -> list[str]:

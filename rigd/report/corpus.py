@@ -1,0 +1,112 @@
+"""The selected episodes in DuckDB, as the tables `episodes` (flat) and `details` (with lists)."""
+
+import glob
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from rigd.errors import RigdError
+from rigd.fleet.catalog import Catalog
+from rigd.fleet.filters import Filters
+from rigd.fleet.index.manifest import ROWS
+from rigd.report.model import Row
+
+MEMORY = "1GB"  # Beyond it, DuckDB works on disk.
+LONGEST_RESET_S = 600  # A longer pause between takes is a break, and is not work.
+DECIMALS = 4
+LABELS = ("task", "outcome", "person_in_view")
+
+DETAILS = """
+    CREATE VIEW details AS SELECT *,
+        coalesce(card, task) AS job,
+        (DATE '1970-01-01' + floor(started_s / 86400)::INTEGER) AS day,
+        (getvariable('end_s') - started_s) / 86400 AS age_days,
+        saved AND coalesce(outcome = 'success', false) AND recalled IS NULL AND NOT person_in_view
+            AS usable,
+        NOT saved AND termination != 'discarded' AS refused,
+        termination = 'discarded' AS discarded
+    FROM selected
+"""
+# Over all of a shift's takes, so that a filter does not turn other work into pauses.
+EPISODES = f"""
+    CREATE TABLE episodes AS
+    WITH timed AS (
+        SELECT id,
+            greatest(0, started_s - lag(started_s + duration_s) OVER takes) AS pause_s,
+            floor((started_s - first_value(started_s) OVER stint) / 3600)::INTEGER + 1 AS hour
+        FROM indexed
+        WINDOW takes AS (PARTITION BY shift ORDER BY started_s),
+            stint AS (PARTITION BY shift, operator ORDER BY started_s)
+    )
+    SELECT id, started_s, day, age_days, duration_s, timesteps, station, operator, job, scene,
+        card, card_version, coalesce(family, job) AS family, outcome, saved, usable, refused,
+        discarded, refused_by, recalled IS NOT NULL AS recalled, jerk, speed_deg_s, spread_deg,
+        first_opinion, second_opinion, hour,
+        duration_s + if(pause_s <= {LONGEST_RESET_S}, pause_s, 0) AS worked_s
+    FROM details JOIN timed USING (id)
+"""
+
+
+class Corpus:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, now: datetime) -> None:
+        self._connection, self.now = connection, now
+
+    def rows(self, query: str, *parameters: object) -> list[Row]:
+        rows = self.table(query, *parameters).to_pylist()
+        return [{key: _plain(value) for key, value in row.items()} for row in rows]
+
+    def table(self, query: str, *parameters: object) -> pa.Table:
+        return self._connection.sql(query, params=parameters or None).to_arrow_table()
+
+    def lend(self, name: str, table: pa.Table) -> None:
+        self._connection.register(name, table)
+
+
+@contextmanager
+def opened(catalog: Catalog, filters: Filters, now: datetime) -> Iterator[Corpus]:
+    files = [glob.escape(str(file)) for file in catalog.files(filters)]
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with tempfile.TemporaryDirectory(prefix="rigd-report-") as spill:
+        config: dict[str, Any] = {"memory_limit": MEMORY, "temp_directory": spill, **offline}
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET enable_progress_bar = false; SET threads = 2")
+            try:
+                if files:
+                    connection.read_parquet(files, hive_partitioning=False).create_view("indexed")
+                else:
+                    connection.register("indexed", ROWS.empty_table())
+                _select(connection, catalog, filters, now)
+                yield Corpus(connection, now)
+            except (duckdb.IOException, duckdb.InvalidInputException) as error:
+                raise RigdError(
+                    f"The index cannot be read ({error}). Delete {catalog.index.folder}."
+                ) from error
+
+
+def _select(
+    connection: duckdb.DuckDBPyConnection, catalog: Catalog, filters: Filters, now: datetime
+) -> None:
+    selected = "FROM indexed"
+    if filters.columns or catalog.snapshot:
+        connection.register("chosen", catalog.rows(["id", *LABELS], filters))
+        labels = ", ".join(f"chosen.{name} AS {name}" for name in LABELS)
+        selected = f"SELECT indexed.* REPLACE ({labels}) FROM indexed JOIN chosen USING (id)"
+    connection.execute(f"CREATE VIEW selected AS {selected}")
+    # "The last day" ends with the newest episode, so that Monday's report is about Friday.
+    newest = "SELECT coalesce(max(started_s), $1) FROM selected WHERE started_s <= $1"
+    (end_s,) = connection.execute(newest, [now.timestamp()]).fetchall()[0]
+    connection.execute(f"SET VARIABLE end_s = {float(end_s)}::DOUBLE")
+    connection.execute(DETAILS)
+    connection.execute(EPISODES)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return round(value, DECIMALS) if math.isfinite(value) else None
+    return value.isoformat() if hasattr(value, "isoformat") else value

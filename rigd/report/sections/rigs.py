@@ -1,0 +1,129 @@
+"""Whether the rigs stay as they were."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import median
+
+from rigd.episode.store import ID_PATTERN
+from rigd.fleet.index.manifest import CAMERA_FIGURES
+from rigd.fleet.places import Place
+from rigd.report.corpus import Corpus
+from rigd.report.model import Action, Row, Section
+from rigd.shift.ledger import Revised, Started
+from rigd.shift.logs import entries_in
+
+TREND_DAYS = 30
+FEWEST_EARLIER_DAYS = 3
+FEWEST_EPISODES = 5
+DEVIATIONS = 4
+MAD_TO_DEVIATION = 1.4826
+EXPLAINED_REVISIONS = 50
+
+CAMERA_DAYS = f"""
+    SELECT station, camera.name AS camera, day, count(*) AS episodes,
+        {", ".join(f"median(camera.{name}) AS {name}" for name in CAMERA_FIGURES)}
+    FROM (SELECT station, day, unnest(cameras) AS camera FROM details WHERE age_days < {TREND_DAYS})
+    GROUP BY ALL ORDER BY 1, 2, 3
+"""
+# Against each task's own median, so that a change of task is no drift.
+ACTION_DAYS = f"""
+    WITH recent AS (FROM episodes WHERE saved AND age_days < {TREND_DAYS}),
+    usual AS (
+        SELECT station, job, median(speed_deg_s) AS speed, median(spread_deg) AS spread
+        FROM recent GROUP BY ALL
+    )
+    SELECT station, day, count(*) AS episodes,
+        median(speed_deg_s / nullif(speed, 0)) AS relative_speed,
+        median(spread_deg / nullif(spread, 0)) AS relative_range
+    FROM recent JOIN usual USING (station, job) GROUP BY ALL ORDER BY 1, 2
+"""
+REVISIONS = """
+    SELECT station, rig_revision, min(day) AS first_day, max(day) AS last_day,
+        count(*) AS episodes, max_by(calibration, started_s) AS calibration,
+        min_by(shift, started_s) AS shift
+    FROM details GROUP BY ALL ORDER BY first_day DESC, station, rig_revision DESC
+"""
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A smaller change is not worth a word, however steady the days before were."""
+
+    title: str
+    kind: str
+    unit: str = ""
+    least: float = 0
+    least_share: float = 0
+
+
+WATCHED = {
+    "skew_ms": Watched("skew", "timing_drift", " ms", least=3),
+    "latency_ms": Watched("latency", "timing_drift", " ms", least=8),
+    "reprojection_px": Watched("reprojection error", "picture_drift", " px", least=0.15),
+    "brightness": Watched("brightness", "picture_drift", least_share=0.15),
+    "contrast": Watched("contrast", "picture_drift", least_share=0.2),
+    "sharpness": Watched("sharpness", "picture_drift", least_share=0.15),
+    "relative_speed": Watched("relative speed", "action_drift", least=0.25),
+    "relative_range": Watched("relative range of motion", "action_drift", least=0.25),
+}
+FIXES = {
+    "timing_drift": "Check its cable, port and exposure, and run `rigd shift check latency`.",
+    "picture_drift": "Look at its lens, its mount and the room's light.",
+    "action_drift": "Watch a few of its takes in `rigd review`.",
+}
+
+
+def section(corpus: Corpus, place: Place) -> Section:
+    cameras, motion = corpus.rows(CAMERA_DAYS), corpus.rows(ACTION_DAYS)
+    series = defaultdict(list)
+    for row in (row for row in (*cameras, *motion) if row["episodes"] >= FEWEST_EPISODES):
+        series[row["station"], row.get("camera")].append(row)
+    drifts = [drift for days in series.values() for drift in _drifts(days)]
+    revisions = [
+        row | _explanation(place, row, position < EXPLAINED_REVISIONS)
+        for position, row in enumerate(corpus.rows(REVISIONS))
+    ]
+    tables = {"camera_days": cameras, "action_days": motion}
+    return Section(tables | {"drift": drifts, "revisions": revisions}, list(map(_action, drifts)))
+
+
+def _drifts(days: list[Row]) -> Iterator[Row]:
+    """The last day against the earlier half, which a slow drift has not yet reached."""
+    last = days[-1]
+    for figure in (name for name in WATCHED if last.get(name) is not None):
+        earlier = [day[figure] for day in days[:-1] if day[figure] is not None]
+        if len(earlier) < FEWEST_EARLIER_DAYS:
+            continue
+        earlier = earlier[: max(FEWEST_EARLIER_DAYS, len(earlier) // 2)]
+        usual, watched = median(earlier), WATCHED[figure]
+        deviation = MAD_TO_DEVIATION * median(abs(value - usual) for value in earlier)
+        allowed = max(DEVIATIONS * deviation, watched.least, watched.least_share * abs(usual))
+        if abs(last[figure] - usual) > allowed:
+            where = {key: last.get(key) for key in ("station", "camera", "day")}
+            yield where | {"figure": figure, "usual": round(usual, 4), "latest": last[figure]}
+
+
+def _action(drift: Row) -> Action:
+    watched = WATCHED[drift["figure"]]
+    subject = " on ".join(filter(None, (drift["camera"], drift["station"])))
+    usual, latest = (
+        f"{drift[key]:z.{1 if watched.unit == ' ms' else 2}f}" for key in ("usual", "latest")
+    )
+    problem = f"The {watched.title} of {subject} has gone from {usual} to {latest}{watched.unit}."
+    scale = watched.least or watched.least_share * abs(drift["usual"]) or 1
+    size = abs(drift["latest"] - drift["usual"]) / scale
+    return Action(watched.kind, problem, FIXES[watched.kind], size)
+
+
+def _explanation(place: Place, revision: Row, look: bool) -> Row:
+    """From the log of the first shift that recorded under it."""
+    found: Row = {"changes": None, "reason": None}
+    if look and ID_PATTERN.fullmatch(revision["shift"]):
+        with suppress(FileNotFoundError):
+            for entry in entries_in([place.read(f"shifts/{revision['shift']}.jsonl")]):
+                told = entry.revision if isinstance(entry, Started | Revised) else None
+                if told and told.number == revision["rig_revision"]:
+                    found = {"changes": "; ".join(told.changes), "reason": told.reason}
+    return found
