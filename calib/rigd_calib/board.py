@@ -80,5 +80,5 @@ class Board:
     def corners_m(self) -> Array:
         """The inner corners, by id."""
         x, y = np.meshgrid(np.arange(1, self.columns), np.arange(1, self.rows))
-        squares: Array = np.stack([x.ravel(), y.ravel(), np.zeros(x.size)], axis=1)
-        return squares * (self.square_mm / 1000)
+        squares = np.stack([x.ravel(), y.ravel(), np.zeros(x.size)], axis=1)
+        return np.asarray(squares * self.square_mm / 1000)

@@ -187,7 +187,7 @@ def _simulated_hands(station: Station) -> Iterator[Callable[[events.Kind], None]
 @contextmanager
 def _display() -> Iterator[Callable[[str, Progress], None]]:
     """Each camera's coverage on a terminal; elsewhere, each hint once."""
-    console, said = terminal(stderr=True), set()
+    console, said = terminal(stderr=True), set[str]()
 
     def show(hint: str, done: Progress) -> None:
         if console.is_terminal:

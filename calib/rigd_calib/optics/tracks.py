@@ -82,13 +82,13 @@ class Track:
 
     def _velocity(self, offset_s: Array, used: Array, near: Array) -> Array:
         if not self.is_film:
-            return np.zeros_like(near[:, 0])
+            return np.zeros(near[:, 0].shape)
         later = _polynomial(offset_s - _DIFFERENCE_S, used, near)
         earlier = _polynomial(offset_s + _DIFFERENCE_S, used, near)
         velocity = (later - earlier) / (2 * _DIFFERENCE_S)
         known = ~np.isnan(velocity)
         typical = np.nansum(velocity, axis=1) / np.maximum(known.sum(axis=1), 1)
-        return np.where(known, velocity, typical[:, None])
+        return np.asarray(np.where(known, velocity, typical[:, None]))
 
 
 def mean_length(vectors: Array) -> Array:
