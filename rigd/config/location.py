@@ -41,8 +41,8 @@ def store_root(file: Path, store: str) -> Path:
 
 
 def run_dir(root: Path) -> Path:
-    """Holds the running daemon's sockets."""
-    return root / "run"
+    """Holds the running daemon's sockets. It is emptied, so its name is none of a user's."""
+    return root / ".rigd-run"
 
 
 def find_store(path: Path | None) -> Path:

@@ -5,7 +5,6 @@ import fcntl
 import functools
 import os
 import platform
-import shutil
 import sys
 import time
 from datetime import UTC, datetime
@@ -68,5 +67,6 @@ def claim_store(station: Station) -> TextIO:
         run_dir.chmod(0o770)
     # The folder itself stays, because clients hold it open.
     for leftover in run_dir.iterdir():
-        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        if not leftover.is_dir():
+            leftover.unlink()
     return lock

@@ -27,7 +27,7 @@ from rigd_drivers.streams import STREAM, JointStream, Stream
 ROWS_NS = 10 * SECOND_NS
 LIVE_NS = 30 * SECOND_NS  # Also how far before a take its evidence reaches.
 CHECK_NS = 70 * SECOND_NS
-LATE_NS = 2_500_000_000  # A stream that is further behind than this has a gap.
+BEHIND_NS = 2_500_000_000  # A stream that is further behind than this has a gap.
 JOINTS_AFTER_NS = 600_000_000  # The last window of a take needs joints from after it.
 FOREVER_NS = 1 << 62
 
@@ -113,7 +113,7 @@ class Live:
         return lags_of(self._series("joints"))
 
     def why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
-        stop_ns = max(now_ns - LATE_NS, self._heard_until_ns(self._station.required_streams))
+        stop_ns = max(now_ns - BEHIND_NS, self._heard_until_ns(self._station.required_streams))
         start_ns = max(take.span.start_ns, now_ns - ROWS_NS + 2 * SECOND_NS)
         if stop_ns <= start_ns:
             return None
@@ -121,7 +121,7 @@ class Live:
         recording = Recording(
             start_ns=start_ns,
             stop_ns=stop_ns,
-            streams=self._series(),
+            streams={n: s for n, s in self._series().items() if n in session.required_streams},
             skews={name: Skew(change=change) for name, change in take.changes.items()},
             lags_ms={},
             incidents=tuple(i for i in self._incidents if i.time_ns >= take.span.start_ns),
@@ -169,7 +169,7 @@ class Live:
 
     def _has_all_of(self, stop_ns: int, now_ns: int) -> bool:
         joints = [name for name in self._station.required_streams if self._is(name, "joints")]
-        return now_ns > stop_ns + LATE_NS or (
+        return now_ns > stop_ns + BEHIND_NS or (
             self._heard_until_ns(list(self._cameras)) >= stop_ns
             and self._heard_until_ns(joints) >= stop_ns + JOINTS_AFTER_NS
         )

@@ -2,6 +2,10 @@
 
 import logging
 import os
+import re
+
+# Controls, line breaks, overrides of direction, and bytes that were not UTF-8.
+UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def log_to_stderr(process: str) -> None:
@@ -14,4 +18,4 @@ def log_to_stderr(process: str) -> None:
 
 def one_line(text: str) -> str:
     """Users' text may neither forge a line of the log nor steer a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

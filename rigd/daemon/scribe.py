@@ -3,12 +3,13 @@
 import logging
 import shutil
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from rigd.capture.recorder import disk_trouble
 from rigd.cards.tally import Note, log_of
+from rigd.daemon.logs import one_line
 from rigd.episode.assembly import TAKE_JOURNAL
 from rigd.episode.durable import append_line
 from rigd.episode.journal import Journal
@@ -28,7 +29,7 @@ class StoreScribe:
         self._store = store
         self._journals: dict[str, Journal] = {}
         # Logs are synced, which can be slow, and are written in order even if the disk fails.
-        self._unwritten: deque[Callable[[], None]] = deque()
+        self._unwritten: deque[partial[None]] = deque()
         self._background = ThreadPoolExecutor(1, "scribe")
         self._writing: Future[None] | None = None
 
@@ -77,6 +78,8 @@ class StoreScribe:
     def close(self) -> None:
         self._background.submit(self._write)
         self._background.shutdown()
+        for write in self._unwritten:
+            log.error("Not written: %s. %s", one_line(repr(write.args[1:])), self.problem)
 
     def _write(self) -> None:
         try:

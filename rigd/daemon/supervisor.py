@@ -153,6 +153,8 @@ class Supervisor:
                 health.hear(name, REPORT.validate_json(body))
         try:
             health.free_bytes = shutil.disk_usage(self._store.root).free
+            take = machine.takes.current
+            health.journal_bytes = self._store.journal_bytes(take.span.id) if take else 0
             machine.shifts.standing.calibration = self._calibration.get()
             health.store_problem = self._scribe.problem
         except OSError as error:

@@ -19,6 +19,10 @@ from rigd.gates.recording import Incident
 from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
 
 TAKE_JOURNAL = "rigd-supervisor.journal"
+SHAPE_KEYS = (
+    "kind", "width", "height", "scale_m",
+    "names", "units", "role", "arm", "convention", "grippers", "frame", "rotation",
+)  # fmt: skip
 BATCHES_TO_JOIN = 256  # Thousands of small arrays would weigh more than their numbers.
 
 
@@ -64,7 +68,9 @@ def assemble(folder: Path) -> Assembly | None:
     incidents += [Incident(**incident) for incident in fields.get("incidents", ())]
     causes = [(None, cause)] if (cause := fields.get("interruption")) else []
     if journals.is_stopped:
-        causes += [(None, f"the process of {name} ended during it") for name in journals.unended]
+        causes += [
+            (None, f"the process of {name} ended before closing it") for name in journals.unended
+        ]
     incidents += [
         Incident(fields["stop_ns"], stream, "cut_short", cause)
         for stream, cause in causes + journals.reshaped
@@ -122,15 +128,14 @@ class _Journals:
         track = self.tracks.setdefault(stream.name, Track(stream, record.get("codec")))
         if _shape(stream) != _shape(track.stream):
             track.is_closed = True
-            self.reshaped.append((stream.name, "its size, its names or its units changed"))
+            self.reshaped.append((stream.name, "its size, names, units or conventions changed"))
         if path not in track.journals:
             track.journals.append(path)
 
 
 def _shape(stream: Stream) -> tuple[object, ...]:
-    if isinstance(stream, JointStream | SignalStream):
-        return stream.kind, stream.names, stream.units
-    return stream.kind, stream.width, stream.height
+    """What gives its rows their meaning."""
+    return tuple(getattr(stream, key, None) for key in SHAPE_KEYS)
 
 
 def _cut(rows: Rows, stream: Stream, stop_ns: int) -> Rows:

@@ -62,6 +62,9 @@ class Store:
             folder.name for folder in self.journals.glob("*") if ID_PATTERN.fullmatch(folder.name)
         )
 
+    def journal_bytes(self, take_id: str) -> int:
+        return sum(journal.stat().st_size for journal in (self.journals / take_id).iterdir())
+
     def locate(self, episode_id: str) -> Path | None:
         paths = (self.path_of(episode_id, saved=saved) for saved in (True, False))
         return next((path for path in paths if path.exists()), None)

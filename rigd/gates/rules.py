@@ -40,6 +40,13 @@ def _no_idle_limit(tables: dict[str, GateSettings]) -> dict[str, GateSettings]:
         limits = [each.limit for each in (table, *table.streams.values())]
         if GATES[name].unit is None and any(limit is not None for limit in limits):
             raise ValueError(f"The gate '{name}' has no limit. Remove it, or set `effect` instead.")
+        if name == "complete" and {table.effect, *(t.effect for t in table.streams.values())} - {
+            None,
+            "refuse",
+        }:
+            raise ValueError(
+                "An interrupted or discarded take is always refused. Remove `complete`."
+            )
     return tables
 
 

@@ -30,6 +30,7 @@ class Health:
         self.survey: SurveyReport | None = None
         self.streams: dict[str, StreamReport] = {}  # The last known, also of lost devices.
         self.free_bytes = 0
+        self.journal_bytes = 0  # Of the take in progress.
         self.store_problem: str | None = None
         self.speaker_problem: str | None = None
         self.pids: dict[str, int] = {}

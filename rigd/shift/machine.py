@@ -11,6 +11,7 @@ from rigd.episode.meta import FailureClass, Meta
 from rigd.episode.store import new_id
 from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
+from rigd.gates.rules import Rules
 from rigd.shift.announcer import Announcer
 from rigd.shift.gestures import Gesture
 from rigd.shift.health import Health
@@ -23,9 +24,10 @@ from rigd.shift.tasks import Tasks
 
 State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
 
-DEVICES_PATIENCE_NS = 4 * SECOND_NS  # After that the daemon is up, and waits for them.
+STARTING_NS = 4 * SECOND_NS  # After that the daemon is up, and waits for them.
+SLIP_NS = SECOND_NS  # A take that a pedal ends sooner was a slow double tap.
 SLEEP_NS = SECOND_NS // 2
-SPARE_BYTES = 64 << 20
+SPARE_BYTES = 8 << 20
 
 
 class Machine:
@@ -50,7 +52,6 @@ class Machine:
         self._software = dict(software)
         self._began_ns = now.station_ns
         self._last_named_at = datetime.min.replace(tzinfo=UTC)
-        self._free_at_start_bytes = 0
         self._is_shutting_down = False
 
     def recover(self, take_ids: Iterable[str]) -> None:
@@ -102,7 +103,6 @@ class Machine:
             self.tasks.type_in(task, shift.shift)
         meta = self._meta(time_ns or self.now.station_ns)
         self._scribe.begin_take(meta, self.shifts.standing.calibration)
-        self._free_at_start_bytes = self.health.free_bytes
         self.takes.begin(meta, round((duration_s or self.tasks.time_limit_s) * SECOND_NS))
         self._settle()
         return meta.id
@@ -156,6 +156,8 @@ class Machine:
                     self.start(time_ns=time_ns)
                 case "success" | "failure" as outcome if not take and unlabelled:
                     self.relabel_last(outcome)
+                case "success" | "failure" if take and time_ns - take.span.start_ns < SLIP_NS:
+                    self.stop("discarded", time_ns=time_ns)
                 case "success" | "failure" as outcome:
                     self.stop("operator", outcome, time_ns=time_ns)
                 case "discard":
@@ -173,11 +175,10 @@ class Machine:
         return not self.health.problems(self.now.station_ns)
 
     def _watch(self, take: Take, earlier: Moment) -> None:
-        written_bytes = self._free_at_start_bytes - self.health.free_bytes
         end_ns = take.span.start_ns + take.time_limit_ns
         if self.now.slept_ns - earlier.slept_ns > SLEEP_NS:
             self.interrupt("The machine was suspended.", earlier.station_ns)
-        elif written_bytes > 0 and self.health.free_bytes < written_bytes + SPARE_BYTES:
+        elif self.health.free_bytes < self.health.journal_bytes + SPARE_BYTES:
             # The episode's file needs as much room again as its journals.
             self.interrupt("The disk is nearly full. Free some space.")
         elif self.now.station_ns >= end_ns:
@@ -190,6 +191,7 @@ class Machine:
         self.reasons = []
         shift = self.shifts.ledger.shift
         self.tasks.update(shift.shift if shift else None, self.takes.current is not None)
+        standing.rules = Rules(self.station.preset, self.station.gates, self.tasks.gates)
         if was == "starting" and not self._is_up():
             return
         if self.takes.current:
@@ -209,7 +211,7 @@ class Machine:
             self.announcer.say("ready", "Ready to record.")
 
     def _is_up(self) -> bool:
-        waited = self.now.station_ns - self._began_ns > DEVICES_PATIENCE_NS
+        waited = self.now.station_ns - self._began_ns > STARTING_NS
         heard = self.health.devices.keys() >= self.station.devices.keys()
         flowing = not self.health.capture_problems(self.now.station_ns)
         return bool(

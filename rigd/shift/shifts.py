@@ -48,6 +48,7 @@ class Shifts:
         self._scribe = scribe
         self._announcer = announcer
         self._prompted: object = None
+        self._moves: list[str] = []  # Not yet in a revision.
 
     @property
     def is_checking(self) -> bool:
@@ -93,6 +94,8 @@ class Shifts:
         self.open_shift()
         standing = self.standing
         names = {name for item in standing.required for name in item if name}
+        if what == "geometry" and standing.calibration is None:
+            raise RigdError("This station has no calibration. Make one first: `rigd calib solve`.")
         if what is not None and what not in names:
             raise RigdError(f"This station's check has no '{what}'. {did_you_mean(what, names)}")
         failing = {("latency", camera) for camera in standing.skew_failures(now.station_ns)}
@@ -155,9 +158,9 @@ class Shifts:
                     CheckResult(part=part, subject=camera, verdict="fail", message=message), now
                 )
         if ("geometry", camera) not in self.standing.required:
-            self._revise(now, f"camera {camera} moved")  # No calibration will show it.
+            self._moves.append(f"camera {camera} moved")  # No calibration will show it.
 
-    def _revise(self, now: Moment, *known_changes: str) -> None:
+    def _revise(self, now: Moment) -> None:
         calibration = self.standing.calibration
         rig = Rig(
             setup=self._station.setup,
@@ -169,7 +172,8 @@ class Shifts:
             calibration=calibration.content_hash if calibration else None,
         )
         last = self.ledger.revision
-        changes = (*differences(last.rig, rig), *known_changes) if last else ()
+        changes = (*differences(last.rig, rig), *self._moves) if last else ()
+        self._moves.clear()
         if changes or not last:
             revision = Revision(number=last.number + 1 if last else 1, rig=rig, changes=changes)
             self._write(Revised(at=now.wall, revision=revision))

@@ -36,11 +36,13 @@ class Standing:
     def __init__(self, station: Station, ledger: Ledger, health: Health) -> None:
         self.calibration: Calibration | None = None
         self.required: dict[Item, str] = {}  # Each with its fingerprint.
+        self.rules = station.rules  # With the limits of the task at hand.
         self._station = station
         self._ledger = ledger
         self._health = health
         self._fingerprinted: object = None
         self._confirmed_ns: dict[str, int] = {}
+        self._measured_ns: dict[str, int] = {}
         self._failing_since_ns: dict[str, int] = {}
 
     def update(self, now_ns: int) -> None:
@@ -48,19 +50,20 @@ class Standing:
         if self._fingerprinted != (opened, self.calibration):
             self._fingerprinted = (opened, self.calibration)
             self.required = self._requirements(self._health.descriptions)
-        for camera, report in (
-            self._health.monitor.cameras if self._health.monitor else {}
-        ).items():
-            limit_ms = self._station.rules.limit("skew", camera)
+        cameras = self._health.monitor.cameras if self._health.monitor else {}
+        for camera, report in cameras.items():
+            limit_ms = self.rules.limit("skew", camera)
             if confirms(report.live, limit_ms):
                 self._confirmed_ns[camera] = report.since_ns
+            if report.since_ns < self._measured_ns.get(camera, 0):
+                continue  # It still has the old latency in it.
             if skew_verdict(report.live, limit_ms) == "fail":
                 self._failing_since_ns.setdefault(camera, now_ns)
             elif report.live.skew_ms is not None:
                 self._failing_since_ns.pop(camera, None)
 
     def measured(self, camera: str, now_ns: int) -> None:
-        self._confirmed_ns[camera] = now_ns
+        self._confirmed_ns[camera] = self._measured_ns[camera] = now_ns
         self._failing_since_ns.pop(camera, None)
 
     def latency(self, camera: str) -> Latency:
@@ -101,7 +104,7 @@ class Standing:
     def skew_failures(self, now_ns: int) -> dict[str, str]:
         failures = {}
         for camera, since_ns in self._failing_since_ns.items():
-            refuses = self._station.rules.effect("skew", camera) == "refuse"
+            refuses = self.rules.effect("skew", camera) == "refuse"
             if refuses and now_ns - since_ns > LASTING_NS:
                 fix = (
                     "Measure its latency again: `rigd shift check latency`."

@@ -46,6 +46,12 @@ class DevicesStep:
                 self.prompt = Prompt(activity="work", text=problems[0])
                 return None
             return [CheckResult(part="devices", verdict="fail", message=" ".join(problems))]
+        if self._cannot_measure_skew():
+            message = (
+                "There is no joint state to measure skew against, so every take would be refused. "
+                'Add an arm or a tap stream, or set `effect = "none"` under [gates.skew].'
+            )
+            return [CheckResult(part="devices", verdict="fail", message=message)]
         hours = disk_hours(self._station, self._health)
         warning = None
         if hours is not None and hours < self._station.check.shift_hours:
@@ -59,6 +65,11 @@ class DevicesStep:
                 figures={"free_gb": round(self._health.free_bytes / GB, 1)},
             )
         ]
+
+    def _cannot_measure_skew(self) -> bool:
+        station, streams = self._station, self._health.descriptions.values()
+        is_gated = any(station.rules.effect("skew", c) == "refuse" for c in station.camera_streams)
+        return is_gated and not any(s.kind == "joints" and s.role == "state" for s in streams)
 
 
 def disk_hours(station: Station, health: Health) -> float | None:

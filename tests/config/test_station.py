@@ -61,6 +61,7 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
             TOP + 'arm = "mian"\n[arms.main]\ndriver = "sim"',
             "cameras.top.arm: No such arm. Did you mean 'main'?",
         ),
+        ('[gates.complete]\neffect = "flag"', "always refused"),
         ("check = true", "check: This should be a table, such as [check]."),
         ("name = bench", "is not valid TOML"),
         ('name = "é"'.encode("utf-16"), "Save it as UTF-8."),

@@ -10,7 +10,7 @@ import pytest
 import rigd
 import rigd_tap
 from rigd.daemon.speaker import TUNES, write_tune
-from tests.daemon.station import running
+from tests.daemon.station import QUICK, running
 from tests.pedals.fifo import FifoPedal
 from tests.tap.rig import private_endpoint
 
@@ -81,7 +81,7 @@ def test_pedals_start_label_and_correct_a_take_and_survive_a_replug(station):
     before_ns = time.monotonic_ns()
     press(pedal, A)
     take_id = daemon.until("recording")["take"]["id"]
-    time.sleep(0.5)
+    time.sleep(1.1)
     press(pedal, ANY, until=lambda: daemon.until("ready"))  # Held.
     assert daemon.verdict(take_id)["outcome"] == "failure"
     press(pedal, C)
@@ -93,6 +93,22 @@ def test_pedals_start_label_and_correct_a_take_and_survive_a_replug(station):
 
     kinds = [said["kind"] for said in daemon.until(is_success)["announcements"]]
     assert kinds[-4:] == ["start", "failure", "saved", "success"]
+
+
+def test_an_optional_stream_that_stops_spoils_no_take(tmp_path):
+    with private_endpoint() as endpoint:
+        gates = QUICK["gates"] | {
+            "joint_gap": {"limit": 60_000, "streams": {"grip": {"limit": 500}}}
+        }
+        with running(tmp_path, tap={"endpoint": endpoint}, gates=gates) as daemon:
+            daemon.begin_shift()
+            grip = rigd_tap.Signal("grip", names=["z"], units="N", rate_hz=50, endpoint=endpoint)
+            daemon.until(
+                lambda status: grip.publish([1]) or status["streams"].get("grip", {}).get("flowing")
+            )
+            take = daemon.take(3)
+            assert take["saved"] and "grip" in str(take["flags"])
+            assert "Stop: this take is lost" not in daemon.log
 
 
 def test_two_publishers_of_one_stream_spoil_the_take_and_are_named(station):

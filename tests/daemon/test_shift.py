@@ -33,7 +33,7 @@ def daemon(tmp_path_factory):
 def test_a_take_is_recorded_judged_listed_shown_labelled_and_verified(daemon):
     daemon.until("ready")
     take_id = daemon.rigd("start", "--task", TASK).stdout.strip()
-    assert daemon.rigd("mark", "grasp").returncode == 0
+    assert daemon.rigd("mark", "grasp\u3000\u200c").returncode == 0
     daemon.until(lambda status: status["take"]["elapsed_s"] > 1)
     stopped = daemon.rigd("stop", "--failure", "--class", "collision", "--wait")
     assert (stopped.returncode, stopped.stdout) == (0, f"{take_id}\n"), stopped.stderr
@@ -42,7 +42,11 @@ def test_a_take_is_recorded_judged_listed_shown_labelled_and_verified(daemon):
     assert (row["saved"], row["outcome"], row["task"]) == (True, "failure", TASK)
     assert daemon.rigd("label", take_id[-8:], "--success", "--note", "it held").returncode == 0
     shown = daemon.rigd("show", take_id).stdout
-    assert "saved, success" in shown and "grasp" in shown and "\x1b" not in shown + daemon.log
+    assert (
+        "saved, success" in shown
+        and "grasp\u3000\u200c" in shown
+        and "\x1b" not in shown + daemon.log
+    )
     assert daemon.rigd("verify", daemon.folder).returncode == 0
     with rigd.open_episode(row["path"]) as episode:
         assert (episode.meta["operator"], episode.meta["notes"]) == (OPERATOR, "it held")
@@ -135,3 +139,12 @@ def test_with_no_daemon_the_status_is_3(tmp_path):
     run = Daemon(tmp_path, QUICK).rigd("status", "--json")
     assert (run.returncode, run.stdout) == (3, "")
     assert "rigd run" in run.stderr
+
+
+def test_the_daemon_deletes_nothing_of_the_users(tmp_path):
+    own = [tmp_path / name / "mine.txt" for name in ("run", "journal", "episodes", "shifts")]
+    for file in own:
+        file.parent.mkdir()
+        file.write_text("kept")
+    with running(tmp_path):
+        assert [file.read_text() for file in own] == ["kept"] * len(own)

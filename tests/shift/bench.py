@@ -64,6 +64,7 @@ class Bench:
         self.latency_ms = {"top": 45, "wrist": 31}
         self.half_width_ms = {"top": 3, "wrist": 3}
         self.unknown = {}  # A camera's reason for having no number.
+        self.applied = {}  # Each camera's latency, and since when.
         self.silent = set()
         self.views = {}
         self.survey_verdicts = {}
@@ -139,7 +140,7 @@ class Bench:
             if device not in self.silent:
                 streams = {name: self._stream(name, orders) for name in settings.streams(device)}
                 health.hear(device, DeviceReport(streams=streams, finished=finished))
-        cameras = {name: self._camera(name, orders) for name in self.latency_ms}
+        cameras = {name: self._camera(name, orders) for name in orders.latencies_ms}
         since_ns = orders.measuring_since_ns
         health.hear(
             MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
@@ -152,7 +153,8 @@ class Bench:
         if survey := orders.survey:
             verdict = self.survey_verdicts.get(survey.part, "pass")
             results = [
-                CheckResult(part=survey.part, subject=s, verdict=verdict) for s in ([None] if survey.part == "sync" else survey.subjects)
+                CheckResult(part=survey.part, subject=s, verdict=verdict)
+                for s in ([None] if survey.part == "sync" else survey.subjects)
             ]
             health.hear(SURVEYOR, SurveyReport(since_ns=survey.since_ns, results=results))
 
@@ -174,5 +176,7 @@ class Bench:
         )
         skew = Skew(skew_ms, (skew_ms - half_ms, skew_ms + half_ms), followed_arms=("main",))
         skew = Skew(reason=self.unknown[name]) if name in self.unknown else skew
-        since_ns = max(self.opened_ns[name], self.opened_ns["main_state"])
+        if self.applied.get(name, (None,))[0] != orders.latencies_ms[name]:
+            self.applied[name] = (orders.latencies_ms[name], self.now.station_ns)
+        since_ns = max(self.opened_ns[name], self.opened_ns["main_state"], self.applied[name][1])
         return CameraReport(since_ns=since_ns, live=skew, in_check=skew)

@@ -209,3 +209,28 @@ def test_a_camera_that_follows_no_arm_goes_on_to_the_sync_event():
         ("sync", None),
     }
     assert bench.machine.state == "blocked"  # It did not see the event either.
+
+
+def test_a_report_from_before_the_new_latency_blocks_nothing():
+    bench = Bench()
+    bench.machine.start_shift("op1", None)
+    while not bench.machine.shifts.ledger.measured_latency("top"):
+        bench.wait(0.25)
+    bench.machine.update(bench.now)  # The monitor has not spoken again yet.
+    bench.unknown = {"top": "still", "wrist": "still"}
+    assert bench.wait(60) == "ready"
+
+
+def test_a_camera_found_moved_before_the_joints_are_back_is_logged_when_they_are(bench):
+    bench.silent.add("main")
+    bench.views["top"] = {"state": "moved", "shift_px": 3.2, "since_ns": bench.now.station_ns}
+    bench.restart()
+    bench.silent.clear()
+    assert bench.wait(1) == "blocked"
+    assert "camera top moved" in warnings(bench)
+
+
+def test_cameras_with_no_joints_to_compare_with_fail_the_check():
+    bench = Bench(arms={}, cameras={"top": {"driver": "sim", "latency_ms": 40}})
+    assert bench.begin_shift() == {DEVICES}
+    assert "no joint state" in bench.reasons

@@ -72,10 +72,18 @@ def test_a_timed_take_has_no_outcome_until_one_is_given(bench):
 
 def test_the_last_label_can_be_corrected_and_a_stray_success_changes_nothing(bench):
     take_id = bench.machine.start()
+    bench.wait(2)
     for action in ("success", "fail_last", "success", "flip"):
         bench.machine.perform(Gesture(action, bench.now.station_ns))
     assert bench.paper.labels == [(take_id, "failure"), (take_id, "success")]
     assert bench.said[-4:] == ["success", "failure", "blocked", "success"]
+
+
+def test_a_slow_double_tap_makes_no_success(bench):
+    take_id = bench.machine.start()
+    bench.wait(0.75)
+    bench.machine.perform(Gesture("success", bench.now.station_ns))
+    assert bench.paper.takes[take_id]["termination"] == "discarded"
 
 
 def test_a_lost_device_costs_the_take_at_once_but_not_the_shift(bench):
@@ -98,9 +106,9 @@ def test_too_little_disk_starts_no_take_and_ends_one_while_it_still_fits(bench):
     bench.free_bytes = 3 * 10**9
     bench.wait(0.5)
     take_id = bench.machine.start()
-    bench.free_bytes = 17 * 10**8
+    bench.free_bytes = 10**9  # Another program's doing.
     assert bench.wait(0.5) == "recording"
-    bench.free_bytes = 15 * 10**8
+    bench.machine.health.journal_bytes = 10**9
     assert bench.wait(0.5) == "blocked"
     assert bench.paper.takes[take_id]["termination"] == "interrupted"
 

@@ -39,7 +39,10 @@ def joint_gap(take: Take) -> Iterator[Finding]:
                 continue  # It may speak only when it has news.
             if is_signal or take.foreign:
                 check = _no_tighter_than(check, (GAP_PERIODS + 0.5) * _period_ms(take, series))
-        yield _gap(take, series, check, JOINT_ADVICE)
+        finding, session = _gap(take, series, check, JOINT_ADVICE), take.recording.session
+        if session and name not in session.required_streams and finding.effect == "refuse":
+            finding = finding.model_copy(update={"effect": "flag"})  # It may come and go.
+        yield finding
 
 
 def dropped_frames(take: Take) -> Iterator[Finding]:
