@@ -17,6 +17,8 @@ GUESSES = ((7.0, 1.0), (400.0, 57.3), (np.inf, 652.0))
 MAX_TRAVEL_RAD = 3.0
 GRIPPER_TRAVEL_RAD = 0.15  # Fingers move few corners, and not far.
 SCALE_ROWS = 200
+FINE_STAIR_RAD = 0.002
+STAIR_RATIO = 1.1  # Of second to first differences: 1.4 for stairs, and near 0 for smooth motion.
 
 
 class JointHistory:
@@ -61,6 +63,7 @@ class JointHistory:
         if len(times) < MIN_ROWS:
             return None
         rows = self._rows[span] / self._scale()
+        rows = rows / _coarseness(rows)
         after_cut = np.searchsorted(sorted(self._cuts_ns), times)
         breaks = (np.diff(times) > MAX_GAP_NS) | (np.diff(after_cut) > 0)
         breaks |= _jumps(times, rows[:, ~self._grippers])
@@ -104,6 +107,16 @@ class JointHistory:
         fingers_rad = GRIPPER_TRAVEL_RAD / np.sqrt(max(1, self._grippers.sum()))
         longest_rad = np.where(self._grippers, fingers_rad, MAX_TRAVEL_RAD)
         return np.asarray(np.maximum(scale, np.fmax(high - low, spans) / longest_rad))
+
+
+def _coarseness(rows: Floats) -> Floats:
+    """How much to shrink each joint that moves in far larger stairs than the rest.
+
+    Such a joint is seldom read, as a hand on a slow bus is, and would drown the others.
+    """
+    first, second = (np.sqrt(np.mean(np.diff(rows, n, axis=0) ** 2, axis=0)) for n in (1, 2))
+    usual_rad = max(FINE_STAIR_RAD, float(np.median(second)))
+    return np.where(second > STAIR_RATIO * first, np.maximum(1, second / usual_rad), 1.0)
 
 
 def _jumps(time_ns: NDArray[np.int64], rows: Floats) -> NDArray[np.bool_]:

@@ -39,9 +39,6 @@ class SkewMonitor:
         self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
 
-    def warm_up(self) -> None:
-        warm_up()
-
     def add_joints(self, stream: JointStream, time_ns: ArrayLike, position: ArrayLike) -> None:
         """One row, or many."""
         if stream.convention != "absolute" or not stream.names:

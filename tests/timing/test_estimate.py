@@ -147,3 +147,13 @@ def test_a_pool_narrows_episodes_that_agree_and_declines_those_that_do_not():
 def test_a_difference_adds_the_doubts_that_face_each_other():
     assert difference(Skew(20, (17, 32)), Skew(5, (0, 9))) == Skew(15, (10, 28))
     assert difference(Skew(20, (17, 32)), Skew(reason="still")) is None
+
+
+def test_fingers_that_are_seldom_read_and_not_declared_do_no_harm():
+    take = simulate(Case(seed=2, seconds=10, skew_ms=40, joint_hz=30, has_command=False))
+    [(stream, times, rows)] = take.joints
+    fingers = simulate(Case(seed=3, seconds=10, joint_hz=30, pace=2)).joints[0][2][:, :5]
+    wide = {"names": tuple("abcdefghijk"), "units": ("",) * 11, "grippers": {}}
+    rows = np.hstack([rows[:, :6], np.repeat(3 * fingers[::6], 6, axis=0)])
+    skew = estimate(measure([(stream.model_copy(update=wide), times, rows)], "camera", take.frames))
+    assert holds(skew, 40) and half_width(skew) < 10
