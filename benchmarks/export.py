@@ -25,8 +25,6 @@ CASES = {
     "LeRobot v3.0, encoded again at 25 Hz": Options.of("lerobot-v3.0", fps=25),
     "LeRobot v3.0, colour copied, with depth": Options.of("lerobot-v3.0", depth=True),
     "MCAP, no depth": Options.of("mcap", depth=False),
-    "RLDS, no depth": Options.of("rlds", depth=False),
-    "ALOHA, no depth": Options.of("aloha", depth=False),
 }
 
 with tempfile.TemporaryDirectory() as scratch:

@@ -40,7 +40,7 @@ def card(manifest: Manifest) -> str:
 def _overview(manifest: Manifest) -> Iterator[str]:
     settings, options, totals = manifest.settings, manifest.settings.options, figures(manifest)
     yield f"Robot demonstrations that passed rigd's gates, exported by rigd {settings.rigd}."
-    splits = (f"{k}: {own[0].index} to {own[-1].index}" for k, own in manifest.splits.items())
+    splits = (f"{split} {ranges}" for split, ranges in manifest.ranges.items())
     facts = {
         "Format": options.format,
         "Episodes": f"{totals['episodes']} ({', '.join(splits)})",

@@ -1,6 +1,7 @@
 """An export's provenance. Its files are public: docs/export.md describes them."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -91,6 +92,15 @@ class Manifest:
         for record in self.records:
             found.setdefault(record.split, []).append(record)
         return found
+
+    @property
+    def ranges(self) -> dict[str, str]:
+        """Each split's episodes, as "0:8", or as "0:8+10:12" after an addition."""
+        found: dict[str, list[str]] = {}
+        for split, run in groupby(self.records, lambda record: record.split):
+            indices = [record.index for record in run]
+            found.setdefault(split, []).append(f"{indices[0]}:{indices[-1] + 1}")
+        return {split: "+".join(ranges) for split, ranges in found.items()}
 
     def save(self, folder: Path) -> None:
         replace_file(folder / SETTINGS, self.settings.model_dump_json(indent=1) + "\n")

@@ -86,11 +86,6 @@ class Plan:
                 f"Episode {source.id} lasts over {LONGEST_LEROBOT_S} s, which LeRobot cannot "
                 "load. Divide it with --split-at."
             )
-        if any(self._counts[later] for later in SPLITS[SPLITS.index(source.split) + 1 :]):
-            raise RigdError(
-                f"A split is one range of episodes, and {source.split} is followed by another. "
-                "Export to a new folder."
-            )
         place = Place(
             index=self._counts.total(),
             split=source.split,

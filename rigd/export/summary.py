@@ -48,6 +48,11 @@ def cautions(manifest: Manifest) -> Iterator[str]:
         yield f"{silent} of the episodes have no task text. Give them one with `rigd label`."
     if len(robots := sorted({record.robot or "unnamed" for record in records})) > 1:
         yield f"It holds several kinds of robot: {'; '.join(robots)}."
+    if manifest.settings.options.has_videos and set(ranges := manifest.ranges) != {"train"}:
+        yield (
+            "LeRobot trains on every episode, those held back too. Give it only the train split "
+            f"({ranges.get('train', 'empty')}) as its `episodes`."
+        )
     unmeasured = [
         name for name in shape.cameras if any(r.cameras[name].latency_ms is None for r in records)
     ]

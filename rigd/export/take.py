@@ -18,7 +18,7 @@ from rigd.export.options import Options
 from rigd.gates.recording import Series
 
 SHA256_BYTES = 32
-DAMAGE = (KeyError, IndexError, ValueError, av.FFmpegError, zstandard.ZstdError)
+DAMAGE = (KeyError, IndexError, OSError, ValueError, av.FFmpegError, zstandard.ZstdError)
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ def opened(source: Source, options: Options, *, verify: bool = False) -> Iterato
     except RigdError as error:
         raise RigdError(f"Episode {source.id}: {error}") from error
     except DAMAGE as error:
-        if isinstance(error, OSError):  # FFmpeg's errors include a full disk.
-            raise OSError(error.errno, error.strerror) from error
+        if isinstance(error, OSError) and error.errno:  # Such as a full disk.
+            # FFmpeg's own classes would not survive the way back from a worker.
+            raise OSError(error.errno, error.strerror, error.filename) from error
         raise RigdError(f"Episode {source.id} is damaged ({error}). Use another copy.") from error

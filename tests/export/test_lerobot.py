@@ -83,6 +83,8 @@ def test_depth_is_exact_and_goes_with_its_own_cameras_picture(store, out, format
         values = cv2.imdecode(np.frombuffer(cell["bytes"], np.uint8), cv2.IMREAD_UNCHANGED)
         counts = np.rint(values.astype(float) * unit_m / scale_m)
         np.testing.assert_array_equal(counts, truth.depth(max(0, row - 1)))
+    hints = pq.read_schema(next(out.glob("data/*/*"))).metadata[b"huggingface"]
+    assert json.loads(hints)["info"]["features"] == {key: {"_type": "Image"}}
     mean_m = meta(out, "stats.json")[key]["mean"][0][0][0] * unit_m
     assert mean_m == pytest.approx(32768 * scale_m, rel=0.02)
 

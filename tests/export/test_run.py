@@ -170,8 +170,9 @@ def test_splits_are_ranges_and_the_snapshot_is_named(store, out):
     assert splits == {"train": "0:2", "validation": "2:3", "test": "3:4"}
     assert "abc123" in (out / "README.md").read_text()
     assert {record.snapshot for record in Manifest.load(out).records} == {"abc123"}
-    with pytest.raises(RigdError, match="one range"):
-        exported(craft(store), out, append=True)
+    exported(craft(store), out, append=True)
+    assert json.loads((out / "meta/info.json").read_text())["splits"]["train"] == "0:2+4:5"
+    assert "only the train split (0:2+4:5)" in (out / "README.md").read_text()
 
 
 def test_provenance_leads_back_to_the_file_and_its_calibration(store, out):

@@ -1,5 +1,6 @@
 """One episode's rows and videos, which both of LeRobot's layouts keep in the same way."""
 
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby, islice
@@ -93,7 +94,10 @@ def _write_rows(clip: Clip, numbers: dict[str, NDArray[Any]], path: Path) -> Non
         features.depth_key(clip.settings, name): _depth_pictures(clip, name)
         for name in clip.settings.shape.depth
     }
-    schema = pa.schema([*table.schema, *((key, IMAGE) for key in depth)])
+    # Before v3.0, LeRobot learns only from the file itself which columns are pictures.
+    kinds = {key: {"_type": "Image"} for key in depth}
+    about = {"huggingface": json.dumps({"info": {"features": kinds}})}
+    schema = pa.schema([*table.schema, *((key, IMAGE) for key in depth)], about if depth else None)
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
         for batch in table.to_batches(ROWS_WITH_DEPTH if depth else None):
             cells = [[{"bytes": b} for b in islice(each, len(batch))] for each in depth.values()]

@@ -52,9 +52,7 @@ def write_info(folder: Path, manifest: Manifest, **layout: Any) -> None:
         "total_tasks": len(manifest.tasks),
         "chunks_size": CHUNK_SIZE,
         "fps": settings.shape.fps,
-        "splits": {
-            split: f"{own[0].index}:{own[-1].index + 1}" for split, own in manifest.splits.items()
-        },
+        "splits": manifest.ranges,
         **layout,
         "features": _features(settings),
     }
