@@ -19,7 +19,7 @@ from tests.console.serving import serving
 from tests.console.texts import MARKUP
 from tests.daemon.station import QUICK, eventually, running
 
-GATES = QUICK["gates"] | {"covered_lens": {"limit": 0.2}}
+GATES = QUICK["gates"] | {"covered_lens": {"limit": 0.2}, "min_duration": {"limit": 999}}
 ZONE = {"camera": "top", "zones": {"start": [[0.25, 0.25], [0.75, 0.25], [0.75, 0.75]]}}
 CARD = {
     "version": "1",
@@ -96,7 +96,7 @@ def record_a_good_take(operator, console):
     operator.reads("p.instruction", MARKUP)
     operator.presses("m", "Mark")
     operator.presses("s", "Success")
-    operator.reads(".verdict", "As a success")
+    operator.reads(".verdict", f"As a success. Flagged: {daemon.verdict(take_id)['flags'][0]}")
     operator.reads(".progress", "1 saved")
     operator.presses("l", "Relabel last as failure")
     operator.reads(".verdict", "As a failure")

@@ -34,7 +34,9 @@ class Library:
             return catalog.rows(COLUMNS).to_pylist()[::-1], catalog.index.problems
 
     def with_histories(self) -> list[Listed]:
-        catalog, histories, recorded = Catalog(self._place), {}, {}
+        catalog = Catalog(self._place)
+        histories: dict[str, list[Entry]] = {}
+        recorded: dict[str, Json] = {}
         with self._indexing:
             for day in catalog.days():
                 histories |= (found := histories_of(self._place, day))

@@ -48,7 +48,7 @@ export class CheckTile {
   }
 
   #sighting() {
-    return this.#corners
+    return this.#corners && this.preview.isLive
       ? badge("good", "pass", `${this.#corners} corners`)
       : badge("quiet", "off", "no board");
   }

@@ -1,7 +1,7 @@
 // The last verdict with its reason, and the takes before it.
 
 import { h } from "../shared/dom.js";
-import { prose, words } from "../shared/format.js";
+import { prose } from "../shared/format.js";
 import { icon, notice } from "../shared/icons.js";
 
 const RECENT_TAKES = 12;
@@ -49,6 +49,7 @@ function verdictOf({ saved, outcome, termination, reason, problem, flags }) {
   }
   if (!saved) return { tone: "bad", shape: "fail", word: "Refused", text: reason };
   const label = outcome ? `As a ${outcome}.` : "With no outcome yet: label it.";
-  const flagged = flags.length ? ` Flagged: ${flags.map(words).join(", ").toLowerCase()}.` : "";
+  const more = flags.length > 1 ? ` Review has ${flags.length - 1} more.` : "";
+  const flagged = flags.length ? ` Flagged: ${flags[0]}${more}` : "";
   return { tone: outcome ? "good" : "warn", shape: "pass", word: "Saved", text: label + flagged };
 }

@@ -20,6 +20,10 @@ export class Preview {
     this.element = h(".preview", this.#canvas, blank, h("span.name", name), this.#tags);
   }
 
+  get isLive() {
+    return this.element.classList.contains("live");
+  }
+
   tag(...badges) {
     update(this.#tags, badges);
   }
