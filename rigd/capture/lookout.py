@@ -8,7 +8,7 @@ from rigd.episode.durable import write_whole
 from rigd_calib.errors import CalibError
 from rigd_calib.watch import BumpWatch, Status, make_reference
 
-PERIOD_NS = 250_000_000
+PERIOD_NS = 330_000_000
 NO_REFERENCE = Status("unknown", reason="changed")
 
 

@@ -42,6 +42,10 @@ def _lines(status: Json) -> Iterator[str]:
         yield f"{check['prompt']['text']} ({check['prompt']['progress']:.0%})"
     yield from status["reasons"]
     yield from [f"Task: {status['task']}"] if status["task"] else []
+    if card := status["card"]:
+        yield from (f"  {factor}: {level}" for factor, level in card["variation"].items())
+        target = f" of {card['target']}" if card["target"] else ""
+        yield f"Card {card['id']}: {card['done']}{target} done"
     yield ""
     width = max(map(len, status["streams"]), default=0)
     for name, stream in sorted(status["streams"].items(), key=lambda item: item[1]["kind"]):

@@ -36,6 +36,7 @@ class Started(_Entry):
     station: str
     operator: str
     consent: str | None = None
+    held_out: bool = False
     revision: Revision | None = None  # As the last shift left it.
 
 

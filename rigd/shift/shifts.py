@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 
 from rigd.config.station import Station
 from rigd.episode.meta import CheckResult
-from rigd.episode.store import new_id
 from rigd.errors import RigdError, did_you_mean
 from rigd.shift.announcer import Announcer
 from rigd.shift.health import Health
@@ -59,15 +58,18 @@ class Shifts:
             raise RigdError("No shift is open. Start one: `rigd shift start --operator NAME`.")
         return self.ledger.shift
 
-    def start(self, operator: str, consent: str | None, now: Moment) -> None:
+    def start(
+        self, shift_id: str, operator: str, consent: str | None, held_out: bool, now: Moment
+    ) -> None:
         if self.ledger.shift:
             self.end(now)
         started = Started(
             at=now.wall,
-            shift=new_id(now.wall),
+            shift=shift_id,
             station=self._station.name,
             operator=operator,
             consent=consent,
+            held_out=held_out,
             revision=self.ledger.revision,
         )
         self._write(started)

@@ -19,11 +19,14 @@ ConsentOption = Annotated[
 def start(
     operator: Annotated[str, typer.Option(metavar="NAME", help="A name, or better a pseudonym.")],
     consent: ConsentOption = None,
+    held_out: Annotated[
+        bool, typer.Option("--held-out", help="Keep this shift's takes out of training.")
+    ] = False,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Begin a shift with its check. Any shift that is still open ends."""
-    _check(config, as_json, "start_shift", operator=operator, consent=consent)
+    _check(config, as_json, "start_shift", operator=operator, consent=consent, held_out=held_out)
 
 
 @shift.command()

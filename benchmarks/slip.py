@@ -1,0 +1,47 @@
+"""The demo's slip on many seeds, through the real daemon: a shift check, a clean take, a slip."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import rigd
+from rigd.config.templates import SMALL_PICTURES
+from rigd.demo.story import SLIP_MS, TAKE_S
+from rigd_drivers.sim import events
+from tests.daemon.station import running
+
+# The other cameras take no part in the wrist's verdict.
+CAMERAS = {"wrist": SMALL_PICTURES | {"arm": "main"}}
+
+
+def skew_gate(take):
+    with rigd.open_episode(take["path"]) as episode:
+        return next(gate for gate in episode.verdict["gates"] if gate["name"] == "skew")
+
+
+def trial(seed):
+    tables = {"cameras": CAMERAS, "arms": {"main": {"driver": "sim"}}, "gates": {}}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(Path(folder), sim={"seed": seed}, **tables) as daemon,
+    ):
+        daemon.begin_shift()
+        clean = skew_gate(daemon.take(TAKE_S))
+        events.append(daemon.station.site.run_dir, "skew", "wrist", SLIP_MS)
+        return clean, skew_gate(daemon.take(TAKE_S))
+
+
+def main():
+    seeds = range(*map(int, sys.argv[1:] or [20]))
+    passed = refused = 0
+    for seed in seeds:
+        clean, slipped = trial(seed)
+        passed += clean["verdict"] == "pass"
+        refused += slipped["effect"] == "refuse"
+        results = (f"{gate['value']} ms, {gate['verdict']}" for gate in (clean, slipped))
+        print(f"seed {seed}: clean {next(results)}; slipped {next(results)}", flush=True)
+    print(f"Of {len(seeds)} seeds, {passed} clean takes passed, and {refused} slips were refused.")
+
+
+if __name__ == "__main__":
+    main()
