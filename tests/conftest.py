@@ -32,7 +32,8 @@ def shared_data():
 
 def pytest_sessionfinish(session):
     """CI has every program and recording, so a skip there hides a test."""
-    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
-    if skipped and os.environ.get("RIGD_NO_SKIPS"):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    is_main = not hasattr(session.config, "workerinput")
+    if os.environ.get("RIGD_NO_SKIPS") and is_main and reporter.stats.get("skipped"):
         print("\nRIGD_NO_SKIPS is set, and tests were skipped.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
