@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 from rigd.teleop.pairing import CALIBRATE, Side, require_drivable, require_plain_arm
 from rigd_drivers.device import DeviceError
@@ -27,6 +28,7 @@ class Link:
         self._open_bus = open_bus
         self._say = say
         self._reopen_ns = 0
+        self._was_silent = False
         self._problem: str | None = None
         self._quiet_until_ns: dict[str, int] = {}
         self.arm: Arm | None = None
@@ -52,7 +54,11 @@ class Link:
                     self._say(f"The {self._side} is back.")
                 return None
             poll = self.arm.poll()
+            if self._was_silent and self._side == "follower" and _woke_up_limp(self.arm):
+                poll = replace(poll, restarted=True)
+            self._was_silent = False
         except MissedReply as miss:
+            self._was_silent = True
             self._notice("retries", str(miss), now_ns)
             return None
         except DeviceError as error:
@@ -79,3 +85,14 @@ class Link:
         if now_ns >= self._quiet_until_ns.get(counter, 0):
             self._quiet_until_ns[counter] = now_ns + REPEAT_NOTICE_NS
             self._say(f"{self._side.capitalize()}: {message}")
+
+
+def _woke_up_limp(arm: Arm) -> bool:
+    """Servos with no clock show a brief loss of power only by their torque being off.
+
+    The next goal would switch it on again, and snap a fallen arm back at full speed.
+    """
+    family = arm.bus.family
+    if family.tick:
+        return False
+    return not all(arm.bus.read_once(arm.calibration.ids, family.torque).values(family.torque))

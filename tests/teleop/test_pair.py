@@ -19,6 +19,7 @@ from tests.servos.chain import Dxl, Sts
 from tests.servos.simulated import Clock, arm_on, bus_on, calibration_of
 
 DRIVERS = pytest.mark.parametrize("driver", ["feetech", "dynamixel"])
+OUTAGES = [("feetech", 0.4), ("feetech", 0.1), ("feetech", 0.01), ("dynamixel", 0)]
 
 
 def table(driver, **keys):
@@ -135,7 +136,7 @@ def test_a_lost_leader_is_held_for_and_taken_back(driver):
     assert rig.moved() == [0, 100, 0, 0, 0, 0]
 
 
-@pytest.mark.parametrize(("driver", "outage_s"), [("feetech", 0.4), ("dynamixel", 0)])
+@pytest.mark.parametrize(("driver", "outage_s"), OUTAGES)
 def test_a_follower_that_fell_without_power_stays_where_it_fell(driver, outage_s):
     rig = Rig(driver)
     rig.run(0.5)
@@ -150,6 +151,16 @@ def test_a_follower_that_fell_without_power_stays_where_it_fell(driver, outage_s
     rig.turn_leader(1, -800)
     rig.run(1)
     assert (rig.torques(), rig.moved()) == ({True}, [0, -800, 0, 0, 0, 0])
+
+
+@DRIVERS
+def test_a_missed_reply_of_a_powered_follower_is_no_hold(driver):
+    rig = Rig(driver)
+    rig.run(2.2)
+    rig.follower.mishaps.extend([lambda answer: b"", 0, lambda answer: b""])
+    rig.turn_leader(0, 200)
+    rig.run(0.3)
+    assert (rig.heard("Holding"), rig.moved()[0]) == (0, 200)
 
 
 def test_a_dynamixel_that_forgot_a_turn_is_not_sent_round():
