@@ -14,6 +14,7 @@ from rigd_drivers.pedals.keys import Chord
 from rigd_drivers.pedals.learn import Learned
 from rigd_drivers.servos.adapters import Adapter
 from rigd_drivers.servos.identify import KOCH_FOLLOWER, KOCH_LEADER, FoundArm
+from rigd_drivers.servos.settings import TeleopSettings
 from tests.cameras.v4l2_kernel import stand_in_kernel
 from tests.cameras.webcam import Webcam
 
@@ -67,7 +68,7 @@ def test_a_camera_whose_sdk_is_missing_is_named_and_hides_no_other(tmp_path, mon
     assert "'.[oak]'" in oak
 
 
-def planned(monkeypatch, *found, dialogue=None):
+def planned(monkeypatch, *found, dialogue=None, edit=str):
     adapters = {Adapter(f"/dev/tty{n}", "SAME", f"1-{n}"): arm for n, arm in enumerate(found)}
 
     def identify(adapter):
@@ -77,7 +78,7 @@ def planned(monkeypatch, *found, dialogue=None):
 
     monkeypatch.setattr(arms, "identify_arm", identify)
     monkeypatch.setattr(arms, "list_adapters", lambda: list(adapters))
-    return tomllib.loads(arms.plan_arms(list(adapters), dialogue or Scripted()).text)
+    return tomllib.loads(edit(arms.plan_arms(list(adapters), dialogue or Scripted()).text))
 
 
 def arm(models, driver="dynamixel", baud=1_000_000):
@@ -88,6 +89,16 @@ def test_a_koch_pair_needs_no_question_and_twin_adapters_are_bound_by_port(monke
     pair = planned(monkeypatch, arm(KOCH_FOLLOWER), arm(KOCH_LEADER, baud=57600))["teleop"]["main"]
     assert pair["leader"] == {"usb_port": "1-1", "baud": 57600}
     assert pair["follower"] == {"usb_port": "1-0"}
+
+
+def test_a_pair_whose_servos_have_no_ids_yet_is_offered_its_table(monkeypatch):
+    def uncomment(text):
+        return text[text.index("# [teleop") :].replace("# ", "").replace("#", "")
+
+    found = None, arm(["STS3215"], "feetech")
+    assert list(planned(monkeypatch, *found)) == ["tap"]
+    pair = TeleopSettings(**planned(monkeypatch, *found, edit=uncomment)["teleop"]["main"])
+    assert (pair.driver, pair.allow_motion, pair.follower.usb_port) == ("feetech", False, "1-1")
 
 
 def test_if_nothing_was_unplugged_no_leader_is_guessed(monkeypatch):

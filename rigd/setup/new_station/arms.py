@@ -14,6 +14,12 @@ from rigd_drivers.servos.settings import BusSettings
 ROLES = ("leader", "command", "state")
 DRIVABLE_PAIRS = (["so101", "so101"], ["koch_follower", "koch_leader"])
 ARMS_OF_TWO_PAIRS = 4
+SIDES = ("leader", "follower")
+NEW_ARM = FoundArm("feetech", 1_000_000, {})
+NEW_PAIR_COMMENT = (
+    "For an SO-100 or SO-101 whose servos have no ids yet: check which board is the leader's,\n"
+    "remove the marks below, and run `rigd teleop --calibrate`."
+)
 TAP_COMMENT = (
     "Your own loop publishes these through the tap: LeRobot, GELLO, ROS or a few lines of Python.\n"
     "See docs/teleop-loops.md."
@@ -36,7 +42,18 @@ def plan_arms(adapters: Sequence[Adapter], dialogue: Dialogue) -> ArmPlan:
         return ArmPlan(("main",), _pair_text(arms, adapters, dialogue))
     names = ("left", "right") if len(arms) >= ARMS_OF_TWO_PAIRS else ("main",)
     has_leader = len(arms) > 1 or any(arm.kind == "gello" for arm in arms.values())
-    return ArmPlan(names, _tap_text(names, ROLES if has_leader else ("state",)))
+    text = _tap_text(names, ROLES if has_leader else ("state",))
+    return ArmPlan(names, text + _new_pair_offer(arms, adapters))
+
+
+def _new_pair_offer(arms: Mapping[Adapter, FoundArm], adapters: Sequence[Adapter]) -> str:
+    """New servos all have the same id, so a chain of them cannot be identified."""
+    if len(adapters) != len(SIDES) or any(arm.driver != NEW_ARM.driver for arm in arms.values()):
+        return ""
+    buses = [_bus_table(adapter, NEW_ARM, adapters) for adapter in adapters]
+    pair = {"driver": NEW_ARM.driver, "allow_motion": False, **dict(zip(SIDES, buses, strict=True))}
+    offer = commented("", {"teleop": {"main": pair}})
+    return "\n" + commented(f"{NEW_PAIR_COMMENT}\n{offer}", {})
 
 
 def _identify(adapters: Sequence[Adapter], dialogue: Dialogue) -> dict[Adapter, FoundArm]:
@@ -52,7 +69,8 @@ def _identify(adapters: Sequence[Adapter], dialogue: Dialogue) -> dict[Adapter, 
             dialogue.say(f"Found {len(arm.models)} {arm.driver} servos on {adapter}.")
         else:
             dialogue.say(
-                f"No servo answers on {adapter}. If it is an arm's, check the arm's power."
+                f"No servo answers on {adapter}. If it is an arm's, check the arm's power. "
+                "New servos get their ids from `rigd teleop --calibrate`."
             )
     return arms
 
