@@ -93,16 +93,15 @@ class DeckReader:
         try:
             status = file.stat()
             stamp = (status.st_ctime_ns, status.st_size)
-            if self._stamps.get(file) != stamp:
-                self._stamps[file] = stamp
+            if self._stamps.get(file) != stamp or file in self._errors:
                 table = read_toml(file)
                 is_policy = file.name.lower() == POLICY_FILE
                 self._good[file] = (
                     validate(Policy, table, file) if is_policy else validate(TaskCard, table, file)
                 )
+                self._stamps[file] = stamp
                 self._errors.pop(file, None)
         except OSError as error:
-            self._stamps.pop(file, None)
             self._errors[file] = f"Cannot read {file}: {error.strerror}."
         except RigdError as error:
             self._errors[file] = " ".join(str(error).splitlines())

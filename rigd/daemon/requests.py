@@ -39,9 +39,10 @@ class StartShift(Request):
     command: Literal["start_shift"]
     operator: Text
     consent: Text | None = None
+    held_out: bool = False
 
     def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.start_shift(self.operator, self.consent)
+        machine.start_shift(self.operator, self.consent, self.held_out)
         return status_of(machine)
 
 

@@ -58,8 +58,7 @@ def _teleop(station: Station, arm: str, tell: Tell) -> Iterator[None]:
     path = station.store_root / f"teleop-{arm}.log"
     path.touch()
     with path.open("rb") as news:
-        pid = _driver(news)
-        if pid:
+        if (pid := _driver(news)) is not None:
             tell(f"The arm {arm} is already driven, by process {pid}.")
             news.seek(0, os.SEEK_END)
         else:

@@ -67,9 +67,11 @@ class Machine:
         self.takes.update(len(self.station.devices) + 1, now.station_ns)
         self._settle()
 
-    def start_shift(self, operator: str, consent: str | None) -> None:
+    def start_shift(self, operator: str, consent: str | None, held_out: bool = False) -> None:
         self._require_between_takes()
-        self.shifts.start(operator, consent, self.now)
+        shift_id = new_id(self.now.wall)
+        held_out = held_out or self.tasks.holds_out(shift_id)
+        self.shifts.start(shift_id, operator, consent, held_out, self.now)
         self._settle()
 
     def check(self, what: str | None) -> None:
@@ -244,7 +246,7 @@ class Machine:
         self._last_named_at = max(started_at, self._last_named_at + timedelta(milliseconds=1))
         configuration = self.station.model_dump(mode="json")
         return Meta(
-            **dict(self.tasks.assignment(shift.shift)),
+            **dict(self.tasks.assignment(shift.held_out)),
             id=new_id(self._last_named_at),
             start_ns=start_ns,
             stop_ns=start_ns,

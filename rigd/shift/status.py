@@ -73,7 +73,7 @@ def _shift(machine: Machine) -> Json | None:
     return {
         "id": shift.shift,
         "operator": shift.operator,
-        "held_out": machine.tasks.holds_out(shift.shift),
+        "held_out": shift.held_out,
         "rig_revision": revision and revision.number,
         "unexplained_changes": list(revision.changes) if revision and not revision.reason else [],
     }

@@ -70,13 +70,12 @@ class Tasks:
     def gates(self) -> GateTables:
         return self.hand.card.gates if self.hand else {}
 
-    def assignment(self, shift_id: str) -> Assignment:
+    def assignment(self, held_out: bool) -> Assignment:
         """Raises RigdError rather than let a take pass for one of another task."""
         if self._station.cards is not None and self._chosen.task is None:
             deck = self._read_deck()
             if self._chosen.card:
                 deck.find(self._chosen.card)
-        held_out = self.holds_out(shift_id)
         if self.hand is None:
             return Assignment(task=self.instruction, held_out=held_out)
         card = self.hand.card
@@ -89,7 +88,7 @@ class Tasks:
         )
 
     def holds_out(self, shift_id: str) -> bool:
-        return self.deck is not None and self.deck.policy.holds_out(shift_id)
+        return self._station.cards is not None and self._read_deck().policy.holds_out(shift_id)
 
     def stopped(self, take: Take) -> None:
         if self.hand:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from rigd.cards.card import fill
+from rigd.cards.dealing import deal
 from rigd.cards.deck import DeckReader, Policy
 
 EXAMPLES = Path(__file__).parents[2] / "examples/cards"
@@ -61,6 +62,21 @@ def test_a_mistake_is_named_and_costs_only_its_card(folder, old, new, complaint)
     assert list(deck.cards) == ["fold_towel"]
     assert complaint in deck.problems[0]
     assert "cup-on-shelf.toml" in deck.problems[0]
+
+
+@pytest.mark.parametrize(
+    "value", ["1", "nan", "'\\'", "true", "2026-01-01", "[[]]", "{ a = [{}] }"]
+)
+def test_any_value_anywhere_gives_a_card_that_deals_or_a_sentence(folder, value):
+    for line in (line for line in CUP.splitlines() if " = " in line):
+        deck = read_with(folder, CUP.replace(line, f"{line.split(' = ')[0]} = {value}"))
+        if len(deck.cards) == 2:
+            card = next(iter(deck.cards.values()))
+            dealt = deal(card, [])
+            assert "{" not in fill(dealt.wording, dealt.variation)
+            assert card.steps_for(dealt.variation)
+        else:
+            assert deck.problems[0].endswith((".", "?", "`"))
 
 
 def test_loose_ends_are_named_and_cost_no_card(folder):

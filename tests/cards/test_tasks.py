@@ -26,6 +26,7 @@ class CardBench(Bench):
         self.store, self.folder = Store(root), root / "cards"
         shutil.copytree(EXAMPLES, self.folder)
         super().__init__()
+        self.edit("deck.toml", "")  # No shift is held out by chance.
         self.begin_shift()
 
     def restart(self):
@@ -211,8 +212,10 @@ def test_a_family_past_its_cap_is_warned_of(bench):
 
 def test_a_held_out_shift_marks_every_take(bench):
     bench.edit("deck.toml", "held_out_share = 1")
-    assert [bench.record().held_out, bench.record(task="typed").held_out] == [True, True]
+    bench.begin_shift()
     bench.edit("deck.toml", "")
+    bench.restart()
+    assert [bench.record().held_out, bench.record(task="typed").held_out] == [True, True]
     bench.begin_shift()
     assert not bench.record().held_out
 

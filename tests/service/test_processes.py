@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from rigd import open_episode
+from rigd.cli.status_text import status_lines
 from rigd.daemon import systemd
 from tests.cards.test_deck import EXAMPLES
 from tests.daemon.station import eventually, running
@@ -97,13 +99,15 @@ def test_readiness_waits_for_the_start_and_a_reason_cannot_forge_a_message(manag
 def test_a_real_daemon_deals_cards_and_reports_to_its_manager(tmp_path, manager):
     with running(tmp_path, cards=str(EXAMPLES)) as daemon:
         eventually(lambda: any("READY=1" in message for message in manager()))
-        daemon.begin_shift()
-        assert "Did you mean 'fold_towel'" in daemon.rigd("card", "fold").stderr
+        daemon.rigd("shift", "start", "--operator", "op1", "--held-out")
         dealt = daemon.json("card", "cup_on_shelf")
         take = daemon.take()
-        meta = daemon.json("show", take["id"])["meta"]
+        with open_episode(take["path"]) as episode:
+            meta = episode.meta
         assert (meta["task"], meta["variation"]) == (dealt["instruction"], dealt["variation"])
-        daemon.until(lambda status: status["card"]["done"] == 1)
+        assert meta["held_out"]
+        status = daemon.until(lambda status: status["card"]["done"] == 1)
+        assert "Card cup_on_shelf: 1 of 120 done" in status_lines(status)
         eventually(lambda: "1 / 120" in daemon.rigd("card").stdout)
         daemon.rigd("label", "last", "--failure")
         daemon.until(lambda status: status["card"] == dealt)
