@@ -1,7 +1,7 @@
 """Finds what there is to audit. A job is one episode, and holds all that its audit needs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import h5py
@@ -26,16 +26,23 @@ class Options(BaseModel):
     threads: int = 1  # For an episode's cameras.
 
 
+class Origin(BaseModel):
+    """The store in which a job's source is a key."""
+
+    store: str
+    endpoint: str | None
+
+
 class Job(BaseModel):
     episode: int
     id: str
     source: Source | Path  # Another recorder's episode, or a file of ours.
     options: Options = Options()
+    origin: Origin | None = None
 
 
 def find_jobs(path: Path, options: Options, episodes: str | None = None) -> list[Job]:
     """`episodes` is a list such as `0-9,12`."""
-    is_wanted = _selection(episodes)
     found: list[tuple[int, str, Source | Path]]
     if files := _own_files(path.absolute()):
         if options.choices != Choices():
@@ -43,6 +50,18 @@ def find_jobs(path: Path, options: Options, episodes: str | None = None) -> list
         found = [(position, file.stem, file) for position, file in enumerate(files)]
     else:
         found = [(source.index, source.id, source) for source in find_episodes(path)]
+    jobs = numbered(path, found, options, episodes)
+    _probe([job.source for job in jobs[:PROBED_EPISODES]], options.choices)
+    return jobs
+
+
+def numbered(
+    path: Path | str,
+    found: Sequence[tuple[int, str, Source | Path]],
+    options: Options,
+    episodes: str | None,
+) -> list[Job]:
+    is_wanted = _selection(episodes)
     jobs = [
         Job(episode=index, id=name, source=source, options=options)
         for index, name, source in found
@@ -52,7 +71,6 @@ def find_jobs(path: Path, options: Options, episodes: str | None = None) -> list
         raise RigdError(
             f"{path} has no episode {episodes}. It has {found[0][0]} to {found[-1][0]}."
         )
-    _probe([job.source for job in jobs[:PROBED_EPISODES]], options.choices)
     return jobs
 
 

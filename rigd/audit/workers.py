@@ -1,19 +1,16 @@
 """Spreads jobs over processes. A decoder that crashes costs only its own episode."""
 
-import multiprocessing
 import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
 
 from rigd.audit.answers import Answer, damaged
+from rigd.audit.elsewhere import audit_anywhere
 from rigd.audit.jobs import Job
+from rigd.fleet.runner import AHEAD, process_pool
 
-AHEAD = 4  # Jobs a worker, so that one long episode leaves none idle and answers do not pile up.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -41,42 +38,13 @@ def run_jobs(jobs: Sequence[Job], workers: int) -> Iterator[Answer]:
 def _answers(left: deque[Job], processes: int, threads: int) -> Iterator[Answer]:
     """Takes each job from `left` once it is answered."""
     running: deque[Future[bytes]] = deque()
-    with _pool(processes) as pool:
+    with process_pool(processes) as pool:
         while left:
             while len(running) < min(len(left), AHEAD * processes):
                 job = left[len(running)]
                 options = job.options.model_copy(update={"threads": threads})
                 job_json = job.model_copy(update={"options": options}).model_dump_json()
-                running.append(pool.submit(_work, job_json))
+                running.append(pool.submit(audit_anywhere, job_json))
             answer = Answer.unpack(running.popleft().result())
             left.popleft()
             yield answer
-
-
-@contextmanager
-def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start) as pool:
-        try:
-            yield pool
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()  # Or Ctrl-C would wait for every queued episode.
-            raise
-
-
-def _start() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _work(job_json: str) -> bytes:
-    from rigd.audit.episode import audit_episode  # Only the workers load numba.
-
-    return audit_episode(job_json)

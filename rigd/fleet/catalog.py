@@ -70,7 +70,7 @@ class Catalog:
         table = pa.concat_tables(tables) if tables else ROWS.empty_table().select(needed)
         if self.snapshot:
             table = self.snapshot.frozen(table)
-        return filters.apply(table.combine_chunks()).select(list(columns))
+        return filters.apply(table).select(list(columns))
 
     def files(self, filters: Filters = EVERYTHING) -> list[Path]:
         """The index's Parquet files for those days, with all their rows."""

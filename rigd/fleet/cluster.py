@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -59,18 +59,15 @@ class Cluster:
 
     def _result(self, future: Any) -> Any:
         staffed_s = time.monotonic()
-        try:
-            while not future.done():
-                try:
-                    distributed.wait([future], timeout=POLL_S)
-                except TimeoutError:
-                    if self._client.nthreads():
-                        staffed_s = time.monotonic()
-                    elif time.monotonic() - staffed_s > NO_WORKERS_S:
-                        raise RigdError(f"{self._address} has no workers. Start some.") from None
-            return future.result()
-        except (CancelledError, distributed.comm.CommClosedError):
-            raise RigdError(f"The scheduler at {self._address} is gone. Start it again.") from None
+        while True:
+            with suppress(TimeoutError):
+                future.exception(timeout=POLL_S)  # Waits, but does not raise the job's own.
+            if future.done():
+                return future.result()
+            if self._client.nthreads():
+                staffed_s = time.monotonic()
+            elif time.monotonic() - staffed_s > NO_WORKERS_S:
+                raise RigdError(f"{self._address} has no workers. Start some.")
 
 
 @contextmanager
@@ -86,4 +83,7 @@ def connected(address: str) -> Iterator[Cluster]:
     with client:
         cluster = Cluster(client, address)
         cluster.check_workers()
-        yield cluster
+        try:
+            yield cluster
+        except (CancelledError, distributed.comm.CommClosedError):
+            raise RigdError(f"The scheduler at {address} is gone. Start it again.") from None

@@ -1,7 +1,7 @@
 """Rows as text or JSON. Whole columns are joined at once: a loop is too slow for 100,000."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from rigd.fleet.places import Place
 
+BATCH_ROWS = 10_000
 TEXT_COLUMNS = ("id", "saved", "recalled", "outcome", "duration_s", "reason", "task")
 JSON_COLUMNS = (
     *("id", "started_at", "station", "shift", "operator", "task", "key", "duration_s", "outcome"),
@@ -23,36 +24,49 @@ def narrowed(rows: pa.Table, saved: bool | None, last: int | None) -> pa.Table:
 
 
 def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> str:
-    verdict = pc.if_else(rows["saved"], "saved   ", "refused ")
-    columns = (
+    verdict = pc.if_else(rows["saved"], "  saved     ", "  refused   ")
+    return _joined(
         rows["id"],
-        pc.if_else(pc.is_valid(rows["recalled"]), "recalled", verdict),
-        _each(rows["outcome"], lambda outcome: f"{outcome or '-':7}"),
-        _each(pc.round(rows["duration_s"], 1), "{:6.1f} s".format),
-        _each(pc.coalesce(rows["reason"], rows["task"]), one_line),
+        pc.if_else(pc.is_valid(rows["recalled"]), "  recalled  ", verdict),
+        _each(rows["outcome"], lambda outcome: f"{outcome or '-':9}"),
+        _each(pc.round(rows["duration_s"], 1), "{:6.1f} s  ".format),
+        _each(pc.coalesce(rows["reason"], rows["task"]), lambda text: f"{one_line(text)}\n"),
     )
-    lines = pc.binary_join_element_wise(*columns, "  ")
-    return "\n".join([*lines.to_pylist(), ""])
 
 
-def as_json(rows: pa.Table, place: Place) -> str:
-    parts: list[Any] = []
-    for name in rows.column_names:
-        column = rows[name]
-        if name == "key":
-            parts += [', "path": ' + json.dumps(f"{place.address()}/")[:-1], column, '"']
-        elif name in ("id", "started_at"):  # Their forms need no escaping.
-            parts += [f', "{name}": "', column, '"']
-        elif name == "flags":
-            flags = _each(pc.binary_join(column, " "), lambda text: json.dumps(text.split()))
-            parts += [', "flags": ', flags]
-        else:
-            parts += [f', "{name}": ', _each(column, repr if name == "duration_s" else json.dumps)]
-    objects = pc.binary_join_element_wise("{" + parts[0].removeprefix(", "), *parts[1:], "}", "")
-    return f"[{', '.join(objects.to_pylist())}]\n"
+def as_json(rows: pa.Table, place: Place) -> Iterator[str]:
+    yield "["
+    for start in range(0, len(rows), BATCH_ROWS):
+        batch = rows.slice(start, BATCH_ROWS)
+        members = (part for name in batch.column_names for part in _member(name, batch, place))
+        text = _joined(*members, "}")
+        yield text if start else text.removeprefix(", ")
+    yield "]\n"
+
+
+def _member(name: str, rows: pa.Table, place: Place) -> list[Any]:
+    """An ID, a key and a time need no escaping."""
+    column, head = rows[name], f', "{name}": '
+    match name:
+        case "id":
+            return [', {"id": "', column, '"']
+        case "key":
+            return [', "path": ' + json.dumps(f"{place.address()}/")[:-1], column, '"']
+        case "started_at":
+            return [f'{head}"', column, '"']
+        case "duration_s":
+            return [head, pc.cast(column, pa.string())]
+        case "flags":
+            return [_each(pc.binary_join(column, " "), lambda s: head + json.dumps(s.split()))]
+    return [_each(column, lambda value: head + json.dumps(value))]
 
 
 def _each(column: Any, text_of: Callable[[Any], str]) -> Any:
     """Calls `text_of` once for each distinct value."""
     coded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
     return pa.array(map(text_of, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+
+
+def _joined(*parts: Any) -> str:
+    texts = pc.binary_join_element_wise(*parts, "").combine_chunks()
+    return str(pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "")[0].as_py())

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AwareDatetime, JsonValue, ValidationError
+from pydantic import AwareDatetime, JsonValue, ValidationError, model_validator
 
 from rigd.episode.labels import Entry, merge_logs
 from rigd.episode.meta import Stored
@@ -43,6 +43,12 @@ class Recall(Stored):
     erase: bool = False
     lifts: str | None = None  # An earlier recall, which was a mistake.
 
+    @model_validator(mode="after")
+    def _only_consent_erases(self) -> Self:
+        if self.erase and not self.consent:
+            raise ValueError("Only a withdrawn consent erases episodes.")
+        return self
+
     def covers(self, rows: pa.Table) -> Any:
         tests = [
             pc.equal(rows[name], value)
@@ -61,7 +67,10 @@ class Recall(Stored):
 
 def revisions_in(entries: Iterable[Entry]) -> list[Revision]:
     extras = (entry.model_extra or {} for entry in entries)
-    return [Revision.model_validate(extra["revision"]) for extra in extras if "revision" in extra]
+    try:
+        return [Revision.model_validate(each["revision"]) for each in extras if "revision" in each]
+    except ValidationError:
+        raise RigdError("A label log has a revision that cannot be read. Upgrade rigd.") from None
 
 
 def recalls_in(place: Place) -> list[Recall]:

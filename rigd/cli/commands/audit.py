@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from rigd.cli.common import JsonOption, bad_input, terminal
+from rigd.cli.selecting import ClusterOption
 from rigd.errors import RigdError
 
 app = typer.Typer()
@@ -29,9 +30,10 @@ def _repeatable(metavar: str, text: str) -> object:
 @app.command()
 def audit(
     path: Annotated[
-        Path,
+        str,
         typer.Argument(
-            metavar="PATH", help="A LeRobot dataset, ALOHA HDF5 files, or rigd episodes or a store."
+            metavar="PATH",
+            help="A LeRobot dataset, ALOHA HDF5 files, rigd episodes, a store or a bucket.",
         ),
     ],
     as_json: JsonOption = False,
@@ -54,22 +56,25 @@ def audit(
     jobs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Cores to use. By default all.")
     ] = None,
+    cluster: ClusterOption = None,
 ) -> None:
     """Measure skew and run the gates on recorded data, ours or anyone's."""
     from rich.progress import track
 
+    from rigd.audit.elsewhere import find_stored_jobs, run_on_cluster
     from rigd.audit.jobs import Options, find_jobs
     from rigd.audit.page import render
     from rigd.audit.report import Report
     from rigd.audit.terminal import print_report
     from rigd.audit.workers import cores, run_jobs
+    from rigd.fleet.places import is_remote
     from rigd_drivers.datasets import DatasetError
     from rigd_drivers.datasets.episode import Choices
 
     if fps is not None and not SLOWEST_FPS <= fps <= FASTEST_FPS:
         raise RigdError(f"--fps must lie between {SLOWEST_FPS} and {FASTEST_FPS}.")
     if html:
-        _check_destination(html, path)
+        _check_destination(html, Path(path))
     choices = Choices(
         state=tuple(state or ()),
         action=tuple(action or ()),
@@ -78,10 +83,13 @@ def audit(
     )
     options = Options(preset=preset and preset.value, choices=choices, illustrate=bool(html))
     with bad_input(DatasetError):
-        found = find_jobs(path, options, episodes)
+        if is_remote(path) or Path(path).match("snapshots/*.json"):
+            found = find_stored_jobs(path, options, episodes)
+        else:
+            found = find_jobs(Path(path), options, episodes)
     with tempfile.TemporaryFile() as spool:
         report, stderr = Report(spool), terminal(stderr=True)
-        answers = run_jobs(found, jobs or cores())
+        answers = run_on_cluster(found, cluster) if cluster else run_jobs(found, jobs or cores())
         quiet = not stderr.is_terminal
         for answer in track(
             answers, "Auditing", len(found), console=stderr, transient=True, disable=quiet
@@ -92,7 +100,7 @@ def audit(
         else:
             print_report(report, terminal())
         if html:
-            html.write_text(render(report, path.resolve().name), "utf-8", errors="replace")
+            html.write_text(render(report, Path(path).resolve().name), "utf-8", errors="replace")
             stderr.print(f"The report is in {html}.", soft_wrap=True)
     raise typer.Exit(0 if report.all_saved else 1)
 

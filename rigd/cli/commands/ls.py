@@ -38,7 +38,7 @@ def ls(
     for problem in catalog.index.problems:
         tell(problem)
     if as_json:
-        sys.stdout.write(listing.as_json(rows, catalog.place))
+        sys.stdout.writelines(listing.as_json(rows, catalog.place))
     elif len(rows):
         sys.stdout.write(listing.as_text(rows, one_line))
     else:

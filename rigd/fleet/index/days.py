@@ -120,7 +120,8 @@ class Index:
 
     def _fingerprint(self, day: str) -> str:
         listed = isinstance(self.place, Folder) or not self._manifests[day]
-        files = "".join(self.keys(day)) if listed else self._manifests[day]
+        shelves = ("/".join(self.place.names(f"{shelf}/{day}")) for shelf in SHELVES)
+        files = " ".join(shelves) if listed else self._manifests[day]
         behind = f"{manifest.VERSION} {files} {self._labels[day]} {self._recall_versions}"
         return hashlib.sha256(behind.encode(errors="replace")).hexdigest()
 

@@ -25,7 +25,7 @@ def exchange_recalls(store: Folder, destination: Place, ledger: Ledger) -> Itera
     for name in here - there:
         destination.write(f"recalls/{name}", store.read(f"recalls/{name}"))
     for key in store.versions("tombstones"):
-        if not ledger.has("erased", key):
+        if key.endswith(".json") and not ledger.has("erased", key):
             stone = json.loads(store.read(key))
             erase(destination, [stone["episode"]], stone["recall"])
             ledger.add("erased", key)

@@ -1,6 +1,7 @@
 """A store on a local or a mounted disk."""
 
 import os
+import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,7 @@ class Folder:
 
     def names(self, folder: str) -> list[str]:
         try:
-            found = os.listdir(self.root / folder)  # noqa: PTH208 (ten times quicker)
+            found = os.listdir(self.root / folder)  # noqa: PTH208 (Path is slow)
         except (FileNotFoundError, NotADirectoryError):
             return []
         return sorted(name for name in found if name[0] != ".")
@@ -31,10 +32,10 @@ class Folder:
         for name in self.names(folder):
             key = f"{folder}/{name}"
             with suppress(FileNotFoundError):
-                if (path := self.root / key).is_dir():
+                status = os.stat(f"{self.root}/{key}")  # noqa: PTH116 (Path is slow)
+                if stat.S_ISDIR(status.st_mode):
                     found |= self.versions(key)
                 else:
-                    status = path.stat()
                     found[key] = f"{status.st_size}-{status.st_mtime_ns}"
         return found
 

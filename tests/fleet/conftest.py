@@ -1,0 +1,86 @@
+import os
+import secrets
+import shutil
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.episode.takes import LENIENT, TINY, record
+from tests.fleet.servers import KEY, SECRET, Link, seaweedfs
+from tests.fleet.stores import Shelf
+
+
+@pytest.fixture(scope="session")
+def originals(tmp_path_factory):
+    root, small = tmp_path_factory.mktemp("originals"), {"cameras": {"top": TINY}}
+    too_strict = {"gates": LENIENT | {"joint_rate": {"limit": 500}}}
+    flagging = {"gates": LENIENT | {"max_duration": {"limit": 0.5}}}
+    return {
+        "saved": record(root, **small),
+        "refused": record(root, table=too_strict, **small),
+        "discarded": record(root, termination="discarded", outcome=None, table=flagging, **small),
+    }
+
+
+@pytest.fixture
+def shelf(tmp_path, originals):
+    return Shelf(tmp_path / "store", originals)
+
+
+@pytest.fixture(autouse=True)
+def _own_account(tmp_path, monkeypatch):
+    """No test may find the machine's own keys, servers or cache."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    pytest.importorskip("boto3")
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's `weed`")
+    with seaweedfs(tmp_path_factory.mktemp("s3")) as client:
+        yield client
+
+
+@dataclass
+class Remote:
+    client: object
+    link: Link
+    prefix: str
+
+    @property
+    def address(self):
+        return f"s3://robots/{self.prefix}"
+
+    def keys(self, folder=""):
+        listing = self.client.list_objects_v2(Bucket="robots", Prefix=f"{self.prefix}/{folder}")
+        return [item["Key"].removeprefix(f"{self.prefix}/") for item in listing.get("Contents", ())]
+
+    def get(self, key):
+        return self.client.get_object(Bucket="robots", Key=f"{self.prefix}/{key}")["Body"].read()
+
+    def put(self, key, content):
+        self.client.put_object(Bucket="robots", Key=f"{self.prefix}/{key}", Body=content)
+
+    def delete(self, key):
+        self.client.delete_object(Bucket="robots", Key=f"{self.prefix}/{key}")
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    from rigd.fleet.places.s3 import client_for
+
+    link = Link(urlsplit(s3.meta.endpoint_url).port)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", link.url)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    client_for.cache_clear()
+    yield Remote(s3, link, secrets.token_hex(4))
+    link.close()

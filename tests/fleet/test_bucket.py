@@ -1,0 +1,172 @@
+"""Against SeaweedFS."""
+
+import http.server
+import io
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigd.fleet.catalog import open_catalog
+from rigd.fleet.places import place_at
+from rigd.fleet.places.place import Pace
+from rigd.fleet.places.ranged import BLOCK_BYTES, RangedFile
+from tests.fleet.servers import KEY, LOOPBACK, SECRET
+from tests.fleet.stores import ids_of, rigd
+
+MB = 1 << 20
+CONTENT = bytes(range(251)) * 4000
+
+
+def key_of(path):
+    return "/".join(path.parts[-3:])
+
+
+def forget_clients():
+    from rigd.fleet.places.s3 import client_for
+
+    client_for.cache_clear()
+
+
+def test_a_bucket_reads_like_the_store(shelf, bucket):
+    paths = [shelf.add(task="立方体"), shelf.add("refused")]
+    assert shelf.rigd("offload", bucket.address, "--json").json["copied"] == 2
+    assert [bucket.get(key_of(path)) for path in paths] == [path.read_bytes() for path in paths]
+    expected = shelf.rigd("ls", "--json").out.replace(str(shelf.root), bucket.address)
+    assert rigd("ls", bucket.address, "--json").out == expected
+    (manifest,) = bucket.keys("manifests/")
+    bucket.put(manifest, b"torn")
+    assert rigd("ls", f"{bucket.address}/", "--json").out == expected
+    paths.append(shelf.add())
+    shelf.rigd("offload", bucket.address)
+    assert rigd("ls", bucket.address, "--json").ids == ids_of(*paths)
+    frozen = rigd("snapshot", bucket.address, "--name", "v1", "--json").json["path"]
+    with open_catalog(frozen).for_training().episodes[1].open() as file:
+        assert file.read() == paths[2].read_bytes()
+
+
+@pytest.mark.parametrize("fault", ["cut", "kill"])
+def test_an_upload_goes_on_where_it_was_cut_off(shelf, bucket, fault):
+    path, link = shelf.add(megabytes=18), bucket.link
+    shelf.configure(offload={"to": bucket.address, "keep_days": 0, "rate_mb_s": 1000})
+    whole, link.budget = path.read_bytes(), 12 * MB
+    if fault == "cut":
+        run = shelf.rigd("offload")
+        assert run.status == 2 and "cannot be reached" in run.err
+    else:
+        process = subprocess.Popen([sys.executable, "-m", "rigd", "offload"], cwd=shelf.root)
+        link.on_spent = process.kill
+        assert process.wait() == -9
+    assert path.exists() and not bucket.keys("episodes/") and not bucket.keys("manifests/")
+    link.mend()
+    assert shelf.rigd("offload", "--json").json["deleted"] == 1
+    assert bucket.get(key_of(path)) == whole and not path.exists()
+    assert 10 * MB < link.sent < 11 * MB
+
+
+def test_bytes_changed_on_the_way_are_not_accepted(shelf, bucket):
+    path = shelf.add(megabytes=1)
+    shelf.configure(offload={"to": bucket.address, "keep_days": 0})
+    mark = path.read_bytes()[-MB // 2 :][:4]
+    bucket.link.alter = lambda data: data.replace(mark, b"evil")
+    assert shelf.rigd("offload").status != 0
+    assert path.exists() and not bucket.keys("episodes/")
+
+
+def test_a_copy_is_judged_by_its_content(shelf, bucket):
+    path, place, spent = shelf.add(megabytes=9), place_at(bucket.address), []
+    place.upload(path, "parts", Pace(spent.append))
+    assert sum(spent) == path.stat().st_size
+    assert place.holds(path, "parts", Pace(spent.append)) and sum(spent) == path.stat().st_size
+    bucket.put("whole", path.read_bytes())  # Its MD5 is not that of the parts.
+    assert place.holds(path, "whole", Pace())
+    bucket.put("whole", path.read_bytes()[:-1] + b"?")
+    assert not place.holds(path, "whole", Pace()) and not place.holds(path, "none", Pace())
+
+
+def test_erasing_leaves_no_version(s3, bucket):
+    s3.create_bucket(Bucket="kept")
+    s3.put_bucket_versioning(Bucket="kept", VersioningConfiguration={"Status": "Enabled"})
+    place = place_at("s3://kept")
+    for key in ("a", "a", "ab"):
+        place.write(key, b"private")
+    place.erase("a")
+    assert [v["Key"] for v in s3.list_object_versions(Bucket="kept")["Versions"]] == ["ab"]
+
+
+def test_keys_come_from_a_file_and_are_written_nowhere(shelf, bucket, monkeypatch):
+    shelf.add()
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID"), monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    keys, said = shelf.root.parent / "keys", ""
+    shelf.configure(offload={"to": bucket.address, "credentials_file": "../keys"})
+    for text, expected in [
+        (f"aws_secret_access_key = {SECRET}", "[default]"),
+        (f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = no{SECRET}", "refuses"),
+        (f"[default]\r\naws_access_key_id={KEY}\r\naws_secret_access_key={SECRET}\r\n", "ied: 1"),
+    ]:
+        keys.write_text(text)
+        forget_clients()
+        run = shelf.rigd("offload")
+        assert expected in run.out + run.err
+        said += run.out + run.err
+    written = [file.read_bytes() for file in shelf.root.rglob("*") if file.is_file()]
+    for content in (said.encode(), *written, *map(bucket.get, bucket.keys())):
+        assert KEY.encode() not in content and SECRET.encode() not in content
+
+
+def test_bad_addresses(bucket, monkeypatch):
+    assert "does not exist" in rigd("ls", "s3://absent").err
+    for address in ("gs://robots", "s3://", "s3://key:secret@robots"):
+        assert rigd("ls", address).err.startswith("rigd: Write a bucket as")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.link.url.removeprefix("http://"))
+    assert "not a URL" in rigd("ls", bucket.address).err
+
+
+@pytest.mark.parametrize(
+    "variable", ["AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_CONTAINER_CREDENTIALS_FULL_URI"]
+)
+def test_a_metadata_service_is_asked_only_on_request(bucket, monkeypatch, variable):
+    asked = []
+    keys = {"AccessKeyId": KEY, "SecretAccessKey": SECRET, "Token": ""}
+    keys |= {"Code": "Success", "Expiration": "2099-01-01T00:00:00Z"}
+
+    class Mock(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200), self.end_headers()
+            is_name = self.path.endswith(("credentials/", "token"))
+            self.wfile.write(b"role" if is_name else json.dumps(keys).encode())
+
+        do_PUT = do_GET
+
+    with http.server.HTTPServer((LOOPBACK, 0), Mock) as mock:
+        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+        # The look-up is switched on only once it can reach nothing but the mock.
+        for name in {variable, "AWS_EC2_METADATA_SERVICE_ENDPOINT"}:
+            monkeypatch.setenv(name, f"http://{LOOPBACK}:{mock.server_port}/")
+        for name in ("AWS_EC2_METADATA_DISABLED", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("AWS_DEFAULTS_MODE", "auto")
+        assert "no credentials" in rigd("ls", bucket.address).err and not asked
+        monkeypatch.setenv("RIGD_INSTANCE_CREDENTIALS", "1")
+        forget_clients()
+        assert rigd("ls", bucket.address).status == 0 and asked
+        mock.shutdown()
+
+
+@given(
+    st.lists(
+        st.tuples(st.none() | st.integers(0, 5 * BLOCK_BYTES), st.integers(0, 2 * BLOCK_BYTES))
+    )
+)
+def test_a_ranged_file_reads_like_any(steps):
+    ranged = RangedFile("x", len(CONTENT), lambda start, stop: CONTENT[start:stop])
+    plain = io.BytesIO(CONTENT)
+    for position, size in steps:
+        if position is not None:
+            ranged.seek(position), plain.seek(position)
+        assert ranged.read(size) == plain.read(size) and ranged.tell() == plain.tell()

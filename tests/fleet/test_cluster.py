@@ -1,0 +1,95 @@
+"""A real Dask scheduler and workers, on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import pytest
+
+from rigd.episode.labels import Labels, add_labels
+from rigd.episode.store import Store
+from rigd.errors import RigdError
+from rigd.fleet.filters import moment
+from rigd.fleet.runner import runner
+from tests.daemon.station import eventually
+from tests.fleet.servers import LOOPBACK, free_ports
+from tests.fleet.stores import rigd
+
+distributed = pytest.importorskip("distributed")
+
+
+@contextmanager
+def process(program, *options):
+    command = [
+        sys.executable,
+        "-m",
+        "dask",
+        program,
+        "--host",
+        LOOPBACK,
+        "--no-dashboard",
+        *options,
+    ]
+    command += ["--dashboard-address", f"{LOOPBACK}:0"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as started:
+        try:
+            yield started
+        finally:
+            started.kill()
+
+
+@pytest.fixture
+def cluster(bucket, tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_TEMPORARY_DIRECTORY", str(tmp_path))
+    (port,) = free_ports(1)
+    address = f"tcp://{LOOPBACK}:{port}"
+    with ExitStack() as stack:
+        stack.enter_context(process("scheduler", "--port", str(port)))
+        for _ in range(2):
+            stack.enter_context(process("worker", address, "--no-nanny", "--nthreads", "1"))
+        client = stack.enter_context(distributed.Client(address, timeout=120, set_as_default=False))
+        client.wait_for_workers(2)
+        yield client
+
+
+def files_in(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, cluster, tmp_path):
+    paths = [shelf.add(task=f"task {number}") for number in range(4)]
+    add_labels(Store(shelf.root), paths[0].stem, Labels(task="lift it"), by="lead")
+    shelf.rigd("offload", bucket.address)
+    address, pids = cluster.scheduler.address, cluster.run(os.getpid)
+
+    def kill_a_busy_worker():
+        busy = eventually(lambda: [worker for worker, jobs in cluster.processing().items() if jobs])
+        os.kill(pids[busy[0]], signal.SIGKILL)
+
+    (killer := threading.Thread(target=kill_a_busy_worker)).start()
+    spread = rigd("export", bucket.address, tmp_path / "a" / "set", "--cluster", address)
+    killer.join()
+    assert spread.status == 0 and len(cluster.nthreads()) == 1, spread.err
+    assert rigd("export", shelf.root, tmp_path / "b" / "set").status == 0
+    there, here = files_in(tmp_path / "a"), files_in(tmp_path / "b")
+    assert there.keys() == here.keys() and len(here) > 5
+    assert [name for name in here if here[name] != there[name]] == []
+
+    spread = rigd("audit", bucket.address, "--json", "--cluster", address)
+    assert json.loads(spread.out)["episodes"][0]["task"] == "lift it", spread.err
+    assert spread.out == rigd("audit", shelf.root, "--json", "--jobs", 1).out
+
+    with runner(cluster=address) as run, pytest.raises(RigdError, match="not a time"):
+        list(run(partial(moment, option="--since"), ["never"]))
+
+
+def test_no_scheduler(monkeypatch):
+    monkeypatch.setattr("rigd.fleet.cluster.CONNECT_S", 0.2)
+    for address in (f"tcp://{LOOPBACK}:{free_ports(1)[0]}", "what://"):
+        with pytest.raises(RigdError, match="No Dask scheduler"), runner(cluster=address):
+            pass

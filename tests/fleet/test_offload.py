@@ -1,0 +1,149 @@
+"""To a mounted folder. test_bucket.py has what is special to S3."""
+
+import fcntl
+import json
+import os
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from rigd.config.station import load_station
+from rigd.episode.labels import Labels, add_labels
+from rigd.episode.store import Store
+from rigd.fleet.index import building
+from rigd.fleet.offload.pace import Throttle
+from rigd.fleet.offload.run import Offload
+from rigd.fleet.places import Folder
+from rigd.fleet.places.place import Pace
+from tests.fleet.stores import Shelf, damage, ids_of, rigd
+
+
+@pytest.fixture
+def nas(tmp_path, shelf):
+    folder = tmp_path / "nas"
+    folder.mkdir()
+    shelf.configure(offload={"to": "../nas"})
+    assert shelf.rigd("offload", "--init").status == 0
+    return folder
+
+
+def copy_of(path, nas):
+    return nas.joinpath(*path.parts[-3:])
+
+
+def aged(shelf, kind, days):
+    at = datetime.now(UTC) - timedelta(days=days)
+    path = shelf.add(kind, at=at)
+    os.utime(path, (at.timestamp(), at.timestamp()))
+    return path
+
+
+def test_the_copy_is_a_store_that_its_manifests_describe(shelf, nas, monkeypatch):
+    paths = [shelf.add(), shelf.add("refused")]
+    add_labels(Store(shelf.root), paths[0].stem, Labels(task="lift it"), by="lead")
+    assert shelf.rigd("offload", "--json").json["copied"] == 2
+    assert all(copy_of(path, nas).read_bytes() == path.read_bytes() for path in paths)
+    assert shelf.rigd("offload", "--json").json["copied"] == 0
+    monkeypatch.delattr(building, "read_facts")
+    assert rigd("ls", nas, "--json", "--task", "lift it").ids == [paths[0].stem]
+    copy_of(paths[1], nas).unlink()
+    assert shelf.rigd("offload", "--json").json["copied"] == 1
+
+
+def test_an_empty_mount_point_gets_nothing(shelf, nas):
+    path = aged(shelf, "saved", 9)
+    shelf.configure(offload={"to": str(nas), "keep_days": 0})
+    shutil.rmtree(nas)
+    assert shelf.rigd("offload").status == 2 and not nas.exists()
+    nas.mkdir()
+    run = shelf.rigd("offload")
+    assert run.status == 2 and "may not be mounted" in run.err
+    assert not list(nas.iterdir()) and path.exists()
+    assert "in the store itself" in shelf.rigd("offload", shelf.root / "x", "--init").err
+
+
+def test_retention(shelf, nas, tmp_path):
+    old, young = aged(shelf, "saved", 3), aged(shelf, "saved", 1)
+    old_refused, young_refused = aged(shelf, "refused", 8), aged(shelf, "refused", 6)
+    wrong_clock = shelf.add("refused", at=datetime(2001, 1, 1, tzinfo=UTC))
+    assert shelf.rigd("offload", "--json").json["deleted"] == 0
+    shelf.configure(offload={"to": str(nas), "keep_days": 2})
+    (tmp_path / "stick").mkdir()
+    assert shelf.rigd("offload", tmp_path / "stick", "--init", "--json").json["deleted"] == 0
+    whole = old.read_bytes()
+    damage(copy_of(old, nas))
+    assert shelf.rigd("offload", "--json").json["deleted"] == 2
+    assert copy_of(old, nas).read_bytes() == whole
+    assert shelf.rigd("ls", "--json").ids == ids_of(wrong_clock, young_refused, young)
+    assert len(rigd("ls", nas, "--json").ids) == 5
+    log = map(json.loads, (shelf.root / "offload" / "log.jsonl").read_text().splitlines())
+    deleted = [entry["key"].split("/")[-1] for entry in log if entry["event"] == "deleted"]
+    assert deleted == [old_refused.name, old.name]
+    shelf.configure(offload={"to": str(nas), "keep_refused_days": 6})
+    assert "keep_refused_days" in shelf.rigd("offload").err
+
+
+def test_nothing_is_deleted_on_the_word_of_a_bad_file(shelf, nas):
+    rotten, linked, clashing = (aged(shelf, "saved", 3) for _ in range(3))
+    shelf.rigd("offload")
+    whole = rotten.read_bytes()
+    damage(rotten)
+    copy_of(linked, nas).unlink()
+    copy_of(linked, nas).symlink_to(linked)
+    copy_of(clashing, nas).write_bytes(whole)
+    shelf.configure(offload={"to": str(nas), "keep_days": 0})
+    run = shelf.rigd("offload")
+    assert run.status == 1 and "checksum" in run.err and run.err.count("another file") == 2
+    assert rotten.exists() and linked.exists() and clashing.exists()
+    assert copy_of(rotten, nas).read_bytes() == copy_of(clashing, nas).read_bytes() == whole
+
+
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_a_cut_copy_goes_on(shelf, nas, spoiled):
+    path, station, spent = shelf.add(megabytes=2), load_station(shelf.config), []
+
+    def cut(size):
+        spent.append(size)
+        if sum(spent) > 1 << 20:
+            raise OSError
+
+    with pytest.raises(OSError):
+        Offload(station, Folder(nas), Pace(cut)).run()
+    assert rigd("ls", nas, "--json").json == []
+    if spoiled:
+        damage(next(nas.rglob("*.partial")))
+    spent.clear()
+    Offload(station, Folder(nas), Pace(spent.append)).run()
+    assert copy_of(path, nas).read_bytes() == path.read_bytes() and not list(nas.rglob("*.partial"))
+    assert spoiled or sum(spent) < 1.5 * path.stat().st_size  # The rest, and the reading back.
+
+
+def test_stations_on_cloned_machines_keep_each_others_labels(shelf, nas, tmp_path, originals):
+    other = Shelf(tmp_path / "other", originals)
+    for each, task in ((shelf, "a"), (other, "b"), (shelf, "c")):
+        shutil.rmtree(each.root / "labels", ignore_errors=True)
+        add_labels(Store(each.root), each.add().stem, Labels(task=task), by="lead")
+        assert each.rigd("offload", nas).status == 0
+    assert sorted(row["task"] for row in rigd("ls", nas, "--json").json) == ["a", "b", "c"]
+
+
+def test_one_at_a_time(shelf, nas):
+    with (shelf.root / "offload" / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "Another offload" in shelf.rigd("offload").err
+
+
+def test_the_rate_holds_even_after_a_pause():
+    now_s = [0.0]
+    throttle = Throttle(1000, lambda: now_s[0], lambda s: now_s.append(now_s.pop() + s))
+    now_s[0] += 60
+    for _ in range(100):
+        throttle.spend(50)
+    assert now_s[0] == pytest.approx(65, abs=0.11)
+
+
+def test_offload_settings_reach_no_episode(shelf):
+    plain = load_station(shelf.config).model_dump(mode="json")
+    shelf.configure(offload={"to": "s3://private", "endpoint": "http://127.0.0.1:1"})
+    assert load_station(shelf.config).model_dump(mode="json") == plain

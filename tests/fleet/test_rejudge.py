@@ -1,0 +1,59 @@
+import json
+
+from rigd.fleet.catalog import open_catalog
+from tests.episode.takes import LENIENT
+from tests.fleet.stores import damage, ids_of
+
+APPLY = ("rejudge", "--json", "--apply", "--why", "500 Hz was a typo", "--by", "ann")
+
+
+def usable_ids(shelf):
+    return [episode.id for episode in open_catalog(str(shelf.root)).for_training().episodes]
+
+
+def test_a_wrong_limit_is_undone_in_a_revision(shelf):
+    good, wronged = shelf.add(), shelf.add("refused")
+    before = wronged.read_bytes()
+    (change,) = shelf.rigd("rejudge", "--json").json["changes"]
+    assert (change["id"], change["was_saved"], change["saved"]) == (wronged.stem, False, True)
+    assert {gate["name"] for gate in change["gates"]} == {"joint_rate"}
+    assert "now saved" in shelf.rigd("rejudge").out
+    assert "--why" in shelf.rigd("rejudge", "--apply").err and usable_ids(shelf) == [good.stem]
+    assert shelf.rigd(*APPLY).json["changes"] == [change]
+    assert usable_ids(shelf) == ids_of(good, wronged) and wronged.read_bytes() == before
+    assert shelf.rigd(*APPLY).json["changes"] == []
+    (log,) = shelf.root.glob("labels/*/*.jsonl")
+    entry = json.loads(log.read_text())
+    assert (entry["by"], entry["revision"]["why"]) == ("ann", "500 Hz was a typo")
+    assert entry["revision"]["previous"]["gates"][0]["limit"] == 500
+
+    shelf.configure(gates=LENIENT | {"joint_rate": {"limit": 400}})
+    shelf.rigd(*APPLY)
+    rows = shelf.rigd("ls", "--json").json
+    assert [(row["saved"], row["revision"]) for row in rows] == [(False, 1), (False, 2)]
+
+
+def test_an_incomplete_or_damaged_episode_is_never_admitted(shelf):
+    shelf.add("discarded"), shelf.add("refused", termination="interrupted")
+    damage(shelf.add("refused"), at=100)
+    shelf.configure(gates=LENIENT | {"complete": {"effect": "none"}})
+    run = shelf.rigd(*APPLY)
+    assert "checksum" in run.err
+    assert shelf.rigd("ls", "--saved", "--json").json == []
+
+
+def test_todays_card_replaces_the_recorded_one(shelf):
+    card = {"id": "stack", "version": "1", "sha256": "0"}
+    path = shelf.add("refused", card=card, task_gates={"joint_rate": {"limit": 500}})
+    assert shelf.rigd(*APPLY).json["changes"] == []
+    (shelf.root / "cards").mkdir()
+    (shelf.root / "cards" / "a.toml").write_text('id = "stack"\nversion = 2\ninstruction = "Go"')
+    shelf.configure(cards="cards")
+    shelf.rigd(*APPLY)
+    assert usable_ids(shelf) == [path.stem]
+
+
+def test_a_stations_limits_are_not_laid_on_others_unasked(shelf):
+    shelf.add("refused", station="other")
+    assert shelf.rigd("rejudge", shelf.root, "--json").json["judged"] == 0
+    assert shelf.rigd("rejudge", shelf.root, "--json", "--station", "*").json["judged"] == 1
