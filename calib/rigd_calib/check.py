@@ -141,6 +141,7 @@ def _with_caveat(name: str, finding: Finding, calibration: Calibration) -> Findi
         message = "The calibration holds only lenses. Solve the cameras' poses, then check."
         return finding.judged("unknown", "no_pose", message)
     if calibration.cameras[name].arm:
-        return finding.model_copy(update={"verdict": "unknown"})
+        message = f"Camera '{name}' cannot be checked until the fixed cameras pass."
+        return finding.model_copy(update={"verdict": "unknown", "message": message})
     message = f"Only the lens of camera '{name}' was checked: nothing here shows if it moved."
     return finding.model_copy(update={"message": message})

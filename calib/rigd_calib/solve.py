@@ -23,6 +23,11 @@ class Setup:
     lenses: Mapping[str, Camera] = field(default_factory=dict)  # Kept as they are.
     models: Mapping[str, LensModel] = field(default_factory=dict)  # Otherwise chosen by fit.
 
+    @property
+    def kept_lenses(self) -> dict[str, Camera]:
+        """A known lens gives way when another model is asked for."""
+        return {n: c for n, c in self.lenses.items() if self.models.get(n, c.model) == c.model}
+
 
 def solve(
     board: Board, sweep: Sweep, setup: Setup | None = None, limits: Limits | None = None
@@ -33,7 +38,7 @@ def solve(
         raise CalibError("There is no camera to solve.")
     draft = Draft(board, sweep, limits or Limits())
     for name in sweep.cameras:
-        draft.take_lens(name, setup.lenses.get(name), setup.models.get(name))
+        draft.take_lens(name, setup.kept_lenses.get(name), setup.models.get(name))
     fixed = [name for name in sweep.cameras if name not in setup.wrists]
     if fixed:
         draft.place(fixed, {fixed[0]: np.eye(4)})
@@ -46,13 +51,24 @@ def solve(
     return draft.calibration(f"base:{next(iter(setup.arms))}" if setup.arms else world)
 
 
+def require_separable(calibration: Calibration, names: Collection[str]) -> None:
+    """Refuses names that cannot be solved while the rest is kept."""
+    if unknown := set(names) - {*calibration.cameras, *calibration.arms}:
+        known = ", ".join([*calibration.cameras, *calibration.arms])
+        raise CalibError(f"The calibration has no '{min(unknown)}'. It has: {known}.")
+    left_out = calibration.arms.keys() - set(names)
+    if not calibration.fixed_cameras and 0 < len(left_out) < len(calibration.arms):
+        raise CalibError(
+            "With no fixed camera, only the board ties the arms' bases together. "
+            f"Solve arm '{min(left_out)}' too, with --only {min(left_out)}."
+        )
+
+
 def solve_again(
     calibration: Calibration, sweep: Sweep, names: Collection[str], limits: Limits | None = None
 ) -> Calibration:
     """Solves the named cameras or arms, and keeps the rest. A lens is kept if it still fits."""
-    if unknown := set(names) - {*calibration.cameras, *calibration.arms}:
-        known = ", ".join([*calibration.cameras, *calibration.arms])
-        raise CalibError(f"The calibration has no '{min(unknown)}'. It has: {known}.")
+    require_separable(calibration, names)
     draft = Draft(calibration.parsed_board(), sweep, limits or Limits())
     draft.cameras, draft.arms = dict(calibration.cameras), dict(calibration.arms)
     again = [name for name in calibration.cameras if name in names]

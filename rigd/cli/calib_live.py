@@ -58,10 +58,13 @@ class LiveSolve:
             _simulated_hands(self.station) as act,
         ):
             seen, refusal, try_at_s = Observations(), None, 0.0
+            setup: Setup | None = None
             for elapsed_s in _listen(subscriber, seen):
                 if (sweep := self._sweep(seen, elapsed_s)) is None:
                     continue
-                setup = self._with_factory_lenses(seen) if self.factory_lenses else self.setup
+                setup = setup or (
+                    with_factory_lenses(self.setup, seen) if self.factory_lenses else self.setup
+                )
                 done = self._progress(sweep, setup)
                 show(refusal if refusal and done.enough else done.hint, done)
                 act("board_on_table" if done.on_table else "board_sweep")
@@ -107,7 +110,7 @@ class LiveSolve:
 
     def _progress(self, sweep: Sweep, setup: Setup) -> Progress:
         """A lens takes the longest sweep, so --only asks for one only if the old lens fails."""
-        new = [name for name in sweep.cameras if not self.only and name not in setup.lenses]
+        new = [name for name in sweep.cameras if not self.only and name not in setup.kept_lenses]
         done = progress(self.board, sweep, setup.wrists, new)
         if self.stored and self.only and done.enough:
             cameras = {n: self.stored.cameras[n] for n in self.only if n in sweep.cameras}
@@ -119,13 +122,17 @@ class LiveSolve:
             return progress(self.board, sweep, setup.wrists, new)
         return done
 
-    def _with_factory_lenses(self, seen: Observations) -> Setup:
-        lenses = {
-            name: Camera(size=(stream.width, stream.height), **dict(stream.intrinsics))
-            for name, stream in seen.streams.items()
-            if isinstance(stream, CameraStream) and stream.intrinsics
-        }
-        return replace(self.setup, lenses={**lenses, **self.setup.lenses})
+
+def with_factory_lenses(setup: Setup, seen: Observations) -> Setup:
+    lenses = dict(setup.lenses)
+    for name, stream in seen.streams.items():
+        if not isinstance(stream, CameraStream) or name in lenses:
+            continue
+        if stream.intrinsics:
+            lenses[name] = Camera(size=(stream.width, stream.height), **dict(stream.intrinsics))
+        else:
+            tell(f"Camera '{name}' reports no factory lens, so its lens is solved.")
+    return replace(setup, lenses=lenses)
 
 
 def station_setup(station: Station, current: Calibration | None, models: Sequence[str]) -> Setup:

@@ -57,6 +57,7 @@ def solve_station(
     from rigd.config.station import load_station
     from rigd.episode.calibrations import CurrentCalibration
     from rigd.episode.store import Store
+    from rigd_calib.solve import require_separable
 
     station = load_station(config)
     current = CurrentCalibration(Store(station.store_root)).get()
@@ -64,9 +65,8 @@ def solve_station(
     if options.only:
         if stored is None:
             raise RigdError("The station has no calibration yet. Solve it without --only.")
-        if arms or factory_lenses or options.fisheye:
-            raise RigdError("--only keeps the arms' models and the kinds of lens. Leave it out.")
         _require_names(options.only, [*stored.cameras, *stored.arms])
+        require_separable(stored, options.only)
     spec = options.spec or (stored and stored.board) or (current and current.board) or DEFAULT_SPEC
     setup = station_setup(station, current, arms)
     return LiveSolve(

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from rigd_calib.board import Board
+from rigd_calib.files.folder import positions_to_read
 from tests.calib import rigs
 from tests.calib.rigs import BOARD, apart
 
@@ -119,3 +120,25 @@ def test_a_real_rig_over_the_limit_is_written_and_says_so(calib, shared_data):
     written = json.loads(Path("c.json").read_text())
     assert written["quality"]["verdict"] == "fail"
     assert all(0.5 < camera["rms_px"] < 1.6 for camera in written["cameras"].values())
+
+
+def test_a_longer_sweep_is_never_read_much_less_than_a_shorter_one():
+    for count in (0, 1, 199, 200, 222, 240, 400, 599, 600, 9000):
+        assert min(count, 180) <= len(positions_to_read(count)) <= 660
+
+
+@pytest.mark.parametrize("suffix", ["h264", "mpeg", "ts", "wmv", "y4m"])
+def test_no_kind_of_video_is_passed_over(calib, tmp_path, suffix):
+    with av.open(tmp_path / f"top.{suffix}", "w") as video:
+        codec = {"h264": "libx264", "y4m": "rawvideo"}.get(suffix, "mpeg2video")
+        stream = video.add_stream(codec, 30, width=64, height=48, pix_fmt="yuv420p")
+        for _ in range(10):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64), "u1"), "gray")))
+        video.mux(stream.encode())
+    assert "'top' never saw the board" in calib("solve", tmp_path, *ON_BOARD).err
+
+
+def test_an_option_that_only_would_ignore_is_refused(calib, tmp_path, stored):
+    options = ("--calibration", stored, "--only", "top", "--fisheye", "top", "--out", "c.json")
+    ran = calib("solve", tmp_path, *options)
+    assert (ran.status, "--only keeps" in ran.err) == (2, True)

@@ -125,3 +125,9 @@ def test_one_camera_is_solved_again_alone_and_its_lens_only_if_that_changed(zoom
     assert again.cameras["left"] == stored.cameras["left"]
     assert np.less(apart(moved.pose, again.cameras["top"].world_from_camera), (1, 0.1)).all()
     assert (again.cameras["top"].matrix == stored.cameras["top"].matrix) == (zoom == 1)
+
+
+def test_a_fisheye_that_is_asked_for_replaces_a_known_pinhole():
+    setup = Setup(lenses={"wide": CAMERAS["top"].stored()}, models={"wide": "fisheye"})
+    solved = solve(BOARD, rigs.still_sweep({"wide": FISHEYE}, POSES[:20]), setup).cameras["wide"]
+    assert (solved.model, solved.matrix[0][0]) == ("fisheye", pytest.approx(260, rel=0.01))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rigd.capture.pixels import luma, to_i420
-from rigd.cli.calib_live import station_setup
+from rigd.cli.calib_live import station_setup, with_factory_lenses
 from rigd.config.station import load_station
 from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.meta import CheckResult
@@ -18,12 +18,13 @@ from rigd_calib.check import check
 from rigd_calib.detect import Detector
 from rigd_calib.errors import CalibError
 from rigd_calib.model import Calibration
+from rigd_calib.solve import Setup, solve
 from rigd_calib.sweep import Footage, JointTrack, Sweep
 from rigd_drivers.sim.calibration import nominal_calibration
 from rigd_drivers.sim.events import Event
 from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
-from rigd_drivers.streams import SignalStream
+from rigd_drivers.streams import CameraStream, Intrinsics, SignalStream
 from tests.calib import rigs
 
 STATION = """
@@ -142,3 +143,17 @@ def test_history_shows_each_cameras_checks_in_order(calib, store):
     checks = calib("history", "--json").json["cameras"]["top"]
     assert [(row["shift"], row["moved_mm"]) for row in checks] == [("s1", 0.2), ("s2", 0.7)]
     assert "2026-03-02 00:00  pass" in calib("history").out
+
+
+def test_factory_lenses_are_kept_and_a_camera_without_one_is_named(capsys):
+    cameras, seen = rigs.rig(0, {"left": (-20, 0), "top": (0, -25)}), Observations()
+    true = cameras["top"].stored()
+    factory = Intrinsics(matrix=true.matrix, distortion=(*true.distortion, *[0] * 9))
+    for name, lens in (("left", None), ("top", factory)):
+        stream = CameraStream(name=name, width=640, height=480, intrinsics=lens)
+        seen.hear({"type": "stream", "stream": stream.model_dump()})
+    setup = with_factory_lenses(Setup(), seen)
+    assert "'left' reports no factory lens" in capsys.readouterr().err
+    solved = solve(rigs.BOARD, rigs.still_sweep(cameras, rigs.still_poses(0, 30)), setup).cameras
+    assert (solved["top"].matrix, solved["top"].distortion) == (factory.matrix, factory.distortion)
+    assert solved["left"].matrix[0][0] == pytest.approx(cameras["left"].focal, rel=0.003)

@@ -59,7 +59,9 @@ class ArmCheck:
         """Amends the cameras' findings, and returns the arms'."""
         closures = {loop: self.closure(*loop) for loop in self.loops()}
         # One fixed camera and one base have only each other; a second of either is a witness.
-        steady = any(c and not (c.blamed or c.blind or c.strained) for c in closures.values())
+        steady = [
+            loop for loop, c in closures.items() if c and not (c.blamed or c.blind or c.strained)
+        ]
         lone = next(iter(self.witnesses.fixed)) if len(self.witnesses.fixed) == 1 else None
         arms: dict[str, Finding] = {}
         for (name, wrist), closure in closures.items():
@@ -71,7 +73,7 @@ class ArmCheck:
             arm = _sized(Finding(), closure.changes.get("base"))
             if wrist:
                 cameras[wrist] = _sized(cameras[wrist], closure.changes["mount"])
-            if lone:
+            if lone and (not steady or (name, wrist) in steady):
                 cameras[lone] = _sized(cameras[lone], closure.changes["base"])
             if closure.strained and wrist is None:
                 self._undecided(cameras, name, wrist, lone)

@@ -18,13 +18,13 @@ from rigd_calib.geometry import Array
 from rigd_calib.sweep import Detection, Footage, Sweep
 
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-VIDEOS = {".avi", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm"}
+VIDEOS = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
+VIDEOS |= {".h264", ".mjpeg", ".mjpg", ".wmv", ".y4m"}
 NOMINAL_PERIOD_NS = 33_333_333
 # A long film is read in bursts, since neighbouring frames show how fast the board was moving.
 BURST_FRAMES = 3
-LEAST_STRIDE = 10
-MOST_BURSTS = 200
-READ_ALL_BELOW = 200
+USUAL_STRIDE = 10
+LEAST_BURSTS, MOST_BURSTS = 60, 200
 DIAGNOSIS_PICTURES = 8
 SELDOM_SEEN = 0.25
 
@@ -119,8 +119,8 @@ def _length_warnings(sources: Mapping[str, _Source]) -> list[str]:
 
 
 def positions_to_read(count: int) -> set[int]:
-    stride = max(LEAST_STRIDE, count // MOST_BURSTS)
-    return {i for i in range(count) if count < READ_ALL_BELOW or i % stride < BURST_FRAMES}
+    stride = max(min(USUAL_STRIDE, count // LEAST_BURSTS), count // MOST_BURSTS, BURST_FRAMES)
+    return {i for i in range(count) if i % stride < BURST_FRAMES}
 
 
 def _footage(source: _Source, board: Board, wanted: set[int], tick: Callable[[], None]) -> Footage:

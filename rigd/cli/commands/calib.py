@@ -119,6 +119,8 @@ def solve(
         raise RigdError("Say where to write the calibration, with --out FILE.")
     if folder and (arm or factory_lenses):
         raise RigdError("--arm and --factory-lenses need the running station. Leave out FOLDER.")
+    if only and (arm or factory_lenses or fisheye):
+        raise RigdError("--only keeps the arms' models and the kinds of lens. Leave it out.")
     with _geometry_errors():
         stored = Calibration.load(calibration) if calibration else None
         options = SolveOptions(spec, stored, only or (), fisheye or (), limit_px)
