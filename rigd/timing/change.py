@@ -48,6 +48,8 @@ def find_change(windows: Sequence[Window]) -> Change | None:
         return None
     tolerance_ms = TOLERANCE_MS + WANDERS * float(np.mean([e.wander_ms for e in evidence]))
     step_ms = after.skew_ms - before.skew_ms
+    if abs(step_ms) < tolerance_ms:
+        return None
     step_sigmas = math.sqrt(2 * gain / max(before.dispersion, after.dispersion))
     drift_ms, drift_sigmas = _best_drift(curves)
     if (

@@ -21,7 +21,8 @@ MAX_STEP_PX = 5.0
 MIN_WITNESSES = 4
 # Up to the first share of frames, repeats are accidents. From the second, they are the rule.
 HABITUAL_REPEATS = (0.15, 0.3)
-# An inter-frame codec leaves a corner this far behind: `make bench-skew_codec` measures it.
+# An inter-frame codec leaves a slow corner behind: this far in finely textured pictures at
+# x264's CRF 25, and less in plain ones.
 CODEC_DEAD_BAND_PX = 0.014
 CODEC_SOFTNESS_PX = 0.05
 JITTER_STEP_PX = 0.5
