@@ -123,3 +123,14 @@ def test_a_refused_sleep_lock_is_logged_once(tmp_path, monkeypatch, caplog):
     vigil.keep(True)
     vigil.keep(False)
     assert ["Access denied" in message for message in caplog.messages] == [True]
+
+
+def test_only_the_journal_is_given_priorities(tmp_path):
+    code = "from rigd.daemon.logs import *; log_to_stderr('top'); logging.warning('lost')"
+    with (tmp_path / "journal").open("w+") as journal:
+        stream = os.fstat(journal.fileno())
+        environment = os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}
+        subprocess.run([sys.executable, "-c", code], stderr=journal, env=environment)
+    elsewhere = subprocess.run([sys.executable, "-c", code], capture_output=True, env=environment)
+    assert (tmp_path / "journal").read_text() == "<4>top: lost\n"
+    assert re.fullmatch(rb"[\d:]{8} top: lost\n", elsewhere.stderr)

@@ -195,7 +195,7 @@ def test_the_end_of_the_shift_lets_the_machine_sleep():
     eventually(lambda: "rigd" not in sleep_locks())
     print(journal("rigd"))
     assert "Traceback" not in journal()
-    assert "Pedal foot" in run("journalctl", "--priority=warning", "-u", "rigd").stdout
+    assert "<6>" not in journal()  # The journal took it as the priority.
 
 
 def test_only_the_group_reaches_the_station():
