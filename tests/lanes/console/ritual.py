@@ -70,7 +70,7 @@ def record(operator, folder):
     events.append(run_dir, "skew", "wrist", SLIP_MS)
     refused = take(operator)
     assert (refused["gate"], refused["stream"]) == ("skew", "wrist")
-    operator.reads(".verdict", refused["reason"])
+    operator.reads(".verdict", refused["reason"].replace("`", ""))
     operator.reads("[data-camera=wrist] .reading", "over limit")
     photograph(page, folder / "console-record.jpg")
     events.append(run_dir, "clear", "wrist")
@@ -104,7 +104,9 @@ def main(folder):
         text = simulated_station()
         create_simulated_station(Path(store), text)
         with (
-            running(Path(store), **tomllib.loads(text), check={}, gates=GATES, cards=str(cards)) as daemon,
+            running(
+                Path(store), **tomllib.loads(text), check={}, gates=GATES, cards=str(cards)
+            ) as daemon,
             serving("console", "--config", daemon.config) as console,
             page_of(browser, console.url, 1600, 900) as page,
         ):
