@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 import distributed
+from distributed.comm.core import CommClosedError
 
 from rigd.errors import RigdError
 from rigd.fleet.runner import AHEAD, submitted
@@ -85,5 +86,5 @@ def connected(address: str) -> Iterator[Cluster]:
         cluster.check_workers()
         try:
             yield cluster
-        except (CancelledError, distributed.comm.CommClosedError):
+        except (CancelledError, CommClosedError):
             raise RigdError(f"The scheduler at {address} is gone. Start it again.") from None

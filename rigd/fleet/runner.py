@@ -49,7 +49,7 @@ def _on_pool(
     pool: ProcessPoolExecutor, ahead: int, function: Callable[[Any], Any], jobs: Sequence[Any]
 ) -> Iterator[Any]:
     try:
-        for future in submitted(partial(pool.submit, function), jobs, ahead):
+        for future in submitted(lambda job: pool.submit(function, job), jobs, ahead):
             yield future.result()
     except BrokenProcessPool:
         raise RigdError("A worker crashed, or ran out of memory. Try fewer --jobs.") from None

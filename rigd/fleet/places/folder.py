@@ -28,7 +28,7 @@ class Folder:
         return sorted(name for name in found if name[0] != ".")
 
     def versions(self, folder: str) -> dict[str, str]:
-        found = {}
+        found: dict[str, str] = {}
         for name in self.names(folder):
             key = f"{folder}/{name}"
             with suppress(FileNotFoundError):

@@ -39,7 +39,7 @@ def near_duplicates(corpus: Corpus) -> list[Row]:
         "SELECT count(*) AS usable, "
         f"list_min(max(started_s, {NEWEST_COMPARED})) - 1 AS new_s FROM episodes WHERE usable"
     )
-    batches, found = -(-counts["usable"] // BATCH_EPISODES), []
+    batches, found = -(-counts["usable"] // BATCH_EPISODES), list[Row]()
     for batch in range(batches):
         paths, start = corpus.table(PATHS, counts["new_s"], batches, batch), 0
         groups = paths.group_by(["job", "width"], use_threads=False).aggregate([([], "count_all")])
@@ -68,7 +68,7 @@ def _twins(paths: pa.Table) -> Iterator[Row]:
 
 
 def _weights(points: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.random.default_rng(0).random(points.shape[1])
+    return np.random.default_rng(0).random(int(points.shape[1]))
 
 
 def object_starts(corpus: Corpus) -> list[Row]:
