@@ -74,7 +74,7 @@ class Board:
 
     @property
     def size_m(self) -> Array:
-        return np.array([self.columns, self.rows]) * self.square_mm / 1000
+        return np.asarray(np.array([self.columns, self.rows]) * self.square_mm / 1000)
 
     @property
     def corners_m(self) -> Array:

@@ -13,7 +13,7 @@ from rigd_calib.model import Calibration
 
 
 def schemas() -> dict[str, Any]:
-    parts = {"meta": Meta, "calibration": Calibration | None, "verdict": Verdict}
+    parts: dict[str, Any] = {"meta": Meta, "calibration": Calibration | None, "verdict": Verdict}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {name: dialect | TypeAdapter(part).json_schema() for name, part in parts.items()}
 

@@ -165,7 +165,8 @@ class Tasks:
         if dealt_on == self._dealt_on:
             return
         self._dealt_on, card, earlier = dealt_on, self._card(), self.hand
-        self.hand = card and Hand(card, deal(card, [note.deal for note in self._successes(card)]))
+        done = [note.deal for note in self._successes(card)] if card else []
+        self.hand = Hand(card, deal(card, done)) if card else None
         if self.hand and self.hand != earlier:
             levels = "".join(f"; {k}: {v}" for k, v in self.hand.deal.variation.items())
             self._announcer.say("notice", f"Next: {self.hand.instruction}{levels}")

@@ -23,7 +23,7 @@ class GeometrySurvey:
         self._name = calibration.content_hash
         self._calibration = calibration.model_copy(update={"cameras": cameras})
         self._limits = Limits(reprojection_px=station.rules.limit("reprojection"))
-        self._wrists = {name: camera.arm for name, camera in cameras.items() if camera.arm}
+        self._wrists = {name: arm for name in cameras if (arm := station.camera_streams[name].arm)}
         self._on_table = False
         self.prompt = self._prompt("Pick up the board.", 0, {})
 
