@@ -52,6 +52,14 @@ def test_an_action_that_copies_the_state_has_no_lag(tmp_path, shift):
     assert episode["lag_ms"] is None
 
 
+def test_quick_fingers_do_not_hide_a_slow_arm(tmp_path):
+    names = ["shoulder", "elbow", "wrist", *(f"finger_{i}" for i in range(6))]
+    action = np.hstack([sets.path(9, 300, 12)[:, :3], sets.path(9, 300, 1)[:, 3:]])
+    columns = {"observation.state": sets.path(9, 300), "action": action}
+    episode, _ = only(report_on(sets.write_lerobot(tmp_path, {0: columns}, names=names)))
+    assert episode["lag_ms"] == pytest.approx(400, abs=10)
+
+
 def test_a_missing_action_is_unknown_and_no_fault(tmp_path):
     episode, gates = audit(tmp_path, {"observation.state": STATE})
     assert episode["saved"] and "No action was found" in episode["notes"][0]
