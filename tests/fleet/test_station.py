@@ -13,6 +13,9 @@ from tests.fleet.stores import rigd
 
 parser = pytest.importorskip("prometheus_client.parser")
 
+# At idle priority, an offload would get nowhere on a machine that other tests keep busy.
+NOT_IDLE = "import os; del os.SCHED_IDLE; from rigd.cli.main import main; main()"
+
 # For each alert: its series on a sound station, and on one that raises it.
 HEALTHY_AND_NOT = {
     "RigdDown": {"rigd_up": ("1x200", "0x200")},
@@ -58,7 +61,7 @@ def daemon(tmp_path_factory):
         (daemon.folder.parent / "nas").mkdir()
         daemon.begin_shift()
         daemon.take(0.5)
-        command = [sys.executable, "-m", "rigd", "offload", "--init", "--config", daemon.config]
+        command = [sys.executable, "-c", NOT_IDLE, "offload", "--init", "--config", daemon.config]
         take_id = daemon.start(0)
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as offload:
             daemon.offload_said = offload.stderr.readline()
