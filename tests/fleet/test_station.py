@@ -66,8 +66,10 @@ def daemon(tmp_path_factory):
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as offload:
             daemon.offload_said = offload.stderr.readline()
             daemon.copied_in_the_take = list((daemon.folder.parent / "nas").rglob("*.h5"))
-            daemon.metrics = rigd("metrics", "--config", daemon.config).out
-            daemon.request("stop", outcome="success")
+            try:
+                daemon.metrics = rigd("metrics", "--config", daemon.config).out
+            finally:
+                daemon.request("stop", outcome="success")
             daemon.verdict(take_id)
     daemon.offload_status = offload.returncode
     return daemon

@@ -41,7 +41,7 @@ def metrics(
     ask_status = partial(Client(station.site.run_dir).request, "status")
     registry.register(StationCollector(station.name, Folder(station.store_root), ask_status))
     if port is None:
-        sys.stdout.buffer.write(generate_latest(registry))
+        sys.stdout.write(generate_latest(registry).decode())
         return
     try:
         server, _ = start_http_server(port, host, registry)
