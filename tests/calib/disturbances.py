@@ -5,7 +5,7 @@ import numpy as np
 
 from rigd_calib.watch import BumpWatch, make_reference
 
-PERIOD_S = 1 / 3
+PERIOD_S = 0.25
 SMALL_WIDTH = 320
 
 

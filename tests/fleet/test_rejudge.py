@@ -36,7 +36,7 @@ def test_a_wrong_limit_is_undone_in_a_revision(shelf):
 def test_an_incomplete_or_damaged_episode_is_never_admitted(shelf):
     shelf.add("discarded"), shelf.add("refused", termination="interrupted")
     damage(shelf.add("refused"), at=100)
-    shelf.configure(gates=LENIENT | {"complete": {"effect": "none"}})
+    shelf.configure(gates=LENIENT)
     run = shelf.rigd(*APPLY)
     assert "checksum" in run.err
     assert shelf.rigd("ls", "--saved", "--json").json == []
