@@ -16,7 +16,9 @@ CAMERAS = {"wrist": SMALL_PICTURES | {"arm": "main"}}
 
 def skew_gate(take):
     with rigd.open_episode(take["path"]) as episode:
-        return next(gate for gate in episode.verdict["gates"] if gate["name"] == "skew")
+        gates = episode.verdict["gates"]
+    refusals = [gate["name"] for gate in gates if gate["effect"] == "refuse"]
+    return next(gate for gate in gates if gate["name"] == "skew") | {"refusals": refusals}
 
 
 def trial(seed):
@@ -38,7 +40,9 @@ def main():
         clean, slipped = trial(seed)
         passed += clean["verdict"] == "pass"
         refused += slipped["effect"] == "refuse"
-        results = (f"{gate['value']} ms, {gate['verdict']}" for gate in (clean, slipped))
+        results = (
+            f"{gate['value']} ms, {gate['verdict']} {gate['refusals']}" for gate in (clean, slipped)
+        )
         print(f"seed {seed}: clean {next(results)}; slipped {next(results)}", flush=True)
     print(f"Of {len(seeds)} seeds, {passed} clean takes passed, and {refused} slips were refused.")
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from rigd.episode.journal import Record, read_journal
 from rigd.episode.meta import Meta
-from rigd.episode.rows import Rows, join
+from rigd.episode.rows import Rows, join, unpack_all
 from rigd.episode.span import MARGIN_NS
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
@@ -23,7 +23,7 @@ SHAPE_KEYS = (
     "kind", "width", "height", "scale_m",
     "names", "units", "role", "arm", "convention", "grippers", "frame", "rotation",
 )  # fmt: skip
-BATCHES_TO_JOIN = 256  # Thousands of small arrays would weigh more than their numbers.
+BATCHES_TO_JOIN = 256  # Thousands of small records would weigh more than their numbers.
 
 
 @dataclass
@@ -97,7 +97,7 @@ class _Journals:
 
     def read(self, path: Path) -> None:
         writer, is_ended = path.name.partition(".")[0], path.name == TAKE_JOURNAL
-        loose: defaultdict[str, list[Rows]] = defaultdict(list)
+        loose: defaultdict[str, list[Record]] = defaultdict(list)
         for record in read_journal(path):
             match record["type"]:
                 case "begin":
@@ -108,10 +108,10 @@ class _Journals:
                 case "stream":
                     self._describe(STREAM.validate_python(record["stream"]), record, path)
                 case "rows" if not (track := self.tracks[record["stream"]]).is_closed:
-                    track.packet_sizes += [len(data) for data, _ in record.get("packets", ())]
-                    loose[track.stream.name].append(Rows.unpack(record))
+                    track.packet_sizes += [len(data) for data, _ in record.pop("packets", ())]
+                    loose[track.stream.name].append(record)
                     if len(loose[track.stream.name]) == BATCHES_TO_JOIN:
-                        track.batches.append(join(loose.pop(track.stream.name)))
+                        track.batches.append(unpack_all(loose.pop(track.stream.name)))
                 case "incident":
                     self.incidents.append(Incident(**record["incident"]))
                 case "windows" | "alarm":
@@ -119,8 +119,8 @@ class _Journals:
                 case "end":
                     is_ended = True
                     self.counters |= {writer: record["counters"]} if record["counters"] else {}
-        for name, batches in loose.items():
-            self.tracks[name].batches.append(join(batches))
+        for name, records in loose.items():
+            self.tracks[name].batches.append(unpack_all(records))
         if not is_ended:
             self.unended.append(writer)
 

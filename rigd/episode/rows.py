@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,19 @@ def join(batches: Sequence[Rows]) -> Rows:
         _join([batch.columns for batch in batches], counts),
         _join([batch.measures for batch in batches], counts),
     )
+
+
+def unpack_all(records: Sequence[Mapping[str, Any]]) -> Rows:
+    """Like joining each one unpacked, but far quicker: runs of like records are joined as bytes."""
+    batches = []
+    for _, alike in groupby(records, lambda record: (*record["columns"], *record["measures"])):
+        run = list(alike)
+        parts = {
+            part: {name: b"".join([each[part][name] for each in run]) for name in run[0][part]}
+            for part in ("columns", "measures")
+        }
+        batches.append(Rows.unpack({"stream": run[0]["stream"], **parts}))
+    return join(batches)
 
 
 def _join(parts: list[Columns], counts: list[int]) -> Columns:
