@@ -50,6 +50,7 @@ async def ask_until(server, condition, after_us=0, status=STATUS):
         end = 4 + int.from_bytes(body[:4])
         if condition(header := json.loads(body[4:end]), body[end:]):
             return header
+        await asyncio.sleep(0.01)  # As a request would, this lets the feed's task run.
 
 
 def test_a_slow_page_gets_only_the_newest_picture_and_nobody_watching_costs_nothing(
