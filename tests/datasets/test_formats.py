@@ -181,7 +181,8 @@ def test_depth_as_twelve_bit_video_keeps_its_holes(tmp_path):
     codes = np.zeros((64, 64), np.uint16)
     codes[:16] = 3
     with av.open(tmp_path / "depth.mp4", "w") as container:
-        options = {"x265-params": "lossless=1:log-level=none:pools=none"}
+        # With B-frames, x265 leaves the decoding time of a lone frame uninitialised.
+        options = {"x265-params": "lossless=1:bframes=0:log-level=none:pools=none"}
         stream = container.add_stream("libx265", 30, options=options)
         stream.width, stream.height, stream.pix_fmt = 64, 64, "gray12le"
         container.mux(stream.encode(av.VideoFrame.from_ndarray(codes, format="gray12le")))
