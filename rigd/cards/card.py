@@ -1,6 +1,7 @@
 """One task card. docs/task-cards.md gives its format."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -19,7 +20,8 @@ PLACEHOLDER = re.compile(r"\{\s*(\w[\w -]*?)\s*\}")
 def _trimmed(text: str) -> str:
     if not text.strip():
         raise ValueError("This may not be empty")
-    return text.strip().replace("\N{NO-BREAK SPACE}", " ")  # Pasted from a document.
+    # Pasted text looks the same as typed text, and must count as the same.
+    return unicodedata.normalize("NFC", text.strip()).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _label(value: object) -> str:
@@ -70,7 +72,7 @@ def _tables(value: object) -> object:
 
 class ResetStep(Settings):
     text: Text
-    photo: Text | None = Field(None, pattern=r"^[^\x00]*$")
+    photo: str | None = Field(None, pattern=r"^[^\x00]+$")
     camera: Name | None = None
     zones: dict[str, Polygon] = {}
     when: dict[Name, Levels] = {}

@@ -19,13 +19,16 @@ from rigd_drivers.device import Settings
 POLICY_FILE = "deck.toml"
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif")
 
+ByFamily = dict[str, Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]]
+
 
 class Policy(Settings):
     """What holds for all the cards of a folder."""
 
     format_version: Literal[1] = 1
     held_out_share: float = Field(0, ge=0, le=1)
-    cap_hours: dict[str, Annotated[float, Field(gt=0, strict=True)]] = {}  # By family.
+    cap_hours: ByFamily = {}
+    mixture: ByFamily = {}  # Weights in the corpus's timesteps.
 
     def holds_out(self, shift_id: str) -> bool:
         """A draw that anyone can repeat, and that nobody can steer."""
@@ -40,7 +43,7 @@ class Deck:
     problems: tuple[str, ...] = ()
 
     def photo(self, name: str) -> Path:
-        return self.folder / name.replace("\\", "/")
+        return self.folder / name.strip().replace("\\", "/")
 
     def find(self, card_id: str) -> TaskCard:
         if card_id not in self.cards:
@@ -122,6 +125,6 @@ def _loose_ends(deck: Deck) -> Iterator[str]:
             elif photo.suffix.lower() not in PHOTO_SUFFIXES:
                 yield f"Task card {card.id}: Browsers cannot show {photo}. Save it as JPEG or PNG."
     families = {card.family for card in deck.cards.values() if card.family}
-    for family in sorted(deck.policy.cap_hours.keys() - families):
+    for family in sorted({*deck.policy.cap_hours, *deck.policy.mixture} - families):
         hint = did_you_mean(family, families) if families else "Give a card that `family`."
         yield f"{deck.folder / POLICY_FILE}: No card has the family '{family}'. {hint}"

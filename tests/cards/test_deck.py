@@ -33,6 +33,7 @@ def test_the_hash_follows_the_meaning_and_not_the_typing(folder):
 
     retyped = CUP.replace('"1"', "1").replace('"red cup"', '" red\xa0cup "').replace("\n", "\r\n")
     assert sha256(f"\ufeff# A comment\r\n{retyped}") == sha256(CUP)
+    assert sha256(CUP.replace("lamp", "ne\u0301on")) == sha256(CUP.replace("lamp", "n\xe9on"))
     assert sha256(CUP.replace("limit = 15", "limit = 16")) != sha256(CUP)
 
 
@@ -91,6 +92,12 @@ def test_loose_ends_are_named_and_cost_no_card(folder):
     assert len(deck.cards) == 2
     complaints = ["Another card has", "Save it as JPEG", "b.png", "Did you mean 'pick-place'?"]
     assert all(text in problem for text, problem in zip(complaints, deck.problems, strict=True))
+
+
+@pytest.mark.parametrize("table", ["cap_hours", "mixture"])
+def test_a_family_that_no_card_has_is_named(folder, table):
+    (folder / "deck.toml").write_text(f"{table}.pick_plaec = 40")
+    assert "Did you mean 'pick_place'?" in DeckReader(folder).read().problems[0]
 
 
 def test_the_last_good_reading_outlasts_a_slip_and_an_outage(folder):
