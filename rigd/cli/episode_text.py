@@ -1,16 +1,19 @@
 """An episode, as lines of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from rigd.daemon.logs import one_line
 from rigd.episode.reader import Episode
 
+Json = dict[str, Any]
+
 EFFECTS = {"refuse": "Refused", "flag": "Flagged"}
 
 
-def episode_lines(path: Path, episode: Episode) -> list[str]:
-    return [one_line(line) for line in _lines(path, episode)]
+def episode_lines(path: Path, episode: Episode, history: Sequence[Json]) -> list[str]:
+    return [one_line(line) for line in (*_lines(path, episode), *map(_change, history))]
 
 
 def _lines(path: Path, episode: Episode) -> Iterator[str]:
@@ -22,9 +25,7 @@ def _lines(path: Path, episode: Episode) -> Iterator[str]:
     yield f"{meta['id']}  {verdict}, {outcome}, {duration_s:.1f} s"
     yield str(path)
     yield f"Operator {meta['operator']} on {meta['station']}, rig revision {meta['rig_revision']}"
-    yield from (f"{key.title()}: {meta[key]}" for key in ("task", "notes") if meta[key])
-    for mark in meta["marks"]:
-        yield f"Mark at {(mark['time_ns'] - meta['start_ns']) / 1e9:.1f} s: {mark['text']}"
+    yield from _task_and_labels(meta)
     yield ""
     skews_ms = {gate["stream"]: gate["value"] for gate in gates if gate["name"] == "skew"}
     streams = {**episode.cameras, **episode.depth, **episode.joints, **episode.signals}
@@ -38,3 +39,22 @@ def _lines(path: Path, episode: Episode) -> Iterator[str]:
         if gate["effect"] in EFFECTS:
             yield f"{EFFECTS[gate['effect']]} by {gate['name']}: {gate['message']}"
     yield f"{sum(gate['verdict'] == 'pass' for gate in gates)} of {len(gates)} checks passed."
+
+
+def _task_and_labels(meta: Json) -> Iterator[str]:
+    yield from [f"Task: {meta['task']}"] if meta["task"] else []
+    yield from (f"  or: {paraphrase}" for paraphrase in meta["paraphrases"])
+    if card := meta["card"]:
+        levels = "".join(f"; {factor}: {level}" for factor, level in meta["variation"].items())
+        yield f"Card {card['id']}, version {card['version']}{levels}"
+    yield from ["Held out"] if meta["held_out"] else []
+    yield from ["A person is in view"] if meta["person_in_view"] else []
+    yield from [f"Notes: {meta['notes']}"] if meta["notes"] else []
+    for mark in meta["marks"]:
+        yield f"Mark at {(mark['time_ns'] - meta['start_ns']) / 1e9:.1f} s: {mark['text']}"
+
+
+def _change(entry: Json) -> str:
+    what = "judged it again" if "revision" in entry else f"set {', '.join(entry['labels'])}"
+    what = "gave a second opinion" if entry.get("second_review") else what
+    return f"{entry['at'][:19]}Z  {entry['by']} {what}"

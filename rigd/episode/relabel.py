@@ -1,4 +1,4 @@
-"""Labelling many episodes at once: all of them, or on any mistake none."""
+"""What a reviewer may say of an episode, and saying it of many at once."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,13 +14,26 @@ from rigd.errors import RigdError
 def relabel(
     paths: Sequence[Path], changes: Mapping[str, Any], paraphrases: Sequence[str], *, by: str
 ) -> None:
-    """`paraphrases` are added to those that each episode has."""
-    try:
-        "".join([by, *paraphrases, *map(str, changes.values())]).encode()
-    except UnicodeEncodeError:
-        raise RigdError("That text is not UTF-8. Set the terminal to UTF-8.") from None
+    """All of them, or on any mistake none. `paraphrases` are added to those that each has."""
     for store, episode_id, labels in [_plan(path, changes, paraphrases) for path in paths]:
         add_labels(store, episode_id, labels, by=by)
+
+
+def check_labels(labels: Labels, meta: Mapping[str, Any]) -> None:
+    given = labels.model_fields_set
+    outcome = labels.outcome if "outcome" in given else meta["outcome"]
+    if labels.failure_class and outcome != "failure":
+        raise RigdError(f"Only a failure has a class, and {meta['id']} is none. Label it one.")
+    wordings = [*labels.paraphrases, *([labels.task] if "task" in given else [])]
+    if not all(wording.strip() for wording in wordings):
+        raise RigdError("An instruction or a paraphrase may not be empty. Type one.")
+    for segment in labels.segments:
+        overlaps = segment.start_ns <= meta["stop_ns"] and segment.stop_ns >= meta["start_ns"]
+        if not overlaps or segment.stop_ns < segment.start_ns or not segment.kind.strip():
+            raise RigdError(
+                "A segment needs a kind, and a start before its stop, in this episode: "
+                f"from {meta['start_ns']} to {meta['stop_ns']} ns."
+            )
 
 
 def _plan(
@@ -31,11 +44,11 @@ def _plan(
     store = Store.holding(path)
     if store is None:
         raise RigdError(f"{path} is not in a store, where labels are kept. Label the original.")
-    if changes.get("failure_class") and changes.get("outcome", meta["outcome"]) != "failure":
-        raise RigdError(f"Only a failure has a class, and {meta['id']} is none. Add --failure.")
     if paraphrases:
         changes = {
             **changes,
             "paraphrases": list(dict.fromkeys([*meta["paraphrases"], *paraphrases])),
         }
-    return store, meta["id"], validate(Labels, changes, meta["id"])
+    labels = validate(Labels, changes, meta["id"])
+    check_labels(labels, meta)
+    return store, meta["id"], labels

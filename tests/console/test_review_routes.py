@@ -122,6 +122,9 @@ def test_changes_are_appended_with_who_and_when_and_merge_with_the_commands(revi
         labels = [episode.meta[key] for key in ("failure_class", "paraphrases", "person_in_view")]
     assert labels == ["collision", ["bowl it"], True]
     assert path.read_bytes() == before
+    shown = subprocess.check_output(**serving.rigd("show", path))
+    for text in ("or: bowl it", "A person is in view", "bo set outcome, failure_class", "cy set"):
+        assert text in shown
 
 
 def test_agreement_is_with_the_label_as_it_stood(review, recorded):
@@ -149,6 +152,7 @@ def test_no_label_overrides_a_gate(review, recorded):
         ('{"by": "bo"}', "Say what to set"),
         ('{"by": "bo", "outcome": "succes"}', "Did you mean 'success'?"),
         ('{"by": "bo", "failure_class": "collision"}', "Only a failure has a class"),
+        ('{"by": "bo", "task": " "}', "may not be empty"),
         ('{"by": "bo", "notes": "\\ud800"}', "nicode"),
         ('{"by": "bo", "segments": [{"kind": "x", "start_ns": 1, "stop_ns": 2}]}', "this episode"),
         ('{"by": "bo", "second_review": true, "notes": "x"}', "needs an outcome"),

@@ -40,7 +40,7 @@ def test_a_take_is_recorded_judged_listed_shown_labelled_and_verified(daemon):
 
     (row,) = (row for row in daemon.json("ls") if row["id"] == take_id)
     assert (row["saved"], row["outcome"], row["task"]) == (True, "failure", TASK)
-    assert daemon.rigd("label", take_id[-8:], "--success", "--note", "it held").returncode == 0
+    assert daemon.rigd("label", take_id[-8:], "--success", "--notes", "it held").returncode == 0
     shown = daemon.rigd("show", take_id).stdout
     assert (
         "saved, success" in shown

@@ -74,6 +74,8 @@ def test_one_mistake_labels_none_of_many(path, tmp_path):
         relabel([path, tmp_path / shutil.copy(path, tmp_path)], {"notes": "x"}, [], by="a")
     with pytest.raises(rigd.RigdError, match="Did you mean 'collision'"):
         relabel([path], {"outcome": "failure", "failure_class": "Colision"}, [], by="a")
-    with pytest.raises(rigd.RigdError, match="Add --failure"):
+    with pytest.raises(rigd.RigdError, match="Only a failure has a class"):
         relabel([path], {"failure_class": "collision"}, [], by="a")
+    with pytest.raises(rigd.RigdError, match="may not be empty"):
+        relabel([path], {}, [" "], by="a")
     assert not Store.holding(path).labels.exists()

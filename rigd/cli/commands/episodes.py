@@ -1,4 +1,3 @@
-import getpass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,6 +5,7 @@ import typer
 
 from rigd.cli.commands.take import FailureClassOption
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell, terminal
+from rigd.cli.selecting import ByOption, author, check_text
 from rigd.errors import RigdError
 
 app = typer.Typer()
@@ -22,20 +22,21 @@ def show(
 ) -> None:
     """Show an episode, and why it was saved or refused."""
     from rigd.cli.episode_text import episode_lines
+    from rigd.episode.labels import history
     from rigd.episode.reader import open_episode
-    from rigd.episode.summary import summary_of
+    from rigd.episode.store import Store
 
     path = _find(episode, config)
     with open_episode(path) as opened:
+        episode_id, store = opened.meta["id"], Store.holding(path)
+        entries = history(store, episode_id) if store else []
+        changes = [entry.model_dump(mode="json", exclude_unset=True) for entry in entries]
         if as_json:
-            parts = {
-                "meta": opened.meta,
-                "verdict": opened.verdict,
-                "calibration": opened.calibration,
-            }
-            print_json(summary_of(path, opened) | parts)
+            names = {"id": episode_id, "path": str(path), "saved": opened.verdict["saved"]}
+            parts = {name: getattr(opened, name) for name in ("meta", "verdict", "calibration")}
+            print_json(names | parts | {"history": changes})
         else:
-            print("\n".join(episode_lines(path, opened)))
+            print(*episode_lines(path, opened, changes), sep="\n")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -53,11 +54,11 @@ def label(
     paraphrase: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Add another way to say it.")
     ] = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Replace the notes.")] = None,
+    notes: Annotated[str | None, typer.Option(metavar="TEXT", help="Replace the notes.")] = None,
     person: Annotated[
         bool | None, typer.Option("--person/--no-person", help="Whether a person is in view.")
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="By default your login.")] = None,
+    by: ByOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Label episodes. Files stay as they are, and no label overrides a gate."""
@@ -67,13 +68,14 @@ def label(
     chosen = [{"outcome": outcome} for outcome, is_set in outcomes.items() if is_set]
     if len(chosen) > 1:
         raise RigdError("Give only one of --success, --failure and --no-outcome.")
-    given = {"failure_class": failure_class, "task": task, "notes": note, "person_in_view": person}
+    given = {"failure_class": failure_class, "task": task, "notes": notes, "person_in_view": person}
     changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     changes |= chosen[0] if chosen else {}
     if not (changes or paraphrase):
         raise RigdError("Say what to set, such as --success. `rigd label --help` lists it all.")
-    paths = [_find(episode, config) for episode in episodes]
-    relabel(paths, changes, paraphrase or (), by=by or getpass.getuser())
+    check_text(failure_class, task, notes, *paraphrase or ())
+    paths = list(dict.fromkeys(_find(episode, config) for episode in episodes))
+    relabel(paths, changes, paraphrase or (), by=author(by))
     tell(f"Labelled {len(paths)} episode{'s' * (len(paths) > 1)}.")
 
 

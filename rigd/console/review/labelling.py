@@ -9,6 +9,7 @@ from rigd.console.messages import Json
 from rigd.console.review.library import Library
 from rigd.console.review.second_review import has_a_view
 from rigd.episode.labels import Entry, Labels
+from rigd.episode.relabel import check_labels
 from rigd.errors import RigdError
 
 
@@ -32,23 +33,10 @@ def label(library: Library, episode_id: str, request: Json) -> None:
     if not labels.model_fields_set:
         raise RigdError('Say what to set, as in {"by": "ann", "outcome": "success"}.')
     meta = library.details(episode_id)["meta"]
-    outcome = change.outcome if "outcome" in change.model_fields_set else meta["outcome"]
-    if change.failure_class and outcome != "failure":
-        raise RigdError("Only a failure has a class. Set the outcome to failure first.")
-    _check_segments(change, meta)
+    check_labels(labels, meta)
     if change.second_review:
         _check_second_review(change, meta["operator"], library.history(episode_id))
     library.add(episode_id, labels, by=change.by, second_review=change.second_review)
-
-
-def _check_segments(change: Change, meta: Json) -> None:
-    for segment in change.segments:
-        overlaps = segment.start_ns <= meta["stop_ns"] and segment.stop_ns >= meta["start_ns"]
-        if not overlaps or segment.stop_ns < segment.start_ns or not segment.kind.strip():
-            raise RigdError(
-                "A segment needs a kind, and a start before its stop, in this episode: "
-                f"from {meta['start_ns']} to {meta['stop_ns']} ns."
-            )
 
 
 def _check_second_review(change: Change, operator: str, history: list[Entry]) -> None:

@@ -150,7 +150,7 @@ def test_a_pedal_records_and_the_shift_keeps_the_machine_awake(pedal):
 
 
 def test_the_service_can_add_to_a_label_log_that_a_member_began():
-    run(RIGD, "label", "last", "--note", "by a member", user="member")
+    run(RIGD, "label", "last", "--notes", "by a member", user="member")
     last = STORE.locate(request("relabel_last", outcome="failure")["id"])
 
     def labels():
