@@ -1,5 +1,6 @@
 """What workers publish to whoever subscribes. A topic with no subscriber costs nothing."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ JOINTS = "joints"  # Descriptions and rows of joints and signals alone.
 PREVIEW = "preview"  # {"stream", "time_ns", "jpeg"}
 CORNERS = "corners "  # Followed by a board's SPEC. {"stream", "time_ns", "corners", "size"}
 
+GATHERED = (FEED, JOINTS)  # Waking a subscriber costs more than a message does.
 MAX_QUEUED = 5000
 
 
@@ -29,9 +31,15 @@ def _address(run_dir: Path, device: str) -> str:
 class Publisher:
     def __init__(self, run_dir: Path, device: str) -> None:
         self.topics: set[str] = set()
+        self._gathered: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._socket = new_socket(zmq.XPUB)
         self._socket.sndhwm = MAX_QUEUED
         self._socket.bind(_address(run_dir, device))
+
+    @property
+    def is_watched(self) -> bool:
+        """Somebody is looking at the pictures as they come."""
+        return not self.topics.issubset(GATHERED)
 
     def refresh(self) -> None:
         for message, *_ in waiting(self._socket):
@@ -41,7 +49,14 @@ class Publisher:
     def send(self, topic: str, message: dict[str, Any]) -> None:
         """Never blocks: a subscriber that is too slow loses messages."""
         if topic in self.topics:
-            self._socket.send_multipart([topic.encode(), msgpack.packb(message)])
+            self._gathered[topic].append(message)
+            if topic not in GATHERED:
+                self.flush()
+
+    def flush(self) -> None:
+        while self._gathered:
+            topic, messages = self._gathered.popitem()
+            self._socket.send_multipart([topic.encode(), msgpack.packb(messages)])
 
 
 class Subscriber:
@@ -57,7 +72,7 @@ class Subscriber:
 
     def receive(self, wait_s: float = 0) -> list[dict[str, Any]]:
         self.socket.poll(round(wait_s * 1000))
-        return [msgpack.unpackb(body) for _, body in waiting(self.socket)]
+        return [each for _, body in waiting(self.socket) for each in msgpack.unpackb(body)]
 
     def close(self) -> None:
         self.socket.close()

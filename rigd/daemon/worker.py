@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 POLL_S = 0.05
-GATHER_S = 0.025  # Joint rows cost far less in batches.
+# Samples cost far less in batches. With the journal's sync, this bounds what a power cut loses.
+GATHER_S = 0.075
+HURRIED_GATHER_S = 0.015  # While somebody waits for a preview or a verdict.
 TROUBLE_SHOWN_NS = 10_000_000_000
 CONFLICT_NS = 2_000_000_000  # The tap repeats its complaint every second.
 BACKLOG_NS = 1_000_000_000  # Beyond it tracking is shed, so that recording keeps up.
@@ -71,19 +73,21 @@ class Worker:
         reported_news = None
         while self._child.is_running:
             items = self._reader.take(POLL_S)
-            now_ns = time.monotonic_ns()
+            now_ns, orders = time.monotonic_ns(), self._child.orders()
             self._publisher.refresh()
-            self._follow(self._child.orders())
+            self._follow(orders)
             self._handle(items)
-            self._recorder.follow(self._child.orders().takes, now_ns)
+            self._recorder.follow(orders.takes, now_ns)
             if self._reader.is_stuck and not items:
                 self._give_up()
             news = (list(self._recorder.finished), [view.state for view in self._views().values()])
             if self._child.report_is_due or news != reported_news:
                 reported_news = news
                 self._report()
-            if self._viewer is None:
-                time.sleep(GATHER_S)
+            self._publisher.flush()
+            hurries = self._publisher.is_watched or any(span.stop_ns for span in orders.takes)
+            spent_s = (time.monotonic_ns() - now_ns) / 1e9
+            time.sleep(max(0, (HURRIED_GATHER_S if hurries else GATHER_S) - spent_s))
         self._reader.close()
 
     def _views(self) -> dict[str, ViewReport]:
@@ -150,8 +154,9 @@ class Worker:
         if channel := self._channels.get(name):
             rows = self._stamp(channel, readings)
             self._recorder.add(Batch(channel.stream, rows))
+            record = rows.pack()
             for topic in (topics.FEED, topics.JOINTS):
-                self._publisher.send(topic, rows.pack())
+                self._publisher.send(topic, record)
 
     def _add_frame(self, frame: Frame) -> None:
         channel = self._channels[frame.stream]
@@ -204,6 +209,7 @@ class Worker:
     def _give_up(self) -> None:
         self._lose(Lost(time.monotonic_ns(), "Its driver hangs, so it is being started again."))
         self._report()
+        self._publisher.flush()
         time.sleep(POLL_S)  # Lets the report leave. An orderly exit could hang in the driver too.
         os._exit(1)
 
