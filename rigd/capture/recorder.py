@@ -3,14 +3,17 @@
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.episode.durable import disk_trouble as disk_trouble
 from rigd.episode.journal import Journal
 from rigd.episode.rows import Rows
 from rigd.episode.span import MARGIN_NS, Span
+from rigd.episode.spool import Spool
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import Stream
 
@@ -43,26 +46,30 @@ class Recorder:
     def __init__(
         self, open_journal: Callable[[str], Journal], new_coder: Callable[[Stream], Coder]
     ) -> None:
-        self.finished: dict[str, str | None] = {}  # By take, with what cut it short.
         self._open_journal = open_journal
         self._new_coder = new_coder
         self._rings: dict[str, deque[Batch]] = {}
         self._incidents: deque[Incident] = deque(maxlen=64)
-        self._takes: dict[str, _Take] = {}
+        self._takes: dict[str, _Take] = {}  # Those that still get samples.
+        self._spools: dict[str, Spool] = {}
+
+    @property
+    def finished(self) -> dict[str, str | None]:
+        """The takes whose journal is complete, or else what cut each short."""
+        return {key: spool.problem for key, spool in self._spools.items() if spool.is_done}
 
     def follow(self, spans: Sequence[Span], now_ns: int) -> None:
         """Open, end and close takes, so that they match those that the supervisor lists."""
         listed = {span.id for span in spans}
-        self.finished = {key: cause for key, cause in self.finished.items() if key in listed}
         for span in spans:
-            if span.id not in self._takes and span.id not in self.finished:
-                self._open(span)
-            elif take := self._takes.get(span.id):
+            if take := self._takes.get(span.id):
                 take.span = span
+            elif span.id not in self._spools:
+                self._open(span)
         for key, take in list(self._takes.items()):
-            if key not in listed or take.is_over(self._rings, now_ns):
-                self._guard(take, take.end)
-                self._close(take, None)
+            if key not in listed or take.journal.problem or take.is_over(self._rings, now_ns):
+                self._takes.pop(key).journal.end(take.counters)
+        self._spools = {key: spool for key, spool in self._spools.items() if key in listed}
 
     def add(self, batch: Batch) -> None:
         ring = self._rings.setdefault(batch.stream.name, deque())
@@ -71,13 +78,13 @@ class Recorder:
         oldest_ns = batch.rows.columns["host_ns"][-1] - RING_NS - batch.margin_ns
         while ring[0].rows.columns["host_ns"][-1] < oldest_ns:
             ring.popleft()
-        for take in list(self._takes.values()):
-            self._guard(take, take.add, batch)
+        for take in self._takes.values():
+            take.add(batch)
 
     def note(self, incident: Incident) -> None:
         self._incidents.append(incident)
-        for take in list(self._takes.values()):
-            self._guard(take, take.note, incident)
+        for take in self._takes.values():
+            take.note(incident)
 
     def count(self, counter: str, amount: int = 1) -> None:
         for take in self._takes.values():
@@ -88,37 +95,17 @@ class Recorder:
         self._rings.get(stream, deque()).clear()
 
     def _open(self, span: Span) -> None:
-        try:
-            take = _Take(span, self._open_journal(span.id), self._new_coder)
-        except OSError as error:
-            self.finished[span.id] = disk_trouble(error)
-            return
-        self._takes[span.id] = take
+        spool = self._spools[span.id] = Spool(partial(self._open_journal, span.id))
+        take = self._takes[span.id] = _Take(span, spool, self._new_coder)
         for incident in self._incidents:
-            self._guard(take, take.note, incident)
+            take.note(incident)
         for ring in self._rings.values():
             for batch in ring:
-                self._guard(take, take.add, batch)
-
-    def _guard(self, take: "_Take", write: Callable[..., None], *arguments: object) -> None:
-        try:
-            if take.span.id in self._takes:
-                write(*arguments)
-        except OSError as error:
-            self._close(take, disk_trouble(error))
-
-    def _close(self, take: "_Take", cause: str | None) -> None:
-        if self._takes.pop(take.span.id, None):
-            take.journal.close()
-            self.finished[take.span.id] = cause
-
-
-def disk_trouble(error: OSError) -> str:
-    return f"The disk refused a write ({error.strerror}). Free some space, or check the disk."
+                take.add(batch)
 
 
 class _Take:
-    def __init__(self, span: Span, journal: Journal, new_coder: Callable[[Stream], Coder]) -> None:
+    def __init__(self, span: Span, journal: Spool, new_coder: Callable[[Stream], Coder]) -> None:
         self.span = span
         self.journal = journal
         self.counters: Counter[str] = Counter()
@@ -156,9 +143,6 @@ class _Take:
             return True
         flowing = [ring for name, ring in rings.items() if name in self._streams]
         return bool(flowing) and all(map(has_passed, flowing))
-
-    def end(self) -> None:
-        self.journal.append({"type": "end", "counters": dict(self.counters)})
 
     def _describe(self, batch: Batch) -> None:
         stream = self._streams[batch.stream.name] = batch.stream

@@ -1,5 +1,6 @@
 """Talks to the daemon: one line of JSON each way, on its control socket."""
 
+import contextlib
 import json
 import socket
 from pathlib import Path
@@ -42,7 +43,8 @@ class Client:
             with socket.socket(socket.AF_UNIX) as connection:
                 connection.settimeout(TIMEOUT_S)
                 connection.connect(socket_path(self._run_dir, CONTROL))
-                connection.sendall(line)
+                with contextlib.suppress(BrokenPipeError):  # It has declined, and said why.
+                    connection.sendall(line)
                 with connection.makefile("rb") as replies:
                     reply: dict[str, Any] = json.loads(replies.readline())
                     return reply

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import json
-import logging
+import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from rigd.daemon.client import MAX_REQUEST_BYTES
-from rigd.daemon.requests import REQUEST, Request
+from rigd.daemon.requests import REQUEST, Request, Status
 from rigd.daemon.run_dir import CONTROL, socket_path
 from rigd.errors import RigdError
 
-log = logging.getLogger(__name__)
-
 CLIENT_PATIENCE_S = 5
+MAX_CLIENTS = 64
+MAX_COMMANDS_PER_S = 100  # Of those that change something.
 
 
 class Control:
@@ -26,21 +27,32 @@ class Control:
     ) -> None:
         self._carry_out = carry_out
         self._count_bad = count_bad
+        self._clients = 0
+        self._commands_s: deque[float] = deque(maxlen=MAX_COMMANDS_PER_S)
 
     async def listen(self, run_dir: Path) -> asyncio.Server:
         path = socket_path(run_dir, CONTROL)
         return await asyncio.start_unix_server(self._serve, path, limit=MAX_REQUEST_BYTES)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
-            try:
-                line = await asyncio.wait_for(reader.readline(), CLIENT_PATIENCE_S)
-            except ValueError:
-                reply = self._decline(f"A request may have {MAX_REQUEST_BYTES} bytes.")
-            else:
-                reply = self._answer(line)
-            writer.write(json.dumps(reply).encode() + b"\n")
-            await asyncio.wait_for(writer.drain(), CLIENT_PATIENCE_S)
+        self._clients += 1
+        try:
+            with contextlib.suppress(OSError, asyncio.CancelledError):
+                writer.write(json.dumps(await self._reply(reader)).encode() + b"\n")
+                writer.close()
+                await asyncio.wait_for(writer.wait_closed(), CLIENT_PATIENCE_S)
+        finally:
+            writer.transport.abort()  # A client that never reads may not keep its descriptor.
+            self._clients -= 1
+
+    async def _reply(self, reader: asyncio.StreamReader) -> dict[str, Any]:
+        if self._clients > MAX_CLIENTS:
+            return self._decline(f"The daemon serves {MAX_CLIENTS} clients at once. Try again.")
+        try:
+            line = await asyncio.wait_for(reader.readline(), CLIENT_PATIENCE_S)
+        except ValueError:
+            return self._decline(f"A request may have {MAX_REQUEST_BYTES} bytes.")
+        return self._answer(line)
 
     def _answer(self, line: bytes) -> dict[str, Any]:
         try:
@@ -49,10 +61,19 @@ class Control:
             error = invalid.errors()[0]
             field = error["loc"][-1] if error["loc"] else "request"
             return self._decline(f"Bad {field}: {error['msg'].removeprefix('Value error, ')}.")
+        if not isinstance(request, Status) and not self._is_within_rate():
+            return self._decline(f"The daemon takes {MAX_COMMANDS_PER_S} commands a second. Wait.")
         try:
             return self._carry_out(request)
         except RigdError as error:
             return {"error": str(error), "exit_status": error.exit_status}
+
+    def _is_within_rate(self) -> bool:
+        now_s, recent_s = time.monotonic(), self._commands_s
+        if len(recent_s) == MAX_COMMANDS_PER_S and now_s - recent_s[0] < 1:
+            return False
+        recent_s.append(now_s)
+        return True
 
     def _decline(self, why: str) -> dict[str, Any]:
         self._count_bad()

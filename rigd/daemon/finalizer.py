@@ -36,7 +36,8 @@ def file_and_describe(store: Store, take_id: str) -> Filed | None:
         reason=first and first.message,
         gate=first and first.name,
         stream=first and first.stream,
-        flags=tuple(finding.message for finding in verdict.flags),
+        # The status has the outcome itself, which a label may yet change.
+        flags=tuple(finding.message for finding in verdict.flags if finding.name != "outcome"),
     )
 
 

@@ -7,10 +7,11 @@ import os
 import platform
 import sys
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from rigd.config.station import Station
 from rigd.errors import RigdError
@@ -39,34 +40,46 @@ def software() -> dict[str, str]:
     return versions
 
 
-def claim_store(station: Station) -> TextIO:
+@contextlib.contextmanager
+def using_store(station: Station) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RigdError(
+            f"Cannot write to the store {station.store_root}: {error.strerror}. "
+            f"Check the disk and its free space, or change `store` in {station.file}."
+        ) from error
+
+
+def claim_store(station: Station) -> BinaryIO:
     """Become the store's one daemon for as long as the returned file is open."""
     if sys.platform != "linux":
         raise RigdError("Recording needs Linux. Episodes can be read and audited anywhere.")
-    root, run_dir = station.store_root, station.site.run_dir
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        lock = (root / ".lock").open("a+")
-    except OSError as error:
-        raise RigdError(
-            f"Cannot write to the store {root}: {error.strerror}. Change `store` in {station.file}."
-        ) from error
+    run_dir = station.site.run_dir
+    with using_store(station):
+        station.store_root.mkdir(parents=True, exist_ok=True)
+        lock = _lock(station.store_root)
+        run_dir.mkdir(exist_ok=True)
+        if run_dir.stat().st_uid == os.getuid():  # Or it is the service's, which shares it.
+            run_dir.chmod(0o770)
+        # The folder itself stays, because clients hold it open.
+        for leftover in run_dir.iterdir():
+            if not leftover.is_dir():
+                leftover.unlink()
+    return lock
+
+
+def _lock(root: Path) -> BinaryIO:
+    lock = (root / ".lock").open("a+b", buffering=0)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         with lock:
             lock.seek(0)
             raise RigdError(
-                f"A daemon already runs on {root} (process {lock.read().strip()}). "
+                f"A daemon already runs on {root} (process {lock.read().decode().strip()}). "
                 "Stop it first, or give this station a store of its own."
             ) from None
     lock.truncate(0)
-    print(os.getpid(), file=lock, flush=True)
-    run_dir.mkdir(exist_ok=True)
-    if run_dir.stat().st_uid == os.getuid():  # Or it is the service's, which shares it.
-        run_dir.chmod(0o770)
-    # The folder itself stays, because clients hold it open.
-    for leftover in run_dir.iterdir():
-        if not leftover.is_dir():
-            leftover.unlink()
+    lock.write(b"%d\n" % os.getpid())
     return lock

@@ -8,8 +8,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 from rigd.episode.meta import FailureClass
 from rigd.errors import RigdError
 from rigd.gates.recording import Outcome
+from rigd.shift.gestures import Action
 from rigd.shift.machine import Machine
 from rigd.shift.status import status_of
+
+MAX_MARK_CHARACTERS = 1000
 
 
 def _not_blank(text: str) -> str:
@@ -91,9 +94,18 @@ class ChooseCard(Request):
         return status_of(machine)
 
 
+class TypeTask(Request):
+    command: Literal["task"]
+    text: Text | None
+
+    def carry_out(self, machine: Machine) -> dict[str, Any]:
+        machine.type_in(self.text)
+        return {}
+
+
 class Start(Request):
     command: Literal["start"]
-    task: str | None = None
+    task: Text | None = None
     duration_s: float | None = Field(None, gt=0, le=86_400)
 
     def carry_out(self, machine: Machine) -> dict[str, Any]:
@@ -102,7 +114,7 @@ class Start(Request):
 
 class Mark(Request):
     command: Literal["mark"]
-    text: Text
+    text: Annotated[str, Field(max_length=MAX_MARK_CHARACTERS), AfterValidator(_not_blank)]
 
     def carry_out(self, machine: Machine) -> dict[str, Any]:
         machine.mark(self.text)
@@ -111,7 +123,7 @@ class Mark(Request):
 
 class Stop(Request):
     command: Literal["stop"]
-    outcome: Outcome | Literal["discard"] | None
+    outcome: Outcome | Literal["discard"] | None = None
     failure_class: FailureClass | None = None
 
     def carry_out(self, machine: Machine) -> dict[str, Any]:
@@ -122,12 +134,13 @@ class Stop(Request):
         return {"id": machine.stop("operator", self.outcome, self.failure_class)}
 
 
-class RelabelLast(Request):
-    command: Literal["relabel_last"]
-    outcome: Outcome | None = None
+class Press(Request):
+    command: Literal["press"]
+    action: Action
 
     def carry_out(self, machine: Machine) -> dict[str, Any]:
-        return {"id": machine.relabel_last(self.outcome)}
+        machine.obey(self.action)
+        return {}
 
 
 REQUEST: TypeAdapter[Request] = TypeAdapter(
@@ -139,10 +152,11 @@ REQUEST: TypeAdapter[Request] = TypeAdapter(
         | ExplainRevision
         | EndShift
         | ChooseCard
+        | TypeTask
         | Start
         | Mark
         | Stop
-        | RelabelLast,
+        | Press,
         Field(discriminator="command"),
     ]
 )

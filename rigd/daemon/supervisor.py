@@ -5,7 +5,6 @@ import contextlib
 import json
 import logging
 import os
-import shutil
 import signal
 from contextlib import AbstractContextManager
 from typing import Annotated, Any
@@ -20,6 +19,7 @@ from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, endpoint, new_soc
 from rigd.daemon.children import Children
 from rigd.daemon.clerk import Clerk
 from rigd.daemon.control import Control
+from rigd.daemon.disk_watch import DiskWatch
 from rigd.daemon.logs import log_to_stderr, one_line
 from rigd.daemon.ordering import orders_of
 from rigd.daemon.orders import Orders
@@ -28,7 +28,6 @@ from rigd.daemon.requests import Request, Status
 from rigd.daemon.scribe import StoreScribe
 from rigd.daemon.speaker import Speaker
 from rigd.daemon.systemd import Notifier, Vigil
-from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
@@ -66,13 +65,14 @@ class Supervisor:
             "file": str(station.file),
             "table": station.model_dump(mode="json", exclude_unset=True),
         }
-        (run_dir / FROZEN_STATION).write_text(json.dumps(frozen))
-        logs = sorted(store.shifts.glob("*.jsonl"))[-REMEMBERED_SHIFTS:]
-        past = entries_in(path.read_bytes() for path in logs)
+        with host.using_store(station):
+            (run_dir / FROZEN_STATION).write_text(json.dumps(frozen))
+            logs = sorted(store.shifts.glob("*.jsonl"))[-REMEMBERED_SHIFTS:]
+            past = entries_in([path.read_bytes() for path in logs])
         self._scribe = StoreScribe(store)
         self._machine = Machine(station, self._scribe, past, host.software(), host.now())
         self._machine.recover(store.unfinished())
-        self._calibration = CurrentCalibration(store)
+        self._disk = DiskWatch(store)
         self._clerk = Clerk(station)
         self._notifier = Notifier()
         self._vigil = Vigil()
@@ -122,9 +122,10 @@ class Supervisor:
         earlier_ns = machine.now.station_ns
         self._observe()
         # Time in which the supervisor itself stood still is not its children's silence.
-        elapsed_s = min((machine.now.station_ns - earlier_ns) / SECOND_NS, 4 * TICK_S)
-        for name, cause in self._children.keep(self._modules(), max(elapsed_s, TICK_S)).items():
+        elapsed_s = max(TICK_S, min((machine.now.station_ns - earlier_ns) / SECOND_NS, 4 * TICK_S))
+        for name, cause in self._children.keep(self._modules(), elapsed_s).items():
             health.lose(name, cause)
+        self._disk.keep(take.span.id if (take := machine.takes.current) else None, elapsed_s)
         health.pids = {"rigd": os.getpid()} | self._children.pids
         self._pedals.work(machine)
         self._act()
@@ -138,6 +139,8 @@ class Supervisor:
     def _carry_out(self, request: Request) -> dict[str, Any]:
         if isinstance(request, Status):
             return request.carry_out(self._machine)
+        if self._machine.takes.current is None:
+            self._disk.refresh()
         self._observe()
         try:
             return request.carry_out(self._machine)
@@ -147,27 +150,36 @@ class Supervisor:
     def _observe(self) -> None:
         machine, health = self._machine, self._machine.health
         now = host.now()
-        for header, body in waiting(self._reports):
-            name, pid = msgpack.unpackb(header)
-            if self._children.heard(name, pid):
-                health.hear(name, REPORT.validate_json(body))
-        try:
-            health.free_bytes = shutil.disk_usage(self._store.root).free
-            take = machine.takes.current
-            health.journal_bytes = self._store.journal_bytes(take.span.id) if take else 0
-            machine.shifts.standing.calibration = self._calibration.get()
-            health.store_problem = self._scribe.problem
-        except OSError as error:
-            health.store_problem = f"Cannot use {error.filename}: {error.strerror}. Check the disk."
-        except RigdError as error:
-            health.store_problem = str(error)
+        for message in waiting(self._reports):
+            self._hear(message)
+        disk = self._disk.report
+        health.free_bytes, health.journal_bytes = disk.free_bytes, disk.journal_bytes
+        health.store_problem, health.write_problem = disk.problem, self._scribe.problem
+        machine.shifts.standing.calibration = disk.calibration
         health.speaker_problem = self._speaker.problem if self._speaker else None
         if cards := self._clerk.latest:
             machine.tasks.hear(*cards)
         machine.update(now)
 
+    def _hear(self, message: list[bytes]) -> None:
+        """A report that cannot be read is no heartbeat, so its sender will be started again."""
+        health = self._machine.health
+        try:
+            header, body = message
+            name, pid = msgpack.unpackb(header)
+            report = REPORT.validate_json(body)
+            is_current = self._children.heard(name, pid)
+        except (ValueError, TypeError) as error:
+            if not health.counters["bad_reports"]:
+                log.error("A process sent a bad report: %s", one_line(str(error)))
+            health.counters["bad_reports"] += 1
+            return
+        if is_current:
+            health.hear(name, report)
+
     def _act(self) -> None:
         orders, now_ns = orders_of(self._machine), self._machine.now.station_ns
+        orders.to_file = tuple(key for key in orders.to_file if not self._scribe.is_writing(key))
         sent_ns, sent = self._sent_orders
         if orders != sent or now_ns - sent_ns > SECOND_NS // 5:
             self._orders.send(orders.model_dump_json().encode())

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from rigd.episode.journal import Record, read_journal
 from rigd.episode.meta import Meta
 from rigd.episode.rows import Rows, join, unpack_all
 from rigd.episode.span import MARGIN_NS
+from rigd.episode.store import time_of
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
 
@@ -96,7 +96,7 @@ class _Journals:
         self.reshaped: list[tuple[str | None, str]] = []
 
     def read(self, path: Path) -> None:
-        writer, is_ended = path.name.partition(".")[0], path.name == TAKE_JOURNAL
+        writer, is_ended = path.name.partition(".")[0], False
         loose: defaultdict[str, list[Record]] = defaultdict(list)
         for record in read_journal(path):
             match record["type"]:
@@ -146,14 +146,14 @@ def _cut(rows: Rows, stream: Stream, stop_ns: int) -> Rows:
 
 
 def _unknown_take(take_id: str, start_ns: int) -> dict[str, Any]:
-    """A power cut can spare a worker's journal and take the supervisor's."""
+    """A crash can spare a worker's journal and take the supervisor's."""
     return dict.fromkeys(
         ("boot_id", "station", "shift", "operator", "configuration_sha256"), ""
     ) | {
         "id": take_id,
         "start_ns": start_ns,
-        "started_at": datetime.strptime(take_id[:18], "%Y%m%dT%H%M%S%f").replace(tzinfo=UTC),
-        "interruption": "its description was lost in a power cut",
+        "started_at": time_of(take_id),
+        "interruption": "its description was lost in a crash",
         "rig_revision": 0,
         "required_streams": (),
         "latencies": {},

@@ -1,9 +1,15 @@
 """Writes that a kill or a power cut cannot leave half-made."""
 
+import errno
 import fcntl
 import os
 import secrets
 from pathlib import Path
+
+
+def disk_trouble(error: OSError) -> str:
+    fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check the disk"
+    return f"The disk refused a write ({error.strerror or error}). {fix}."
 
 
 def sync_folder(folder: Path) -> None:

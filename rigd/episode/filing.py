@@ -1,10 +1,11 @@
 """From a take's journals to its verdict and its file. Recovery after a crash is the same call."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from rigd.episode.assembly import Assembly, assemble
@@ -17,6 +18,7 @@ from rigd.episode.store import Store
 from rigd.episode.sync_events import drifts_by_events
 from rigd.episode.video import count_frames, mux
 from rigd.episode.writer import write_episode
+from rigd.gates.checks.skew import skew_verdict
 from rigd.gates.judge import judge
 from rigd.gates.recording import Series
 from rigd.gates.segments import segments
@@ -25,6 +27,7 @@ from rigd.timing.results import Change, Skew
 from rigd.timing.window import Window, within
 from rigd_drivers.streams import CameraStream
 
+MAX_UNWATCHED_NS = 3_000_000_000
 _CHANGE = TypeAdapter(Change)
 
 
@@ -40,7 +43,9 @@ def file_take(store: Store, take_id: str) -> Path | None:
             for partial in folder.glob("*.partial"):
                 partial.unlink()
     if path:
-        sync_folder(path.parent)  # An earlier call may have been killed just before it did this.
+        # An earlier call may have been killed just before it did this.
+        for shelf in path.parents[:3]:
+            sync_folder(shelf)
     shutil.rmtree(folder, ignore_errors=True)
     return path
 
@@ -117,7 +122,25 @@ def _skews(assembly: Assembly) -> dict[str, Skew]:
             skew = skews[record["camera"]]
             if change.time_ns < meta.stop_ns:
                 skews[record["camera"]] = replace(skew, change=skew.change or change)
+    rules = rules_of(meta)
+    for camera, skew in skews.items():
+        is_failed = skew_verdict(skew, rules.limit("skew", camera)) == "fail"
+        if not is_failed and _unwatched_ns(assembly, camera, windows) > MAX_UNWATCHED_NS:
+            skews[camera] = Skew(reason="no_evidence")
     return skews
+
+
+def _unwatched_ns(assembly: Assembly, camera: str, windows: Sequence[Window]) -> int:
+    """The longest run of frames that the monitor did not see. The others do not vouch for it."""
+    time_ns = assembly.rows[camera].time_ns if camera in assembly.rows else np.zeros(0, np.int64)
+    seen = sorted((w.start_ns, w.stop_ns) for w in windows if w.camera == camera)
+    holes = zip(
+        [assembly.meta.start_ns, *(stop_ns for _, stop_ns in seen)],
+        [*(start_ns for start_ns, _ in seen), assembly.meta.stop_ns],
+        strict=True,
+    )
+    runs = (time_ns[(time_ns >= start_ns) & (time_ns < stop_ns)] for start_ns, stop_ns in holes)
+    return max((int(np.ptp(run)) for run in runs if len(run)), default=0)
 
 
 def _with_confirmation(meta: Meta, skews: Mapping[str, Skew]) -> Meta:

@@ -1,4 +1,4 @@
-"""Append-only files of checked records. docs/architecture.md says what they survive.
+"""Append-only files of checked records. docs/faults.md says what they survive.
 
 A record is its length (u32), its CRC32 (u32) and a msgpack map. A zero length ends the journal,
 because reserved space reads as zeros, and zeros would pass as an empty record.
@@ -21,7 +21,12 @@ Record = dict[str, Any]
 HEADER = struct.Struct("<II")
 MAX_RECORD_BYTES = 64 << 20
 RESERVE_BYTES = 4 << 20
-SYNC_PERIOD_S = 0.2
+SYNC_PERIOD_S = 0.15
+
+
+def encode(record: Mapping[str, object]) -> bytes:
+    body: bytes = msgpack.packb(record)
+    return HEADER.pack(len(body), zlib.crc32(body)) + body
 
 
 class Journal:
@@ -29,6 +34,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o660)
         self._size = 0
         self._reserved = 0
@@ -37,11 +43,12 @@ class Journal:
         threading.Thread(target=self._sync_until_closed, name="journal", daemon=True).start()
 
     def append(self, record: Mapping[str, object]) -> None:
+        self.write(encode(record))
+
+    def write(self, data: bytes) -> None:
         """Raises OSError when the disk fails. Earlier records stay readable."""
         if self._sync_error:
             raise self._sync_error
-        body = msgpack.packb(record)
-        data = HEADER.pack(len(body), zlib.crc32(body)) + body
         end = self._size + len(data)
         if end > self._reserved:
             os.posix_fallocate(self._fd, self._size, len(data) + RESERVE_BYTES)

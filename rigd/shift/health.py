@@ -32,6 +32,7 @@ class Health:
         self.free_bytes = 0
         self.journal_bytes = 0  # Of the take in progress.
         self.store_problem: str | None = None
+        self.write_problem: str | None = None  # What keeps the supervisor's writing back.
         self.speaker_problem: str | None = None
         self.pids: dict[str, int] = {}
         self.counters: Counter[str] = Counter()  # The supervisor's own.
@@ -76,8 +77,8 @@ class Health:
     def problems(self, now_ns: int) -> list[str]:
         """What keeps a take from starting, whatever the shift check says."""
         problems = self.capture_problems(now_ns)
-        if self.store_problem:
-            problems.append(self.store_problem)
+        if disk := self.store_problem or self.write_problem:
+            problems.append(disk)
         needed_gb = self._station.recording.min_free_gb
         if self.free_bytes < needed_gb * GB:
             problems.append(
@@ -97,8 +98,8 @@ class Health:
         pedals = [f"Pedal {name}: {problem}" for name, problem in self.pedal_problems.items()]
         troubles = [f"{name}: {text}" for name, r in self.devices.items() for text in r.troubles]
         unfiled = self.finalizer.problems.values() if self.finalizer else ()
-        speaker = [self.speaker_problem] if self.speaker_problem else []
-        return [*unfiled, *streams, *troubles, *pedals, *speaker]
+        own = filter(None, [self.store_problem or self.write_problem, self.speaker_problem])
+        return [*unfiled, *streams, *troubles, *pedals, *own]
 
     def _device_problem(self, name: str, now_ns: int) -> str | None:
         report = self.devices.get(name)

@@ -46,6 +46,11 @@ class HandedOver(_Entry):
     consent: str | None = None
 
 
+class Instructed(_Entry):
+    event: Literal["instructed"] = "instructed"
+    task: str | None  # Typed, in place of any task card. None takes it back.
+
+
 class Checked(_Entry):
     event: Literal["checked"] = "checked"
     boot_id: str
@@ -63,13 +68,15 @@ class Ended(_Entry):
     event: Literal["ended"] = "ended"
 
 
-Entry = Started | HandedOver | Checked | Revised | Ended
+Entry = Started | HandedOver | Instructed | Checked | Revised | Ended
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
 
 
 @dataclass
 class Ledger:
     shift: Started | None = None
+    last_shift_id: str = ""  # Open or ended.
+    task: str | None = None  # Typed in the open shift.
     revision: Revision | None = None
     checks: dict[Item, Checked] = field(default_factory=dict)  # Of the open shift.
     passed: dict[Item, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
@@ -78,10 +85,14 @@ class Ledger:
         match entry:
             case Started():
                 self.shift, self.revision, self.checks = entry, entry.revision, {}
+                self.task = None
+                self.last_shift_id = entry.shift
             case HandedOver(operator=operator, consent=consent) if self.shift:
                 self.shift = self.shift.model_copy(
                     update={"operator": operator, "consent": consent}
                 )
+            case Instructed():
+                self.task = entry.task
             case Checked(result=result):
                 self.checks[result.part, result.subject] = entry
                 if result.verdict == "pass":
@@ -89,7 +100,7 @@ class Ledger:
             case Revised():
                 self.revision = entry.revision
             case Ended():
-                self.shift, self.checks = None, {}
+                self.shift, self.task, self.checks = None, None, {}
 
     def measured_latency(self, camera: str) -> Latency | None:
         result = self.passed.get(("latency", camera))

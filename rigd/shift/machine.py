@@ -1,7 +1,7 @@
 """The station's state machine. It is handed the time and the reports, and decides."""
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Literal
 
 from pydantic_core import to_jsonable_python
@@ -13,7 +13,7 @@ from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
 from rigd.shift.announcer import Announcer
-from rigd.shift.gestures import Gesture
+from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
 from rigd.shift.ledger import Entry
 from rigd.shift.moment import SECOND_NS, Moment
@@ -26,6 +26,7 @@ State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
 
 STARTING_NS = 4 * SECOND_NS  # After that the daemon is up, and waits for them.
 SLIP_NS = SECOND_NS  # A take that a pedal ends sooner was a slow double tap.
+OUTCOMES = ("success", "failure")
 SLEEP_NS = SECOND_NS // 2
 SPARE_BYTES = 8 << 20
 
@@ -44,14 +45,14 @@ class Machine:
         self.announcer = Announcer()
         self.shifts = Shifts(station, self.health, scribe, self.announcer, past)
         self.takes = Takes(self.health, scribe, self.announcer)
-        self.tasks = Tasks(station, scribe, self.announcer)
+        self.tasks = Tasks(station, self.shifts.ledger, scribe, self.announcer)
         self.state: State = "starting"
         self.reasons: list[str] = []
         self.now = now
         self._scribe = scribe
         self._software = dict(software)
         self._began_ns = now.station_ns
-        self._last_named_at = datetime.min.replace(tzinfo=UTC)
+        self._last_take_id = ""
         self._is_shutting_down = False
 
     def recover(self, take_ids: Iterable[str]) -> None:
@@ -69,7 +70,7 @@ class Machine:
 
     def start_shift(self, operator: str, consent: str | None, held_out: bool = False) -> None:
         self._require_between_takes()
-        shift_id = new_id(self.now.wall)
+        shift_id = new_id(self.now.wall, after=self.shifts.ledger.last_shift_id)
         held_out = held_out or self.tasks.holds_out(shift_id)
         self.shifts.start(shift_id, operator, consent, held_out, self.now)
         self._settle()
@@ -91,18 +92,25 @@ class Machine:
     def choose_card(self, card_id: str) -> None:
         self._require_between_takes()
         self.tasks.choose(card_id)
+        self.type_in(None)
+
+    def type_in(self, task: str | None) -> None:
+        self._require_between_takes()
+        self.shifts.instruct(task, self.now)
+        self._settle()
 
     def start(
         self, task: str | None = None, duration_s: float | None = None, time_ns: int | None = None
     ) -> str:
         self._require_between_takes()
-        shift = self.shifts.open_shift()
+        self.shifts.open_shift()
         if self.state == "checking":
             raise RigdError("The shift check is running. Finish it first; see `rigd status`.")
         if self.state == "blocked":
             raise RefusedError(f"Recording is blocked. {' '.join(self.reasons)}")
+        self.takes.require_room()
         if task is not None:
-            self.tasks.type_in(task, shift.shift)
+            self.type_in(task)
         meta = self._meta(time_ns or self.now.station_ns)
         self._scribe.begin_take(meta, self.shifts.standing.calibration)
         self.takes.begin(meta, round((duration_s or self.tasks.time_limit_s) * SECOND_NS))
@@ -148,40 +156,44 @@ class Machine:
 
     def perform(self, gesture: Gesture) -> None:
         """What cannot be done is announced, since a pedal has no screen."""
-        take, last, time_ns = self.takes.current, self.takes.last_stopped, gesture.time_ns
-        unlabelled = last and last.outcome is None and last.termination == "time_limit"
+        take, action = self.takes.current, gesture.action
+        is_slip = take and gesture.time_ns - take.span.start_ns < SLIP_NS
         try:
-            match gesture.action:
-                case "start" if self.state == "blocked" and self._a_check_would_help():
-                    self.check(None)
-                case "start":
-                    self.start(time_ns=time_ns)
-                case "success" | "failure" as outcome if not take and unlabelled:
-                    self.relabel_last(outcome)
-                case "success" | "failure" if take and time_ns - take.span.start_ns < SLIP_NS:
-                    self.stop("discarded", time_ns=time_ns)
-                case "success" | "failure" as outcome:
-                    self.stop("operator", outcome, time_ns=time_ns)
-                case "discard":
-                    self.stop("discarded", time_ns=time_ns)
-                case "mark":
-                    self.mark("pedal", time_ns)
-                case "flip":
-                    self.relabel_last(None)
-                case "fail_last":
-                    self.relabel_last("failure")
+            self.obey("discard" if is_slip and action in OUTCOMES else action, gesture.time_ns)
         except RigdError as error:
             self.announcer.say("blocked", str(error))
 
-    def _a_check_would_help(self) -> bool:
-        return not self.health.problems(self.now.station_ns)
+    def obey(self, action: Action, time_ns: int | None = None) -> None:
+        """A pedal and a key mean the same."""
+        match action:
+            case "start" if self.is_check_due:
+                self.check(None)
+            case "start":
+                self.start(time_ns=time_ns)
+            case "success" | "failure" if self.takes.awaits_label:
+                self.relabel_last(action)
+            case "success" | "failure":
+                self.stop("operator", action, time_ns=time_ns)
+            case "discard":
+                self.stop("discarded", time_ns=time_ns)
+            case "mark":
+                self.mark("pedal", time_ns)
+            case "flip":
+                self.relabel_last(None)
+            case "fail_last":
+                self.relabel_last("failure")
+
+    @property
+    def is_check_due(self) -> bool:
+        """No check mends a missing device or a full disk."""
+        return self.state == "blocked" and not self.health.problems(self.now.station_ns)
 
     def _watch(self, take: Take, earlier: Moment) -> None:
         end_ns = take.span.start_ns + take.time_limit_ns
         if self.now.slept_ns - earlier.slept_ns > SLEEP_NS:
             self.interrupt("The machine was suspended.", earlier.station_ns)
-        elif self.health.free_bytes < self.health.journal_bytes + SPARE_BYTES:
-            # The episode's file needs as much room again as its journals.
+        elif self.health.free_bytes < 2 * self.health.journal_bytes + SPARE_BYTES:
+            # Filing makes two more copies of the pictures: the videos, and the episode's file.
             self.interrupt("The disk is nearly full. Free some space.")
         elif self.now.station_ns >= end_ns:
             self.stop("time_limit", time_ns=end_ns)
@@ -192,7 +204,7 @@ class Machine:
         was, now_ns, standing = self.state, self.now.station_ns, self.shifts.standing
         self.reasons = []
         shift = self.shifts.ledger.shift
-        self.tasks.update(shift.shift if shift else None, self.takes.current is not None)
+        self.tasks.update(self.takes.current is not None)
         standing.rules = Rules(self.station.preset, self.station.gates, self.tasks.gates)
         if was == "starting" and not self._is_up():
             return
@@ -242,12 +254,11 @@ class Machine:
         started_at = self.now.wall - timedelta(
             microseconds=(self.now.station_ns - start_ns) // 1000
         )
-        # IDs keep their order when the wall clock is stepped back.
-        self._last_named_at = max(started_at, self._last_named_at + timedelta(milliseconds=1))
+        self._last_take_id = new_id(started_at, after=self._last_take_id)
         configuration = self.station.model_dump(mode="json")
         return Meta(
             **dict(self.tasks.assignment(shift.held_out)),
-            id=new_id(self._last_named_at),
+            id=self._last_take_id,
             start_ns=start_ns,
             stop_ns=start_ns,
             boot_id=self.now.boot_id,

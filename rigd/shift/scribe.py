@@ -11,8 +11,9 @@ from rigd_calib.model import Calibration
 
 
 class Scribe(Protocol):
-    def begin_take(self, meta: Meta, calibration: Calibration | None) -> None:
-        """Raises RigdError if the take cannot be recorded. The other methods never raise."""
+    """No method raises, or waits for the disk."""
+
+    def begin_take(self, meta: Meta, calibration: Calibration | None) -> None: ...
 
     def amend_take(self, take_id: str, changes: Mapping[str, object]) -> None:
         """Set keys of the take's metadata."""

@@ -30,14 +30,18 @@ def status_of(machine: Machine) -> Json:
         "station": machine.station.name,
         "shift": _shift(machine),
         "check": _check(machine),
+        "check_is_due": machine.is_check_due,
         "task": machine.tasks.instruction,
         "card": _card(machine.tasks),
+        "cards": list(machine.tasks.deck.cards) if machine.tasks.deck else [],
         "take": take
         and {
             "id": take.span.id,
             "elapsed_s": round((now_ns - take.span.start_ns) / SECOND_NS, 1),
+            "time_limit_s": take.time_limit_ns / SECOND_NS,
             "lost": take.lost,
         },
+        "awaits_label": machine.takes.awaits_label,
         "episodes": [_episode(machine, take) for take in ended],
         "cameras": {name: _camera(machine, name) for name in machine.station.camera_streams},
         "arms": {
@@ -99,7 +103,6 @@ def _card(tasks: Tasks) -> Json | None:
         "variation": hand.deal.variation,
         "done": tasks.done(hand.card),
         "target": hand.card.quota,
-        "cards": list(deck.cards),
     }
 
 
@@ -119,10 +122,11 @@ def _check(machine: Machine) -> Json | None:
 def _episode(machine: Machine, take: Take) -> Json:
     """`saved` is null until the verdict is in."""
     problems = machine.health.finalizer.problems if machine.health.finalizer else {}
+    write_problem = machine.health.write_problem
     known = {"id": take.span.id, "outcome": take.outcome, "termination": take.termination}
     if take.filed:
         return known | take.filed.model_dump(mode="json")
-    return known | {"saved": None, "problem": problems.get(take.span.id)}
+    return known | {"saved": None, "problem": problems.get(take.span.id) or write_problem}
 
 
 def _camera(machine: Machine, name: str) -> Json:

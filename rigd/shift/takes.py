@@ -7,6 +7,7 @@ from typing import Literal
 from rigd.episode.labels import Labels
 from rigd.episode.meta import FailureClass, Mark, Meta
 from rigd.episode.span import Span
+from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.shift.announcer import Announcer, Kind
 from rigd.shift.health import Health
@@ -16,6 +17,8 @@ from rigd.shift.scribe import Scribe
 
 CLOSING_PATIENCE_NS = 10 * SECOND_NS
 KEPT_TAKES = 20
+MAX_CLOSING_TAKES = 16  # Each holds an encoder open.
+MAX_MARKS = 1000
 
 
 @dataclass
@@ -48,11 +51,21 @@ class Takes:
         stopped = [take for take in self.recent if take.meta and take.phase != "recording"]
         return stopped[-1] if stopped else None
 
+    @property
+    def awaits_label(self) -> bool:
+        """Whether the clock ended the last take, and nobody has yet said how it went."""
+        last = None if self.current else self.last_stopped
+        return last is not None and last.termination == "time_limit" and last.outcome is None
+
     def in_phase(self, *phases: str) -> list[Take]:
         return [take for take in self.recent if take.phase in phases]
 
     def recover(self, take_ids: Iterable[str]) -> None:
         self.recent += [Take(Span(take_id, 0, 0), phase="filing") for take_id in take_ids]
+
+    def require_room(self) -> None:
+        if len(self.in_phase("closing")) >= MAX_CLOSING_TAKES:
+            raise RefusedError(f"{MAX_CLOSING_TAKES} takes are still being closed. Wait a second.")
 
     def begin(self, meta: Meta, time_limit_ns: int) -> None:
         for take in self.in_phase("filed")[:-KEPT_TAKES]:
@@ -61,6 +74,8 @@ class Takes:
         self._announcer.say("start", "Recording.", meta.id)
 
     def mark(self, take: Take, text: str, time_ns: int) -> None:
+        if len(take.marks) >= MAX_MARKS:
+            raise RigdError(f"A take may have {MAX_MARKS} marks. Mark less often.")
         take.marks.append(Mark(time_ns=time_ns, text=text))
         self._scribe.amend_take(take.span.id, {"marks": [m.model_dump() for m in take.marks]})
         self._announcer.say("notice", f"Marked: {text}", take.span.id)

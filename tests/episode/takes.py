@@ -1,6 +1,7 @@
 """Records real episodes from the simulator on simulated time, with the daemon's own parts."""
 
 import heapq
+import time
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
@@ -69,7 +70,8 @@ def journal(
     _play(station, world, Span(described.id, start_ns, stop_ns), monitor, stop)
     if stop:
         scribe.amend_take(described.id, ending)
-    scribe.end_take(described.id)
+        scribe.end_take(described.id)
+    scribe.close()
     return described.id
 
 
@@ -109,12 +111,11 @@ def _play(station, world, span, monitor, stop):
         from rigd.daemon.live import Live
 
         live = Live(station)
-    feed, journals = Feed(live), {}
+    feed = Feed(live)
     viewer = Viewer(station, feed)
 
     def recorder_of(device):
-        journals[device] = Journal(folder / f"{device}.0.journal")
-        return Recorder(lambda _: journals[device], viewer.new_coder)
+        return Recorder(lambda _: Journal(folder / f"{device}.0.journal"), viewer.new_coder)
 
     recorders = {device: recorder_of(device) for device in station.devices}
     stampers = {name: Stamper(stream) for name, stream in world.streams.items()}
@@ -139,10 +140,13 @@ def _play(station, world, span, monitor, stop):
         recorders[device].follow(takes, now_ns)
         if live and now_ns - updated_ns > SECOND_NS // 10:
             live.update(Orders(takes=takes), updated_ns := now_ns)
-    for device, recorder in recorders.items():
+    for recorder in recorders.values():
         if stop:
-            recorder.follow((), 0)
-        journals[device].close()
+            recorder.follow([span], 1 << 62)
+        else:
+            recorder._spools[span.id].close()
+        while not recorder.finished:
+            time.sleep(0.001)
     if live:
         evidence = Journal(folder / "rigd-monitor.0.journal")
         for each in [*live.takes[span.id].records, {"type": "end", "counters": {}}]:

@@ -119,6 +119,29 @@ def test_a_suspend_interrupts_the_take(bench):
     assert "suspended" in bench.paper.takes[take_id]["interruption"]
 
 
+def test_a_shift_sorts_after_the_last_one_when_the_wall_clock_steps_back(bench):
+    """A restarted daemon reads the shifts' logs in the order of their names."""
+    first = bench.machine.shifts.open_shift().shift
+    bench.machine.end_shift()
+    bench.jump(wall=bench.now.wall - timedelta(days=1))
+    bench.restart()
+    bench.begin_shift()
+    assert bench.machine.shifts.open_shift().shift > first
+
+
+def test_marks_and_takes_in_quick_succession_have_limits(bench):
+    bench.machine.start()
+    with pytest.raises(RigdError, match="1000 marks"):
+        for _ in range(1001):
+            bench.machine.mark("x")
+    with pytest.raises(RigdError, match="16 takes"):
+        for _ in range(16):
+            bench.machine.stop("discarded")
+            bench.machine.start()
+    bench.wait(2)
+    assert bench.machine.start()
+
+
 MOVES = {
     "shift": lambda b: b.machine.start_shift("op", None),
     "ready": lambda b: b.begin_shift(),
