@@ -88,8 +88,10 @@ import rigd_drivers.cameras.oak.finding
     printed = subprocess.check_output([sys.executable, "-c", code], env=bare, text=True)
     assert printed.split() == [
         "AUTOCALIBRATION=OFF",
+        "CRASHDUMP_TIMEOUT=0",
         "DISABLE_CRASHDUMP_COLLECTION=1",
         "DISABLE_FEEDBACK=1",
+        "DISABLE_STARTUP_NOTIFICATIONS=1",
         "PROTOCOL=usb",
         "TELEMETRY=0",
     ]
