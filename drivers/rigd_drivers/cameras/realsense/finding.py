@@ -1,6 +1,7 @@
 """Finds RealSense cameras."""
 
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyrealsense2 as rs
@@ -43,7 +44,7 @@ def mode_of(profile: rs.video_stream_profile) -> Mode:
 def find_cameras() -> list[FoundCamera]:
     """For when one is known to be plugged in, so finding none is an error."""
     try:
-        found = [_found(device) for device in _devices(local_context())[0]]
+        found = [_found(device) for device in _devices(local_context(), unreadable=[])]
     except RuntimeError as error:
         raise DeviceError(f"The RealSense SDK cannot list cameras: {error}.") from error
     if not found:
@@ -52,14 +53,15 @@ def find_cameras() -> list[FoundCamera]:
 
 
 def bind(context: rs.context, serial: str) -> rs.device:
-    devices, unreadable = _devices(context)
-    for device in devices:
+    others, unreadable = [], list[str]()
+    for device in _devices(context, unreadable):
         if info(device, rs.camera_info.serial_number) == serial:
             return device
+        others.append(_found(device))
     advice = "".join(f" One could not be read ({why}). {PERMISSION_FIX}" for why in unreadable[:1])
     raise DeviceError(
         f"No RealSense has the serial {serial}. Plug it in, or correct the station file. "
-        f"{plugged_in(map(_found, devices))}{advice}"
+        f"{plugged_in(others)}{advice}"
     )
 
 
@@ -69,16 +71,14 @@ def video_nodes(device: rs.device) -> list[Path]:
     return [usb.DEV / p.name for p in parent.path.glob("*/video4linux/*")] if parent else []
 
 
-def _devices(context: rs.context) -> tuple[list[rs.device], list[str]]:
-    """One camera that fails to answer must not hide the others."""
+def _devices(context: rs.context, unreadable: list[str]) -> Iterator[rs.device]:
+    """One at a time, since each is questioned over USB. One that fails must not hide the rest."""
     listed = context.query_devices()
-    devices, unreadable = [], []
     for index in range(len(listed)):
         try:
-            devices.append(listed[index])
+            yield listed[index]
         except RuntimeError as error:
             unreadable.append(str(error))
-    return devices, unreadable
 
 
 def _found(device: rs.device) -> FoundCamera:
