@@ -1,26 +1,35 @@
 """Which processes have a device open. Only root sees other users' processes."""
 
+import os
+import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 PROC = Path("/proc")
+PTY_MAJORS = range(136, 144)  # Every container numbers its own ptys from zero.
 
 
-def open_files(pid: int) -> set[Path]:
-    files = set()
+def open_nodes(pid: int) -> dict[Path, os.stat_result]:
+    """Only those in a folder called dev, since asking about a file on a dead share would hang."""
+    nodes = {}
     with suppress(OSError):
         for descriptor in (PROC / f"{pid}/fd").iterdir():
             with suppress(OSError):
-                files.add(descriptor.readlink())
-    return files
+                if "dev" in (path := descriptor.readlink()).parts:
+                    nodes[path] = descriptor.stat()
+    return nodes
 
 
 def holders(node: Path) -> dict[int, str]:
-    """Their names, by process id. This process is among them if it has the node open."""
-    target, found = node.resolve(), {}
+    """Their names, by process id. This process is among them if it has the device open."""
+    try:
+        wanted = _identity(node.stat())
+    except OSError:
+        return {}
+    found = {}
     for process in PROC.glob("[0-9]*"):
-        if target in open_files(int(process.name)):
+        if wanted in map(_identity, open_nodes(int(process.name)).values()):
             with suppress(OSError):
                 found[int(process.name)] = (process / "comm").read_text(errors="replace").strip()
     return found
@@ -28,3 +37,10 @@ def holders(node: Path) -> dict[int, str]:
 
 def name_holders(names: Mapping[int, str]) -> str:
     return ", ".join(f"{name} (process {pid})" for pid, name in names.items())
+
+
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    """A container has its own node for a device, often under another name."""
+    if stat.S_ISCHR(status.st_mode) and os.major(status.st_rdev) not in PTY_MAJORS:
+        return (status.st_rdev,)
+    return status.st_dev, status.st_ino

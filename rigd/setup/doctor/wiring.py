@@ -4,7 +4,7 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from rigd.config.station import Station
@@ -12,7 +12,7 @@ from rigd.setup.doctor.notes import Note
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings, UvcSettings
 from rigd_drivers.device import DeviceError
-from rigd_drivers.holders import holders, name_holders, open_files
+from rigd_drivers.holders import holders, name_holders, open_nodes
 from rigd_drivers.servos.adapters import Adapter, find_adapter
 
 # More cameras than this on one bus commonly lose frames.
@@ -108,11 +108,7 @@ def _sync_ability(driver: str, model: str) -> str:
 
 
 def _usb_nodes(pid: int) -> Iterator[tuple[Path, usb.UsbDevice]]:
-    for path in sorted(open_files(pid)):
-        with suppress(OSError):
-            status = path.stat()
-            number = f"{os.major(status.st_rdev)}:{os.minor(status.st_rdev)}"
-            if stat.S_ISCHR(status.st_mode) and (
-                link := usb.usb_parent(usb.SYSFS / "dev/char" / number)
-            ):
-                yield path, link
+    for path, status in sorted(open_nodes(pid).items()):
+        entry = usb.SYSFS / f"dev/char/{os.major(status.st_rdev)}:{os.minor(status.st_rdev)}"
+        if stat.S_ISCHR(status.st_mode) and (link := usb.usb_parent(entry)):
+            yield path, link

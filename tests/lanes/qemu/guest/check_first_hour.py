@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -47,7 +48,9 @@ def test_twin_webcams_and_a_pedal(tmp_path, capsys):
         assert station.pedals["foot"].device == NAME
         assert cv2.imread(str(tmp_path / "camera-views/top.jpg")).shape == (120, 160, 3)
 
-        with Path("/dev/video0").open():
+        alias = Path("/dev/as_in_a_container")
+        os.mknod(alias, stat.S_IFCHR, Path("/dev/video0").stat().st_rdev)
+        with alias.open():
             findings = doctor(tmp_path)
     with capsys.disabled():
         print(f"\n{station.file.read_text()}")
