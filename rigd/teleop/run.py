@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from rigd.errors import RigdError
+from rigd.errors import RefusedError, RigdError
 from rigd.teleop.link import Link
 from rigd.teleop.pair import Pair
 from rigd.teleop.pairing import (
@@ -98,8 +98,12 @@ def _run_all(loops: list[tuple[Pair, TeleopSettings]], news: SimpleQueue[str]) -
         while not (all(future.done() for future in running) and news.empty()):
             with suppress(Empty):
                 _print(news.get(timeout=PRINT_PERIOD_S))
-    for future in running:
-        future.result()
+    try:
+        for future in running:
+            future.result()
+    except (DeviceError, RigdError) as error:
+        # Not the status of an arm that is not ready, after which a service manager tries again.
+        raise RefusedError(f"Teleoperation failed. {error}") from error
 
 
 def repeat(pair: Pair, settings: TeleopSettings, stops: list[str]) -> None:

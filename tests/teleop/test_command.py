@@ -88,7 +88,7 @@ def test_a_failure_stops_both_pairs_and_drops_neither_arm(tmp_path):
             read_until(teleop, "main: Torque is on")
             other.leader.servos[0].shaft -= 1000
             output = teleop.stdout.read()
-            assert teleop.wait() == 2
+            assert teleop.wait() == 1, "after 2, a service manager starts it again"
     assert output.count("Stopped. The follower holds") == 2
     assert "torque switch of servo 6" in output
     assert all(servo.torque for servo in station.follower.servos + other.follower.servos[:5])
