@@ -20,6 +20,9 @@ import rigd_tap
 __all__ = ["tap_agent", "tap_robot"]
 
 _READ_SUCCEEDED = 0  # The Dynamixel SDK's COMM_SUCCESS.
+_STALE_NS = 250_000_000  # A few failed reads in a row at 57,600 baud.
+
+_log = logging.getLogger("rigd_tap")
 
 
 def tap_agent(
@@ -35,7 +38,7 @@ def tap_agent(
     leader = getattr(agent, "_robot", None)
     driver = getattr(leader, "_driver", None)
     if getattr(driver, "_is_fake", False):
-        logging.getLogger("rigd_tap").error(
+        _log.error(
             "rigd_tap: GELLO could not open its leader and is making up zeros, "
             "so the leader is not published. Check its port and power."
         )
@@ -47,9 +50,10 @@ def tap_agent(
     bus, act = _BusClock(driver), agent.act
 
     def tapped_act(obs: Any) -> Any:
-        read_ns = bus.read_ns
+        read_ns, is_live = bus.read_ns, bus.is_live()
         action = act(obs)
-        stream.publish(action, device_ns=read_ns)
+        if is_live:
+            stream.publish(action, device_ns=read_ns)
         return action
 
     agent.act = tapped_act
@@ -138,9 +142,24 @@ class _BusClock:
 
     def __init__(self, driver: Any) -> None:
         self.read_ns: int | None = None
-        if reader := getattr(driver, "_groupSyncRead", None):
-            self._read = reader.txRxPacket
-            reader.txRxPacket = self._timed_read
+        self._began_ns = time.monotonic_ns()
+        self._was_live = True
+        self._reader = getattr(driver, "_groupSyncRead", None)
+        if self._reader:
+            self._read = self._reader.txRxPacket
+            self._reader.txRxPacket = self._timed_read
+
+    def is_live(self) -> bool:
+        """GELLO repeats the last pose of a dead bus for ever, which would pass for a still hand."""
+        age_ns = time.monotonic_ns() - (self.read_ns or self._began_ns)
+        is_live = not self._reader or age_ns <= _STALE_NS
+        if self._was_live and not is_live:
+            _log.warning(
+                "rigd_tap: GELLO's leader does not answer, so its last pose is not published. "
+                "Check its power and its cable. If it was unplugged, start GELLO again."
+            )
+        self._was_live = is_live
+        return is_live
 
     def _timed_read(self) -> Any:
         before_ns = time.monotonic_ns()

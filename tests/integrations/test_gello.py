@@ -7,6 +7,11 @@ import pytest
 import rigd_gello
 
 
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    monkeypatch.setattr(rigd_gello, "_STALE_NS", 3600 * 10**9)
+
+
 class Robot:
     """With GELLO's interface. Like its UR, it passes positions off as velocities."""
 
@@ -49,6 +54,21 @@ def test_leader_command_and_state_are_published_and_the_loop_is_unchanged(tap):
     for stream in tap.descriptions():
         assert stream.names == ("joint1", "joint2", "gripper")
         assert (stream.units[-1], stream.grippers["gripper"].closed) == ("fraction", 1)
+
+
+def test_the_last_pose_of_a_dead_bus_is_not_published(tap, monkeypatch, caplog):
+    clock = SimpleNamespace(now_ns=1)
+    monkeypatch.setattr(rigd_gello, "time", SimpleNamespace(monotonic_ns=lambda: clock.now_ns))
+    results = iter([0, -3001, -3001, 0])
+    bus = SimpleNamespace(txRxPacket=lambda: next(results))
+    agent = rigd_gello.tap_agent(agent_with(_groupSyncRead=bus))
+    for _ in range(4):
+        clock.now_ns += 2 * rigd_gello._STALE_NS
+        bus.txRxPacket()
+        assert list(agent.act({})) == [0.2, 0.4, 1.0]
+    tap.until(lambda: any(r.stamp.device_ns == clock.now_ns for r in tap.readings()))
+    assert len(tap.readings()) == 2
+    assert caplog.text.count("does not answer") == 1
 
 
 def test_only_the_gripper_is_published_where_rigd_reads_the_arm_itself(tap):
