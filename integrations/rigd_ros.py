@@ -32,6 +32,8 @@ QUEUE_DEPTH = 200
 MAX_AGE_NS = 5_000_000_000
 MAX_LEAD_NS = 5_000_000  # A synchronised machine's stamp may be this far in our future.
 PATIENCE_MESSAGES = 500
+GATHER_S = 0.01  # The messages of one turn of a loop come within this.
+MAX_HOLD_NS = 500_000_000  # Of a measured joint's value, while the other joints' still come.
 REQUIRED_KEYS = ("role", "arm", "names", "topics")
 OPTIONAL_KEYS = ("units", "rate_hz", "convention", "grippers", "limits", "loop", "stamp")
 
@@ -49,7 +51,7 @@ class Subscription(NamedTuple):
 
 
 class Stream:
-    """Holds each joint's latest value, and publishes them all whenever a topic brings news."""
+    """Publishes a row for each whole message, or for each turn of a loop that sends parts."""
 
     def __init__(self, name: str, table: Mapping[str, Any]) -> None:
         if table.get("stamp", "header") not in ("header", "arrival"):
@@ -57,9 +59,13 @@ class Stream:
         details = {key: value for key, value in table.items() if key not in ("topics", "stamp")}
         self._joints = rigd_tap.Joints(name, **{"units": "rad", **details})
         self._name, self._names = name, list(table["names"])
-        # Stamps from several topics need not come in order.
-        self._trusts_header = table.get("stamp") != "arrival" and len(table["topics"]) == 1
+        self._trusts_header = table.get("stamp") != "arrival"
+        self._comes_in_parts = len(table["topics"]) > 1
+        self._is_measured = table["role"] != "command"  # A command stands until the next one.
         self._latest: dict[str, float] = {}
+        self._heard_ns: dict[str, int] = {}
+        self._turn: set[str] = set()  # The joints with news that no row has yet.
+        self._timer: threading.Timer | None = None
         self._incomplete = 0
         self._warned: set[str] = set()
         self._lock = threading.Lock()  # ROS 1 calls from a thread for each connection.
@@ -69,33 +75,72 @@ class Stream:
             now_ns, wall_ns = time.monotonic_ns(), time.time_ns()
             try:
                 columns = _columns(message, order)
-                self._publish(columns, _header_ns(message), now_ns, wall_ns)
+                news = {k: v for k, v in columns["position"].items() if k in self._names}
+                self._comes_in_parts |= 0 < len(news) < len(self._names)
+                if news and self._comes_in_parts:
+                    self._gather(news, now_ns)
+                elif news:
+                    self._latest = news
+                    self._heard_ns = dict.fromkeys(news, now_ns)
+                    self._publish_whole(columns, _header_ns(message), now_ns, wall_ns)
+                self._require_all_joints()
             except BridgeError as error:
-                if str(error) not in self._warned:
-                    self._warned.add(str(error))
-                    _log.warning("%s is not published from %s: %s", self._name, topic, error)
+                self._warn(f"{self._name} is not published from {topic}: {error}")
 
-    def _publish(
+    def _publish_whole(
         self, columns: dict[str, dict[str, float]], header_ns: int, now_ns: int, wall_ns: int
     ) -> None:
-        news = {name: value for name, value in columns["position"].items() if name in self._names}
+        age_ns = _age_ns(header_ns, wall_ns) if self._trusts_header and header_ns else 0
+        self._joints.publish(
+            columns["position"],
+            velocity=columns.get("velocity"),
+            effort=columns.get("effort"),
+            after_ns=now_ns - age_ns,
+            device_ns=header_ns or None,
+        )
+
+    def _gather(self, news: dict[str, float], now_ns: int) -> None:
+        """A turn ends when every joint has news, when one has it twice, or after GATHER_S."""
+        if self._turn & news.keys():
+            self._end_turn()
         self._latest.update(news)
+        self._heard_ns.update(dict.fromkeys(news, now_ns))
+        is_first = not self._turn
+        self._turn.update(news)
+        if len(self._turn) == len(self._names):
+            self._end_turn()
+        elif is_first:
+            self._timer = threading.Timer(GATHER_S, self._on_time_out, [self._turn])
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _on_time_out(self, turn: set[str]) -> None:
+        with self._lock:
+            if turn is self._turn:
+                self._end_turn()
+
+    def _end_turn(self) -> None:
+        """Timed by arrival, since the stamps of several topics need not come in order."""
+        self._turn = set()
+        if self._timer:
+            self._timer.cancel()
+        last_ns = max(self._heard_ns.values())
+        stale = [name for name, ns in self._heard_ns.items() if last_ns - ns > MAX_HOLD_NS]
+        if stale and self._is_measured:
+            self._warn(f"{self._name} is not published while {', '.join(stale)} gets no messages.")
+        elif len(self._latest) == len(self._names):
+            self._joints.publish(self._latest, after_ns=last_ns)
+
+    def _require_all_joints(self) -> None:
         if missing := [name for name in self._names if name not in self._latest]:
             self._incomplete += 1
             if self._incomplete >= PATIENCE_MESSAGES:
                 raise BridgeError(f"no message has had {', '.join(missing)}. Correct `names`.")
-        elif len(news) == len(self._names):
-            age_ns = _age_ns(header_ns, wall_ns) if self._trusts_header and header_ns else 0
-            self._joints.publish(
-                news,
-                velocity=columns.get("velocity"),
-                effort=columns.get("effort"),
-                after_ns=now_ns - age_ns,
-                device_ns=header_ns or None,
-            )
-        elif news:
-            self._trusts_header = False
-            self._joints.publish(self._latest, after_ns=now_ns)
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            _log.warning("%s", text)
 
 
 def _columns(message: Any, order: Sequence[str]) -> dict[str, dict[str, float]]:

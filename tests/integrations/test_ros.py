@@ -60,17 +60,48 @@ def test_stamps_from_another_clock_are_refused_unless_arrival_is_chosen(tap, bri
     assert rows(tap, 1) == [[2, 2]]
 
 
-def test_alohas_arm_and_gripper_commands_become_one_stream(tap, bridge, caplog):
+@pytest.fixture
+def aloha(bridge):
+    """The callbacks of the left arm's and the left gripper's commands."""
     callbacks = bridge((INTEGRATIONS / "examples/aloha.yaml").read_text())
-    group, single = (
-        callbacks[f"/puppet_left/commands/joint_{kind}"] for kind in ("group", "single")
-    )
+    return [callbacks[f"/puppet_left/commands/joint_{kind}"] for kind in ("group", "single")]
+
+
+def test_alohas_arm_and_gripper_commands_are_one_row_a_turn(tap, aloha, caplog, monkeypatch):
+    monkeypatch.setattr(rigd_ros, "GATHER_S", 600)
+    group, single = aloha
+    for turn in (1.0, 2.0, 3.0, 4.0):
+        group(Message(name="arm", cmd=[turn] * 6))
+        if turn != 3:
+            single(Message(name="gripper", cmd=-turn))
+    assert [row[-2:] for row in rows(tap, 4)] == [[1, -1], [2, -2], [3, -2], [4, -4]]
+    group(Message(name="all", cmd=[9.0] * 8))
+    assert "8 positions for 6 names" in caplog.text
+
+
+def test_a_command_for_some_joints_goes_out_by_itself_and_the_rest_stand(tap, aloha, monkeypatch):
+    monkeypatch.setattr(rigd_ros, "MAX_HOLD_NS", 0)
+    group, single = aloha
     group(Message(name="arm", cmd=[1.0] * 6))
     single(Message(name="gripper", cmd=2.0))
-    group(Message(name="all", cmd=[9.0] * 8))
+    rows(tap, 1)
     single(Message(name="waist", cmd=3.0))
+    sent_ns = time.monotonic_ns()
     assert rows(tap, 2) == [[1, 1, 1, 1, 1, 1, 2], [3, 1, 1, 1, 1, 1, 2]]
-    assert "8 positions for 6 names" in caplog.text
+    assert tap.readings()[1].stamp.station_ns <= sent_ns
+
+
+def test_a_dead_arm_is_not_kept_alive_by_its_grippers_messages(tap, bridge, caplog, monkeypatch):
+    clock = Message(now_ns=time.monotonic_ns() - 2 * 10**9, time_ns=time.time_ns)
+    clock.monotonic_ns = lambda: clock.now_ns
+    monkeypatch.setattr(rigd_ros, "time", clock)
+    monkeypatch.setattr(rigd_ros, "GATHER_S", 600)
+    callback = bridge(FILE)["/joints"]
+    for positions in [{"a": 0}, *({"b": turn} for turn in range(1, 7)), {"a": 7}]:
+        clock.now_ns += 200_000_000
+        callback(joint_state(**positions))
+    assert rows(tap, 3) == [[0, 1], [0, 2], [7, 6]]
+    assert "while a gets no messages" in caplog.text
 
 
 def test_arrays_and_trajectories(tap, bridge):

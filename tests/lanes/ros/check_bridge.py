@@ -82,7 +82,9 @@ def test_stock_aloha_under_ros_1(tmp_path):
     assert all(np.array_equal(reading.effort, -reading.values) for reading in states)
     assert_stamped_as_in_the_header(states)
     command_rows = np.array([reading.values for reading in tap.readings("right_command")])
-    assert np.ptp(command_rows, axis=0).min() > 40
+    turns = np.ptp(command_rows, axis=0).min()
+    print(f"{len(command_rows)} command rows in {turns + 1:.0f} turns of the loop")
+    assert 40 < turns < len(command_rows) < 1.5 * turns
 
 
 def test_a_ros2_control_arm_under_ros_2(tmp_path):
