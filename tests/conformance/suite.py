@@ -1,4 +1,7 @@
-"""What the daemon relies on from every driver. A driver's test subclasses `Conformance`."""
+"""What the daemon relies on from every driver. A driver's test subclasses `Conformance`.
+
+A pedal gives presses and no samples, so its test subclasses `PedalConformance`.
+"""
 
 import re
 import time
@@ -39,6 +42,32 @@ class Bench:
     @property
     def streams(self):
         return self.settings.streams(NAME)
+
+    def flow(self, device):
+        """See it work, and return what it says it is."""
+        described = descriptions(collect(device, self.streams, 1))
+        assert set(self.streams) <= set(described)
+        return described
+
+
+@dataclass(kw_only=True)
+class PedalBench(Bench):
+    site: None = None
+    hang: Callable[[], object] = lambda: None  # A pedal at rest is silent anyway.
+    foot: Callable[[bool], object]  # Down or up.
+
+    def open(self):
+        return closing(self.settings.open())
+
+    def flow(self, device):
+        return [(press.action, press.down) for press in self.tap(device)]
+
+    def tap(self, device):
+        presses = []
+        for down in (True, False):
+            self.foot(down)
+            presses += read_until(device, bool)
+        return presses
 
 
 def read_until(device, done):
@@ -108,9 +137,53 @@ def check_stamp(stream, stamp):
     assert all(type(number) is int for number in numbers if number is not None)
 
 
-class Conformance:
+class Lifecycle:
     """Needs a fixture `bench`."""
 
+    def test_it_closes_twice_and_reopens_as_the_same_hardware(self, bench):
+        seen = []
+        for _ in range(2):
+            with bench.open() as device:
+                seen.append(bench.flow(device))
+                device.close()
+        assert seen[0] == seen[1]
+
+    def test_unplugging_is_named_and_the_first_open_after_its_return_works(self, bench):
+        with bench.open() as device:
+            bench.flow(device)
+            bench.unplug()
+            if bench.identity:
+                assert re.search(bench.identity, failure(device))
+        if bench.identity:
+            with pytest.raises(DeviceError, match=bench.identity), bench.open() as device:
+                bench.flow(device)
+        bench.plug()
+        with bench.open() as device:
+            bench.flow(device)
+
+    def test_a_hang_never_blocks_a_read(self, bench):
+        with bench.open() as device:
+            bench.flow(device)
+            bench.hang()
+            empty_reads = 0
+            deadline_s = time.monotonic() + PATIENCE_S
+            try:
+                while empty_reads < 10:
+                    assert time.monotonic() < deadline_s
+                    flowing = any(isinstance(i, Frame | Reading) for i in device.read(READ_S))
+                    empty_reads = 0 if flowing else empty_reads + 1
+            except DeviceError as error:
+                assert re.search(bench.identity, str(error))
+        bench.wake()
+        with bench.open() as device:
+            bench.flow(device)
+
+    def test_settings_survive_the_trip_to_a_worker(self, bench):
+        kind = type(bench.settings)
+        assert kind.model_validate_json(bench.settings.model_dump_json()) == bench.settings
+
+
+class Conformance(Lifecycle):
     def test_samples_are_what_their_descriptions_say(self, bench):
         began_ns = time.monotonic_ns()
         with bench.open() as device:
@@ -150,44 +223,13 @@ class Conformance:
             collect(device, bench.streams, 20)
         assert all(map(np.array_equal, arrays, copies))
 
-    def test_it_closes_twice_and_reopens_as_the_same_hardware(self, bench):
-        seen = []
-        for _ in range(2):
-            with bench.open() as device:
-                seen.append(descriptions(collect(device, bench.streams, 1)))
-                device.close()
-        assert seen[0] == seen[1]
 
-    def test_unplugging_is_named_and_the_first_open_after_its_return_works(self, bench):
-        with bench.open() as device:
-            collect(device, bench.streams, 1)
-            bench.unplug()
-            if bench.identity:
-                assert re.search(bench.identity, failure(device))
-        if bench.identity:
-            with pytest.raises(DeviceError, match=bench.identity), bench.open() as device:
-                collect(device, bench.streams, 1)
-        bench.plug()
-        with bench.open() as device:
-            assert set(bench.streams) <= set(descriptions(collect(device, bench.streams, 1)))
-
-    def test_a_hang_never_blocks_a_read(self, bench):
-        with bench.open() as device:
-            collect(device, bench.streams, 1)
-            bench.hang()
-            empty_reads = 0
-            deadline_s = time.monotonic() + PATIENCE_S
-            try:
-                while empty_reads < 10:
-                    assert time.monotonic() < deadline_s
-                    flowing = any(isinstance(i, Frame | Reading) for i in device.read(READ_S))
-                    empty_reads = 0 if flowing else empty_reads + 1
-            except DeviceError as error:
-                assert re.search(bench.identity, str(error))
-        bench.wake()
-        with bench.open() as device:
-            collect(device, bench.streams, 1)
-
-    def test_settings_survive_the_trip_to_a_worker(self, bench):
-        kind = type(bench.settings)
-        assert kind.model_validate_json(bench.settings.model_dump_json()) == bench.settings
+class PedalConformance(Lifecycle):
+    def test_downs_and_ups_alternate_on_the_station_clock(self, bench):
+        began_ns = time.monotonic_ns()
+        with bench.open() as pedal:
+            presses = bench.tap(pedal) + bench.tap(pedal)
+        assert [press.down for press in presses] == [True, False, True, False]
+        assert len({press.action for press in presses}) == 1
+        times_ns = [began_ns, *(press.time_ns for press in presses), time.monotonic_ns()]
+        assert times_ns == sorted(times_ns)

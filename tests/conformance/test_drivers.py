@@ -6,10 +6,13 @@ from functools import partial
 import pytest
 
 from rigd_drivers.device import Site
+from rigd_drivers.pedals.settings import KeyboardSettings, SerialSwitchSettings, UsbPedalSettings
 from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 from rigd_drivers.sim import events
 from rigd_drivers.sim.settings import SimArm, SimCamera
-from tests.conformance.suite import NAME, Bench, Conformance
+from tests.conformance.suite import NAME, Bench, Conformance, PedalBench, PedalConformance
+from tests.pedals.fifo import KEY_B, LEFT_CTRL, FifoPedal
+from tests.pedals.modem import CTS, stand_in_modem
 from tests.replay.datasets import write_dataset
 from tests.servos.emulator import emulated_arm
 from tests.tap.rig import tap_with_publisher
@@ -76,3 +79,29 @@ class TestTap(Conformance):
                 partial(publisher.send_signal, s) for s in (signal.SIGSTOP, signal.SIGCONT)
             )
             yield Bench(settings, site, None, stop, resume, stop, resume)
+
+
+class TestPedalAndHotkey(PedalConformance):
+    @pytest.fixture(params=[UsbPedalSettings, KeyboardSettings])
+    def bench(self, request, tmp_path):
+        fifo = FifoPedal(tmp_path / "foot")
+
+        def foot(down):
+            for code in (LEFT_CTRL, KEY_B):
+                (fifo.down if down else fifo.up)(code)
+
+        settings = request.param(device=str(fifo.path), keys={"ctrl+b": "mark"})
+        return PedalBench(settings, "foot", fifo.unplug, fifo.plug, foot=foot)
+
+
+class TestSerialSwitch(PedalConformance):
+    @pytest.fixture
+    def bench(self, tmp_path):
+        with stand_in_modem(tmp_path / "switch") as modem:
+            yield PedalBench(
+                SerialSwitchSettings(port=modem.path),
+                "switch",
+                modem.unplug,
+                modem.plug,
+                foot=lambda down: setattr(modem, "closed", CTS * down),
+            )

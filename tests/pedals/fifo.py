@@ -3,7 +3,7 @@
 import os
 import struct
 
-KEY_A, KEY_B, KEY_C = 30, 48, 46
+KEY_A, KEY_B, KEY_C, LEFT_CTRL = 30, 48, 46, 29
 
 
 def packed(kind, code, value, time_ns=0):

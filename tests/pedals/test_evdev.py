@@ -85,20 +85,6 @@ def test_events_torn_across_writes_and_stamped_by_another_clock_count_on_arrival
     assert before_ns <= press.time_ns <= time.monotonic_ns()
 
 
-def test_an_unplug_is_an_error_and_a_replug_works(fifo):
-    settings = UsbPedalSettings(device=str(fifo.path))
-    pedal = settings.open()
-    fifo.unplug()
-    with pytest.raises(DeviceError, match="unplugged"):
-        pedal.read(0.01)
-    pedal.close()
-    pedal.close()
-    with pytest.raises(DeviceError, match="Plug it in"):
-        settings.open()
-    fifo.plug()
-    assert len(play(fifo, tap(0, KEY_B))) == 2
-
-
 def test_a_file_that_is_no_input_device_says_so(tmp_path):
     (tmp_path / "notes").write_text("text")
     for path in (tmp_path, tmp_path / "notes"):

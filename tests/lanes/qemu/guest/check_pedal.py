@@ -15,7 +15,8 @@ from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.input_node import find_node
 from rigd_drivers.pedals.learn import wait_for_press
 from rigd_drivers.pedals.settings import KeyboardSettings, SerialSwitchSettings, UsbPedalSettings
-from tests.pedals.fifo import KEY_A, KEY_B, KEY_C, key_event
+from tests.conformance.suite import PedalBench, PedalConformance
+from tests.pedals.fifo import KEY_A, KEY_B, KEY_C, LEFT_CTRL, key_event
 
 UI_SET_EVBIT, UI_SET_KEYBIT, UI_DEV_SETUP, UI_DEV_CREATE = (
     0x40045564,
@@ -23,7 +24,7 @@ UI_SET_EVBIT, UI_SET_KEYBIT, UI_DEV_SETUP, UI_DEV_CREATE = (
     0x405C5503,
     0x5501,
 )
-EV_KEY, EV_REP, BUS_USB, LEFT_CTRL = 0x01, 0x14, 0x03, 29
+EV_KEY, EV_REP, BUS_USB = 0x01, 0x14, 0x03
 TIOCM_OUT1, TIOCM_LOOP = 0x2000, 0x8000
 NAME = "PCsensor FootSwitch"
 PEDAL = UsbPedalSettings(device=NAME, keys={"a": "start", "c": "discard"})
@@ -54,6 +55,20 @@ def bystander():
 
 def meanings(presses):
     return [(press.action, press.down) for press in presses]
+
+
+class TestConformance(PedalConformance):
+    @pytest.fixture
+    def bench(self):
+        with contextlib.ExitStack() as socket:
+            keys = [socket.enter_context(plugged())]
+            yield PedalBench(
+                PEDAL,
+                f"{NAME}|/dev/input/event",
+                unplug=socket.close,
+                plug=lambda: keys.append(socket.enter_context(plugged())),
+                foot=lambda down: keys[-1](KEY_B, int(down)),
+            )
 
 
 def test_a_long_hold_is_one_press_on_the_station_clock_and_nobody_else_sees_it():
