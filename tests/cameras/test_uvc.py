@@ -10,15 +10,23 @@ import pytest
 from pydantic import ValidationError
 
 from rigd_drivers.cameras import silence
-from rigd_drivers.cameras.settings import UvcSettings
-from rigd_drivers.cameras.uvc import abi
+from rigd_drivers.cameras.settings import LIGHT_CHANGED, UvcSettings
+from rigd_drivers.cameras.uvc import abi, locking
 from rigd_drivers.cameras.uvc.abi import Cid
 from rigd_drivers.cameras.uvc.finding import find_cameras
 from rigd_drivers.device import DeviceError, Site
 from rigd_drivers.samples import Trouble
 from tests.cameras.v4l2_kernel import stand_in_kernel
 from tests.cameras.webcam import FACTORY, RIGHT_HALF_TINT, WELL_EXPOSED, Webcam
-from tests.conformance.suite import Bench, Conformance, collect, descriptions, failure, samples
+from tests.conformance.suite import (
+    Bench,
+    Conformance,
+    collect,
+    descriptions,
+    failure,
+    read_until,
+    samples,
+)
 
 SIZE = {"driver": "uvc", "width": 160, "height": 120}
 
@@ -182,6 +190,43 @@ def test_a_lock_made_in_the_dark_is_made_again_when_the_light_comes_on(kernel, c
         assert "has light now" in failure(device)
     with camera() as device:
         assert first(device)[1].stamp.exposure_ns == 12_000_000
+
+
+def test_after_the_light_has_changed_exposure_is_locked_anew_and_focus_stays(
+    kernel, camera, monkeypatch
+):
+    monkeypatch.setattr(locking, "OTHER_LIGHT_NS", 0)
+    monkeypatch.setattr(locking, "LOOK_PERIOD_NS", 0)
+    webcam = kernel.plug(Webcam()).webcam
+    with camera() as device:
+        assert not any(isinstance(item, Trouble) for item in collect(device, ["top"], 5))
+        webcam.right_exposure, webcam.sharp_focus = 320, 90
+        *_, trouble = read_until(device, lambda items: items and isinstance(items[-1], Trouble))
+        assert trouble.counter == LIGHT_CHANGED and "much darker" in trouble.message
+        assert webcam.controls[Cid.EXPOSURE_ABSOLUTE] == 120
+    with camera() as device:
+        assert not any(isinstance(item, Trouble) for item in collect(device, ["top"], 5))
+        held = [webcam.controls[cid] for cid in (Cid.EXPOSURE_ABSOLUTE, Cid.FOCUS_ABSOLUTE)]
+    assert held == [320, 35]
+
+
+@pytest.mark.parametrize(
+    ("each_second", "change"),
+    [
+        ([100] + [60] * 15, "darker"),
+        ([100] + [150] * 15, "brighter"),
+        ([100] + [60] * 14, None),
+        ([100] + ([60] * 10 + [90]) * 5 + [60], None),
+        ([100] + [130] * 60, None),
+        ([100] + [16] * 60, None),
+        ([100] + [60] * 20 + [100], None),
+    ],
+)
+def test_only_a_lasting_change_of_light_counts(each_second, change):
+    watch = locking.LightWatch(100)
+    for second, brightness in enumerate(each_second):
+        watch.look(second * 10**9, brightness)
+    assert watch.change == change
 
 
 def test_inputs_that_share_a_port_are_found_by_their_links(kernel, camera):

@@ -15,6 +15,7 @@ Serial = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), Field(coerce_numbers_to_str=True)
 ]
 SIDES = ("left", "right")
+LIGHT_CHANGED = "light_changed"  # A webcam's counter. It locks its exposure anew when reopened.
 
 
 class PhysicalCameraSettings(CameraSettings):

@@ -3,13 +3,12 @@
 import errno
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from pydantic import ValidationError
 
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.found import Mode, offered
-from rigd_drivers.cameras.settings import UvcSettings
+from rigd_drivers.cameras.settings import LIGHT_CHANGED, UvcSettings
 from rigd_drivers.cameras.silence import SilenceWatch
 from rigd_drivers.cameras.uvc import abi, finding, locking
 from rigd_drivers.cameras.uvc.node import Captured, VideoNode
@@ -34,12 +33,13 @@ class UvcCamera:
         self._modes_before: dict[abi.Cid, int] = {}
         self._described: tuple[str, str] | None = None
         self._last_was_damaged = False
+        self._lock_file = site.run_dir / f"{name}.lock.json"
         try:
             self._node = VideoNode(self._attached.path)
         except OSError as error:
             raise self._explain(error) from error
         try:
-            self._start(site.run_dir / f"{name}.lock.json")
+            self._start()
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
@@ -58,35 +58,58 @@ class UvcCamera:
         if not self._count(captured, pictures is not None) or pictures is None:
             message = "A frame arrived damaged. Check the camera's cable."
             return [Trouble(stream, "damaged_frames", message) for stream in streams]
-        if self._awaits_light and (self._unpacker.brightness(captured.data) or 0) > locking.LIT:
-            raise DeviceError(
-                f"{self._label} has light now, so its controls are being locked anew."
-            )
         stamp = self._stamper.stamp(captured)
         frames = [Frame(s, stamp, *picture) for s, picture in zip(streams, pictures, strict=True)]
-        return [*self._new_descriptions(), *frames]
+        return [*self._new_descriptions(), *frames, *self._watch_light(captured)]
 
     def close(self) -> None:
         while self._modes_before:  # Leave it as other programs expect to find it.
             self._node.set(*self._modes_before.popitem())
         self._node.close()
 
-    def _start(self, lock_file: Path) -> None:
+    def _start(self) -> None:
         self._unpacker = self._negotiate()
         self._node.start()
         self._modes_before = locking.read_modes(self._node)
-        # A camera that returns mid-shift gets the same values, so its picture does not change.
-        try:
-            lock = locking.Lock.model_validate_json(lock_file.read_bytes())
-        except (OSError, ValidationError):
-            lock = locking.settle(self._node, self._settings, self._glance)
-            if not lock.in_the_dark:
-                with suppress(OSError):
-                    lock_file.write_text(lock.model_dump_json())
-        self._awaits_light = lock.in_the_dark
+        self._lock = lock = self._choose_lock()
+        self._light = locking.LightWatch(lock.brightness) if lock.brightness else None
         self._warnings += locking.hold(self._node, lock, self._settings)
         self._stamper = Stamper(self._attached.kernel_driver, locking.exposure_ns(self._node))
         self._glance(locking.GLANCE_S)
+
+    def _choose_lock(self) -> locking.Lock:
+        """A camera that returns mid-shift gets the same values, so its picture does not change."""
+        try:
+            lock = locking.Lock.model_validate_json(self._lock_file.read_bytes())
+        except (OSError, ValidationError):
+            lock = None
+        if lock is None or lock.is_outdated:
+            lock = locking.settle(self._node, self._settings, self._glance, earlier=lock)
+            self._keep(lock)
+        return lock
+
+    def _keep(self, lock: locking.Lock) -> None:
+        if not lock.in_the_dark:
+            with suppress(OSError):
+                self._lock_file.write_text(lock.model_dump_json())
+
+    def _watch_light(self, captured: Captured) -> list[Trouble]:
+        light, lock = self._light, self._lock
+        if lock.in_the_dark and (self._unpacker.brightness(captured.data) or 0) > locking.LIT:
+            raise DeviceError(
+                f"{self._label} has light now, so its controls are being locked anew."
+            )
+        if light is None or lock.in_the_dark or captured.host_ns < light.due_ns:
+            return []
+        light.look(captured.host_ns, self._unpacker.brightness(captured.data) or 0)
+        if lock.is_outdated != bool(light.change):
+            lock.is_outdated = bool(light.change)
+            self._keep(lock)
+        message = (
+            f"Its picture is much {light.change} than when its exposure was locked. "
+            "To lock it anew, end the shift, or unplug the camera and plug it in again."
+        )
+        return [Trouble(None, LIGHT_CHANGED, message)] if light.change else []
 
     def _negotiate(self) -> Unpacker:
         """MJPEG is preferred, since two raw streams can fill a USB 2 bus."""

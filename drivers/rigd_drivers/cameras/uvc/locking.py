@@ -4,6 +4,7 @@ Left automatic, they change latency (exposure), intrinsics (focus) and the frame
 """
 
 from collections.abc import Callable
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -21,6 +22,9 @@ CORRECTIONS = 3
 GAMMA = 2.2
 DARK, LIT = 30, 60  # Mean luma. Video black is 16.
 EXPOSURE_ROUNDING = 0.1
+OTHER_LIGHT = 1.4  # A ratio of mean luma: about twice the light, or half.
+OTHER_LIGHT_NS = 15_000_000_000  # Longer than a hand or a close object stays in view.
+LOOK_PERIOD_NS = 1_000_000_000
 
 # Each automatic mode: its name, and its value when off.
 AUTOMATIC = {
@@ -38,20 +42,42 @@ class Lock(BaseModel):
     values: dict[Cid, int]
     warnings: list[str] = []
     in_the_dark: bool = False  # As with the lights off or a lens cap on, so it will not do later.
+    brightness: float | None = None  # Of the picture under it, where rigd chose the exposure.
+    is_outdated: bool = False  # The light has changed since.
+
+
+class LightWatch:
+    """Notices that the light is no longer that of the lock. Lights that are off do not count."""
+
+    def __init__(self, locked_brightness: float) -> None:
+        self.change: Literal["darker", "brighter"] | None = None
+        self.due_ns = 0
+        self._locked = locked_brightness
+        self._usual_ns: int | None = None
+
+    def look(self, time_ns: int, brightness: float) -> None:
+        self.due_ns = time_ns + LOOK_PERIOD_NS
+        ratio = brightness / self._locked
+        if self._usual_ns is None or brightness < DARK or 1 / OTHER_LIGHT < ratio < OTHER_LIGHT:
+            self._usual_ns, self.change = time_ns, None
+        elif time_ns - self._usual_ns >= OTHER_LIGHT_NS:
+            self.change = "darker" if ratio < 1 else "brighter"
 
 
 def read_modes(node: VideoNode) -> dict[Cid, int]:
     return {cid: value for cid in AUTOMATIC if (value := node.get(cid)) is not None}
 
 
-def settle(node: VideoNode, settings: UvcSettings, glance: Glance) -> Lock:
-    """Find the values to hold."""
+def settle(node: VideoNode, settings: UvcSettings, glance: Glance, earlier: Lock | None) -> Lock:
+    """Find the values to hold. An earlier lock's focus stays, since the intrinsics depend on it."""
     _run_free(node)
     brightness = _settled_brightness(glance) if read_modes(node) else None
     lock = Lock(values={cid: value for cid in HELD if (value := node.get(cid)) is not None})
     lock.in_the_dark = brightness is not None and brightness < DARK
     if settings.focus is not None:
         lock.values[Cid.FOCUS_ABSOLUTE] = settings.focus
+    elif earlier and Cid.FOCUS_ABSOLUTE in earlier.values:
+        lock.values[Cid.FOCUS_ABSOLUTE] = earlier.values[Cid.FOCUS_ABSOLUTE]
     if settings.exposure_ms is not None:
         lock.values[Cid.EXPOSURE_ABSOLUTE] = _steps(settings.exposure_ms)
     elif Cid.EXPOSURE_ABSOLUTE in lock.values and brightness:
@@ -127,7 +153,8 @@ def _match_brightness(
     for _ in range(1 + CORRECTIONS):
         steps = lock.values[Cid.EXPOSURE_ABSOLUTE] = max(limits[0], 1, min(steps, longest))
         node.set(Cid.EXPOSURE_ABSOLUTE, steps)
-        ratio = target / max(glance(GLANCE_S), 1)
+        lock.brightness = max(glance(GLANCE_S), 1)
+        ratio = target / lock.brightness
         if abs(ratio - 1) <= SAME_BRIGHTNESS:
             return
         steps = round(steps * ratio**GAMMA)
