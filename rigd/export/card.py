@@ -111,6 +111,7 @@ def _contents(manifest: Manifest) -> Iterator[str]:
         "Stations": _tally(record.recorded["station"] for record in records),
         "Operators": len({record.recorded["operator"] for record in records}),
         "Flags": _tally(flag for record in records for flag in record.flags) or "none",
+        "Rejudged": sum(record.revision > 0 for record in records),
         "With a person in view": sum(record.labels["person_in_view"] for record in records),
         "Calibrations": f"{len(calibrations)}; {uncalibrated} episodes have none",
     }

@@ -106,7 +106,6 @@ class Clip:
     @cached_property
     def record(self) -> Record:
         take, has_rows = self.take, self.take.options.has_rows
-        gates = take.episode.verdict["gates"]
         return Record(
             index=self.place.index,
             split=self.place.split,
@@ -122,7 +121,8 @@ class Clip:
             segments=self.segments,
             reference=self.table.reference if has_rows else None,
             cameras={name: self._camera(name) for name in take.streams("camera", "depth")},
-            flags=sorted({gate["name"] for gate in gates if gate["effect"] == "flag"}),
+            flags=list(take.source.flags),
+            revision=take.source.revision,
             robot=_robot(take),
             calibration=self.documents["calibration"][0] if self.calibration else None,
             streams=self.documents["streams"][0],

@@ -58,6 +58,7 @@ class Record(_Stored):
     reference: str | None
     cameras: dict[str, CameraRecord]
     flags: list[str]
+    revision: int  # How often it was rejudged.
     robot: str | None
     calibration: str | None  # A file beside this one.
     streams: str  # Likewise.

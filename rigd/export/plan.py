@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 
 from rigd.errors import RigdError, did_you_mean
@@ -115,6 +115,18 @@ def in_order(sources: Iterable[Source], earlier: Manifest | None) -> Sequence[So
     known = {record.id for record in earlier.records} if earlier else set()
     new = {source.id: source for source in sources if source.id not in known}
     return sorted(new.values(), key=lambda source: (SPLITS.index(source.split), source.id))
+
+
+def keeping_splits(sources: Sequence[Source], earlier: Manifest, are_frozen: bool) -> list[Source]:
+    """A shift stays in the split that the export gave it, or a model would be tested on it too."""
+    splits = {record.recorded["shift"]: record.split for record in earlier.records}
+    for source in sources if are_frozen else ():
+        if splits.get(source.shift, source.split) != source.split:
+            raise RigdError(
+                f"The export has the shift {source.shift} in {splits[source.shift]}, and the "
+                f"snapshot has it in {source.split}. Export to a new folder."
+            )
+    return [replace(source, split=splits.get(source.shift, source.split)) for source in sources]
 
 
 def check_same_options(earlier: Options, options: Options) -> None:

@@ -10,7 +10,7 @@ from rigd.export.card import card
 from rigd.export.formats import format_of
 from rigd.export.manifest import Manifest
 from rigd.export.options import Options
-from rigd.export.plan import Plan, check_same_options, in_order
+from rigd.export.plan import Plan, check_same_options, in_order, keeping_splits
 from rigd.export.staging import Stage, replace_file, staged
 from rigd.export.take import Source
 from rigd.fleet.runner import Runner
@@ -38,6 +38,7 @@ def export(
         earlier = _earlier(stage.out, options, append)
         if earlier:
             check_earlier(earlier)
+            sources = keeping_splits(sources, earlier, are_frozen=snapshot is not None)
         plan, new = Plan(options, earlier, snapshot), in_order(sources, earlier)
         surveys = [jobs.Survey(source, options) for source in new]
         for source, found in zip(new, run(jobs.survey, surveys), strict=True):

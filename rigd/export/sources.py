@@ -7,12 +7,14 @@ from rigd.export.manifest import Manifest
 from rigd.export.take import Source
 from rigd.fleet.catalog import Catalog, Selected
 
-WATCHED_LABELS = ("outcome", "task", "person_in_view")
 MOST_NAMED = 3
 
 
 def sources_of(episodes: Iterable[Selected]) -> list[Source]:
-    return [Source(each.id, each.open, each.labels, each.split) for each in episodes]
+    return [
+        Source(e.id, e.open, e.labels, e.split, e.shift, e.sha256, e.flags, e.revision)
+        for e in episodes
+    ]
 
 
 def check_none_withdrawn(catalog: Catalog, earlier: Manifest) -> None:
@@ -23,13 +25,15 @@ def check_none_withdrawn(catalog: Catalog, earlier: Manifest) -> None:
         )
 
 
-def relabelled(catalog: Catalog, earlier: Manifest) -> Iterator[str]:
-    """An addition changes no episode, so the export keeps the labels that it was given."""
+def outdated(catalog: Catalog, earlier: Manifest) -> Iterator[str]:
+    """An addition changes no episode and removes none."""
     exported = {record.id: record.labels for record in earlier.records}
+    if catalog.snapshot and (others := sorted(exported.keys() - catalog.snapshot.members.keys())):
+        yield f"The export also holds episodes that are not in the snapshot: {_some(others)}."
     changed = [
-        row["id"]
-        for row in catalog.rows(["id", *WATCHED_LABELS]).to_pylist()
-        if row["id"] in exported and any(row[k] != exported[row["id"]][k] for k in WATCHED_LABELS)
+        each.id
+        for each in catalog.everything()
+        if each.id in exported and exported[each.id] | each.labels != exported[each.id]
     ]
     if changed:
         yield (

@@ -1,6 +1,6 @@
 """One selected episode, open, with its latest labels."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -29,11 +29,15 @@ class Source:
     open: Callable[[], AbstractContextManager[BinaryIO]]
     labels: Mapping[str, Any] = field(default_factory=dict)
     split: str = "train"
+    shift: str | None = None
+    sha256: str | None = None  # What its seal must be.
+    flags: Sequence[str] = ()  # Of its latest verdict, which may not be the file's.
+    revision: int = 0
 
 
 class Take:
     def __init__(self, file: h5py.File, sha256: str, source: Source, options: Options) -> None:
-        self.file, self.sha256, self.options = file, sha256, options
+        self.file, self.sha256, self.source, self.options = file, sha256, source, options
         self.episode = Episode(file)
         self.meta, self.recording = read_recording(file)
         latest = self.episode.meta | dict(source.labels)
@@ -60,6 +64,11 @@ def opened(source: Source, options: Options, *, verify: bool = False) -> Iterato
                 raise RigdError("Its checksum does not match. Use another copy.")
             raw.seek(0)
             sha256 = raw.read(SHA256_BYTES).hex()
+            if source.sha256 not in (None, sha256):
+                raise RigdError(
+                    "It is not the file that the snapshot, or the index, describes. "
+                    "Use another copy."
+                )
             with open_file(raw) as file:
                 yield Take(file, sha256, source, options)
     except RigdError as error:

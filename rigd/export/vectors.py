@@ -161,9 +161,16 @@ def _joints(
             rises = (gripper.open - gripper.closed) * to.scale >= 0
             convention += f", opens {'upward' if rises else 'downward'}"
             is_switch = bool(np.isin(raw, (gripper.open, gripper.closed)).all())
+        elif convention == "absolute" and _has_old_zero(stream):
+            convention += ", from the zero of an old LeRobot calibration"
         part = f"{prefix}gripper" if gripper else f"{prefix or 'single_'}arm"
         element = Element(name=prefix + name + suffix, unit=unit, convention=convention, part=part)
         yield Channel(element, series, values, convention == "delta", is_switch)
+
+
+def _has_old_zero(stream: JointStream) -> bool:
+    """The same names and units, but up to half a turn from the angles of today's LeRobot."""
+    return stream.hardware.settings.get("calibration_format") == "lerobot_old"
 
 
 def _measured(

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from rigd.fleet.snapshots import Snapshot
 
 EVERYTHING = Filters()
-LABEL_COLUMNS = ("task", "outcome", "failure_class", "notes", "person_in_view")
+LABEL_COLUMNS = ("task", "outcome", "failure_class", "person_in_view")
+COPIED_COLUMNS = ("id", "key", "sha256", "shift", "flags", "revision")
 SELECTED_COLUMNS = (
-    *("id", "key", "sha256", "size_bytes", "shift", "held_out", "saved", "recalled", "labels"),
+    *COPIED_COLUMNS,
+    *("held_out", "saved", "recalled", "labels"),
     *LABEL_COLUMNS,
 )
 
@@ -36,8 +38,9 @@ class Selected:
     place: Place
     key: str
     sha256: str
-    size_bytes: int
     shift: str
+    flags: list[str]  # Of its latest verdict.
+    revision: int
     labels: dict[str, Any]  # To be laid over the file's /meta.
     split: str
 
@@ -85,12 +88,15 @@ class Catalog:
         """Never refused, recalled or with no outcome. A snapshot has made its own other choices."""
         if "none" in filters.outcome:
             raise RigdError("An episode with no outcome is never used. Give it one: `rigd label`.")
-        usual = ("success", "failure") if self.snapshot else ("success",)
+        usual = ("success", "failure") if self.snapshot else ("success", "none")
         rows = self.rows(SELECTED_COLUMNS, replace(filters, outcome=filters.outcome or usual))
         notes = [*self._check_snapshot(filters), *self.index.problems]
         reasons = {"refused": pc.invert(rows["saved"]), "recalled": pc.is_valid(rows["recalled"])}
-        if not (with_people or self.snapshot):
-            reasons["with a person in view (see --with-people)"] = rows["person_in_view"]
+        if not with_people:
+            chosen = pa.array(self.snapshot.with_people if self.snapshot else (), pa.string())
+            people = pc.and_not(rows["person_in_view"], pc.is_in(rows["id"], chosen))
+            reasons["with a person in view (see --with-people)"] = people
+        reasons["with no outcome (see `rigd review`)"] = pc.is_null(rows["outcome"])
         kept = pa.repeat(True, len(rows))
         for reason, mask in reasons.items():
             if count := pc.sum(pc.and_(kept, mask)).as_py():
@@ -132,7 +138,7 @@ class Catalog:
         return [
             Selected(
                 place=self.place,
-                **{key: row[key] for key in ("id", "key", "sha256", "size_bytes", "shift")},
+                **{key: row[key] for key in COPIED_COLUMNS},
                 labels=json.loads(row["labels"] or "{}") | {key: row[key] for key in LABEL_COLUMNS},
                 split=members[row["id"]].split if members else _usual_split(row),
             )

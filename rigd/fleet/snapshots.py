@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from rigd.episode.store import day_of
 from rigd.errors import RigdError
 from rigd.fleet.catalog import LABEL_COLUMNS, Selected
 from rigd.fleet.index.standing import amended
-from rigd.fleet.places import Place, place_at
+from rigd.fleet.places import Place, documents_in, place_at
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
 SPLITS = ("train", "validation", "test")
@@ -49,14 +49,20 @@ class Snapshot(Stored):
     def days(self) -> list[str]:
         return sorted({day_of(member.id) for member in self.episodes})
 
+    @property
+    def with_people(self) -> list[str]:
+        return [member.id for member in self.episodes if member.labels["person_in_view"]]
+
     def frozen(self, rows: pa.Table) -> pa.Table:
-        """Its own rows, with the labels that they had then."""
+        """Its own rows, with the labels that they had then. A person noticed since is kept."""
         rows = rows.filter(pc.is_in(rows["id"], pa.array(list(self.members), pa.string())))
         labels = {
-            member.id: {key: member.labels[key] for key in LABEL_COLUMNS}
+            member.id: {key: member.labels[key] for key in LABEL_COLUMNS if key != "person_in_view"}
             | {"labels": json.dumps(member.labels)}
             for member in self.episodes
         }
+        for episode_id in self.with_people:
+            labels[episode_id]["person_in_view"] = True
         return amended(rows, labels)
 
 
@@ -69,7 +75,8 @@ def freeze(
         raise RigdError(f"There is a snapshot '{name}', and it never changes. Use another name.")
     if not episodes:
         raise RigdError("No episode was selected. See what there is with `rigd ls`.")
-    earlier = {m.shift: m.split for snapshot in snapshots_in(place) for m in snapshot.episodes}
+    others = (read_snapshot(place, key) for key in documents_in(place, "snapshots"))
+    earlier = {member.shift: member.split for other in others for member in other.episodes}
     splits = split_shifts(episodes, shares, earlier)
     members = [
         Member(id=e.id, sha256=e.sha256, shift=e.shift, split=splits[e.shift], labels=e.labels)
@@ -112,25 +119,19 @@ def key_of(name: str) -> str:
     return f"snapshots/{name}.json"
 
 
-def snapshots_in(place: Place) -> Iterator[Snapshot]:
-    for name in place.names("snapshots"):
-        if name.endswith(".json"):
-            yield _read(place, f"snapshots/{name}")
-
-
 def open_snapshot(address: str) -> tuple[Place, Snapshot]:
     """Its store is the one that it lies in. A lone copy names the store that it was made in."""
     folder, slash, name = address.rpartition("/")
     holder = place_at(folder or slash or ".")
     try:
-        snapshot = _read(holder, name)
+        snapshot = read_snapshot(holder, name)
     except FileNotFoundError:
         raise RigdError(f"There is no snapshot {address}. Make one: `rigd snapshot`.") from None
     store, _, last = holder.address().rpartition("/")
     return place_at(store if last == "snapshots" else snapshot.store), snapshot
 
 
-def _read(place: Place, key: str) -> Snapshot:
+def read_snapshot(place: Place, key: str) -> Snapshot:
     try:
         snapshot = Snapshot.model_validate_json(place.read(key).decode("utf-8-sig"))
     except (ValidationError, UnicodeDecodeError):

@@ -69,9 +69,9 @@ def joints(role, duration_s=2, arm="main", motion=None, seed=0, columns=None, **
     return stream, _stamps(time_s, JOINT_DELAY_S) | values, None
 
 
-def signal(name, time_s, values, **described):
+def signal(name, time_s, values, unit="N", **described):
     names = tuple("abcdef"[: np.shape(values)[1]])
-    stream = SignalStream(name=name, names=names, units=("N",) * len(names), **described)
+    stream = SignalStream(name=name, names=names, units=(unit,) * len(names), **described)
     return stream, _stamps(time_s, JOINT_DELAY_S) | {"values": np.asarray(values, float)}, None
 
 

@@ -4,7 +4,16 @@ import pytest
 
 from rigd.errors import RigdError
 from tests.export import truth
-from tests.export.crafted import craft, depth, exported, frame_times, joints, segment, source
+from tests.export.crafted import (
+    craft,
+    depth,
+    exported,
+    frame_times,
+    joints,
+    segment,
+    signal,
+    source,
+)
 
 TO_ALOHA = (1, 1, 1 / 0.08)
 
@@ -58,6 +67,13 @@ def test_equal_lengths_pad_with_a_robot_at_rest(store, out):
         np.testing.assert_allclose(file["action"][49:], [[0, 0, 0.125]] * 51)
     with pytest.raises(RigdError, match=r"150 rows.*100"):
         exported(paths, out, "aloha", equal_lengths=True, append=True)
+
+
+def test_a_base_does_not_drive_on_through_the_padding(store, out):
+    base = signal("base", [0], [[0.3]], unit="m/s", role="command")
+    exported([craft(store, base, duration_s=s) for s in (1, 2)], out, "aloha", equal_lengths=True)
+    with h5py.File(out / "episode_0.hdf5") as file:
+        np.testing.assert_allclose(file["action"][:, -1], [0.3] * 49 + [0] * 51)
 
 
 def test_the_shift_does_not_reach_across_a_cut(store, out):

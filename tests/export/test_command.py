@@ -2,15 +2,17 @@
 
 import json
 
+import h5py
 import pytest
 from typer.testing import CliRunner
 
 from rigd.cli.main import app
 from rigd.episode.labels import Labels, add_labels
+from rigd.episode.seal import seal
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.export.manifest import Manifest
-from tests.export.crafted import contents, craft
+from tests.export.crafted import contents, craft, segment
 from tests.export.proof import rigd
 
 
@@ -71,3 +73,39 @@ def test_several_processes_write_the_same_bytes_as_one(store, tmp_path):
     result = rigd("export", store, tmp_path / "b/out", "--jobs", 2)
     assert result.returncode == 0, result.stderr
     assert contents(tmp_path / "a/out") == contents(tmp_path / "b/out")
+
+
+def test_an_addition_never_puts_a_shift_in_two_splits(store, tmp_path):
+    craft(store, duration_s=1, shift="monday")
+    plain, frozen, snapshot = tmp_path / "plain", tmp_path / "frozen", store / "snapshots/v1.json"
+    run("export", store, plain)
+    run("snapshot", store, "--name", "v1", "--split", "0,0,100")
+    with pytest.raises(RigdError, match=r"monday.*train.*test"):
+        run("export", snapshot, plain, "--append")
+    run("export", snapshot, frozen)
+    craft(store, duration_s=1, shift="monday"), craft(store, duration_s=1, shift="tuesday")
+    run("export", store, frozen, "--append")
+    splits = {(r.recorded["shift"], r.split) for r in Manifest.load(frozen).records}
+    assert splits == {("monday", "test"), ("tuesday", "train")}
+
+
+def test_an_addition_tells_of_new_segments_and_of_what_its_snapshot_lacks(store, out):
+    first = craft(store, duration_s=1, operator="ann")
+    run("export", store, out)
+    assert "changed" not in run("export", store, out, "--append").stderr
+    label(store, first, segments=[segment("subtask", 0, 1, "lift")])
+    assert "changed" in run("export", store, out, "--append").stderr
+    craft(store, duration_s=1, operator="bo")
+    run("snapshot", store, "--name", "v1", "--operator", "bo")
+    told = run("export", store / "snapshots/v1.json", out, "--append").stderr
+    assert f"not in the snapshot: {first.stem}" in told
+
+
+def test_a_snapshots_checksums_are_held_against_the_files_and_not_the_index(store, out):
+    path = craft(store, duration_s=1)
+    run("snapshot", store, "--name", "v1")
+    with h5py.File(path, "r+") as file:
+        file["joints/main_state/position"][0] = 0
+    seal(path)
+    with pytest.raises(RigdError, match="not the file"):
+        run("export", store / "snapshots/v1.json", out)

@@ -129,6 +129,7 @@ def test_a_unit_that_cannot_be_converted_is_an_error(store, out):
         (joints("state", units=("deg", "deg", "m")), "the unit of waist.*'rad' against 'deg'"),
         (joints("command", convention="delta"), "the convention of waist"),
         (joints("state", grippers={"gripper": {"open": 0, "closed": 0.08}}), ".*opens downward"),
+        (joints("state", hardware={"settings": {"calibration_format": "lerobot_old"}}), ".*zero"),
         (signal("force", [0], [[1]]), "their streams"),
         (camera("side", TOP_S), "their cameras"),
     ],

@@ -2,7 +2,7 @@ import json
 
 from rigd.fleet.catalog import open_catalog
 from tests.episode.takes import LENIENT
-from tests.fleet.stores import damage, ids_of
+from tests.fleet.stores import damage, ids_of, rigd
 
 APPLY = ("rejudge", "--json", "--apply", "--why", "500 Hz was a typo", "--by", "ann")
 
@@ -57,3 +57,12 @@ def test_a_stations_limits_are_not_laid_on_others_unasked(shelf):
     shelf.add("refused", station="other")
     assert shelf.rigd("rejudge", shelf.root, "--json").json["judged"] == 0
     assert shelf.rigd("rejudge", shelf.root, "--json", "--station", "*").json["judged"] == 1
+
+
+def test_an_export_has_the_revised_verdict(shelf, tmp_path):
+    shelf.add(), shelf.add("refused")
+    shelf.configure(gates=LENIENT | {"max_duration": {"limit": 0.5}})
+    shelf.rigd(*APPLY)
+    assert rigd("export", shelf.root, tmp_path / "out", "--json").json["episodes"] == 2
+    for line in (tmp_path / "out/provenance/episodes.jsonl").read_text().splitlines():
+        assert "max_duration" in json.loads(line)["flags"] and json.loads(line)["revision"] == 1

@@ -125,7 +125,7 @@ def export(
     """Write saved episodes in a format that trainers load."""
     from rigd.export.options import Options
     from rigd.export.run import export as run_export
-    from rigd.export.sources import check_none_withdrawn, relabelled, sources_of
+    from rigd.export.sources import check_none_withdrawn, outdated, sources_of
     from rigd.fleet.runner import runner
 
     check_text(reference, *without or (), *cut or (), *split_at or ())
@@ -160,7 +160,7 @@ def export(
             check_earlier=partial(check_none_withdrawn, catalog),
             run=partial(_with_progress, run),
         )
-    stale = relabelled(catalog, result.plan.earlier) if result.plan.earlier else ()
+    stale = outdated(catalog, result.plan.earlier) if result.plan.earlier else ()
     _report(result, out, list(stale), as_json)
 
 

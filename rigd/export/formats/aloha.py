@@ -52,7 +52,10 @@ def _numbers(clip: Clip, rows: int) -> dict[str, NDArray[Any]]:
     vectors = dict(table.vectors)
     # ACT pairs the observation of step t with the action of step t - 1.
     action = _padded(one_row_ahead(vectors.pop("action")), rows)
-    is_motion = [each.convention in ("delta", "velocity") for each in shape.vectors["action"]]
+    is_motion = [
+        each.convention in ("delta", "velocity") or each.unit.endswith("/s")
+        for each in shape.vectors["action"]
+    ]
     action[len(table) - 1 :, is_motion] = 0
     if "velocity" not in vectors:  # ACT reads it, though it never uses it.
         vectors["velocity"] = np.gradient(vectors["state"], axis=0) * np.float32(table.fps)

@@ -59,7 +59,7 @@ FACTS = pa.schema(
 # What the logs add. They also replace the labels and the verdict above.
 STANDING = pa.schema(
     {
-        "labels": _TEXT,  # JSON of those given since.
+        "labels": _TEXT,  # JSON of those given since, but for notes, which no export may hold.
         "notes": _TEXT,
         "person_in_view": pa.bool_(),
         "first_opinion": _TEXT,

@@ -48,7 +48,7 @@ def _changes(recorded: Mapping[str, Any], entries: Sequence[Entry]) -> dict[str,
     latest = with_labels(recorded, entries)
     given = {key for e in entries if not e.second_review for key in e.labels.model_fields_set}
     changes = {key: latest[key] for key in (*RECORDED_LABELS, "notes", "person_in_view")}
-    labels = {key: latest[key] for key in Labels.model_fields if key in given}
+    labels = {key: latest[key] for key in Labels.model_fields if key in given - {"notes"}}
     changes["labels"] = json.dumps(labels) if labels else None
     before = list(takewhile(lambda entry: not entry.second_review, entries))
     if len(before) < len(entries):

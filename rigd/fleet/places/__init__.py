@@ -6,7 +6,7 @@ from rigd.fleet.extra import require
 from rigd.fleet.places.folder import Folder
 from rigd.fleet.places.place import Access, Place
 
-__all__ = ["Access", "Folder", "Place", "is_remote", "place_at"]
+__all__ = ["Access", "Folder", "Place", "documents_in", "is_remote", "place_at"]
 
 
 def is_remote(address: str) -> bool:
@@ -20,3 +20,8 @@ def place_at(address: str, access: Access | None = None) -> Place:
     from rigd.fleet.places.bucket import Bucket
 
     return Bucket.at(address, access or Access())
+
+
+def documents_in(place: Place, folder: str) -> list[str]:
+    """The keys of its JSON files. File managers and editors leave other files about."""
+    return [f"{folder}/{name}" for name in place.names(folder) if name.endswith(".json")]
