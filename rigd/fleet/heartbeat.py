@@ -5,7 +5,7 @@ from contextlib import suppress
 from pydantic import AwareDatetime, ValidationError
 
 from rigd.episode.meta import Stored
-from rigd.fleet.places import Place
+from rigd.fleet.places import Place, documents_in
 
 
 class Heartbeat(Stored):
@@ -20,7 +20,7 @@ class Heartbeat(Stored):
 def heartbeats_in(place: Place) -> dict[str, Heartbeat]:
     """Each station's latest."""
     found = []
-    for name in place.names("stations"):
+    for key in documents_in(place, "stations"):
         with suppress(ValidationError):
-            found.append(Heartbeat.model_validate_json(place.read(f"stations/{name}")))
+            found.append(Heartbeat.model_validate_json(place.read(key)))
     return {beat.station: beat for beat in sorted(found, key=lambda beat: beat.at)}

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from rigd.fleet.places import Place
 
-BATCH_ROWS = 10_000
+BATCH_ROWS = 5000
 TEXT_COLUMNS = ("id", "saved", "recalled", "outcome", "duration_s", "reason", "task")
 JSON_COLUMNS = (
     *("id", "started_at", "station", "shift", "operator", "task", "key", "duration_s", "outcome"),
@@ -23,7 +23,11 @@ def narrowed(rows: pa.Table, saved: bool | None, last: int | None) -> pa.Table:
     return rows.slice(max(0, len(rows) - last)) if last else rows
 
 
-def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> str:
+def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> Iterator[str]:
+    return (_lines(batch, one_line) for batch in _batches(rows))
+
+
+def _lines(rows: pa.Table, one_line: Callable[[str], str]) -> str:
     verdict = pc.if_else(rows["saved"], "  saved     ", "  refused   ")
     return _joined(
         rows["id"],
@@ -36,12 +40,16 @@ def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> str:
 
 def as_json(rows: pa.Table, place: Place) -> Iterator[str]:
     yield "["
-    for start in range(0, len(rows), BATCH_ROWS):
-        batch = rows.slice(start, BATCH_ROWS)
+    for number, batch in enumerate(_batches(rows)):
         members = (part for name in batch.column_names for part in _member(name, batch, place))
         text = _joined(*members, "}")
-        yield text if start else text.removeprefix(", ")
+        yield text if number else text.removeprefix(", ")
     yield "]\n"
+
+
+def _batches(rows: pa.Table) -> Iterator[pa.Table]:
+    """Fresh memory costs more than the work on it, and small batches use the same again."""
+    return (rows.slice(start, BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS))
 
 
 def _member(name: str, rows: pa.Table, place: Place) -> list[Any]:

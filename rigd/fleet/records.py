@@ -12,7 +12,7 @@ from rigd.episode.labels import Entry, merge_logs
 from rigd.episode.meta import Stored
 from rigd.episode.store import day_of, new_id
 from rigd.errors import RigdError
-from rigd.fleet.places import Place
+from rigd.fleet.places import Place, documents_in
 from rigd.gates.verdict import Verdict
 
 
@@ -49,6 +49,10 @@ class Recall(Stored):
             raise ValueError("Only a withdrawn consent erases episodes.")
         return self
 
+    @property
+    def key(self) -> str:
+        return f"recalls/{self.id}.json"
+
     def covers(self, rows: pa.Table) -> Any:
         tests = [
             pc.equal(rows[name], value)
@@ -73,18 +77,20 @@ def revisions_in(entries: Iterable[Entry]) -> list[Revision]:
         raise RigdError("A label log has a revision that cannot be read. Upgrade rigd.") from None
 
 
+def read_recall(place: Place, key: str) -> Recall:
+    try:
+        return Recall.model_validate_json(place.read(key).decode("utf-8-sig"))
+    except (ValidationError, UnicodeDecodeError):
+        # Passing over it would let recalled episodes into training.
+        raise RigdError(
+            f"{place.address(key)} is not a recall that this release can read. "
+            "Restore it from another copy, or move it away."
+        ) from None
+
+
 def recalls_in(place: Place) -> list[Recall]:
     """Those in force, oldest first."""
-    recalls = []
-    for name in place.names("recalls"):
-        try:
-            recalls.append(Recall.model_validate_json(place.read(f"recalls/{name}")))
-        except ValidationError:
-            # Passing over it would let recalled episodes into training.
-            raise RigdError(
-                f"{place.address(f'recalls/{name}')} is not a recall that this release can read. "
-                "Restore it from another copy, or move it away."
-            ) from None
+    recalls = [read_recall(place, key) for key in documents_in(place, "recalls")]
     lifted = {recall.lifts for recall in recalls}
     return [r for r in recalls if not r.lifts and (r.erase or r.id not in lifted)]
 

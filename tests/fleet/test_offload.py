@@ -1,5 +1,6 @@
 """To a mounted folder. test_bucket.py has what is special to S3."""
 
+import errno
 import fcntl
 import json
 import os
@@ -11,6 +12,7 @@ import pytest
 from rigd.config.station import load_station
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.store import Store
+from rigd.fleet.heartbeat import heartbeats_in
 from rigd.fleet.index import building
 from rigd.fleet.offload.pace import Throttle
 from rigd.fleet.offload.run import Offload
@@ -147,3 +149,74 @@ def test_offload_settings_reach_no_episode(shelf):
     plain = load_station(shelf.config).model_dump(mode="json")
     shelf.configure(offload={"to": "s3://private", "endpoint": "http://127.0.0.1:1"})
     assert load_station(shelf.config).model_dump(mode="json") == plain
+
+
+def test_an_episode_sent_and_deleted_during_an_erasure_is_erased_too(shelf, nas):
+    path = shelf.add(consent="c-1")
+    shelf.configure(offload={"to": str(nas), "keep_days": 0})
+
+    def lead_erases(size):
+        if not (nas / "recalls").exists():
+            assert rigd("recall", nas, "--consent", "c-1", "--erase", "--yes").status == 0
+
+    Offload(load_station(shelf.config), Folder(nas), Pace(lead_erases)).run()
+    assert not path.exists() and copy_of(path, nas).exists()
+    assert shelf.rigd("offload").status == 0
+    assert not list(nas.rglob("*.h5")) and (nas / "tombstones" / f"{path.stem}.json").exists()
+
+
+def test_an_erasure_that_is_refused_is_told_and_tried_again(shelf, nas, monkeypatch):
+    gone = shelf.add(consent="c-1")
+    shelf.rigd("offload")
+    shelf.rigd("recall", shelf.root, "--consent", "c-1", "--erase", "--yes")
+    new, erase = shelf.add(), Folder.erase
+
+    def only_here(place, key):
+        if place.root == nas:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        erase(place, key)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "erase", only_here)
+        run = shelf.rigd("offload")
+    assert run.status == 1 and "not finished" in run.err and copy_of(new, nas).exists()
+    assert rigd("ls", nas, "--json").json[0]["recalled"]
+    assert shelf.rigd("offload").status == 0 and not copy_of(gone, nas).exists()
+
+
+def test_a_broken_recall_does_not_spread_or_stop_the_copying(shelf, nas):
+    path = shelf.add()
+    (nas / "recalls").mkdir()
+    (nas / "recalls" / "broken.json").write_text("{")
+    (nas / "recalls" / "Thumbs.db").write_text("")
+    run = shelf.rigd("offload")
+    assert run.status == 1 and "broken.json" in run.err and "Thumbs" not in run.err
+    assert copy_of(path, nas).exists() and not (shelf.root / "recalls").exists()
+    (nas / "recalls" / "broken.json").unlink()
+    assert shelf.rigd("offload").status == rigd("ls", nas).status == 0
+
+
+def test_a_file_that_cannot_be_read_holds_back_no_other(shelf, nas):
+    bad, good = shelf.add(), shelf.add()
+    shelf.rigd("ls")
+    bad.unlink()
+    bad.mkdir()
+    run = shelf.rigd("offload")
+    assert run.status == 1 and bad.name in run.err and copy_of(good, nas).exists()
+
+
+def test_a_stray_file_is_not_waiting(shelf, nas):
+    path = shelf.add()
+    shutil.copy(path, path.with_name("copy of it.h5"))
+    assert "renamed" in shelf.rigd("offload").err
+    assert heartbeats_in(Folder(nas))["station"].oldest_waiting is None
+
+
+def test_a_label_given_during_an_offload_goes_with_it(shelf, nas):
+    path, station = shelf.add(), load_station(shelf.config)
+
+    def reviewer(size):
+        add_labels(Store(shelf.root), path.stem, Labels(outcome="failure"), by="lead")
+
+    Offload(station, Folder(nas), Pace(reviewer)).run()
+    assert rigd("ls", nas, "--json").json[0]["outcome"] == "failure"

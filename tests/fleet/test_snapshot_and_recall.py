@@ -3,6 +3,7 @@ import json
 import shutil
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -140,3 +141,41 @@ def test_erasure_reaches_every_copy(shelf, tmp_path, originals, where):
     assert {stone["episode"] for stone in stones} == set(ids_of(*gone))
     assert usable_ids(frozen) == rigd("ls", nas, "--json").ids == [kept.stem]
     assert not [path for path in tmp_path.rglob("*.parquet") if b"c-1" in path.read_bytes()]
+
+
+def test_a_person_who_is_noticed_later_leaves_a_snapshots_exports(shelf):
+    known, noticed, clear = (shelf.add() for _ in range(3))
+    seen = Labels(person_in_view=True, notes="That is Bo")
+    add_labels(Store(shelf.root), known.stem, seen, by="lead")
+    file = freeze(shelf, "v1", "--with-people")["path"]
+    add_labels(Store(shelf.root), noticed.stem, seen, by="lead")
+    assert usable_ids(file) == ids_of(known, clear) and "That is Bo" not in Path(file).read_text()
+    assert len(open_catalog(file).for_training(with_people=True).episodes) == 3
+
+
+def test_a_recall_says_what_it_narrowly_misses(shelf):
+    exact, _ = shelf.add(consent="C-0192"), shelf.add(consent="c 0192")
+    run = shelf.rigd("recall", "--consent", "C-0192", "--erase", "--yes", "--json")
+    assert run.json["episodes"] == [exact.stem] and "'c 0192'" in run.err
+    backwards = ("--since", "2026-03-04", "--until", "2026-03-01")
+    assert "Swap" in shelf.rigd("recall", *backwards).err
+    assert "whole hash" in shelf.rigd("recall", "--calibration", "3fa08b", "--yes").err
+    assert len(shelf.rigd("recall", "--json").json) == 1
+
+
+def test_a_damaged_snapshot_does_not_stand_in_a_recalls_way(shelf):
+    shelf.add(station="a")
+    freeze(shelf, "good")
+    (shelf.root / "snapshots" / "bad.json").write_text("{")
+    run = shelf.rigd("recall", "--station", "a", "--json")
+    assert run.json["snapshots"] == {"good": 1} and "bad.json" in run.err
+
+
+def test_an_erasure_names_the_copies_that_it_does_not_reach(shelf, tmp_path):
+    stick = tmp_path / "stick"
+    stick.mkdir()
+    shelf.add(consent="c-1")
+    shelf.rigd("offload", stick, "--init")
+    assert str(stick) in shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes").err
+    shelf.rigd("offload", stick)
+    assert not list(stick.rglob("*.h5"))

@@ -40,6 +40,6 @@ def ls(
     if as_json:
         sys.stdout.writelines(listing.as_json(rows, catalog.place))
     elif len(rows):
-        sys.stdout.write(listing.as_text(rows, one_line))
+        sys.stdout.writelines(listing.as_text(rows, one_line))
     else:
         tell("No episode fits those filters." if catalog.days() else "There are no episodes yet.")

@@ -48,7 +48,7 @@ def recall(
 ) -> None:
     """Keep episodes out of all later exports. With no criteria, list the recalls in force."""
     from rigd.episode.store import new_id
-    from rigd.fleet.filters import moment
+    from rigd.fleet.filters import Filters, moment
     from rigd.fleet.recalls import issue, reach_of
     from rigd.fleet.records import Recall
 
@@ -59,13 +59,14 @@ def recall(
         raise RigdError("Each station counts its own revisions. Add --station.")
     now = datetime.now(UTC)
     blank = Recall(format_version=1, id=new_id(now), at=now, by=author(by), why=why)
+    span = Filters(since=moment(since, "--since"), before=moment(until, "--until", end=True))
     criteria = {
         "calibration": calibration,
         "station": station,
         "rig_revision": rig_revision,
         "consent": consent,
-        "since": moment(since, "--since"),
-        "before": moment(until, "--until", end=True),
+        "since": span.since,
+        "before": span.before,
     }
     if lift or all(value is None for value in criteria.values()):
         _list_or_lift(catalog_of(store, config), blank, None if dry_run else lift, as_json)
@@ -76,6 +77,8 @@ def recall(
     reach = reach_of(blank.model_copy(update=criteria | {"erase": erase}), catalogs)
     if reach.hints and not reach.episodes and not yes:
         raise RigdError(f"{' '.join(reach.hints)} For episodes still to arrive, add --yes.")
+    for caution in reach.cautions:
+        tell(caution)
     if not dry_run:
         if erase and not yes:
             _confirm(reach, catalogs)
@@ -111,6 +114,8 @@ def _finish(reach: "Reach", catalogs: list["Catalog"], dry_run: bool, as_json: b
     erases = reach.recall.erase and not dry_run
     for catalog in catalogs if erases else ():
         erase_covered(catalog.place, reach.recall)
+    for address in _other_copies(catalogs) if erases else ():
+        tell(f"Episodes were also copied to {address}. Erase them there: rigd offload {address}")
     problems = [problem for catalog in catalogs for problem in catalog.index.problems]
     for problem in problems:
         tell(f"{problem} It may be covered.")
@@ -120,11 +125,20 @@ def _finish(reach: "Reach", catalogs: list["Catalog"], dry_run: bool, as_json: b
         print_json({"id": made, **held, "erased": erases})
     else:
         title = "This would cover" if dry_run else f"Recall {reach.recall.id} covers"
-        print(f"{title} {len(reach.episodes)} episodes{', now erased' if erases else ''}.")
+        count = f"{len(reach.episodes)} episode{'s' * (len(reach.episodes) != 1)}"
+        print(f"{title} {count}{', now erased' if erases else ''}.")
         for name, count in reach.snapshots.items():
             print(one_line(f"The snapshot {name} holds {count} of them."))
         print("Exports that were made earlier still hold theirs. Delete or remake those.")
     raise typer.Exit(1 if erases and problems else 0)
+
+
+def _other_copies(catalogs: list["Catalog"]) -> list[str]:
+    from rigd.fleet.offload.ledger import destinations_of
+    from rigd.fleet.places import Folder
+
+    store, reached = catalogs[0].place, {catalog.place.address() for catalog in catalogs}
+    return sorted(destinations_of(store.root) - reached) if isinstance(store, Folder) else []
 
 
 def _list_or_lift(catalog: "Catalog", blank: "Recall", lift: str | None, as_json: bool) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Literal
 
 from rigd.episode.durable import append_line
 
+LOG = "offload/log.jsonl"
 Event = Literal["copied", "deleted", "erased"]
 
 
@@ -16,13 +18,11 @@ class Ledger:
     """For one destination."""
 
     def __init__(self, store: Path, destination: str) -> None:
-        self._path, self._destination = store / "offload" / "log.jsonl", destination
+        self._path, self._destination = store / LOG, destination
         self._keys: dict[str, set[str]] = defaultdict(set)
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
-            with suppress(ValueError, KeyError, TypeError):  # Torn by a crash.
-                entry = json.loads(line)
-                if entry["to"] == destination:
-                    self._keys[entry["event"]].add(entry["key"])
+        for to, event, key in _entries(store):
+            if to == destination:
+                self._keys[event].add(key)
 
     def has(self, event: Event, key: str) -> bool:
         return key in self._keys[event]
@@ -32,3 +32,15 @@ class Ledger:
         entry = {"at": at, "event": event, "key": key, "to": self._destination, **details}
         append_line(self._path, json.dumps(entry))
         self._keys[event].add(key)
+
+
+def destinations_of(store: Path) -> set[str]:
+    """Every place that has had a copy of an episode."""
+    return {to for to, event, _ in _entries(store) if event == "copied"}
+
+
+def _entries(store: Path) -> Iterator[tuple[str, str, str]]:
+    for line in (store / LOG).read_bytes().splitlines() if (store / LOG).exists() else ():
+        with suppress(ValueError, KeyError, TypeError):  # Torn by a crash.
+            entry = json.loads(line)
+            yield entry["to"], entry["event"], entry["key"]

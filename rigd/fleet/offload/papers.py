@@ -1,33 +1,60 @@
 """The small files of a store: logs, calibrations, snapshots and recalls."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from rigd.errors import RigdError
 from rigd.fleet.offload.ledger import Ledger
-from rigd.fleet.places import Folder, Place
+from rigd.fleet.places import Folder, Place, documents_in
+from rigd.fleet.places.place import UnreachableError
 from rigd.fleet.recalls import erase, erase_covered
-from rigd.fleet.records import recalls_in
+from rigd.fleet.records import Recall, read_recall
 
 SENT = "offload/sent.json"
 
 
-def exchange_recalls(store: Folder, destination: Place, ledger: Ledger) -> Iterator[str]:
-    """Before any episode is sent, so that an erased one never comes back. Yields problems."""
-    here, there = set(store.names("recalls")), set(destination.names("recalls"))
-    for name in there - here:
-        store.write(f"recalls/{name}", destination.read(f"recalls/{name}"))
-    for recall in (recall for recall in recalls_in(store) if recall.erase):
+def exchange_recalls(store: Folder, destination: Place) -> Iterator[str]:
+    """Yields problems. One that cannot be read stays where it is, or it would stop every store."""
+    for source, sink in ((destination, store), (store, destination)):
+        for key in sorted({*documents_in(source, "recalls")} - {*documents_in(sink, "recalls")}):
+            try:
+                read_recall(source, key)
+            except UnreachableError:
+                raise
+            except RigdError as error:
+                yield str(error)
+            else:
+                sink.write(key, source.read(key))
+
+
+def finish_erasures(
+    recalls: list[Recall], store: Folder, destination: Place, ledger: Ledger
+) -> Iterator[str]:
+    """Yields problems. A destination that forbids deleting must still get the new episodes."""
+    for recall in recalls:
         erase_covered(store, recall)
-        if f"{recall.id}.json" not in there:
+    try:
+        # Whoever issued it may have been cut off, or have missed what was being sent from here.
+        for recall in (recall for recall in recalls if not ledger.has("erased", recall.key)):
             yield from erase_covered(destination, recall)
-    for name in here - there:
-        destination.write(f"recalls/{name}", store.read(f"recalls/{name}"))
-    for key in store.versions("tombstones"):
-        if key.endswith(".json") and not ledger.has("erased", key):
+            ledger.add("erased", recall.key)
+        _send_tombstones(store, destination, ledger)
+    except (UnreachableError, OSError) as error:
+        yield f"An erasure in {destination.address()} is not finished: {error}"
+
+
+def _send_tombstones(store: Folder, destination: Place, ledger: Ledger) -> None:
+    waiting: dict[str, dict[str, str]] = defaultdict(dict)
+    for key in documents_in(store, "tombstones"):
+        if not ledger.has("erased", key):
             stone = json.loads(store.read(key))
-            erase(destination, [stone["episode"]], stone["recall"])
+            waiting[stone["recall"]][key] = stone["episode"]
+    for recall_id, episodes in waiting.items():
+        erase(destination, episodes.values(), recall_id)
+        for key in episodes:
             ledger.add("erased", key)
 
 
@@ -55,10 +82,9 @@ def send_logs(store: Folder, destination: Place, writer: str) -> None:
 def send_documents(store: Folder, destination: Place) -> Iterator[str]:
     """They never change once they have their names. Yields problems."""
     for folder in ("calibrations", "snapshots"):
-        there = destination.names(folder)
-        for name in (name for name in store.names(folder) if name.endswith(".json")):
-            key = f"{folder}/{name}"
-            if name not in there:
+        there = documents_in(destination, folder)
+        for key in documents_in(store, folder):
+            if key not in there:
                 destination.write(key, store.read(key))
             elif folder == "snapshots" and destination.read(key) != store.read(key):
                 yield f"{destination.address(key)} is another snapshot. Rename this store's file."

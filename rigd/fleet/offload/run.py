@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from rigd.config.station import Station
 from rigd.episode.durable import make_folder
 from rigd.episode.seal import is_intact
+from rigd.episode.store import ID_PATTERN
 from rigd.errors import RigdError
 from rigd.fleet.heartbeat import Heartbeat, heartbeats_in
 from rigd.fleet.index import manifest
@@ -26,6 +27,7 @@ from rigd.fleet.offload.ledger import Ledger
 from rigd.fleet.places import Folder, Place
 from rigd.fleet.places.place import Pace
 from rigd.fleet.progress import Progress, quietly
+from rigd.fleet.records import Recall, recalls_in
 
 DAY_S = 86_400
 ATTEMPTS = 2  # A resumed copy may rest on a damaged beginning.
@@ -64,22 +66,28 @@ class Offload:
         with _alone(store.root):
             self._beat(store)
             check_mounted(destination)
-            done.problems += papers.exchange_recalls(store, destination, self._ledger)
+            # Before any episode is sent, so that an erased one never comes back.
+            done.problems += papers.exchange_recalls(store, destination)
+            erasures = [recall for recall in recalls_in(store) if recall.erase]
+            done.problems += papers.finish_erasures(erasures, store, destination, self._ledger)
             self._beat(destination)
             # Labels first: an episode must not be seen without the mark of a person in view.
             papers.send_logs(store, destination, self._writer)
             done.problems += papers.send_documents(store, destination)
             index = Index(store, self._progress)
             for day in filter(index.keys, index.days):
-                self._offload_day(index, day)
+                self._offload_day(index, day, erasures)
             check_mounted(destination)
+            papers.send_logs(store, destination, self._writer)  # The copying may take hours.
             self._beat(store, destination, finished=True)
         return done
 
-    def _offload_day(self, index: Index, day: str) -> None:
+    def _offload_day(self, index: Index, day: str, erasures: list[Recall]) -> None:
         self._pace.give_way()
         facts, problems = index.facts(day)
         self._done.problems += problems
+        for recall in erasures:  # One that was recorded just now is for the next run to erase.
+            facts = facts.filter(pc.invert(recall.covers(facts)))
         there = set(Index(self._destination).keys(day))
         rows = {row["key"]: row for row in facts.select(["id", "key", "sha256"]).to_pylist()}
         safe = {key for key in rows.keys() & there if self._ledger.has("copied", key)}
@@ -96,8 +104,8 @@ class Offload:
         key, path, destination = row["key"], self._store.root / row["key"], self._destination
         self._pace.give_way()
         check_mounted(destination)
-        if not _is_whole(path):
-            return self._fail(f"{path} does not match its checksum, so it is left alone.")
+        if flaw := _flaw_of(path):
+            return self._fail(f"{path} {flaw}, so it is left alone.")
         verified = destination.holds(path, key, self._pace)
         if not verified and self._is_taken(key):
             return self._fail(f"{destination.address(key)} is another file, or a link. Move it.")
@@ -151,7 +159,8 @@ class Offload:
     def _beat(self, *places: Place, finished: bool = False) -> None:
         index, now = Index(self._store), datetime.now(UTC)
         keys = (key for day in index.days for key in index.keys(day))
-        waiting = [self._store.root / key for key in keys if not self._ledger.has("copied", key)]
+        paths = (self._store.root / key for key in keys if not self._ledger.has("copied", key))
+        waiting = [path for path in paths if ID_PATTERN.fullmatch(path.stem)]
         last = heartbeats_in(self._store).get(self._station.name)
         beat = Heartbeat(
             station=self._station.name,
@@ -165,9 +174,12 @@ class Offload:
             place.write(f"stations/{self._writer}.json", beat.model_dump_json().encode())
 
 
-def _is_whole(path: Path) -> bool:
-    with path.open("rb") as file:
-        return is_intact(file)
+def _flaw_of(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return None if is_intact(file) else "does not match its checksum"
+    except OSError as error:
+        return f"cannot be read ({error.strerror})"
 
 
 @contextmanager
