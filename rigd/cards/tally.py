@@ -23,9 +23,7 @@ HOUR_S = 3600
 
 class Chosen(Stored):
     event: Literal["chosen"] = "chosen"
-    card: str | None = None
-    task: str | None = None  # Typed instead of a card, for the rest of `shift`.
-    shift: str | None = None
+    card: str
 
 
 class Stopped(Stored):
@@ -53,7 +51,7 @@ class Tally:
     successes: dict[str, list[Stopped]] = field(default_factory=dict)  # By card, oldest first.
     hours: dict[str | None, float] = field(default_factory=dict)  # Of successes, by family.
     counts: dict[str, bool] = field(default_factory=dict)  # Whether each judged episode does.
-    chosen: Chosen = field(default_factory=Chosen)
+    chosen: str | None = None  # A card's ID.
 
 
 def log_of(store: Store) -> Path:
@@ -67,7 +65,7 @@ class TallyReader:
         self._store = store
         self._tally = Tally()
         self._read_bytes = 0
-        self._chosen = Chosen()
+        self._chosen: str | None = None
         self._stopped: dict[str, Stopped] = {}
         self._saved: dict[str, bool] = {}
         self._label_sizes: dict[Path, int] = {}
@@ -95,7 +93,7 @@ class TallyReader:
     def _apply(self, note: Note) -> None:
         match note:
             case Chosen():
-                self._chosen = note
+                self._chosen = note.card
             case Stopped():
                 self._stopped[note.episode] = note
             case Judged():

@@ -23,9 +23,8 @@ def verdict_text(episode: Json) -> str:
     if episode["saved"] is None:
         return episode["problem"] or "Being judged."
     if episode["saved"]:
-        return (
-            f"Saved, {'as a ' + episode['outcome'] if episode['outcome'] else 'with no outcome'}."
-        )
+        unlabelled = "Saved with no outcome, so no export includes it. Give one: `rigd label`."
+        return f"Saved, as a {episode['outcome']}." if episode["outcome"] else unlabelled
     return f"Refused. {episode['reason']}"
 
 
@@ -41,7 +40,10 @@ def _lines(status: Json) -> Iterator[str]:
     if check and check["prompt"]:
         yield f"{check['prompt']['text']} ({check['prompt']['progress']:.0%})"
     yield from status["reasons"]
-    yield from [f"Task: {status['task']}"] if status["task"] else []
+    if status["task"]:
+        yield f"Task: {status['task']}"
+    elif shift:
+        yield "No task, so takes are flagged. Give one: `rigd start --task TEXT`."
     if card := status["card"]:
         yield from (f"  {factor}: {level}" for factor, level in card["variation"].items())
         target = f" of {card['target']}" if card["target"] else ""

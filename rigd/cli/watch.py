@@ -19,12 +19,12 @@ from rigd.errors import NoDaemonError, RigdError
 
 REFRESH_S = 0.25
 KEYS: dict[str, tuple[str, str, dict[str, str]]] = {
-    " ": ("start", "start", {}),
-    "s": ("success", "stop", {"outcome": "success"}),
-    "f": ("failure", "stop", {"outcome": "failure"}),
-    "d": ("discard", "stop", {"outcome": "discard"}),
+    " ": ("start", "press", {"action": "start"}),
+    "s": ("success", "press", {"action": "success"}),
+    "f": ("failure", "press", {"action": "failure"}),
+    "d": ("discard", "press", {"action": "discard"}),
     "m": ("mark", "mark", {"text": "key"}),
-    "l": ("flip the last label", "relabel_last", {}),
+    "l": ("flip the last label", "press", {"action": "flip"}),
 }
 HELP = "  ".join(f"[{key.strip() or 'space'}] {name}" for key, (name, *_) in KEYS.items())
 STYLES = {"ready": "green", "recording": "red", "blocked": "yellow", "checking": "cyan"}
@@ -60,19 +60,10 @@ def _screen(client: Client, complaint: str) -> Text:
 def _press(client: Client, key: str) -> str:
     _, command, arguments = KEYS[key]
     try:
-        is_label = key in "sf" and _awaits_label(client)
-        client.request("relabel_last" if is_label else command, **arguments)
+        client.request(command, **arguments)
     except RigdError as error:
         return str(error)
     return ""
-
-
-def _awaits_label(client: Client) -> bool:
-    status = client.request("status")
-    return status["take"] is None and any(
-        episode["termination"] == "time_limit" and episode["outcome"] is None
-        for episode in status["episodes"][-1:]
-    )
 
 
 def _key() -> str:

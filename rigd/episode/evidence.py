@@ -31,6 +31,7 @@ def recording_of(meta: Meta, streams: Mapping[str, Series], estimates: Estimates
         check_problem=meta.check_problem,
         required_streams=meta.required_streams,
         followed_arms={name: latency.followed_arms for name, latency in meta.latencies.items()},
+        has_task=bool(meta.task.strip()),
     )
     return Recording(
         start_ns=meta.start_ns,

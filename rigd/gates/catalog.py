@@ -58,5 +58,6 @@ GATES: dict[str, Gate] = {
     "min_duration": Gate("s", 2, 2, "flag"),
     "max_duration": Gate("s", 600, 600, "flag"),
     "outcome": Gate(effect="flag"),
+    "task": Gate(effect="flag"),
     "reprojection": Gate("px", 0.5, 1),  # Judged in the shift check, not on an episode.
 }

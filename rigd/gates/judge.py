@@ -36,6 +36,7 @@ FINAL_AT_ONCE: tuple[GateFunction, ...] = (
 )
 NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
     session.outcome,
+    session.task,
     session.duration,
     rows.video_frames,
     cadence.dropped_frames,

@@ -56,6 +56,7 @@ class Session:
     check_problem: str | None  # Why the shift check did not hold, if it did not.
     required_streams: tuple[str, ...]
     followed_arms: Mapping[str, tuple[str, ...]]  # By each camera, in the shift check.
+    has_task: bool = True
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from rigd.shift.ledger import (
     Ended,
     Entry,
     HandedOver,
+    Instructed,
     Item,
     Ledger,
     Revised,
@@ -79,6 +80,10 @@ class Shifts:
     def hand_over(self, operator: str, consent: str | None, now: Moment) -> None:
         self._write(HandedOver(at=now.wall, operator=operator, consent=consent))
         self._announcer.say("notice", f"{operator} has taken over.")
+
+    def instruct(self, task: str | None, now: Moment) -> None:
+        if task != self.ledger.task:
+            self._write(Instructed(at=now.wall, task=task))
 
     def end(self, now: Moment) -> None:
         self._write(Ended(at=now.wall))

@@ -13,6 +13,7 @@ from rigd.episode.meta import Assignment, Card
 from rigd.errors import RigdError, did_you_mean
 from rigd.gates.rules import GateTables
 from rigd.shift.announcer import Announcer
+from rigd.shift.ledger import Ledger
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.scribe import Scribe
 from rigd.shift.takes import Take
@@ -35,32 +36,35 @@ class Hand:
 
 
 class Tasks:
-    def __init__(self, station: Station, scribe: Scribe, announcer: Announcer) -> None:
+    def __init__(
+        self, station: Station, ledger: Ledger, scribe: Scribe, announcer: Announcer
+    ) -> None:
         self.deck: Deck | None = None  # Until it has been read.
         self.hand: Hand | None = None  # Of the take in progress, or else of the next.
         self._tally = Tally()
-        self._chosen = Chosen()
+        self._chosen: str | None = None  # A card's ID.
         self._recent: deque[tuple[Take, Stopped]] = deque(maxlen=16)
         self._unjudged: dict[str, Take] = {}
         self._dealt_on: object = None
         self._station = station
+        self._ledger = ledger
         self._scribe = scribe
         self._announcer = announcer
 
     def hear(self, deck: Deck, tally: Tally) -> None:
-        if self.deck is None and self._chosen == Chosen():
+        if self.deck is None:
             self._chosen = tally.chosen
         self.deck, self._tally = deck, tally
 
     def choose(self, card_id: str) -> None:
-        self._choose(Chosen(card=self._read_deck().find(card_id).id))
-
-    def type_in(self, task: str, shift_id: str) -> None:
-        self._choose(Chosen(card=self._chosen.card, task=task, shift=shift_id))
+        self._read_deck().find(card_id)
+        if card_id != self._chosen:
+            self._chosen = card_id
+            self._scribe.note(Chosen(card=card_id))
 
     @property
     def instruction(self) -> str:
-        return self.hand.instruction if self.hand else self._chosen.task or ""
+        return self.hand.instruction if self.hand else self._ledger.task or ""
 
     @property
     def time_limit_s(self) -> float:
@@ -72,10 +76,10 @@ class Tasks:
 
     def assignment(self, held_out: bool) -> Assignment:
         """Raises RigdError rather than let a take pass for one of another task."""
-        if self._station.cards is not None and self._chosen.task is None:
+        if self._station.cards is not None and self._ledger.task is None:
             deck = self._read_deck()
-            if self._chosen.card:
-                deck.find(self._chosen.card)
+            if self._chosen:
+                deck.find(self._chosen)
         if self.hand is None:
             return Assignment(task=self.instruction, held_out=held_out)
         card = self.hand.card
@@ -108,13 +112,11 @@ class Tasks:
         if self._station.cards is not None:
             self._unjudged[take.span.id] = take
 
-    def update(self, shift_id: str | None, is_recording: bool) -> None:
+    def update(self, is_recording: bool) -> None:
         for key, take in list(self._unjudged.items()):
             if take.filed:
                 self._scribe.note(Judged(episode=key, saved=take.filed.saved))
                 del self._unjudged[key]
-        if self.deck and self._chosen.shift not in (None, shift_id):
-            self._chosen = Chosen(card=self._chosen.card)
         if not is_recording:
             self._deal()
 
@@ -126,11 +128,8 @@ class Tasks:
         if self.deck is None:
             return
         yield from self.deck.problems
-        if self._chosen.task is None and (gone := self._chosen.card) not in (
-            None,
-            *self.deck.cards,
-        ):
-            yield f"The task card '{gone}' is gone. Choose another: `rigd card ID`."
+        if self._ledger.task is None and self._chosen not in (None, *self.deck.cards):
+            yield f"The task card '{self._chosen}' is gone. Choose another: `rigd card ID`."
         if self.hand is None:
             return
         card, cameras = self.hand.card, self._station.camera_streams
@@ -145,12 +144,6 @@ class Tasks:
         for camera in sorted({step.camera for step in card.reset if step.camera} - cameras.keys()):
             yield f"Task card {card.id}: No camera is '{camera}'. {did_you_mean(camera, cameras)}"
 
-    def _choose(self, chosen: Chosen) -> None:
-        if chosen != self._chosen and self._station.cards is not None:
-            self._scribe.note(chosen)
-        self._chosen = chosen
-        self._deal()
-
     def _read_deck(self) -> Deck:
         if self.deck is None:
             folder = cards_folder(self._station)
@@ -161,7 +154,7 @@ class Tasks:
         """The operator sets the scene by the deal, so a new label on an old take leaves it be."""
         latest = list(self._recent)[-OPEN_TAKES:]
         counts = [(note.episode, self._counts(take)) for take, note in latest]
-        dealt_on = (self._chosen, self.deck and self.deck.cards, counts)
+        dealt_on = (self._chosen, self._ledger.task, self.deck and self.deck.cards, counts)
         if dealt_on == self._dealt_on:
             return
         self._dealt_on, card, earlier = dealt_on, self._card(), self.hand
@@ -172,10 +165,10 @@ class Tasks:
             self._announcer.say("notice", f"Next: {self.hand.instruction}{levels}")
 
     def _card(self) -> TaskCard | None:
-        if self.deck is None or self._chosen.task is not None:
+        if self.deck is None or self._ledger.task is not None:
             return None
-        if self._chosen.card:
-            return self.deck.cards.get(self._chosen.card)
+        if self._chosen:
+            return self.deck.cards.get(self._chosen)
         cards = list(self.deck.cards.values())
         short = [
             card for card in cards if not card.quota or len(self._successes(card)) < card.quota

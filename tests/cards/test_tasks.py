@@ -194,6 +194,29 @@ def test_a_typed_task_sets_the_cards_aside_until_the_next_shift(bench):
     assert (bench.card["id"], bench.card["done"]) == ("cup_on_shelf", 0)
 
 
+def test_a_card_can_be_chosen_again_after_a_typed_task(bench):
+    bench.record(task="wipe the table")
+    assert status_of(bench.machine)["cards"] == ["cup_on_shelf", "fold_towel"]
+    bench.machine.choose_card("fold_towel")
+    bench.wait(0)
+    bench.restart()
+    assert bench.record().card.id == "fold_towel"
+
+
+def test_with_no_cards_a_typed_task_outlasts_a_restart_but_not_the_shift():
+    bench = Bench()
+    bench.begin_shift()
+    bench.machine.type_in("wipe the table")
+    bench.machine.hand_over("op2", None)
+    bench.restart()
+    assert bench.paper.takes[bench.machine.start()]["task"] == "wipe the table"
+    bench.machine.stop("operator", "success")
+    bench.begin_shift()
+    assert status_of(bench.machine)["task"] == ""
+    bench.restart()
+    assert bench.paper.takes[bench.machine.start()]["task"] == ""
+
+
 def test_a_met_quota_moves_on_unless_the_card_was_chosen(bench):
     bench.edit("cup-on-shelf.toml", CUP.replace("120", "1"))
     bench.record()

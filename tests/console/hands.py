@@ -11,7 +11,7 @@ window.pitches = [];
 const [send, start] = [fetch, OscillatorNode.prototype.start];
 window.fetch = (path, options) => {
   const reply = send(path, options);
-  if (path === "/api/commands") commands.push(reply.then((r) => r.status, () => 0));
+  if (path.startsWith("/page/commands/")) commands.push(reply.then((r) => r.status, () => 0));
   return reply;
 };
 OscillatorNode.prototype.start = function (atS) {
@@ -34,6 +34,7 @@ class Operator:
         """On a busy machine the page may be offline for a moment. A person would try again."""
 
         def is_obeyed():
+            self.page.evaluate("commands.length = 0")
             act()
             status = self.page.evaluate("commands.pop()")
             assert status in (200, 503, None), self.page.locator("#toast").inner_text()
@@ -54,6 +55,16 @@ class Operator:
             self.page.get_by_label("Operator ID").press("Enter")
 
         self.does(submit)
+
+    def types(self, task):
+        """With no Enter, as before a tap on the pedal."""
+
+        def fill():
+            self.page.get_by_label("Instruction").fill(task)
+            eventually(lambda: self.page.evaluate("commands.length"), "the instruction to be sent")
+
+        self.does(fill)
+        expect(self.page.locator("p.instruction")).to_have_text(task)
 
     def starts(self):
         self.presses("Space", "Start")

@@ -60,9 +60,10 @@ def test_a_whole_shift(browser, tmp_path):
         hear_the_stations_tunes(operator)
         outlast_the_console(operator, console)
         work_from_a_card(operator, cards)
+        label_a_timed_take_and_return_to_the_cards(operator, console)
         hand_over_and_end(operator)
         page.get_by_role("link", name="Review", exact=True).click()
-        operator.reads(".list > p", "6 episodes")
+        operator.reads(".list > p", "7 episodes")
         page.locator(f"a[href='#review/{take_id}']").click()
         operator.reads(".history", "Outcome: failure")
         outlast_the_daemon(operator, console)
@@ -85,12 +86,15 @@ def sign_in(operator):
 def record_a_good_take(operator, console):
     page, daemon = operator.page, operator.daemon
     foreign = {"Origin": "http://other.example"}
-    reply = console.http.post("/api/commands", json={"command": "start"}, headers=foreign)
+    reply = console.http.post("/api/start", json={}, headers=foreign)
     assert reply.status_code == 403
     assert console.http.get("/page/previews", headers=foreign).status_code == 403
 
-    page.get_by_label("Instruction").fill(MARKUP)
-    page.get_by_label("Instruction").press("Enter")
+    assert console.http.post("/api/end_shift", json={}).status_code == 404
+
+    operator.reads(".task", "With no instruction, a take is flagged")
+    operator.types(MARKUP)
+    page.keyboard.press("Escape")
     take_id = operator.starts()
     operator.sees("Recording")
     operator.reads("p.instruction", MARKUP)
@@ -166,6 +170,18 @@ def work_from_a_card(operator, folder):
     operator.reads(".progress", "1 / 2")
 
 
+def label_a_timed_take_and_return_to_the_cards(operator, console):
+    timed = {"task": "wipe the table", "duration_s": 1}
+    eventually(lambda: console.http.post("/api/start", json=timed).is_success)
+    operator.reads(".verdict", "With no outcome yet")
+    operator.presses("f", "It failed")
+    operator.reads(".verdict", "As a failure")
+    expect(operator.page.locator(".verdict")).not_to_contain_text("no outcome")
+    expect(operator.page.get_by_label("Instruction")).to_have_value("wipe the table")
+    operator.does(lambda: operator.page.keyboard.press("n"))
+    operator.reads("p.instruction", "lift the cup")
+
+
 def choose(daemon, card):
     with suppress(RigdError):
         return daemon.request("card", id=card)
@@ -184,11 +200,11 @@ def hand_over_and_end(operator):
 def outlast_the_daemon(operator, console):
     page, daemon = operator.page, operator.daemon
     page.get_by_role("link", name="Shift check").click()
+    late = {"operator": "late"}
     with frozen(daemon.process):
         operator.sees("Offline")
-        late = {"command": "start_shift", "operator": "late"}
         eventually(lambda: console.http.get("/api/status").status_code == 503)
-        assert console.http.post("/api/commands", json=late).status_code == 503
+        assert console.http.post("/page/commands/start_shift", json=late).status_code == 503
     operator.sees("No shift")
     daemon.close()
     operator.reads(".banner", "No daemon runs")

@@ -101,6 +101,7 @@ FAULTS = {
     "min_duration": lambda: t.clean(1.5, path=lambda time_s: t.pose(time_s + 2.5)),
     "max_duration": lambda: t.clean(601, 50, cameras=("wrist",)),
     "outcome": lambda: t.with_session(TAKE, outcome=None),
+    "task": lambda: t.with_session(TAKE, has_task=False),
 }
 ONLY_OBJECT = {"seam", "camera_moved", "camera_shaken"}
 

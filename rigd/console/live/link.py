@@ -32,11 +32,11 @@ class Link:
             raise NoDaemonError("The daemon does not answer. If that lasts, restart it.")
         return done.pop().result()
 
-    async def command(self, request: Json) -> Json:
-        if not isinstance(request.get("command"), str) or "self" in request:
-            raise RigdError('Name a command and its arguments, as in {"command": "start"}.')
+    async def command(self, name: str, arguments: Json) -> Json:
+        for key in arguments.keys() & {"command", "self"}:
+            raise RigdError(f"The command {name} takes no '{key}'. Remove it.")
         await self.status()  # A frozen daemon would obey when it thaws, long after the key press.
-        answer = await _in_background(functools.partial(self._client.request, **request))
+        answer = await _in_background(functools.partial(self._client.request, name, **arguments))
         self._answer = None
         return answer
 

@@ -16,6 +16,7 @@ from rigd.console.live.previews import Previews
 from rigd.console.messages import Json, read_object, reply, whole_number
 from rigd.episode.store import SHELVES, Store, day_of
 
+PUBLIC_COMMANDS = ("start", "stop", "mark")
 PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp", "image/gif")
 PREVIEWS_STATUS_FRESH_S = 0.5
 
@@ -27,7 +28,8 @@ class LiveRoutes:
         self._previews = Previews(run_dir(store.root))
         self.routes = [
             Route("/api/status", self._status),
-            Route("/api/commands", self._command, methods=["POST"]),
+            *(Route(f"/api/{name}", self._command, methods=["POST"]) for name in PUBLIC_COMMANDS),
+            Route("/page/commands/{name}", self._command, methods=["POST"]),
             Route("/page/status", self._status_for_page),
             Route("/page/previews", self._newest_previews),
             Route("/page/photos/{step:int}", self._photo),
@@ -37,7 +39,8 @@ class LiveRoutes:
         return reply(await self._link.status())
 
     async def _command(self, request: Request) -> Response:
-        return reply(await self._link.command(await read_object(request)))
+        name = request.scope["path"].rpartition("/")[2]
+        return reply(await self._link.command(name, await read_object(request)))
 
     async def _status_for_page(self, request: Request) -> Response:
         status = await self._link.status()

@@ -35,6 +35,12 @@ def outcome(take: Take) -> Iterator[Finding]:
         yield take.check("outcome").fail_if(unlabelled, message)
 
 
+def task(take: Take) -> Iterator[Finding]:
+    if session := take.recording.session:
+        message = "The take has no instruction. Give one with `rigd label --task`."
+        yield take.check("task").fail_if(not session.has_task, message)
+
+
 def seam(take: Take) -> Iterator[Finding]:
     if seams := take.incidents(None, "seam", to_s=take.duration_s):
         yield take.check("seam").failed(

@@ -4,6 +4,8 @@ import { h, meter, update } from "../shared/dom.js";
 import { clock, percent, prose } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 
+const FAR_LIMIT_S = 600; // A longer one is only there to end a forgotten take.
+
 export class Banner {
   #state = h(".state", { role: "status" });
   #detail = h(".detail");
@@ -28,14 +30,16 @@ export function describe({ status, problem }) {
     case "recording":
       return take.lost
         ? { tone: "alarm", shape: "stop", word: "Stop", text: `This take is lost. ${take.lost}` }
-        : {
-            tone: "recording",
-            shape: "recording",
-            word: "Recording",
-            figure: clock(take.elapsed_s),
-          };
+        : { tone: "recording", shape: "recording", word: "Recording", ...timing(take) };
     case "ready":
-      return { tone: "good", shape: "play", word: "Ready", text: "Tap the pedal, or press Space." };
+      return {
+        tone: "good",
+        shape: "play",
+        word: "Ready",
+        text: status.awaits_label
+          ? "Time ran out. Say how that take went: S or F."
+          : "Tap the pedal, or press Space.",
+      };
     case "blocked":
       return { tone: "warn", shape: "warning", word: "Blocked", text: reasons[0] };
     case "checking": {
@@ -48,4 +52,9 @@ export function describe({ status, problem }) {
     default:
       return { tone: "quiet", shape: "waiting", word: "Starting", text: "Opening the devices." };
   }
+}
+
+function timing({ elapsed_s, time_limit_s }) {
+  const limit = { text: `Stops at ${clock(time_limit_s)}`, share: elapsed_s / time_limit_s };
+  return { figure: clock(elapsed_s), ...(time_limit_s <= FAR_LIMIT_S && limit) };
 }

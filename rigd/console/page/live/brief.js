@@ -2,19 +2,22 @@
 
 import { h, select, update } from "../shared/dom.js";
 import { words } from "../shared/format.js";
+import { badge } from "../shared/icons.js";
 import { blurOnEnter } from "../shared/keys.js";
 
 const LONG_INSTRUCTION = 60;
+const TYPING_MS = 600;
 
 export class Brief {
   #input = h("input.instruction", {
     ariaLabel: "Instruction",
     placeholder: "Type the instruction for the next take",
     autocomplete: "off",
-    oninput: () => (this.#isEdited = true),
+    oninput: () => this.#sendSoon(),
+    onchange: () => this.#send(),
     onkeydown: blurOnEnter,
   });
-  #isEdited = false;
+  #timer;
   #instruction = h("p.instruction");
   #heading = h(".heading");
   #details = h(".details");
@@ -29,42 +32,63 @@ export class Brief {
     this.station = station;
   }
 
-  get newTask() {
-    return this.#isEdited && !this.#input.hidden ? this.#input.value.trim() : undefined;
+  actions({ card, cards }) {
+    const id = cards[(cards.indexOf(card?.id) + 1) % cards.length];
+    const next = { key: "n", run: () => this.station.command("card", { id }) };
+    const type = { key: "t", label: "Type an instruction", run: () => this.#edit() };
+    return id === card?.id ? [type] : [type, next];
   }
 
-  edit() {
-    this.#input.select();
-  }
-
-  render({ card, task, take }) {
-    if (take) this.#isEdited = false;
-    if (!this.#isEdited && this.#input.value !== task) this.#input.value = task;
-    this.#input.hidden = Boolean(card || take);
+  render(status) {
+    const { card, task, take, shift } = status;
+    if (take) this.#input.blur();
+    const isTyping = document.activeElement === this.#input;
+    if (!isTyping) this.#input.value = card ? "" : task;
+    this.#input.hidden = !isTyping && Boolean(card || take || !shift);
     this.#instruction.hidden = !this.#input.hidden;
-    const instruction = (take ? task : card?.instruction) || "No instruction";
-    update(this.#instruction, instruction);
-    this.#instruction.classList.toggle("long", instruction.length > LONG_INSTRUCTION);
+    update(this.#instruction, task || "No instruction");
+    this.#instruction.classList.toggle("long", task.length > LONG_INSTRUCTION);
     update(
       this.#heading,
       h("span.label", take ? "This take" : "Next take"),
-      this.#chooser(card, take),
+      this.#chooser(status),
+      shift && !task && badge("warn", "flag", "With no instruction, a take is flagged"),
     );
     update(this.#details, card && details(card));
     this.#reset.hidden = Boolean(take) || !card?.reset_steps.length;
     update(this.#reset, card?.reset_steps.map(resetStep));
   }
 
-  #chooser(card, take) {
-    if (!card || card.cards.length < 2 || take) return card && h("span.card-id", card.id);
-    const chooser = select(
-      card.cards.map((id) => [id, id]),
-      { ariaLabel: "Task card" },
-    );
-    chooser.options[card.cards.indexOf(card.id)]?.setAttribute("selected", "");
-    chooser.onchange = () => {
-      this.station.command("card", { id: chooser.value });
+  #edit() {
+    this.#input.hidden = false;
+    this.#input.focus();
+    this.#input.select();
+  }
+
+  /** Without waiting for Enter, since the next thing that the operator touches may be the pedal. */
+  #sendSoon() {
+    clearTimeout(this.#timer);
+    if (this.#input.value.trim()) this.#timer = setTimeout(() => this.#send(), TYPING_MS);
+  }
+
+  #send() {
+    clearTimeout(this.#timer);
+    const text = this.#input.value.trim();
+    if (text !== this.station.status?.task) this.station.command("task", { text: text || null });
+  }
+
+  #chooser({ card, cards, take }) {
+    const ids = card ? cards : ["", ...cards];
+    if (take || ids.length < 2) return card && h("span.card-id", card.id);
+    const options = ids.map((id) => [id, id || "No card"]);
+    const chooser = select(options, { ariaLabel: "Task card" });
+    const chosen = ids.indexOf(card?.id ?? "");
+    chooser.options[chosen]?.setAttribute("selected", "");
+    chooser.onchange = async () => {
       chooser.blur();
+      if (!(await this.station.command("card", { id: chooser.value }))) {
+        chooser.selectedIndex = chosen;
+      }
     };
     return [chooser, h("kbd", { title: "Next card" }, "N")];
   }

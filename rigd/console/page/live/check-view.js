@@ -29,8 +29,8 @@ export class CheckView extends LiveView {
   }
 
   actions() {
-    const state = this.station.status?.state;
-    const check = { label: "Check again", run: () => this.station.command("check") };
+    const { state, check_is_due } = this.station.status ?? {};
+    const check = { key: "c", label: "Check again", run: () => this.station.command("check") };
     const record = { key: " ", label: "Go to Record", run: () => (location.hash = "record") };
     const shift = [
       { key: "h", label: "Hand over", run: () => this.forms.open() },
@@ -39,8 +39,8 @@ export class CheckView extends LiveView {
     const actions = {
       idle: [{ key: " ", run: () => this.forms.open() }],
       checking: shift,
-      ready: [{ ...record, primary: true }, { ...check, key: "c" }, ...shift],
-      blocked: [{ ...check, key: " ", primary: true }, ...shift],
+      ready: [{ ...record, primary: true }, check, ...shift],
+      blocked: [check_is_due ? { ...check, key: " ", primary: true } : check, ...shift],
       recording: [{ ...record, primary: true }],
     };
     return actions[state] ?? [];

@@ -27,15 +27,9 @@ export class RecordView extends LiveView {
     if (status?.state === "idle") {
       return [{ key: " ", label: "Sign in", primary: true, run: () => (location.hash = "check") }];
     }
-    const actions = takeActions(this.station, () => this.brief.newTask);
-    return status?.state === "ready" ? [...actions, ...this.#taskActions(status)] : actions;
-  }
-
-  #taskActions({ card }) {
-    if (!card) return [{ key: "t", label: "Type the instruction", run: () => this.brief.edit() }];
-    const id = card.cards[(card.cards.indexOf(card.id) + 1) % card.cards.length];
-    const run = () => this.station.command("card", { id });
-    return id === card.id ? [] : [{ key: "n", run }];
+    const actions = takeActions(this.station);
+    const isBetweenTakes = ["ready", "blocked"].includes(status?.state);
+    return isBetweenTakes ? [...actions, ...this.brief.actions(status)] : actions;
   }
 
   render(status) {

@@ -12,14 +12,17 @@ export class Station {
   problem = null;
   #listeners = [];
   #staleTimer;
+  #sending = Promise.resolve();
 
   /** A listener gets the status and the one before it. Either may be null. */
   listen(listener) {
     this.#listeners.push(listener);
   }
 
-  command(command, values = {}) {
-    return orToast(post("/api/commands", { command, ...values }));
+  /** In order, so that an instruction arrives before the start that follows it. */
+  command(name, values = {}) {
+    const send = () => orToast(post(`/page/commands/${name}`, values));
+    return (this.#sending = this.#sending.then(send));
   }
 
   async follow() {

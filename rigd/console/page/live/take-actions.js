@@ -1,44 +1,37 @@
-// What the keys do in each state. They are the keys of `rigd status --watch`.
+// The keys that stand in for a pedal. The daemon decides what each does; this only names them.
 
-/** `newTask()` gives the instruction that was typed for the next take, if any. */
-export function takeActions(station, newTask) {
+export function takeActions(station) {
   const { status } = station;
-  const action = (key, label, command, values) => ({
-    key,
-    label,
-    run: () => station.command(command, values),
-  });
+  const press = (key, label, action, primary) => {
+    return { key, label, primary, run: () => station.command("press", { action }) };
+  };
   switch (status?.state) {
     case "recording":
       return [
-        action("s", "Success", "stop", { outcome: "success" }),
-        action("f", "Failure", "stop", { outcome: "failure" }),
-        { ...action("d", "Discard", "stop", { outcome: "discard" }), primary: !!status.take.lost },
-        action("m", "Mark", "mark", { text: "key" }),
+        press("s", "Success", "success"),
+        press("f", "Failure", "failure"),
+        press("d", "Discard", "discard", Boolean(status.take.lost)),
+        { key: "m", label: "Mark", run: () => station.command("mark", { text: "key" }) },
       ];
-    case "ready": {
-      const run = () => station.command("start", { task: newTask() });
-      return [{ key: " ", label: "Start", primary: true, run }, ...relabelActions(status, action)];
-    }
+    case "ready":
+      return [press(" ", "Start", "start", true), ...relabelActions(status, press)];
     case "blocked":
       return [
-        { ...action(" ", "Check again", "check"), primary: true },
-        ...relabelActions(status, action),
+        press(" ", status.check_is_due && "Check again", "start", true),
+        ...relabelActions(status, press),
       ];
     default:
       return [];
   }
 }
 
-function relabelActions({ episodes }, action) {
-  const last = episodes.at(-1);
-  if (last?.termination === "time_limit" && !last.outcome) {
-    return [
-      action("s", "Label last as success", "relabel_last", { outcome: "success" }),
-      action("f", "Label last as failure", "relabel_last", { outcome: "failure" }),
-    ];
+function relabelActions({ awaits_label, episodes }, press) {
+  if (awaits_label) {
+    return [press("s", "It succeeded", "success"), press("f", "It failed", "failure")];
   }
+  const last = episodes.at(-1);
   if (!last?.outcome || last.saved === false) return [];
-  const other = last.outcome === "success" ? "failure" : "success";
-  return [action("l", `Relabel last as ${other}`, "relabel_last", { outcome: other })];
+  return [
+    press("l", `Relabel last as ${last.outcome === "success" ? "failure" : "success"}`, "flip"),
+  ];
 }

@@ -4,6 +4,8 @@ import { h } from "../shared/dom.js";
 import { prose, when, words } from "../shared/format.js";
 import { badge, notice, VERDICT_TONES } from "../shared/icons.js";
 
+const LABELLED = ["outcome", "task"];
+
 export function heading(meta, verdict) {
   const variation = Object.entries(meta.variation).map(([factor, level]) => `${factor}: ${level}`);
   const facts = [
@@ -26,12 +28,15 @@ export function mainReason({ saved, gates }) {
   return !saved && finding(gates[0]);
 }
 
-export function otherGates({ saved, gates }) {
+/** A flag for a missing outcome or instruction is not shown once a label has given it. */
+export function otherGates({ saved, gates }, meta) {
+  const isSettled = ({ name, effect }) =>
+    effect === "flag" && LABELLED.includes(name) && meta[name];
   const passed = gates.filter((gate) => gate.verdict === "pass").length;
   return [
     gates
       .slice(saved ? 0 : 1)
-      .filter((gate) => gate.effect !== "none")
+      .filter((gate) => gate.effect !== "none" && !isSettled(gate))
       .map(finding),
     h(
       "details",

@@ -1,5 +1,5 @@
 import { get } from "../shared/api.js";
-import { fill, h } from "../shared/dom.js";
+import { fill, h, update } from "../shared/dom.js";
 import { notice } from "../shared/icons.js";
 import { heading, mainReason, otherGates } from "./findings.js";
 import { Labels } from "./labels.js";
@@ -73,12 +73,14 @@ export class ReviewView {
   #present(details, playback) {
     const { verdict } = details;
     const header = h("header", heading(details.meta, verdict));
+    const gates = h(".gates", otherGates(verdict, details.meta));
     this.#player = new Player(playback);
     this.#labels = new Labels(details, this.#player, this.#reviewer, (meta) => {
       fill(header, heading(meta, verdict));
+      update(gates, otherGates(verdict, meta));
       this.#list.relabel(meta);
     });
-    fill(this.#stage, header, mainReason(verdict), this.#player.element, otherGates(verdict));
+    fill(this.#stage, header, mainReason(verdict), this.#player.element, gates);
     fill(this.#form, this.#labels.element);
   }
 
