@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from math import inf
 from typing import Any
 
 from rigd.config.station import Station
@@ -25,6 +26,7 @@ from rigd.timing.window import Window, within
 from rigd_drivers.streams import STREAM, JointStream, Stream
 
 ROWS_NS = 10 * SECOND_NS
+MAX_BATCHES = 100
 LIVE_NS = 30 * SECOND_NS  # Also how far before a take its evidence reaches.
 CHECK_NS = 70 * SECOND_NS
 BEHIND_NS = 2_500_000_000  # A stream that is further behind than this has a gap.
@@ -35,6 +37,7 @@ FOREVER_NS = 1 << 62
 @dataclass
 class _Camera:
     since_ns: int = 0
+    steady_since_ns: int = 0  # Since its clock and the joints' were last in doubt.
     windows: list[Window] = field(default_factory=list)  # Since the last change.
     alarm: ChangeAlarm = field(default_factory=ChangeAlarm)
 
@@ -42,6 +45,9 @@ class _Camera:
         change = self.alarm.add(window)
         oldest_ns = change.time_ns if change else window.stop_ns - CHECK_NS
         self.windows = [kept for kept in (*self.windows, window) if kept.start_ns >= oldest_ns]
+
+    def since(self, start_ns: int) -> Skew:
+        return estimate(within(self.windows, start_ns, FOREVER_NS))
 
 
 @dataclass
@@ -72,7 +78,8 @@ class Live:
         self._cameras = {name: _Camera() for name in station.camera_streams}
         self._streams: dict[str, Stream] = {}
         self._since_ns: dict[str, int] = {}
-        self._rows: defaultdict[str, deque[Rows]] = defaultdict(deque)
+        self._clock_limits_ms: dict[str, float] = {}
+        self._rows: defaultdict[str, list[Rows]] = defaultdict(list)
         self._incidents: deque[Incident] = deque(maxlen=64)
 
     def hear(self, message: Mapping[str, Any]) -> None:
@@ -101,8 +108,8 @@ class Live:
         return {
             name: CameraReport(
                 since_ns=camera.since_ns,
-                live=estimate(within(camera.windows, now_ns - LIVE_NS, FOREVER_NS)),
-                in_check=estimate(within(camera.windows, measuring_since_ns, FOREVER_NS))
+                live=camera.since(now_ns - LIVE_NS),
+                in_check=camera.since(max(measuring_since_ns, camera.steady_since_ns))
                 if measuring_since_ns
                 else None,
             )
@@ -135,16 +142,30 @@ class Live:
             self._rows.pop(stream.name, None)
         self._streams[stream.name], self._since_ns[stream.name] = stream, since_ns
         self._skew.cut(stream.name)
+        rules = self._station.rules
+        is_gated = rules.effect("clock", stream.name) == "refuse"
+        self._clock_limits_ms[stream.name] = rules.limit("clock", stream.name) if is_gated else inf
+        for name in self._timed_by(stream):
+            self._cameras[name] = _Camera(max(since_ns, self._cameras[name].since_ns))
+
+    def _timed_by(self, stream: Stream) -> list[str]:
+        """The cameras whose skew rests on this stream's stamps."""
         is_reference = isinstance(stream, JointStream) and stream.role == "state"
-        for name, camera in self._cameras.items():
-            if is_reference or name == stream.name:
-                self._cameras[name] = _Camera(max(since_ns, camera.since_ns))
+        return [name for name in self._cameras if is_reference or name == stream.name]
+
+    def _is_unsteady(self, stream: Stream, rows: Rows) -> bool:
+        """On a busy host, a young clock mapping takes a queue's delay for part of the latency."""
+        error_ms = rows.columns["clock_error_ns"][-1] / 1e6
+        return stream.clock_source == "device" and error_ms > self._clock_limits_ms[stream.name]
 
     def _add(self, rows: Rows, points: Any) -> None:
         stream, recent = self._streams[rows.stream], self._rows[rows.stream]
         recent.append(rows)
-        while rows.columns["host_ns"][-1] - recent[0].columns["host_ns"][-1] > ROWS_NS:
-            recent.popleft()
+        if len(recent) > MAX_BATCHES:
+            self._recent(rows.stream)
+        if self._is_unsteady(stream, rows):
+            for name in self._timed_by(stream):
+                self._cameras[name].steady_since_ns = int(rows.columns["host_ns"][-1])
         if isinstance(stream, JointStream):
             self._skew.add_joints(stream, rows.time_ns, rows.columns["position"])
         elif points is not None:
@@ -161,7 +182,7 @@ class Live:
         for window in windows:
             camera = self._cameras[window.camera]
             # One that was waiting when its camera was cut has the old latency in it.
-            if window.start_ns >= camera.since_ns - SECOND_NS // 2:
+            if within([window], camera.since_ns, FOREVER_NS):
                 camera.add(window)
                 for take in self.takes.values():
                     if not take.is_over:
@@ -182,12 +203,16 @@ class Live:
         return name in self._streams and self._streams[name].kind == kind
 
     def _series(self, kind: str | None = None) -> dict[str, Series]:
-        joined = (
-            join(list(recent))
-            for name, recent in self._rows.items()
-            if recent and (kind is None or self._is(name, kind))
-        )
         return {
-            rows.stream: Series(self._streams[rows.stream], rows.columns, rows.measures)
-            for rows in joined
+            name: self._recent(name)
+            for name, batches in self._rows.items()
+            if batches and (kind is None or self._is(name, kind))
         }
+
+    def _recent(self, name: str) -> Series:
+        """The batches are replaced by their join, so that none is joined twice."""
+        rows = join(self._rows[name])
+        host_ns = rows.columns["host_ns"]
+        rows = rows.select(slice(int((host_ns >= host_ns[-1] - ROWS_NS).argmax()), None))
+        self._rows[name][:] = [rows]
+        return Series(self._streams[name], rows.columns, rows.measures)

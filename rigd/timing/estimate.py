@@ -99,7 +99,7 @@ def _moving_arms(windows: Sequence[Window]) -> tuple[str, ...]:
         arm
         for window in windows
         for arm, rad in window.travel_rad.items()
-        if rad > CLEAR_TRAVEL_RAD
+        if rad > CLEAR_TRAVEL_RAD and not window.patchy
     )
     return tuple(sorted(arm for arm, count in clear.items() if count >= CLEAR_WINDOWS))
 

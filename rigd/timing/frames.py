@@ -12,6 +12,7 @@ WINDOW_NS = 1_000_000_000
 CONTEXT_NS = 3_000_000_000
 MIN_PERIOD_NS = 22_000_000  # Faster frames cost more and tell no more.
 MAX_GAP_NS = 500_000_000
+HOLE_PERIODS = 2.5  # A longer wait for a frame is a hole, as when a busy worker sheds tracking.
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ class Stretch:
     stop_ns: int
     time_ns: NDArray[np.int64]
     points: tuple[Points, ...]
+
+    @property
+    def holes_ns(self) -> int:
+        apart_ns = np.sort(np.diff(self.time_ns))
+        if not len(apart_ns):
+            return 0
+        return int(apart_ns[apart_ns > HOLE_PERIODS * apart_ns[len(apart_ns) // 10]].sum())
 
 
 class FrameHistory:
@@ -40,8 +48,8 @@ class FrameHistory:
                 return
         if not self._frames:
             self._start_ns = time_ns
-        elif time_ns >= self._start_ns + WINDOW_NS:
-            self.close(self._start_ns + WINDOW_NS)
+        elif time_ns >= (stop_ns := _whole_second_after(self._start_ns)):
+            self.close(stop_ns)
         self._frames.append((time_ns, points))
         self.latest_ns = time_ns
 
@@ -61,3 +69,8 @@ class FrameHistory:
         self.waiting.append(Stretch(self._start_ns, stop_ns, np.array(times, np.int64), points))
         self._frames = self._frames[old:]
         self._start_ns = stop_ns
+
+
+def _whole_second_after(start_ns: int) -> int:
+    """Every camera's windows stop at the same instants, so they share the work on the joints."""
+    return (start_ns + 3 * WINDOW_NS // 2) // WINDOW_NS * WINDOW_NS

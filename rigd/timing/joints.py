@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rigd.timing.smoothing import Floats, Path, smooth, usable_rows
+from rigd.timing.smoothing import Floats, Path, middle, smooth, usable_rows
 from rigd_drivers.streams import JointStream
 
 KEEP_NS = 20_000_000_000
@@ -114,8 +114,11 @@ def _coarseness(rows: Floats) -> Floats:
 
     Such a joint is seldom read, as a hand on a slow bus is, and would drown the others.
     """
-    first, second = (np.sqrt(np.mean(np.diff(rows, n, axis=0) ** 2, axis=0)) for n in (1, 2))
-    usual_rad = max(FINE_STAIR_RAD, float(np.median(second)))
+    steps = rows[1:] - rows[:-1]
+    first, second = (
+        np.sqrt(np.einsum("rj,rj->j", d, d) / len(d)) for d in (steps, steps[1:] - steps[:-1])
+    )
+    usual_rad = max(FINE_STAIR_RAD, middle(second))
     return np.where(second > STAIR_RATIO * first, np.maximum(1, second / usual_rad), 1.0)
 
 
@@ -125,7 +128,10 @@ def _jumps(time_ns: NDArray[np.int64], rows: Floats) -> NDArray[np.bool_]:
     The picture jumps on the same row whatever its skew, which would look like a skew of zero.
     """
     steps = np.linalg.norm(np.diff(rows, axis=0), axis=1)
-    speeds = steps / np.maximum(np.diff(time_ns), np.median(np.diff(time_ns)))
+    if steps.max() <= JUMP_RAD:
+        return np.zeros(len(steps), bool)
+    apart_ns = np.diff(time_ns)
+    speeds = steps / np.maximum(apart_ns, middle(apart_ns))
     beside = np.maximum(np.append(speeds[1:], 0), np.append(0, speeds[:-1]))
     jumps = (steps > JUMP_RAD) & (speeds > JUMP_RATIO * beside)
     for row in np.flatnonzero(jumps):

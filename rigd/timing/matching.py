@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,13 @@ NOVELTY_RIDGE = 1e-4
 class Arm:
     name: str
     state: Path
-    command: Callable[[], Path | None]  # Only one arm's is needed, and each costs time.
+    find_command: Callable[[], Path | None]  # Only one arm's is needed, and each costs time.
+
+    @cached_property
+    def command_and_lag_ms(self) -> tuple[Path, float] | None:
+        command = self.find_command()
+        lag_ms = command and lag_between(command, self.state)
+        return (command, lag_ms) if command and lag_ms and lag_ms >= MIN_LAG_MS else None
 
 
 @dataclass(frozen=True)
@@ -91,10 +98,9 @@ def _claim(arm: Arm, tracks: Tracks, plain: Floats, clock: Floats) -> _Claim:
 
 def _against_command(claim: _Claim) -> tuple[float | None, float | None]:
     """The arm's lag, and how much better than its state its command explains the tracks."""
-    command = claim.arm.command()
-    lag_ms = None if command is None else lag_between(command, claim.arm.state)
-    if command is None or lag_ms is None or lag_ms < MIN_LAG_MS:
+    if claim.arm.command_and_lag_ms is None:
         return None, None
+    command, lag_ms = claim.arm.command_and_lag_ms
     leader = Model(command, claim.rigid.model.noise)
     trial = leader.trial(claim.tracks, claim.weights, claim.rigid.skew_ms + lag_ms)
     return lag_ms, trial.score - claim.best.score

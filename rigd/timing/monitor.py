@@ -1,12 +1,14 @@
 """Turns joints and tracked frames into windows, live or offline."""
 
+import sys
 from collections import defaultdict
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigd.timing.frames import FrameHistory, Stretch
+from rigd.timing.frames import CONTEXT_NS, FrameHistory, Stretch
 from rigd.timing.joints import JointHistory
 from rigd.timing.kernels import likelihoods, residuals
 from rigd.timing.links import behind_play, on_springs, sample
@@ -20,16 +22,25 @@ from rigd_drivers.streams import JointStream
 BEFORE_NS = 800_000_000
 AFTER_NS = 350_000_000
 PATIENCE_NS = 1_500_000_000  # How long a window waits for a silent joint stream.
+MAX_HOLE_SHARE = 0.5  # Corners slip across holes, and what is left can match at any skew.
+PATCHY_HOLE_SHARE = 0.15
+PATCHY_SPAN_NS = 1_500_000_000
+BLAS_MODULE = "scipy.linalg.cython_blas"
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from numba's cache."""
+    # numba loads all of scipy.linalg only to learn whether there is a BLAS. No kernel uses one.
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(BLAS_MODULE, None)
     lengths = np.full((1, 1), 2, np.intp)
     residuals(np.zeros((1, 1, 2)), np.arange(2.0), np.ones(5), np.zeros((2, 2, 1)), lengths)
     likelihoods(np.zeros((1, 4, 1)), lengths[0], np.zeros(1))
     sample(np.zeros((2, 1)), np.zeros((1, 1)), 1)
     on_springs(np.zeros((2, 1)), 0.0)
     behind_play(np.zeros((2, 1)), 0.0)
+    if modules[BLAS_MODULE] is None:
+        del modules[BLAS_MODULE]
 
 
 class SkewMonitor:
@@ -38,6 +49,7 @@ class SkewMonitor:
         self._inter_coded = inter_coded
         self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
+        self._motion = lru_cache(1)(self._find_motion)
 
     def add_joints(self, stream: JointStream, time_ns: ArrayLike, position: ArrayLike) -> None:
         """One row, or many."""
@@ -47,6 +59,7 @@ class SkewMonitor:
         if history is None or history.stream.names != stream.names:
             history = self._joints[stream.name] = JointHistory(stream)
         history.add(time_ns, position)
+        self._motion.cache_clear()
 
     def add_frame(self, camera: str, time_ns: int, points: Points) -> None:
         self._cameras[camera].add(int(time_ns), points)
@@ -85,25 +98,31 @@ class SkewMonitor:
 
     def _solve(self, camera: str, stretch: Stretch) -> Window:
         time_s = (stretch.time_ns - stretch.stop_ns) / 1e9
-        own_s = (stretch.start_ns - stretch.stop_ns) / 1e9
+        arms, travel_rad = self._motion(stretch.start_ns, stretch.stop_ns)
+        span_ns, holes_ns = stretch.time_ns[-1] - stretch.time_ns[0], stretch.holes_ns
+        usable = arms and holes_ns <= MAX_HOLE_SHARE * span_ns
+        evidence = self._evidence(stretch, time_s, arms) if usable else None
+        patchy = bool(holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS)
+        return Window(camera, stretch.start_ns, stretch.stop_ns, travel_rad, evidence, patchy)
+
+    def _find_motion(self, start_ns: int, stop_ns: int) -> tuple[list[Arm], dict[str, float]]:
+        """The arms that moved in a window or before it, and how far each went within it."""
         arms = []
         travel_rad: dict[str, float] = {}
         for history in self._joints.values():
-            if history.stream.role != "state" or (state := _path(history, stretch)) is None:
-                continue
-            name = history.stream.arm
-            travel_rad[name] = max(travel_rad.get(name, 0.0), history.travel_rad(state, own_s))
-            if history.travel_rad(state, time_s[0]) > MOVING_RAD:
-                arms.append(Arm(name, state, partial(self._command, name, stretch)))
-        evidence = self._evidence(stretch, time_s, arms) if arms else None
-        return Window(camera, stretch.start_ns, stretch.stop_ns, travel_rad, evidence)
+            if history.stream.role == "state" and (state := _path(history, start_ns, stop_ns)):
+                name, own_s = history.stream.arm, (start_ns - stop_ns) / 1e9
+                travel_rad[name] = max(travel_rad.get(name, 0.0), history.travel_rad(state, own_s))
+                if history.travel_rad(state, -CONTEXT_NS / 1e9) > MOVING_RAD:
+                    arms.append(Arm(name, state, partial(self._command, name, start_ns, stop_ns)))
+        return arms, travel_rad
 
-    def _command(self, arm: str, stretch: Stretch) -> Path | None:
+    def _command(self, arm: str, start_ns: int, stop_ns: int) -> Path | None:
         """What a leader arm in view would follow."""
         for role in ("leader", "command"):
             for history in self._joints.values():
                 if (history.stream.arm, history.stream.role) == (arm, role):
-                    return _path(history, stretch)
+                    return _path(history, start_ns, stop_ns)
         return None
 
     def _evidence(self, stretch: Stretch, time_s: Floats, arms: list[Arm]) -> Evidence | None:
@@ -117,7 +136,6 @@ class SkewMonitor:
         return None if tracks is None else match(tracks, arms, stretch.stop_ns)
 
 
-def _path(history: JointHistory, stretch: Stretch) -> Path | None:
-    start_ns, stop_ns = int(stretch.time_ns[0]) - BEFORE_NS, stretch.stop_ns + AFTER_NS
-    middle_ns = (stretch.start_ns + stretch.stop_ns) // 2
-    return history.path(start_ns, stop_ns, middle_ns, stretch.stop_ns)
+def _path(history: JointHistory, start_ns: int, stop_ns: int) -> Path | None:
+    first_ns, last_ns = stop_ns - CONTEXT_NS - BEFORE_NS, stop_ns + AFTER_NS
+    return history.path(first_ns, last_ns, (start_ns + stop_ns) // 2, stop_ns)

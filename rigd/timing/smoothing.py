@@ -5,6 +5,7 @@ best there, and estimates would lock to half periods.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,20 +39,24 @@ class Path:
 
 def smooth(time_s: Floats, position: Floats) -> Path:
     """Filter without delay. Times must rise, and span at least GRID_S."""
-    period_s = float(np.sort(np.diff(time_s))[(len(time_s) - 1) // 2])
+    period_s = middle(np.diff(time_s))
     rows = max(2, int((time_s[-1] - time_s[0]) / GRID_S) + 1)
     taps = _taps(max(MIN_WIDTH_S, WIDTH_PERIODS * period_s))
     reach = len(taps) // 2
     # Beyond its ends the path is mirrored through them, which keeps their slope.
     beyond_s = time_s[0] + GRID_S * np.arange(-reach, rows + reach)
     end_s = np.clip(beyond_s, time_s[0], time_s[-1])
-    filtered = []
-    for joint in position.T:
-        even = np.interp(2 * end_s - beyond_s, time_s, joint)
-        even = np.where(beyond_s < end_s, 2 * joint[0] - even, even)
-        even = np.where(beyond_s > end_s, 2 * joint[-1] - even, even)
-        filtered.append(np.convolve(even, taps, "valid"))
-    return Path(float(time_s[0]), np.column_stack(filtered))
+    mirrored_s = 2 * end_s - beyond_s
+    even = np.array([np.interp(mirrored_s, time_s, joint) for joint in position.T])
+    even[:, :reach] = 2 * position[:1].T - even[:, :reach]
+    even[:, reach + rows :] = 2 * position[-1:].T - even[:, reach + rows :]
+    filtered = np.convolve(even.ravel(), taps, "same").reshape(even.shape)
+    return Path(float(time_s[0]), filtered[:, reach : reach + rows].T.copy())
+
+
+def middle(values: NDArray[Any]) -> float:
+    """The upper median. For short arrays, numpy's own costs ten times as much."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _taps(width_s: float) -> Floats:

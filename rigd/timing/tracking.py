@@ -73,13 +73,16 @@ class Tracker:
             maxLevel=PYRAMID_LEVELS,
             criteria=_CONVERGED,
         )
-        inside = ((xy >= MARGIN_PX) & (xy < np.array(grey.shape[::-1]) - MARGIN_PX)).all(axis=1)
         corners["xy"] = xy
-        moved = np.abs(xy - corners["rest_xy"]).max(axis=1) > MOVED_PX
-        corners["rest_xy"][moved] = xy[moved]
+        height, width = grey.shape
+        good = (xy >= MARGIN_PX) & (xy < (width - MARGIN_PX, height - MARGIN_PX))
+        good &= (found == 1) & (error < MAX_PATCH_ERROR_LEVELS)
+        far = np.abs(xy - corners["rest_xy"]) > MOVED_PX
+        moved = far[:, 0] | far[:, 1]
+        np.copyto(corners["rest_xy"], xy, where=moved[:, None])
         corners["patience"] = np.where(moved, MOVED_PATIENCE_FRAMES, corners["patience"] - 1)
-        matched = (found.ravel() == 1) & (error.ravel() < MAX_PATCH_ERROR_LEVELS)
-        self._corners = corners[matched & inside]
+        if not good.all():
+            self._corners = corners.compress(good[:, 0] & good[:, 1])
 
     def _seed(self, grey: Grey) -> None:
         before, self._seeded_on = self._seeded_on, grey

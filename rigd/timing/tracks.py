@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.points import Points
-from rigd.timing.smoothing import Floats
+from rigd.timing.smoothing import Floats, middle
 from rigd.timing.window import RECENT_NS, WHOLE
 
 ROW_S = 1 / 15  # Frames are averaged into rows this far apart. Arms do little that is faster.
@@ -26,6 +26,7 @@ HABITUAL_REPEATS = (0.15, 0.3)
 CODEC_DEAD_BAND_PX = 0.014
 CODEC_SOFTNESS_PX = 0.05
 JITTER_STEP_PX = 0.5
+JITTER_SPAN_PERIODS = 6.5  # Across a longer gap, no cubic follows the motion.
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,11 @@ class Tracks:
 def lay_out(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Tracks | None:
     """The moving corners of the last frame, followed back. None if there are none."""
     xy = _follow_back(points)
-    xy = xy[:, np.nanmax(np.abs(xy), axis=(0, 2)) > MIN_TRAVEL_PX / 2]
+    xy = xy[:, (np.abs(xy) > MIN_TRAVEL_PX / 2).any(axis=0).any(axis=1)]
     if not xy.size:
         return None
-    repeated, share = _repeats(xy)
+    period_s = middle(np.diff(time_s))
+    repeated, share = _repeats(xy, np.diff(time_s) / period_s)
     fresh = np.flatnonzero(~repeated)
     if len(fresh) < MIN_ROWS:
         return None
@@ -60,7 +62,7 @@ def lay_out(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Trac
     habit = float(np.interp(share, HABITUAL_REPEATS, (0, 1)))
     run_s = time_s[np.append(fresh[1:], len(time_s)) - 1] - time_s[fresh]
     frame_s, xy = time_s[fresh] + habit * run_s / 2, xy[fresh]
-    period_ms = 1e3 * float(np.median(np.diff(time_s)))
+    period_ms = 1e3 * period_s
     jitter_ms = _jitter_ms(frame_s, xy)
     if jitter_ms is not None:
         jitter_ms = float(np.hypot(jitter_ms, period_ms * np.sqrt(share * (1 - share))))
@@ -80,19 +82,25 @@ def _follow_back(points: Sequence[Points]) -> Floats:
     wanted = np.unique(points[-1].ids[np.isfinite(points[-1].xy).all(axis=1)])
     ids = np.concatenate([frame.ids for frame in points])
     frames = np.repeat(np.arange(len(points)), [len(frame.ids) for frame in points])
-    known = np.isin(ids, wanted)
-    xy = np.full((len(points), len(wanted), 2), np.nan)
-    seen = np.concatenate([frame.xy for frame in points])[known]
-    xy[frames[known], np.searchsorted(wanted, ids[known])] = seen
-    alive = np.logical_and.accumulate(np.isfinite(xy[::-1]).all(axis=2))[::-1]
-    return np.where(alive[..., None], xy - xy[-1], np.nan)
+    tracks = np.searchsorted(wanted, ids)
+    tracks[np.append(wanted, 0)[tracks] != ids] = len(wanted)  # A spare one takes all the others.
+    xy = np.full((len(points), len(wanted) + 1, 2), np.nan)
+    xy[frames, tracks] = np.concatenate([frame.xy for frame in points])
+    xy = xy[:, :-1] - xy[-1, :-1]
+    xy[np.logical_or.accumulate(~np.isfinite(xy[::-1, :, 0] + xy[::-1, :, 1]))[::-1]] = np.nan
+    return xy
 
 
-def _repeats(xy: Floats) -> tuple[NDArray[np.bool_], float]:
-    """Which frames repeat the one before, and their share of those where that can be told."""
-    steps = np.linalg.norm(np.diff(xy, axis=0, prepend=np.nan), axis=2)
-    own = np.nan_to_num(np.minimum(steps, MAX_STEP_PX))
-    near = np.pad(own, ((2, 2), (0, 0)))
+def _repeats(xy: Floats, periods: Floats) -> tuple[NDArray[np.bool_], float]:
+    """Which frames repeat the one before, and their share of those where that can be told.
+
+    Frames lie `periods` apart. The long step across a gap must not dwarf those beside it.
+    """
+    moves = (xy[1:] - xy[:-1]) ** 2
+    steps = np.full(xy.shape[:2], np.nan)
+    steps[1:] = np.sqrt(moves[..., 0] + moves[..., 1]) / periods[:, None]
+    near = np.zeros((len(steps) + 4, steps.shape[1]))
+    near[2:-2] = own = np.fmax(np.minimum(steps, MAX_STEP_PX), 0)
     around = np.maximum(np.maximum(near[1:-3], near[3:-1]), np.minimum(near[:-4], near[4:]))
     around *= np.isfinite(steps)
     clear = (around > CLEAR_STEP_PX).sum(axis=1) >= MIN_WITNESSES
@@ -104,11 +112,12 @@ def _jitter_ms(time_s: Floats, xy: Floats) -> float | None:
     """How far all corners together run ahead of, or behind, a cubic through the frames around."""
     around = np.arange(2, len(time_s) - 2)[:, None] + np.array([-2, -1, 1, 2])
     apart_s = time_s[around] - time_s[2:-2, None]
-    weights = np.linalg.inv(apart_s[..., None] ** np.arange(4))[:, :2]
+    weights = np.linalg.inv(np.vander(apart_s.ravel(), 4, True).reshape(-1, 4, 4))[:, :2]
     fit = weights @ xy[around].reshape(*around.shape, -1)
     off, velocity = xy[2:-2].reshape(len(fit), -1) - fit[:, 0], fit[:, 1]
     fast = np.abs(velocity) * apart_s[:, 2:3] > JITTER_STEP_PX
-    clear = fast.sum(axis=1) >= MIN_WITNESSES
+    unbroken = apart_s[:, 3] - apart_s[:, 0] < JITTER_SPAN_PERIODS * middle(np.diff(time_s))
+    clear = unbroken & (fast.sum(axis=1) >= MIN_WITNESSES)
     if clear.sum() < MIN_ROWS:
         return None
     pull = np.where(fast, off * np.sign(velocity), 0).sum(axis=1)[clear]
@@ -118,7 +127,7 @@ def _jitter_ms(time_s: Floats, xy: Floats) -> float | None:
 
 
 def _average(frame_s: Floats, xy: Floats) -> Tracks:
-    frames_per_row = max(1, round(ROW_S / float(np.median(-np.diff(frame_s)))))
+    frames_per_row = max(1, round(ROW_S / middle(-np.diff(frame_s))))
     firsts = np.arange(0, len(frame_s), frames_per_row)
     counts = np.diff(firsts, append=len(frame_s))
     row_s = np.add.reduceat(frame_s, firsts) / counts

@@ -45,6 +45,7 @@ class Window:
     # The furthest that a joint went, for each arm whose joints were there.
     travel_rad: dict[str, float] = field(default_factory=dict)
     evidence: Evidence | None = None
+    patchy: bool = False  # It has too few frames to say that the picture does not follow an arm.
 
     @property
     def moved(self) -> bool:
@@ -71,7 +72,7 @@ class Window:
             }
             arms = {"followed_arms": tuple(fields["followed_arms"])}
             evidence = Evidence(**(fields | curves | arms))
-        return cls(*span, packed["travel_rad"], evidence)
+        return cls(*span, packed["travel_rad"], evidence, packed.get("patchy", False))
 
 
 def within(windows: Iterable[Window], start_ns: int, stop_ns: int) -> list[Window]:

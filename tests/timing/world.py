@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from rigd.timing.offline import measure
 from rigd.timing.points import Points
+from rigd.timing.tracking import SEED_EVERY_FRAMES
 from rigd_drivers.streams import Gripper, JointStream
 
 STEP_S = 0.004
@@ -201,16 +202,14 @@ def _corners(rng, grid_s, q, shown_s, count, case):
     """For each frame and slot: the frame at which its corner was found, and where that is now."""
     frame = np.arange(len(shown_s))[:, None]
     found = (rng.random((len(frame), count)) < 1 / ((1.5 if case.wrist else 6) * case.fps)) * frame
-    born = np.maximum.accumulate(found)
     slot = np.arange(count)
     rotation, origin = _poses(_at(grid_s, q, shown_s))
-    draw = rng.uniform(-1, 1, (len(frame), count, 4))[born, slot]
+    draw = rng.uniform(-1, 1, (len(frame), count, 4))
     if case.wrist:
-        ray = np.dstack([np.ones(born.shape), draw[..., :2] * SIZE_PX / 2 / FOCAL_PX])
-        local = ray * (0.4 + 0.15 * draw[..., 2:3])
-        world = origin[born, -1] + np.einsum("fsij,fsj->fsi", rotation[born, -1], local)
-        view = np.einsum("fji,fsj->fsi", rotation[:, -1], world - origin[:, None, -1])
+        born, view = _from_wrist(found, draw, rotation[:, -1], origin[:, -1])
     else:
+        born = np.maximum.accumulate(found)
+        draw = draw[born, slot]
         link = (1 + 2.5 * (draw[..., 3] + 1)).astype(int)
         local = 0.04 * draw[..., :3] - LINKS_M[link] / 2
         world = origin[frame, link] + np.einsum("fsij,fsj->fsi", rotation[frame, link], local)
@@ -218,9 +217,25 @@ def _corners(rng, grid_s, q, shown_s, count, case):
         view = (world - [0.25, 0, 0.3]) @ camera + [rng.uniform(0.8, 1.3), 0, 0]
     xy = FOCAL_PX * view[..., 1:] / view[..., :1]
     xy = xy + _tracking_error(rng, xy, born, shown_s, case)
-    inside = (np.abs(xy) < SIZE_PX / 2).all(axis=2) & (view[..., 0] > 0.05)
-    lost = np.maximum.accumulate(np.where(inside, -1, frame)) >= born
+    lost = np.maximum.accumulate(np.where(_is_in_view(view), -1, frame)) >= born
     return born, np.where(lost[..., None], np.nan, xy + SIZE_PX / 2)
+
+
+def _from_wrist(found, draw, rotation, origin):
+    """Corners in the scenery. Like the tracker, it replaces those that have left the picture."""
+    slot = np.arange(found.shape[1])
+    ray = np.dstack([np.ones(found.shape), draw[..., :2] * SIZE_PX / 2 / FOCAL_PX])
+    world = origin[:, None] + (ray * (0.4 + 0.15 * draw[..., 2:3])) @ rotation.transpose(0, 2, 1)
+    born = np.maximum.accumulate(found)
+    for frame in range(SEED_EVERY_FRAMES, len(born), SEED_EVERY_FRAMES):
+        gone = ~_is_in_view((world[born[frame], slot] - origin[frame]) @ rotation[frame])
+        born[frame:, gone] = np.maximum(born[frame:, gone], frame)
+    return born, (world[born, slot] - origin[:, None]) @ rotation
+
+
+def _is_in_view(view):
+    within = FOCAL_PX * np.abs(view[..., 1:]) < SIZE_PX / 2 * view[..., :1]
+    return within.all(axis=-1) & (view[..., 0] > 0.05)
 
 
 def _tracking_error(rng, xy, born, shown_s, case):
