@@ -31,7 +31,7 @@ CARD = {
 PHOTO_AND_ZONE_ARE_SHOWN = """() => {
   const canvas = document.querySelector(".record .preview canvas");
   const edge = canvas.getContext("2d").getImageData(canvas.width * 0.75, canvas.height / 2, 1, 1);
-  const photo = document.querySelector(".reset img");
+  const photo = document.querySelector(".photos img");
   return photo?.naturalWidth === 40 && edge.data.join() === "255,225,77,255";
 }"""
 

@@ -76,6 +76,18 @@ def record(operator, folder):
     events.append(run_dir, "clear", "wrist")
 
 
+def unplug(operator):
+    """Space, pressed out of habit, must not begin the whole check again."""
+    page, run_dir = operator.page, operator.daemon.station.site.run_dir
+    events.append(run_dir, "unplug", "front")
+    operator.sees("Blocked")
+    operator.reads("[data-camera=front] .reading", "not measured")
+    page.keyboard.press("Space")
+    operator.reads("#toast", "Recording is blocked")
+    events.append(run_dir, "clear", "front")
+    operator.sees("Ready")
+
+
 def bump(operator):
     events.append(operator.daemon.station.site.run_dir, "nudge", "top", NUDGE_MM)
     operator.reads("[data-camera=top] .tags", "Moved")
@@ -113,6 +125,7 @@ def main(folder):
             operator = Operator(page, console.url, daemon)
             sweep(operator, folder)
             record(operator, folder)
+            unplug(operator)
             bump(operator)
             daemon.request("end_shift")
             review(page, folder)

@@ -22,10 +22,12 @@ export class Brief {
   #heading = h(".heading");
   #details = h(".details");
   #reset = h("ol.reset", { ariaLabel: "Reset" });
+  #photos = h(".photos");
   element = h(
     "section.brief",
     h(".task", this.#heading, this.#instruction, this.#input, this.#details),
     this.#reset,
+    this.#photos,
   );
 
   constructor(station) {
@@ -55,8 +57,13 @@ export class Brief {
       shift && !task && badge("warn", "flag", "With no instruction, a take is flagged"),
     );
     update(this.#details, card && details(card));
-    this.#reset.hidden = Boolean(take) || !card?.reset_steps.length;
-    update(this.#reset, card?.reset_steps.map(resetStep));
+    const steps = card && !take ? card.reset_steps : [];
+    this.#reset.hidden = !steps.length;
+    update(
+      this.#reset,
+      steps.map(({ text }) => h("li", h("span", text))),
+    );
+    update(this.#photos, steps.map(startPhoto));
   }
 
   #edit() {
@@ -101,8 +108,8 @@ function details({ variation, success }) {
   return [chips, success && h("span.success", h("span.quiet", "Success: "), success)];
 }
 
-function resetStep({ text, photo }, index) {
+function startPhoto({ photo }, index) {
   // The path is in the address only so that another card's photo is another address.
   const src = `/page/photos/${index}?${new URLSearchParams({ photo })}`;
-  return h("li", h("span", text), photo && h("img", { src, alt: "How it should look" }));
+  return photo && h("img", { src, alt: `How it should look after step ${index + 1}` });
 }

@@ -9,6 +9,7 @@ import { Preview } from "./preview.js";
 const HISTORY_S = 60;
 const PERIOD_S = 0.5;
 const GAP_S = 3;
+const SILENT = { skew_ms: null, interval_ms: null, verdict: "unknown", reason: "no_evidence" };
 const VIEWS = {
   moved: ["bad", "warning", "Moved"],
   shaken: ["warn", "warning", "Shaken"],
@@ -32,7 +33,11 @@ export class CameraTile {
   }
 
   render(status) {
-    const camera = status.cameras[this.name];
+    // The last estimate outlives a camera that has stopped.
+    const camera = {
+      ...status.cameras[this.name],
+      ...(!status.streams[this.name]?.flowing && SILENT),
+    };
     const steps = status.take ? [] : (status.card?.reset_steps ?? []);
     this.preview.zones = steps.filter((s) => s.camera === this.name).flatMap((s) => s.zones);
     this.preview.tag(camera.view in VIEWS && badge(...VIEWS[camera.view]));

@@ -5,6 +5,7 @@ import { prose } from "../shared/format.js";
 import { badge, notice } from "../shared/icons.js";
 
 const LOW_DISK_H = 1;
+const SLOW_SHARE = 0.8; // Of the declared rate. The live figure is too unsteady for the gate's limit.
 
 export function health({ streams, disk, arms }) {
   const lags = Object.entries(arms).filter(([, arm]) => arm.lag_ms !== null);
@@ -35,10 +36,12 @@ function diskLeft({ hours_left, free_gb }) {
   return h("b", `${hours_left < 10 ? hours_left : Math.round(hours_left)} h`);
 }
 
-function streamRow([name, { flowing, rate_hz, dropped }]) {
+function streamRow([name, { flowing, rate_hz, declared_rate_hz, dropped }]) {
+  const isSlow = flowing && rate_hz !== null && rate_hz < SLOW_SHARE * declared_rate_hz;
   return row(
     name,
-    dropped > 0 && h("span.dropped", `${dropped} dropped`),
+    dropped > 0 && h("span.short", `${dropped} dropped`),
+    isSlow && h("span.short", "slow"),
     flowing ? h("b", `${Math.round(rate_hz ?? 0)} Hz`) : badge("bad", "fail", "silent"),
   );
 }
