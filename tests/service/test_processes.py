@@ -1,5 +1,6 @@
 """`run --all`, `demo --console`, and what the daemon tells systemd, with real processes."""
 
+import errno
 import json
 import os
 import re
@@ -14,10 +15,13 @@ from pathlib import Path
 import pytest
 
 from rigd import open_episode
+from rigd.cli.commands.run import run as run_command
 from rigd.cli.status_text import status_lines
-from rigd.daemon import systemd
+from rigd.daemon import supervisor, systemd
+from rigd.errors import RigdError
+from rigd.service import plan
 from tests.cards.test_deck import EXAMPLES
-from tests.daemon.station import eventually, running
+from tests.daemon.station import QUICK, Daemon, eventually, running
 from tests.teleop.station import emulated_station, read_until
 
 
@@ -67,6 +71,18 @@ def test_the_demo_stays_up_until_it_is_ended(tmp_path):
             demo.terminate()
     assert (status["state"], demo.returncode) == ("idle", 0)
     assert not any(Path(f"/proc/{pid}").exists() for pid in status["processes"].values())
+
+
+def test_a_failure_of_the_machine_has_a_status_that_the_unit_restarts_on(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(supervisor, "run", fail)
+    with pytest.raises(RigdError, match="Too many open files") as failure:
+        run_command(config=Daemon(tmp_path, QUICK).config)
+    unit = (plan.SOURCE / "rigd.service").read_text()
+    assert re.findall(r"RestartPreventExitStatus=(.*)", unit) == [str(RigdError.exit_status)]
+    assert failure.value.exit_status not in (0, RigdError.exit_status)
 
 
 @pytest.fixture

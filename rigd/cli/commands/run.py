@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from rigd.cli.common import ConfigOption, tell
+from rigd.errors import RefusedError
 
 app = typer.Typer()
 
@@ -24,4 +25,8 @@ def run(
     from rigd.service import companions
 
     station = load_station(config)
-    supervisor.run(station, companions.everything(station, port, tell) if everything else None)
+    try:
+        supervisor.run(station, companions.everything(station, port, tell) if everything else None)
+    except OSError as error:
+        # Not the status of bad input, after which systemd leaves the station down.
+        raise RefusedError(f"The daemon failed: {error}. Start it again.") from error

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+import tomllib
 import urllib.error
 import urllib.request
 from contextlib import suppress
@@ -16,6 +17,7 @@ import tomli_w
 
 from rigd import open_episode
 from rigd.config.location import run_dir
+from rigd.config.templates import simulated_station
 from rigd.daemon.client import Client
 from rigd.episode.store import Store
 from rigd.errors import NoDaemonError
@@ -126,8 +128,13 @@ def test_it_starts_without_privileges_and_without_its_pedal():
     print(run("systemd-analyze", "security", "rigd").stdout.splitlines()[-1])
 
 
-def test_it_is_ready_within_five_seconds_once_caches_are_warm():
-    run("systemctl", "restart", "rigd")
+@pytest.mark.parametrize(
+    "table", [TABLE | tomllib.loads(simulated_station()), TABLE], ids=["3 cameras", "1 camera"]
+)
+def test_it_is_ready_within_five_seconds_once_caches_are_warm(table):
+    CONFIG.write_text(tomli_w.dumps(table))
+    for _ in ("to warm the caches", "to measure"):
+        run("systemctl", "restart", "rigd")
     began_us, ready_us = (
         int(show(f"{e}TimestampMonotonic")) for e in ("InactiveExit", "ActiveEnter")
     )
@@ -248,6 +255,8 @@ def test_teleoperation_has_priority_and_outlives_the_recorder():
         run("systemctl", "start", "rigd")
         eventually(lambda: "main_command" in station.flowing(), "the commands, again")
         assert int(show("MainPID", unit)) == pid
+        os.kill(pid, signal.SIGKILL)  # Nothing may move the arm again unasked.
+        eventually(lambda: show("ActiveState", unit) == "failed", "teleoperation to stay down")
 
 
 def test_uninstall_leaves_only_the_user_and_the_store(etc_before):
