@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rigd.capture.reader import SILENCE_S
 from rigd_drivers.device import DeviceError
-from rigd_drivers.servos.bus import MAX_MISSES, PROBED_IDS, MissedReply
+from rigd_drivers.servos.bus import PROBED_IDS, MissedReply
 from rigd_drivers.servos.identify import FAMILIES, search
 from tests.servos.chain import Chain, Dxl, Sts
 from tests.servos.simulated import SimulatedPort, bus_on
@@ -34,7 +35,7 @@ def three(kind):
 def test_an_answer_is_always_to_its_own_request(kind, trouble, rest_s):
     chain, bus = three(kind)
     chain.mishaps.extend(trouble)
-    for request in range(len(trouble) + MAX_MISSES + 20):
+    for request in range(len(trouble) + 35):
         for servo in chain.servos:
             servo.shaft = request
         try:
@@ -73,6 +74,19 @@ def test_retries_are_bounded_and_name_the_cause(kind, fault, cause):
     with pytest.raises(DeviceError, match=cause):
         bus.read(IDS, bus.family.position)
     assert bus.port.now_ns() - started_ns < 2e9
+
+
+@pytest.mark.parametrize(("baud", "delay_s"), [(57_600, 0), (1_000_000, 0.09)])
+def test_a_slow_bus_names_its_loss_before_the_daemon_gives_up_on_it(baud, delay_s):
+    ids = range(1, 8)
+    chain = Chain(Dxl(servo_id, baud=baud) for servo_id in ids)
+    bus, chain.delay_s = bus_on(chain, baud=baud), delay_s
+    registers = (bus.family.tick, bus.family.position)
+    bus.read(ids, *registers)
+    chain.powered, started_ns = False, bus.port.now_ns()
+    with pytest.raises(DeviceError, match="No servo answers"):
+        bus.read(ids, *registers)
+    assert bus.port.now_ns() - started_ns < 0.8 * SILENCE_S * 1e9
 
 
 @KINDS

@@ -10,7 +10,8 @@ from rigd_drivers.holders import name_holders
 from rigd_drivers.servos.family import Family, Register, Reply
 from rigd_drivers.servos.port import ONE_OWNER, Port
 
-MAX_MISSES = 15  # In a row, before the bus counts as lost.
+LOST_NS = 1_250_000_000  # Less than the daemon waits, since the bus can say more about the cause.
+LONGEST_MISS_NS = 250_000_000  # A miss counts for no more, as the host may have stalled.
 BITS_PER_BYTE = 10
 RETURN_DELAY_NS = 500_000  # The makers' default, and near the most that a servo can be set to.
 USB_ALLOWANCE_NS = 20_000_000  # Covers an FTDI adapter's default latency timer of 16 ms.
@@ -53,24 +54,27 @@ class Bus:
         self.port = port
         self.family = family
         self._unanswered: set[tuple[int, int]] = set()  # Servo and size.
-        self._misses = 0
+        self._misses = self._missed_ns = 0  # In a row.
         self._round_trip_ns = 0
 
     def read_once(self, ids: Sequence[int], *registers: Register) -> Answer:
         """Raise MissedReply, or DeviceError after too many of those in a row."""
         patience_ns = max(2 * self._round_trip_ns, self._misses * PATIENCE_STEP_NS)
+        began_ns = self.port.now_ns()
         try:
             answer = self._ask(ids, registers, min(patience_ns, MAX_PATIENCE_NS))
         except MissedReply as miss:
             self._misses += 1
-            if self._misses < MAX_MISSES:
+            took_ns = max(self.port.now_ns() - began_ns, USB_ALLOWANCE_NS)  # A flood ends at once.
+            self._missed_ns += min(took_ns, LONGEST_MISS_NS)
+            if self._missed_ns < LOST_NS:
                 raise MissedReply(f"A read is repeated. {miss}") from miss
-            self._misses = 0
+            self._misses = self._missed_ns = 0
             if rivals := self.port.rivals():
                 path = self.port.adapter.path
                 raise DeviceError(f"{name_holders(rivals)} opened {path}. {ONE_OWNER}") from miss
             raise DeviceError(str(miss)) from miss
-        self._misses = 0
+        self._misses = self._missed_ns = 0
         self._round_trip_ns = answer.host_ns - answer.request_ns
         return answer
 
