@@ -185,9 +185,22 @@ def _age_ns(header_ns: int, wall_ns: int) -> int:
     return max(0, wall_ns - header_ns)
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML keeps only the last of two equal keys, as when a copied stream is not renamed."""
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats `{key.value}`.")
+            seen.add(str(key.value))
+        return node
+
+
 def load(path: Path) -> list[Subscription]:
     try:
-        tables = yaml.safe_load(path.read_bytes())
+        tables = yaml.load(path.read_bytes(), _Loader)
     except (OSError, yaml.YAMLError) as error:
         raise BridgeError(f"Cannot read {path}: {error}") from None
     if not isinstance(tables, dict) or not tables:

@@ -62,6 +62,11 @@ class _Stream:
         units = [units] * len(self._names) if isinstance(units, str) else list(units)
         if len(units) != len(self._names):
             raise ValueError(f"Give one unit for all of {name!r}, or one for each of its names.")
+        if len(set(self._names)) != len(self._names):
+            raise ValueError(f"Give each value of {name!r} a different name.")
+        for joint in [*(details.get("grippers") or ()), *(details.get("limits") or ())]:
+            if joint not in self._names:
+                raise ValueError(f"The gripper or limit {joint!r} is not in the names of {name!r}.")
         for word in (name, details["arm"]):
             if word is not None and not re.fullmatch("[a-z][a-z0-9_]{0,63}", word):
                 raise ValueError(f"{word!r} must be a-z, 0-9 and _, and start with a letter.")

@@ -124,6 +124,9 @@ def test_a_joint_that_never_comes_is_named(bridge, caplog):
     [
         ("", "must map"),
         ("a: [", "Cannot read"),
+        (FILE + FILE, "line 6 repeats `arm_state`"),
+        (FILE.replace("[a, b]", "[a, a]"), "a different name"),
+        (FILE + "  grippers: {c: {open: 1, closed: 0}}\n", "'c' is not in the names"),
         ("a: 1", "expected a mapping"),
         (FILE.replace("names", "nmes"), "Use names"),
         (FILE.replace("  role: state\n", ""), "`role` is missing"),
