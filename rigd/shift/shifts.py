@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
+from pydantic import JsonValue
+
 from rigd.config.station import Station
-from rigd.episode.meta import CheckResult
+from rigd.episode.meta import CheckPart, CheckResult
 from rigd.errors import RigdError, did_you_mean
 from rigd.shift.announcer import Announcer
 from rigd.shift.health import Health
@@ -27,6 +29,9 @@ from rigd.shift.ritual import Ritual
 from rigd.shift.scribe import Scribe
 from rigd.shift.standing import Standing
 from rigd.shift.takes import moved_message
+
+ENDED_BY_A_MOVE: tuple[CheckPart, ...] = ("view", "geometry")
+MOVED: dict[str, JsonValue] = {"cause": "moved"}
 
 
 class Shifts:
@@ -116,6 +121,15 @@ class Shifts:
 
         self.ritual = Ritual(self._station, self._health, standing, wanted, now.station_ns)
 
+    def view_of(self, camera: str) -> str | None:
+        """A camera that has moved is no longer watched, but stays moved until a check passes."""
+        for part in ENDED_BY_A_MOVE:
+            checked = self.ledger.checks.get((part, camera))
+            if checked and checked.result.figures.get("cause") == MOVED["cause"]:
+                return "moved"
+        view = self.standing.views().get(camera)
+        return view.state if view else None
+
     def warnings(self, now: Moment) -> list[str]:
         warnings, revision = self.standing.warnings(now), self.ledger.revision
         if self.ledger.shift and revision and revision.changes and not revision.reason:
@@ -159,11 +173,12 @@ class Shifts:
 
     def _end_checks_of(self, camera: str, view: ViewReport, now: Moment) -> None:
         message = moved_message(camera, view)
-        for part, subject in list(self.standing.required):
-            if subject == camera and part in ("view", "geometry"):
-                self._record(
-                    CheckResult(part=part, subject=camera, verdict="fail", message=message), now
+        for part in ENDED_BY_A_MOVE:
+            if (part, camera) in self.standing.required:
+                result = CheckResult(
+                    part=part, subject=camera, verdict="fail", message=message, figures=MOVED
                 )
+                self._record(result, now)
         if ("geometry", camera) not in self.standing.required:
             self._moves.append(f"camera {camera} moved")  # No calibration will show it.
 

@@ -142,7 +142,7 @@ def _camera(machine: Machine, name: str) -> Json:
         "verdict": verdict,
         "reason": (skew.reason or "imprecise") if verdict == "unknown" else None,
         "limit_ms": limit_ms,
-        "view": view.state if (view := machine.shifts.standing.views().get(name)) else None,
+        "view": machine.shifts.view_of(name),
         "latency_ms": None if latency.source == "off" else latency.latency_ms,
     }
 

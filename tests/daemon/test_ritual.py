@@ -53,7 +53,7 @@ def test_a_new_calibration_is_checked_by_the_board_and_then_embedded(daemon):
     lens_alone = nominal_calibration(daemon.station.devices) | {"arms": {}, "world": "board"}
     calibration = Calibration.model_validate(lens_alone)
     install_calibration(Store(daemon.folder), calibration)
-    daemon.until(lambda status: status["cameras"]["top"]["view"] is None)  # It moved back.
+    daemon.until(lambda status: status["cameras"]["top"]["view"] == "moved")  # It moved back.
     results = daemon.json("shift", "check")["results"]
     assert [r["part"] for r in results if r["verdict"] == "pass"][1:] == ["view", "geometry"], (
         results

@@ -65,7 +65,7 @@ def take(operator):
 
 def record(operator, folder):
     page, run_dir = operator.page, operator.daemon.station.site.run_dir
-    for _ in range(3):
+    for _ in range(2):
         assert take(operator)["saved"]
     events.append(run_dir, "skew", "wrist", SLIP_MS)
     refused = take(operator)
@@ -88,13 +88,20 @@ def unplug(operator):
     operator.sees("Ready")
 
 
-def bump(operator):
+def bump(operator, folder):
     events.append(operator.daemon.station.site.run_dir, "nudge", "top", NUDGE_MM)
     operator.reads("[data-camera=top] .tags", "Moved")
     operator.sees("Blocked")
     operator.page.get_by_role("link", name="Shift check").click()
     operator.reads("[data-camera=top] .tags", "This camera moved")
+    operator.reads("[data-part=geometry]", "Camera top has moved since")
+    operator.presses("Space", "Check again")
+    operator.sees("Checking")
+    operator.sees("Blocked")
+    operator.reads("[data-camera=top] .tags", "This camera moved")
+    operator.reads("[data-camera=top] .figures", re.compile(r"Moved\s*1[456]\.\d mm"))
     expect(operator.page.locator("[data-alert=true]")).to_have_count(1)
+    photograph(operator.page, folder / "console-moved.jpg")
 
 
 def review(page, folder):
@@ -126,7 +133,7 @@ def main(folder):
             sweep(operator, folder)
             record(operator, folder)
             unplug(operator)
-            bump(operator)
+            bump(operator, folder)
             daemon.request("end_shift")
             review(page, folder)
     print(f"All was as it should be. The screenshots are in {folder}.")

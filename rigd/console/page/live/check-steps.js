@@ -14,13 +14,26 @@ const TITLES = {
 };
 const WORST_FIRST = ["fail", "unknown", "pass", "off"];
 const VERDICTS = { pass: "Passed", fail: "Failed", unknown: "Undecided", off: "Off" };
+const ENDED_BY_A_MOVE = ["view", "geometry"];
+
+/** The last check's results. What it found of a camera that has moved since no longer holds. */
+export function standingResults({ check, cameras }) {
+  return (check?.results ?? []).map((result) => {
+    const { part, subject } = result;
+    const hasMoved = check.verdict === "pass" && cameras[subject]?.view === "moved";
+    if (!(hasMoved && ENDED_BY_A_MOVE.includes(part))) return result;
+    const message = `Camera ${subject} has moved since.`;
+    return { part, subject, verdict: "fail", message, figures: { cause: "moved" } };
+  });
+}
 
 /** `again(part)` repeats one part. It is null while that cannot be done. */
 export function checkSteps({ check, cameras }, again) {
   if (!check) return [];
-  const parts = [...new Set([...check.results.map((result) => result.part), check.part])];
+  const all = standingResults({ check, cameras });
+  const parts = [...new Set([...all.map((result) => result.part), check.part])];
   return parts.filter(Boolean).map((part) => {
-    const results = check.results.filter((result) => result.part === part);
+    const results = all.filter((result) => result.part === part);
     const verdict = WORST_FIRST.find((each) => results.some((result) => result.verdict === each));
     // A camera's good news is under its picture.
     const isNews = ({ verdict, subject }) => verdict !== "pass" || !(subject in cameras);

@@ -3,6 +3,7 @@
 import { h, update } from "../shared/dom.js";
 import { percent, signed, words } from "../shared/format.js";
 import { badge } from "../shared/icons.js";
+import { standingResults } from "./check-steps.js";
 import { Preview } from "./preview.js";
 
 const CAUSES = {
@@ -35,9 +36,11 @@ export class CheckTile {
   }
 
   render({ check, cameras }) {
-    const results = (check?.results ?? []).filter((result) => result.subject === this.name);
+    const results = standingResults({ check, cameras }).filter(
+      ({ subject }) => subject === this.name,
+    );
     const failure = results.find((result) => result.verdict === "fail");
-    const hasMoved = cameras[this.name].view === "moved";
+    const hasMoved = cameras[this.name].view === "moved" && !check?.prompt;
     const alert = failure
       ? (CAUSES[failure.figures.cause] ?? `${words(failure.part)} failed`)
       : hasMoved && CAUSES.moved;
