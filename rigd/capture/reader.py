@@ -39,6 +39,7 @@ class Reader:
         self._bytes_in = self._bytes_out = 0  # Each is written by one thread.
         self._stuck_at_s = time.monotonic() + OPEN_STUCK_S
         self._closing = threading.Event()
+        self._reopening = threading.Event()
         self._thread = threading.Thread(target=self._run, name="device", daemon=True)
         self._thread.start()
 
@@ -55,6 +56,9 @@ class Reader:
         items += [self._queue.get() for _ in range(self._queue.qsize())]
         self._bytes_out += sum(map(_size_bytes, items))
         return items
+
+    def reopen(self) -> None:
+        self._reopening.set()
 
     def close(self) -> None:
         self._closing.set()
@@ -79,7 +83,8 @@ class Reader:
 
     def _pump(self, device: Device) -> None:
         patience_s = dict.fromkeys(self._must_flow, FIRST_SAMPLE_S)
-        while not self._closing.is_set():
+        self._reopening.clear()
+        while not (self._closing.is_set() or self._reopening.is_set()):
             began_s = time.monotonic()
             self._stuck_at_s = began_s + CALL_STUCK_S
             items = device.read(READ_TIMEOUT_S)

@@ -15,6 +15,7 @@ def orders_of(machine: Machine) -> Orders:
         latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
         followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
         references=standing.references(),
+        between_shifts=machine.state == "idle",
     )
     if ritual and (step := ritual.step):
         orders.activity = step.prompt.activity

@@ -28,4 +28,5 @@ class Orders(BaseModel):
     references: dict[str, str] = {}  # The picture that each fixed camera is watched against.
     new_reference: str | None = None  # One that is to be taken now.
     survey: SurveyOrder | None = None
+    between_shifts: bool = False
     activity: Activity = "work"
