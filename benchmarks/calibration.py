@@ -24,7 +24,8 @@ from tests.calib.arm_rigs import arm_rig
 from tests.calib.rigs import BOARD, apart, direction
 
 SOLVE_VIEWS = 60
-CHECK_VIEWS = 30
+STILL_VIEWS = 15
+WAVING_S = 8  # A check that is led by the daemon ends about then.
 SEEDS_A_RIG = 4
 
 counts, figures = defaultdict(list), defaultdict(list)
@@ -67,21 +68,17 @@ def fixed_rigs(seeds, see):
         if seed % SEEDS_A_RIG == 0:
             cameras = rigs.rig(seed)
             calibration = solved(cameras, seed, see)
-        random, poses = np.random.default_rng(seed), rigs.still_poses(seed, CHECK_VIEWS)
-        report = timed(
-            "check of a 20 s sweep",
-            check,
-            calibration,
-            rigs.live_sweep(cameras, rigs.hand(seed), seed, see=see),
-        )
-        count("untouched, free-running, hand-held: passes", report.verdict == "pass", seed, report)
-        still = rigs.still_sweep(cameras, poses, seed, see)
-        report = timed("check", check, calibration, still)
-        count("untouched, still board: passes", report.verdict == "pass", seed, report)
+        random, hand = np.random.default_rng(seed), rigs.hand(seed)
+        still = rigs.still_sweep(cameras, rigs.still_poses(seed, STILL_VIEWS), seed, see)
+        waved = rigs.live_sweep(cameras, hand, seed, WAVING_S, see)
+        for label, sweep in (("still board", still), ("free-running, hand-held", waved)):
+            report = timed("check", check, calibration, sweep)
+            count(f"untouched, {label}: passes", report.verdict == "pass", seed, report)
         for size, unit in ((2, "mm"), (0.2, "deg"), (4, "mm")):
             name = str(random.choice(list(cameras)))
             bumped = {name: cameras[name].bumped(**{unit: size * direction(random)})}
-            sweep = Sweep(still.cameras | rigs.still_sweep(bumped, poses, seed, see).cameras)
+            again = rigs.live_sweep(bumped, hand, random.integers(1 << 30), WAVING_S, see)
+            sweep = Sweep(waved.cameras | again.cameras)
             report = timed("check", check, calibration, sweep)
             count(f"{size} {unit}: fails, and is named", report.moved == [name], seed, report)
             found = getattr(report.cameras[name], f"moved_{unit}")

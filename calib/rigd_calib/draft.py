@@ -35,6 +35,7 @@ class Draft:
         self._tracks = {name: Track.of(board, footage) for name, footage in sweep.cameras.items()}
         self._new_lenses: set[str] = set()
         self._focal_doubts: dict[str, float] = {}
+        self._alone_px: dict[str, float] = {}
 
     def take_lens(self, name: str, kept: Camera | None, model: LensModel | None) -> None:
         footage = self._footage(name)
@@ -116,7 +117,7 @@ class Draft:
                 self.arms[name] = arm.changed(
                     world_from_base=_tidy(new_from_old @ arm.world_from_base)
                 )
-        quality = assess(self.cameras, self.arms, self._focal_doubts, self._limits)
+        quality = assess(self.cameras, self.arms, self._focal_doubts, self._alone_px, self._limits)
         return Calibration(
             board=str(self._board),
             world=world,
@@ -147,6 +148,8 @@ class Draft:
             lens = scene.eyes[name].lens
             self._change(name, **lens.fields(), rms_px=scene.rms_px(name))
             self._focal_doubts[name] = np.sqrt(doubts[name][LENS[0], LENS[0]]) / lens.values[0]
+            if scene.rms_px(name) > self._limits.reprojection_px:
+                self._alone_px[name] = try_lens(name, tracks[name], lens).rms_px
         return scene
 
     def _close(self, name: str, wrist: str | None, free: Sequence[int]) -> Loop:

@@ -10,8 +10,7 @@ from rigd_calib.arms.sightings import how_to_show
 from rigd_calib.board import Board
 from rigd_calib.geometry import Array, inverse, second_axis_turn_deg
 from rigd_calib.optics.intrinsics import GRID, covered_cells, tilt_range_deg
-from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.seed import groups, own_poses
+from rigd_calib.optics.seed import groups, rough_poses
 from rigd_calib.optics.tracks import RESTING_PX, Track, mean_length
 from rigd_calib.optics.views import Views, choose_instants, shared_counts, views_at
 from rigd_calib.sweep import Sweep
@@ -109,7 +108,7 @@ def _ties(tracks: Mapping[str, Track]) -> Iterator[_Task]:
 
 def _own_tasks(name: str, track: Track, views: Views | None, goal: _Goal) -> list[_Task]:
     cells = covered_cells(track)
-    tilt_deg = tilt_range_deg(_rough_poses(track, views)) if views else 0
+    tilt_deg = tilt_range_deg(rough_poses(track, views)) if views else 0
     region = _barest(cells) if views else "middle"
     asked = float(np.interp(np.ptp(track.time_s) if views else 0, EASING_S, (1, EASED)))
     return [
@@ -136,7 +135,7 @@ def _wrist_tasks(name: str, track: Track, fixed: Mapping[str, Track], goal: _Goa
     views = views_at(during, choose_instants(during, MOST_VIEWS)).get(name)
     turn_deg = 0.0
     if views and len(views) > 2:
-        turn_deg = second_axis_turn_deg(inverse(_rough_poses(track, views)))
+        turn_deg = second_axis_turn_deg(inverse(rough_poses(track, views)))
     return [
         (len(views or ()) / goal.views, how_to_show(name)),
         (turn_deg / goal.wrist_turn_deg, f"Tilt and roll camera '{name}' over the board."),
@@ -148,11 +147,6 @@ def _resting(track: Track, time_s: Array) -> Array:
     still: Array = mean_length(now.pixels - before.pixels) < 2 * RESTING_PX
     still &= np.isfinite(now.doubt_px + before.doubt_px)
     return still
-
-
-def _rough_poses(track: Track, views: Views) -> Array:
-    """By a common lens, which is near enough to tell a tilted board from a level one."""
-    return own_poses(track.board, Lens.ideal("pinhole", track.size, max(track.size)), views)
 
 
 def _barest(cells: Array) -> str:

@@ -6,17 +6,20 @@ from rigd_calib.model import Arm, Camera, Quality
 from rigd_calib.report import Limits
 
 VAGUE_FOCAL = 0.005
+BETTER_ALONE = 0.6
 
 
 def assess(
     cameras: Mapping[str, Camera],
     arms: Mapping[str, Arm],
     focal_doubts: Mapping[str, float],
+    alone_px: Mapping[str, float],
     limits: Limits,
 ) -> Quality:
+    """`alone_px` is a camera's error with the board's poses fitted to it alone."""
     problems = [
         f"Camera '{name}' fits to {camera.rms_px:.2f} px, over the limit of "
-        f"{limits.reprojection_px:g} px. Use a flat, stiff, sharp board, and move it slowly."
+        f"{limits.reprojection_px:g} px. {_remedy(camera.rms_px or 0, alone_px.get(name))}"
         for name, camera in cameras.items()
         if (camera.rms_px or 0) > limits.reprojection_px
     ]
@@ -39,4 +42,13 @@ def assess(
         limit_px=limits.reprojection_px,
         problems=tuple(problems),
         warnings=tuple(warnings),
+    )
+
+
+def _remedy(rms_px: float, alone_px: float | None) -> str:
+    if alone_px is None or alone_px > BETTER_ALONE * rms_px:
+        return "Use a flat, stiff, sharp board, and move it slowly."
+    return (
+        f"Alone it fits to {alone_px:.2f} px, so the cameras disagree on where the board was. "
+        "See that their pictures are of the same instants, and that no camera moved meanwhile."
     )

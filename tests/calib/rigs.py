@@ -1,7 +1,7 @@
 """Rigs with known truth, and their sweeps. No projection or kinematics here is the solver's."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -15,6 +15,8 @@ from rigd_calib.sweep import Footage, Sweep
 BOARD = Board.parse("7x5:40:30:4X4_50")
 TEXTURE_PX_PER_MM = 4
 MARGIN_MM = 20
+BACKGROUND = 110
+BLOCK_PX = 8
 CORNER_NOISE_PX = 0.08  # In each axis; benchmarks/calibration.py compares it with pictures.
 MISSED_CORNERS = 0.03
 SECOND_NS = 1_000_000_000
@@ -154,7 +156,7 @@ def _texture(board):
     return cv2.GaussianBlur(30 + 0.75 * ink.astype(np.float32), None, 1.8)
 
 
-@cache
+@lru_cache(8)
 def _rays(size, focal, centre, distortion, fisheye):
     camera = TrueCamera(None, size, focal, centre, distortion, fisheye)
     target = (np.stack(np.meshgrid(*map(np.arange, size))) - np.reshape(centre, (2, 1, 1))) / focal
@@ -164,24 +166,43 @@ def _rays(size, focal, centre, distortion, fisheye):
     return np.dstack(rays).astype(np.float32)
 
 
+def rays_of(camera):
+    return _rays(camera.size, camera.focal, camera.centre, camera.distortion, camera.fisheye)
+
+
 @cache
-def _noise():
-    return np.random.default_rng(0).normal(0, 2.5, (1200, 1600)).astype(np.float32)
+def _noise(size):
+    return 2.5 * np.random.default_rng(0).standard_normal(np.add(size[::-1], 200), np.float32)
+
+
+def _around(rays, to_texture, texture):
+    """The rows and columns that can show the board."""
+    where = cv2.perspectiveTransform(rays[::BLOCK_PX, ::BLOCK_PX].copy(), to_texture)
+    on_board = ((where > 0) & (where < texture.shape[::-1])).all(axis=2)
+    left, top, width, height = BLOCK_PX * np.array(cv2.boundingRect(on_board.view(np.uint8)))
+    return tuple(
+        slice(max(0, start - 2 * BLOCK_PX), start + length + 2 * BLOCK_PX)
+        for start, length in ((top, height), (left, width))
+    )
 
 
 def picture(camera, world_from_board, random, board=BOARD):
-    """With distortion, blur, noise and JPEG."""
+    """With distortion, blur, noise and JPEG. For speed, the far background is only noise."""
     seen = np.linalg.inv(camera.pose) @ world_from_board
     per_m, edge = 1000 * TEXTURE_PX_PER_MM, MARGIN_MM * TEXTURE_PX_PER_MM - 0.5
     to_texture = np.array([[per_m, 0, edge], [0, per_m, edge], [0, 0, 1]])
-    rays = _rays(camera.size, camera.focal, camera.centre, camera.distortion, camera.fisheye)
-    where = cv2.perspectiveTransform(rays, to_texture @ np.linalg.inv(seen[:3, [0, 1, 3]]))
-    grey = cv2.remap(_texture(board), where, None, cv2.INTER_LINEAR, borderValue=110)
-    grey = cv2.GaussianBlur(grey, None, random.uniform(0.5, 0.8))
+    to_texture = to_texture @ np.linalg.inv(seen[:3, [0, 1, 3]])
+    rays = rays_of(camera)
     top, left = random.integers(0, 200, 2)
-    grey += _noise()[top : top + grey.shape[0], left : left + grey.shape[1]]
+    noise = _noise(camera.size)[top : top + camera.size[1], left : left + camera.size[0]]
+    part = _around(rays, to_texture, _texture(board))
+    where = cv2.perspectiveTransform(rays[part], to_texture)
+    grey = cv2.remap(_texture(board), where, None, cv2.INTER_LINEAR, borderValue=BACKGROUND)
+    grey = cv2.GaussianBlur(grey, None, random.uniform(0.5, 0.8)) + noise[part]
     jpeg = cv2.imencode(".jpg", cv2.convertScaleAbs(grey), [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
-    return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
+    whole = cv2.convertScaleAbs(noise, beta=BACKGROUND)
+    whole[part] = cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
+    return whole
 
 
 def detected(camera, world_from_board, random, board=BOARD):

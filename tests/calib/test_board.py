@@ -55,6 +55,15 @@ def test_corners_are_where_the_lens_puts_them(monkeypatch, size, limit_px):
     assert np.sqrt(np.mean(np.square(errors))) < limit_px
 
 
+def test_a_large_picture_gives_the_same_corners_whether_the_board_is_near_or_far():
+    grey, detector = shown(rigs.BOARD), Detector(rigs.BOARD)
+    small = np.array(detector.detect(grey))[:, 1:]
+    near = cv2.resize(grey, None, fx=5, fy=5, interpolation=cv2.INTER_CUBIC)[:-1, :-1]
+    assert np.array(detector.detect(near))[:, 1:] == pytest.approx(5 * small + 2, abs=0.25)
+    far = np.pad(grey, ((0, 0), (0, 4000)), constant_values=rigs.BACKGROUND)
+    assert np.array(detector.detect(far))[:, 1:] == pytest.approx(small, abs=0.05)
+
+
 def test_a_fingertip_beside_a_corner_does_not_drag_it():
     grey, detector = shown(rigs.BOARD), Detector(rigs.BOARD)
     clean = {corner: xy for corner, *xy in detector.detect(grey)}

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from rigd_calib.board import Board
-from rigd_calib.files.folder import positions_to_read
+from rigd_calib.files.folder import positions_to_read, read_folder
+from rigd_calib.files.sources import find_sources
 from tests.calib import rigs
 from tests.calib.rigs import BOARD, apart
 
@@ -55,17 +56,52 @@ def test_solve_then_check_then_solve_the_moved_camera_again(calib, folder, tmp_p
     assert (ran.status, ran.out.splitlines()[-1]) == (0, "pass: No camera has moved.")
 
 
-def test_videos_of_free_running_cameras_pass(calib, stored, tmp_path):
+def test_free_running_videos_pass_though_one_starts_late_and_one_is_twice_as_fast(
+    calib, stored, tmp_path
+):
     held, random = rigs.hand(0), np.random.default_rng(0)
-    for (name, camera), phase in zip(CAMERAS.items(), (0, 0.9, 0.4), strict=True):
-        with av.open(tmp_path / f"{name}.mp4", "w") as video:
-            stream = video.add_stream("libx264", 30, {"preset": "ultrafast"}, width=640, height=480)
-            for index in range(45):
-                grey = rigs.picture(camera, held((index + phase) / 15), random)
+    (tmp_path / "top").mkdir()
+    films = {"left.mp4": (0, 1), "right.mp4": (9.3, 1), "top/take 1.mp4": (0.4, 2)}
+    for camera, (file, (start, pace)) in zip(CAMERAS.values(), films.items(), strict=True):
+        with av.open(tmp_path / file, "w") as video:
+            stream = video.add_stream(
+                "libx264", 10 * pace, {"preset": "ultrafast"}, width=640, height=480
+            )
+            for index in range(40 * pace):
+                if index % pace == 0:
+                    grey = rigs.picture(camera, held((index / pace + start) / 10), random)
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(grey, "gray")))
             video.mux(stream.encode())
     ran = calib("check", tmp_path, "--calibration", stored, "--json")
     assert (ran.status, ran.json["verdict"]) == (0, "pass")
+    assert "'right' started 9 frames late" in ran.err and "rates differ" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "places"),
+    [
+        ("a1 a2 a3 a4", "b1 b2 b4", [[0, 1, 2, 3], [0, 1, 3]]),
+        ("1_c0 2_c0 4_c0 5_c0", "01_c1 03_c1 04_c1 05_c1", [[0, 1, 3, 4], [0, 2, 3, 4]]),
+        ("0 1 2 3", "1 2 3 4", [[0, 1, 2, 3], [0, 1, 2, 3]]),
+        ("t100 t205 t310", "t101 t205", [[0, 1, 2], [0, 1]]),
+        ("far left near", "far near", [[0, 1, 2], [0, 2]]),
+    ],
+)
+def test_pictures_are_paired_by_their_numbers_only_where_some_are_missing(
+    tmp_path, first, second, places
+):
+    for camera, stems in (("a", first), ("b", second)):
+        (tmp_path / camera).mkdir()
+        for stem in stems.split():
+            (tmp_path / camera / f"{stem}.png").touch()
+    assert [list(source.pictures) for source in find_sources(tmp_path).values()] == places
+
+
+def test_twelve_bit_pictures_are_read(tmp_path):
+    (tmp_path / "top").mkdir()
+    grey = rigs.picture(CAMERAS["top"], rigs.centred(BOARD), np.random.default_rng(0))
+    cv2.imwrite(str(tmp_path / "top/1.png"), 16 * grey.astype(np.uint16))
+    assert len(read_folder(tmp_path, BOARD)[0].cameras["top"].detections[0][1]) == 24
 
 
 def test_a_missing_picture_and_stray_files_do_not_put_cameras_out_of_step(calib, folder, stored):
@@ -120,6 +156,7 @@ def test_a_real_rig_over_the_limit_is_written_and_says_so(calib, shared_data):
     written = json.loads(Path("c.json").read_text())
     assert written["quality"]["verdict"] == "fail"
     assert all(0.5 < camera["rms_px"] < 1.6 for camera in written["cameras"].values())
+    assert "the cameras disagree" in written["quality"]["problems"][1]
 
 
 def test_a_longer_sweep_is_never_read_much_less_than_a_shorter_one():

@@ -72,6 +72,11 @@ def own_poses(board: Board, lens: Lens, views: Views) -> Array:
     return from_step(np.array([lens.locate(corners[i[seen]], xy[seen]) for i, xy, seen in rows]))
 
 
+def rough_poses(track: Track, views: Views) -> Array:
+    """By a common lens, which is near enough to tell how the board moved."""
+    return own_poses(track.board, Lens.ideal("pinhole", track.size, max(track.size)), views)
+
+
 def _most_agreed(board: Board, first_from_board: Array, second_from_board: Array) -> Array:
     """Of each view's `first_from_second`, the one that suits the other views best."""
     candidates = first_from_board @ inverse(second_from_board)

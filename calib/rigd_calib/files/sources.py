@@ -1,0 +1,138 @@
+"""Finds each camera's video or pictures in a folder, and decodes them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from natsort import natsorted, ns
+
+from rigd_calib.errors import CalibError
+from rigd_calib.geometry import Array
+
+PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+VIDEOS = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
+VIDEOS |= {".h264", ".mjpeg", ".mjpg", ".wmv", ".y4m"}
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    count: int
+    pictures: Mapping[int, Path]  # By position. A video has none.
+    rate_hz: float | None = None
+
+    def frames(self, wanted: Collection[int]) -> Iterator[tuple[int, Array]]:
+        if self.pictures:
+            return ((i, _read_picture(path)) for i, path in self.pictures.items() if i in wanted)
+        return _read_video(self.path, wanted)
+
+
+def find_sources(folder: Path, cameras: Collection[str] | None = None) -> dict[str, Source]:
+    """Of only `cameras`, if they are given."""
+    found = _by_camera(folder)
+    if cameras is not None:
+        if found.keys().isdisjoint(cameras):
+            raise CalibError(
+                f"{folder} holds {', '.join(found)}, but the calibration's cameras are "
+                f"{', '.join(cameras)}. Name each video or folder for its camera."
+            )
+        found = {name: path for name, path in found.items() if name in cameras}
+    placed = _by_position({n: _files(path, PICTURES) for n, path in found.items() if path.is_dir()})
+    return {
+        name: Source(path, max(placed[name]) + 1, placed[name]) if name in placed else _video(path)
+        for name, path in found.items()
+    }
+
+
+def _by_camera(folder: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for entry in _listing(folder):
+        name, paths = entry.stem, [entry] * (entry.suffix.lower() in VIDEOS)
+        if entry.is_dir():
+            name, paths = entry.name, [entry] if _files(entry, PICTURES) else _files(entry, VIDEOS)
+        for path in paths:
+            if found.setdefault(name, path) != path:
+                raise CalibError(f"Camera '{name}' has both {found[name]} and {path}. Keep one.")
+    if not found:
+        raise CalibError(
+            f"{folder} holds no camera. It needs a video (top.mp4) or a folder of pictures "
+            "(top/0001.png) named for each camera."
+        )
+    return found
+
+
+def _listing(folder: Path) -> list[Path]:
+    visible = (path for path in folder.iterdir() if not path.name.startswith("."))
+    return natsorted(visible, key=lambda path: path.name, alg=ns.IGNORECASE)
+
+
+def _files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    return [path for path in _listing(folder) if path.suffix.lower() in suffixes]
+
+
+def _by_position(files: Mapping[str, list[Path]]) -> dict[str, dict[int, Path]]:
+    """Where cameras number their pictures alike but lack different ones, the gaps stay open."""
+    labels = {name: _labels(paths) for name, paths in files.items()}
+    cameras = Counter(label for own in labels.values() for label in own)
+    position = {label: index for index, label in enumerate(natsorted(cameras))}
+    places = {name: [position[label] for label in own] for name, own in labels.items()}
+    are_alike = all(
+        len(set(own)) == len(own) < 2 * sum(cameras[label] > 1 for label in own)
+        for own in labels.values()
+    )
+    # One camera may count from 0 and another from 1.
+    are_whole = len({len(own) for own in places.values()}) == 1 and all(
+        max(own) - min(own) < len(own) for own in places.values()
+    )
+    if are_whole or not are_alike:
+        return {name: dict(enumerate(paths)) for name, paths in files.items()}
+    return {name: dict(zip(places[name], paths, strict=True)) for name, paths in files.items()}
+
+
+def _labels(paths: list[Path]) -> list[str]:
+    """The numbers that change from picture to picture, without those that name the camera."""
+    numbers = [[int(digits) for digits in re.findall(r"\d+", path.stem)] for path in paths]
+    if len({len(own) for own in numbers}) == 1:
+        changing = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
+        if changing:
+            return [" ".join(map(str, row)) for row in zip(*changing, strict=True)]
+    return [path.stem for path in paths]
+
+
+def _read_picture(path: Path) -> Array:
+    # A lens belongs to the sensor's rows, however the camera was held.
+    flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    data = np.fromfile(path, np.uint8)
+    grey = cv2.imdecode(data, flags) if data.size else None
+    if grey is None:
+        raise CalibError(f"{path} is not a readable picture. Remove it, from every camera.")
+    if grey.dtype == np.uint8:
+        return grey
+    return cv2.convertScaleAbs(grey, alpha=255 / (float(grey.max()) or 1))  # Often 12 bits of 16.
+
+
+def _video(path: Path) -> Source:
+    try:
+        with av.open(str(path.absolute())) as container:
+            rate = container.streams.video[0].average_rate
+            count = sum(packet.size > 0 for packet in container.demux(video=0))
+    except (av.FFmpegError, IndexError) as error:
+        raise CalibError(f"{path} is not a readable video. Record it again.") from error
+    return Source(path, count, {}, float(rate) if rate else None)
+
+
+def _read_video(path: Path, wanted: Collection[int]) -> Iterator[tuple[int, Array]]:
+    """Up to where it is damaged, since a recording that was cut off is good until then."""
+    last = max(wanted, default=-1)
+    with suppress(av.FFmpegError), av.open(str(path.absolute())) as container:
+        for position, frame in enumerate(container.decode(video=0)):
+            if position > last:
+                return
+            if position in wanted:
+                yield position, frame.to_ndarray(format="gray")
