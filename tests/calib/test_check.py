@@ -59,6 +59,14 @@ def test_a_moved_camera_is_named_and_measured(name, mm, deg):
     assert report.cameras[name].moved_deg == pytest.approx(max(deg), abs=0.03)
 
 
+def test_a_lens_that_was_solved_a_little_wrong_is_not_taken_for_a_move():
+    top = CAMERAS["top"]
+    true = replace(top, centre=(top.centre[0] + 4, top.centre[1]), distortion=(0.14, -0.2, 0, 0, 0))
+    true = true.bumped(deg=(0, np.degrees(4 / top.focal), 0))
+    assert checked({"top": true}).verdict == "pass"
+    assert checked({"top": true.bumped((4, 0, 0))}).moved == ["top"]
+
+
 def test_two_cameras_cannot_say_which_of_them_moved():
     pair = {name: CAMERAS[name] for name in ("left", "top")}
     report = checked({"top": pair["top"].bumped((4, 0, 0))}, pair)

@@ -8,10 +8,17 @@ import numpy as np
 from rigd_calib.board import Board
 from rigd_calib.checks import messages
 from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse, rms, turn_of
-from rigd_calib.optics.bundle import SIGNIFICANT_SIGMAS, adjust, adjust_robustly, cost, covariances
+from rigd_calib.optics.bundle import (
+    SIGNIFICANT_SIGMAS,
+    Free,
+    adjust,
+    adjust_robustly,
+    cost,
+    covariances,
+)
 from rigd_calib.optics.intrinsics import changed_zoom
 from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.scene import FLAWS, POSE, SCALE, TIMING, ZOOM, Scene
+from rigd_calib.optics.scene import FLAWS, LENS, POSE, SCALE, TIMING, ZOOM, Scene
 from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.views import Views
 from rigd_calib.report import Finding, Limits
@@ -23,6 +30,7 @@ OWN_FIT_MARGIN = 1.5
 RIVAL = 3
 DOMINANT = 20
 LEAST_SCALE = 0.003
+NOISE_GAIN = 2  # For each freed parameter: once from the solve's noise, once from the check's.
 
 Freed = frozenset[str]
 
@@ -55,7 +63,10 @@ class FixedCheck:
         zooming = {name: own + ZOOM for name, own in free.items()}
         zoomed = adjust_robustly(scene, zooming, FLAWS)
         doubts = covariances(zoomed, zooming, FLAWS)
-        self._zooms = {n: changed_zoom(zoomed, n, lenses[n], doubts[n]) for n in views}
+        self._inflation = _inflation(zoomed, free)
+        self._zooms = {
+            n: changed_zoom(zoomed, n, lenses[n], self._inflation * doubts[n]) for n in views
+        }
         self._refocused = frozenset(name for name, zoom in self._zooms.items() if zoom)
         self._lenses = lenses
         if self._refocused:
@@ -147,7 +158,7 @@ class FixedCheck:
         return _Motion(
             float(distance_mm(step)),
             float(angle_deg(step)),
-            significant=any(_significant(*part) for part in parts),
+            significant=any(_significant(m, self._inflation * c, floor) for m, c, floor in parts),
             blind=any(_widest(doubt) > BLIND_FLOORS * floor for _, doubt, floor in parts),
         )
 
@@ -195,6 +206,17 @@ class FixedCheck:
 
     def _rms_px(self, scene: Scene, name: str) -> float:
         return rms(scene.errors_px(name)[self._loose.inliers(name)])
+
+
+def _inflation(zoomed: Scene, free: Free) -> float:
+    """How many times larger the variances really are than noise alone would make them.
+
+    A real calibration is a little wrong everywhere, which another sweep takes for a small motion.
+    The lenses have not changed, so what freeing them gains shows how large such errors are.
+    """
+    relaxed = adjust(zoomed, {n: own + LENS for n, own in free.items()}, FLAWS, most_steps=2)
+    gain = (cost(zoomed) - cost(relaxed)) / (len(free) * (len(LENS) - len(ZOOM)))
+    return max(1, gain / NOISE_GAIN)
 
 
 def _significant(motion: Array, covariance: Array, floor: float) -> bool:
