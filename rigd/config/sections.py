@@ -28,7 +28,7 @@ class RecordingSettings(Settings):
 
 class VideoSettings(Settings):
     encoder: Encoder = "libx264"
-    quality: int = Field(21, ge=1, le=51)  # CRF: lower is better.
+    quality: int = Field(21, ge=1, le=51)  # Lower is better.
     keyframe_interval: int = Field(15, ge=1, le=600)
 
 

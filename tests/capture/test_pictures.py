@@ -16,11 +16,11 @@ COLOURS = np.array([[220, 30, 30], [30, 200, 40], [20, 40, 230], [240, 240, 240]
 BARS = np.ascontiguousarray(np.broadcast_to(COLOURS.repeat(32, axis=0), (64, 128, 3)))
 
 
-def in_format(pixel_format):
+def in_format(pixel_format, rgb=BARS):
     if pixel_format == "mjpeg":
-        return cv2.imencode(".jpg", BARS[..., ::-1])[1]
+        return cv2.imencode(".jpg", rgb[..., ::-1])[1]
     name = {"rgb": "rgb24", "bgr": "bgr24", "yuyv": "yuyv422", "i420": "yuv420p"}
-    return av.VideoFrame.from_ndarray(BARS).to_ndarray(format=name.get(pixel_format, pixel_format))
+    return av.VideoFrame.from_ndarray(rgb).to_ndarray(format=name.get(pixel_format, pixel_format))
 
 
 @pytest.mark.parametrize("encoder", ["libx264", "libx265"])
@@ -49,3 +49,14 @@ def test_an_encoder_that_does_not_open_names_the_one_that_does():
         VideoEncoder(
             CAMERA.model_copy(update={"width": 2, "height": 2}), VideoSettings(encoder="h264_nvenc")
         )
+
+
+@pytest.mark.parametrize("pixel_format", ["rgb", "bgr", "yuyv"])
+def test_rows_of_two_colours_are_stored_as_their_mean(pixel_format):
+    stripes = np.ascontiguousarray(
+        np.broadcast_to(np.tile(COLOURS[:2], (32, 1))[:, None], BARS.shape)
+    )
+    means = np.full_like(stripes, COLOURS[:2].mean(axis=0))
+    wanted = in_format("i420", means)[64:].astype(int)
+    frame = Frame("top", Stamp(0, 0), in_format(pixel_format, stripes), pixel_format)
+    assert np.abs(to_i420(frame)[64:] - wanted).max() <= 1
