@@ -68,6 +68,10 @@ class Background:
             return None
         return Shift(float(np.median(travel[still])), 0 * self._landmarks, np.eye(2, 3))
 
+    def find(self, picture: Array) -> Shift | None:
+        """Like `shift`, however large it is."""
+        return self.shift(picture) or self.shift(picture, self.search(picture))
+
     def search(self, picture: Array) -> Array | None:
         """A guess at a motion too large to follow. Several times dearer than `shift`."""
         orb = cv2.ORB.create(SEARCH_FEATURES, nlevels=2, edgeThreshold=19, patchSize=19)

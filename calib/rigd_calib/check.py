@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from rigd_calib.arms.sightings import Witnesses
-from rigd_calib.checks import messages
+from rigd_calib.checks import backgrounds, messages
 from rigd_calib.checks.arms import ArmCheck
 from rigd_calib.checks.fixed import FixedCheck
 from rigd_calib.checks.swaps import find_swap
@@ -22,8 +22,14 @@ MIN_OWN_VIEWS = 4
 MOST_INSTANTS_A_CAMERA = 30
 
 
-def check(calibration: Calibration, sweep: Sweep, limits: Limits | None = None) -> Report:
-    limits, board = limits or Limits(), calibration.parsed_board()
+def check(
+    calibration: Calibration,
+    sweep: Sweep,
+    limits: Limits | None = None,
+    drifts_mm: Mapping[str, float] | None = None,
+) -> Report:
+    """`drifts_mm` is how far fixed cameras' backgrounds have shifted since they were calibrated."""
+    limits, board, drifts_mm = limits or Limits(), calibration.parsed_board(), drifts_mm or {}
     cameras = calibration.cameras
     tracks = {n: Track.of(board, footage) for n, footage in sweep.cameras.items() if n in cameras}
     if swap := find_swap(calibration, sweep, tracks, limits):
@@ -34,7 +40,7 @@ def check(calibration: Calibration, sweep: Sweep, limits: Limits | None = None) 
     arm_check = ArmCheck(calibration, sweep, witnesses, limits)
 
     if len(witnesses.fixed) > 1:
-        between, poses = _check_fixed(arm_check)
+        between, poses = _check_fixed(arm_check, drifts_mm)
         findings = between | findings
         arm_check = arm_check.with_fixed(poses) if len(poses) > 1 else arm_check
     for name in cameras.keys() - findings.keys():
@@ -42,10 +48,15 @@ def check(calibration: Calibration, sweep: Sweep, limits: Limits | None = None) 
     # Fixed cameras that are in doubt would pass their doubt on to everything else.
     unsure = any(findings[name].cause in ("suspect", "lens", "board") for name in witnesses.fixed)
     arms = {} if unsure else arm_check.judge(findings)
+    if len(witnesses.fixed) == 1:
+        for name in drifts_mm:
+            findings[name] = backgrounds.judged(findings[name], name, drifts_mm[name], calibration)
     return Report.of({n: _with_caveat(n, findings[n], calibration) for n in cameras}, arms)
 
 
-def _check_fixed(arm_check: ArmCheck) -> tuple[dict[str, Finding], dict[str, Array]]:
+def _check_fixed(
+    arm_check: ArmCheck, drifts_mm: Mapping[str, float]
+) -> tuple[dict[str, Finding], dict[str, Array]]:
     """The fixed cameras' findings, and where they now are."""
     witnesses = arm_check.witnesses
     tracks = {name: witnesses.tracks[name] for name in witnesses.fixed}
@@ -68,6 +79,7 @@ def _check_fixed(arm_check: ArmCheck) -> tuple[dict[str, Finding], dict[str, Arr
         suspects = [name for name in group if found[name].cause == "suspect"]
         if len(suspects) == 2 and (
             culprit := arm_check.culprit({n: fixed.poses([*moved, n]) for n in suspects})
+            or backgrounds.culprit(suspects, drifts_mm)
         ):
             found = fixed.findings(known=culprit)
             moved.append(culprit)

@@ -10,19 +10,44 @@ import numpy as np
 from rigd_calib.board import MARKERS_IN, Board
 from rigd_calib.detect import Detector, marker_dictionary
 from rigd_calib.geometry import Array
+from rigd_calib.snapshot import Snapshot, shrunk
+from rigd_calib.sweep import Sweep
 
 MIN_MARKERS = 4
 CLEARLY_MORE = 2
 TRIED_PICTURES = 2
-LARGEST_SIDE_PX = 1280
+FEW_DETECTIONS = 5
 _SIZED = ("4X4", "5X5", "6X6", "7X7")
 # A dictionary of one of those sizes begins with the markers of every smaller one.
 _FAMILIES = [name for name in MARKERS_IN if not name.startswith(_SIZED) or name.endswith("_1000")]
 
 
+class LiveDiagnosis:
+    """Looks at each new snapshot of the cameras that have hardly seen the board."""
+
+    def __init__(self, board: Board) -> None:
+        self.is_sure = False  # Two snapshots gave the same advice.
+        self._board = board
+        self._tried: dict[str, Snapshot] = {}
+        self._advice: dict[str, str] = {}
+
+    def advice(self, sweep: Sweep) -> str | None:
+        ever_seen = any(footage.detections for footage in sweep.cameras.values())
+        for name, footage in sweep.cameras.items():
+            if len(footage.detections) >= FEW_DETECTIONS:
+                self._advice.pop(name, None)
+            elif len(footage.snapshots) > 1 and self._tried.get(name) != footage.snapshots[-1]:
+                snapshot = self._tried[name] = footage.snapshots[-1]
+                only_if_sure = ever_seen or name in self._advice
+                if text := why_unseen(self._board, [snapshot.grey()], only_if_sure):
+                    self.is_sure |= text == self._advice.get(name)
+                    self._advice[name] = text
+        return next((f"Camera '{name}': {text}" for name, text in self._advice.items()), None)
+
+
 def why_unseen(board: Board, pictures: Sequence[Array], seen_elsewhere: bool = False) -> str | None:
     """A sentence that names what would fit, or None if nothing fits better than `board`."""
-    pictures = [_shrunk(picture) for picture in pictures]
+    pictures = [shrunk(picture) for picture in pictures]
     reading = _best_reading(board, pictures)
     if reading is None:
         return None
@@ -43,11 +68,6 @@ def why_unseen(board: Board, pictures: Sequence[Array], seen_elsewhere: bool = F
     if mirrored:
         advice.append("its picture is mirrored. Switch mirroring off in the camera's software.")
     return " Also, ".join(advice)
-
-
-def _shrunk(picture: Array) -> Array:
-    scale = min(1, LARGEST_SIDE_PX / max(picture.shape))
-    return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
 def _best_reading(

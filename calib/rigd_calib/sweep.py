@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from rigd_calib.geometry import Array
 from rigd_calib.model import Arm
+from rigd_calib.snapshot import Snapshot
 
 Detection = tuple[int, Sequence[Sequence[float]]]  # `time_ns`, and each corner's id, x and y.
 
@@ -14,6 +15,7 @@ class Footage:
     size: tuple[int, int]  # Width and height.
     detections: Sequence[Detection]
     serial: str | None = None
+    snapshots: Sequence[Snapshot] = ()  # The last few of a live sweep.
 
 
 @dataclass(frozen=True)

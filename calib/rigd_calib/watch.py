@@ -36,11 +36,24 @@ def make_reference(grey: Array) -> bytes:
     return cv2.imencode(".png", grey)[1].tobytes()
 
 
+def read_reference(png: bytes) -> Array | None:
+    """None if it is damaged."""
+    return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE) if png else None
+
+
+def moved_px(reference: bytes, grey: Array, full_width: int) -> float | None:
+    """The shift of one picture against an old reference, if it is over the limit."""
+    then, scale = read_reference(reference), full_width / grey.shape[1]
+    if then is None or then.shape != grey.shape:
+        return None
+    background = Background(then, DISPLACED * LIMIT_PX / scale)
+    shift = background.find(levelled(grey)) if background.usable else None
+    return shift.size_px * scale if shift and shift.size_px * scale >= LIMIT_PX else None
+
+
 class BumpWatch:
     def __init__(self, reference: bytes, full_width: int) -> None:
-        data = np.frombuffer(reference, np.uint8)
-        grey = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if reference else None
-        if grey is None:
+        if (grey := read_reference(reference)) is None:
             raise CalibError("The reference picture is damaged. Take a new one.")
         self._scale = full_width / grey.shape[1]
         self._background = Background(grey, DISPLACED * LIMIT_PX / self._scale)

@@ -14,9 +14,11 @@ from rigd.config.station import Station
 from rigd.daemon import topics
 from rigd.daemon.client import Client
 from rigd.errors import RigdError, did_you_mean
+from rigd.shift.surveys.backdrops import Backdrops
 from rigd.shift.surveys.observations import Observations
 from rigd_calib.arms.shipped import load_kinematics
 from rigd_calib.board import Board
+from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.draft import lens_holds
 from rigd_calib.errors import PoorSweepError
 from rigd_calib.model import Calibration, Camera, Kinematics
@@ -59,6 +61,7 @@ class LiveSolve:
         ):
             seen, refusal, try_at_s = Observations(), None, 0.0
             setup: Setup | None = None
+            diagnosis = LiveDiagnosis(self.board)
             for elapsed_s in _listen(subscriber, seen):
                 if (sweep := self._sweep(seen, elapsed_s)) is None:
                     continue
@@ -66,7 +69,9 @@ class LiveSolve:
                     with_factory_lenses(self.setup, seen) if self.factory_lenses else self.setup
                 )
                 done = self._progress(sweep, setup)
-                show(refusal if refusal and done.enough else done.hint, done)
+                if (advice := diagnosis.advice(sweep)) and diagnosis.is_sure:
+                    raise RigdError(advice)
+                show(advice or (refusal if refusal and done.enough else done.hint), done)
                 act("board_on_table" if done.on_table else "board_sweep")
                 ended = _enter_pressed() or elapsed_s > (
                     LONGEST_AGAIN_S if self.only else LONGEST_S
@@ -83,8 +88,12 @@ class LiveSolve:
     def _solve(self, sweep: Sweep, setup: Setup) -> Calibration:
         if self.stored and self.only:
             stored = self.stored.changed(board=str(self.board))
-            return solve_again(stored, sweep, self.only, self.limits)
-        return solve(self.board, sweep, setup, self.limits)
+            solved = solve_again(stored, sweep, self.only, self.limits)
+        else:
+            solved = solve(self.board, sweep, setup, self.limits)
+        for name in self.only or solved.cameras:
+            Backdrops(self.station, solved).keep(name, sweep)
+        return solved
 
     def _sweep(self, seen: Observations, elapsed_s: float) -> Sweep | None:
         """None until every camera has described itself."""

@@ -1,4 +1,4 @@
-"""The part of a camera's worker that looks at pictures. Full frames never leave the process."""
+"""The part of a camera's worker that looks at pictures. Only a board sweep gets large ones."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -22,12 +22,14 @@ from rigd.shift.reports import ViewReport
 from rigd.timing.tracking import Tracker, shrink
 from rigd_calib.board import Board
 from rigd_calib.detect import Detector
+from rigd_calib.snapshot import snapshot_jpeg
 from rigd_drivers.samples import Frame
 from rigd_drivers.streams import CameraStream, DepthStream, Stream
 
 PREVIEW_PERIOD_NS = 66_000_000
 PREVIEW_WIDTH = 640
 CORNERS_PERIOD_NS = 125_000_000
+SNAPSHOT_PERIOD_NS = 2_000_000_000
 
 
 class Viewer:
@@ -49,7 +51,9 @@ class Viewer:
     @property
     def views(self) -> dict[str, ViewReport]:
         return {
-            name: ViewReport(reference=lookout.reference, **vars(lookout.status))
+            name: ViewReport(
+                reference=lookout.reference, moved_px=lookout.moved_px, **vars(lookout.status)
+            )
             for name, lookout in self._lookouts.items()
             if lookout.status
         }
@@ -105,15 +109,17 @@ class Viewer:
             elif topic.startswith(topics.CORNERS) and self._is_due(
                 name, topic, time_ns // CORNERS_PERIOD_NS
             ):
-                spec = topic.removeprefix(topics.CORNERS).strip()
-                if spec not in self._detectors:
-                    self._detectors = {spec: Detector(Board.parse(spec))}
-                corners = self._detectors[spec].detect(luma(i420))
-                self._publisher.send(
-                    topic,
-                    message
-                    | {"type": "corners", "corners": corners, "size": luma(i420).shape[::-1]},
-                )
+                self._publisher.send(topic, message | self._corners(topic, message, luma(i420)))
+
+    def _corners(self, topic: str, frame: dict[str, Any], grey: Picture) -> dict[str, Any]:
+        spec = topic.removeprefix(topics.CORNERS).strip()
+        if spec not in self._detectors:
+            self._detectors = {spec: Detector(Board.parse(spec))}
+        corners = self._detectors[spec].detect(grey)
+        found = {"type": "corners", "corners": corners, "size": grey.shape[::-1]}
+        if self._is_due(frame["stream"], "snapshot", frame["time_ns"] // SNAPSHOT_PERIOD_NS):
+            return found | {"snapshot": snapshot_jpeg(grey)}
+        return found
 
     def _is_due(self, name: str, topic: str, tick: int) -> bool:
         """Ticks are the same for all cameras, so that they look at nearly the same instants."""

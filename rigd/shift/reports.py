@@ -30,6 +30,7 @@ class ViewReport(BaseModel):
     shift_px: float | None = None
     since_ns: int | None = None
     reason: Literal["plain", "changed"] | None = None
+    moved_px: float | None = None  # Of this reference against the one before, if that is a move.
 
 
 class StreamReport(BaseModel):
@@ -38,6 +39,7 @@ class StreamReport(BaseModel):
     latest_ns: int | None = None  # Arrival of its newest sample.
     rate_hz: float | None = None
     dropped: int = 0
+    clock_error_ms: float = 0  # The median of the last seconds.
     latency_ms: float = 0
     view: ViewReport | None = None
 

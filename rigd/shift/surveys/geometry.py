@@ -1,15 +1,21 @@
 """The board sweep, against the stored calibration."""
 
+from math import inf
+
 from rigd.config.station import Station
 from rigd.episode.meta import CheckResult
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Prompt
+from rigd.shift.surveys.backdrops import Backdrops
 from rigd.shift.surveys.observations import Observations
 from rigd_calib.check import check
+from rigd_calib.checks.through_arm import FLOOR_MM
+from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.errors import CalibError
 from rigd_calib.model import Calibration
 from rigd_calib.progress import progress
-from rigd_calib.report import Finding, Limits
+from rigd_calib.report import Finding, Limits, Report
+from rigd_calib.sweep import Sweep
 
 PATIENCE_NS = 75 * SECOND_NS
 FIGURES = {"cause", "reprojection_px", "moved_mm", "moved_deg", "views"}
@@ -24,15 +30,19 @@ class GeometrySurvey:
         self._calibration = calibration.model_copy(update={"cameras": cameras})
         self._limits = Limits(reprojection_px=station.rules.limit("reprojection"))
         self._wrists = {name: arm for name in cameras if (arm := station.camera_streams[name].arm)}
+        self._backdrops = Backdrops(station, self._calibration)
+        self._diagnosis = LiveDiagnosis(calibration.parsed_board())
+        self._advice: str | None = None
         self._on_table = False
         self.prompt = self._prompt("Pick up the board.", 0, {})
 
     def update(self, seen: Observations, elapsed_ns: int) -> list[CheckResult] | None:
         cameras = self._calibration.cameras
+        sweep = seen.sweep(cameras)
         try:
-            if not self._is_enough(seen) and elapsed_ns < PATIENCE_NS:
+            if not self._is_enough(sweep) and elapsed_ns < PATIENCE_NS:
                 return None
-            report = check(self._calibration, seen.sweep(cameras), self._limits)
+            report = self._check(sweep)
         except CalibError as error:
             failure = Finding(verdict="unknown", message=str(error))
             return [self._result(name, failure) for name in cameras]
@@ -45,14 +55,24 @@ class GeometrySurvey:
         }
         return [self._result(name, finding) for name, finding in findings.items()]
 
-    def _is_enough(self, seen: Observations) -> bool:
-        sweep = seen.sweep(self._calibration.cameras)
+    def _check(self, sweep: Sweep) -> Report:
+        if self._advice:
+            raise CalibError(self._advice)
+        drifts_mm = self._backdrops.drifts_mm(sweep)
+        report = check(self._calibration, sweep, self._limits, drifts_mm)
+        for name in report.cameras if report.verdict == "pass" else ():
+            # One that still fits is kept, so that small moves cannot add up unseen.
+            if drifts_mm.get(name, inf) > FLOOR_MM:
+                self._backdrops.keep(name, sweep)
+        return report
+
+    def _is_enough(self, sweep: Sweep) -> bool:
         if len(sweep.cameras) < len(self._calibration.cameras):
             return False
         done = progress(self._calibration.parsed_board(), sweep, self._wrists)
-        self._on_table = done.on_table
+        self._on_table, self._advice = done.on_table, self._diagnosis.advice(sweep)
         coverage = {name: camera.cells for name, camera in done.cameras.items()}
-        self.prompt = self._prompt(done.hint, done.fraction, coverage)
+        self.prompt = self._prompt(self._advice or done.hint, done.fraction, coverage)
         return done.enough
 
     def _prompt(self, text: str, share: float, coverage: dict[str, list[list[bool]]]) -> Prompt:

@@ -1,14 +1,17 @@
 """What the workers have published since a survey began."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rigd.episode.rows import Rows, join
 from rigd.gates.recording import Series
 from rigd_calib.arms.kinematics import flange_track
+from rigd_calib.snapshot import Snapshot
 from rigd_calib.sweep import Detection, FlangeTrack, Footage, JointTrack, Sweep
 from rigd_drivers.streams import STREAM, CameraStream, JointStream, SignalStream, Stream
+
+SNAPSHOTS = 5
 
 
 class Observations:
@@ -16,6 +19,9 @@ class Observations:
         self.streams: dict[str, Stream] = {}
         self._rows: defaultdict[str, list[Rows]] = defaultdict(list)
         self._detections: defaultdict[str, list[Detection]] = defaultdict(list)
+        self._snapshots: defaultdict[str, deque[Snapshot]] = defaultdict(
+            lambda: deque(maxlen=SNAPSHOTS)
+        )
 
     def hear(self, message: Mapping[str, Any]) -> None:
         match message["type"]:
@@ -23,12 +29,16 @@ class Observations:
                 stream = STREAM.validate_python(message["stream"])
                 if self.streams.setdefault(stream.name, stream) != stream:
                     self.streams[stream.name] = stream
-                    self._rows.pop(stream.name, None)
-                    self._detections.pop(stream.name, None)
+                    for heard in (self._rows, self._detections, self._snapshots):
+                        heard.pop(stream.name, None)
             case "rows":
                 self._rows[message["stream"]].append(Rows.unpack(message))
-            case "corners" if message["corners"]:
-                self._detections[message["stream"]].append((message["time_ns"], message["corners"]))
+            case "corners":
+                name, corners = message["stream"], message["corners"]
+                if corners:
+                    self._detections[name].append((message["time_ns"], corners))
+                if "snapshot" in message:
+                    self._snapshots[name].append(Snapshot(message["snapshot"], corners))
 
     def series(self, name: str) -> Series | None:
         if name not in self.streams or not self._rows[name]:
@@ -39,7 +49,10 @@ class Observations:
     def sweep(self, cameras: Iterable[str]) -> Sweep:
         footage = {
             name: Footage(
-                (stream.width, stream.height), self._detections[name], stream.hardware.serial
+                (stream.width, stream.height),
+                self._detections[name],
+                stream.hardware.serial,
+                tuple(self._snapshots[name]),
             )
             for name in cameras
             if isinstance(stream := self.streams.get(name), CameraStream)

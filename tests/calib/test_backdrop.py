@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rigd.capture.lookout import Lookout
+from rigd.config.station import station_from
+from rigd.daemon import topics
+from rigd.daemon.viewer import SNAPSHOT_PERIOD_NS, Viewer
+from rigd.shift.surveys.geometry import PATIENCE_NS, GeometrySurvey
+from rigd.shift.surveys.observations import Observations
+from rigd_calib.backdrop import drift_mm, make_backdrop
+from rigd_calib.board import Board
+from rigd_calib.check import check
+from rigd_calib.diagnose import LiveDiagnosis
+from rigd_calib.sweep import Footage, Sweep
+from rigd_drivers.streams import CameraStream
+from tests.calib import rigs
+from tests.calib.disturbances import bumped, clutter, small
+from tests.calib.rigs import BOARD
+from tests.calib.tables import table_top, with_snapshots
+from tests.calib.test_arms import HOBBY, solved
+
+TOP = HOBBY.fixed["top"]
+NOTHING = Sweep({"top": Footage(TOP.size, [])})
+
+
+def drift(camera, top=None, then_top=None, board_shift_m=None):
+    then = with_snapshots(NOTHING, {"top": TOP}, 0, then_top, (0, 0, 0)).cameras["top"]
+    now = with_snapshots(NOTHING, {"top": camera}, 1, top, board_shift_m).cameras["top"]
+    return drift_mm(make_backdrop(BOARD, then), BOARD, TOP.stored(), now)
+
+
+@pytest.mark.parametrize("mm", [(0, 0, 0), (4, 0, 0), (0, 4, 0), (0, 0, 4), (0, 60, 0)])
+def test_the_background_measures_a_nudge_in_any_direction(mm):
+    assert drift(TOP.bumped(mm)) == pytest.approx(max(mm), rel=0.25, abs=0.5)
+
+
+def test_another_table_or_a_board_that_lies_elsewhere_on_a_bare_one_says_nothing():
+    assert drift(TOP, table_top(1)) is None
+    bare = np.full_like(table_top(0), 120)
+    assert drift(TOP, bare, bare, board_shift_m=(0.005, 0, 0)) is None
+
+
+def test_the_background_catches_what_a_slack_arm_hides_unless_the_arm_rules_it_out():
+    sweep = replace(HOBBY, fixed={"top": TOP.bumped((4, 0, 0))}).sweep(1, 8, waving_s=0)
+    verdicts = [check(solved("hobby"), sweep, None, {"top": mm}) for mm in (1, 4, 40)]
+    assert [report.moved for report in verdicts] == [[], ["top"], []]
+    assert verdicts[1].cameras["top"].moved_mm == 4
+
+
+def test_the_background_says_which_of_two_cameras_moved():
+    pair = rigs.rig(0, {"left": (-25, 0), "right": (25, 0)})
+    nudged = pair | {"left": pair["left"].bumped((4, 0, 0))}
+    sweep, stored = rigs.still_sweep(nudged, rigs.still_poses(0, 14)), rigs.true_calibration(pair)
+    assert check(stored, sweep, None, {"left": 3, "right": 0.2}).moved == ["left"]
+    assert check(stored, sweep, None, {"left": 3, "right": 2}).suspects == ["left", "right"]
+
+
+class Published:
+    """A worker's sockets, with one subscriber to the board's corners."""
+
+    def __init__(self, station):
+        self.topics, self.seen = {topics.corners(str(BOARD))}, Observations()
+        self.viewer = Viewer(station, self)
+        stream = CameraStream(name="top", width=640, height=480)
+        self.seen.hear({"type": "stream", "stream": stream.model_dump()})
+
+    def send(self, topic, message):
+        self.seen.hear(message)
+
+    def show(self, index, grey):
+        i420 = np.pad(grey, ((0, len(grey) // 2), (0, 0)), constant_values=128)
+        self.viewer._serve("top", index * SNAPSHOT_PERIOD_NS, i420)
+        return self.seen
+
+
+@pytest.fixture
+def station(tmp_path):
+    return station_from({"cameras": {"top": {"driver": "sim"}}}, tmp_path / "station.toml")
+
+
+def test_a_nudge_between_shifts_fails_until_the_camera_is_solved_again(station):
+    def verdict(camera, stored):
+        worker, random = Published(station), np.random.default_rng(0)
+        waved = [rigs.picture(camera, held, random) for held in rigs.still_poses(0, 6)]
+        lying = with_snapshots(NOTHING, {"top": camera}, 0).cameras["top"].snapshots
+        for index, grey in enumerate([*waved, *(each.grey() for each in lying)]):
+            worker.show(index, grey)
+        survey = GeometrySurvey(station, rigs.true_calibration({"top": stored}))
+        return survey.update(worker.seen, PATIENCE_NS)[0].verdict
+
+    nudged = TOP.bumped((4, 0, 0))
+    assert [verdict(camera, TOP) for camera in (TOP, nudged, nudged)] == ["pass", "fail", "fail"]
+    assert verdict(nudged, nudged) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("real", "step", "advice"),
+    [("5x7:40:30:5X5_50:inverted", 1, "5x7:40:30:5X5_50:inverted fits"), (BOARD, -1, "mirrored")],
+)
+def test_a_live_sweep_names_the_board_that_would_fit(station, real, step, advice):
+    board, worker = Board.parse(str(real)), Published(station)
+    grey = rigs.picture(TOP, rigs.centred(board), np.random.default_rng(0), board)[:, ::step]
+    survey, diagnosis = (
+        GeometrySurvey(station, rigs.true_calibration({"top": TOP})),
+        LiveDiagnosis(BOARD),
+    )
+    for index in range(3):
+        assert not diagnosis.is_sure
+        diagnosis.advice(worker.show(index, grey).sweep(["top"]))
+    assert diagnosis.is_sure
+    assert survey.update(worker.seen, 0) is None and advice in survey.prompt.text
+    (result,) = survey.update(worker.seen, PATIENCE_NS)
+    assert result.verdict == "unknown" and advice in result.message
+
+
+def test_a_new_reference_is_compared_with_the_last_one(tmp_path):
+    room, moves = clutter(0), []
+    for reference, grey in enumerate(
+        [room, bumped(room, (1, 0)), bumped(room, (31, 0)), clutter(1)]
+    ):
+        lookout = Lookout(tmp_path, str(reference), is_new=True)
+        lookout.look(rigs.SECOND_NS, small(grey), 640)
+        moves.append(lookout.moved_px)
+    assert moves == [None, None, pytest.approx(30, abs=0.5), None]
