@@ -1,6 +1,7 @@
-"""A stream's real rate and losses, for the status."""
+"""A stream's real rate, losses and clock error, for the status."""
 
 from collections import deque
+from statistics import median
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class Gauge:
         self._count = 0
         self._seq: int | None = None
         self._counts: deque[tuple[int, int]] = deque()
+        self._errors_ns: deque[int] = deque()
 
     def add(self, rows: Rows) -> None:
         seq = rows.columns["seq"]
@@ -24,8 +26,14 @@ class Gauge:
         self._seq, self.latest_ns = int(seq[-1]), int(rows.columns["host_ns"][-1])
         self._count += len(rows)
         self._counts.append((self.latest_ns, self._count))
+        self._errors_ns.append(int(rows.columns["clock_error_ns"][-1]))
         while self.latest_ns - self._counts[0][0] > SPAN_NS:
             self._counts.popleft()
+            self._errors_ns.popleft()
+
+    @property
+    def clock_error_ms(self) -> float:
+        return median(self._errors_ns or [0]) / 1e6
 
     @property
     def rate_hz(self) -> float | None:

@@ -46,6 +46,8 @@ class Ritual:
                 self.step, self.since_ns = self._next_step(now_ns), now_ns
                 self.is_done = self.step is None
             return []
+        if isinstance(self.step, LatencyStep) and self.step.restarts(now_ns):
+            self.since_ns = now_ns
         results = self.step.update(self.since_ns, now_ns)
         if results is None:
             return []

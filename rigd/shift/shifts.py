@@ -158,7 +158,10 @@ class Shifts:
 
     def _record(self, result: CheckResult, now: Moment) -> None:
         item = (result.part, result.subject)
-        previous = self.ledger.passed.get(item)
+        previous, last = self.ledger.passed.get(item), self.ledger.checks.get(item)
+        is_news = result.figures.get("moved_px") and not (last and last.result.verdict == "fail")
+        if is_news and ("geometry", result.subject) not in self.standing.required:
+            self._moves.append(f"camera {result.subject} moved")  # While it was not watched.
         stamped = {"checked_at": now.wall, "previous_figures": previous.figures if previous else {}}
         checked = Checked(
             at=now.wall,

@@ -186,7 +186,7 @@ class Standing:
             (
                 stream.opened_ns
                 for name, stream in self._health.streams.items()
-                if name == camera or _is_state(stream.description)
+                if name == camera or is_state(stream.description)
             ),
             default=0,
         )
@@ -194,7 +194,7 @@ class Standing:
     def _requirements(self, streams: Mapping[str, Stream]) -> dict[Item, str]:
         station, settings = self._station, self._station.check
         streams = {name: streams[name] for name in station.required_streams if name in streams}
-        states = [stream for stream in streams.values() if _is_state(stream)]
+        states = [stream for stream in streams.values() if is_state(stream)]
         required: dict[Item, str] = {("devices", None): ""}
         for camera, device in station.camera_streams.items():
             if settings.latency and device.latency_ms is None:
@@ -217,7 +217,7 @@ class Standing:
         return required
 
 
-def _is_state(stream: Stream) -> bool:
+def is_state(stream: Stream) -> bool:
     return isinstance(stream, JointStream) and stream.role == "state"
 
 

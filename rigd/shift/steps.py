@@ -9,11 +9,13 @@ from rigd.episode.meta import CheckPart, CheckResult
 from rigd.shift.health import GB, Health
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Prompt
+from rigd.shift.standing import is_state
 from rigd.timing.results import Skew
 from rigd_drivers.streams import CameraStream, DepthStream
 
 DEVICES_PATIENCE_NS = 15 * SECOND_NS
 LATENCY_PATIENCE_NS = 60 * SECOND_NS
+LAST_RESTART_NS = 40 * SECOND_NS
 SURVEY_PATIENCE_NS = 300 * SECOND_NS  # A survey keeps its own time; this is for one that hangs.
 PRECISION_SHARE = 1 / 3  # Of the limit, as the interval's half-width.
 SEES_NONE = "for a camera that sees none, set check.sync_event or declare its latency_ms."
@@ -69,7 +71,7 @@ class DevicesStep:
     def _cannot_measure_skew(self) -> bool:
         station, streams = self._station, self._health.descriptions.values()
         is_gated = any(station.rules.effect("skew", c) == "refuse" for c in station.camera_streams)
-        return is_gated and not any(s.kind == "joints" and s.role == "state" for s in streams)
+        return is_gated and not any(map(is_state, streams))
 
 
 def disk_hours(station: Station, health: Health) -> float | None:
@@ -86,7 +88,11 @@ def disk_hours(station: Station, health: Health) -> float | None:
 
 
 class LatencyStep:
-    """The operator moves the arms until each camera's latency is known well enough."""
+    """The operator moves the arms until each camera's latency is known well enough.
+
+    Stamps that are off give a latency that is narrow and wrong, so what was measured while a
+    clock was over its limit is never accepted.
+    """
 
     part: CheckPart = "latency"
 
@@ -96,8 +102,21 @@ class LatencyStep:
         self._limits_ms = {camera: station.rules.limit("skew", camera) for camera in applied_ms}
         self._health = health
         self._applied_ms = applied_ms
+        self._rules = station.rules
+        self._began_ns: int | None = None
+        self._spoiled: dict[str, str] = {}  # Why each camera's measurement cannot be trusted.
+
+    def restarts(self, now_ns: int) -> bool:
+        """True when the clocks have recovered, and the measurement is to begin again."""
+        is_early = self._began_ns is not None and now_ns - self._began_ns < LAST_RESTART_NS
+        if self._spoiled and is_early and not self._clock_faults():
+            self._spoiled = {}
+            return True
+        return False
 
     def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+        self._began_ns = self._began_ns or since_ns
+        self._spoiled |= self._clock_faults()
         skews = {camera: self._skew(camera, since_ns) for camera in self.subjects}
         shares = {
             camera: min(
@@ -106,11 +125,25 @@ class LatencyStep:
             for camera, skew in skews.items()
         }
         waiting = [camera for camera, share in shares.items() if share < 1]
-        if waiting and now_ns - since_ns < LATENCY_PATIENCE_NS:
+        if (waiting or self._spoiled) and now_ns - self._began_ns < LATENCY_PATIENCE_NS:
             text = f"Move the arms, as in a task, in view of: {', '.join(waiting)}."
+            text = next((f"Waiting, since {why}" for why in self._spoiled.values()), text)
             self.prompt = Prompt(activity="wave", text=text, progress=min(shares.values()))
             return None
         return [self._result(camera, skew) for camera, skew in skews.items()]
+
+    def _clock_faults(self) -> dict[str, str]:
+        faults: dict[str, str] = {}
+        for name, report in self._health.streams.items():
+            error_ms, limit_ms = report.clock_error_ms, self._rules.limit("clock", name)
+            if error_ms > limit_ms and self._rules.effect("clock", name) == "refuse":
+                why = (
+                    f"the times of {name} may be {error_ms:.0f} ms off, and the limit is "
+                    f"{limit_ms:g} ms. Check its connection and the load on the computer."
+                )
+                spoils_all = is_state(report.description)
+                faults |= {camera: why for camera in self.subjects if spoils_all or camera == name}
+        return faults
 
     def _skew(self, camera: str, since_ns: int) -> Skew:
         monitor = self._health.monitor
@@ -119,15 +152,16 @@ class LatencyStep:
         return (report and report.in_check) or Skew(reason="no_evidence")
 
     def _result(self, camera: str, skew: Skew) -> CheckResult:
-        limit_ms = self._limits_ms[camera]
-        if half_width_ms(skew) <= limit_ms:
+        limit_ms, spoiled = self._limits_ms[camera], self._spoiled.get(camera)
+        if half_width_ms(skew) <= limit_ms and not spoiled:
             return latency_result(camera, skew, self._applied_ms[camera], limit_ms)
+        remedy = spoiled or _remedy(skew, limit_ms)
         return CheckResult(
             part="latency",
             subject=camera,
             verdict="fail",
-            message=f"The latency of camera {camera} was not found: {_remedy(skew, limit_ms)}",
-            figures={"reason": skew.reason},
+            message=f"The latency of camera {camera} was not found: {remedy}",
+            figures={"reason": "clock" if spoiled else skew.reason},
         )
 
 
@@ -158,7 +192,10 @@ def _remedy(skew: Skew, limit_ms: float) -> str:
         return "it changed during the check. Give the camera a USB bus of its own, or a new cable."
     match skew.reason:
         case "no_evidence":
-            return "no pictures and joints came together. Check that both are flowing."
+            return (
+                "no pictures and joints came together on a steady clock. Check that both are "
+                "flowing, and that the computer is not overloaded."
+            )
         case "still":
             return (
                 f"nothing moved in its view. Keep the arms moving where it sees them; {SEES_NONE}"
@@ -196,6 +233,7 @@ class ViewStep:
         if view is None or view.reference != self.reference or view.reason == "changed":
             message = f"Camera {camera} took no reference picture. Check the camera and the disk."
             return CheckResult(part="view", subject=camera, verdict="unknown", message=message)
+        moved = f", {view.moved_px:.1f} px from its last one" if view.moved_px else ""
         warning = (
             f"The background of camera {camera} is too plain to show a bump. Add some texture."
         )
@@ -203,9 +241,9 @@ class ViewStep:
             part="view",
             subject=camera,
             verdict="pass",
-            message=f"Camera {camera} has its reference picture.",
+            message=f"Camera {camera} has its reference picture{moved}.",
             warning=warning if view.reason == "plain" else None,
-            figures={"reference": self.reference},
+            figures={"reference": self.reference, "moved_px": view.moved_px},
         )
 
 

@@ -67,6 +67,7 @@ class Bench:
         self.applied = {}  # Each camera's latency, and since when.
         self.silent = set()
         self.views = {}
+        self.clock_error_ms = {}
         self.survey_verdicts = {}
         self.calibration = None
         self.free_bytes = 10**12
@@ -166,6 +167,7 @@ class Bench:
             opened_ns=self.opened_ns[name],
             latest_ns=self.now.station_ns,
             latency_ms=orders.latencies_ms.get(name, 0),
+            clock_error_ms=self.clock_error_ms.get(name, 0),
             view=reference and ViewReport(**view),
         )
 

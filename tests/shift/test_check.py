@@ -234,3 +234,29 @@ def test_cameras_with_no_joints_to_compare_with_fail_the_check():
     bench = Bench(arms={}, cameras={"top": {"driver": "sim", "latency_ms": 40}})
     assert bench.begin_shift() == {DEVICES}
     assert "no joint state" in bench.reasons
+
+
+@pytest.mark.parametrize("stream", ["top", "main_state"])
+def test_no_latency_is_accepted_from_a_clock_that_is_over_its_limit(stream):
+    bench = Bench()
+    bench.clock_error_ms[stream], bench.latency_ms["top"] = 40, 168
+    bench.begin_shift()
+    assert f"times of {stream} may be 40 ms off" in bench.reasons
+    assert bench.machine.shifts.ledger.measured_latency("top") is None
+
+    bench.machine.check(None)
+    assert bench.wait(10) == "checking"
+    spoiled_ns = bench.machine.health.monitor.measuring_since_ns
+    bench.clock_error_ms, bench.latency_ms["top"] = {}, 45
+    bench.wait(0.5)
+    assert bench.machine.health.monitor.measuring_since_ns >= spoiled_ns + 9 * SECOND_NS
+    bench.finish_check()
+    assert meta_of_a_take(bench)["latencies"]["top"]["latency_ms"] == 45
+
+
+def test_an_uncalibrated_camera_that_moved_between_shifts_starts_a_revision(bench):
+    bench.machine.end_shift()
+    bench.views["top"] = {"moved_px": 6.0}
+    bench.begin_shift()
+    assert meta_of_a_take(bench)["rig_revision"] == 2
+    assert "camera top moved" in warnings(bench)
