@@ -98,6 +98,20 @@ def test_erasing_leaves_no_version(s3, bucket):
     assert [v["Key"] for v in s3.list_object_versions(Bucket="kept")["Versions"]] == ["ab"]
 
 
+def test_erasing_works_on_a_server_that_has_no_versions(bucket):
+    from botocore.awsrequest import AWSResponse
+
+    from rigd.fleet.places.s3 import client_for
+
+    place = place_at(bucket.address)
+    place.write("a", b"private")
+    answer = AWSResponse("", 501, {}, None), {"Error": {"Code": "NotImplemented"}}
+    events = client_for(place.access).meta.events
+    events.register("before-call.s3.ListObjectVersions", lambda **_: answer)
+    place.erase("a")
+    assert bucket.keys() == []
+
+
 def test_keys_come_from_a_file_and_are_written_nowhere(shelf, bucket, monkeypatch):
     shelf.add()
     monkeypatch.delenv("AWS_ACCESS_KEY_ID"), monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
@@ -106,7 +120,9 @@ def test_keys_come_from_a_file_and_are_written_nowhere(shelf, bucket, monkeypatc
     for text, expected in [
         (f"aws_secret_access_key = {SECRET}", "[default]"),
         (f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = no{SECRET}", "refuses"),
-        (f"[default]\r\naws_access_key_id={KEY}\r\naws_secret_access_key={SECRET}\r\n", "ied: 1"),
+        (f'[default]\naws_access_key_id = "{KEY}"\naws_secret_access_key = {SECRET}', "a quote"),
+        (f"[default]\naws_access_key_id = {KEY}\u3000x\naws_secret_access_key = x", "a space"),
+        (f"\ufeff[default]\r\naws_access_key_id={KEY}\r\naws_secret_access_key={SECRET}", "ied: 1"),
     ]:
         keys.write_text(text)
         forget_clients()

@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from rigd.errors import RigdError
 from rigd.fleet.places.place import Access, Pace, UnreachableError
 from rigd.fleet.places.ranged import RangedFile
 from rigd.fleet.places.reading import PART_BYTES, parts_of, same_content
-from rigd.fleet.places.s3 import client_for, explained
+from rigd.fleet.places.s3 import UnsupportedError, client_for, explained
 
 ADDRESS = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.IGNORECASE)
 
@@ -87,11 +88,12 @@ class Bucket:
         for upload in self._uploads(key):
             self._call("abort_multipart_upload", key, UploadId=upload)
         self._call("delete_object", key)
-        # A bucket with versions would only hide the object behind a marker.
-        for page in self._pages("list_object_versions", Prefix=self.prefix + key):
-            for version in (*page.get("Versions", ()), *page.get("DeleteMarkers", ())):
-                if version["Key"] == self.prefix + key:
-                    self._call("delete_object", key, VersionId=version["VersionId"])
+        # A bucket with versions would only hide the object behind a marker. Some servers have none.
+        with suppress(UnsupportedError):
+            for page in self._pages("list_object_versions", Prefix=self.prefix + key):
+                for version in (*page.get("Versions", ()), *page.get("DeleteMarkers", ())):
+                    if version["Key"] == self.prefix + key:
+                        self._call("delete_object", key, VersionId=version["VersionId"])
 
     def upload(self, path: Path, key: str, pace: Pace) -> None:
         if path.stat().st_size <= PART_BYTES:

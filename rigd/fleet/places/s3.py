@@ -1,10 +1,13 @@
 """A client for any S3-compatible server, and its errors as sentences."""
 
+import codecs
 import errno
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,27 +31,48 @@ CONFIG = Config(
     response_checksum_validation="when_required",
     s3={"payload_signing_enabled": False},
 )
+KEY_ID = re.compile(r"[!#-&(-~]+")  # Printable ASCII, but for quotes.
 KEYS_FIX = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or write ~/.aws/credentials."
+
+
+class UnsupportedError(UnreachableError):
+    """The server is not S3 in full."""
 
 
 @cache
 def client_for(access: Access) -> Any:
     session = botocore.session.Session()
-    if access.credentials_file:
-        if not access.credentials_file.is_file():
-            raise RigdError(f"There is no credentials file {access.credentials_file}. Write it.")
-        session.set_config_variable("credentials_file", str(access.credentials_file))
+    if access.credentials_file and not access.credentials_file.is_file():
+        raise RigdError(f"There is no credentials file {access.credentials_file}. Write it.")
+    keys = access.credentials_file or session.get_config_variable("credentials_file")
+    session.set_config_variable("credentials_file", _without_bom(str(keys)))
     if os.environ.get(ASK_INSTANCE) != "1":
         for provider in METADATA_PROVIDERS:
             session.get_component("credential_provider").remove(provider)
     try:
         if "@" in urlsplit(access.endpoint or "").netloc:
             raise RigdError(f"The endpoint holds a password. Take it out. {KEYS_FIX}")
-        return boto3.Session(botocore_session=session).client(
+        client = boto3.Session(botocore_session=session).client(
             "s3", endpoint_url=access.endpoint, config=CONFIG
         )
     except ValueError:
         raise RigdError("The endpoint is not a URL. Write it like https://s3.example.") from None
+    if (found := session.get_credentials()) and not KEY_ID.fullmatch(found.access_key):
+        raise UnreachableError(
+            "The access key's ID is empty, or has a space, a quote or a comment in it. "
+            "Write the keys bare, with nothing after them."
+        )
+    return client
+
+
+def _without_bom(path: str) -> str:
+    """botocore cannot read past one. The copy is in memory, and on no disk."""
+    with suppress(OSError, RuntimeError):
+        content = Path(path).expanduser().read_bytes()
+        if content.startswith(codecs.BOM_UTF8) and hasattr(os, "memfd_create"):
+            os.write(copy := os.memfd_create("credentials"), content.removeprefix(codecs.BOM_UTF8))
+            return f"/proc/self/fd/{copy}"
+    return path
 
 
 @contextmanager
@@ -62,7 +86,7 @@ def explained(address: str) -> Iterator[None]:
         raise UnreachableError(f"There are no credentials for {address}. {KEYS_FIX}") from None
     except exceptions.ConfigParseError as error:
         raise UnreachableError(
-            f"{error.kwargs['path']} cannot be read. Save it as UTF-8 with no byte order mark, "
+            f"{error.kwargs['path']} cannot be read. Save it as plain text, "
             "with [default] on its first line."
         ) from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError):
@@ -77,6 +101,8 @@ def _refusal(address: str, response: dict[str, Any]) -> Exception:
     code = response.get("Error", {}).get("Code", "")
     if code in ("NoSuchKey", "404"):
         return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), address)
+    if code == "NotImplemented":
+        return UnsupportedError(f"The server of {address} lacks a call that rigd needs.")
     if code == "NoSuchBucket":
         return UnreachableError(f"The bucket of {address} does not exist. Create it first.")
     if response.get("ResponseMetadata", {}).get("HTTPStatusCode") in (401, 403):
