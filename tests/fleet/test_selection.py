@@ -11,6 +11,7 @@ from rigd.episode.store import Store
 from rigd.fleet.catalog import open_catalog
 from rigd.fleet.filters import Filters
 from rigd.fleet.index import building
+from tests.episode.takes import TINY, record
 from tests.fleet.stores import MORNING, ids_of, rigd
 
 NASTY = 'it\'s "50%" (a|b) \\ [red]\x1b[2J\n立方体'
@@ -109,6 +110,14 @@ def test_training_gets_the_latest_labels_and_nothing_unfit(shelf):
     assert "1 refused" in selection.notes[0] and "1 with a person" in selection.notes[1]
     assert len(chosen(with_people=True).episodes) == 3
     assert [each.id for each in chosen(Filters(outcome=["failure"])).episodes] == [failed.stem]
+
+
+def test_a_label_settles_the_flag_for_its_lack(shelf):
+    path = record(shelf.root, cameras={"top": TINY}, outcome=None, termination="time_limit")
+    assert shelf.rigd("ls", "--flag", "outcome", "--json").ids == [path.stem]
+    assert "1 with no outcome" in open_catalog(str(shelf.root)).for_training().notes[0]
+    label(shelf, path, outcome="success")
+    assert shelf.rigd("ls", "--flag", "outcome", "--json").ids == []
 
 
 def test_the_index_is_only_a_cache(shelf, monkeypatch):

@@ -14,6 +14,7 @@ from rigd.fleet.index.manifest import ROWS, STANDING
 from rigd.fleet.records import Recall, revisions_in
 
 RECORDED_LABELS = ("task", "outcome", "failure_class")
+SETTLED_BY_A_LABEL = ("outcome", "task")  # Gates that flag the lack of that label.
 UNTOUCHED = {"notes": "", "person_in_view": False, "revision": 0}
 
 
@@ -25,7 +26,7 @@ def standing(
         blank = pa.scalar(UNTOUCHED.get(field.name), field.type)
         table = table.append_column(field, pa.repeat(blank, len(facts)))
     touched = pc.is_in(facts["id"], pa.array(list(histories), pa.string()))
-    recorded = facts.select(["id", "loosened", *RECORDED_LABELS]).filter(touched).to_pylist()
+    recorded = facts.select(["id", "flags", *RECORDED_LABELS]).filter(touched).to_pylist()
     table = amended(table, {row["id"]: _changes(row, histories[row["id"]]) for row in recorded})
     recalled = table["recalled"]
     for recall in reversed(recalls):
@@ -58,4 +59,6 @@ def _changes(recorded: Mapping[str, Any], entries: Sequence[Entry]) -> dict[str,
     if revisions := revisions_in(entries):
         changes |= verdict_facts(revisions[-1].verdict)
         changes |= {"revision": len(revisions), "loosened": list(revisions[-1].loosened)}
+    settled = {gate for gate in SETTLED_BY_A_LABEL if latest[gate]}
+    changes["flags"] = sorted({*changes.get("flags", recorded["flags"])} - settled)
     return changes
