@@ -1,7 +1,7 @@
 """Small plots as SVG. Their colours are the page's, so they follow its light or dark theme."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rigd.pages.markup import Html, tag
@@ -24,7 +24,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Line:
-    label: str
+    label: str  # Without one, it is not in the legend.
     points: Sequence[tuple[float, float]]
     tone: str = "first"  # Or second, good, bad, warn, quiet.
 
@@ -63,6 +63,7 @@ def plot(
     band: tuple[float, float] | None = None,
     x_span: Sequence[float] = (),
     y_span: Sequence[float] = (),
+    x_text: Callable[[float], str] = "{:g}".format,
 ) -> Html:
     """`band` shades the range of y that is allowed. The axes reach at least over the spans."""
     dots = [dot for dot in dots if math.isfinite(dot.x + dot.y + sum(dot.interval or ()))]
@@ -74,7 +75,7 @@ def plot(
     y = _Axis.around(
         [*(point[1] for point in points), *(band or ()), *y_span], HEIGHT - BOTTOM, TOP
     )
-    shapes = [*_frame(x, y, x_label, y_label, whole_x=all(value % 1 == 0 for value in xs))]
+    shapes = [*_frame(x, y, x_label, y_label, x_text, all(value % 1 == 0 for value in xs))]
     if band:
         top_px, height_px = y.px(band[1]), round(y.px(band[0]) - y.px(band[1]), 1)
         width_px = WIDTH - LEFT - RIGHT
@@ -85,17 +86,19 @@ def plot(
         corners = " ".join(f"{x.px(at)},{y.px(value)}" for at, value in path)
         shapes.append(tag("polyline", points=corners, class_=line.tone))
     shapes += [_dot(dot, x, y, radius_px=3 if len(dots) <= CROWD else 1.5) for dot in dots]
-    legend = (tag("span", line.label, class_=f"key {line.tone}") for line in lines)
+    legend = (tag("span", line.label, class_=f"key {line.tone}") for line in lines if line.label)
     picture = tag("svg", *shapes, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=caption)
     return tag("figure", tag("figcaption", caption), picture, tag("div", *legend, class_="legend"))
 
 
-def _frame(x: _Axis, y: _Axis, x_label: str, y_label: str, *, whole_x: bool) -> Iterator[Html]:
+def _frame(
+    x: _Axis, y: _Axis, x_label: str, y_label: str, x_text: Callable[[float], str], whole_x: bool
+) -> Iterator[Html]:
     for tick in y.ticks():
         yield tag("line", x1=LEFT, x2=WIDTH - RIGHT, y1=y.px(tick), y2=y.px(tick), class_="grid")
-        yield tag("text", f"{tick:g}", x=LEFT - 6, y=y.px(tick) + 4, text_anchor="end")
+        yield tag("text", f"{tick:,g}", x=LEFT - 6, y=y.px(tick) + 4, text_anchor="end")
     for tick in x.ticks(whole=whole_x):
-        yield tag("text", f"{tick:g}", x=x.px(tick), y=HEIGHT - BOTTOM + 15, text_anchor="middle")
+        yield tag("text", x_text(tick), x=x.px(tick), y=HEIGHT - BOTTOM + 15, text_anchor="middle")
     yield tag("text", x_label, x=(LEFT + WIDTH - RIGHT) / 2, y=HEIGHT - 5, text_anchor="middle")
     upright = f"translate(12 {(TOP + HEIGHT - BOTTOM) / 2}) rotate(-90)"
     yield tag("text", y_label, transform=upright, text_anchor="middle")

@@ -12,7 +12,16 @@ FIRST_ACTIONS = 3
 KINDS = (
     *("upload", "unreadable", "silent", "gate_off", "refusals", "timing_drift", "unknown"),
     *("loosened", "duplicates", "narrowing", "picture_drift", "no_refusals", "cap", "agreement"),
-    *("mixture", "unlabelled", "coverage", "action_drift", "wording", "fatigue", "unmeasured"),
+    *(
+        "cards",
+        "mixture",
+        "unlabelled",
+        "coverage",
+        "action_drift",
+        "wording",
+        "fatigue",
+        "unmeasured",
+    ),
     *("backlog", "share", "outliers", "idle"),
 )
 
@@ -33,10 +42,10 @@ class Section:
 
 @dataclass(frozen=True)
 class Targets:
-    cap_hours: float = 60
-    family_cap_hours: Mapping[str, float] = field(default_factory=dict)
-    mixture: Mapping[str, float] = field(default_factory=dict)  # Shares by family; they sum to 1.
+    cap_hours: Mapping[str, float] = field(default_factory=dict)  # By family.
+    mixture: Mapping[str, float] = field(default_factory=dict)  # Weights, by family.
     plans: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # By card.
+    problems: Sequence[str] = ()  # With the files that these come from.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rigd.episode.store import Store
 from rigd.fleet.heartbeat import Heartbeat
 from rigd.shift.ledger import Revised, Revision, Rig
 from tests.episode.takes import LENIENT, TINY, record
-from tests.fleet.made_up import write_fleet
+from tests.fleet.made_up import CARDS, write_fleet
 from tests.fleet.stores import MORNING, rigd
 
 pytest.importorskip("duckdb")
@@ -20,6 +20,15 @@ NASTY = '=1+1 <script>alert("x")</script> `<img src=x>` \'; DROP TABLE episodes;
 
 def problems(report, kind):
     return [action["problem"] for action in report["actions"] if action["kind"] == kind]
+
+
+def cards_with(folder, deck):
+    folder.mkdir()
+    (folder / "deck.toml").write_text(deck)
+    for card, family in CARDS.items():
+        text = f'id = "{card}"\nversion = 1\nfamily = "{family}"\ninstruction = "Go"'
+        (folder / f"{card}.toml").write_text(text)
+    return folder
 
 
 def test_a_sound_fleet_raises_no_alarm(tmp_path):
@@ -35,7 +44,8 @@ def test_planted_faults_are_found_and_the_gravest_come_first(tmp_path):
     beat = Heartbeat(station="cell-01", at=then, finished_at=then, waiting=9, waiting_bytes=10**10)
     (store / "stations").mkdir()
     (store / "stations" / "a.json").write_text(beat.model_dump_json())
-    targets = ("--cap-hours", 10, "--mixture", "folding=70", "--mixture", "cleaning=30")
+    deck = 'cap_hours = {"pick and place" = 10}\nmixture = {folding = 7, cleaning = 3}'
+    targets = "--cards", cards_with(tmp_path / "cards", deck)
     report = rigd("report", store, "--json", "--html", tmp_path / "r.html", *targets).json
     assert [action["kind"] for action in report["actions"][:3]] == ["upload", "silent", "gate_off"]
     for kind, culprit in {
@@ -56,6 +66,7 @@ def test_planted_faults_are_found_and_the_gravest_come_first(tmp_path):
     assert [(row["id"], row["like"]) for row in tables["near_duplicates"]] == planted["twins"]
     assert [row["id"] for row in tables["duration_outliers"]] == planted["long"]
     assert len(problems(report, "mixture")) == 4 and len(tables["templates"]) == 16
+    assert sorted(row["target_share"] for row in tables["families"]) == [0, 0, 0.3, 0.7]
     assert {row["verb"] for row in tables["verbs"]} == {"move", "put", "slide", "bring"}
     page = (tmp_path / "r.html").read_text()
     assert page.index("cell-01 is 2 days behind") < page.index("<h2>") and "<polyline" in page
@@ -153,8 +164,15 @@ def test_users_text_stays_text(shelf, tmp_path):
 def test_an_empty_store_and_bad_targets(tmp_path):
     run = rigd("report", tmp_path, "--json", "--html", tmp_path / "r.html")
     assert json.loads(run.out)["totals"]["episodes"] == 0
-    for options, said in (("a", "folding=30"), ("a=nan", "folding=30"), ("a=30", "add up to 30")):
-        assert said in rigd("report", tmp_path, "--mixture", options).err
+    cards = cards_with(tmp_path / "cards", 'mixture = {folding = "a third"}')
+    (action,) = rigd("report", tmp_path, "--cards", cards, "--json").json["actions"]
+    assert action["kind"] == "cards" and "mixture.folding" in action["fix"]
+
+
+def test_no_drift_is_not_claimed_of_too_few_days(tmp_path):
+    write_fleet(tmp_path, stations=1, days=2, takes=10)
+    rigd("report", tmp_path, "--html", tmp_path / "r.html")
+    assert "too few days" in (tmp_path / "r.html").read_text()
 
 
 def test_a_template_has_no_values():

@@ -132,7 +132,7 @@ def _mixture(row: Row) -> str:
     if target is None:
         return share_bar(row)
     tone = "bad" if abs(share - target) > balance.MIXTURE_TOLERANCE else "first"
-    return bar(share, f"{share:.0%}, for {target:.0%}", tone, target)
+    return bar(share, f"{share:.0%} (target {target:.0%})", tone, target)
 
 
 def _factor(levels: list[Row]) -> str:
@@ -145,22 +145,24 @@ def _factor(levels: list[Row]) -> str:
 
 
 def _shares(rows: list[Row], noun: str, key: str) -> str:
-    columns = {noun.capitalize(): cell(key), "Share of episodes": share_bar}
+    most = max((row["share"] for row in rows), default=1) or 1
+    columns = {noun.capitalize(): cell(key), "Share of episodes": lambda row: share_bar(row, most)}
     count = sum(row[key] is not None for row in rows)
     return topic(f"{noun.capitalize()}s: {count:,}", "", grid(rows, columns, FEW_ROWS))
 
 
 def wording_(tables: Tables, last_day: str) -> Iterator[str]:
+    widest = max([2 * wording.MOST_OF_A_BLOCK, *(row["share"] for row in tables["wording_blocks"])])
     columns = {
         "From": unbroken("first_day"),
         "To": unbroken("last_day"),
         "Tasks": cell("tasks"),
         "Commonest template": lambda row: row["template"] or NOTHING,
         "Share": lambda row: bar(
-            row["share"],
+            row["share"] / widest,
             f"{row['share']:.1%}",
             "bad" if row["over_limit"] else "first",
-            wording.MOST_OF_A_BLOCK,
+            wording.MOST_OF_A_BLOCK / widest,
         ),
     }
     rule = (

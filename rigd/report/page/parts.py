@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from rigd.pages.markup import Html, join, table, tag, toned
@@ -11,7 +11,7 @@ from rigd.report.model import Row
 
 Cell = Callable[[Row], str]
 SHOWN_ROWS, MOST_ROWS = 10, 200
-TONES = ("first", "second", "good", "warn", "bad", "quiet")
+TONES = ("first", "second", "third", "fourth", "quiet", "warn")
 NOTHING = toned("\N{EN DASH}", "quiet")
 
 
@@ -20,9 +20,15 @@ def cell(key: str, form: str = "", bad: Callable[[Any], object] = lambda _: Fals
         if row[key] is None:
             return NOTHING
         text = format(row[key], form)
-        return toned(text, "bad") if bad(row[key]) else text
+        text = toned(text, "bad") if bad(row[key]) else text
+        return number(text) if form else text
 
     return of
+
+
+def number(text: str) -> Html:
+    """Set so that a column's digits line up."""
+    return tag("span", text, class_="number")
 
 
 def unbroken(key: str) -> Cell:
@@ -35,8 +41,8 @@ def bar(share: float, text: str, tone: str = "first", mark: float | None = None)
     return tag("span", tag("span", fill, tick), text, class_="bar")
 
 
-def share_bar(row: Row) -> Html:
-    return bar(row["share"], f"{row['share']:.1%}")
+def share_bar(row: Row, whole: float = 1) -> Html:
+    return bar(row["share"] / whole, f"{row['share']:.1%}")
 
 
 def grid(rows: Sequence[Row], columns: dict[str, Cell], shown: int = SHOWN_ROWS) -> Html:
@@ -96,6 +102,9 @@ def trend(
             dots.append(Dot(*points[-1], tone=tone, hint=f"{known[-1]['day']}: {points[-1][1]:g}"))
     if not lines:
         return ""
-    return plot(
-        caption, f"days from {last_day}", unit, lines=lines, dots=dots, x_span=(-1, 0), **axes
-    )
+
+    def day_text(age: float) -> str:
+        day = date.fromisoformat(last_day) + timedelta(age)
+        return f"{day.day} {day:%b}"
+
+    return plot(caption, "", unit, lines=lines, dots=dots, x_span=(-1, 0), x_text=day_text, **axes)

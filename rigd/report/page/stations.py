@@ -12,6 +12,7 @@ from rigd.report.page.parts import (
     cell,
     fold,
     grid,
+    number,
     plots,
     topic,
     trend,
@@ -21,9 +22,15 @@ from rigd.report.sections import rigs, stations, yields
 
 Tables = dict[str, list[Row]]
 MOST_STATIONS = 40
-GATES_NAMED = 3
+GATES_NAMED = 2
 PLOTTED_DAYS = 60
-REFUSED = cell("refused_share", ".1%", lambda share: share > yields.MOST_REFUSED)
+
+
+def _is_high(refused_share: float) -> bool:
+    return refused_share > yields.MOST_REFUSED
+
+
+REFUSED = cell("refused_share", ".1%", _is_high)
 
 
 def fleet(tables: Tables, last_day: str) -> Iterator[str]:
@@ -32,9 +39,10 @@ def fleet(tables: Tables, last_day: str) -> Iterator[str]:
         "Last episode": lambda row: _ago(row["silent_hours"], stations.SILENT_HOURS),
         "Uploaded up to": lambda row: _ago(row["behind_hours"], stations.BEHIND_HOURS),
         "Waiting, GB": cell("waiting_gb", ",.1f"),
-        "Takes this week": cell("week_takes", ","),
+        "Refused, last day": cell("last_day_refused_share", ".1%", _is_high),
+        "Week's takes": cell("week_takes", ","),
         "Refused": lambda row: (
-            toned(f"{row['refused_share']:.1%}", "warn")
+            number(toned(f"{row['refused_share']:.1%}", "warn"))
             if stations.refuses_too_few(row)
             else REFUSED(row)
         ),
@@ -67,8 +75,8 @@ def yield_(tables: Tables, last_day: str) -> Iterator[str]:
     yield plots(
         trend(caption, unit, series, last_day, y_span=(0,))
         for caption, unit, series in (
-            ("Usable hours a day", "hours", {"usable": (days, "usable_hours")}),
-            ("Usable episodes an hour of work", "episodes", {"usable": (days, "usable_per_hour")}),
+            ("Usable hours a day", "hours", {"": (days, "usable_hours")}),
+            ("Usable episodes an hour of work", "episodes", {"": (days, "usable_per_hour")}),
             ("Lost takes a day", "takes", losses),
         )
     )
@@ -93,25 +101,32 @@ def _yield_columns(title: str, rows: list[Row]) -> dict[str, Cell]:
         "Failures": cell("failures", ","),
         "Discarded": cell("discarded", ","),
         "Refused": REFUSED,
-        "Mostly for": lambda row: ", ".join(
-            f"{gate}\N{NO-BREAK SPACE}{count:,}"
-            for gate, count in row["gates"].most_common(GATES_NAMED)
-        ),
+        "Mostly for": lambda row: _commonest(row["gates"]),
     }
+
+
+def _commonest(gates: Counter[str]) -> str:
+    named = gates.most_common(GATES_NAMED)
+    others = gates.total() - sum(count for _, count in named)
+    text = ", ".join(f"{gate}\N{NO-BREAK SPACE}{count:,}" for gate, count in named)
+    return join([text, toned(f" +{others:,}", "quiet") if others else ""])
 
 
 def rigs_(tables: Tables, last_day: str) -> Iterator[str]:
     cameras: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in tables["camera_days"]:
         cameras[row["station"]][row["camera"]].append(row)
-    folds = []
-    for station, own in cameras.items():
+    folds, drifting = [], {row["station"] for row in tables["drift"]}
+    for station, own in sorted(cameras.items(), key=lambda each: each[0] not in drifting):
         drifts = [row["figure"] for row in tables["drift"] if row["station"] == station]
         titles = ", ".join(dict.fromkeys(rigs.WATCHED[figure].title for figure in drifts))
-        state = toned(f"drift in {titles}", "warn") if drifts else toned("no drift found", "quiet")
+        calm = (
+            "no drift found" if any(map(rigs.can_drift, own.values())) else "too few days to tell"
+        )
+        state = toned(f"drift in {titles}", "warn") if drifts else toned(calm, "quiet")
         motion = [row for row in tables["action_days"] if row["station"] == station]
         figures = plots(_rig_plots(own, motion, last_day))
-        is_open = len(cameras) == 1 or station == next(iter(tables["drift"]), {}).get("station")
+        is_open = not folds and (len(cameras) == 1 or station in drifting)
         folds.append(fold(join([station, ": ", state]), figures, is_open=is_open))
     yield topic("Trends", f"Daily medians of the last {rigs.TREND_DAYS} days.", *folds)
     columns = {

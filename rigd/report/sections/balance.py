@@ -8,6 +8,7 @@ from rigd.errors import did_you_mean
 from rigd.report.corpus import Corpus
 from rigd.report.model import Action, Row, Section, Targets
 
+CAP_HOURS = 60
 MIXTURE_TOLERANCE = 0.05
 LARGEST_SHARE = 0.5
 FEWEST_TO_SHARE = 3
@@ -43,19 +44,22 @@ def section(corpus: Corpus, targets: Targets) -> Section:
         "operator_shares": corpus.rows(SHARES.format("operator")),
         "scene_shares": corpus.rows(SHARES.format("scene")),
     }
-    return Section(tables, [*_off_target(tables["families"]), *_lopsided(tables)])
+    # A timer writes the report, and nobody reads what that prints.
+    unread = [Action("cards", "A plan or a target may be missing.", p) for p in targets.problems]
+    return Section(tables, [*unread, *_off_target(tables["families"]), *_lopsided(tables)])
 
 
 def _families(rows: list[Row], targets: Targets) -> list[Row]:
     nothing = {"episodes": 0, "hours": 0, "timesteps": 0, "this_week": False}
     absent = sorted(targets.mixture.keys() - {row["family"] for row in rows})
     total = sum(row["timesteps"] for row in rows) or 1
+    shares = {k: round(v / sum(targets.mixture.values()), 4) for k, v in targets.mixture.items()}
     return [
         row
         | {
-            "cap_hours": targets.family_cap_hours.get(row["family"], targets.cap_hours),
+            "cap_hours": targets.cap_hours.get(row["family"], CAP_HOURS),
             "share": round(row["timesteps"] / total, 4),
-            "target_share": targets.mixture.get(row["family"], 0) if targets.mixture else None,
+            "target_share": shares.get(row["family"], 0) if shares else None,
         }
         for row in (*rows, *({"family": family, **nothing} for family in absent))
     ]

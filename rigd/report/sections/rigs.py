@@ -89,6 +89,11 @@ def section(corpus: Corpus, place: Place) -> Section:
     return Section(tables | {"drift": drifts, "revisions": revisions}, list(map(_action, drifts)))
 
 
+def can_drift(camera_days: list[Row]) -> bool:
+    """Whether there is enough of one camera to tell."""
+    return sum(day["episodes"] >= FEWEST_EPISODES for day in camera_days) > FEWEST_EARLIER_DAYS
+
+
 def _drifts(days: list[Row]) -> Iterator[Row]:
     """The last day against the earlier half, which a slow drift has not yet reached."""
     last = days[-1]

@@ -24,6 +24,7 @@ STATIONS = """
     SELECT station, greatest(0, $1 - max(started_s)) / 3600 AS silent_hours,
         count(*) FILTER (age_days < 7 AND NOT discarded) AS week_takes,
         avg(refused::INTEGER) FILTER (age_days < 7 AND NOT discarded) AS refused_share,
+        avg(refused::INTEGER) FILTER (age_days < 1 AND NOT discarded) AS last_day_refused_share,
         any_value(unknown_share) AS unknown_share
     FROM episodes LEFT JOIN skews USING (station) GROUP BY ALL
 """
@@ -35,7 +36,8 @@ LOOSENED = """
     JOIN newest USING (station)
     GROUP BY ALL ORDER BY in_force DESC, last_day DESC, station, change
 """
-NO_EPISODES = {"silent_hours": None, "week_takes": 0, "refused_share": None, "unknown_share": None}
+SHARES = ("refused_share", "last_day_refused_share", "unknown_share")
+NO_EPISODES = {"silent_hours": None, "week_takes": 0, **dict.fromkeys(SHARES)}
 
 
 def section(corpus: Corpus, beats: Mapping[str, Heartbeat], problems: Sequence[str]) -> Section:

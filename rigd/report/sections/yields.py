@@ -47,7 +47,7 @@ def section(corpus: Corpus) -> Section:
     for name, key in GROUPS.items():
         tables[f"yield_by_{name}"] = corpus.rows(
             f"SELECT {key} AS name, {FIGURES} FROM episodes WHERE {key} IS NOT NULL "
-            "GROUP BY 1 ORDER BY episodes DESC, name"
+            f"GROUP BY 1 ORDER BY {'episodes DESC, name' if name == 'task' else 'name'}"
         )
         tables["refusals"] += corpus.rows(
             f"SELECT '{name}' AS by, {key} AS name, refused_by AS gate, count(*) AS refused "
