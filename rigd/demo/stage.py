@@ -1,5 +1,6 @@
 """The demo's station, and its daemon."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -17,17 +18,25 @@ from rigd.errors import NoDaemonError, RigdError
 from rigd.setup.simulated import create_simulated_station
 
 LOG = "daemon.log"
+CARDS = Path(__file__).with_name("cards")
 
 
 def demo_station(folder: Path, dataset: Path | None, seed: int = 0) -> Station:
-    text = templates.replayed_station(dataset) if dataset else templates.simulated_station(seed)
+    if dataset:
+        text = templates.replayed_station(dataset)
+    else:
+        text = f'cards = "{CARDS.name}"\n\n{templates.simulated_station(seed)}'
     text += "\n" + templates.commented("The demo speaks in text.", {"recording": {"sound": False}})
     file = folder / DEFAULT_FILE
     if file.is_file() and file.read_bytes() == text.encode():
         return load_station(file)
     if file.exists() or (folder / "shifts").exists():
         raise RigdError(f"{folder} belongs to another station. Give the demo a folder of its own.")
-    return (templates.create_station if dataset else create_simulated_station)(folder, text)
+    if dataset:
+        return templates.create_station(folder, text)
+    station = create_simulated_station(folder, text)
+    shutil.copytree(CARDS, folder / CARDS.name, dirs_exist_ok=True)
+    return station
 
 
 @contextmanager

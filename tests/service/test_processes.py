@@ -70,6 +70,7 @@ def test_the_demo_stays_up_until_it_is_ended(tmp_path):
         finally:
             demo.terminate()
     assert (status["state"], demo.returncode) == ("idle", 0)
+    assert status["card"]["id"] == "block_transfer"
     assert not any(Path(f"/proc/{pid}").exists() for pid in status["processes"].values())
 
 

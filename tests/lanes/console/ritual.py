@@ -9,6 +9,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from rigd.config.templates import simulated_station
+from rigd.demo.stage import CARDS
 from rigd.setup.simulated import create_simulated_station
 from rigd_drivers.sim import events
 from tests.console.browsing import chromium, page_of
@@ -20,22 +21,6 @@ TAKE_S = 12
 SLIP_MS = 18
 NUDGE_MM = 15
 GATES = {gate: table for gate, table in QUICK["gates"].items() if gate != "skew"}
-CARD = """
-id = "block_transfer"
-version = "1"
-instruction = "Move the {object} to the far side"
-success = "It rests on the table, and the gripper is open."
-quota = 12
-variation = { object = ["orange block", "grey block"], position = ["left"] }
-
-[[reset]]
-text = "Clear the far side."
-
-[[reset]]
-text = "Put the {object} in the zone."
-camera = "top"
-zones.start = [[0.08, 0.55], [0.35, 0.55], [0.35, 0.9], [0.08, 0.9]]
-"""
 
 
 def photograph(page, path, cameras=3):
@@ -94,14 +79,15 @@ def bump(operator, folder):
     operator.sees("Blocked")
     operator.page.get_by_role("link", name="Shift check").click()
     operator.reads("[data-camera=top] .tags", "This camera moved")
+    expect(operator.page.locator("[data-alert=true]")).to_have_count(1)
     operator.reads("[data-part=geometry]", "Camera top has moved since")
     operator.presses("Space", "Check again")
     operator.sees("Checking")
     operator.sees("Blocked")
     operator.reads("[data-camera=top] .tags", "This camera moved")
-    operator.reads("[data-camera=top] .figures", re.compile(r"Moved\s*1[456]\.\d mm"))
-    expect(operator.page.locator("[data-alert=true]")).to_have_count(1)
     photograph(operator.page, folder / "console-moved.jpg")
+    assert re.search(r"1[456]\.\d mm", operator.page.inner_text("[data-camera=top] .figures"))
+    assert operator.page.locator("[data-alert=true]").count() == 1
 
 
 def review(page, folder):
@@ -118,13 +104,11 @@ def review(page, folder):
 
 def main(folder):
     with tempfile.TemporaryDirectory() as store, chromium() as browser:
-        (cards := Path(store) / "cards").mkdir()
-        (cards / "block.toml").write_text(CARD)
         text = simulated_station()
         create_simulated_station(Path(store), text)
         with (
             running(
-                Path(store), **tomllib.loads(text), check={}, gates=GATES, cards=str(cards)
+                Path(store), **tomllib.loads(text), check={}, gates=GATES, cards=str(CARDS)
             ) as daemon,
             serving("console", "--config", daemon.config) as console,
             page_of(browser, console.url, 1600, 900) as page,
