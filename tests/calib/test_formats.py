@@ -73,6 +73,21 @@ def test_a_ros_file_saved_on_windows_is_read(calib):
     assert imported(calib, "ost.yaml")["head"].distortion == (0.1, -0.2, 1e-5, 0, 0)
 
 
+def test_tabs_and_no_break_spaces_are_read_as_spaces(calib):
+    text = ROS.replace("{rows: 3, cols: 3, data:", "\n\tdata:").replace("1]}", "1]")
+    Path("ost.yaml").write_text(text.replace(": ", ":\u00a0"), encoding="utf-8")
+    assert imported(calib, "ost.yaml")["head"].matrix[1][1] == 601
+
+
+def test_two_kalibr_chains_share_no_world_and_a_gap_in_one_is_refused(calib):
+    (chain,) = exported(calib, "kalibr")
+    cameras = imported(calib, f"a,b,c,d={chain}", chain)
+    assert [camera.world_from_camera for camera in cameras.values()] == [None] * 8
+    chain.write_text(chain.read_text().replace("cam2", "cam7"))
+    assert "has no cam2" in calib("import", chain, "--out", "c.json").err
+    assert "Leave out 'top='" in calib("import", "top=c.json", "--out", "d.json").err
+
+
 def test_users_own_files_are_read(calib, shared_data):
     files = sorted(shared_data.glob("calibration-files/ros*/*.yaml"))
     cameras = imported(calib, *files, *shared_data.glob("charuco/opencv_tutorial/*.yml"))
@@ -89,6 +104,7 @@ def test_users_own_files_are_read(calib, shared_data):
         ("[600", "[-600", "positive focal lengths"),
         ("head", "head\nimage_width: 320", "twice"),
         (ROS, "", "no keys"),
+        (ROS[ROS.index("distortion_model") :], "D: [0.1, 0.2, 0.01, 0.02]", "a fisheye's or"),
     ],
 )
 def test_a_wrong_file_is_explained(calib, old, new, complaint):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import cv2
 import numpy as np
@@ -43,6 +44,8 @@ _Loader.add_multi_constructor(
 def import_files(files: Sequence[tuple[str | None, Path]], board: Board | None) -> Calibration:
     """Each file comes with its camera's name, or with None to take the name that it gives."""
     if len(files) == 1 and b'"format_version"' in files[0][1].read_bytes():
+        if files[0][0]:
+            raise CalibError(f"{files[0][1]} names its own cameras. Leave out '{files[0][0]}='.")
         ours = Calibration.load(files[0][1])
         return ours.changed(board=str(board)) if board else ours
     cameras: dict[str, Camera] = {}
@@ -56,6 +59,9 @@ def import_files(files: Sequence[tuple[str | None, Path]], board: Board | None) 
                 raise CalibError(f"Two cameras are called '{name}'. Name one, as NAME={path}.")
             cameras[name] = camera
     poses = {n: np.array(c.world_from_camera) for n, c in cameras.items() if c.world_from_camera}
+    if sum(np.array_equal(pose, np.eye(4)) for pose in poses.values()) > 1:
+        # Each file has its own first camera for a world, and nothing ties them together.
+        cameras, poses = {n: c.changed(world_from_camera=None) for n, c in cameras.items()}, {}
     first = next(iter(poses or cameras))
     for name, pose in poses.items():
         rebased = np.eye(4) if name == first else inverse(poses[first]) @ pose
@@ -82,7 +88,8 @@ def _read(path: Path) -> dict[str, Camera]:
 
 
 def _document(path: Path) -> Mapping[str, Any]:
-    text = path.read_text(encoding="utf-8-sig").lstrip()
+    # YAML takes neither tabs nor the no-break spaces of text that was copied from a page.
+    text = normalize("NFKC", path.read_text(encoding="utf-8-sig")).expandtabs().lstrip()
     if text.startswith("<"):
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         document = _plain(storage.root())
@@ -112,13 +119,19 @@ def _single(fields: Mapping[str, Any]) -> Camera:
     else:
         size = [first((f"image{side}", side), f"image_{side}") for side in ("width", "height")]
     model = "fisheye" if fields.get("fisheyemodel") else fields.get("distortionmodel", "")
+    distortion = _numbers(first(_DISTORTION_KEYS, "distortion_coefficients"))
+    if len(distortion) == 4 and distortion.any() and not model and "fisheyemodel" not in fields:
+        raise ValueError(
+            "four distortion terms may be a fisheye's or a pinhole's. Add the key "
+            "distortion_model, as equidistant or plumb_bob"
+        )
     pose = fields.get("worldfromcamera")
     return Camera.model_validate(
         {
             "matrix": _numbers(first(_MATRIX_KEYS, "camera_matrix")).reshape(3, 3),
             "model": _model(model),
             "size": size,
-            "distortion": _numbers(first(_DISTORTION_KEYS, "distortion_coefficients")),
+            "distortion": distortion,
             "rms_px": fields.get("avgreprojectionerror"),
             "world_from_camera": None if pose is None else _numbers(pose).reshape(4, 4),
         }
@@ -128,9 +141,9 @@ def _single(fields: Mapping[str, Any]) -> Camera:
 def _kalibr(document: Mapping[str, Any]) -> dict[str, Camera]:
     cameras: dict[str, Camera] = {}
     pose: Array | None = np.eye(4)
-    while (key := f"cam{len(cameras)}") in document:
-        entry = document[key]
-        if entry["camera_model"] != "pinhole":
+    for index in range(sum(bool(re.fullmatch(r"cam\d+", str(key))) for key in document)):
+        entry = document[key := f"cam{index}"]
+        if str(entry["camera_model"]).lower() != "pinhole":
             raise ValueError(f"{key} is a '{entry['camera_model']}' camera, and not a pinhole")
         if cameras and pose is not None:
             link = entry.get("T_cn_cnm1")
