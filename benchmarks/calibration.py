@@ -3,7 +3,8 @@
 Usage: make bench-calibration ARGS="[pictures|corners|arms] [SEEDS]"
 
 `pictures` renders every view and runs the detector on it. `corners` and `arms` skip the picture,
-and add noise to the true corners. Every check is against a calibration solved from another sweep.
+and add noise to the true corners; `arms` renders only the background.
+Every check is against a calibration solved from another sweep.
 """
 
 import signal
@@ -16,12 +17,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from rigd_calib.backdrop import drift_mm, make_backdrop
 from rigd_calib.check import check
 from rigd_calib.solve import solve
 from rigd_calib.sweep import Sweep
 from tests.calib import rigs
 from tests.calib.arm_rigs import arm_rig
 from tests.calib.rigs import BOARD, apart, direction
+from tests.calib.tables import with_snapshots
 
 SOLVE_VIEWS = 60
 STILL_VIEWS = 15
@@ -85,6 +88,12 @@ def fixed_rigs(seeds, see):
             figures[f"{size} {unit}: error of the size, %"].append(100 * abs(found / size - 1))
 
 
+def checked(calibration, backdrop, rig, seed):
+    sweep = with_snapshots(rig.sweep(seed, poses=10, waving_s=0), rig.fixed, seed)
+    mm = drift_mm(backdrop, BOARD, calibration.cameras["top"], sweep.cameras["top"])
+    return timed("check", check, calibration, sweep, None, {} if mm is None else {"top": mm})
+
+
 def arm_rigs(seeds):
     """One fixed camera and one on the wrist."""
     for seed in range(seeds):
@@ -92,22 +101,23 @@ def arm_rigs(seeds):
             is_hobby = seed % (2 * SEEDS_A_RIG) == 0
             kind = "SO-101 with slack" if is_hobby else "UR5e"
             rig = arm_rig(seed) if is_hobby else arm_rig(seed, "ur5e", slack_deg=0.01)
-            calibration = timed("solve", solve, BOARD, rig.sweep(seed + 10_000, 30), rig.setup())
+            sweep = with_snapshots(rig.sweep(seed + 10_000, 30), rig.fixed, seed + 10_000)
+            calibration = timed("solve", solve, BOARD, sweep, rig.setup())
+            backdrop = make_backdrop(BOARD, sweep.cameras["top"])
             mm, deg = apart(rig.wrist.pose, calibration.cameras["wrist"].flange_from_camera)
             figures[f"{kind}: error of the mount, mm"].append(mm)
             figures[f"{kind}: error of the mount, deg"].append(deg)
             figures[f"{kind}: held-out error, mm"].append(calibration.arms["arm"].error_mm)
-        random, nudge_mm = np.random.default_rng(seed), 15 if is_hobby else 4
+        random = np.random.default_rng(seed)
         turned = replace(rig, wrist=rig.wrist.bumped(deg=3 * direction(random)))
-        nudged = replace(rig, fixed={"top": rig.fixed["top"].bumped(nudge_mm * direction(random))})
+        nudged = replace(rig, fixed={"top": rig.fixed["top"].bumped(4 * direction(random))})
         still, wrist, top = (
-            timed("check", check, calibration, each.sweep(seed, poses=10, waving_s=0))
-            for each in (rig, turned, nudged)
+            checked(calibration, backdrop, each, seed) for each in (rig, turned, nudged)
         )
         count(f"{kind}: untouched passes", still.verdict == "pass", seed, still)
         for label, report, name, unit, size in (
             (f"{kind}: wrist turned 3 deg", wrist, "wrist", "deg", 3),
-            (f"{kind}: fixed nudged {nudge_mm} mm", top, "top", "mm", nudge_mm),
+            (f"{kind}: fixed nudged 4 mm", top, "top", "mm", 4),
         ):
             count(f"{label} fails", report.verdict == "fail", seed, report)
             count(f"{label} is named", report.moved == [name], seed, report)

@@ -6,18 +6,20 @@ Usage: make bench-calibration-watch ARGS="VIDEO..."
 import sys
 import time
 from collections import Counter, defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import av
 import cv2
 import numpy as np
 
-from rigd_calib.watch import BumpWatch, make_reference
+from rigd.capture.lookout import PERIOD_NS, Lookout
+from rigd.timing.tracking import shrink
 from tests.calib.disturbances import (
     PERIOD_S,
     bumped,
     clutter,
     relit,
-    small,
     watched,
     with_passer_by,
 )
@@ -62,21 +64,21 @@ def bump_runs(pictures, random):
         states = run(lambda picture, shift_px=shift_px: bumped(picture, shift_px))
         yield f"{size_px} px is moved within 5 s", "moved" in states[BUMP_AT : BUMP_AT + WITHIN]
     yield "1° of roll is moved within 5 s", "moved" in run(lambda p: bumped(p, roll_deg=1))
-    states = run(lambda picture: bumped(picture, (4, 3)), count=4)
+    states = run(lambda picture: bumped(picture, (4, 3)), count=3)
     yield "5 px for 1 s is only shaken", "shaken" in states and states[-1] == "steady"
     states = run(lambda picture: clutter(1, picture.shape[::-1]), count=WITHIN + 2)
     yield "a new backdrop is unknown", states[-1] == "unknown" and "shaken" not in states
 
 
 def cost_percent(reference, pictures):
-    watch, smalls = (
-        BumpWatch(make_reference(small(reference)), reference.shape[1]),
-        [*map(small, pictures)],
-    )
-    started_s = time.process_time()
-    for index, picture in enumerate(smalls):
-        watch.feed(round(index * PERIOD_S * 1e9), picture)
-    return 100 * (time.process_time() - started_s) / (len(smalls) * PERIOD_S)
+    """As a worker runs it, but the shrinking that it shares with the tracker is all counted."""
+    with TemporaryDirectory() as folder:
+        lookout = Lookout(Path(folder), "0", is_new=True)
+        lookout.look(PERIOD_NS, shrink(reference), reference.shape[1])
+        started_s = time.process_time()
+        for index, picture in enumerate(pictures, 2):
+            lookout.look(index * PERIOD_NS, shrink(picture), picture.shape[1])
+        return 100 * (time.process_time() - started_s) / (len(pictures) * PERIOD_S)
 
 
 def main(paths):
@@ -100,7 +102,7 @@ def main(paths):
     for case, results in caught.items():
         print(f"{case}: {sum(results)} of {len(results)}")
     print(f"CPU: {np.mean(usual):.2f}% of a core, at most {max(usual):.2f}%; ", end="")
-    print(f"{np.mean(lost):.2f}% while the background is lost")
+    print(f"at most {max(lost):.2f}% while the background is lost")
 
 
 if __name__ == "__main__":

@@ -51,10 +51,12 @@ class Background:
         if len(before) < self._needed:
             return None
         travel = np.linalg.norm(after - before, axis=1)
-        still = travel < self._notable_px / 2
-        tolerance = max(min(AGREEMENT_PX, self._notable_px / 2), PARALLAX * np.median(travel))
+        usual_px, still = float(np.median(travel)), travel < self._notable_px / 2
+        if usual_px < self._notable_px / 4:  # Nearly always so, and it halves the cost.
+            return self._in_place(usual_px)
+        tolerance = max(min(AGREEMENT_PX, self._notable_px / 2), PARALLAX * usual_px)
         motion, agree = cv2.estimateAffinePartial2D(
-            before, after, ransacReprojThreshold=float(tolerance), maxIters=100
+            before, after, ransacReprojThreshold=tolerance, maxIters=100
         )
         if motion is not None:
             followers = before[agree.ravel() > 0]
@@ -66,7 +68,7 @@ class Background:
                 return Shift(size_px, _flow(motion, self._landmarks), motion)
         if still.sum() < self._needed:
             return None
-        return Shift(float(np.median(travel[still])), 0 * self._landmarks, np.eye(2, 3))
+        return self._in_place(float(np.median(travel[still])))
 
     def find(self, picture: Array) -> Shift | None:
         """Like `shift`, however large it is."""
@@ -88,6 +90,9 @@ class Background:
             0
         ]
         return motion
+
+    def _in_place(self, size_px: float) -> Shift:
+        return Shift(size_px, 0 * self._landmarks, np.eye(2, 3))
 
     def _follow(self, picture: Array, guess: Array | None) -> tuple[Array, Array]:
         """The landmarks that are still to be seen, and where they are now."""

@@ -3,21 +3,17 @@
 import cv2
 import numpy as np
 
+from rigd.capture.lookout import PERIOD_NS
+from rigd.timing.tracking import shrink
 from rigd_calib.watch import BumpWatch, make_reference
 
-PERIOD_S = 0.25
-SMALL_WIDTH = 320
-
-
-def small(grey):
-    height = round(grey.shape[0] * SMALL_WIDTH / grey.shape[1])
-    return cv2.resize(grey, (SMALL_WIDTH, height), interpolation=cv2.INTER_AREA)
+PERIOD_S = PERIOD_NS / 1e9
 
 
 def watched(reference, pictures):
     """The status after each full-size picture."""
-    watch = BumpWatch(make_reference(small(reference)), reference.shape[1])
-    return [watch.feed(round(i * PERIOD_S * 1e9), small(p)) for i, p in enumerate(pictures)]
+    watch = BumpWatch(make_reference(shrink(reference)), reference.shape[1])
+    return [watch.feed(i * PERIOD_NS, shrink(p)) for i, p in enumerate(pictures)]
 
 
 def clutter(seed, size=(640, 480)):

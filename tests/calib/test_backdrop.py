@@ -9,6 +9,7 @@ from rigd.daemon import topics
 from rigd.daemon.viewer import SNAPSHOT_PERIOD_NS, Viewer
 from rigd.shift.surveys.geometry import PATIENCE_NS, GeometrySurvey
 from rigd.shift.surveys.observations import Observations
+from rigd.timing.tracking import shrink
 from rigd_calib.backdrop import drift_mm, make_backdrop
 from rigd_calib.board import Board
 from rigd_calib.check import check
@@ -16,7 +17,7 @@ from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.sweep import Footage, Sweep
 from rigd_drivers.streams import CameraStream
 from tests.calib import rigs
-from tests.calib.disturbances import bumped, clutter, small
+from tests.calib.disturbances import bumped, clutter
 from tests.calib.rigs import BOARD
 from tests.calib.tables import table_top, with_snapshots
 from tests.calib.test_arms import HOBBY, solved
@@ -121,6 +122,6 @@ def test_a_new_reference_is_compared_with_the_last_one(tmp_path):
         [room, bumped(room, (1, 0)), bumped(room, (31, 0)), clutter(1)]
     ):
         lookout = Lookout(tmp_path, str(reference), is_new=True)
-        lookout.look(rigs.SECOND_NS, small(grey), 640)
+        lookout.look(rigs.SECOND_NS, shrink(grey), 640)
         moves.append(lookout.moved_px)
     assert moves == [None, None, pytest.approx(30, abs=0.5), None]

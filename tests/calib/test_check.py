@@ -61,8 +61,8 @@ def test_a_moved_camera_is_named_and_measured(name, mm, deg):
 
 def test_a_lens_that_was_solved_a_little_wrong_is_not_taken_for_a_move():
     top = CAMERAS["top"]
-    true = replace(top, centre=(top.centre[0] + 4, top.centre[1]), distortion=(0.14, -0.2, 0, 0, 0))
-    true = true.bumped(deg=(0, np.degrees(4 / top.focal), 0))
+    bulging = replace(top, distortion=(top.distortion[0] + 0.04, *top.distortion[1:]))
+    true = bulging.bumped((0, 0, -1.6))  # Where a solve would have put it, to make up for that.
     assert checked({"top": true}).verdict == "pass"
     assert checked({"top": true.bumped((4, 0, 0))}).moved == ["top"]
 

@@ -2,6 +2,7 @@ import av
 import numpy as np
 import pytest
 
+from rigd.capture.lookout import PERIOD_NS
 from rigd_calib.errors import CalibError
 from rigd_calib.watch import BumpWatch
 from tests.calib.disturbances import bumped, clutter, relit, watched, with_passer_by
@@ -16,9 +17,9 @@ def states(pictures, reference=ROOM):
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080)])
 def test_two_pixels_of_the_full_picture_are_a_move_and_one_is_not(size):
     room = clutter(0, size)
-    *_, before, last = watched(room, [room] * 4 + [bumped(room, (1.2, -1.6))] * 9)
+    *_, before, last = watched(room, [room] * 4 + [bumped(room, (1.2, -1.6))] * 8)
     assert before.state != "moved"
-    assert (last.state, last.since_ns) == ("moved", 750_000_000)
+    assert (last.state, last.since_ns) == ("moved", 3 * PERIOD_NS)
     assert last.shift_px == pytest.approx(2, abs=0.25)
     assert set(states([bumped(room, (1, 0))] * 10, room)) == {"steady"}
 
@@ -47,7 +48,7 @@ def test_light_a_passer_by_and_a_nudged_tray_are_no_move():
 
 
 def test_a_new_backdrop_is_unknown_after_a_while_until_the_old_one_returns():
-    assert states([clutter(1)] * 21 + [ROOM]) == ["steady"] * 20 + ["unknown", "steady"]
+    assert states([clutter(1)] * 17 + [ROOM]) == ["steady"] * 16 + ["unknown", "steady"]
 
 
 def test_a_plain_or_damaged_reference_says_so():
