@@ -126,6 +126,7 @@ class Supervisor:
         for name, cause in self._children.keep(self._modules(), elapsed_s).items():
             health.lose(name, cause)
         self._disk.keep(take.span.id if (take := machine.takes.current) else None, elapsed_s)
+        health.cores = len(os.sched_getaffinity(0))
         health.pids = {"rigd": os.getpid()} | self._children.pids
         self._pedals.work(machine)
         self._act()

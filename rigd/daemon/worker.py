@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
+from rigd.capture.effort import Effort
 from rigd.capture.gauge import Gauge
 from rigd.capture.reader import Lost, Reader
 from rigd.capture.recorder import Batch, Coder, Recorder
@@ -17,8 +18,10 @@ from rigd.daemon.child import Child
 from rigd.daemon.logs import one_line
 from rigd.daemon.orders import Orders
 from rigd.episode.rows import Rows
+from rigd.errors import RigdError
 from rigd.gates.recording import Incident
 from rigd.shift.reports import DeviceReport, StreamReport, ViewReport
+from rigd_drivers.cameras.settings import LIGHT_CHANGED
 from rigd_drivers.device import Item
 from rigd_drivers.samples import Frame, Reading, Sample, Trouble
 from rigd_drivers.streams import DepthStream, Stream
@@ -66,6 +69,7 @@ class Worker:
         self._publisher = topics.Publisher(child.run_dir, name)
         self._viewer = _new_viewer(child, self._publisher) if name in station.cameras else None
         self._recorder = Recorder(child.open_journal, self._new_coder)
+        self._effort = Effort(self._new_coder)
         must_flow = () if name == "tap" else settings.streams(name)
         self._reader = Reader(lambda: settings.open(name, station.site), must_flow)
 
@@ -78,6 +82,8 @@ class Worker:
             self._follow(orders)
             self._handle(items)
             self._recorder.follow(orders.takes, now_ns)
+            is_idle = not (orders.takes or orders.survey)
+            self._effort.tick(now_ns, time.process_time_ns(), is_idle=is_idle)
             if self._reader.is_stuck and not items:
                 self._give_up()
             news = (list(self._recorder.finished), [view.state for view in self._views().values()])
@@ -117,7 +123,9 @@ class Worker:
                 self._add_frame(item)
             elif isinstance(item, Trouble):
                 self._count(item.counter, item.message)
-                if item.counter == TWO_PUBLISHERS:
+                if item.counter == LIGHT_CHANGED and self._child.orders().between_shifts:
+                    self._reader.reopen()
+                elif item.counter == TWO_PUBLISHERS:
                     self._note(
                         Incident(time.monotonic_ns(), item.stream, "cut_short", item.message)
                     )
@@ -141,6 +149,7 @@ class Worker:
         latency_ms = _latency_ms(stream, self._child.orders())
         self._channels[stream.name] = Channel(Stamper(stream), now_ns, now_ns, latency_ms)
         self._break(self._channels[stream.name])
+        self._effort.forget(stream.name)
         for warning in stream.warnings:
             log.warning(one_line(warning))
 
@@ -171,6 +180,11 @@ class Worker:
         keeps_up = time.monotonic_ns() - frame.stamp.host_ns < BACKLOG_NS
         rows = self._viewer.look(channel.stream, rows, pixels, keeps_up=keeps_up)
         self._recorder.add(Batch(channel.stream, rows, pixels))
+        try:
+            if not self._viewer.problem:
+                self._effort.rehearse(channel.stream, pixels)
+        except RigdError as error:  # An encoder may open at one size, and not at another.
+            self._viewer.problem = str(error)
 
     def _stamp(self, channel: Channel, samples: Sequence[Sample]) -> Rows:
         rows, incidents = channel.stamper.stamp(samples, round(channel.latency_ms * 1e6))
@@ -228,6 +242,7 @@ class Worker:
                 latest_ns=channel.gauge.latest_ns,
                 rate_hz=channel.gauge.rate_hz,
                 dropped=channel.gauge.dropped,
+                clock_error_ms=channel.gauge.clock_error_ms,
                 latency_ms=channel.latency_ms,
                 view=self._views().get(name),
             )
@@ -237,6 +252,7 @@ class Worker:
                 problem=self._problem or self._standing_problem(),
                 troubles=tuple(message for _, message in self._troubles.values()),
                 counters=self._counters,
+                cores=self._effort.cores,
                 finished=self._recorder.finished,
             )
         )

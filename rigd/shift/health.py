@@ -3,6 +3,7 @@
 from collections import Counter
 
 from rigd.config.station import Station
+from rigd.shift.capacity import shortfall
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import (
     DeviceReport,
@@ -29,6 +30,7 @@ class Health:
         self.finalizer: FinalizerReport | None = None
         self.survey: SurveyReport | None = None
         self.streams: dict[str, StreamReport] = {}  # The last known, also of lost devices.
+        self.cores = 1
         self.free_bytes = 0
         self.journal_bytes = 0  # Of the take in progress.
         self.store_problem: str | None = None
@@ -62,6 +64,10 @@ class Health:
     @property
     def descriptions(self) -> dict[str, Stream]:
         return {name: stream.description for name, stream in self.streams.items()}
+
+    @property
+    def cpu_problem(self) -> str | None:
+        return shortfall({name: report.cores for name, report in self.devices.items()}, self.cores)
 
     def is_flowing(self, stream: str, now_ns: int) -> bool:
         latest_ns = self.streams[stream].latest_ns if stream in self.streams else None
@@ -98,7 +104,8 @@ class Health:
         pedals = [f"Pedal {name}: {problem}" for name, problem in self.pedal_problems.items()]
         troubles = [f"{name}: {text}" for name, r in self.devices.items() for text in r.troubles]
         unfiled = self.finalizer.problems.values() if self.finalizer else ()
-        own = filter(None, [self.store_problem or self.write_problem, self.speaker_problem])
+        disk_problem = self.store_problem or self.write_problem
+        own = filter(None, [self.cpu_problem, disk_problem, self.speaker_problem])
         return [*unfiled, *streams, *troubles, *pedals, *own]
 
     def _device_problem(self, name: str, now_ns: int) -> str | None:

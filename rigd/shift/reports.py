@@ -50,6 +50,7 @@ class DeviceReport(BaseModel):
     problem: str | None = None
     troubles: tuple[str, ...] = ()  # Recent, and survived.
     counters: dict[str, int] = {}
+    cores: float = 0  # That a take would need.
     finished: Finished = {}
 
 

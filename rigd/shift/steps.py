@@ -19,7 +19,7 @@ LAST_RESTART_NS = 40 * SECOND_NS
 SURVEY_PATIENCE_NS = 300 * SECOND_NS  # A survey keeps its own time; this is for one that hangs.
 PRECISION_SHARE = 1 / 3  # Of the limit, as the interval's half-width.
 SEES_NONE = "for a camera that sees none, set check.sync_event or declare its latency_ms."
-COLOUR_BYTES_PER_PIXEL = 0.02
+COLOUR_BYTES_PER_PIXEL = 0.03
 DEPTH_BYTES_PER_PIXEL = 0.25
 
 
@@ -55,7 +55,7 @@ class DevicesStep:
             )
             return [CheckResult(part="devices", verdict="fail", message=message)]
         hours = disk_hours(self._station, self._health)
-        warning = None
+        warning = self._health.cpu_problem
         if hours is not None and hours < self._station.check.shift_hours:
             warning = f"The disk has room for about {hours:.1f} h of takes. Offload or free some."
         return [

@@ -71,6 +71,7 @@ class Bench:
         self.survey_verdicts = {}
         self.calibration = None
         self.free_bytes = 10**12
+        self.worker_cores = 0
         self.saves = True
         self.streams = {
             name: CameraStream(name=name, width=64, height=48, rate_hz=30)
@@ -140,7 +141,8 @@ class Bench:
         for device, settings in self.station.devices.items():
             if device not in self.silent:
                 streams = {name: self._stream(name, orders) for name in settings.streams(device)}
-                health.hear(device, DeviceReport(streams=streams, finished=finished))
+                report = DeviceReport(streams=streams, finished=finished, cores=self.worker_cores)
+                health.hear(device, report)
         cameras = {name: self._camera(name, orders) for name in orders.latencies_ms}
         since_ns = orders.measuring_since_ns
         health.hear(

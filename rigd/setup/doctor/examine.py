@@ -10,6 +10,7 @@ from rigd.setup.doctor import machine, streams, wiring
 from rigd.setup.doctor.notes import Note
 from rigd.setup.doctor.running import daemon_status, running_notes
 from rigd.setup.probing.probe import Probe, probing
+from rigd.shift.capacity import OTHER_PROCESSES_CORES
 from rigd_drivers.host_clock import read_host_clock
 from rigd_drivers.servos.adapters import list_adapters
 
@@ -65,5 +66,5 @@ def _measure(probe: Probe) -> tuple[int, int, Note, float]:
     flowing = [rows for heard in devices if not heard.problem for rows in heard.rows.values()]
     probe.listen(LATE_SAMPLES_S, lambda: all(rows[-1].time_ns[-1] >= stop_ns for rows in flowing))
     cores = len(os.sched_getaffinity(0))
-    cpu = machine.cpu_note(before, after, cores, machine.OTHER_PROCESSES_CORES)
+    cpu = machine.cpu_note(before, after, cores, OTHER_PROCESSES_CORES)
     return start_ns, stop_ns, cpu, coded_bytes * 1e9 / (stop_ns - start_ns)

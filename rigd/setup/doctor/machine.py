@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rigd.config.station import Station
 from rigd.setup.doctor.notes import Level, Note
+from rigd.shift.capacity import BUSY_SHARE
 from rigd.shift.health import GB, Health
 from rigd.shift.reports import StreamReport
 from rigd.shift.steps import disk_hours
@@ -19,8 +20,6 @@ from rigd_drivers.streams import Stream
 MB = 1e6
 DISK_TEST_BYTES = 32 << 20
 DISK_MARGIN = 4  # A take is written twice and read once, while the next one is recorded.
-OTHER_PROCESSES_CORES = 0.3  # The daemon's monitor, finalizer and supervisor.
-BUSY_SHARE = 0.8
 MOST_CLOCK_ERROR_MS = 100
 
 
