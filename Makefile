@@ -3,7 +3,7 @@ VENV ?= .venv
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: $(VENV)/.rigd
 	$(BIN)/rigd demo
@@ -16,6 +16,10 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.test
+	VENV=$(VENV) tests/lanes/lerobot/install
+	$(BIN)/python -m benchmarks.cost .lanes/lerobot/bin/python
 
 # `make bench-skew` runs benchmarks/skew.py.
 bench-%: $(VENV)/.test
