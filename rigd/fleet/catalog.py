@@ -67,10 +67,12 @@ class Catalog:
 
     def rows(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> pa.Table:
         """Saved, refused and recalled, oldest first, each once."""
-        needed = list(dict.fromkeys(["id", *columns, *filters.columns]))
         days = self._progress(self.days(filters), "Indexing")
-        tables = [self.index.rows(day, needed) for day in days]
-        table = pa.concat_tables(tables) if tables else ROWS.empty_table().select(needed)
+        tables = [self.rows_of(day, columns, filters) for day in days]
+        return pa.concat_tables(tables or [ROWS.empty_table().select(columns)])
+
+    def rows_of(self, day: str, columns: Sequence[str], filters: Filters) -> pa.Table:
+        table = self.index.rows(day, list(dict.fromkeys(["id", *columns, *filters.columns])))
         if self.snapshot:
             table = self.snapshot.frozen(table)
         return filters.apply(table).select(list(columns))

@@ -1,15 +1,18 @@
 """Rows as text or JSON. Whole columns are joined at once: a loop is too slow for 100,000."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rigd.fleet.catalog import Catalog
+from rigd.fleet.filters import Filters
 from rigd.fleet.places import Place
 
-BATCH_ROWS = 5000
+BATCH_ROWS = 4000
 TEXT_COLUMNS = ("id", "saved", "recalled", "outcome", "duration_s", "reason", "task")
 JSON_COLUMNS = (
     *("id", "started_at", "station", "shift", "operator", "task", "key", "duration_s", "outcome"),
@@ -17,17 +20,34 @@ JSON_COLUMNS = (
 )
 
 
-def narrowed(rows: pa.Table, saved: bool | None, last: int | None) -> pa.Table:
-    if saved is not None:
-        rows = rows.filter(pc.equal(rows["saved"], saved))
-    return rows.slice(max(0, len(rows) - last)) if last else rows
+def batches(
+    catalog: Catalog, columns: Sequence[str], filters: Filters, saved: bool | None, last: int | None
+) -> Iterator[pa.Table]:
+    """Oldest first. Fresh memory costs more than the work on it, and batches use the same again."""
+
+    def rows_of(day: str) -> pa.Table:
+        rows = catalog.rows_of(day, columns, filters)
+        return rows if saved is None else rows.filter(pc.equal(rows["saved"], saved))
+
+    if last is None:
+        return _gathered(map(rows_of, catalog.days(filters)), BATCH_ROWS)
+    newest = islice(_gathered(map(rows_of, reversed(catalog.days(filters))), last), 1)
+    return (rows.sort_by("id")[-last:] for rows in newest)
 
 
-def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> Iterator[str]:
-    return (_lines(batch, one_line) for batch in _batches(rows))
+def _gathered(tables: Iterable[pa.Table], least_rows: int) -> Iterator[pa.Table]:
+    """None is empty, and only the last is shorter."""
+    waiting, count = [], 0
+    for table in tables:
+        waiting.append(table)
+        if (count := count + len(table)) >= least_rows:
+            yield pa.concat_tables(waiting).combine_chunks()
+            waiting, count = [], 0
+    if count:
+        yield pa.concat_tables(waiting).combine_chunks()
 
 
-def _lines(rows: pa.Table, one_line: Callable[[str], str]) -> str:
+def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> str:
     verdict = pc.if_else(rows["saved"], "  saved     ", "  refused   ")
     return _joined(
         rows["id"],
@@ -38,18 +58,13 @@ def _lines(rows: pa.Table, one_line: Callable[[str], str]) -> str:
     )
 
 
-def as_json(rows: pa.Table, place: Place) -> Iterator[str]:
+def as_json(tables: Iterable[pa.Table], place: Place) -> Iterator[str]:
     yield "["
-    for number, batch in enumerate(_batches(rows)):
+    for number, batch in enumerate(tables):
         members = (part for name in batch.column_names for part in _member(name, batch, place))
         text = _joined(*members, "}")
         yield text if number else text.removeprefix(", ")
     yield "]\n"
-
-
-def _batches(rows: pa.Table) -> Iterator[pa.Table]:
-    """Fresh memory costs more than the work on it, and small batches use the same again."""
-    return (rows.slice(start, BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS))
 
 
 def _member(name: str, rows: pa.Table, place: Place) -> list[Any]:

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, Literal
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import AwareDatetime, ValidationError
 
 from rigd.episode.meta import Stored
@@ -30,6 +29,14 @@ class Member(Stored):
     shift: str
     split: str
     labels: dict[str, Any]
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What it lays over the index's row. A person who was noticed since is not hidden."""
+        columns = {key: self.labels[key] for key in LABEL_COLUMNS}
+        if not columns["person_in_view"]:
+            del columns["person_in_view"]
+        return columns | {"labels": json.dumps(self.labels)}
 
 
 class Snapshot(Stored):
@@ -54,15 +61,10 @@ class Snapshot(Stored):
         return [member.id for member in self.episodes if member.labels["person_in_view"]]
 
     def frozen(self, rows: pa.Table) -> pa.Table:
-        """Its own rows, with the labels that they had then. A person noticed since is kept."""
-        rows = rows.filter(pc.is_in(rows["id"], pa.array(list(self.members), pa.string())))
-        labels = {
-            member.id: {key: member.labels[key] for key in LABEL_COLUMNS if key != "person_in_view"}
-            | {"labels": json.dumps(member.labels)}
-            for member in self.episodes
-        }
-        for episode_id in self.with_people:
-            labels[episode_id]["person_in_view"] = True
+        """Its own rows, with the labels that they had then."""
+        ids = rows["id"].to_pylist()
+        rows = rows.filter(pa.array([key in self.members for key in ids], pa.bool_()))
+        labels = {key: self.members[key].columns for key in ids if key in self.members}
         return amended(rows, labels)
 
 

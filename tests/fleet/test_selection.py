@@ -170,5 +170,7 @@ def test_a_folder_needs_no_extra_and_a_bucket_names_it(shelf):
 
 def test_a_long_listing_is_one_json_value(shelf, monkeypatch):
     monkeypatch.setattr("rigd.fleet.listing.BATCH_ROWS", 2)
-    paths = [shelf.add() for _ in range(3)]
+    paths = [shelf.add(at=MORNING + timedelta(hours=8 * number)) for number in range(6)]
     assert shelf.rigd("ls", "--json").ids == ids_of(*paths)
+    for last in (2, 5, 7):
+        assert shelf.rigd("ls", "--json", "--last", last).ids == ids_of(*paths[-last:])

@@ -9,7 +9,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,6 +38,7 @@ class Index:
     def __init__(self, place: Place, progress: Progress = quietly) -> None:
         self.place, self._progress = place, progress
         self.problems: list[str] = []
+        self._fingerprint = cache(self._fingerprint_now)
 
     @cached_property
     def days(self) -> list[str]:
@@ -48,9 +49,9 @@ class Index:
     def folder(self) -> Path:
         """In the store, or else in the user's cache, or else only for this run."""
         name = hashlib.sha256(repr(self.place).encode(errors="replace")).hexdigest()[:16]
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
         own = [self.place.root / "index"] if isinstance(self.place, Folder) else []
-        for folder in (*own, cache / "rigd" / "index" / name):
+        for folder in (*own, caches / "rigd" / "index" / name):
             with suppress(OSError):
                 folder.mkdir(parents=folder not in own, exist_ok=True)
                 if os.access(folder, os.W_OK):
@@ -118,12 +119,13 @@ class Index:
     def _path(self, day: str) -> Path:
         return self.folder / f"{day}.parquet"
 
-    def _fingerprint(self, day: str) -> str:
-        listed = isinstance(self.place, Folder) or not self._manifests[day]
-        shelves = ("/".join(self.place.names(f"{shelf}/{day}")) for shelf in SHELVES)
-        files = " ".join(shelves) if listed else self._manifests[day]
-        behind = f"{manifest.VERSION} {files} {self._labels[day]} {self._recall_versions}"
-        return hashlib.sha256(behind.encode(errors="replace")).hexdigest()
+    def _fingerprint_now(self, day: str) -> str:
+        if isinstance(self.place, Folder):
+            files = b" ".join(self.place.listing(f"{shelf}/{day}") for shelf in SHELVES)
+        else:
+            files = str(self._manifests[day] or self.keys(day)).encode()
+        behind = f"{manifest.VERSION} {self._labels[day]} {self._recall_versions}"
+        return hashlib.sha256(files + behind.encode(errors="replace")).hexdigest()
 
     @cached_property
     def _manifests(self) -> dict[str, dict[str, str]]:

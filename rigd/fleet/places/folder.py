@@ -27,6 +27,13 @@ class Folder:
             return []
         return sorted(name for name in found if name[0] != ".")
 
+    def listing(self, folder: str) -> bytes:
+        """It changes when the names in it do, and takes half the time of `names`."""
+        try:
+            return b"/".join(os.listdir(bytes(self.root / folder)))  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            return b""
+
     def versions(self, folder: str) -> dict[str, str]:
         found: dict[str, str] = {}
         for name in self.names(folder):
