@@ -85,6 +85,31 @@ def test_a_worker_that_comes_later_is_watched_too(worker, tmp_path):
     assert asyncio.run(watch())["pictures"][0]["camera"] == "wrist"
 
 
+def test_one_reply_waits_for_the_other_cameras_but_not_for_a_dead_one(
+    worker, tmp_path, monkeypatch
+):
+    async def watch():
+        previews_feed = feed.Feed(tmp_path, ["top"], topics.PREVIEW)
+        while not topics_of(worker):
+            await asyncio.sleep(0.01)
+        publish(worker, b"old", "top")
+        publish(worker, b"old", "wrist")
+        while len(known := previews_feed.heard_after(0)) < 2:
+            await asyncio.sleep(0.01)
+        after_us = known["wrist"]["heard_us"]
+
+        publish(worker, b"new", "top")
+        await previews_feed.wait(after_us, 600)
+        assert list(previews_feed.heard_after(after_us)) == ["top"]
+        monkeypatch.setattr(feed, "GATHER_S", 600)
+        asyncio.get_running_loop().call_later(0.05, publish, worker, b"new", "wrist")
+        await previews_feed.wait(after_us, 600)
+        assert len(previews_feed.heard_after(after_us)) == 2
+
+    monkeypatch.setattr(feed, "GATHER_S", 0.01)
+    asyncio.run(watch())
+
+
 def test_corners_come_as_shares_of_the_full_picture_during_a_sweep(worker, tmp_path):
     def has_corners(header, _):
         worker.refresh()

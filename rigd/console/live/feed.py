@@ -6,7 +6,7 @@ Pages pull, and only the newest is kept, so a slow page skips pictures and never
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import zmq
@@ -17,6 +17,7 @@ from rigd.daemon.topics import Subscriber
 
 LINGER_S = 1.0  # After the last question.
 SILENCE_S = 3.0  # Then it connects anew, since a new daemon may have made a new folder.
+GATHER_S = 0.035  # Cameras that run freely expose up to a frame apart.
 POLL_MS = 250
 HEARTBEAT_MS = 500
 LEASE_MS = 3000
@@ -47,10 +48,15 @@ class Feed:
         return {name: new for name, new in self._latest.items() if new["heard_us"] > after_us}
 
     async def wait(self, after_us: int, patience_s: float) -> None:
-        if not self.heard_after(after_us):
+        """For every camera's next message. A page draws them far more cheaply together."""
+        deadline_s = time.monotonic() + patience_s
+        while len(news := self.heard_after(after_us)) < max(1, len(self._latest)):
+            ends_s = [deadline_s, *(new["heard_us"] / 1e6 + GATHER_S for new in news.values())]
             self._arrived.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrived.wait(), patience_s)
+            try:
+                await asyncio.wait_for(self._arrived.wait(), min(ends_s) - time.monotonic())
+            except TimeoutError:
+                return
 
     async def _listen(self, subscriber: Subscriber) -> None:
         poller = zmq.asyncio.Poller()
