@@ -97,10 +97,11 @@ def _shared_views(tracks: Mapping[str, Track]) -> tuple[dict[str, Views], dict[s
     time_s = choose_instants(tracks, MOST_INSTANTS_A_CAMERA * len(tracks), min_cameras=2)
     views = views_at(tracks, time_s)
     counts = shared_counts(views, tracks)
+    always_scarce = {name: count for name, count in counts.items() if count < MIN_SHARED_VIEWS}
     while scarce := [name for name in views if counts[name] < MIN_SHARED_VIEWS]:
         del views[min(scarce, key=counts.__getitem__)]
         counts |= shared_counts(views, views)
-    return views, counts
+    return views, counts | always_scarce
 
 
 def _check_lens(name: str, witnesses: Witnesses, limits: Limits) -> Finding:

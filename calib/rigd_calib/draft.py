@@ -133,7 +133,7 @@ class Draft:
         if loose := [name for name in names if name not in tied]:
             others = " or ".join(f"'{name}'" for name in tied or anchors if name not in loose)
             raise PoorSweepError(
-                f"Camera '{loose[0]}' did not see the board"
+                f"Camera '{loose[0]}' saw the board too seldom"
                 + (f" together with {others}. Hold it where both see it" if others else ". Show it")
                 + ", in several poses."
             )

@@ -176,3 +176,8 @@ def test_the_hint_names_the_part_of_the_picture_that_lacks_the_board():
     assert "right of the picture of 'top'" in done.hint
     assert done.cameras["top"].cells[3][1] and not done.cameras["top"].cells[3][7]
     assert progress(BOARD, rigs.still_sweep(camera, [])).fraction == 0
+
+
+def test_both_cameras_of_a_pair_are_told_how_many_views_they_shared():
+    report = checked({}, {name: CAMERAS[name] for name in ("left", "top")}, POSES[:5])
+    assert [finding.views for finding in report.cameras.values()] == [5, 5]

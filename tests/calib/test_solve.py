@@ -68,7 +68,9 @@ def test_cameras_need_not_all_share_a_view():
     sweep = rigs.still_sweep(CAMERAS, rigs.still_poses(1, 120))
     chain = without(without(sweep, "left", lambda i: i % 2), "right", lambda i: not i % 2)
     assert_true(solve(BOARD, chain), CAMERAS)
-    with pytest.raises(PoorSweepError, match="'right' did not see the board together with 'left'"):
+    with pytest.raises(
+        PoorSweepError, match="'right' saw the board too seldom together with 'left'"
+    ):
         solve(BOARD, Sweep({name: chain.cameras[name] for name in ("left", "right")}))
 
 
