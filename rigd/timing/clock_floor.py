@@ -4,7 +4,6 @@ Transport only ever adds delay, so the lowest values of arrival minus device tim
 between the two clocks. Their lower convex hull gives its slope (Zhang, Liu and Xia, 2002).
 """
 
-import heapq
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -20,8 +19,12 @@ BUCKETS_PER_AGE = 30
 KEPT_BUCKETS = WINDOW_NS // LONGEST_BUCKET_NS  # However old, so a silence does not lose the slope.
 SUPPORT = 6  # How far the sixth lowest point lies above the line says how sharp the floor is.
 USUAL_DRIFT = 200e-6
+CRYSTAL_DRIFT = 500e-6  # A steeper fit may itself come from a queue, so it is never held on to.
 GREATEST_DRIFT = 0.02  # An uncalibrated RC oscillator. Anything steeper is a queue draining.
 UNSETTLED_ERROR_NS = 100_000_000
+RIVAL_MARGIN = 2
+QUEUED_NS = 50_000_000
+LONGEST_BACKLOG_NS = 10 * WINDOW_NS
 
 
 class Floor:
@@ -71,6 +74,8 @@ class Floor:
 
     def _open_bucket(self, point: Point) -> None:
         device_ns = point[0]
+        if self._is_all_queued(device_ns):
+            self._lowest.pop()
         while len(self._lowest) > KEPT_BUCKETS and self._lowest[0][0] < device_ns - WINDOW_NS:
             self._lowest.popleft()
         if len(self._lowest) >= SUPPORT:
@@ -79,9 +84,18 @@ class Floor:
         width_ns = (device_ns - self._first_ns) // BUCKETS_PER_AGE
         self._bucket_end_ns = device_ns + min(max(width_ns, SHORTEST_BUCKET_NS), LONGEST_BUCKET_NS)
 
+    def _is_all_queued(self, device_ns: int) -> bool:
+        """The last bucket of a backlog must not push out one that saw the floor."""
+        return (
+            len(self._lowest) > KEPT_BUCKETS
+            and abs(self._slope) < CRYSTAL_DRIFT
+            and self._height_ns(self._lowest[-1]) > QUEUED_NS
+            and device_ns - self._lowest[0][0] < LONGEST_BACKLOG_NS
+        )
+
     def _fit(self, points: Sequence[Point]) -> None:
         span_ns = max(points[-1][0] - points[0][0], 1)
-        measured = min(max(_middle_slope(_lower_hull(points)), -GREATEST_DRIFT), GREATEST_DRIFT)
+        measured = self._measure_slope(points)
         roughness_ns = _roughness_ns(points, measured)
         doubt = 2 * roughness_ns / span_ns
         # A young or rough fit cannot see ordinary drift, so its slope is drawn towards zero.
@@ -92,6 +106,24 @@ class Floor:
         self._anchor = min(points, key=lambda point: point[1] - slope * point[0])
         self._fit_error_ns = _roughness_ns(points, slope) + math.sqrt(trust) * doubt * span_ns
         self._contact_ns = max(map(self._confirmed_ns, points))
+
+    def _measure_slope(self, points: Sequence[Point]) -> float:
+        """A busy spell at an end of the window tilts the hull off the floor.
+
+        Then the last slope, or that of the newest points, lies along far more of them.
+        """
+        slope = min(max(_middle_slope(_lower_hull(points)), -GREATEST_DRIFT), GREATEST_DRIFT)
+        counts = (SUPPORT, max(SUPPORT, len(points) // 4))
+        newest = (_middle_slope(_lower_hull(points[-count:])) for count in counts)
+        for rival in (rival for rival in (self._slope, *newest) if abs(rival) < CRYSTAL_DRIFT):
+            few, many = (
+                (1 + _roughness_ns(points, rival, count))
+                / (1 + _roughness_ns(points, slope, count))
+                for count in counts
+            )
+            if few < 1 / RIVAL_MARGIN or (many < 1 / RIVAL_MARGIN and few < RIVAL_MARGIN):
+                slope = rival
+        return slope
 
 
 def _lower_hull(points: Iterable[Point]) -> list[Point]:
@@ -118,6 +150,6 @@ def _middle_slope(hull: Sequence[Point]) -> float:
     return slope
 
 
-def _roughness_ns(points: Iterable[Point], slope: float) -> float:
-    lowest = heapq.nsmallest(SUPPORT, (y - slope * x for x, y in points))
+def _roughness_ns(points: Iterable[Point], slope: float, count: int = SUPPORT) -> float:
+    lowest = sorted(y - slope * x for x, y in points)[:count]
     return lowest[-1] - lowest[0]

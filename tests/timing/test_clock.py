@@ -177,3 +177,23 @@ def test_no_stamps_break_the_mapping(steps):
         assert mapped.error_ns >= 0
         assert (mapped.time_ns > last.time_ns) == (device_step_ns > 0 or mapped.reset)
         last = mapped
+
+
+@pytest.mark.parametrize(("start_s", "stop_s"), [(0, 40), (10, 50), (30, 70)])
+def test_a_busy_spell_does_not_tilt_the_fit(start_s, stop_s):
+    def busy_s(time_s):
+        waits_s = np.random.default_rng(start_s).uniform(0.01, 0.1, 70)
+        return (
+            (time_s >= start_s) * (time_s < stop_s) * np.interp(time_s, range(0, 140, 2), waits_s)
+        )
+
+    result = Scenario(seconds=stop_s + 60, drift_ppm=60, jitter_ms=3, extra_delay_s=busy_s).run()
+    assert result.worst_ms(after_s=start_s or stop_s + 10) < 3
+
+
+def test_a_backlog_that_outlasts_the_window_does_not_become_the_floor():
+    def busy_s(time_s):
+        return (time_s > 70) * (time_s < 200) * (0.3 + 0.2 * np.sin(time_s / 2))
+
+    result = Scenario(seconds=270, drift_ppm=60, jitter_ms=3, extra_delay_s=busy_s).run()
+    assert result.worst_ms(after_s=30) < 1.5 and not result.resets_s
