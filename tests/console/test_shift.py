@@ -91,6 +91,10 @@ def record_a_good_take(operator, console):
     assert console.http.get("/page/previews", headers=foreign).status_code == 403
 
     assert console.http.post("/api/end_shift", json={}).status_code == 404
+    assert "No take is being recorded" in complaint(console, "stop", {})
+    assert "No take is being recorded" in complaint(console, "mark", {"text": "slipped"})
+    assert "may not be empty" in complaint(console, "start", {"task": " "})
+    assert "takes no 'command'" in complaint(console, "stop", {"command": "end_shift"})
 
     operator.reads(".task", "With no instruction, a take is flagged")
     operator.types(MARKUP)
@@ -110,6 +114,14 @@ def record_a_good_take(operator, console):
     assert len(meta["marks"]) == 1
     assert page.locator("main img").count() == 0
     return take_id
+
+
+def complaint(console, command, body):
+    def reply():
+        answer = console.http.post(f"/api/{command}", json=body)
+        return answer.status_code == 400 and answer.json()["error"]
+
+    return eventually(reply, f"{command} to be declined")
 
 
 def lose_three_takes(operator):
