@@ -9,7 +9,6 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.episode.durable import disk_trouble as disk_trouble
 from rigd.episode.journal import Journal
 from rigd.episode.rows import Rows
 from rigd.episode.span import MARGIN_NS, Span

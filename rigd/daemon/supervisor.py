@@ -125,6 +125,7 @@ class Supervisor:
         elapsed_s = max(TICK_S, min((machine.now.station_ns - earlier_ns) / SECOND_NS, 4 * TICK_S))
         for name, cause in self._children.keep(self._modules(), elapsed_s).items():
             health.lose(name, cause)
+            machine.update(machine.now)
         self._disk.keep(take.span.id if (take := machine.takes.current) else None, elapsed_s)
         health.cores = len(os.sched_getaffinity(0))
         health.pids = {"rigd": os.getpid()} | self._children.pids

@@ -60,6 +60,9 @@ class Health:
         elif sender in self._station.devices:
             earlier = self.devices.get(sender, DeviceReport())
             self.devices[sender] = DeviceReport(problem=earlier.problem or cause)
+            # Its successor reports before it has opened the device.
+            for name, stream in earlier.streams.items():
+                self.streams[name] = stream.model_copy(update={"latest_ns": None})
 
     @property
     def descriptions(self) -> dict[str, Stream]:

@@ -5,14 +5,15 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import tomli_w
 
 from rigd.config.station import load_station
 from rigd.daemon.client import Client
-from rigd.errors import NoDaemonError
+from rigd.errors import NoDaemonError, RefusedError
 from rigd.gates.rules import GATE_NAMES
+from tests.faults import oracle
 
 PATIENCE_S = 120
 CAMERA = {"driver": "sim", "width": 96, "height": 64, "fps": 15, "latency_ms": 45}
@@ -36,7 +37,7 @@ def eventually(condition, what="the condition"):
 
 
 class Daemon:
-    def __init__(self, folder, table):
+    def __init__(self, folder, table, environment=None):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.config = folder / "station.toml"
@@ -44,6 +45,7 @@ class Daemon:
         self.station = load_station(self.config)
         self.request = Client(self.station.site.run_dir).request
         self.process = None
+        self._environment = environment
 
     @property
     def log(self):
@@ -52,7 +54,7 @@ class Daemon:
     def launch(self, *options):
         with (self.folder / "daemon.log").open("a") as log:
             command = [sys.executable, "-m", "rigd", "run", "--config", self.config, *options]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._environment)
         return self.until(lambda status: status["state"] != "starting")
 
     def close(self):
@@ -94,9 +96,23 @@ class Daemon:
 
     def start(self, seconds=1.0, **arguments):
         """Begin a take, and return its ID once it has run for a while."""
-        self.until("ready")
-        take_id = self.request("start", **arguments)["id"]
+        take_id = None
+        while take_id is None:
+            self.until("ready")
+            with suppress(RefusedError):  # A pause of a busy machine can block it for a moment.
+                take_id = self.request("start", **arguments)["id"]
         time.sleep(seconds)
+        return take_id
+
+    def start_and_journal(self, *writers):
+        """Begin a take, and return its ID once these processes have journalled some of it."""
+        take_id = self.start(0)
+
+        def has_written(writer):
+            files = self.station.store_root.glob(f"journal/{take_id}/{writer}.*")
+            return any(r["type"] in ("rows", "windows") for f in files for r in oracle.records(f))
+
+        eventually(lambda: all(map(has_written, writers)))
         return take_id
 
     def verdict(self, take_id):
@@ -112,9 +128,9 @@ class Daemon:
 
 
 @contextmanager
-def running(folder, **tables):
+def running(folder, environment=None, **tables):
     """`tables` replace those of the quick station."""
-    daemon = Daemon(folder, QUICK | tables)
+    daemon = Daemon(folder, QUICK | tables, environment)
     try:
         daemon.launch()
         yield daemon

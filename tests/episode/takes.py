@@ -66,6 +66,7 @@ def journal(
     described = _meta(station, start_ns, calibration, meta)
     scribe = StoreScribe(Store(root))
     scribe.begin_take(described, calibration)
+    scribe.flush()
     world = OfflineStation(station.devices, events, seed)
     _play(station, world, Span(described.id, start_ns, stop_ns), monitor, stop)
     if stop:

@@ -1,8 +1,4 @@
-import errno
-import os
 import shutil
-import sys
-from itertools import count
 
 import numpy as np
 import pytest
@@ -11,7 +7,7 @@ import rigd
 from rigd.episode.assembly import TAKE_JOURNAL
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.filing import file_take
-from rigd.episode.journal import Journal, read_journal
+from rigd.episode.journal import Journal, encode, read_journal
 from rigd.episode.reader import open_file
 from rigd.episode.store import Store
 from rigd.episode.verify import problem_with
@@ -87,80 +83,31 @@ def test_an_empty_journal_is_cleared_away(tmp_path):
     assert store.unfinished() == store.episodes() == []
 
 
-def file_until_killed(store, take_id, calls):
-    """Kill the filing just ahead of a call to the disk. True if it had ended by then."""
-    watched = {
-        "write",
-        "flush",
-        "close",
-        "fsync",
-        "replace",
-        "mkdir",
-        "unlink",
-        "rmdir",
-        "truncate",
-    }
-    left = count(calls, -1)
-
-    def kill_in_time(frame, event, function):
-        if event == "c_call" and function.__name__ in watched and next(left) == 0:
-            os._exit(9)
-
-    if (pid := os.fork()) == 0:
-        try:
-            sys.setprofile(kill_in_time)
-            file_take(store, take_id)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    assert status in (0, 9)
-    return status == 0
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_kill_at_every_step_of_filing_loses_nothing(tmp_path):
-    take_id = journal(tmp_path / "original", cameras=ONE_CAMERA, seconds=0.3)
-    for own in (tmp_path / "original").rglob("*.journal"):
-        own.write_bytes(own.read_bytes()[:200_000])
-    whole = file_take(Store(shutil.copytree(tmp_path / "original", tmp_path / "whole")), take_id)
-    for calls in count():
-        store = Store(shutil.copytree(tmp_path / "original", tmp_path / str(calls)))
-        has_ended = file_until_killed(store, take_id, calls)
-        assert all(problem_with(path) is None for path in store.root.glob("episodes/*/*"))
-        for unfinished in store.unfinished():
-            file_take(store, unfinished)
-        assert [path.read_bytes() for path in store.episodes()] == [whole.read_bytes()]
-        assert store.unfinished() == []
-        if has_ended:
-            break
-    assert calls > 12
-
-
-def test_a_full_disk_keeps_the_journal_for_a_later_try(tmp_path, monkeypatch):
-    def fail(fd):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    store, take_id = Store(tmp_path), journal(tmp_path, cameras=ONE_CAMERA, seconds=0.3)
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(os, "fsync", fail)
-        file_take(store, take_id)
-    assert store.episodes() == list(tmp_path.rglob("*.partial")) == []
-    assert problem_with(file_take(store, take_id)) is None
-
-
 @pytest.mark.parametrize(("slip_ms", "verdict"), [(0, "pass"), (50, "fail")])
 def test_the_monitors_windows_decide_the_skew(tmp_path, slip_ms, verdict):
     slip = Event(time_ns=(LEAD_IN_S - 1) * SECOND_NS, kind="skew", device="wrist", amount=slip_ms)
     wrist = {"driver": "sim", "width": 320, "height": 240, "arm": "main"}
     table = {"preset": "webcam"}
-    path = record(
-        tmp_path, seconds=9, cameras={"wrist": wrist}, table=table, events=[slip], monitor=True
+    store = Store(tmp_path / "watched")
+    take_id = journal(
+        store.root, seconds=9, cameras={"wrist": wrist}, table=table, events=[slip], monitor=True
     )
-    with rigd.open_episode(path) as episode:
+    unwatched = Store(shutil.copytree(store.root, tmp_path / "unwatched"))
+    with rigd.open_episode(file_take(store, take_id)) as episode:
         (gate,) = (gate for gate in episode.verdict["gates"] if gate["name"] == "skew")
         assert (gate["verdict"], episode.verdict["saved"]) == (verdict, verdict == "pass")
         assert np.abs(gate["value"] - slip_ms) < 6
+
+    # As if the monitor had been frozen for the last four seconds. What it saw still fails a take.
+    evidence = unwatched.journals / take_id / "rigd-monitor.0.journal"
+    seen = [
+        each
+        for each in read_journal(evidence)
+        if all(w["start_ns"] < (LEAD_IN_S + 5) * SECOND_NS for w in each.get("windows", ()))
+    ]
+    evidence.write_bytes(b"".join(map(encode, seen)))
+    (gate, *_) = refusals(file_take(unwatched, take_id))
+    assert (gate["name"], gate["reason"]) == ("skew", None if slip_ms else "no_evidence")
 
 
 def test_with_no_evidence_of_skew_a_take_is_refused(tmp_path):

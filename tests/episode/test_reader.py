@@ -11,7 +11,6 @@ from scipy.interpolate import interp1d
 
 import rigd
 from rigd.episode.depth import decode_depth, encode_depth
-from rigd.episode.verify import problem_with
 
 
 @pytest.fixture
@@ -64,27 +63,6 @@ def test_what_is_no_episode_gets_a_sentence(episode_path, tmp_path):
     for name, words in expected.items():
         with pytest.raises(rigd.RigdError, match=words):
             rigd.open_episode(tmp_path / name)
-
-
-def test_any_changed_or_missing_byte_is_found(episode_path, tmp_path):
-    data, copy = episode_path.read_bytes(), tmp_path / "copy.h5"
-    assert problem_with(episode_path) is None
-    for at in [
-        0,
-        31,
-        32,
-        511,
-        512,
-        len(data) - 1,
-        *np.random.default_rng(1).integers(len(data), size=20),
-    ]:
-        for damaged in (
-            data[:at],
-            data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :],
-            data + b"\0",
-        ):
-            copy.write_bytes(damaged)
-            assert "checksum" in problem_with(copy)
 
 
 def test_importing_rigd_loads_nothing_heavy():

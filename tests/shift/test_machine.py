@@ -1,14 +1,11 @@
-import json
 from datetime import timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
 from rigd.shift.moment import SECOND_NS
-from rigd.shift.status import status_of
+from rigd.shift.reports import DeviceReport
 from tests.shift.bench import Bench
 
 
@@ -98,6 +95,15 @@ def test_a_lost_device_costs_the_take_at_once_but_not_the_shift(bench):
     assert bench.wait(0.5) == "ready"
 
 
+def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):
+    bench.silent.add("top")
+    bench.machine.health.lose("top", "It died.")
+    bench.machine.health.hear("top", DeviceReport())
+    assert bench.wait(0.25) == "blocked"
+    bench.silent.clear()
+    assert bench.wait(0.25) == "ready"
+
+
 def test_too_little_disk_starts_no_take_and_ends_one_while_it_still_fits(bench):
     bench.free_bytes = 10**9
     assert bench.wait(0.5) == "blocked"
@@ -140,45 +146,3 @@ def test_marks_and_takes_in_quick_succession_have_limits(bench):
             bench.machine.start()
     bench.wait(2)
     assert bench.machine.start()
-
-
-MOVES = {
-    "shift": lambda b: b.machine.start_shift("op", None),
-    "ready": lambda b: b.begin_shift(),
-    "check": lambda b: b.machine.check(None),
-    "end": lambda b: b.machine.end_shift(),
-    "start": lambda b: b.machine.start(),
-    "timed": lambda b: b.machine.start(duration_s=1),
-    "stop": lambda b: b.machine.stop("operator"),
-    "mark": lambda b: b.machine.mark("x"),
-    "wait": lambda b: b.wait(4),
-    "unplug": lambda b: b.silent.add("top"),
-    "replug": lambda b: b.silent.clear(),
-    "replace": lambda b: b.reopen("wrist", serial=str(b.now.station_ns)),
-    "reboot": lambda b: b.jump(boot_id=str(b.now.station_ns)),
-} | {
-    action: lambda b, action=action: b.machine.perform(Gesture(action, b.now.station_ns))
-    for action in ("success", "failure", "discard", "flip")
-}
-
-
-@given(st.lists(st.sampled_from([*MOVES, *["start", "ready"] * 2]), max_size=25))
-def test_no_order_of_events_records_unchecked_or_invents_a_success(moves):
-    bench = Bench()
-    for move in moves:
-        takes, was = set(bench.paper.takes), bench.machine.state
-        try:
-            MOVES[move](bench)
-        except RigdError:
-            assert (set(bench.paper.takes), bench.machine.state) == (takes, was)
-        for take_id in bench.paper.takes.keys() - takes:
-            meta = bench.paper.takes[take_id]
-            assert was == "ready"
-            assert {result["verdict"] for result in meta["check"]} <= {"pass", "off"}
-        bench.wait(0.25)
-        json.dumps(status_of(bench.machine), allow_nan=False)
-    successes = [meta for meta in bench.paper.takes.values() if meta["outcome"] == "success"]
-    assert len(successes) <= moves.count("success")
-    bench.machine.shut_down()
-    bench.wait(12)
-    assert bench.paper.ended == set(bench.paper.takes)

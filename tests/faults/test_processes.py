@@ -1,0 +1,134 @@
+"""A fault costs an episode, never the shift."""
+
+import errno
+import os
+import signal
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgpack
+import pytest
+import zmq
+
+from rigd.daemon.child import REPORTS, endpoint, new_socket
+from tests.daemon.station import QUICK, eventually, running
+from tests.faults import oracle, shim
+
+pytestmark = shim.needs_compiler
+
+# Longer than any pause of a busy machine, and shorter than any of these faults.
+GATES = QUICK["gates"] | {"frame_gap": {"limit": 1900}}
+DAY_S = 86_400
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("station")
+    knobs, environment = shim.build(folder / "shim", folder / "journal")
+    with running(folder, environment, gates=GATES) as daemon:
+        daemon.knobs = knobs
+        daemon.begin_shift()
+        yield daemon
+
+
+@pytest.mark.parametrize(
+    ("process", "how"),
+    [("top", signal.SIGKILL), ("main", signal.SIGSTOP), ("rigd-monitor", signal.SIGKILL)],
+)
+def test_a_dead_or_frozen_process_loses_its_take_and_comes_back(daemon, process, how):
+    take_id = daemon.start_and_journal(process)
+    pid = daemon.request("status")["processes"][process]
+    os.kill(pid, how)
+    daemon.until(lambda status: status["take"]["lost"])
+    daemon.until(lambda status: status["processes"].get(process, pid) != pid)
+    daemon.request("stop", outcome="success")
+    refused = daemon.verdict(take_id)
+    assert refused["gate"] == "complete" and process in refused["reason"]
+    assert daemon.take()["saved"]
+
+
+def test_a_dead_finalizer_only_delays_the_verdict(daemon):
+    take_id = daemon.start()
+    daemon.request("stop", outcome="success")
+    os.kill(daemon.request("status")["processes"]["rigd-finalizer"], signal.SIGKILL)
+    assert daemon.verdict(take_id)["saved"]
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("unplug", "unplugged"), ("hang", "stopped sending")])
+def test_a_lost_device_is_named_and_reopened(daemon, fault, cause):
+    take_id = daemon.start_and_journal("top")
+    assert daemon.rigd("sim", fault, "top", *["--for", 3] * (fault == "unplug")).returncode == 0
+    daemon.until(lambda status: status["take"]["lost"] or cause in daemon.log)
+    daemon.until(
+        lambda _: daemon.log.rpartition(cause)[2].count("flowing again") and cause in daemon.log
+    )
+    daemon.request("stop", outcome="success")
+    refused = daemon.verdict(take_id)
+    assert (refused["gate"], refused["stream"]) == ("frame_gap", "top") and cause in refused[
+        "reason"
+    ]
+    assert daemon.take()["saved"]
+
+
+@pytest.mark.parametrize("error", [errno.EROFS, errno.EIO])
+def test_a_disk_that_fails_in_mid_take_is_named_and_costs_only_that_take(daemon, error):
+    take_id = daemon.start_and_journal("top")
+    with daemon.knobs.armed(error=error):
+        daemon.until(lambda status: os.strerror(error) in (status["take"]["lost"] or ""))
+        daemon.request("stop", outcome="success")
+        daemon.until(lambda status: os.strerror(error) in str(status["reasons"]))
+    refusal = oracle.read(Path(daemon.verdict(take_id)["path"])).refusal
+    assert refusal["name"] == "complete" and os.strerror(error) in refusal["message"]
+    assert daemon.take()["saved"]
+
+
+def test_a_stepped_wall_clock_moves_no_sample_and_ends_no_check(daemon):
+    ids = []
+    for step_s in (400 * DAY_S, -DAY_S, 0):
+        daemon.until("ready")
+        before_ns, wall_s = time.monotonic_ns(), datetime.now(UTC).timestamp()
+        wall_s += daemon.knobs.wall_step_s
+        ids.append(daemon.start(0.4))
+        daemon.knobs.wall_step_s = step_s
+        time.sleep(0.4)
+        daemon.request("stop", outcome="success")
+        after_ns = time.monotonic_ns()
+        episode = oracle.read(Path(daemon.verdict(ids[-1])["path"]))
+        start_ns, stop_ns = episode.meta["start_ns"], episode.meta["stop_ns"]
+        assert episode.is_saved and before_ns < start_ns < stop_ns - 0.8e9 < after_ns - 0.8e9
+        episode.assert_unbroken()
+        began_s = datetime.fromisoformat(episode.meta["started_at"]).timestamp()
+        assert -1 < began_s - wall_s < (after_ns - before_ns) / 1e9
+    assert ids == sorted(ids)
+
+
+def test_a_bad_report_is_counted_and_dropped(daemon):
+    header = msgpack.packb(["top", daemon.request("status")["processes"]["top"]])
+    bad = [[b""], [b"\xc1", b"{}"], [b"\x01", b"{}"], [header, b"{"], [header, b'{"kind": "x"}']]
+    with new_socket(zmq.PUSH) as reports:
+        reports.connect(endpoint(daemon.station.site.run_dir, REPORTS))
+        for message in bad:
+            reports.send_multipart(message)
+        daemon.until(lambda status: status["counters"]["rigd"].get("bad_reports") == len(bad))
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_an_ended_daemon_leaves_no_orphan_and_loses_nothing(daemon, how):
+    take_id = daemon.start_and_journal("top", "main")
+    folder = daemon.folder / "journal" / take_id
+    daemon.request("mark", text="last words")
+    eventually(lambda: any(b"last words" in p.read_bytes() for p in folder.glob("rigd-s*.journal")))
+    journalled = oracle.journalled(folder)
+    daemon.process.send_signal(how)
+    assert daemon.process.wait() == (0 if how == signal.SIGTERM else -how)
+    eventually(lambda: not oracle.processes_of(daemon.folder), "the children to end")
+    assert daemon.rigd("status").returncode == 3
+
+    daemon.launch()
+    eventually(lambda: not folder.exists(), "recovery")
+    episode = oracle.read(oracle.shelved(daemon.folder)[take_id])
+    assert episode.refusal["name"] == "complete"
+    assert episode.meta["marks"][0]["text"] == "last words"
+    episode.assert_holds(journalled, episode.meta["stop_ns"])
+    assert daemon.take()["saved"]  # The shift and its check still stand.
