@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import rigd_tap
 
+import rigd_tap
 from benchmarks.cost.footage import between
 from benchmarks.cost.rhythm import FPS, row_at
 from tests.daemon.station import Daemon
@@ -80,7 +80,7 @@ def on_shift(daemon):
 
 
 def record(daemon, takes, take_s):
-    """Takes follow each other at once, so a short one first puts a filing into every measured one."""
+    """Takes follow each other at once. One more comes first, so each measured one has a filing."""
     pids = daemon.request("status")["processes"]
     daemon.start(min(take_s, 10))
     ids, waits_ms, memories = [], [], []

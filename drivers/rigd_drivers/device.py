@@ -42,7 +42,9 @@ class Site:
 class Settings(BaseModel):
     """A table of the station file."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -1,5 +1,7 @@
 """The `rigd` command."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -21,6 +23,7 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # The last collections would walk every library, for 0.1 s.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's script.
     try:

@@ -8,6 +8,7 @@ from typing import Any
 from rigd.errors import RigdError
 
 DEFAULT_FILE = Path("station.toml")
+MAX_TOML_BYTES = 256 << 10
 
 
 def station_file(path: Path | None) -> Path:
@@ -24,11 +25,16 @@ def station_file(path: Path | None) -> Path:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise RigdError(f"{path} is over {MAX_TOML_BYTES >> 10} kB. Is it the right file?")
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise RigdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         hint = 'Lines read `key = value`, with text in straight quotes: `name = "top"`.'
+        if "\N{NO-BREAK SPACE}" in text:
+            hint += " It has no-break spaces, as text from a web page does. Type those again."
         raise RigdError(f"{path} is not valid TOML: {error}. {hint}") from None
     except RecursionError:
         raise RigdError(f"{path} nests its values too deeply. Flatten them.") from None
@@ -37,7 +43,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def store_root(file: Path, store: str) -> Path:
-    return (file.parent / os.path.expanduser(store)).resolve()  # noqa: PTH111 (Path's raises)
+    folder = os.path.expanduser(store.strip())  # noqa: PTH111 (Path's raises)
+    return (file.parent / folder).resolve()
 
 
 def run_dir(root: Path) -> Path:

@@ -1,6 +1,7 @@
 """Turns pydantic's complaints about a file into sentences that name the key and the fix."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
@@ -15,14 +16,52 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -> Model:
+    """A choice may be typed in any case, and with spaces around it."""
     try:
         return model.model_validate(table)
     except ValidationError as invalid:
-        lines = (f"{source}: {_explain(model, error)}" for error in invalid.errors())
-        raise RigdError("\n".join(dict.fromkeys(lines))) from None
+        errors = invalid.errors()
+    mended = table
+    for keys, typed, choices in filter(None, (_wrong_choice(model, error) for error in errors)):
+        if (meant := unicodedata.normalize("NFKC", typed).strip().casefold()) in choices:
+            mended = _replaced(mended, keys, typed, meant)
+    if mended != table:
+        return validate(model, mended, source)
+    lines = (f"{source}: {_explain(model, error)}" for error in errors)
+    raise RigdError("\n".join(dict.fromkeys(lines)))
+
+
+def _replaced(value: Any, keys: Sequence[str], old: str, new: str) -> Any:
+    """A copy in which what the keys lead to is `new`, if it was `old`."""
+
+    def at(key: object, inner: object) -> object:
+        return _replaced(inner, keys[1:], old, new) if str(key) == keys[0] else inner
+
+    if keys and isinstance(value, Mapping):
+        return {key: at(key, inner) for key, inner in value.items()}
+    if keys and isinstance(value, list):
+        return [at(index, inner) for index, inner in enumerate(value)]
+    return new if value == old else value
+
+
+def _wrong_choice(
+    model: type[BaseModel], error: ErrorDetails
+) -> tuple[list[str], str, list[str]] | None:
+    """Its keys, what was typed, and what could have been."""
+    keys, context = _walk(model, error["loc"])[0], error.get("ctx", {})
+    if error["type"] == "union_tag_invalid":
+        keys, typed, quoted = [*keys, "driver"], context["tag"], context["expected_tags"]
+    elif error["type"] == "literal_error" and isinstance(error["input"], str):
+        typed, quoted = error["input"], context["expected"]
+    else:
+        return None
+    return keys, typed, re.findall(r"'([^']*)'", quoted) or [quoted]
 
 
 def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+    if choice := _wrong_choice(model, error):
+        keys, typed, choices = choice
+        return f"{'.'.join(keys)}: '{typed}' is not known. {did_you_mean(typed, choices)}"
     keys, holder = _walk(model, error["loc"])
     context = error.get("ctx", {})
     match error["type"]:
@@ -32,16 +71,13 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
             problem = "This key is missing. Add it."
         case "union_tag_not_found":
             problem = "This table has no `driver` key. Add it."
-        case "union_tag_invalid":
-            keys.append("driver")
-            problem = _not_a_choice(context["tag"], context["expected_tags"])
-        case "literal_error" if isinstance(error["input"], str):
-            problem = _not_a_choice(error["input"], context["expected"])
         case "string_pattern_mismatch" if context["pattern"] == NAME_PATTERN:
             problem = (
                 f"'{error['input']}' cannot be a name. "
                 "Start with a-z, and go on with a-z, 0-9 and _."
             )
+        case "string_pattern_mismatch" | "string_too_short" if not str(error["input"]).strip():
+            problem = "This is empty. Fill it in, or leave the key out."
         case "value_error":
             problem = str(context["error"])
             problem += "" if problem.endswith((".", "?")) else "."
@@ -50,11 +86,6 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         case _:
             problem = f"{error['msg'].replace('Input', 'This', 1)}, not {error['input']!r}."
     return f"{'.'.join(keys)}: {problem}" if keys else problem
-
-
-def _not_a_choice(typed: str, quoted_choices: str) -> str:
-    choices = re.findall(r"'([^']*)'", quoted_choices) or [quoted_choices]
-    return f"'{typed}' is not known. {did_you_mean(typed, choices)}"
 
 
 def _walk(model: type[BaseModel], steps: Sequence[str | int]) -> tuple[list[str], type[BaseModel]]:

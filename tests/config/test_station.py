@@ -28,11 +28,31 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
     assert load(tmp_path, windows).name == "ロボット 1"
 
 
+def test_case_and_stray_spaces_in_a_value_change_nothing(tmp_path):
+    text = """
+        preset = "{}"
+        store = "{}"
+        cameras.top = {{ driver = "{}", serial = "{}" }}
+        arms.main = {{ driver = "replay", dataset = "set", roles = ["state", "{}"] }}
+        gates.skew.effect = "{}"
+    """
+    plain = load(tmp_path, text.format("webcam", "Data", "uvc", "A1b", "command", "flag"))
+    typed = text.format(
+        "WebCam", "Data ", " UVC", " A1b ", "Command", "\N{FULLWIDTH LATIN SMALL LETTER F}lag"
+    )
+    assert load(tmp_path, typed) == plain
+    assert find_store(tmp_path) == plain.store_root
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ('presett = "webcam"', "presett: Unknown key. Did you mean 'preset'?"),
-        ('preset = "Webcam"', "preset: 'Webcam' is not known. Did you mean 'webcam'?"),
+        ('preset = "Webcan"', "preset: 'Webcan' is not known. Did you mean 'webcam'?"),
+        ('name = " "', "name: This is empty."),
+        ('[offload]\nto = ""', "offload.to: This is empty."),
+        ('name\xa0= "a"', "It has no-break spaces"),
+        pytest.param("#" * 300_000, "is over 256 kB", id="huge"),
         ("[camera.top]", "camera: Unknown key. Did you mean 'cameras'?"),
         (TOP + "fsp = 30", "cameras.top.fsp: Unknown key. Did you mean 'fps'?"),
         (TOP + "FPS = 30", "cameras.top.FPS: Unknown key. Did you mean 'fps'?"),

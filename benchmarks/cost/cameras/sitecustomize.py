@@ -23,9 +23,8 @@ class Camera:
         self.depth = np.load(settings.source) if settings.source else None
         self.frames.reshape(-1)[::4096].sum()  # Page faults are part of producing frames.
         height, width = self.frames.shape[1:3]
-        common = dict(
-            width=width, height=height, rate_hz=FPS, clock_source="device", seq_source="device"
-        )
+        common = {"width": width, "height": height, "rate_hz": FPS}
+        common |= {"clock_source": "device", "seq_source": "device"}
         self.streams = [CameraStream(name=name, **common)]
         if self.depth is not None:
             self.streams += [DepthStream(name=f"{name}_depth", camera=name, scale_m=1e-3, **common)]
