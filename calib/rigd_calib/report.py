@@ -16,6 +16,7 @@ Cause = Literal[
     "reprojection",
     "board",
     "kinematics",
+    "arm",
     "too_few_views",
     "no_pose",
 ]

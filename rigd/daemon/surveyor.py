@@ -1,7 +1,7 @@
 """The process that carries out the slow steps of a shift check. It lives only as long as one."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import Protocol
 
@@ -46,7 +46,10 @@ def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
                 for message in subscriber.receive():
                     seen.hear(message)
                 thinking = thread.submit(survey.update, seen, time.monotonic_ns() - order.since_ns)
-            time.sleep(REPORT_PERIOD_S)
+            # A verdict leaves at once. Anything less waits, so as not to think without pause.
+            due_s = time.monotonic() + REPORT_PERIOD_S
+            if wait([thinking], REPORT_PERIOD_S).done and thinking.result() is None:
+                time.sleep(max(0, due_s - time.monotonic()))
             if child.orders().survey != order:
                 break
             if thinking.done():

@@ -14,6 +14,7 @@ from rigd_calib.backdrop import drift_mm, make_backdrop
 from rigd_calib.board import Board
 from rigd_calib.check import check
 from rigd_calib.diagnose import LiveDiagnosis
+from rigd_calib.report import Finding, Report
 from rigd_calib.sweep import Footage, Sweep
 from rigd_drivers.streams import CameraStream
 from tests.calib import rigs
@@ -125,3 +126,13 @@ def test_a_new_reference_is_compared_with_the_last_one(tmp_path):
         lookout.look(rigs.SECOND_NS, shrink(grey), 640)
         moves.append(lookout.moved_px)
     assert moves == [None, None, pytest.approx(30, abs=0.5), None]
+
+
+def test_a_moved_base_fails_the_cameras_without_becoming_their_motion(station, monkeypatch):
+    arm = Finding(moved_mm=8).judged("fail", "moved", "The base has moved.")
+    report = Report.of({"top": Finding(moved_mm=0.1)}, {"main": arm})
+    monkeypatch.setattr(GeometrySurvey, "_check", lambda *_: report)
+    survey = GeometrySurvey(station, rigs.true_calibration({"top": TOP}))
+    (result,) = survey.update(Observations(), PATIENCE_NS)
+    assert (result.verdict, result.message) == ("fail", arm.message)
+    assert (result.figures["cause"], result.figures["moved_mm"]) == ("arm", 0.1)

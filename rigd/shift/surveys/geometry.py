@@ -47,12 +47,8 @@ class GeometrySurvey:
             failure = Finding(verdict="unknown", message=str(error))
             return [self._result(name, failure) for name in cameras]
         # A base that has moved spoils the pose of every camera against that arm.
-        base = next(
-            (finding for finding in report.arms.values() if finding.verdict != "pass"), None
-        )
-        findings = {
-            n: base if base and f.verdict == "pass" else f for n, f in report.cameras.items()
-        }
+        arm = next((finding for finding in report.arms.values() if finding.verdict != "pass"), None)
+        findings = {n: _through(arm, f) if arm else f for n, f in report.cameras.items()}
         return [self._result(name, finding) for name, finding in findings.items()]
 
     def _check(self, sweep: Sweep) -> Report:
@@ -97,3 +93,10 @@ class GeometrySurvey:
             warning=(finding.message or None) if is_pass else None,
             figures=finding.model_dump(mode="json", include=FIGURES) | {"calibration": self._name},
         )
+
+
+def _through(arm: Finding, camera: Finding) -> Finding:
+    """The camera keeps its own figures, or its history would show the arm's motion."""
+    cause = "arm" if arm.cause == "moved" else arm.cause
+    blamed = {"verdict": arm.verdict, "cause": cause, "message": arm.message}
+    return camera.model_copy(update=blamed) if camera.verdict == "pass" else camera
