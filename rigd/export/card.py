@@ -54,7 +54,7 @@ def _overview(manifest: Manifest) -> Iterator[str]:
         "Padded to": f"{settings.padded_rows} rows" if settings.padded_rows else "",
     }
     yield _table(("", ""), [fact for fact in facts.items() if fact[1]])
-    yield from (f"> {_text(caution)}" for caution in cautions(manifest))
+    yield from (f"> {_text(caution)}".replace("\\`", "`") for caution in cautions(manifest))
 
 
 def _timing(manifest: Manifest) -> Iterator[str]:

@@ -164,6 +164,7 @@ def test_users_text_stays_text(shelf, tmp_path):
 def test_an_empty_store_and_bad_targets(tmp_path):
     run = rigd("report", tmp_path, "--json", "--html", tmp_path / "r.html")
     assert json.loads(run.out)["totals"]["episodes"] == 0
+    assert "Nothing needs attention" not in (tmp_path / "r.html").read_text()
     cards = cards_with(tmp_path / "cards", 'mixture = {folding = "a third"}')
     (action,) = rigd("report", tmp_path, "--cards", cards, "--json").json["actions"]
     assert action["kind"] == "cards" and "mixture.folding" in action["fix"]

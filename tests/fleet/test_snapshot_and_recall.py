@@ -163,6 +163,14 @@ def test_a_recall_says_what_it_narrowly_misses(shelf):
     assert len(shelf.rigd("recall", "--json").json) == 1
 
 
+def test_a_recall_that_would_do_nothing_is_not_made(shelf, tmp_path):
+    shelf.add(station="a")
+    (wrong := tmp_path / "wrong").mkdir()
+    assert "Check its name" in rigd("recall", wrong, "--consent", "c", "--erase", "--yes").err
+    assert "--yes" in shelf.rigd("recall", "--station", "a", "--rig-revision", 7).err
+    assert not list(tmp_path.rglob("recalls"))
+
+
 def test_a_damaged_snapshot_does_not_stand_in_a_recalls_way(shelf):
     shelf.add(station="a")
     freeze(shelf, "good")

@@ -41,7 +41,7 @@ def recall(
     by: ByOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it covers.")] = False,
     erase: Annotated[bool, typer.Option("--erase", help="With --consent: every copy.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Ask nothing, even if none fits.")] = False,
     lift: Annotated[str | None, typer.Option(metavar="ID", help="Undo this recall.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -75,8 +75,9 @@ def recall(
         criteria["before"] = now  # Or all that the station ever records would be recalled.
     catalogs = _copies(store, config, erase)
     reach = reach_of(blank.model_copy(update=criteria | {"erase": erase}), catalogs)
-    if reach.hints and not reach.episodes and not yes:
-        raise RigdError(f"{' '.join(reach.hints)} For episodes still to arrive, add --yes.")
+    if not reach.episodes and not yes:
+        hints = " ".join(reach.hints) or f"No episode in {catalogs[0].place.address()} fits."
+        raise RigdError(f"{hints} For episodes that are elsewhere or still to come, add --yes.")
     for caution in reach.cautions:
         tell(caution)
     if not dry_run:
@@ -94,6 +95,9 @@ def _copies(store: str | None, config: Path | None, erase: bool) -> list["Catalo
     from rigd.fleet.offload.destination import check_mounted, destination_of
 
     catalogs = [Catalog(catalog_of(store, config).place, None, progress)]
+    place = catalogs[0].place
+    if store and not (catalogs[0].days() or place.names("stations")):
+        raise RigdError(f"{place.address()} has no episodes and no stations. Check its name.")
     if erase and store is None and (destination := destination_of(load_station(config))):
         check_mounted(destination)
         catalogs.append(Catalog(destination, None, progress))
@@ -129,7 +133,8 @@ def _finish(reach: "Reach", catalogs: list["Catalog"], dry_run: bool, as_json: b
         print(f"{title} {count}{', now erased' if erases else ''}.")
         for name, count in reach.snapshots.items():
             print(one_line(f"The snapshot {name} holds {count} of them."))
-        print("Exports that were made earlier still hold theirs. Delete or remake those.")
+        if reach.episodes:
+            print("Exports that were made earlier still hold theirs. Delete or remake those.")
     raise typer.Exit(1 if erases and problems else 0)
 
 

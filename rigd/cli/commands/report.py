@@ -57,6 +57,8 @@ def report(
     if as_json:
         print_json(made.as_json())
         return
+    if not made.totals["episodes"]:
+        tell("No episode was selected. See what there is with `rigd ls`.")
     for number, action in enumerate(made.actions[:FIRST_ACTIONS], 1):
         print(one_line(f"{number}. {action['problem']} {action['fix']}"))
     print(f"The report is in {' and '.join(str(path) for path in (html, csv) if path)}.")

@@ -145,8 +145,7 @@ def _factor(levels: list[Row]) -> str:
 
 
 def _shares(rows: list[Row], noun: str, key: str) -> str:
-    most = max((row["share"] for row in rows), default=1) or 1
-    columns = {noun.capitalize(): cell(key), "Share of episodes": lambda row: share_bar(row, most)}
+    columns = {noun.capitalize(): cell(key), "Share of episodes": share_bar}
     count = sum(row[key] is not None for row in rows)
     return topic(f"{noun.capitalize()}s: {count:,}", "", grid(rows, columns, FEW_ROWS))
 

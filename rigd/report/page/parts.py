@@ -18,7 +18,7 @@ NOTHING = toned("\N{EN DASH}", "quiet")
 def cell(key: str, form: str = "", bad: Callable[[Any], object] = lambda _: False) -> Cell:
     def of(row: Row) -> str:
         if row[key] is None:
-            return NOTHING
+            return number(NOTHING) if form else NOTHING
         text = format(row[key], form)
         text = toned(text, "bad") if bad(row[key]) else text
         return number(text) if form else text
@@ -41,8 +41,8 @@ def bar(share: float, text: str, tone: str = "first", mark: float | None = None)
     return tag("span", tag("span", fill, tick), text, class_="bar")
 
 
-def share_bar(row: Row, whole: float = 1) -> Html:
-    return bar(row["share"] / whole, f"{row['share']:.1%}")
+def share_bar(row: Row) -> Html:
+    return bar(row["share"], f"{row['share']:.1%}")
 
 
 def grid(rows: Sequence[Row], columns: dict[str, Cell], shown: int = SHOWN_ROWS) -> Html:

@@ -39,9 +39,9 @@ def fleet(tables: Tables, last_day: str) -> Iterator[str]:
         "Last episode": lambda row: _ago(row["silent_hours"], stations.SILENT_HOURS),
         "Uploaded up to": lambda row: _ago(row["behind_hours"], stations.BEHIND_HOURS),
         "Waiting, GB": cell("waiting_gb", ",.1f"),
+        "Takes, week": cell("week_takes", ","),
         "Refused, last day": cell("last_day_refused_share", ".1%", _is_high),
-        "Week's takes": cell("week_takes", ","),
-        "Refused": lambda row: (
+        "Refused, week": lambda row: (
             number(toned(f"{row['refused_share']:.1%}", "warn"))
             if stations.refuses_too_few(row)
             else REFUSED(row)

@@ -24,7 +24,7 @@ def render(report: Report) -> str:
         tag("style", Html((files(__package__) / "style.css").read_text("utf-8"))),
         tag("h1", "The morning report"),
         tag("p", f"{report.at:%A %d %B %Y, %H:%M} UTC. {_scope(report)}", class_="quiet"),
-        _actions(report.actions),
+        _actions(report.actions) if report.actions or totals["episodes"] else "",
     ]
     if totals["episodes"]:
         parts.append(_tiles(totals))
