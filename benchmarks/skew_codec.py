@@ -12,15 +12,21 @@ from rigd.timing.tracking import shrink
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from tests.timing.rendered import Rendered, tracked
 
-SECONDS = 20
-VIEWS = ("top", "front", "side")
+SECONDS = 12
+VIEWS = ("top", "front")
 SLOW_PX = (0.05, 0.4)  # A frame.
-X264 = {"crf": "25", "g": "30", "bf": "0", "threads": "1"}
+ENCODERS = {
+    "x264 CRF 25": ("libx264", {"crf": "25", "g": "30", "bf": "0"}),
+    "x264 CRF 32, B-frames": ("libx264", {"crf": "32", "preset": "veryfast"}),
+    "x264 QP 21, ultrafast": ("libx264", {"qp": "21", "g": "30", "preset": "ultrafast"}),
+    "x264 CRF 30, every second frame a key": ("libx264", {"crf": "30", "g": "2"}),
+    "MPEG-4 at 2 Mbit/s": ("mpeg4", {"b": "2000k", "g": "12"}),
+}
 
 
-def through_x264(pictures):
+def through(codec, options, pictures):
     with av.open(file := io.BytesIO(), "w", format="mp4") as container:
-        stream = container.add_stream("libx264", 30, options=X264)
+        stream = container.add_stream(codec, 30, options=options | {"threads": "1"})
         stream.height, stream.width = pictures[0].shape
         for luma in pictures:
             planes = np.vstack([luma, np.full_like(luma[::2], 128)])
@@ -48,13 +54,20 @@ if __name__ == "__main__":
     cv2.setNumThreads(1)
     for seed, view in enumerate(VIEWS):
         camera = SimCamera(view=view, width=640, height=480)
-        station = Rendered({view: camera, "arm": SimArm()}, seed=seed, seconds=SECONDS)
+        station = Rendered({view: camera, "arm": SimArm()}, seed=50 + seed, seconds=SECONDS)
         joints, (times, raw) = station.joints(), zip(*station.pictures(view), strict=True)
-        coded = through_x264(raw)
-        frames = [list(tracked(zip(times, film, strict=True))) for film in (raw, coded)]
-        runs = ((frames[0], False), (frames[1], False), (frames[1], True))
-        skews_ms = [estimate(measure(joints, view, *run)).skew_ms for run in runs]
-        print(
-            f"{view}: dead band {dead_band_px(raw, coded, frames[0]):.3f} px;",
-            "skew raw {:.1f} ms, coded {:.1f}, coded and corrected {:.1f}".format(*skews_ms),
-        )
+        frames = list(tracked(zip(times, raw, strict=True)))
+        raw_ms = estimate(measure(joints, view, frames)).skew_ms
+        print(f"{view}: {raw_ms:+.1f} ms before coding. Coding moves it:")
+        for name, encoder in ENCODERS.items():
+            coded = through(*encoder, raw)
+            seen = list(tracked(zip(times, coded, strict=True)))
+            moved_ms = (
+                estimate(measure(joints, view, seen, corrects)).skew_ms - raw_ms
+                for corrects in (False, True)
+            )
+            print(
+                f"  {name}: dead band {dead_band_px(raw, coded, frames):.3f} px;",
+                "{:+.1f} ms, and {:+.1f} once corrected".format(*moved_ms),
+                flush=True,
+            )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rigd.timing.peak import OVERLAP, SPACING_MS, Peak, curve, find_peak, run_of, view_of
+from rigd.timing.peak import OVERLAP, SPACING_MS, Run, curve, find_peak, run_of, view_of
 from rigd.timing.results import Change
 from rigd.timing.smoothing import Floats
 from rigd.timing.window import RECENT, RECENT_NS, SKEWS_MS, WHOLE, Window
@@ -15,8 +15,13 @@ from rigd.timing.window import RECENT, RECENT_NS, SKEWS_MS, WHOLE, Window
 # A change must exceed the tolerance by this many standard errors. Polled frames get more room.
 TOLERANCE_MS = 6.0
 WANDERS = 3.0
-STEP_SIGMAS = 4.4
+STEP_SIGMAS = 3.6
 DRIFT_SIGMAS = 3.3  # A ramp is tried only on many windows, and has no instant to choose.
+LEAST_GAIN = 4.0  # Below this, neither a step nor a ramp can reach its threshold.
+LEAST_STEP_DISPERSION = 1.5
+OTHERS_SHARE = 1 / 3  # Of the gain, that a side must keep without its strongest window.
+# Far from the peak, a window has many chances to match by luck, and a true step is plain.
+FAR_MS, FAR_DOUBT = (50.0, 100.0), 1.5
 MIN_SIDE = 3  # Windows.
 MIN_DRIFT_WINDOWS = 16
 WATCHED_WINDOWS = 40
@@ -34,6 +39,22 @@ class _Curves:
     recent: Floats
 
 
+@dataclass(frozen=True)
+class _Side:
+    run: Run
+    skew_ms: float
+    dispersion: float
+
+    def votes(self, other: "_Side") -> Floats:
+        """Each window's support for its own side's skew over the other's."""
+        own, rival = (np.abs(SKEWS_MS - side.skew_ms).argmin() for side in (self, other))
+        return np.asarray(self.run.curves[:, own] - self.run.curves[:, rival])
+
+    def slack_ms(self, other: "_Side") -> float:
+        weights = np.maximum(self.votes(other), 0) + 1e-9
+        return float(np.average([e.slack_ms for e in self.run.evidence], weights=weights))
+
+
 def find_change(windows: Sequence[Window]) -> Change | None:
     """`windows` are one camera's, in time order."""
     evidence = [window.evidence for window in windows if window.evidence]
@@ -43,17 +64,17 @@ def find_change(windows: Sequence[Window]) -> Change | None:
     whole, recent = (np.array([curve(e, d, view) for e in evidence]) for d in (WHOLE, RECENT))
     curves = _Curves([window for window in windows if window.evidence], view, whole, recent)
     split, gain = _best_split(curves)
+    if gain < LEAST_GAIN:
+        return None
     before, after = _side(curves, slice(split)), _side(curves, slice(split, None))
     if before is None or after is None:
         return None
-    tolerance_ms = TOLERANCE_MS + WANDERS * float(np.mean([e.wander_ms for e in evidence]))
-    step_ms = after.skew_ms - before.skew_ms
+    step_ms, tolerance_ms = after.skew_ms - before.skew_ms, _tolerance_ms(before, after)
     if abs(step_ms) < tolerance_ms:
         return None
-    step_sigmas = math.sqrt(2 * gain / max(before.dispersion, after.dispersion))
     drift_ms, drift_sigmas = _best_drift(curves)
     if (
-        step_sigmas * _share_beyond(step_ms, tolerance_ms) < STEP_SIGMAS
+        _step_sigmas(before, after, gain) * _share_beyond(step_ms, tolerance_ms) < STEP_SIGMAS
         and drift_sigmas * _share_beyond(drift_ms, tolerance_ms) < DRIFT_SIGMAS
     ):
         return None
@@ -99,9 +120,27 @@ def _best_split(curves: _Curves) -> tuple[int, float]:
     return int(splits[gains.argmax()]), max(0.0, float(gains.max()))
 
 
-def _side(curves: _Curves, part: slice) -> Peak | None:
-    peak = find_peak(run_of(curves.windows[part], curves.view))
-    return peak if peak and peak.witnessed else None
+def _side(curves: _Curves, part: slice) -> _Side | None:
+    run = run_of(curves.windows[part], curves.view)
+    peak = find_peak(run)
+    return _Side(run, peak.skew_ms, peak.dispersion) if peak and peak.witnessed else None
+
+
+def _tolerance_ms(before: _Side, after: _Side) -> float:
+    """A window that wrongly blames backlash or flex is early by as much. That is no step."""
+    wander_ms = np.mean([e.wander_ms for e in (*before.run.evidence, *after.run.evidence)])
+    slack_ms = before.slack_ms(after) - after.slack_ms(before)
+    by_slack_ms = max(0.0, math.copysign(1, after.skew_ms - before.skew_ms) * slack_ms)
+    return TOLERANCE_MS + WANDERS * float(wander_ms) + by_slack_ms
+
+
+def _step_sigmas(before: _Side, after: _Side, gain: float) -> float:
+    """One window alone can be anything, so on each side the others must bear it out."""
+    others = min(own.sum() - own.max() for own in (before.votes(after), after.votes(before)))
+    gain = min(gain, max(0.0, others) / OTHERS_SHARE)
+    dispersion = max(LEAST_STEP_DISPERSION, (before.dispersion + after.dispersion) / 2)
+    far = np.interp(abs(after.skew_ms - before.skew_ms), FAR_MS, (1, FAR_DOUBT))
+    return math.sqrt(2 * gain / dispersion) / float(far)
 
 
 def _best_drift(curves: _Curves) -> tuple[float, float]:

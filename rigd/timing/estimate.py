@@ -23,6 +23,11 @@ MIN_FOLLOWED_SHARE = 0.2
 CLEAR_ADVANTAGE = 0.12
 EVEN_ADVANTAGE = -0.02
 LEADER_ZONE_MS = 20.0
+# Short of that, the interval also covers the skew that a leader would imply: on a hint if that is
+# the nearer to zero, and on a slight advantage if neither is near.
+HINT_ADVANTAGE = -0.05
+SLIGHT_ADVANTAGE = 0.015
+LAG_DOUBT_MS = 10.0
 MAX_BORROWING_HALF_WIDTH_MS = 20.0
 SETTLE_NS = 1_500_000_000  # A step is placed no better than this.
 
@@ -43,11 +48,14 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
     peak = find_peak(run)
     if peak is None or not peak.witnessed or peak.half_width_ms > MAX_HALF_WIDTH_MS:
         return replace(facts, reason=_why_not(run, facts))
-    if _sees_only_a_leader(run, peak):
+    advantage, lag_ms = _against_command(run)
+    if _sees_only_a_leader(peak.skew_ms, advantage, lag_ms):
         return replace(facts, reason="unexplained")
     if earlier and together is None and facts.change is None:
         peak = _narrowed(peak, windows, earlier)
     below_ms, above_ms = (math.hypot(side, FLOOR_MS) for side in (peak.below_ms, peak.above_ms))
+    if _may_see_only_a_leader(peak.skew_ms, advantage, lag_ms):
+        above_ms += lag_ms + LAG_DOUBT_MS
     interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms)
     followed = _followed_arms(run)
     return replace(facts, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
@@ -66,18 +74,29 @@ def _why_not(run: Run, facts: Skew) -> Reason:
     return "unexplained" if facts.moving_arms and not (followed or facts.change) else "imprecise"
 
 
-def _sees_only_a_leader(run: Run, peak: Peak) -> bool:
+def _against_command(run: Run) -> tuple[float, float]:
+    """How much better than the state the command explains the picture, and the lag between them."""
     compared = [
         (e.command_advantage, e.lag_ms, np.ptp(curve))
         for e, curve in zip(run.evidence, run.curves, strict=True)
         if e.command_advantage is not None and e.lag_ms is not None and np.ptp(curve)
     ]
     if run.view != ALONE or 2 * len(compared) < len(run.evidence):
-        return False
+        return -math.inf, 0.0
     rows = np.array(compared)
     advantage, lag_ms = np.average(rows[:, :2], axis=0, weights=rows[:, 2])
-    suspicious = abs(peak.skew_ms + lag_ms) < min(LEADER_ZONE_MS, lag_ms / 2)
-    return bool(advantage > (EVEN_ADVANTAGE if suspicious else CLEAR_ADVANTAGE))
+    return float(advantage), float(lag_ms)
+
+
+def _sees_only_a_leader(skew_ms: float, advantage: float, lag_ms: float) -> bool:
+    suspicious = abs(skew_ms + lag_ms) < min(LEADER_ZONE_MS, lag_ms / 2)
+    return advantage > (EVEN_ADVANTAGE if suspicious else CLEAR_ADVANTAGE)
+
+
+def _may_see_only_a_leader(skew_ms: float, advantage: float, lag_ms: float) -> bool:
+    if skew_ms < -lag_ms / 2:
+        return advantage > HINT_ADVANTAGE
+    return abs(skew_ms) > LEADER_ZONE_MS and advantage > SLIGHT_ADVANTAGE
 
 
 def _narrowed(own: Peak, windows: Sequence[Window], earlier: Sequence[Window]) -> Peak:

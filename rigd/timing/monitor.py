@@ -14,8 +14,8 @@ from rigd.timing.kernels import likelihoods, residuals
 from rigd.timing.links import behind_play, on_springs, sample
 from rigd.timing.matching import Arm, match
 from rigd.timing.points import Points
-from rigd.timing.smoothing import Floats, Path
-from rigd.timing.tracks import MIN_ROWS, lay_out
+from rigd.timing.smoothing import Path
+from rigd.timing.tracks import MIN_ROWS, best_end, lay_out
 from rigd.timing.window import CANDIDATES_MS, MOVING_RAD, Evidence, Window
 from rigd_drivers.streams import JointStream
 
@@ -97,11 +97,10 @@ class SkewMonitor:
         return bool(latest) and min(latest) >= stretch.stop_ns + AFTER_NS
 
     def _solve(self, camera: str, stretch: Stretch) -> Window:
-        time_s = (stretch.time_ns - stretch.stop_ns) / 1e9
         arms, travel_rad = self._motion(stretch.start_ns, stretch.stop_ns)
         span_ns, holes_ns = stretch.time_ns[-1] - stretch.time_ns[0], stretch.holes_ns
         usable = arms and holes_ns <= MAX_HOLE_SHARE * span_ns
-        evidence = self._evidence(stretch, time_s, arms) if usable else None
+        evidence = self._evidence(stretch, arms) if usable else None
         patchy = bool(holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS)
         return Window(camera, stretch.start_ns, stretch.stop_ns, travel_rad, evidence, patchy)
 
@@ -125,14 +124,17 @@ class SkewMonitor:
                     return _path(history, start_ns, stop_ns)
         return None
 
-    def _evidence(self, stretch: Stretch, time_s: Floats, arms: list[Arm]) -> Evidence | None:
+    def _evidence(self, stretch: Stretch, arms: list[Arm]) -> Evidence | None:
         """Only frames that have joints at every candidate skew are compared."""
         first_s = max(arm.state.start_s for arm in arms) + CANDIDATES_MS[-1] / 1e3
         last_s = min(arm.state.stop_s for arm in arms) + CANDIDATES_MS[0] / 1e3
+        time_s = (stretch.time_ns - stretch.stop_ns) / 1e9
         covered = slice(*np.searchsorted(time_s, [first_s, last_s]))
-        if len(time_s[covered]) < MIN_ROWS:
+        time_s, points = time_s[covered], stretch.points[covered]
+        if len(time_s) < MIN_ROWS:
             return None
-        tracks = lay_out(time_s[covered], stretch.points[covered], self._inter_coded)
+        end = best_end(time_s, points, (stretch.start_ns - stretch.stop_ns) / 1e9)
+        tracks = lay_out(time_s[:end], points[:end], self._inter_coded)
         return None if tracks is None else match(tracks, arms, stretch.stop_ns)
 
 

@@ -14,6 +14,9 @@ from rigd.timing.window import RECENT_NS, WHOLE
 ROW_S = 1 / 15  # Frames are averaged into rows this far apart. Arms do little that is faster.
 MIN_ROWS = 10
 MIN_TRAVEL_PX = 2.0
+EARLIER_ENDS_S = np.linspace(0, 0.67, 5)
+LASTING_S = 0.85
+LASTING_SHARE = 0.6  # Of the most lasting corners that any of those ends has.
 # A frame is a repeat when its corners make under this share of the step that they make around it.
 REPEAT_STEP_SHARE = 0.2
 CLEAR_STEP_PX = 0.15
@@ -45,6 +48,18 @@ class Tracks:
 
     def only(self, keep: NDArray[np.bool_]) -> Self:
         return replace(self, xy=self.xy[..., keep].copy(), depths=self.depths[:, keep].copy())
+
+
+def best_end(time_s: Floats, points: Sequence[Points], since_s: float) -> int:
+    """How many frames to use. A wrist camera that sweeps its corners away is read just before."""
+    ends = np.searchsorted(time_s, np.maximum(time_s[-1] - EARLIER_ENDS_S, since_s))
+    ends = np.minimum(ends, len(time_s) - 1)
+    starts = np.searchsorted(time_s, time_s[ends] - LASTING_S)
+    lasting = [
+        len(np.intersect1d(points[start].ids, points[end].ids, True)) if start else 0
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    return 1 + int(ends[np.argmax(np.array(lasting) >= LASTING_SHARE * max(lasting))])
 
 
 def lay_out(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Tracks | None:

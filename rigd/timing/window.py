@@ -20,7 +20,7 @@ _SHAPES = {"support": (2, 2, len(SKEWS_MS)), "witnesses": (len(CANDIDATES_MS),)}
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What the moving corners say, followed back from the window's stop."""
+    """What the moving corners say, followed back from near the window's stop."""
 
     # A tempered log-likelihood of each of SKEWS_MS, as [depth, view, skew]. The depth is WHOLE or
     # RECENT. The view is ALONE, or WITH_LEADER if some corners are taken to be on the leader arm.

@@ -48,6 +48,13 @@ def test_a_picture_that_does_not_show_the_follower_gets_no_number(family):
         assert (skew.skew_ms, skew.reason, skew.moving_arms) == (None, "unexplained", ("arm0",))
 
 
+@pytest.mark.parametrize("seed", [3000, 3038])
+def test_a_picture_that_may_show_only_the_leader_gets_an_interval_for_both(seed):
+    take = simulate(draw("only the leader in view", seed))
+    skew = estimate(take.windows())
+    assert skew.skew_ms < take.skew_ms - 40 and holds(skew, take.skew_ms)
+
+
 def test_the_joints_of_another_take_get_no_number():
     takes = [simulate(Case(seed=seed, seconds=10, wrist=seed % 2)) for seed in range(5)]
     for seen, other in zip(takes, [*takes[1:], takes[0]], strict=True):

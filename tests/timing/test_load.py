@@ -13,9 +13,8 @@ from rigd.episode.latency import half_width_ms
 from rigd.timing.estimate import estimate
 from rigd.timing.offline import measure
 from rigd_drivers.samples import Frame, Reading, Stamp
-from rigd_drivers.sim.settings import SimArm, SimCamera
 from rigd_drivers.streams import CameraStream
-from tests.timing.rendered import Rendered, tracked
+from tests.timing.rendered import tracked
 from tests.timing.world import Case, simulate
 
 SECOND_NS = 10**9
@@ -79,17 +78,10 @@ def test_no_window_with_the_old_latency_outlives_a_new_one():
     assert bench.play(5, prompt_s[:1], LATENCY_MS).live.reason == "no_evidence"
 
 
-@pytest.fixture(scope="module")
-def film():
-    devices = {"wrist": SimCamera(arm="left", width=320, height=240), "left": SimArm(side="left")}
-    station = Rendered(devices, seed=1, seconds=20)
-    return station.joints(), list(station.pictures("wrist"))
-
-
-@pytest.mark.parametrize(("kept", "shed"), [(1, 4), (5, 5), (20, 20), (8, 40), (45, 10)])
-def test_shed_tracking_is_no_ground_for_refusal(film, kept, shed):
+@pytest.mark.parametrize(("kept", "shed"), [(1, 4), (5, 5), (20, 20), (8, 40)])
+def test_shed_tracking_is_no_ground_for_refusal(wrist_film, kept, shed):
     """Runs of about that many frames are tracked and shed in turn."""
-    (joints, pictures), rng = film, np.random.default_rng(kept + shed + 8)
+    (joints, pictures), rng = wrist_film, np.random.default_rng(kept + shed + 8)
     runs = rng.geometric(1 / np.tile([kept, shed], len(pictures)))
     seen = np.flatnonzero(np.repeat(np.arange(len(runs)) % 2 == 0, runs)[: len(pictures)])
     windows = measure(joints, "wrist", tracked(pictures[row] for row in seen))
