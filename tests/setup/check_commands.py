@@ -9,7 +9,7 @@ import tomli_w
 from rigd.config.station import load_station
 from tests.cameras.offline import require_offline
 from tests.cameras.pump import pumping
-from tests.daemon.station import running
+from tests.daemon.station import eventually, running
 from tests.pedals.fifo import FifoPedal
 from tests.setup.desks import Desk, at_a_terminal
 from tests.tap.rig import publishing
@@ -132,3 +132,17 @@ def test_the_doctor_leaves_a_running_daemon_its_devices(desk, tmp_path):
     assert "It is running" in result.stdout
     assert "top: " in result.stdout
     assert "Opening" not in result.stderr
+
+
+def test_a_webcam_s_exposure_follows_the_light_only_between_shifts(desk, tmp_path):
+    desk.add_webcam()
+    top = {"driver": "uvc", "serial": "A1B2", "width": 160, "height": 120, "latency_ms": 40}
+    with running(tmp_path / "rig", desk.environment(), cameras={"top": top}) as daemon:
+        lock_file = daemon.station.site.run_dir / "top.lock.json"
+        daemon.begin_shift()
+        (desk.folder / "dusk").touch()
+        daemon.until(lambda status: "much darker" in str(status["warnings"]))
+        assert daemon.take(1.5)["saved"]
+        assert ":120," in lock_file.read_text()
+        daemon.request("end_shift")
+        eventually(lambda: ":320," in lock_file.read_text())
