@@ -10,16 +10,18 @@ from tests.timing.cases import FAMILIES, UNKNOWABLE, draw
 from tests.timing.world import simulate
 
 SEEDS = 25
+LEADER_SEEDS = 100
+DRIFT_SEEDS, DRIFT_MS = 20, 44
 SLIP_SEEDS = 40
 SLIPS_MS = (0, 5, 10, 12, 15, 20)
 LIMIT_MS = 10
 PAST_S = 10
 
 
-def family_rows(family, first_seed):
+def family_rows(family, first_seed, count):
     """For each take that got a number: its error, its half-width, and by how much it missed."""
     rows, alarms = [], 0
-    for seed in range(first_seed, first_seed + SEEDS):
+    for seed in range(first_seed, first_seed + count):
         take = simulate(draw(family, seed))
         skew = estimate(take.windows())
         alarms += skew.change is not None
@@ -33,8 +35,9 @@ def accuracy():
     print(f"{'':26}numbers  median error  half-width  held  worst miss  changes")
     held = []
     for index, family in enumerate([*FAMILIES, *UNKNOWABLE]):
-        rows, alarms = family_rows(family, 10_000 + 100 * index)
-        line = f"{family:26}{len(rows):4}/{SEEDS}"
+        count = LEADER_SEEDS if family == "only the leader in view" else SEEDS
+        rows, alarms = family_rows(family, 10_000 + 100 * index, count)
+        line = f"{family:26}{len(rows):4}/{count}"
         if len(rows):
             error, half, _ = np.median(rows, axis=0)
             line += f"{error:14.1f}{half:12.1f}{(rows[:, 2] == 0).sum():6}{rows[:, 2].max():12.1f}"
@@ -67,6 +70,23 @@ def refusals():
         print(f"{slip_ms:3} ms:", *shares, sep="  ", flush=True)
 
 
+def drifts():
+    for wrist in (False, True):
+        skews = []
+        for seed in range(DRIFT_SEEDS):
+            settings = {"skew_ms": 0, "drift_ms": DRIFT_MS * (-1) ** seed, "wrist": wrist}
+            take = simulate(draw("clean", 20_000 + seed, seconds=20, **settings))
+            skews.append(estimate(take.windows()))
+        kinds = Counter(skew.change and skew.change.kind for skew in skews)
+        print(
+            f"{DRIFT_SEEDS} drifts of {DRIFT_MS} ms in 20 s, {'wrist' if wrist else 'fixed'}:",
+            f"{sum(verdict(skew) == 'fail' for skew in skews)} fail,",
+            f"{kinds['drift']} as a drift and {kinds['step']} as a step",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
     accuracy()
+    drifts()
     refusals()

@@ -1,4 +1,4 @@
-"""Skew on the rendered station: how many clean episodes pass, and whether an 18 ms slip fails.
+"""Skew on the rendered station: how soon a step is told, and which episodes pass or fail.
 
 Each shift measures its latency as the check does, and that measurement's error stays in its skew.
 """
@@ -6,6 +6,7 @@ Each shift measures its latency as the check does, and that measurement's error 
 import numpy as np
 
 from benchmarks.skew import LIMIT_MS, verdict
+from benchmarks.skew_shift import STEP_MS, WAIT_S, alarms
 from rigd.timing.estimate import estimate
 from rigd.timing.offline import measure
 from rigd.timing.results import Skew
@@ -22,6 +23,7 @@ CAMERAS["wrist"] = SimCamera(view="wrist", arm="left", **SIZE)
 CLEAN_SEEDS, EPISODES, EPISODE_S = 4, 6, 10
 CHECK_S = 30
 SLIP_SEEDS, SLIP_MS, SLIP_AT_S = 20, 18, 15
+STEP_SEEDS, STEP_AT_S = 10, 8
 
 
 def span(windows, start_s, stop_s):
@@ -75,6 +77,21 @@ def slips():
     print(f"A wrist camera that slips {SLIP_MS} ms fails on {refused} of {SLIP_SEEDS} seeds")
 
 
+def steps():
+    for view in ("wrist", "top"):
+        delays_s = []
+        for seed in range(STEP_SEEDS):
+            at_s = STEP_AT_S + seed / STEP_SEEDS
+            step = {"time_ns": round(at_s * SECOND_NS), "amount": STEP_MS * (-1) ** seed}
+            events = [Event(kind="skew", device=view, **step)]
+            devices = {view: CAMERAS[view], "left": ARMS["left"]}
+            station = Rendered(devices, events, seed=200 + seed, seconds=at_s + 7)
+            found = alarms(measure(station.joints(), view, station.tracked(view)))
+            delays_s.append(found[0][0].stop_ns / 1e9 + WAIT_S - at_s if found else np.inf)
+        print(f"Steps of 33 ms in the {view} camera are told after {np.sort(delays_s).round(1)} s")
+
+
 if __name__ == "__main__":
+    steps()
     clean()
     slips()

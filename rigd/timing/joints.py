@@ -17,6 +17,7 @@ GUESSES = ((7.0, 1.0), (400.0, 57.3), (np.inf, 652.0))
 MAX_TRAVEL_RAD = 3.0
 GRIPPER_TRAVEL_RAD = 0.15  # Fingers move few corners, and not far.
 SCALE_ROWS = 200
+REPEAT_STEP_RAD, REPEATED_SHARE, LONGEST_REPEAT_NS = 0.005, 0.3, 150_000_000
 FINE_STAIR_RAD = 0.002
 STAIR_RATIO = 1.1  # Of second to first differences: 1.4 for stairs, and near 0 for smooth motion.
 
@@ -63,6 +64,7 @@ class JointHistory:
         if len(times) < MIN_ROWS:
             return None
         rows = self._rows[span] / self._scale()
+        times, rows = _without_repeats(times, rows, ~self._grippers)
         rows = rows / _coarseness(rows)
         after_cut = np.searchsorted(sorted(self._cuts_ns), times)
         breaks = (np.diff(times) > MAX_GAP_NS) | (np.diff(after_cut) > 0)
@@ -107,6 +109,24 @@ class JointHistory:
         fingers_rad = GRIPPER_TRAVEL_RAD / np.sqrt(max(1, self._grippers.sum()))
         longest_rad = np.where(self._grippers, fingers_rad, MAX_TRAVEL_RAD)
         return np.asarray(np.maximum(scale, np.fmax(high - low, spans) / longest_rad))
+
+
+def _without_repeats(
+    time_ns: NDArray[np.int64], rows: Floats, of_arm: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], Floats]:
+    """A loop that outruns its robot logs each reading again. It counts at the middle of its run."""
+    steps = np.abs(rows[1:, of_arm] - rows[:-1, of_arm]).max(axis=1, initial=0)
+    firsts = np.flatnonzero(np.append(True, steps > 0))
+    lasts = np.append(firsts[1:], len(rows)) - 1
+    repeated = (lasts > firsts) & (time_ns[lasts] - time_ns[firsts] < LONGEST_REPEAT_NS)
+    # Slow motion repeats rows too, but then leaves them by a single count.
+    amid_motion = repeated[:-1] & (steps[lasts[:-1]] > REPEAT_STEP_RAD)
+    if amid_motion.sum() < max(MIN_ROWS, REPEATED_SHARE * (steps > REPEAT_STEP_RAD).sum()):
+        return time_ns, rows
+    time_ns, keep = time_ns.copy(), ~np.repeat(repeated, lasts - firsts + 1)
+    time_ns[firsts[repeated]] += (time_ns[lasts] - time_ns[firsts])[repeated] // 2
+    keep[firsts] = True
+    return time_ns[keep], rows[keep]
 
 
 def _coarseness(rows: Floats) -> Floats:

@@ -80,7 +80,7 @@ def lay_out(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Trac
     period_ms = 1e3 * period_s
     jitter_ms = _jitter_ms(frame_s, xy)
     if jitter_ms is not None:
-        jitter_ms = float(np.hypot(jitter_ms, period_ms * np.sqrt(share * (1 - share))))
+        jitter_ms = float(np.hypot(jitter_ms, habit * period_ms * np.sqrt(share * (1 - share))))
     if inter_coded:
         step = np.nan_to_num(np.gradient(xy, axis=0))
         size = np.sqrt((step**2).sum(axis=2, keepdims=True) + CODEC_SOFTNESS_PX**2)

@@ -6,6 +6,7 @@ import multiprocessing
 import shutil
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from rich.console import Console
@@ -115,6 +116,23 @@ def test_a_lost_video_leaves_the_rest_of_its_episode_to_be_judged(tmp_path):
     assert result.lag_ms == pytest.approx(67, abs=3)
     assert ("video_frames", "top") in [(f.name, f.stream) for f in result.gates]
     assert result.cameras["wrist"].reason == "no_evidence"
+
+
+def test_a_state_that_never_changes_under_a_moving_action_is_refused(tmp_path):
+    episode, gates = audit(tmp_path, JOINTS | {"observation.state": np.zeros_like(STATE)})
+    assert not episode["saved"] and gates["frozen_joints"]["verdict"] == "fail"
+
+
+def test_a_hole_in_a_video_is_damage_though_a_player_would_hide_it(tmp_path):
+    noise = list(np.random.default_rng(0).integers(0, 256, (ROWS, 64, 64, 3), np.uint8))
+    root = sets.write_lerobot(tmp_path, {0: JOINTS | {sets.TOP: noise}}, codec="libx264", crf=23)
+    (video,) = root.rglob("*.mp4")
+    with av.open(video) as container:
+        start, size = [(packet.pos, packet.size) for packet in container.demux(video=0)][10]
+    with video.open("r+b") as file:
+        file.seek(start + size // 2)
+        file.write(bytes(size // 2))
+    assert report_on(root).counts == {"damaged": 1}
 
 
 def test_a_single_row(tmp_path):

@@ -96,6 +96,18 @@ def test_jitter_is_reported_as_jitter(flaw, jitter_ms):
     assert skew.change is None and holds(skew, 0)
 
 
+def test_a_few_repeats_are_not_jitter():
+    assert estimate(simulate(Case(seed=1, seconds=8, repeated=0.05)).windows()).jitter_ms < 3
+
+
+def test_joints_that_are_logged_thrice_count_at_their_mean_age():
+    take = simulate(Case(seed=2, seconds=10, skew_ms=60, joint_hz=30, has_command=False))
+    [(stream, times, rows)] = take.joints
+    stale = [(stream, times, np.repeat(rows[::3], 3, axis=0))]
+    skew = estimate(measure(stale, "camera", take.frames))
+    assert holds(skew, 60 - 33.3) and half_width(skew) < 12
+
+
 def test_a_stall_of_the_recorder_is_not_a_skew_of_zero():
     """Both streams lose the same rows, and later rows are stamped as if none were lost."""
     take = simulate(Case(seed=2, seconds=12, skew_ms=110, joint_hz=30, noise_px=0.1))

@@ -19,6 +19,7 @@ NEAR_SHARE = 0.3  # Of the positions themselves. No step or velocity stays this 
 FOLLOWING_SHARE = 0.7  # Of the motion.
 FOLLOWS_CORRELATION = 0.7
 FOLLOWS_SPREAD_RATIO = 3.0
+DEAD_STATE_TRAVEL = 0.5
 LONGEST_LAG_S = 1.0
 MOVES_STEPS = 4.0  # A joint moves when it spreads over this many of its row-to-row steps.
 
@@ -173,6 +174,8 @@ def _follows(command: JointStream, asked: Floats, reached: Floats) -> bool:
     asked, reached = asked[sound][:, joints], reached[sound][:, joints]
     if len(asked) < 3 or not any(joints):
         return False
+    if not np.ptp(reached, axis=0).any() and np.ptp(asked, axis=0).max() > DEAD_STATE_TRAVEL:
+        return True  # The state is dead, whatever the action means, and the gates must see that.
     spread = reached.std(axis=0)
     moves = spread > MOVES_STEPS * np.abs(np.diff(reached, axis=0)).mean(axis=0)
     is_near = np.abs(asked - reached).mean() <= NEAR_SHARE * np.abs(reached).mean()

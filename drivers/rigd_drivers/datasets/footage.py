@@ -63,6 +63,7 @@ class Video:
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1  # The caller spreads episodes over the cores.
+        stream.codec_context.options = {"err_detect": "explode"}  # Or damage is painted over.
         early_s = 0.5 / stream.average_rate if stream.average_rate else EARLY_S
         from_s = -math.inf if self.clip.from_s is None else self.clip.from_s - early_s
         to_s = math.inf if self.clip.to_s is None else self.clip.to_s - early_s
