@@ -43,7 +43,7 @@ def measure(clips, name):
     ):
         doctor_cores, doctor_gb = doctors_figures(daemon)
         with on_shift(daemon):
-            warned = any("cores" in warning for warning in daemon.request("status")["warnings"])
+            warnings = [text for text in daemon.request("status")["warnings"] if "cores" in text]
             cost = record(daemon, takes, take_s)
         paths = [Path(episode["path"]) for episode in cost.episodes]
         episodes = [stack.enter_context(rigd.open_episode(path)) for path in paths]
@@ -53,8 +53,8 @@ def measure(clips, name):
     print(
         f"{name}: {sum(cost.cores.values()):.2f} cores (doctor {doctor_cores}), "
         f"{gb_an_hour:.1f} GB/h (doctor {doctor_gb:.1f}), {sum(cost.memory_mb.values()):.0f} MB, "
-        f"{dropped:.1f}% dropped, {'warned' if warned else 'no warning'}, "
-        f"{[episode['gate'] or 'saved' for episode in cost.episodes]}",
+        f"{dropped:.1f}% dropped, "
+        f"{[episode['gate'] or 'saved' for episode in cost.episodes]} {warnings}",
         flush=True,
     )
 
