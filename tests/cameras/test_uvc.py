@@ -70,17 +70,18 @@ def test_twins_are_an_error_that_names_their_ports_and_a_port_tells_them_apart(k
     kernel.plug(Webcam(product="Far"), port=4)
     kernel.plug(Webcam(product="Near"), port=2)
     with pytest.raises(
-        DeviceError, match=r'2 cameras have serial A1B2.*14.0-2" or port = .*14.0-4"'
+        DeviceError, match=r'2 cameras have serial A1B2.*14.0-2" or usb_port = .*14.0-4"'
     ):
         camera()
-    with camera(port="usb-0000:00:14.0-4") as device:
-        assert first(device)[0].hardware.model == "Far"
+    for port in ("usb-0000:00:14.0-4", "1-4"):
+        with camera(usb_port=port) as device:
+            assert first(device)[0].hardware.model == "Far"
 
 
 def test_a_udev_link_binds_too(kernel, camera):
     kernel.plug(Webcam(product="Other"), port=1)
     (kernel.dev / "CAM_HIGH").symlink_to(kernel.plug(Webcam(product="High"), port=2).path.name)
-    with camera(serial=None, port=str(kernel.dev / "CAM_HIGH")) as device:
+    with camera(serial=None, usb_port=str(kernel.dev / "CAM_HIGH")) as device:
         assert first(device)[0].hardware.model == "High"
 
 
@@ -97,9 +98,9 @@ def test_finding_skips_metadata_nodes_and_realsense(kernel):
     assert (found.serial, found.modes) == ("A1B2", ((160, 120, 15), (160, 120, 30)))
 
 
-@pytest.mark.parametrize("keys", [{}, {"port": "/dev/video2"}, {"port": "0"}])
+@pytest.mark.parametrize("keys", [{}, {"usb_port": "/dev/video2"}, {"usb_port": "0"}])
 def test_enumeration_order_binds_nothing(keys):
-    with pytest.raises(ValidationError, match=r"serial or port"):
+    with pytest.raises(ValidationError, match=r"serial or usb_port"):
         UvcSettings(driver="uvc", **keys)
 
 
@@ -237,8 +238,10 @@ def test_inputs_that_share_a_port_are_found_by_their_links(kernel, camera):
         socket.port = port
         (kernel.dev / f"v4l/by-path/input{number}").symlink_to(socket.path)
     assert [found.port[-6:] for found in find_cameras()] == ["input0", "input1"]
-    with pytest.raises(DeviceError, match=r'apart with port = ".*input0" or port = ".*input1"'):
-        camera(serial=None, port=ports[0])
+    with pytest.raises(
+        DeviceError, match=r'apart with usb_port = ".*input0" or usb_port = ".*input1"'
+    ):
+        camera(serial=None, usb_port=ports[0])
 
 
 def test_declared_exposure_and_focus_win(kernel, camera):

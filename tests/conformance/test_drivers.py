@@ -99,7 +99,7 @@ class TestSerialSwitch(PedalConformance):
     def bench(self, tmp_path):
         with stand_in_modem(tmp_path / "switch") as modem:
             yield PedalBench(
-                SerialSwitchSettings(port=modem.path),
+                SerialSwitchSettings(device=modem.path),
                 "switch",
                 modem.unplug,
                 modem.plug,

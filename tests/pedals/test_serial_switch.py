@@ -14,7 +14,7 @@ def wires(tmp_path):
 
 
 def opened(port, **table):
-    return contextlib.closing(SerialSwitchSettings(port=port, **table).open())
+    return contextlib.closing(SerialSwitchSettings(device=port, **table).open())
 
 
 @pytest.mark.parametrize(("normally_closed", "rest", "pressed"), [(False, 0, DSR), (True, DSR, 0)])

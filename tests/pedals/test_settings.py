@@ -22,7 +22,7 @@ KERNEL_CODES = Path("/usr/include/linux/input-event-codes.h")
         ({"driver": "keyboard", "keys": {"shift+s": "start"}}, "ordinary typing"),
         ({"driver": "keyboard", "keys": {"ctl+s": "start"}}, "not a modifier"),
         ({"driver": "keyboard"}, "keys"),
-        ({"driver": "serial", "port": "/dev/ttyUSB0"}, "by-id"),
+        ({"driver": "serial", "device": "/dev/ttyUSB0"}, "by-id"),
     ],
 )
 def test_a_mistake_names_its_fix(table, fix):

@@ -59,7 +59,7 @@ def test_a_new_so101_at_a_terminal(desk, tmp_path):
     station = load_station(folder)
     assert "\x1b" not in terminal.shown
     assert (station.name, station.preset, station.tap) == ("my rig", "webcam", None)
-    assert {name: (c.port[-1], c.serial, c.arm) for name, c in station.cameras.items()} == {
+    assert {name: (c.usb_port[-1], c.serial, c.arm) for name, c in station.cameras.items()} == {
         "top_view": ("1", None, None),
         "wrist": ("2", None, "main"),
     }

@@ -31,6 +31,8 @@ def test_with_no_camera_nothing_is_written(kernel, tmp_path):
 
 def test_a_bad_station_file_still_lists_what_is_plugged_in(kernel, tmp_path):
     kernel.plug(Webcam())
-    (tmp_path / "station.toml").write_text('[cameras.top]\ndriver = "uvc"\nport = "/dev/video0"\n')
-    with pytest.raises(RigdError, match=r'(?s)two can swap.*serial = "A1B2", port = "usb-0000'):
+    (tmp_path / "station.toml").write_text(
+        '[cameras.top]\ndriver = "uvc"\nusb_port = "/dev/video0"\n'
+    )
+    with pytest.raises(RigdError, match=r'(?s)two can swap.*serial = "A1B2", usb_port = "usb-0000'):
         doctor(tmp_path)

@@ -21,7 +21,7 @@ class FoundCamera:
     built_in: bool = False  # Such as a laptop's own.
 
     def __str__(self) -> str:
-        keys = {"serial": self.serial, "port": self.port}
+        keys = {"serial": self.serial, "usb_port": self.port}
         known = ", ".join(f'{key} = "{value}"' for key, value in keys.items() if value)
         return f"{self.model} ({known})"
 

@@ -77,26 +77,26 @@ class OakSettings(PhysicalCameraSettings, DepthCameraSettings):
 class UvcSettings(PhysicalCameraSettings):
     driver: Literal["uvc"]
     serial: Serial | None = None
-    port: str | None = Field(None, min_length=1)  # V4L2's bus name, or a link that udev makes.
+    usb_port: str | None = Field(None, min_length=1)  # Or a link that udev makes.
     format: Literal["mjpeg", "yuyv"] | None = None
     focus: int | None = Field(None, ge=0)
     side_by_side: bool = False  # Two views in one picture. `width` is that of one view.
 
-    @field_validator("port")
+    @field_validator("usb_port")
     @classmethod
     def _port_is_stable(cls, port: str | None) -> str | None:
         if port and re.fullmatch(r"(/dev/)?(video)?\d+", port.strip()):
             raise ValueError(
                 f"'{port}' depends on the order in which cameras appear, so two can swap. "
-                "Use the serial or port that `rigd doctor` lists."
+                "Use the serial or usb_port that `rigd doctor` lists."
             )
         return port
 
     @model_validator(mode="after")
     def _is_bound(self) -> Self:
-        if self.serial is None and self.port is None:
+        if self.serial is None and self.usb_port is None:
             raise ValueError(
-                "Say which camera this is, with serial or port. `rigd init` finds both."
+                "Say which camera this is, with serial or usb_port. `rigd init` finds both."
             )
         return self
 

@@ -81,7 +81,7 @@ def _open_port(port: Path) -> int:
         ) from None
     except OSError as error:
         raise DeviceError(
-            f"Cannot open {port}: {error.strerror}. Plug it in, or correct `port`."
+            f"Cannot open {port}: {error.strerror}. Plug it in, or correct `device`."
         ) from None
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)

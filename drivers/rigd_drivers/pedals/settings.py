@@ -74,24 +74,24 @@ class SerialSwitchSettings(Settings):
     """A switch from RTS or DTR to an input line. With no `keys`, every line means "pedal"."""
 
     driver: Literal["serial"] = "serial"
-    port: Path
+    device: Path
     keys: dict[Line, Action] = Field(default_factory=dict)
     normally_closed: bool = False
 
-    @field_validator("port")
+    @field_validator("device")
     @classmethod
-    def _is_stable(cls, port: Path) -> Path:
-        if re.fullmatch(r"/dev/tty(USB|ACM)\d+", str(port)):
+    def _is_stable(cls, device: Path) -> Path:
+        if re.fullmatch(r"/dev/tty(USB|ACM)\d+", str(device)):
             raise ValueError(
                 "port numbers change at a replug: use the link in /dev/serial/by-id or "
                 "/dev/serial/by-path"
             )
-        return port
+        return device
 
     def open(self) -> Pedal:
         from rigd_drivers.pedals.serial_switch import SerialSwitch
 
-        return SerialSwitch(self.port, self.keys, normally_closed=self.normally_closed)
+        return SerialSwitch(self.device, self.keys, normally_closed=self.normally_closed)
 
 
 PedalSettings = Annotated[

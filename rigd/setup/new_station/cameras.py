@@ -14,7 +14,7 @@ def camera_table(camera: FoundCamera, found: Sequence[FoundCamera]) -> Table:
     """Bound by its serial, so that it can move to another socket, unless that is not its own."""
     unique = camera.serial and sum(other.serial == camera.serial for other in found) == 1
     table: Table = {"driver": camera.driver}
-    table |= {"serial": camera.serial} if unique else {"port": camera.port}
+    table |= {"serial": camera.serial} if unique else {"usb_port": camera.port}
     views = 2 if _is_side_by_side(camera) else 1
     modes = [
         Mode(width // views, height, fps)

@@ -50,24 +50,25 @@ def bind(settings: UvcSettings) -> Attached:
         raise DeviceError(
             f"No camera has {binding(settings)}. Plug it in, or correct the station file. {advice}"
         )
-    ports = sorted({f'port = "{each.camera.port}"' for each in matches})
+    ports = sorted({f'usb_port = "{each.camera.port}"' for each in matches})
     if len(ports) < len(matches):
-        ports = [f'port = "{link}"' for each in matches for link in _links(each.path)]
+        ports = [f'usb_port = "{link}"' for each in matches for link in _links(each.path)]
     raise DeviceError(
         f"{len(matches)} cameras have {binding(settings)}. Tell them apart with "
-        f"{' or '.join(ports) or 'a link that a udev rule makes, as port'}, "
+        f"{' or '.join(ports) or 'a link that a udev rule makes, as usb_port'}, "
         "and keep each in its socket."
     )
 
 
 def binding(settings: UvcSettings) -> str:
-    keys = {"serial": settings.serial, "port": settings.port}
+    keys = {"serial": settings.serial, "usb_port": settings.usb_port}
     return " and ".join(f"{key} {value}" for key, value in keys.items() if value)
 
 
 def _matches(attached: Attached, settings: UvcSettings) -> bool:
-    port = settings.port
-    at_port = port is None or port == attached.camera.port or Path(port).resolve() == attached.path
+    port = settings.usb_port
+    names = (attached.camera.port, attached.usb and attached.usb.path.name)
+    at_port = port is None or port in names or Path(port).resolve() == attached.path
     return at_port and settings.serial in (None, attached.camera.serial)
 
 

@@ -44,7 +44,9 @@ def test_twin_webcams_and_a_pedal(tmp_path, capsys):
                 terminal.expect("Next: rigd doctor")
         print(terminal.shown)
         station = load_station(tmp_path)
-        assert [camera.port for camera in station.cameras.values()] == [t.bus_info for t in twins]
+        assert [camera.usb_port for camera in station.cameras.values()] == [
+            t.bus_info for t in twins
+        ]
         assert station.pedals["foot"].device == NAME
         assert cv2.imread(str(tmp_path / "camera-views/top.jpg")).shape == (120, 160, 3)
 

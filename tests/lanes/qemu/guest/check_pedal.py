@@ -142,8 +142,8 @@ def test_the_pedal_is_learned_from_a_press():
 
 def test_a_switch_on_a_real_uart():
     """In loopback the UART joins RTS to CTS, and its spare output OUT1 to RI."""
-    settings = SerialSwitchSettings(port="/dev/ttyS1", keys={"ri": "flip"})
-    port = os.open(settings.port, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
+    settings = SerialSwitchSettings(device="/dev/ttyS1", keys={"ri": "flip"})
+    port = os.open(settings.device, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
     fcntl.ioctl(port, termios.TIOCMSET, struct.pack("i", TIOCM_LOOP))
     with contextlib.closing(settings.open()) as switch:
         assert (

@@ -100,15 +100,15 @@ def test_a_control_that_will_not_lock_is_a_warning(opened):
 
 def test_twins_are_told_apart_by_port(usb, opened):
     with UsbWebcam(Webcam(product="Twin", modes=MODES), port=1) as twin:
-        with pytest.raises(DeviceError, match=f'2 cameras.*port = "{twin.bus_info}"'):
+        with pytest.raises(DeviceError, match=f'2 cameras.*usb_port = "{twin.bus_info}"'):
             opened()
-        with opened(port=twin.bus_info) as device:
+        with opened(usb_port=twin.bus_info) as device:
             assert descriptions(collect(device, ["top"], 1))["top"].hardware.model == "Twin"
 
 
 def test_udev_s_link_binds(usb, opened):
     [link] = Path("/dev/v4l/by-id").glob("*index0")
-    with opened(serial=None, port=str(link)) as device:
+    with opened(serial=None, usb_port=str(link)) as device:
         assert descriptions(collect(device, ["top"], 1))["top"].hardware.serial == "A1B2"
 
 

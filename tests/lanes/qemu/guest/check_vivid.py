@@ -23,7 +23,7 @@ from tests.conformance.suite import (
 )
 
 PORT = "platform:vivid-001"
-TABLE = {"driver": "uvc", "port": PORT, "width": 320, "height": 180, "fps": 10}
+TABLE = {"driver": "uvc", "usb_port": PORT, "width": 320, "height": 180, "fps": 10}
 DRIVER = Path("/sys/bus/platform/drivers/vivid")
 START_OF_EXPOSURE = 1
 
@@ -111,7 +111,7 @@ def test_the_sequence_wraps(opened):
 def test_a_disconnect_is_named(opened):
     with opened() as device:
         control(disconnect=1)
-        assert f"(port {PORT}) was unplugged" in failure(device)
+        assert f"(usb_port {PORT}) was unplugged" in failure(device)
 
 
 def test_the_holder_of_a_busy_card_is_named(opened):
