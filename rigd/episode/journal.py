@@ -30,7 +30,7 @@ def encode(record: Mapping[str, object]) -> bytes:
 
 
 class Journal:
-    """Writes are unbuffered, so a killed process loses nothing that `append` accepted."""
+    """Writes are unbuffered, so a killed process loses nothing that `write` accepted."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -41,9 +41,6 @@ class Journal:
         self._sync_error: OSError | None = None
         self._closing = threading.Event()
         threading.Thread(target=self._sync_until_closed, name="journal", daemon=True).start()
-
-    def append(self, record: Mapping[str, object]) -> None:
-        self.write(encode(record))
 
     def write(self, data: bytes) -> None:
         """Raises OSError when the disk fails. Earlier records stay readable."""

@@ -12,7 +12,7 @@ from rigd.daemon.orders import Orders
 from rigd.daemon.scribe import StoreScribe
 from rigd.daemon.viewer import Viewer
 from rigd.episode.filing import file_take
-from rigd.episode.journal import Journal
+from rigd.episode.journal import Journal, encode
 from rigd.episode.meta import Latency, Meta
 from rigd.episode.span import Span
 from rigd.episode.store import Store, new_id
@@ -149,10 +149,8 @@ def _play(station, world, span, monitor, stop):
         while not recorder.finished:
             time.sleep(0.001)
     if live:
-        evidence = Journal(folder / "rigd-monitor.0.journal")
-        for each in [*live.takes[span.id].records, {"type": "end", "counters": {}}]:
-            evidence.append(each)
-        evidence.close()
+        evidence = [*live.takes[span.id].records, {"type": "end", "counters": {}}]
+        (folder / "rigd-monitor.0.journal").write_bytes(b"".join(map(encode, evidence)))
 
 
 def _arrivals(station, world, end_s):

@@ -7,7 +7,7 @@ import rigd
 from rigd.episode.assembly import TAKE_JOURNAL
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.filing import file_take
-from rigd.episode.journal import Journal, encode, read_journal
+from rigd.episode.journal import encode, read_journal
 from rigd.episode.reader import open_file
 from rigd.episode.store import Store
 from rigd.episode.verify import problem_with
@@ -138,8 +138,6 @@ def test_a_convention_that_changes_in_mid_take_refuses_it(tmp_path):
     take_id = journal(tmp_path, cameras=ONE_CAMERA)
     folder = Store(tmp_path).journals / take_id
     first = next(r for r in read_journal(folder / "main.0.journal") if r["type"] == "stream")
-    later = Journal(folder / "main.1.journal")
-    later.append(first | {"stream": first["stream"] | {"convention": "delta"}})
-    later.append({"type": "end", "counters": {}})
-    later.close()
+    later = first | {"stream": first["stream"] | {"convention": "delta"}}
+    (folder / "main.1.journal").write_bytes(encode(later) + encode({"type": "end", "counters": {}}))
     assert "conventions changed" in refusals(file_take(Store(tmp_path), take_id))[0]["message"]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigd.episode.journal import Journal, read_journal
+from rigd.episode.journal import Journal, encode, read_journal
 
 RECORDS = [{"type": "rows", "n": n, "data": bytes(range(n))} for n in range(6)]
 
@@ -16,7 +16,7 @@ def written(tmp_path_factory):
     path = tmp_path_factory.mktemp("journal") / "a.journal"
     journal = Journal(path)
     for record in RECORDS:
-        journal.append(record)
+        journal.write(encode(record))
     journal.close()
     return path
 
@@ -45,7 +45,7 @@ def test_garbage_after_the_records_is_no_record(written, garbage):
     assert list(read_journal(copy)) == RECORDS
 
 
-def test_a_failed_sync_is_raised_by_a_later_append(tmp_path, monkeypatch):
+def test_a_failed_sync_is_raised_by_a_later_write(tmp_path, monkeypatch):
     def fail(fd):
         raise OSError(errno.EIO, "Input/output error")
 
@@ -53,6 +53,6 @@ def test_a_failed_sync_is_raised_by_a_later_append(tmp_path, monkeypatch):
     journal = Journal(tmp_path / "a.journal")
     with pytest.raises(OSError, match="Input/output"):
         for _ in range(2000):
-            journal.append({"type": "rows"})
+            journal.write(encode({"type": "rows"}))
             time.sleep(0.01)
     journal.close()

@@ -120,7 +120,10 @@ class Rig:
         if is_right:
             episode.path.unlink()
             return said.partition(":")[0]
-        return f"WRONG, {said} See {episode.path}"
+        # A starved host really does spoil takes, and this shows it.
+        delays_ns = (each["host_ns"] - each["time_ns"] for each in episode.streams.values())
+        late_s = max((delay_ns.max(initial=0) for delay_ns in delays_ns), default=0) / 1e9
+        return f"WRONG, {said} Samples came up to {late_s:.1f} s late. See {episode.path}"
 
 
 def growths(usage):
