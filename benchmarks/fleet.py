@@ -89,7 +89,7 @@ def prepare(store, episodes):
     writer.join()
     assert writer.exitcode == 0
     print(f"{episodes:,} episodes")
-    measure("building the index", "ls", store, "--last", 1)
+    measure("building the index", "ls", store, "--operator", "nobody")
 
 
 def run(*arguments):

@@ -30,6 +30,7 @@ def batches(
         return rows if saved is None else rows.filter(pc.equal(rows["saved"], saved))
 
     if last is None:
+        catalog.index.begin(catalog.days(filters))
         return _gathered(map(rows_of, catalog.days(filters)), BATCH_ROWS)
     newest = islice(_gathered(map(rows_of, reversed(catalog.days(filters))), last), 1)
     return (rows.sort_by("id")[-last:] for rows in newest)

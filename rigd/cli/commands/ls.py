@@ -33,12 +33,11 @@ def ls(
     from rigd.fleet import listing
 
     catalog = catalog_of(store, config)
-    catalog.files(filters)  # Any progress is shown before the first line.
-    for problem in catalog.index.problems:
-        tell(problem)
     columns = listing.JSON_COLUMNS if as_json else listing.TEXT_COLUMNS
     batches = listing.batches(catalog, columns, filters, saved, last)
     if as_json:
         sys.stdout.writelines(listing.as_json(batches, catalog.place))
     elif not sum(sys.stdout.write(listing.as_text(rows, one_line)) for rows in batches):
         tell("No episode fits those filters." if catalog.days() else "There are no episodes yet.")
+    for problem in catalog.index.problems:
+        tell(problem)

@@ -60,6 +60,12 @@ class Index:
         atexit.register(shutil.rmtree, passing, ignore_errors=True)
         return Path(passing)
 
+    def begin(self, days: Sequence[str]) -> None:
+        """Builds those that never were, which is the long work, and shows how it goes."""
+        begun = {path.stem for path in self.folder.iterdir()} if days else set()
+        for day in self._progress([day for day in days if day not in begun], "Indexing"):
+            self.file(day)
+
     def file(self, day: str) -> Path:
         self._open(day).close()
         return self._path(day)
