@@ -1,6 +1,8 @@
 """Measures how far a picture's static background has shifted from a reference picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -76,20 +78,20 @@ class Background:
 
     def search(self, picture: Array) -> Array | None:
         """A guess at a motion too large to follow. Several times dearer than `shift`."""
-        orb = cv2.ORB.create(SEARCH_FEATURES, nlevels=2, edgeThreshold=19, patchSize=19)
-        (old, known), (new, seen) = (
-            orb.detectAndCompute(p, None) for p in (self._reference, picture)
-        )
+        (old, known), (new, seen) = self._features, _features(picture)
         if min(len(old), len(new)) < MIN_LANDMARKS:
             return None
         matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(known, seen)
         if len(matches) < MIN_LANDMARKS:
             return None
         pairs = np.array([(old[m.queryIdx].pt, new[m.trainIdx].pt) for m in matches], np.float32)
-        motion: Array | None = cv2.estimateAffinePartial2D(pairs[:, 0].copy(), pairs[:, 1].copy())[
-            0
-        ]
+        before, after = pairs.transpose(1, 0, 2).copy()
+        motion: Array | None = cv2.estimateAffinePartial2D(before, after)[0]
         return motion
+
+    @cached_property
+    def _features(self) -> tuple[Sequence[cv2.KeyPoint], Array]:
+        return _features(self._reference)
 
     def _in_place(self, size_px: float) -> Shift:
         return Shift(size_px, 0 * self._landmarks, np.eye(2, 3))
@@ -128,6 +130,11 @@ def levelled(grey: Array) -> Array:
     detail = cv2.subtract(smooth, cv2.blur(grey, window), dtype=cv2.CV_32F)
     contrast = cv2.blur(np.abs(detail), window) + NOISE_GREYS
     return cv2.convertScaleAbs(detail / contrast, alpha=40, beta=128)
+
+
+def _features(picture: Array) -> tuple[Sequence[cv2.KeyPoint], Array]:
+    orb = cv2.ORB.create(SEARCH_FEATURES, nlevels=2, edgeThreshold=19, patchSize=19)
+    return orb.detectAndCompute(picture, None)
 
 
 def _landmarks(grey: Array) -> Array:
