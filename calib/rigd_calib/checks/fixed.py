@@ -100,8 +100,8 @@ class FixedCheck:
                 finding = finding.judged("fail", "suspect", messages.suspects(suspects))
             elif name in freed:
                 finding = messages.moved(finding, name)
-            elif self._rms_px(self._fit(freed), name) > self._limits.reprojection_px:
-                finding = messages.poor_fit(finding, name, self._limits)
+            elif (left_px := self._rms_px(self._fit(freed), name)) > self._limits.reprojection_px:
+                finding = messages.poor_fit(finding, name, left_px, self._limits)
             elif motion.blind and not freed:
                 finding = finding.judged("unknown", "too_few_views", messages.too_alike(name))
             findings[name] = finding
@@ -214,7 +214,7 @@ def _inflation(zoomed: Scene, free: Free) -> float:
     A real calibration is a little wrong everywhere, which another sweep takes for a small motion.
     The lenses have not changed, so what freeing them gains shows how large such errors are.
     """
-    relaxed = adjust(zoomed, {n: own + LENS for n, own in free.items()}, FLAWS, most_steps=2)
+    relaxed = adjust(zoomed, {n: (*own, *LENS) for n, own in free.items()}, FLAWS, most_steps=2)
     gain = (cost(zoomed) - cost(relaxed)) / (len(free) * (len(LENS) - len(ZOOM)))
     return max(1, gain / NOISE_GAIN)
 
