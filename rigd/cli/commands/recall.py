@@ -129,8 +129,8 @@ def _finish(reach: "Reach", catalogs: list["Catalog"], dry_run: bool, as_json: b
         print_json({"id": made, **held, "erased": erases})
     else:
         title = "This would cover" if dry_run else f"Recall {reach.recall.id} covers"
-        count = f"{len(reach.episodes)} episode{'s' * (len(reach.episodes) != 1)}"
-        print(f"{title} {count}{', now erased' if erases else ''}.")
+        covered = f"{len(reach.episodes)} episode{'s' * (len(reach.episodes) != 1)}"
+        print(f"{title} {covered}{', now erased' if erases else ''}.")
         for name, count in reach.snapshots.items():
             print(one_line(f"The snapshot {name} holds {count} of them."))
         if reach.episodes:

@@ -70,12 +70,15 @@ STANDING = pa.schema(
 )
 ROWS = pa.unify_schemas([FACTS, STANDING])
 
+# Trying a dictionary on numbers, and on texts that never repeat, would triple the time to write.
+_UNIQUE = ("id", "key", "sha256", "started_at")
+_REPEATING = [field.name for field in ROWS if field.type == _TEXT and field.name not in _UNIQUE]
+_WRITING = {"store_schema": False, "write_statistics": False, "write_page_checksum": True}
+
 
 def pack(table: pa.Table, notes: Mapping[str, str] | None = None) -> bytes:
     sink = io.BytesIO()
-    with pq.ParquetWriter(
-        sink, table.schema, store_schema=False, write_statistics=False, write_page_checksum=True
-    ) as writer:
+    with pq.ParquetWriter(sink, table.schema, use_dictionary=_REPEATING, **_WRITING) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({"version": VERSION, **(notes or {})})
     return sink.getvalue()

@@ -116,7 +116,7 @@ def rigs_(tables: Tables, last_day: str) -> Iterator[str]:
     cameras: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in tables["camera_days"]:
         cameras[row["station"]][row["camera"]].append(row)
-    folds, drifting = [], {row["station"] for row in tables["drift"]}
+    folds, drifting = list[str](), {row["station"] for row in tables["drift"]}
     for station, own in sorted(cameras.items(), key=lambda each: each[0] not in drifting):
         drifts = [row["figure"] for row in tables["drift"] if row["station"] == station]
         titles = ", ".join(dict.fromkeys(rigs.WATCHED[figure].title for figure in drifts))
