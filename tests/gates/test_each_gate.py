@@ -155,6 +155,11 @@ def test_a_failure_that_was_cleanly_recorded_is_saved():
     assert t.complaints(t.with_session(TAKE, outcome="failure", termination="time_limit")) == []
 
 
+def test_the_young_clock_of_a_reopened_camera_is_not_blamed():
+    unsure = t.with_columns(befell("device_lost"), "top", clock_error_ns=np.full(300, 52_000_000))
+    assert "clock" not in [gate for gate, *_ in t.complaints(unsure)]
+
+
 def test_a_changed_clock_is_refused():
     assert t.complaints(befell("clock_changed")) == [("clock", "top", "refuse")]
 

@@ -31,6 +31,11 @@ def clock(take: Take) -> Iterator[Finding]:
             when = take.at(take.moment_s(changes[0].time_ns))
             why = sentence(changes[0].message)
             yield check.failed(f"{title(series)}'s clock changed{when}: {why} Record it again.")
+        elif take.incidents(name, "device_lost", to_s=take.duration_s):
+            # Its gap refuses the take, and names the cause. A new mapping always starts unsure.
+            yield check.unknown(
+                f"{title(series)} was lost for a while, so its clock started afresh."
+            )
         elif take.live or error_ns is None or not len(error_ns):
             yield check.unknown(f"{title(series)} does not say how good its clock is.")
         else:
