@@ -15,7 +15,6 @@ const CAUSES = {
   arm: "The arm has shifted",
   kinematics: "The arm does not fit",
 };
-const OF_THE_ARM = ["arm", "kinematics"]; // Their figures are not this camera's.
 const FIGURES = [
   ["latency_ms", "Latency", " ms", 1],
   ["reprojection_px", "Reprojection", " px", 2],
@@ -62,9 +61,8 @@ export class CheckTile {
 }
 
 function figures(results, { latency_ms }) {
-  const own = results.filter((result) => !OF_THE_ARM.includes(result.figures.cause));
-  const now = Object.assign({ latency_ms }, ...own.map((result) => result.figures));
-  const before = Object.assign({}, ...own.map((result) => result.previous_figures));
+  const now = Object.assign({ latency_ms }, ...results.map((result) => result.figures));
+  const before = Object.assign({}, ...results.map((result) => result.previous_figures));
   return FIGURES.filter(([key]) => typeof now[key] === "number").map(
     ([key, label, unit, decimals]) => {
       const change = typeof before[key] === "number" && signed(now[key] - before[key], decimals);
