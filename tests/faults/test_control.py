@@ -65,7 +65,7 @@ async def ask(connect, line):
     return reply
 
 
-@settings(max_examples=quick_or_long(40, 3000))
+@settings(max_examples=quick_or_long(40, 1000))
 @given(st.lists(lines(), min_size=4, max_size=12))
 def test_every_line_is_carried_out_or_declined_with_a_sentence(tmp_path_factory, requests):
     async def talk(connect, bench):

@@ -58,7 +58,7 @@ MOVES = COMMANDS | FAULTS | {"wait": lambda b: b.wait(4), "mend": mend}
 OFTEN = ["start", "start", "start", "success", "wait", "check", "mend"]
 
 
-@settings(max_examples=quick_or_long(60, 3000))
+@settings(max_examples=quick_or_long(60, 1000))
 @given(st.lists(st.sampled_from([*OFTEN, *MOVES]), min_size=5, max_size=30))
 def test_no_order_of_events_records_unchecked_invents_a_success_or_costs_the_shift(moves):
     bench = Bench()

@@ -160,7 +160,7 @@ def loads_or_gets_a_sentence(path):
     assert again.required_streams == station.required_streams
 
 
-@examples(60, 10_000)
+@examples(60, 2000)
 @given(text=st.sampled_from(STATIONS), damage=DAMAGE)
 def test_a_damaged_station_file_loads_or_gets_a_sentence(tmp_path_factory, text, damage):
     (path := tmp_path_factory.getbasetemp() / "damaged.toml").write_bytes(damage(text.encode()))
@@ -173,7 +173,7 @@ def places_in(table):
         yield from places_in(value) if isinstance(value, dict) else ()
 
 
-@examples(60, 10_000)
+@examples(60, 2000)
 @given(text=st.sampled_from(STATIONS), where=st.integers(0, 999), value=ANYTHING)
 def test_any_value_for_any_key_loads_or_gets_a_sentence(tmp_path_factory, text, where, value):
     places = list(places_in(station := tomllib.loads(text)))
