@@ -33,11 +33,11 @@ class Station(Listener):
     def __init__(self):
         super().__init__(Receiver("here"))
 
-    def send(self, ms, *messages):
+    def send(self, ms, *messages, peer=b"peer"):
         now_ns = round((START_MS + ms) * MS)
         for message in messages:
             payload = message if isinstance(message, bytes) else msgpack.packb(message)
-            self.items += self.device.receive(b"peer", payload, now_ns)
+            self.items += self.device.receive(peer, payload, now_ns)
         self.items += self.device.tick(now_ns)
 
     def publish(self, start_ms, stop_ms, *runs):
@@ -151,6 +151,15 @@ def test_a_flood_of_runs_or_streams_is_bounded(station):
         station.send(ms)
         station.send(ms, description(**name), sample(ms, **name))
     assert len(station.readings()) == limits.MAX_STREAMS
+
+
+def test_a_flood_is_cut_off_for_its_second_and_costs_other_publishers_nothing(station, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MESSAGES_A_SECOND", 4)
+    station.send(50, description(), *map(sample, range(50)))
+    station.send(60, description(stream="calm"), sample(60, stream="calm"), peer=b"other")
+    station.send(1000, sample(1000))
+    assert station.values() == [0, 1, 2, 60, 1000]
+    assert [trouble.counter for trouble in station.troubles()] == ["too_fast"]
 
 
 anything = st.recursive(

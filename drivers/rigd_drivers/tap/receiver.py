@@ -1,6 +1,6 @@
 """Turns the tap's messages into streams and readings. It does no I/O and reads no clock."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,6 +21,7 @@ MIN_STEP_NS = 1_000
 MAX_HELD_SAMPLES = 2048
 MAX_RUNS = 128
 MAX_STREAMS = 256
+MAX_MESSAGES_A_SECOND = 20_000  # For each connection, so that a flood costs the others nothing.
 
 
 @dataclass(eq=False)
@@ -57,8 +58,13 @@ class Receiver:
         self._runs: dict[str, dict[str, _Run]] = {}
         self._outlets: dict[str, _Outlet] = {}
         self._clocks: dict[str, RemoteClock] = {}
+        self._second = 0
+        self._sent_this_second: Counter[bytes] = Counter()
 
     def receive(self, peer: bytes, payload: bytes, now_ns: int) -> list[Item]:
+        if (excess := self._count(peer, now_ns) - MAX_MESSAGES_A_SECOND) > 0:
+            reason = f"its publisher sends over {MAX_MESSAGES_A_SECOND} a second. Slow its loop"
+            return [dropped(BadMessage(reason, "too_fast"))] if excess == 1 else []
         try:
             message = messages.parse(payload)
             if isinstance(message, Pong):
@@ -93,6 +99,12 @@ class Receiver:
             for run in self._all_runs()
             if run.description and run.description.clock != self._station_clock
         }
+
+    def _count(self, peer: bytes, now_ns: int) -> int:
+        if now_ns // SECOND_NS != self._second:
+            self._second, self._sent_this_second = now_ns // SECOND_NS, Counter()
+        self._sent_this_second[peer] += 1
+        return self._sent_this_second[peer]
 
     def _all_runs(self) -> list[_Run]:
         return [run for runs in self._runs.values() for run in runs.values()]
