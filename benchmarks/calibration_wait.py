@@ -3,6 +3,7 @@
 Usage: make bench-calibration-wait ARGS="[live|folder]"
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -79,11 +80,12 @@ def live(folder):
 
 
 def timed(label, *arguments):
-    started_s = time.monotonic()
+    started_s, before = time.monotonic(), os.times()
     ran = subprocess.run(
         [Path(sys.executable).with_name("rigd"), "calib", *map(str, arguments)], capture_output=True
     )
-    print(f"{label}: {time.monotonic() - started_s:.1f} s, exit status {ran.returncode}")
+    wall_s, cpu_s = time.monotonic() - started_s, sum(os.times()[2:4]) - sum(before[2:4])
+    print(f"{label}: {wall_s:.1f} s, {cpu_s:.1f} s of CPU, exit status {ran.returncode}")
 
 
 def from_folders(folder):

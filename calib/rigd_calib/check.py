@@ -113,7 +113,7 @@ def _check_lens(name: str, witnesses: Witnesses, limits: Limits) -> Finding:
     if trial.zoom:
         return messages.refocused(finding, name, trial.zoom)
     if trial.rms_px > limits.reprojection_px:
-        return messages.poor_fit(finding, name, limits)
+        return messages.poor_fit(finding, name, trial.rms_px, limits)
     # A board at rest is enough for a fixed camera that is checked through a moving wrist.
     through_wrist = name in witnesses.fixed and len(witnesses.tracks) > len(witnesses.fixed)
     if trial.views < MIN_OWN_VIEWS and not through_wrist:

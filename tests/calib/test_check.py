@@ -181,3 +181,14 @@ def test_the_hint_names_the_part_of_the_picture_that_lacks_the_board():
 def test_both_cameras_of_a_pair_are_told_how_many_views_they_shared():
     report = checked({}, {name: CAMERAS[name] for name in ("left", "top")}, POSES[:5])
     assert [finding.views for finding in report.cameras.values()] == [5, 5]
+
+
+def test_a_noisy_camera_is_not_charged_with_the_error_of_a_moved_one():
+    def see(camera, held, random):
+        noise_px = 0.6 * (camera is CAMERAS["left"])
+        found = rigs.corners(camera, held, random)
+        return [(i, *random.normal(xy, noise_px)) for i, *xy in found]
+
+    report = checked({"top": CAMERAS["top"].bumped((30, 0, 0))}, see=see)
+    assert report.moved == ["top"] and report.cameras["left"].reprojection_px > 2
+    assert "'left' fits to 0." in report.message

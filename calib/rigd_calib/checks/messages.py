@@ -1,6 +1,7 @@
 """What a check says: what is wrong, then what to do."""
 
 from collections.abc import Iterable
+from shlex import quote
 
 from rigd_calib.report import Finding, Limits
 
@@ -11,7 +12,7 @@ def listed(names: Iterable[str], last: str = "and") -> str:
 
 
 def solve_again(name: str) -> str:
-    return f"solve it again with `rigd calib solve --only {name}`."
+    return f"solve it again with `rigd calib solve --only {quote(name)}`."
 
 
 def moved(finding: Finding, name: str, against: str = "") -> Finding:
@@ -27,9 +28,9 @@ def refocused(finding: Finding, name: str, zoom: float) -> Finding:
     return finding.judged("fail", "lens", message)
 
 
-def poor_fit(finding: Finding, name: str, limits: Limits) -> Finding:
+def poor_fit(finding: Finding, name: str, error_px: float, limits: Limits) -> Finding:
     message = (
-        f"Camera '{name}' fits to {finding.reprojection_px:.2f} px, over the limit of "
+        f"Camera '{name}' fits to {error_px:.2f} px, over the limit of "
         f"{limits.reprojection_px:g} px, and no motion explains it. Sweep again, slowly, with a "
         "flat board in good light; if it stays, solve again."
     )

@@ -12,7 +12,7 @@ from rigd_calib.optics.tracks import Track
 from rigd_calib.optics.views import views_at
 
 MOST_OFFSET_S = 10
-STEP_S = 1 / 30
+STEP_S, NEAR_S = 1 / 30, 0.1
 SMALL_OFFSET_S = 0.085  # A bundle adjustment allows for less.
 LONGEST_GAP = 2.5  # In usual gaps between the frames that were read.
 LEAST_MOMENTS = 24
@@ -59,11 +59,14 @@ def offsets_s(tracks: Mapping[str, Track]) -> dict[str, float]:
 
 def _match(first: _Path, second: _Path) -> tuple[float, float]:
     """The misfit, and the offset that gives it. That is zero, unless zero is clearly worse."""
+    early, as_given, late = (_misfit(first, second, by_s)[0] for by_s in (-NEAR_S, 0, NEAR_S))
+    if as_given < min(early, late, MOST_MISFIT):
+        return as_given, 0
     trials_s = np.arange(-MOST_OFFSET_S, MOST_OFFSET_S, STEP_S)
     misfits, moments = np.transpose([_misfit(first, second, trial_s) for trial_s in trials_s])
     # A short stretch of one path may resemble any other.
     misfits[moments < moments.max() / 3] = np.inf
-    best, as_given = misfits.argmin(), _misfit(first, second, 0)[0]
+    best = misfits.argmin()
     if misfits[best] < min(MOST_MISFIT, as_given / CLEARLY_BETTER):
         return float(misfits[best]), float(trials_s[best])
     return as_given, 0
