@@ -30,6 +30,9 @@ class Operator:
     def sees(self, state):
         expect(self.page.locator(".banner h1")).to_have_text(state)
 
+    def opens(self, view):
+        self.page.get_by_role("link", name=view, exact=True).click()
+
     def does(self, act):
         """On a busy machine the page may be offline for a moment. A person would try again."""
 

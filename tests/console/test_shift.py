@@ -76,9 +76,9 @@ def sign_in(operator):
     operator.reads(".operator", MARKUP)
     operator.daemon.until("ready")
     operator.reads(".banner", "Tap the pedal")  # The page has gone on to Record by itself.
-    operator.page.get_by_role("link", name="Shift check").click()
+    operator.opens("Shift check")
     operator.reads("[data-part=devices]", "Passed")
-    operator.page.get_by_role("link", name="Record").click()
+    operator.opens("Record")
     operator.sees("Ready")
     expect(operator.page.locator(".preview.live")).to_have_count(1)
 
@@ -201,7 +201,7 @@ def choose(daemon, card):
 
 def hand_over_and_end(operator):
     page = operator.page
-    page.get_by_role("link", name="Shift check").click()
+    operator.opens("Shift check")
     page.locator(".keys").get_by_role("button", name="Hand over").click()
     operator.signs("bo")
     operator.reads(".operator", "bo")
@@ -211,7 +211,7 @@ def hand_over_and_end(operator):
 
 def outlast_the_daemon(operator, console):
     page, daemon = operator.page, operator.daemon
-    page.get_by_role("link", name="Shift check").click()
+    operator.opens("Shift check")
     late = {"operator": "late"}
     with frozen(daemon.process):
         operator.sees("Offline")

@@ -77,7 +77,7 @@ def bump(operator, folder):
     events.append(operator.daemon.station.site.run_dir, "nudge", "top", NUDGE_MM)
     operator.reads("[data-camera=top] .tags", "Moved")
     operator.sees("Blocked")
-    operator.page.get_by_role("link", name="Shift check").click()
+    operator.opens("Shift check")
     operator.reads("[data-camera=top] .tags", "This camera moved")
     expect(operator.page.locator("[data-alert=true]")).to_have_count(1)
     operator.reads("[data-part=geometry]", "Camera top has moved since")
