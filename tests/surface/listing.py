@@ -1,0 +1,150 @@
+"""Everything that is public, a line each. `python -m tests.surface.listing` prints it."""
+
+import inspect
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import get_args, get_origin
+
+import typer
+from pydantic import BaseModel
+
+import rigd
+import rigd_gello
+import rigd_tap
+from rigd.cards.card import TaskCard
+from rigd.cards.deck import Policy
+from rigd.cli.main import app
+from rigd.config.station import Station
+from rigd.console.app import new_app
+from rigd.episode.store import Store
+from rigd.fleet.heartbeat import Heartbeat
+from rigd.fleet.places import Folder
+from rigd.gates.rules import GATE_NAMES
+from rigd.shift.status import status_of
+from tests.shift.bench import Bench
+
+GOLDEN = Path(__file__).parents[1] / "episode/golden/version-1.h5"
+BY_NAME = {"status.arms", "status.cameras", "status.streams"}
+INTERNAL_STATUS = {"announcements", "card", "cards", "check", "counters", "processes"}
+
+
+def commands(command, words="rigd"):
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{words} {name}")
+    yield f"command {words}"
+    arguments = [p for p in command.params if not p.opts[0].startswith("-")]
+    yield from (f"command {words} argument {position + 1}" for position in range(len(arguments)))
+    flags = [flag for p in command.params for flag in (*p.opts, *p.secondary_opts)]
+    yield from (f"command {words} {flag}" for flag in flags if flag.startswith("-"))
+
+
+def keys(kind, path):
+    """A model's keys, and the choices of each."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        if driver := kind.model_fields.get("driver"):
+            path += f"({'|'.join(get_args(driver.annotation))})"
+        for name, field in kind.model_fields.items():
+            if name != "driver":
+                yield f"{path}.{name}"
+                yield from keys(field.annotation, f"{path}.{name}")
+    elif isinstance(kind, str):
+        yield f"{path} = {kind}"
+    elif get_origin(kind) is dict:
+        yield from keys(get_args(kind)[1], f"{path}.*")
+    else:
+        for inner in get_args(kind):
+            yield from keys(inner, path)
+
+
+def python_names():
+    for module in (rigd, rigd_tap, rigd_gello):
+        for name in module.__all__:
+            yield from members(f"{module.__name__}.{name}", getattr(module, name))
+    with rigd.open_episode(GOLDEN) as episode:
+        examples = {
+            "episode": episode,
+            "pictures": next(iter(episode.cameras.values())),
+            "channels": next(iter(episode.joints.values())),
+        }
+        for name, example in examples.items():
+            yield from members(name, example)
+
+
+def members(name, value):
+    yield f"python {name}{parameters(value)}"
+    for member in dir(value):
+        if not member.startswith("_") and not hasattr(Exception, member):
+            yield f"python {name}.{member}{parameters(getattr(value, member))}"
+
+
+def parameters(value):
+    if not callable(value) or value is rigd.RigdError:
+        return ""
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
+    return str(inspect.Signature([p for p in bare if p.name != "self"]))
+
+
+def routes():
+    with tempfile.TemporaryDirectory() as folder:
+        for route in new_app(Folder(Path(folder)), Store(Path(folder))).routes:
+            if route.path.startswith("/api/"):
+                yield from (f"route {method} {route.path}" for method in route.methods - {"HEAD"})
+
+
+def full_status():
+    """With a take that is filed, one that is not yet, and one in progress."""
+    bench = Bench()
+    bench.begin_shift()
+    for wait_s in (5, 0.25):
+        bench.machine.start(None, None)
+        bench.wait(2)
+        bench.machine.stop("operator", "success")
+        bench.wait(wait_s)
+    bench.machine.start(None, None)
+    bench.machine.health.monitor.lags_ms = {"main": 80}
+    bench.machine.health.streams["top"].rate_hz = 30
+    return status_of(bench.machine)
+
+
+def status_and_metrics():
+    from rigd.fleet.metrics import StationCollector
+
+    status = full_status()
+    yield from json_keys({key: status[key] for key in status.keys() - INTERNAL_STATUS}, "status")
+    with tempfile.TemporaryDirectory() as folder:
+        beat = Heartbeat(station="a", at=datetime.now(UTC), waiting=0, waiting_bytes=0)
+        place = Folder(Path(folder))
+        place.write("stations/a.json", beat.model_dump_json().encode())
+        for family in StationCollector("a", place, lambda: status).collect():
+            yield f"metric {family.name}"
+            yield from (f"metric {family.name} {key}" for s in family.samples for key in s.labels)
+
+
+def json_keys(value, path):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            name = f"{path}.{'*' if path in BY_NAME else key}"
+            yield name
+            yield from json_keys(inner, name)
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from json_keys(inner, f"{path}[]")
+
+
+def surface():
+    lines = {
+        *commands(typer.main.get_command(app)),
+        *keys(Station, "key station"),
+        *keys(TaskCard, "key card"),
+        *keys(Policy, "key deck"),
+        *(f"gate {name}" for name in GATE_NAMES),
+        *python_names(),
+        *routes(),
+        *status_and_metrics(),
+    }
+    return sorted(lines)
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))
