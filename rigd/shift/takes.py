@@ -177,4 +177,6 @@ def _stop_announcement(termination: Termination, outcome: Outcome | None) -> tup
         return "discard", "Discarded."
     if termination == "time_limit":
         return "stop", "Time is up. This take has no outcome yet: label it."
+    if termination == "operator":
+        return "stop", "Stopped. This take has no outcome yet: label it."
     return "stop", "The take was interrupted."

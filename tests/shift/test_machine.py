@@ -146,3 +146,10 @@ def test_marks_and_takes_in_quick_succession_have_limits(bench):
             bench.machine.start()
     bench.wait(2)
     assert bench.machine.start()
+
+
+def test_a_stop_with_no_outcome_asks_for_a_label(bench):
+    bench.machine.start()
+    bench.wait(2)
+    bench.machine.stop("operator")
+    assert "no outcome yet" in bench.machine.announcer.recent[-1].text
