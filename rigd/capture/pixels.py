@@ -30,8 +30,8 @@ def to_i420(frame: Frame) -> Picture | None:
                 return None
             return _convert(np.asarray(decoded), *_FROM_BGR)
         case "yuyv":
-            y, chroma = map(np.asarray, cv2.split(pixels))
-            chroma = np.asarray(cv2.addWeighted(chroma[::2], 0.5, chroma[1::2], 0.5, 0))
+            y, chroma = (np.asarray(plane, np.uint8) for plane in cv2.split(pixels))
+            chroma = np.asarray(cv2.addWeighted(chroma[::2], 0.5, chroma[1::2], 0.5, 0), np.uint8)
             return _planes(y, chroma[:, ::2], chroma[:, 1::2])
         case "nv12":
             chroma = pixels[len(luma(pixels)) :]
@@ -54,7 +54,7 @@ def to_jpeg(i420: Picture, max_width: int) -> bytes:
 
 def _convert(pixels: Picture, code: int, to_chroma: NDArray[np.float64]) -> Picture:
     """OpenCV takes the colour of one pixel in four. Their mean has half the noise to encode."""
-    i420 = np.asarray(cv2.cvtColor(pixels, code))
+    i420 = np.asarray(cv2.cvtColor(pixels, code), np.uint8)
     half = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     planes = i420[len(pixels) :].reshape(2, *half.shape[:2])
     planes[0], planes[1], _ = cv2.split(cv2.transform(half, to_chroma))
