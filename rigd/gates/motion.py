@@ -15,6 +15,7 @@ PER_RADIAN = {"rad": 1.0, "deg": math.degrees(1), "m": 0.5, "mm": 500.0}
 # By the largest value: radians, degrees or -100..100, 12-bit counts, thousandths of a degree.
 GUESSED_PER_RADIAN = ((7, 1.0), (400, math.degrees(1)), (10_000, 4096 / math.tau))
 LARGEST_PER_RADIAN = math.degrees(1000)
+WILD_ONE_IN = 50
 ABSURD = 1e12  # Values are cut here, so that no sum of them overflows.
 MIN_ROWS = 5
 GRID_HZ = 120
@@ -95,7 +96,7 @@ def _scales(stream: JointStream, values: Floats) -> tuple[Floats, Floats]:
     unitless = [
         units.get(name) not in PER_RADIAN and name not in stream.grippers for name in stream.names
     ]
-    largest = np.abs(values[:, unitless]).max(initial=0)
+    largest = _largest(values[:, unitless])
     guess = next((scale for top, scale in GUESSED_PER_RADIAN if largest <= top), LARGEST_PER_RADIAN)
     zero, scale = np.zeros(len(stream.names)), np.empty(len(stream.names))
     for index, name in enumerate(stream.names):
@@ -104,3 +105,10 @@ def _scales(stream: JointStream, values: Floats) -> tuple[Floats, Floats]:
         if gripper and 1 / ABSURD < abs(gripper.open - gripper.closed) < ABSURD:
             zero[index], scale[index] = gripper.closed, gripper.open - gripper.closed
     return zero, scale
+
+
+def _largest(values: Floats) -> float:
+    """Neither a few wild rows nor one joint that wraps may change the unit, and so hide."""
+    sizes = np.sort(np.abs(values), axis=0)[-1 - len(values) // WILD_ONE_IN]
+    *_, second, first = np.sort([0, 0, *sizes])
+    return float(max(second, first / 2))

@@ -229,3 +229,19 @@ def test_a_skew_change_is_lost_at_once():
 @pytest.mark.parametrize("seconds", [0, 0.001, 0.05, 0.5, 3])
 def test_the_first_moments_of_a_clean_take_are_not_lost(seconds):
     assert lost(replace(TAKE, stop_ns=int(t.ns(seconds)), skews={}), Rules()) == []
+
+
+@pytest.mark.parametrize(("speed", "verdict"), [(1, "fail"), (0, "pass")])
+def test_a_camera_that_follows_no_known_arm_is_frozen_only_while_all_arms_move(speed, verdict):
+    take = t.with_measures(t.clean(), "top", 0, 10, identical=1, change=0, difference=0)
+    other = t.joints("other", "state", 10, 100, lambda time_s: t.pose(speed * time_s))
+    take = t.with_session(replace(take, streams=take.streams | {"other": other}), followed_arms={})
+    take = t.with_stream(take, "other", arm="other")
+    assert t.finding(take, "frozen_picture", "top").verdict == verdict
+
+
+@pytest.mark.parametrize(("until_s", "by"), [(5.01, 3), (5.01, 12), (5.01, 999), (11, 2.2 * np.pi)])
+def test_a_wild_value_does_not_pass_for_another_unit(until_s, by):
+    take = t.with_stream(t.clean(), "state", units=("", "", "", "m"), limits={})
+    take = t.with_joint(take, "state", "elbow", lambda s, q: q + by * ((s > 4.995) & (s < until_s)))
+    assert t.finding(take, "joint_jump", "state").verdict == "fail"

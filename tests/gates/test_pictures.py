@@ -41,9 +41,9 @@ def through_codec(frames):
         return [frame.to_ndarray(format="gray") for frame in container.decode(video=0)]
 
 
-def complaints(frames, *, foreign=False):
-    meter = PictureMeter()
-    rows = [meter.measure(frame) for frame in (through_codec(frames) if foreign else frames)]
+def complaints(frames, *, foreign=False, is_raw=False):
+    meter, is_coded = PictureMeter(), foreign and not is_raw
+    rows = [meter.measure(frame) for frame in (through_codec(frames) if is_coded else frames)]
     measures = {key: np.array([row[key] for row in rows]) for key in rows[0]}
     take = t.with_series(t.clean(SECONDS), "top", measures=measures)
     return [name for name, *_ in t.complaints(replace(take, session=None) if foreign else take)]
@@ -96,6 +96,13 @@ class TestRepeats:
     def test_a_light_that_comes_on_over_a_still_scene_is_not_a_thaw(self, foreign):
         frames = film(lambda time_s: scene(0) ** (1 if time_s < 4 else 1.07) + 9 * (time_s >= 4))
         assert complaints(frames, foreign=foreign) == []
+
+
+@pytest.mark.parametrize("first", [1, 60, 73, 122, 170])
+def test_another_recorders_raw_pictures_that_freeze_for_good(first):
+    frames = film(scene)
+    frames[first:] = [frames[first - 1]] * (FRAMES - first)
+    assert complaints(frames, foreign=True, is_raw=True) == ["frozen_picture"]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 320), (181, 320), (240, 2)])

@@ -39,17 +39,19 @@ def frozen_picture(take: Take) -> Iterator[Finding]:
             yield check.unknown(f"There are no joints to say when the {name} camera should change.")
         else:
             time_s, identical, *changes = measured
-            frozen = []
-            if not take.foreign and (followed or len(take.robot) == 1):
-                frozen = runs(identical == 1)
-            if not take.live:  # A window may end anywhere, so it cannot show how a run ends.
-                frozen += _cut_off(*changes)
-            moving = np.any([motion.moving(time_s) for motion in followed or take.robot], axis=0)
-            moved_s = np.concatenate([[0], np.cumsum(np.diff(time_s, prepend=time_s[0]) * moving)])
+            moving = np.array([motion.moving(time_s) for motion in followed or take.robot])
+            # Where it is not known which arm is in view, all must move to prove a freeze.
+            seen_moving = moving.any(axis=0) if followed else moving.all(axis=0)
+            same = _never_thawed(identical, changes[0]) if take.foreign else runs(identical == 1)
+            # A live window may end anywhere, so it cannot show how a run ends.
+            cut_off = [] if take.live else _cut_off(*changes)
             length_s, from_s = max(
-                ((moved_s[after] - moved_s[first], time_s[first]) for first, after in frozen),
-                default=(0.0, 0.0),
+                _longest(same, time_s, seen_moving), _longest(cut_off, time_s, moving.any(axis=0))
             )
+            if take.foreign and moving.any() and (identical[1:] == 1).all():
+                message = f"{title(series)}'s picture never changes. It is frozen, or sees no arm."
+                yield check.unknown(message, default="flag")
+                continue
             yield check.at_most(
                 length_s,
                 f"{title(series)}'s picture froze{take.at(from_s)}, for {length_s:.1f} s of arm "
@@ -87,6 +89,22 @@ def _followed(take: Take, camera: str) -> list[Motion]:
     session, found = take.recording.session, take.recording.skews.get(camera)
     arms = (session and session.followed_arms.get(camera)) or (found.followed_arms if found else ())
     return [motion for motion in take.robot if motion.stream.arm in arms]
+
+
+def _longest(frozen: list[tuple[int, int]], time_s: Floats, moving: Mask) -> tuple[float, float]:
+    """The most seconds of motion in any one of these runs, and when that run began."""
+    moved_s = np.concatenate([[0], np.cumsum(np.diff(time_s, prepend=time_s[0]) * moving)])
+    spells = ((moved_s[after] - moved_s[first], time_s[first]) for first, after in frozen)
+    return max(spells, default=(0.0, 0.0))
+
+
+def _never_thawed(identical: Floats, change: Floats) -> list[tuple[int, int]]:
+    """A last run of identical pictures, straight after motion. A codec would have settled first."""
+    return [
+        (first, after)
+        for first, after in runs(identical == 1)
+        if after == len(identical) and first > 0 and change[first - 1] > QUIET_CHANGE
+    ]
 
 
 def _dips(change: Floats) -> tuple[Mask, Mask]:
