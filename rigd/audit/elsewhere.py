@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rigd.audit.answers import Answer, damaged
-from rigd.audit.jobs import Job, Options, Origin, numbered
+from rigd.audit.jobs import Job, Options, Origin, numbered, refuse_choices
 from rigd.episode.store import day_of
 from rigd.errors import RigdError
 from rigd.fleet.extra import require
 from rigd.fleet.places import Access, place_at
-from rigd_drivers.datasets.episode import Choices
 
 CRASHED = "The processes that read it crashed, or ran out of memory."
 
@@ -19,8 +18,7 @@ CRASHED = "The processes that read it crashed, or ran out of memory."
 def find_stored_jobs(address: str, options: Options, episodes: str | None) -> list[Job]:
     from rigd.fleet.catalog import open_catalog
 
-    if options.choices != Choices():
-        raise RigdError("rigd episodes describe their own streams. Name no columns or rate.")
+    refuse_choices(options)
     catalog = open_catalog(address)
     # Not the index's rows, which leave a damaged file out.
     keys = [Path(key) for day in catalog.days() for key in catalog.index.keys(day)]

@@ -45,14 +45,21 @@ def find_jobs(path: Path, options: Options, episodes: str | None = None) -> list
     """`episodes` is a list such as `0-9,12`."""
     found: list[tuple[int, str, Source | Path]]
     if files := _own_files(path.absolute()):
-        if options.choices != Choices():
-            raise RigdError("rigd episodes describe their own streams. Name no columns or rate.")
+        refuse_choices(options)
         found = [(position, file.stem, file) for position, file in enumerate(files)]
     else:
         found = [(source.index, source.id, source) for source in find_episodes(path)]
     jobs = numbered(path, found, options, episodes)
     _probe([job.source for job in jobs[:PROBED_EPISODES]], options.choices)
     return jobs
+
+
+def refuse_choices(options: Options) -> None:
+    if options.choices != Choices():
+        raise RigdError(
+            "A rigd episode describes its own streams, and is judged whole. "
+            "Leave out --camera, --state, --action and --fps."
+        )
 
 
 def numbered(

@@ -57,6 +57,7 @@ def test_every_way_to_write_names(read, names):
         (6, [f"joint_{i}" for i in range(6)], arms("arm", shape=(6, 0))),
         (7, ["state"], arms("arm", shape=(7, 1))),
         (14, [f"motor_{i}" for i in range(14)], arms(*SIDES, shape=(7, 1))),
+        (14, [f"joint_{i}" for i in range(14)], arms(*SIDES, shape=(7, 1))),
         (12, SO101 * 2, arms(*SIDES, shape=(6, 1))),
         (12, [f"{side}_{n}" for side in SIDES for n in SO101], arms(*SIDES, shape=(6, 1))),
         (4, ["j1", "j2", "left_finger", "right_finger"], arms("arm", shape=(4, 2))),
@@ -123,6 +124,20 @@ def test_a_pose_is_unwrapped_and_its_rotation_marked(read):
     (state,) = read({"observation.state": pose}).channels
     assert state.stream.units[3] == ORIENTATION
     assert np.abs(np.diff(state.values, axis=0)).max() < 0.1
+
+
+def test_a_pose_and_its_command_are_unwrapped_alike(read):
+    state, action = path(7) / 5, path(7, 2) / 5
+    state[:, 3], action[:, 3] = state[:, 3] + np.pi - 0.005, action[:, 3] + np.pi
+    wrapped = ((pose + np.pi) % (2 * np.pi) - np.pi for pose in (state, action))
+    reached, asked = read(dict(zip(("state", "action"), wrapped, strict=True))).channels
+    assert np.abs(asked.values - reached.values).max() < 0.1
+
+
+def test_a_joint_that_is_only_commanded_open_or_closed_is_a_gripper(read):
+    columns = usual(9)
+    columns["action"][:, 6] = columns["action"][:, 6] > 0
+    assert list(read(columns).channels[1].stream.grippers) == ["dim_6"]
 
 
 def test_a_named_joint_that_wraps_is_left_for_the_gates_to_find(read):

@@ -90,6 +90,12 @@ def test_rows_that_were_cut_out_skip_their_frames(tmp_path):
     assert frames_of(sets.write_lerobot(tmp_path, {0: cut})) == {0: kept.tolist()}
 
 
+def test_rows_at_half_the_videos_rate_skip_every_other_frame(tmp_path):
+    root = sets.write_lerobot(tmp_path, {0: sets.episode(rows=ROWS // 2)}, fps=15)
+    sets.write_video(next(root.rglob("*.mp4")), sets.numbered(), fps=30)
+    assert frames_of(root) == {0: list(range(0, ROWS, 2))}
+
+
 def test_depth_is_not_a_camera_and_odd_names_stay_apart(tmp_path):
     cameras = {f"observation.image.{key}": sets.numbered() for key in ("Cam-1", "cam_1", "腕")}
     depth = [np.full((32, 48), 700, np.uint16)] * ROWS

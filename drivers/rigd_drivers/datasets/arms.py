@@ -1,6 +1,7 @@
 """Splits a dataset's state and action into each arm's streams, by names and by behaviour."""
 
 from collections.abc import Iterator
+from string import digits
 
 import numpy as np
 
@@ -14,6 +15,7 @@ SIDES = {"left": ("left", "l", "fl"), "right": ("right", "r", "fr")}
 ONE_ARM_WIDTHS = (6, 7, 8)  # Where names say nothing, these end in a gripper,
 TWO_ARM_WIDTHS = (12, 14, 16)  # and these are two such arms.
 GRIPPER_TRAVELS = ((0.12, 0.08), (2.0, 1.0), (130.0, 100.0))  # By the largest value.
+SWITCH_VALUES = ((0, 1), (-1, 1), (0, 100), (0, 255))
 NORMALISED_LIMIT = 100.0  # LeRobot clamps calibrated joints here.
 NEAR_SHARE = 0.3  # Of the positions themselves. No step or velocity stays this near them.
 FOLLOWING_SHARE = 0.7  # Of the motion.
@@ -30,15 +32,17 @@ def split(state: Vector, action: Vector | None, rate_hz: float) -> Iterator[Part
     positions = [i for i, name in enumerate(state.names) if not w.says(name, w.NOT_POSITION)]
     positions = positions or list(range(len(state.names)))
     paired = _pairs(state, action) if action else {}
+    switched = {i for i, k in paired.items() if action and _is_switch(action.values[:, k])}
     commanded: set[int] = set()
     for arm, own in _arms(state, positions).items():
-        stream = _describe(state, own, arm, rate_hz)
+        stream = _describe(state, own, switched, arm, rate_hz)
         values = _continuous(stream, state.values[:, own])
         yield stream, values
         if action is None or not (shared := [k for k, i in enumerate(own) if i in paired]):
             continue
         command = _command(stream, shared)
-        asked = _continuous(command, action.values[:, [paired[own[k]] for k in shared]])
+        asked = action.values[:, [paired[own[k]] for k in shared]]
+        asked = _continuous(command, asked, near=values[0, shared])
         if _follows(command, asked, values[:, shared]):
             commanded.update(paired[own[k]] for k in shared)
             yield command, asked
@@ -50,7 +54,10 @@ def split(state: Vector, action: Vector | None, rate_hz: float) -> Iterator[Part
 def _arms(state: Vector, positions: list[int]) -> dict[str, list[int]]:
     half = len(positions) // 2
     stems = [state.names[i].partition("#")[0] for i in positions]
-    if len(positions) in TWO_ARM_WIDTHS and (not state.named or stems[:half] == stems[half:]):
+    only_numbered = len({stem.rstrip(digits) for stem in stems}) == 1
+    if len(positions) in TWO_ARM_WIDTHS and (
+        not state.named or only_numbered or stems[:half] == stems[half:]
+    ):
         return {"left": positions[:half], "right": positions[half:]}
     arms: dict[str, list[int]] = {}
     for index in positions:
@@ -66,9 +73,11 @@ def _side(name: str) -> str:
     return next(sides, "body")
 
 
-def _describe(state: Vector, own: list[int], arm: str, rate_hz: float) -> JointStream:
+def _describe(
+    state: Vector, own: list[int], switched: set[int], arm: str, rate_hz: float
+) -> JointStream:
     names, values = [state.names[i] for i in own], np.nan_to_num(state.values[:, own])
-    is_gripper = [_is_gripper(name) for name in names]
+    is_gripper = [_is_gripper(state.names[i]) or i in switched for i in own]
     if not any(is_gripper) and _ends_in_gripper(names, named=state.named):
         is_gripper[-1] = True
     is_pose = not state.named or any(w.says(name, w.POSE | {"x"}) for name in names)
@@ -98,6 +107,11 @@ def _is_gripper(name: str) -> bool:
     return hand or w.says(name, w.GRIPPER)
 
 
+def _is_switch(asked: Floats) -> bool:
+    """Only a gripper is commanded with nothing but open and closed."""
+    return tuple(np.unique(asked).tolist()) in SWITCH_VALUES
+
+
 def _ends_in_gripper(names: list[str], *, named: bool) -> bool:
     """Six numbered joints may well be a whole arm. A seventh is mostly its gripper."""
     numbered = names[-1].removesuffix(".pos")[-1:].isdigit()
@@ -125,13 +139,16 @@ def _gripper(joint: Floats) -> Gripper:
     return Gripper(closed=closed, open=max(high, closed + usual))
 
 
-def _continuous(stream: JointStream, values: Floats) -> Floats:
+def _continuous(stream: JointStream, values: Floats, near: Floats | None = None) -> Floats:
+    """Orientations are unwrapped, from the turn that is nearest to `near`."""
     turning = np.array([unit == ORIENTATION for unit in stream.units])
     turning &= np.isfinite(values).all(axis=0)
     values = values.copy()
     for index in np.flatnonzero(turning):
         period = 360 if np.abs(values[:, index]).max() > 2 * np.pi else 2 * np.pi
         values[:, index] = np.unwrap(values[:, index], period=period)
+        if near is not None and np.isfinite(near[index]):
+            values[:, index] += period * round((near[index] - values[0, index]) / period)
     return values
 
 

@@ -136,6 +136,8 @@ def _footage(source: Source, info: Info, timestamp: NDArray[Any] | None) -> dict
 
 def _video(clip: Clip, timestamp: NDArray[Any] | None, fps: float) -> Video:
     """Where rows were cut out and the video was not, `timestamp` says which frames are left."""
+    with suppress(DatasetError):  # The video's reader will say what is wrong with it.
+        fps *= max(1, round((Video(clip).describe()[2] or fps) / fps))
     if timestamp is not None and timestamp[-1] * fps > len(timestamp) - 0.5:
         numbers = np.rint(timestamp * fps)
         on_grid = np.abs(timestamp * fps - numbers).max() < ON_GRID_FRAMES
