@@ -9,12 +9,11 @@ from functools import partial
 
 from rigd.cards.tally import Note, log_of
 from rigd.daemon.logs import one_line
-from rigd.episode.assembly import TAKE_JOURNAL
 from rigd.episode.durable import append_line, disk_trouble, write_whole
 from rigd.episode.journal import encode
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.meta import Meta
-from rigd.episode.store import Store
+from rigd.episode.store import TAKE_JOURNAL, Store
 from rigd.shift.ledger import Entry
 from rigd_calib.model import Calibration
 

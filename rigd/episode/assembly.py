@@ -18,7 +18,6 @@ from rigd.episode.store import time_of
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
 
-TAKE_JOURNAL = "rigd-supervisor.journal"
 SHAPE_KEYS = (
     "kind", "width", "height", "scale_m",
     "names", "units", "role", "arm", "convention", "grippers", "frame", "rotation",

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from rigd.episode.journal import read_journal
 from rigd.errors import RigdError
 
 ID_PATTERN = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{8}")
 SHELVES = ("episodes", "refused")
+TAKE_JOURNAL = "rigd-supervisor.journal"
 
 
 def new_id(at: datetime, after: str = "") -> str:
@@ -84,12 +86,26 @@ class Store:
             return path
         episodes = self.episodes()
         part = typed.strip().lower()
+        for take_id in filter(self._is_stopped, self.unfinished()):
+            is_last = all(take_id > path.stem for path in episodes[-1:])
+            if (is_last and part == "last") or part == take_id.lower():
+                raise RigdError(
+                    f"Episode {take_id} is not filed yet. Try again in a moment, or stop with "
+                    "--wait. If no daemon is running, `rigd run` files it."
+                )
         found = episodes[-1:] if part == "last" else [p for p in episodes if part in p.stem.lower()]
         if not found or not part:
             raise RigdError(f"No episode in {self.root} is called '{typed}'. See `rigd ls`.")
         if len(found) > 1:
             raise RigdError(f"'{typed}' fits {len(found)} episodes. Give more of the ID.")
         return found[0]
+
+    def _is_stopped(self, take_id: str) -> bool:
+        try:
+            records = list(read_journal(self.journals / take_id / TAKE_JOURNAL))
+        except FileNotFoundError:
+            return False
+        return any("stop_ns" in record.get("changes", ()) for record in records)
 
     def _glob(self, pattern: str) -> Iterator[Path]:
         for shelf in SHELVES:

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import rigd
-from rigd.episode.assembly import TAKE_JOURNAL
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.filing import file_take
 from rigd.episode.journal import encode, read_journal
 from rigd.episode.reader import open_file
-from rigd.episode.store import Store
+from rigd.episode.store import TAKE_JOURNAL, Store
 from rigd.episode.verify import problem_with
 from rigd.gates.judge import judge
 from rigd_drivers.sim.events import Event

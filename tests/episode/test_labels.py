@@ -8,6 +8,7 @@ from rigd.episode import labels
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.relabel import relabel
 from rigd.episode.store import Store
+from tests.episode.takes import journal
 
 
 @pytest.fixture
@@ -79,3 +80,13 @@ def test_one_mistake_labels_none_of_many(path, tmp_path):
     with pytest.raises(rigd.RigdError, match="may not be empty"):
         relabel([path], {}, [" "], by="a")
     assert not Store.holding(path).labels.exists()
+
+
+def test_last_is_never_the_take_before_one_that_is_being_filed(path):
+    store, later = Store.holding(path), datetime(2030, 1, 1, tzinfo=UTC)
+    journal(store.root, 0.1, stop=False, started_at=later)
+    assert store.find("last") == path
+    take_id = journal(store.root, 0.1, started_at=later)
+    for typed in ("last", take_id):
+        with pytest.raises(rigd.RigdError, match=f"{take_id} is not filed yet"):
+            store.find(typed)
