@@ -23,7 +23,7 @@ KEYS: dict[str, tuple[str, str, dict[str, str]]] = {
     "s": ("success", "press", {"action": "success"}),
     "f": ("failure", "press", {"action": "failure"}),
     "d": ("discard", "press", {"action": "discard"}),
-    "m": ("mark", "mark", {"text": "key"}),
+    "m": ("mark", "mark", {}),
     "l": ("flip the last label", "press", {"action": "flip"}),
 }
 HELP = "  ".join(f"[{key.strip() or 'space'}] {name}" for key, (name, *_) in KEYS.items())

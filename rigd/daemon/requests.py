@@ -114,7 +114,7 @@ class Start(Request):
 
 class Mark(Request):
     command: Literal["mark"]
-    text: Annotated[str, Field(max_length=MAX_MARK_CHARACTERS), AfterValidator(_not_blank)]
+    text: Annotated[str, Field(max_length=MAX_MARK_CHARACTERS), AfterValidator(_not_blank)] = ""
 
     def carry_out(self, machine: Machine) -> dict[str, Any]:
         machine.mark(self.text)

@@ -177,7 +177,7 @@ class Machine:
             case "discard":
                 self.stop("discarded", time_ns=time_ns)
             case "mark":
-                self.mark("pedal", time_ns)
+                self.mark("", time_ns)
             case "flip":
                 self.relabel_last(None)
             case "fail_last":

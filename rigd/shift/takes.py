@@ -78,7 +78,7 @@ class Takes:
             raise RigdError(f"A take may have {MAX_MARKS} marks. Mark less often.")
         take.marks.append(Mark(time_ns=time_ns, text=text))
         self._scribe.amend_take(take.span.id, {"marks": [m.model_dump() for m in take.marks]})
-        self._announcer.say("notice", f"Marked: {text}", take.span.id)
+        self._announcer.say("notice", f"Marked: {text}" if text else "Marked.", take.span.id)
 
     def stop(
         self,

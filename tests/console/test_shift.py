@@ -111,7 +111,7 @@ def record_a_good_take(operator, console):
     with rigd.open_episode(daemon.verdict(take_id)["path"]) as episode:
         meta = episode.meta
     assert (meta["task"], meta["operator"], meta["consent"]) == (MARKUP, MARKUP, "form 7")
-    assert len(meta["marks"]) == 1
+    assert [mark["text"] for mark in meta["marks"]] == [""]
     assert page.locator("main img").count() == 0
     return take_id
 

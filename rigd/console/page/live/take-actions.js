@@ -11,7 +11,7 @@ export function takeActions(station) {
         press("s", "Success", "success"),
         press("f", "Failure", "failure"),
         press("d", "Discard", "discard", Boolean(status.take.lost)),
-        { key: "m", label: "Mark", run: () => station.command("mark", { text: "key" }) },
+        { key: "m", label: "Mark", run: () => station.command("mark") },
       ];
     case "ready":
       return [press(" ", "Start", "start", true), ...relabelActions(status, press)];

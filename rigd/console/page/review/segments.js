@@ -68,7 +68,7 @@ export class Segments {
       ),
       meta.marks.map(({ time_ns, text }) =>
         h("span.mark", {
-          title: `Mark: ${text}`,
+          title: text ? `Mark: ${text}` : "Mark",
           style: { left: this.#share(time_ns - meta.start_ns) },
         }),
       ),
