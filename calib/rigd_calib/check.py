@@ -51,6 +51,11 @@ def check(
     if len(witnesses.fixed) == 1:
         for name in drifts_mm:
             findings[name] = backgrounds.judged(findings[name], name, drifts_mm[name], calibration)
+    elif not any(arm.verdict == "pass" and arm.moved_mm is not None for arm in arms.values()):
+        together = backgrounds.moved_together({n: findings[n] for n in witnesses.fixed}, drifts_mm)
+        findings |= together
+        # A base only seems to have moved, to cameras that all did.
+        arms = {n: arm for n, arm in arms.items() if not (together and arm.cause == "moved")}
     return Report.of({n: _with_caveat(n, findings[n], calibration) for n in cameras}, arms)
 
 
@@ -81,8 +86,13 @@ def _check_fixed(
             culprit := arm_check.culprit({n: fixed.poses([*moved, n]) for n in suspects})
             or backgrounds.culprit(suspects, drifts_mm)
         ):
-            found = fixed.findings(known=culprit)
+            found = fixed.findings(known=[culprit])
             moved.append(culprit)
+        elif others := backgrounds.moved_instead(found, drifts_mm):
+            placements = {"board": fixed.poses(moved), "backgrounds": fixed.poses(others)}
+            if arm_check.culprit(placements) != "board":
+                found = fixed.findings(known=others)
+                moved = [name for name in group if found[name].cause == "moved"]
         poses |= fixed.poses(moved)
         for name in group if group != tied[0] else ():
             if found[name].verdict == "pass":

@@ -21,7 +21,7 @@ from tests.calib import rigs
 from tests.calib.disturbances import bumped, clutter
 from tests.calib.rigs import BOARD
 from tests.calib.tables import table_top, with_snapshots
-from tests.calib.test_arms import HOBBY, solved
+from tests.calib.test_arms import HOBBY, RIGS, solved
 
 TOP = HOBBY.fixed["top"]
 NOTHING = Sweep({"top": Footage(TOP.size, [])})
@@ -57,6 +57,39 @@ def test_the_background_says_which_of_two_cameras_moved():
     sweep, stored = rigs.still_sweep(nudged, rigs.still_poses(0, 14)), rigs.true_calibration(pair)
     assert check(stored, sweep, None, {"left": 3, "right": 0.2}).moved == ["left"]
     assert check(stored, sweep, None, {"left": 3, "right": 2}).suspects == ["left", "right"]
+
+
+def on_a_bar(cameras, names, mm):
+    bump = rigs.pose(shift=(mm / 1000, 0, 0))
+    return cameras | {n: replace(cameras[n], pose=bump @ cameras[n].pose) for n in names}
+
+
+def test_cameras_that_moved_together_fail_unless_one_background_stayed():
+    pair = rigs.rig(0, {"left": (-25, 0), "right": (25, 0)})
+    stored, poses = rigs.true_calibration(pair), rigs.still_poses(0, 14)
+    sweep = rigs.still_sweep(on_a_bar(pair, pair, 20), poses)
+    for drifts_mm in ({"left": 20, "right": 20}, {"left": 20}):
+        report = check(stored, sweep, None, drifts_mm)
+        assert report.moved == ["left", "right"] and "--only left --only right" in report.message
+    untouched = rigs.still_sweep(pair, poses)
+    assert check(stored, untouched, None, {"left": 20, "right": 0.3}).verdict == "pass"
+
+
+def test_the_backgrounds_clear_the_camera_that_two_on_a_bar_outvote():
+    three = rigs.rig(0)
+    sweep = rigs.still_sweep(on_a_bar(three, ["left", "right"], 5), rigs.still_poses(0, 14))
+    report = check(rigs.true_calibration(three), sweep, None, {"left": 5, "right": 5, "top": 0})
+    assert set(report.moved) == {"left", "right"} and report.cameras["top"].verdict == "pass"
+
+
+def test_an_arm_tells_a_shifted_table_from_cameras_that_moved_together():
+    rig, drifts_mm = RIGS["two fixed"], {"top": 10, "side": 10}
+    untouched, moved = (
+        check(solved("two fixed"), each.sweep(1, 8, waving_s=5), None, drifts_mm)
+        for each in (rig, replace(rig, fixed=on_a_bar(rig.fixed, rig.fixed, 10)))
+    )
+    assert untouched.verdict == "pass"
+    assert moved.moved == ["top", "side"] and "base" not in moved.message
 
 
 class Published:

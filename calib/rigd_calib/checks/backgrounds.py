@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from rigd_calib.checks.messages import solve_again
+from rigd_calib.checks.messages import listed, solve_again
 from rigd_calib.checks.through_arm import FLOOR_ERRORS, FLOOR_MM
 from rigd_calib.model import Calibration
 from rigd_calib.report import Finding
@@ -31,5 +31,44 @@ def culprit(suspects: Sequence[str], drifts_mm: Mapping[str, float]) -> str | No
     if not drifts_mm.keys() >= set(suspects):
         return None
     steady, moved = sorted(suspects, key=drifts_mm.__getitem__)
-    is_clear = drifts_mm[moved] > max(LEAST_CULPRIT_MM, CLEARLY_FARTHER * drifts_mm[steady])
-    return moved if is_clear else None
+    return moved if _clearly_farther(drifts_mm[moved], drifts_mm[steady]) else None
+
+
+def moved_instead(found: Mapping[str, Finding], drifts_mm: Mapping[str, float]) -> list[str]:
+    """The cameras that the board passes, if they drifted and one that it blames did not."""
+    passed = [name for name, finding in found.items() if finding.verdict == "pass"]
+    blamed = [name for name, finding in found.items() if finding.cause == "moved"]
+    passed_mm, blamed_mm = _least_mm(passed, drifts_mm), _least_mm(blamed, drifts_mm)
+    if passed_mm is None or blamed_mm is None:
+        return []
+    return passed if _clearly_farther(passed_mm, blamed_mm) else []
+
+
+def moved_together(
+    fixed: Mapping[str, Finding], drifts_mm: Mapping[str, float]
+) -> dict[str, Finding]:
+    """For cameras that no arm vouches for. One steady background clears all that agree with it."""
+    passed = [name for name, finding in fixed.items() if finding.verdict == "pass"]
+    least_mm = _least_mm(passed, drifts_mm)
+    if least_mm is None or least_mm <= FLOOR_MM:
+        return {}
+    # Solved one by one, each would be placed against another that has moved.
+    names = [name for name, finding in fixed.items() if name in passed or finding.cause == "moved"]
+    message = (
+        f"The backgrounds show that {listed(names)} moved, by {least_mm:.1f} mm or more. "
+        f"Tighten what holds them, and {solve_again(*names)}"
+    )
+    return {
+        name: fixed[name]
+        .model_copy(update={"moved_mm": drifts_mm.get(name, least_mm), "moved_deg": None})
+        .judged("fail", "moved", message)
+        for name in names
+    }
+
+
+def _least_mm(names: Sequence[str], drifts_mm: Mapping[str, float]) -> float | None:
+    return min((drifts_mm[name] for name in names if name in drifts_mm), default=None)
+
+
+def _clearly_farther(drift_mm: float, other_mm: float) -> bool:
+    return drift_mm > max(LEAST_CULPRIT_MM, CLEARLY_FARTHER * other_mm)

@@ -75,9 +75,9 @@ class FixedCheck:
         self._loose = scene
         self._fits: dict[Freed, Scene] = {}
 
-    def findings(self, known: str | None = None) -> dict[str, Finding]:
-        """`known` is a camera that other evidence shows to have moved."""
-        freed, suspects = self._explain(self._refocused | ({known} if known else set()))
+    def findings(self, known: Iterable[str] = ()) -> dict[str, Finding]:
+        """`known` are cameras that other evidence shows to have moved."""
+        freed, suspects = self._explain(self._refocused.union(known))
         as_stored = self._fit(frozenset())
         if self._refocused:
             eyes = {n: replace(eye, lens=self._lenses[n]) for n, eye in as_stored.eyes.items()}

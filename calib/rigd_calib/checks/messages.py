@@ -11,8 +11,9 @@ def listed(names: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(most)} {last} {final}" if most else final
 
 
-def solve_again(name: str) -> str:
-    return f"solve it again with `rigd calib solve --only {quote(name)}`."
+def solve_again(*names: str) -> str:
+    only = " ".join(f"--only {quote(name)}" for name in names)
+    return f"solve {'them' if len(names) > 1 else 'it'} again with `rigd calib solve {only}`."
 
 
 def moved(finding: Finding, name: str, against: str = "") -> Finding:
