@@ -17,19 +17,25 @@ HOUR_NS = 3600 * SECOND_NS
 WARN_AHEAD_NS = HOUR_NS // 2
 LASTING_NS = 25 * SECOND_NS
 NOT_FINGERPRINTED = {"warnings", "intrinsics", "loop", "limits"}
+UNPAIRED = "Its leader and its state share no absolute joint position, by name and unit."
 
 
 def paired_arms(streams: Iterable[Stream]) -> dict[str, tuple[JointStream, JointStream]]:
-    """The arms whose leader can be compared with their follower, joint for joint."""
-    joints = {(s.arm, s.role): s for s in streams if isinstance(s, JointStream)}
+    """The arms whose leader can be compared with their follower, in the joints that they share."""
+    joints = [stream for stream in streams if isinstance(stream, JointStream)]
     return {
-        arm: (leader, state)
-        for (arm, role), leader in joints.items()
-        if role == "leader"
-        and (state := joints.get((arm, "state")))
-        and (leader.names, leader.units, "absolute")
-        == (state.names, state.units, leader.convention)
+        leader.arm: (leader, state)
+        for leader in joints
+        if (leader.role, leader.convention) == ("leader", "absolute")
+        for state in joints
+        if (state.role, state.arm) == ("state", leader.arm)
+        and _arm_joints(leader) & _arm_joints(state)
     }
+
+
+def _arm_joints(stream: JointStream) -> set[tuple[str, str | None]]:
+    units = dict(zip(stream.names, stream.units, strict=False))
+    return {(name, units.get(name)) for name in stream.names if name not in stream.grippers}
 
 
 class Standing:
@@ -147,11 +153,24 @@ class Standing:
             if ("geometry", camera) not in self.required
         ]
         off += [] if settings.watch else [("view", None, "")]
-        off += [] if settings.rest else [("rest", None, "")]
+        if settings.rest:
+            off += [("rest", arm, UNPAIRED) for arm in self._unpaired_arms()]
+        else:
+            off += [("rest", None, "")]
         return tuple(check.result for check in self._current()) + tuple(
             CheckResult(part=part, subject=subject, verdict="off", message=why or "Switched off.")
             for part, subject, why in off
         )
+
+    def _unpaired_arms(self) -> list[str]:
+        led = {
+            stream.arm
+            for name, stream in self._health.descriptions.items()
+            if name in self._station.required_streams
+            and isinstance(stream, JointStream)
+            and stream.role == "leader"
+        }
+        return sorted(arm for arm in led if ("rest", arm) not in self.required)
 
     def _current(self) -> list[Checked]:
         return [self._ledger.checks[item] for item in self.required if item in self._ledger.checks]

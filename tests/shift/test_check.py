@@ -260,3 +260,14 @@ def test_an_uncalibrated_camera_that_moved_between_shifts_starts_a_revision(benc
     bench.begin_shift()
     assert meta_of_a_take(bench)["rig_revision"] == 2
     assert "camera top moved" in warnings(bench)
+
+
+@pytest.mark.parametrize(("unit", "verdict"), [("rad", "pass"), ("deg", "off")])
+def test_a_leader_is_compared_in_the_joints_it_shares_or_else_said_to_be_off(unit, verdict):
+    bench = Bench()
+    joints = {"names": ("a", "gripper"), "units": (unit, "fraction")}
+    bench.streams["main_leader"] = bench.streams["main_leader"].model_copy(update=joints)
+    bench.restart()
+    bench.begin_shift()
+    (rest,) = (r for r in meta_of_a_take(bench)["check"] if r["part"] == "rest")
+    assert (rest["subject"], rest["verdict"]) == ("main", verdict)

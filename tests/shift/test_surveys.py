@@ -64,3 +64,15 @@ def test_arms_that_never_rest_are_unknown(tmp_path):
     survey = RestSurvey(station, ["main"])
     assert survey.update(seen, 2 * SECOND_NS) is None
     assert survey.update(seen, PATIENCE_NS)[0].verdict == "unknown"
+
+
+def test_a_leader_with_a_gripper_is_compared_with_a_state_that_has_none(tmp_path):
+    station, seen = observe(tmp_path, "rest", 2, {})
+    state = seen.streams["main_state"]
+    seen.streams["main_state"] = state.model_copy(
+        update={"names": state.names[:-1], "units": state.units[:-1], "grippers": {}}
+    )
+    columns = seen.series("main_state").columns
+    columns["position"] = columns["position"][:, :-1] + 0.297
+    (result,) = RestSurvey(station, ["main"]).update(seen, 2 * SECOND_NS)
+    assert result.verdict == "fail"
