@@ -244,6 +244,22 @@ def test_inputs_that_share_a_port_are_found_by_their_links(kernel, camera):
         camera(serial=None, usb_port=ports[0])
 
 
+def test_the_chosen_focus_is_a_setting_and_the_user_is_told_to_keep_it(kernel, camera, tmp_path):
+    webcam = kernel.plug(Webcam()).webcam
+
+    def restarted(**keys):
+        (tmp_path / "top.lock.json").unlink(missing_ok=True)
+        with camera(**keys) as device:
+            return first(device)[0]
+
+    before = restarted()
+    assert before.hardware.settings["focus"] == 35 and "set focus = 35" in before.warnings[0]
+    webcam.sharp_focus = 90
+    assert restarted().hardware.settings["focus"] == 90
+    kept = restarted(focus=35)
+    assert (kept.hardware, kept.warnings) == (before.hardware, ())
+
+
 def test_declared_exposure_and_focus_win(kernel, camera):
     webcam = kernel.plug(Webcam()).webcam
     with camera(exposure_ms=8, focus=10) as device:
@@ -265,7 +281,7 @@ def test_declared_exposure_and_focus_win(kernel, camera):
 )
 def test_a_control_that_will_not_lock_is_a_warning(kernel, camera, stuck, name):
     kernel.plug(Webcam(stuck=(stuck,)))
-    with camera() as device:
+    with camera(focus=35) as device:
         stream, frame = first(device)
     assert [warning.split(",")[0] for warning in stream.warnings] == [f"Its {name} will not lock"]
     assert (frame.stamp.exposure_ns is None) == (name == "exposure")

@@ -74,6 +74,13 @@ class UvcCamera:
         self._lock = lock = self._choose_lock()
         self._light = locking.LightWatch(lock.brightness) if lock.brightness else None
         self._warnings += locking.hold(self._node, lock, self._settings)
+        self._focus = lock.values.get(abi.Cid.FOCUS_ABSOLUTE)
+        is_chosen = self._settings.focus is None and abi.Cid.FOCUS_AUTO in self._modes_before
+        if is_chosen and self._focus is not None:
+            self._warnings.append(
+                "It focuses anew when the daemon starts, which changes its lens. "
+                f"If its picture is sharp, set focus = {self._focus}."
+            )
         self._stamper = Stamper(self._attached.kernel_driver, locking.exposure_ns(self._node))
         self._glance(locking.GLANCE_S)
 
@@ -185,7 +192,8 @@ class UvcCamera:
             serial=camera.serial,
             firmware=self._attached.usb.text("bcdDevice") if self._attached.usb else None,
             settings=settings.capture_settings()
-            | {"format": self._unpacker.format, "hwtimestamps": stamper.hardware_stamps},
+            | {"format": self._unpacker.format, "hwtimestamps": stamper.hardware_stamps}
+            | ({} if self._focus is None else {"focus": self._focus}),
         )
         return [
             CameraStream(
