@@ -1,6 +1,6 @@
 """Checks a sweep against a stored calibration, and names what moved."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from rigd_calib.arms.sightings import Witnesses
 from rigd_calib.checks import backgrounds, messages
@@ -27,8 +27,12 @@ def check(
     sweep: Sweep,
     limits: Limits | None = None,
     drifts_mm: Mapping[str, float] | None = None,
+    wrists: Collection[str] = (),
 ) -> Report:
-    """`drifts_mm` is how far fixed cameras' backgrounds have shifted since they were calibrated."""
+    """`drifts_mm` is how far fixed cameras' backgrounds have shifted since they were calibrated.
+
+    `wrists` are the cameras that ride on an arm. They may do with only a lens.
+    """
     limits, board, drifts_mm = limits or Limits(), calibration.parsed_board(), drifts_mm or {}
     cameras = calibration.cameras
     tracks = {n: Track.of(board, footage) for n, footage in sweep.cameras.items() if n in cameras}
@@ -56,7 +60,7 @@ def check(
         findings |= together
         # A base only seems to have moved, to cameras that all did.
         arms = {n: arm for n, arm in arms.items() if not (together and arm.cause == "moved")}
-    return Report.of({n: _with_caveat(n, findings[n], calibration) for n in cameras}, arms)
+    return Report.of({n: _with_caveat(n, findings[n], calibration, wrists) for n in cameras}, arms)
 
 
 def _check_fixed(
@@ -155,15 +159,21 @@ def _swapped(name: str, arrives: Mapping[str, str]) -> Finding:
     return Finding().judged("fail", "swapped", message)
 
 
-def _with_caveat(name: str, finding: Finding, calibration: Calibration) -> Finding:
-    """A pass that measured no motion says so, and is no pass if no camera has a pose."""
+def _with_caveat(
+    name: str, finding: Finding, calibration: Calibration, wrists: Collection[str]
+) -> Finding:
+    """A pass that measured no motion says so, and is no pass if cameras lack poses to compare."""
     if finding.verdict != "pass" or finding.moved_mm is not None:
         return finding
-    cameras = calibration.cameras.values()
-    if len(cameras) > 1 and not any(c.world_from_camera or c.arm for c in cameras):
+    cameras = calibration.cameras
+    posed = {n for n, camera in cameras.items() if camera.world_from_camera or camera.arm}
+    if len(cameras) > 1 and not posed:
         message = "The calibration holds only lenses. Solve the cameras' poses, then check."
         return finding.judged("unknown", "no_pose", message)
-    if calibration.cameras[name].arm:
+    if len(posed) == 1 and cameras.keys() - {*posed, *wrists}:
+        message = f"Only camera {messages.listed(posed)} has a pose. Solve the others', then check."
+        return finding.judged("unknown", "no_pose", message)
+    if cameras[name].arm:
         message = f"Camera '{name}' cannot be checked until the fixed cameras pass."
         return finding.model_copy(update={"verdict": "unknown", "message": message})
     message = f"Only the lens of camera '{name}' was checked: nothing here shows if it moved."

@@ -192,3 +192,14 @@ def test_a_noisy_camera_is_not_charged_with_the_error_of_a_moved_one():
     report = checked({"top": CAMERAS["top"].bumped((30, 0, 0))}, see=see)
     assert report.moved == ["top"] and report.cameras["left"].reprojection_px > 2
     assert "'left' fits to 0." in report.message
+
+
+def test_one_pose_among_several_cameras_decides_nothing_unless_the_others_are_on_wrists():
+    lenses = {n: STORED.cameras[n].changed(world_from_camera=None) for n in ("left", "right")}
+    stored, sweep = (
+        STORED.changed(cameras=STORED.cameras | lenses),
+        rigs.still_sweep(CAMERAS, POSES),
+    )
+    report = check(stored, sweep)
+    assert (report.verdict, report.cameras["right"].cause) == ("unknown", "no_pose")
+    assert check(stored, sweep, wrists=lenses).verdict == "pass"

@@ -55,7 +55,7 @@ class GeometrySurvey:
         if self._advice:
             raise CalibError(self._advice)
         drifts_mm = self._backdrops.drifts_mm(sweep)
-        report = check(self._calibration, sweep, self._limits, drifts_mm)
+        report = check(self._calibration, sweep, self._limits, drifts_mm, self._wrists)
         for name in report.cameras if report.verdict == "pass" else ():
             # One that still fits is kept, so that small moves cannot add up unseen.
             if drifts_mm.get(name, inf) > FLOOR_MM:
