@@ -28,6 +28,7 @@ from rigd.shift.reports import ViewReport
 from rigd.shift.ritual import Ritual
 from rigd.shift.scribe import Scribe
 from rigd.shift.standing import Standing
+from rigd.shift.steps import ViewStep
 from rigd.shift.takes import moved_message
 
 ENDED_BY_A_MOVE: tuple[CheckPart, ...] = ("view", "geometry")
@@ -146,6 +147,8 @@ class Shifts:
                 self._record(result, now)
                 self._announcer.say("notice", result.message)
             step = self.ritual.step
+            if isinstance(step, ViewStep):
+                self._doubt_lost_views(step.subjects, now)
             if step and self._prompted != (step, step.prompt.activity):
                 self._prompted = (step, step.prompt.activity)
                 self._announcer.say("prompt", step.prompt.text)
@@ -173,6 +176,22 @@ class Shifts:
         self._write(checked)
         if result.part == "latency" and result.subject and result.verdict == "pass":
             self.standing.measured(result.subject, now.station_ns)
+
+    def _doubt_lost_views(self, cameras: Iterable[str], now: Moment) -> None:
+        """A new reference would hide a knock so hard that the old one was lost."""
+        views = self.standing.views()
+        for camera in cameras:
+            item: Item = ("geometry", camera)
+            checked = self.ledger.checks.get(item) if item in self.standing.required else None
+            is_lost = camera in views and views[camera].reason == "changed"
+            if is_lost and checked and checked.result.verdict == "pass":
+                message = f"Camera {camera} lost its background, and may have moved. Get the board."
+                self._record(
+                    CheckResult(
+                        part="geometry", subject=camera, verdict="unknown", message=message
+                    ),
+                    now,
+                )
 
     def _end_checks_of(self, camera: str, view: ViewReport, now: Moment) -> None:
         message = moved_message(camera, view)

@@ -128,8 +128,8 @@ class Standing:
             minutes = -(-left_ns // (60 * SECOND_NS))
             warnings.append(f"The shift check expires in {minutes} min. Run `rigd shift check`.")
         warnings += [
-            f"The background of camera {camera} has changed, so a bump would go unseen. If the "
-            f"camera was moved, run `rigd shift check {camera}`; if not, `rigd shift check view`."
+            f"The background of camera {camera} has changed, so it may have moved, and takes are "
+            f"flagged. Look at its mount, and run `rigd shift check {camera}`."
             for camera, view in self.views().items()
             if view.reason == "changed"
         ]

@@ -141,18 +141,16 @@ class Takes:
         is_settled = True
         for camera, stream in self._health.streams.items():
             view = stream.view
-            if view is None or view.since_ns is None or take.span.is_past(view.since_ns):
+            bump = view and _bump(camera, view, take.span.start_ns)
+            if not (view and bump) or take.span.is_past(view.since_ns or 0):
                 continue
             is_settled &= view.state != "shaken"
-            if view.state in ("shaken", "moved") and (camera, view.state) not in take.bumps:
-                shaken = f"Camera {camera} shook. Check that its mount is tight."
-                message = moved_message(camera, view) if view.state == "moved" else shaken
-                time_ns = max(view.since_ns, take.span.start_ns)
-                take.bumps[camera, view.state] = Incident(time_ns, camera, view.state, message)
+            if (camera, view.state) not in take.bumps:
+                take.bumps[camera, view.state] = bump
                 incidents = [asdict(incident) for incident in take.bumps.values()]
                 self._scribe.amend_take(take.span.id, {"incidents": incidents})
                 if view.state == "moved" and take.phase == "recording":
-                    self.lose(take, message)
+                    self.lose(take, bump.message)
         return is_settled
 
     def _file(self, take: Take, filed: Filed | None) -> None:
@@ -164,6 +162,22 @@ class Takes:
         else:
             kind: Kind = "notice" if take.termination == "discarded" else "refused"
             self._announcer.say(kind, f"Refused. {filed.reason}", filed.id)
+
+
+def _bump(camera: str, view: ViewReport, start_ns: int) -> Incident | None:
+    time_ns = max(view.since_ns or 0, start_ns)
+    if view.state == "moved":
+        return Incident(time_ns, camera, "moved", moved_message(camera, view))
+    if view.state == "shaken":
+        message = f"Camera {camera} shook. Check that its mount is tight."
+    elif view.reason == "changed":
+        message = (
+            f"Camera {camera} lost sight of its background, so it may have been knocked. "
+            f"Check its mount, and run `rigd shift check {camera}`."
+        )
+    else:
+        return None
+    return Incident(time_ns, camera, "shaken", message)
 
 
 def moved_message(camera: str, view: ViewReport) -> str:

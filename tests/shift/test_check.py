@@ -271,3 +271,31 @@ def test_a_leader_is_compared_in_the_joints_it_shares_or_else_said_to_be_off(uni
     bench.begin_shift()
     (rest,) = (r for r in meta_of_a_take(bench)["check"] if r["part"] == "rest")
     assert (rest["subject"], rest["verdict"]) == ("main", verdict)
+
+
+@pytest.mark.parametrize(("reason", "kinds"), [("changed", ["shaken"]), ("plain", [])])
+def test_a_take_is_flagged_while_the_background_is_lost(bench, reason, kinds):
+    bench.views["top"] = {"state": "unknown", "reason": reason}
+    assert bench.wait(1) == "ready"
+    assert [each["kind"] for each in meta_of_a_take(bench).get("incidents", ())] == kinds
+
+
+@pytest.mark.parametrize("is_calibrated", [True, False])
+def test_a_new_reference_for_a_lost_background_needs_the_board(bench, is_calibrated):
+    if is_calibrated:
+        bench.calibration = Calibration.model_validate(nominal_calibration(bench.station.devices))
+        bench.wait(1)
+        bench.check()
+    bench.check("view")
+    assert bench.machine.state == "ready"
+    bench.views["top"] = {"state": "unknown", "reason": "changed"}
+    bench.machine.check("view")
+    while bench.wait(0.25) and getattr(bench.machine.shifts.ritual.step, "part", None) != "view":
+        pass
+    bench.views.clear()
+    bench.finish_check()
+    bench.restart()
+    assert bench.machine.state == ("blocked" if is_calibrated else "ready")
+    if is_calibrated:
+        assert bench.check() == {DEVICES, ("geometry", "top")}
+        assert bench.machine.state == "ready"
