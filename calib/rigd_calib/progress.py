@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from rigd_calib.arms.sightings import how_to_show
+from rigd_calib.arms.sightings import distinct_flanges, how_to_show
 from rigd_calib.board import Board
 from rigd_calib.geometry import Array, inverse, second_axis_turn_deg
+from rigd_calib.model import Arm
 from rigd_calib.optics.intrinsics import GRID, covered_cells, tilt_range_deg
 from rigd_calib.optics.seed import groups, rough_poses
 from rigd_calib.optics.tracks import RESTING_PX, Track, mean_length
@@ -17,6 +18,7 @@ from rigd_calib.sweep import Sweep
 
 MOST_VIEWS = 60
 SHARED_VIEWS = 25
+HELD_POSES = 20
 REST_S = 0.5
 # Part of a picture may be out of reach, so less is asked of a sweep as it goes on.
 EASING_S, EASED = (25, 55), 0.45
@@ -60,8 +62,12 @@ def progress(
     sweep: Sweep,
     wrists: Mapping[str, str] | None = None,
     solving: Collection[str] = (),
+    holding: Mapping[str, Arm] | None = None,
 ) -> Progress:
-    """`wrists` gives each wrist camera's arm. The cameras in `solving` need more than a check."""
+    """`wrists` gives each wrist camera's arm. The cameras in `solving` need more than a check.
+
+    The arms in `holding` must each show the board in their gripper.
+    """
     goals, wrists = (
         {name: _SOLVE if name in solving else _CHECK for name in sweep.cameras},
         wrists or {},
@@ -72,10 +78,11 @@ def progress(
         name: views_at({name: track}, choose_instants({name: track}, MOST_VIEWS)).get(name)
         for name, track in tracks.items()
     }
-    tasks = list(_ties(fixed)) if len(fixed) > 1 else []
+    tasks = list(_holding_tasks(holding, sweep, fixed)) if holding else []
+    tasks += _ties(fixed) if len(fixed) > 1 else []
     for name in fixed:
-        # To be checked, a lone fixed camera only has to see the board under a wrist camera.
-        if name in solving or len(fixed) > 1 or len(tracks) == 1:
+        # To be checked, a lone fixed camera only has to see the board that an arm shows it.
+        if name in solving or len(fixed) > 1 or (len(tracks) == 1 and not holding):
             tasks += _own_tasks(name, tracks[name], own[name], goals[name])
     waved = all(done >= 1 for done, _ in tasks)
     for name in (name for name in tracks if name in wrists):
@@ -104,6 +111,19 @@ def _ties(tracks: Mapping[str, Track]) -> Iterator[_Task]:
     if len(tied := groups(views)) > 1:
         first, second = (" or ".join(f"'{name}'" for name in group) for group in tied[:2])
         yield 0, f"Hold the board where {first} sees it together with {second}."
+
+
+def _holding_tasks(
+    arms: Mapping[str, Arm], sweep: Sweep, fixed: Mapping[str, Track]
+) -> Iterator[_Task]:
+    """Counts the arm's poses, since a board that is waved by hand says nothing about the arm."""
+    time_s = np.unique(np.concatenate([[], *(track.time_s for track in fixed.values())]))
+    for name, arm in arms.items():
+        track, which = sweep.track_of(name, arm), f"Arm '{name}': " if len(arms) > 1 else ""
+        flanges = distinct_flanges(arm, track, time_s) if track and len(time_s) else np.empty(0)
+        turn_deg = second_axis_turn_deg(flanges) if len(flanges) > 2 else 0
+        yield len(flanges) / HELD_POSES, which + how_to_show(None)
+        yield turn_deg / _SOLVE.wrist_turn_deg, f"{which}Tilt and roll the gripper with the board."
 
 
 def _own_tasks(name: str, track: Track, views: Views | None, goal: _Goal) -> list[_Task]:

@@ -21,7 +21,7 @@ from rigd_calib.board import Board
 from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.draft import lens_holds
 from rigd_calib.errors import PoorSweepError
-from rigd_calib.model import Calibration, Camera, Kinematics
+from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Kinematics
 from rigd_calib.progress import CameraProgress, Progress, progress
 from rigd_calib.report import Limits
 from rigd_calib.solve import Setup, solve, solve_again
@@ -120,7 +120,8 @@ class LiveSolve:
     def _progress(self, sweep: Sweep, setup: Setup) -> Progress:
         """A lens takes the longest sweep, so --only asks for one only if the old lens fails."""
         new = [name for name in sweep.cameras if not self.only and name not in setup.kept_lenses]
-        done = progress(self.board, sweep, setup.wrists, new)
+        holding = self._holding(setup)
+        done = progress(self.board, sweep, setup.wrists, new, holding)
         if self.stored and self.only and done.enough:
             cameras = {n: self.stored.cameras[n] for n in self.only if n in sweep.cameras}
             new = [
@@ -128,8 +129,23 @@ class LiveSolve:
                 for name, camera in cameras.items()
                 if not lens_holds(name, camera, sweep.cameras[name], self.board, self.limits)
             ]
-            return progress(self.board, sweep, setup.wrists, new)
+            return progress(self.board, sweep, setup.wrists, new, holding)
         return done
+
+    def _holding(self, setup: Setup) -> dict[str, Arm]:
+        """The arms that the solve goes through, and that have no wrist camera."""
+        if not (self.stored and self.only):
+            return {
+                name: Arm(world_from_base=IDENTITY, kinematics=kinematics)
+                for name, kinematics in setup.arms.items()
+                if name not in setup.wrists.values()
+            }
+        arms, carriers = self.stored.arms, {camera.arm for camera in self.stored.cameras.values()}
+        names, kept = [n for n in arms if n in self.only], [n for n in arms if n not in self.only]
+        fixed = self.stored.fixed_cameras.keys()
+        if fixed and fixed <= set(self.only) and carriers.isdisjoint(kept):
+            names += kept[:1]  # No fixed camera is left to place them against.
+        return {name: arms[name] for name in names if name not in carriers}
 
 
 def with_factory_lenses(setup: Setup, seen: Observations) -> Setup:

@@ -4,8 +4,10 @@ from functools import cache
 import numpy as np
 import pytest
 
+from rigd_calib.arms.sightings import how_to_show
 from rigd_calib.check import check
 from rigd_calib.errors import PoorSweepError
+from rigd_calib.model import IDENTITY, Arm
 from rigd_calib.progress import progress
 from rigd_calib.solve import solve, solve_again
 from rigd_calib.sweep import Sweep
@@ -97,6 +99,16 @@ def test_an_arm_with_no_wrist_camera_holds_the_board():
         verdict(replace(STIFF, fixed=nudged(STIFF, 6)), waving_s=0, held=True, reach=0.3) == "fail"
     )
     assert verdict(STIFF, waving_s=9, reach=0.3) == "unknown"
+
+
+def test_only_a_board_in_the_gripper_is_enough_for_an_arm_with_no_wrist_camera():
+    holding = {"arm": Arm(world_from_base=IDENTITY, kinematics=STIFF.kinematics)}
+    waved = STIFF.sweep(1, 1, waving_s=9, held=True, reach=0.01)
+    assert progress(BOARD, waved).enough
+    for solving in ([], ["top"]):
+        assert progress(BOARD, waved, {}, solving, holding).hint == how_to_show(None)
+    held = STIFF.sweep(1, 8, waving_s=0, held=True, reach=0.3)
+    assert progress(BOARD, held, holding=holding).enough
 
 
 def test_a_wrong_model_is_over_the_limit():

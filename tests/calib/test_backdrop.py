@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rigd.capture.lookout import Lookout
+from rigd.cli.calib_live import LiveSolve
 from rigd.config.station import station_from
 from rigd.daemon import topics
 from rigd.daemon.viewer import SNAPSHOT_PERIOD_NS, Viewer
@@ -14,7 +15,7 @@ from rigd_calib.backdrop import drift_mm, make_backdrop
 from rigd_calib.board import Board
 from rigd_calib.check import check
 from rigd_calib.diagnose import LiveDiagnosis
-from rigd_calib.report import Finding, Report
+from rigd_calib.report import Finding, Limits, Report
 from rigd_calib.sweep import Footage, Sweep
 from rigd_drivers.streams import CameraStream
 from tests.calib import rigs
@@ -169,3 +170,14 @@ def test_a_moved_base_fails_the_cameras_without_becoming_their_motion(station, m
     (result,) = survey.update(Observations(), PATIENCE_NS)
     assert (result.verdict, result.message) == ("fail", arm.message)
     assert (result.figures["cause"], result.figures["moved_mm"]) == ("arm", 0.1)
+
+
+def test_a_lone_camera_with_an_arm_asks_for_the_gripper_in_the_check_and_the_solve(station):
+    stored = solved("hobby").changed(cameras={"top": solved("hobby").cameras["top"]})
+    survey = GeometrySurvey(station, stored)
+    assert "gripper" in survey.prompt.text
+    assert survey.update(Published(station).seen, 0) is None and "gripper" in survey.prompt.text
+    setup = replace(HOBBY.setup(), wrists={})
+    for only in ([], ["top"], ["arm"]):
+        live = LiveSolve(station, BOARD, setup, Limits(), stored, only, False)
+        assert "gripper" in live._progress(NOTHING, setup).hint

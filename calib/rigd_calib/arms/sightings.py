@@ -10,7 +10,7 @@ from rigd_calib.arms.kinematics import match_channels, state_at
 from rigd_calib.arms.loop import Loop, Sightings
 from rigd_calib.board import Board
 from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse
-from rigd_calib.model import IDENTITY, Arm, Camera, Matrix
+from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Matrix
 from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.seed import locate_board
 from rigd_calib.optics.tracks import Track
@@ -67,6 +67,21 @@ class Witnesses:
         if not poses:
             return np.tile(np.eye(4), (len(time_s), 1, 1))
         return locate_board(self.tracks, self.lenses, poses, time_s)
+
+
+def distinct_flanges(arm: Arm, track: ArmTrack, time_s: Array) -> Array:
+    """The different poses that the arm took at these times."""
+    arm, time_s = reading(arm, track), time_s[evenly(len(time_s), MOST_CANDIDATES)]
+    flanges = loop_of(arm).flanges(state_at(track, arm.readings, time_s))
+    chosen: Array = flanges[_distinct(flanges, time_s, np.isfinite(flanges[:, 0, 0]))]
+    return chosen
+
+
+def holding_arms(calibration: Calibration) -> dict[str, Arm]:
+    """The arm that must hold the board for a check: a lone fixed camera has no other witness."""
+    if len(calibration.fixed_cameras) != 1 or any(c.arm for c in calibration.cameras.values()):
+        return {}
+    return dict(list(calibration.arms.items())[:1])
 
 
 def how_to_show(wrist: str | None) -> str:

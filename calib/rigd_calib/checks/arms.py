@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from rigd_calib.arms.sightings import Witnesses, how_to_show, loop_of, reading
+from rigd_calib.arms.sightings import Witnesses, holding_arms, how_to_show, loop_of, reading
 from rigd_calib.checks import messages
 from rigd_calib.checks.through_arm import MIN_POSES, Change, Closure, Part, close
 from rigd_calib.geometry import Array
@@ -25,9 +25,7 @@ class ArmCheck:
         """Each arm with its wrist camera. A lone fixed camera needs the board in a gripper."""
         cameras = self.calibration.cameras
         loops: list[tuple[str, str | None]] = [(c.arm, n) for n, c in cameras.items() if c.arm]
-        if not loops and len(self.witnesses.fixed) == 1:
-            return [(name, None) for name in list(self.calibration.arms)[:1]]
-        return loops
+        return loops or [(name, None) for name in holding_arms(self.calibration)]
 
     def closure(self, name: str, wrist: str | None) -> Closure | None:
         if (track := self.sweep.track_of(name, self.calibration.arms[name])) is None:

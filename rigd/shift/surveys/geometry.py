@@ -8,6 +8,7 @@ from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Prompt
 from rigd.shift.surveys.backdrops import Backdrops
 from rigd.shift.surveys.observations import Observations
+from rigd_calib.arms.sightings import holding_arms, how_to_show
 from rigd_calib.check import check
 from rigd_calib.checks.through_arm import FLOOR_MM
 from rigd_calib.diagnose import LiveDiagnosis
@@ -34,7 +35,9 @@ class GeometrySurvey:
         self._diagnosis = LiveDiagnosis(calibration.parsed_board())
         self._advice: str | None = None
         self._on_table = False
-        self.prompt = self._prompt("Pick up the board.", 0, {})
+        self._holding = holding_arms(self._calibration)
+        first = how_to_show(None) if self._holding else "Pick up the board."
+        self.prompt = self._prompt(first, 0, {})
 
     def update(self, seen: Observations, elapsed_ns: int) -> list[CheckResult] | None:
         cameras = self._calibration.cameras
@@ -65,7 +68,8 @@ class GeometrySurvey:
     def _is_enough(self, sweep: Sweep) -> bool:
         if len(sweep.cameras) < len(self._calibration.cameras):
             return False
-        done = progress(self._calibration.parsed_board(), sweep, self._wrists)
+        board = self._calibration.parsed_board()
+        done = progress(board, sweep, self._wrists, holding=self._holding)
         self._on_table, self._advice = done.on_table, self._diagnosis.advice(sweep)
         coverage = {name: camera.cells for name, camera in done.cameras.items()}
         self.prompt = self._prompt(self._advice or done.hint, done.fraction, coverage)
