@@ -126,7 +126,7 @@ def _check_lens(name: str, witnesses: Witnesses, limits: Limits) -> Finding:
     finding = Finding(reprojection_px=trial.rms_px, views=trial.views)
     if trial.zoom:
         return messages.refocused(finding, name, trial.zoom)
-    if trial.rms_px > limits.reprojection_px:
+    if limits.fails(name, trial.rms_px):
         return messages.poor_fit(finding, name, trial.rms_px, limits)
     # A board at rest is enough for a fixed camera that is checked through a moving wrist.
     through_wrist = name in witnesses.fixed and len(witnesses.tracks) > len(witnesses.fixed)

@@ -148,7 +148,7 @@ class Draft:
             lens = scene.eyes[name].lens
             self._change(name, **lens.fields(), rms_px=scene.rms_px(name))
             self._focal_doubts[name] = np.sqrt(doubts[name][LENS[0], LENS[0]]) / lens.values[0]
-            if scene.rms_px(name) > self._limits.reprojection_px:
+            if scene.rms_px(name) > self._limits.px(name):
                 self._alone_px[name] = try_lens(name, tracks[name], lens).rms_px
         return scene
 
@@ -205,7 +205,7 @@ def lens_holds(name: str, camera: Camera, footage: Footage, board: Board, limits
     if camera.size != tuple(footage.size) or camera.replaced_by(footage.serial):
         return False
     trial = try_lens(name, Track.of(board, footage), Lens.of(camera))
-    return not trial.zoom and trial.rms_px <= limits.reprojection_px
+    return not trial.zoom and trial.rms_px <= limits.px(name)
 
 
 def _tidy(pose: Array) -> Array:

@@ -19,9 +19,9 @@ def assess(
     """`alone_px` is a camera's error with the board's poses fitted to it alone."""
     problems = [
         f"Camera '{name}' fits to {camera.rms_px:.2f} px, over the limit of "
-        f"{limits.reprojection_px:g} px. {_remedy(camera.rms_px or 0, alone_px.get(name))}"
+        f"{limits.px(name):g} px. {_remedy(camera.rms_px or 0, alone_px.get(name))}"
         for name, camera in cameras.items()
-        if (camera.rms_px or 0) > limits.reprojection_px
+        if (camera.rms_px or 0) > limits.px(name)
     ]
     problems += [
         f"Arm '{name}' misses the board by {arm.error_mm:.1f} mm and {arm.error_deg:.1f}° on "

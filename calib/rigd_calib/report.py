@@ -31,12 +31,20 @@ class _Frozen(BaseModel):
 
 class Limits(_Frozen):
     reprojection_px: float = 0.5
+    camera_px: dict[str, float] = {}  # The cameras that have a limit of their own.
+    excused: frozenset[str] = frozenset()  # Those that a check does not fail for being over it.
     # A fixed camera has moved if its motion is beyond one of these and beyond its uncertainty.
     moved_mm: float = 1.0  # With the board up to 0.8 m away, and in proportion beyond.
     moved_deg: float = 0.1
     # Through an arm the limits follow the error that its solve measured, up to these.
     arm_mm: float = 15.0
     arm_deg: float = 2.0
+
+    def px(self, camera: str) -> float:
+        return self.camera_px.get(camera, self.reprojection_px)
+
+    def fails(self, camera: str, error_px: float) -> bool:
+        return error_px > self.px(camera) and camera not in self.excused
 
 
 class Finding(_Frozen):

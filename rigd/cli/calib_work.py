@@ -57,6 +57,7 @@ def solve_station(
     from rigd.config.station import load_station
     from rigd.episode.calibrations import CurrentCalibration
     from rigd.episode.store import Store
+    from rigd.shift.surveys.geometry import station_limits
     from rigd_calib.solve import require_separable
 
     station = load_station(config)
@@ -73,9 +74,7 @@ def solve_station(
         station,
         Board.parse(spec),
         replace(setup, **_lenses(options, station.camera_streams)),
-        _limits(
-            station.rules.limit("reprojection") if options.limit_px is None else options.limit_px
-        ),
+        station_limits(station) if options.limit_px is None else _limits(options.limit_px),
         stored,
         options.only,
         factory_lenses,

@@ -118,6 +118,16 @@ class Station(Settings):
         return self
 
     @model_validator(mode="after")
+    def _geometry_is_never_waived(self) -> Self:
+        gate = self.gates.get("reprojection")
+        if gate and any(table.unknown for table in (gate, *gate.streams.values())):
+            raise ValueError(
+                "gates.reprojection: A board sweep that decides nothing always has to be repeated. "
+                "Remove `unknown`, or set `geometry = false` under [check]."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _references_exist(self) -> Self:
         if "tap" in self.devices:
             return self  # Its streams and arms are known only once they are published.

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from rigd.cli.calib_live import LiveSolve
 from rigd.config.station import station_from
 from rigd.daemon import topics
 from rigd.daemon.viewer import SNAPSHOT_PERIOD_NS, Viewer
+from rigd.errors import RigdError
 from rigd.shift.surveys.geometry import PATIENCE_NS, GeometrySurvey
 from rigd.shift.surveys.observations import Observations
 from rigd.timing.tracking import shrink
@@ -181,3 +183,31 @@ def test_a_lone_camera_with_an_arm_asks_for_the_gripper_in_the_check_and_the_sol
     for only in ([], ["top"], ["arm"]):
         live = LiveSolve(station, BOARD, setup, Limits(), stored, only, False)
         assert "gripper" in live._progress(NOTHING, setup).hint
+
+
+@pytest.mark.parametrize(
+    ("table", "verdict", "warns"),
+    [
+        ({}, "fail", False),
+        ({"streams": {"left": {"limit": 1}}}, "pass", False),
+        ({"effect": "flag"}, "pass", True),
+        ({"streams": {"left": {"effect": "none"}}}, "pass", False),
+    ],
+)
+def test_the_reprojection_gate_is_set_for_each_camera(tmp_path, table, verdict, warns):
+    pair = rigs.rig(0, {"left": (-25, 0), "right": (25, 0)})
+    tables = {
+        "cameras": {name: {"driver": "sim"} for name in pair},
+        "gates": {"reprojection": {"limit": 0.01} | table},
+    }
+    survey = GeometrySurvey(station_from(tables, tmp_path / "s.toml"), rigs.true_calibration(pair))
+    sweep = rigs.still_sweep(pair, rigs.still_poses(0, 14))
+    left, right = survey.update(SimpleNamespace(sweep=lambda _: sweep), PATIENCE_NS)
+    assert (left.verdict, "over the limit" in (left.warning or "")) == (verdict, warns)
+    assert right.verdict == ("pass" if warns else "fail")
+
+
+def test_an_undecided_sweep_cannot_be_waived(tmp_path):
+    with pytest.raises(RigdError, match="Remove `unknown`"):
+        tables = {"cameras": {"top": {"driver": "sim"}}}
+        station_from(tables | {"gates": {"reprojection": {"unknown": "none"}}}, tmp_path / "s.toml")

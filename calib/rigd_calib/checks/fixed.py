@@ -100,7 +100,7 @@ class FixedCheck:
                 finding = finding.judged("fail", "suspect", messages.suspects(suspects))
             elif name in freed:
                 finding = messages.moved(finding, name)
-            elif (left_px := self._rms_px(self._fit(freed), name)) > self._limits.reprojection_px:
+            elif self._limits.fails(name, left_px := self._rms_px(self._fit(freed), name)):
                 finding = messages.poor_fit(finding, name, left_px, self._limits)
             elif motion.blind and not freed:
                 finding = finding.judged("unknown", "too_few_views", messages.too_alike(name))
@@ -139,7 +139,7 @@ class FixedCheck:
         )
 
     def _strained(self, name: str, freed: Freed) -> bool:
-        allowed_px = max(self._limits.reprojection_px, OWN_FIT_MARGIN * self._loose.rms_px(name))
+        allowed_px = max(self._limits.px(name), OWN_FIT_MARGIN * self._loose.rms_px(name))
         return self._rms_px(self._fit(freed), name) > allowed_px
 
     def _motion(self, name: str, freed: Freed) -> _Motion:

@@ -32,7 +32,7 @@ def refocused(finding: Finding, name: str, zoom: float) -> Finding:
 def poor_fit(finding: Finding, name: str, error_px: float, limits: Limits) -> Finding:
     message = (
         f"Camera '{name}' fits to {error_px:.2f} px, over the limit of "
-        f"{limits.reprojection_px:g} px, and no motion explains it. Sweep again, slowly, with a "
+        f"{limits.px(name):g} px, and no motion explains it. Sweep again, slowly, with a "
         "flat board in good light; if it stays, solve again."
     )
     return finding.judged("fail", "reprojection", message)

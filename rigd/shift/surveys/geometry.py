@@ -10,6 +10,7 @@ from rigd.shift.surveys.backdrops import Backdrops
 from rigd.shift.surveys.observations import Observations
 from rigd_calib.arms.sightings import holding_arms, how_to_show
 from rigd_calib.check import check
+from rigd_calib.checks.messages import poor_fit
 from rigd_calib.checks.through_arm import FLOOR_MM
 from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.errors import CalibError
@@ -22,6 +23,15 @@ PATIENCE_NS = 75 * SECOND_NS
 FIGURES = {"cause", "reprojection_px", "moved_mm", "moved_deg", "views"}
 
 
+def station_limits(station: Station) -> Limits:
+    rules, cameras = station.rules, station.camera_streams
+    return Limits(
+        reprojection_px=rules.limit("reprojection"),
+        camera_px={name: rules.limit("reprojection", name) for name in cameras},
+        excused=frozenset(n for n in cameras if rules.effect("reprojection", n) != "refuse"),
+    )
+
+
 class GeometrySurvey:
     """Cameras vouch for each other, so it always looks at all of them."""
 
@@ -29,7 +39,8 @@ class GeometrySurvey:
         cameras = {n: c for n, c in calibration.cameras.items() if n in station.camera_streams}
         self._name = calibration.content_hash
         self._calibration = calibration.model_copy(update={"cameras": cameras})
-        self._limits = Limits(reprojection_px=station.rules.limit("reprojection"))
+        self._limits = station_limits(station)
+        self._rules = station.rules
         self._wrists = {name: arm for name in cameras if (arm := station.camera_streams[name].arm)}
         self._backdrops = Backdrops(station, self._calibration)
         self._diagnosis = LiveDiagnosis(calibration.parsed_board())
@@ -94,9 +105,18 @@ class GeometrySurvey:
             message=f"Camera {camera} agrees with its calibration{error}."
             if is_pass
             else finding.message,
-            warning=(finding.message or None) if is_pass else None,
+            warning=self._warning(camera, finding) if is_pass else None,
             figures=finding.model_dump(mode="json", include=FIGURES) | {"calibration": self._name},
         )
+
+    def _warning(self, camera: str, finding: Finding) -> str | None:
+        error_px, messages = finding.reprojection_px or 0, [finding.message]
+        if (
+            error_px > self._limits.px(camera)
+            and self._rules.effect("reprojection", camera) == "flag"
+        ):
+            messages.append(poor_fit(finding, camera, error_px, self._limits).message)
+        return " ".join(filter(None, messages)) or None
 
 
 def _through(arm: Finding, camera: Finding) -> Finding:
