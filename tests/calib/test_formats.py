@@ -88,6 +88,90 @@ def test_two_kalibr_chains_share_no_world_and_a_gap_in_one_is_refused(calib):
     assert "Leave out 'top='" in calib("import", "top=c.json", "--out", "d.json").err
 
 
+def warnings():
+    quality = Calibration.load(Path("back.json")).quality
+    return " ".join(quality.warnings if quality else ())
+
+
+@pytest.mark.parametrize("key", ["T_imu_cam", "T_cam_imu"])
+def test_a_chain_is_tied_together_by_its_imu_and_a_lost_pose_is_named(calib, key):
+    (path,) = exported(calib, "kalibr")
+    expected, chain = imported(calib, path), yaml.safe_load(path.read_text())
+    for entry, true in zip(chain.values(), CAMERAS.values(), strict=True):
+        entry.pop("T_cn_cnm1", None)
+        entry[key] = (true.pose if key == "T_imu_cam" else np.linalg.inv(true.pose)).tolist()
+    path.write_text(yaml.dump(chain))
+    for name, camera in imported(calib, path).items():
+        assert np.allclose(camera.world_from_camera, expected[name].world_from_camera)
+    assert not warnings()
+    del chain["cam1"][key]
+    path.write_text(yaml.dump(chain))
+    assert "cam1 gets no pose" in calib("import", path, "--out", "back.json").err
+    assert len(Calibration.load(Path("back.json")).fixed_cameras) == 3
+
+
+@pytest.mark.parametrize("topic", ["/cam3/image_raw", "/right/image_raw"])
+def test_topics_name_a_chains_cameras_only_if_all_differ(calib, topic):
+    (path,) = exported(calib, "kalibr")
+    path.write_text(path.read_text().replace("/left/image_raw", topic).replace("/wide", "/a/b"))
+    assert list(imported(calib, path)) == ["cam0", "cam1", "cam2", "cam3"]
+
+
+def test_an_opencv_stereo_file_is_read_once_it_has_a_size(calib):
+    matrix, turn = np.array([[600.0, 0, 320], [0, 601, 240], [0, 0, 1]]), rigs.pose((0, 0.2, 0))
+    storage = cv2.FileStorage("pair.yml", cv2.FILE_STORAGE_WRITE)
+    values = {"M1": matrix, "D1": np.zeros(5), "M2": matrix, "D2": np.full(5, 0.01)}
+    for key, value in (values | {"R": turn[:3, :3], "T": np.array([-0.1, 0, 0])}).items():
+        storage.write(key, value)
+    storage.release()
+    assert "image_width and image_height" in calib("import", "pair.yml", "--out", "c.json").err
+    with Path("pair.yml").open("a") as file:
+        file.write("image_width: 640\nimage_height: 480\n")
+    right = imported(calib, "left,right=pair.yml")["right"]
+    assert np.allclose(np.linalg.inv(right.world_from_camera), rigs.pose((0, 0.2, 0), (-0.1, 0, 0)))
+    assert (right.distortion[0], "0.100 m apart" in warnings()) == (0.01, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("distortion_coefficients", "distortion_coeffs"),
+        ("distortion_coefficients", "dist_coefs"),
+        ("distortion_coefficients", "distortion"),
+        ("plumb_bob", "equidistant"),
+        ("image_width: 640\nimage_height: 480", "image_size: !!python/tuple [640, 480]"),
+        ("head", "head # f\xfcr\nbinning_x: 0\nbinning_y: 1\nroi: {x_offset: 0, width: 0}"),
+    ],
+)
+def test_other_spellings_are_read(calib, old, new):
+    Path("ost.yaml").write_text(ROS.replace(old, new), encoding="latin-1")
+    camera = imported(calib, "ost.yaml")["head"]
+    assert (camera.size, camera.distortion[:4]) == ((640, 480), (0.1, -0.2, 1e-5, 0))
+    assert not warnings()
+
+
+def test_xml_needs_no_declaration(calib):
+    Path("top.xml").write_text(
+        "<opencv_storage><K>600 0 320 0 601 240 0 0 1</K><D>0 0 0 0 0</D>"
+        "<image_size>640 480</image_size></opencv_storage>\n"
+    )
+    assert imported(calib, "top.xml")["top"].matrix[1][1] == 601
+
+
+def test_binning_and_roi_are_applied(calib):
+    roi = "roi: {x_offset: 40, y_offset: 20, width: 400, height: 300}"
+    Path("info.yaml").write_text(f"{ROS}binning_x: 2\nbinning_y: 1\n{roi}")
+    camera = imported(calib, "info.yaml")["head"]
+    assert camera.matrix == ((300, 0, 139.75), (0, 601, 220), (0, 0, 1))
+    assert (camera.size, "200x300" in warnings()) == ((200, 300), True)
+
+
+def test_skew_is_left_out_with_a_warning(calib):
+    Path("ost.yaml").write_text(ROS.replace("600, 0,", "600, 5,"))
+    assert imported(calib, "ost.yaml")["head"].matrix[0][1] == 0
+    assert "skew of 5" in warnings() and "2.00 px" in warnings()
+
+
 def test_users_own_files_are_read(calib, shared_data):
     files = sorted(shared_data.glob("calibration-files/ros*/*.yaml"))
     cameras = imported(calib, *files, *shared_data.glob("charuco/opencv_tutorial/*.yml"))
@@ -98,7 +182,11 @@ def test_users_own_files_are_read(calib, shared_data):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("image_width", "breadth", "has no image_width"),
+        ("image_width", "breadth", "Add the keys image_width and image_height"),
+        (ROS, "# oST version 5.0 parameters\n\n[image]\n\nwidth\n640\n", "the ost.yaml"),
+        (ROS, "<camera><fx>600</fx></camera>", "<opencv_storage>"),
+        (ROS, yaml.dump({"K": np.eye(3)}), ".tolist()"),
+        (ROS[ROS.index("plumb_bob") :], "fisheye\nD: [0, 0, 0, 0, 1]", "5 distortion"),
         ("plumb_bob", "fov", "'fov' is none of"),
         ("600, 0,", "600, 5, 0,", "cannot be read"),
         ("[600", "[-600", "positive focal lengths"),

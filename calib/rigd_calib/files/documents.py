@@ -1,0 +1,69 @@
+"""Parses the YAML, JSON and XML that OpenCV, ROS and Python scripts write."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+from unicodedata import normalize
+
+import cv2
+import yaml
+
+
+class _Loader(yaml.SafeLoader):
+    """Takes OpenCV's tagged matrices as plain mappings."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.YAMLError("a key is given twice")
+        return mapping
+
+
+def _refuse_object(loader: _Loader, tag: str, node: yaml.Node) -> NoReturn:
+    raise yaml.YAMLError("it holds Python objects. Write each array with .tolist()")
+
+
+_Loader.add_multi_constructor(
+    "tag:yaml.org,2002:opencv", lambda loader, _, node: loader.construct_mapping(node, True)
+)
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)
+_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _refuse_object)
+
+
+def read_document(path: Path) -> Mapping[str, Any]:
+    """Raises a ValueError or a YAMLError whose text can follow a colon."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")  # A comment may be Latin-1.
+    # YAML takes neither tabs nor the no-break spaces of text that was copied from a page.
+    text = normalize("NFKC", text).expandtabs().lstrip()
+    if re.search(r"(?m)^\[image\]", text):
+        raise ValueError(
+            "it is in ROS's INI form. Import the ost.yaml that was saved with it, or a stereo "
+            "pair's left.yaml and right.yaml"
+        )
+    if text.startswith("<"):
+        document = _xml(text)
+    else:
+        # OpenCV's first line is not YAML, and `ros2 topic echo` ends with an empty document.
+        document = next(yaml.load_all(re.sub(r"(?m)^%YAML.*", "", text), _Loader), None)
+    if not isinstance(document, dict):
+        raise ValueError("it holds no keys")
+    return document
+
+
+def _xml(text: str) -> Any:
+    header = "" if text.startswith("<?xml") else '<?xml version="1.0"?>\n'
+    try:
+        storage = cv2.FileStorage(header + text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        return _plain(storage.root())
+    except (cv2.error, SystemError) as error:
+        raise ValueError("its XML must be one whole <opencv_storage> element") from error
+
+
+def _plain(node: cv2.FileNode) -> Any:
+    if node.isMap():
+        keys = node.keys()
+        return {key: _plain(node.getNode(key)) for key in keys}
+    if node.isSeq():
+        return [_plain(node.at(index)) for index in range(node.size())]
+    return node.string() if node.isString() else node.real()
