@@ -78,23 +78,29 @@ def test_free_running_videos_pass_though_one_starts_late_and_one_is_twice_as_fas
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "places"),
+    ("first", "second", "places", "paired_by"),
     [
-        ("a1 a2 a3 a4", "b1 b2 b4", [[0, 1, 2, 3], [0, 1, 3]]),
-        ("1_c0 2_c0 4_c0 5_c0", "01_c1 03_c1 04_c1 05_c1", [[0, 1, 3, 4], [0, 2, 3, 4]]),
-        ("0 1 2 3", "1 2 3 4", [[0, 1, 2, 3], [0, 1, 2, 3]]),
-        ("t100 t205 t310", "t101 t205", [[0, 1, 2], [0, 1]]),
-        ("far left near", "far near", [[0, 1, 2], [0, 2]]),
+        ("a1 a2 a3 a4", "b1 b2 b4", [[0, 1, 2, 3], [0, 1, 3]], "number"),
+        ("a1 a2 a3 a4", "b1 b2 b3", [[0, 1, 2, 3], [0, 1, 2]], None),
+        ("1_c0 2_c0 4_c0 5_c0", "01_c1 03_c1 04_c1 05_c1", [[0, 1, 3, 4], [0, 2, 3, 4]], "number"),
+        ("0 1 2 3", "1 2 3 4", [[0, 1, 2, 3]] * 2, "position"),
+        ("0 1 2 4 5", "1 2 3 5 6", [[0, 1, 2, 3, 4]] * 2, "position"),
+        ("0 700 1400 2100", "0 701 1400 2100", [[0, 1, 2, 3]] * 2, "position"),
+        ("1700000 1700700 1701400", "1700000 1700701 1701400", [[0, 1, 2]] * 2, "position"),
+        ("t100 t205 t310", "t101 t205", [[0, 1, 2], [0, 1]], None),
+        ("far left near", "far near", [[0, 1, 2], [0, 2]], "number"),
     ],
 )
 def test_pictures_are_paired_by_their_numbers_only_where_some_are_missing(
-    tmp_path, first, second, places
+    tmp_path, first, second, places, paired_by
 ):
     for camera, stems in (("a", first), ("b", second)):
         (tmp_path / camera).mkdir()
         for stem in stems.split():
             (tmp_path / camera / f"{stem}.png").touch()
-    assert [list(source.pictures) for source in find_sources(tmp_path).values()] == places
+    sources, warnings = find_sources(tmp_path)
+    assert [list(source.pictures) for source in sources.values()] == places
+    assert [f"paired by {paired_by}" in warning for warning in warnings] == [True] * bool(paired_by)
 
 
 def test_twelve_bit_pictures_are_read(tmp_path):
@@ -109,7 +115,8 @@ def test_a_missing_picture_and_stray_files_do_not_put_cameras_out_of_step(calib,
     (copy / "top/frame2.bmp").unlink()
     for stray in ("top/._frame1.bmp", "left/Thumbs.db", "notes.txt"):
         (copy / stray).write_text("?")
-    assert calib("check", copy, "--calibration", stored).status == 0
+    ran = calib("check", copy, "--calibration", stored)
+    assert (ran.status, "top/frame3.bmp. They are paired by number" in ran.err) == (0, True)
 
 
 def test_a_wrong_spec_gets_the_right_one_and_no_file(calib, tmp_path):

@@ -50,7 +50,9 @@ def read_folder(
     on_picture: Callable[[int], None] = lambda total: None,
 ) -> tuple[Sweep, list[str]]:
     """The sweep, of only `cameras` if they are given, and warnings about it."""
-    reels, warnings = _reels(find_sources(folder, cameras))
+    sources, warnings = find_sources(folder, cameras)
+    reels, about_lengths = _reels(sources)
+    warnings += about_lengths
     wanted = positions_to_read(max(round(r.source.count / r.pace) for r in reels.values()))
     total = 0
 

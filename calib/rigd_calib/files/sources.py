@@ -1,7 +1,5 @@
 """Finds each camera's video or pictures in a folder, and decodes them."""
 
-import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ import numpy as np
 from natsort import natsorted, ns
 
 from rigd_calib.errors import CalibError
+from rigd_calib.files.pairing import pair
 from rigd_calib.geometry import Array
 
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -33,8 +32,10 @@ class Source:
         return _read_video(self.path, wanted)
 
 
-def find_sources(folder: Path, cameras: Collection[str] | None = None) -> dict[str, Source]:
-    """Of only `cameras`, if they are given."""
+def find_sources(
+    folder: Path, cameras: Collection[str] | None = None
+) -> tuple[dict[str, Source], list[str]]:
+    """Of only `cameras` if they are given, and warnings about them."""
     found = _by_camera(folder)
     if cameras is not None:
         if found.keys().isdisjoint(cameras):
@@ -43,11 +44,13 @@ def find_sources(folder: Path, cameras: Collection[str] | None = None) -> dict[s
                 f"{', '.join(cameras)}. Name each video or folder for its camera."
             )
         found = {name: path for name, path in found.items() if name in cameras}
-    placed = _by_position({n: _files(path, PICTURES) for n, path in found.items() if path.is_dir()})
+    placed, warnings = pair(
+        {n: _files(path, PICTURES) for n, path in found.items() if path.is_dir()}
+    )
     return {
         name: Source(path, max(placed[name]) + 1, placed[name]) if name in placed else _video(path)
         for name, path in found.items()
-    }
+    }, warnings
 
 
 def _by_camera(folder: Path) -> dict[str, Path]:
@@ -74,35 +77,6 @@ def _listing(folder: Path) -> list[Path]:
 
 def _files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return [path for path in _listing(folder) if path.suffix.lower() in suffixes]
-
-
-def _by_position(files: Mapping[str, list[Path]]) -> dict[str, dict[int, Path]]:
-    """Where cameras number their pictures alike but lack different ones, the gaps stay open."""
-    labels = {name: _labels(paths) for name, paths in files.items()}
-    cameras = Counter(label for own in labels.values() for label in own)
-    position = {label: index for index, label in enumerate(natsorted(cameras))}
-    places = {name: [position[label] for label in own] for name, own in labels.items()}
-    are_alike = all(
-        len(set(own)) == len(own) < 2 * sum(cameras[label] > 1 for label in own)
-        for own in labels.values()
-    )
-    # One camera may count from 0 and another from 1.
-    are_whole = len({len(own) for own in places.values()}) == 1 and all(
-        max(own) - min(own) < len(own) for own in places.values()
-    )
-    if are_whole or not are_alike:
-        return {name: dict(enumerate(paths)) for name, paths in files.items()}
-    return {name: dict(zip(places[name], paths, strict=True)) for name, paths in files.items()}
-
-
-def _labels(paths: list[Path]) -> list[str]:
-    """The numbers that change from picture to picture, without those that name the camera."""
-    numbers = [[int(digits) for digits in re.findall(r"\d+", path.stem)] for path in paths]
-    if len({len(own) for own in numbers}) == 1:
-        changing = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
-        if changing:
-            return [" ".join(map(str, row)) for row in zip(*changing, strict=True)]
-    return [path.stem for path in paths]
 
 
 def _read_picture(path: Path) -> Array:
