@@ -24,10 +24,11 @@ def put_in_store(station: Station, calibration: Calibration) -> str:
         )
     if calibration.board is None:
         raise RigdError("The shift check needs a board. Name it with --board SPEC.")
-    if len(calibration.cameras) > 1 and not (calibration.fixed_cameras or calibration.arms):
+    if len(calibration.cameras) > 1 >= len(calibration.fixed_cameras) and not calibration.arms:
         raise RigdError(
-            "The cameras have lenses but no poses, so no shift check could pass. Write them with "
-            "--out FILE, then run `rigd calib solve --calibration FILE`."
+            "The cameras have lenses but no poses relative to each other, so no shift check could "
+            "find one that moved. Write them with --out FILE, then run "
+            "`rigd calib solve --calibration FILE`."
         )
     for name in calibration.fixed_cameras:
         if arm := station.camera_streams[name].arm:

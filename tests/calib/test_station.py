@@ -109,6 +109,15 @@ def test_a_calibration_is_put_in_use_only_if_it_suits_the_station(
     assert CurrentCalibration(store).get() == (calibration if status == 0 else None)
 
 
+@pytest.mark.parametrize("lens_only", [["top"], ["left", "top"]])
+def test_cameras_with_at_most_one_pose_are_not_put_in_use(calib, store, lens_only):
+    whole = rigs.true_calibration({name: rigs.rig(0)[name] for name in ("left", "top")})
+    lenses = {name: whole.cameras[name].changed(world_from_camera=None) for name in lens_only}
+    Path("c.json").write_text(whole.changed(cameras=whole.cameras | lenses).to_json())
+    ran = calib("import", "c.json")
+    assert (ran.status, "no poses" in ran.err, CurrentCalibration(store).get()) == (2, True, None)
+
+
 def test_a_live_solve_needs_the_daemon_and_knows_the_stations_arms(calib, store):
     assert calib("solve", "--arm", "main=so101").status == 3
     station = load_station(None)
