@@ -27,7 +27,9 @@ def _refuse_object(loader: _Loader, tag: str, node: yaml.Node) -> NoReturn:
 _Loader.add_multi_constructor(
     "tag:yaml.org,2002:opencv", lambda loader, _, node: loader.construct_mapping(node, True)
 )
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)
+_Loader.add_multi_constructor(
+    "tag:yaml.org,2002:python/tuple", lambda loader, _, node: loader.construct_sequence(node, True)
+)
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _refuse_object)
 
 
