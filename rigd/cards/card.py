@@ -121,11 +121,22 @@ class TaskCard(Settings):
             if all(variation[factor] in levels for factor, levels in step.when.items())
         ]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_key_is_a_factor(cls, card: object) -> object:
+        """TOML puts a key that is typed below [variation] into that table."""
+        variation = card.get("variation") if isinstance(card, dict) else None
+        for key, value in variation.items() if isinstance(variation, dict) else ():
+            # A list of scenes cannot be the card's own scene, so it is meant as a factor.
+            is_factor = key in ("scene", "family") and isinstance(value, list | tuple)
+            if key in cls.model_fields and not is_factor:
+                raise ValueError(
+                    f"variation.{key}: Move this line above [variation], or rename the factor"
+                )
+        return card
+
     @model_validator(mode="after")
     def _factors_exist(self) -> Self:
-        # TOML puts a key that is typed below [variation] into that table.
-        for key in self.variation.keys() & {"quota", "time_limit_s", "paraphrases", "success"}:
-            raise ValueError(f"variation.{key}: Move this line above [variation]")
         texts = [*self.wordings, self.success, self.scene, *(step.text for step in self.reset)]
         for text in filter(None, texts):
             self._require_factors(PLACEHOLDER.findall(text), f'"{text}"')

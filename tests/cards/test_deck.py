@@ -50,6 +50,10 @@ def test_the_hash_follows_the_meaning_and_not_the_typing(folder):
         ('["left", "right"]', '["left", "left "]', "listed twice"),
         ('["left", "right"]', "[]", "The list is empty"),
         ('["left", "right"]', '["left", "right"]\nquota = 5', "Move this line above"),
+        *(
+            ('["left", "right"]', f'["left", "right"]\n{key} = "x"', "Move this line above")
+            for key in ("family", "scene", "version", "instruction")
+        ),
         ("[0.15, 0.55]", "[96, 264]", "not pixels"),
         ("[0.15, 0.55]", "[0.15]", "each as [x, y]"),
         ('camera = "top"', "", "Add `camera`"),
