@@ -96,7 +96,7 @@ def test_figures_by_hand(shelf):
     assert [review[key] for key in ("reviewed", "agreement", "due", "unlabelled")] == [2, 0.5, 1, 1]
     failures = shelf.rigd("report", "--json", "--outcome", "failure").json["totals"]
     assert (failures["episodes"], failures["usable"]) == (1, 0)
-    shelf.rigd("recall", "--since", "2026-03-02T10:00")
+    shelf.rigd("recall", "--since", "2026-03-02T10:00Z")
     shelf.rigd("rejudge", "--apply", "--why", "a typo")
     totals = shelf.rigd("report", "--json").json["totals"]
     assert [totals[key] for key in ("episodes", "usable", "refused", "recalled")] == [7, 3, 0, 1]
@@ -183,3 +183,11 @@ def test_a_template_has_no_values():
     assert template_of("Put 2  red cups onto the RED CUP.", variation) == (
         "put {number} red cups onto the {object}"
     )
+
+
+def test_recalled_episodes_need_no_review(shelf):
+    shelf.add(station="a"), shelf.add(station="a", outcome=None)
+    shelf.rigd("recall", "--station", "a")
+    report = shelf.rigd("report", "--json").json
+    review = report["tables"]["review"][0]
+    assert (review["due"], review["unlabelled"], problems(report, "unlabelled")) == (0, 0, [])

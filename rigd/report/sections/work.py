@@ -42,13 +42,15 @@ BACKLOG = f"""
     FROM (
         SELECT operator, job, count(outcome) AS labelled, count(*) - count(outcome) AS unlabelled,
             count(second_opinion) FILTER (outcome IS NOT NULL) AS reviewed
-        FROM episodes WHERE saved GROUP BY ALL
+        FROM episodes WHERE saved AND NOT recalled GROUP BY ALL
     )
     GROUP BY ALL ORDER BY operator
 """
 OPINIONS = """
     SELECT operator, first_opinion AS first, second_opinion AS second, count(*) AS count
-    FROM episodes WHERE saved AND outcome IS NOT NULL AND second_opinion IS NOT NULL GROUP BY ALL
+    FROM episodes
+    WHERE saved AND NOT recalled AND outcome IS NOT NULL AND second_opinion IS NOT NULL
+    GROUP BY ALL
 """
 
 
