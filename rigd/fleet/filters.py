@@ -95,8 +95,14 @@ def moment(text: str | None, option: str, *, end: bool = False) -> datetime | No
         if ago := re.fullmatch(r"(\d+) ?([hd])", text.strip()):
             return datetime.now(UTC) - timedelta(hours=int(ago[1]) * {"h": 1, "d": 24}[ago[2]])
         at = datetime.fromisoformat(text.strip())
-        at += timedelta(days=end and _is_day(text.strip()))
-        return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+        if _is_day(text.strip()):
+            return at.replace(tzinfo=UTC) + timedelta(days=end)
+        if at.tzinfo is None:
+            raise RigdError(
+                f"{option}: '{text}' has no time zone. Write {at.isoformat()}Z for UTC, or give "
+                f"the offset, as in {at.astimezone().isoformat()} for this machine's zone."
+            )
+        return at.astimezone(UTC)
     except (ValueError, OverflowError):
         raise RigdError(
             f"{option}: '{text}' is not a time. Write 2026-03-02, 2026-03-02T14:30Z, 12h or 7d."

@@ -65,7 +65,7 @@ def test_filters(shelf):
         (["--outcome", "none"], [c]),
         (["--until", "2026-03-02"], [a, b]),
         (["--since", "2026-03-03"], [c]),
-        (["--since", "2026-03-02T10:02+01:00", "--until", "2026-03-02 09:30"], [b]),
+        (["--since", "2026-03-02T10:02+01:00", "--until", "2026-03-02 09:30Z"], [b]),
         (["--flag", "max_duration"], [c]),
         (["--without-flag", "max_duration"], [a, b]),
         (["--refused"], [c]),
@@ -174,3 +174,8 @@ def test_a_long_listing_is_one_json_value(shelf, monkeypatch):
     assert shelf.rigd("ls", "--json").ids == ids_of(*paths)
     for last in (2, 5, 7):
         assert shelf.rigd("ls", "--json", "--last", last).ids == ids_of(*paths[-last:])
+
+
+def test_a_time_of_day_needs_its_zone(shelf):
+    run = shelf.rigd("ls", "--since", "2026-03-02 14:30")
+    assert run.status == 2 and "2026-03-02T14:30:00Z" in run.err
