@@ -26,17 +26,20 @@ GROUP_WRITES = struct.pack("<I" + "HHi" * 3, 2, 0x01, 7, -1, 0x04, 7, -1, 0x20, 
 @dataclass(frozen=True)
 class Share:
     store: Path
+    keys: Path | None = None
 
     def describe(self) -> str:
         return f"give   {self.store} and all in it to the user and group {USER}, and to nobody else"
 
     def carry_out(self) -> None:
         account = pwd.getpwnam(USER)
-        share(self.store, account.pw_uid, account.pw_gid)
+        share(self.store, account.pw_uid, account.pw_gid, self.keys)
 
 
-def share(store: Path, uid: int, gid: int) -> None:
+def share(store: Path, uid: int, gid: int, keys: Path | None = None) -> None:
+    """A bucket's keys, if they lie in the store, go to the user alone."""
     store.mkdir(parents=True, exist_ok=True)
+    private = [path.stat() for path in (keys, store / ".aws/credentials") if path and path.exists()]
     for _, _, names, folder in os.fwalk(store):
         os.fchown(folder, uid, gid)
         os.fchmod(folder, 0o2770)
@@ -46,21 +49,22 @@ def share(store: Path, uid: int, gid: int) -> None:
             if error.errno != errno.ENOTSUP:
                 raise
         for name in names:
-            _share_file(name, folder, uid, gid)
+            _share_file(name, folder, uid, gid, private)
 
 
-def _share_file(name: str, folder: int, uid: int, gid: int) -> None:
+def _share_file(name: str, folder: int, uid: int, gid: int, private: list[os.stat_result]) -> None:
     """By descriptor, since root must not follow a link out of the store."""
     try:
         fd = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
     except FileNotFoundError:
         return  # A running daemon has just filed it.
     try:
-        mode = os.fstat(fd).st_mode
-        if stat.S_ISREG(mode):
-            file, owners = Path(f"/proc/self/fd/{fd}"), mode & stat.S_IRWXU
+        found = os.fstat(fd)
+        if stat.S_ISREG(found.st_mode):
+            file, owners = Path(f"/proc/self/fd/{fd}"), found.st_mode & stat.S_IRWXU
+            is_private = any(os.path.samestat(found, each) for each in private)
             os.chown(file, uid, gid)
-            file.chmod(owners | owners >> 3)
+            file.chmod(owners if is_private else owners | owners >> 3)
     finally:
         os.close(fd)
 

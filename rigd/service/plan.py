@@ -43,7 +43,9 @@ def install(station: Station, root: Path) -> list[Step]:
     if not os.path.lexists(root / TOKEN_FILE):
         token = f"# {MARK}\nRIGD_CONSOLE_TOKEN={secrets.token_hex(16)}\n"
         steps.append(Write(root / TOKEN_FILE, token, umask=0o027))
-    steps += [_run("chgrp", USER, root / TOKEN_FILE), Share(station.store_root)]
+    keys = station.offload.credentials_file
+    share = Share(station.store_root, store_root(station.file, keys) if keys else None)
+    steps += [_run("chgrp", USER, root / TOKEN_FILE), share]
     steps += _reload(root)
     others = list(_optional_units(station))
     if stale := [unit for unit in _enabled(root) if unit not in (*ALWAYS, *others)]:

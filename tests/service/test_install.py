@@ -130,3 +130,11 @@ def test_a_closed_folder_on_the_way_is_found(tmp_path, monkeypatch):
     monkeypatch.setattr(access, "PRIVATE_FOLDERS", ())
     assert access.barrier_to(Path("/usr/bin/env"), tmp_path) is None
     assert access.barrier_to(tmp_path / "a", Path("/srv/a")) in (tmp_path, *tmp_path.parents)
+
+
+def test_a_buckets_keys_in_the_store_are_not_shared(tmp_path):
+    station = station_at(str(tmp_path), offload={"credentials_file": "keys"})
+    (step,) = (s for s in plan.install(station, tmp_path / "root") if isinstance(s, access.Share))
+    Write(tmp_path / "keys", "", umask=0o077).carry_out()
+    access.share(step.store, os.getuid(), os.getgid(), step.keys)
+    assert stat.S_IMODE((tmp_path / "keys").stat().st_mode) == 0o600
