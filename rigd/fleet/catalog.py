@@ -87,17 +87,17 @@ class Catalog:
     def for_training(
         self, filters: Filters = EVERYTHING, *, with_people: bool = False
     ) -> Selection:
-        """Never refused, recalled or with no outcome. A snapshot has made its own other choices."""
+        """Never refused, recalled or with no outcome. A snapshot has chosen its own outcomes."""
         if "none" in filters.outcome:
             raise RigdError("An episode with no outcome is never used. Give it one: `rigd label`.")
         usual = ("success", "failure") if self.snapshot else ("success", "none")
         rows = self.rows(SELECTED_COLUMNS, replace(filters, outcome=filters.outcome or usual))
+        if self.index.label_problems:
+            raise RigdError(min(self.index.label_problems))
         notes = [*self._check_snapshot(filters), *self.index.problems]
         reasons = {"refused": pc.invert(rows["saved"]), "recalled": pc.is_valid(rows["recalled"])}
         if not with_people:
-            chosen = pa.array(self.snapshot.with_people if self.snapshot else (), pa.string())
-            people = pc.and_not(rows["person_in_view"], pc.is_in(rows["id"], chosen))
-            reasons["with a person in view (see --with-people)"] = people
+            reasons["with a person in view (see --with-people)"] = rows["person_in_view"]
         reasons["with no outcome (see `rigd review`)"] = pc.is_null(rows["outcome"])
         kept = pa.repeat(True, len(rows))
         for reason, mask in reasons.items():
@@ -107,7 +107,7 @@ class Catalog:
         return Selection(self._selected(rows.filter(kept)), notes)
 
     def withdrawn(self, ids: Iterable[str]) -> list[str]:
-        """Those of `ids` that are now recalled, erased or refused."""
+        """Those of `ids` that are now erased, or are in the store and recalled or refused."""
         wanted = set(ids)
         found = wanted & self.erased()
         for day in {day_of(episode_id) for episode_id in wanted} & {*self.index.days}:

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import AwareDatetime, JsonValue, ValidationError, model_validator
 
-from rigd.episode.labels import Entry, merge_logs
+from rigd.episode.labels import Entry, Histories, merge_logs
 from rigd.episode.meta import Stored
 from rigd.episode.store import day_of, new_id
-from rigd.errors import RigdError
+from rigd.errors import RefusedError, RigdError
 from rigd.fleet.places import Place, documents_in
 from rigd.gates.verdict import Verdict
 
@@ -95,7 +95,18 @@ def recalls_in(place: Place) -> list[Recall]:
     return [r for r in recalls if not r.lifts and (r.erase or r.id not in lifted)]
 
 
-def histories_of(place: Place, day: str) -> dict[str, list[Entry]]:
+def check_consent(place: Place, reference: str) -> None:
+    """No new take may rest on a consent that was withdrawn and erased."""
+    for recall in recalls_in(place):
+        is_over = recall.before is not None and recall.before <= datetime.now(UTC)
+        if recall.erase and recall.consent == reference.strip() and not is_over:
+            raise RefusedError(
+                f"The consent '{recall.consent}' was withdrawn (recall {recall.id}). "
+                "A new consent needs a new reference."
+            )
+
+
+def histories_of(place: Place, day: str) -> Histories:
     names = (name for name in place.names(f"labels/{day}") if name.endswith(".jsonl"))
     return merge_logs(place.read(f"labels/{day}/{name}") for name in names)
 

@@ -56,10 +56,6 @@ class Snapshot(Stored):
     def days(self) -> list[str]:
         return sorted({day_of(member.id) for member in self.episodes})
 
-    @property
-    def with_people(self) -> list[str]:
-        return [member.id for member in self.episodes if member.labels["person_in_view"]]
-
     def frozen(self, rows: pa.Table) -> pa.Table:
         """Its own rows, with the labels that they had then."""
         ids = rows["id"].to_pylist()

@@ -72,7 +72,7 @@ class Library:
         }
 
     def history(self, episode_id: str) -> list[Entry]:
-        return histories_of(self._place, day_of(episode_id)).get(episode_id, [])
+        return histories_of(self._place, day_of(episode_id)).of(episode_id)
 
     def add(self, episode_id: str, labels: Labels, *, by: str, second_review: bool) -> None:
         if isinstance(self._place, Folder):

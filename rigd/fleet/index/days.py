@@ -38,6 +38,7 @@ class Index:
     def __init__(self, place: Place, progress: Progress = quietly) -> None:
         self.place, self._progress = place, progress
         self.problems: list[str] = []
+        self.label_problems: set[str] = set()  # Those of them that leave labels in doubt.
         self._fingerprint = cache(self._fingerprint_now)
 
     @cached_property
@@ -111,12 +112,16 @@ class Index:
         return pq.ParquetFile(path)
 
     def _build(self, day: str, fingerprint: str) -> None:
+        from rigd.episode.labels import Histories, cannot_read
         from rigd.fleet.index.standing import standing
         from rigd.fleet.records import histories_of
 
         facts, problems = self.facts(day)
+        histories = histories_of(self.place, day) if self._labels[day] else Histories()
+        doubts = [cannot_read(episode, day) for episode in sorted(histories.unreadable)]
+        self.label_problems.update(doubts)
+        problems = [*problems, *doubts]
         self.problems += [problem for problem in problems if problem not in self.problems]
-        histories = histories_of(self.place, day) if self._labels[day] else {}
         rows = standing(facts, histories, self._recalls)
         # A day with an unreadable file is never up to date, so that a good copy is noticed.
         notes = {} if problems else {"fingerprint": fingerprint}
