@@ -2,14 +2,17 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.episode.store import SHELVES, day_of
+from rigd.episode.journal import read_journal
+from rigd.episode.store import SHELVES, TAKE_JOURNAL, Store, day_of
 from rigd.errors import RigdError, did_you_mean
 from rigd.fleet.catalog import Catalog
 from rigd.fleet.index import manifest
@@ -18,7 +21,7 @@ from rigd.fleet.places import Place, documents_in
 from rigd.fleet.places.place import UnreachableError
 from rigd.fleet.records import Recall
 from rigd.fleet.snapshots import read_snapshot
-from rigd_calib.model import HASH_DIGITS
+from rigd_calib.model import HASH_DIGITS, Calibration
 
 NAMED = ("calibration", "station", "consent")
 CRITERIA = (*NAMED, "rig_revision", "started_s")
@@ -32,6 +35,13 @@ class Reach:
     snapshots: dict[str, int]  # How many of them each holds.
     hints: list[str]  # On criteria that fit nothing.
     cautions: list[str]
+
+
+@dataclass
+class Erasure:
+    erased: set[str] = field(default_factory=set)
+    spared: set[str] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)  # On unreadable files, which may be covered.
 
 
 def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
@@ -90,14 +100,42 @@ def issue(place: Place, recall: Recall) -> None:
     place.write(recall.key, recall.model_dump_json(exclude_none=True).encode())
 
 
-def erase_covered(place: Place, recall: Recall) -> list[str]:
-    """Returns a sentence on each file that cannot be read, and so may be covered."""
-    index, problems = Index(place), []
+def erase_covered(place: Place, recall: Recall, *, spare_later: bool = False) -> Erasure:
+    """With `spare_later`, takes that began after the recall stay: nobody was asked about those."""
+    index, done = Index(place), Erasure()
     for day in index.days:
         facts, unreadable = index.facts(day)
-        problems += unreadable
-        erase(place, facts["id"].filter(recall.covers(facts)).to_pylist(), recall.id)
-    return problems
+        done.problems += unreadable
+        covered = facts.filter(recall.covers(facts)).select(["id", "started_s"]).to_pylist()
+        spared = {
+            r["id"] for r in covered if spare_later and r["started_s"] > recall.at.timestamp()
+        }
+        erased = {row["id"] for row in covered} - spared
+        erase(place, erased, recall.id)
+        done.erased |= erased
+        done.spared |= spared
+    return done
+
+
+def unfinished_under(store: Store, recall: Recall) -> Iterator[str]:
+    """A sentence on each covered take in the journal, which only the daemon may touch."""
+    for take_id in store.unfinished():
+        with suppress(FileNotFoundError):  # It has just been filed, or has not begun.
+            for record in read_journal(store.journals / take_id / TAKE_JOURNAL):
+                if record["type"] == "begin" and _covers_take(recall, record):
+                    yield (
+                        f"The unfinished take {store.journals / take_id} is not erased. Stop it, "
+                        "or let `rigd run` file it, and then repeat `rigd recall --erase`."
+                    )
+
+
+def _covers_take(recall: Recall, begin: Mapping[str, Any]) -> bool:
+    meta, geometry = json.loads(begin["meta"]), begin["calibration"]
+    row = {key: meta.get(key) for key in ("station", "rig_revision", "consent")} | {
+        "calibration": geometry and Calibration.model_validate_json(geometry).content_hash,
+        "started_s": datetime.fromisoformat(meta["started_at"]).timestamp(),
+    }
+    return bool(recall.covers(pa.Table.from_pylist([row], manifest.ROWS))[0].as_py())
 
 
 def erase(place: Place, ids: Iterable[str], recall_id: str) -> None:

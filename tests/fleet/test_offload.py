@@ -220,3 +220,10 @@ def test_a_label_given_during_an_offload_goes_with_it(shelf, nas):
 
     Offload(station, Folder(nas), Pace(reviewer)).run()
     assert rigd("ls", nas, "--json").json[0]["outcome"] == "failure"
+
+
+def test_keep_days_without_a_configured_destination_deletes_nothing(shelf, tmp_path):
+    path = shelf.add()
+    shelf.configure(offload={"keep_days": 0})
+    (stick := tmp_path / "stick").mkdir()
+    assert shelf.rigd("offload", stick, "--init", "--json").json["copied"] == 1 and path.exists()

@@ -14,7 +14,7 @@ from rigd.errors import RigdError
 from rigd.fleet.catalog import open_catalog
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration
-from tests.episode.takes import TINY, record
+from tests.episode.takes import TINY, journal, record
 from tests.fleet.stores import MORNING, Shelf, ids_of, rigd
 
 
@@ -149,7 +149,7 @@ def test_a_person_who_is_noticed_later_leaves_a_snapshots_exports(shelf):
     add_labels(Store(shelf.root), known.stem, seen, by="lead")
     file = freeze(shelf, "v1", "--with-people")["path"]
     add_labels(Store(shelf.root), noticed.stem, seen, by="lead")
-    assert usable_ids(file) == ids_of(known, clear) and "That is Bo" not in Path(file).read_text()
+    assert usable_ids(file) == ids_of(clear) and "That is Bo" not in Path(file).read_text()
     assert len(open_catalog(file).for_training(with_people=True).episodes) == 3
 
 
@@ -187,3 +187,29 @@ def test_an_erasure_names_the_copies_that_it_does_not_reach(shelf, tmp_path):
     assert str(stick) in shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes").err
     shelf.rigd("offload", stick)
     assert not list(stick.rglob("*.h5"))
+
+
+def test_an_offload_tells_of_erasures_and_spares_later_takes(shelf, tmp_path):
+    (nas := tmp_path / "nas").mkdir()
+    shelf.configure(offload={"to": str(nas)})
+    earlier = shelf.add(consent="c-1")
+    shelf.rigd("offload", "--init")
+    rigd("recall", nas, "--consent", "c-1", "--erase", "--yes")
+    later = shelf.add(consent="c-1", at=datetime.now(UTC) + timedelta(seconds=1))
+    run = shelf.rigd("offload", "--json")
+    assert (run.status, json.loads(run.out)["erased"]) == (1, 1)
+    assert "Erased here" in run.err and later.stem in run.err
+    assert later.exists() and not earlier.exists()
+    assert not list(nas.rglob("*.h5")) and not usable(shelf.root)
+    for command in (("start", "--operator", "ann"), ("operator", "ann")):
+        run = shelf.rigd("shift", *command, "--consent", "c-1")
+        assert run.status == 1 and "was withdrawn" in run.err
+    shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes")
+    assert not later.exists() and shelf.rigd("offload").status == 0
+
+
+def test_an_erasure_names_the_unfinished_take_that_it_leaves(shelf):
+    take_id = journal(shelf.root, 0.1, cameras={"top": TINY}, stop=False, consent="c-1")
+    assert shelf.rigd("recall", "--consent", "c-2", "--erase", "--yes").status == 0
+    run = shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes")
+    assert run.status == 1 and take_id in run.err and "not erased" in run.out

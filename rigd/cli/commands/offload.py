@@ -46,8 +46,13 @@ def offload(
     step_back()
     pace = pace_of(station.offload.rate_mb_s, _recording_test(station))
     # A rule that was set for one destination does not rest on a copy in another.
-    deletes = destination_of(station) in (None, destination)
-    done = Offload(station, destination, pace, progress, deletes=deletes).run()
+    deletes = destination_of(station) == destination
+    work = Offload(station, destination, pace, progress, deletes=deletes)
+    try:
+        done = work.run()
+    finally:  # An erasure is told even if the copying then fails.
+        if erased := work.done.erased:
+            tell(f"Erased here for good, since consent was withdrawn: {erased}. See `rigd recall`.")
     for problem in done.problems:
         tell(problem)
     if as_json:

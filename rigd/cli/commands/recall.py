@@ -116,13 +116,20 @@ def _finish(reach: "Reach", catalogs: list["Catalog"], dry_run: bool, as_json: b
     from rigd.fleet.recalls import erase_covered
 
     erases = reach.recall.erase and not dry_run
+    # Before the erasure, so that a take that is filed meanwhile is not missed by both.
+    unfinished = _unfinished(reach.recall, catalogs) if erases else []
     for catalog in catalogs if erases else ():
         erase_covered(catalog.place, reach.recall)
     for address in _other_copies(catalogs) if erases else ():
         tell(f"Episodes were also copied to {address}. Erase them there: rigd offload {address}")
-    problems = [problem for catalog in catalogs for problem in catalog.index.problems]
+    problems = unfinished + [
+        f"{problem} It may be covered."
+        for index in (catalog.index for catalog in catalogs)
+        for problem in index.problems
+        if problem not in index.label_problems
+    ]
     for problem in problems:
-        tell(f"{problem} It may be covered.")
+        tell(problem)
     if as_json:
         made = None if dry_run else reach.recall.id
         held = {"episodes": reach.episodes, "snapshots": reach.snapshots}
@@ -131,11 +138,22 @@ def _finish(reach: "Reach", catalogs: list["Catalog"], dry_run: bool, as_json: b
         title = "This would cover" if dry_run else f"Recall {reach.recall.id} covers"
         covered = f"{len(reach.episodes)} episode{'s' * (len(reach.episodes) != 1)}"
         print(f"{title} {covered}{', now erased' if erases else ''}.")
+        if unfinished:
+            print(f"Unfinished takes that it covers, and that are not erased: {len(unfinished)}.")
         for name, count in reach.snapshots.items():
             print(one_line(f"The snapshot {name} holds {count} of them."))
         if reach.episodes:
             print("Exports that were made earlier still hold theirs. Delete or remake those.")
     raise typer.Exit(1 if erases and problems else 0)
+
+
+def _unfinished(recall: "Recall", catalogs: list["Catalog"]) -> list[str]:
+    from rigd.episode.store import Store
+    from rigd.fleet.places import Folder
+    from rigd.fleet.recalls import unfinished_under
+
+    stores = (Store(each.place.root) for each in catalogs if isinstance(each.place, Folder))
+    return [text for store in stores for text in unfinished_under(store, recall)]
 
 
 def _other_copies(catalogs: list["Catalog"]) -> list[str]:

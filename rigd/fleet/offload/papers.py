@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.fleet.offload.ledger import Ledger
 from rigd.fleet.places import Folder, Place, documents_in
 from rigd.fleet.places.place import UnreachableError
-from rigd.fleet.recalls import erase, erase_covered
+from rigd.fleet.recalls import erase, erase_covered, unfinished_under
 from rigd.fleet.records import Recall, read_recall
 
 SENT = "offload/sent.json"
@@ -30,16 +31,34 @@ def exchange_recalls(store: Folder, destination: Place) -> Iterator[str]:
                 sink.write(key, source.read(key))
 
 
+def erase_here(recalls: list[Recall], store: Folder) -> tuple[int, list[str]]:
+    """How many episodes were erased, and sentences on those that are covered and remain."""
+    problems = [text for recall in recalls for text in unfinished_under(Store(store.root), recall)]
+    erasures = [erase_covered(store, recall, spare_later=True) for recall in recalls]
+    erased = {episode for erasure in erasures for episode in erasure.erased}
+    for recall, erasure in zip(recalls, erasures, strict=True):
+        problems += _spared(store, recall, erasure.spared - erased)
+    return len(erased), problems
+
+
+def _spared(place: Place, recall: Recall, episodes: set[str]) -> Iterator[str]:
+    if episodes:
+        yield (
+            f"Episodes in {place.address()} that began after the consent '{recall.consent}' was "
+            f"withdrawn: {len(episodes)}, such as {min(episodes)}. They are neither copied nor "
+            "exported. Move them away, or erase them: repeat `rigd recall --erase` there."
+        )
+
+
 def finish_erasures(
     recalls: list[Recall], store: Folder, destination: Place, ledger: Ledger
 ) -> Iterator[str]:
     """Yields problems. A destination that forbids deleting must still get the new episodes."""
-    for recall in recalls:
-        erase_covered(store, recall)
     try:
         # Whoever issued it may have been cut off, or have missed what was being sent from here.
         for recall in (recall for recall in recalls if not ledger.has("erased", recall.key)):
-            yield from erase_covered(destination, recall)
+            erasure = erase_covered(destination, recall, spare_later=True)
+            yield from (*erasure.problems, *_spared(destination, recall, erasure.spared))
             ledger.add("erased", recall.key)
         _send_tombstones(store, destination, ledger)
     except (UnreachableError, OSError) as error:

@@ -39,6 +39,7 @@ class Done:
     copied: int = 0
     copied_bytes: int = 0
     deleted: int = 0
+    erased: int = 0  # Here, under a recall.
     problems: list[str] = field(default_factory=list)
 
 
@@ -59,16 +60,18 @@ class Offload:
         self._writer = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12]
         self._ledger = Ledger(self._store.root, destination.address())
         self._keep_days = station.offload.keep_days if deletes else None
-        self._done = Done()
+        self.done = Done()
 
     def run(self) -> Done:
-        store, destination, done = self._store, self._destination, self._done
+        store, destination, done = self._store, self._destination, self.done
         with _alone(store.root):
             self._beat(store)
             check_mounted(destination)
             # Before any episode is sent, so that an erased one never comes back.
             done.problems += papers.exchange_recalls(store, destination)
             erasures = [recall for recall in recalls_in(store) if recall.erase]
+            done.erased, remaining = papers.erase_here(erasures, store)
+            done.problems += remaining
             done.problems += papers.finish_erasures(erasures, store, destination, self._ledger)
             self._beat(destination)
             # Labels first: an episode must not be seen without the mark of a person in view.
@@ -85,8 +88,8 @@ class Offload:
     def _offload_day(self, index: Index, day: str, erasures: list[Recall]) -> None:
         self._pace.give_way()
         facts, problems = index.facts(day)
-        self._done.problems += problems
-        for recall in erasures:  # One that was recorded just now is for the next run to erase.
+        self.done.problems += problems
+        for recall in erasures:  # Those that were spared, or filed just now, stay here.
             facts = facts.filter(pc.invert(recall.covers(facts)))
         there = set(Index(self._destination).keys(day))
         rows = {row["key"]: row for row in facts.select(["id", "key", "sha256"]).to_pylist()}
@@ -112,8 +115,8 @@ class Offload:
         for _ in range(0 if verified else ATTEMPTS):
             destination.upload(path, key, self._pace)
             if verified := destination.holds(path, key, self._pace):
-                self._done.copied += 1
-                self._done.copied_bytes += path.stat().st_size
+                self.done.copied += 1
+                self.done.copied_bytes += path.stat().st_size
                 break
             destination.erase(key)
         if not verified:
@@ -129,7 +132,7 @@ class Offload:
         return False
 
     def _fail(self, problem: str) -> bool:
-        self._done.problems.append(problem)
+        self.done.problems.append(problem)
         return False
 
     def _describe(self, day: str, facts: pa.Table) -> None:
@@ -154,7 +157,7 @@ class Offload:
     def _delete(self, row: Row) -> None:
         self._ledger.add("deleted", row["key"], sha256=row["sha256"], keep_days=self._keep_days)
         self._store.erase(row["key"])
-        self._done.deleted += 1
+        self.done.deleted += 1
 
     def _beat(self, *places: Place, finished: bool = False) -> None:
         index, now = Index(self._store), datetime.now(UTC)
