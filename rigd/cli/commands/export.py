@@ -157,7 +157,7 @@ def export(
             options,
             append=append,
             snapshot=catalog.snapshot.sha256 if catalog.snapshot else None,
-            check_earlier=partial(check_none_withdrawn, catalog),
+            check_earlier=partial(check_none_withdrawn, catalog, with_people=with_people),
             run=partial(_with_progress, run),
         )
     stale = outdated(catalog, result.plan.earlier) if result.plan.earlier else ()

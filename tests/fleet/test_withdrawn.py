@@ -1,0 +1,66 @@
+"""What must not reach an export, or stay in one that is added to."""
+
+import asyncio
+import json
+
+import pytest
+
+from rigd.cards.tally import TallyReader
+from rigd.config.location import run_dir
+from rigd.console.live.link import Link
+from rigd.console.review.library import Library
+from rigd.episode.labels import Labels, add_labels
+from rigd.episode.store import Store, day_of
+from rigd.errors import RigdError
+from rigd.fleet.places import Folder
+from tests.fleet.stores import rigd
+
+
+def export(shelf, *options):
+    return rigd("export", shelf.root, shelf.root.parent / "out", "--format", "mcap", *options)
+
+
+@pytest.mark.parametrize(
+    "criteria", [("--consent", "c-1", "--erase"), ("--station", "a", "--since", "2026-03-02")]
+)
+def test_an_addition_notices_the_recall_of_a_deleted_episode(shelf, criteria):
+    path, _ = shelf.add(consent="c-1", station="a"), shelf.add(station="b")
+    assert export(shelf).status == 0
+    path.unlink()
+    assert export(shelf, "--append").status == 0
+    shelf.rigd("recall", *criteria, "--yes")
+    run = export(shelf, "--append")
+    assert run.status == 2 and f"recalled or refused: {path.stem}." in run.err
+
+
+def test_an_addition_notices_a_person(shelf):
+    path, _ = shelf.add(), shelf.add()
+    export(shelf)
+    shelf.rigd("label", path.stem, "--person")
+    path.unlink()
+    run = export(shelf, "--append")
+    assert run.status == 2 and f"a person in view: {path.stem}." in run.err
+    assert export(shelf, "--append", "--with-people").status == 0
+
+
+def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
+    path, other = shelf.add(), shelf.add()
+    store, library = Store(shelf.root), Library(Folder(shelf.root))
+    add_labels(store, path.stem, Labels(person_in_view=True), by="lead")
+    (log,) = (store.labels / day_of(path.stem)).iterdir()
+    log.write_text(json.dumps(json.loads(log.read_text()) | {"format_version": 2}) + "\n")
+    rows, problems = library.rows()
+    assert len(rows) == 2 and path.stem in problems[0] and library.details(other.stem)
+    for run in (export(shelf), shelf.rigd("snapshot"), shelf.rigd("show", path.stem)):
+        assert run.status == 2 and "Upgrade rigd" in run.err
+    with pytest.raises(RigdError, match="Upgrade rigd"):
+        library.details(path.stem)
+    add_labels(store, path.stem, Labels(outcome="failure"), by="daemon")
+    TallyReader(store).read()
+
+
+def test_the_console_refuses_a_withdrawn_consent(shelf):
+    shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes")
+    link = Link(run_dir(shelf.root))
+    with pytest.raises(RigdError, match="was withdrawn"):
+        asyncio.run(link.command("start_shift", {"operator": "ann", "consent": "c-1"}))
