@@ -78,7 +78,7 @@ def progress(
         name: views_at({name: track}, choose_instants({name: track}, MOST_VIEWS)).get(name)
         for name, track in tracks.items()
     }
-    tasks = list(_holding_tasks(holding, sweep, fixed)) if holding else []
+    tasks = list(_holding_tasks(holding or {}, sweep, fixed, _SOLVE if solving else _CHECK))
     tasks += _ties(fixed) if len(fixed) > 1 else []
     for name in fixed:
         # To be checked, a lone fixed camera only has to see the board that an arm shows it.
@@ -114,7 +114,7 @@ def _ties(tracks: Mapping[str, Track]) -> Iterator[_Task]:
 
 
 def _holding_tasks(
-    arms: Mapping[str, Arm], sweep: Sweep, fixed: Mapping[str, Track]
+    arms: Mapping[str, Arm], sweep: Sweep, fixed: Mapping[str, Track], goal: _Goal
 ) -> Iterator[_Task]:
     """Counts the arm's poses, since a board that is waved by hand says nothing about the arm."""
     time_s = np.unique(np.concatenate([[], *(track.time_s for track in fixed.values())]))
@@ -123,7 +123,7 @@ def _holding_tasks(
         flanges = distinct_flanges(arm, track, time_s) if track and len(time_s) else np.empty(0)
         turn_deg = second_axis_turn_deg(flanges) if len(flanges) > 2 else 0
         yield len(flanges) / HELD_POSES, which + how_to_show(None)
-        yield turn_deg / _SOLVE.wrist_turn_deg, f"{which}Tilt and roll the gripper with the board."
+        yield turn_deg / goal.wrist_turn_deg, f"{which}Tilt and roll the gripper with the board."
 
 
 def _own_tasks(name: str, track: Track, views: Views | None, goal: _Goal) -> list[_Task]:
