@@ -148,7 +148,7 @@ def test_controls_lock_where_they_settled_and_are_released_on_close(kernel, came
             Cid.FOCUS_AUTO: 0,
             Cid.FOCUS_ABSOLUTE: 35,
         }
-    assert not stream.warnings
+    assert ["set focus" in warning for warning in stream.warnings] == [True]
     assert (frame.stamp.exposure_ns, frame.stamp.to_event_ns) == (12_000_000, -6_000_000)
     assert webcam.controls == FACTORY | {Cid.EXPOSURE_ABSOLUTE: 120, Cid.FOCUS_ABSOLUTE: 35}
 
@@ -159,7 +159,7 @@ def test_a_camera_that_misreports_its_exposure_still_locks_at_the_right_brightne
         stream, frame = first(device)
     luma = cv2.imdecode(frame.pixels, cv2.IMREAD_GRAYSCALE)
     assert int(luma[60, 40]) == pytest.approx(WELL_EXPOSED, rel=0.12)
-    assert not stream.warnings
+    assert ["set focus" in warning for warning in stream.warnings] == [True]
 
 
 def test_in_the_dark_exposure_stops_at_the_frame_period_and_says_so(kernel, camera):
@@ -313,7 +313,7 @@ def test_falling_back_to_arrival_time_is_reported_with_the_fix(kernel, camera, c
         socket.clock = clock
         stream, frame = first(device)
     assert (stream.clock_source, frame.stamp.station_ns) == ("arrival", None)
-    assert "echo -n monotonic" in stream.warnings[0]
+    assert "echo -n monotonic" in stream.warnings[-1]
 
 
 def test_a_driver_that_does_not_count_is_counted_for(kernel, camera):
