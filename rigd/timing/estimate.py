@@ -24,7 +24,7 @@ CLEAR_ADVANTAGE = 0.12
 EVEN_ADVANTAGE = -0.02
 LEADER_ZONE_MS = 20.0
 # Short of that, the interval also covers the skew that a leader would imply: on a hint if that is
-# the nearer to zero, and on a slight advantage if neither is near.
+# the nearer to zero and hardly negative, and on a slight advantage if neither is near.
 HINT_ADVANTAGE = -0.05
 SLIGHT_ADVANTAGE = 0.015
 LAG_DOUBT_MS = 10.0
@@ -94,7 +94,7 @@ def _sees_only_a_leader(skew_ms: float, advantage: float, lag_ms: float) -> bool
 
 
 def _may_see_only_a_leader(skew_ms: float, advantage: float, lag_ms: float) -> bool:
-    if skew_ms < -lag_ms / 2:
+    if -lag_ms - LEADER_ZONE_MS < skew_ms < -lag_ms / 2:
         return advantage > HINT_ADVANTAGE
     return abs(skew_ms) > LEADER_ZONE_MS and advantage > SLIGHT_ADVANTAGE
 
