@@ -126,7 +126,7 @@ def test_a_damaged_frame_leaves_a_gap(opened, parameter, nodrop):
 
 def test_a_kernel_on_the_wall_clock_is_reported_and_the_fix_works(usb, opened, parameter):
     parameter("clock", "realtime")
-    with opened() as device:
+    with opened(focus=35) as device:
         stream = descriptions(collect(device, ["top"], 1))["top"]
     assert stream.clock_source == "arrival"
     subprocess.run(
@@ -135,7 +135,7 @@ def test_a_kernel_on_the_wall_clock_is_reported_and_the_fix_works(usb, opened, p
         check=True,
         executable="bash",
     )
-    with opened() as device:
+    with opened(focus=35) as device:
         assert descriptions(collect(device, ["top"], 1))["top"].clock_source == "driver"
 
 
