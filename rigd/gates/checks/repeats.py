@@ -40,13 +40,14 @@ def frozen_picture(take: Take) -> Iterator[Finding]:
         else:
             time_s, identical, *changes = measured
             moving = np.array([motion.moving(time_s) for motion in followed or take.robot])
-            # Where it is not known which arm is in view, all must move to prove a freeze.
-            seen_moving = moving.any(axis=0) if followed else moving.all(axis=0)
+            any_moves, all_move = np.asarray(moving.any(axis=0)), np.asarray(moving.all(axis=0))
             same = _never_thawed(identical, changes[0]) if take.foreign else runs(identical == 1)
             # A live window may end anywhere, so it cannot show how a run ends.
             cut_off = [] if take.live else _cut_off(*changes)
             length_s, from_s = max(
-                _longest(same, time_s, seen_moving), _longest(cut_off, time_s, moving.any(axis=0))
+                # Where it is not known which arm is in view, all must move to prove a freeze.
+                _longest(same, time_s, any_moves if followed else all_move),
+                _longest(cut_off, time_s, any_moves),
             )
             if take.foreign and moving.any() and (identical[1:] == 1).all():
                 message = f"{title(series)}'s picture never changes. It is frozen, or sees no arm."
