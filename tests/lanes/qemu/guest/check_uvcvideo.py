@@ -69,7 +69,7 @@ def test_it_is_found_once_with_its_identity(usb):
 
 @pytest.mark.parametrize("pixel_format", ["mjpeg", "yuyv"])
 def test_bytes_arrive_as_the_camera_sent_them(usb, opened, pixel_format):
-    with opened(format=pixel_format) as device:
+    with opened(format=pixel_format, focus=35) as device:
         items = collect(device, ["top"], 20)
         sent = {usb.webcam.picture(pixel_format, 160, 120, count) for count in range(256)}
     stream, frame = descriptions(items)["top"], samples(items, "top")[-1]
