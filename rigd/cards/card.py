@@ -136,6 +136,12 @@ class TaskCard(Settings):
         return card
 
     @model_validator(mode="after")
+    def _leaves_the_check_alone(self) -> Self:
+        if "reprojection" in self.gates:
+            raise ValueError("gates.reprojection: Move this limit of the check to the station file")
+        return self
+
+    @model_validator(mode="after")
     def _factors_exist(self) -> Self:
         texts = [*self.wordings, self.success, self.scene, *(step.text for step in self.reset)]
         for text in filter(None, texts):

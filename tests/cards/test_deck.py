@@ -57,6 +57,7 @@ def test_the_hash_follows_the_meaning_and_not_the_typing(folder):
         ("[0.15, 0.55]", "[96, 264]", "not pixels"),
         ("[0.15, 0.55]", "[0.15]", "each as [x, y]"),
         ('camera = "top"', "", "Add `camera`"),
+        ("gates.skew", "gates.reprojection", "to the station file"),
         ("gates.skew", "gates.skwe", "Did you mean 'skew'?"),
         ('"put the {object} on the shelf"', '" "', "may not be empty"),
         ('"cup_on_shelf"', "“cup”", "straight quotes"),
