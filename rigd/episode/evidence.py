@@ -19,6 +19,7 @@ _PRESET: TypeAdapter[Preset] = TypeAdapter(Preset)
 
 class Estimates(BaseModel):
     skews: dict[str, Skew] = {}
+    partly_watched: tuple[str, ...] = ()
     lags_ms: dict[str, float | None] = {}
     sync_drifts: dict[str, Skew] = {}
     video_frames: dict[str, int] = {}
@@ -42,6 +43,7 @@ def recording_of(meta: Meta, streams: Mapping[str, Series], estimates: Estimates
         incidents=meta.incidents,
         session=session,
         sync_drifts=estimates.sync_drifts,
+        partly_watched=estimates.partly_watched,
     )
 
 

@@ -1,7 +1,7 @@
 """From a take's journals to its verdict and its file. Recovery after a crash is the same call."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from rigd.episode.store import Store
 from rigd.episode.sync_events import drifts_by_events
 from rigd.episode.video import count_frames, mux
 from rigd.episode.writer import write_episode
-from rigd.gates.checks.skew import skew_verdict
 from rigd.gates.judge import judge
 from rigd.gates.recording import Series
 from rigd.gates.segments import segments
@@ -67,12 +66,23 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
         )
         for name, rows in assembly.rows.items()
     }
-    estimates = Estimates(skews=_skews(assembly), lags_ms=lags_of(streams), video_frames=frames)
+    windows = _windows(assembly)
+    skews = _skews(assembly, windows)
+    estimates = Estimates(
+        skews=skews,
+        partly_watched=tuple(
+            camera
+            for camera in sorted(skews)
+            if _unwatched_ns(assembly, camera, windows) > MAX_UNWATCHED_NS
+        ),
+        lags_ms=lags_of(streams),
+        video_frames=frames,
+    )
     if _uses_sync_events(assembly.meta):
         estimates.sync_drifts = drifts_by_events(
             streams, assembly.meta.start_ns, assembly.meta.stop_ns
         )
-    meta = _with_confirmation(assembly.meta, estimates.skews)
+    meta = _with_confirmation(assembly.meta, estimates)
     recording = recording_of(meta, streams, estimates)
     verdict = judge(recording, rules_of(meta))
     found = tuple(Segment(**segment.model_dump()) for segment in segments(recording))
@@ -102,15 +112,17 @@ def _mux_videos(folder: Path, assembly: Assembly) -> dict[str, Path]:
     return videos
 
 
-def _skews(assembly: Assembly) -> dict[str, Skew]:
-    meta = assembly.meta
-    windows = [
+def _windows(assembly: Assembly) -> list[Window]:
+    return [
         Window.unpack(packed)
         for record in assembly.evidence
         if record["type"] == "windows"
         for packed in record["windows"]
     ]
-    skews = {}
+
+
+def _skews(assembly: Assembly, windows: Sequence[Window]) -> dict[str, Skew]:
+    meta, skews = assembly.meta, {}
     for camera in {window.camera for window in windows}:
         seen = [window for window in windows if window.camera == camera]
         reopened = any(incident.kind == "reopened" for incident in meta.incidents)
@@ -122,11 +134,6 @@ def _skews(assembly: Assembly) -> dict[str, Skew]:
             skew = skews[record["camera"]]
             if change.time_ns < meta.stop_ns:
                 skews[record["camera"]] = replace(skew, change=skew.change or change)
-    rules = rules_of(meta)
-    for camera, skew in skews.items():
-        is_failed = skew_verdict(skew, rules.limit("skew", camera)) == "fail"
-        if not is_failed and _unwatched_ns(assembly, camera, windows) > MAX_UNWATCHED_NS:
-            skews[camera] = Skew(reason="no_evidence")
     return skews
 
 
@@ -143,9 +150,10 @@ def _unwatched_ns(assembly: Assembly, camera: str, windows: Sequence[Window]) ->
     return max((int(np.ptp(run)) for run in runs if len(run)), default=0)
 
 
-def _with_confirmation(meta: Meta, skews: Mapping[str, Skew]) -> Meta:
+def _with_confirmation(meta: Meta, estimates: Estimates) -> Meta:
     """After a reopening, the take's own motion has to show that the latency still holds."""
     latencies, problem, rules = dict(meta.latencies), meta.check_problem, rules_of(meta)
+    skews = {c: skew for c, skew in estimates.skews.items() if c not in estimates.partly_watched}
     for camera, latency in meta.latencies.items():
         skew = skews.get(camera, Skew(reason="no_evidence"))
         if confirms(skew, rules.limit("skew", camera)):

@@ -70,3 +70,4 @@ class Recording:
     session: Session | None = None  # None for another recorder's data.
     # By camera: its skew at the take's last sync event, minus that at the first.
     sync_drifts: Mapping[str, Skew] = field(default_factory=dict)
+    partly_watched: tuple[str, ...] = ()  # Cameras whose skew does not cover all their frames.

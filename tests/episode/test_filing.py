@@ -105,8 +105,12 @@ def test_the_monitors_windows_decide_the_skew(tmp_path, slip_ms, verdict):
         if all(w["start_ns"] < (LEAD_IN_S + 5) * SECOND_NS for w in each.get("windows", ()))
     ]
     evidence.write_bytes(b"".join(map(encode, seen)))
-    (gate, *_) = refusals(file_take(unwatched, take_id))
+    (gate, *_) = refusals(path := file_take(unwatched, take_id))
     assert (gate["name"], gate["reason"]) == ("skew", None if slip_ms else "no_evidence")
+    with open_file(path) as file:
+        meta, recording = read_recording(file)
+    wider = rules_of(meta.model_copy(update={"task_gates": {"skew": {"limit": 200}}}))
+    assert ("skew", "no_evidence") in [(g.name, g.reason) for g in judge(recording, wider).refusals]
 
 
 def test_with_no_evidence_of_skew_a_take_is_refused(tmp_path):

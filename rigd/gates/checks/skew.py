@@ -12,6 +12,7 @@ from rigd.timing.pooling import difference
 from rigd.timing.results import Change, Skew
 
 MEASURE_AGAIN = "Measure its latency again with `rigd shift check`."
+NO_EVIDENCE = Skew(reason="no_evidence")
 
 
 def skew_verdict(found: Skew, limit_ms: float) -> Literal["pass", "fail", "unknown"]:
@@ -32,7 +33,7 @@ def late_or_early(skew_ms: float) -> str:
 def skew(take: Take) -> Iterator[Finding]:
     for name, _ in take.streams("camera"):
         check = take.check("skew", name)
-        found = take.recording.skews.get(name, Skew(reason="no_evidence"))
+        found = _vouched(take, name)
         if found.change:
             yield check.failed(_changed(take, name, found.change), found.change.size_ms)
         elif take.live:
@@ -45,12 +46,8 @@ def skew(take: Take) -> Iterator[Finding]:
 
 def camera_skew(take: Take) -> Iterator[Finding]:
     """The worst pair. It can only object, since `skew` already says what is uncertain."""
-    cameras = [name for name, _ in take.streams("camera")]
-    steady = {
-        name: found
-        for name, found in take.recording.skews.items()
-        if name in cameras and not found.change
-    }
+    cameras = {name: _vouched(take, name) for name, _ in take.streams("camera")}
+    steady = {name: found for name, found in cameras.items() if not found.change}
     pairs = []
     for late, early in permutations(steady, 2):
         apart = difference(steady[late], steady[early])
@@ -89,6 +86,13 @@ def sync_drift(take: Take) -> Iterator[Finding]:
                 f"limit is {check.limit:g} ms. {MEASURE_AGAIN}",
                 drift_ms,
             )
+
+
+def _vouched(take: Take, camera: str) -> Skew:
+    """What was seen of a part of the take can fail it, but not pass it."""
+    found = take.recording.skews.get(camera, NO_EVIDENCE)
+    is_failed = skew_verdict(found, take.rules.limit("skew", camera)) == "fail"
+    return found if is_failed or camera not in take.recording.partly_watched else NO_EVIDENCE
 
 
 def _with_number(
