@@ -136,18 +136,26 @@ class Episode:
 
 def open_episode(path: str | os.PathLike[str]) -> Episode:
     """Open an episode file. Inside a store, it has the latest labels and verdict."""
-    file = open_file(Path(path))
-    try:
-        episode = Episode(file)
-    except (KeyError, OSError, ValueError) as error:
-        file.close()
-        raise damaged(path, error) from error
+    episode = open_as_recorded(Path(path))
     if store := Store.holding(Path(path)):
-        entries = history(store, episode.meta["id"])
+        try:
+            entries = history(store, episode.meta["id"])
+        except RigdError:
+            episode.close()
+            raise
         episode.meta = with_labels(episode.meta, entries)
         for revision in filter(None, (getattr(entry, "revision", None) for entry in entries)):
             episode.verdict = revision["verdict"]
     return episode
+
+
+def open_as_recorded(path: Path) -> Episode:
+    file = open_file(path)
+    try:
+        return Episode(file)
+    except (KeyError, OSError, ValueError) as error:
+        file.close()
+        raise damaged(path, error) from error
 
 
 def open_file(source: Path | BinaryIO) -> h5py.File:

@@ -11,6 +11,7 @@ from rigd.console.live.link import Link
 from rigd.console.review.library import Library
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.store import Store, day_of
+from rigd.episode.verify import problem_with
 from rigd.errors import RigdError
 from rigd.fleet.places import Folder
 from tests.fleet.stores import rigd
@@ -55,6 +56,7 @@ def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
         assert run.status == 2 and "Upgrade rigd" in run.err
     with pytest.raises(RigdError, match="Upgrade rigd"):
         library.details(path.stem)
+    assert problem_with(path) is None
     add_labels(store, path.stem, Labels(outcome="failure"), by="daemon")
     TallyReader(store).read()
 
