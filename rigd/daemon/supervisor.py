@@ -71,7 +71,7 @@ class Supervisor:
             past = entries_in([path.read_bytes() for path in logs])
         self._scribe = StoreScribe(store)
         self._machine = Machine(station, self._scribe, past, host.software(), host.now())
-        self._machine.recover(store.unfinished())
+        self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
         self._disk = DiskWatch(store)
         self._clerk = Clerk(station)
         self._notifier = Notifier()

@@ -73,6 +73,12 @@ class Store:
             folder.name for folder in self.journals.glob("*") if ID_PATTERN.fullmatch(folder.name)
         )
 
+    def latest_id(self, now: datetime) -> str:
+        """Of today or tomorrow. One further ahead came from a wrong clock."""
+        days = [f"{now.astimezone(UTC) + timedelta(days=ahead):%Y-%m-%d}" for ahead in (0, 1)]
+        filed = [path.stem for day in days for path in self._glob(f"{day}/*.h5")]
+        return max([*filed, *(key for key in self.unfinished() if day_of(key) in days)], default="")
+
     def journal_bytes(self, take_id: str) -> int:
         return sum(journal.stat().st_size for journal in (self.journals / take_id).iterdir())
 

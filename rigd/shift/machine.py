@@ -55,7 +55,8 @@ class Machine:
         self._last_take_id = ""
         self._is_shutting_down = False
 
-    def recover(self, take_ids: Iterable[str]) -> None:
+    def recover(self, take_ids: Iterable[str], last_take_id: str = "") -> None:
+        self._last_take_id = last_take_id
         self.takes.recover(take_ids)
         for take in self.takes.recent:
             self.tasks.await_verdict(take)

@@ -7,6 +7,7 @@ from rigd.gates.checks.skew import skew_verdict
 from rigd.gates.rules import Rules
 from rigd.shift.health import GB
 from rigd.shift.machine import Machine
+from rigd.shift.misnamed import misnamed
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.steps import disk_hours
 from rigd.shift.takes import Take
@@ -19,6 +20,7 @@ Json = dict[str, Any]
 def status_of(machine: Machine) -> Json:
     health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
     ended = machine.takes.in_phase("closing", "filing", "filed")
+    streams = {name: stream.description for name, stream in health.streams.items()}
     return {
         "state": machine.state,
         "reasons": machine.reasons,
@@ -26,6 +28,7 @@ def status_of(machine: Machine) -> Json:
             *health.warnings(),
             *machine.shifts.warnings(machine.now),
             *machine.tasks.warnings(),
+            *misnamed(machine.station, machine.tasks.gates, streams),
         ],
         "station": machine.station.name,
         "shift": _shift(machine),

@@ -2,10 +2,12 @@ from datetime import timedelta
 
 import pytest
 
+from rigd.episode.store import Store, new_id
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import DeviceReport
+from rigd.shift.status import status_of
 from tests.shift.bench import Bench
 
 
@@ -153,3 +155,26 @@ def test_a_stop_with_no_outcome_asks_for_a_label(bench):
     bench.wait(2)
     bench.machine.stop("operator")
     assert "no outcome yet" in bench.machine.announcer.recent[-1].text
+
+
+def test_names_that_fit_nothing_on_a_station_with_a_tap_are_pointed_out():
+    def warnings(stream, arm):
+        cameras = {"top": {"driver": "sim"}, "wrist": {"driver": "sim", "arm": arm}}
+        gates = {"skew": {"streams": {stream: {"limit": 3}}}}
+        bench = Bench(cameras=cameras, gates=gates, tap={})
+        return status_of(bench.machine)["warnings"]
+
+    assert warnings("wrist", "main") == []
+    stream, arm = warnings("wirst", "mian")
+    assert "gates.skew.streams.wirst" in stream and "Did you mean 'wrist'?" in stream
+    assert "cameras.wrist.arm" in arm and "Did you mean 'main'?" in arm
+
+
+def test_ids_keep_their_order_over_a_restart_but_do_not_follow_a_wild_clock(bench, tmp_path):
+    store = Store(tmp_path)
+    ahead, wild = (new_id(bench.now.wall + timedelta(hours=hours)) for hours in (20, 9000))
+    for path in (store.path_of(ahead, saved=False), store.path_of(wild, saved=True)):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    bench.machine.recover([], store.latest_id(bench.now.wall))
+    assert ahead < bench.machine.start() < wild
