@@ -110,7 +110,7 @@ def _line(leader: Joint, follower: Joint) -> tuple[float, float]:
 
 def envelope_of(follower: Calibration, settings: TeleopSettings) -> Envelope:
     travel = {joint.name: _travel(joint, settings.driver) for joint in follower.joints}
-    limits = _narrowed(travel, settings.limits)
+    limits = _narrowed(travel, settings.limits_rad)
     (travel_low, travel_high), (low, high) = (np.array([*r.values()]).T for r in (travel, limits))
     return Envelope(
         follower.names,
@@ -141,13 +141,13 @@ def _narrowed(
     limits = dict(travel)
     for name, (low, high) in wanted.items():
         if name not in travel:
-            raise RigdError(f"`limits` names no joint: '{name}'. {did_you_mean(name, travel)}")
+            raise RigdError(f"`limits_rad` names no joint: '{name}'. {did_you_mean(name, travel)}")
         least, most = travel[name]
         limits[name] = max(low, least), min(high, most)
         # Limits typed in degrees would otherwise limit nothing, silently.
         if limits[name][0] >= limits[name][1] or max(-low, high) > 2 * np.pi:
             raise RigdError(
-                f"The `limits` of {name} are not within its range, {least:.2f} to {most:.2f}. "
+                f"The `limits_rad` of {name} are not within its range, {least:.2f} to {most:.2f}. "
                 "Give them in radians."
             )
     return limits

@@ -109,7 +109,7 @@ def test_torque_comes_on_where_the_arm_is(driver):
 
 @DRIVERS
 def test_limits_and_a_wrist_that_passes_the_end_of_its_turn(driver):
-    rig = Rig(driver, limits={"shoulder_pan": (-0.5, math.pi / 4)})
+    rig = Rig(driver, limits_rad={"shoulder_pan": (-0.5, math.pi / 4)})
     rig.run(1)
     rig.turn_leader(0, 1000)
     rig.turn_leader(4, 2300)
@@ -277,7 +277,7 @@ def test_arms_with_different_joints_are_refused():
 )
 def test_bad_limits(limits, cause):
     with pytest.raises(RigdError, match=cause):
-        envelope_of(calibration_of(FOLLOWER, "feetech"), table("feetech", limits=limits))
+        envelope_of(calibration_of(FOLLOWER, "feetech"), table("feetech", limits_rad=limits))
 
 
 def test_a_bus_too_slow_for_100_hz_is_refused():

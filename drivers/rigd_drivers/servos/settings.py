@@ -106,7 +106,7 @@ class TeleopSettings(Settings):
     allow_motion: bool = False
     rate_hz: float = Field(120, ge=MIN_TELEOP_RATE_HZ, le=500)
     max_speed_rad_s: float = Field(5, gt=0, le=10)
-    limits: dict[str, tuple[Radians, Radians]] = Field(default_factory=dict)
+    limits_rad: dict[str, tuple[Radians, Radians]] = Field(default_factory=dict)
     torque_at_exit: Literal["hold", "release"] = "hold"
 
     @model_validator(mode="after")
@@ -116,7 +116,7 @@ class TeleopSettings(Settings):
             raise ValueError("`leader` and `follower` name the same adapter; each needs its own")
         if self.leader.calibration and self.leader.calibration == self.follower.calibration:
             raise ValueError("`leader` and `follower` share a calibration file; each needs its own")
-        for joint, (low, high) in self.limits.items():
+        for joint, (low, high) in self.limits_rad.items():
             if low >= high:
                 raise ValueError(f"the limits of {joint} must be [lowest, highest], in radians")
         return self
