@@ -115,4 +115,7 @@ def check_text(*texts: str | None) -> None:
 
 def author(given: str | None) -> str:
     check_text(given)
-    return given or getpass.getuser()
+    try:
+        return given or getpass.getuser()
+    except (KeyError, OSError):
+        raise RigdError("This user has no name. Say who you are with --by.") from None

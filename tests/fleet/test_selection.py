@@ -179,3 +179,12 @@ def test_a_long_listing_is_one_json_value(shelf, monkeypatch):
 def test_a_time_of_day_needs_its_zone(shelf):
     run = shelf.rigd("ls", "--since", "2026-03-02 14:30")
     assert run.status == 2 and "2026-03-02T14:30:00Z" in run.err
+
+
+def test_a_user_with_no_name_is_asked_for_one(shelf, monkeypatch):
+    path = shelf.add()
+    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("os.getuid", lambda: 4_000_123)
+    run = shelf.rigd("label", path, "--failure")
+    assert run.status == 2 and "--by" in run.err
