@@ -37,7 +37,7 @@ def file_and_describe(store: Store, take_id: str) -> Filed | None:
         gate=first and first.name,
         stream=first and first.stream,
         # The status has the outcome itself, which a label may yet change.
-        flags=tuple(finding.message for finding in verdict.flags if finding.name != "outcome"),
+        flag_reasons=tuple(flag.message for flag in verdict.flags if flag.name != "outcome"),
     )
 
 

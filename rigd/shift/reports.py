@@ -78,7 +78,7 @@ class Filed(BaseModel):
     reason: str | None  # The first refusal.
     gate: str | None
     stream: str | None
-    flags: tuple[str, ...] = ()
+    flag_reasons: tuple[str, ...] = ()
 
 
 class FinalizerReport(BaseModel):

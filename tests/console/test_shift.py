@@ -104,7 +104,9 @@ def record_a_good_take(operator, console):
     operator.reads("p.instruction", MARKUP)
     operator.presses("m", "Mark")
     operator.presses("s", "Success")
-    operator.reads(".verdict", f"As a success. Flagged: {daemon.verdict(take_id)['flags'][0]}")
+    operator.reads(
+        ".verdict", f"As a success. Flagged: {daemon.verdict(take_id)['flag_reasons'][0]}"
+    )
     operator.reads(".progress", "1 saved")
     operator.presses("l", "Relabel last as failure")
     operator.reads(".verdict", "As a failure")

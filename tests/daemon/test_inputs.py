@@ -107,7 +107,7 @@ def test_an_optional_stream_that_stops_spoils_no_take(tmp_path):
                 lambda status: grip.publish([1]) or status["streams"].get("grip", {}).get("flowing")
             )
             take = daemon.take(3)
-            assert take["saved"] and "grip" in str(take["flags"])
+            assert take["saved"] and "grip" in str(take["flag_reasons"])
             assert "Stop: this take is lost" not in daemon.log
 
 

@@ -71,6 +71,7 @@ def test_timed_takes_count_down_and_stop_with_no_outcome(daemon):
     daemon.until("ready")
     run = daemon.rigd("start", "--countdown", 1, "--duration", 0.5, "--takes", 2)
     assert run.stderr == "1...\n" * 2
+    assert daemon.rigd("show", run.stdout.split()[-1]).returncode == 0
     assert [daemon.verdict(take_id)["outcome"] for take_id in run.stdout.split()] == [None, None]
 
 

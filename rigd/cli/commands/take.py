@@ -35,13 +35,13 @@ def start(
     duration: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop by itself, with no outcome.")
     ] = None,
-    takes: Annotated[int, typer.Option(min=1, help="How many timed takes to record.")] = 1,
+    takes: Annotated[int, typer.Option(min=1, help="Record this many, and wait for the last.")] = 1,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Begin a take, and print its ID."""
     from rigd.daemon.client import Client
-    from rigd.daemon.waiting import statuses
+    from rigd.daemon.waiting import statuses, wait_for_verdict
 
     if takes > 1 and (duration is None or as_json):
         raise RigdError("--takes needs --duration, and prints an ID a line, so it has no --json.")
@@ -52,6 +52,8 @@ def start(
         print_json(begun) if as_json else print(begun["id"], flush=True)
         if number < takes:
             next(status for status in statuses(client) if status["take"] is None)
+        elif takes > 1:
+            wait_for_verdict(client, begun["id"])
 
 
 @app.command(rich_help_panel=PANEL)
@@ -112,7 +114,10 @@ def stop(
         print(episode["id"], flush=True)
     if wait:
         episode = wait_for_verdict(client, episode["id"])
-        for line in (verdict_text(episode), *(f"Flagged: {flag}" for flag in episode["flags"])):
+        for line in (
+            verdict_text(episode),
+            *(f"Flagged: {flag}" for flag in episode["flag_reasons"]),
+        ):
             tell(line)
     if as_json:
         print_json(episode)

@@ -33,7 +33,7 @@ function recentTakes(episodes) {
   return h(".recent", marks);
 }
 
-function verdictOf({ saved, outcome, termination, reason, problem, flags }) {
+function verdictOf({ saved, outcome, termination, reason, problem, flag_reasons: flags }) {
   if (saved === null) {
     return problem
       ? { tone: "warn", shape: "warning", word: "Not written", text: problem }
