@@ -1,8 +1,11 @@
 """Everything that is public, a line each. `python -m tests.surface.listing` prints it."""
 
 import inspect
+import re
 import tempfile
 from datetime import UTC, datetime
+from enum import EnumType
+from itertools import count
 from pathlib import Path
 from typing import get_args, get_origin
 
@@ -11,6 +14,7 @@ from pydantic import BaseModel
 
 import rigd
 import rigd_gello
+import rigd_ros
 import rigd_tap
 from rigd.cards.card import TaskCard
 from rigd.cards.deck import Policy
@@ -19,12 +23,16 @@ from rigd.config.station import Station
 from rigd.console.app import new_app
 from rigd.episode.store import Store
 from rigd.fleet.heartbeat import Heartbeat
+from rigd.fleet.metrics import StationCollector
 from rigd.fleet.places import Folder
 from rigd.gates.rules import GATE_NAMES
+from rigd.shift.machine import State
 from rigd.shift.status import status_of
 from tests.shift.bench import Bench
 
-GOLDEN = Path(__file__).parents[1] / "episode/golden/version-1.h5"
+ROOT = Path(__file__).parents[2]
+GOLDEN = ROOT / "tests/episode/golden/version-1.h5"
+PROTOCOLS = {"__enter__", "__getitem__", "__contains__", "__len__"}
 BY_NAME = {"status.arms", "status.cameras", "status.streams"}
 INTERNAL_STATUS = {"announcements", "card", "cards", "check", "counters", "processes"}
 
@@ -33,10 +41,22 @@ def commands(command, words="rigd"):
     for name, inner in getattr(command, "commands", {}).items():
         yield from commands(inner, f"{words} {name}")
     yield f"command {words}"
-    arguments = [p for p in command.params if not p.opts[0].startswith("-")]
-    yield from (f"command {words} argument {position + 1}" for position in range(len(arguments)))
-    flags = [flag for p in command.params for flag in (*p.opts, *p.secondary_opts)]
-    yield from (f"command {words} {flag}" for flag in flags if flag.startswith("-"))
+    positions = count(1)
+    for param in command.params:
+        kind = inspect.signature(command.callback).parameters[param.name].annotation
+        flags = [flag for flag in (*param.opts, *param.secondary_opts) if flag.startswith("-")]
+        for name in flags or [f"argument {next(positions)}"]:
+            line = f"command {words} {name}"
+            yield line + " (required)" * param.required
+            yield from (f"{line} = {choice}" for choice in choices(kind))
+            if param.default:
+                yield f"{line} defaults to {param.default}"
+
+
+def choices(kind):
+    if isinstance(kind, EnumType):
+        return [choice.value for choice in kind]
+    return [choice for inner in get_args(kind) for choice in choices(inner)]
 
 
 def keys(kind, path):
@@ -57,6 +77,12 @@ def keys(kind, path):
             yield from keys(inner, path)
 
 
+def variables():
+    for package in ("rigd", "drivers", "calib", "integrations"):
+        for source in (ROOT / package).rglob("*.py"):
+            yield from (f"variable {n}" for n in re.findall(r'"(RIGD_\w+)"', source.read_text()))
+
+
 def python_names():
     for module in (rigd, rigd_tap, rigd_gello):
         for name in module.__all__:
@@ -74,7 +100,8 @@ def python_names():
 def members(name, value):
     yield f"python {name}{parameters(value)}"
     for member in dir(value):
-        if not member.startswith("_") and not hasattr(Exception, member):
+        is_own = not hasattr(Exception, member) and member != "exit_status"
+        if member in PROTOCOLS or (is_own and not member.startswith("_")):
             yield f"python {name}.{member}{parameters(getattr(value, member))}"
 
 
@@ -108,8 +135,6 @@ def full_status():
 
 
 def status_and_metrics():
-    from rigd.fleet.metrics import StationCollector
-
     status = full_status()
     yield from json_keys({key: status[key] for key in status.keys() - INTERNAL_STATUS}, "status")
     with tempfile.TemporaryDirectory() as folder:
@@ -117,8 +142,9 @@ def status_and_metrics():
         place = Folder(Path(folder))
         place.write("stations/a.json", beat.model_dump_json().encode())
         for family in StationCollector("a", place, lambda: status).collect():
-            yield f"metric {family.name}"
-            yield from (f"metric {family.name} {key}" for s in family.samples for key in s.labels)
+            name = family.name + "_total" * (family.type == "counter")
+            yield f"metric {name}"
+            yield from (f"metric {name} {key}" for s in family.samples for key in s.labels)
 
 
 def json_keys(value, path):
@@ -139,6 +165,9 @@ def surface():
         *keys(TaskCard, "key card"),
         *keys(Policy, "key deck"),
         *(f"gate {name}" for name in GATE_NAMES),
+        *(f"status.state = {state}" for state in get_args(State)),
+        *(f"key ros {key}" for key in (*rigd_ros.REQUIRED_KEYS, *rigd_ros.OPTIONAL_KEYS)),
+        *variables(),
         *python_names(),
         *routes(),
         *status_and_metrics(),

@@ -2,13 +2,10 @@
 
 from pathlib import Path
 
-import pytest
-
 from tests.surface.listing import surface
 
 
 def test_what_is_public_is_just_what_was_promised():
-    pytest.importorskip("prometheus_client", reason="needs the extra `fleet`")
     promised = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
     public = set(surface())
     assert not promised - public, "These were promised, and must keep working."
