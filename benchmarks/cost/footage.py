@@ -25,6 +25,8 @@ class Clip:
 
 
 def clips(folder):
+    if not (PEER.exists() and VIDEOS):
+        raise SystemExit(f"This needs {PEER} and {DATASET}, which are not part of the repository.")
     footage = runpy.run_path(PEER)["footage"]
     rows = SKIP + np.arange(SECONDS * FPS) - LATENCY_S * FPS
     found = []

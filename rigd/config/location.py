@@ -26,7 +26,7 @@ def station_file(path: Path | None) -> Path:
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_TOML_BYTES:
-            raise RigdError(f"{path} is over {MAX_TOML_BYTES >> 10} kB. Is it the right file?")
+            raise RigdError(f"{path} is over {MAX_TOML_BYTES >> 10} KiB. Is it the right file?")
         text = path.read_text(encoding="utf-8-sig")
         return tomllib.loads(text)
     except UnicodeDecodeError:

@@ -29,7 +29,7 @@ class Client:
         except UnicodeEncodeError:
             raise RigdError("That text is not UTF-8. Set the terminal to UTF-8.") from None
         if len(line) >= MAX_REQUEST_BYTES:
-            raise RigdError(f"That text is too long. Keep it under {MAX_REQUEST_BYTES >> 10} kB.")
+            raise RigdError(f"That text is too long. Keep it under {MAX_REQUEST_BYTES >> 10} KiB.")
         reply = self._exchange(line + b"\n")
         if "error" in reply:
             error = RigdError(reply["error"])

@@ -52,7 +52,7 @@ def test_case_and_stray_spaces_in_a_value_change_nothing(tmp_path):
         ('name = " "', "name: This is empty."),
         ('[offload]\nto = ""', "offload.to: This is empty."),
         ('name\xa0= "a"', "It has no-break spaces"),
-        pytest.param("#" * 300_000, "is over 256 kB", id="huge"),
+        pytest.param("#" * 300_000, "is over 256 KiB", id="huge"),
         ("[camera.top]", "camera: Unknown key. Did you mean 'cameras'?"),
         (TOP + "fsp = 30", "cameras.top.fsp: Unknown key. Did you mean 'fps'?"),
         (TOP + "FPS = 30", "cameras.top.FPS: Unknown key. Did you mean 'fps'?"),
