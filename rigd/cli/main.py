@@ -12,14 +12,22 @@ import typer
 from rigd.cli import commands
 from rigd.errors import RigdError
 
-app = typer.Typer(
-    help="Record robot demonstrations, and save only those that pass the gates.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-    app.add_typer(importlib.import_module(module.name).app)
+TAKE_COMMANDS = ("start", "card", "mark", "stop")
+
+
+def new_app(command: str | None = None) -> typer.Typer:
+    """Building every command is slow, so only this one's family is built, if its name tells it."""
+    app = typer.Typer(
+        help="Record robot demonstrations, and save only those that pass the gates.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    families = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    family = "take" if command in TAKE_COMMANDS else command
+    for name in [family] if family in families else families:
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{name}").app)
+    return app
 
 
 def main() -> None:
@@ -27,7 +35,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's script.
     try:
-        app()
+        new_app(*sys.argv[1:2])()
     except RigdError as error:
         print(f"rigd: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -66,5 +66,6 @@ def test_what_is_no_episode_gets_a_sentence(episode_path, tmp_path):
 
 
 def test_importing_rigd_loads_nothing_heavy():
-    code = "import sys, rigd.cli.main; print({'numpy', 'pydantic', 'zmq'} & set(sys.modules))"
+    heavy = {"numpy", "pydantic", "zmq"}
+    code = f"import sys, rigd.cli.main as m; m.new_app(); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -6,7 +6,7 @@ import h5py
 import pytest
 from typer.testing import CliRunner
 
-from rigd.cli.main import app
+from rigd.cli.main import new_app
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.seal import seal
 from rigd.episode.store import Store
@@ -17,7 +17,7 @@ from tests.export.proof import rigd
 
 
 def run(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(new_app(), list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result
 

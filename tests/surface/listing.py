@@ -18,7 +18,7 @@ import rigd_ros
 import rigd_tap
 from rigd.cards.card import TaskCard
 from rigd.cards.deck import Policy
-from rigd.cli.main import app
+from rigd.cli import main
 from rigd.config.station import Station
 from rigd.console.app import new_app
 from rigd.episode.store import Store
@@ -160,7 +160,7 @@ def json_keys(value, path):
 
 def surface():
     lines = {
-        *commands(typer.main.get_command(app)),
+        *commands(typer.main.get_command(main.new_app())),
         *keys(Station, "key station"),
         *keys(TaskCard, "key card"),
         *keys(Policy, "key deck"),

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import rigd
-from rigd.cli.main import app
+from rigd.cli.main import new_app
 from rigd.config.station import load_station
 from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.filing import file_take
@@ -23,7 +23,7 @@ def store(request, tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    result = CliRunner().invoke(app, [*arguments, "--json"], catch_exceptions=False)
+    result = CliRunner().invoke(new_app(), [*arguments, "--json"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout)
 
