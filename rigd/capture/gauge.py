@@ -3,8 +3,6 @@
 from collections import deque
 from statistics import median
 
-import numpy as np
-
 from rigd.episode.rows import Rows
 
 SPAN_NS = 3_000_000_000
@@ -20,10 +18,10 @@ class Gauge:
         self._errors_ns: deque[int] = deque()
 
     def add(self, rows: Rows) -> None:
-        seq = rows.columns["seq"]
-        gaps = np.diff(seq, prepend=seq[0] if self._seq is None else self._seq) - 1
-        self.dropped += int(gaps[gaps > 0].sum())
-        self._seq, self.latest_ns = int(seq[-1]), int(rows.columns["host_ns"][-1])
+        for seq in rows.columns["seq"].tolist():  # For so few rows, numpy is slower.
+            self.dropped += 0 if self._seq is None else max(0, seq - self._seq - 1)
+            self._seq = seq
+        self.latest_ns = int(rows.columns["host_ns"][-1])
         self._count += len(rows)
         self._counts.append((self.latest_ns, self._count))
         self._errors_ns.append(int(rows.columns["clock_error_ns"][-1]))

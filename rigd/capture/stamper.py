@@ -25,11 +25,11 @@ class Stamper:
 
     def stamp(self, samples: Sequence[Sample], latency_ns: int) -> tuple[Rows, list[Incident]]:
         incidents: list[Incident] = []
-        table = np.array([self._row(s.stamp, latency_ns, incidents) for s in samples], np.int64)
+        table = zip(*(self._row(s.stamp, latency_ns, incidents) for s in samples), strict=True)
         columns = {
-            name: column
-            for name, column in zip(STAMP_COLUMNS + OPTIONAL_STAMP_COLUMNS, table.T, strict=True)
-            if name in STAMP_COLUMNS or (column != ABSENT).any()
+            name: np.array(column, np.int64)
+            for name, column in zip(STAMP_COLUMNS + OPTIONAL_STAMP_COLUMNS, table, strict=True)
+            if name in STAMP_COLUMNS or max(column) > ABSENT
         }
         readings = [sample for sample in samples if isinstance(sample, Reading)]
         return Rows(self.stream.name, columns | self._vectors(readings)), incidents

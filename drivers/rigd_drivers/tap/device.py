@@ -28,6 +28,8 @@ class Tap:
         self._context = zmq.Context()
         self._router = self._context.socket(zmq.ROUTER)
         self._router.setsockopt(zmq.MAXMSGSIZE, MAX_BUFFERED_BYTES)
+        self._poller = zmq.Poller()
+        self._poller.register(self._router, zmq.POLLIN)
         try:
             for address in addresses:
                 listen(self._router, address, group)
@@ -39,7 +41,7 @@ class Tap:
         deadline_ns = time.monotonic_ns() + round(timeout_s * 1e9)
         while True:
             wait_ns = min(deadline_ns, self._next_tick_ns) - time.monotonic_ns()
-            items = self._receive() if self._router.poll(max(0, math.ceil(wait_ns / 1e6))) else []
+            items = self._receive() if self._poller.poll(max(0, math.ceil(wait_ns / 1e6))) else []
             now_ns = time.monotonic_ns()
             if now_ns >= self._next_tick_ns:
                 items += self._tick(now_ns)
