@@ -31,9 +31,10 @@ def peer(python, profile):
     return json.loads(run.stdout.splitlines()[-1])
 
 
-def ours(clips, rates_hz):
+def ours(clips, rates_hz, arms=None):
+    """By default each clip has its own joints, so that each camera has an arm to follow."""
     cameras = {f"cam{number}": {"dataset": str(clip.frames)} for number, clip in enumerate(clips)}
-    joints = {f"arm{number}": clip.joints for number, clip in enumerate(clips)}
+    joints = {f"arm{number}": clip.joints for number, clip in enumerate(clips[:arms])}
     folder = Path(tempfile.mkdtemp(dir=clips[0].frames.parent))
     with rig(folder, cameras, joints, rates_hz) as daemon, on_shift(daemon):
         cost = record(daemon, TAKES, footage.SECONDS)
@@ -89,11 +90,13 @@ def main(python):
     with tempfile.TemporaryDirectory() as folder:
         clips, rounds = footage.clips(Path(folder)), []
         for _ in range(ROUNDS):
+            alike_cores = sum(ours(clips, {}, arms=1)[0].cores.values())
             fastest, (cost, status_s) = peer(python, FASTEST), ours(clips, {})
             cores, peer_cores = sum(cost.cores.values()), fastest["cpu_per_recorded_s"]
             rounds.append(cost)
             print(
                 f"CPU: {cores:.2f} cores against {peer_cores:.2f}, ratio {cores / peer_cores:.2f}. "
+                f"With the peer's 14 joints: {alike_cores:.2f}, {alike_cores / peer_cores:.2f}. "
                 f"Memory: {sum(cost.memory_mb.values()):.0f} MB against "
                 f"{fastest['peak_rss_mb']:.0f}. Stop to ready: {max(cost.stop_to_ready_ms):.0f} ms "
                 f"against {fastest['save_wall_s'] * 1e3:.0f}. rigd status: {status_s:.2f} s",
