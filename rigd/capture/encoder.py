@@ -27,7 +27,7 @@ class _Recipe:
 _SOFTWARE = {"preset": "ultrafast", "tune": "zerolatency"}
 # A fixed quantiser spares x264 its look at each frame's complexity. The rest was tuned for error
 # in RGB, which a policy sees, where x264's own defaults favour brightness, as eyes do.
-_X264 = {"x264-params": "deblock=1:chroma-qp-offset=-5:ipratio=1.1"}
+_X264 = {"x264-params": "deblock=1:chroma-qp-offset=-5:ipratio=1:deadzone-intra=16"}
 _NVENC = {"preset": "p1", "tune": "ull", "zerolatency": "1", "delay": "0"}
 _RECIPES: dict[Encoder, _Recipe] = {
     "libx264": _Recipe("h264", "qp", _SOFTWARE | _X264),
