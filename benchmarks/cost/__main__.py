@@ -38,15 +38,17 @@ def ours(clips, rates_hz, arms=None):
     folder = Path(tempfile.mkdtemp(dir=clips[0].frames.parent))
     with rig(folder, cameras, joints, rates_hz) as daemon, on_shift(daemon):
         cost = record(daemon, TAKES, footage.SECONDS)
-        status_s = statistics.median(seconds_of(daemon.rigd, "status") for _ in range(5))
+        status_s = statistics.median(status_seconds(daemon) for _ in range(5))
     for episode in cost.episodes:
         assert episode["saved"], episode["reason"]
     return cost, status_s
 
 
-def seconds_of(function, *arguments):
+def status_seconds(daemon):
+    """-E leaves out the benchmark's cameras, which are on PYTHONPATH and import numpy."""
+    command = [sys.executable, "-E", "-B", "-m", "rigd", "status", "--config", daemon.config]
     began_s = time.perf_counter()
-    function(*arguments)
+    subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - began_s
 
 
