@@ -45,10 +45,11 @@ class Finalizer:
     def __init__(self, child: Child) -> None:
         self._child = child
         self._report = FinalizerReport()
-        self._threads = ThreadPoolExecutor(2)
+        # Filing stays on one thread, because malloc keeps each thread's freed memory apart.
+        self._filer, self._clock_reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._job: tuple[str, Future[Filed | None]] | None = None
         self._retry_at_s: dict[str, float] = {}
-        self._host_clock = self._threads.submit(read_host_clock, socket_dir=self._child.run_dir)
+        self._host_clock = self._clock_reader.submit(read_host_clock, child.run_dir)
         self._host_clock_s = time.monotonic()
 
     def run(self) -> None:
@@ -66,7 +67,7 @@ class Finalizer:
         # The newest first: its operator is waiting, and a backlog is from a crash or a full disk.
         for take_id in reversed(take_ids):
             if time.monotonic() >= self._retry_at_s.get(take_id, 0):
-                filing = self._threads.submit(file_and_describe, self._child.store, take_id)
+                filing = self._filer.submit(file_and_describe, self._child.store, take_id)
                 self._job = (take_id, filing)
                 return
 
@@ -95,9 +96,7 @@ class Finalizer:
             self._report.host_clock = clock.model_dump(mode="json")
             self._report.ptp_locked = clock.ptp_locked
             if time.monotonic() - self._host_clock_s > HOST_CLOCK_PERIOD_S:
-                self._host_clock = self._threads.submit(
-                    read_host_clock, socket_dir=self._child.run_dir
-                )
+                self._host_clock = self._clock_reader.submit(read_host_clock, self._child.run_dir)
                 self._host_clock_s = time.monotonic()
 
 
