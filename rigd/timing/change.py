@@ -22,6 +22,7 @@ LEAST_STEP_DISPERSION = 1.5
 OTHERS_SHARE = 1 / 3  # Of the gain, that a side must keep without its strongest window.
 # Far from the peak, a window has many chances to match by luck, and a true step is plain.
 FAR_MS, FAR_DOUBT = (50.0, 100.0), 1.5
+REMOTE_MS = 150.0  # From here, two windows that share a movement can both match by luck.
 MIN_SIDE = 3  # Windows.
 MIN_DRIFT_WINDOWS = 16
 WATCHED_WINDOWS = 40
@@ -136,10 +137,12 @@ def _tolerance_ms(before: _Side, after: _Side) -> float:
 
 def _step_sigmas(before: _Side, after: _Side, gain: float) -> float:
     """One window alone can be anything, so on each side the others must bear it out."""
-    others = min(own.sum() - own.max() for own in (before.votes(after), after.votes(before)))
+    size_ms = abs(after.skew_ms - before.skew_ms)
+    lucky = 2 if size_ms >= REMOTE_MS else 1
+    others = min(np.sort(own)[:-lucky].sum() for own in (before.votes(after), after.votes(before)))
     gain = min(gain, max(0.0, others) / OTHERS_SHARE)
     dispersion = max(LEAST_STEP_DISPERSION, (before.dispersion + after.dispersion) / 2)
-    far = np.interp(abs(after.skew_ms - before.skew_ms), FAR_MS, (1, FAR_DOUBT))
+    far = np.interp(size_ms, FAR_MS, (1, FAR_DOUBT))
     return math.sqrt(2 * gain / dispersion) / float(far)
 
 

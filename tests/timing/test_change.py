@@ -17,7 +17,7 @@ def alarms(case):
     return [(w, change) for w in simulate(case).windows() if (change := alarm.add(w))]
 
 
-@pytest.mark.parametrize(("seed", "step_ms"), [(1, -33), (2, 33), (4, 100)])
+@pytest.mark.parametrize(("seed", "step_ms"), [(1, -33), (2, 33), (4, 100), (2, 300)])
 def test_a_step_is_told_once_within_five_seconds_and_placed(seed, step_ms):
     [(window, change)] = alarms(Case(seed=seed, seconds=24, step_ms=step_ms, step_at_s=10.4))
     assert window.stop_ns / 1e9 < 10.4 + 5
@@ -61,6 +61,13 @@ def misread(window, by_ms, slack_ms):
 def test_neither_one_window_nor_a_change_of_slack_is_a_step(count, slack_ms, is_step):
     windows, alarm = simulate(Case(seed=2, seconds=14)).windows(), ChangeAlarm()
     windows[10 : 10 + count] = [misread(w, -42, slack_ms) for w in windows[10 : 10 + count]]
+    assert any(alarm.add(window) for window in windows) == is_step
+
+
+@pytest.mark.parametrize(("count", "is_step"), [(2, False), (3, True)])
+def test_two_windows_that_match_far_away_are_no_step(count, is_step):
+    windows, alarm = simulate(Case(seed=2, seconds=14)).windows(), ChangeAlarm()
+    windows[10 : 10 + count] = [misread(w, 408, 0) for w in windows[10 : 10 + count]]
     assert any(alarm.add(window) for window in windows) == is_step
 
 
