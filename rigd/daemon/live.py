@@ -74,7 +74,8 @@ class Live:
     def __init__(self, station: Station) -> None:
         self.takes: dict[str, LiveTake] = {}
         self._station = station
-        self._skew = SkewMonitor()
+        on_wrists = [name for name, camera in station.camera_streams.items() if camera.arm]
+        self._skew = SkewMonitor(wrist_cameras=on_wrists)
         self._cameras = {name: _Camera() for name in station.camera_streams}
         self._streams: dict[str, Stream] = {}
         self._since_ns: dict[str, int] = {}

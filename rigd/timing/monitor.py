@@ -2,6 +2,8 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -44,9 +46,10 @@ def warm_up() -> None:
 
 
 class SkewMonitor:
-    def __init__(self, inter_coded: bool = False) -> None:
+    def __init__(self, inter_coded: bool = False, wrist_cameras: Collection[str] = ()) -> None:
         """`inter_coded` says that the frames were decoded from video with predicted frames."""
         self._inter_coded = inter_coded
+        self._wrist_cameras = wrist_cameras
         self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
         self._motion = lru_cache(1)(self._find_motion)
@@ -101,6 +104,8 @@ class SkewMonitor:
         span_ns, holes_ns = stretch.time_ns[-1] - stretch.time_ns[0], stretch.holes_ns
         usable = arms and holes_ns <= MAX_HOLE_SHARE * span_ns
         evidence = self._evidence(stretch, arms) if usable else None
+        if evidence and camera in self._wrist_cameras:  # Its picture cannot be the leader's.
+            evidence = replace(evidence, command_advantage=None)
         patchy = bool(holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS)
         return Window(camera, stretch.start_ns, stretch.stop_ns, travel_rad, evidence, patchy)
 

@@ -2,10 +2,13 @@ import subprocess
 import sys
 import tracemalloc
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rigd.config.station import station_from
+from rigd.daemon.live import Live
 from rigd.timing.estimate import estimate
 from rigd.timing.monitor import SkewMonitor
 from rigd.timing.offline import measure
@@ -129,3 +132,12 @@ def test_workers_and_the_finalizer_import_neither_numba_nor_scipy():
     modules = ", ".join(f"rigd.timing.{m}" for m in ("tracking", "pooling", "lag", "sync"))
     code = f"import sys, {modules}; print(sorted({{'numba', 'scipy'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize(("mount", "is_sure"), [({"arm": "arm0"}, True), ({}, False)])
+def test_a_wrist_camera_that_is_early_by_the_lag_is_not_taken_to_see_the_leader(mount, is_sure):
+    early = simulate(Case(seed=0, seconds=8, wrist=True, skew_ms=-55))
+    table = {"cameras": {"camera": {"driver": "sim", **mount}}, "arms": {"arm0": {"driver": "sim"}}}
+    live = Live(station_from({"name": "bench", **table}, Path("station.toml")))
+    _, latest_ms = estimate(play(live._skew, early)).interval_ms
+    assert (latest_ms < -10) == is_sure  # Beyond the gate's limit.
