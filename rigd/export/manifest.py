@@ -95,6 +95,15 @@ class Manifest:
         return found
 
     @property
+    def counts(self) -> dict[str, int]:
+        """The number of episodes in each split."""
+        return {split: len(records) for split, records in self.splits.items()}
+
+    def find(self, folder: Path, name: str) -> Path:
+        """A file of the export, whether this run wrote it or an earlier one."""
+        return folder / name
+
+    @property
     def ranges(self) -> dict[str, str]:
         """Each split's episodes, as "0:8", or as "0:8+10:12" after an addition."""
         found: dict[str, list[str]] = {}

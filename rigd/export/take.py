@@ -21,6 +21,10 @@ SHA256_BYTES = 32
 DAMAGE = (KeyError, IndexError, OSError, ValueError, av.FFmpegError, zstandard.ZstdError)
 
 
+class UnfitError(RigdError):
+    """An episode lacks what this export needs. It is left out, and the others go on."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A selected episode. It may be sent to another machine."""
@@ -72,7 +76,8 @@ def opened(source: Source, options: Options, *, verify: bool = False) -> Iterato
             with open_file(raw) as file:
                 yield Take(file, sha256, source, options)
     except RigdError as error:
-        raise RigdError(f"Episode {source.id}: {error}") from error
+        kind = UnfitError if isinstance(error, UnfitError) else RigdError
+        raise kind(f"Episode {source.id}: {error}") from error
     except DAMAGE as error:
         if isinstance(error, OSError) and error.errno:  # Such as a full disk.
             # FFmpeg's own classes would not survive the way back from a worker.
