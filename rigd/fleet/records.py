@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AwareDatetime, JsonValue, ValidationError, model_validator
+from pydantic import JsonValue, ValidationError
 
+from rigd.episode import recalls
 from rigd.episode.labels import Entry, Histories, merge_logs
 from rigd.episode.meta import Stored
 from rigd.episode.store import day_of, new_id
-from rigd.errors import RefusedError, RigdError
+from rigd.errors import RigdError
 from rigd.fleet.places import Place, documents_in
 from rigd.gates.verdict import Verdict
 
@@ -26,47 +27,20 @@ class Revision(Stored):
     loosened: tuple[str, ...] = ()
 
 
-class Recall(Stored):
-    """A rule, so that it also covers episodes that arrive later. All its criteria must hold."""
-
-    format_version: Literal[1] = 1
-    id: str
-    at: AwareDatetime
-    by: str
-    why: str
-    calibration: str | None = None
-    station: str | None = None
-    rig_revision: int | None = None
-    consent: str | None = None
-    since: AwareDatetime | None = None
-    before: AwareDatetime | None = None
-    erase: bool = False
-    lifts: str | None = None  # An earlier recall, which was a mistake.
-
-    @model_validator(mode="after")
-    def _only_consent_erases(self) -> Self:
-        if self.erase and not self.consent:
-            raise ValueError("Only a withdrawn consent erases episodes.")
-        return self
-
-    @property
-    def key(self) -> str:
-        return f"recalls/{self.id}.json"
-
+class Recall(recalls.Recall):
     def covers(self, rows: pa.Table) -> Any:
-        tests = [
-            pc.equal(rows[name], value)
-            for name in ("calibration", "station", "rig_revision", "consent")
-            if (value := getattr(self, name)) is not None
-        ]
-        if self.since:
-            tests.append(pc.greater_equal(rows["started_s"], self.since.timestamp()))
-        if self.before:
-            tests.append(pc.less(rows["started_s"], self.before.timestamp()))
-        covered = pa.repeat(bool(tests), len(rows))
-        for test in tests:
-            covered = pc.and_(covered, pc.fill_null(test, False))
-        return covered
+        return covered(self, rows)
+
+
+def covered(recall: recalls.Recall, rows: pa.Table) -> Any:
+    """A mask of the rows, which need the columns of its criteria."""
+    since_s, before_s = recall.span_s
+    started_s = rows["started_s"]
+    mask = pc.and_(pc.greater_equal(started_s, since_s), pc.less(started_s, before_s))
+    for name in recall.names:
+        fitting = [each for each in pc.unique(rows[name]).to_pylist() if recall.fits(name, each)]
+        mask = pc.and_(mask, pc.is_in(rows[name], pa.array(fitting, rows[name].type)))
+    return mask
 
 
 def revisions_in(entries: Iterable[Entry]) -> list[Revision]:
@@ -78,32 +52,17 @@ def revisions_in(entries: Iterable[Entry]) -> list[Revision]:
 
 
 def read_recall(place: Place, key: str) -> Recall:
-    try:
-        return Recall.model_validate_json(place.read(key).decode("utf-8-sig"))
-    except (ValidationError, UnicodeDecodeError):
-        # Passing over it would let recalled episodes into training.
-        raise RigdError(
-            f"{place.address(key)} is not a recall that this release can read. "
-            "Restore it from another copy, or move it away."
-        ) from None
+    return Recall(**dict(recalls.parse_recall(place.read(key), place.address(key))))
 
 
-def recalls_in(place: Place) -> list[Recall]:
+def recalls_in(place: Place) -> list[Any]:
     """Those in force, oldest first."""
-    recalls = [read_recall(place, key) for key in documents_in(place, "recalls")]
-    lifted = {recall.lifts for recall in recalls}
-    return [r for r in recalls if not r.lifts and (r.erase or r.id not in lifted)]
+    found = [read_recall(place, key) for key in documents_in(place, "recalls")]
+    return recalls.in_force(found, place.names(recalls.QUARANTINE))
 
 
 def check_consent(place: Place, reference: str) -> None:
-    """No new take may rest on a consent that was withdrawn and erased."""
-    for recall in recalls_in(place):
-        is_over = recall.before is not None and recall.before <= datetime.now(UTC)
-        if recall.erase and recall.consent == reference.strip() and not is_over:
-            raise RefusedError(
-                f"The consent '{recall.consent}' was withdrawn (recall {recall.id}). "
-                "A new consent needs a new reference."
-            )
+    recalls.check_consent(recalls_in(place), reference, datetime.now(UTC))
 
 
 def histories_of(place: Place, day: str) -> Histories:

@@ -7,17 +7,18 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rigd.episode.durable import write_whole
-from rigd.episode.store import SHELVES
+from rigd.episode.store import SHELVES, time_of
 from rigd.fleet.index import manifest
 from rigd.fleet.places import Folder, Place
 from rigd.fleet.progress import Progress, quietly
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from rigd.fleet.records import Recall
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
+STANDING_VERSION = 2  # Raise it when logs or recalls are laid over the facts in another way.
 
 
 class Index:
@@ -84,10 +86,25 @@ class Index:
         """As the files have them, and a sentence on each file that cannot be read."""
         from rigd.fleet.index.building import facts_of_day  # Slow to import, and seldom needed.
 
-        read = [manifest.unpack(self.place.read(key)) for key in self._manifests[day]]
-        tables = [table for table in read if table is not None]
         memory = self.folder / f"{day}.facts.parquet"
-        return facts_of_day(self.place, tables, self.keys(day), memory, self._progress)
+        return facts_of_day(self.place, self.described(day), self.keys(day), memory, self._progress)
+
+    def described(self, day: str) -> list[pa.Table]:
+        """The facts in its manifests, also of files that are gone."""
+        read = [manifest.unpack(self.place.read(key)) for key in self._manifests[day]]
+        return [table for table in read if table is not None]
+
+    def absent_rows(self, day: str, ids: Collection[str]) -> pa.Table:
+        """Of episodes whose files are not here. One that no manifest describes has no `sha256`."""
+        blank = [
+            {"id": key, "started_s": time_of(key).timestamp(), "saved": True, "flags": []}
+            for key in ids
+        ]
+        facts = manifest.once_each(
+            [*self.described(day), pa.Table.from_pylist(blank, manifest.FACTS)]
+        )
+        wanted = pc.is_in(facts["id"], pa.array(list(ids), pa.string()))
+        return self._standing(day, facts.filter(wanted))[0]
 
     def keys(self, day: str) -> list[str]:
         return [
@@ -112,20 +129,24 @@ class Index:
         return pq.ParquetFile(path)
 
     def _build(self, day: str, fingerprint: str) -> None:
+        facts, problems = self.facts(day)
+        rows, doubts = self._standing(day, facts)
+        problems = [*problems, *doubts]
+        self.problems += [problem for problem in problems if problem not in self.problems]
+        # A day with an unreadable file is never up to date, so that a good copy is noticed.
+        notes = {} if problems else {"fingerprint": fingerprint}
+        write_whole(self._path(day), manifest.pack(rows, notes))
+
+    def _standing(self, day: str, facts: pa.Table) -> tuple[pa.Table, list[str]]:
+        """The rows, and a sentence on each episode whose labels cannot all be read."""
         from rigd.episode.labels import Histories, cannot_read
         from rigd.fleet.index.standing import standing
         from rigd.fleet.records import histories_of
 
-        facts, problems = self.facts(day)
         histories = histories_of(self.place, day) if self._labels[day] else Histories()
         doubts = [cannot_read(episode, day) for episode in sorted(histories.unreadable)]
         self.label_problems.update(doubts)
-        problems = [*problems, *doubts]
-        self.problems += [problem for problem in problems if problem not in self.problems]
-        rows = standing(facts, histories, self._recalls)
-        # A day with an unreadable file is never up to date, so that a good copy is noticed.
-        notes = {} if problems else {"fingerprint": fingerprint}
-        write_whole(self._path(day), manifest.pack(rows, notes))
+        return standing(facts, histories, self._recalls), doubts
 
     def _path(self, day: str) -> Path:
         return self.folder / f"{day}.parquet"
@@ -135,7 +156,9 @@ class Index:
             files = b" ".join(self.place.listing(f"{shelf}/{day}") for shelf in SHELVES)
         else:
             files = str(self._manifests[day] or self.keys(day)).encode()
-        behind = f"{manifest.VERSION} {self._labels[day]} {self._recall_versions}"
+        behind = (
+            f"{manifest.VERSION} {STANDING_VERSION} {self._labels[day]} {self._recall_versions}"
+        )
         return hashlib.sha256(files + behind.encode(errors="replace")).hexdigest()
 
     @cached_property
@@ -148,7 +171,7 @@ class Index:
 
     @cached_property
     def _recall_versions(self) -> dict[str, str]:
-        return self.place.versions("recalls")
+        return self.place.versions("recalls") | self.place.versions("quarantine")
 
     @cached_property
     def _recalls(self) -> list["Recall"]:

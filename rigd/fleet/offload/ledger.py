@@ -1,6 +1,7 @@
 """STORE/offload/log.jsonl: each verified copy, deletion and erasure."""
 
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from rigd.episode.durable import append_line
+from rigd.episode.store import day_of
 
 LOG = "offload/log.jsonl"
 Event = Literal["copied", "deleted", "erased"]
@@ -39,8 +41,18 @@ def destinations_of(store: Path) -> set[str]:
     return {to for to, event, _ in _entries(store) if event == "copied"}
 
 
-def _entries(store: Path) -> Iterator[tuple[str, str, str]]:
-    for line in (store / LOG).read_bytes().splitlines() if (store / LOG).exists() else ():
-        with suppress(ValueError, KeyError, TypeError):  # Torn by a crash.
-            entry = json.loads(line)
-            yield entry["to"], entry["event"], entry["key"]
+def deletions_in(store: Path) -> dict[str, dict[str, tuple[str, str]]]:
+    """What retention deleted, by day and ID: the key, and the destination that has the file."""
+    days: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+    for to, _, key in _entries(store, b'"event": "deleted"'):
+        episode_id = key.rpartition("/")[2].removesuffix(".h5")
+        days[day_of(episode_id)][episode_id] = key, sys.intern(to)
+    return days
+
+
+def _entries(store: Path, holding: bytes = b"") -> Iterator[tuple[str, str, str]]:
+    with suppress(FileNotFoundError), (store / LOG).open("rb") as log:
+        for line in (line for line in log if holding in line):
+            with suppress(ValueError, KeyError, TypeError):  # Torn by a crash.
+                entry = json.loads(line)
+                yield entry["to"], entry["event"], entry["key"]
