@@ -109,7 +109,7 @@ def _foreign(source: Source, options: Options) -> Subject:
     start_ns = max(int(series.columns["time_ns"].min()) for series in streams.values())
     last_ns = min(int(series.columns["time_ns"].max()) for series in streams.values())
     recording = Recording(start_ns, last_ns + round(1e9 / episode.rate_hz), streams, {}, {})
-    rules, notes = Rules(options.preset or "standard"), tuple(_notes(episode))
+    rules, notes = Rules(options.preset or "standard"), (*_notes(episode), *source.notes)
     if not films and not unopened:
         notes += ("No camera was found, so only the joints are judged.",)
     return Subject(recording, rules, films, source.task, notes, unopened=unopened)

@@ -45,6 +45,7 @@ class Source(BaseModel):
     rows: Path
     clips: dict[str, Clip] = {}
     task: str = ""
+    notes: tuple[str, ...] = ()  # What in the dataset's description was passed over or made good.
 
 
 class Footage(Protocol):
