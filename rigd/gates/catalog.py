@@ -18,6 +18,7 @@ class Gate:
 
 GATES: dict[str, Gate] = {
     "complete": Gate(),
+    "gate_error": Gate(),
     "shift_check": Gate(),
     "missing_stream": Gate(),
     "clock": Gate("ms", follows="skew"),

@@ -72,7 +72,19 @@ def lost(recording: Recording, rules: Rules) -> list[Finding]:
 
 def _run(take: Take, gates: Iterable[GateFunction]) -> list[Finding]:
     with np.errstate(all="ignore"):  # Broken numbers are a finding, not a warning.
-        return sorted((finding for gate in gates for finding in gate(take)), key=_rank)
+        return sorted((finding for gate in gates for finding in _ask(gate, take)), key=_rank)
+
+
+def _ask(gate: GateFunction, take: Take) -> list[Finding]:
+    """A gate that raises vouches for nothing, and must not keep the take from being filed."""
+    try:
+        return list(gate(take))
+    except Exception as error:
+        message = (
+            f"The {gate.__name__} gate could not judge the take ({type(error).__name__}: {error}). "
+            "Report this. Once it is mended, `rigd rejudge` can admit the take."
+        )
+        return [take.check("gate_error").unknown(message, "error", default="refuse")]
 
 
 def _rank(finding: Finding) -> tuple[int, int, int]:

@@ -80,6 +80,7 @@ def test_any_recording_gets_a_verdict(recording, preset):
     assert Verdict.model_validate_json(text) == verdict
     assert verdict.saved == (not verdict.refusals)
     for finding in verdict.gates:
+        assert finding.name != "gate_error", finding.message
         assert (finding.verdict == "pass") == (not finding.message)
         assert finding.verdict != "pass" or finding.effect == "none"
     assert all(finding.effect == "refuse" for finding in lost(recording, Rules(preset)))

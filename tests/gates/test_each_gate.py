@@ -107,7 +107,7 @@ ONLY_OBJECT = {"seam", "camera_moved", "camera_shaken"}
 
 
 def test_every_gate_has_a_fault_here():
-    assert {*FAULTS, "reprojection"} == set(GATE_NAMES)
+    assert {*FAULTS, "reprojection", "gate_error"} == set(GATE_NAMES)
 
 
 def test_clean_work_passes_every_gate():
@@ -128,6 +128,15 @@ def test_a_fault_is_named_by_its_own_gate_first(gate):
         assert first.stream in first.message
     switched_off = judge(take, t.rules(**{gate: {"effect": "none"}}))
     assert gate not in [f.name for f in switched_off.refusals + switched_off.flags]
+
+
+def test_a_gate_that_raises_refuses_and_the_others_still_judge(monkeypatch):
+    monkeypatch.setattr("rigd.gates.checks.style.stalls", lambda take: 1 / 0)
+    verdict = judge(FAULTS["task"](), Rules())
+    (refusal,) = verdict.refusals
+    assert (refusal.name, refusal.verdict, refusal.reason) == ("gate_error", "unknown", "error")
+    assert "stall gate" in refusal.message and "ZeroDivisionError" in refusal.message
+    assert [flag.name for flag in verdict.flags] == ["task"]
 
 
 def test_a_grasp_trips_nothing():
