@@ -163,8 +163,7 @@ def test_a_missing_camera_can_be_left_out(tmp_path):
     ],
 )
 def test_a_wrong_description_is_named(tmp_path, change, says):
-    info = sets.write_lerobot(tmp_path, {0: sets.episode()}) / "meta/info.json"
-    info.write_text(json.dumps(json.loads(info.read_text()) | change))
+    describe(sets.write_lerobot(tmp_path, {0: sets.episode()}), **change)
     with pytest.raises(DatasetError, match=says):
         find_episodes(tmp_path)
 
@@ -195,3 +194,104 @@ def test_depth_as_twelve_bit_video_keeps_its_holes(tmp_path):
         container.mux(stream.encode())
     (depth,) = Video(Clip(path=tmp_path / "depth.mp4")).frames("depth")
     assert np.array_equal(depth > 0, codes > 0)
+
+
+def describe(root, **changes):
+    info = root / "meta/info.json"
+    info.write_text(json.dumps(json.loads(info.read_text()) | changes))
+
+
+def declare(root, key, **feature):
+    features = json.loads((root / "meta/info.json").read_text())["features"]
+    describe(root, features=features | {key: features.get(key, {}) | feature})
+
+
+def move_videos(root, template):
+    for index in THREE:
+        moved = root / template.format(index)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        (root / f"videos/chunk-000/{TOP}/episode_{index:06}.mp4").rename(moved)
+
+
+@pytest.mark.parametrize(
+    ("stated", "actual"),
+    [
+        ("videos/chunk-{chunk_index:03d}/{video_key}/episode_{episode_index:06d}.mp4", None),
+        ("videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4", None),
+        ("videos\\chunk-{episode_chunk:03d}\\{image_key}\\episode_{episode_index:06d}.mp4", None),
+        ("films/{video_key}/file-{file_index:03d}.mp4", f"films/{TOP}/file-{{:03}}.mp4"),
+        ("v/{video_key}-{episode_index}-of-{total_episodes}.mp4", f"v/{TOP}-{{}}-of-3.mp4"),
+        (None, f"videos/{TOP}/chunk-000/episode_{{:06}}.mp4"),
+        (None, f"videos/{TOP}_episode_{{:06}}.mp4"),
+        (None, "videos/chunk-001/top/episode_{}.MOV"),
+    ],
+)
+def test_v2_videos_wherever_a_converter_says_or_puts_them(tmp_path, stated, actual):
+    root = sets.write_lerobot(tmp_path, THREE)
+    data_path = "data/chunk-{chunk_index:03d}/episode_{episode_index:06d}.parquet"
+    describe(root, video_path=stated, data_path=data_path, total_episodes=3)
+    if actual:
+        move_videos(root, actual)
+    assert frames_of(root) == EXPECTED
+
+
+def test_v3_with_the_templates_of_v2(tmp_path):
+    root = sets.write_lerobot(tmp_path, THREE, "v3.0")
+    describe(
+        root,
+        data_path="data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
+        video_path="videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
+    )
+    assert frames_of(root) == EXPECTED
+
+
+@pytest.mark.parametrize(("layout", "said"), [("v2.1", "v3.0"), ("v3.0", "v2.1"), ("v2.1", 2.1)])
+def test_a_version_that_was_edited_by_hand(tmp_path, layout, said):
+    describe(sets.write_lerobot(tmp_path, THREE, layout), codebase_version=said)
+    assert frames_of(tmp_path) == EXPECTED
+
+
+def test_another_cameras_video_never_stands_in_for_a_missing_one(tmp_path):
+    declare(sets.write_lerobot(tmp_path, THREE), "observation.images.side", dtype="video")
+    unopened = {}
+    (camera,) = read_episode(find_episodes(tmp_path)[0], unopened=unopened).cameras
+    assert camera.key == "top" and "side/episode_000001.mp4 is missing" in unopened["side"]
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+@pytest.mark.parametrize("images", [False, True])
+@pytest.mark.parametrize("dtype", ["VIDEO", "Image "])
+def test_a_camera_in_any_case_and_of_either_kind(tmp_path, version, images, dtype):
+    root = sets.write_lerobot(tmp_path, THREE, version, images=images)
+    declare(root, TOP, dtype=dtype)
+    declare(root, "action", dtype="Float64")
+    assert frames_of(root) == EXPECTED
+    assert read_episode(find_episodes(root)[0]).action_columns == ("action",)
+
+
+@pytest.mark.parametrize(("dtype", "why"), [("mp4", "its dtype 'mp4'"), ("uint8", "over 512")])
+def test_a_feature_that_is_not_read_is_noted(tmp_path, dtype, why):
+    declare(sets.write_lerobot(tmp_path, THREE), TOP, dtype=dtype)
+    (note,) = find_episodes(tmp_path)[0].notes
+    assert TOP in note and why in note
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_a_task_that_the_list_of_episodes_lost_comes_from_the_rows(tmp_path, version):
+    episodes = {i: sets.episode() | {"task_index": np.full(ROWS, i)} for i in range(3)}
+    root = sets.write_lerobot(tmp_path, episodes, version)
+    tasks = [{"task_index": 0, "task": "Stack"}, {"task_index": 1, "task": "Pour"}]
+    if version == "v2.1":
+        (root / "meta/tasks.jsonl").write_text("\n".join(map(json.dumps, tasks)))
+        listed = root / "meta/episodes.jsonl"
+        listed.write_text(listed.read_text()[:-80])
+    else:
+        table = pa.Table.from_pylist(tasks).rename_columns({"task": "__index_level_0__"})
+        pq.write_table(table, root / "meta/tasks.parquet")
+        rows = pq.read_table(root / TABLE).to_pylist()
+        rows[1]["tasks"] = rows[2]["tasks"] = None
+        pq.write_table(pa.Table.from_pylist(rows), root / TABLE)
+    whole, mended, lost = find_episodes(root)
+    assert (whole.task, mended.task, lost.task) == ("Stack", "Pour", "")
+    assert not whole.notes and "`task_index` gave it" in mended.notes[0]
+    assert "Neither" in lost.notes[0]

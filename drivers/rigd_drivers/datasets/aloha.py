@@ -1,5 +1,6 @@
 """Reads ALOHA's HDF5 files, one to an episode, with raw or compressed pictures."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd_drivers.datasets import DatasetError
+from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.episode import Column, Footage, Source, Table
 from rigd_drivers.datasets.footage import Stills, require_file
 from rigd_drivers.datasets.words import TIME, says
@@ -21,7 +22,8 @@ RATE_HZ = 50.0
 RATE_ATTRIBUTES = ("fps", "frame_rate", "frequency")
 ARM = ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper")
 JOINTS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in ARM)
-WIDEST = 512
+LARGEST_CHUNK_BYTES = 1 << 30
+MOST_COMPRESSED = 10_000  # Times. Even black pictures shrink less, so these were never written.
 
 
 def find(path: Path) -> list[Source]:
@@ -43,7 +45,7 @@ def find(path: Path) -> list[Source]:
 
 
 def read(source: Source) -> Table:
-    columns, stamps = {}, {}
+    numbers: dict[str, h5py.Dataset] = {}
     colour: dict[str, Footage] = {}
     depth: dict[str, Footage] = {}
     with _open(source.rows) as file:
@@ -51,22 +53,45 @@ def read(source: Source) -> Table:
         file.visit(names.append)
         for name in names:
             data, key = file[name], name.replace("/", ".")
-            if not isinstance(data, h5py.Dataset) or not data.shape or not data.size:
+            if not isinstance(data, h5py.Dataset) or not data.shape or not _size(data):
                 continue
+            is_numeric = data.dtype.kind in "fiu"
             if says(name, TIME):
-                if data.size == len(data) and data.dtype.kind in "fiu":
-                    stamps[key] = data[:].ravel()
+                if is_numeric and _size(data) == data.shape[0]:
+                    numbers[key] = data
             elif says(name, {"image", "images", "rgb", "depth", "depths"}) and _is_pictures(data):
                 pictures = partial(_pictures, source.rows, name)
                 kind = depth if says(name, {"depth", "depths"}) else colour
                 kind[key] = Stills(f"{name} in {source.rows}", pictures, swapped=True)
-            elif data.ndim <= 2 and data.size <= WIDEST * len(data) and data.dtype.kind in "fiu":
-                columns[key] = _column(data[:].reshape(len(data), -1))
-        rates = [file.attrs.get(attribute) for attribute in RATE_ATTRIBUTES]
-    rate_hz = next(
-        (float(r) for r in rates if isinstance(r, np.number) and 0 < r < np.inf), RATE_HZ
-    )
+            elif is_numeric and data.ndim <= 2 and _size(data) <= limits.WIDEST * data.shape[0]:
+                numbers[key] = data
+        rate_hz = _rate_hz(file)
+        rows = max((data.shape[0] for data in numbers.values()), default=0)
+        limits.require_episode(source.rows, rows, sum(map(_size, numbers.values())), rate_hz)
+        arrays = {
+            key: _checked(source.rows, data)[:].reshape(len(data), -1)
+            for key, data in numbers.items()
+        }
+    columns = {key: _column(values) for key, values in arrays.items() if not says(key, TIME)}
+    stamps = {key: values[:, 0] for key, values in arrays.items() if key not in columns}
     return Table(rate_hz, columns, stamps, colour, depth)
+
+
+def _rate_hz(file: h5py.File) -> float:
+    rates = (file.attrs.get(attribute) for attribute in RATE_ATTRIBUTES)
+    return next((float(r) for r in rates if isinstance(r, np.number) and 0 < r < np.inf), RATE_HZ)
+
+
+def _size(data: h5py.Dataset) -> int:
+    return math.prod(data.shape)  # h5py's own count overflows.
+
+
+def _checked(path: Path, data: h5py.Dataset) -> h5py.Dataset:
+    if data.external:
+        raise DatasetError(f"{path} keeps {data.name} in another file. Copy it in with h5repack.")
+    chunk_bytes = math.prod(data.chunks or ()) * data.dtype.itemsize  # One is unpacked whole.
+    limits.require(path, chunk_bytes, LARGEST_CHUNK_BYTES, f"bytes in a chunk of {data.name}")
+    return data
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -90,7 +115,16 @@ def _column(values: NDArray[Any]) -> Column:
 
 def _pictures(path: Path, name: str) -> Iterator[bytes | NDArray[Any]]:
     with _open(path) as file:
-        for picture in file[name]:
+        data = _checked(path, file[name])
+        count, picture_bytes = data.shape[0], _size(data) // data.shape[0] * data.dtype.itemsize
+        limits.require(path, count, limits.MOST_ROWS, f"pictures in {name}")
+        limits.require(path, picture_bytes, limits.PICTURE_BYTES, f"bytes in a picture of {name}")
+        if (
+            count * picture_bytes > MOST_COMPRESSED * data.id.get_storage_size()
+            and not data.is_virtual
+        ):
+            raise DatasetError(f"The {count:,} pictures of {name} were never written to {path}.")
+        for picture in data:
             yield picture if np.ndim(picture) >= 2 else bytes(picture)
 
 

@@ -1,9 +1,10 @@
 """Reads one episode of a LeRobot dataset."""
 
 import json
-import math
+import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from rigd_drivers.datasets import DatasetError
+from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.episode import Clip, Column, Footage, Source, Table
 from rigd_drivers.datasets.footage import Stills, Video, require_file
-from rigd_drivers.datasets.lerobot_info import Feature, Info, read_info
+from rigd_drivers.datasets.lerobot_info import PICTURES, Info, read_info
+from rigd_drivers.datasets.lerobot_tables import scalars
 from rigd_drivers.datasets.words import TIME, says
+from rigd_drivers.files import read_bytes
 
 BOOKKEEPING = {"index", "frame_index", "episode_index", "task_index"}
-WIDEST = 512  # Anything wider is a point cloud or a picture, and is not loaded.
 PICTURES_AT_ONCE = 16
 ROWS_AT_ONCE = 8192
+NUMBERS_AT_ONCE = 1 << 20
+LIST_LEVELS = re.compile(r"(\.list\.(element|item))+$")
 ON_GRID_FRAMES = 0.01
 BUFFER_BYTES = 1 << 20
 MODALITIES = {"observation.state": "state", "action": "action"}
@@ -31,11 +35,8 @@ MODALITIES = {"observation.state": "state", "action": "action"}
 
 def read(source: Source) -> Table:
     info = read_info(source.root)
-    wanted = [key for key, feature in info.features.items() if _is_numbers(key, feature)]
-    batches = list(_batches(source, wanted, ROWS_AT_ONCE))
-    if not sum(len(batch) for batch in batches):
-        raise DatasetError(f"{source.rows} has no rows of episode {source.index}.")
-    rows = pa.Table.from_batches(batches)
+    wanted = [k for k, each in info.features.items() if each.is_numbers() and k not in BOOKKEEPING]
+    rows = _rows(source, wanted, info.fps)
     arrays = {key: _array(rows[key]) for key in wanted if key in rows.column_names}
     columns, stamps = {}, {}
     for key, values in arrays.items():
@@ -55,26 +56,61 @@ def read(source: Source) -> Table:
     return Table(info.fps, columns, stamps, colour, depth)
 
 
-def _is_numbers(key: str, feature: Feature) -> bool:
-    numeric = feature.dtype.startswith(("float", "int", "uint", "double", "bool"))
-    size = math.prod(side or 1 for side in feature.shape or ())
-    return numeric and size <= WIDEST and key not in BOOKKEEPING
+def _rows(source: Source, keys: list[str], fps: float) -> Any:
+    batches, rows, numbers = [], 0, 0
+    with _open(source) as file:
+        widths = _widths(file.metadata)
+        for key in keys:
+            limits.require(source.rows, widths[key], limits.WIDEST, f"numbers in a row of {key}")
+        width = sum(widths[key] for key in keys)
+        size = max(1, min(ROWS_AT_ONCE, NUMBERS_AT_ONCE // max(width, 1)))
+        if _is_one_episode(source, file):
+            declared = file.metadata.num_rows
+            limits.require_episode(source.rows, declared, declared * width, fps)
+        for batch in _batches(source, file, keys, size):
+            batches.append(batch)
+            rows, numbers = rows + len(batch), numbers + len(batch) * width
+            limits.require_episode(source.rows, rows, numbers, fps)
+    if not rows:
+        raise DatasetError(f"{source.rows} has no rows of episode {source.index}.")
+    return pa.Table.from_batches(batches)
 
 
-def _batches(source: Source, keys: list[str], size: int) -> Iterator[Any]:
-    """The episode's rows of these columns. In v3.0 a file holds many episodes."""
+def _widths(metadata: Any) -> Counter[str]:
+    """The numbers in a mean row of each column, by the file's own count and not the description."""
+    counts = [0] * metadata.num_columns
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        counts = [count + group.column(i).num_values for i, count in enumerate(counts)]
+    widths: Counter[str] = Counter()
+    for index, count in enumerate(counts):
+        key = LIST_LEVELS.sub("", metadata.schema.column(index).path)
+        widths[key] += count // max(metadata.num_rows, 1)
+    return widths
+
+
+@contextmanager
+def _open(source: Source) -> Iterator[Any]:
     require_file(source.rows)
     try:
         with pq.ParquetFile(source.rows, buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
-            present = [key for key in keys if key in file.schema_arrow.names]
-            if source.format == "lerobot-v2" or "episode_index" not in file.schema_arrow.names:
-                yield from file.iter_batches(size, columns=present, use_threads=False)
-                return
-            groups, columns = _row_groups(file.metadata, source.index), [*present, "episode_index"]
-            for batch in file.iter_batches(size, groups, columns, use_threads=False):
-                yield batch.filter(pc.field("episode_index") == source.index)
+            yield file
     except (pa.ArrowException, OSError) as error:
         raise DatasetError(f"{source.rows} cannot be read: {str(error).rstrip('. ')}.") from error
+
+
+def _is_one_episode(source: Source, file: Any) -> bool:
+    return source.format == "lerobot-v2" or "episode_index" not in file.schema_arrow.names
+
+
+def _batches(source: Source, file: Any, keys: list[str], size: int) -> Iterator[Any]:
+    """The episode's rows of these columns. In v3.0 a file holds many episodes."""
+    present = [key for key in keys if key in file.schema_arrow.names]
+    if _is_one_episode(source, file):
+        yield from file.iter_batches(size, columns=present, use_threads=False)
+        return
+    groups, columns = _row_groups(file.metadata, source.index), [*present, "episode_index"]
+    for batch in file.iter_batches(size, groups, columns, use_threads=False):
+        yield batch.filter(pc.equal(scalars(batch["episode_index"]), source.index))
 
 
 def _row_groups(metadata: Any, episode: int) -> list[int]:
@@ -105,20 +141,24 @@ def _array(column: Any) -> NDArray[Any] | None:
         if len(flat.value_lengths().unique()) > 1:
             return None
         flat = flat.flatten()
+    if pa.types.is_timestamp(flat.type) or pa.types.is_duration(flat.type):
+        flat = flat.cast(pa.int64())
     values = flat.to_numpy(zero_copy_only=False)
     return values.reshape(len(column), -1) if values.size and values.dtype.kind in "fiub" else None
 
 
 def _part_names(root: Path, key: str) -> tuple[str, ...]:
     """Sets for GR00T name the parts of a vector in a file of their own."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         modality = MODALITIES[key]
-        parts = json.loads((root / "meta/modality.json").read_text("utf-8-sig"))[modality]
+        parts = json.loads(read_bytes(root / "meta/modality.json", limits.DESCRIPTION_BYTES))[
+            modality
+        ]
         names = {
             index: f"{name}_{index - part['start']}"
             for name, part in parts.items()
             if part.get("original_key", key) == key
-            for index in range(part["start"], min(part["end"], WIDEST))
+            for index in range(max(part["start"], 0), min(part["end"], limits.WIDEST))
         }
         return tuple(names[index] for index in range(len(names)))
     return ()
@@ -126,12 +166,23 @@ def _part_names(root: Path, key: str) -> tuple[str, ...]:
 
 def _footage(source: Source, info: Info, timestamp: NDArray[Any] | None) -> dict[str, Footage]:
     footage: dict[str, Footage] = {}
-    for key in info.features:
-        if key in source.clips:
-            footage[key] = _video(source.clips[key], timestamp, info.fps)
-        elif key in info.keys("image"):
+    with _open(source) as file:
+        columns = {each.name for each in file.schema_arrow if _may_be_pictures(each.type)}
+    for key in info.keys(*PICTURES):
+        clip = source.clips.get(key)
+        # Converters mix up the two kinds. Where only one is there, that is the camera.
+        is_video = clip and info.features[key].dtype == "video" and clip.path.exists()
+        if clip and (is_video or key not in columns):
+            footage[key] = _video(clip, timestamp, info.fps)
+        else:
             footage[key] = Stills(f"{key} in {source.rows}", partial(_pictures, source, key))
     return footage
+
+
+def _may_be_pictures(kind: Any) -> bool:
+    if pa.types.is_struct(kind):
+        return bool(kind.get_field_index("bytes") >= 0)
+    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
 
 
 def _video(clip: Clip, timestamp: NDArray[Any] | None, fps: float) -> Video:
@@ -147,13 +198,16 @@ def _video(clip: Clip, timestamp: NDArray[Any] | None, fps: float) -> Video:
 
 
 def _pictures(source: Source, key: str) -> Iterator[bytes]:
-    for batch in _batches(source, [key], PICTURES_AT_ONCE):
-        if key not in batch.column_names:
+    with _open(source) as file:
+        if key not in file.schema_arrow.names:
             raise DatasetError(f"{source.rows} has no column {key}.")
-        for cell in batch[key].to_pylist():
-            if isinstance(cell, dict) and not cell.get("bytes") and cell.get("path"):
-                require_file(source.root / cell["path"])
-                yield (source.root / cell["path"]).read_bytes()
-            else:
-                encoded = cell.get("bytes") if isinstance(cell, dict) else cell
-                yield encoded if isinstance(encoded, bytes) else b""
+        for batch in _batches(source, file, [key], PICTURES_AT_ONCE):
+            yield from (_encoded(source.root, cell) for cell in batch[key].to_pylist())
+
+
+def _encoded(root: Path, cell: object) -> bytes:
+    if isinstance(cell, dict) and not cell.get("bytes") and cell.get("path"):
+        require_file(root / cell["path"])
+        return limits.read_within(root / cell["path"], limits.PICTURE_BYTES)
+    encoded = cell.get("bytes") if isinstance(cell, dict) else cell
+    return encoded if isinstance(encoded, bytes) else b""

@@ -1,22 +1,31 @@
 """A LeRobot dataset's `meta/info.json`."""
 
+import math
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from rigd_drivers.datasets import DatasetError
+from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.words import says
 
 INFO = Path("meta/info.json")
+NUMBERS = ("float", "int", "uint", "double", "bool", "timestamp", "duration")
+PICTURES = ("video", "image")
+TEXT = ("str", "large_string", "utf8", "text", "language")
 
 
 class Feature(BaseModel):
-    dtype: str = ""
+    dtype: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] = ""
     shape: list[int | None] | None = None
     names: Any = None
     info: dict[str, Any] | None = None
     video_info: dict[str, Any] | None = None  # Its name in early sets.
+
+    def is_numbers(self) -> bool:
+        size = math.prod(side or 1 for side in self.shape or ())
+        return self.dtype.startswith(NUMBERS) and size <= limits.WIDEST
 
     def is_depth(self, key: str) -> bool:
         said = {**(self.video_info or {}), **(self.info or {})}
@@ -30,21 +39,35 @@ class Feature(BaseModel):
 
 
 class Info(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     codebase_version: str
     fps: float = Field(gt=0, allow_inf_nan=False)
     features: dict[str, Feature]
     chunks_size: int = Field(1000, gt=0)
+    total_episodes: Any = None  # Only early path templates need it.
     data_path: str | None = None
     video_path: str | None = None
 
-    def keys(self, dtype: str) -> list[str]:
-        return [key for key, feature in self.features.items() if feature.dtype == dtype]
+    def keys(self, *dtypes: str) -> list[str]:
+        return [key for key, feature in self.features.items() if feature.dtype in dtypes]
+
+    def unread(self) -> Iterator[str]:
+        """A note on each feature that may be a camera or a joint's, and is not judged."""
+        for key, feature in self.features.items():
+            if not feature.dtype.startswith(NUMBERS + TEXT) and feature.dtype not in PICTURES:
+                yield f"`{key}` is not read: its dtype '{feature.dtype}' is none of LeRobot's."
+            elif feature.dtype.startswith(NUMBERS) and not feature.is_numbers():
+                yield f"`{key}` is not read: it has over {limits.WIDEST} numbers in a row."
 
 
 def read_info(root: Path) -> Info:
     path = root / INFO
+    text = limits.read_within(path, limits.DESCRIPTION_BYTES).decode("utf-8-sig", "replace")
+    if "\0" in text:
+        raise DatasetError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     try:
-        return Info.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
+        return Info.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

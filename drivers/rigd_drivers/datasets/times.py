@@ -1,5 +1,6 @@
 """Finds measured times. Most datasets have only the row number over the rate."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,11 +12,20 @@ from rigd_drivers.datasets.episode import Floats, Table, Times
 
 NS_PER_UNIT = (10**9, 10**6, 10**3, 1)
 RATE_RATIO = 10  # No set is further than this from its declared rate, so it settles the unit.
-MADE_UP_NS = 600_000  # Within this of the declared grid, a time was computed and rounded.
+GRID_COLUMN = "timestamp"  # LeRobot computes it, whatever the recorder measured.
+ROUNDED_NS = 600_000  # A computed time that is kept to the millisecond is this near the grid.
+EXACT_NS = 1000  # No stamp that software takes is this even.
+PACE_PERIODS = 0.25
 SAME_CLOCK_NS = 2_000_000_000
 LARGEST_NS = 2.0**63
 OF_CAMERAS = w.vocabulary("image images camera cameras cam video depth")
 OF_STATE = w.vocabulary("state states joint joints qpos robot follower")
+OF_ARMS = OF_STATE | w.ACTION | w.vocabulary("arm gripper")
+ON_ARRIVAL = w.vocabulary("arrival arrived receive received recv log logged write written")
+OF_NO_STREAM = w.TIME | w.vocabulary(
+    "observation observations obs frame capture exposure hardware hw sensor header s sec ms us ns"
+)
+NANOSECONDS_PAST = re.compile(r"(.*[._/])(nanosec|nsec|nsecs)")
 VELOCITY = w.vocabulary("vel velocity velocities qvel")
 VELOCITY_CORRELATION = 0.9
 SLOWEST_SHARE = 0.2  # A rate further off than this, or much faster, is a matter of units.
@@ -26,44 +36,103 @@ class Clocks:
     """Each stream's times, from the first row of the state."""
 
     def __init__(self, table: Table, rows: int, cameras: Iterable[str]) -> None:
-        self._grid = np.rint(np.arange(rows) * 1e9 / table.rate_hz).astype(np.int64)
-        found = {key: _nanoseconds(stamps, table.rate_hz) for key, stamps in table.stamps.items()}
-        self._measured = {
+        self._period_ns = 1e9 / table.rate_hz
+        self._grid = np.rint(np.arange(rows) * self._period_ns).astype(np.int64)
+        stamps = _whole_stamps(table.stamps)
+        found = {key: _nanoseconds(values, table.rate_hz) for key, values in stamps.items()}
+        self._times = {
             key: time_ns
-            for key, time_ns in found.items()
-            if time_ns is not None and len(time_ns) == rows and not self._is_made_up(time_ns)
+            for key in sorted(found, key=lambda key: w.says(key, ON_ARRIVAL))
+            if (time_ns := found[key]) is not None and len(time_ns) == rows
         }
         self._cameras = sorted(cameras, key=len, reverse=True)
-        shared = [key for key in self._measured if self._is_shared(key)]
-        keys = sorted(shared, key=lambda key: (not w.says(key, OF_STATE), key == "timestamp"))
-        self._rows = self._measured[keys[0]] if keys else None
+        shared = [key for key in self._times if self._is_shared(key)]
+        self._key = min(shared, key=self._rank, default=None)
 
     def state(self) -> tuple[Times, bool]:
         """The times, and whether they were measured."""
-        return (self._grid, False) if self._rows is None else (self._rows - self._rows[0], True)
+        if self._key is None or not self._is_measured(self._key):
+            return self._grid, False
+        return self._times[self._key] - self._times[self._key][0], True
 
     def action(self) -> tuple[Times, bool]:
-        return self._own([key for key in self._measured if w.says(key, w.ACTION)])
+        return self._own([key for key in self._times if w.says(key, w.ACTION)])
 
     def camera(self, name: str) -> tuple[Times, bool]:
-        return self._own([key for key in self._measured if self._camera_of(key) == name])
+        named = [key for key in self._times if self._camera_of(key) == name]
+        return self._own(named or [key for key in self._times if _is_of_every_camera(key)])
 
     def _own(self, keys: list[str]) -> tuple[Times, bool]:
-        """A stream's own stamps serve only if they are on the same clock as the state's."""
-        for time_ns in (self._measured[key] for key in keys):
-            if self._rows is not None and abs(np.median(time_ns - self._rows)) < SAME_CLOCK_NS:
-                return time_ns - self._rows[0], True
+        if self._key is not None:
+            for key in keys:
+                if self._tells_apart(key, self._key):
+                    return self._times[key] - self._times[self._key][0], True
         return self.state()
 
-    def _is_made_up(self, time_ns: Times) -> bool:
-        return bool(np.abs(time_ns - time_ns[0] - self._grid).max() < MADE_UP_NS)
+    def _rank(self, key: str) -> tuple[bool, bool, bool]:
+        return not self._is_measured(key), not w.says(key, OF_STATE), key == GRID_COLUMN
+
+    def _is_measured(self, key: str) -> bool:
+        """A triggered rig's stamps are as even as computed ones, but its streams' differ."""
+        if not self._looks_computed(key):
+            return True
+        own = (each for each in self._times if not self._is_shared(each))
+        return key != GRID_COLUMN and any(self._tells_apart(each, key) for each in own)
+
+    def _looks_computed(self, key: str) -> bool:
+        time_ns = self._times[key]
+        error_ns = np.abs(time_ns - time_ns[0] - self._grid).max()
+        counts_from_zero = key == GRID_COLUMN or abs(time_ns[0]) < ROUNDED_NS
+        return bool(error_ns < (ROUNDED_NS if counts_from_zero else EXACT_NS))
+
+    def _tells_apart(self, own: str, rows: str) -> bool:
+        """Whether a stream's own stamps say when it was read, on the clock of the rows'."""
+        own_ns = self._times[own]
+        offsets_ns = own_ns - self._times[rows]
+        if abs(np.median(offsets_ns)) >= SAME_CLOCK_NS:
+            return False
+        if abs(own_ns[0]) < EXACT_NS and self._looks_computed(own):
+            # From zero and even, it is a real stamp only beside rows that are as even.
+            steady = np.ptp(offsets_ns) < 2 * ROUNDED_NS
+            return bool(steady and abs(offsets_ns[0]) >= ROUNDED_NS)
+        if not self._looks_computed(rows):
+            return True
+        # Rows that were only counted have no instants, unless the stream keeps pace with them.
+        first, _, last = (np.median(part) for part in np.array_split(offsets_ns.repeat(2), 3))
+        keeps_pace = abs(last - first) < PACE_PERIODS * self._period_ns
+        has_own_origin = own_ns[0] == 0 == offsets_ns[0]
+        return bool(keeps_pace and not has_own_origin and np.abs(offsets_ns).max() >= ROUNDED_NS)
 
     def _is_shared(self, key: str) -> bool:
         return self._camera_of(key) is None and not w.says(key, OF_CAMERAS | w.ACTION)
 
     def _camera_of(self, key: str) -> str | None:
+        """`left_arm.time` is not the `left` camera's."""
         said = f" {' '.join(w.words(key))} "
-        return next((c for c in self._cameras if f" {' '.join(w.words(c))} " in said), None)
+        for camera in self._cameras:
+            if (name := f" {' '.join(w.words(camera))} ") in said:
+                rest = said.replace(name, " ", 1)
+                is_an_arms = w.says(rest, OF_ARMS) and not w.says(rest, OF_CAMERAS)
+                return None if is_an_arms else camera
+        return None
+
+
+def _is_of_every_camera(key: str) -> bool:
+    return w.says(key, OF_CAMERAS) and set(w.words(key)) <= (OF_CAMERAS - {"depth"}) | OF_NO_STREAM
+
+
+def _whole_stamps(stamps: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """A ROS stamp comes as two columns, its seconds and the nanoseconds past them."""
+    whole = dict(stamps)
+    for key, past_ns in stamps.items():
+        if stem := NANOSECONDS_PAST.fullmatch(key):
+            seconds = next((s for s in (f"{stem[1]}sec", f"{stem[1]}secs") if s in whole), None)
+            if seconds and len(whole[seconds]) == len(past_ns) and np.all(past_ns < 10**9):
+                with np.errstate(invalid="ignore"):
+                    whole[key] = whole.pop(seconds).astype(np.int64) * 10**9 + past_ns.astype(
+                        np.int64
+                    )
+    return whole
 
 
 def implied_rate_hz(table: Table, state: Floats) -> float | None:

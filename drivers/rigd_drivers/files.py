@@ -1,0 +1,23 @@
+"""Reads a small file that a user named, whatever the name turns out to lead to."""
+
+import errno
+import os
+import stat
+from pathlib import Path
+
+KB = 1 << 10
+MB = 1 << 20
+
+
+def read_bytes(path: Path, limit_bytes: int) -> bytes:
+    """Raises OSError for a larger file, and for a device or a pipe, which may never end."""
+    kind = path.stat().st_mode
+    if stat.S_ISDIR(kind):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+    if not stat.S_ISREG(kind):
+        raise OSError(errno.EINVAL, "It is a device, a pipe or a socket, and no file", str(path))
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size <= limit_bytes:
+            return file.read(limit_bytes)
+    limit = f"{limit_bytes // MB} MB" if limit_bytes >= MB else f"{limit_bytes // KB} KB"
+    raise OSError(errno.EFBIG, f"It is larger than the limit of {limit}", str(path))
