@@ -31,6 +31,13 @@ def shared_data():
     return SHARED / "data"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _state_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 def pytest_sessionfinish(session):
     """CI has every program and recording, so a skip there hides a test."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

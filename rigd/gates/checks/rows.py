@@ -90,8 +90,11 @@ def video_frames(take: Take) -> Iterator[Finding]:
             yield check.unknown(f"{title(series)}'s video was not counted.")
             continue
         advice = "Check how it was written." if take.foreign else "Check the disk and the log."
+        # Frames after the last row are never read. A skew shows that those before are in place.
+        is_timed = (found := take.recording.skews.get(name)) and found.skew_ms is not None
+        has_spare_frames = take.foreign and is_timed and series.video_frames > rows
         yield check.fail_if(
-            series.video_frames != rows,
+            series.video_frames != rows and not has_spare_frames,
             f"{title(series)}'s video has {series.video_frames} frames for {rows} rows, so "
             f"pictures and times may not match. {advice}",
             series.video_frames - rows,
