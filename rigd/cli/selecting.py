@@ -93,7 +93,7 @@ def catalog_of(store: str | None, config: Path | None = None) -> "Catalog":
 
     if store is None:
         return Catalog(Folder(find_store(config)), None, progress)
-    return open_catalog(store, progress)
+    return open_catalog(store, progress, config)
 
 
 def progress(steps: Sequence[str], title: str) -> Iterable[str]:

@@ -1,5 +1,6 @@
 """What a recall covers, and whether a consent was withdrawn. docs/fleet.md gives the format."""
 
+import hashlib
 import math
 import re
 import unicodedata
@@ -14,6 +15,7 @@ from rigd.episode.store import Store
 from rigd.errors import RefusedError, RigdError
 
 NAMES = ("calibration", "station", "rig_revision", "consent")
+STAND_IN = re.compile(r"erased-[0-9a-f]{16}")
 QUARANTINE = "quarantine"  # Has a file for each erasure that came from elsewhere, until confirmed.
 
 
@@ -29,6 +31,7 @@ class Recall(Stored):
     station: str | None = None
     rig_revision: int | None = None
     consent: str | None = None
+    also_operator: str | None = None  # A stand-in. Their takes that name no consent rest on it too.
     since: AwareDatetime | None = None
     before: AwareDatetime | None = None
     erase: bool = False
@@ -43,11 +46,6 @@ class Recall(Stored):
     @property
     def key(self) -> str:
         return f"recalls/{self.id}.json"
-
-    @property
-    def stand_in(self) -> str:
-        """What an erasure writes in place of the consent's reference."""
-        return f"withdrawn by {self.id}"
 
     @property
     def names(self) -> list[str]:
@@ -66,11 +64,16 @@ class Recall(Stored):
 
     def fits(self, name: str, value: Any) -> bool:
         if name == "consent" and self.consent and value:
-            return value == self.stand_in or plain_reference(value) == plain_reference(self.consent)
+            return stand_in(value) == stand_in(self.consent)
         return bool(value == getattr(self, name))
 
+    def is_also(self, operator: str | None) -> bool:
+        return operator is not None and stand_in(operator) == self.also_operator
+
     def covers_take(self, facts: Mapping[str, Any]) -> bool:
-        """`facts` has NAMES and `started_s`."""
+        """`facts` has NAMES and `started_s`, and may have `operator`."""
+        if self.also_operator and not facts["consent"] and self.is_also(facts.get("operator")):
+            facts = {**facts, "consent": self.consent}
         since_s, before_s = self.span_s
         is_in_span = since_s <= facts["started_s"] < before_s
         return is_in_span and all(self.fits(name, facts[name]) for name in self.names)
@@ -82,6 +85,14 @@ def plain_reference(typed: str) -> str:
     changed = {"Pd": "-", "Cf": ""}  # Dashes, and marks that cannot be seen.
     text = "".join(changed.get(unicodedata.category(letter), letter) for letter in letters)
     return " ".join(text.split())
+
+
+def stand_in(name: str) -> str:
+    """What an erasure writes for an operator or a reference, by which rigd knows them again."""
+    if STAND_IN.fullmatch(name):
+        return name
+    digest = hashlib.sha256(plain_reference(name).encode(errors="replace")).hexdigest()
+    return f"erased-{digest[:16]}"
 
 
 def look_alike(one: str, other: str) -> bool:

@@ -1,83 +1,47 @@
 """The one way to select episodes from a store, a bucket or a snapshot."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import compress, groupby
+from functools import partial, reduce
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.episode.store import SHELVES, day_of
+from rigd.episode.store import day_of
 from rigd.errors import RigdError
 from rigd.fleet.filters import Filters
 from rigd.fleet.index.days import Index
-from rigd.fleet.index.manifest import ROWS
+from rigd.fleet.index.manifest import ROWS, among
 from rigd.fleet.offload.ledger import deletions_in
-from rigd.fleet.places import Folder, Place, place_at
+from rigd.fleet.opening import open_store
+from rigd.fleet.places import Folder, Place
 from rigd.fleet.progress import Progress, quietly
+from rigd.fleet.selection import (
+    LABEL_COLUMNS,
+    Row,
+    Selected,
+    Selection,
+    Standing,
+    deleted_note,
+    is_described,
+    labels_of,
+    why_unfit,
+)
 
 if TYPE_CHECKING:
     from rigd.fleet.snapshots import Snapshot
 
+__all__ = ["Catalog", "Selected", "Selection", "Standing", "open_catalog", "open_store"]
+
 EVERYTHING = Filters()
-LABEL_COLUMNS = ("task", "outcome", "failure_class", "person_in_view")
-COPIED_COLUMNS = ("id", "key", "sha256", "shift", "flags", "revision")
-SELECTED_COLUMNS = (
-    *COPIED_COLUMNS,
-    *("held_out", "saved", "recalled", "labels"),
-    *LABEL_COLUMNS,
+COPIED_COLUMNS = (
+    *("id", "key", "sha256", "shift", "flags", "revision", "loosened", "why", "revised_by"),
 )
-
-UNFIT = (
-    "refused",
-    "recalled",
-    "with a person in view (see --with-people)",
-    "with no outcome (see `rigd review`)",
-    "that failed (see --outcome)",
-)
-
-
-@dataclass(frozen=True)
-class Selected:
-    """It can be sent to another machine, and carries no credentials."""
-
-    id: str
-    place: Place
-    key: str
-    sha256: str
-    shift: str
-    flags: list[str]  # Of its latest verdict.
-    revision: int
-    labels: dict[str, Any]  # To be laid over the file's /meta.
-    split: str
-
-    def open(self) -> BinaryIO:
-        return self.place.open(self.key)
-
-
-@dataclass(frozen=True)
-class Selection:
-    episodes: list[Selected]
-    notes: list[str]  # What was left out, that a user might expect.
-    left_out: dict[str, list[str]]  # Their IDs, by reason.
-    elsewhere: dict[str, list[str]]  # Those that retention deleted, by the address of their copies.
-
-
-@dataclass(frozen=True)
-class Standing:
-    """How an episode stands now, whether or not the store has its file."""
-
-    id: str
-    erased: bool
-    recalled: str | None
-    saved: bool
-    labels: dict[str, Any]  # To be laid over the file's /meta.
-    revision: int
-    flags: list[str]
+SELECTED_COLUMNS = (*COPIED_COLUMNS, "held_out", "saved", "recalled", "labels", *LABEL_COLUMNS)
+STANDING_COLUMNS = ("id", "recalled", "saved", "revision", "flags")
 
 
 class Catalog:
@@ -103,10 +67,6 @@ class Catalog:
             table = self.snapshot.frozen(table)
         return filters.apply(table).select(list(columns))
 
-    def files(self, filters: Filters = EVERYTHING) -> list[Path]:
-        """The index's Parquet files for those days, with all their rows."""
-        return [self.index.file(day) for day in self._progress(self.days(filters), "Indexing")]
-
     def everything(self, filters: Filters = EVERYTHING) -> list[Selected]:
         days = self._progress(self.days(filters), "Indexing")
         return [episode for day in days for episode in self.episodes_of(day, filters)]
@@ -123,33 +83,30 @@ class Catalog:
     ) -> Selection:
         """Never refused, recalled or with no outcome. A snapshot has chosen its own outcomes.
 
-        Episodes that are `besides` are not told of as left out.
+        Episodes that are `besides` are neither selected nor told of.
         """
         if "none" in filters.outcome:
             raise RigdError("An episode with no outcome is never used. Give it one: `rigd label`.")
         with_failures, besides = bool(filters.outcome or self.snapshot), set(besides)
-        episodes, left_out = [], {reason: list[str]() for reason in UNFIT}
+        unfit = partial(why_unfit, with_people=with_people, with_failures=with_failures)
+        episodes, left_out, elsewhere = [], defaultdict(list), defaultdict(list)
         for day in self._progress(self.days(filters), "Indexing"):
-            rows = self.rows_of(day, SELECTED_COLUMNS, filters).to_pylist()
-            for row in rows:
-                if (reason := _unfit(row, with_people, with_failures)) is None:
-                    episodes.append(self._selected(row))
-                elif row["id"] not in besides:
+            rows = self.rows_of(day, SELECTED_COLUMNS, filters)
+            for row in among(rows, {*rows["id"].to_pylist()} - besides).to_pylist():
+                if reason := unfit(row):
                     left_out[reason].append(row["id"])
+                else:
+                    episodes.append(self._selected(row))
         if self.index.label_problems:
             raise RigdError(min(self.index.label_problems))
-        left_out["erased"] = self._check_snapshot(filters)
-        left_out = {reason: ids for reason, ids in left_out.items() if ids}
-        elsewhere = defaultdict[str, list[str]](list)
         for row, address in self._deleted(filters):
-            if row["id"] not in besides and _unfit(row, with_people, with_failures) is None:
+            if row["id"] not in besides and not unfit(row):
+                left_out["deleted"].append(row["id"])
                 elsewhere[address].append(row["id"])
-        notes = [
-            *self.index.problems,
-            *(f"Left out: {len(ids)} {reason}." for reason, ids in left_out.items()),
-            *(deleted_note(address, len(ids)) for address, ids in elsewhere.items()),
-        ]
-        return Selection(episodes, notes, left_out, dict(elsewhere))
+        left_out["erased"] = [key for key in self._check_snapshot(filters) if key not in besides]
+        left_out["damaged"] = sorted(self.index.unreadable - besides)
+        reasons = {reason: ids for reason, ids in left_out.items() if ids}
+        return Selection(episodes, reasons, dict(elsewhere), self.index.problems)
 
     def deletions(self, filters: Filters = EVERYTHING, saved: bool | None = None) -> list[str]:
         """Sentences on the episodes that would fit, had retention not deleted them here."""
@@ -158,21 +115,30 @@ class Catalog:
         return [deleted_note(address, count) for address, count in counts.items()]
 
     def standing(self, ids: Iterable[str]) -> Iterator[Standing]:
-        """It looks at the store afresh, and a day at a time."""
+        """Of those that are not here as they were saved. It looks at the store afresh."""
         index, erased = Index(self.place), self.erased()
-        columns = ["id", "sha256", "recalled", "saved", "labels", "revision", "flags"]
+        columns = [*STANDING_COLUMNS, "sha256", "labels", *LABEL_COLUMNS]
         for day, of_day in groupby(sorted(set(ids)), day_of):
             wanted = set(of_day)
-            rows = index.rows(day, [*columns, *LABEL_COLUMNS]).to_pylist()
-            if absent := wanted - {row["id"] for row in rows}:
-                rows += (
-                    index.absent_rows(day, absent).select([*columns, *LABEL_COLUMNS]).to_pylist()
-                )
+            rows = among(index.rows(day, columns), wanted)
+            absent = wanted - {*rows["id"].to_pylist()}
+            news = (
+                pc.invert(rows["saved"]),
+                pc.greater(rows["revision"], 0),
+                *(pc.is_valid(rows[name]) for name in ("recalled", "labels")),
+                pc.is_in(rows["id"], pa.array(wanted & erased, pa.string())),
+            )
+            found = rows.filter(reduce(pc.or_, news)).to_pylist()
+            found += index.absent_rows(day, absent).select(columns).to_pylist()
             if index.label_problems:
                 raise RigdError(min(index.label_problems))
-            for row in (row for row in rows if row["id"] in wanted):
-                facts = {key: row[key] for key in ("id", "recalled", "saved", "revision", "flags")}
-                yield Standing(**facts, erased=row["id"] in erased, labels=_labels(row))
+            for row in found:
+                yield Standing(
+                    **{key: row[key] for key in STANDING_COLUMNS},
+                    present=row["id"] not in absent,
+                    erased=row["id"] in erased,
+                    labels=labels_of(row),
+                )
 
     def withdrawn(self, ids: Iterable[str]) -> list[str]:
         """Those of `ids` that are now erased, or are in the store and recalled or refused."""
@@ -186,25 +152,21 @@ class Catalog:
     def erased(self) -> set[str]:
         return {name.removesuffix(".json") for name in self.place.names("tombstones")}
 
-    def _deleted(self, filters: Filters) -> Iterator[tuple[dict[str, Any], str]]:
+    def _deleted(self, filters: Filters) -> Iterator[tuple[Row, str]]:
         """The row of each episode that retention deleted here, and where its copy is."""
         if self.snapshot or not isinstance(self.place, Folder):
             return
         days, erased = deletions_in(self.place.root), self.erased()
+        span = Filters(since=filters.since, before=filters.before)
         for day in filter(filters.reaches, sorted(days)):
             present = {Path(key).stem for key in self.index.keys(day)}
             rows = self.index.absent_rows(day, days[day].keys() - present - erased)
-            # Where only the ledger knows of one, it may fit any filter but those of time.
-            known = pc.is_valid(rows["sha256"])
-            unknown = Filters(since=filters.since, before=filters.before)
-            for table in (
-                filters.apply(rows.filter(known)),
-                unknown.apply(rows.filter(pc.invert(known))),
-            ):
-                for row in table.select(SELECTED_COLUMNS).to_pylist():
-                    key, address = days[day][row["id"]]
-                    if not (row["sha256"] or row["revision"]):
-                        row["saved"] = key.startswith(SHELVES[0])
+            fitting = set(filters.apply(rows)["id"].to_pylist())
+            for row in span.apply(rows).select(SELECTED_COLUMNS).to_pylist():
+                key, address = days[day][row["id"]]
+                if not (is_described(row) or row["revision"]):
+                    row["saved"] = not key.startswith("refused/")
+                if row["id"] in fitting or not is_described(row):
                     yield row, address
 
     def _check_snapshot(self, filters: Filters) -> list[str]:
@@ -225,61 +187,23 @@ class Catalog:
             )
         return sorted(gone)
 
-    def _selected(self, row: dict[str, Any]) -> Selected:
+    def _selected(self, row: Row) -> Selected:
         return Selected(
             place=self.place,
             **{key: row[key] for key in COPIED_COLUMNS},
-            labels=_labels(row),
+            labels=labels_of(row),
             split=self.snapshot.members[row["id"]].split if self.snapshot else _usual_split(row),
         )
 
 
-def deleted_note(address: str, count: int) -> str:
-    return (
-        f"Left out: {count} that the offload deleted here. They are in {address}. "
-        "Give that as the store."
-    )
-
-
-def _unfit(row: dict[str, Any], with_people: bool, with_failures: bool) -> str | None:
-    """Why an episode is not for training."""
-    holds = (
-        not row["saved"],
-        row["recalled"],
-        row["person_in_view"] and not with_people,
-        row["sha256"] and row["outcome"] is None,
-        row["outcome"] == "failure" and not with_failures,
-    )
-    return next(compress(UNFIT, holds), None)
-
-
-def _labels(row: dict[str, Any]) -> dict[str, Any]:
-    """Of an episode whose file was never described, only what was said of it later is known."""
-    known = LABEL_COLUMNS if row["sha256"] else ["person_in_view"]
-    return dict(json.loads(row["labels"] or "{}")) | {key: row[key] for key in known}
-
-
-def _usual_split(row: dict[str, Any]) -> str:
+def _usual_split(row: Row) -> str:
     return "test" if row["held_out"] else "train"
 
 
-def open_catalog(address: str, progress: Progress = quietly) -> Catalog:
+def open_catalog(address: str, progress: Progress = quietly, config: Path | None = None) -> Catalog:
     """`address` is a folder, s3://BUCKET/FOLDER, or a snapshot's file in either."""
     if address.endswith(".json"):
         from rigd.fleet.snapshots import open_snapshot
 
-        return Catalog(*open_snapshot(address), progress)
-    return Catalog(open_store(address), None, progress)
-
-
-def open_store(address: str) -> Place:
-    place = place_at(address)
-    if isinstance(place, Folder):
-        if not place.root.is_dir():
-            raise RigdError(f"There is no folder {address}. Give a store, a bucket or a snapshot.")
-        names = place.names("")
-        if "station.toml" in names and not {*names} & {*SHELVES}:
-            from rigd.config.location import find_store
-
-            return Folder(find_store(place.root))
-    return place
+        return Catalog(*open_snapshot(address, config), progress)
+    return Catalog(open_store(address, config), None, progress)

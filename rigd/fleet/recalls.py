@@ -24,7 +24,7 @@ from rigd.fleet.snapshots import read_snapshot
 from rigd_calib.model import HASH_DIGITS, Calibration
 
 NAMED = ("calibration", "station", "consent")
-CRITERIA = (*NAMED, "rig_revision", "started_s")
+CRITERIA = (*NAMED, "rig_revision", "started_s", "operator")
 SHORTEST_HASH = 6
 
 

@@ -1,7 +1,8 @@
 """What is decided about episodes after they were recorded. docs/fleet.md gives the formats."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -38,9 +39,19 @@ def covered(recall: recalls.Recall, rows: pa.Table) -> Any:
     started_s = rows["started_s"]
     mask = pc.and_(pc.greater_equal(started_s, since_s), pc.less(started_s, before_s))
     for name in recall.names:
-        fitting = [each for each in pc.unique(rows[name]).to_pylist() if recall.fits(name, each)]
-        mask = pc.and_(mask, pc.is_in(rows[name], pa.array(fitting, rows[name].type)))
+        fitting = _where(rows[name], partial(recall.fits, name))
+        if name == "consent" and recall.also_operator:
+            unreferenced = _where(rows[name], lambda consent: not consent)
+            fitting = pc.or_(
+                fitting, pc.and_(unreferenced, _where(rows["operator"], recall.is_also))
+            )
+        mask = pc.and_(mask, fitting)
     return mask
+
+
+def _where(column: Any, test: Callable[[Any], bool]) -> Any:
+    """Tests each distinct value once."""
+    return pc.is_in(column, pa.array(filter(test, pc.unique(column).to_pylist()), column.type))
 
 
 def revisions_in(entries: Iterable[Entry]) -> list[Revision]:

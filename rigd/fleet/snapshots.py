@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -15,9 +16,9 @@ from pydantic import AwareDatetime, ValidationError
 from rigd.episode.meta import Stored
 from rigd.episode.store import day_of
 from rigd.errors import RigdError
-from rigd.fleet.catalog import LABEL_COLUMNS, Selected
 from rigd.fleet.index.standing import amended
-from rigd.fleet.places import Place, documents_in, place_at
+from rigd.fleet.places import Place, documents_in, place_named
+from rigd.fleet.selection import LABEL_COLUMNS, Selected
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
 SPLITS = ("train", "validation", "test")
@@ -117,16 +118,16 @@ def key_of(name: str) -> str:
     return f"snapshots/{name}.json"
 
 
-def open_snapshot(address: str) -> tuple[Place, Snapshot]:
+def open_snapshot(address: str, config: Path | None = None) -> tuple[Place, Snapshot]:
     """Its store is the one that it lies in. A lone copy names the store that it was made in."""
     folder, slash, name = address.rpartition("/")
-    holder = place_at(folder or slash or ".")
+    holder = place_named(folder or slash or ".", config)
     try:
         snapshot = read_snapshot(holder, name)
     except FileNotFoundError:
         raise RigdError(f"There is no snapshot {address}. Make one: `rigd snapshot`.") from None
     store, _, last = holder.address().rpartition("/")
-    return place_at(store if last == "snapshots" else snapshot.store), snapshot
+    return place_named(store if last == "snapshots" else snapshot.store, config), snapshot
 
 
 def read_snapshot(place: Place, key: str) -> Snapshot:

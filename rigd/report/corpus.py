@@ -70,17 +70,19 @@ class Corpus:
 
 @contextmanager
 def opened(catalog: Catalog, filters: Filters, now: datetime) -> Iterator[Corpus]:
-    files = [glob.escape(str(file)) for file in catalog.files(filters)]
+    catalog.index.begin(days := catalog.days(filters))
+    files = [glob.escape(str(file)) for day in days if (file := catalog.index.file(day))]
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with tempfile.TemporaryDirectory(prefix="rigd-report-") as spill:
         config: dict[str, Any] = {"memory_limit": MEMORY, "temp_directory": spill, **offline}
         with duckdb.connect(config=config) as connection:
             connection.execute("SET enable_progress_bar = false; SET threads = 2")
             try:
-                if files:
+                if files and len(files) == len(days):
                     connection.read_parquet(files, hive_partitioning=False).create_view("indexed")
                 else:
-                    connection.register("indexed", ROWS.empty_table())
+                    tables = [ROWS.empty_table(), *map(catalog.index.rows, days)]
+                    connection.register("indexed", pa.concat_tables(t.cast(ROWS) for t in tables))
                 _select(connection, catalog, filters, now)
                 yield Corpus(connection, now)
             except (duckdb.IOException, duckdb.InvalidInputException) as error:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rigd.episode.durable import write_whole
 from rigd.episode.store import ID_PATTERN, day_of
@@ -31,9 +30,8 @@ def facts_of_day(
     with suppress(FileNotFoundError):
         if (table := manifest.unpack(memory.read_bytes())) is not None:
             remembered.append(table)
-    wanted = pa.array(keys, pa.string())
-    kept = [table.filter(pc.is_in(table["key"], wanted)) for table in remembered]
-    described = [table.filter(pc.is_in(table["key"], wanted)) for table in manifests]
+    kept = [manifest.among(table, keys, "key") for table in remembered]
+    described = [manifest.among(table, keys, "key") for table in manifests]
     known = {key for table in (*kept, *described) for key in table["key"].to_pylist()}
     rows, problems = [], []
     for key in progress([key for key in keys if key not in known], "Reading new episodes"):
@@ -48,7 +46,8 @@ def facts_of_day(
             problems.append(f"{place.address(key)} cannot be read: {error.strerror}.")
     own = manifest.once_each([*kept, pa.Table.from_pylist(rows, manifest.FACTS)])
     if rows or len(own) < sum(map(len, remembered)):
-        write_whole(memory, manifest.pack(own))
+        with suppress(OSError):  # The disk may be full.
+            write_whole(memory, manifest.pack(own))
     return manifest.once_each([own, *described]), problems
 
 

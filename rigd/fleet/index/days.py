@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rigd.episode.durable import write_whole
@@ -24,10 +23,10 @@ from rigd.fleet.places import Folder, Place
 from rigd.fleet.progress import Progress, quietly
 
 if TYPE_CHECKING:
-    from rigd.fleet.records import Recall
+    from rigd.episode.recalls import Recall
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
-STANDING_VERSION = 2  # Raise it when logs or recalls are laid over the facts in another way.
+STANDING_VERSION = 3  # Raise it when logs or recalls are laid over the facts in another way.
 
 
 class Index:
@@ -41,6 +40,8 @@ class Index:
         self.place, self._progress = place, progress
         self.problems: list[str] = []
         self.label_problems: set[str] = set()  # Those of them that leave labels in doubt.
+        self.unreadable: set[str] = set()  # The names of the files that the others are about.
+        self._unwritten: dict[str, bytes] = {}  # Days for which the disk had no room.
         self._fingerprint = cache(self._fingerprint_now)
 
     @cached_property
@@ -69,9 +70,10 @@ class Index:
         for day in self._progress([day for day in days if day not in begun], "Indexing"):
             self.file(day)
 
-    def file(self, day: str) -> Path:
+    def file(self, day: str) -> Path | None:
+        """None if it could not be written."""
         self._open(day).close()
-        return self._path(day)
+        return None if day in self._unwritten else self._path(day)
 
     def rows(self, day: str, columns: Sequence[str] | None = None) -> pa.Table:
         try:
@@ -96,6 +98,8 @@ class Index:
 
     def absent_rows(self, day: str, ids: Collection[str]) -> pa.Table:
         """Of episodes whose files are not here. One that no manifest describes has no `sha256`."""
+        if not ids:
+            return manifest.ROWS.empty_table()
         blank = [
             {"id": key, "started_s": time_of(key).timestamp(), "saved": True, "flags": []}
             for key in ids
@@ -103,8 +107,7 @@ class Index:
         facts = manifest.once_each(
             [*self.described(day), pa.Table.from_pylist(blank, manifest.FACTS)]
         )
-        wanted = pc.is_in(facts["id"], pa.array(list(ids), pa.string()))
-        return self._standing(day, facts.filter(wanted))[0]
+        return self._standing(day, manifest.among(facts, ids))[0]
 
     def keys(self, day: str) -> list[str]:
         return [
@@ -125,17 +128,24 @@ class Index:
             if (file.metadata.metadata or {}).get(b"fingerprint") == fingerprint.encode():
                 return file
             file.close()
-        self._build(day, fingerprint)
-        return pq.ParquetFile(path)
+        if (content := self._unwritten.get(day)) is None:
+            content = self._build(day, fingerprint)
+            try:
+                write_whole(path, content)
+            except OSError:
+                self._unwritten[day] = content
+        return pq.ParquetFile(pa.BufferReader(content))
 
-    def _build(self, day: str, fingerprint: str) -> None:
+    def _build(self, day: str, fingerprint: str) -> bytes:
         facts, problems = self.facts(day)
+        if problems:
+            names = {Path(key).stem for key in self.keys(day)}
+            self.unreadable |= names - {*facts["id"].to_pylist()}
         rows, doubts = self._standing(day, facts)
         problems = [*problems, *doubts]
         self.problems += [problem for problem in problems if problem not in self.problems]
         # A day with an unreadable file is never up to date, so that a good copy is noticed.
-        notes = {} if problems else {"fingerprint": fingerprint}
-        write_whole(self._path(day), manifest.pack(rows, notes))
+        return manifest.pack(rows, {} if problems else {"fingerprint": fingerprint})
 
     def _standing(self, day: str, facts: pa.Table) -> tuple[pa.Table, list[str]]:
         """The rows, and a sentence on each episode whose labels cannot all be read."""

@@ -1,9 +1,10 @@
 """A manifest: a Parquet file with a row of facts for each episode, as its file has them."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 VERSION = "1"  # Raise it when a column, or how it is computed, changes.
@@ -65,6 +66,8 @@ STANDING = pa.schema(
         "first_opinion": _TEXT,
         "second_opinion": _TEXT,
         "revision": pa.int32(),
+        "why": _TEXT,  # Of the latest revision.
+        "revised_by": _TEXT,
         "recalled": _TEXT,
     }
 )
@@ -93,6 +96,10 @@ def unpack(content: bytes) -> pa.Table | None:
         return file.read(use_threads=False).cast(FACTS)
     except (pa.ArrowException, OSError, ValueError):
         return None
+
+
+def among(table: pa.Table, values: Collection[str], column: str = "id") -> pa.Table:
+    return table.filter(pc.is_in(table[column], pa.array(list(values), pa.string())))
 
 
 def once_each(tables: list[pa.Table]) -> pa.Table:

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.episode.labels import Entry, Labels, with_labels
+from rigd.episode.recalls import Recall
 from rigd.fleet.index.facts import verdict_facts
-from rigd.fleet.index.manifest import ROWS, STANDING
-from rigd.fleet.records import Recall, revisions_in
+from rigd.fleet.index.manifest import ROWS, STANDING, among
+from rigd.fleet.records import covered, revisions_in
 
 RECORDED_LABELS = ("task", "outcome", "failure_class")
 SETTLED_BY_A_LABEL = ("outcome", "task")  # Gates that flag the lack of that label.
@@ -25,12 +26,11 @@ def standing(
     for field in STANDING:
         blank = pa.scalar(UNTOUCHED.get(field.name), field.type)
         table = table.append_column(field, pa.repeat(blank, len(facts)))
-    touched = pc.is_in(facts["id"], pa.array(list(histories), pa.string()))
-    recorded = facts.select(["id", "flags", *RECORDED_LABELS]).filter(touched).to_pylist()
+    recorded = among(facts.select(["id", "flags", *RECORDED_LABELS]), histories).to_pylist()
     table = amended(table, {row["id"]: _changes(row, histories[row["id"]]) for row in recorded})
     recalled = table["recalled"]
     for recall in reversed(recalls):
-        recalled = pc.if_else(recall.covers(facts), recall.id, recalled)
+        recalled = pc.if_else(covered(recall, facts), recall.id, recalled)
     return table.set_column(ROWS.get_field_index("recalled"), "recalled", recalled)
 
 
@@ -59,6 +59,8 @@ def _changes(recorded: Mapping[str, Any], entries: Sequence[Entry]) -> dict[str,
     if revisions := revisions_in(entries):
         changes |= verdict_facts(revisions[-1].verdict)
         changes |= {"revision": len(revisions), "loosened": list(revisions[-1].loosened)}
+        reviser = next(entry.by for entry in reversed(entries) if hasattr(entry, "revision"))
+        changes |= {"why": revisions[-1].why, "revised_by": reviser}
     settled = {gate for gate in SETTLED_BY_A_LABEL if latest[gate]}
     changes["flags"] = sorted({*changes.get("flags", recorded["flags"])} - settled)
     return changes

@@ -3,7 +3,8 @@
 from rigd.config.location import store_root
 from rigd.config.station import Station
 from rigd.errors import RigdError
-from rigd.fleet.places import Access, Folder, Place, is_remote, place_at
+from rigd.fleet.places import Folder, Place, is_remote, place_at
+from rigd.fleet.places.access import station_access
 from rigd.fleet.places.place import UnreachableError
 
 MARKER = "rigd-destination"
@@ -16,10 +17,10 @@ def destination_of(station: Station, to: str | None = None) -> Place | None:
         to = str(store_root(station.file, settings.to))
     if not (to := to or settings.to):
         return None
-    keys = settings.credentials_file
-    place = place_at(
-        to, Access(settings.endpoint, store_root(station.file, keys) if keys else None)
-    )
+    access = station_access(station.file, settings)
+    if is_remote(to) and access.credentials_file and not access.credentials_file.is_file():
+        raise RigdError(f"There is no credentials file {access.credentials_file}. Write it.")
+    place = place_at(to, access)
     if isinstance(place, Folder) and place.root.resolve().is_relative_to(station.store_root):
         raise RigdError(f"{place.root} lies in the store itself. Offload to another disk.")
     return place

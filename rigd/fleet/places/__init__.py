@@ -6,7 +6,7 @@ from rigd.fleet.extra import require
 from rigd.fleet.places.folder import Folder
 from rigd.fleet.places.place import Access, Place
 
-__all__ = ["Access", "Folder", "Place", "documents_in", "is_remote", "place_at"]
+__all__ = ["Access", "Folder", "Place", "documents_in", "is_remote", "place_at", "place_named"]
 
 
 def is_remote(address: str) -> bool:
@@ -20,6 +20,15 @@ def place_at(address: str, access: Access | None = None) -> Place:
     from rigd.fleet.places.bucket import Bucket
 
     return Bucket.at(address, access or Access())
+
+
+def place_named(address: str, config: Path | None = None) -> Place:
+    """As a user means it: the station's own bucket is on the station's server."""
+    if not is_remote(address):
+        return place_at(address)
+    from rigd.fleet.places.access import access_to
+
+    return place_at(address, access_to(address, config))
 
 
 def documents_in(place: Place, folder: str) -> list[str]:

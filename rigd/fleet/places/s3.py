@@ -42,9 +42,9 @@ class UnsupportedError(UnreachableError):
 @cache
 def client_for(access: Access) -> Any:
     session = botocore.session.Session()
-    if access.credentials_file and not access.credentials_file.is_file():
-        raise RigdError(f"There is no credentials file {access.credentials_file}. Write it.")
-    keys = access.credentials_file or session.get_config_variable("credentials_file")
+    keys = access.credentials_file
+    if not (keys and keys.is_file()):  # A cluster's worker has keys of its own.
+        keys = session.get_config_variable("credentials_file")
     session.set_config_variable("credentials_file", _without_bom(str(keys)))
     if os.environ.get(ASK_INSTANCE) != "1":
         for provider in METADATA_PROVIDERS:
