@@ -1,7 +1,7 @@
 """Counting each card's saved successes.
 
-The count comes from a log of its own and from the labels, and not from the episodes. So no episode
-is opened, and one that has been offloaded still counts.
+The count comes from a log of its own, the labels and the recalls, and not from the episodes. So no
+episode is opened, and one that has been offloaded still counts.
 """
 
 from collections import defaultdict
@@ -13,6 +13,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from rigd.cards.dealing import Deal
+from rigd.cards.recalled import Recalled
 from rigd.episode.labels import Entry, day_history
 from rigd.episode.meta import Stored
 from rigd.episode.store import Store
@@ -71,9 +72,12 @@ class TallyReader:
         self._label_sizes: dict[Path, int] = {}
         self._relabelled: dict[str, Outcome | None] = {}
         self._rejudged: dict[str, bool] = {}
+        self._recalled = Recalled(store)
 
     def read(self) -> Tally:
-        if any([self._read_log(), self._find_verdicts(), self._read_labels()]):
+        if any(
+            [self._read_log(), self._find_verdicts(), self._read_labels(), self._recalled.read()]
+        ):
             self._tally = self._count()
         return self._tally
 
@@ -133,7 +137,7 @@ class TallyReader:
             if episode in self._saved:
                 outcome = self._relabelled.get(episode, take.outcome)
                 saved = self._rejudged.get(episode, self._saved[episode])
-                counts[episode] = saved and outcome == "success"
+                counts[episode] = saved and outcome == "success" and episode not in self._recalled
                 if counts[episode]:
                     successes[take.card].append(take)
                     hours[take.family] += take.duration_s / HOUR_S

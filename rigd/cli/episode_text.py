@@ -22,9 +22,12 @@ def _lines(path: Path, episode: Episode) -> Iterator[str]:
     outcome = meta["outcome"] or "no outcome"
     outcome += f" ({meta['failure_class']})" if meta["failure_class"] else ""
     verdict = "saved" if episode.verdict["saved"] else "refused"
+    verdict += ", recalled" if episode.recalled else ""
     yield f"{meta['id']}  {verdict}, {outcome}, {duration_s:.1f} s"
     yield str(path)
     yield f"Operator {meta['operator']} on {meta['station']}, rig revision {meta['rig_revision']}"
+    if episode.recalled:
+        yield f"Recall {episode.recalled} keeps it out of exports. `rigd recall` says why."
     yield from _task_and_labels(meta)
     yield ""
     skews_ms = {gate["stream"]: gate["value"] for gate in gates if gate["name"] == "skew"}

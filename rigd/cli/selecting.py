@@ -106,6 +106,13 @@ def progress(steps: Sequence[str], title: str) -> Iterable[str]:
     return track(steps, title, console=terminal(stderr=True), transient=True)
 
 
+def check_reason(why: str) -> None:
+    from rigd.episode.relabel import MOST_SENTENCE_LETTERS, check_length
+
+    check_text(why)
+    check_length("--why", why, MOST_SENTENCE_LETTERS)
+
+
 def check_text(*texts: str | None) -> None:
     try:
         "".join(filter(None, texts)).encode()
@@ -114,7 +121,10 @@ def check_text(*texts: str | None) -> None:
 
 
 def author(given: str | None) -> str:
+    from rigd.episode.relabel import MOST_NAME_LETTERS, check_length
+
     check_text(given)
+    check_length("--by", given, MOST_NAME_LETTERS)
     try:
         return given or getpass.getuser()
     except (KeyError, OSError):

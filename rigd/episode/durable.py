@@ -4,7 +4,10 @@ import errno
 import fcntl
 import os
 import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 
 def disk_trouble(error: OSError) -> str:
@@ -36,11 +39,17 @@ def publish(finished: Path, path: Path) -> None:
     sync_folder(path.parent)
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes, *, like: os.stat_result | None = None) -> None:
+    """With `like`, it gets that file's mode, and its owners as far as this user may give them."""
     make_folder(path.parent)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         partial.write_bytes(content)
+        if like:
+            with suppress(PermissionError):
+                partial.chmod(like.st_mode)
+                os.chown(partial, -1, like.st_gid)
+                os.chown(partial, like.st_uid, -1)
         publish(partial, path)
     finally:
         partial.unlink(missing_ok=True)
@@ -48,11 +57,27 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def append_line(path: Path, line: str) -> None:
     make_folder(path.parent)
-    with path.open("a+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with _locked(path) as file:
         # A line that a crash tore must not swallow this one.
-        torn = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+        size = file.seek(0, os.SEEK_END)
+        torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
         file.write((b"\n" if torn else b"") + line.encode() + b"\n")
         file.flush()
         os.fsync(file.fileno())
     sync_folder(path.parent)
+
+
+def rewrite(path: Path, change: Callable[[bytes], bytes]) -> None:
+    """No line that is appended meanwhile is lost, and whoever could append still can."""
+    with _locked(path) as file:
+        write_whole(path, change(path.read_bytes()), like=os.fstat(file.fileno()))
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[BinaryIO]:
+    while True:
+        with path.open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_ino == path.stat().st_ino:  # Or it was just rewritten.
+                yield file
+                return

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from rigd.episode import layout
 from rigd.episode.depth import decode_depth
 from rigd.episode.labels import history, with_labels
+from rigd.episode.recalls import recall_of, recalls_of
 from rigd.episode.store import Store
 from rigd.episode.video import Decoder, nominal_rate
 from rigd.errors import RigdError
@@ -109,6 +110,7 @@ class Episode:
 
     def __init__(self, file: h5py.File) -> None:
         self._file = file
+        self._store: Store | None = None
         self.meta: dict[str, Any] = with_labels(read_json(file, "meta"), ())
         self.verdict: dict[str, Any] = read_json(file, "verdict")
         self.calibration: dict[str, Any] | None = read_json(file, "calibration")
@@ -121,6 +123,11 @@ class Episode:
         self.depth: dict[str, Pictures] = {n: _Depth(g, d) for n, g, d in groups("depth")}
         self.joints = {n: Channels(g, d) for n, g, d in groups("joints")}
         self.signals = {n: Channels(g, d) for n, g, d in groups("signal")}
+
+    @cached_property
+    def recalled(self) -> str | None:
+        """The ID of a recall that keeps it out of training. A lone copy knows of none."""
+        return self._store and recall_of(recalls_of(self._store), self.meta, self.calibration)
 
     def close(self) -> None:
         self._file.close()
@@ -135,7 +142,7 @@ class Episode:
 
 
 def open_episode(path: str | os.PathLike[str]) -> Episode:
-    """Open an episode file. Inside a store, it has the latest labels and verdict."""
+    """Open an episode file. Inside a store, it has the latest labels, verdict and recall."""
     episode = open_as_recorded(Path(path))
     if store := Store.holding(Path(path)):
         try:
@@ -143,6 +150,7 @@ def open_episode(path: str | os.PathLike[str]) -> Episode:
         except RigdError:
             episode.close()
             raise
+        episode._store = store
         episode.meta = with_labels(episode.meta, entries)
         for revision in filter(None, (getattr(entry, "revision", None) for entry in entries)):
             episode.verdict = revision["verdict"]

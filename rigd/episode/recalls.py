@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, ValidationError, model_validator
 from rigd.episode.meta import Stored
 from rigd.episode.store import Store
 from rigd.errors import RefusedError, RigdError
+from rigd_calib.model import Calibration
 
 NAMES = ("calibration", "station", "rig_revision", "consent")
 STAND_IN = re.compile(r"erased-[0-9a-f]{16}")
@@ -132,6 +133,17 @@ def recalls_of(store: Store) -> list[Recall]:
     files = (store.root / "recalls").glob("[!.]*.json")
     recalls = [parse_recall(file.read_bytes(), str(file)) for file in files]
     return in_force(recalls, {file.name for file in (store.root / QUARANTINE).glob("*")})
+
+
+def recall_of(
+    recalls: Iterable[Recall], meta: Mapping[str, Any], calibration: Mapping[str, Any] | None
+) -> str | None:
+    """The ID of the first that covers the episode with this /meta and /calibration."""
+    facts = {name: meta.get(name) for name in (*NAMES, "operator")} | {
+        "calibration": calibration and Calibration.model_validate(calibration).content_hash,
+        "started_s": datetime.fromisoformat(meta["started_at"]).timestamp(),
+    }
+    return next((recall.id for recall in recalls if recall.covers_take(facts)), None)
 
 
 def check_consent(recalls: Iterable[Recall], reference: str | None, now: datetime) -> None:

@@ -1,25 +1,57 @@
 """What a reviewer may say of an episode, and saying it of many at once."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rigd.config.validation import validate
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.reader import open_episode
-from rigd.episode.store import Store
+from rigd.episode.labels import (
+    Entry,
+    Labels,
+    append_entries,
+    day_history,
+    stamp_after,
+    with_labels,
+)
+from rigd.episode.reader import open_as_recorded
+from rigd.episode.store import Store, day_of
 from rigd.errors import RigdError
+
+MOST_NAME_LETTERS = 200
+MOST_SENTENCE_LETTERS = 2000
+MOST_NOTE_LETTERS = 10_000
+MOST_PARAPHRASES = 100
+MOST_SEGMENTS = 2000
+MOST_LABEL_BYTES = 256 << 10
 
 
 def relabel(
     paths: Sequence[Path], changes: Mapping[str, Any], paraphrases: Sequence[str], *, by: str
 ) -> None:
     """All of them, or on any mistake none. `paraphrases` are added to those that each has."""
-    for store, episode_id, labels in [_plan(path, changes, paraphrases) for path in paths]:
-        add_labels(store, episode_id, labels, by=by)
+    days = defaultdict(list)
+    for path in paths:
+        with open_as_recorded(path) as episode:
+            meta = {key: episode.meta[key] for key in ("id", "outcome", "start_ns", "stop_ns")}
+        if (store := Store.holding(path)) is None:
+            raise RigdError(f"{path} is not in a store, where labels are kept. Label the original.")
+        days[store, day_of(meta["id"])].append(meta)
+    planned = [
+        (store, list(_entries(store, day, metas, changes, paraphrases, by)))
+        for (store, day), metas in days.items()
+    ]
+    for store, entries in planned:
+        append_entries(store, entries)
+
+
+def check_length(what: str, text: str | None, most_letters: int) -> None:
+    if text and len(text) > most_letters:
+        raise RigdError(f"{what} has {len(text):,} letters. Shorten it to {most_letters:,}.")
 
 
 def check_labels(labels: Labels, meta: Mapping[str, Any]) -> None:
+    _check_sizes(labels)
     given = labels.model_fields_set
     outcome = labels.outcome if "outcome" in given else meta["outcome"]
     if labels.failure_class and outcome != "failure":
@@ -36,19 +68,45 @@ def check_labels(labels: Labels, meta: Mapping[str, Any]) -> None:
             )
 
 
-def _plan(
-    path: Path, changes: Mapping[str, Any], paraphrases: Sequence[str]
-) -> tuple[Store, str, Labels]:
-    with open_episode(path) as episode:
-        meta = episode.meta
-    store = Store.holding(path)
-    if store is None:
-        raise RigdError(f"{path} is not in a store, where labels are kept. Label the original.")
-    if paraphrases:
-        changes = {
-            **changes,
-            "paraphrases": list(dict.fromkeys([*meta["paraphrases"], *paraphrases])),
-        }
-    labels = validate(Labels, changes, meta["id"])
-    check_labels(labels, meta)
-    return store, meta["id"], labels
+def _check_sizes(labels: Labels) -> None:
+    for name, most in (("paraphrases", MOST_PARAPHRASES), ("segments", MOST_SEGMENTS)):
+        if len(getattr(labels, name)) > most:
+            raise RigdError(f"An episode may have {most:,} {name}. Give fewer.")
+    check_length("The instruction", labels.task, MOST_SENTENCE_LETTERS)
+    check_length("The note", labels.notes, MOST_NOTE_LETTERS)
+    for paraphrase in labels.paraphrases:
+        check_length("A paraphrase", paraphrase, MOST_SENTENCE_LETTERS)
+    for segment in labels.segments:
+        check_length("A segment's text", segment.text, MOST_SENTENCE_LETTERS)
+        check_length("A segment's kind", segment.kind, MOST_NAME_LETTERS)
+        check_length("A segment's stream", segment.stream, MOST_NAME_LETTERS)
+    if len(labels.model_dump_json().encode()) > MOST_LABEL_BYTES:
+        raise RigdError(f"These labels are over {MOST_LABEL_BYTES >> 10} KiB. Shorten them.")
+
+
+def _entries(
+    store: Store,
+    day: str,
+    metas: Sequence[Mapping[str, Any]],
+    changes: Mapping[str, Any],
+    paraphrases: Sequence[str],
+    by: str,
+) -> Iterator[Entry]:
+    histories = day_history(store, day)
+    for recorded in metas:
+        earlier = histories.of(recorded["id"])
+        meta = with_labels(recorded, earlier)
+        both = {"paraphrases": list(dict.fromkeys([*meta["paraphrases"], *paraphrases]))}
+        labels = validate(Labels, {**changes, **(both if paraphrases else {})}, meta["id"])
+        check_labels(labels, meta)
+        entry = Entry(
+            format_version=1,
+            episode=meta["id"],
+            at=stamp_after(earlier),
+            by=by,
+            labels=labels,
+            second_review=False,
+        )
+        yield entry.model_copy(
+            update={"added_paraphrases": tuple(paraphrases)} if paraphrases else {}
+        )

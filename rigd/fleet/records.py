@@ -1,7 +1,7 @@
 """What is decided about episodes after they were recorded. docs/fleet.md gives the formats."""
 
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -76,14 +76,9 @@ def check_consent(place: Place, reference: str) -> None:
     recalls.check_consent(recalls_in(place), reference, datetime.now(UTC))
 
 
-def histories_of(place: Place, day: str) -> Histories:
+def histories_of(place: Place, day: str, only: str | None = None) -> Histories:
     names = (name for name in place.names(f"labels/{day}") if name.endswith(".jsonl"))
-    return merge_logs(place.read(f"labels/{day}/{name}") for name in names)
-
-
-def stamp_after(entries: Iterable[Entry]) -> datetime:
-    """Now, unless this machine's clock is behind an earlier writer's."""
-    return max([datetime.now(UTC), *(entry.at + timedelta(microseconds=1) for entry in entries)])
+    return merge_logs((place.read(f"labels/{day}/{name}") for name in names), only)
 
 
 def add_entries(place: Place, entries: list[Entry]) -> None:

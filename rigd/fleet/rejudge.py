@@ -1,29 +1,29 @@
 """Judging episodes again from their stored evidence. Nothing is measured or fitted anew."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from pydantic import TypeAdapter
 
 from rigd.episode.evidence import read_recording
-from rigd.episode.labels import Entry, Labels
+from rigd.episode.labels import Entry, Histories, Labels, stamp_after
 from rigd.episode.meta import Meta
 from rigd.episode.reader import damaged, open_file, read_json
 from rigd.episode.seal import is_intact
-from rigd.episode.store import day_of
 from rigd.errors import RigdError
-from rigd.fleet.catalog import Selected
+from rigd.fleet.catalog import Catalog, Selected
+from rigd.fleet.filters import Filters
 from rigd.fleet.index.loosened import loosened_checks, loosened_gates
-from rigd.fleet.places import Place
 from rigd.fleet.places.place import UnreachableError
 from rigd.fleet.progress import Progress, quietly
-from rigd.fleet.records import Revision, add_entries, histories_of, revisions_in, stamp_after
+from rigd.fleet.records import Revision, add_entries, histories_of, revisions_in
 from rigd.gates.judge import judge
 from rigd.gates.rules import GateSettings, GateTables, Preset, Rules
 from rigd.gates.verdict import Verdict
 
 _TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
+BATCH_EPISODES = 50  # Only their verdicts are in memory at once.
 ALWAYS = {"complete": GateSettings(effect="refuse", unknown="refuse")}
 
 
@@ -54,48 +54,52 @@ class Change:
         return [(*key, old.get(key, "none"), new.get(key, "none")) for key in keys]
 
 
-def changes_under(
-    limits: Limits, episodes: Sequence[Selected], why: str, progress: Progress = quietly
-) -> tuple[list[Change], list[str]]:
-    """What would change, and a sentence on each episode that cannot be judged."""
-    by_id, changes, problems = {episode.id: episode for episode in episodes}, [], []
-    histories: dict[str, dict[str, list[Entry]]] = {}
-    for episode in map(by_id.__getitem__, progress(list(by_id), "Judging")):
-        if (day := day_of(episode.id)) not in histories:
-            histories = {day: histories_of(episode.place, day)}
+class Rejudging:
+    """With `by`, who decides, each batch's revisions are written before its changes are yielded."""
+
+    def __init__(self, catalog: Catalog, limits: Limits, why: str, by: str | None) -> None:
+        self.selected = 0
+        self.problems: list[str] = []  # A sentence on each episode that cannot be judged.
+        self._catalog, self._limits, self._why, self._by = catalog, limits, why, by
+
+    def changes(self, filters: Filters, progress: Progress = quietly) -> Iterator[Change]:
+        for day in self._catalog.days(filters):
+            episodes = {each.id: each for each in self._catalog.episodes_of(day, filters)}
+            self.selected += len(episodes)
+            histories = histories_of(self._catalog.place, day) if episodes else Histories()
+            ids = iter(progress(list(episodes), f"Judging {day}"))
+            while batch := list(islice(ids, BATCH_EPISODES)):
+                found = (self._change(episodes[key], histories.get(key, ())) for key in batch)
+                changes = list(filter(None, found))
+                if changes and self._by:
+                    entries = [_entry(change, histories, self._by) for change in changes]
+                    add_entries(self._catalog.place, entries)
+                yield from changes
+
+    def _change(self, episode: Selected, entries: Sequence[Entry]) -> Change | None:
         try:
-            earlier = revisions_in(histories[day].get(episode.id, ()))
-            change = Change(episode, _revision(episode, limits, earlier, why))
-            if change.effects:
+            revision = _revision(episode, self._limits, revisions_in(entries), self._why)
+            if (change := Change(episode, revision)).effects:
                 _check_intact(episode)
-                changes.append(change)
+                return change
         except UnreachableError:
             raise
         except RigdError as error:
-            problems.append(str(error))
-    return changes, problems
+            self.problems.append(str(error))
+        return None
 
 
-def apply_changes(place: Place, changes: Sequence[Change], by: str) -> None:
-    days = defaultdict(list)
-    for change in changes:
-        days[day_of(change.episode.id)].append(change)
-    for day, of_day in days.items():
-        histories = histories_of(place, day)
-        entries = [
-            Entry.model_validate(
-                {
-                    "format_version": 1,
-                    "episode": change.episode.id,
-                    "at": stamp_after(histories.get(change.episode.id, ())),
-                    "by": by,
-                    "labels": Labels(),
-                    "revision": change.revision.model_dump(mode="json"),
-                }
-            )
-            for change in of_day
-        ]
-        add_entries(place, entries)
+def _entry(change: Change, histories: Histories, by: str) -> Entry:
+    return Entry.model_validate(
+        {
+            "format_version": 1,
+            "episode": change.episode.id,
+            "at": stamp_after(histories.get(change.episode.id, ())),
+            "by": by,
+            "labels": Labels(),
+            "revision": change.revision.model_dump(mode="json"),
+        }
+    )
 
 
 def _revision(episode: Selected, limits: Limits, earlier: list[Revision], why: str) -> Revision:
@@ -108,10 +112,11 @@ def _revision(episode: Selected, limits: Limits, earlier: list[Revision], why: s
     layers = {"gates": limits.gates, "task_gates": limits.of_task(meta)}
     rules = Rules(limits.preset, *layers.values(), ALWAYS)
     dumped = {k: _TABLES.dump_python(v, mode="json", exclude_unset=True) for k, v in layers.items()}
+    last = earlier[-1].verdict if earlier else recorded
     return Revision(
         why=why,
         verdict=judge(recording, rules),
-        previous=earlier[-1].verdict if earlier else recorded,
+        previous=Verdict(saved=last.saved, gates=(*last.refusals, *last.flags)),
         limits={"preset": limits.preset, **dumped},
         loosened=(*loosened_gates(rules, meta.streams), *loosened_checks(meta)),
     )

@@ -20,7 +20,9 @@ def build(catalog: Catalog, filters: Filters, targets: Targets) -> Report:
             names = {row["station"] for row in corpus.rows("SELECT DISTINCT station FROM episodes")}
             beats = {name: beat for name, beat in beats.items() if name in names}
         sections = {
-            "fleet": stations.section(corpus, beats, catalog.index.problems),
+            "fleet": stations.section(
+                corpus, beats, catalog.index.problems, catalog.deletions(filters)
+            ),
             "yield": yields.section(corpus),
             "rigs": rigs.section(corpus, catalog.place),
             "work": work.section(corpus),

@@ -10,7 +10,16 @@ FIRST_ACTIONS = 3
 
 # How much each kind of action is worth, gravest first: lost data, bad data, lost time, balance.
 KINDS = (
-    *("upload", "unreadable", "silent", "gate_off", "refusals", "timing_drift", "unknown"),
+    *(
+        "upload",
+        "unreadable",
+        "deleted",
+        "silent",
+        "gate_off",
+        "refusals",
+        "timing_drift",
+        "unknown",
+    ),
     *("loosened", "duplicates", "narrowing", "picture_drift", "no_refusals", "cap", "agreement"),
     *(
         "cards",

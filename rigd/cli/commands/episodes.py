@@ -33,7 +33,10 @@ def show(
         changes = [entry.model_dump(mode="json", exclude_unset=True) for entry in entries]
         if as_json:
             names = {"id": episode_id, "path": str(path), "saved": opened.verdict["saved"]}
-            parts = {name: getattr(opened, name) for name in ("meta", "verdict", "calibration")}
+            parts = {
+                name: getattr(opened, name)
+                for name in ("recalled", "meta", "verdict", "calibration")
+            }
             print_json(names | parts | {"history": changes})
         else:
             print(*episode_lines(path, opened, changes), sep="\n")

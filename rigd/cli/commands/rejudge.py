@@ -11,7 +11,7 @@ from rigd.cli.selecting import (
     StoreArgument,
     author,
     catalog_of,
-    check_text,
+    check_reason,
     filtered,
     progress,
 )
@@ -38,28 +38,27 @@ def rejudge(
 ) -> None:
     """Run today's limits on the stored evidence, and show what would change."""
     from rigd.config.station import load_station
-    from rigd.fleet.rejudge import apply_changes, changes_under
+    from rigd.fleet.rejudge import Rejudging
 
-    check_text(why)
+    check_reason(why)
     if apply and not why.strip():
         raise RigdError('Say why the limits were wrong: add --why "...".')
     station, catalog = load_station(config), catalog_of(store, config)
     if store and not filters.station:
         filters = replace(filters, station=[station.name])
         tell(f"These are the limits of {station.name}. Use them for others with --station.")
-    episodes = catalog.everything(filters)
-    changes, problems = changes_under(_limits(station), episodes, why, progress)
-    if apply:
-        apply_changes(catalog.place, changes, author(by))
-    for problem in (*catalog.index.problems, *problems):
-        tell(problem)
-    found = [_described(change) for change in changes]
+    work = Rejudging(catalog, _limits(station), why, author(by) if apply else None)
+    found = list(map(_described, work.changes(filters, progress)))
+    for note in (*catalog.index.problems, *work.problems, *catalog.deletions(filters)):
+        tell(note)
     if as_json:
-        print_json({"judged": len(episodes) - len(problems), "applied": apply, "changes": found})
+        print_json(
+            {"judged": work.selected - len(work.problems), "applied": apply, "changes": found}
+        )
         return
     for each in found:
         print(_line(each))
-    counted = f"{len(changes)} of {len(episodes)} episodes"
+    counted = f"{len(found)} of {work.selected} episodes"
     if apply:
         print(f"{counted} have a new revision.")
     else:

@@ -9,7 +9,7 @@ from rigd.console.messages import Json
 from rigd.console.review.library import Library
 from rigd.console.review.second_review import has_a_view
 from rigd.episode.labels import Entry, Labels
-from rigd.episode.relabel import check_labels
+from rigd.episode.relabel import MOST_NAME_LETTERS, check_labels, check_length
 from rigd.errors import RigdError
 
 
@@ -18,12 +18,13 @@ class Change(Labels):
 
     model_config = ConfigDict(extra="forbid")
 
-    by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     second_review: bool = False
 
 
 def label(library: Library, episode_id: str, request: Json) -> None:
     change = validate(Change, request, "The labels")
+    check_length("The reviewer's name", change.by, MOST_NAME_LETTERS)
     try:
         labels = Labels.model_validate_json(
             change.model_dump_json(exclude_unset=True, exclude={"by", "second_review"})

@@ -10,14 +10,15 @@ from starlette.exceptions import HTTPException
 
 from rigd.console.messages import Json
 from rigd.console.review.second_review import Listed
-from rigd.episode.labels import Entry, Labels, add_labels, with_labels
+from rigd.episode.labels import Entry, Labels, add_labels, stamp_after, with_labels
 from rigd.episode.reader import damaged, open_file, read_json
+from rigd.episode.recalls import recall_of
 from rigd.episode.store import ID_PATTERN, SHELVES, Store, day_of
 from rigd.errors import RigdError
 from rigd.fleet.catalog import Catalog
 from rigd.fleet.listing import JSON_COLUMNS
 from rigd.fleet.places import Folder, Place
-from rigd.fleet.records import add_entries, histories_of, revisions_in, stamp_after
+from rigd.fleet.records import add_entries, histories_of, recalls_in, revisions_in
 
 COLUMNS = [*(name for name in JSON_COLUMNS if name != "key"), "notes", "person_in_view"]
 
@@ -33,18 +34,19 @@ class Library:
         with self._indexing:
             return catalog.rows(COLUMNS).to_pylist()[::-1], catalog.index.problems
 
-    def with_histories(self) -> list[Listed]:
+    def with_histories(self) -> Iterator[Listed]:
+        """A day at a time."""
         catalog = Catalog(self._place)
-        histories: dict[str, list[Entry]] = {}
-        recorded: dict[str, Json] = {}
-        with self._indexing:
-            for day in catalog.days():
-                histories |= (found := histories_of(self._place, day))
-                if any(entry.second_review for entries in found.values() for entry in entries):
+        for day in catalog.days():
+            histories, recorded = histories_of(self._place, day), {}
+            with self._indexing:
+                if any(entry.second_review for entries in histories.values() for entry in entries):
                     facts = catalog.index.facts(day)[0].select(["id", "outcome", "failure_class"])
-                    recorded |= {row["id"]: row for row in facts.to_pylist()}
-            rows = catalog.rows(COLUMNS).to_pylist()
-        return [Listed(r, recorded.get(r["id"], r), histories.get(r["id"], [])) for r in rows]
+                    recorded = {row["id"]: row for row in facts.to_pylist()}
+                rows = catalog.index.rows(day, COLUMNS).to_pylist()
+            yield from (
+                Listed(r, recorded.get(r["id"], r), histories.get(r["id"], [])) for r in rows
+            )
 
     @contextmanager
     def open(self, episode_id: str) -> Iterator[h5py.File]:
@@ -62,17 +64,19 @@ class Library:
     def details(self, episode_id: str) -> Json:
         with self.open(episode_id) as file:
             meta, verdict = read_json(file, "meta"), read_json(file, "verdict")
+            recalled = recall_of(recalls_in(self._place), meta, read_json(file, "calibration"))
         entries = self.history(episode_id)
         if revisions := revisions_in(entries):
             verdict = revisions[-1].verdict.model_dump(mode="json")
         return {
             "meta": with_labels(meta, entries),
             "verdict": verdict,
+            "recalled": recalled,
             "history": [entry.model_dump(mode="json", exclude_unset=True) for entry in entries],
         }
 
     def history(self, episode_id: str) -> list[Entry]:
-        return histories_of(self._place, day_of(episode_id)).of(episode_id)
+        return histories_of(self._place, day_of(episode_id), episode_id).of(episode_id)
 
     def add(self, episode_id: str, labels: Labels, *, by: str, second_review: bool) -> None:
         if isinstance(self._place, Folder):

@@ -34,12 +34,13 @@ def report(episodes: Iterable[Listed], reviewer: str) -> Json:
     for episode in episodes:
         row = episode.row
         if row["saved"] and row["outcome"] and not row["recalled"]:
-            strata[row["operator"], row["card"] or row["task"]].append(episode)
+            member = row["id"], _opinions(episode), _is_open_to(episode, reviewer)
+            strata[row["operator"], row["card"] or row["task"]].append(member)
     queue, rows, pairs = [], [], []
     for (operator, task), members in sorted(strata.items()):
-        done = [opinions for member in members if (opinions := _opinions(member))]
+        done = [opinions for _, opinions, _ in members if opinions]
         due = max(0, -(-len(members) // ONE_IN) - len(done))
-        unseen = (member.row["id"] for member in members if _is_open_to(member, reviewer))
+        unseen = (episode_id for episode_id, _, is_open in members if is_open)
         queue += sorted(unseen, key=_lot)[:due]
         pairs += done
         counts = {"episodes": len(members), "due": due} | _agreement(done, "outcome")

@@ -40,7 +40,12 @@ SHARES = ("refused_share", "last_day_refused_share", "unknown_share")
 NO_EPISODES = {"silent_hours": None, "week_takes": 0, **dict.fromkeys(SHARES)}
 
 
-def section(corpus: Corpus, beats: Mapping[str, Heartbeat], problems: Sequence[str]) -> Section:
+def section(
+    corpus: Corpus,
+    beats: Mapping[str, Heartbeat],
+    problems: Sequence[str],
+    deletions: Sequence[str],
+) -> Section:
     known = {row["station"]: row for row in corpus.rows(STATIONS, corpus.now.timestamp())}
     stations = [
         known.get(name, {"station": name, **NO_EPISODES}) | _upload(beats.get(name), corpus.now)
@@ -52,6 +57,7 @@ def section(corpus: Corpus, beats: Mapping[str, Heartbeat], problems: Sequence[s
     if problems:
         count = counted(len(problems), "file")
         actions.append(Action("unreadable", f"{count} cannot be counted.", problems[0]))
+    actions += [Action("deleted", "This report lacks episodes.", note) for note in deletions]
     unreadable = [{"problem": problem} for problem in problems]
     return Section({"stations": stations, "loosened": loosened, "unreadable": unreadable}, actions)
 

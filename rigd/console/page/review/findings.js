@@ -6,7 +6,7 @@ import { badge, notice, VERDICT_TONES } from "../shared/icons.js";
 
 const LABELLED = ["outcome", "task"];
 
-export function heading(meta, verdict) {
+export function heading(meta, { verdict, recalled }) {
   const variation = Object.entries(meta.variation).map(([factor, level]) => `${factor}: ${level}`);
   const facts = [
     when(meta.started_at),
@@ -15,9 +15,11 @@ export function heading(meta, verdict) {
     meta.card?.id,
     ...variation,
     meta.id,
+    recalled && `recall ${recalled}`,
   ];
   return [
     verdict.saved ? badge("good", "pass", "Saved") : badge("bad", "fail", "Refused"),
+    recalled && badge("bad", "fail", "Recalled"),
     h("h1", meta.task || "No instruction"),
     h("p.quiet", facts.filter(Boolean).join("  ·  ")),
   ];

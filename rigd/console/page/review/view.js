@@ -72,11 +72,11 @@ export class ReviewView {
 
   #present(details, playback) {
     const { verdict } = details;
-    const header = h("header", heading(details.meta, verdict));
+    const header = h("header", heading(details.meta, details));
     const gates = h(".gates", otherGates(verdict, details.meta));
     this.#player = new Player(playback);
     this.#labels = new Labels(details, this.#player, this.#reviewer, (meta) => {
-      fill(header, heading(meta, verdict));
+      fill(header, heading(meta, details));
       update(gates, otherGates(verdict, meta));
       this.#list.relabel(meta);
     });
