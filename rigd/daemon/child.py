@@ -14,7 +14,7 @@ from rigd.config.station import Station, station_from
 from rigd.daemon.logs import log_to_stderr
 from rigd.daemon.orders import Orders
 from rigd.daemon.process import ends_with_parent
-from rigd.daemon.run_dir import socket_path
+from rigd.daemon.run_dir import Sockets
 from rigd.episode.journal import Journal
 from rigd.episode.store import Store
 from rigd.shift.reports import Report
@@ -24,10 +24,6 @@ FROZEN_STATION = "station.json"  # So that editing the file cannot change a runn
 REPORT_PERIOD_S = 0.5
 
 Socket = zmq.Socket[bytes]
-
-
-def endpoint(run_dir: Path, name: str) -> str:
-    return f"ipc://{socket_path(run_dir, name)}"
 
 
 def new_socket(kind: int) -> Socket:
@@ -62,13 +58,14 @@ class Child:
         frozen = json.loads((self.run_dir / FROZEN_STATION).read_bytes())
         self.station: Station = station_from(frozen["table"], Path(frozen["file"]))
         self.store = Store(self.station.store_root)
+        sockets = Sockets(self.run_dir)
         self._orders_socket = new_socket(zmq.SUB)
         self._orders_socket.conflate = 1
         self._orders_socket.subscribe(b"")
-        self._orders_socket.connect(endpoint(self.run_dir, ORDERS))
+        self._orders_socket.connect(sockets.endpoint(ORDERS))
         self._reports = new_socket(zmq.PUSH)
         self._reports.linger = 200
-        self._reports.connect(endpoint(self.run_dir, REPORTS))
+        self._reports.connect(sockets.endpoint(REPORTS))
         self._reported_s = 0.0
         self._raw_orders = self._orders_socket.recv()
         self._orders = Orders.model_validate_json(self._raw_orders)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rigd.config.location import find_store, run_dir
-from rigd.daemon.run_dir import CONTROL, socket_path
+from rigd.daemon.run_dir import CONTROL, Sockets
 from rigd.errors import NoDaemonError, RigdError
 
 TIMEOUT_S = 20
@@ -40,9 +40,12 @@ class Client:
     def _exchange(self, line: bytes) -> dict[str, Any]:
         store = self._run_dir.parent
         try:
-            with socket.socket(socket.AF_UNIX) as connection:
+            with (
+                contextlib.closing(Sockets(self._run_dir)) as sockets,
+                socket.socket(socket.AF_UNIX) as connection,
+            ):
                 connection.settimeout(TIMEOUT_S)
-                connection.connect(socket_path(self._run_dir, CONTROL))
+                connection.connect(sockets.path(CONTROL))
                 with contextlib.suppress(BrokenPipeError):  # It has declined, and said why.
                     connection.sendall(line)
                 with connection.makefile("rb") as replies:

@@ -6,14 +6,12 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from rigd.daemon.client import MAX_REQUEST_BYTES
 from rigd.daemon.requests import REQUEST, Request, Status
-from rigd.daemon.run_dir import CONTROL, socket_path
 from rigd.errors import RigdError
 
 CLIENT_PATIENCE_S = 5
@@ -27,12 +25,17 @@ class Control:
     ) -> None:
         self._carry_out = carry_out
         self._count_bad = count_bad
+        self._server: asyncio.Server | None = None
         self._clients = 0
         self._commands_s: deque[float] = deque(maxlen=MAX_COMMANDS_PER_S)
 
-    async def listen(self, run_dir: Path) -> asyncio.Server:
-        path = socket_path(run_dir, CONTROL)
-        return await asyncio.start_unix_server(self._serve, path, limit=MAX_REQUEST_BYTES)
+    async def listen(self, path: str) -> None:
+        self.close()
+        self._server = await asyncio.start_unix_server(self._serve, path, limit=MAX_REQUEST_BYTES)
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._clients += 1

@@ -1,9 +1,7 @@
 """The machine that the daemon runs on: its clocks, its software, and its hold on the store."""
 
 import contextlib
-import fcntl
 import functools
-import os
 import platform
 import sys
 import time
@@ -11,9 +9,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import BinaryIO
 
 from rigd.config.station import Station
+from rigd.daemon.run_dir import make_run_dir
+from rigd.episode.lock import hold_store
 from rigd.errors import RigdError
 from rigd.shift.moment import Moment
 
@@ -51,35 +50,17 @@ def using_store(station: Station) -> Iterator[None]:
         ) from error
 
 
-def claim_store(station: Station) -> BinaryIO:
-    """Become the store's one daemon for as long as the returned file is open."""
+@contextlib.contextmanager
+def claim_store(station: Station) -> Iterator[None]:
+    """Become the store's one daemon."""
     if sys.platform != "linux":
         raise RigdError("Recording needs Linux. Episodes can be read and audited anywhere.")
-    run_dir = station.site.run_dir
-    with using_store(station):
-        station.store_root.mkdir(parents=True, exist_ok=True)
-        lock = _lock(station.store_root)
-        run_dir.mkdir(exist_ok=True)
-        if run_dir.stat().st_uid == os.getuid():  # Or it is the service's, which shares it.
-            run_dir.chmod(0o770)
-        # The folder itself stays, because clients hold it open.
-        for leftover in run_dir.iterdir():
-            if not leftover.is_dir():
-                leftover.unlink()
-    return lock
-
-
-def _lock(root: Path) -> BinaryIO:
-    lock = (root / ".lock").open("a+b", buffering=0)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        with lock:
-            lock.seek(0)
-            raise RigdError(
-                f"A daemon already runs on {root} (process {lock.read().decode().strip()}). "
-                "Stop it first, or give this station a store of its own."
-            ) from None
-    lock.truncate(0)
-    lock.write(b"%d\n" % os.getpid())
-    return lock
+    with contextlib.ExitStack() as held:
+        with using_store(station):
+            station.store_root.mkdir(parents=True, exist_ok=True)
+            held.enter_context(hold_store(station.store_root))
+            make_run_dir(station.site.run_dir)
+            for leftover in station.site.run_dir.iterdir():
+                if not leftover.is_dir():
+                    leftover.unlink()
+        yield

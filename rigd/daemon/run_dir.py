@@ -1,17 +1,35 @@
-"""The running daemon's sockets."""
+"""The folder of the running daemon's sockets."""
 
-import functools
 import os
 from pathlib import Path
 
 CONTROL = "control"
 
 
-def socket_path(run_dir: Path, name: str) -> str:
-    """A socket's path may have 107 bytes, and a store's any number, so go by the open folder."""
-    return f"/proc/self/fd/{_open_folder(run_dir, run_dir.stat().st_ino)}/{name}.sock"
+def make_run_dir(run_dir: Path) -> None:
+    run_dir.mkdir(exist_ok=True)
+    if run_dir.stat().st_uid == os.getuid():  # Or it is the service's, which shares it.
+        run_dir.chmod(0o770)
 
 
-@functools.cache
-def _open_folder(folder: Path, inode: int) -> int:
-    return os.open(folder, os.O_PATH | os.O_DIRECTORY)
+class Sockets:
+    """Gives the sockets' paths, which hold until it is closed.
+
+    A socket's path may have 107 bytes, and a store's any number, so they go by the open store.
+    """
+
+    def __init__(self, run_dir: Path) -> None:
+        self._store = os.open(run_dir.parent, os.O_PATH | os.O_DIRECTORY)
+        self._folder = Path(f"/proc/self/fd/{self._store}", run_dir.name)
+
+    def path(self, name: str) -> str:
+        return f"{self._folder}/{name}.sock"
+
+    def endpoint(self, name: str) -> str:
+        return f"ipc://{self.path(name)}"
+
+    def is_gone(self, name: str) -> bool:
+        return not os.path.lexists(self.path(name))
+
+    def close(self) -> None:
+        os.close(self._store)

@@ -15,7 +15,7 @@ from pydantic import Field, TypeAdapter
 
 from rigd.config.station import Station
 from rigd.daemon import host
-from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, endpoint, new_socket, waiting
+from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, new_socket, waiting
 from rigd.daemon.children import Children
 from rigd.daemon.clerk import Clerk
 from rigd.daemon.control import Control
@@ -25,9 +25,11 @@ from rigd.daemon.ordering import orders_of
 from rigd.daemon.orders import Orders
 from rigd.daemon.pedals import Pedals
 from rigd.daemon.requests import Request, Status
+from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
 from rigd.daemon.scribe import StoreScribe
 from rigd.daemon.speaker import Speaker
 from rigd.daemon.systemd import Notifier, Vigil
+from rigd.episode.durable import write_whole
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
@@ -61,12 +63,7 @@ class Supervisor:
         self._station = station
         self._run_dir = run_dir = station.site.run_dir
         self._store = store = Store(station.store_root)
-        frozen = {
-            "file": str(station.file),
-            "table": station.model_dump(mode="json", exclude_unset=True),
-        }
         with host.using_store(station):
-            (run_dir / FROZEN_STATION).write_text(json.dumps(frozen))
             logs = sorted(store.shifts.glob("*.jsonl"))[-REMEMBERED_SHIFTS:]
             past = entries_in([path.read_bytes() for path in logs])
         self._scribe = StoreScribe(store)
@@ -81,14 +78,9 @@ class Supervisor:
         self._speaker = Speaker(run_dir) if station.recording.sound else None
         self._orders = new_socket(zmq.PUB)
         self._reports = new_socket(zmq.PULL)
-        try:
-            self._orders.bind(endpoint(run_dir, ORDERS))
-            self._reports.bind(endpoint(run_dir, REPORTS))
-        except zmq.ZMQError as error:
-            raise RigdError(
-                f"Cannot make a socket in {run_dir}: {error.strerror}. "
-                "Keep the store on a Linux file system, such as ext4."
-            ) from error
+        self._sockets = Sockets(run_dir)
+        counters = self._machine.health.counters
+        self._control = Control(self._carry_out, lambda: counters.update(["bad_requests"]))
         self._sent_orders = (0, Orders())
         self._announced = 0
 
@@ -96,12 +88,12 @@ class Supervisor:
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        counters = self._machine.health.counters
-        control = Control(self._carry_out, lambda: counters.update(["bad_requests"]))
-        server = await control.listen(self._run_dir)
+        await self._fill_run_dir()
         log.info("Station %s records into %s.", one_line(self._station.name), self._store.root)
         try:
             while not stopping.is_set():
+                with contextlib.suppress(RigdError):  # The disk watch says what is wrong.
+                    await self._fill_run_dir()
                 await self._tick()
                 self._tell_systemd()
             self._notifier.stopping()
@@ -111,11 +103,33 @@ class Supervisor:
                     while self._machine.takes.in_phase("closing", "filing"):
                         await self._tick()
         finally:
-            server.close()
+            self._control.close()
             self._children.end_all()
             self._scribe.close()
             self._vigil.keep(False)
         log.info("Stopped.")
+
+    async def _fill_run_dir(self) -> None:
+        """Make whatever is missing there: all of it at the start, and later what was deleted."""
+        station, sockets, frozen = self._station, self._sockets, self._run_dir / FROZEN_STATION
+        with host.using_store(station):
+            if not frozen.exists():
+                make_run_dir(self._run_dir)
+                table = station.model_dump(mode="json", exclude_unset=True)
+                write_whole(
+                    frozen, json.dumps({"file": str(station.file), "table": table}).encode()
+                )
+        try:
+            for name, socket in ((ORDERS, self._orders), (REPORTS, self._reports)):
+                if sockets.is_gone(name):
+                    socket.bind(sockets.endpoint(name))
+            if sockets.is_gone(CONTROL):
+                await self._control.listen(sockets.path(CONTROL))
+        except (zmq.ZMQError, OSError) as error:
+            raise RigdError(
+                f"Cannot make a socket in {self._run_dir}: {error.strerror}. "
+                "Keep the store on a Linux file system, such as ext4."
+            ) from error
 
     async def _tick(self) -> None:
         machine, health = self._machine, self._machine.health

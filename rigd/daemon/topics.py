@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgpack
 import zmq
 
-from rigd.daemon.child import endpoint, new_socket, waiting
+from rigd.daemon.child import new_socket, waiting
+from rigd.daemon.run_dir import Sockets
 
 FEED = "feed"  # Descriptions, rows, tracks and incidents, for the monitor.
 JOINTS = "joints"  # Descriptions and rows of joints and signals alone.
@@ -24,17 +26,18 @@ def corners(board_spec: str) -> str:
     return f"{CORNERS}{board_spec} "
 
 
-def _address(run_dir: Path, device: str) -> str:
-    return endpoint(run_dir, f"device-{device}")
+def _socket_of(device: str) -> str:
+    return f"device-{device}"
 
 
 class Publisher:
     def __init__(self, run_dir: Path, device: str) -> None:
         self.topics: set[str] = set()
         self._gathered: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._sockets, self._name = Sockets(run_dir), _socket_of(device)
         self._socket = new_socket(zmq.XPUB)
         self._socket.sndhwm = MAX_QUEUED
-        self._socket.bind(_address(run_dir, device))
+        self._socket.bind(self._sockets.endpoint(self._name))
 
     @property
     def is_watched(self) -> bool:
@@ -42,6 +45,9 @@ class Publisher:
         return not self.topics.issubset(GATHERED)
 
     def refresh(self) -> None:
+        if self._sockets.is_gone(self._name):
+            with suppress(zmq.ZMQError):  # Until the supervisor has made the folder again.
+                self._socket.bind(self._sockets.endpoint(self._name))
         for message, *_ in waiting(self._socket):
             topic = message[1:].decode(errors="replace")
             self.topics = self.topics | {topic} if message[:1] == b"\1" else self.topics - {topic}
@@ -58,17 +64,22 @@ class Publisher:
             topic, messages = self._gathered.popitem()
             self._socket.send_multipart([topic.encode(), msgpack.packb(messages)])
 
+    def close(self) -> None:
+        self._socket.close()
+        self._sockets.close()
+
 
 class Subscriber:
     def __init__(
         self, run_dir: Path, devices: Iterable[str], *topics: str, queue: int = MAX_QUEUED
     ) -> None:
+        self._sockets = Sockets(run_dir)
         self.socket = new_socket(zmq.SUB)
         self.socket.rcvhwm = queue
         for topic in topics:
             self.socket.subscribe(topic)
         for device in devices:
-            self.socket.connect(_address(run_dir, device))
+            self.socket.connect(self._sockets.endpoint(_socket_of(device)))
 
     def receive(self, wait_s: float = 0) -> list[dict[str, Any]]:
         self.socket.poll(round(wait_s * 1000))
@@ -76,3 +87,4 @@ class Subscriber:
 
     def close(self) -> None:
         self.socket.close()
+        self._sockets.close()

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -32,7 +33,8 @@ def worker(tmp_path, monkeypatch):
     monkeypatch.setattr(previews, "PATIENCE_S", 0.02)
     monkeypatch.setattr(feed, "LINGER_S", 600)
     monkeypatch.setattr(feed, "SILENCE_S", 600)
-    return topics.Publisher(tmp_path, "top")
+    with closing(topics.Publisher(tmp_path, "top")) as publisher:
+        yield publisher
 
 
 def topics_of(worker):
@@ -75,14 +77,15 @@ def test_a_slow_page_gets_only_the_newest_picture_and_nobody_watching_costs_noth
 
 def test_a_worker_that_comes_later_is_watched_too(worker, tmp_path):
     async def watch():
-        server, later = previews.Previews(tmp_path), topics.Publisher(tmp_path, "wrist")
+        server = previews.Previews(tmp_path)
         await ask_until(server, lambda *_: topics_of(worker))
         status = STATUS | {"processes": {"top": 1, "wrist": 2}}
         await ask_until(server, lambda *_: topics_of(later), status=status)
         publish(later, b"late", "wrist")
         return await ask_until(server, lambda _, jpegs: jpegs == b"late", status=status)
 
-    assert asyncio.run(watch())["pictures"][0]["camera"] == "wrist"
+    with closing(topics.Publisher(tmp_path, "wrist")) as later:
+        assert asyncio.run(watch())["pictures"][0]["camera"] == "wrist"
 
 
 def test_one_reply_waits_for_the_other_cameras_but_not_for_a_dead_one(

@@ -7,11 +7,12 @@ import select
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 import rigd
-from rigd.daemon.run_dir import CONTROL, socket_path
+from rigd.daemon.run_dir import CONTROL, Sockets
 from tests.daemon.station import CAMERA, QUICK, Daemon, eventually, running
 
 OPERATOR = "../李 [bold]Ånn\x1b[2J"
@@ -111,8 +112,11 @@ def test_bad_requests_are_counted_and_do_no_harm(daemon):
     ]
     before = daemon.request("status")["counters"]["rigd"].get("bad_requests", 0)
     for line in bad:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.connect(socket_path(daemon.station.site.run_dir, CONTROL))
+        with (
+            closing(Sockets(daemon.station.site.run_dir)) as sockets,
+            socket.socket(socket.AF_UNIX) as connection,
+        ):
+            connection.connect(sockets.path(CONTROL))
             connection.sendall(line + b"\n")
             assert "error" in json.loads(connection.recv(4096))
     assert daemon.until("ready")["counters"]["rigd"]["bad_requests"] == before + len(bad)

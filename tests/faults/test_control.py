@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from rigd.daemon import control
 from rigd.daemon.client import Client
-from rigd.daemon.run_dir import CONTROL, socket_path
+from rigd.daemon.run_dir import CONTROL, Sockets
 from rigd.errors import RigdError
 from tests.faults.size import quick_or_long
 from tests.faults.values import ANYTHING, DAMAGE
@@ -45,16 +46,25 @@ def serve(folder, talk):
     """Runs `talk(connect, bench)` against a new station that is ready."""
     bench = Bench()
     bench.begin_shift()
+    writers = []
+
+    async def connect():
+        reader, writer = await asyncio.open_unix_connection(sockets.path(CONTROL))
+        writers.append(writer)
+        return reader, writer
 
     async def run():
         served = control.Control(lambda request: request.carry_out(bench.machine), lambda: None)
-        server = await served.listen(folder)
+        await served.listen(sockets.path(CONTROL))
         try:
-            await talk(lambda: asyncio.open_unix_connection(socket_path(folder, CONTROL)), bench)
+            await talk(connect, bench)
         finally:
-            server.close()
+            for writer in writers:
+                writer.transport.abort()
+            served.close()
 
-    asyncio.run(run())
+    with closing(Sockets(folder)) as sockets:
+        asyncio.run(run())
 
 
 async def ask(connect, line):

@@ -2,8 +2,10 @@
 
 import errno
 import os
+import shutil
 import signal
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import msgpack
 import pytest
 import zmq
 
-from rigd.daemon.child import REPORTS, endpoint, new_socket
+from rigd.daemon.child import REPORTS, new_socket
+from rigd.daemon.run_dir import Sockets
 from tests.daemon.station import QUICK, eventually, running
 from tests.faults import oracle, shim
 
@@ -103,11 +106,29 @@ def test_a_stepped_wall_clock_moves_no_sample_and_ends_no_check(daemon):
     assert ids == sorted(ids)
 
 
+def test_deleted_sockets_come_back_and_a_deleted_lock_admits_no_second_daemon(daemon):
+    take_id, run_dir = daemon.start_and_journal("top"), daemon.station.site.run_dir
+    (run_dir / "control.sock").unlink()
+    daemon.until("recording")
+    (daemon.folder / ".lock").unlink()
+    second = daemon.rigd("run")
+    assert second.returncode == 2 and "already runs" in second.stderr
+    shutil.rmtree(run_dir.rename(daemon.folder / "trash"))
+    daemon.until("recording")
+    daemon.request("stop", outcome="success")
+    assert daemon.verdict(take_id)["saved"]
+    # A new monitor has to find the station, the supervisor and every worker.
+    os.kill(daemon.request("status")["processes"]["rigd-monitor"], signal.SIGKILL)
+    daemon.until("blocked")
+    daemon.until(lambda status: status["arms"])
+    assert daemon.take()["saved"]
+
+
 def test_a_bad_report_is_counted_and_dropped(daemon):
     header = msgpack.packb(["top", daemon.request("status")["processes"]["top"]])
     bad = [[b""], [b"\xc1", b"{}"], [b"\x01", b"{}"], [header, b"{"], [header, b'{"kind": "x"}']]
-    with new_socket(zmq.PUSH) as reports:
-        reports.connect(endpoint(daemon.station.site.run_dir, REPORTS))
+    with closing(Sockets(daemon.station.site.run_dir)) as sockets, new_socket(zmq.PUSH) as reports:
+        reports.connect(sockets.endpoint(REPORTS))
         for message in bad:
             reports.send_multipart(message)
         daemon.until(lambda status: status["counters"]["rigd"].get("bad_reports") == len(bad))

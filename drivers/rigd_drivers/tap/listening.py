@@ -45,14 +45,17 @@ def _listen_at_path(router: zmq.Socket[bytes], path: Path, group: str | None) ->
     is_default = path == Path(USER_SOCKET.format(uid=os.getuid()))
     if is_default and path.parent.lstat().st_uid != os.getuid():
         raise DeviceError(f"{path.parent} belongs to another user. Remove it, or {CHOOSE_ANOTHER}.")
-    folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    # Two daemons may start at the same instant. The folder may be a store, which its daemon locks.
+    lock = os.open(
+        path.with_name(f".{path.name}.lock"), os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644
+    )
     try:
-        fcntl.flock(folder, fcntl.LOCK_EX)  # Two daemons may start at the same instant.
+        fcntl.flock(lock, fcntl.LOCK_EX)
         _check_vacant(path)
         router.bind(f"{IPC}{path}")
         path.chmod(SOCKET_MODE)
     finally:
-        os.close(folder)
+        os.close(lock)
     if group is not None:
         _give_to_group(path, group)
 

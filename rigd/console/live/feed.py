@@ -6,7 +6,6 @@ Pages pull, and only the newest is kept, so a slow page skips pictures and never
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 
 import zmq
@@ -16,7 +15,7 @@ from rigd.console.messages import Json
 from rigd.daemon.topics import Subscriber
 
 LINGER_S = 1.0  # After the last question.
-SILENCE_S = 3.0  # Then it connects anew, since a new daemon may have made a new folder.
+SILENCE_S = 3.0  # Then it connects anew, since the store's folder may have been replaced.
 GATHER_S = 0.035  # Cameras that run freely expose up to a frame apart.
 POLL_MS = 250
 HEARTBEAT_MS = 500
@@ -36,7 +35,10 @@ class Feed:
         self._latest: dict[str, Json] = {}
         self._arrived = asyncio.Event()
         self._asked_s = self._heard_s = time.monotonic()
-        self._listening = asyncio.create_task(self._listen(Subscriber(run_dir, devices, topic)))
+        subscriber = Subscriber(run_dir, devices, topic)
+        self._listening = asyncio.create_task(self._listen(subscriber))
+        # A task that is cancelled before it starts runs none of its own code.
+        self._listening.add_done_callback(lambda _: subscriber.close())
 
     @property
     def has_ended(self) -> bool:
@@ -61,12 +63,11 @@ class Feed:
     async def _listen(self, subscriber: Subscriber) -> None:
         poller = zmq.asyncio.Poller()
         poller.register(subscriber.socket, zmq.POLLIN)
-        with closing(subscriber):
-            while time.monotonic() < min(self._asked_s + LINGER_S, self._heard_s + SILENCE_S):
-                await poller.poll(POLL_MS)
-                for message in subscriber.receive():
-                    self._heard_s = time.monotonic()
-                    heard_us = time.monotonic_ns() // 1000
-                    self._latest[message["stream"]] = message | {"heard_us": heard_us}
-                    self._arrived.set()
-                await asyncio.sleep(0)
+        while time.monotonic() < min(self._asked_s + LINGER_S, self._heard_s + SILENCE_S):
+            await poller.poll(POLL_MS)
+            for message in subscriber.receive():
+                self._heard_s = time.monotonic()
+                heard_us = time.monotonic_ns() // 1000
+                self._latest[message["stream"]] = message | {"heard_us": heard_us}
+                self._arrived.set()
+            await asyncio.sleep(0)

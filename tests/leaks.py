@@ -1,0 +1,92 @@
+"""A pytest plugin that fails the test which leaves a file, a socket or a process behind.
+
+What is dropped unclosed warns at once, and that warning is an error. The rest shows among this
+process's descriptors and children. Garbage is collected only when those have grown, because a
+collection after every test would take minutes.
+"""
+
+import gc
+import time
+import warnings
+from contextlib import suppress
+from multiprocessing import resource_tracker
+from pathlib import Path
+
+import pytest
+import zmq
+
+GRACE_S = 2  # A server's thread closes its end a moment after the client.
+
+
+def held():
+    """The descriptors and the child processes that this process has now."""
+    found = set()
+    for descriptor in Path("/proc/self/fd").glob("*"):
+        with suppress(OSError):
+            found.add(f"{descriptor.readlink()} as descriptor {descriptor.name}")
+    for children in Path("/proc/self/task").glob("*/children"):
+        with suppress(OSError):
+            found.update(f"process {pid}" for pid in children.read_text().split())
+    return found
+
+
+class Leaks:
+    def __init__(self):
+        self._known = set()
+        self._of_fixtures = {}  # Those that serve several tests, each with what it holds.
+
+    def pytest_collection_finish(self):
+        # These two start at their first use, and last as long as the process.
+        resource_tracker.ensure_running()
+        zmq.Context.instance().socket(zmq.PAIR).close()
+        self._known = held()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef):
+        if fixturedef.scope == "function":
+            return (yield)
+        before = held()
+        try:
+            return (yield)
+        finally:
+            self._of_fixtures[fixturedef] = held() - before
+
+    def pytest_fixture_post_finalizer(self, fixturedef):
+        self._of_fixtures.pop(fixturedef, None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item):
+        try:
+            yield
+        finally:
+            leaks = self._leaks_of(item)
+        if leaks:
+            pytest.fail("\n  ".join(["This test, or a fixture, left open:", *leaks]), pytrace=False)
+
+    def _leaks_of(self, test):
+        if not self._unexplained():
+            return []
+        with warnings.catch_warnings(record=True) as unclosed:
+            warnings.simplefilter("always", ResourceWarning)
+            gc.collect()
+        # A server's fixture has a client, which keeps its connections until the fixture ends.
+        connections = {each for each in self._unexplained() if each.startswith("socket:")}
+        for fixture, own in self._of_fixtures.items():
+            if own and fixture.argname in test.fixturenames:
+                own |= connections
+        deadline_s = time.monotonic() + GRACE_S
+        while (left := self._unexplained()) and time.monotonic() < deadline_s:
+            time.sleep(0.01)
+        self._known |= left
+        return [str(warning.message) for warning in unclosed] + sorted(left)
+
+    def _unexplained(self):
+        now = held()
+        self._known &= now
+        return now.difference(self._known, *self._of_fixtures.values())
+
+
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "error::ResourceWarning")
+    config.addinivalue_line("filterwarnings", "error::pytest.PytestUnraisableExceptionWarning")
+    config.pluginmanager.register(Leaks())
