@@ -6,11 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from rigd.episode.meta import Segment
+from rigd.export.manifest import SegmentRecord
 from rigd.export.take import Take
 from rigd.gates.motion import motion_of
 from rigd.gates.recording import Series
 
 MARK = "mark"
+SUBTASK_KINDS = ("subtask", MARK)
 SHORTEST_PIECE_NS = 500_000_000
 IDLE_MARGIN_NS = 100_000_000
 SIGNAL_AT_REST = 0.05  # Of its range.
@@ -35,6 +37,11 @@ def segments_of(take: Take) -> list[Segment]:
     return sorted([*take.labels.segments, *marked], key=lambda segment: segment.start_ns)
 
 
+def is_subtask(segment: Segment | SegmentRecord) -> bool:
+    """Whether its text says what to do. That of another kind, such as a mistake, is a remark."""
+    return bool(segment.text) and segment.kind in SUBTASK_KINDS
+
+
 def pieces_of(take: Take) -> list[Piece]:
     options, segments = take.options, segments_of(take)
     start_ns, stop_ns = (
@@ -48,7 +55,7 @@ def pieces_of(take: Take) -> list[Piece]:
     for from_ns, to_ns in pairwise([start_ns, *inside_ns, stop_ns]):
         is_scrap = to_ns - from_ns < (SHORTEST_PIECE_NS if inside_ns else 1)
         if not is_scrap and not _holding(cuts, from_ns):
-            texts = [each.text for each in _holding(splits, from_ns) if each.text]
+            texts = [each.text for each in _holding(splits, from_ns) if is_subtask(each)]
             task = texts[-1] if texts else take.labels.task
             pieces.append(Piece(from_ns, to_ns, task, stop_ns - to_ns < SHORTEST_PIECE_NS))
     return pieces

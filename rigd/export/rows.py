@@ -10,6 +10,7 @@ from rigd.export.options import Align
 from rigd.export.timeline import Times, interpolated, latest, nearest
 
 CATCH_UP_FRAMES = 3  # A late stamp is no gap if the frames after it are on time again.
+MOST_RATE_ERROR = 0.02
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,15 @@ def camera_rows(exposed_ns: Times, aligned_ns: Times, nominal_ns: float) -> tupl
     rows = np.arange(slots[-1] + 1)
     since_ns = np.rint(interpolated(slots, aligned_ns - aligned_ns[0], rows)).astype(np.int64)
     return aligned_ns[0] + since_ns, latest(slots, rows)
+
+
+def keeps_rate(row_ns: Times, fps: int) -> bool:
+    """Whether these rows, played at `fps`, have the true speed as a whole and in every part."""
+    since_s = (row_ns - row_ns[0]) / 1e9
+    late_s, allowed_s = since_s - np.arange(len(row_ns)) / fps, MOST_RATE_ERROR * since_s
+    beyond_s = np.array([late_s, -late_s]) - allowed_s
+    in_a_part_s = beyond_s - np.minimum.accumulate(beyond_s, axis=1)
+    return bool(beyond_s[:, -1].max() <= 0 and in_a_part_s.max() <= 1 / fps)
 
 
 def grid_rows(first_ns: int, stop_ns: int, fps: int) -> Times:

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.errors import RigdError
 from rigd.export import timeline
-from rigd.export.options import Align, Options
+from rigd.export.options import Align
+from rigd.export.robots import is_from_lerobot
 from rigd.export.shape import Element
-from rigd.export.take import Take
+from rigd.export.take import Take, UnfitError
 from rigd.export.timeline import Floats, Times
-from rigd.export.units import Conversion, conversion
+from rigd.export.units import Conversion, Terms, conversion, terms_of
 from rigd.gates.recording import Series
 from rigd_drivers.streams import JointStream, SignalStream
 
@@ -32,11 +33,6 @@ class Channel:
     def at(self, row_ns: Times, align: Align, period_ns: int) -> Floats:
         time_ns = timeline.times_of(self.series, align)
         sound = np.flatnonzero(np.isfinite(self.values))
-        if not len(sound):
-            raise RigdError(
-                f"{self.element.name} of {self.series.stream.name} has no finite value. "
-                f"Add --without {self.series.stream.name}."
-            )
         sound = sound[np.argsort(time_ns[sound], kind="stable")]
         time_ns, values = time_ns[sound], self.values[sound]
         if self.is_step:
@@ -58,33 +54,50 @@ def sampled(
 
 
 def native_vectors(take: Take) -> Vectors:
+    terms = Terms(terms_of(take).scheme)
     return {
-        name: _channels(take, [series], suffix="")
+        name: _channels(take, [series], terms)
         for name, series in take.streams("joints", "signal").items()
     }
 
 
 def row_vectors(take: Take) -> Vectors:
-    options = take.options
-    suffix = ".pos" if options.units.startswith("lerobot") else ""
-    state = _in_role(take, "state")
-    action = _in_role(take, "state" if options.action == "next-state" else options.action)
+    options, terms = take.options, terms_of(take)
+    role = "state" if options.action == "next-state" else options.action
+    state, action = _in_role(take, "state", terms), _in_role(take, role, terms)
     if not state:
-        raise RigdError("It has no stream with the role state. Only --format mcap can hold it.")
+        raise UnfitError("It has no stream with the role state. Only --format mcap can hold it.")
     if not action:
-        raise RigdError(f"It has no {options.action} stream. Choose another --action.")
-    vectors = {"state": _channels(take, state, suffix), "action": _channels(take, action, suffix)}
+        raise UnfitError(f"It has no {role} stream. Another --action would take it.")
+    _check_none_is_empty(take, ("state", role))
+    vectors = {"state": _channels(take, state, terms), "action": _channels(take, action, terms)}
+    plain = Terms(terms.scheme)
     for column in MEASURED:
         if column not in options.without and all(_measures(each, column) for each in state):
-            vectors[column] = _channels(take, state, "", column)
+            vectors[column] = _channels(take, state, plain, column)
     used = {series.stream.name for series in state + action}
     for name, series in take.streams("signal").items():
         if name not in used and getattr(series.stream, "role", None) in (None, "state"):
-            vectors[f"signals.{name}"] = _channels(take, [series], "")
+            vectors[f"signals.{name}"] = _channels(take, [series], plain)
+    for channel in chain.from_iterable(vectors.values()):
+        if not np.isfinite(channel.values).any():
+            name = channel.series.stream.name
+            raise UnfitError(
+                f"{channel.element.name} of {name} has no finite value. "
+                f"--without {name} would take it."
+            )
     return vectors
 
 
-def _in_role(take: Take, role: str) -> list[Series]:
+def _check_none_is_empty(take: Take, roles: tuple[str, ...]) -> None:
+    """Such as the commands to one arm of two."""
+    present = {*take.streams("joints"), *take.options.without}
+    for name, stream in take.meta.streams.items():
+        if isinstance(stream, JointStream) and stream.role in roles and name not in present:
+            raise UnfitError(f"{name} has no rows. --without {name} would take it.")
+
+
+def _in_role(take: Take, role: str, terms: Terms) -> list[Series]:
     """Each arm's joints, left before right, and then what has no joints, such as a base."""
 
     def found(kind: str) -> list[tuple[str, Series]]:
@@ -95,26 +108,38 @@ def _in_role(take: Take, role: str) -> list[Series]:
     joints = found("joints")
     arms = {arm for arm, _ in joints}
     # A state that has joints needs no more. A base that is steered belongs in the action.
-    signals = [] if joints and role == "state" else found("signal")
+    signals = found("signal")
+    if joints and role == "state":
+        signals = [(arm, s) for arm, s in signals if _is_among_joints(s, terms)]
     return [s for _, s in joints] + [s for arm, s in signals if arm not in arms]
+
+
+def _is_among_joints(series: Series, terms: Terms) -> bool:
+    return terms.as_lerobots_loop and is_from_lerobot(series.stream)
 
 
 def _measures(series: Series, column: str) -> bool:
     return column in series.columns and bool(np.isfinite(series.columns[column]).any(0).all())
 
 
-def _channels(take: Take, streams: list[Series], suffix: str, column: str = "") -> list[Channel]:
+def _channels(take: Take, streams: list[Series], terms: Terms, column: str = "") -> list[Channel]:
     arms = {each.stream.arm for each in streams if isinstance(each.stream, JointStream)}
     channels: list[Channel] = []
     for series, prefix in zip(streams, _prefixes(streams, len(arms) > 1), strict=True):
         stream = series.stream
         if isinstance(stream, JointStream):
-            channels += _joints(
-                _calibrated(take, stream), series, take.options, prefix, suffix, column
-            )
+            channels += _joints(_calibrated(take, stream), series, terms, prefix, column)
         elif isinstance(stream, SignalStream):
-            channels += _signals(stream, series, prefix)
-    return channels
+            channels += _signals(stream, series, "" if _is_among_joints(series, terms) else prefix)
+    return _by_joint(channels) if terms.as_lerobots_loop else channels
+
+
+def _by_joint(channels: list[Channel]) -> list[Channel]:
+    """LeRobot has a joint's `.vel` and `.torque` right after its `.pos`."""
+    joints = [each.element.name.partition(".")[0] for each in channels]
+    return [
+        c for _, c in sorted(zip(joints, channels, strict=True), key=lambda p: joints.index(p[0]))
+    ]
 
 
 def _prefixes(streams: list[Series], several_arms: bool) -> list[str]:
@@ -145,10 +170,10 @@ def _calibrated(take: Take, stream: JointStream) -> JointStream:
 
 
 def _joints(
-    stream: JointStream, series: Series, options: Options, prefix: str, suffix: str, column: str
+    stream: JointStream, series: Series, terms: Terms, prefix: str, column: str
 ) -> Iterable[Channel]:
     for index, name in enumerate(stream.names):
-        to, gripper = conversion(stream, name, options.units), stream.grippers.get(name)
+        to, gripper = conversion(stream, name, terms.scheme), stream.grippers.get(name)
         raw = series.columns[column or "position"][:, index]
         # A gripper with an open and a closed value is a position, whatever its arm's joints are.
         convention: str = "absolute" if gripper else stream.convention
@@ -164,7 +189,8 @@ def _joints(
         elif convention == "absolute" and _has_old_zero(stream):
             convention += ", from the zero of an old LeRobot calibration"
         part = f"{prefix}gripper" if gripper else f"{prefix or 'single_'}arm"
-        element = Element(name=prefix + name + suffix, unit=unit, convention=convention, part=part)
+        full_name = prefix + name.removesuffix(terms.suffix) + terms.suffix
+        element = Element(name=full_name, unit=unit, convention=convention, part=part)
         yield Channel(element, series, values, convention == "delta", is_switch)
 
 

@@ -19,6 +19,7 @@ from rigd_drivers.streams import CameraStream
 
 ENCODERS: dict[Codec, Encoder] = {"h264": "libx264", "hevc": "libx265"}
 QUALITY = 18  # Finer than a recording's, so that the second encoding adds little loss.
+KEYFRAME_INTERVAL = 2  # A trainer reads frames at random, each from the keyframe before it.
 READ_BYTES = 1 << 20
 
 Packets = Iterator[tuple[bytes, bool]]  # In Annex B, each with whether it is a keyframe.
@@ -33,7 +34,9 @@ class Footage:
         self.camera, self._frames, self._codec = camera, frames, codec
         self._video = take.file[layout.GROUPS["camera"]][name]["video"]
         in_order = (frames == np.arange(len(frames))).all()
-        self.is_copied = bool(in_order) and codec == codec_of(take, name)
+        serves = bool(in_order) and codec == codec_of(take, name)
+        self.is_copied = serves and not take.options.encode_again
+        self._is_read_at_random = take.options.has_videos
 
     def packets(self, rate_hz: float | None) -> Packets:
         return self._copied() if self.is_copied else self._encoded(rate_hz)
@@ -48,6 +51,8 @@ class Footage:
 
     def _encoded(self, rate_hz: float | None) -> Packets:
         settings = VideoSettings(encoder=ENCODERS[self._codec], quality=QUALITY)
+        if self._is_read_at_random:
+            settings = settings.model_copy(update={"keyframe_interval": KEYFRAME_INTERVAL})
         encoder = VideoEncoder(self.camera.model_copy(update={"rate_hz": rate_hz}), settings)
         with closing(Decoder(self._video, nominal_rate(self.camera))) as decoder:
             for index in self._frames.tolist():

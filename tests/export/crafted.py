@@ -29,6 +29,7 @@ from tests.export import truth
 LATENCIES_MS = {"top": 80, "wrist": 30}
 PHASES_S = {"top": 0.004, "wrist": 0.014}
 JOINT_DELAY_S = 0.001
+MIDWAY_S = 0.009  # Between the two cameras' first exposures.
 
 _minutes = count()
 
@@ -43,6 +44,10 @@ def seconds(time_ns):
 
 def frame_times(name, duration_s=2, rate_hz=30):
     return np.arange(PHASES_S.get(name, 0), duration_s, 1 / rate_hz)
+
+
+def row_times(duration_s=2):
+    return MIDWAY_S + np.arange(30 * duration_s) / 30
 
 
 def camera(name, time_s, rate_hz=30, encoder="libx264"):

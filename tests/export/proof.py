@@ -3,11 +3,13 @@
 import json
 import subprocess
 import sys
+from statistics import fmean
 
 import pyarrow.parquet as pq
 
 LATENCY_MS = 80
 TOLERANCE_MS = 3
+QUARTER_PERIOD_MS = 1000 / 30 / 4
 SIZE = {"driver": "sim", "width": 320, "height": 240}
 CAMERAS = {
     "top": {**SIZE, "view": "top", "delay_ms": LATENCY_MS},
@@ -21,13 +23,17 @@ def rigd(*arguments):
 
 
 def reported_and_found_ms(store, out, align):
-    """For each camera, the offset that the export reports and the skew that the audit measures."""
-    export = rigd("export", store, out, "--align", align, "--json")
+    """For each camera, the mean offset that the export records, and the skew that is audited."""
+    export = rigd("export", store, out, "--align", align)
     assert export.returncode == 0, export.stderr
     for path in out.glob("data/*/*.parquet"):
         table = pq.read_table(path)
         stamps = [name for name in table.column_names if name.startswith("capture.")]
         pq.write_table(table.drop_columns(stamps), path)
     found = json.loads(rigd("audit", out, "--json", "--jobs", 1).stdout)["cameras"]
-    reported = json.loads(export.stdout)["cameras"]
-    return {name: (reported[name]["offset_ms"], found[name]["skew_ms"]) for name in reported}
+    lines = (out / "provenance/episodes.jsonl").read_text().splitlines()
+    records = [json.loads(line)["cameras"] for line in lines]
+    return {
+        name: (fmean(each[name]["offset_ms"] for each in records), found[name]["skew_ms"])
+        for name in CAMERAS
+    }

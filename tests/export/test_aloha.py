@@ -10,12 +10,15 @@ from tests.export.crafted import (
     exported,
     frame_times,
     joints,
+    row_times,
     segment,
     signal,
     source,
 )
 
 TO_ALOHA = (1, 1, 1 / 0.08)
+FRAMES = np.rint(np.arange(100) * 30 / 50).astype(int)
+ROW_S = row_times()[FRAMES]
 
 
 def sample_as_act_does(path, step):
@@ -29,16 +32,16 @@ def sample_as_act_does(path, step):
 
 def test_act_learns_the_command_of_the_observations_own_instant(store, out):
     exported(craft(store), out, "aloha")
-    for step in (1, 2, 37, 98):
-        at_s = 0.004 + step / 50
+    for step in (1, 2, 37, 97):
+        at_s = ROW_S[step]
         pictures, position, velocity, actions = sample_as_act_does(out / "episode_0.hdf5", step)
         np.testing.assert_allclose(position, truth.joints("state", at_s) * TO_ALOHA, atol=1e-4)
-        ahead = truth.joints("command", at_s + np.arange(100 - step) / 50) * TO_ALOHA
+        ahead = truth.joints("command", ROW_S[step:]) * TO_ALOHA
         np.testing.assert_allclose(actions[:-1], ahead, atol=1e-4)
         slope = (truth.joints("state", at_s + 1e-6) - truth.joints("state", at_s)) / 1e-6
         np.testing.assert_allclose(velocity, slope * TO_ALOHA, atol=5e-3)
         for name, picture in pictures.items():
-            assert truth.number_in(picture, name) == np.abs(frame_times(name) - at_s).argmin()
+            assert truth.number_in(picture, name) == FRAMES[step]
 
 
 def test_the_layout_is_alohas_and_depth_is_exact(store, out):
@@ -79,7 +82,7 @@ def test_a_base_does_not_drive_on_through_the_padding(store, out):
 def test_the_shift_does_not_reach_across_a_cut(store, out):
     exported(craft(store, segments=[segment("stall", 1, 2)]), out, "aloha", cut=["stall"])
     with h5py.File(out / "episode_0.hdf5") as file:
-        expected = truth.joints("command", 0.984) * TO_ALOHA
+        expected = truth.joints("command", row_times()[29]) * TO_ALOHA
         np.testing.assert_allclose(file["action"][-1], expected, atol=1e-4)
 
 

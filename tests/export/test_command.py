@@ -54,7 +54,7 @@ def test_only_successes_with_their_latest_labels_and_nobody_in_view(store, tmp_p
 
 def test_an_addition_tells_of_new_labels_and_stops_at_a_withdrawn_episode(store, out):
     first = craft(store, duration_s=1)
-    assert "wrist: offset -10.0 ms" in run("export", store, out).stdout
+    assert "wrist: offset -5.0 ms" in run("export", store, out).stdout
     label(store, first, outcome="failure")
     craft(store, duration_s=1)
     result = run("export", store, out, "--append")

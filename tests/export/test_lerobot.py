@@ -10,7 +10,7 @@ import pytest
 from rigd.export.formats import lerobot_features
 from rigd_drivers.datasets.reader import find_episodes, read_episode
 from tests.export import truth
-from tests.export.crafted import craft, depth, exported, frame_times, rows
+from tests.export.crafted import craft, depth, exported, frame_times, row_times, rows
 
 FORMATS = ("lerobot-v3.0", "lerobot-v2.1")
 WRIST_S = frame_times("wrist")
@@ -32,7 +32,7 @@ def test_a_reader_finds_every_episode_across_chunks(store, out, format, monkeypa
     sources = find_episodes(out)
     assert [each.task for each in sources] == tasks
     last = read_episode(sources[2])
-    expected = truth.joints("state", frame_times("top"), 2)
+    expected = truth.joints("state", row_times(), 2)
     np.testing.assert_allclose(last.channels[0].values, expected, atol=1e-4)
     pictures = last.cameras[0].footage.frames("rgb")
     assert [truth.number_in(picture, "top") for picture in pictures] == list(range(60))

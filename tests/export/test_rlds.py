@@ -11,7 +11,7 @@ from google.protobuf import descriptor_pb2, message_factory, text_format
 from rigd.errors import RigdError
 from rigd.export.formats import tfrecord
 from tests.export import truth
-from tests.export.crafted import craft, depth, exported, frame_times, segment, source
+from tests.export.crafted import craft, depth, exported, frame_times, row_times, segment, source
 
 MESSAGES = {
     "Bytes": [("value", "REPEATED", "type: TYPE_BYTES")],
@@ -79,7 +79,7 @@ def test_steps_have_their_pictures_joints_and_text(store, out):
     exported(craft(store, depth("wrist", frame_times("wrist")), segments=text), out, "rlds")
     found = read(out / "1.0.0/out-train.tfrecord-00000")
     assert found.keys() == declared(json.loads((out / "1.0.0/features.json").read_text()))
-    expected = truth.joints("command", frame_times("top"))
+    expected = truth.joints("command", row_times())
     np.testing.assert_allclose(found["steps/action"], expected.ravel(), atol=1e-4)
     for row in range(60):
         picture = decoded(found["steps/observation/image_top"][row])[..., ::-1]

@@ -19,14 +19,14 @@ from tests.export.crafted import (
     exported,
     frame_times,
     joints,
-    ns,
+    row_times,
     rows,
     seconds,
     shown,
     video,
 )
 
-TOP_S, WRIST_S = frame_times("top"), frame_times("wrist")
+TOP_S, WRIST_S, ROW_S = frame_times("top"), frame_times("wrist"), row_times()
 PERIOD_NS = 1e9 / 30
 
 
@@ -35,14 +35,48 @@ def decoded(file):
         return np.array([frame.to_ndarray() for frame in container.decode(video=0)])
 
 
-def test_rows_are_the_first_cameras_frames_with_joints_interpolated_to_them(store, out):
+def test_joints_are_read_midway_between_the_cameras_exposures(store, out):
     exported(craft(store), out)
     found = rows(out)
-    np.testing.assert_array_equal(found["capture.time_ns"], ns(TOP_S))
-    np.testing.assert_allclose(found["observation.state"], truth.joints("state", TOP_S), atol=1e-4)
-    np.testing.assert_allclose(found["action"], truth.joints("command", TOP_S), atol=1e-4)
+    np.testing.assert_allclose(seconds(found["capture.time_ns"]), ROW_S, atol=2e-9)
+    np.testing.assert_allclose(found["observation.state"], truth.joints("state", ROW_S), atol=1e-4)
+    np.testing.assert_allclose(found["action"], truth.joints("command", ROW_S), atol=1e-4)
     assert shown(out, "top") == shown(out, "wrist") == list(range(60))
-    np.testing.assert_allclose(found["capture.offset_ns.wrist"], -10e6, atol=2)
+    np.testing.assert_allclose(found["capture.offset_ns.top"], 5e6, atol=2)
+    np.testing.assert_allclose(found["capture.offset_ns.wrist"], -5e6, atol=2)
+
+
+def clock(time_s):
+    return np.repeat(time_s[:, None], 3, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("top_s", "wrist_s", "options"),
+    [
+        (TOP_S, TOP_S + 0.029, {}),
+        (TOP_S, TOP_S + 0.0167, {}),
+        (TOP_S, np.arange(0.015, 2, 1 / 29.2), {}),
+        (np.delete(TOP_S, [9, 30, 31]), np.delete(TOP_S + 0.02, [0, 20, 44]), {}),
+        (TOP_S, np.arange(0.015, 2, 1 / 60), {}),
+        (np.arange(0, 2, 1 / 27.3), WRIST_S, {}),
+        (TOP_S, TOP_S + 0.029, {"fps": 50}),
+        (TOP_S, TOP_S + 0.022, {"fps": 12}),
+    ],
+    ids=["29 ms", "opposite", "drifting", "drops", "60 Hz", "slow", "fine grid", "coarse grid"],
+)
+def test_the_pictures_in_the_videos_lie_within_a_quarter_period_of_the_joints(
+    store, out, top_s, wrist_s, options
+):
+    """The joints tell the time, and the pictures their numbers, so no stamp is taken on trust."""
+    streams = camera("top", top_s), camera("wrist", wrist_s), joints("state", motion=clock)
+    result = exported(craft(store, *streams), out, **options)
+    read_s, fps = rows(out)["observation.state"][:, 0], options.get("fps", 30)
+    for name, exposed_s in (("top", top_s), ("wrist", wrist_s)):
+        worst_ms = 1000 * np.abs(exposed_s[shown(out, name)] - read_s).max()
+        assert worst_ms <= 1000 / 30 / 4 + 1
+        told = figures(result.manifest)["cameras"][name]
+        assert told["pairing_error_ms"] == pytest.approx(worst_ms, abs=0.01)
+    assert len(read_s) / fps == pytest.approx(2, abs=0.07)
 
 
 @pytest.mark.parametrize("encoder", ["libx264", "libx265"])
@@ -50,7 +84,7 @@ def test_a_copied_video_has_the_recorded_pixels_at_exact_times(store, out, encod
     path = craft(store, camera("wrist", WRIST_S, 29.97, encoder))
     cameras = figures(exported(path, out).manifest)["cameras"]
     assert cameras["wrist"]["copied"] == 1
-    assert cameras["wrist"]["pairing_error_ms"] == pytest.approx(10)
+    assert cameras["wrist"]["pairing_error_ms"] == pytest.approx(5)
     with h5py.File(path) as file:
         recorded = decoded(DatasetFile(file["cameras/wrist/video"]))
     np.testing.assert_array_equal(decoded(video(out, "wrist")), recorded)
@@ -65,38 +99,48 @@ def test_an_export_has_one_codec_for_each_camera(store, out):
     assert shown(out, "wrist", 1) == list(range(60))
 
 
-def test_a_gap_is_filled_by_a_marked_repeat_and_the_joints_move_on(store, out):
+def test_a_row_that_lost_a_frame_is_a_marked_repeat_of_the_one_before(store, out):
     exported(craft(store, camera("top", np.delete(TOP_S, [20, 21]))), out)
-    found = rows(out)
+    found, held = rows(out), [*range(20), 19, 19, *range(22, 60)]
     assert shown(out, "top") == [*range(20), 19, 19, *range(20, 58)]
     assert shown(out, "top") == found["capture.frame.top"].tolist()
+    assert shown(out, "wrist") == held
     assert np.flatnonzero(found["capture.repeat.top"]).tolist() == [20, 21]
-    np.testing.assert_allclose(
-        found["capture.offset_ns.top"][19:23] / PERIOD_NS, [0, 1, 2, 0], atol=1e-6
-    )
-    np.testing.assert_allclose(found["observation.state"], truth.joints("state", TOP_S), atol=1e-4)
-    assert shown(out, "wrist") == list(range(60))
+    expected = truth.joints("state", ROW_S[held])
+    np.testing.assert_allclose(found["observation.state"], expected, atol=1e-4)
 
 
-def test_a_frame_that_the_reference_lost_costs_no_row(store, out):
-    exported(craft(store, camera("top", np.delete(TOP_S, 20))), out)
-    assert shown(out, "wrist") == list(range(60))
+def test_over_a_long_loss_the_joints_move_on_and_the_summary_tells_the_error(store, out):
+    result = exported(craft(store, camera("wrist", np.delete(WRIST_S, range(20, 27)))), out)
+    assert shown(out, "top") == list(range(60))
+    np.testing.assert_allclose(seconds(rows(out)["capture.time_ns"]), ROW_S, atol=0.0051)
+    told = figures(result.manifest)["cameras"]["wrist"]
+    assert told["pairing_error_ms"] == pytest.approx(4000 / 30 - 10, abs=0.01)
 
 
-def test_a_camera_that_falls_out_of_step_is_encoded_again_from_its_nearest_frames(store, out):
-    wrist_s = np.arange(0.014, 2, 1 / 32)
-    record = exported(craft(store, camera("wrist", wrist_s)), out).manifest.records[0]
-    assert shown(out, "wrist") == np.abs(wrist_s - TOP_S[:, None]).argmin(axis=1).tolist()
-    assert not record.cameras["wrist"].copied
-    assert record.cameras["wrist"].pairing_error_ms <= 1000 / 32 / 2
+def keyframes(path):
+    with av.open(path) as container:
+        return [i for i, each in enumerate(container.demux(video=0)) if each.is_keyframe]
 
 
-def test_the_pairing_limit_decides_between_copying_and_the_nearest_frame(store, tmp_path):
+def test_a_video_that_is_encoded_again_has_a_keyframe_for_every_other_frame(store, tmp_path):
+    path = craft(store)
+    exported(path, tmp_path / "copied")
+    exported(path, tmp_path / "forced", encode_again=True)
+    exported(path, tmp_path / "grid", fps=15)
+    assert keyframes(video(tmp_path / "copied", "top")) == [0, 15, 30, 45]
+    assert keyframes(video(tmp_path / "forced", "top")) == list(range(0, 60, 2))
+    assert keyframes(video(tmp_path / "grid", "top")) == list(range(0, 30, 2))
+    assert shown(tmp_path / "forced", "top") == list(range(60))
+
+
+def test_a_pairing_limit_lets_videos_be_copied_though_other_frames_are_nearer(store, tmp_path):
     path = craft(store, camera("wrist", TOP_S + 0.025))
-    exported(path, tmp_path / "loose")
+    exported(path, tmp_path / "loose", pairing_limit_ms=30)
     exported(path, tmp_path / "tight", pairing_limit_ms=20)
-    assert shown(tmp_path / "loose", "wrist") == list(range(60))
-    assert shown(tmp_path / "tight", "wrist") == [0, *range(59)]
+    assert shown(tmp_path / "loose", "top") == shown(tmp_path / "loose", "wrist") == [*range(60)]
+    assert shown(tmp_path / "tight", "top") == list(range(1, 60))
+    assert shown(tmp_path / "tight", "wrist") == list(range(59))
 
 
 def test_a_camera_with_one_frame_less_costs_a_row_and_is_still_copied(store, out):
@@ -106,19 +150,37 @@ def test_a_camera_with_one_frame_less_costs_a_row_and_is_still_copied(store, out
     assert shown(out, "top") == list(range(59))
 
 
-def test_another_reference_gives_the_rows_its_times(store, out):
-    exported(craft(store), out, reference="wrist")
-    np.testing.assert_array_equal(rows(out)["capture.time_ns"], ns(WRIST_S))
+def test_another_reference_gives_the_rows_its_frames(store, out):
+    exported(craft(store, camera("wrist", WRIST_S[::2], 15)), out, reference="wrist")
+    assert shown(out, "wrist") == list(range(30))
+    assert shown(out, "top") == list(range(0, 60, 2))
 
 
 @pytest.mark.parametrize("fps", [10, 30, 50])
-def test_a_grid_is_even_and_takes_frames_near_it(store, out, fps):
+def test_a_grid_only_chooses_the_frames(store, out, fps):
     exported(craft(store), out, fps=fps)
-    row_s = seconds(rows(out)["capture.time_ns"])
-    np.testing.assert_allclose(row_s, 0.004 + np.arange(2 * fps) / fps, atol=2e-9)
-    np.testing.assert_allclose(rows(out)["action"], truth.joints("command", row_s), atol=1e-4)
-    nearest_s = np.abs(WRIST_S - row_s[:, None]).min(axis=1)
-    np.testing.assert_allclose(np.abs(WRIST_S[shown(out, "wrist")] - row_s), nearest_s, atol=1e-8)
+    frames = np.rint(np.arange(2 * fps) * 30 / fps).astype(int)
+    assert shown(out, "top") == shown(out, "wrist") == frames.tolist()
+    expected = truth.joints("command", ROW_S[frames])
+    np.testing.assert_allclose(rows(out)["action"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("align", ["physical", "arrival"])
+@pytest.mark.parametrize(
+    "top_s",
+    [
+        np.arange(0, 5, 1 / 27.3),
+        np.arange(0, 5, 1 / 31.5),
+        np.r_[np.arange(0, 2.5, 1 / 27), np.arange(2.52, 5, 1 / 33)],
+    ],
+    ids=["slow", "fast", "right only on average"],
+)
+def test_a_camera_that_misses_its_rate_does_not_change_the_speed(store, out, align, top_s):
+    streams = camera("top", top_s), joints("state", 5, motion=clock)
+    exported(craft(store, *streams, duration_s=5, lacks=["wrist"]), out, align=align)
+    found = rows(out)
+    assert np.ptp(found["observation.state"][:, 0] - found["timestamp"]) <= 1 / 27
+    assert len(found["timestamp"]) >= 147
 
 
 def test_arrival_pairs_the_latest_of_everything_that_had_arrived(store, out):
@@ -163,12 +225,8 @@ def test_a_video_with_fewer_pictures_than_stamps_is_not_exported(store, out):
             exported(path, out, format)
 
 
-def test_a_reference_that_missed_its_rate_and_an_unknown_latency_are_told(store, out):
-    slow = camera("top", np.arange(0, 8, 1 / 28))
-    told = " ".join(
-        cautions(exported(craft(store, slow, duration_s=8, latencies={}), out).manifest)
-    )
-    assert "wrong speed" in told
+def test_an_unknown_latency_is_told(store, out):
+    told = " ".join(cautions(exported(craft(store, latencies={}), out).manifest))
     assert "The latency of top, wrist" in told
 
 

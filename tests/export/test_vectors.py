@@ -8,9 +8,19 @@ import pytest
 
 from rigd.errors import RigdError
 from tests.export import truth
-from tests.export.crafted import camera, craft, depth, exported, frame_times, joints, rows, signal
+from tests.export.crafted import (
+    camera,
+    craft,
+    depth,
+    exported,
+    frame_times,
+    joints,
+    row_times,
+    rows,
+    signal,
+)
 
-TOP_S = frame_times("top")
+TOP_S, ROW_S = frame_times("top"), row_times()
 SO_NAMES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 RAD_A_COUNT = math.tau / 4096
 
@@ -27,9 +37,9 @@ def test_the_action_can_be_the_leader_or_the_next_state(store, tmp_path):
     path = craft(store)
     exported(path, tmp_path / "leader", action="leader")
     exported(path, tmp_path / "next", action="next-state")
-    expected = truth.joints("leader", TOP_S)
+    expected = truth.joints("leader", ROW_S)
     np.testing.assert_allclose(rows(tmp_path / "leader")["action"], expected, atol=1e-4)
-    expected = truth.joints("state", [*TOP_S[1:], TOP_S[-1]])
+    expected = truth.joints("state", [*ROW_S[1:], ROW_S[-1]])
     np.testing.assert_allclose(rows(tmp_path / "next")["action"], expected, atol=1e-4)
 
 
@@ -43,7 +53,9 @@ def test_steps_add_up_to_the_same_way_at_any_rate(store, out, fps):
     steps = joints("command", motion=constant(0.002, -0.001, 0.05), convention="delta")
     exported(craft(store, steps), out, fps=fps)
     action = rows(out)["action"]
-    np.testing.assert_allclose(action[:, :2].sum(axis=0), [0.4, -0.2], rtol=1e-4)
+    span_s = np.ptp(rows(out)["capture.time_ns"]) / 1e9 + 1 / fps
+    assert span_s == pytest.approx(2, abs=0.02)
+    np.testing.assert_allclose(action[:, :2].sum(axis=0) / span_s, [0.2, -0.1], rtol=1e-4)
     np.testing.assert_allclose(action[:, 2], 0.05)  # A gripper's opening is no step.
 
 
@@ -59,7 +71,7 @@ def test_a_reading_that_is_no_number_does_not_reach_the_rows(store, out):
     stream, columns, _ = joints("state")
     columns["position"][150, 1] = np.nan
     exported(craft(store, (stream, columns, None)), out)
-    expected = truth.joints("state", TOP_S)
+    expected = truth.joints("state", ROW_S)
     np.testing.assert_allclose(rows(out)["observation.state"], expected, atol=2e-4)
 
 
@@ -76,9 +88,9 @@ def test_two_arms_are_left_then_right_and_a_base_joins_the_action(store, out):
     names = [f"{side}_{name}" for side in ("left", "right") for name in truth.NAMES]
     assert info(out)["features"]["action"]["names"] == [*names, "base_a", "base_b"]
     found = rows(out)
-    expected = np.hstack([truth.joints("state", TOP_S, seed) for seed in (1, 0)])
+    expected = np.hstack([truth.joints("state", ROW_S, seed) for seed in (1, 0)])
     np.testing.assert_allclose(found["observation.state"], expected, atol=1e-4)
-    np.testing.assert_allclose(found["action"][:, 6], 0.3 * (TOP_S >= 1))
+    np.testing.assert_allclose(found["action"][:, 6], 0.3 * (ROW_S >= 1))
     np.testing.assert_array_equal(found["observation.signals.force"], np.arange(60))
 
 
@@ -137,7 +149,7 @@ def test_a_unit_that_cannot_be_converted_is_an_error(store, out):
 def test_episodes_that_differ_are_not_mixed(store, out, format, changed, told):
     paths = [craft(store), craft(store, changed)]
     with pytest.raises(RigdError, match=f"{paths[0].stem} and {paths[1].stem} differ in {told}"):
-        exported(paths, out, format)
+        exported(paths, out, format, units="recorded")
     assert not out.exists()
 
 

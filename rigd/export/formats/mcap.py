@@ -11,12 +11,16 @@ from mcap.writer import Writer
 
 from rigd.export.clip import Clip
 from rigd.export.formats.mcap_topics import Topic, topics, wall_ns
-from rigd.export.manifest import Manifest, Statistics
+from rigd.export.manifest import Manifest, Settings, Statistics
 from rigd.export.staging import fresh
 
 
+def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+    return [_file(index)]
+
+
 def write(clip: Clip) -> Statistics:
-    path = fresh(clip.folder / f"episode_{clip.place.index:06d}.mcap")
+    path = fresh(clip.folder / _file(clip.place.index))
     start_ns = wall_ns(clip, clip.piece.start_ns)
     with path.open("wb") as file:
         writer = Writer(file)
@@ -38,6 +42,10 @@ def write(clip: Clip) -> Statistics:
 
 def finish(folder: Path, manifest: Manifest) -> None:
     """Each file stands alone."""
+
+
+def _file(index: int) -> str:
+    return f"episode_{index:06d}.mcap"
 
 
 def _write_messages(writer: Writer, clip: Clip, found: list[Topic]) -> None:

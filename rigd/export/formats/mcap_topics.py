@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from rigd.export import pictures
 from rigd.export.clip import Clip
 from rigd.export.timeline import times_of
-from rigd.export.units import conversion
+from rigd.export.units import conversion, terms_of
 from rigd.export.vectors import Channel, native_vectors
 from rigd_drivers.streams import CameraStream, DepthStream, JointStream, Matrix
 
@@ -121,7 +121,8 @@ def _joints(clip: Clip, name: str, channels: list[Channel]) -> Iterator[JointSta
     if "effort" in series.columns:
         columns["effort"] = series.columns["effort"]
     if "velocity" in series.columns and isinstance(stream := series.stream, JointStream):
-        scales = [conversion(stream, n, clip.take.options.units).scale for n in stream.names]
+        scheme = terms_of(clip.take).scheme
+        scales = [conversion(stream, joint, scheme).scale for joint in stream.names]
         columns["velocity"] = series.columns["velocity"] * scales
     names = [each.element.name for each in channels]
     for row in np.stack(list(columns.values()), axis=2)[clip.frames(name)]:

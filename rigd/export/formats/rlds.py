@@ -19,6 +19,10 @@ MARKS = ("is_first", "is_last", "is_terminal")
 Json = dict[str, Any]
 
 
+def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+    return [_shard(settings, split, index_in_split)]
+
+
 def write(clip: Clip) -> Statistics:
     metadata: dict[str, Values] = {
         "episode_id": [clip.take.meta.id.encode()],
@@ -30,23 +34,25 @@ def write(clip: Clip) -> Statistics:
     features |= {f"steps/{key}": values for key, values in _steps(clip).items()}
     place = clip.place
     write_example(
-        fresh(_shard(clip.folder, clip.settings, place.split, place.index_in_split)), features
+        fresh(clip.folder / _shard(clip.settings, place.split, place.index_in_split)), features
     )
     return {}
 
 
 def finish(folder: Path, manifest: Manifest) -> None:
     settings = manifest.settings
+
+    def size(split: str, index: int) -> int:
+        return manifest.find(folder, _shard(settings, split, index)).stat().st_size
+
     splits = [
         {
-            "name": split,
+            "name": _split_name(settings, split),
             "filepathTemplate": TEMPLATE,
-            "shardLengths": ["1"] * len(own),
-            "numBytes": str(
-                sum(_shard(folder, settings, split, i).stat().st_size for i in range(len(own)))
-            ),
+            "shardLengths": ["1"] * count,
+            "numBytes": str(sum(size(split, index) for index in range(count))),
         }
-        for split, own in manifest.splits.items()
+        for split, count in manifest.counts.items()
     ]
     info = {
         "name": settings.name,
@@ -59,8 +65,13 @@ def finish(folder: Path, manifest: Manifest) -> None:
         replace_file(folder / VERSION / f"{name}.json", json.dumps(content, indent=1) + "\n")
 
 
-def _shard(folder: Path, settings: Settings, split: str, index: int) -> Path:
-    return folder / VERSION / f"{settings.name}-{split}.tfrecord-{index:05d}"
+def _split_name(settings: Settings, split: str) -> str:
+    """Octo and OpenVLA look for "val", and without it take their own from the training split."""
+    return "val" if split == "validation" and settings.options.edition > 1 else split
+
+
+def _shard(settings: Settings, split: str, index: int) -> str:
+    return f"{VERSION}/{settings.name}-{_split_name(settings, split)}.tfrecord-{index:05d}"
 
 
 def _vector_key(key: str) -> str:
@@ -71,11 +82,14 @@ def _steps(clip: Clip) -> dict[str, Values]:
     table, shape = clip.table, clip.settings.shape
     rows = np.arange(len(table))
     is_last = rows == rows[-1]
-    is_terminal = is_last & clip.piece.is_last
+    is_success = clip.take.labels.outcome == "success"
+    # A failure that the clock or a fault ended might have gone on to succeed.
+    is_over = is_success or clip.take.meta.termination == "operator"
+    is_terminal = is_last & (clip.piece.is_last and is_over)
     steps: dict[str, Values] = {
         **{_vector_key(key): values for key, values in table.vectors.items()},
         **dict(zip(MARKS, (rows == 0, is_last, is_terminal), strict=True)),
-        "reward": (is_terminal & (clip.take.labels.outcome == "success")).astype(np.float32),
+        "reward": (is_terminal & is_success).astype(np.float32),
         "discount": np.ones(len(rows), np.float32),
         "language_instruction": [clip.piece.task.encode()] * len(rows),
         "subtask": [text.encode() for text in clip.subtasks],
