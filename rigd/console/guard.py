@@ -1,18 +1,20 @@
-"""Keeps other sites, and with a token other people, from the station and its cameras."""
+"""Keeps other sites and other people from the station and its cameras."""
 
+import hmac
 import ipaddress
-import secrets
-from urllib.parse import quote, unquote
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rigd.config.console_token import OWN_FILE, TOKEN_VARIABLE
 from rigd.console.messages import reply
+from rigd.console.peers import user_at
 
-TOKEN_VARIABLE = "RIGD_CONSOLE_TOKEN"
-COOKIE_LIFE_S = 365 * 86_400
+COOKIE_ATTRIBUTES = f"Max-Age={365 * 86_400}; Path=/; HttpOnly; SameSite=Lax"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -23,10 +25,23 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-TOKEN_FORM = f"""<!doctype html><meta name="color-scheme" content="dark"><title>rigd</title>
-<form action="/"><h1>This console needs its token</h1>
-<p>It is the value of {TOKEN_VARIABLE} on the station.</p>
+TOKEN_FORM = """<!doctype html><meta name="color-scheme" content="dark"><title>rigd</title>
+<form action="/"><h1>{heading}</h1><p>{where}</p>
 <label>Token <input name="token" type="password" autofocus></label> <button>Open</button></form>"""
+WHERE_SHARED = (
+    f"It is the value of {TOKEN_VARIABLE} on the station, for the service in /etc/rigd/console.env."
+)
+WHERE_OWN = (
+    f"Open the whole address that rigd printed. The token is also in ~/.local/state/{OWN_FILE}."
+)
+NOT_YOURS = f"This console is another user's. To share it, they start it with {TOKEN_VARIABLE} set."
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str
+    is_shared: bool  # Or it is one user's own, and serves only on this machine.
+    users: Collection[int] | None = None  # If given, nobody else gets in, even with the token.
 
 
 def is_loopback(host: str) -> bool:
@@ -37,24 +52,42 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
-        self._token = token
+        self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS)
+                MutableHeaders(scope=message).update(headers)
             await send(message)
 
-        request = Request(scope)
-        answer = self._refuse_other_sites(request) or self._ask_for_token(request) or self._app
-        await answer(scope, receive, send_with_headers)
+        request, user = Request(scope), user_at(scope["client"], scope["server"])
+        name, proof = self._cookie(scope, user)
+        headers = dict(HEADERS)
+        refusal = self._refuse_other_sites(request) or self._refuse_other_users(user)
+        if refusal is None:
+            bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+            if _is(request.query_params.get("token", ""), self._access.token):
+                headers["Set-Cookie"] = f"{name}={proof}; {COOKIE_ATTRIBUTES}"
+            elif not (_is(bearer, self._access.token) or _is(request.cookies.get(name, ""), proof)):
+                refusal = self._ask_for_token(request)
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _cookie(self, scope: Scope, user: int | None) -> tuple[str, str]:
+        """Browsers send it to every port of a host, so it serves only whoever it was given to."""
+        holder = scope["client"][0] if user is None else str(user)
+        proof = hmac.new(self._access.token.encode(), holder.encode(), "sha256").hexdigest()
+        return f"rigd_token_{scope['server'][1]}", proof
+
+    def _refuse_other_users(self, user: int | None) -> Response | None:
+        if self._access.users is None or user in self._access.users:
+            return None
+        return reply({"error": NOT_YOURS}, 403)
 
     def _refuse_other_sites(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        # A site can point its own name at this machine, but its name brings no token along.
-        if self._token is None and not is_loopback(_without_port(host)):
+        if not self._access.is_shared and not is_loopback(_without_port(host)):
             problem = (
                 f"This console is not '{host}'. Open it as localhost, or set {TOKEN_VARIABLE}."
             )
@@ -66,26 +99,18 @@ class Guard:
             return reply({"error": "Another site may not use this console. Open it itself."}, 403)
         return None
 
-    def _ask_for_token(self, request: Request) -> Response | None:
-        if self._token is None:
-            return None
-        # Browsers share cookies between the ports of a host.
-        cookie = f"rigd_token_{request.scope['server'][1]}"
-        if _opens_the_page(request) and self._is_token(request.query_params.get("token", "")):
-            response = RedirectResponse("/", 303)
-            response.set_cookie(cookie, quote(self._token), COOKIE_LIFE_S, httponly=True)
-            return response
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self._is_token(bearer) or self._is_token(unquote(request.cookies.get(cookie, ""))):
-            return None
+    def _ask_for_token(self, request: Request) -> Response:
+        where = WHERE_SHARED if self._access.is_shared else WHERE_OWN
+        is_wrong = "token" in request.query_params
+        heading = "That is not this console's token" if is_wrong else "This console needs its token"
         if _opens_the_page(request):
-            return HTMLResponse(TOKEN_FORM, 401)
-        return reply({"error": "This console needs its token. Reload the page to give it."}, 401)
+            return HTMLResponse(TOKEN_FORM.format(heading=heading, where=where), 401)
+        how = "Reload the page, or in a program send it as `Authorization: Bearer TOKEN`."
+        return reply({"error": f"{heading}. {how} {where}"}, 401)
 
-    def _is_token(self, text: str) -> bool:
-        return self._token is not None and secrets.compare_digest(
-            text.strip().encode(), self._token.encode()
-        )
+
+def _is(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.strip().encode(), secret.encode())
 
 
 def _opens_the_page(request: Request) -> bool:

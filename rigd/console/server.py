@@ -3,13 +3,16 @@
 import errno
 import os
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
 
+from rigd.config.console_token import TOKEN_VARIABLE, own_token, printable, shared_token, with_token
 from rigd.console.app import new_app
-from rigd.console.guard import TOKEN_VARIABLE, Guard, is_loopback
+from rigd.console.guard import Access, Guard, is_loopback
 from rigd.console.live.feed import lease_subscriptions
+from rigd.console.peers import can_tell
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.fleet.places import Place
@@ -21,24 +24,37 @@ MAKE_A_TOKEN = "`python3 -c 'import secrets; print(secrets.token_hex())'` makes 
 
 
 def serve(place: Place, station: Store | None, host: str, port: int) -> None:
-    app = Guard(new_app(place, station), _token_for(host))
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        ws="none",
-        log_level="error",
-        server_header=False,
-        timeout_graceful_shutdown=STOP_PATIENCE_S,
-    )
+    token = _shared_token_for(host)
+    app = new_app(place, station)
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        access = Access(token, is_shared=True) if token else _own_access(listener)
+        config = uvicorn.Config(
+            Guard(app, access),
+            lifespan="off",
+            ws="none",
+            log_level="error",
+            server_header=False,
+            proxy_headers=False,  # Or a client could say that it is somebody else.
+            timeout_graceful_shutdown=STOP_PATIENCE_S,
+        )
         os.nice(NICENESS)
+        if station:
+            os.umask(0o007)  # Its labels are as private as the daemon's episodes.
         lease_subscriptions()
-        print(_url(host, listener.getsockname()[1]), flush=True)
+        address = with_token(_url(host, listener.getsockname()[1]), access.token)
+        print(printable(address, sys.stdout), flush=True)
         uvicorn.Server(config).run([listener])
 
 
-def _token_for(host: str) -> str | None:
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+def _own_access(listener: socket.socket) -> Access:
+    """An address gets into logs and onto a browser's command line, so its token is not enough."""
+    caller = os.environ.get("SUDO_UID", "")
+    users = {0, os.getuid(), int(caller) if caller.isdecimal() else 0}
+    return Access(own_token(), is_shared=False, users=users if can_tell(listener) else None)
+
+
+def _shared_token_for(host: str) -> str:
+    token = shared_token()
     if not token and not is_loopback(host):
         raise RigdError(
             f"Other machines could reach '{host}', so it needs a token. "
@@ -49,7 +65,7 @@ def _token_for(host: str) -> str | None:
             f"{TOKEN_VARIABLE} needs at least {MIN_TOKEN_LENGTH} characters, all of them ASCII. "
             f"{MAKE_A_TOKEN}"
         )
-    return token or None
+    return token
 
 
 def _listen(host: str, port: int) -> socket.socket:

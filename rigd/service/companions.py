@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
+from rigd.config.console_token import printable
 from rigd.config.station import Station
 from rigd.daemon.process import ends_with_parent
 from rigd.errors import RigdError
@@ -21,7 +22,8 @@ RELAY_PERIOD_S = 0.2
 @contextmanager
 def everything(station: Station, port: int, tell: Tell) -> Iterator[None]:
     with ExitStack() as stack:
-        tell(f"The console is at {stack.enter_context(console(station, port))}")
+        address = stack.enter_context(console(station, port))
+        tell(f"The console is at {printable(address, sys.stderr)}")
         for arm, pair in station.teleop.items():
             if pair.allow_motion:
                 stack.enter_context(_teleop(station, arm, tell))
@@ -32,7 +34,7 @@ def everything(station: Station, port: int, tell: Tell) -> Iterator[None]:
 
 @contextmanager
 def console(station: Station, port: int) -> Iterator[str]:
-    """Gives its address."""
+    """Gives its address, which may hold its token."""
     with subprocess.Popen(
         _rigd(station, "console", "--port", str(port)),
         stdin=subprocess.DEVNULL,

@@ -1,17 +1,18 @@
 """What installing and uninstalling the service consist of."""
 
 import os
-import secrets
+import re
 import sysconfig
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
+from rigd.config.console_token import TOKEN_VARIABLE, new_token, with_token
 from rigd.config.location import store_root
 from rigd.config.station import Station
 from rigd.errors import RigdError
 from rigd.service.access import USER, Share
-from rigd.service.steps import Remove, Run, Step, Write
+from rigd.service.steps import Remove, Restrict, Run, Step, Write
 
 SOURCE = Path(__file__).with_name("systemd")  # In a clone a link, which a wheel follows.
 MARK = "Written by `rigd service install`, and removed by `rigd service uninstall`."
@@ -24,6 +25,10 @@ STATION_FILES = tuple(f"{folder}/station.conf" for folder in DROP_INS)
 DESTINATION_FILE = f"{UNITS}/rigd-offload.service.d/destination.conf"
 USERS_FILE = "etc/sysusers.d/rigd.conf"
 TOKEN_FILE = "etc/rigd/console.env"
+KEYS_FILE = "etc/rigd/offload.env"
+# It has no mark, since the keys that go into it are the owner's, and outlast the service.
+NO_KEYS = "# The bucket's keys, for rigd-offload.\n#AWS_ACCESS_KEY_ID=\n#AWS_SECRET_ACCESS_KEY=\n"
+CONSOLE_PORT = 8470
 COPIES = {
     **{f"{UNITS}/{unit.name}": unit for unit in sorted(SOURCE.glob("rigd*")) if unit.is_file()},
     **{f"{folder}/sandbox.conf": SOURCE / "rigd.service.d/sandbox.conf" for folder in DROP_INS},
@@ -40,9 +45,8 @@ def install(station: Station, root: Path) -> list[Step]:
     files[DESTINATION_FILE] = _destination_drop_in(station)
     steps: list[Step] = [w for name, text in files.items() for w in _write(root / name, text)]
     steps.append(_run("systemd-sysusers", root / USERS_FILE))
-    if not os.path.lexists(root / TOKEN_FILE):
-        token = f"# {MARK}\nRIGD_CONSOLE_TOKEN={secrets.token_hex(16)}\n"
-        steps.append(Write(root / TOKEN_FILE, token, umask=0o027))
+    steps += _secret(root / TOKEN_FILE, f"# {MARK}\n{TOKEN_VARIABLE}={new_token()}\n", umask=0o027)
+    steps += _secret(root / KEYS_FILE, NO_KEYS, umask=0o077)
     keys = station.offload.credentials_file
     share = Share(station.store_root, store_root(station.file, keys) if keys else None)
     steps += [_run("chgrp", USER, root / TOKEN_FILE), share]
@@ -60,6 +64,8 @@ def uninstall(root: Path) -> list[Step]:
     files = [root / name for name in (*COPIES, *STATION_FILES, DESTINATION_FILE, TOKEN_FILE)]
     if not (ours := [Remove(file) for file in files if _is_ours(file)]):
         return []
+    if os.access(keys := root / KEYS_FILE, os.R_OK) and keys.read_bytes() == NO_KEYS.encode():
+        ours.append(Remove(keys))
     units = [file.name.replace("@.", "@*.") for file in files if file.parent == root / UNITS]
     # Patterns, so that a unit which is not loaded is no error.
     steps: list[Step] = [_run("systemctl", "stop", *(f"{unit}*" for unit in units))]
@@ -67,6 +73,22 @@ def uninstall(root: Path) -> list[Step]:
         steps.append(_run("systemctl", "disable", *enabled))
     caches = _run("rm", "-rf", root / "var/cache/rigd", root / "run/rigd")
     return [*steps, *ours, caches, *_reload(root)]
+
+
+def console_address(root: Path) -> str:
+    """With the token, and on the port, that the service's console has been given."""
+    text = (root / TOKEN_FILE).read_text(errors="replace")
+    settings = dict(re.findall(r"""(?m)^\s*(\w+)\s*=\s*["']?(.*?)["']?\s*$""", text))
+    port = re.search(r"--port[= ]+(\d+)", settings.get("RIGD_CONSOLE_OPTIONS", ""))
+    address = f"http://127.0.0.1:{port[1] if port else CONSOLE_PORT}/"
+    return with_token(address, settings.get(TOKEN_VARIABLE, ""))
+
+
+def _secret(path: Path, text: str, umask: int) -> Iterator[Step]:
+    if not os.path.lexists(path):
+        yield Write(path, text, umask)
+    elif path.exists() and path.stat().st_mode & umask:
+        yield Restrict(path, umask)
 
 
 def _optional_units(station: Station) -> Iterator[str]:

@@ -44,6 +44,18 @@ class Write:
 
 
 @dataclass(frozen=True)
+class Restrict:
+    path: Path
+    umask: int
+
+    def describe(self) -> str:
+        return f"close  {self.path} to other users, who could read it until now: change its secrets"
+
+    def carry_out(self) -> None:
+        self.path.chmod(self.path.stat().st_mode & 0o777 & ~self.umask)
+
+
+@dataclass(frozen=True)
 class Remove:
     path: Path
 

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 import httpx
 
-from rigd.console.guard import TOKEN_VARIABLE
+from rigd.config.console_token import TOKEN_VARIABLE
 
 PATIENCE_S = 120
+TOKENS = {}  # By each console's bare address, the token that it printed.
 
 
 def rigd(*arguments, token=""):
@@ -31,8 +32,10 @@ class Server:
         command = rigd(*self._arguments, "--port", self.port, token=self._token)
         self.process = subprocess.Popen(**command, stdout=subprocess.PIPE, stderr=self._log)
         with self.process.stdout:
-            self.url = self.process.stdout.readline().strip()
+            self.printed = self.process.stdout.readline().strip()
+        self.url = self.printed.partition("?")[0]
         self.port = httpx.URL(self.url).port
+        TOKENS[self.url] = httpx.URL(self.printed).params.get("token")
 
 
 @contextmanager
@@ -42,6 +45,8 @@ def serving(*arguments, token=""):
         server.start()
         try:
             with httpx.Client(base_url=server.url, trust_env=False, timeout=PATIENCE_S) as client:
+                if printed := TOKENS[server.url]:
+                    client.headers["Authorization"] = f"Bearer {printed}"
                 server.http = client
                 yield server
         finally:

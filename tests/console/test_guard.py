@@ -81,17 +81,19 @@ def test_a_page_on_another_port_gets_nothing_in_a_real_browser(browser, review, 
     }"""
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as other, browser.new_page() as page:
         threading.Thread(target=other.serve_forever, daemon=True).start()
+        page.goto(review.printed)
         page.goto(f"http://127.0.0.1:{other.server_port}/")
         other.shutdown()
         assert page.evaluate(use_it, episode) == "error"
         assert review.http.get(episode).json()["history"] == []
-        page.goto(f"{review.url}#second")
+        page.goto(f"{review.printed}#second")
         assert page.evaluate(use_it, episode) == "loadeddata"
         assert len(review.http.get(episode).json()["history"]) == 1
 
 
 @pytest.mark.parametrize("path", ["/", "/?token=wrong", "/page/main.js", "/api/episodes?token=é"])
 def test_with_a_token_nothing_is_served_without_it(guarded, path):
+    guarded.http.cookies.clear()
     assert guarded.http.get(path).status_code == 401
     assert guarded.http.get(path, headers={"Authorization": "Bearer wrong"}).status_code == 401
 
@@ -106,6 +108,9 @@ def test_the_token_opens_it_under_any_name_but_not_to_another_site(guarded):
 def test_a_browser_asks_for_the_token_once_and_keeps_it_from_scripts(browser, guarded):
     with page_of(browser, guarded.url) as page:
         page.goto(guarded.url)
+        page.get_by_label("Token").fill("wrong")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading")).to_have_text("That is not this console's token")
         page.get_by_label("Token").fill(TOKEN)
         page.keyboard.press("Enter")
         expect(page.locator(".episodes a")).to_have_count(3)

@@ -12,7 +12,7 @@ import pytest
 from rigd.config.station import station_from
 from rigd.errors import RefusedError, RigdError
 from rigd.service import access, plan
-from rigd.service.steps import Remove, Run, Write
+from rigd.service.steps import Remove, Restrict, Run, Write
 
 PAIR = {"driver": "feetech", "leader": {"serial": "a"}, "follower": {"serial": "b"}}
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
@@ -24,7 +24,7 @@ def station_at(folder, **table):
 
 def change_files(steps):
     for step in steps:
-        if isinstance(step, Write | Remove):
+        if isinstance(step, Write | Remove | Restrict):
             step.carry_out()
 
 
@@ -138,3 +138,23 @@ def test_a_buckets_keys_in_the_store_are_not_shared(tmp_path):
     Write(tmp_path / "keys", "", umask=0o077).carry_out()
     access.share(step.store, os.getuid(), os.getgid(), step.keys)
     assert stat.S_IMODE((tmp_path / "keys").stat().st_mode) == 0o600
+
+
+def test_the_file_for_a_buckets_keys_is_private_from_the_start_and_made_so_again(tmp_path):
+    keys = tmp_path / plan.KEYS_FILE
+    change_files(plan.install(station_at("/srv/a"), tmp_path))
+    assert stat.S_IMODE(keys.stat().st_mode) == 0o600
+    keys.write_text(f"{keys.read_text()}AWS_SECRET_ACCESS_KEY=hush\n")
+    keys.chmod(0o644)
+    steps = plan.install(station_at("/srv/a"), tmp_path)
+    assert f"close  {keys}" in shown(steps) and "hush" not in shown(steps)
+    change_files([*steps, *plan.uninstall(tmp_path)])
+    assert stat.S_IMODE(keys.stat().st_mode) == 0o600 and "hush" in keys.read_text()
+
+
+def test_the_consoles_address_has_the_services_token_and_port(tmp_path):
+    settings = (
+        'RIGD_CONSOLE_TOKEN="a b&c"\nRIGD_CONSOLE_OPTIONS=--port 9000\n#RIGD_CONSOLE_TOKEN=old'
+    )
+    Write(tmp_path / plan.TOKEN_FILE, settings).carry_out()
+    assert plan.console_address(tmp_path) == "http://127.0.0.1:9000/?token=a+b%26c"

@@ -1,17 +1,16 @@
 """`run --all`, `demo --console`, and what the daemon tells systemd, with real processes."""
 
 import errno
-import json
 import os
 import re
 import signal
 import socket
 import subprocess
 import sys
-import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
 from rigd import open_episode
@@ -26,9 +25,11 @@ from tests.teleop.station import emulated_station, read_until
 
 
 def status_at(output):
-    url = re.search(r"http://127\.0\.0\.1:\d+/", output)[0]
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return json.load(direct.open(f"{url}api/status"))
+    printed = httpx.URL(re.search(r"http://127\S+", output)[0])
+    with httpx.Client(base_url=printed.copy_with(query=None), trust_env=False) as client:
+        assert client.get("/api/status").status_code == 401
+        assert "main.js" in client.get(printed).text
+        return client.get("/api/status").json()
 
 
 def test_run_all_starts_all_three_and_teleoperation_outlives_the_recorder(tmp_path):

@@ -1,5 +1,6 @@
 import shlex
 import signal
+import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -53,13 +54,15 @@ def demo(
 
 
 def _leave_up(station: "Station", port: int) -> None:
+    from rigd.config.console_token import printable
     from rigd.demo.stage import running
     from rigd.service.companions import console
 
     with suppress(KeyboardInterrupt), console(station, port) as url, running(station):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(
-            f"Open {url} and sign in. The simulated operator does what the check asks.",
+            f"Open {printable(url, sys.stdout)} and sign in.",
+            "The simulated operator does what the check asks.",
             "To break the station on purpose, in another terminal:",
             f"  export RIGD_CONFIG={shlex.quote(str(station.file))}",
             "  rigd sim --help",

@@ -26,6 +26,7 @@ def install(
     yes: YesOption = False, dry_run: DryRunOption = False, config: ConfigOption = None
 ) -> None:
     """Put the units, the user and the device rules in place, and start the station."""
+    from rigd.config.console_token import make_private
     from rigd.config.station import load_station
     from rigd.service import access, plan
 
@@ -36,10 +37,13 @@ def install(
         raise RigdError("\n".join(["Nothing was changed.", *obstacles]))
     if not dry_run:
         _carry_out(steps, yes)
+        address = plan.console_address(ROOT)
+        shown = address if make_private(sys.stdout) else address.partition("?")[0]
         print(
             "The station is running. To use it, join its group and log in again:",
             f"  sudo usermod -aG {access.USER} {os.environ.get('SUDO_USER', 'NAME')}",
-            f"The console is at http://127.0.0.1:8470/, and its token in /{plan.TOKEN_FILE}.",
+            f"The console is at {shown}",
+            f"Its token is in /{plan.TOKEN_FILE}, which that group can read.",
             sep="\n",
         )
 

@@ -19,6 +19,9 @@ async function loadSetup() {
   }
 }
 
+// The token has become a cookie, and should not stay on the screen or go into a bookmark.
+history.replaceState(null, "", location.pathname + location.hash);
+
 const setup = await loadSetup();
 const views = {
   ...(setup.live ? liveViews(setup.tunes) : {}),

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import time
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import rigd
 
@@ -57,9 +57,9 @@ def console_shows_a_take():
         take = run("start", "--task", "wave").strip()
         time.sleep(2)
         run("stop", "--success", "--wait", allowed=(0, 1))  # So short a take may well be refused.
-        get = build_opener(ProxyHandler({})).open
-        url = url.rstrip("/.")
+        get = build_opener(ProxyHandler({}), HTTPCookieProcessor()).open
         assert b"main.js" in get(url).read()
+        url = url.partition("/?")[0]
         assert get(f"{url}/page/main.js").read()
         assert take in get(f"{url}/api/episodes/{take}").read().decode()
     finally:
