@@ -22,7 +22,9 @@ MARKERS_IN = {
     "APRILTAG_36H11": 587,
 }
 _LENGTH = r"(\d+\.?\d*|\.\d+)"
-_SPEC = re.compile(rf"(\d+)[X\u00d7](\d+):{_LENGTH}:{_LENGTH}:(?:DICT_)?(\w+)((?::\w+)*)")
+_SPEC = re.compile(
+    rf"(\d{{1,9}})[X\u00d7](\d{{1,9}}):{_LENGTH}:{_LENGTH}:(?:DICT_)?(\w+)((?::\w+)*)"
+)
 _FORM = f"COLSxROWS:SQUARE_MM:MARKER_MM:DICTIONARY[:legacy][:inverted], such as {DEFAULT_SPEC}"
 
 
@@ -43,7 +45,7 @@ class Board:
         match = _SPEC.fullmatch("".join(spec.split()).upper())
         flags = set(match[6].split(":")[1:]) if match else set()
         if match is None or flags - {"LEGACY", "INVERTED"}:
-            raise CalibError(f"'{spec}' is not a board. Write {_FORM}.")
+            raise CalibError(f"'{spec[:100]}' is not a board. Write {_FORM}.")
         squares, lengths = (int(match[1]), int(match[2])), (float(match[3]), float(match[4]))
         board = cls(*squares, *lengths, match[5], "LEGACY" in flags, "INVERTED" in flags)
         if problem := board.problem():

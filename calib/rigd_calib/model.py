@@ -18,6 +18,7 @@ from pydantic import (
 
 from rigd_calib.board import Board
 from rigd_calib.errors import CalibError
+from rigd_calib.files.reading import CALIBRATION_BYTES, read_within
 
 Matrix = tuple[tuple[float, ...], ...]
 LensModel = Literal["pinhole", "fisheye"]
@@ -29,7 +30,7 @@ RIGID_TOLERANCE = 2e-3  # Lets through a rotation that was typed with three deci
 HASH_DIGITS = 16
 
 
-def _rigid(matrix: Matrix) -> Matrix:
+def require_rigid(matrix: Matrix) -> Matrix:
     if [len(row) for row in matrix] != [4] * 4 or matrix[3] != (0, 0, 0, 1):
         raise ValueError("must be a 4x4 matrix whose last row is 0, 0, 0, 1")
     rotation = np.array(matrix)[:3, :3]
@@ -52,7 +53,7 @@ def _board_spec(spec: str) -> str:
     return spec
 
 
-Pose = Annotated[Matrix, AfterValidator(_rigid)]
+Pose = Annotated[Matrix, AfterValidator(require_rigid)]
 
 
 def _omitted() -> Any:
@@ -163,11 +164,12 @@ class Calibration(_Part):
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        content = read_within(path, CALIBRATION_BYTES)
         try:
-            return cls.model_validate(json.loads(path.read_bytes()))
+            return cls.model_validate(json.loads(content))
         except ValidationError as error:
             raise CalibError(f"{path} is not a valid calibration. {describe(error)}") from error
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise CalibError(
                 f"{path} is not JSON ({error}). Convert another tool's file with "
                 "`rigd calib import`."

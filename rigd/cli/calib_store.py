@@ -13,6 +13,9 @@ from rigd.errors import RigdError
 from rigd.shift.ledger import Checked, Started
 from rigd.shift.logs import entries_in
 from rigd_calib.model import Calibration
+from rigd_drivers.replay.settings import ReplayCamera
+
+SWAPPED = "The file has its width and height swapped, as a picture's `shape` does. Correct it."
 
 
 def put_in_store(station: Station, calibration: Calibration) -> str:
@@ -43,6 +46,21 @@ def put_in_store(station: Station, calibration: Calibration) -> str:
         return f"Wrote {path}, but did not put it in use."
     install_calibration(store, calibration)
     return f"The station now uses calibration {calibration.content_hash}."
+
+
+def require_sizes(station: Station, calibration: Calibration) -> None:
+    """A lens fits only pictures of the size that it was measured on."""
+    for name, camera in calibration.cameras.items():
+        table = station.camera_streams.get(name)
+        if not table or (isinstance(table, ReplayCamera) and "width" not in table.model_fields_set):
+            continue
+        if camera.size != (table.width, table.height):
+            is_swapped = camera.size == (table.height, table.width)
+            raise RigdError(
+                f"The calibration of camera '{name}' is for {camera.size[0]}x{camera.size[1]}, but "
+                f"the camera gives {table.width}x{table.height}. "
+                + (SWAPPED if is_swapped else "Calibrate it at that size, or change its size.")
+            )
 
 
 def history(store_root: Path) -> dict[str, list[dict[str, Any]]]:

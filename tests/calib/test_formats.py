@@ -199,3 +199,69 @@ def test_a_wrong_file_is_explained(calib, old, new, complaint):
     Path("ost.yaml").write_text(ROS.replace(old, new))
     ran = calib("import", "ost.yaml", "--out", "c.json")
     assert (ran.status, complaint in ran.err) == (2, True), ran.err
+
+
+LENS = np.array([[600.0, 0, 320], [0, 601, 240], [0, 0, 1]])
+
+
+def ros_pair(right_from_left, prefix=""):
+    """As ROS's stereo calibrator makes them, with OpenCV's rectification."""
+    turn, shift = right_from_left[:3, :3].copy(), right_from_left[:3, 3:].copy()
+    views = cv2.stereoRectify(LENS, np.zeros(5), LENS, np.zeros(5), (640, 480), turn, shift)
+    for index, side in enumerate((f"{prefix}left", f"{prefix}right")):
+        keys = {"rectification_matrix": views[index], "projection_matrix": views[2 + index]}
+        more = {key: {"data": each.round(8).ravel().tolist()} for key, each in keys.items()}
+        Path(f"{side}.yaml").write_text(ROS.replace("head", side) + yaml.dump(more))
+    return f"{prefix}left.yaml", f"{prefix}right.yaml"
+
+
+@pytest.mark.parametrize("shift", [(-0.12, 0.004, -0.01), (0.06, 0, 0), (0.003, -0.2, 0.01)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_ros_stereo_pair_keeps_its_pose(calib, shift, order):
+    true = rigs.pose((0.02, 0.1, -0.03), shift)
+    cameras = imported(calib, *ros_pair(true)[::order])
+    left, right = (np.array(cameras[side].world_from_camera) for side in ("left", "right"))
+    assert np.linalg.inv(right) @ left == pytest.approx(true, abs=1e-6)
+    assert not warnings()
+
+
+def test_half_a_ros_pair_has_no_pose_and_says_so(calib):
+    _, right = ros_pair(rigs.pose((0, 0.1, 0), (-0.1, 0, 0)))
+    Path("head.yaml").write_text(ROS)
+    cameras = imported(calib, "head.yaml", right)
+    assert not cameras["right"].world_from_camera and "second camera" in warnings()
+
+
+def test_a_lone_camera_needs_no_sound_projection_matrix(calib):
+    Path("head.yaml").write_text(f"{ROS}projection_matrix: {{data: [600, 0, 320, 0 0, 601]}}")
+    assert imported(calib, "head.yaml")["head"].matrix[1][1] == 601
+
+
+def test_an_export_for_ros_says_that_poses_are_left_out(calib):
+    exported(calib, "ros")
+    assert "baseline" in calib("export", "c.json", "--format", "ros", "--out", "out").err
+
+
+@pytest.mark.parametrize("form", ["opencv", "ros", "kalibr", "rigd"])
+@pytest.mark.parametrize("per_metre", [100, 1000])
+def test_a_baseline_that_is_not_in_metres_is_refused(calib, form, per_metre):
+    pose, files = rigs.pose((0, 0, 0), (-0.06 * per_metre, 0, 0)), ["pair"]
+    pair = rigs.true_calibration({"a": rigs.TrueCamera(np.eye(4)), "b": rigs.TrueCamera(pose)})
+    Path("pair").write_text(pair.to_json())
+    if form == "opencv":
+        lenses = {"M1": LENS.tolist(), "M2": LENS.tolist(), "D1": [], "D2": []}
+        rest = {"R": [0, 0, 0], "T": pose[:3, 3].tolist(), "image_size": [640, 480]}
+        Path("pair").write_text(yaml.dump(lenses | rest))
+    elif form == "ros":
+        files = ros_pair(pose)
+    elif form == "kalibr":
+        calib("export", "pair", "--format", "kalibr", "--out", ".")
+        files = ["camchain.yaml"]
+    ran = calib("import", *files, "--out", "back.json")
+    assert (ran.status, Path("back.json").exists()) == (2, False)
+    assert f"is {0.06 * per_metre:g} m from" in ran.err and "in metres" in ran.err
+
+
+def test_a_matrix_in_millimetres_is_refused(calib):
+    Path("ost.yaml").write_text(ROS.replace("600", "3.6").replace("601", "3.6"))
+    assert "matrix in pixels" in calib("import", "ost.yaml", "--out", "c.json").err

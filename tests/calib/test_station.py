@@ -109,6 +109,16 @@ def test_a_calibration_is_put_in_use_only_if_it_suits_the_station(
     assert CurrentCalibration(store).get() == (calibration if status == 0 else None)
 
 
+@pytest.mark.parametrize(("size", "said"), [((480, 640), "swapped"), ((1280, 720), "that size")])
+def test_a_lens_for_pictures_of_another_size_is_not_put_in_use(calib, store, size, said):
+    whole = rigs.true_calibration({"top": rigs.rig(0)["top"]})
+    lenses = {"top": whole.cameras["top"].changed(size=size)}
+    Path("c.json").write_text(whole.changed(cameras=lenses).to_json())
+    ran = calib("import", "c.json")
+    assert (ran.status, CurrentCalibration(store).get()) == (2, None)
+    assert said in ran.err and "gives 640x480" in ran.err
+
+
 @pytest.mark.parametrize("lens_only", [["top"], ["left", "top"]])
 def test_cameras_with_at_most_one_pose_are_not_put_in_use(calib, store, lens_only):
     whole = rigs.true_calibration({name: rigs.rig(0)[name] for name in ("left", "top")})

@@ -9,9 +9,11 @@ from urdf_parser_py.urdf import URDF
 from urdf_parser_py.xml_reflection.core import ParseError
 
 from rigd_calib.errors import CalibError
+from rigd_calib.files.reading import URDF_BYTES, read_within
 from rigd_calib.geometry import Array, from_rpy
 from rigd_calib.model import Joint, Kinematics
 
+MOST_JOINTS = 1000
 _TYPES = {"revolute": "revolute", "continuous": "revolute", "prismatic": "prismatic"}
 _KEPT = {"origin": ("xyz", "rpy"), "parent": ("link",), "child": ("link",), "axis": ("xyz",)}
 _FLANGE_NAMES = ("tool0", "flange", "gripper_frame_link", "ee_gripper_link", "ee_link")
@@ -52,14 +54,16 @@ def read_urdf(path: Path, flange: str | None = None) -> Kinematics:
 
 def _parse(path: Path) -> Any:
     try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
+        root = ElementTree.fromstring(read_within(path, URDF_BYTES).lstrip())
     except ElementTree.ParseError as error:
         raise CalibError(f"{path} is not a URDF: {error}.") from error
     if any("xacro" in element.tag or "${" in str(element.attrib) for element in root.iter()):
         raise CalibError(f"{path} is a xacro file. Expand it first: xacro {path} > robot.urdf")
     # The parser rejects or complains of vendors' extensions, so it is shown only the joints.
     bare = ElementTree.Element("robot", name=root.get("name", path.stem))
-    for joint in root.findall("joint"):
+    if len(joints := root.findall("joint")) > MOST_JOINTS:
+        raise CalibError(f"{path} has {len(joints)} joints, and the limit is {MOST_JOINTS}.")
+    for joint in joints:
         copy = ElementTree.SubElement(bare, "joint", _only(joint, ("name", "type")))
         for tag, attributes in _KEPT.items():
             if (part := joint.find(tag)) is not None:

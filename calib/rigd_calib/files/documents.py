@@ -2,16 +2,33 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from itertools import accumulate, chain
 from typing import Any, NoReturn
 from unicodedata import normalize
 
 import cv2
 import yaml
 
+from rigd_calib.files.reading import CALIBRATION_BYTES, MB
+
+DEEPEST_XML = 32
+
 
 class _Loader(yaml.SafeLoader):
     """Takes OpenCV's tagged matrices as plain mappings."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases of aliases let a few lines stand for more than any memory holds."""
+        pending, size = [node], 0
+        while pending:
+            each = pending.pop()
+            if (size := size + len(each.value)) > CALIBRATION_BYTES:
+                raise yaml.YAMLError(f"its aliases expand to over {CALIBRATION_BYTES // MB} MiB")
+            if isinstance(each, yaml.MappingNode):
+                pending += chain.from_iterable(each.value)
+            elif isinstance(each, yaml.SequenceNode):
+                pending += each.value
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
@@ -33,9 +50,11 @@ _Loader.add_multi_constructor(
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _refuse_object)
 
 
-def read_document(path: Path) -> Mapping[str, Any]:
+def parse_document(content: bytes) -> Mapping[str, Any]:
     """Raises a ValueError or a YAMLError whose text can follow a colon."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")  # A comment may be Latin-1.
+    text = content.decode("utf-8-sig", "replace")  # A comment may be Latin-1.
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text. If it is text, save it as UTF-8")
     # YAML takes neither tabs nor the no-break spaces of text that was copied from a page.
     text = normalize("NFKC", text).expandtabs().lstrip()
     if re.search(r"(?m)^\[image\]", text):
@@ -54,6 +73,9 @@ def read_document(path: Path) -> Mapping[str, Any]:
 
 
 def _xml(text: str) -> Any:
+    steps = (-1 if closes else 1 for closes in re.findall(r"<(/?)\w[^<>]*(?<!/)>", text))
+    if max(accumulate(steps), default=0) > DEEPEST_XML:  # OpenCV's parser would overflow its stack.
+        raise RecursionError
     header = "" if text.startswith("<?xml") else '<?xml version="1.0"?>\n'
     try:
         storage = cv2.FileStorage(header + text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)

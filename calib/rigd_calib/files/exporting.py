@@ -15,6 +15,10 @@ from rigd_calib.model import Calibration, Camera
 from rigd_calib.optics.lens import Lens
 
 ROS_MOST_TERMS = 8
+ROS_HAS_NO_POSES = (
+    "These files hold only the lenses. The cameras' poses, and so a stereo pair's baseline, are "
+    "left out. Export as opencv or kalibr to keep them."
+)
 REFIT_STEPS = 10
 REFIT_REACH = 0.85  # Of the picture. Its very corners are seldom calibrated, and would mislead.
 
@@ -69,7 +73,8 @@ def _ros(calibration: Calibration) -> Exported:
             "projection_matrix": matrix(np.array(camera.matrix) @ np.eye(3, 4)),
         }
         files[f"{quote(name, safe='')}.yaml"] = _yaml(document)
-    return Exported(files)
+    poses = len(calibration.fixed_cameras) > 1 or calibration.arms
+    return Exported(files, [ROS_HAS_NO_POSES] if poses else [])
 
 
 def _kalibr(calibration: Calibration) -> Exported:
@@ -91,6 +96,8 @@ def _kalibr(calibration: Calibration) -> Exported:
             "resolution": list(camera.size),
             "rostopic": f"/{name}/image_raw",
         }
+        if camera.arm:
+            warnings.append(f"Kalibr has no arms, so where '{name}' sits on its arm is left out.")
         if previous and camera.world_from_camera:
             entry["T_cn_cnm1"] = (inverse(np.array(camera.world_from_camera)) @ previous).tolist()
         previous = camera.world_from_camera

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import cv2
 import numpy as np
 
+from rigd_calib.files.rectified import Rectified
 from rigd_calib.geometry import Array, inverse
-from rigd_calib.model import Camera
+from rigd_calib.model import Camera, require_rigid
 
 Fields = Mapping[str, Any]
 
@@ -34,13 +36,33 @@ def cameras_in(document: Fields, stem: str, warnings: list[str]) -> dict[str, Ca
     """Adds to `warnings` what was assumed or left out. A KeyError names a missing key."""
     if "cam0" in document:
         return _kalibr(document, warnings)
-    fields = {str(key).lower().replace("_", ""): value for key, value in document.items()}
+    fields = _fields(document)
     name = str(fields.get("cameraname") or stem)
     if any(f"{key}1" in fields and f"{key}2" in fields for key in _MATRIX_KEYS) and not any(
         key in fields for key in _MATRIX_KEYS
     ):
         return dict(zip((f"{name}_1", f"{name}_2"), _stereo(fields, warnings), strict=True))
     return {name: _single(fields, warnings)}
+
+
+def rectified_in(document: Fields, warnings: list[str]) -> Rectified | None:
+    """A `camera_info`'s R and P. A lone camera needs neither, so they may be missing or wrong."""
+    fields = _fields(document)
+    turn = fields.get("rectificationmatrix", fields.get("r"))
+    if (projection := fields.get("projectionmatrix", fields.get("p"))) is None:
+        return None
+    with suppress(ValueError, TypeError, KeyError):
+        view = Rectified(_numbers(turn).reshape(3, 3), _numbers(projection).reshape(3, 4))
+        if view.is_second or view.turn.any():
+            require_rigid(tuple(map(tuple, view.pair_from_camera.tolist())))
+            return view
+        return None  # Zeros, as from a driver that rectifies nothing.
+    warnings.append("Its rectification or projection matrix is malformed, and is left out.")
+    return None
+
+
+def _fields(document: Fields) -> Fields:
+    return {str(key).lower().replace("_", ""): value for key, value in document.items()}
 
 
 def _single(fields: Fields, warnings: list[str], suffix: str = "") -> Camera:

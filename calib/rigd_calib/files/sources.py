@@ -12,6 +12,7 @@ from natsort import natsorted, ns
 
 from rigd_calib.errors import CalibError
 from rigd_calib.files.pairing import pair
+from rigd_calib.files.reading import PICTURE_BYTES, read_within
 from rigd_calib.geometry import Array
 
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -82,7 +83,7 @@ def _files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 def _read_picture(path: Path) -> Array:
     # A lens belongs to the sensor's rows, however the camera was held.
     flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-    data = np.fromfile(path, np.uint8)
+    data = np.frombuffer(read_within(path, PICTURE_BYTES), np.uint8)
     grey = cv2.imdecode(data, flags) if data.size else None
     if grey is None:
         raise CalibError(f"{path} is not a readable picture. Remove it, from every camera.")
@@ -92,6 +93,8 @@ def _read_picture(path: Path) -> Array:
 
 
 def _video(path: Path) -> Source:
+    if not path.is_file():
+        raise CalibError(f"{path} is a device, a pipe or a broken link. Give a video file.")
     try:
         with av.open(str(path.absolute())) as container:
             rate = container.streams.video[0].average_rate
