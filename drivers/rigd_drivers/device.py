@@ -70,9 +70,9 @@ class DeviceSettings(Settings):
 
 
 class CameraSettings(DeviceSettings):
-    width: int = Field(640, gt=0, multiple_of=2)
-    height: int = Field(480, gt=0, multiple_of=2)
-    fps: float = Field(30, gt=0)
+    width: int = Field(640, gt=0, le=16_384, multiple_of=2)
+    height: int = Field(480, gt=0, le=16_384, multiple_of=2)
+    fps: float = Field(30, gt=0, le=10_000)
     arm: Name | None = None  # The arm that carries it; none for a fixed camera.
     latency_ms: float | None = Field(None, ge=-500, le=1000)  # Declared instead of measured.
 

@@ -19,5 +19,5 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_size <= limit_bytes:
             return file.read(limit_bytes)
-    limit = f"{limit_bytes // MB} MB" if limit_bytes >= MB else f"{limit_bytes // KB} KB"
-    raise OSError(errno.EFBIG, f"It is larger than the limit of {limit}", str(path))
+    limit = f"{limit_bytes // MB} MiB" if limit_bytes >= MB else f"{limit_bytes // KB} KiB"
+    raise OSError(errno.EFBIG, f"It is over {limit}, which is the limit", str(path))

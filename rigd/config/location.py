@@ -1,14 +1,19 @@
 """Finding the station file and its store, without the cost of validating it."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from rigd.errors import RigdError
+from rigd_drivers.files import KB, read_bytes
 
 DEFAULT_FILE = Path("station.toml")
-MAX_TOML_BYTES = 256 << 10
+MAX_TOML_BYTES = 256 * KB
+MAX_KEY_PARTS = 32  # The parser's time grows with their square.
+KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:{KEY_PART}\.){{{MAX_KEY_PARTS}}}")
 
 
 def station_file(path: Path | None) -> Path:
@@ -25,13 +30,13 @@ def station_file(path: Path | None) -> Path:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise RigdError(f"{path} is over {MAX_TOML_BYTES >> 10} KiB. Is it the right file?")
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig")
+        if DEEP_KEY.search(text):
+            raise RigdError(f"{path} has a key of over {MAX_KEY_PARTS} dotted parts. Flatten it.")
         return tomllib.loads(text)
     except UnicodeDecodeError:
         raise RigdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         hint = 'Lines read `key = value`, with text in straight quotes: `name = "top"`.'
         if "\N{NO-BREAK SPACE}" in text:
             hint += " It has no-break spaces, as text from a web page does. Type those again."

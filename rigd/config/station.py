@@ -8,7 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import to_jsonable_python
 
 from rigd.config import location
@@ -19,8 +26,8 @@ from rigd.config.sections import (
     SimSettings,
     VideoSettings,
 )
-from rigd.config.validation import validate
-from rigd.errors import did_you_mean
+from rigd.config.validation import MOVE_UP, validate
+from rigd.errors import RigdError, did_you_mean
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings, UvcSettings
 from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
@@ -41,6 +48,8 @@ Arm = Annotated[
     Field(discriminator="driver"),
 ]
 FreeTable = Annotated[dict[str, JsonValue], BeforeValidator(to_jsonable_python)]  # Dates as text.
+TEXT_KEYS = ("name", "preset", "store", "cards")
+MOST_DEVICES = 64  # Of a kind. Each gets a process.
 
 
 class Station(Settings):
@@ -48,8 +57,8 @@ class Station(Settings):
     preset: Preset = "standard"
     store: str = Field(".", pattern=r"^[^\x00]*$")
     cards: str | None = Field(None, pattern=r"^[^\x00]+$")
-    cameras: dict[Name, Camera] = {}
-    arms: dict[Name, Arm] = {}
+    cameras: dict[Name, Camera] = Field({}, max_length=MOST_DEVICES)
+    arms: dict[Name, Arm] = Field({}, max_length=MOST_DEVICES)
     tap: TapSettings | None = None
     teleop: dict[Name, TeleopSettings] = {}
     pedals: dict[Name, PedalSettings] = {}
@@ -146,7 +155,26 @@ class Station(Settings):
 
 def load_station(path: Path | None) -> Station:
     file = location.station_file(path)
-    return station_from(location.read_toml(file), file)
+    station = station_from(location.read_toml(file), file)
+    for key, value in station.setup.items():
+        if _is_a_setting(key, value):
+            fix = f"Write [{key}], and not [setup.{key}]." if isinstance(value, dict) else MOVE_UP
+            raise RigdError(
+                f"{file}: setup.{key}: This is one of the station's own keys, and has no effect "
+                f"here. {fix} If it only describes the rig, rename it."
+            )
+    return station
+
+
+def _is_a_setting(key: str, value: JsonValue) -> bool:
+    """[setup] takes any key, so it would swallow one. `cameras = "two webcams"` is no setting."""
+    if key in TEXT_KEYS or key == "setup" or key not in Station.model_fields:
+        return key in TEXT_KEYS and isinstance(value, str)
+    try:
+        TypeAdapter(Station.model_fields[key].rebuild_annotation()).validate_python(value)
+    except ValidationError:
+        return False
+    return bool(value)
 
 
 def station_from(table: Mapping[str, Any], file: Path) -> Station:

@@ -14,6 +14,9 @@ from rigd_drivers.streams import NAME_PATTERN
 
 Model = TypeVar("Model", bound=BaseModel)
 
+MOST_COMPLAINTS = 20
+MOVE_UP = "TOML gives a key to the table above it, so move it above the first [table]."
+
 
 def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -> Model:
     """A choice may be typed in any case, and with spaces around it."""
@@ -27,7 +30,7 @@ def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -
             mended = _replaced(mended, keys, typed, meant)
     if mended != table:
         return validate(model, mended, source)
-    lines = (f"{source}: {_explain(model, error)}" for error in errors)
+    lines = (f"{source}: {_explain(model, error)}" for error in errors[:MOST_COMPLAINTS])
     raise RigdError("\n".join(dict.fromkeys(lines)))
 
 
@@ -65,6 +68,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     keys, holder = _walk(model, error["loc"])
     context = error.get("ctx", {})
     match error["type"]:
+        case "extra_forbidden" if len(keys) > 1 and _is_plain_key(model, keys[-1]):
+            problem = f"This is a key of the whole file. {MOVE_UP}"
         case "extra_forbidden":
             problem = f"Unknown key. {did_you_mean(keys[-1], holder.model_fields)}"
         case "missing":
@@ -78,6 +83,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
             )
         case "string_pattern_mismatch" | "string_too_short" if not str(error["input"]).strip():
             problem = "This is empty. Fill it in, or leave the key out."
+        case "too_long" if isinstance(error["input"], dict):
+            problem = f"This has over {context['max_length']} entries, which is the limit."
         case "value_error":
             problem = str(context["error"])
             problem += "" if problem.endswith((".", "?")) else "."
@@ -86,6 +93,15 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         case _:
             problem = f"{error['msg'].replace('Input', 'This', 1)}, not {error['input']!r}."
     return f"{'.'.join(keys)}: {problem}" if keys else problem
+
+
+def _is_plain_key(model: type[BaseModel], key: str) -> bool:
+    """One that takes a value, and not a table."""
+    field = model.model_fields.get(key)
+    return field is not None and not any(
+        get_origin(kind) is dict or (isinstance(kind, type) and issubclass(kind, BaseModel))
+        for kind in _alternatives(field.annotation)
+    )
 
 
 def _walk(model: type[BaseModel], steps: Sequence[str | int]) -> tuple[list[str], type[BaseModel]]:

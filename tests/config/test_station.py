@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from rigd.config import templates
 from rigd.config.location import find_store
-from rigd.config.station import Station, load_station
+from rigd.config.station import Station, load_station, station_from
 from rigd.errors import RigdError
 
 TOP = '[cameras.top]\ndriver = "sim"\n'
@@ -133,3 +133,30 @@ def test_the_manual_has_every_key_that_is_not_a_devices():
             assert [
                 key for key in type(field.default).model_fields if f"`{key}`" not in manual
             ] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ('[setup]\nfingers = "soft"\npreset = "webcam"', r"setup.preset: .* above the first"),
+        ('[setup]\ncards = "cards"', r"setup.cards: .* above the first"),
+        ('[setup]\nstore = "/data"', r"setup.store: .* above the first"),
+        ("[setup]\nrecording.sound = false", r"Write \[recording\]"),
+        ('[setup.cameras.top]\ndriver = "sim"', r"Write \[cameras\]"),
+        ("[setup]\ngates.skew.limit = 20", r"Write \[gates\]"),
+        ('[video]\npreset = "webcam"', r"video.preset: .* above the first"),
+    ],
+)
+def test_a_setting_that_a_table_above_it_would_swallow_is_refused(tmp_path, text, fix):
+    with pytest.raises(RigdError, match=fix):
+        load(tmp_path, text)
+
+
+def test_setup_may_still_describe_cameras_and_arms(tmp_path):
+    station = load(tmp_path, '[setup]\ncameras = "on the bar"\narms = 2\nvideo.lamp = "left"')
+    assert station.setup == {"cameras": "on the bar", "arms": 2, "video": {"lamp": "left"}}
+
+
+def test_a_stored_table_with_a_swallowed_key_still_opens(tmp_path):
+    station = station_from({"setup": {"preset": "webcam"}}, tmp_path / "station.toml")
+    assert (station.preset, station.setup) == ("standard", {"preset": "webcam"})

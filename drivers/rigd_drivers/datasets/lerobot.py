@@ -60,8 +60,9 @@ def _rows(source: Source, keys: list[str], fps: float) -> Any:
     batches, rows, numbers = [], 0, 0
     with _open(source) as file:
         widths = _widths(file.metadata)
-        for key in keys:
+        for key in MODALITIES.keys() & keys:
             limits.require(source.rows, widths[key], limits.WIDEST, f"numbers in a row of {key}")
+        keys = [key for key in keys if widths[key] <= limits.WIDEST]
         width = sum(widths[key] for key in keys)
         size = max(1, min(ROWS_AT_ONCE, NUMBERS_AT_ONCE // max(width, 1)))
         if _is_one_episode(source, file):

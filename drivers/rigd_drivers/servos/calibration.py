@@ -11,12 +11,14 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from rigd_drivers.device import DeviceError
+from rigd_drivers.files import KB, read_bytes
 from rigd_drivers.servos.family import COUNTS_PER_TURN
 from rigd_drivers.servos.settings import ServoId, ServoSettings
 
 RAD_PER_COUNT = math.tau / COUNTS_PER_TURN
 GRIPPER = "gripper"
 MAX_JOINTS = 32
+MAX_FILE_BYTES = 256 * KB
 
 Counts = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
@@ -109,7 +111,7 @@ def _require_unique(source: str, what: str, values: Iterable[object]) -> None:
 def read_calibration(path: Path, family: str, gripper: str | None = None) -> Calibration:
     """`gripper` names the gripper in a file that calls it something else."""
     try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        content = json.loads(read_bytes(path, MAX_FILE_BYTES), object_pairs_hook=_without_repeats)
         if isinstance(content, dict) and "motor_names" in content:
             calibration = _from_old_file(_OldFile.model_validate(content), str(path), gripper)
         else:
