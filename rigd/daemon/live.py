@@ -30,6 +30,7 @@ MAX_BATCHES = 100
 LIVE_NS = 30 * SECOND_NS  # Also how far before a take its evidence reaches.
 CHECK_NS = 70 * SECOND_NS
 BEHIND_NS = 2_500_000_000  # A stream that is further behind than this has a gap.
+HEARD_NS = 1_500_000_000  # A worker repeats its descriptions three times in this.
 JOINTS_AFTER_NS = 600_000_000  # The last window of a take needs joints from after it.
 FOREVER_NS = 1 << 62
 
@@ -82,8 +83,14 @@ class Live:
         self._clock_limits_ms: dict[str, float] = {}
         self._rows: defaultdict[str, list[Rows]] = defaultdict(list)
         self._incidents: deque[Incident] = deque(maxlen=64)
+        self._arrived: set[str] = set()  # The streams with rows since the last update,
+        self._described: set[str] = set()  # and those with a description.
+        self._described_ns: dict[str, int] = {}
+        self._quiet_since_ns: dict[str, int] = {}
 
     def hear(self, message: Mapping[str, Any]) -> None:
+        if message["type"] == "stream":
+            self._described.add(message["stream"]["name"])
         match message["type"]:
             case "stream" if self._since_ns.get(message["stream"]["name"]) != message["since_ns"]:
                 self._restart(STREAM.validate_python(message["stream"]), message["since_ns"])
@@ -95,6 +102,10 @@ class Live:
                     self._skew.cut(incident.stream)
 
     def update(self, orders: Orders, now_ns: int) -> None:
+        back = {name for name in self._described if not self._is_heard(name, now_ns)}
+        self._quiet_since_ns |= dict.fromkeys(self._arrived | back, now_ns)
+        self._described_ns |= dict.fromkeys(self._described, now_ns)
+        self._arrived, self._described = set(), set()
         self.takes = {span.id: self.takes.get(span.id) or self._open(span) for span in orders.takes}
         self._take_in(self._skew.solve())
         for span in orders.takes:
@@ -121,7 +132,8 @@ class Live:
         return lags_of(self._series("joints"))
 
     def why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
-        stop_ns = max(now_ns - BEHIND_NS, self._heard_until_ns(self._station.required_streams))
+        known_ns = (self._known_until_ns(name, now_ns) for name in self._station.required_streams)
+        stop_ns = min(known_ns, default=now_ns)
         start_ns = max(take.span.start_ns, now_ns - ROWS_NS + 2 * SECOND_NS)
         if stop_ns <= start_ns:
             return None
@@ -137,6 +149,16 @@ class Live:
         )
         rules = Rules(self._station.preset, self._station.gates, orders.task_gates)
         return next((finding.message for finding in lost(recording, rules)), None)
+
+    def _known_until_ns(self, name: str, now_ns: int) -> int:
+        """Rows that a stalled worker still holds are late, and no gap."""
+        heard_ns = self._heard_until_ns([name])
+        is_quiet = now_ns - self._quiet_since_ns.get(name, 0) > BEHIND_NS
+        is_silent = is_quiet and self._is_heard(name, now_ns)
+        return max(heard_ns, now_ns - BEHIND_NS) if is_silent else heard_ns
+
+    def _is_heard(self, name: str, now_ns: int) -> bool:
+        return now_ns - self._described_ns.get(name, 0) < HEARD_NS
 
     def _restart(self, stream: Stream, since_ns: int) -> None:
         if self._streams.get(stream.name) != stream:
@@ -160,6 +182,7 @@ class Live:
         return stream.clock_source == "device" and error_ms > self._clock_limits_ms[stream.name]
 
     def _add(self, rows: Rows, points: Any) -> None:
+        self._arrived.add(rows.stream)
         stream, recent = self._streams[rows.stream], self._rows[rows.stream]
         recent.append(rows)
         if len(recent) > MAX_BATCHES:
