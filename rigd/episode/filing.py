@@ -1,9 +1,11 @@
 """From a take's journals to its verdict and its file. Recovery after a crash is the same call."""
 
+import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -23,11 +25,14 @@ from rigd.gates.recording import Series
 from rigd.gates.segments import segments
 from rigd.timing.estimate import estimate
 from rigd.timing.results import Change, Skew
-from rigd.timing.window import Window, within
+from rigd.timing.window import MOVING_RAD, Window, within
 from rigd_drivers.streams import CameraStream
+
+log = logging.getLogger(__name__)
 
 MAX_UNWATCHED_NS = 3_000_000_000
 _CHANGE = TypeAdapter(Change)
+T = TypeVar("T")
 
 
 def file_take(store: Store, take_id: str) -> Path | None:
@@ -66,8 +71,35 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
         )
         for name, rows in assembly.rows.items()
     }
-    windows = _windows(assembly)
-    skews = _skews(assembly, windows)
+    windows = _attempt(lambda: _windows(assembly), [])
+    # With no skew the take is refused, and its file keeps the evidence.
+    estimates = _attempt(lambda: _estimates(assembly, streams, windows), Estimates())
+    estimates.video_frames = frames
+    meta = _with_confirmation(assembly.meta, estimates, windows)
+    recording = recording_of(meta, streams, estimates)
+    verdict = judge(recording, rules_of(meta))
+    parts = _attempt(lambda: list(segments(recording)), [])
+    found = tuple(Segment(**segment.model_dump()) for segment in parts)
+    meta = meta.model_copy(update={"segments": found})
+    partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)
+    write_episode(partial, assembly, videos, meta, estimates, verdict)
+    publish(partial, path)
+    return path
+
+
+def _attempt(measure: Callable[[], T], nothing: T) -> T:
+    """A measurement that raises must not keep the take from being filed."""
+    try:
+        return measure()
+    except Exception:
+        log.exception("A take could not be measured in full.")
+        return nothing
+
+
+def _estimates(
+    assembly: Assembly, streams: dict[str, Series], windows: Sequence[Window]
+) -> Estimates:
+    meta, skews = assembly.meta, _skews(assembly, windows)
     estimates = Estimates(
         skews=skews,
         partly_watched=tuple(
@@ -76,21 +108,10 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
             if _unwatched_ns(assembly, camera, windows) > MAX_UNWATCHED_NS
         ),
         lags_ms=lags_of(streams),
-        video_frames=frames,
     )
-    if _uses_sync_events(assembly.meta):
-        estimates.sync_drifts = drifts_by_events(
-            streams, assembly.meta.start_ns, assembly.meta.stop_ns
-        )
-    meta = _with_confirmation(assembly.meta, estimates)
-    recording = recording_of(meta, streams, estimates)
-    verdict = judge(recording, rules_of(meta))
-    found = tuple(Segment(**segment.model_dump()) for segment in segments(recording))
-    meta = meta.model_copy(update={"segments": found})
-    partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)
-    write_episode(partial, assembly, videos, meta, estimates, verdict)
-    publish(partial, path)
-    return path
+    if _uses_sync_events(meta):
+        estimates.sync_drifts = drifts_by_events(streams, meta.start_ns, meta.stop_ns)
+    return estimates
 
 
 def _uses_sync_events(meta: Meta) -> bool:
@@ -150,17 +171,19 @@ def _unwatched_ns(assembly: Assembly, camera: str, windows: Sequence[Window]) ->
     return max((int(np.ptp(run)) for run in runs if len(run)), default=0)
 
 
-def _with_confirmation(meta: Meta, estimates: Estimates) -> Meta:
+def _with_confirmation(meta: Meta, estimates: Estimates, windows: Sequence[Window]) -> Meta:
     """After a reopening, the take's own motion has to show that the latency still holds."""
     latencies, problem, rules = dict(meta.latencies), meta.check_problem, rules_of(meta)
     skews = {c: skew for c, skew in estimates.skews.items() if c not in estimates.partly_watched}
+    own = within(windows, meta.start_ns, meta.stop_ns)
+    moved = {arm for window in own for arm, rad in window.travel_rad.items() if rad > MOVING_RAD}
     for camera, latency in meta.latencies.items():
         skew = skews.get(camera, Skew(reason="no_evidence"))
         if confirms(skew, rules.limit("skew", camera)):
             latencies[camera] = latency.model_copy(update={"confirmed": True})
         elif (
             not latency.confirmed
-            and skew.followed_arms
+            and (skew.followed_arms or not moved.isdisjoint(latency.followed_arms))
             and rules.effect("skew", camera) == "refuse"
         ):
             problem = problem or f"Camera {camera} was reopened, and its latency is not confirmed."

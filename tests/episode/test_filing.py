@@ -7,6 +7,7 @@ import rigd
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.filing import file_take
 from rigd.episode.journal import encode, read_journal
+from rigd.episode.meta import Latency
 from rigd.episode.reader import open_file
 from rigd.episode.store import TAKE_JOURNAL, Store
 from rigd.episode.verify import problem_with
@@ -144,3 +145,28 @@ def test_a_convention_that_changes_in_mid_take_refuses_it(tmp_path):
     later = first | {"stream": first["stream"] | {"convention": "delta"}}
     (folder / "main.1.journal").write_bytes(encode(later) + encode({"type": "end", "counters": {}}))
     assert "conventions changed" in refusals(file_take(Store(tmp_path), take_id))[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("activity", "followed", "is_refused"),
+    [("wipe", ("main",), True), ("wipe", (), False), ("rest", ("main",), False)],
+)
+def test_after_a_reopening_a_skew_without_a_number_confirms_nothing(
+    tmp_path, activity, followed, is_refused
+):
+    unsure = Latency(latency_ms=45, source="measured", confirmed=False, followed_arms=followed)
+    events = [Event(time_ns=0, kind=activity)]
+    path = record(
+        tmp_path, cameras=ONE_CAMERA, events=events, monitor=True, latencies={"top": unsure}
+    )
+    with open_file(path) as file:
+        assert read_recording(file)[1].skews["top"].skew_ms is None
+    assert any("was reopened" in gate["message"] for gate in refusals(path)) == is_refused
+
+
+@pytest.mark.parametrize(("step", "shelf"), [("lags_of", "refused"), ("segments", "episodes")])
+def test_a_take_is_filed_though_a_measurement_raises(tmp_path, monkeypatch, step, shelf):
+    monkeypatch.setattr(f"rigd.episode.filing.{step}", lambda _: 1 / 0)
+    table = {"gates": {"blur": {"effect": "none"}}}
+    path = record(tmp_path, cameras=ONE_CAMERA, monitor=True, table=table)
+    assert path.parent.parent.name == shelf and problem_with(path) is None
