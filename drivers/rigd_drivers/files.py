@@ -7,6 +7,7 @@ from pathlib import Path
 
 KB = 1 << 10
 MB = 1 << 20
+MOST_PIXELS = 8192 * 8192  # In a picture. A blank one of any size is a small file.
 
 
 def read_bytes(path: Path, limit_bytes: int) -> bytes:

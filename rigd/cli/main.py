@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import pkgutil
 import sys
 
@@ -11,6 +12,7 @@ import typer
 
 from rigd.cli import commands
 from rigd.errors import RigdError
+from rigd_drivers.files import MOST_PIXELS
 
 TAKE_COMMANDS = ("start", "card", "mark", "stop")
 
@@ -32,6 +34,7 @@ def new_app(command: str | None = None) -> typer.Typer:
 
 def main() -> None:
     atexit.register(gc.freeze)  # The last collections would walk every library, for 0.1 s.
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PIXELS))  # Read as it loads.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's script.
     try:

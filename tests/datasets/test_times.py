@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from rigd_drivers.datasets import DatasetError
 from rigd_drivers.datasets.reader import find_episodes, read_episode
 from tests.datasets import sets
 from tests.datasets.sets import ROWS
@@ -99,3 +100,11 @@ def test_times_in_arrows_own_type(tmp_path):
     pq.write_table(table.append_column("state_time", pa.array(rows_ns, pa.timestamp("ns"))), file)
     state = read_episode(find_episodes(root)[0]).channels[0]
     assert np.array_equal(state.time_ns, rows_ns - rows_ns[0])
+
+
+@pytest.mark.parametrize("key", ["state_time", "top_time"])
+def test_a_stamp_that_was_never_set_is_named(tmp_path, key):
+    stamps = {each: EPOCH_NS + GRID_NS + JITTER_NS for each in ("state_time", "top_time")}
+    stamps[key][5] = 0
+    with pytest.raises(DatasetError, match=f"`{key}` span .* row 5 "):
+        timed(tmp_path, stamps)

@@ -1,6 +1,5 @@
 """The doctor's judgements, on invented measurements."""
 
-import fcntl
 import os
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 from rigd.config.station import station_from
+from rigd.episode.lock import hold_store
 from rigd.episode.rows import Rows
 from rigd.errors import NoDaemonError
 from rigd.setup.doctor import machine, running, streams, wiring
@@ -169,8 +169,6 @@ def test_clocks(clock, require_ptp, levels):
 
 
 def test_a_silent_daemon_is_not_fought_for_its_devices(station, tmp_path):
-    with (tmp_path / ".lock").open("w") as lock:
-        assert running.daemon_status(station()) is None
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        with pytest.raises(NoDaemonError, match="does not answer"):
-            running.daemon_status(station())
+    assert running.daemon_status(station()) is None
+    with hold_store(tmp_path), pytest.raises(NoDaemonError, match="does not answer"):
+        running.daemon_status(station())

@@ -84,7 +84,10 @@ def _read_picture(path: Path) -> Array:
     # A lens belongs to the sensor's rows, however the camera was held.
     flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
     data = np.frombuffer(read_within(path, PICTURE_BYTES), np.uint8)
-    grey = cv2.imdecode(data, flags) if data.size else None
+    try:
+        grey = cv2.imdecode(data, flags) if data.size else None
+    except cv2.error as error:
+        raise CalibError(f"{path} has too many pixels. Use the camera's own pictures.") from error
     if grey is None:
         raise CalibError(f"{path} is not a readable picture. Remove it, from every camera.")
     if grey.dtype == np.uint8:

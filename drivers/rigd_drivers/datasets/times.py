@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets import words as w
 from rigd_drivers.datasets.episode import Floats, Table, Times
 
@@ -53,7 +54,7 @@ class Clocks:
         """The times, and whether they were measured."""
         if self._key is None or not self._is_measured(self._key):
             return self._grid, False
-        return self._times[self._key] - self._times[self._key][0], True
+        return self._since(self._key, self._key), True
 
     def action(self) -> tuple[Times, bool]:
         return self._own([key for key in self._times if w.says(key, w.ACTION)])
@@ -66,8 +67,18 @@ class Clocks:
         if self._key is not None:
             for key in keys:
                 if self._tells_apart(key, self._key):
-                    return self._times[key] - self._times[self._key][0], True
+                    return self._since(key, self._key), True
         return self.state()
+
+    def _since(self, key: str, rows: str) -> Times:
+        time_ns = self._times[key]
+        if (span_s := (int(time_ns.max()) - int(time_ns.min())) / 1e9) > limits.LONGEST_S:
+            row = np.abs(time_ns - np.median(time_ns)).argmax()
+            raise DatasetError(
+                f"The times in `{key}` span {span_s:,.0f} s, and the limit is "
+                f"{limits.LONGEST_S:,}. That of row {row} is far from the others, or was never set."
+            )
+        return time_ns - int(self._times[rows][0])
 
     def _rank(self, key: str) -> tuple[bool, bool, bool]:
         return not self._is_measured(key), not w.says(key, OF_STATE), key == GRID_COLUMN

@@ -1,6 +1,5 @@
 """With a daemon running, its status stands in for opening the devices."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from typing import Any
 
 from rigd.config.station import Station
 from rigd.daemon.client import Client
+from rigd.episode.lock import is_held
 from rigd.errors import NoDaemonError
 from rigd.setup.doctor import machine, wiring
 from rigd.setup.doctor.notes import Level, Note
@@ -22,7 +22,7 @@ def daemon_status(station: Station) -> dict[str, Any] | None:
     try:
         return Client(station.site.run_dir).request("status")
     except NoDaemonError:
-        if _store_is_held(station):
+        if is_held(station.store_root):
             raise NoDaemonError(
                 f"A daemon holds {station.store_root} but does not answer. Wait, or restart it."
             ) from None
@@ -65,12 +65,3 @@ def _stream_note(station: Station, name: str, stream: dict[str, Any] | None) -> 
     ):
         return Note("rate", name, "warning", f"{text} Check its light, its bus and the CPU.")
     return Note("rate", name, "ok", text)
-
-
-def _store_is_held(station: Station) -> bool:
-    try:
-        with (station.store_root / ".lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
