@@ -104,7 +104,8 @@ def test_times_in_arrows_own_type(tmp_path):
 
 @pytest.mark.parametrize("key", ["state_time", "top_time"])
 def test_a_stamp_that_was_never_set_is_named(tmp_path, key):
-    stamps = {each: EPOCH_NS + GRID_NS + JITTER_NS for each in ("state_time", "top_time")}
+    rows_ns = EPOCH_NS + GRID_NS + JITTER_NS
+    stamps = {"state_time": rows_ns, "top_time": rows_ns - EARLY_NS}
     stamps[key][5] = 0
     with pytest.raises(DatasetError, match=f"`{key}` span .* row 5 "):
         timed(tmp_path, stamps)
