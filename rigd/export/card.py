@@ -1,26 +1,44 @@
 """The data card: an export's README."""
 
 import re
+import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from rigd.export.manifest import FOLDER, Manifest
-from rigd.export.summary import cautions, figures
+from rigd.export.omissions import REASONS
+from rigd.export.staging import fresh, replace_file
+from rigd.export.summary import DEPLOYMENTS, cautions, figures
 
+README = "README.md"
+CARD = f"{FOLDER}/card.md"
+FIRST_README = f"{FOLDER}/first-readme.md"
+LAST_WORDS = "the devices' descriptions, and the calibrations."
 MOST_TASKS = 50
 ALIGNMENTS = {
-    "physical": "Pictures and joints go with what happened at the same instant: each camera's "
-    "latency is removed. At deployment, give the policy the joint state of the instant at which "
-    "its picture was exposed, and skip the actions whose time has passed.",
-    "arrival": "Pictures and joints go with what a live loop would have held at the same instant, "
-    "so each camera's latency is left in. At deployment, give the policy the latest picture and "
-    "the latest joint state, from cameras with the same latency.",
+    "physical": "Pictures and joints go with what happened at the same instant.",
+    "arrival": "Pictures and joints go with what a live loop would have held at the same instant.",
 }
 ACTIONS = {
     "command": "the command as it was sent",
     "leader": "what the operator's device read",
     "next-state": "the state of the next row",
 }
+
+
+def write_card(folder: Path, manifest: Manifest) -> list[str]:
+    """It is also the README, unless the user has edited that. Returns a note if so."""
+    readme, last_card, text = manifest.find(README), manifest.find(CARD), card(manifest)
+    if not readme.exists():
+        is_edited = False
+    elif last_card.exists():
+        is_edited = readme.read_bytes().split() != last_card.read_bytes().split()
+    elif not (is_edited := not readme.read_bytes().rstrip().endswith(LAST_WORDS.encode())):
+        shutil.copyfile(readme, fresh(folder / FIRST_README))  # An edit inside would not show.
+    for name in [CARD] if is_edited else [CARD, README]:
+        replace_file(folder / name, text)
+    return [f"{README} was edited, and is left as it is. The data card is {CARD}."] * is_edited
 
 
 def card(manifest: Manifest) -> str:
@@ -33,14 +51,20 @@ def card(manifest: Manifest) -> str:
         *_timing(manifest),
         *_vectors(manifest),
         *_contents(manifest),
+        *_left_out(manifest),
+        f"`{FOLDER}/` has the export's options, each episode's origin, checksum and labels, "
+        + LAST_WORDS,
     ]
     return "\n\n".join(blocks) + "\n"
 
 
 def _overview(manifest: Manifest) -> Iterator[str]:
     settings, options, totals = manifest.settings, manifest.settings.options, figures(manifest)
-    yield f"Robot demonstrations that passed rigd's gates, exported by rigd {settings.rigd}."
-    splits = (f"{split} {ranges}" for split, ranges in manifest.ranges.items())
+    lenient = ", some with loosened limits" * bool(manifest.totals.loosened)
+    yield (
+        f"Robot demonstrations that passed rigd's gates{lenient}, exported by rigd {settings.rigd}."
+    )
+    splits = (f"{split} {ranges}" for split, ranges in manifest.totals.ranges.items())
     facts = {
         "Format": options.format,
         "Episodes": f"{totals['episodes']} ({', '.join(splits)})",
@@ -58,25 +82,23 @@ def _overview(manifest: Manifest) -> Iterator[str]:
 
 
 def _timing(manifest: Manifest) -> Iterator[str]:
-    options, records = manifest.settings.options, manifest.records
-    yield f"## Alignment: {options.align}"
-    yield ALIGNMENTS[options.align]
-    rows = []
-    for name, camera in figures(manifest)["cameras"].items():
-        latencies_ms = [ms for r in records if (ms := r.cameras[name].latency_ms) is not None]
-        rows.append(
-            (
-                name + (" (reference)" if camera["reference"] else ""),
-                _span_ms(latencies_ms),
-                _span_ms(camera["offset_range_ms"]),
-                _span_ms([camera["pairing_error_ms"]]),
-                camera["repeats"],
-                f"{camera['copied']} of {len(records)}",
-            )
+    align, totals = manifest.settings.options.align, manifest.totals
+    yield f"## Alignment: {align}"
+    yield f"{ALIGNMENTS[align]} {DEPLOYMENTS[align]}"
+    rows = [
+        (
+            name + (" (reference)" if camera.is_reference else ""),
+            _span_ms([ms for ms in camera.latencies_ms if ms is not None]),
+            _span_ms([camera.offset_ms]),
+            _span_ms([camera.pairing_error_ms]),
+            camera.repeats,
+            f"{camera.copied} of {len(totals)}",
         )
+        for name, camera in totals.cameras.items()
+    ]
     head = ("Camera", "Latency", "Offset", "Pairing error", "Repeated rows", "Videos copied")
     yield _table(head, rows)
-    yield "The offset is how much older the picture is than its row's state, as an episode's mean."
+    yield "The offset is the largest distance between a picture's exposure and its row's state."
 
 
 def _vectors(manifest: Manifest) -> Iterator[str]:
@@ -96,34 +118,43 @@ def _vectors(manifest: Manifest) -> Iterator[str]:
 
 
 def _contents(manifest: Manifest) -> Iterator[str]:
-    records = manifest.records
+    totals = manifest.totals
     yield "## Contents"
-    tasks = Counter(record.task for record in records)
-    yield _table(("Task", "Episodes"), tasks.most_common(MOST_TASKS))
-    if len(tasks) > MOST_TASKS:
-        yield f"There are {len(tasks) - MOST_TASKS} more tasks."
-    days = sorted(record.recorded["started_at"][:10] for record in records)
-    calibrations = {record.calibration for record in records if record.calibration}
-    uncalibrated = sum(not record.calibration for record in records)
+    yield _table(("Task", "Episodes"), Counter(totals.tasks).most_common(MOST_TASKS))
+    if len(totals.tasks) > MOST_TASKS:
+        yield f"There are {len(totals.tasks) - MOST_TASKS} more tasks."
+    calibrations, uncalibrated = (
+        totals.calibrations.keys() - {None},
+        totals.calibrations.get(None, 0),
+    )
+    # One person has another pseudonym under each key.
+    operators = "at least " * (len(totals.operators) > 1) + str(
+        max(map(len, totals.operators.values()))
+    )
     facts = {
-        "Recorded": f"{days[0]} to {days[-1]}",
-        "Outcomes": _tally(record.labels["outcome"] for record in records),
-        "Stations": _tally(record.recorded["station"] for record in records),
-        "Operators": len({record.recorded["operator"] for record in records}),
-        "Flags": _tally(flag for record in records for flag in record.flags) or "none",
-        "Rejudged": sum(record.revision > 0 for record in records),
-        "With a person in view": sum(record.labels["person_in_view"] for record in records),
+        "Recorded": f"{min(totals.days)} to {max(totals.days)}",
+        "Outcomes": _tally(totals.outcomes),
+        "Stations": _tally(totals.stations),
+        "Operators": operators,
+        "Flags": _tally(totals.flags) or "none",
+        "Rejudged": totals.rejudged,
+        "With a person in view": totals.with_people,
         "Calibrations": f"{len(calibrations)}; {uncalibrated} episodes have none",
     }
     yield _table(("", ""), facts.items())
-    yield (
-        f"`{FOLDER}/` has the export's options, each episode's origin, checksum and labels, the "
-        "devices' descriptions, and the calibrations."
-    )
 
 
-def _tally(values: Iterable[str]) -> str:
-    return ", ".join(f"{value} ({count})" for value, count in Counter(values).most_common())
+def _left_out(manifest: Manifest) -> Iterator[str]:
+    yield "## Left out"
+    rows = [(REASONS[reason][0], count) for reason, count in manifest.settings.left_out.items()]
+    verdict = "these were" if rows else "none was"
+    yield f"Of the episodes that were asked for when it was last written, {verdict} left out."
+    if rows:
+        yield _table(("Episodes", "Count"), rows)
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{value} ({count})" for value, count in Counter(counts).most_common())
 
 
 def _span_ms(values_ms: Sequence[float]) -> str:

@@ -5,25 +5,27 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rigd.export import manifest
-from rigd.export.manifest import CameraRecord, Record, SegmentRecord, Settings
-from rigd.export.pieces import Piece, segments_of
+from rigd.export.manifest import Settings
+from rigd.export.people import People
+from rigd.export.pieces import Piece, is_subtask, segments_of
+from rigd.export.records import CameraRecord, Record, SegmentRecord
+from rigd.export.robots import robot_type
 from rigd.export.table import Table, table_of
 from rigd.export.take import Take
 from rigd.export.timeline import Times
 from rigd.export.vectors import row_vectors
 from rigd.export.video import Footage
 from rigd_calib.model import Calibration
-from rigd_drivers.streams import JointStream
 
 HASH_DIGITS = 16
-SO_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 RECORDED = {
-    "started_at", "station", "rig_revision", "shift", "operator", "consent", "card", "scene",
-    "variation", "held_out", "configuration_sha256", "software",
+    "started_at", "rig_revision", "shift", "card", "held_out",
+    "configuration_sha256", "software",
 }  # fmt: skip
 
 
@@ -75,7 +77,7 @@ class Clip:
         texts, fps = [""] * len(self.table), self.table.fps
         for each in self.segments:
             first, after = round(each.start_s * fps), round(each.stop_s * fps)
-            if each.text:
+            if is_subtask(each):
                 texts[first:after] = [each.text] * (after - first)
         return texts
 
@@ -90,6 +92,8 @@ class Clip:
     def documents(self) -> dict[str, tuple[str, str]]:
         """The paths and texts of what many episodes share."""
         streams = self.take.meta.model_dump(mode="json", include={"streams"})["streams"]
+        for stream in streams.values():
+            stream["hardware"] = _without_names(stream["hardware"], self.take.people)
         text = json.dumps(streams, indent=1, sort_keys=True) + "\n"
         digest = hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
         found = {"streams": (f"{manifest.FOLDER}/streams/{digest}.json", text)}
@@ -106,6 +110,7 @@ class Clip:
     @cached_property
     def record(self) -> Record:
         take, has_rows = self.take, self.take.options.has_rows
+        why = take.source.rejudged_because
         return Record(
             index=self.place.index,
             split=self.place.split,
@@ -123,10 +128,13 @@ class Clip:
             cameras={name: self._camera(name) for name in take.streams("camera", "depth")},
             flags=list(take.source.flags),
             revision=take.source.revision,
-            robot=_robot(take),
+            rejudged_because=why and take.people.hidden(why),
+            loosened=list(take.source.loosened),
+            robot=robot_type(take),
             calibration=self.documents["calibration"][0] if self.calibration else None,
             streams=self.documents["streams"][0],
-            recorded=take.meta.model_dump(mode="json", include=RECORDED),
+            recorded=_recorded(take),
+            pseudonym_key=take.people.key_id,
         )
 
     def _camera(self, name: str) -> CameraRecord:
@@ -144,21 +152,31 @@ class Clip:
         figures = {
             "repeats": int(pairing.repeats.sum()),
             "offset_ms": round(float(self.table.offset_ns(name).mean()) / 1e6, 3),
+            "worst_offset_ms": round(float(np.abs(self.table.offset_ns(name)).max()) / 1e6, 3),
             "pairing_error_ms": round(float(np.abs(pairing.error_ns).max()) / 1e6, 3),
         }
         return record.model_copy(update=figures)
 
 
-def _robot(take: Take) -> str | None:
-    """Under LeRobot's name, where it has one."""
-    streams = (series.stream for series in take.streams("joints").values())
-    arms = {s.arm: s for s in streams if isinstance(s, JointStream) and s.role == "state"}
-    models = [
-        "so_follower"
-        if arm.names == SO_JOINTS and arm.hardware.settings.get("driver") == "feetech"
-        else arm.hardware.model
-        for arm in arms.values()
-    ]
-    if models == ["so_follower"] * 2:
-        return "bi_so_follower"
-    return ", ".join(sorted(set(filter(None, models)))) or None
+def _recorded(take: Take) -> dict[str, Any]:
+    """Where and by whom. A station that is named after a person gets a pseudonym too."""
+    meta, people = take.meta, take.people
+    is_personal = people.hidden(meta.station) != meta.station
+    return meta.model_dump(mode="json", include=RECORDED) | {
+        "operator": people.pseudonym(meta.operator),
+        "consent": meta.consent and people.pseudonym(meta.consent),
+        "station": people.pseudonym(meta.station) if is_personal else meta.station,
+        "scene": meta.scene and people.hidden(meta.scene),
+        "variation": _without_names(meta.variation, people),
+    }
+
+
+def _without_names(value: Any, people: People) -> Any:
+    """Of JSON. A path often has a login in it."""
+    if isinstance(value, dict):
+        return {key: _without_names(each, people) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_names(each, people) for each in value]
+    if isinstance(value, str):
+        return people.hidden(value) if "/" in value else people.hidden_in_instruction(value)
+    return value

@@ -6,12 +6,14 @@ from pathlib import Path
 from rigd.errors import RigdError
 from rigd.export.clip import Clip, Place
 from rigd.export.formats import format_of
-from rigd.export.manifest import Record, Settings
+from rigd.export.manifest import Settings
+from rigd.export.omissions import Omission
 from rigd.export.options import Options
-from rigd.export.pieces import Piece, pieces_of, segments_of
+from rigd.export.pieces import Piece, is_subtask, pieces_of, segments_of
+from rigd.export.records import FullRecord
 from rigd.export.shape import Colour, Depth, Shape
 from rigd.export.table import fps_of, table_of
-from rigd.export.take import Source, Take, opened
+from rigd.export.take import Source, Take, UnfitError, opened
 from rigd.export.vectors import Vectors, native_vectors, row_vectors
 from rigd.export.video import codec_of
 
@@ -32,6 +34,7 @@ class Findings:
     segment_kinds: frozenset[str]
     has_language: bool
     has_depth: bool
+    has_commands: bool
 
 
 @dataclass(frozen=True)
@@ -41,31 +44,26 @@ class Order:
     pieces: list[tuple[Piece, Place]]
     folder: Path
 
+    def writes_the_same_as(self, other: "Order") -> bool:
+        """How many episodes there are, and which were left out, is in no episode's files."""
+        whole = {"episodes", "other_shifts", "left_out"}
+        ours, theirs = (each.settings.model_dump(exclude=whole) for each in (self, other))
+        return (self.source, self.pieces, ours) == (other.source, other.pieces, theirs)
+
 
 @dataclass(frozen=True)
 class Written:
-    records: list[Record]
+    records: list[FullRecord]
     documents: dict[str, str]  # By their paths in the export.
 
 
-def survey(job: Survey) -> Findings:
+def survey(job: Survey) -> Findings | Omission:
     """Reads no pictures, so that a mistake is found before the long work."""
     with opened(job.source, job.options) as take:
-        if job.options.has_rows:
-            vectors = row_vectors(take)
-            counted = ((each, len(table_of(take, vectors, each))) for each in pieces_of(take))
-            pieces = [(piece, rows) for piece, rows in counted if rows >= FEWEST_ROWS]
-        else:
-            vectors, pieces = native_vectors(take), [(piece, 0) for piece in pieces_of(take)]
-        segments = segments_of(take)
-        return Findings(
-            _shape(take, vectors),
-            pieces,
-            frozenset(take.meta.streams),
-            frozenset(segment.kind for segment in segments),
-            bool(take.labels.paraphrases) or any(segment.text for segment in segments),
-            any(stream.kind == "depth" for stream in take.meta.streams.values()),
-        )
+        try:
+            return _findings(take)
+        except UnfitError as error:
+            return Omission("unfit", str(error))
 
 
 def write(job: Order) -> Written:
@@ -79,9 +77,39 @@ def write(job: Order) -> Written:
         for piece, place in job.pieces:
             clip = Clip(take, piece, place, job.settings, job.folder)
             statistics = writer.write(clip)
-            written.records.append(clip.record.model_copy(update={"statistics": statistics}))
+            written.records.append(FullRecord(**dict(clip.record), statistics=statistics))
             written.documents.update(clip.documents.values())
     return written
+
+
+def _findings(take: Take) -> Findings | Omission:
+    if take.options.has_rows:
+        vectors = row_vectors(take)
+
+        def rows_of(piece: Piece) -> int:
+            return len(table_of(take, vectors, piece))
+
+        counted = ((piece, rows_of(piece)) for piece in pieces_of(take))
+        pieces = [(piece, rows) for piece, rows in counted if rows >= FEWEST_ROWS]
+        if (
+            not pieces
+            and rows_of(Piece(take.meta.start_ns, take.meta.stop_ns, "", True)) < FEWEST_ROWS
+        ):
+            return Omission("too_short")
+    else:
+        vectors, pieces = native_vectors(take), [(piece, 0) for piece in pieces_of(take)]
+    if not pieces:
+        return Omission("emptied" if take.meta.stop_ns > take.meta.start_ns else "too_short")
+    segments, streams = segments_of(take), take.streams("joints", "signal").values()
+    return Findings(
+        _shape(take, vectors),
+        pieces,
+        frozenset(take.meta.streams),
+        frozenset(segment.kind for segment in segments),
+        bool(take.labels.paraphrases) or any(map(is_subtask, segments)),
+        any(stream.kind == "depth" for stream in take.meta.streams.values()),
+        any(getattr(series.stream, "role", None) == "command" for series in streams),
+    )
 
 
 def _shape(take: Take, vectors: Vectors) -> Shape:

@@ -1,73 +1,30 @@
 """An export's provenance. Its files are public: docs/export.md describes them."""
 
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rigd.errors import RigdError
 from rigd.export.options import Options
+from rigd.export.records import FullRecord, Record
 from rigd.export.shape import Shape
-from rigd.export.staging import replace_file
+from rigd.export.totals import Totals
 
 FOLDER = "provenance"
 SETTINGS = f"{FOLDER}/export.json"
 EPISODES = f"{FOLDER}/episodes.jsonl"
 SPLITS = ("train", "validation", "test")
 
-Statistics = dict[str, dict[str, list[Any]]]
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
-class _Stored(BaseModel):
+class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
-
-class CameraRecord(_Stored):
-    copied: bool = False
-    repeats: int = 0
-    offset_ms: float = 0  # The mean over the rows.
-    pairing_error_ms: float = 0  # The largest.
-    latency_ms: float | None = None
-    skew_ms: float | None = None
-
-
-class SegmentRecord(_Stored):
-    kind: str
-    text: str
-    start_s: float  # From the first row.
-    stop_s: float
-
-
-class Record(_Stored):
-    """One episode of the export, which is a recorded episode or a piece of one."""
-
-    index: int
-    split: str
-    rows: int
-    duration_s: float
-    task: str
-    id: str
-    sha256: str
-    snapshot: str | None
-    start_ns: int
-    stop_ns: int
-    labels: dict[str, Any]  # The whole recorded episode's, at the time of the export.
-    segments: list[SegmentRecord]
-    reference: str | None
-    cameras: dict[str, CameraRecord]
-    flags: list[str]
-    revision: int  # How often it was rejudged.
-    robot: str | None
-    calibration: str | None  # A file beside this one.
-    streams: str  # Likewise.
-    recorded: dict[str, Any]
-    statistics: Statistics = {}
-
-
-class Settings(_Stored):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2  # 1 was begun with real names, and with every split.
     name: str
     rigd: str
     episodes: int
@@ -76,62 +33,78 @@ class Settings(_Stored):
     padded_rows: int | None = None
     has_language: bool = False
     snapshots: list[str] = []
+    splits: tuple[str, ...] = ("train",)  # Those that it takes.
+    other_shifts: dict[str, str] = {}  # The split of each shift that was held back from it.
+    left_out: dict[str, int] = {}  # By the last run that added to it.
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """An export's settings and totals. Its records stay on the disk, since they may be many."""
+
     settings: Settings
-    records: list[Record]
+    totals: Totals
+    folders: tuple[Path, ...]  # Where its files are. While it is being built, the newest first.
+    earlier: Settings | None = None  # Of the export that is being added to.
 
     @property
     def tasks(self) -> list[str]:
-        return list(dict.fromkeys(record.task for record in self.records))
-
-    @property
-    def splits(self) -> dict[str, list[Record]]:
-        found: dict[str, list[Record]] = {}
-        for record in self.records:
-            found.setdefault(record.split, []).append(record)
-        return found
+        return list(self.totals.tasks)
 
     @property
     def counts(self) -> dict[str, int]:
-        """The number of episodes in each split."""
-        return {split: len(records) for split, records in self.splits.items()}
-
-    def find(self, folder: Path, name: str) -> Path:
-        """A file of the export, whether this run wrote it or an earlier one."""
-        return folder / name
+        return self.totals.counts
 
     @property
-    def ranges(self) -> dict[str, str]:
-        """Each split's episodes, as "0:8", or as "0:8+10:12" after an addition."""
-        found: dict[str, list[str]] = {}
-        for split, run in groupby(self.records, lambda record: record.split):
-            indices = [record.index for record in run]
-            found.setdefault(split, []).append(f"{indices[0]}:{indices[-1] + 1}")
-        return {split: "+".join(ranges) for split, ranges in found.items()}
+    def first_added(self) -> int:
+        return self.earlier.episodes if self.earlier else 0
 
-    def save(self, folder: Path) -> None:
-        replace_file(folder / SETTINGS, self.settings.model_dump_json(indent=1) + "\n")
-        replace_file(folder / EPISODES, "".join(r.model_dump_json() + "\n" for r in self.records))
+    @property
+    def records(self) -> list[FullRecord]:
+        """All at once, which suits only a small export."""
+        return list(self.since(0))
+
+    def since(self, index: int) -> Iterator[FullRecord]:
+        return self.read(FullRecord, range(index, len(self.totals)))
+
+    def read(self, kind: type[AnyRecord], indices: Container[int]) -> Iterator[AnyRecord]:
+        return read_records(self.find(EPISODES), kind, indices)
+
+    def find(self, name: str) -> Path:
+        """A file of the export, whether this run wrote it or an earlier one."""
+        paths = [folder / name for folder in self.folders]
+        return next((path for path in paths if path.exists()), paths[0])
 
     @classmethod
-    def load(cls, folder: Path) -> "Manifest":
+    def load(cls, folder: Path) -> Self:
         if not (folder / SETTINGS).is_file():
             raise RigdError(f"{folder} is not an export of rigd's. Name a new folder.")
+        totals = Totals()
         try:
-            settings = Settings.model_validate_json((folder / SETTINGS).read_bytes())
-            lines = (folder / EPISODES).read_bytes().splitlines()
-            records = [Record.model_validate_json(line) for line in lines if line.strip()]
+            settings = Settings.model_validate_json((folder / SETTINGS).read_text("utf-8-sig"))
+            for record in read_records(folder / EPISODES, Record):
+                if record.index != len(totals):
+                    raise changed(folder / FOLDER, "episodes are missing")
+                totals.add(record)
         except ValidationError as error:
-            raise _changed(folder, error.errors()[0]["msg"]) from error
-        if not records or [each.index for each in records] != list(range(settings.episodes)):
-            raise _changed(folder, "episodes are missing")
-        return cls(settings, records)
+            raise changed(folder / FOLDER, error.errors()[0]["msg"]) from error
+        except (KeyError, FileNotFoundError, UnicodeDecodeError) as error:
+            raise changed(folder / FOLDER, str(error)) from error
+        if not 0 < len(totals) == settings.episodes:
+            raise changed(folder / FOLDER, "episodes are missing")
+        return cls(settings, totals, (folder,))
 
 
-def _changed(folder: Path, why: str) -> RigdError:
+def read_records(
+    path: Path, kind: type[AnyRecord], indices: Container[int] | None = None
+) -> Iterator[AnyRecord]:
+    with path.open(encoding="utf-8-sig", newline="\n") as file:
+        for index, line in enumerate(line for line in file if not line.isspace()):
+            if indices is None or index in indices:
+                yield kind.model_validate_json(line)
+
+
+def changed(path: Path, why: str) -> RigdError:
     return RigdError(
-        f"{folder / FOLDER} was changed, or is from a later rigd ({why}). Export to a new folder."
+        f"{path} was changed, or is from a later rigd ({why}). Export to a new folder."
     )

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from rigd.episode.meta import Segment
-from rigd.export.manifest import SegmentRecord
+from rigd.export.records import SegmentRecord
 from rigd.export.take import Take
 from rigd.gates.motion import motion_of
 from rigd.gates.recording import Series

@@ -1,81 +1,133 @@
 """From a store, a bucket or a snapshot to the episodes of an export."""
 
-from collections.abc import Iterable, Iterator
-from datetime import datetime
-from pathlib import PurePosixPath
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
-import pyarrow as pa
-
-from rigd.episode.labels import with_labels
 from rigd.episode.store import day_of
 from rigd.errors import RigdError
-from rigd.export.manifest import Manifest, Record
+from rigd.export.manifest import Manifest
+from rigd.export.omissions import Omission, Omissions, some
+from rigd.export.origin import Chosen
+from rigd.export.people import People, users_key
+from rigd.export.records import Record
+from rigd.export.since import Change, Hindsight
 from rigd.export.take import Source
 from rigd.fleet.catalog import Catalog, Selected
-from rigd.fleet.index.manifest import ROWS
-from rigd.fleet.records import histories_of, recalls_in
+from rigd.fleet.filters import Filters
 
-MOST_NAMED = 3
+DECISIONS = ("labels", "recalls", "tombstones")  # The folders of a store that hold them.
+START_AGAIN = "Export to a new folder, and delete this one."
+REFUSALS = {
+    Change.WITHDRAWN: "that have since been recalled or refused: {}. " + START_AGAIN,
+    Change.PERSON: "with a person in view: {}. "
+    + START_AGAIN
+    + " Or keep them: add --with-people.",
+    Change.FAILED: "that are no longer labelled as successes: {}. " + START_AGAIN,
+    Change.IN_DOUBT: "that may rest on a withdrawn consent: {}. This store lacks their files, and "
+    "their pseudonyms were made with another key. Add from the store that they were offloaded "
+    "to, or as the user and on the machine that exported them.",
+}
 
 
-def sources_of(episodes: Iterable[Selected]) -> list[Source]:
-    return [
-        Source(e.id, e.open, e.labels, e.split, e.shift, e.sha256, e.flags, e.revision)
-        for e in episodes
-    ]
+class StoreOrigin:
+    def __init__(self, catalog: Catalog, filters: Filters, *, with_people: bool) -> None:
+        self._catalog, self._filters, self._with_people = catalog, filters, with_people
+        self._people = People(users_key())
+        self._decisions = self._decisions_now()
+        self._besides: Collection[str] = ()
 
+    @property
+    def snapshot(self) -> str | None:
+        return self._catalog.snapshot.sha256 if self._catalog.snapshot else None
 
-def check_none_withdrawn(catalog: Catalog, earlier: Manifest, *, with_people: bool = False) -> None:
-    """Recalls and label logs outlast the files, which retention may have deleted."""
-    withdrawn = set(catalog.withdrawn(record.id for record in earlier.records))
-    facts = pa.Table.from_pylist(list(map(_facts, earlier.records)), ROWS)
-    for recall in recalls_in(catalog.place):
-        withdrawn.update(facts["id"].filter(recall.covers(facts)).to_pylist())
-    if withdrawn:
-        raise RigdError(
-            f"The export holds episodes that have since been recalled or refused: "
-            f"{_some(sorted(withdrawn))}. Export to a new folder, and delete this one."
+    @property
+    def frozen_splits(self) -> Mapping[str, str]:
+        snapshot = self._catalog.snapshot
+        return {member.shift: member.split for member in snapshot.episodes} if snapshot else {}
+
+    def choose(self, besides: Collection[str]) -> Chosen:
+        self._besides, omissions = besides, Omissions()
+        selection = self._catalog.for_training(
+            self._filters, with_people=self._with_people, besides=besides
         )
-    if not with_people and (people := _with_people(catalog, earlier.records)):
-        raise RigdError(
-            f"The export holds episodes with a person in view: {_some(people)}. "
-            "Export to a new folder, and delete this one. Or keep them: add --with-people."
-        )
+        for reason, ids in selection.left_out.items():
+            omissions.add(ids, reason)
+        for address, ids in selection.elsewhere.items():
+            omissions.add(ids, "deleted", f"They are in {address}. Give that as the store.")
+        people = self._people.including(self._names(selection.episodes))
+        sources = [_source(episode, people) for episode in selection.episodes]
+        return Chosen(sources, omissions, list(selection.problems))
+
+    def check(self, earlier: Manifest) -> list[str]:
+        ids, hindsight = earlier.totals.ids, self._hindsight(earlier.totals.ids)
+        indices = {index for index, each in enumerate(ids) if hindsight.may_have_changed(each)}
+        changed: dict[Change | None, set[str]] = defaultdict(set)
+        for record in earlier.read(Record, indices) if indices else ():
+            changed[hindsight.change_of(record)].add(record.id)
+        for change, refusal in REFUSALS.items():
+            if changed[change]:
+                named = some(sorted(changed[change]))
+                raise RigdError(f"The export holds episodes {refusal.format(named)}")
+        notes, snapshot = [], self._catalog.snapshot
+        if snapshot and (others := sorted({*ids} - snapshot.members.keys())):
+            notes += [
+                f"The export also holds episodes that are not in the snapshot: {some(others)}."
+            ]
+        if relabelled := sorted(changed[Change.RELABELLED]):
+            notes += [
+                f"Labels have changed since these were exported: {some(relabelled)}. "
+                "Export to a new folder to take the changes."
+            ]
+        return notes
+
+    def has_changed(self) -> bool:
+        return self._decisions_now() != self._decisions
+
+    def choose_again(self, chosen: Chosen, written: Iterable[Record]) -> Chosen:
+        """Nothing is added, or the export of a busy store would never end."""
+        self._decisions = self._decisions_now()
+        self._catalog = Catalog(self._catalog.place, self._catalog.snapshot)
+        latest = self.choose(self._besides)
+        now = {source.id: source for source in latest.sources}
+        # One that was written, and then deleted by retention, is as good as it was.
+        lost = {source.id: source for source in chosen.sources if source.id not in now}
+        deleted = lost.keys() & {*latest.omissions.by_reason.get("deleted", ())}
+        hindsight = self._hindsight(deleted)
+        for record in written if deleted else ():
+            if record.id in deleted and not hindsight.change_of(record):
+                now[record.id] = lost[record.id]
+        why = {
+            key: latest.omissions.by_id.get(key, Omission("changed")) for key in lost.keys() - now
+        }
+        sources = [now[source.id] for source in chosen.sources if source.id in now]
+        return Chosen(sources, Omissions(chosen.omissions.by_id | why), latest.notes)
+
+    def _decisions_now(self) -> list[dict[str, str]]:
+        return [self._catalog.place.versions(folder) for folder in DECISIONS]
+
+    def _hindsight(self, ids: Iterable[str]) -> Hindsight:
+        return Hindsight(self._catalog, ids, self._people, with_people=self._with_people)
+
+    def _names(self, episodes: list[Selected]) -> set[str | None]:
+        """Of all who worked on those days, since a text may speak of any of them."""
+        names = {episode.revised_by for episode in episodes}
+        for day in {day_of(episode.id) for episode in episodes}:
+            for column in self._catalog.index.rows(day, ["operator", "consent"]).columns:
+                names.update(column.to_pylist())
+        return names
 
 
-def _facts(record: Record) -> dict[str, Any]:
-    """What a recall asks of an episode."""
-    return {key: record.recorded[key] for key in ("station", "rig_revision", "consent")} | {
-        "id": record.id,
-        "calibration": record.calibration and PurePosixPath(record.calibration).stem,
-        "started_s": datetime.fromisoformat(record.recorded["started_at"]).timestamp(),
-    }
-
-
-def _with_people(catalog: Catalog, records: list[Record]) -> list[str]:
-    days = {day: histories_of(catalog.place, day) for day in {day_of(r.id) for r in records}}
-    latest = {r.id: with_labels(r.labels, days[day_of(r.id)].of(r.id)) for r in records}
-    return sorted(key for key, labels in latest.items() if labels["person_in_view"])
-
-
-def outdated(catalog: Catalog, earlier: Manifest) -> Iterator[str]:
-    """An addition changes no episode and removes none."""
-    exported = {record.id: record.labels for record in earlier.records}
-    if catalog.snapshot and (others := sorted(exported.keys() - catalog.snapshot.members.keys())):
-        yield f"The export also holds episodes that are not in the snapshot: {_some(others)}."
-    changed = [
-        each.id
-        for each in catalog.everything()
-        if each.id in exported and exported[each.id] | each.labels != exported[each.id]
-    ]
-    if changed:
-        yield (
-            f"Labels have changed since these were exported: {_some(changed)}. "
-            "Export to a new folder to take the changes."
-        )
-
-
-def _some(ids: list[str]) -> str:
-    more = len(ids) - MOST_NAMED
-    return ", ".join(ids[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+def _source(episode: Selected, people: People) -> Source:
+    return Source(
+        id=episode.id,
+        open=episode.open,
+        labels=episode.labels,
+        split=episode.split,
+        shift=episode.shift,
+        sha256=episode.sha256,
+        flags=episode.flags,
+        revision=episode.revision,
+        rejudged_because=episode.why,
+        loosened=episode.loosened,
+        people=people,
+    )

@@ -1,9 +1,9 @@
-"""An export is built beside its folder, and takes that folder's name only when it is whole."""
+"""An export, or an addition to one, is built beside its folder, and moved only when it is whole."""
 
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,37 +18,43 @@ class Stage:
     work: Path
 
     @property
-    def folder(self) -> Path:
-        return self.work / "new"
+    def whole(self) -> Path:
+        """What describes the export as a whole, and whatever else replaces a file of it."""
+        return self.work / "whole"
 
     @property
-    def _replaced(self) -> Path:
-        return self.work / "old"
+    def _ready(self) -> Path:
+        """`whole` takes this name once nothing is left to do but to move files."""
+        return self.work / "ready"
 
-    def begin(self) -> None:
-        """With whatever the export holds already, as links: such a file is never written to."""
-        if self.out.exists():
-            shutil.copytree(self.out, self.folder, symlinks=True, copy_function=_link)
-        else:
-            self.folder.mkdir()
+    @property
+    def _episodes(self) -> Path:
+        return self.work / "new"
 
-    def publish(self) -> None:
-        for parent, _, names in os.walk(self.folder):
-            for path in (Path(parent, name) for name in names):
-                if not path.is_symlink() and path.stat().st_nlink == 1:
-                    with path.open("rb") as file:
-                        os.fsync(file.fileno())
-            sync_folder(Path(parent))
-        if self.out.exists():
-            self.out.rename(self._replaced)
-        self.folder.rename(self.out)
-        sync_folder(self.out.parent)
+    def publish(self, episodes: Path) -> None:
+        """Nothing else in the export's folder is touched, whenever it was put there."""
+        sync_files(self.whole)
+        if not self.out.exists():
+            _move(self.whole, episodes)
+            episodes.rename(self.out)
+            sync_folder(self.out.parent)
+            return
+        for name in _files_in(episodes):
+            if (self.out / name).exists():
+                raise RigdError(f"{self.out / name} is not the export's own. Move it away.")
+        episodes.rename(self._episodes)
+        self.whole.rename(self._ready)
+        sync_folder(self.work)
+        self.clear()
 
     def clear(self) -> None:
-        """Also undoes a `publish` that was killed between its two renames."""
-        if self._replaced.exists() and self.folder.exists() and not self.out.exists():
-            self._replaced.rename(self.out)
-        for folder in (self._replaced, self.folder):
+        """Also finishes a `publish` that was cut short."""
+        if self._ready.exists() and self.out.exists():
+            _move(self._episodes, self.out)
+            _move(self._ready, self.out)
+        if (self.work / "old").exists() and not self.out.exists():  # As release 0.1 left it.
+            (self.work / "old").rename(self.out)
+        for folder in (self._ready, *filter(Path.is_dir, self.work.iterdir())):
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -75,7 +81,7 @@ def staged(out: Path) -> Iterator[Stage]:
 
 
 def fresh(path: Path) -> Path:
-    """A path to write to, with no link left there to a file of the published export."""
+    """A path to write to, with nothing left there by a job that ran before."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     return path
@@ -85,8 +91,35 @@ def replace_file(path: Path, text: str) -> None:
     fresh(path).write_text(text, "utf-8")
 
 
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # exFAT and some network file systems have no links.
-        shutil.copy2(source, target)
+def extend_file(path: Path, earlier: Path | None, lines: Iterable[str]) -> None:
+    """Writes a copy of `earlier`, and then the lines."""
+    fresh(path)
+    if earlier:
+        shutil.copyfile(earlier, path)
+    with path.open("a+b") as file:
+        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+            file.write(b"\n")
+        file.writelines(line.encode() for line in lines)
+
+
+def sync_files(folder: Path) -> None:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with Path(parent, name).open("rb") as file:
+                os.fsync(file.fileno())
+        sync_folder(Path(parent))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (Path(parent, name).relative_to(folder) for name in names)
+
+
+def _move(source: Path, target: Path) -> None:
+    folders = set()
+    for name in _files_in(source):
+        folders.add((target / name).parent)
+        make_folder((target / name).parent)
+        shutil.move(source / name, target / name)
+    for folder in folders:
+        sync_folder(folder)

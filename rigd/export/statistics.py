@@ -1,6 +1,6 @@
-"""LeRobot's statistics: exact for numbers, and from a sample for pictures."""
+"""LeRobot's statistics: of every row for numbers, and of a sample for pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 PICTURE_SIDE = 100  # About so many pixels of a picture's height count.
+MOST_LEVELS = 16_384  # Of a histogram.
 
 Figures = dict[str, list[Any]]
 
@@ -31,25 +32,86 @@ def thinned(picture: NDArray[Any]) -> NDArray[Any]:
     return np.atleast_3d(picture[::step, ::step]).copy()
 
 
-def pooled_pictures(episodes: Sequence[Figures], rows: Sequence[int]) -> Figures:
-    """Each episode weighs as its rows do. A quantile is the mean of the episodes' own."""
+class Pooled:
+    """Episodes' figures put together, each weighing as its rows do.
 
-    def stacked(key: str) -> NDArray[np.float64]:
-        return np.array([each[key] for each in episodes])
+    A quantile is only the mean of the episodes' own. A histogram gives the true one.
+    """
 
-    def mean(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.asarray(np.average(values, axis=0, weights=rows))
+    def __init__(self, state: Mapping[str, Any] | None = None) -> None:
+        self._own = {key: np.array(value) for key, value in (state or {}).items()}
 
-    centre = mean(stacked("mean"))
-    pooled = {
-        "min": stacked("min").min(axis=0),
-        "max": stacked("max").max(axis=0),
-        "mean": centre,
-        "std": np.sqrt(mean(stacked("std") ** 2 + (stacked("mean") - centre) ** 2)),
-        **{key: mean(stacked(key)) for key in QUANTILES},
-        "count": stacked("count").sum(axis=0),
-    }
-    return {key: values.tolist() for key, values in pooled.items()}
+    def add(self, figures: Figures, rows: int) -> None:
+        new = {key: np.array(value) for key, value in figures.items()} | {"rows": np.array(rows)}
+        if not (old := self._own):
+            self._own = new
+            return
+        share, apart = rows / (old["rows"] + rows), new["mean"] - old["mean"]
+        variance = (1 - share) * (old["std"] ** 2 + share * apart**2) + share * new["std"] ** 2
+        old |= {key: old[key] + share * (new[key] - old[key]) for key in ("mean", *QUANTILES)}
+        old |= {key: old[key] + new[key] for key in ("count", "rows")}
+        old["min"] = np.minimum(old["min"], new["min"])
+        old["max"] = np.maximum(old["max"], new["max"])
+        old["std"] = np.sqrt(variance)
+
+    def state(self) -> dict[str, Any]:
+        return {key: value.tolist() for key, value in self._own.items()}
+
+    def figures(self) -> Figures:
+        return {key: value for key, value in self.state().items() if key != "rows"}
+
+
+class Histogram:
+    """How often each value occurs. It comes out the same in whatever portions they are added.
+
+    Beyond MOST_LEVELS, values are rounded down to the finest power of two at which they fit.
+    """
+
+    def __init__(
+        self,
+        step: float = 0,
+        values: NDArray[np.float64] | None = None,
+        counts: NDArray[np.int64] | None = None,
+    ) -> None:
+        self._step = step
+        self._values = np.empty(0) if values is None else values
+        self._counts = np.empty(0, np.int64) if counts is None else counts
+        self._waiting = bytearray()
+
+    def add(self, values: NDArray[Any]) -> None:
+        self._waiting += values.astype(np.float64).tobytes()
+        if len(self._waiting) > MOST_LEVELS:
+            self._settle()
+
+    def quantile(self, share: float) -> float:
+        """Between the two nearest values, as numpy has it."""
+        self._settle()
+        ends = np.cumsum(self._counts)
+        rank = share * (ends[-1] - 1)
+        low, high = self._values[np.searchsorted(ends, [np.floor(rank), np.ceil(rank)], "right")]
+        return float(low + (high - low) * (rank % 1))
+
+    def state(self) -> dict[str, Any]:
+        self._settle()
+        return {"step": float(self._step), "values": self._values, "counts": self._counts}
+
+    def _settle(self) -> None:
+        if not self._waiting:
+            return
+        added, self._waiting = np.frombuffer(self._waiting), bytearray()
+        self._values = np.concatenate([self._values, added])
+        self._counts = np.concatenate([self._counts, np.ones(len(added), np.int64)])
+        self._merge()
+        while len(self._values) > MOST_LEVELS:
+            gap = np.nanmin(np.diff(self._values))
+            self._step = 2 * self._step or 2.0 ** np.floor(np.log2(gap))
+            self._merge()
+
+    def _merge(self) -> None:
+        values = np.floor(self._values / self._step) * self._step if self._step else self._values
+        order = np.argsort(values, kind="stable")  # Quick, as most are in order already.
+        self._values, firsts = np.unique(values[order] + 0.0, return_index=True)
+        self._counts = np.add.reduceat(self._counts[order], firsts)
 
 
 def _figures(values: NDArray[np.float64]) -> dict[str, float]:

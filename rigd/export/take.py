@@ -11,14 +11,19 @@ import zstandard
 
 from rigd.episode.evidence import read_recording
 from rigd.episode.labels import Labels
+from rigd.episode.meta import Segment
 from rigd.episode.reader import Episode, open_file
 from rigd.episode.seal import is_intact
 from rigd.errors import RigdError
 from rigd.export.options import Options
+from rigd.export.people import People, users_key
 from rigd.gates.recording import Series
 
 SHA256_BYTES = 32
 DAMAGE = (KeyError, IndexError, OSError, ValueError, av.FFmpegError, zstandard.ZstdError)
+LABELS: dict[str, Any] = dict.fromkeys(Labels.model_fields.keys() - {"notes"}, True) | {
+    "segments": {"__all__": set(Segment.model_fields)}
+}
 
 
 class UnfitError(RigdError):
@@ -30,22 +35,30 @@ class Source:
     """A selected episode. It may be sent to another machine."""
 
     id: str
-    open: Callable[[], AbstractContextManager[BinaryIO]]
+    open: Callable[[], AbstractContextManager[BinaryIO]] = field(compare=False)
     labels: Mapping[str, Any] = field(default_factory=dict)
     split: str = "train"
     shift: str | None = None
     sha256: str | None = None  # What its seal must be.
     flags: Sequence[str] = ()  # Of its latest verdict, which may not be the file's.
     revision: int = 0
+    rejudged_because: str | None = None
+    loosened: Sequence[str] = ()
+    people: People = field(default_factory=lambda: People(users_key()), compare=False)
 
 
 class Take:
+    """Its labels and marks have no name in them."""
+
     def __init__(self, file: h5py.File, sha256: str, source: Source, options: Options) -> None:
         self.file, self.sha256, self.source, self.options = file, sha256, source, options
         self.episode = Episode(file)
-        self.meta, self.recording = read_recording(file)
-        latest = self.episode.meta | dict(source.labels)
-        self.labels = Labels.model_validate({key: latest[key] for key in Labels.model_fields})
+        meta, self.recording = read_recording(file)
+        self.people = source.people.including([meta.operator, meta.consent])
+        marks = [m.model_copy(update={"text": self.people.hidden(m.text)}) for m in meta.marks]
+        self.meta = meta.model_copy(update={"marks": tuple(marks)})
+        labels = Labels.model_validate(exported_labels(self.episode.meta | dict(source.labels)))
+        self.labels = _without_names(labels, self.people)
 
     def streams(self, *kinds: str) -> dict[str, Series]:
         """Those that are exported, by name."""
@@ -59,13 +72,34 @@ class Take:
         }
 
 
+def exported_labels(labels: Mapping[str, Any]) -> dict[str, Any]:
+    """Without reviewers' notes, or anything else that a writer added, such as its author."""
+    known = Labels.model_validate({key: labels[key] for key in LABELS})
+    return known.model_dump(mode="json", include=LABELS)
+
+
+def _without_names(labels: Labels, people: People) -> Labels:
+    def cleaned(segment: Segment) -> Segment:
+        hide = people.hidden_in_instruction if segment.kind == "subtask" else people.hidden
+        return segment.model_copy(update={"text": hide(segment.text)})
+
+    texts = {
+        "task": people.hidden_in_instruction(labels.task),
+        "paraphrases": tuple(map(people.hidden_in_instruction, labels.paraphrases)),
+        "segments": tuple(map(cleaned, labels.segments)),
+    }
+    return labels.model_copy(update=texts)
+
+
 @contextmanager
 def opened(source: Source, options: Options, *, verify: bool = False) -> Iterator[Take]:
     """Whatever goes wrong in the block is told with the episode's ID."""
     try:
         with source.open() as raw:
             if verify and not is_intact(raw):
-                raise RigdError("Its checksum does not match. Use another copy.")
+                raise RigdError(
+                    "Its checksum does not match. Use another copy, or move it out of the store."
+                )
             raw.seek(0)
             sha256 = raw.read(SHA256_BYTES).hex()
             if source.sha256 not in (None, sha256):
@@ -76,8 +110,7 @@ def opened(source: Source, options: Options, *, verify: bool = False) -> Iterato
             with open_file(raw) as file:
                 yield Take(file, sha256, source, options)
     except RigdError as error:
-        kind = UnfitError if isinstance(error, UnfitError) else RigdError
-        raise kind(f"Episode {source.id}: {error}") from error
+        raise RigdError(f"Episode {source.id}: {error}") from error
     except DAMAGE as error:
         if isinstance(error, OSError) and error.errno:  # Such as a full disk.
             # FFmpeg's own classes would not survive the way back from a worker.

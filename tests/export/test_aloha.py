@@ -1,8 +1,6 @@
 import h5py
 import numpy as np
-import pytest
 
-from rigd.errors import RigdError
 from tests.export import truth
 from tests.export.crafted import (
     craft,
@@ -68,8 +66,10 @@ def test_equal_lengths_pad_with_a_robot_at_rest(store, out):
             assert (file[name][50:] == file[name][49]).all()
         assert not file["observations/qvel"][50:].any()
         np.testing.assert_allclose(file["action"][49:], [[0, 0, 0.125]] * 51)
-    with pytest.raises(RigdError, match=r"150 rows.*100"):
-        exported(paths, out, "aloha", equal_lengths=True, append=True)
+    exported(paths, out, "aloha", equal_lengths=True, append=True)
+    for index, rows in enumerate((50, 100, 150)):
+        with h5py.File(out / f"episode_{index}.hdf5") as file:
+            assert file["capture/padding"][:].tolist() == [False] * rows + [True] * (150 - rows)
 
 
 def test_a_base_does_not_drive_on_through_the_padding(store, out):
@@ -89,4 +89,4 @@ def test_the_shift_does_not_reach_across_a_cut(store, out):
 def test_held_back_episodes_are_not_in_the_folder_that_act_trains_on(store, out):
     exported([source(craft(store), split) for split in ("test", "train", "train")], out, "aloha")
     files = sorted(str(path.relative_to(out)) for path in out.rglob("*.hdf5"))
-    assert files == ["episode_0.hdf5", "episode_1.hdf5", "test/episode_0.hdf5"]
+    assert files == ["episode_0.hdf5", "episode_1.hdf5"]

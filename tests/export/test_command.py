@@ -1,33 +1,12 @@
 """`rigd export`, from the selection to what it prints."""
 
-import json
-
 import h5py
-import pytest
-from typer.testing import CliRunner
 
-from rigd.cli.main import new_app
-from rigd.episode.labels import Labels, add_labels
 from rigd.episode.seal import seal
-from rigd.episode.store import Store
-from rigd.errors import RigdError
 from rigd.export.manifest import Manifest
+from tests.export.commands import ids, label, refusal, run
 from tests.export.crafted import contents, craft, segment
 from tests.export.proof import rigd
-
-
-def run(*arguments):
-    result = CliRunner().invoke(new_app(), list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result
-
-
-def ids(out):
-    return [record.id for record in Manifest.load(out).records]
-
-
-def label(store, path, **labels):
-    add_labels(Store(store), path.stem, Labels(**labels), by="ann")
 
 
 def test_only_successes_with_their_latest_labels_and_nobody_in_view(store, tmp_path):
@@ -40,30 +19,53 @@ def test_only_successes_with_their_latest_labels_and_nobody_in_view(store, tmp_p
     label(store, rescued, outcome="success", task="[bold]wipe")
     label(store, failed, outcome="failure")
     label(store, seen, person_in_view=True)
-    printed = json.loads(run("export", store, tmp_path / "usual", "--json").stdout)
+    printed = run("export", store, tmp_path / "usual", "--json").json
     assert (printed["episodes"], printed["rows"], printed["align"]) == (2, 60, "physical")
     assert ids(tmp_path / "usual") == [good.stem, rescued.stem]
     assert Manifest.load(tmp_path / "usual").tasks == ["stack the cups", "[bold]wipe"]
     both = ("--outcome", "success", "--outcome", "failure")
     run("export", store, tmp_path / "all", *both, "--with-people", "--jobs", 1)
     assert ids(tmp_path / "all") == [path.stem for path in (good, rescued, failed, seen)]
-    with pytest.raises(RigdError, match="No episode was selected"):
-        run("export", store, tmp_path / "none", "--operator", "op1", "--since", "2031-01-01")
+    told = refusal("export", store, tmp_path / "none", "--operator", "op1", "--since", "2031-01-01")
+    assert "No episode was selected" in told
     assert not (tmp_path / "none").exists()
 
 
-def test_an_addition_tells_of_new_labels_and_stops_at_a_withdrawn_episode(store, out):
+def test_an_addition_stops_at_a_failure_or_an_erased_episode(store, out):
     first = craft(store, duration_s=1)
-    assert "wrist: offset -5.0 ms" in run("export", store, out).stdout
+    told = run("export", store, out)
+    assert "wrist: offset up to 5.0 ms" in told.out
+    assert "--align arrival" in " ".join(told.err.split())
+    before = contents(out)
     label(store, first, outcome="failure")
     craft(store, duration_s=1)
-    result = run("export", store, out, "--append")
-    assert "2 episodes, 1 new" in result.stdout
-    assert first.stem in result.stderr
+    assert f"no longer labelled as successes: {first.stem}" in refusal(
+        "export", store, out, "--append"
+    )
+    assert contents(out) == before
+    label(store, first, outcome="success")
+    assert "2 episodes, 1 new" in run("export", store, out, "--append").out
     (store / "tombstones").mkdir()
     (store / "tombstones" / f"{first.stem}.json").write_text("{}")
-    with pytest.raises(RigdError, match=f"recalled or refused: {first.stem}"):
-        run("export", store, out, "--append")
+    assert f"recalled or refused: {first.stem}" in refusal("export", store, out, "--append")
+
+
+def test_a_snapshots_labels_hold_for_its_additions(store, out):
+    path = craft(store, duration_s=1)
+    run("snapshot", store, "--name", "v1", "--split", "100,0,0")
+    run("export", store / "snapshots/v1.json", out)
+    label(store, path, outcome="failure")
+    assert "changed" not in run("export", store / "snapshots/v1.json", out, "--append").err
+
+
+def test_an_addition_takes_the_options_that_are_not_typed_from_the_export(store, out):
+    craft(store, duration_s=1)
+    run("export", store, out, "--format", "lerobot-v2.1", "--align", "arrival", "--fps", 10)
+    craft(store, duration_s=1)
+    for option, value in (("--align", "physical"), ("--format", "lerobot-v3.0"), ("--fps", 20)):
+        assert f"made with {option}" in refusal("export", store, out, "--append", option, value)
+    printed = run("export", store, out, "--append", "--fps", 10, "--json").json
+    assert [printed[key] for key in ("added", "format", "align")] == [1, "lerobot-v2.1", "arrival"]
 
 
 def test_several_processes_write_the_same_bytes_as_one(store, tmp_path):
@@ -75,29 +77,15 @@ def test_several_processes_write_the_same_bytes_as_one(store, tmp_path):
     assert contents(tmp_path / "a/out") == contents(tmp_path / "b/out")
 
 
-def test_an_addition_never_puts_a_shift_in_two_splits(store, tmp_path):
-    craft(store, duration_s=1, shift="monday")
-    plain, frozen, snapshot = tmp_path / "plain", tmp_path / "frozen", store / "snapshots/v1.json"
-    run("export", store, plain)
-    run("snapshot", store, "--name", "v1", "--split", "0,0,100")
-    with pytest.raises(RigdError, match=r"monday.*train.*test"):
-        run("export", snapshot, plain, "--append")
-    run("export", snapshot, frozen)
-    craft(store, duration_s=1, shift="monday"), craft(store, duration_s=1, shift="tuesday")
-    run("export", store, frozen, "--append")
-    splits = {(r.recorded["shift"], r.split) for r in Manifest.load(frozen).records}
-    assert splits == {("monday", "test"), ("tuesday", "train")}
-
-
 def test_an_addition_tells_of_new_segments_and_of_what_its_snapshot_lacks(store, out):
     first = craft(store, duration_s=1, operator="ann")
     run("export", store, out)
-    assert "changed" not in run("export", store, out, "--append").stderr
+    assert "changed" not in run("export", store, out, "--append").err
     label(store, first, segments=[segment("subtask", 0, 1, "lift")])
-    assert "changed" in run("export", store, out, "--append").stderr
+    assert "changed" in run("export", store, out, "--append").err
     craft(store, duration_s=1, operator="bo")
     run("snapshot", store, "--name", "v1", "--operator", "bo")
-    told = run("export", store / "snapshots/v1.json", out, "--append").stderr
+    told = run("export", store / "snapshots/v1.json", out, "--append").err
     assert f"not in the snapshot: {first.stem}" in told
 
 
@@ -107,5 +95,4 @@ def test_a_snapshots_checksums_are_held_against_the_files_and_not_the_index(stor
     with h5py.File(path, "r+") as file:
         file["joints/main_state/position"][0] = 0
     seal(path)
-    with pytest.raises(RigdError, match="not the file"):
-        run("export", store / "snapshots/v1.json", out)
+    assert "not the file" in refusal("export", store / "snapshots/v1.json", out)

@@ -48,10 +48,10 @@ def test_statistics_are_exact_over_all_rows_even_after_an_addition(store, out, f
         expected = {name: getattr(values, name)(axis=0) for name in ("min", "max", "mean", "std")}
         expected |= {f"q{q:02}": np.percentile(values, q, axis=0) for q in (1, 10, 50, 90, 99)}
         found = meta(out, "stats.json")[key]
-        assert found.pop("count") == [180]
+        assert found.pop("count", None) == {"lerobot-v3.0": [180]}.get(format)
         assert found.keys() == expected.keys()
         for name, figure in expected.items():
-            np.testing.assert_allclose(found[name], figure, rtol=1e-12)
+            np.testing.assert_allclose(found[name], figure, rtol=1e-12, atol=1e-12)
 
 
 def test_pictures_statistics_are_near_those_of_all_pictures(store, out):
@@ -87,6 +87,26 @@ def test_depth_is_exact_and_goes_with_its_own_cameras_picture(store, out, format
     assert json.loads(hints)["info"]["features"] == {key: {"_type": "Image"}}
     mean_m = meta(out, "stats.json")[key]["mean"][0][0][0] * unit_m
     assert mean_m == pytest.approx(32768 * scale_m, rel=0.02)
+
+
+def test_gr00t_can_index_every_statistic_by_joint(store, out):
+    exported(craft(store), out, "lerobot-v2.1")
+    for key in ("observation.state", "action"):
+        assert {len(figure) for figure in meta(out, "stats.json")[key].values()} == {3}
+    assert meta(out, "episodes_stats.jsonl")["stats"]["action"]["count"] == [60]
+
+
+@pytest.mark.parametrize("loses_its_histograms", [False, True])
+def test_the_list_of_episodes_grows_in_parts(store, out, monkeypatch, loses_its_histograms):
+    monkeypatch.setattr(lerobot_features, "CHUNK_SIZE", 2)
+    for seed in range(3):
+        exported(craft(store, seed=seed, duration_s=1), out, append=True)
+        if loses_its_histograms:
+            (out / "provenance/histograms.bin").write_bytes(b"damaged")
+    parts = [pq.read_table(path).to_pydict() for path in sorted(out.glob("meta/episodes/*/*"))]
+    assert [part["dataset_from_index"] for part in parts] == [[0, 30], [60]]
+    assert [part["meta/episodes/file_index"] for part in parts] == [[0, 0], [1]]
+    assert meta(out, "stats.json")["index"]["q50"] == [44.5]
 
 
 def test_gr00t_is_told_the_parts_of_the_vectors(store, out):

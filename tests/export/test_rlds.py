@@ -91,14 +91,16 @@ def test_steps_have_their_pictures_joints_and_text(store, out):
 
 def test_only_the_true_end_of_a_success_is_rewarded(store, out):
     cut = craft(store, duration_s=3, segments=[segment("stall", 1, 2)])
-    exported([cut, source(craft(store), "test", outcome="failure")], out, "rlds", cut=["stall"])
+    exported(
+        [cut, source(craft(store), "validation", outcome="failure")], out, "rlds", cut=["stall"]
+    )
     shards = [read(path) for path in sorted(out.glob("1.0.0/*.tfrecord-*"))]
     ends = [
         [sum(s[f"steps/{key}"]) for key in ("is_last", "is_terminal", "reward")] for s in shards
     ]
-    assert ends == [[1, 1, 0], [1, 0, 0], [1, 1, 1]]
+    assert ends == [[1, 0, 0], [1, 1, 1], [1, 1, 0]]
     splits = json.loads((out / "1.0.0/dataset_info.json").read_text())["splits"]
-    assert {s["name"]: s["shardLengths"] for s in splits} == {"train": ["1", "1"], "test": ["1"]}
+    assert {s["name"]: s["shardLengths"] for s in splits} == {"train": ["1", "1"], "val": ["1"]}
 
 
 def test_an_episode_that_tensorflow_could_not_parse_is_an_error(store, out, monkeypatch):

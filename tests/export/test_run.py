@@ -110,7 +110,7 @@ def test_a_damaged_episode_stops_it_and_the_earlier_export_stays(store, out):
 
 
 def test_a_full_disk_at_the_very_end_changes_nothing(store, out, monkeypatch):
-    def full(_):
+    def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     exported(craft(store), out)
@@ -122,18 +122,17 @@ def test_a_full_disk_at_the_very_end_changes_nothing(store, out, monkeypatch):
 
 
 def _export_and_die(paths, out, renames):
-    def rename(path, target, real=Path.rename):
+    def rename(path, target, real=os.rename):
         nonlocal renames
-        if renames:
-            real(path, target)
+        real(path, target)
         if (renames := renames - 1) <= 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    Path.rename = rename
+    os.rename = rename
     exported(paths, out, append=True)
 
 
-@pytest.mark.parametrize("renames", [0, 1])
+@pytest.mark.parametrize("renames", [1, 7])
 def test_a_kill_loses_nothing_and_the_next_run_clears_up(store, tmp_path, renames):
     paths, out = [craft(store, duration_s=1) for _ in range(2)], tmp_path / "a/out"
     exported(paths, tmp_path / "b/out")
@@ -163,16 +162,49 @@ def test_a_worker_that_cannot_see_the_folder_says_so(store, out):
         export([source(craft(store))], out, OPTIONS, run=elsewhere)
 
 
-def test_splits_are_ranges_and_the_snapshot_is_named(store, out):
+def test_the_snapshot_is_named_and_only_one_split_is_taken(store, out):
     chosen = [source(craft(store), split) for split in ("test", "train", "validation", "train")]
     exported([*chosen, chosen[1]], out, snapshot="abc123")
-    splits = json.loads((out / "meta/info.json").read_text())["splits"]
-    assert splits == {"train": "0:2", "validation": "2:3", "test": "3:4"}
+    assert json.loads((out / "meta/info.json").read_text())["splits"] == {"train": "0:2"}
     assert "abc123" in (out / "README.md").read_text()
     assert {record.snapshot for record in Manifest.load(out).records} == {"abc123"}
-    exported(craft(store), out, append=True)
-    assert json.loads((out / "meta/info.json").read_text())["splits"]["train"] == "0:2+4:5"
-    assert "only the train split (0:2+4:5)" in (out / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("format", "pattern"),
+    [
+        ("lerobot-v3.0", "*.mp4"),
+        ("lerobot-v2.1", "*.parquet"),
+        ("aloha", "*.hdf5"),
+        ("rlds", "*.tfrecord-*"),
+        ("mcap", "*.mcap"),
+    ],
+)
+def test_an_addition_notices_a_lost_file(store, out, format, pattern):
+    path = craft(store, duration_s=1)
+    exported(path, out, format)
+    (lost := next(out.rglob(pattern))).unlink()
+    with pytest.raises(RigdError, match=f"lost files: {lost.relative_to(out)}"):
+        exported(path, out, format, append=True)
+
+
+def test_an_addition_opens_no_earlier_episode_and_drops_what_it_outdates(store, out):
+    exported(craft(store, duration_s=1), out, "lerobot-v2.1")
+    earlier = [*out.glob("data/*/*"), *out.glob("videos/*/*/*"), out / "meta/modality.json"]
+    for path in (*earlier, out / "meta/relative_stats.json"):
+        path.write_text("not to be read")
+    exported(craft(store, duration_s=1), out, "lerobot-v2.1", append=True)
+    assert {path.read_text() for path in earlier} == {"not to be read"}
+    assert not (out / "meta/relative_stats.json").exists()
+
+
+def test_a_users_file_where_an_episode_would_go_is_not_replaced(store, out):
+    exported(craft(store, duration_s=1), out, "mcap")
+    (out / "episode_000001.mcap").write_text("precious")
+    before = contents(out)
+    with pytest.raises(RigdError, match="not the export's own"):
+        exported(craft(store, duration_s=1), out, "mcap", append=True)
+    assert contents(out) == before
 
 
 def test_provenance_leads_back_to_the_file_and_its_calibration(store, out):

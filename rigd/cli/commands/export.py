@@ -1,16 +1,16 @@
 """`rigd export`."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rigd.cli.common import JsonOption, print_json, tell, terminal
-from rigd.cli.selecting import ClusterOption, PeopleOption, catalog_of, check_text, filtered
+from rigd.cli.selecting import PANEL, ClusterOption, PeopleOption, catalog_of, check_text, filtered
 from rigd.daemon.logs import one_line
 
 if TYPE_CHECKING:
@@ -48,7 +48,14 @@ class Units(StrEnum):
     recorded = "recorded"
     radians = "radians"
     lerobot = "lerobot"
+    lerobot_degrees = "lerobot-degrees"
     lerobot_percent = "lerobot-percent"
+
+
+class Split(StrEnum):
+    train = "train"
+    validation = "validation"
+    test = "test"
 
 
 def _rows(text: str, *names: str, **more: Any) -> Any:
@@ -62,6 +69,7 @@ def _editing(text: str, *names: str, **more: Any) -> Any:
 @app.command()
 @filtered
 def export(
+    context: typer.Context,
     filters: "Filters",
     store: Annotated[str, typer.Argument(metavar="STORE", help="A store, a bucket or a snapshot.")],
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
@@ -77,6 +85,10 @@ def export(
     ] = None,
     cluster: ClusterOption = None,
     with_people: PeopleOption = False,
+    split: Annotated[
+        Split | None,
+        typer.Option(help="By default train. The others are held out.", rich_help_panel=PANEL),
+    ] = None,
     reference: Annotated[
         str | None,
         _rows("Its frames are the rows. By default the station's first.", metavar="CAMERA"),
@@ -96,12 +108,17 @@ def export(
     pairing_limit_ms: Annotated[
         float | None,
         _rows(
-            "Copy a video whose frames lie this near their rows. By default one period.",
+            "Copy a video whose frames lie this near the reference's, though others lie nearer.",
             metavar="MS",
         ),
     ] = None,
+    encode_again: Annotated[
+        bool, _rows("Copy no video, so that a trainer reads frames faster.", "--encode-again")
+    ] = False,
     action: Annotated[Action, _rows("What the policy is to predict.")] = Action.command,
-    units: Annotated[Units | None, _rows("By default as recorded, or radians for ALOHA.")] = None,
+    units: Annotated[
+        Units | None, _rows("By default what the trainer's own recorder writes for the robot.")
+    ] = None,
     depth: Annotated[
         bool | None, _rows("By default in all formats but LeRobot's.", "--depth/--no-depth")
     ] = None,
@@ -119,14 +136,17 @@ def export(
         list[str] | None, _editing("Make an episode of each segment of this kind.", metavar="KIND")
     ] = None,
     equal_lengths: Annotated[
-        bool, _editing("Pad ALOHA's episodes to the longest.", "--equal-lengths")
-    ] = False,
+        bool | None,
+        _editing(
+            "Pad ALOHA's episodes to the longest, as by default.",
+            "--equal-lengths/--no-equal-lengths",
+        ),
+    ] = None,
 ) -> None:
     """Write saved episodes in a format that trainers load."""
     from rigd.export.options import Options
     from rigd.export.run import export as run_export
-    from rigd.export.sources import check_none_withdrawn, outdated, sources_of
-    from rigd.fleet.runner import runner
+    from rigd.export.sources import StoreOrigin
 
     check_text(reference, *without or (), *cut or (), *split_at or ())
     options = Options.of(
@@ -135,6 +155,7 @@ def export(
         fps=fps,
         align=align.value,
         pairing_limit_ms=pairing_limit_ms,
+        encode_again=encode_again,
         action=action.value,
         units=units and units.value,
         depth=depth,
@@ -144,45 +165,58 @@ def export(
         split_at=sorted(set(split_at or ())),
         equal_lengths=equal_lengths,
     )
-    catalog = catalog_of(store)
-    selection = catalog.for_training(filters, with_people=with_people)
-    for note in selection.notes:
-        tell(note)
-    sources = sources_of(selection.episodes)
-    processes = jobs or min(os.cpu_count() or 1, len(sources) // EPISODES_A_PROCESS)
-    with runner(max(1, processes), cluster) as run:
+    origin = StoreOrigin(catalog_of(store), filters, with_people=with_people)
+    with _workers(jobs, cluster) as run:
         result = run_export(
-            sources,
+            origin,
             out,
             options,
             append=append,
-            snapshot=catalog.snapshot.sha256 if catalog.snapshot else None,
-            check_earlier=partial(check_none_withdrawn, catalog, with_people=with_people),
-            run=partial(_with_progress, run),
+            typed=_typed(context),
+            split=split and split.value,
+            run=run,
         )
-    stale = outdated(catalog, result.plan.earlier) if result.plan.earlier else ()
-    _report(result, out, list(stale), as_json)
+    _report(result, out, as_json)
 
 
-def _with_progress(
-    run: "Runner", function: Callable[[Any], Any], jobs: Sequence[Any]
-) -> Iterable[Any]:
+def _typed(context: typer.Context) -> set[str]:
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    return {
+        name.removesuffix("_name") for name, at in sources.items() if at and at.name != "DEFAULT"
+    }
+
+
+@contextmanager
+def _workers(processes: int | None, cluster: str | None) -> Iterator["Runner"]:
+    """They start once it is known how much there is to do, and show how it goes."""
     from rich.progress import track
 
-    stderr, title = terminal(stderr=True), STEPS[function.__name__]
-    quiet = not stderr.is_terminal
-    return track(
-        run(function, jobs), title, len(jobs), console=stderr, transient=True, disable=quiet
-    )
+    from rigd.fleet.runner import runner
+
+    started: list[Runner] = []
+
+    def run(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterable[Any]:
+        if not started:
+            worthwhile = min(os.cpu_count() or 1, len(jobs) // EPISODES_A_PROCESS)
+            started.append(stack.enter_context(runner(processes or max(1, worthwhile), cluster)))
+        stderr, title = terminal(stderr=True), STEPS[function.__name__]
+        results, quiet = started[0](function, jobs), not stderr.is_terminal
+        return track(results, title, len(jobs), console=stderr, transient=True, disable=quiet)
+
+    with ExitStack() as stack:
+        yield run
 
 
-def _report(result: "Result", out: Path, stale: list[str], as_json: bool) -> None:
-    from rigd.export.summary import cautions, figures, remarks
+def _report(result: "Result", out: Path, as_json: bool) -> None:
+    from rigd.export.summary import DEPLOYMENTS, cautions, figures, remarks
 
-    notes = [*stale, *remarks(result.plan), *cautions(result.manifest)]
+    notes = [*result.notes, *remarks(result.plan), *cautions(result.manifest)]
     totals = figures(result.manifest)
+    if totals["fps"] and totals["cameras"]:
+        notes.append(DEPLOYMENTS[totals["align"]])
     if as_json:
-        print_json({"path": str(out), "added": result.added, **totals, "notes": notes})
+        own = {"left_out": result.plan.omissions.by_reason, "notes": notes}
+        print_json({"path": str(out), "added": result.added, **totals, **own})
         return
     say = terminal().print
     rows = f", {totals['rows']} rows at {totals['fps']} Hz" if totals["fps"] else ""
@@ -193,10 +227,11 @@ def _report(result: "Result", out: Path, stale: list[str], as_json: bool) -> Non
         soft_wrap=True,
     )
     for name, camera in totals["cameras"].items() if rows else ():
+        pairing = f"pairing error up to {camera['pairing_error_ms']:.1f} ms, "
         say(
             f"  {name}{' (reference)' if camera['reference'] else ''}: "
-            f"offset {camera['offset_ms']:+z.1f} ms, "
-            f"pairing error up to {camera['pairing_error_ms']:.1f} ms, "
+            f"offset up to {camera['offset_ms']:.1f} ms, "
+            f"{pairing * (totals['align'] == 'arrival')}"
             f"repeated rows: {camera['repeats']}, copied videos: {camera['copied']}",
             soft_wrap=True,
         )

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from rigd.export import capture
 from rigd.export.clip import Clip
-from rigd.export.manifest import Manifest, Settings, Statistics
+from rigd.export.formats import files_of
+from rigd.export.manifest import Manifest, Settings
 from rigd.export.pictures import each_row
+from rigd.export.records import Statistics
 from rigd.export.staging import fresh
 from rigd.export.table import Table, one_row_ahead
 
@@ -20,8 +22,7 @@ PICTURE_AXES = 3  # At least: its row, its height and its width.
 
 
 def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
-    # ACT trains on every file of a folder.
-    folder = "" if split == "train" else f"{split}/"
+    folder = "" if split in settings.splits else f"{split}/"  # Only in an export of 0.1.
     return [f"{folder}episode_{index_in_split}.hdf5"]
 
 
@@ -50,7 +51,11 @@ def write(clip: Clip) -> Statistics:
 
 
 def finish(folder: Path, manifest: Manifest) -> None:
-    """Each file stands alone."""
+    """Each file stands alone, but a longer episode makes the earlier ones longer too."""
+    rows, earlier = manifest.settings.padded_rows, manifest.earlier
+    if rows and earlier and rows != earlier.padded_rows:
+        for name in files_of(manifest, manifest.first_added):
+            lengthen(manifest.find(name), folder / name, rows)
 
 
 def lengthen(source: Path, target: Path, rows: int) -> None:

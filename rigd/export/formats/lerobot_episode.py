@@ -18,7 +18,7 @@ from rigd.errors import RigdError
 from rigd.export import capture, statistics
 from rigd.export.clip import Clip
 from rigd.export.formats import lerobot_features as features
-from rigd.export.manifest import Statistics
+from rigd.export.records import Statistics
 from rigd.export.shape import MILLIMETRE_M
 from rigd.export.staging import fresh
 

@@ -1,16 +1,10 @@
 """What a LeRobot dataset says about itself, in both layouts."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
-
-from rigd.export import capture, statistics
+from rigd.export import capture
 from rigd.export.manifest import Manifest, Settings
 from rigd.export.staging import replace_file
 
@@ -43,33 +37,20 @@ def has_language(settings: Settings) -> bool:
 
 
 def write_info(folder: Path, manifest: Manifest, **layout: Any) -> None:
-    settings, records = manifest.settings, manifest.records
+    settings, totals = manifest.settings, manifest.totals
     info = {
         "codebase_version": settings.options.format.removeprefix("lerobot-"),
-        "robot_type": records[0].robot,
-        "total_episodes": len(records),
-        "total_frames": sum(record.rows for record in records),
+        "robot_type": next(iter(totals.robots)),
+        "total_episodes": len(totals),
+        "total_frames": totals.rows,
         "total_tasks": len(manifest.tasks),
         "chunks_size": CHUNK_SIZE,
         "fps": settings.shape.fps,
-        "splits": manifest.ranges,
+        "splits": totals.ranges,
         **layout,
         "features": _features(settings),
     }
     write_json(folder / "meta/info.json", info)
-
-
-def write_statistics(folder: Path, manifest: Manifest, data_paths: Sequence[str]) -> None:
-    """From every row, as a quantile cannot be put together from the episodes' own."""
-    records, found = manifest.records, {}
-    rows = [record.rows for record in records]
-    for key, feature in _features(manifest.settings).items():
-        if feature["dtype"] in ("video", "image"):
-            found[key] = statistics.pooled_pictures([r.statistics[key] for r in records], rows)
-        elif key in records[0].statistics:
-            columns = [_column(folder / path, key) for path in data_paths]
-            found[key] = statistics.of_rows(np.concatenate(columns))
-    write_json(folder / "meta/stats.json", found)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -79,13 +60,6 @@ def write_json(path: Path, value: object) -> None:
 
 def _is_v3(settings: Settings) -> bool:
     return settings.options.format == "lerobot-v3.0"
-
-
-def _column(path: Path, key: str) -> NDArray[Any]:
-    with pq.ParquetFile(path) as file:
-        column = file.read([key], use_threads=False)[key].combine_chunks()
-    flat = column.flatten() if pa.types.is_nested(column.type) else column
-    return np.asarray(flat).reshape(len(column), -1)
 
 
 def _features(settings: Settings) -> dict[str, dict[str, Any]]:

@@ -1,19 +1,22 @@
 """LeRobot v2.1, with the description of the vectors that GR00T asks for."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from pathlib import Path
 
 from rigd.export.clip import Clip
 from rigd.export.formats import lerobot_features as features
 from rigd.export.formats.lerobot_episode import write_episode
-from rigd.export.manifest import Manifest, Statistics
+from rigd.export.formats.lerobot_statistics import statistics_of
+from rigd.export.manifest import Manifest, Settings
+from rigd.export.records import FullRecord, Statistics
 from rigd.export.shape import Element, Shape
-from rigd.export.staging import replace_file
+from rigd.export.staging import extend_file, replace_file
 
 DATA_PATH = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 VIDEO_PATH = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+MODALITY = "meta/modality.json"
 
 
 def write(clip: Clip) -> Statistics:
@@ -23,43 +26,62 @@ def write(clip: Clip) -> Statistics:
     )
 
 
+def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+    file, keys = _file(index), map(features.camera_key, settings.shape.cameras)
+    return [DATA_PATH.format(**file), *(VIDEO_PATH.format(video_key=key, **file) for key in keys)]
+
+
 def finish(folder: Path, manifest: Manifest) -> None:
-    records, shape = manifest.records, manifest.settings.shape
+    episodes, shape = len(manifest.totals), manifest.settings.shape
     features.write_info(
         folder,
         manifest,
-        total_videos=len(records) * len(shape.cameras),
-        total_chunks=records[-1].index // features.CHUNK_SIZE + 1,
+        total_videos=episodes * len(shape.cameras),
+        total_chunks=(episodes - 1) // features.CHUNK_SIZE + 1,
         data_path=DATA_PATH,
         video_path=VIDEO_PATH,
     )
-    data_paths = [DATA_PATH.format(**_file(record.index)) for record in records]
-    features.write_statistics(folder, manifest, data_paths)
-    features.write_json(folder / "meta/modality.json", _modality(shape))
+    found = statistics_of(folder, manifest, lambda index: DATA_PATH.format(**_file(index)))
+    for figures in found.values():
+        del figures["count"]  # GR00T takes each figure to have a number for every joint.
+    features.write_json(folder / "meta/stats.json", found)
+    if not manifest.find(MODALITY).exists():  # GR00T's users edit it.
+        features.write_json(folder / MODALITY, _modality(shape))
     tasks = ({"task_index": index, "task": task} for index, task in enumerate(manifest.tasks))
-    _write_lines(folder / "meta/tasks.jsonl", tasks)
-    episodes = (
-        {
-            "episode_index": record.index,
-            "tasks": [record.task],
-            "length": record.rows,
-            "rigd_id": record.id,
-            "success": record.labels["outcome"] == "success",
-            "segments": [segment.model_dump() for segment in record.segments],
-        }
-        for record in records
-    )
-    _write_lines(folder / "meta/episodes.jsonl", episodes)
-    figures = ({"episode_index": record.index, "stats": record.statistics} for record in records)
-    _write_lines(folder / "meta/episodes_stats.jsonl", figures)
+    replace_file(folder / "meta/tasks.jsonl", "".join(map(_line, tasks)))
+    _extend(folder, manifest, "meta/episodes.jsonl", _episode)
+    _extend(folder, manifest, "meta/episodes_stats.jsonl", _episode_statistics)
 
 
 def _file(episode: int) -> dict[str, int]:
     return {"episode_chunk": episode // features.CHUNK_SIZE, "episode_index": episode}
 
 
-def _write_lines(path: Path, values: Iterable[object]) -> None:
-    replace_file(path, "".join(json.dumps(value) + "\n" for value in values))
+def _extend(
+    folder: Path, manifest: Manifest, name: str, entry: Callable[[FullRecord], object]
+) -> None:
+    earlier = path if (path := manifest.find(name)).exists() else None
+    records = manifest.since(manifest.first_added if earlier else 0)
+    extend_file(folder / name, earlier, (_line(entry(record)) for record in records))
+
+
+def _line(value: object) -> str:
+    return json.dumps(value) + "\n"
+
+
+def _episode(record: FullRecord) -> object:
+    return {
+        "episode_index": record.index,
+        "tasks": [record.task],
+        "length": record.rows,
+        "rigd_id": record.id,
+        "success": record.labels["outcome"] == "success",
+        "segments": [segment.model_dump() for segment in record.segments],
+    }
+
+
+def _episode_statistics(record: FullRecord) -> object:
+    return {"episode_index": record.index, "stats": record.statistics}
 
 
 def _modality(shape: Shape) -> dict[str, object]:

@@ -1,7 +1,9 @@
 """LeRobot v3.0, with files of its own for each episode, so that an addition changes none."""
 
 import json
+import shutil
 from collections.abc import Iterator
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,15 @@ import pyarrow.parquet as pq
 from rigd.export.clip import Clip
 from rigd.export.formats import lerobot_features as features
 from rigd.export.formats.lerobot_episode import add_language_column, write_episode
-from rigd.export.manifest import Manifest, Statistics
+from rigd.export.formats.lerobot_statistics import statistics_of
+from rigd.export.manifest import Manifest, Settings, changed
+from rigd.export.records import Record, Statistics
 from rigd.export.staging import fresh
 
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+EPISODES_PATH = "meta/episodes/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+EPISODES_AT_ONCE = 100  # As Python's objects, which take ten times the room.
 TASK_COLUMNS = {"task_index": ("int64", "int64"), "task": ("unicode", "object")}
 
 
@@ -26,16 +32,29 @@ def write(clip: Clip) -> Statistics:
     )
 
 
+def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+    file, keys = _file(index), map(features.camera_key, settings.shape.cameras)
+    return [DATA_PATH.format(**file), *(VIDEO_PATH.format(video_key=key, **file) for key in keys)]
+
+
 def finish(folder: Path, manifest: Manifest) -> None:
     sizes = {"data_files_size_in_mb": 100, "video_files_size_in_mb": 200}
     features.write_info(folder, manifest, **sizes, data_path=DATA_PATH, video_path=VIDEO_PATH)
-    data_paths = [DATA_PATH.format(**_file(record.index)) for record in manifest.records]
-    for path in data_paths if manifest.settings.has_language else ():
-        add_language_column(folder / path)
-    features.write_statistics(folder, manifest, data_paths)
+    if manifest.earlier and manifest.settings.has_language > manifest.earlier.has_language:
+        for name in map(_data_path, range(manifest.first_added)):
+            add_language_column(shutil.copyfile(manifest.find(name), fresh(folder / name)))
+    features.write_json(folder / "meta/stats.json", statistics_of(folder, manifest, _data_path))
     pq.write_table(_tasks(manifest.tasks), fresh(folder / "meta/tasks.parquet"))
-    episodes = pa.Table.from_pylist(list(_episodes(manifest)))
-    pq.write_table(episodes, fresh(folder / "meta/episodes/chunk-000/file-000.parquet"))
+    _write_episodes(folder, manifest)
+
+
+def _data_path(episode: int) -> str:
+    return DATA_PATH.format(**_file(episode))
+
+
+def _list_file(episode: int) -> dict[str, int]:
+    """The list of episodes is in parts, so that an addition writes only the last again."""
+    return _file(episode // features.CHUNK_SIZE)
 
 
 def _file(episode: int) -> dict[str, int]:
@@ -54,16 +73,33 @@ def _tasks(tasks: list[str]) -> Any:
     return table.replace_schema_metadata({"pandas": json.dumps(pandas)})
 
 
+def _write_episodes(folder: Path, manifest: Manifest) -> None:
+    parts = list(manifest.folders[-1].glob("meta/episodes/*/*.parquet"))
+    if sum(pq.read_metadata(part).num_rows for part in parts) != manifest.first_added:
+        raise changed(manifest.folders[-1] / "meta/episodes", "episodes are missing")
+    for file, rows in groupby(_episodes(manifest), lambda row: _list_file(row["episode_index"])):
+        name, tables = EPISODES_PATH.format(**file), []
+        if (earlier := manifest.find(name)).exists():
+            with pq.ParquetFile(earlier) as part:
+                tables.append(part.read(use_threads=False))
+        while batch := list(islice(rows, EPISODES_AT_ONCE)):
+            tables.append(pa.Table.from_pylist(batch))
+        table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+        pq.write_table(table, fresh(folder / name), store_schema=False)
+
+
 def _episodes(manifest: Manifest) -> Iterator[dict[str, Any]]:
-    shape, first_row = manifest.settings.shape, 0
-    for record in manifest.records:
+    """Those that are added."""
+    shape, added = manifest.settings.shape, range(manifest.first_added, len(manifest.totals))
+    first_row = manifest.totals.rows - sum(each.rows for each in manifest.read(Record, added))
+    for record in manifest.since(manifest.first_added):
         file = _file(record.index)
         video = file | {"from_timestamp": 0.0, "to_timestamp": record.rows / (shape.fps or 1)}
         groups: dict[str, Any] = {
             "data": file,
             **{f"videos/{features.camera_key(name)}": video for name in shape.cameras},
             **{f"stats/{key}": figures for key, figures in record.statistics.items()},
-            "meta/episodes": _file(0),
+            "meta/episodes": _list_file(record.index),
         }
         yield {
             "episode_index": record.index,

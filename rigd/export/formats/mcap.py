@@ -11,7 +11,8 @@ from mcap.writer import Writer
 
 from rigd.export.clip import Clip
 from rigd.export.formats.mcap_topics import Topic, topics, wall_ns
-from rigd.export.manifest import Manifest, Settings, Statistics
+from rigd.export.manifest import Manifest, Settings
+from rigd.export.records import Statistics
 from rigd.export.staging import fresh
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from rigd.export import capture, pictures
 from rigd.export.clip import Clip
 from rigd.export.formats.tfrecord import Values, write_example
-from rigd.export.manifest import Manifest, Settings, Statistics
+from rigd.export.manifest import Manifest, Settings
+from rigd.export.records import Statistics
 from rigd.export.staging import fresh, replace_file
 
 VERSION = "1.0.0"
@@ -43,7 +44,7 @@ def finish(folder: Path, manifest: Manifest) -> None:
     settings = manifest.settings
 
     def size(split: str, index: int) -> int:
-        return manifest.find(folder, _shard(settings, split, index)).stat().st_size
+        return manifest.find(_shard(settings, split, index)).stat().st_size
 
     splits = [
         {

@@ -1,0 +1,92 @@
+"""A LeRobot dataset's statistics. An addition goes on from what the last run kept."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from rigd.export.manifest import FOLDER, Manifest
+from rigd.export.records import Statistics
+from rigd.export.staging import fresh
+from rigd.export.statistics import QUANTILES, Histogram, Pooled
+
+KEPT = f"{FOLDER}/histograms.bin"
+
+
+class _Running:
+    def __init__(self) -> None:
+        self.episodes = 0
+        self.pooled: dict[str, Pooled] = defaultdict(Pooled)
+        self.histograms: dict[tuple[str, int], Histogram] = defaultdict(Histogram)  # By column.
+
+    def figures(self) -> Statistics:
+        found = {key: pooled.figures() for key, pooled in self.pooled.items()}
+        for (key, column), histogram in self.histograms.items():
+            own = found[key]
+            for name, share in QUANTILES.items():
+                own[name][column] = max(own["min"][column], histogram.quantile(share))
+        return found
+
+    def save(self, path: Path) -> None:
+        rows = [
+            {"key": key, "column": column, **histogram.state()}
+            for (key, column), histogram in self.histograms.items()
+        ]
+        pooled = {key: each.state() for key, each in self.pooled.items()}
+        about = {"about": json.dumps({"episodes": self.episodes, "pooled": pooled})}
+        table = pa.Table.from_pylist(rows, metadata=about)
+        pq.write_table(
+            table, fresh(path), compression="zstd", use_dictionary=False, write_page_checksum=True
+        )
+
+    def load(self, path: Path) -> None:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            table = file.read(use_threads=False)
+        about = json.loads(table.schema.metadata[b"about"])
+        self.episodes = about["episodes"]
+        self.pooled |= {key: Pooled(state) for key, state in about["pooled"].items()}
+        for key, column, step, values, counts in zip(*table.columns, strict=True):
+            arrays = (np.asarray(each.values) for each in (values, counts))
+            self.histograms[key.as_py(), column.as_py()] = Histogram(step.as_py(), *arrays)
+
+
+def statistics_of(folder: Path, manifest: Manifest, data_path: Callable[[int], str]) -> Statistics:
+    """Over the episodes of the splits that the export takes. It keeps its state in `folder`."""
+    running = _resumed(manifest)
+    for record in manifest.since(running.episodes):
+        if record.split not in manifest.settings.splits:
+            continue
+        for key, figures in record.statistics.items():
+            running.pooled[key].add(figures, record.rows)
+        numbers = [key for key, own in record.statistics.items() if np.ndim(own["mean"]) == 1]
+        with pq.ParquetFile(manifest.find(data_path(record.index))) as file:
+            table = file.read(numbers, use_threads=False)
+        for key in numbers:
+            for column, values in enumerate(_matrix(table[key]).T):
+                running.histograms[key, column].add(values)
+    running.episodes = len(manifest.totals)
+    running.save(folder / KEPT)
+    return running.figures()
+
+
+def _resumed(manifest: Manifest) -> _Running:
+    """Without a state that fits, every episode is read again."""
+    with suppress(OSError, pa.ArrowException):
+        running = _Running()
+        running.load(manifest.find(KEPT))
+        if running.episodes == manifest.first_added:
+            return running
+    return _Running()
+
+
+def _matrix(chunks: Any) -> NDArray[Any]:
+    column = chunks.combine_chunks()
+    flat = column.flatten() if pa.types.is_nested(column.type) else column
+    return np.asarray(flat).reshape(len(column), -1)

@@ -1,0 +1,64 @@
+"""Why episodes are not in an export."""
+
+from dataclasses import dataclass, field
+
+MOST_NAMED = 3
+# By the names that the JSON has: the words, and what the user can do about it.
+REASONS = {
+    "refused": ("refused", ""),
+    "recalled": ("recalled", ""),
+    "erased": ("erased", ""),
+    "person_in_view": ("with a person in view", " (see --with-people)"),
+    "unlabelled": ("with no outcome", " (see `rigd review`)"),
+    "outcome": ("with another outcome, such as failure", " (see --outcome)"),
+    "deleted": ("that the offload had deleted from this store", ""),
+    "damaged": ("damaged", ""),
+    "train": ("that are for training", ""),
+    "validation": ("held out for validation", " (--split validation exports them apart)"),
+    "test": ("held out for testing", " (--split test exports them apart)"),
+    "unfit": ("that lack what this export needs", ""),
+    "too_short": ("too short to make two rows", ""),
+    "emptied": ("of which trimming and cutting left nothing", ""),
+    "changed": ("that changed while the export ran", ""),
+}
+
+
+@dataclass(frozen=True)
+class Omission:
+    reason: str
+    detail: str = ""  # It may hold a path, so it is told to the user, and never written.
+
+
+@dataclass
+class Omissions:
+    by_id: dict[str, Omission] = field(default_factory=dict)
+
+    def add(self, ids: list[str], reason: str, detail: str = "") -> None:
+        self.by_id |= dict.fromkeys(ids, Omission(reason, detail))
+
+    @property
+    def by_reason(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {reason: [] for reason in REASONS}
+        for episode_id, omission in sorted(self.by_id.items()):
+            found[omission.reason].append(episode_id)
+        return {reason: ids for reason, ids in found.items() if ids}
+
+    def sentences(self) -> list[str]:
+        """Episodes are named unless `rigd ls` shows why they were left out."""
+        groups: dict[Omission, list[str]] = {}
+        for ids in self.by_reason.values():
+            for episode_id in ids:
+                groups.setdefault(self.by_id[episode_id], []).append(episode_id)
+        return [_sentence(omission, ids) for omission, ids in groups.items()]
+
+
+def some(ids: list[str]) -> str:
+    more = len(ids) - MOST_NAMED
+    return ", ".join(ids[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _sentence(omission: Omission, ids: list[str]) -> str:
+    words, hint = REASONS[omission.reason]
+    is_named = omission.reason in ("unfit", "too_short", "emptied", "changed")
+    named = f": {some(ids)}" if is_named else ""
+    return f"Left out: {len(ids)} {words}{hint}{named}. {omission.detail}".strip()

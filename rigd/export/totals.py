@@ -1,0 +1,98 @@
+"""What an export's records add up to. It takes them one at a time, and keeps little of each."""
+
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from rigd.export.people import HIDDEN
+from rigd.export.records import CameraRecord, Record
+
+
+@dataclass
+class CameraTotals:
+    is_reference: bool = True
+    copied: int = 0
+    repeats: int = 0
+    offset_ms: float = 0  # The worst, as is the next.
+    pairing_error_ms: float = 0
+    latencies_ms: set[float | None] = field(default_factory=set)
+
+    def add(self, camera: CameraRecord, is_reference: bool) -> None:
+        offset_ms = camera.worst_offset_ms
+        if offset_ms is None:
+            offset_ms = max(abs(camera.offset_ms), camera.pairing_error_ms)
+        self.is_reference &= is_reference
+        self.copied += camera.copied
+        self.repeats += camera.repeats
+        self.offset_ms = max(self.offset_ms, offset_ms)
+        self.pairing_error_ms = max(self.pairing_error_ms, camera.pairing_error_ms)
+        self.latencies_ms.add(camera.latency_ms)
+
+
+class Totals:
+    def __init__(self) -> None:
+        self.ids: list[str] = []  # By index, as is the next.
+        self.splits: list[str] = []
+        self.shifts: dict[str, str] = {}  # Each one's split.
+        self.rows, self.duration_s = 0, 0.0
+        self.lengths: set[int] = set()
+        self.days: set[str] = set()
+        self.cameras: dict[str, CameraTotals] = defaultdict(CameraTotals)
+        self.operators: dict[str | None, set[str]] = defaultdict(set)  # By their pseudonyms' key.
+        self.rejudged = self.with_people = self.with_names = self.with_hidden_names = 0
+        # Each counts episodes, and has its keys in the order of their first use.
+        self.tasks: dict[str, int] = defaultdict(int)
+        self.robots: dict[str | None, int] = defaultdict(int)
+        self.calibrations: dict[str | None, int] = defaultdict(int)
+        self.outcomes: dict[str, int] = defaultdict(int)
+        self.stations: dict[str, int] = defaultdict(int)
+        self.flags: dict[str, int] = defaultdict(int)
+        self.loosened: dict[tuple[str, str | None], int] = defaultdict(int)  # With its reason.
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def add(self, record: Record) -> None:
+        recorded = record.recorded
+        self.ids.append(record.id)
+        self.splits.append(sys.intern(record.split))
+        self.shifts[recorded["shift"]] = record.split
+        self.rows += record.rows
+        self.duration_s += record.duration_s
+        self.lengths.add(record.rows)
+        self.days.add(recorded["started_at"][:10])
+        for name, camera in record.cameras.items():
+            self.cameras[name].add(camera, record.reference == name)
+        self.operators[record.pseudonym_key].add(recorded["operator"])
+        self.rejudged += record.revision > 0
+        self.with_people += record.labels["person_in_view"]
+        self.with_names += record.pseudonym_key is None
+        self.with_hidden_names += HIDDEN in record.task
+        counted: list[tuple[dict[Any, int], object]] = [
+            (self.tasks, record.task),
+            (self.robots, record.robot),
+            (self.calibrations, record.calibration),
+            (self.outcomes, record.labels["outcome"]),
+            (self.stations, recorded["station"]),
+            *((self.flags, flag) for flag in record.flags),
+            *((self.loosened, (each, record.rejudged_because)) for each in record.loosened),
+        ]
+        for counts, key in counted:
+            counts[key] += 1
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of episodes in each split."""
+        return Counter(self.splits)
+
+    @property
+    def ranges(self) -> dict[str, str]:
+        """Each split's episodes, as "0:8", or as "0:8+10:12" after an addition."""
+        found, start = defaultdict(list), 0
+        for split, run in groupby(self.splits):
+            stop = start + len(list(run))
+            found[split].append(f"{start}:{stop}")
+            start = stop
+        return {split: "+".join(ranges) for split, ranges in found.items()}

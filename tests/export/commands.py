@@ -1,0 +1,43 @@
+"""Runs commands on a store of crafted episodes, and reads what an export holds."""
+
+import pyarrow.parquet as pq
+from mcap.reader import make_reader
+
+from rigd.episode.labels import Labels, add_labels
+from rigd.episode.store import Store
+from rigd.export.manifest import Manifest
+from tests.fleet.stores import rigd
+
+
+def run(*arguments):
+    result = rigd(*arguments)
+    assert result.status == 0, result.err
+    return result
+
+
+def refusal(*arguments):
+    result = rigd(*arguments)
+    assert result.status == 2, result.out
+    return " ".join(result.err.split())
+
+
+def ids(out):
+    return [record.id for record in Manifest.load(out).records]
+
+
+def label(store, path, by="ann", **labels):
+    add_labels(Store(store), path.stem, Labels(**labels), by=by)
+
+
+def every_byte(out):
+    """Of every path and file, and of what their readers unpack from them, in lower case."""
+    found = []
+    for path in sorted(path for path in out.rglob("*") if path.is_file()):
+        found += [str(path.relative_to(out)).encode(), path.read_bytes()]
+        if found[-1].startswith(b"PAR1"):
+            with pq.ParquetFile(path) as file:
+                found.append(str(file.read().to_pydict()).encode())
+        elif path.suffix == ".mcap":
+            with path.open("rb") as file:
+                found += [message.data for *_, message in make_reader(file).iter_messages()]
+    return b"\n".join(found).lower()

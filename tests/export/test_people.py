@@ -1,0 +1,115 @@
+"""No operator's name or consent reference leaves in an export."""
+
+import stat
+from typing import get_args
+
+import pytest
+
+from rigd.export.manifest import Manifest
+from rigd.export.options import FormatName
+from rigd.export.people import People
+from tests.export.commands import every_byte, label, refusal, run
+from tests.export.crafted import craft, joints, ns, segment
+
+NAMES = (b"zebediah", b"quill", b"form-7731", b"philippa", b"rosalind")
+
+
+@pytest.fixture
+def other_user(tmp_path, monkeypatch):
+    return lambda: monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "other"))
+
+
+@pytest.mark.parametrize("format", get_args(FormatName))
+def test_no_byte_of_an_export_names_anybody(tmp_path, out, format):
+    store = tmp_path / "zebediah" / "store"
+    path = craft(
+        store,
+        joints("state", 1, hardware={"settings": {"file": "/home/zebediah/arm.json"}}),
+        duration_s=1,
+        operator="Zebediah Quill",
+        consent="FORM-7731",
+        station="zebediah-laptop",
+        scene="quill's desk",
+        task="hand the cup to Zebediah",
+        marks=[{"time_ns": int(ns(0.5)), "text": "philippa took over, see form 7731"}],
+        configuration={"store": str(store)},
+    )
+    craft(store, duration_s=1, operator="Philippa", outcome="failure")
+    mistake = segment("mistake", 0, 0.4, "ZEBEDIAH slipped") | {"by": "rosalind"}
+    label(store, path, by="rosalind", segments=[mistake], notes="ask rosalind")
+    run("export", store, out, "--format", format)
+    held = every_byte(out)
+    assert [name for name in NAMES if name in held] == []
+    assert b"hand the cup to [name]" in held
+    assert b"[name] took over, see [name]" in held
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "hidden"),
+    [
+        ("Rose", "pick up the rose", "pick up the rose"),
+        ("mark", "Mark the box", "Mark the box"),
+        ("mark", "give it to Mark.", "give it to [name]."),
+        ("ann", "open Annex's door", "open Annex's door"),
+        ("a", "pick a cup", "pick a cup"),
+        ("100", "pour 100 ml", "pour 100 ml"),
+        ("C-1", "knight to c1", "knight to c1"),
+        ("op7", "OP7 waves at op70", "[name] waves at op70"),
+        ("田中", "コップを田中さんに渡す", "コップを[name]さんに渡す"),
+        ("(*)", "any (*) text", "any (*) text"),
+    ],
+)
+def test_an_instruction_loses_names_but_no_ordinary_word(name, text, hidden):
+    assert People(b"key", frozenset([name])).hidden_in_instruction(text) == hidden
+
+
+def test_pseudonyms_tell_people_apart_and_rest_on_a_secret(store, tmp_path, other_user):
+    for operator in ("ann", "bob", "ann"):
+        craft(store, duration_s=1, operator=operator)
+
+    def operators(out):
+        run("export", store, out, "--format", "mcap")
+        return [record.recorded["operator"] for record in Manifest.load(out).records]
+
+    first = operators(tmp_path / "first")
+    assert first[0] == first[2] != first[1]
+    assert "| Operators | 2 |" in (tmp_path / "first/README.md").read_text()
+    other_user()
+    assert not {*operators(tmp_path / "second")} & {*first}
+    key = tmp_path / "other/rigd/export.key"
+    assert stat.S_IMODE(key.stat().st_mode) == 0o600
+    assert key.read_bytes().hex().encode() not in every_byte(tmp_path / "second")
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_withdrawal_stops_an_addition_and_another_persons_does_not(store, out, is_deleted):
+    path = craft(store, duration_s=1, consent="C-1")
+    craft(store, duration_s=1, consent="C-2")
+    run("export", store, out, "--format", "mcap")
+    if is_deleted:
+        path.unlink()
+    run("recall", store, "--consent", "D-9", "--yes", "--why", "withdrawn")
+    run("export", store, out, "--append")
+    run("recall", store, "--consent", "c-1", "--yes", "--why", "withdrawn")
+    assert f"recalled or refused: {path.stem}." in refusal("export", store, out, "--append")
+
+
+def test_without_the_key_or_the_file_a_withdrawal_cannot_be_ruled_out(store, out, other_user):
+    path, unbound = craft(store, duration_s=1, consent="C-1"), craft(store, duration_s=1)
+    craft(store, duration_s=1)
+    run("export", store, out, "--format", "mcap")
+    other_user()
+    run("recall", store, "--consent", "D-9", "--yes", "--why", "withdrawn")
+    unbound.unlink()
+    run("export", store, out, "--append")
+    path.unlink()
+    assert f"withdrawn consent: {path.stem}." in refusal("export", store, out, "--append")
+
+
+def test_a_hidden_name_is_not_taken_for_a_new_label(store, out):
+    path = craft(store, duration_s=1, operator="op7")
+    label(store, path, task="wave at op7, then at op7 again")
+    assert "a name in the task became" in run("export", store, out, "--format", "mcap").err
+    assert "changed" not in run("export", store, out, "--append").err
+    label(store, path, task="point at op7, then at op7 again")
+    assert "Labels have changed" in run("export", store, out, "--append").err
