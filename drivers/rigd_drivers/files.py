@@ -1,6 +1,7 @@
 """Reads a small file that a user named, whatever the name turns out to lead to."""
 
 import errno
+import io
 import os
 import stat
 from pathlib import Path
@@ -22,3 +23,8 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
             return file.read(limit_bytes)
     limit = f"{limit_bytes // MB} MiB" if limit_bytes >= MB else f"{limit_bytes // KB} KiB"
     raise OSError(errno.EFBIG, f"It is over {limit}, which is the limit", str(path))
+
+
+def read_text(path: Path, limit_bytes: int, errors: str = "strict") -> str:
+    """UTF-8, with or without a byte order mark, and with any system's line ends."""
+    return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit_bytes)), "utf-8-sig", errors).read()

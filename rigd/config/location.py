@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from rigd.errors import RigdError
-from rigd_drivers.files import KB, read_bytes
+from rigd_drivers.files import KB, read_text
 
 DEFAULT_FILE = Path("station.toml")
+SERVICE_KEYS = Path("/etc/rigd/offload.env")
 MAX_TOML_BYTES = 256 * KB
 MAX_KEY_PARTS = 32  # The parser's time grows with their square.
 KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -30,7 +31,7 @@ def station_file(path: Path | None) -> Path:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        text = read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig")
+        text = read_text(path, MAX_TOML_BYTES)
         if DEEP_KEY.search(text):
             raise RigdError(f"{path} has a key of over {MAX_KEY_PARTS} dotted parts. Flatten it.")
         return tomllib.loads(text)

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from rigd.config.console_token import TOKEN_VARIABLE, new_token, with_token
-from rigd.config.location import store_root
+from rigd.config.location import SERVICE_KEYS, store_root
 from rigd.config.station import Station
 from rigd.errors import RigdError
 from rigd.service.access import USER, Share
@@ -25,9 +25,9 @@ STATION_FILES = tuple(f"{folder}/station.conf" for folder in DROP_INS)
 DESTINATION_FILE = f"{UNITS}/rigd-offload.service.d/destination.conf"
 USERS_FILE = "etc/sysusers.d/rigd.conf"
 TOKEN_FILE = "etc/rigd/console.env"
-KEYS_FILE = "etc/rigd/offload.env"
+KEYS_FILE = SERVICE_KEYS.relative_to("/")
 # It has no mark, since the keys that go into it are the owner's, and outlast the service.
-NO_KEYS = "# The bucket's keys, for rigd-offload.\n#AWS_ACCESS_KEY_ID=\n#AWS_SECRET_ACCESS_KEY=\n"
+NO_KEYS = "# The bucket's keys, with no `export`.\n#AWS_ACCESS_KEY_ID=\n#AWS_SECRET_ACCESS_KEY=\n"
 CONSOLE_PORT = 8470
 COPIES = {
     **{f"{UNITS}/{unit.name}": unit for unit in sorted(SOURCE.glob("rigd*")) if unit.is_file()},

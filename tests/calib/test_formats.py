@@ -68,8 +68,9 @@ def test_opencvs_own_files_are_read(calib, suffix):
     assert (camera.size, camera.matrix[0][0], camera.distortion[7]) == ((640, 480), 600.5, 0.07)
 
 
-def test_a_ros_file_saved_on_windows_is_read(calib):
-    Path("ost.yaml").write_text(ROS, encoding="utf-8-sig", newline="\r\n")
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_file_saved_on_another_system_is_read(calib, newline):
+    Path("ost.yaml").write_text(f"%YAML:1.0\n{ROS}", encoding="utf-8-sig", newline=newline)
     assert imported(calib, "ost.yaml")["head"].distortion == (0.1, -0.2, 1e-5, 0, 0)
 
 

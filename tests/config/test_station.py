@@ -25,6 +25,7 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
     text = templates.simulated_station().replace('"sim"', '"ロボット 1"', 1)
     windows = b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
     assert load(tmp_path, windows) == load(tmp_path, text)
+    assert load(tmp_path, text.replace("\n", "\r")) == load(tmp_path, text)
     assert load(tmp_path, windows).name == "ロボット 1"
 
 

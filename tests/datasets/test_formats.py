@@ -269,11 +269,27 @@ def test_a_camera_in_any_case_and_of_either_kind(tmp_path, version, images, dtyp
     assert read_episode(find_episodes(root)[0]).action_columns == ("action",)
 
 
-@pytest.mark.parametrize(("dtype", "why"), [("mp4", "its dtype 'mp4'"), ("uint8", "over 512")])
+@pytest.mark.parametrize(("dtype", "why"), [("audio", "dtype 'audio'"), ("uint8", "over 512")])
 def test_a_feature_that_is_not_read_is_noted(tmp_path, dtype, why):
-    declare(sets.write_lerobot(tmp_path, THREE), TOP, dtype=dtype)
-    (note,) = find_episodes(tmp_path)[0].notes
-    assert TOP in note and why in note
+    declare(sets.write_lerobot(tmp_path, THREE), "observation.mic", dtype=dtype, shape=[1600])
+    source = find_episodes(tmp_path)[0]
+    (note,) = source.notes
+    assert "observation.mic" in note and why in note
+    assert [camera.key for camera in read_episode(source).cameras] == ["top"]
+
+
+def test_a_camera_of_an_unknown_dtype_is_read_by_its_video(tmp_path):
+    declare(sets.write_lerobot(tmp_path, THREE), TOP, dtype="mp4")
+    assert frames_of(tmp_path) == EXPECTED
+
+
+def test_gr00ts_parts_as_a_spreadsheet_numbers_them_and_a_note_if_they_are_broken(tmp_path):
+    file = sets.write_lerobot(tmp_path, THREE) / "meta/modality.json"
+    parts = {"arm": {"start": 0.0, "end": "5"}, "gripper": {"start": 5, "end": 6.0}}
+    file.write_text(json.dumps({"state": parts, "action": parts}))
+    assert read_episode(find_episodes(tmp_path)[0]).channels[0].stream.names[-1] == "gripper_0"
+    file.write_text(file.read_text()[:-1] + ",}")
+    assert "modality.json cannot be read" in find_episodes(tmp_path)[0].notes[0]
 
 
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])

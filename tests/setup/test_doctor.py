@@ -172,3 +172,11 @@ def test_a_silent_daemon_is_not_fought_for_its_devices(station, tmp_path):
     assert running.daemon_status(station()) is None
     with hold_store(tmp_path), pytest.raises(NoDaemonError, match="does not answer"):
         running.daemon_status(station())
+
+
+@pytest.mark.parametrize(("mode", "warned"), [(0o600, False), (0o644, True)])
+def test_keys_that_every_user_can_read_are_named(station, tmp_path, mode, warned):
+    (keys := tmp_path / "keys").touch()
+    keys.chmod(mode)
+    notes = machine.key_notes(station(offload={"credentials_file": "keys"}))
+    assert (str(keys) in [note.subject for note in notes]) == warned

@@ -1,5 +1,6 @@
 """Parses the YAML, JSON and XML that OpenCV, ROS and Python scripts write."""
 
+import io
 import re
 from collections.abc import Mapping
 from itertools import accumulate, chain
@@ -52,7 +53,8 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _refuse_object)
 
 def parse_document(content: bytes) -> Mapping[str, Any]:
     """Raises a ValueError or a YAMLError whose text can follow a colon."""
-    text = content.decode("utf-8-sig", "replace")  # A comment may be Latin-1.
+    # A comment may be Latin-1.
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
     if "\0" in text:
         raise ValueError("it is not UTF-8 text. If it is text, save it as UTF-8")
     # YAML takes neither tabs nor the no-break spaces of text that was copied from a page.

@@ -88,5 +88,7 @@ def _read(path: Path) -> tuple[dict[str, Camera], Rectified | None, list[str]]:
     except RecursionError as error:
         raise CalibError(f"{path} nests its values too deeply to be a calibration.") from error
     except (ValueError, TypeError, OverflowError, yaml.YAMLError) as error:
-        reason = " ".join(str(error).split()).rstrip(".")
+        reason = " ".join(str(error).split()).replace('in "<unicode string>", ', "at ").rstrip(".")
+        if isinstance(error, yaml.MarkedYAMLError) and b"\t" in content:
+            reason += ". It has tabs, so indent it with spaces alone"
         raise CalibError(f"{path} cannot be read as a calibration: {reason}.") from error

@@ -1,6 +1,5 @@
 """Reads one episode of a LeRobot dataset."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -19,9 +18,9 @@ from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.episode import Clip, Column, Footage, Source, Table
 from rigd_drivers.datasets.footage import Stills, Video, require_file
 from rigd_drivers.datasets.lerobot_info import PICTURES, Info, read_info
+from rigd_drivers.datasets.lerobot_modality import VECTORS, part_names
 from rigd_drivers.datasets.lerobot_tables import scalars
 from rigd_drivers.datasets.words import TIME, says
-from rigd_drivers.files import read_bytes
 
 BOOKKEEPING = {"index", "frame_index", "episode_index", "task_index"}
 PICTURES_AT_ONCE = 16
@@ -30,7 +29,6 @@ NUMBERS_AT_ONCE = 1 << 20
 LIST_LEVELS = re.compile(r"(\.list\.(element|item))+$")
 ON_GRID_FRAMES = 0.01
 BUFFER_BYTES = 1 << 20
-MODALITIES = {"observation.state": "state", "action": "action"}
 
 
 def read(source: Source) -> Table:
@@ -38,11 +36,11 @@ def read(source: Source) -> Table:
     wanted = [k for k, each in info.features.items() if each.is_numbers() and k not in BOOKKEEPING]
     rows = _rows(source, wanted, info.fps)
     arrays = {key: _array(rows[key]) for key in wanted if key in rows.column_names}
-    columns, stamps = {}, {}
+    columns, stamps, parts = {}, {}, part_names(source.root)
     for key, values in arrays.items():
         if values is None:
             continue
-        names = _part_names(source.root, key) or info.features[key].element_names()
+        names = parts.get(key) or info.features[key].element_names()
         named = names if len(names) == values.shape[1] else None
         if not says(key, TIME):
             columns[key] = Column(values.astype(np.float64), named)
@@ -60,7 +58,7 @@ def _rows(source: Source, keys: list[str], fps: float) -> Any:
     batches, rows, numbers = [], 0, 0
     with _open(source) as file:
         widths = _widths(file.metadata)
-        for key in MODALITIES.keys() & keys:
+        for key in set(VECTORS) & set(keys):
             limits.require(source.rows, widths[key], limits.WIDEST, f"numbers in a row of {key}")
         keys = [key for key in keys if widths[key] <= limits.WIDEST]
         width = sum(widths[key] for key in keys)
@@ -148,31 +146,15 @@ def _array(column: Any) -> NDArray[Any] | None:
     return values.reshape(len(column), -1) if values.size and values.dtype.kind in "fiub" else None
 
 
-def _part_names(root: Path, key: str) -> tuple[str, ...]:
-    """Sets for GR00T name the parts of a vector in a file of their own."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        modality = MODALITIES[key]
-        parts = json.loads(read_bytes(root / "meta/modality.json", limits.DESCRIPTION_BYTES))[
-            modality
-        ]
-        names = {
-            index: f"{name}_{index - part['start']}"
-            for name, part in parts.items()
-            if part.get("original_key", key) == key
-            for index in range(max(part["start"], 0), min(part["end"], limits.WIDEST))
-        }
-        return tuple(names[index] for index in range(len(names)))
-    return ()
-
-
 def _footage(source: Source, info: Info, timestamp: NDArray[Any] | None) -> dict[str, Footage]:
     footage: dict[str, Footage] = {}
     with _open(source) as file:
         columns = {each.name for each in file.schema_arrow if _may_be_pictures(each.type)}
-    for key in info.keys(*PICTURES):
-        clip = source.clips.get(key)
+    for key, feature in info.features.items():
+        if not (clip := source.clips.get(key)) and feature.dtype not in PICTURES:
+            continue
         # Converters mix up the two kinds. Where only one is there, that is the camera.
-        is_video = clip and info.features[key].dtype == "video" and clip.path.exists()
+        is_video = clip and feature.dtype != "image" and clip.path.exists()
         if clip and (is_video or key not in columns):
             footage[key] = _video(clip, timestamp, info.fps)
         else:

@@ -10,7 +10,8 @@ from rigd_drivers.datasets import DatasetError
 from rigd_drivers.datasets import lerobot_tables as tables
 from rigd_drivers.datasets.episode import Clip, Source
 from rigd_drivers.datasets.lerobot_files import Files
-from rigd_drivers.datasets.lerobot_info import PICTURES, Info, read_info
+from rigd_drivers.datasets.lerobot_info import Info, read_info
+from rigd_drivers.datasets.lerobot_modality import modality_notes
 from rigd_drivers.datasets.lerobot_tables import Row
 
 TASK_FROM_ROWS = (
@@ -32,7 +33,7 @@ def find(root: Path) -> list[Source]:
             sources = list(_version_2(root, info, files))
         else:
             sources = _meeting(_version_3(root, info, files))
-        notes = tuple(info.unread())
+        notes = (*info.notes(), *modality_notes(root))
         return [each.model_copy(update={"notes": notes + each.notes}) for each in _tasked(sources)]
     except (ValueError, TypeError, OverflowError) as error:
         raise DatasetError(f"The list of episodes in {root / 'meta'} is malformed.") from error
@@ -47,7 +48,7 @@ def _has_a_file_an_episode(root: Path, files: Files, major: str) -> bool:
 def _version_2(root: Path, info: Info, files: Files) -> Iterator[Source]:
     listed = tables.episode_lines(root)
     for index in sorted({*listed, *files.episode_rows}):
-        videos = {key: files.video_v2(index, key) for key in info.keys(*PICTURES)}
+        videos = {key: files.video_v2(index, key) for key in info.possible_cameras()}
         yield Source(
             format="lerobot-v2",
             root=root,
@@ -72,7 +73,7 @@ def _version_3(root: Path, info: Info, files: Files) -> Iterator[Source]:
         rows = stated if stated in holders else next(iter(holders))
         length = holders[rows] or row.get("length", 0)
         clips = {}
-        for key in info.keys(*PICTURES):
+        for key in info.possible_cameras():
             path = files.video_v3(index, *_place(row, f"videos/{key}"), key)
             if not _is_filmed(info, key, path):
                 continue

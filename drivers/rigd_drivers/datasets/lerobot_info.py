@@ -49,14 +49,17 @@ class Info(BaseModel):
     data_path: str | None = None
     video_path: str | None = None
 
-    def keys(self, *dtypes: str) -> list[str]:
-        return [key for key, feature in self.features.items() if feature.dtype in dtypes]
+    def possible_cameras(self) -> list[str]:
+        return [k for k, each in self.features.items() if not each.dtype.startswith(NUMBERS + TEXT)]
 
-    def unread(self) -> Iterator[str]:
-        """A note on each feature that may be a camera or a joint's, and is not judged."""
+    def notes(self) -> Iterator[str]:
+        """On each feature that may go unjudged."""
         for key, feature in self.features.items():
             if not feature.dtype.startswith(NUMBERS + TEXT) and feature.dtype not in PICTURES:
-                yield f"`{key}` is not read: its dtype '{feature.dtype}' is none of LeRobot's."
+                yield (
+                    f"`{key}` has the unknown dtype '{feature.dtype}', so it is read only where "
+                    "it has a video."
+                )
             elif feature.dtype.startswith(NUMBERS) and not feature.is_numbers():
                 yield f"`{key}` is not read: it has over {limits.WIDEST} numbers in a row."
 

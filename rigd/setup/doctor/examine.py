@@ -24,6 +24,7 @@ def examine(station: Station, progress: Callable[[str], None]) -> list[Note]:
     notes = list(running_notes(station, status) if status else _probed_notes(station, progress))
     notes += wiring.serial_notes(station, list_adapters())
     notes += machine.clock_notes(read_host_clock(), station.check.require_ptp)
+    notes += machine.key_notes(station)
     return notes
 
 

@@ -1,13 +1,17 @@
-"""The disk, the processor and the host's clock."""
+"""The disk, the processor, the host's clock, and who can read a bucket's keys."""
 
 import os
+import shlex
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from rigd.config.location import SERVICE_KEYS, store_root
 from rigd.config.station import Station
 from rigd.setup.doctor.notes import Level, Note
 from rigd.shift.capacity import BUSY_SHARE
@@ -131,3 +135,12 @@ def _write_speed(folder: Path) -> float:
         file.flush()
         os.fsync(file.fileno())
         return len(data) / (time.monotonic() - began_s)
+
+
+def key_notes(station: Station) -> Iterator[Note]:
+    named = station.offload.credentials_file
+    for path in filter(None, (named and store_root(station.file, named), SERVICE_KEYS)):
+        with suppress(OSError):
+            if path.stat().st_mode & stat.S_IROTH:
+                fix = f"Run `chmod 600 {shlex.quote(str(path))}`, and change the keys."
+                yield Note("keys", str(path), "warning", f"Every user can read these keys. {fix}")
