@@ -18,6 +18,7 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
 )
 os.environ.pop("RIGD_CONFIG", None)
+os.environ.pop("RIGD_CONSOLE_TOKEN", None)
 os.environ.pop("RIGD_TAP", None)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)

@@ -69,11 +69,11 @@ class Leaks:
         with warnings.catch_warnings(record=True) as unclosed:
             warnings.simplefilter("always", ResourceWarning)
             gc.collect()
-        # A server's fixture has a client, which keeps its connections until the fixture ends.
-        connections = {each for each in self._unexplained() if each.startswith("socket:")}
+        # A server's fixture keeps its client's connections, and a server that was started again.
+        pooled = {each for each in self._unexplained() if each.startswith(("socket:", "process"))}
         for fixture, own in self._of_fixtures.items():
             if own and fixture.argname in test.fixturenames:
-                own |= connections
+                own |= pooled
         deadline_s = time.monotonic() + GRACE_S
         while (left := self._unexplained()) and time.monotonic() < deadline_s:
             time.sleep(0.01)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from rigd.cards.card import TaskCard
 from rigd.config.location import read_toml, store_root
@@ -30,6 +30,14 @@ class Policy(Settings):
     cap_hours: ByFamily = {}
     mixture: ByFamily = {}  # Weights in the corpus's timesteps.
 
+    @field_validator("cap_hours", "mixture", mode="before")
+    @classmethod
+    def _no_key_is_a_family(cls, families: object) -> object:
+        """TOML puts a key that is typed below a heading into that table."""
+        for key in families.keys() & cls.model_fields.keys() if isinstance(families, dict) else ():
+            raise ValueError(f"Move the line with {key} above the first heading in [brackets]")
+        return families
+
     def holds_out(self, shift_id: str) -> bool:
         """A draw that anyone can repeat, and that nobody can steer."""
         return int(hashlib.sha256(shift_id.encode()).hexdigest(), 16) < self.held_out_share * 2**256
@@ -41,6 +49,7 @@ class Deck:
     cards: dict[str, TaskCard] = field(default_factory=dict)  # By ID, in the order of their files.
     policy: Policy = field(default_factory=Policy)
     problems: tuple[str, ...] = ()
+    policy_problem: str | None = None  # Why `policy` may not be what the folder asks for.
 
     def photo(self, name: str) -> Path:
         return self.folder / name.strip().replace("\\", "/")
@@ -64,18 +73,20 @@ class DeckReader:
     """A file that breaks, or a folder that goes away, leaves the last good reading in use."""
 
     def __init__(self, folder: Path) -> None:
-        self._deck = Deck(folder)
+        self._folder = folder
+        self._deck: Deck | None = None
         self._good: dict[Path, TaskCard | Policy] = {}
         self._stamps: dict[Path, tuple[int, int]] = {}
         self._errors: dict[Path, str] = {}
 
     def read(self) -> Deck:
-        folder = self._deck.folder
+        folder = self._folder
         try:
             files = sorted(filter(_is_toml, folder.iterdir()))
         except OSError as error:
             problem = f"Cannot read the task cards in {folder}: {error.strerror}. Check `cards`."
-            return replace(self._deck, problems=(problem,))
+            deck = self._deck or Deck(folder, policy_problem=problem)
+            return replace(deck, problems=(problem,))
         for file in files:
             self._refresh(file)
         problems = [self._errors[file] for file in files if file in self._errors]
@@ -88,7 +99,8 @@ class DeckReader:
                     problems.append(f"{file}: Another card has the ID '{card.id}'. Change one.")
                 case TaskCard() as card:
                     cards[card.id] = card
-        deck = Deck(folder, cards, policy)
+        broken = (self._errors.get(file) for file in files if _is_policy(file))
+        deck = Deck(folder, cards, policy, policy_problem=next(filter(None, broken), None))
         self._deck = replace(deck, problems=(*problems, *_loose_ends(deck)))
         return self._deck
 
@@ -98,9 +110,10 @@ class DeckReader:
             stamp = (status.st_ctime_ns, status.st_size)
             if self._stamps.get(file) != stamp or file in self._errors:
                 table = read_toml(file)
-                is_policy = file.name.lower() == POLICY_FILE
                 self._good[file] = (
-                    validate(Policy, table, file) if is_policy else validate(TaskCard, table, file)
+                    validate(Policy, table, file)
+                    if _is_policy(file)
+                    else validate(TaskCard, table, file)
                 )
                 self._stamps[file] = stamp
                 self._errors.pop(file, None)
@@ -108,6 +121,10 @@ class DeckReader:
             self._errors[file] = f"Cannot read {file}: {error.strerror}."
         except RigdError as error:
             self._errors[file] = " ".join(str(error).splitlines())
+
+
+def _is_policy(file: Path) -> bool:
+    return file.name.lower() == POLICY_FILE
 
 
 def _is_toml(file: Path) -> bool:

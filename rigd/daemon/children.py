@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 
 FIRST_REPORT_S = 180  # The monitor may have to compile its kernels.
 FROZEN_S = 8
-RESTART_GAP_S = 1
+RESTART_GAP_S = 1  # From one start to the next. It doubles with each crash in a row.
+MAX_RESTART_GAP_S = 30
+STEADY_S = 10  # A process that ran for this long has ended a row of crashes.
 EXIT_PATIENCE_S = 4
 # Each process does one job; library thread pools would only fight over the cores.
 ENVIRONMENT = {
@@ -29,7 +31,9 @@ ENVIRONMENT = {
 class _Process:
     popen: "subprocess.Popen[bytes] | None"
     started_s: float
+    gap_s: float = RESTART_GAP_S  # Until its successor may start.
     patience_s: float = FIRST_REPORT_S
+    ending: str | None = None
 
 
 class Children:
@@ -43,6 +47,15 @@ class Children:
             name: process.popen.pid for name, process in self._processes.items() if process.popen
         }
 
+    @property
+    def problems(self) -> list[str]:
+        """Of the processes that keep crashing."""
+        return [
+            f"The process {name} keeps failing: it {process.ending}. See the daemon's log."
+            for name, process in self._processes.items()
+            if process.ending and process.gap_s > 2 * RESTART_GAP_S
+        ]
+
     def heard(self, name: str, pid: int) -> bool:
         """False for the last words of a process that has been replaced."""
         if self.pids.get(name) != pid:
@@ -52,7 +65,7 @@ class Children:
 
     def keep(self, modules: Mapping[str, str], elapsed_s: float) -> dict[str, str]:
         """Have just these run. Returns those that ended unasked, each with the cause."""
-        ended = {}
+        ended, now_s = {}, time.monotonic()
         for name, process in list(self._processes.items()):
             process.patience_s -= elapsed_s
             if process.popen and (name not in modules or process.patience_s < 0):
@@ -60,13 +73,22 @@ class Children:
             if process.popen and (status := process.popen.poll()) is not None:
                 process.popen = None
                 if name in modules:
-                    how = "froze" if process.patience_s < 0 else _ending(status)
-                    ended[name] = f"Its process {how}, and is being started again."
+                    process.ending = "froze" if process.patience_s < 0 else _ending(status)
+                    ended[name] = f"Its process {process.ending}, and is being started again."
                     log.warning("%s: %s", name, ended[name])
-            if not process.popen and time.monotonic() - process.started_s > RESTART_GAP_S:
+            if process.popen and now_s - process.started_s > STEADY_S:
+                process.gap_s, process.ending = RESTART_GAP_S, None
+            if not process.popen and name not in modules:
                 del self._processes[name]
-        for name in modules.keys() - self._processes.keys():
-            self._processes[name] = _Process(self._spawn(name, modules[name]), time.monotonic())
+        for name, module in modules.items():
+            last = self._processes.get(name)
+            if last is None:
+                self._processes[name] = _Process(self._spawn(name, module), now_s)
+            elif not last.popen and now_s - last.started_s > last.gap_s:
+                gap_s = min(2 * last.gap_s, MAX_RESTART_GAP_S)
+                self._processes[name] = _Process(
+                    self._spawn(name, module), now_s, gap_s, ending=last.ending
+                )
         return ended
 
     def end_all(self) -> None:

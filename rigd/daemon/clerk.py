@@ -1,33 +1,31 @@
 """Reads the task cards and their counts, away from the supervisor's loop."""
 
-import threading
-import time
 from dataclasses import replace
 
 from rigd.cards.deck import Deck, DeckReader, cards_folder
 from rigd.cards.tally import Tally, TallyReader
 from rigd.config.station import Station
+from rigd.daemon.threads import Threads
 from rigd.episode.store import Store
+from rigd.errors import RigdError
 
 PERIOD_S = 0.5
 
 
 class Clerk:
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, threads: Threads) -> None:
         self.latest: tuple[Deck, Tally] | None = None
         if station.cards is not None:
+            self._decks = DeckReader(cards_folder(station))
+            self._tallies = TallyReader(Store(station.store_root))
             # A folder that stations share is on a network, where a read can hang.
-            threading.Thread(target=self._read, args=[station], name="clerk", daemon=True).start()
+            threads.repeat("Reading the task cards", self._read, PERIOD_S)
 
-    def _read(self, station: Station) -> None:
-        decks, tallies = DeckReader(cards_folder(station)), TallyReader(Store(station.store_root))
-        tally = Tally()
-        while True:
-            deck = decks.read()
-            try:
-                tally = tallies.read()
-            except OSError as error:
-                problem = f"Cannot count takes from {error.filename}: {error.strerror}."
-                deck = replace(deck, problems=(*deck.problems, problem))
+    def _read(self) -> None:
+        deck, tally = self._decks.read(), self.latest[1] if self.latest else Tally()
+        try:
+            tally = self._tallies.read()
+        except (OSError, RigdError) as error:
+            deck = replace(deck, problems=(*deck.problems, f"Cannot count takes: {error}"))
+        finally:
             self.latest = (deck, tally)
-            time.sleep(PERIOD_S)

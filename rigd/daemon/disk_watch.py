@@ -3,11 +3,14 @@
 import contextlib
 import os
 import shutil
+from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from rigd.daemon.threads import Threads
 from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.durable import disk_trouble
+from rigd.episode.recalls import Recall, recalls_of
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd_calib.model import Calibration
@@ -15,18 +18,23 @@ from rigd_calib.model import Calibration
 PERIOD_S = 0.25
 STALLED_S = 3
 STALLED = "The disk does not answer. If this lasts, check it and what else is using it."
+UNSEEN = "The store cannot be checked. See the daemon's log."
 
 
 @dataclass(frozen=True)
 class DiskReport:
     free_bytes: int = 0
-    journal_bytes: int = 0  # Of the take in progress.
+    take_id: str | None = None  # That was in progress.
+    journal_bytes: dict[str, int] = field(default_factory=dict)  # Of that take, by process.
+    recalls: tuple[Recall, ...] = ()
+    recalls_problem: str | None = None
     calibration: Calibration | None = None
     problem: str | None = None
 
 
 class DiskWatch:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, threads: Threads) -> None:
+        self._threads = threads
         self._store = store
         self._calibration = CurrentCalibration(store)
         self._thread = ThreadPoolExecutor(1, "disk")
@@ -56,21 +64,42 @@ class DiskWatch:
 
     def _begin(self, take_id: str | None) -> None:
         if self._looking.done():
-            self._looking.result()
             self._looked_s = 0
         self._looking = self._thread.submit(self._look, take_id)
 
     def _look(self, take_id: str | None) -> None:
-        store, found = self._store, replace(self._latest, problem=None, journal_bytes=0)
+        # Until a look succeeds, nothing may be recorded on the word of an earlier one.
+        found = replace(self._latest, problem=UNSEEN)
+        with self._threads.guard("Looking at the store"):
+            found = self._with_recalls(self._with_disk(found, take_id))
+        self._latest = found
+
+    def _with_disk(self, found: DiskReport, take_id: str | None) -> DiskReport:
+        store, found = self._store, replace(found, take_id=take_id, journal_bytes={})
         try:
             found = replace(found, free_bytes=shutil.disk_usage(store.root).free)
-            with contextlib.suppress(FileNotFoundError):  # Not begun yet, or already filed.
-                found = replace(found, journal_bytes=store.journal_bytes(take_id) if take_id else 0)
+            found = replace(found, journal_bytes=self._journal_bytes(take_id) if take_id else {})
             found = replace(found, calibration=self._calibration.get())
             store.journals.mkdir(exist_ok=True)
             os.utime(store.journals)  # Only a write shows that a disk is read-only, or frozen.
         except OSError as error:
-            found = replace(found, problem=disk_trouble(error))
+            return replace(found, problem=disk_trouble(error))
         except RigdError as error:
-            found = replace(found, problem=str(error))
-        self._latest = found
+            return replace(found, problem=str(error))
+        return replace(found, problem=None)
+
+    def _with_recalls(self, found: DiskReport) -> DiskReport:
+        try:
+            return replace(found, recalls=tuple(recalls_of(self._store)), recalls_problem=None)
+        except OSError as error:
+            problem = f"Cannot read {error.filename}: {error.strerror}."
+        except RigdError as error:
+            problem = str(error)
+        return replace(found, recalls_problem=problem)
+
+    def _journal_bytes(self, take_id: str) -> dict[str, int]:
+        sizes: Counter[str] = Counter()
+        for journal in (self._store.journals / take_id).glob("*.journal"):
+            with contextlib.suppress(FileNotFoundError):  # Already filed.
+                sizes[journal.name.partition(".")[0]] += journal.stat().st_size
+        return sizes

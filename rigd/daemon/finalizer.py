@@ -1,11 +1,13 @@
 """The process that files takes, and does the supervisor's other slow work."""
 
 import logging
+import math
 import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from rigd.daemon.child import Child
+from rigd.daemon.threads import Threads
 from rigd.episode.filing import file_take
 from rigd.episode.reader import open_file
 from rigd.episode.store import Store
@@ -41,6 +43,15 @@ def file_and_describe(store: Store, take_id: str) -> Filed | None:
     )
 
 
+def _diagnosis(error: Exception) -> tuple[str, str, float]:
+    """Why a take was not filed, what to do, and how many seconds to wait before trying again."""
+    if isinstance(error, OSError):
+        return error.strerror or str(error), "Free some space, or check the disk.", RETRY_S
+    if isinstance(error, MemoryError):
+        return "out of memory", "Close other programs.", 10 * RETRY_S
+    return repr(error), "Please report this.", math.inf
+
+
 class Finalizer:
     def __init__(self, child: Child) -> None:
         self._child = child
@@ -50,6 +61,7 @@ class Finalizer:
         self._job: tuple[str, Future[Filed | None]] | None = None
         self._retry_at_s: dict[str, float] = {}
         self._host_clock = self._clock_reader.submit(read_host_clock, child.run_dir)
+        self._threads = Threads()
         self._host_clock_s = time.monotonic()
 
     def run(self) -> None:
@@ -79,22 +91,22 @@ class Finalizer:
             self._report.filed[take_id] = filing.result()
             self._report.problems.pop(take_id, None)
         except Exception as error:
-            is_disk = isinstance(error, OSError)
-            cause = error.strerror or error if isinstance(error, OSError) else repr(error)
-            problem = f"Take {take_id} cannot be written yet ({cause}). Its journal is kept. " + (
-                "Free some space, or check the disk." if is_disk else "Please report this."
-            )
+            cause, fix, wait_s = _diagnosis(error)
+            problem = f"Take {take_id} cannot be written yet ({cause}). Its journal is kept. {fix}"
             if self._report.problems.get(take_id) != problem:
-                log.error(problem, exc_info=not is_disk)
+                log.error(problem, exc_info=not isinstance(error, OSError))
             self._report.problems[take_id] = problem
-            self._retry_at_s[take_id] = time.monotonic() + RETRY_S if is_disk else float("inf")
+            self._retry_at_s[take_id] = time.monotonic() + wait_s
         return True
 
     def _watch_host_clock(self) -> None:
         if self._host_clock.done():
-            clock = self._host_clock.result()
-            self._report.host_clock = clock.model_dump(mode="json")
-            self._report.ptp_locked = clock.ptp_locked
+            self._report.host_clock, self._report.ptp_locked = {}, False
+            with self._threads.guard("Reading the state of the host's clock"):
+                clock = self._host_clock.result()
+                self._report.host_clock = clock.model_dump(mode="json")
+                self._report.ptp_locked = clock.ptp_locked
+            self._report.troubles = tuple(self._threads.problems)
             if time.monotonic() - self._host_clock_s > HOST_CLOCK_PERIOD_S:
                 self._host_clock = self._clock_reader.submit(read_host_clock, self._child.run_dir)
                 self._host_clock_s = time.monotonic()

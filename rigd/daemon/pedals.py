@@ -1,29 +1,28 @@
 """Reads every pedal and hotkey on its own thread, and turns presses into gestures."""
 
 import queue
-import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import partial
 
+from rigd.daemon.threads import Threads
 from rigd.shift.gestures import Gesture, OnePedal
 from rigd.shift.machine import Machine
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.presses import Press
 from rigd_drivers.pedals.settings import PedalSettings
 
-RETRY_S = 0.5
 READ_TIMEOUT_S = 1.0
 # Presses are stamped by the kernel, and reach this code a little later.
 DELIVERY_NS = 100_000_000
 
 
 class Pedals:
-    def __init__(self, pedals: Mapping[str, PedalSettings]) -> None:
+    def __init__(self, pedals: Mapping[str, PedalSettings], threads: Threads) -> None:
         self._events: queue.SimpleQueue[tuple[str, Press | str | None]] = queue.SimpleQueue()
         self._one_pedal = OnePedal()
         for name, settings in pedals.items():
-            threading.Thread(target=self._read, args=(name, settings), daemon=True).start()
+            threads.repeat(f"Reading pedal {name}", partial(self._read, name, settings))
 
     def work(self, machine: Machine) -> None:
         for gesture in self._gestures(machine):
@@ -51,13 +50,15 @@ class Pedals:
         yield from self._one_pedal.wait(machine.now.station_ns - DELIVERY_NS)
 
     def _read(self, name: str, settings: PedalSettings) -> None:
-        while True:
-            try:
-                with closing(settings.open()) as pedal:
-                    self._events.put((name, None))
-                    while True:
-                        for press in pedal.read(READ_TIMEOUT_S):
-                            self._events.put((name, press))
-            except DeviceError as error:
-                self._events.put((name, str(error)))
-            time.sleep(RETRY_S)
+        try:
+            with closing(settings.open()) as pedal:
+                self._events.put((name, None))
+                while True:
+                    for press in pedal.read(READ_TIMEOUT_S):
+                        self._events.put((name, press))
+        except DeviceError as error:
+            self._events.put((name, str(error)))
+        except Exception:
+            # Or a press whose release was never read would count as a hold.
+            self._events.put((name, "It is being opened again."))
+            raise

@@ -6,10 +6,10 @@ import math
 import queue
 import shutil
 import subprocess
-import threading
 import wave
 from pathlib import Path
 
+from rigd.daemon.threads import Threads
 from rigd.shift.announcer import Kind
 
 # A desktop prefers the first, and a service has only the last.
@@ -17,6 +17,10 @@ PLAYERS = ("pw-play", "paplay", "aplay")
 RATE_HZ = 22_050
 FADE_S = 0.005
 LOUDNESS = 0.4
+UNHEARD = (
+    "Nothing plays sound here. Install alsa-utils and connect a speaker, "
+    "or set recording.sound = false."
+)
 
 # Pitches in Hz with lengths in seconds; a pitch of 0 is a rest. Good news rises; bad news falls.
 TUNES: dict[Kind, tuple[tuple[float, float], ...]] = {
@@ -35,30 +39,21 @@ TUNES: dict[Kind, tuple[tuple[float, float], ...]] = {
 
 
 class Speaker:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, threads: Threads) -> None:
         self.problem: str | None = None
         self._folder = folder
         self._players = [path for name in PLAYERS if (path := shutil.which(name))]
         self._queue: queue.Queue[Kind] = queue.Queue(maxsize=4)
-        threading.Thread(target=self._play_all, name="speaker", daemon=True).start()
+        threads.repeat("Playing a sound", self._play_next, pause_s=0)
 
     def play(self, kind: Kind) -> None:
         if kind in TUNES:
             with contextlib.suppress(queue.Full):
                 self._queue.put_nowait(kind)
 
-    def _play_all(self) -> None:
-        while True:
-            kind = self._queue.get()
-            heard = any(self._play(player, kind) for player in self._players)
-            self.problem = (
-                None
-                if heard
-                else (
-                    "Nothing plays sound here. Install alsa-utils and connect a speaker, "
-                    "or set recording.sound = false."
-                )
-            )
+    def _play_next(self) -> None:
+        kind = self._queue.get()
+        self.problem = None if any(self._play(each, kind) for each in self._players) else UNHEARD
 
     def _play(self, player: str, kind: Kind) -> bool:
         path = self._folder / f"{kind}.wav"

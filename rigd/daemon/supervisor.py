@@ -29,11 +29,12 @@ from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
 from rigd.daemon.scribe import StoreScribe
 from rigd.daemon.speaker import Speaker
 from rigd.daemon.systemd import Notifier, Vigil
+from rigd.daemon.threads import Threads
 from rigd.episode.durable import write_whole
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
-from rigd.shift.logs import entries_in
+from rigd.shift.logs import remembered
 from rigd.shift.machine import Machine
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Report
@@ -42,7 +43,6 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.05
 STOP_PATIENCE_S = 15
-REMEMBERED_SHIFTS = 10
 REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 
 
@@ -64,18 +64,18 @@ class Supervisor:
         self._run_dir = run_dir = station.site.run_dir
         self._store = store = Store(station.store_root)
         with host.using_store(station):
-            logs = sorted(store.shifts.glob("*.jsonl"))[-REMEMBERED_SHIFTS:]
-            past = entries_in([path.read_bytes() for path in logs])
-        self._scribe = StoreScribe(store)
+            past = remembered(sorted(store.shifts.glob("*.jsonl")))
+        self._threads = threads = Threads()
+        self._scribe = StoreScribe(store, threads)
         self._machine = Machine(station, self._scribe, past, host.software(), host.now())
         self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
-        self._disk = DiskWatch(store)
-        self._clerk = Clerk(station)
+        self._disk = DiskWatch(store, threads)
+        self._clerk = Clerk(station, threads)
         self._notifier = Notifier()
         self._vigil = Vigil()
         self._children = Children(run_dir)
-        self._pedals = Pedals(station.pedals)
-        self._speaker = Speaker(run_dir) if station.recording.sound else None
+        self._pedals = Pedals(station.pedals, threads)
+        self._speaker = Speaker(run_dir, threads) if station.recording.sound else None
         self._orders = new_socket(zmq.PUB)
         self._reports = new_socket(zmq.PULL)
         self._sockets = Sockets(run_dir)
@@ -169,10 +169,20 @@ class Supervisor:
         for message in waiting(self._reports):
             self._hear(message)
         disk = self._disk.report
-        health.free_bytes, health.journal_bytes = disk.free_bytes, disk.journal_bytes
+        is_current = machine.takes.current and machine.takes.current.span.id == disk.take_id
+        sizes = disk.journal_bytes if is_current else {}
+        health.free_bytes, health.journal_bytes = disk.free_bytes, sum(sizes.values())
+        pictureless = self._station.devices.keys() - self._station.cameras.keys()
+        health.rows_bytes = sum(sizes.get(name, 0) for name in pictureless)
+        machine.consents.recalls, machine.consents.problem = disk.recalls, disk.recalls_problem
         health.store_problem, health.write_problem = disk.problem, self._scribe.problem
         machine.shifts.standing.calibration = disk.calibration
-        health.speaker_problem = self._speaker.problem if self._speaker else None
+        health.own_problems = [
+            *self._scribe.log_problems,
+            *self._threads.problems,
+            *self._children.problems,
+            *filter(None, [self._speaker.problem if self._speaker else None]),
+        ]
         if cards := self._clerk.latest:
             machine.tasks.hear(*cards)
         machine.update(now)

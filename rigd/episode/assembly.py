@@ -1,7 +1,6 @@
 """Reads a take back from its journals, whether it ended well or was cut short by a crash."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,7 +11,7 @@ import numpy as np
 
 from rigd.episode.journal import Record, read_journal
 from rigd.episode.meta import Meta
-from rigd.episode.rows import Rows, join, unpack_all
+from rigd.episode.rows import RowBuffer, Rows
 from rigd.episode.span import MARGIN_NS
 from rigd.episode.store import time_of
 from rigd.gates.recording import Incident
@@ -22,7 +21,6 @@ SHAPE_KEYS = (
     "kind", "width", "height", "scale_m",
     "names", "units", "role", "arm", "convention", "grippers", "frame", "rotation",
 )  # fmt: skip
-BATCHES_TO_JOIN = 256  # Thousands of small records would weigh more than their numbers.
 
 
 @dataclass
@@ -32,7 +30,6 @@ class Track:
     stream: Stream
     codec: str | None
     journals: list[Path] = field(default_factory=list)
-    batches: list[Rows] = field(default_factory=list)
     packet_sizes: list[int] = field(default_factory=list)
     is_closed: bool = False  # Its shape changed, so later rows do not fit.
 
@@ -56,7 +53,7 @@ def assemble(folder: Path) -> Assembly | None:
     journals = _Journals()
     for path in sorted(folder.glob("*.journal")):
         journals.read(path)
-    rows = {name: join(track.batches) for name, track in journals.tracks.items() if track.batches}
+    rows = {name: buffer.rows() for name, buffer in journals.buffers.items() if len(buffer)}
     times_ns = [time_ns for each in rows.values() for time_ns in each.time_ns[[0, -1]].tolist()]
     if not (journals.meta or times_ns):
         return None
@@ -88,6 +85,7 @@ class _Journals:
         self.is_stopped = False
         self.calibration: str | None = None
         self.tracks: dict[str, Track] = {}
+        self.buffers: dict[str, RowBuffer] = {}
         self.incidents: list[Incident] = []
         self.counters: dict[str, dict[str, int]] = {}
         self.evidence: list[Record] = []
@@ -96,7 +94,6 @@ class _Journals:
 
     def read(self, path: Path) -> None:
         writer, is_ended = path.name.partition(".")[0], False
-        loose: defaultdict[str, list[Record]] = defaultdict(list)
         for record in read_journal(path):
             match record["type"]:
                 case "begin":
@@ -108,9 +105,7 @@ class _Journals:
                     self._describe(STREAM.validate_python(record["stream"]), record, path)
                 case "rows" if not (track := self.tracks[record["stream"]]).is_closed:
                     track.packet_sizes += [len(data) for data, _ in record.pop("packets", ())]
-                    loose[track.stream.name].append(record)
-                    if len(loose[track.stream.name]) == BATCHES_TO_JOIN:
-                        track.batches.append(unpack_all(loose.pop(track.stream.name)))
+                    self.buffers[track.stream.name].add(record)
                 case "incident":
                     self.incidents.append(Incident(**record["incident"]))
                 case "windows" | "alarm":
@@ -118,13 +113,12 @@ class _Journals:
                 case "end":
                     is_ended = True
                     self.counters |= {writer: record["counters"]} if record["counters"] else {}
-        for name, records in loose.items():
-            self.tracks[name].batches.append(unpack_all(records))
         if not is_ended:
             self.unended.append(writer)
 
     def _describe(self, stream: Stream, record: Record, path: Path) -> None:
         track = self.tracks.setdefault(stream.name, Track(stream, record.get("codec")))
+        self.buffers.setdefault(stream.name, RowBuffer(stream.name))
         if _shape(stream) != _shape(track.stream):
             track.is_closed = True
             self.reshaped.append((stream.name, "its size, names, units or conventions changed"))

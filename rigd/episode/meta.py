@@ -89,6 +89,7 @@ class Meta(Assignment):
     failure_class: FailureClass | None = None
     termination: Termination = "interrupted"
     interruption: str | None = None  # What cut the take short.
+    lost: str | None = None  # Why the operator was told that it could not be saved.
     marks: tuple[Mark, ...] = ()
     segments: tuple[Segment, ...] = ()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -65,17 +64,36 @@ def join(batches: Sequence[Rows]) -> Rows:
     )
 
 
-def unpack_all(records: Sequence[Mapping[str, Any]]) -> Rows:
-    """Like joining each one unpacked, but far quicker: runs of like records are joined as bytes."""
-    batches = []
-    for _, alike in groupby(records, lambda record: (*record["columns"], *record["measures"])):
-        run = list(alike)
-        parts = {
-            part: {name: b"".join([each[part][name] for each in run]) for name in run[0][part]}
-            for part in ("columns", "measures")
-        }
-        batches.append(Rows.unpack({"stream": run[0]["stream"], **parts}))
-    return join(batches)
+class RowBuffer:
+    """Joins a stream's packed batches as they come, in no more memory than their numbers take."""
+
+    def __init__(self, stream: str) -> None:
+        self._stream = stream
+        self._count = 0
+        self._parts: dict[str, dict[str, bytearray]] = {"columns": {}, "measures": {}}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        """A column that some batches lack is padded there."""
+        count = len(record["columns"]["time_ns"]) // 8
+        for part, held in self._parts.items():
+            for name in held.keys() - record[part].keys():
+                held[name] += _absent(part, name) * (len(held[name]) // 8 // self._count * count)
+            for name, data in record[part].items():
+                if name not in held:
+                    held[name] = _absent(part, name) * (len(data) // 8 // count * self._count)
+                held[name] += data
+        self._count += count
+
+    def rows(self) -> Rows:
+        return Rows.unpack({"stream": self._stream, **self._parts})
+
+
+def _absent(part: str, name: str) -> bytearray:
+    is_integer = part == "columns" and name not in VECTOR_COLUMNS
+    return bytearray(np.array(ABSENT if is_integer else np.nan).tobytes())
 
 
 def _join(parts: list[Columns], counts: list[int]) -> Columns:

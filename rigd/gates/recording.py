@@ -57,6 +57,7 @@ class Session:
     required_streams: tuple[str, ...]
     followed_arms: Mapping[str, tuple[str, ...]]  # By each camera, in the shift check.
     has_task: bool = True
+    lost: str | None = None  # Why the operator was told that it could not be saved.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from rigd.config.station import Station
+from rigd.gates.rules import Rules
 from rigd.shift.capacity import shortfall
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import (
@@ -20,6 +21,7 @@ FINALIZER = "rigd-finalizer"
 SURVEYOR = "rigd-surveyor"
 
 SILENT_NS = 3 * SECOND_NS
+SURE_GAP_NS = SECOND_NS  # Longer than a report is old.
 GB = 1e9
 
 
@@ -33,9 +35,10 @@ class Health:
         self.cores = 1
         self.free_bytes = 0
         self.journal_bytes = 0  # Of the take in progress.
+        self.rows_bytes = 0  # Its joints' and signals' part of that.
         self.store_problem: str | None = None
-        self.write_problem: str | None = None  # What keeps the supervisor's writing back.
-        self.speaker_problem: str | None = None
+        self.write_problem: str | None = None  # What keeps a take's description from the disk.
+        self.own_problems: list[str] = []  # The supervisor's, which block nothing.
         self.pids: dict[str, int] = {}
         self.counters: Counter[str] = Counter()  # The supervisor's own.
         self.pedal_problems: dict[str, str] = {}
@@ -76,8 +79,17 @@ class Health:
         latest_ns = self.streams[stream].latest_ns if stream in self.streams else None
         return latest_ns is not None and now_ns - latest_ns < SILENT_NS
 
+    def losses(self, rules: Rules, now_ns: int) -> list[str]:
+        """What is sure to spoil a take. Silence is not: a stalled worker may have the rows."""
+        failing = [
+            f"{name}: {report.problem}"
+            for name, report in self.devices.items()
+            if report.problem and self._has_gap(report, rules, now_ns)
+        ]
+        return failing if self.monitor else [*failing, "The skew monitor is being started again."]
+
     def capture_problems(self, now_ns: int) -> list[str]:
-        """What spoils a take, in sentences."""
+        """Why a take that began now would lack something, in sentences."""
         problems = [self._device_problem(name, now_ns) for name in self._station.devices]
         if self.monitor is None:
             problems.append("The skew monitor is starting. Wait a few seconds.")
@@ -108,8 +120,21 @@ class Health:
         troubles = [f"{name}: {text}" for name, r in self.devices.items() for text in r.troubles]
         unfiled = self.finalizer.problems.values() if self.finalizer else ()
         disk_problem = self.store_problem or self.write_problem
-        own = filter(None, [self.cpu_problem, disk_problem, self.speaker_problem])
+        others = self.finalizer.troubles if self.finalizer else ()
+        own = filter(None, [self.cpu_problem, disk_problem, *self.own_problems, *others])
         return [*unfiled, *streams, *troubles, *pedals, *own]
+
+    def _has_gap(self, report: DeviceReport, rules: Rules, now_ns: int) -> bool:
+        if not report.streams:
+            return True  # Its process has died, so the take's journal is broken.
+        for name, stream in report.streams.items():
+            if name not in self._station.required_streams or stream.latest_ns is None:
+                continue
+            gate = "frame_gap" if stream.description.kind in ("camera", "depth") else "joint_gap"
+            limit_ns = max(SURE_GAP_NS, rules.limit(gate, name, derived=0) * 1e6)
+            if rules.effect(gate, name) == "refuse" and now_ns - stream.latest_ns > limit_ns:
+                return True
+        return False
 
     def _device_problem(self, name: str, now_ns: int) -> str | None:
         report = self.devices.get(name)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 
 from rigd.episode.meta import CheckPart, CheckResult, Latency, Stored
+from rigd.episode.recalls import stand_in
 
 Item = tuple[CheckPart, str | None]  # A part of the check, and its camera or arm.
 
@@ -80,8 +81,11 @@ class Ledger:
     revision: Revision | None = None
     checks: dict[Item, Checked] = field(default_factory=dict)  # Of the open shift.
     passed: dict[Item, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
+    consents: dict[str, str] = field(default_factory=dict)  # The latest, by operator's stand-in.
 
     def apply(self, entry: Entry) -> None:
+        if isinstance(entry, Started | HandedOver) and entry.consent:
+            self.consents[stand_in(entry.operator)] = entry.consent
         match entry:
             case Started():
                 self.shift, self.revision, self.checks = entry, entry.revision, {}

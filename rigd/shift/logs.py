@@ -1,11 +1,14 @@
 """Reading the shifts' logs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from rigd.shift.ledger import ENTRY, Entry
+
+REMEMBERED_SHIFTS = 10
 
 
 def entries_in(logs: Iterable[bytes]) -> Iterator[Entry]:
@@ -13,3 +16,11 @@ def entries_in(logs: Iterable[bytes]) -> Iterator[Entry]:
         for line in log.splitlines():
             with suppress(ValidationError):  # Torn by a crash, or an event of a later release.
                 yield ENTRY.validate_json(line)
+
+
+def remembered(logs: Sequence[Path]) -> list[Entry]:
+    """The entries of the latest shifts, after those of earlier ones that name a consent."""
+    earlier, latest = logs[:-REMEMBERED_SHIFTS], logs[-REMEMBERED_SHIFTS:]
+    lines = (line for log in earlier for line in log.read_bytes().splitlines())
+    consents = entries_in(line for line in lines if b'"consent"' in line)
+    return [*consents, *entries_in(log.read_bytes() for log in latest)]

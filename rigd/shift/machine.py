@@ -13,6 +13,8 @@ from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
 from rigd.shift.announcer import Announcer
+from rigd.shift.capacity import MAX_ROWS_BYTES, TOO_MANY_ROWS
+from rigd.shift.consents import Consents
 from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
 from rigd.shift.ledger import Entry
@@ -44,7 +46,8 @@ class Machine:
         self.health = Health(station)
         self.announcer = Announcer()
         self.shifts = Shifts(station, self.health, scribe, self.announcer, past)
-        self.takes = Takes(self.health, scribe, self.announcer)
+        self.takes = Takes(self.health, self.shifts.ledger, scribe, self.announcer)
+        self.consents = Consents(self.shifts.ledger)
         self.tasks = Tasks(station, self.shifts.ledger, scribe, self.announcer)
         self.state: State = "starting"
         self.reasons: list[str] = []
@@ -63,14 +66,18 @@ class Machine:
 
     def update(self, now: Moment) -> None:
         earlier, self.now = self.now, now
+        if objection := self.consents.objection(now.wall):
+            self.interrupt(objection)
+            self.shifts.ritual = None  # A check takes pictures too.
         self.shifts.update(now)
         if take := self.takes.current:
             self._watch(take, earlier)
-        self.takes.update(len(self.station.devices) + 1, now.station_ns)
+        self.takes.update(len(self.station.devices) + 1, self.shifts.standing.rules, now.station_ns)
         self._settle()
 
     def start_shift(self, operator: str, consent: str | None, held_out: bool = False) -> None:
         self._require_between_takes()
+        self.consents.require(operator, consent, self.now.wall)
         shift_id = new_id(self.now.wall, after=self.shifts.ledger.last_shift_id)
         held_out = held_out or self.tasks.holds_out(shift_id)
         self.shifts.start(shift_id, operator, consent, held_out, self.now)
@@ -78,12 +85,15 @@ class Machine:
 
     def check(self, what: str | None) -> None:
         self._require_between_takes()
+        self._require_consent()
         self.shifts.check(what, self.now)
         self._settle()
 
     def hand_over(self, operator: str, consent: str | None) -> None:
         self._require_between_takes()
+        self.consents.require(operator, consent, self.now.wall)
         self.shifts.hand_over(operator, consent, self.now)
+        self._settle()
 
     def end_shift(self) -> None:
         self._require_between_takes()
@@ -148,9 +158,10 @@ class Machine:
 
     def relabel_last(self, outcome: Outcome | None) -> str:
         """With no outcome, a success becomes a failure, and anything else a success."""
+        self._require_consent()  # A label names its author.
         take = self.takes.last_stopped
         if take is None:
-            raise RigdError("No take has been recorded since the daemon started. Use `rigd label`.")
+            raise RigdError("There is no take of yours to relabel here. Use `rigd label`.")
         other: Outcome = "failure" if take.outcome == "success" else "success"
         self.takes.relabel(take, outcome or other, self.shifts.open_shift().operator)
         return take.span.id
@@ -186,11 +197,15 @@ class Machine:
 
     @property
     def is_check_due(self) -> bool:
-        """No check mends a missing device or a full disk."""
-        return self.state == "blocked" and not self.health.problems(self.now.station_ns)
+        return self.state == "blocked" and not self._obstacles()
+
+    def _obstacles(self) -> list[str]:
+        """What no check mends, such as a missing device or a full disk."""
+        objection = self.consents.objection(self.now.wall)
+        return [*filter(None, [objection]), *self.health.problems(self.now.station_ns)]
 
     def _watch(self, take: Take, earlier: Moment) -> None:
-        end_ns = take.span.start_ns + take.time_limit_ns
+        end_ns, standing = take.span.start_ns + take.time_limit_ns, self.shifts.standing
         if self.now.slept_ns - earlier.slept_ns > SLEEP_NS:
             self.interrupt("The machine was suspended.", earlier.station_ns)
         elif self.health.free_bytes < 2 * self.health.journal_bytes + SPARE_BYTES:
@@ -198,7 +213,10 @@ class Machine:
             self.interrupt("The disk is nearly full. Free some space.")
         elif self.now.station_ns >= end_ns:
             self.stop("time_limit", time_ns=end_ns)
-        elif ended := self.shifts.standing.ended():
+        elif self.health.rows_bytes > MAX_ROWS_BYTES:
+            self.stop("time_limit")
+            self.announcer.say("notice", TOO_MANY_ROWS, take.span.id)
+        elif (ended := standing.ended()) and standing.rules.effect("shift_check") == "refuse":
             self.takes.lose(take, ended)
 
     def _settle(self) -> None:
@@ -218,7 +236,7 @@ class Machine:
         else:
             checks = [*standing.outstanding(self.now).values()][:1]
             failures = standing.skew_failures(now_ns).values()
-            self.reasons = [*self.health.problems(now_ns), *checks, *failures]
+            self.reasons = [*self._obstacles(), *checks, *failures]
             self.state = "blocked" if self.reasons else "ready"
         if self.state == "blocked" and was != "blocked":
             self.announcer.say("blocked", self.reasons[0])
@@ -243,6 +261,10 @@ class Machine:
                 "A take is being recorded. End it first: "
                 "`rigd stop --success`, `--failure` or `--discard`."
             )
+
+    def _require_consent(self) -> None:
+        shift = self.shifts.open_shift()
+        self.consents.require(shift.operator, shift.consent, self.now.wall)
 
     def _current_take(self) -> Take:
         if self.takes.current is None:

@@ -85,6 +85,7 @@ class FinalizerReport(BaseModel):
     kind: Literal["finalizer"] = "finalizer"
     filed: dict[str, Filed | None] = {}  # None for a journal that held nothing.
     problems: dict[str, str] = {}  # Why each take cannot be written yet.
+    troubles: tuple[str, ...] = ()
     host_clock: dict[str, JsonValue] = {}
     ptp_locked: bool = False
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from rigd.gates.checks.skew import skew_verdict
 from rigd.gates.rules import Rules
+from rigd.shift.capacity import early_end
 from rigd.shift.health import GB
 from rigd.shift.machine import Machine
 from rigd.shift.misnamed import misnamed
@@ -21,6 +22,7 @@ def status_of(machine: Machine) -> Json:
     health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
     ended = machine.takes.in_phase("closing", "filing", "filed")
     streams = {name: stream.description for name, stream in health.streams.items()}
+    flowing = [each for name, each in health.streams.items() if health.is_flowing(name, now_ns)]
     return {
         "state": machine.state,
         "reasons": machine.reasons,
@@ -28,6 +30,7 @@ def status_of(machine: Machine) -> Json:
             *health.warnings(),
             *machine.shifts.warnings(machine.now),
             *machine.tasks.warnings(),
+            *filter(None, [early_end(flowing, machine.tasks.time_limit_s)]),
             *misnamed(machine.station, machine.tasks.gates, streams),
         ],
         "station": machine.station.name,

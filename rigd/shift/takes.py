@@ -9,8 +9,10 @@ from rigd.episode.meta import FailureClass, Mark, Meta
 from rigd.episode.span import Span
 from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
+from rigd.gates.rules import Rules
 from rigd.shift.announcer import Announcer, Kind
 from rigd.shift.health import Health
+from rigd.shift.ledger import Ledger
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Filed, ViewReport
 from rigd.shift.scribe import Scribe
@@ -32,13 +34,17 @@ class Take:
     marks: list[Mark] = field(default_factory=list)
     bumps: dict[tuple[str, str], Incident] = field(default_factory=dict)  # By camera and kind.
     lost: str | None = None
+    is_held_up: bool = False  # The finalizer has failed to file it.
     filed: Filed | None = None
 
 
 class Takes:
-    def __init__(self, health: Health, scribe: Scribe, announcer: Announcer) -> None:
+    def __init__(
+        self, health: Health, ledger: Ledger, scribe: Scribe, announcer: Announcer
+    ) -> None:
         self.recent: list[Take] = []  # Oldest first.
         self._health = health
+        self._ledger = ledger
         self._scribe = scribe
         self._announcer = announcer
 
@@ -48,8 +54,11 @@ class Takes:
 
     @property
     def last_stopped(self) -> Take | None:
+        """Only the present operator's, in the open shift."""
         stopped = [take for take in self.recent if take.meta and take.phase != "recording"]
-        return stopped[-1] if stopped else None
+        meta, shift = stopped[-1].meta if stopped else None, self._ledger.shift
+        is_own = meta and shift and (meta.shift, meta.operator) == (shift.shift, shift.operator)
+        return stopped[-1] if is_own else None
 
     @property
     def awaits_label(self) -> bool:
@@ -109,21 +118,23 @@ class Takes:
         self._announcer.say(outcome, f"The last take is now a {outcome}.", take.span.id)
 
     def lose(self, take: Take, reason: str) -> None:
+        """The operator gives the attempt up on hearing this, so the take will be refused."""
         if take.lost is None:
             take.lost = reason
+            self._scribe.amend_take(take.span.id, {"lost": reason})
             self._announcer.say("lost", f"Stop: this take is lost. {reason}", take.span.id)
 
-    def update(self, writers: int, now_ns: int) -> None:
+    def update(self, writers: int, rules: Rules, now_ns: int) -> None:
         """`writers` is how many processes journal each take, beside the supervisor."""
         health = self._health
         closed = [report.finished for report in health.devices.values()]
         closed += [health.monitor.finished] if health.monitor else []
         for take in self.in_phase("recording", "closing"):
             causes = [finished[take.span.id] for finished in closed if take.span.id in finished]
-            is_settled = self._note_bumps(take)
+            is_settled = self._note_bumps(take, rules)
             if take.phase == "recording":
                 alarm = health.monitor.lost.get(take.span.id) if health.monitor else None
-                for reason in filter(None, [*causes, *health.capture_problems(now_ns), alarm]):
+                for reason in filter(None, [*causes, *health.losses(rules, now_ns), alarm]):
                     self.lose(take, reason)
             elif (is_settled and len(causes) >= writers) or take.span.is_past(
                 now_ns - CLOSING_PATIENCE_NS
@@ -135,8 +146,12 @@ class Takes:
         for take in self.in_phase("filing"):
             if health.finalizer and take.span.id in health.finalizer.filed:
                 self._file(take, health.finalizer.filed[take.span.id])
+            elif health.finalizer and (problem := health.finalizer.problems.get(take.span.id)):
+                if not take.is_held_up:
+                    self._announcer.say("blocked", problem, take.span.id)
+                take.is_held_up = True
 
-    def _note_bumps(self, take: Take) -> bool:
+    def _note_bumps(self, take: Take, rules: Rules) -> bool:
         """False while a shift that began in the take may yet prove to last."""
         is_settled = True
         for camera, stream in self._health.streams.items():
@@ -149,7 +164,8 @@ class Takes:
                 take.bumps[camera, view.state] = bump
                 incidents = [asdict(incident) for incident in take.bumps.values()]
                 self._scribe.amend_take(take.span.id, {"incidents": incidents})
-                if view.state == "moved" and take.phase == "recording":
+                refuses = view.state == "moved" and rules.effect("camera_moved", camera) == "refuse"
+                if refuses and take.phase == "recording":
                     self.lose(take, bump.message)
         return is_settled
 

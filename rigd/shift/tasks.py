@@ -92,7 +92,15 @@ class Tasks:
         )
 
     def holds_out(self, shift_id: str) -> bool:
-        return self._station.cards is not None and self._read_deck().policy.holds_out(shift_id)
+        """Raises RigdError rather than let a shift that should be held out be trained on."""
+        if self._station.cards is None:
+            return False
+        deck = self._read_deck()
+        if deck.policy_problem:
+            raise RigdError(
+                f"No shift starts until the held-out share is known. {deck.policy_problem}"
+            )
+        return deck.policy.holds_out(shift_id)
 
     def stopped(self, take: Take) -> None:
         if self.hand:

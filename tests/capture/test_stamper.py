@@ -1,7 +1,7 @@
 import numpy as np
 
 from rigd.capture.stamper import Stamper
-from rigd.episode.rows import ABSENT, unpack_all
+from rigd.episode.rows import ABSENT, RowBuffer
 from rigd_drivers.samples import Frame, Reading, Stamp
 from rigd_drivers.streams import CameraStream, DepthStream, JointStream
 
@@ -28,7 +28,10 @@ def test_a_column_that_only_some_rows_have_is_padded_not_shifted():
     stamper = Stamper(JointStream(name="a", role="state", arm="a", names=["j"], units=["rad"]))
     plain = Reading("a", Stamp(1, 0), np.array([1.0]))
     rich = Reading("a", Stamp(2, 1, exposure_ns=7), np.array([2.0]), velocity=np.array([3.0]))
-    rows = unpack_all([stamper.stamp([each], 0)[0].pack() for each in (plain, rich)])
-    assert rows.columns["exposure_ns"].tolist() == [ABSENT, 7]
-    assert np.array_equal(rows.columns["velocity"], [[np.nan], [3]], equal_nan=True)
+    buffer = RowBuffer("a")
+    for each in (plain, rich, plain):
+        buffer.add(stamper.stamp([each], 0)[0].pack())
+    rows = buffer.rows()
+    assert rows.columns["exposure_ns"].tolist() == [ABSENT, 7, ABSENT]
+    assert np.array_equal(rows.columns["velocity"], [[np.nan], [3], [np.nan]], equal_nan=True)
     assert "effort" not in rows.columns

@@ -262,3 +262,20 @@ def test_zones_on_a_camera_that_the_station_lacks_are_warned_of(bench):
 def test_a_station_without_cards_says_how_to_get_them():
     with pytest.raises(RigdError, match="cards = "):
         Bench().machine.choose_card("any")
+
+
+@pytest.mark.parametrize(
+    "text", ["held_out_share = 0,1", "[cap_hours]\nheld_out_share = 0.5", "held_out = 1", None]
+)
+def test_no_shift_starts_while_the_held_out_share_is_unknown(tmp_path, text):
+    bench = CardBench(tmp_path)
+    bench.edit("deck.toml", text) if text else bench.folder.rename(tmp_path / "away")
+    bench.restart()
+    first = bench.machine.shifts.open_shift()
+    with pytest.raises(RigdError, match=r"held-out share is known.*cards"):
+        bench.begin_shift()
+    assert bench.machine.shifts.open_shift() == first
+    bench.folder.mkdir(exist_ok=True)
+    bench.edit("deck.toml", "held_out_share = 1")
+    bench.begin_shift()
+    assert bench.machine.shifts.open_shift().held_out

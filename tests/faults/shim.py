@@ -20,8 +20,13 @@ class Knobs(ctypes.Structure):
 
     @classmethod
     def at(cls, path):
+        """Python's own `mmap` would keep a descriptor for as long as the knobs are referred to."""
+        map_file = ctypes.CDLL(None).mmap
+        map_file.restype = ctypes.c_void_p
+        size, access = ctypes.c_size_t(ctypes.sizeof(cls)), mmap.PROT_READ | mmap.PROT_WRITE
         with Path(path).open("r+b") as file:
-            return cls.from_buffer(mmap.mmap(file.fileno(), 0))
+            where = (file.fileno(), ctypes.c_long(0))
+            return cls.from_address(map_file(None, size, access, mmap.MAP_SHARED, *where))
 
     @contextmanager
     def armed(self, **numbers):

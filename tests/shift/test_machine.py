@@ -5,9 +5,11 @@ import pytest
 from rigd.episode.store import Store, new_id
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
+from rigd.shift.health import FINALIZER
 from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import DeviceReport
+from rigd.shift.reports import DeviceReport, FinalizerReport, StreamReport
 from rigd.shift.status import status_of
+from rigd_drivers.streams import SignalStream
 from tests.shift.bench import Bench
 
 
@@ -88,13 +90,77 @@ def test_a_slow_double_tap_makes_no_success(bench):
 def test_a_lost_device_costs_the_take_at_once_but_not_the_shift(bench):
     bench.machine.start()
     bench.silent.add("top")
-    bench.wait(4)
+    unplugged = bench.machine.health.devices["top"].model_copy(update={"problem": "Unplugged."})
+    bench.machine.health.hear("top", unplugged)
+    bench.wait(0.75)
+    assert "lost" not in bench.said  # It may yet be back within its gap's limit.
+    bench.wait(0.75)
     assert bench.said.count("lost") == 1
-    take_id = bench.machine.stop("discarded")
+    take_id = bench.machine.takes.current.span.id
+    assert bench.paper.takes[take_id]["lost"] == "top: Unplugged."
+    bench.machine.stop("discarded")
     assert bench.wait(11) == "blocked"
     assert take_id in bench.paper.ended
     bench.silent.clear()
     assert bench.wait(0.5) == "ready"
+
+
+def test_a_stalled_worker_raises_no_alarm_until_it_is_dead(bench):
+    bench.machine.start()
+    bench.silent.add("top")
+    bench.wait(7)
+    assert "lost" not in bench.said
+    bench.machine.health.lose("top", "It froze.")
+    bench.wait(0.25)
+    assert bench.machine.takes.current.lost == "top: It froze."
+
+
+@pytest.mark.parametrize(("effect", "is_lost"), [("refuse", True), ("flag", False)])
+def test_only_what_the_rules_refuse_is_called_lost(effect, is_lost):
+    bench = Bench(gates={"camera_moved": {"effect": effect}})
+    bench.begin_shift()
+    bench.machine.start()
+    bench.views["top"] = {"state": "moved", "since_ns": bench.now.station_ns}
+    bench.wait(0.5)
+    assert ("lost" in bench.said) == is_lost
+
+
+@pytest.mark.parametrize("change", ["shift", "operator"])
+def test_a_hold_relabels_nobody_elses_take(bench, change):
+    bench.machine.start(duration_s=1)
+    bench.wait(3)
+    bench.begin_shift() if change == "shift" else bench.machine.hand_over("op2", None)
+    assert not status_of(bench.machine)["awaits_label"]
+    for action in ("fail_last", "flip", "success"):
+        bench.machine.perform(Gesture(action, bench.now.station_ns))
+    assert (bench.paper.labels, bench.said[-3:]) == ([], ["blocked"] * 3)
+
+
+def test_a_take_that_cannot_be_filed_is_announced_once(bench):
+    take_id = bench.machine.start()
+    bench.machine.stop("operator", "success")
+    bench.machine.takes.recent[-1].phase = "filing"
+    bench.machine.health.hear(FINALIZER, FinalizerReport(problems={take_id: "No room."}))
+    for _ in range(3):
+        bench.machine.update(bench.now)
+    assert [each.text for each in bench.machine.announcer.recent][-2:] == [
+        "Stopped, as a success.",
+        "No room.",
+    ]
+
+
+def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench):
+    skin = SignalStream(name="skin", names=[f"v{i}" for i in range(1024)], units=["N"] * 1024)
+    now_ns = bench.now.station_ns
+    report = StreamReport(description=skin, opened_ns=0, latest_ns=now_ns, rate_hz=500)
+    bench.machine.health.hear("tap", DeviceReport(streams={"skin": report}))
+    (warning,) = status_of(bench.machine)["warnings"]
+    assert "within 66 s" in warning and "skin" in warning
+    take_id = bench.machine.start()
+    bench.machine.health.rows_bytes = 257 << 20
+    assert bench.wait(0.25) == "ready"
+    assert bench.paper.takes[take_id]["termination"] == "time_limit"
+    assert "256 MiB" in bench.machine.announcer.recent[-1].text
 
 
 def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):

@@ -151,6 +151,17 @@ def test_a_flood_of_runs_or_streams_is_bounded(station):
         station.send(ms)
         station.send(ms, description(**name), sample(ms, **name))
     assert len(station.readings()) == limits.MAX_STREAMS
+    assert "same name in every run, and restart rigd" in station.troubles()[-1].message
+
+
+def test_a_flood_is_also_measured_in_bytes(station):
+    names = [f"v{index}" for index in range(1024)]
+    wide = sample(0, values=[0.5] * 1024)
+    station.send(0, description(names=names, units=["N"] * 1024), *[wide] * 2000)
+    size_bytes = len(station.readings()) * len(msgpack.packb(wide))
+    assert size_bytes == pytest.approx(16 << 20, rel=0.01)
+    (trouble,) = station.troubles()
+    assert trouble.counter == "too_fast" and "16 MiB" in trouble.message
 
 
 def test_a_flood_is_cut_off_for_its_second_and_costs_other_publishers_nothing(station, monkeypatch):

@@ -1,6 +1,6 @@
 """Turns the tap's messages into streams and readings. It does no I/O and reads no clock."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,7 +21,13 @@ MIN_STEP_NS = 1_000
 MAX_HELD_SAMPLES = 2048
 MAX_RUNS = 128
 MAX_STREAMS = 256
-MAX_MESSAGES_A_SECOND = 20_000  # For each connection, so that a flood costs the others nothing.
+# For each connection, so that a flood costs the others nothing.
+MAX_MESSAGES_A_SECOND = 20_000
+MAX_BYTES_A_SECOND = 16 << 20
+TOO_FAST = (
+    f"its publisher sends over {MAX_MESSAGES_A_SECOND} messages or {MAX_BYTES_A_SECOND >> 20} MiB "
+    "a second. Slow its loop, or send fewer values"
+)
 
 
 @dataclass(eq=False)
@@ -52,6 +58,18 @@ class _Outlet:
     complained_ns: int | None = None
 
 
+@dataclass
+class _Spent:
+    """What one connection has sent in this second."""
+
+    messages: int = 0
+    size_bytes: int = 0
+
+    @property
+    def is_too_much(self) -> bool:
+        return self.messages > MAX_MESSAGES_A_SECOND or self.size_bytes > MAX_BYTES_A_SECOND
+
+
 class Receiver:
     def __init__(self, station_clock: str) -> None:
         self._station_clock = station_clock
@@ -59,12 +77,16 @@ class Receiver:
         self._outlets: dict[str, _Outlet] = {}
         self._clocks: dict[str, RemoteClock] = {}
         self._second = 0
-        self._sent_this_second: Counter[bytes] = Counter()
+        self._spent: defaultdict[bytes, _Spent] = defaultdict(_Spent)  # By connection.
 
     def receive(self, peer: bytes, payload: bytes, now_ns: int) -> list[Item]:
-        if (excess := self._count(peer, now_ns) - MAX_MESSAGES_A_SECOND) > 0:
-            reason = f"its publisher sends over {MAX_MESSAGES_A_SECOND} a second. Slow its loop"
-            return [dropped(BadMessage(reason, "too_fast"))] if excess == 1 else []
+        spent = self._spent_by(peer, now_ns)
+        if spent.is_too_much:
+            return []
+        spent.messages += 1
+        spent.size_bytes += min(len(payload), messages.MAX_MESSAGE_BYTES)  # More is never read.
+        if spent.is_too_much:
+            return [dropped(BadMessage(TOO_FAST, "too_fast"))]
         try:
             message = messages.parse(payload)
             if isinstance(message, Pong):
@@ -100,11 +122,11 @@ class Receiver:
             if run.description and run.description.clock != self._station_clock
         }
 
-    def _count(self, peer: bytes, now_ns: int) -> int:
+    def _spent_by(self, peer: bytes, now_ns: int) -> _Spent:
         if now_ns // SECOND_NS != self._second:
-            self._second, self._sent_this_second = now_ns // SECOND_NS, Counter()
-        self._sent_this_second[peer] += 1
-        return self._sent_this_second[peer]
+            self._second = now_ns // SECOND_NS
+            self._spent.clear()
+        return self._spent[peer]
 
     def _all_runs(self) -> list[_Run]:
         return [run for runs in self._runs.values() for run in runs.values()]
@@ -113,9 +135,16 @@ class Receiver:
         run = self._runs.get(message.stream, {}).get(message.run)
         if run is None:
             if len(self._all_runs()) >= MAX_RUNS:
-                raise BadMessage(f"there are over {MAX_RUNS} live publishers", "too_many")
+                reason = (
+                    f"there are over {MAX_RUNS} live publishers. Make each one once, and keep it"
+                )
+                raise BadMessage(reason, "too_many")
             if message.stream not in self._outlets and len(self._outlets) >= MAX_STREAMS:
-                raise BadMessage(f"there have been over {MAX_STREAMS} streams", "too_many")
+                reason = (
+                    f"there have been over {MAX_STREAMS} streams. "
+                    "Give each the same name in every run, and restart rigd"
+                )
+                raise BadMessage(reason, "too_many")
             run = self._runs.setdefault(message.stream, {})[message.run] = _Run(peer, now_ns)
         run.peer, run.heard_ns = peer, now_ns
         return run

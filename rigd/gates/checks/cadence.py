@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from rigd.gates.check import Check
 from rigd.gates.recording import Series
@@ -57,6 +58,23 @@ def dropped_frames(take: Take) -> Iterator[Finding]:
             100 * dropped / due,
             f"{title(series)} dropped {dropped} of {due} frames ({dropped / due:.1%}), and the "
             f"limit is {check.limit:g}%. {take.cause(name, 0, take.duration_s) or CAMERA_ADVICE}",
+        )
+
+
+def dropped_samples(take: Take) -> Iterator[Finding]:
+    """By the counter alone, since a loop may keep an uneven pace and lose nothing."""
+    for name, series in take.streams("joints", "signal"):
+        time_s = take.time_s(series)
+        inside = (time_s >= 0) & (time_s < take.duration_s)
+        if "seq" not in series.columns or inside.sum() < MIN_ROWS:
+            continue
+        check = take.check("dropped_samples", name)
+        dropped = _counted_drops(series, series.columns["seq"][inside])
+        due = int(inside.sum()) + dropped
+        yield check.at_most(
+            100 * dropped / due,
+            f"{title(series)} lost {dropped} of {due} samples ({dropped / due:.1%}), and the "
+            f"limit is {check.limit:g}%. {take.cause(name, 0, take.duration_s) or JOINT_ADVICE}",
         )
 
 
@@ -169,16 +187,20 @@ def _rate_hz(time_s: Floats, dropped: int = 0) -> float:
 
 def _dropped(series: Series, time_s: Floats) -> int:
     """By the counter or by the times, whichever shows more."""
-    steps: Floats = np.diff(series.columns.get("seq", ())).astype(np.float64)
-    if series.stream.seq_wrap:
-        steps %= series.stream.seq_wrap
-    counted = int((steps[steps > 1] - 1).sum())
+    counted = _counted_drops(series, series.columns.get("seq", ()))
     period_s = float(np.median(np.diff(time_s)))
     behind = time_s / period_s - np.arange(len(time_s))
     # A late frame is followed by punctual ones. After a drop, all stay a period behind.
     lasting = sliding_window_view(behind, CATCH_UP_FRAMES).min(axis=1)
     slips = np.diff(lasting[::CATCH_UP_FRAMES], append=lasting[-1])
     return max(counted, int(np.rint(slips).clip(min=0).sum()))
+
+
+def _counted_drops(series: Series, seq: ArrayLike) -> int:
+    steps: Floats = np.diff(seq).astype(np.float64)
+    if series.stream.seq_wrap:
+        steps %= series.stream.seq_wrap
+    return int((steps[steps > 1] - 1).sum())
 
 
 def _apart_ms(time_s: Floats, other_s: Floats) -> float:

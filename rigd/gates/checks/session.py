@@ -21,6 +21,15 @@ def complete(take: Take) -> Iterator[Finding]:
         yield check.fail_if(termination == "interrupted", message)
 
 
+def called_lost(take: Take, findings: list[Finding]) -> list[Finding]:
+    """Fail `complete` if the operator was told to give up, though no other gate now objects."""
+    session = take.recording.session
+    if not (session and session.lost):
+        return findings
+    message = f"The take was called lost, so it may be unfinished: {sentence(session.lost)}"
+    return [take.check("complete").failed(message), *(f for f in findings if f.name != "complete")]
+
+
 def shift_check(take: Take) -> Iterator[Finding]:
     if session := take.recording.session:
         problem = sentence(session.check_problem or "")

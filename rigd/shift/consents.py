@@ -1,0 +1,40 @@
+"""Whether an operator may be recorded."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from rigd.episode.recalls import Recall, check_consent, stand_in
+from rigd.errors import RefusedError
+from rigd.shift.ledger import Ledger
+
+
+class Consents:
+    def __init__(self, ledger: Ledger) -> None:
+        self.recalls: Sequence[Recall] = ()
+        self.problem: str | None = None  # Why the recalls cannot be read.
+        self._ledger = ledger
+
+    def require(self, operator: str, consent: str | None, now: datetime) -> None:
+        """An operator who gives no reference is held to the last one that they gave."""
+        references = [consent] if consent else self._implied(operator)
+        if references and self.problem:
+            raise RefusedError(f"The operator's consent cannot be checked. {self.problem}")
+        try:
+            for reference in references:
+                check_consent(self.recalls, reference, now)
+        except RefusedError as error:
+            whose = "" if consent else "This operator's last consent no longer holds. "
+            raise RefusedError(f"{whose}{error}") from None
+
+    def objection(self, now: datetime) -> str | None:
+        """Why the open shift's operator may not be recorded."""
+        try:
+            if shift := self._ledger.shift:
+                self.require(shift.operator, shift.consent, now)
+        except RefusedError as error:
+            return str(error)
+        return None
+
+    def _implied(self, operator: str) -> list[str]:
+        recalled = [recall.consent for recall in self.recalls if recall.is_also(operator)]
+        return list(filter(None, [self._ledger.consents.get(stand_in(operator)), *recalled]))

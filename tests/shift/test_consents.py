@@ -1,0 +1,83 @@
+from datetime import timedelta
+
+import pytest
+
+from rigd.episode.recalls import Recall, stand_in
+from rigd.errors import RefusedError
+from rigd.shift.gestures import Gesture
+from rigd.shift.ledger import Ended, Ledger, Started
+from rigd.shift.logs import remembered
+from tests.shift.bench import Bench
+
+
+@pytest.fixture
+def bench():
+    bench = Bench()
+    bench.machine.start_shift("Ann", "C-1")
+    bench.finish_check()
+    return bench
+
+
+def withdraw(bench, **more):
+    recall = Recall(id="r", at=bench.now.wall, by="lead", why="", consent="c-1", erase=True, **more)
+    bench.machine.consents.recalls = [recall]
+    return bench.wait(0.25)
+
+
+def test_a_withdrawal_ends_the_take_and_blocks_the_open_shift_until_another_takes_over(bench):
+    take_id = bench.machine.start()
+    assert withdraw(bench) == "blocked" and "was withdrawn" in bench.reasons
+    assert bench.paper.takes[take_id]["termination"] == "interrupted"
+    for action in ("start", "fail_last"):
+        bench.machine.perform(Gesture(action, bench.now.station_ns))
+    assert (bench.wait(2), list(bench.paper.takes), bench.paper.labels) == (
+        "blocked",
+        [take_id],
+        [],
+    )
+    bench.machine.hand_over("Bob", None)
+    assert bench.paper.takes[bench.machine.start()]["operator"] == "Bob"
+
+
+def test_a_withdrawal_ends_a_check(bench):
+    bench.machine.check(None)
+    assert withdraw(bench) == "blocked"
+    with pytest.raises(RefusedError, match="was withdrawn"):
+        bench.machine.check(None)
+
+
+@pytest.mark.parametrize("command", ["start_shift", "hand_over"])
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_an_operator_who_gives_no_reference_is_held_to_their_last(bench, command, is_erased):
+    if is_erased:
+        erased = {"operator": stand_in("Ann"), "consent": stand_in("C-1")}
+        bench.paper.entries[0] = bench.paper.entries[0].model_copy(update=erased)
+    bench.machine.hand_over("Bob", None)
+    bench.restart()
+    withdraw(bench, also_operator=stand_in("Annie"))
+    begin = getattr(bench.machine, command)
+    for operator, consent in [("ann ", None), ("Annie", None), ("Cy", " C-1")]:
+        with pytest.raises(RefusedError, match="was withdrawn"):
+            begin(operator, consent)
+    assert bench.machine.shifts.open_shift().operator == "Bob"
+    begin("Ann", "C-2")
+    begin("Ann", None)
+
+
+def test_unreadable_recalls_stop_only_those_who_have_a_reference(bench):
+    bench.machine.consents.problem = "r.json is damaged."
+    assert bench.wait(0.25) == "blocked" and "r.json" in bench.reasons
+    bench.machine.hand_over("Bob", None)
+    assert bench.machine.state == "ready"
+
+
+def test_a_reference_is_remembered_however_many_shifts_ago(bench, tmp_path):
+    for day in range(40):
+        at = bench.now.wall + timedelta(days=day)
+        started = Started(at=at, shift="s", station="a", operator=f"op{day}", consent=f"C-{day}")
+        lines = [entry.model_dump_json() for entry in (started, Ended(at=at))]
+        (tmp_path / f"{day:02}.jsonl").write_text("\n".join(lines))
+    ledger = Ledger()
+    for entry in remembered(sorted(tmp_path.iterdir())):
+        ledger.apply(entry)
+    assert (ledger.consents[stand_in("op0")], ledger.shift) == ("C-0", None)
