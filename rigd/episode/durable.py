@@ -9,10 +9,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+FULL = (errno.ENOSPC, errno.EDQUOT)
+
 
 def disk_trouble(error: OSError) -> str:
-    fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check the disk"
+    fix = "Free some space" if error.errno in FULL else "Check the disk"
     return f"The disk refused a write ({error.strerror or error}). {fix}."
+
+
+@contextmanager
+def if_there_is_room() -> Iterator[None]:
+    """A full disk only ends the block."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in FULL:
+            raise
 
 
 def sync_folder(folder: Path) -> None:

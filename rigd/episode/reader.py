@@ -127,7 +127,8 @@ class Episode:
     @cached_property
     def recalled(self) -> str | None:
         """The ID of a recall that keeps it out of training. A lone copy knows of none."""
-        return self._store and recall_of(recalls_of(self._store), self.meta, self.calibration)
+        recalls = recalls_of(self._store) if self._store else []
+        return recall_of(recalls, self.meta, self.calibration)
 
     def close(self) -> None:
         self._file.close()

@@ -46,8 +46,16 @@ groups:
         annotations:
           summary: "{{ $labels.station }} has room for under two hours. Offload, or set `keep_days`."
       - alert: RigdOffloadBehind
-        expr: time() - rigd_offload_finished_timestamp_seconds > 24 * 3600
+        expr: >-
+          rigd_offload_oldest_waiting_seconds > 24 * 3600
+          or time() - (rigd_offload_finished_timestamp_seconds > 0) > 24 * 3600
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "No offload of {{ $labels.station }} has finished for a day. Run `rigd offload`."
+          summary: "The offload of {{ $labels.station }} is a day behind. `rigd offload` says why."
+      - alert: RigdErasureWaiting
+        expr: rigd_erasures_waiting > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }} will erase episodes within a week. See `rigd recall`."

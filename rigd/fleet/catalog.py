@@ -15,9 +15,9 @@ from rigd.errors import RigdError
 from rigd.fleet.filters import Filters
 from rigd.fleet.index.days import Index
 from rigd.fleet.index.manifest import ROWS, among
-from rigd.fleet.offload.ledger import deletions_in
+from rigd.fleet.offload.ledger import Copies, deletions_in
 from rigd.fleet.opening import open_store
-from rigd.fleet.places import Folder, Place
+from rigd.fleet.places import Folder, Place, tombstones_in
 from rigd.fleet.progress import Progress, quietly
 from rigd.fleet.selection import (
     LABEL_COLUMNS,
@@ -114,6 +114,11 @@ class Catalog:
         counts = Counter(to for row, to in deleted if saved in (None, row["saved"]))
         return [deleted_note(address, count) for address, count in counts.items()]
 
+    def deleted_rows(self, columns: Sequence[str]) -> pa.Table:
+        """Of the episodes that retention deleted here."""
+        tables = (rows.select(columns) for rows, _ in self._deleted_days(EVERYTHING))
+        return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
+
     def standing(self, ids: Iterable[str]) -> Iterator[Standing]:
         """Of those that are not here as they were saved. It looks at the store afresh."""
         index, erased = Index(self.place), self.erased()
@@ -140,34 +145,27 @@ class Catalog:
                     labels=labels_of(row),
                 )
 
-    def withdrawn(self, ids: Iterable[str]) -> list[str]:
-        """Those of `ids` that are now erased, or are in the store and recalled or refused."""
-        wanted = set(ids)
-        found = wanted & self.erased()
-        for day in {day_of(episode_id) for episode_id in wanted} & {*self.index.days}:
-            rows = self.index.rows(day, ["id", "saved", "recalled"]).to_pylist()
-            found |= wanted & {row["id"] for row in rows if row["recalled"] or not row["saved"]}
-        return sorted(found)
-
     def erased(self) -> set[str]:
-        return {name.removesuffix(".json") for name in self.place.names("tombstones")}
+        return tombstones_in(self.place)
 
     def _deleted(self, filters: Filters) -> Iterator[tuple[Row, str]]:
         """The row of each episode that retention deleted here, and where its copy is."""
-        if self.snapshot or not isinstance(self.place, Folder):
-            return
-        days, erased = deletions_in(self.place.root), self.erased()
         span = Filters(since=filters.since, before=filters.before)
-        for day in filter(filters.reaches, sorted(days)):
-            present = {Path(key).stem for key in self.index.keys(day)}
-            rows = self.index.absent_rows(day, days[day].keys() - present - erased)
+        for rows, copies in self._deleted_days(filters):
             fitting = set(filters.apply(rows)["id"].to_pylist())
             for row in span.apply(rows).select(SELECTED_COLUMNS).to_pylist():
-                key, address = days[day][row["id"]]
+                key, address = copies[row["id"]]
                 if not (is_described(row) or row["revision"]):
                     row["saved"] = not key.startswith("refused/")
                 if row["id"] in fitting or not is_described(row):
                     yield row, address
+
+    def _deleted_days(self, filters: Filters) -> Iterator[tuple[pa.Table, Copies]]:
+        if isinstance(self.place, Folder) and not self.snapshot:
+            days, erased = deletions_in(self.place.root), self.erased()
+            for day in filter(filters.reaches, sorted(days)):
+                present = {Path(key).stem for key in self.index.keys(day)}
+                yield self.index.absent_rows(day, days[day].keys() - present - erased), days[day]
 
     def _check_snapshot(self, filters: Filters) -> list[str]:
         """Returns those of its episodes that were erased."""

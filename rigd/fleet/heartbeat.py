@@ -11,10 +11,11 @@ from rigd.fleet.places import Place, documents_in
 class Heartbeat(Stored):
     station: str
     at: AwareDatetime
-    finished_at: AwareDatetime | None = None  # Of the last run that came to its end.
+    finished_at: AwareDatetime | None = None  # Of the last run that left nothing undone.
     waiting: int
     waiting_bytes: int
     oldest_waiting: str | None = None
+    erasures_waiting: tuple[str, ...] = ()  # Those that would take something at the station.
 
 
 def heartbeats_in(place: Place) -> dict[str, Heartbeat]:

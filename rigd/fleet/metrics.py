@@ -8,11 +8,14 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from rigd.episode.store import time_of
 from rigd.errors import NoDaemonError
 from rigd.fleet.catalog import Catalog
 from rigd.fleet.filters import Filters
 from rigd.fleet.heartbeat import heartbeats_in
+from rigd.fleet.offload.ledger import Ledger, bytes_of
 from rigd.fleet.places import Folder
+from rigd.fleet.quarantine import waiting_in
 
 Status = Mapping[str, Any]
 Sample = tuple[Mapping[str, str], float | None]
@@ -26,8 +29,15 @@ GB = 1e9
 class StationCollector(Collector):
     """A client of the daemon, so that no scrape can cost a frame."""
 
-    def __init__(self, name: str, store: Folder, ask_status: Callable[[], Status]) -> None:
+    def __init__(
+        self,
+        name: str,
+        store: Folder,
+        ask_status: Callable[[], Status],
+        destination: str | None = None,
+    ) -> None:
         self._name, self._store, self._ask_status = name, store, ask_status
+        self._destination = destination
 
     def collect(self) -> Iterator[Metric]:
         try:
@@ -84,12 +94,27 @@ class StationCollector(Collector):
         return self._many("recent_episodes", "In the store, and begun in the last hour.", samples)
 
     def _offload(self) -> Iterator[Metric]:
-        if beat := heartbeats_in(self._store).get(self._name):
-            text = "Not yet copied, when an offload last began or ended."
-            yield self._one("offload_waiting_bytes", text, beat.waiting_bytes)
-            finished_s = beat.finished_at.timestamp() if beat.finished_at else 0
-            text = "When an offload last came to its end."
-            yield self._one("offload_finished_timestamp_seconds", text, finished_s)
+        """What waits is counted here, since an offload that never runs reports nothing."""
+        beat = heartbeats_in(self._store).get(self._name)
+        if self._destination:
+            waiting = Ledger(self._store.root, self._destination).waiting()
+            oldest = (datetime.now(UTC) - time_of(path.stem) for path in waiting[:1])
+            age_s = max([0, *(age.total_seconds() for age in oldest)])
+            text = "The age of the oldest episode that has no copy, or 0."
+            yield self._one("offload_oldest_waiting_seconds", text, age_s)
+            waiting_bytes = bytes_of(waiting)
+        elif beat:
+            waiting_bytes = beat.waiting_bytes
+        else:
+            return
+        yield self._one("offload_waiting_bytes", "Not yet copied.", waiting_bytes)
+        finished_s = beat.finished_at.timestamp() if beat and beat.finished_at else 0
+        text = "When an offload last left nothing undone, or 0."
+        yield self._one("offload_finished_timestamp_seconds", text, finished_s)
+        text = "Erasures from the destination that are neither confirmed nor lifted."
+        told = beat.erasures_waiting if beat else ()
+        count = sum(recall.id in told for recall in waiting_in(self._store)) if told else 0
+        yield self._one("erasures_waiting", text, count)
 
     def _one(self, name: str, text: str, value: float | None) -> Metric:
         return self._many(name, text, [({}, value)])

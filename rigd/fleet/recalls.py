@@ -1,30 +1,25 @@
-"""Recalling episodes, and erasing those whose consent was withdrawn."""
+"""Making a recall, and finding what it reaches."""
 
-import json
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.episode.journal import read_journal
-from rigd.episode.store import SHELVES, TAKE_JOURNAL, Store, day_of
+from rigd.episode.recalls import Recall
 from rigd.errors import RigdError, did_you_mean
+from rigd.fleet import quarantine
 from rigd.fleet.catalog import Catalog
-from rigd.fleet.index import manifest
-from rigd.fleet.index.days import Index
-from rigd.fleet.places import Place, documents_in
+from rigd.fleet.erasure import erase_everywhere
+from rigd.fleet.near_misses import CRITERIA, is_near, near_misses
+from rigd.fleet.offload.ledger import copies_of
+from rigd.fleet.places import Folder, Place, documents_in
 from rigd.fleet.places.place import UnreachableError
-from rigd.fleet.records import Recall
+from rigd.fleet.records import covered, recalls_in
 from rigd.fleet.snapshots import read_snapshot
-from rigd_calib.model import HASH_DIGITS, Calibration
+from rigd_calib.model import HASH_DIGITS
 
 NAMED = ("calibration", "station", "consent")
-CRITERIA = (*NAMED, "rig_revision", "started_s", "operator")
 SHORTEST_HASH = 6
 
 
@@ -35,23 +30,22 @@ class Reach:
     snapshots: dict[str, int]  # How many of them each holds.
     hints: list[str]  # On criteria that fit nothing.
     cautions: list[str]
-
-
-@dataclass
-class Erasure:
-    erased: set[str] = field(default_factory=set)
-    spared: set[str] = field(default_factory=set)
-    problems: list[str] = field(default_factory=list)  # On unreadable files, which may be covered.
+    misses: list[str]  # On episodes that may rest on the same consent.
 
 
 def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
-    rows = pa.concat_tables(catalog.rows(["id", *CRITERIA]) for catalog in catalogs)
+    columns = ["id", *CRITERIA]
+    rows = pa.concat_tables(
+        table
+        for catalog in catalogs
+        for table in (catalog.rows(columns), catalog.deleted_rows(columns))
+    )
     known = {name: set(pc.unique(rows[name]).drop_null().to_pylist()) for name in NAMED}
     if recall.calibration:
         whole = _whole_hash(recall.calibration, known["calibration"])
         recall = recall.model_copy(update={"calibration": whole})
-    covered = set(rows["id"].filter(recall.covers(rows)).to_pylist())
-    held, cautions = {}, list(_near_misses(recall, known))
+    ids = set(rows["id"].filter(covered(recall, rows)).to_pylist())
+    held, cautions = {}, list(_similar_stations(recall, known["station"]))
     for place in (catalog.place for catalog in catalogs):
         for key in documents_in(place, "snapshots"):
             try:
@@ -61,28 +55,23 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
             except RigdError as error:
                 cautions.append(f"{error} It may hold some of them.")
                 continue
-            if count := len(covered & snapshot.members.keys()):
+            if count := len(ids & snapshot.members.keys()):
                 held[snapshot.name] = count
     hints = [
         f"No episode has the {name} '{typed}'. "
         + (did_you_mean(typed, known[name]) if known[name] else "None has any.")
         for name in NAMED
-        if (typed := getattr(recall, name)) is not None and typed not in known[name]
+        if (typed := getattr(recall, name)) is not None
+        and not any(recall.fits(name, each) for each in known[name])
     ]
-    return Reach(recall, sorted(covered), held, hints, cautions)
+    misses = near_misses([catalog.place for catalog in catalogs], recall)
+    return Reach(recall, sorted(ids), held, hints, cautions, misses)
 
 
-def _near_misses(recall: Recall, known: dict[str, set[str]]) -> Iterator[str]:
-    """A name is typed anew for each shift. An erasure must not guess, and so it only tells."""
-
-    def plain(text: str) -> str:
-        return re.sub(r"[\W_]", "", text.casefold())
-
-    for name in NAMED:
-        typed = getattr(recall, name)
-        for other in sorted(known[name] - {typed}) if typed else ():
-            if plain(other) == plain(typed):
-                yield f"Some episodes have the {name} '{other}'. They need a recall of their own."
+def _similar_stations(recall: Recall, known: set[str]) -> Iterator[str]:
+    for other in sorted(known - {recall.station}):
+        if recall.station and is_near(recall.station, other):
+            yield f"Some episodes have the station '{other}'. They need a recall of their own."
 
 
 def _whole_hash(typed: str, known: Collection[str]) -> str:
@@ -100,64 +89,37 @@ def issue(place: Place, recall: Recall) -> None:
     place.write(recall.key, recall.model_dump_json(exclude_none=True).encode())
 
 
-def erase_covered(place: Place, recall: Recall, *, spare_later: bool = False) -> Erasure:
-    """With `spare_later`, takes that began after the recall stay: nobody was asked about those."""
-    index, done = Index(place), Erasure()
-    for day in index.days:
-        facts, unreadable = index.facts(day)
-        done.problems += unreadable
-        covered = facts.filter(recall.covers(facts)).select(["id", "started_s"]).to_pylist()
-        spared = {
-            r["id"] for r in covered if spare_later and r["started_s"] > recall.at.timestamp()
-        }
-        erased = {row["id"] for row in covered} - spared
-        erase(place, erased, recall.id)
-        done.erased |= erased
-        done.spared |= spared
-    return done
+def withdraw(reach: Reach, places: Sequence[Place]) -> list[str]:
+    """Issues it in a store and its destination, and erases if it says so. Returns problems."""
+    recall, store, problems = reach.recall, places[0], []
+    issue(store, recall)
+    is_known = bool(reach.episodes)
+    if recall.erase:
+        if recall in quarantine.waiting_in(store):
+            quarantine.release(store, recall.id)
+        for destination in places[1:]:
+            try:
+                issue(destination, recall)
+            except (UnreachableError, OSError) as error:
+                problems.append(f"{destination.address()} does not have the recall: {error}")
+        erasure = erase_everywhere(places, recall)
+        problems += erasure.problems
+        problems += [doubt for held in erasure.holdings.values() for doubt in held.doubts]
+        problems += _other_copies(places, recall, erasure.episodes)
+        is_known = bool(erasure.episodes or erasure.operators)
+    if recall.consent and not is_known:
+        problems.append(
+            f"Nothing here has the consent '{recall.consent}', so check the reference. "
+            "The recall holds for whatever arrives with it."
+        )
+    return problems
 
 
-def unfinished_under(store: Store, recall: Recall) -> Iterator[str]:
-    """A sentence on each covered take in the journal, which only the daemon may touch."""
-    for take_id in store.unfinished():
-        with suppress(FileNotFoundError):  # It has just been filed, or has not begun.
-            for record in read_journal(store.journals / take_id / TAKE_JOURNAL):
-                if record["type"] == "begin" and _covers_take(recall, record):
-                    yield (
-                        f"The unfinished take {store.journals / take_id} is not erased. Stop it, "
-                        "or let `rigd run` file it, and then repeat `rigd recall --erase`."
-                    )
-
-
-def _covers_take(recall: Recall, begin: Mapping[str, Any]) -> bool:
-    meta, geometry = json.loads(begin["meta"]), begin["calibration"]
-    row = {key: meta.get(key) for key in ("station", "rig_revision", "consent")} | {
-        "calibration": geometry and Calibration.model_validate_json(geometry).content_hash,
-        "started_s": datetime.fromisoformat(meta["started_at"]).timestamp(),
-    }
-    return bool(recall.covers(pa.Table.from_pylist([row], manifest.ROWS))[0].as_py())
-
-
-def erase(place: Place, ids: Iterable[str], recall_id: str) -> None:
-    """The tombstone comes first, so that nothing is ever gone without one."""
-    erased = set(ids)
-    for episode_id in sorted(erased):
-        stone = {"episode": episode_id, "recall": recall_id, "at": datetime.now(UTC).isoformat()}
-        place.write(f"tombstones/{episode_id}.json", json.dumps(stone).encode())
-        for shelf in SHELVES:
-            place.erase(f"{shelf}/{day_of(episode_id)}/{episode_id}.h5")
-    for day in {day_of(episode_id) for episode_id in erased}:
-        for key in place.versions(f"manifests/{day}"):
-            _take_out(place, key, erased)
-        Index(place).forget(day)
-
-
-def _take_out(place: Place, key: str, ids: set[str]) -> None:
-    rows = manifest.unpack(place.read(key))
-    if rows is None:  # It is only a cache, and what it says of them cannot be known.
-        place.erase(key)
-        return
-    kept = rows.filter(pc.invert(pc.is_in(rows["id"], pa.array(list(ids)))))
-    if len(kept) < len(rows):
-        place.erase(key)
-        place.write(key, manifest.pack(kept))
+def _other_copies(places: Sequence[Place], recall: Recall, ids: set[str]) -> list[str]:
+    store = places[0]
+    same = [each.key for each in recalls_in(store) if recall.fits("consent", each.consent)]
+    copies = copies_of(store.root, ids, same) if isinstance(store, Folder) else set()
+    return [
+        f"Episodes were also copied to {address}. Erase them there: rigd offload {address}"
+        for address in sorted(copies - {place.address() for place in places})
+    ]

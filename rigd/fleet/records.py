@@ -12,6 +12,7 @@ from pydantic import JsonValue, ValidationError
 from rigd.episode import recalls
 from rigd.episode.labels import Entry, Histories, merge_logs
 from rigd.episode.meta import Stored
+from rigd.episode.recalls import QUARANTINE, Recall, in_force, parse_recall
 from rigd.episode.store import day_of, new_id
 from rigd.errors import RigdError
 from rigd.fleet.places import Place, documents_in
@@ -28,12 +29,7 @@ class Revision(Stored):
     loosened: tuple[str, ...] = ()
 
 
-class Recall(recalls.Recall):
-    def covers(self, rows: pa.Table) -> Any:
-        return covered(self, rows)
-
-
-def covered(recall: recalls.Recall, rows: pa.Table) -> Any:
+def covered(recall: Recall, rows: pa.Table) -> Any:
     """A mask of the rows, which need the columns of its criteria."""
     since_s, before_s = recall.span_s
     started_s = rows["started_s"]
@@ -62,14 +58,11 @@ def revisions_in(entries: Iterable[Entry]) -> list[Revision]:
         raise RigdError("A label log has a revision that cannot be read. Upgrade rigd.") from None
 
 
-def read_recall(place: Place, key: str) -> Recall:
-    return Recall(**dict(recalls.parse_recall(place.read(key), place.address(key))))
-
-
-def recalls_in(place: Place) -> list[Any]:
+def recalls_in(place: Place) -> list[Recall]:
     """Those in force, oldest first."""
-    found = [read_recall(place, key) for key in documents_in(place, "recalls")]
-    return recalls.in_force(found, place.names(recalls.QUARANTINE))
+    keys = documents_in(place, "recalls")
+    found = [parse_recall(place.read(key), place.address(key)) for key in keys]
+    return in_force(found, place.names(QUARANTINE))
 
 
 def check_consent(place: Place, reference: str) -> None:

@@ -4,11 +4,11 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 from pydantic import AwareDatetime, ValidationError
@@ -34,6 +34,8 @@ class Member(Stored):
     @property
     def columns(self) -> dict[str, Any]:
         """What it lays over the index's row. A person who was noticed since is not hidden."""
+        if not self.labels:  # It was erased.
+            return {}
         columns = {key: self.labels[key] for key in LABEL_COLUMNS}
         if not columns["person_in_view"]:
             del columns["person_in_view"]
@@ -48,6 +50,16 @@ class Snapshot(Stored):
     created_at: AwareDatetime
     store: str
     episodes: list[Member]
+    erased_sha256: str | None = None  # Of `episodes` since an erasure. `sha256` still names it.
+
+    def pack(self) -> bytes:
+        return self.model_dump_json(exclude_unset=True).encode()
+
+    def without_labels_of(self, ids: Collection[str]) -> Self:
+        members = [m.model_copy(update={"labels": {}}) if m.id in ids else m for m in self.episodes]
+        if members == self.episodes:
+            return self
+        return self.model_copy(update={"episodes": members, "erased_sha256": _digest(members)})
 
     @cached_property
     def members(self) -> dict[str, Member]:
@@ -90,7 +102,7 @@ def freeze(
         store=place.address(),
         episodes=members,
     )
-    place.write(key_of(name), snapshot.model_dump_json().encode())
+    place.write(key_of(name), snapshot.pack())
     return snapshot
 
 
@@ -131,12 +143,16 @@ def open_snapshot(address: str, config: Path | None = None) -> tuple[Place, Snap
 
 
 def read_snapshot(place: Place, key: str) -> Snapshot:
+    return parse_snapshot(place.read(key), place.address(key))
+
+
+def parse_snapshot(content: bytes, address: str) -> Snapshot:
     try:
-        snapshot = Snapshot.model_validate_json(place.read(key).decode("utf-8-sig"))
+        snapshot = Snapshot.model_validate_json(content.decode("utf-8-sig"))
     except (ValidationError, UnicodeDecodeError):
-        raise RigdError(f"{place.address(key)} is not a snapshot. Use another copy.") from None
-    if _digest(snapshot.episodes) != snapshot.sha256:
-        raise RigdError(f"{place.address(key)} has been edited. Use another copy.")
+        raise RigdError(f"{address} is not a snapshot. Use another copy.") from None
+    if _digest(snapshot.episodes) != (snapshot.erased_sha256 or snapshot.sha256):
+        raise RigdError(f"{address} has been edited. Use another copy.")
     return snapshot
 
 

@@ -10,28 +10,10 @@ FIRST_ACTIONS = 3
 
 # How much each kind of action is worth, gravest first: lost data, bad data, lost time, balance.
 KINDS = (
-    *(
-        "upload",
-        "unreadable",
-        "deleted",
-        "silent",
-        "gate_off",
-        "refusals",
-        "timing_drift",
-        "unknown",
-    ),
+    *("upload", "unreadable", "silent", "gate_off", "refusals", "timing_drift", "unknown"),
     *("loosened", "duplicates", "narrowing", "picture_drift", "no_refusals", "cap", "agreement"),
-    *(
-        "cards",
-        "mixture",
-        "unlabelled",
-        "coverage",
-        "action_drift",
-        "wording",
-        "fatigue",
-        "unmeasured",
-    ),
-    *("backlog", "share", "outliers", "idle"),
+    *("cards", "mixture", "unlabelled", "coverage", "action_drift", "wording", "fatigue"),
+    *("unmeasured", "backlog", "share", "outliers", "idle", "deleted"),
 )
 
 

@@ -34,6 +34,7 @@ def _own_account(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.delenv("RIGD_CONFIG", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name))
@@ -74,13 +75,17 @@ class Remote:
 
 @pytest.fixture
 def bucket(s3, monkeypatch):
-    from rigd.fleet.places.s3 import client_for
+    from rigd.fleet.places import s3 as clients
 
+    made, make = [], clients._client
+    monkeypatch.setattr(clients, "_client", lambda *given: made.append(make(*given)) or made[-1])
     link = Link(urlsplit(s3.meta.endpoint_url).port)
     monkeypatch.setenv("AWS_ENDPOINT_URL", link.url)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-    client_for.cache_clear()
+    clients.client_for.cache_clear()
     yield Remote(s3, link, secrets.token_hex(4))
+    for client in made:
+        client.close()
     link.close()

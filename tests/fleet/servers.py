@@ -68,6 +68,7 @@ def seaweedfs(folder):
         eventually(takes_objects, "SeaweedFS")
         yield client
     finally:
+        client.close()
         server.kill()
         server.wait()
 
@@ -78,6 +79,8 @@ class Link:
     def __init__(self, port):
         self.budget, self.sent, self.on_spent = float("inf"), 0, lambda: None
         self.alter = lambda data: data
+        self.answer = lambda data: data  # What comes back. None cuts the connection.
+        self._ends = []
         self._port, self._listener = port, socket.create_server((LOOPBACK, 0))
         self.url = f"http://{LOOPBACK}:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -88,12 +91,16 @@ class Link:
     def close(self):
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+        for end in self._ends:
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
 
     def _accept(self):
         with suppress(OSError):
             while True:
                 near, _ = self._listener.accept()
                 far = socket.create_connection((LOOPBACK, self._port))
+                self._ends += [near, far]
                 for ends in ((near, far, True), (far, near, False)):
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
@@ -104,6 +111,8 @@ class Link:
                 if self.sent > self.budget:
                     self.on_spent()
                     break
-                sink.sendall(self.alter(data) if is_upward else data)
+                if (data := (self.alter if is_upward else self.answer)(data)) is None:
+                    break
+                sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

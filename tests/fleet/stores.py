@@ -19,6 +19,8 @@ from rigd.episode.store import Store, new_id
 from tests.episode.takes import LENIENT
 
 MORNING = datetime(2026, 3, 2, 9, tzinfo=UTC)
+# At idle priority, an offload would get nowhere on a machine that other tests keep busy.
+NOT_IDLE = "import os; del os.SCHED_IDLE; from rigd.cli.main import main; main()"
 
 
 class Shelf:

@@ -3,6 +3,7 @@
 import http.server
 import io
 import json
+import socket
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rigd.errors import RigdError
 from rigd.fleet.catalog import open_catalog
 from rigd.fleet.places import place_at
 from rigd.fleet.places.place import Pace
@@ -186,3 +188,38 @@ def test_a_ranged_file_reads_like_any(steps):
         if position is not None:
             ranged.seek(position), plain.seek(position)
         assert ranged.read(size) == plain.read(size) and ranged.tell() == plain.tell()
+
+
+def test_the_stations_bucket_is_reached_as_its_file_says(shelf, bucket, monkeypatch, tmp_path):
+    path, keys = shelf.add(), tmp_path / "keys"
+    keys.write_text(f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}")
+    access = {"endpoint": bucket.link.url, "credentials_file": str(keys)}
+    shelf.configure(offload={"to": bucket.address, **access})
+    # Whatever passes over the station's server meets a closed port of this machine, and never AWS.
+    with socket.socket() as closed:
+        closed.bind((LOOPBACK, 0))
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{LOOPBACK}:{closed.getsockname()[1]}")
+        monkeypatch.delenv("AWS_ACCESS_KEY_ID"), monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+        assert shelf.rigd("offload").status == 0
+        assert shelf.rigd("ls", bucket.address, "--json").ids == [path.stem]
+        frozen = shelf.rigd("snapshot", bucket.address, "--name", "v1", "--json").json["path"]
+        (lone := tmp_path / "v1.json").write_bytes(bucket.get("snapshots/v1.json"))
+        monkeypatch.chdir(shelf.root)
+        for address in (frozen, lone):
+            assert rigd("ls", address, "--json").ids == [path.stem]
+        assert rigd("export", frozen, tmp_path / "out", "--format", "mcap").status == 0
+        assert "no credentials" in rigd("ls", "s3://another").err
+
+
+@pytest.mark.parametrize(("cuts", "is_read"), [(3, True), (99, False)])
+def test_an_answer_that_is_cut_off_is_asked_for_again(bucket, monkeypatch, cuts, is_read):
+    monkeypatch.setattr("rigd.fleet.places.bucket.READ_PAUSES_S", (0,) * 4)
+    bucket.put("a", CONTENT[: MB // 8] + b"cut" * 9 + CONTENT)
+    left = iter(range(cuts, 0, -1))
+    bucket.link.answer = lambda data: None if b"cutcut" in data and next(left, 0) else data
+    with place_at(bucket.address).open("a") as file:
+        if is_read:
+            assert file.read() == bucket.get("a") and next(left, 0) == 0
+        else:
+            with pytest.raises(RigdError, match="cannot be reached"):
+                file.read()

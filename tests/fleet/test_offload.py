@@ -1,10 +1,11 @@
 """To a mounted folder. test_bucket.py has what is special to S3."""
 
-import errno
 import fcntl
 import json
 import os
 import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,13 +13,14 @@ import pytest
 from rigd.config.station import load_station
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.store import Store
+from rigd.fleet.catalog import open_catalog
 from rigd.fleet.heartbeat import heartbeats_in
 from rigd.fleet.index import building
 from rigd.fleet.offload.pace import Throttle
 from rigd.fleet.offload.run import Offload
 from rigd.fleet.places import Folder
 from rigd.fleet.places.place import Pace
-from tests.fleet.stores import Shelf, damage, ids_of, rigd
+from tests.fleet.stores import NOT_IDLE, Shelf, damage, ids_of, rigd
 
 
 @pytest.fixture
@@ -151,39 +153,6 @@ def test_offload_settings_reach_no_episode(shelf):
     assert load_station(shelf.config).model_dump(mode="json") == plain
 
 
-def test_an_episode_sent_and_deleted_during_an_erasure_is_erased_too(shelf, nas):
-    path = shelf.add(consent="c-1")
-    shelf.configure(offload={"to": str(nas), "keep_days": 0})
-
-    def lead_erases(size):
-        if not (nas / "recalls").exists():
-            assert rigd("recall", nas, "--consent", "c-1", "--erase", "--yes").status == 0
-
-    Offload(load_station(shelf.config), Folder(nas), Pace(lead_erases)).run()
-    assert not path.exists() and copy_of(path, nas).exists()
-    assert shelf.rigd("offload").status == 0
-    assert not list(nas.rglob("*.h5")) and (nas / "tombstones" / f"{path.stem}.json").exists()
-
-
-def test_an_erasure_that_is_refused_is_told_and_tried_again(shelf, nas, monkeypatch):
-    gone = shelf.add(consent="c-1")
-    shelf.rigd("offload")
-    shelf.rigd("recall", shelf.root, "--consent", "c-1", "--erase", "--yes")
-    new, erase = shelf.add(), Folder.erase
-
-    def only_here(place, key):
-        if place.root == nas:
-            raise PermissionError(errno.EACCES, "Permission denied")
-        erase(place, key)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Folder, "erase", only_here)
-        run = shelf.rigd("offload")
-    assert run.status == 1 and "not finished" in run.err and copy_of(new, nas).exists()
-    assert rigd("ls", nas, "--json").json[0]["recalled"]
-    assert shelf.rigd("offload").status == 0 and not copy_of(gone, nas).exists()
-
-
 def test_a_broken_recall_does_not_spread_or_stop_the_copying(shelf, nas):
     path = shelf.add()
     (nas / "recalls").mkdir()
@@ -227,3 +196,93 @@ def test_keep_days_without_a_configured_destination_deletes_nothing(shelf, tmp_p
     shelf.configure(offload={"keep_days": 0})
     (stick := tmp_path / "stick").mkdir()
     assert shelf.rigd("offload", stick, "--init", "--json").json["copied"] == 1 and path.exists()
+
+
+def usable(store, **options):
+    return [each.id for each in open_catalog(str(store)).for_training(**options).episodes]
+
+
+def test_what_is_said_at_the_destination_returns_to_its_own_station(
+    shelf, nas, tmp_path, originals
+):
+    other = Shelf(tmp_path / "other", originals)
+    marked, failed, clear, foreign = shelf.add(), shelf.add(), shelf.add(), other.add()
+    shelf.rigd("label", marked.stem, "--paraphrase", "here")
+    shelf.rigd("offload"), other.rigd("offload", nas)
+    shelf.rigd("label", marked.stem, "--paraphrase", "here again")
+    rigd("label", copy_of(marked, nas), copy_of(foreign, nas), "--person", "--paraphrase", "there")
+    for _ in range(2):
+        assert shelf.rigd("offload").status == 0
+        assert usable(shelf.root) == ids_of(failed, clear)
+    rigd("label", copy_of(failed, nas), "--failure")
+    shelf.rigd("offload")
+    assert usable(shelf.root) == [clear.stem]
+    for path in (marked, copy_of(marked, nas)):
+        shown = rigd("show", path, "--json").json
+        assert shown["meta"]["paraphrases"] == ["here", "here again", "there"]
+        assert len(shown["history"]) == 3
+    assert not [log for log in shelf.root.rglob("*.jsonl") if foreign.stem in log.read_text()]
+
+
+def test_no_command_is_silent_on_what_retention_deleted(shelf, nas):
+    shelf.configure(offload={"to": str(nas), "keep_days": 0})
+    folded, _ = shelf.add(task="fold"), shelf.add(task="lift", station="b")
+    assert shelf.rigd("offload", "--json").json["deleted"] == 2
+    assert "no episodes yet" not in shelf.rigd("ls").err
+    new, note = (
+        shelf.add(task="wipe"),
+        "Left out: {} that the offload deleted here. The copies are in " + str(nas),
+    )
+    for command in (["ls"], ["ls", "--json"], ["snapshot"], ["report", "--json"], ["rejudge"]):
+        assert note.format(2) in shelf.rigd(*command).err, command
+    assert note.format(1) in shelf.rigd("ls", "--task", "fold").err
+    for options in (["--task", "wipe"], ["--refused"], ["--since", "2026-03-03"]):
+        assert "deleted" not in shelf.rigd("ls", *options).err
+    assert "deleted" not in rigd("ls", nas).err
+    assert shelf.rigd("recall", "--station", "b").status == 0
+    selection = open_catalog(str(shelf.root)).for_training()
+    assert selection.elsewhere == {str(nas): [folded.stem]} and usable(shelf.root) == [new.stem]
+    shutil.rmtree(shelf.root / "manifests")  # As an earlier release left it.
+    assert note.format(2) in shelf.rigd("ls", "--task", "fold").err
+
+
+@pytest.fixture
+def full_disk(tmp_path):
+    """Runs a script in which $STORE is a copy of the store, on a real disk with no byte free."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("needs mount namespaces")
+
+    def run(store, script):
+        (disk := tmp_path / "disk").mkdir()
+        fill = f"""mount -t tmpfs -o size=8m none {disk}; cp -a {store}/. {disk}; cd {disk}
+            cat /dev/zero > filler || true; rigd() {{ {sys.executable} -c "{NOT_IDLE}" "$@"; }}"""
+        command = [*unshare, "sh", "-ec", f"{fill}\n{script}"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def test_a_full_disk_is_listed_and_freed(shelf, nas, full_disk):
+    pytest.importorskip("duckdb")
+    shelf.configure(offload={"to": str(nas), "keep_days": 0})
+    paths, withdrawn = [shelf.add(), shelf.add()], shelf.add(consent="c-1")
+    shelf.rigd("label", paths[0].stem, "--person")
+    rigd("recall", nas, "--consent", "c-1", "--erase", "--yes")
+    shutil.rmtree(shelf.root / "offload")
+    said = full_disk(
+        shelf.root,
+        """rigd ls --json; rigd report --json; rigd offload --json || true
+        ls episodes/*; grep -c deleted offload/log.jsonl""",
+    )
+    decoder, found = json.JSONDecoder(), []
+    for _ in range(3):
+        value, end = decoder.raw_decode(said := said.lstrip())
+        found, said = [*found, value], said[end:]
+    listed, report, done = found
+    assert len(listed) == report["totals"]["episodes"] == 3
+    assert done["copied"] == done["deleted"] == 2 and said.split() == [withdrawn.name, "2"]
+    assert "--confirm" in done["problems"][0] and len(done["problems"]) == 1
+    assert rigd("ls", nas, "--json").ids == ids_of(*paths) and usable(nas) == [paths[1].stem]

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import pytest
 
+from rigd import open_episode
 from rigd.config.station import station_from
+from rigd.console.review.library import Library
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.fleet.catalog import open_catalog
+from rigd.fleet.places import Folder
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration
-from tests.episode.takes import TINY, journal, record
-from tests.fleet.stores import MORNING, Shelf, ids_of, rigd
+from tests.episode.takes import TINY, record
+from tests.fleet.stores import MORNING, ids_of, rigd
 
 
 def usable(address):
@@ -110,7 +113,15 @@ def test_a_recall_holds_for_snapshots_and_latecomers_until_lifted(shelf):
     shelf.add(station="a")
     mended = shelf.add(station="a", at=datetime.now(UTC) + timedelta(seconds=1))
     assert usable_ids(shelf.root) == ids_of(good, mended) and usable_ids(frozen) == [good.stem]
-    assert open_catalog(str(shelf.root)).withdrawn(ids_of(bad, good)) == [bad.stem]
+    (standing,) = open_catalog(str(shelf.root)).standing(ids_of(bad, good))
+    assert (standing.id, standing.recalled) == (bad.stem, recall["id"])
+    shown = shelf.rigd("show", bad.stem, "--json").json
+    assert (shown["saved"], shown["recalled"]) == (True, recall["id"])
+    assert "saved, recalled" in shelf.rigd("show", bad.stem).out
+    for path, expected in ((bad, recall["id"]), (good, None)):
+        with open_episode(path) as episode:
+            assert episode.recalled == expected and episode.verdict["saved"]
+        assert Library(Folder(shelf.root)).details(path.stem)["recalled"] == expected
     assert "loose mount" in shelf.rigd("recall").out and "recalled" in shelf.rigd("ls").out
     assert shelf.rigd("recall", "--lift", recall["id"]).status == 0
     assert len(usable(shelf.root)) == 4
@@ -119,28 +130,6 @@ def test_a_recall_holds_for_snapshots_and_latecomers_until_lifted(shelf):
         file.write_text(text)
         with pytest.raises(RigdError, match="not a recall"):
             usable(shelf.root)
-
-
-@pytest.mark.parametrize("where", ["station", "store", "destination"])
-def test_erasure_reaches_every_copy(shelf, tmp_path, originals, where):
-    nas, other = tmp_path / "nas", Shelf(tmp_path / "other", originals)
-    nas.mkdir()
-    shelf.configure(offload={"to": str(nas)})
-    gone = [shelf.add(consent="c-1"), shelf.add("refused", consent="c-1"), other.add(consent="c-1")]
-    kept = shelf.add(consent="c-2")
-    shelf.rigd("offload", "--init")
-    frozen = rigd("snapshot", nas, "--json").json["path"]
-    store = {"station": [], "store": [shelf.root], "destination": [nas]}[where]
-    command = ("recall", *store, "--consent", "c-1", "--erase")
-    assert shelf.rigd(*command, typed="y\n").status == 1 and not list(tmp_path.rglob("recalls"))
-    assert shelf.rigd(*command, typed="erase\n").status == 0
-    assert where != "station" or len(list(nas.rglob("*.h5"))) == 1
-    assert shelf.rigd("offload").status == other.rigd("offload", nas).status == 0
-    assert {path.name for path in tmp_path.rglob("*.h5")} == {kept.name}
-    stones = [json.loads(path.read_text()) for path in (nas / "tombstones").iterdir()]
-    assert {stone["episode"] for stone in stones} == set(ids_of(*gone))
-    assert usable_ids(frozen) == rigd("ls", nas, "--json").ids == [kept.stem]
-    assert not [path for path in tmp_path.rglob("*.parquet") if b"c-1" in path.read_bytes()]
 
 
 def test_a_person_who_is_noticed_later_leaves_a_snapshots_exports(shelf):
@@ -154,9 +143,9 @@ def test_a_person_who_is_noticed_later_leaves_a_snapshots_exports(shelf):
 
 
 def test_a_recall_says_what_it_narrowly_misses(shelf):
-    exact, _ = shelf.add(consent="C-0192"), shelf.add(consent="c 0192")
-    run = shelf.rigd("recall", "--consent", "C-0192", "--erase", "--yes", "--json")
-    assert run.json["episodes"] == [exact.stem] and "'c 0192'" in run.err
+    exact, _ = shelf.add(station="cell-04"), shelf.add(station="Cell 4")
+    run = shelf.rigd("recall", "--station", "cell-04", "--json")
+    assert run.json["episodes"] == [exact.stem] and "'Cell 4'" in run.err
     backwards = ("--since", "2026-03-04", "--until", "2026-03-01")
     assert "Swap" in shelf.rigd("recall", *backwards).err
     assert "whole hash" in shelf.rigd("recall", "--calibration", "3fa08b", "--yes").err
@@ -177,39 +166,3 @@ def test_a_damaged_snapshot_does_not_stand_in_a_recalls_way(shelf):
     (shelf.root / "snapshots" / "bad.json").write_text("{")
     run = shelf.rigd("recall", "--station", "a", "--json")
     assert run.json["snapshots"] == {"good": 1} and "bad.json" in run.err
-
-
-def test_an_erasure_names_the_copies_that_it_does_not_reach(shelf, tmp_path):
-    stick = tmp_path / "stick"
-    stick.mkdir()
-    shelf.add(consent="c-1")
-    shelf.rigd("offload", stick, "--init")
-    assert str(stick) in shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes").err
-    shelf.rigd("offload", stick)
-    assert not list(stick.rglob("*.h5"))
-
-
-def test_an_offload_tells_of_erasures_and_spares_later_takes(shelf, tmp_path):
-    (nas := tmp_path / "nas").mkdir()
-    shelf.configure(offload={"to": str(nas)})
-    earlier = shelf.add(consent="c-1")
-    shelf.rigd("offload", "--init")
-    rigd("recall", nas, "--consent", "c-1", "--erase", "--yes")
-    later = shelf.add(consent="c-1", at=datetime.now(UTC) + timedelta(seconds=1))
-    run = shelf.rigd("offload", "--json")
-    assert (run.status, json.loads(run.out)["erased"]) == (1, 1)
-    assert "Erased here" in run.err and later.stem in run.err
-    assert later.exists() and not earlier.exists()
-    assert not list(nas.rglob("*.h5")) and not usable(shelf.root)
-    for command in (("start", "--operator", "ann"), ("operator", "ann")):
-        run = shelf.rigd("shift", *command, "--consent", "c-1")
-        assert run.status == 1 and "was withdrawn" in run.err
-    shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes")
-    assert not later.exists() and shelf.rigd("offload").status == 0
-
-
-def test_an_erasure_names_the_unfinished_take_that_it_leaves(shelf):
-    take_id = journal(shelf.root, 0.1, cameras={"top": TINY}, stop=False, consent="c-1")
-    assert shelf.rigd("recall", "--consent", "c-2", "--erase", "--yes").status == 0
-    run = shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes")
-    assert run.status == 1 and take_id in run.err and "not erased" in run.out

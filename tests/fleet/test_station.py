@@ -4,17 +4,15 @@ import shutil
 import subprocess
 import sys
 import urllib.request
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
 
 from tests.daemon.station import running
-from tests.fleet.stores import rigd
+from tests.fleet.stores import NOT_IDLE, damage, rigd
 
 parser = pytest.importorskip("prometheus_client.parser")
-
-# At idle priority, an offload would get nowhere on a machine that other tests keep busy.
-NOT_IDLE = "import os; del os.SCHED_IDLE; from rigd.cli.main import main; main()"
 
 # For each alert: its series on a sound station, and on one that raises it.
 HEALTHY_AND_NOT = {
@@ -35,7 +33,11 @@ HEALTHY_AND_NOT = {
         'rigd_recent_episodes{result="discarded"}': ("20x200",) * 2,
     },
     "RigdDiskLow": {"rigd_disk_left_seconds": ("30000x200", "3000x200")},
-    "RigdOffloadBehind": {"rigd_offload_finished_timestamp_seconds": ("0x200", "-90000x200")},
+    "RigdOffloadBehind": {
+        "rigd_offload_oldest_waiting_seconds": ("600x200", "90000x200"),
+        "rigd_offload_finished_timestamp_seconds": ("0x200",) * 2,
+    },
+    "RigdErasureWaiting": {"rigd_erasures_waiting": ("0x200", "1x200")},
 }
 
 
@@ -97,11 +99,32 @@ def test_they_are_served_even_with_no_daemon(daemon):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = server.stderr.readline().split()[-1]
-            values = values_in(urllib.request.urlopen(url).read().decode())
+            with urllib.request.urlopen(url) as answer:
+                values = values_in(answer.read().decode())
         finally:
             server.terminate()
     assert url.startswith("http://127.0.0.1:")
     assert values["rigd_up",] == 0 and values["rigd_offload_finished_timestamp_seconds",] > 0
+
+
+def test_a_stuck_file_and_an_offload_that_never_ran_both_show(shelf, tmp_path):
+    def offload_metrics():
+        values = values_in(shelf.rigd("metrics").out)
+        names = ("oldest_waiting_seconds", "waiting_bytes", "finished_timestamp_seconds")
+        return [values.get((f"rigd_offload_{name}",)) for name in names]
+
+    stuck = shelf.add(at=datetime.now(UTC) - timedelta(days=2))
+    whole, two_days_s = stuck.read_bytes(), pytest.approx(2 * 86_400, abs=600)
+    assert offload_metrics() == [None] * 3
+    (tmp_path / "nas").mkdir()
+    shelf.configure(offload={"to": "../nas"})
+    assert offload_metrics() == [two_days_s, len(whole), 0]
+    shelf.add(), damage(stuck)
+    assert shelf.rigd("offload", "--init").status == 1
+    assert offload_metrics() == [two_days_s, len(whole), 0]
+    stuck.write_bytes(whole)
+    assert shelf.rigd("offload").status == 0
+    assert offload_metrics() == [0, 0, pytest.approx(datetime.now(UTC).timestamp(), abs=600)]
 
 
 def test_each_alert_fires_when_it_should(tmp_path):

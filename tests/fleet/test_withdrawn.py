@@ -1,13 +1,10 @@
 """What must not reach an export, or stay in one that is added to."""
 
-import asyncio
 import json
 
 import pytest
 
 from rigd.cards.tally import TallyReader
-from rigd.config.location import run_dir
-from rigd.console.live.link import Link
 from rigd.console.review.library import Library
 from rigd.episode.labels import Labels, add_labels
 from rigd.episode.store import Store, day_of
@@ -59,10 +56,3 @@ def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
     assert problem_with(path) is None
     add_labels(store, path.stem, Labels(outcome="failure"), by="daemon")
     TallyReader(store).read()
-
-
-def test_the_console_refuses_a_withdrawn_consent(shelf):
-    shelf.rigd("recall", "--consent", "c-1", "--erase", "--yes")
-    link = Link(run_dir(shelf.root))
-    with pytest.raises(RigdError, match="was withdrawn"):
-        asyncio.run(link.command("start_shift", {"operator": "ann", "consent": "c-1"}))

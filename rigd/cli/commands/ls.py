@@ -37,9 +37,9 @@ def ls(
     batches = listing.batches(catalog, columns, filters, saved, last)
     if as_json:
         sys.stdout.writelines(listing.as_json(batches, catalog.place))
-    written = as_json or sum(sys.stdout.write(listing.as_text(rows, one_line)) for rows in batches)
+    letters = sum(sys.stdout.write(listing.as_text(rows, one_line)) for rows in batches)
     deletions = catalog.deletions(filters, saved)
-    if not (written or deletions):
+    if not (as_json or letters or deletions):
         tell("No episode fits those filters." if catalog.days() else "There are no episodes yet.")
     for note in (*catalog.index.problems, *deletions):
         tell(note)

@@ -35,11 +35,13 @@ def metrics(
     from rigd.config.station import load_station
     from rigd.daemon.client import Client
     from rigd.fleet.metrics import StationCollector
-    from rigd.fleet.places import Folder
+    from rigd.fleet.offload.destination import own_address
+    from rigd.fleet.places import Folder, place_at
 
     station, registry = load_station(config), CollectorRegistry()
     ask_status = partial(Client(station.site.run_dir).request, "status")
-    registry.register(StationCollector(station.name, Folder(station.store_root), ask_status))
+    to = (address := own_address(station)) and place_at(address).address()
+    registry.register(StationCollector(station.name, Folder(station.store_root), ask_status, to))
     if port is None:
         sys.stdout.write(generate_latest(registry).decode())
         return

@@ -8,14 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
-from rigd.cli.selecting import ByOption, StoreArgument, author, catalog_of, check_text, progress
+from rigd.cli.selecting import (
+    ByOption,
+    StoreArgument,
+    author,
+    catalog_of,
+    check_reason,
+    check_text,
+    progress,
+)
 from rigd.daemon.logs import one_line
 from rigd.errors import RefusedError, RigdError
 
 if TYPE_CHECKING:
+    from rigd.episode.recalls import Recall
     from rigd.fleet.catalog import Catalog
     from rigd.fleet.recalls import Reach
-    from rigd.fleet.records import Recall
 
 app = typer.Typer()
 
@@ -37,22 +45,37 @@ def recall(
     since: Annotated[str | None, _criterion("TIME", "A UTC day, or a time.")] = None,
     until: Annotated[str | None, _criterion("TIME", "By default now, but for consent.")] = None,
     consent: Annotated[str | None, _criterion("REFERENCE", "It was withdrawn.")] = None,
+    also_operator: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --consent: their takes that name no consent too."),
+    ] = None,
     why: Annotated[str, typer.Option(metavar="TEXT", help="Kept with the recall.")] = "",
     by: ByOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it covers.")] = False,
     erase: Annotated[bool, typer.Option("--erase", help="With --consent: every copy.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Ask nothing, even if none fits.")] = False,
     lift: Annotated[str | None, typer.Option(metavar="ID", help="Undo this recall.")] = None,
+    confirm: Annotated[
+        str | None, typer.Option(metavar="ID", help="Carry out this erasure, which waits.")
+    ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Keep episodes out of all later exports. With no criteria, list the recalls in force."""
+    from rigd.episode.recalls import Recall, stand_in
+    from rigd.episode.relabel import MOST_NAME_LETTERS, check_length
     from rigd.episode.store import new_id
     from rigd.fleet.filters import Filters, moment
-    from rigd.fleet.recalls import issue, reach_of
-    from rigd.fleet.records import Recall
+    from rigd.fleet.recalls import reach_of
 
-    check_text(calibration, station, consent, why)
+    check_reason(why)
+    check_text(calibration, station, consent, also_operator)
+    for name in (calibration, station, consent, also_operator):
+        check_length("A name", name, MOST_NAME_LETTERS)
+    if consent is not None and not (consent := consent.strip()):
+        raise RigdError("--consent is empty. Give the reference that was withdrawn.")
+    if also_operator and not consent:
+        raise RigdError("--also-operator widens a withdrawn consent. Add --consent.")
     if erase and not consent:
         raise RigdError("Only a withdrawn consent erases episodes. Add --consent.")
     if rig_revision is not None and not station:
@@ -65,111 +88,121 @@ def recall(
         "station": station,
         "rig_revision": rig_revision,
         "consent": consent,
+        "also_operator": also_operator and stand_in(also_operator),
         "since": span.since,
         "before": span.before,
     }
-    if lift or all(value is None for value in criteria.values()):
+    if lift or (not confirm and all(value is None for value in criteria.values())):
         _list_or_lift(catalog_of(store, config), blank, None if dry_run else lift, as_json)
         return
     if until is None and (consent, calibration, rig_revision) == (None, None, None):
         criteria["before"] = now  # Or all that the station ever records would be recalled.
-    catalogs = _copies(store, config, erase)
-    reach = reach_of(blank.model_copy(update=criteria | {"erase": erase}), catalogs)
-    if not reach.episodes and not yes:
+    catalogs, unreached = _copies(store, config, erase or bool(confirm))
+    wanted = blank.model_copy(update=criteria | {"erase": erase})
+    reach = reach_of(_waiting(catalogs[0], confirm) if confirm else wanted, catalogs)
+    if not (reach.episodes or yes or confirm or _is_repeated(reach.recall, catalogs[0])):
         hints = " ".join(reach.hints) or f"No episode in {catalogs[0].place.address()} fits."
         raise RigdError(f"{hints} For episodes that are elsewhere or still to come, add --yes.")
     for caution in reach.cautions:
         tell(caution)
-    if not dry_run:
-        if erase and not yes:
-            _confirm(reach, catalogs)
-        for catalog in catalogs:
-            issue(catalog.place, reach.recall)
-    _finish(reach, catalogs, dry_run, as_json)
+    if reach.recall.erase and not (dry_run or yes):
+        _ask(reach, catalogs)
+    problems = reach.misses if dry_run else [*reach.misses, *unreached, *_make(reach, catalogs)]
+    _tell_of(reach, problems, dry_run, as_json)
+    raise typer.Exit(1 if problems and not dry_run else 0)
 
 
-def _copies(store: str | None, config: Path | None, erase: bool) -> list["Catalog"]:
-    """An erasure on a station reaches its destination at once, and other recalls by an offload."""
-    from rigd.config.station import load_station
+def _copies(
+    store: str | None, config: Path | None, erase: bool
+) -> tuple[list["Catalog"], list[str]]:
+    """An erasure on a station reaches its destination at once, and other recalls by an offload.
+
+    Also returns a sentence on a destination that cannot be reached.
+    """
     from rigd.fleet.catalog import Catalog
-    from rigd.fleet.offload.destination import check_mounted, destination_of
+    from rigd.fleet.offload.destination import check_mounted, own_destination
+    from rigd.fleet.places.place import UnreachableError
 
     catalogs = [Catalog(catalog_of(store, config).place, None, progress)]
     place = catalogs[0].place
-    if store and not (catalogs[0].days() or place.names("stations")):
+    if store and not (catalogs[0].days() or {*place.names("")} & {"stations", "shifts"}):
         raise RigdError(f"{place.address()} has no episodes and no stations. Check its name.")
-    if erase and store is None and (destination := destination_of(load_station(config))):
-        check_mounted(destination)
-        catalogs.append(Catalog(destination, None, progress))
-    return catalogs
+    try:
+        if erase and (destination := own_destination(place, config)):
+            check_mounted(destination)
+            destination.names("recalls")
+            catalogs.append(Catalog(destination, None, progress))
+    except UnreachableError as error:
+        return catalogs, [f"The destination's copies are not erased yet. {error}"]
+    return catalogs, []
 
 
-def _confirm(reach: "Reach", catalogs: list["Catalog"]) -> None:
+def _waiting(catalog: "Catalog", recall_id: str) -> "Recall":
+    from rigd.fleet.quarantine import waiting_in
+
+    for recall in waiting_in(catalog.place):
+        if recall.id == recall_id.strip():
+            return recall
+    raise RigdError(f"No erasure '{recall_id}' waits here. List the recalls with `rigd recall`.")
+
+
+def _is_repeated(recall: "Recall", catalog: "Catalog") -> bool:
+    from rigd.fleet.records import recalls_in
+
+    earlier = recalls_in(catalog.place) if recall.erase else []
+    return any(each.erase and recall.fits("consent", each.consent) for each in earlier)
+
+
+def _ask(reach: "Reach", catalogs: list["Catalog"]) -> None:
     places = " and ".join(catalog.place.address() for catalog in catalogs)
-    tell(f"Episodes to erase for good from {places}: {len(reach.episodes)}.")
-    tell("Each station erases its own at its next offload. Type 'erase' to go on:")
+    tell(f"Episodes to erase for good from {places}: {len(reach.episodes)}. Type 'erase' to go on:")
     if sys.stdin.readline().strip().lower() != "erase":
         raise RefusedError("Nothing was recalled or erased. In a script, add --yes.")
 
 
-def _finish(reach: "Reach", catalogs: list["Catalog"], dry_run: bool, as_json: bool) -> None:
-    from rigd.fleet.recalls import erase_covered
+def _make(reach: "Reach", catalogs: list["Catalog"]) -> list[str]:
+    """Returns a sentence on each thing that keeps a withdrawal from being complete."""
+    from rigd.fleet.heartbeat import heartbeats_in
+    from rigd.fleet.recalls import withdraw
 
+    problems = withdraw(reach, [catalog.place for catalog in catalogs])
+    stations = heartbeats_in(catalogs[-1].place).keys() if reach.recall.erase else ()
+    if len(stations) > (len(catalogs) > 1):
+        tell(
+            "Other stations stop exporting theirs at their next offload, and erase them a week "
+            f"later. To be sooner, run there: rigd recall --confirm {reach.recall.id}"
+        )
+    return problems
+
+
+def _tell_of(reach: "Reach", problems: list[str], dry_run: bool, as_json: bool) -> None:
     erases = reach.recall.erase and not dry_run
-    # Before the erasure, so that a take that is filed meanwhile is not missed by both.
-    unfinished = _unfinished(reach.recall, catalogs) if erases else []
-    for catalog in catalogs if erases else ():
-        erase_covered(catalog.place, reach.recall)
-    for address in _other_copies(catalogs) if erases else ():
-        tell(f"Episodes were also copied to {address}. Erase them there: rigd offload {address}")
-    problems = unfinished + [
-        f"{problem} It may be covered."
-        for index in (catalog.index for catalog in catalogs)
-        for problem in index.problems
-        if problem not in index.label_problems
-    ]
     for problem in problems:
-        tell(problem)
+        tell(one_line(problem))
     if as_json:
         made = None if dry_run else reach.recall.id
         held = {"episodes": reach.episodes, "snapshots": reach.snapshots}
-        print_json({"id": made, **held, "erased": erases})
-    else:
-        title = "This would cover" if dry_run else f"Recall {reach.recall.id} covers"
-        covered = f"{len(reach.episodes)} episode{'s' * (len(reach.episodes) != 1)}"
-        print(f"{title} {covered}{', now erased' if erases else ''}.")
-        if unfinished:
-            print(f"Unfinished takes that it covers, and that are not erased: {len(unfinished)}.")
-        for name, count in reach.snapshots.items():
-            print(one_line(f"The snapshot {name} holds {count} of them."))
-        if reach.episodes:
-            print("Exports that were made earlier still hold theirs. Delete or remake those.")
-    raise typer.Exit(1 if erases and problems else 0)
-
-
-def _unfinished(recall: "Recall", catalogs: list["Catalog"]) -> list[str]:
-    from rigd.episode.store import Store
-    from rigd.fleet.places import Folder
-    from rigd.fleet.recalls import unfinished_under
-
-    stores = (Store(each.place.root) for each in catalogs if isinstance(each.place, Folder))
-    return [text for store in stores for text in unfinished_under(store, recall)]
-
-
-def _other_copies(catalogs: list["Catalog"]) -> list[str]:
-    from rigd.fleet.offload.ledger import destinations_of
-    from rigd.fleet.places import Folder
-
-    store, reached = catalogs[0].place, {catalog.place.address() for catalog in catalogs}
-    return sorted(destinations_of(store.root) - reached) if isinstance(store, Folder) else []
+        print_json({"id": made, **held, "erased": erases, "problems": problems})
+        return
+    title = "This would cover" if dry_run else f"Recall {reach.recall.id} covers"
+    covered = f"{len(reach.episodes)} episode{'s' * (len(reach.episodes) != 1)}"
+    print(f"{title} {covered}{', now erased' if erases and not problems else ''}.")
+    for name, count in reach.snapshots.items():
+        print(one_line(f"The snapshot {name} holds {count} of them."))
+    if reach.episodes:
+        print("Exports that were made earlier still hold theirs. Delete or remake those.")
+    if problems and not dry_run:
+        print("The withdrawal is not complete.")
 
 
 def _list_or_lift(catalog: "Catalog", blank: "Recall", lift: str | None, as_json: bool) -> None:
+    from rigd.fleet.quarantine import waiting_in
     from rigd.fleet.recalls import issue
     from rigd.fleet.records import recalls_in
 
+    waiting = {recall.id for recall in waiting_in(catalog.place)}
     if lift:
-        if lift not in {recall.id for recall in recalls_in(catalog.place) if not recall.erase}:
+        if lift not in waiting | {each.id for each in recalls_in(catalog.place) if not each.erase}:
             raise RigdError(f"No recall '{lift}' can be lifted. List them with `rigd recall`.")
         issue(catalog.place, blank.model_copy(update={"lifts": lift}))
     recalls = [r.model_dump(mode="json", exclude_none=True) for r in recalls_in(catalog.place)]
@@ -180,6 +213,7 @@ def _list_or_lift(catalog: "Catalog", blank: "Recall", lift: str | None, as_json
         shown = (
             f"{k} {v}" for k, v in each.items() if v and k not in ("format_version", "id", "at")
         )
-        print(one_line(f"{each['id']}  {', '.join(shown)}"))
+        waits = "  (waits for --confirm or --lift)" if each["id"] in waiting else ""
+        print(one_line(f"{each['id']}  {', '.join(shown)}{waits}"))
     if not recalls:
         tell("No recall is in force.")

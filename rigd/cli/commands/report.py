@@ -47,6 +47,9 @@ def report(
 
     targets = _targets(cards or (None if store else _own_cards(config)))
     made = build(catalog_of(store, config), filters, targets)
+    for action in made.actions:
+        if action["kind"] == "deleted":
+            tell(action["fix"])
     if not (html or csv or as_json):
         html = (Path() if store else find_store(config)) / "reports" / f"{made.at:%Y-%m-%d}.html"
     if html:

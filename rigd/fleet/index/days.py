@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from rigd.episode.durable import write_whole
 from rigd.episode.store import SHELVES, time_of
 from rigd.fleet.index import manifest
-from rigd.fleet.places import Folder, Place
+from rigd.fleet.places import Access, Folder, Place, place_at
 from rigd.fleet.progress import Progress, quietly
 
 if TYPE_CHECKING:
@@ -52,13 +52,13 @@ class Index:
     @cached_property
     def folder(self) -> Path:
         """In the store, or else in the user's cache, or else only for this run."""
-        name = hashlib.sha256(repr(self.place).encode(errors="replace")).hexdigest()[:16]
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-        own = [self.place.root / "index"] if isinstance(self.place, Folder) else []
-        for folder in (*own, caches / "rigd" / "index" / name):
+        for folder in self._folders:
             with suppress(OSError):
-                folder.mkdir(parents=folder not in own, exist_ok=True)
+                folder.mkdir(parents=folder.name != "index", exist_ok=True)
                 if os.access(folder, os.W_OK):
+                    for file in folder.glob("*.parquet"):  # An erasure may have taken a whole day.
+                        if file.name.partition(".")[0] not in self.days:
+                            file.unlink(missing_ok=True)
                     return folder
         passing = tempfile.mkdtemp(prefix="rigd-index-")
         atexit.register(shutil.rmtree, passing, ignore_errors=True)
@@ -118,8 +118,19 @@ class Index:
         ]
 
     def forget(self, day: str) -> None:
-        for path in self.folder.glob(f"{day}.*"):
-            path.unlink(missing_ok=True)
+        for folder in self._folders:
+            for path in folder.glob(f"*{day}.*"):
+                path.unlink(missing_ok=True)
+
+    @property
+    def _folders(self) -> list[Path]:
+        """A bucket has one cache, whichever keys it is read with."""
+        place = self.place
+        plain = place_at(place.address(), Access(place.endpoint))
+        name = hashlib.sha256(repr(plain).encode(errors="replace")).hexdigest()[:16]
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+        own = [place.root / "index"] if isinstance(place, Folder) else []
+        return [*own, caches / "rigd" / "index" / name]
 
     def _open(self, day: str) -> pq.ParquetFile:
         path, fingerprint = self._path(day), self._fingerprint(day)

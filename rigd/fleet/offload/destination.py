@@ -1,7 +1,9 @@
 """Where a station's copies go."""
 
-from rigd.config.location import store_root
-from rigd.config.station import Station
+from pathlib import Path
+
+from rigd.config.location import DEFAULT_FILE, find_store, store_root
+from rigd.config.station import Station, load_station
 from rigd.errors import RigdError
 from rigd.fleet.places import Folder, Place, is_remote, place_at
 from rigd.fleet.places.access import station_access
@@ -13,9 +15,7 @@ MARKER_TEXT = b"rigd offload writes only to a folder that has this file, so neve
 
 def destination_of(station: Station, to: str | None = None) -> Place | None:
     settings = station.offload
-    if to is None and settings.to and not is_remote(settings.to):
-        to = str(store_root(station.file, settings.to))
-    if not (to := to or settings.to):
+    if not (to := to or own_address(station)):
         return None
     access = station_access(station.file, settings)
     if is_remote(to) and access.credentials_file and not access.credentials_file.is_file():
@@ -24,6 +24,20 @@ def destination_of(station: Station, to: str | None = None) -> Place | None:
     if isinstance(place, Folder) and place.root.resolve().is_relative_to(station.store_root):
         raise RigdError(f"{place.root} lies in the store itself. Offload to another disk.")
     return place
+
+
+def own_address(station: Station) -> str | None:
+    to = station.offload.to
+    return to if not to or is_remote(to) else str(store_root(station.file, to))
+
+
+def own_destination(store: Place, config: Path | None) -> Place | None:
+    """Where a store is offloaded to, if a station file for it is at hand."""
+    if isinstance(store, Folder):
+        for file in filter(None, (config, DEFAULT_FILE, store.root / DEFAULT_FILE)):
+            if file.exists() and find_store(file) == store.root.resolve():
+                return destination_of(load_station(file))
+    return None
 
 
 def prepare(place: Place) -> None:

@@ -1,112 +1,127 @@
-"""The small files of a store: logs, calibrations, snapshots and recalls."""
+"""The small files of a store: logs, calibrations and snapshots."""
 
+import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from rigd.episode.store import Store
+from rigd.episode.durable import append_line, if_there_is_room
+from rigd.episode.labels import episode_of
 from rigd.errors import RigdError
-from rigd.fleet.offload.ledger import Ledger
+from rigd.fleet.index.days import Index
+from rigd.fleet.offload.ledger import deletions_in
 from rigd.fleet.places import Folder, Place, documents_in
 from rigd.fleet.places.place import UnreachableError
-from rigd.fleet.recalls import erase, erase_covered, unfinished_under
-from rigd.fleet.records import Recall, read_recall
+from rigd.fleet.traces import AUTHOR, Traces
 
 SENT = "offload/sent.json"
+FETCHED = "offload/fetched.json"
+
+Versions = dict[str, list[str | None]]
 
 
-def exchange_recalls(store: Folder, destination: Place) -> Iterator[str]:
-    """Yields problems. One that cannot be read stays where it is, or it would stop every store."""
-    for source, sink in ((destination, store), (store, destination)):
-        for key in sorted({*documents_in(source, "recalls")} - {*documents_in(sink, "recalls")}):
-            try:
-                read_recall(source, key)
-            except UnreachableError:
-                raise
-            except RigdError as error:
-                yield str(error)
-            else:
-                sink.write(key, source.read(key))
-
-
-def erase_here(recalls: list[Recall], store: Folder) -> tuple[int, list[str]]:
-    """How many episodes were erased, and sentences on those that are covered and remain."""
-    problems = [text for recall in recalls for text in unfinished_under(Store(store.root), recall)]
-    erasures = [erase_covered(store, recall, spare_later=True) for recall in recalls]
-    erased = {episode for erasure in erasures for episode in erasure.erased}
-    for recall, erasure in zip(recalls, erasures, strict=True):
-        problems += _spared(store, recall, erasure.spared - erased)
-    return len(erased), problems
-
-
-def _spared(place: Place, recall: Recall, episodes: set[str]) -> Iterator[str]:
-    if episodes:
-        yield (
-            f"Episodes in {place.address()} that began after the consent '{recall.consent}' was "
-            f"withdrawn: {len(episodes)}, such as {min(episodes)}. They are neither copied nor "
-            "exported. Move them away, or erase them: repeat `rigd recall --erase` there."
-        )
-
-
-def finish_erasures(
-    recalls: list[Recall], store: Folder, destination: Place, ledger: Ledger
-) -> Iterator[str]:
-    """Yields problems. A destination that forbids deleting must still get the new episodes."""
-    try:
-        # Whoever issued it may have been cut off, or have missed what was being sent from here.
-        for recall in (recall for recall in recalls if not ledger.has("erased", recall.key)):
-            erasure = erase_covered(destination, recall, spare_later=True)
-            yield from (*erasure.problems, *_spared(destination, recall, erasure.spared))
-            ledger.add("erased", recall.key)
-        _send_tombstones(store, destination, ledger)
-    except (UnreachableError, OSError) as error:
-        yield f"An erasure in {destination.address()} is not finished: {error}"
-
-
-def _send_tombstones(store: Folder, destination: Place, ledger: Ledger) -> None:
-    waiting: dict[str, dict[str, str]] = defaultdict(dict)
-    for key in documents_in(store, "tombstones"):
-        if not ledger.has("erased", key):
-            stone = json.loads(store.read(key))
-            waiting[stone["recall"]][key] = stone["episode"]
-    for recall_id, episodes in waiting.items():
-        erase(destination, episodes.values(), recall_id)
-        for key in episodes:
-            ledger.add("erased", key)
-
-
-def send_logs(store: Folder, destination: Place, writer: str) -> None:
-    """A log's copy only ever gains lines, and no other store writes to it."""
-    sent: dict[str, list[str | None]] = {}
-    with suppress(FileNotFoundError, ValueError):
-        sent = json.loads(store.read(SENT))
+def send_logs(store: Folder, destination: Place, writer: str, traces: Traces) -> None:
+    """A log's copy loses no line but by an erasure, and no other store adds to it."""
+    sent, erasures = _remembered(store, SENT), [recall.id for recall in traces.recalls]
     for folder in ("labels", "shifts"):
         copies = destination.versions(folder)
-        logs = {k: v for k, v in store.versions(folder).items() if k.endswith(".jsonl")}
+        logs = {
+            key: version
+            for key, version in store.versions(folder).items()
+            if key.endswith(".jsonl") and not key.endswith(_fetched_name(destination))
+        }
         keys = {key: _own_name(key, writer) if folder == "labels" else key for key in logs}
-        stale = [key for key in logs if sent.get(key) != [logs[key], copies.get(keys[key])]]
+        stale = [k for k in logs if sent.get(k) != [logs[k], copies.get(keys[k]), *erasures]]
         for key in stale:
             copied = destination.read(keys[key]) if keys[key] in copies else b""
-            lines = dict.fromkeys([*copied.splitlines(), *store.read(key).splitlines()])
-            if (merged := b"".join(line + b"\n" for line in lines)) != copied:
+            if (merged := _merged(folder, copied, store.read(key), traces)) != copied:
                 destination.write(keys[key], merged)
         if stale:
             copies = destination.versions(folder)
-            sent |= {key: [logs[key], copies.get(keys[key])] for key in stale}
-            store.write(SENT, json.dumps(sent).encode())
+            sent |= {key: [logs[key], copies.get(keys[key]), *erasures] for key in stale}
+            _remember(store, SENT, sent)
 
 
-def send_documents(store: Folder, destination: Place) -> Iterator[str]:
-    """They never change once they have their names. Yields problems."""
-    for folder in ("calibrations", "snapshots"):
-        there = documents_in(destination, folder)
-        for key in documents_in(store, folder):
+def fetch_labels(store: Folder, destination: Place, traces: Traces) -> None:
+    """What was said at the destination of this store's own episodes."""
+    earlier, index, deleted = _remembered(store, FETCHED), Index(store), deletions_in(store.root)
+    logs: Versions = {
+        key: [destination.address(), version]
+        for key, version in destination.versions("labels").items()
+        if key.endswith(".jsonl")
+    }
+    changed = [key for key in logs if earlier.get(key) != logs[key]]
+    for day in sorted({key.split("/")[1] for key in changed} & {*index.days, *deleted}):
+        own = {PurePosixPath(key).stem for key in index.keys(day)} | deleted[day].keys()
+        folder = f"labels/{day}"
+        known = {
+            _said(line) for key in store.versions(folder) for line in store.read(key).splitlines()
+        }
+        for key in (key for key in changed if key.startswith(f"{folder}/")):
+            lines = traces.without_in_labels(destination.read(key)).splitlines()
+            new = {_said(line): line for line in lines if episode_of(line) in own}
+            if text := b"\n".join(line for said, line in new.items() if said not in known):
+                log = store.root / folder / _fetched_name(destination)
+                append_line(log, text.decode(errors="replace"))
+            known |= new.keys()
+    if changed:
+        _remember(store, FETCHED, logs)
+
+
+def send_documents(store: Folder, destination: Place, traces: Traces) -> Iterator[str]:
+    """Once they have their names, only an erasure changes them. Yields problems."""
+    there = documents_in(destination, "calibrations")
+    for key in documents_in(store, "calibrations"):
+        if key not in there:
+            destination.write(key, store.read(key))
+    there = documents_in(destination, "snapshots")
+    for key in documents_in(store, "snapshots"):
+        content = store.read(key)
+        try:
             if key not in there:
-                destination.write(key, store.read(key))
-            elif folder == "snapshots" and destination.read(key) != store.read(key):
+                destination.write(key, traces.without_in_snapshot(content, store.address(key)))
+            elif (copy := destination.read(key)) != content and _hash(copy) != _hash(content):
                 yield f"{destination.address(key)} is another snapshot. Rename this store's file."
+        except UnreachableError:
+            raise
+        except RigdError as error:
+            yield str(error)
+
+
+def _hash(snapshot: bytes) -> object:
+    with suppress(ValueError, KeyError, TypeError):
+        return json.loads(snapshot)["sha256"]
+    return snapshot
+
+
+def _merged(folder: str, copied: bytes, own: bytes, traces: Traces) -> bytes:
+    if folder == "shifts":  # Its order matters, and it has had only this writer.
+        log = max(own, copied, key=lambda log: log.count(b"\n"))
+        return traces.without_in_shift(log) if traces.recalls else log
+    lines = traces.without_in_labels(b"\n".join([copied, own])).splitlines()
+    return b"".join(line + b"\n" for line in {_said(ln): ln for ln in lines if ln}.values())
+
+
+def _said(line: bytes) -> bytes:
+    """It tells one entry from another, even where an erasure took its author's name."""
+    return hashlib.sha256(AUTHOR.sub(b"", line.strip(), 1)).digest()
+
+
+def _remembered(store: Folder, key: str) -> Versions:
+    with suppress(FileNotFoundError, ValueError):
+        return dict(json.loads(store.read(key)))
+    return {}
+
+
+def _remember(store: Folder, key: str, versions: Versions) -> None:
+    with if_there_is_room():
+        store.write(key, json.dumps(versions).encode())
+
+
+def _fetched_name(destination: Place) -> str:
+    digest = hashlib.sha256(destination.address().encode(errors="replace")).hexdigest()
+    return f"fetched-{digest[:12]}.jsonl"
 
 
 def _own_name(key: str, writer: str) -> str:

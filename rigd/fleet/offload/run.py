@@ -2,8 +2,9 @@
 
 import fcntl
 import hashlib
+import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,20 +15,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.config.station import Station
-from rigd.episode.durable import make_folder
+from rigd.episode.durable import disk_trouble, if_there_is_room, make_folder
+from rigd.episode.recalls import QUARANTINE, Recall
 from rigd.episode.seal import is_intact
-from rigd.episode.store import ID_PATTERN
+from rigd.episode.store import SHELVES
 from rigd.errors import RigdError
 from rigd.fleet.heartbeat import Heartbeat, heartbeats_in
 from rigd.fleet.index import manifest
 from rigd.fleet.index.days import Index
 from rigd.fleet.offload import papers
 from rigd.fleet.offload.destination import check_mounted
-from rigd.fleet.offload.ledger import Ledger
-from rigd.fleet.places import Folder, Place
-from rigd.fleet.places.place import Pace
+from rigd.fleet.offload.ledger import Ledger, bytes_of
+from rigd.fleet.offload.withdrawals import Withdrawals
+from rigd.fleet.places import Folder, Place, tombstones_in
+from rigd.fleet.places.place import Pace, VersionsRemainError
 from rigd.fleet.progress import Progress, quietly
-from rigd.fleet.records import Recall, recalls_in
+from rigd.fleet.records import covered
+from rigd.fleet.traces import Traces
 
 DAY_S = 86_400
 ATTEMPTS = 2  # A resumed copy may rest on a damaged beginning.
@@ -60,50 +64,86 @@ class Offload:
         self._writer = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12]
         self._ledger = Ledger(self._store.root, destination.address())
         self._keep_days = station.offload.keep_days if deletes else None
+        self._withdrawals = Withdrawals(self._store, destination, self._ledger)
         self.done = Done()
 
     def run(self) -> Done:
         store, destination, done = self._store, self._destination, self.done
+        withdrawals = self._withdrawals
         with _alone(store.root):
             self._beat(store)
             check_mounted(destination)
             # Before any episode is sent, so that an erased one never comes back.
-            done.problems += papers.exchange_recalls(store, destination)
-            erasures = [recall for recall in recalls_in(store) if recall.erase]
-            done.erased, remaining = papers.erase_here(erasures, store)
-            done.problems += remaining
-            done.problems += papers.finish_erasures(erasures, store, destination, self._ledger)
+            received = None
+            with if_there_is_room():
+                received = self._receive()
             self._beat(destination)
             # Labels first: an episode must not be seen without the mark of a person in view.
-            papers.send_logs(store, destination, self._writer)
-            done.problems += papers.send_documents(store, destination)
-            index = Index(store, self._progress)
+            traces = received or withdrawals.traces()
+            papers.send_logs(store, destination, self._writer, traces)
+            done.problems += papers.send_documents(store, destination, traces)
+            index, stones = Index(store, self._progress), tombstones_in(destination)
             for day in filter(index.keys, index.days):
-                self._offload_day(index, day, erasures)
+                self._offload_day(index, day, withdrawals.erasures(), stones)
             check_mounted(destination)
-            papers.send_logs(store, destination, self._writer)  # The copying may take hours.
-            self._beat(store, destination, finished=True)
+            try:
+                self._ledger.flush()
+                if not received or withdrawals.erasures() != traces.recalls:  # One was just made.
+                    traces = self._receive()
+            except OSError as error:
+                done.problems.append(f"{store.root} has no record of this. {disk_trouble(error)}")
+            # Again, since the copying may take hours.
+            papers.send_logs(store, destination, self._writer, traces)
+            done.problems = list(dict.fromkeys(done.problems))
+            self._beat(store, destination, finished=not done.problems)
         return done
 
-    def _offload_day(self, index: Index, day: str, erasures: list[Recall]) -> None:
+    def _receive(self) -> Traces:
+        withdrawals = self._withdrawals
+        try:
+            self.done.problems += withdrawals.exchange()
+            self.done.problems += withdrawals.carry_out()
+        finally:
+            self.done.erased = withdrawals.erased
+        papers.fetch_labels(self._store, self._destination, traces := withdrawals.traces())
+        return traces
+
+    def _offload_day(
+        self, index: Index, day: str, erasures: list[Recall], stones: set[str]
+    ) -> None:
         self._pace.give_way()
         facts, problems = index.facts(day)
         self.done.problems += problems
-        for recall in erasures:  # Those that were spared, or filed just now, stay here.
-            facts = facts.filter(pc.invert(recall.covers(facts)))
+        for recall in erasures:  # Those that wait, were spared, or were filed just now, stay here.
+            facts = facts.filter(pc.invert(covered(recall, facts)))
         there = set(Index(self._destination).keys(day))
         rows = {row["key"]: row for row in facts.select(["id", "key", "sha256"]).to_pylist()}
         safe = {key for key in rows.keys() & there if self._ledger.has("copied", key)}
         for key in self._progress(sorted(rows.keys() - safe), f"Copying {day}"):
             if self._copy(rows[key]):
                 safe.add(key)
-        self._describe(day, facts.filter(pc.is_in(facts["key"], pa.array(safe, pa.string()))))
-        for row in index.rows(day, ["id", "key", "sha256", "started_s", "saved"]).to_pylist():
-            if row["key"] in safe and self._is_due(row) and self._copy(row):
-                self._delete(row)
+                if rows[key]["id"] in stones:  # Of an erasure that was lifted.
+                    self._remove(f"tombstones/{rows[key]['id']}.json")
+        self._describe(self._destination, day, manifest.among(facts, safe, "key"))
+        standing = index.rows(day, ["id", "key", "sha256", "started_s", "saved"]).to_pylist()
+        if due := {row["key"]: row for row in standing if row["key"] in safe and self._is_due(row)}:
+            self._delete(day, due.values(), manifest.among(facts, due, "key"))
 
     def _copy(self, row: Row) -> bool:
         """Whether the destination is now known to hold the file."""
+        with suppress(FileNotFoundError):
+            if not self._is_erased(row):
+                return self._send(row)
+        return not self._is_erased(row) and self._fail(
+            f"{row['key']} vanished while it was copied."
+        )
+
+    def _is_erased(self, row: Row) -> bool:
+        """Since this offload began."""
+        stone, path = (self._store.root / k for k in (f"tombstones/{row['id']}.json", row["key"]))
+        return stone.exists() and not path.exists()
+
+    def _send(self, row: Row) -> bool:
         key, path, destination = row["key"], self._store.root / row["key"], self._destination
         self._pace.give_way()
         check_mounted(destination)
@@ -118,12 +158,16 @@ class Offload:
                 self.done.copied += 1
                 self.done.copied_bytes += path.stat().st_size
                 break
-            destination.erase(key)
+            self._remove(key)
         if not verified:
             return self._fail(f"The copy of {path} arrives damaged. Check the destination's disk.")
         if not self._ledger.has("copied", key):
             self._ledger.add("copied", key, sha256=row["sha256"])
         return True
+
+    def _remove(self, key: str) -> None:
+        with suppress(VersionsRemainError):  # They do no harm.
+            self._destination.erase(key)
 
     def _is_taken(self, key: str) -> bool:
         """A damaged copy is replaced, but never a sound episode."""
@@ -135,18 +179,18 @@ class Offload:
         self.done.problems.append(problem)
         return False
 
-    def _describe(self, day: str, facts: pa.Table) -> None:
+    def _describe(self, place: Place, day: str, facts: pa.Table) -> None:
         """The manifest keeps the rows of files that have since been deleted here."""
         key, earlier = f"manifests/{day}/{self._writer}.parquet", None
         with suppress(FileNotFoundError):
-            earlier = manifest.unpack(self._destination.read(key))
+            earlier = manifest.unpack(place.read(key))
         merged = manifest.once_each([facts] if earlier is None else [earlier, facts])
         if len(merged) > (0 if earlier is None else len(earlier)):
             check_mounted(self._destination)
-            self._destination.write(key, manifest.pack(merged))
+            place.write(key, manifest.pack(merged))
 
     def _is_due(self, row: Row) -> bool:
-        if self._keep_days is None:
+        if self._keep_days is None or self._is_erased(row):
             return False
         least_days = 0 if row["saved"] else self._station.offload.keep_refused_days
         keep_days = max(self._keep_days, least_days)
@@ -154,27 +198,35 @@ class Offload:
         made_s = max(row["started_s"], (self._store.root / row["key"]).stat().st_mtime)
         return bool(datetime.now(UTC).timestamp() - made_s >= keep_days * DAY_S)
 
-    def _delete(self, row: Row) -> None:
-        self._ledger.add("deleted", row["key"], sha256=row["sha256"], keep_days=self._keep_days)
-        self._store.erase(row["key"])
-        self.done.deleted += 1
+    def _delete(self, day: str, rows: Iterable[Row], facts: pa.Table) -> None:
+        """Their facts stay, so that listings can say what is missing, and recalls can find it."""
+        with if_there_is_room():
+            self._describe(self._store, day, facts)
+        for row in filter(self._copy, rows):
+            self._ledger.add("deleted", row["key"], sha256=row["sha256"], keep_days=self._keep_days)
+            self._store.erase(row["key"])
+            self.done.deleted += 1
+            with if_there_is_room():
+                self._ledger.flush()
+        with if_there_is_room():  # There may be some now.
+            self._describe(self._store, day, facts)
 
     def _beat(self, *places: Place, finished: bool = False) -> None:
-        index, now = Index(self._store), datetime.now(UTC)
-        keys = (key for day in index.days for key in index.keys(day))
-        paths = (self._store.root / key for key in keys if not self._ledger.has("copied", key))
-        waiting = [path for path in paths if ID_PATTERN.fullmatch(path.stem)]
+        waiting, now = self._ledger.waiting(), datetime.now(UTC)
         last = heartbeats_in(self._store).get(self._station.name)
+        erasures = {*self._withdrawals.waiting, *(last.erasures_waiting if last else ())}
         beat = Heartbeat(
             station=self._station.name,
             at=now,
             finished_at=now if finished else last and last.finished_at,
             waiting=len(waiting),
-            waiting_bytes=sum(path.lstat().st_size for path in waiting),
+            waiting_bytes=bytes_of(waiting),
             oldest_waiting=min((path.stem for path in waiting), default=None),
+            erasures_waiting=tuple(sorted(erasures & {*self._store.names(QUARANTINE)})),
         )
         for place in places:
-            place.write(f"stations/{self._writer}.json", beat.model_dump_json().encode())
+            with if_there_is_room():
+                place.write(f"stations/{self._writer}.json", beat.model_dump_json().encode())
 
 
 def _flaw_of(path: Path) -> str | None:
@@ -187,10 +239,17 @@ def _flaw_of(path: Path) -> str | None:
 
 @contextmanager
 def _alone(store: Path) -> Iterator[None]:
-    make_folder(store / "offload")
-    with (store / "offload" / "lock").open("a") as lock:
+    lock = None
+    with if_there_is_room():
+        make_folder(store / "offload")
+        lock = os.open(store / "offload" / "lock", os.O_WRONLY | os.O_CREAT, 0o666)
+    if lock is None:
+        lock = os.open(store / SHELVES[0], os.O_RDONLY)
+    try:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise RigdError(f"Another offload of {store} is running. Wait for it.") from None
         yield
+    finally:
+        os.close(lock)

@@ -6,7 +6,16 @@ from rigd.fleet.extra import require
 from rigd.fleet.places.folder import Folder
 from rigd.fleet.places.place import Access, Place
 
-__all__ = ["Access", "Folder", "Place", "documents_in", "is_remote", "place_at", "place_named"]
+__all__ = [
+    "Access",
+    "Folder",
+    "Place",
+    "documents_in",
+    "is_remote",
+    "place_at",
+    "place_named",
+    "tombstones_in",
+]
 
 
 def is_remote(address: str) -> bool:
@@ -34,3 +43,8 @@ def place_named(address: str, config: Path | None = None) -> Place:
 def documents_in(place: Place, folder: str) -> list[str]:
     """The keys of its JSON files. File managers and editors leave other files about."""
     return [f"{folder}/{name}" for name in place.names(folder) if name.endswith(".json")]
+
+
+def tombstones_in(place: Place) -> set[str]:
+    """The IDs of the episodes that were erased."""
+    return {Path(key).stem for key in documents_in(place, "tombstones")}

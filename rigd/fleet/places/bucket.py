@@ -5,20 +5,22 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
 from rigd.errors import RigdError
-from rigd.fleet.places.place import Access, Pace, UnreachableError
+from rigd.fleet.places.place import Access, Pace, UnreachableError, VersionsRemainError
 from rigd.fleet.places.ranged import RangedFile
 from rigd.fleet.places.reading import PART_BYTES, parts_of, same_content
-from rigd.fleet.places.s3 import UnsupportedError, client_for, explained
+from rigd.fleet.places.s3 import CUT_OFF, UnsupportedError, client_for, explained
 
 ADDRESS = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.IGNORECASE)
+READ_PAUSES_S = (0, 0.1, 0.5, 2)
 
 
 class _PacedBody(io.BytesIO):
@@ -88,12 +90,14 @@ class Bucket:
         for upload in self._uploads(key):
             self._call("abort_multipart_upload", key, UploadId=upload)
         self._call("delete_object", key)
-        # A bucket with versions would only hide the object behind a marker. Some servers have none.
-        with suppress(UnsupportedError):
-            for page in self._pages("list_object_versions", Prefix=self.prefix + key):
-                for version in (*page.get("Versions", ()), *page.get("DeleteMarkers", ())):
-                    if version["Key"] == self.prefix + key:
-                        self._call("delete_object", key, VersionId=version["VersionId"])
+        # A bucket with versions would only hide the object behind a marker.
+        self._erase_versions(key, lambda version: version["Key"] == self.prefix + key)
+
+    def rewrite(self, key: str, change: Callable[[bytes], bytes]) -> None:
+        self.write(key, change(self.read(key)))
+
+    def erase_old_versions(self, folder: str) -> None:
+        self._erase_versions(f"{folder}/", lambda version: version.get("IsLatest") is False)
 
     def upload(self, path: Path, key: str, pace: Pace) -> None:
         if path.stat().st_size <= PART_BYTES:
@@ -130,6 +134,19 @@ class Bucket:
         with self.open(key) as copy:
             return same_content(path, copy, pace)
 
+    def _erase_versions(self, start: str, is_meant: Callable[[Any], bool]) -> None:
+        with suppress(UnsupportedError):  # Some servers have no versions.
+            pages = self._pages("list_object_versions", Prefix=self.prefix + start)
+            kinds = ("Versions", "DeleteMarkers")
+            for version in [v for p in pages for k in kinds for v in p.get(k, ()) if is_meant(v)]:
+                key = version["Key"].removeprefix(self.prefix)
+                if "VersionId" not in version:  # Google Cloud Storage has generations instead.
+                    raise VersionsRemainError(
+                        f"The server keeps earlier versions of {self.address(key)}, and does not "
+                        "name them. Delete the bucket's old versions with the server's own tool."
+                    )
+                self._call("delete_object", key, VersionId=version["VersionId"])
+
     def _uploads(self, key: str) -> list[str]:
         return [
             upload["UploadId"]
@@ -145,8 +162,18 @@ class Bucket:
         return content
 
     def _get(self, key: str, **arguments: Any) -> bytes:
+        """botocore repeats a request that fails, but not one whose answer is cut off."""
+
+        def attempt() -> bytes:
+            with closing(self._call("get_object", key, **arguments)["Body"]) as body:
+                return bytes(body.read())
+
         with explained(self.address(key)):
-            return bytes(self._call("get_object", key, **arguments)["Body"].read())
+            for pause_s in READ_PAUSES_S:
+                with suppress(*CUT_OFF):
+                    return attempt()
+                time.sleep(pause_s)
+            return attempt()
 
     def _call(self, operation: str, key: str, **arguments: Any) -> Any:
         with explained(self.address(key)):

@@ -2,14 +2,18 @@
 
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from rigd.episode.durable import make_folder, publish, sync_folder, write_whole
+from rigd.episode.durable import make_folder, publish, rewrite, sync_folder, write_whole
 from rigd.fleet.places.place import Pace
 from rigd.fleet.places.reading import STEP_BYTES, drop_from_memory, parts_of, same_content
+
+LONGEST_WRITE_S = 10
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,15 @@ class Folder:
 
     def write(self, key: str, content: bytes) -> None:
         write_whole(self.root / key, content)
+
+    def rewrite(self, key: str, change: Callable[[bytes], bytes]) -> None:
+        rewrite(self.root / key, change)
+
+    def erase_old_versions(self, folder: str) -> None:
+        for partial in (self.root / folder).rglob(".*.partial"):
+            with suppress(FileNotFoundError):
+                if datetime.now(UTC).timestamp() - partial.stat().st_mtime > LONGEST_WRITE_S:
+                    partial.unlink()
 
     def erase(self, key: str) -> None:
         for path in (self.root / key, self._partial(key)):

@@ -12,6 +12,10 @@ class UnreachableError(RigdError):
     """The whole place failed, not one file in it."""
 
 
+class VersionsRemainError(RigdError):
+    """A server keeps earlier versions of a file, and gives no way to delete them."""
+
+
 @dataclass(frozen=True)
 class Access:
     """How to reach a bucket, beside the usual AWS variables. It never holds a key."""
@@ -50,6 +54,12 @@ class Place(Protocol):
 
     def write(self, key: str, content: bytes) -> None:
         """Whole or not at all."""
+
+    def rewrite(self, key: str, change: Callable[[bytes], bytes]) -> None:
+        """Of a log, which another process may be adding to."""
+
+    def erase_old_versions(self, folder: str) -> None:
+        """Of every key below it, and what a write that was cut off has left."""
 
     def erase(self, key: str) -> None:
         """With its earlier versions and unfinished uploads."""

@@ -31,6 +31,7 @@ CONFIG = Config(
     response_checksum_validation="when_required",
     s3={"payload_signing_enabled": False},
 )
+CUT_OFF = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
 KEY_ID = re.compile(r"[!#-&(-~]+")  # Printable ASCII, but for quotes.
 KEYS_FIX = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or write ~/.aws/credentials."
 
@@ -45,7 +46,12 @@ def client_for(access: Access) -> Any:
     keys = access.credentials_file
     if not (keys and keys.is_file()):  # A cluster's worker has keys of its own.
         keys = session.get_config_variable("credentials_file")
-    session.set_config_variable("credentials_file", _without_bom(str(keys)))
+    with _without_bom(str(keys)) as readable:
+        session.set_config_variable("credentials_file", readable)
+        return _client(session, access)
+
+
+def _client(session: botocore.session.Session, access: Access) -> Any:
     if os.environ.get(ASK_INSTANCE) != "1":
         for provider in METADATA_PROVIDERS:
             session.get_component("credential_provider").remove(provider)
@@ -65,14 +71,18 @@ def client_for(access: Access) -> Any:
     return client
 
 
-def _without_bom(path: str) -> str:
+@contextmanager
+def _without_bom(path: str) -> Iterator[str]:
     """botocore cannot read past one. The copy is in memory, and on no disk."""
+    content = b""
     with suppress(OSError, RuntimeError):
         content = Path(path).expanduser().read_bytes()
-        if content.startswith(codecs.BOM_UTF8) and hasattr(os, "memfd_create"):
-            os.write(copy := os.memfd_create("credentials"), content.removeprefix(codecs.BOM_UTF8))
-            return f"/proc/self/fd/{copy}"
-    return path
+    if content.startswith(codecs.BOM_UTF8) and hasattr(os, "memfd_create"):
+        with os.fdopen(os.memfd_create("credentials"), "wb", buffering=0) as copy:
+            copy.write(content.removeprefix(codecs.BOM_UTF8))
+            yield f"/proc/self/fd/{copy.fileno()}"
+    else:
+        yield path
 
 
 @contextmanager
@@ -89,7 +99,7 @@ def explained(address: str) -> Iterator[None]:
             f"{error.kwargs['path']} cannot be read. Save it as plain text, "
             "with [default] on its first line."
         ) from None
-    except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError):
+    except CUT_OFF:
         raise UnreachableError(
             f"{address} cannot be reached. Check the network and the endpoint, and try again."
         ) from None

@@ -1,0 +1,158 @@
+"""Erasing all that rests on a withdrawn consent. It may be cut off at any point, and repeated."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from rigd.episode.recalls import Recall, stand_in
+from rigd.episode.store import ID_PATTERN, SHELVES, Store, day_of
+from rigd.fleet.index import manifest
+from rigd.fleet.index.days import Index
+from rigd.fleet.offload.ledger import deletions_in
+from rigd.fleet.places import Folder, Place, tombstones_in
+from rigd.fleet.places.place import UnreachableError, VersionsRemainError
+from rigd.fleet.records import covered, recalls_in
+from rigd.fleet.traces import Traces, rests_on, stints_of
+from rigd.fleet.unfinished import erase_unfinished
+
+REWRITTEN_FOLDERS = ("manifests", "labels", "shifts", "snapshots")
+
+
+@dataclass
+class Holdings:
+    """What one place has of a withdrawn consent."""
+
+    files: set[str] = field(default_factory=set)  # The episodes that it holds.
+    episodes: set[str] = field(default_factory=set)  # Those, and any that it once held.
+    spared: set[str] = field(default_factory=set)
+    operators: set[str] = field(default_factory=set)  # Their stand-ins.
+    is_in_shifts: bool = False  # Whether a shift's log still has the reference.
+    doubts: list[str] = field(default_factory=list)  # On unreadable files, which may be covered.
+
+
+@dataclass
+class Erasure:
+    holdings: dict[Place, Holdings] = field(default_factory=dict)  # As they were before.
+    problems: list[str] = field(default_factory=list)  # On what is known to remain.
+
+    @property
+    def episodes(self) -> set[str]:
+        return {key for held in self.holdings.values() for key in held.episodes}
+
+    @property
+    def operators(self) -> set[str]:
+        return {name for held in self.holdings.values() for name in held.operators}
+
+
+def holdings_of(place: Place, recall: Recall, *, spare_later: bool = False) -> Holdings:
+    """With `spare_later`, takes that began after the recall stay: nobody was asked about those."""
+    index, held = Index(place), Holdings()
+    for day in sorted({*index.days, *place.names("manifests")}):
+        facts, unreadable = index.facts(day)
+        held.doubts += [f"{problem} It may be covered." for problem in unreadable]
+        files = set(facts["id"].to_pylist())
+        known = manifest.once_each([facts, *index.described(day)])
+        rows = known.filter(covered(recall, known)).select(["id", "started_s", "operator"])
+        for row in rows.to_pylist():
+            held.operators.add(stand_in(row["operator"]))
+            is_later = row["id"] in files and row["started_s"] > recall.at.timestamp()
+            (held.spared if spare_later and is_later else held.episodes).add(row["id"])
+        held.files |= held.episodes & files
+    for stint in stints_of(place):
+        if stint.consent and rests_on(stint, recall):
+            held.operators.add(stand_in(stint.operator))
+            held.is_in_shifts |= stint.consent != stand_in(stint.consent)
+    return held
+
+
+def erase_everywhere(
+    places: Sequence[Place], recall: Recall, *, spare_later: bool = False
+) -> Erasure:
+    """In a store and its destination. One that fails does not keep the other from being done."""
+    erasure = Erasure()
+    for place in places:
+        with _telling_failure(place, erasure):
+            takes: set[str] = set()
+            if isinstance(place, Folder):
+                # First, so that a take that is filed meanwhile is not missed by both.
+                takes, running = erase_unfinished(
+                    Store(place.root), recall, spare_later=spare_later
+                )
+                erasure.problems += running
+            held = holdings_of(place, recall, spare_later=spare_later)
+            held.episodes |= takes | _erased_earlier(place, recall) - held.spared
+            erasure.holdings[place] = held
+    operators = erasure.operators | set(filter(None, [recall.also_operator]))
+    for place, held in erasure.holdings.items():
+        with _telling_failure(place, erasure):
+            # A destination may have logs, and half a copy, of an episode that never arrived.
+            ids = erasure.episodes
+            if place == places[0]:
+                ids = held.episodes | ids & _deleted(place)
+            is_news = bool(ids - tombstones_in(place)) or held.is_in_shifts
+            _write_tombstones(place, ids, recall)
+            failures = list(_erase_episodes(place, ids))
+            traces = Traces([recall], erasure.episodes, operators)
+            erasure.problems += traces.erase_in(place, is_first=is_news)
+            if failures:
+                raise failures[0]
+            for folder in REWRITTEN_FOLDERS:
+                place.erase_old_versions(folder)
+    return erasure
+
+
+@contextmanager
+def _telling_failure(place: Place, erasure: Erasure) -> Iterator[None]:
+    try:
+        yield
+    except (UnreachableError, VersionsRemainError, OSError) as error:
+        erasure.problems.append(f"The erasure in {place.address()} is not finished: {error}")
+
+
+def _erased_earlier(place: Place, recall: Recall) -> set[str]:
+    """Under this recall or another of the same consent, by a run that may not have ended."""
+    same = {each.id for each in recalls_in(place) if recall.fits("consent", each.consent)}
+    found = set()
+    for key in filter(ID_PATTERN.fullmatch, tombstones_in(place)):
+        with suppress(ValueError, KeyError, TypeError):
+            if json.loads(place.read(f"tombstones/{key}.json"))["recall"] in same:
+                found.add(key)
+    return found
+
+
+def _deleted(place: Place) -> set[str]:
+    days = deletions_in(place.root) if isinstance(place, Folder) else {}
+    return {key for of_day in days.values() for key in of_day}
+
+
+def _write_tombstones(place: Place, ids: set[str], recall: Recall) -> None:
+    for key in sorted(ids - tombstones_in(place)):
+        stone = {"episode": key, "recall": recall.id, "at": datetime.now(UTC).isoformat()}
+        place.write(f"tombstones/{key}.json", json.dumps(stone).encode())
+
+
+def _erase_episodes(place: Place, ids: Collection[str]) -> Iterator[Exception]:
+    """Yields what went wrong with single files."""
+    for key in sorted(ids):
+        for shelf in SHELVES:
+            try:
+                place.erase(f"{shelf}/{day_of(key)}/{key}.h5")
+            except (VersionsRemainError, OSError) as error:
+                yield error
+    for day in {day_of(key) for key in ids}:
+        for key in place.versions(f"manifests/{day}"):
+            _take_out(place, key, ids)
+        Index(place).forget(day)
+
+
+def _take_out(place: Place, key: str, ids: Collection[str]) -> None:
+    rows = manifest.unpack(place.read(key))
+    if rows is None:  # It is only a cache, and what it says of them cannot be known.
+        with suppress(VersionsRemainError):  # Those are looked for last.
+            place.erase(key)
+        return
+    kept = manifest.among(rows, {*rows["id"].to_pylist()} - {*ids})
+    if len(kept) < len(rows):
+        place.write(key, manifest.pack(kept))

@@ -1,0 +1,131 @@
+"""An offload's part in recalls: passing them on, and carrying out those that erase."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from rigd.episode.recalls import QUARANTINE, Recall, parse_recall
+from rigd.episode.store import ID_PATTERN, Store
+from rigd.errors import RigdError
+from rigd.fleet import quarantine
+from rigd.fleet.erasure import erase_everywhere, holdings_of
+from rigd.fleet.near_misses import near_misses
+from rigd.fleet.offload.ledger import Ledger
+from rigd.fleet.places import Folder, Place, documents_in, tombstones_in
+from rigd.fleet.records import recalls_in
+from rigd.fleet.traces import Traces
+from rigd.fleet.unfinished import unfinished_under
+
+
+@dataclass
+class Withdrawals:
+    store: Folder
+    destination: Place
+    ledger: Ledger
+    erased: int = 0  # Episodes, here.
+    waiting: set[str] = field(default_factory=set)  # Erasures that would take something here.
+    _arriving: list[Recall] = field(default_factory=list)
+
+    def exchange(self) -> Iterator[str]:
+        """Yields problems. One that cannot be read is not passed on: it would stop every store."""
+        store, destination = self.store, self.destination
+        for source, sink in ((store, destination), (destination, store)):
+            new = {*documents_in(source, "recalls")} - {*documents_in(sink, "recalls")}
+            found = {}
+            for key in sorted(new):
+                content = source.read(key)
+                try:
+                    found[content] = _checked(content, key, source)
+                except RigdError as error:
+                    yield str(error)
+            self._arriving = list(found.values())
+            for content, recall in found.items():
+                if sink is store and recall.erase:
+                    quarantine.hold(store, recall.id)
+                sink.write(recall.key, content)
+            self._arriving = []
+        in_force = {recall.id for recall in recalls_in(store)}
+        for lifted in {*store.names(QUARANTINE)} - in_force - {*destination.names(QUARANTINE)}:
+            quarantine.hold(destination, lifted)  # So that the lift counts there too.
+
+    def carry_out(self) -> Iterator[str]:
+        """Yields problems. A destination that forbids deleting must still get the new episodes."""
+        store = self.store
+        # One that covers nothing here has warned nobody, and so is never carried out from here.
+        for recall in quarantine.waiting_in(store):
+            if (
+                quarantine.due_at(store, recall) <= datetime.now(UTC)
+                and _remaining(store, recall) is not None
+            ):
+                quarantine.release(store, recall.id)
+        waiting = quarantine.waiting_in(store)
+        holdings = [(r, holdings_of(store, r, spare_later=True)) for r in self.erasures()]
+        for recall, held in holdings:
+            takes = list(unfinished_under(Store(store.root), recall, spare_later=True))
+            remains = held.episodes or held.is_in_shifts or takes
+            if recall not in waiting and (remains or not self.ledger.has("cleared", recall.key)):
+                yield from self._erase(recall)
+        # Last, since one recall may have erased what another spares, or waits to erase.
+        erased = tombstones_in(store)
+        for recall, held in holdings:
+            yield from _spared(store, recall, held.spared - erased)
+            if recall in waiting and (count := _remaining(store, recall)) is not None:
+                self.waiting.add(recall.id)
+                yield self._waits(recall, count)
+
+    def erasures(self) -> list[Recall]:
+        """Also those that wait, and those that this disk had no room for."""
+        return [recall for recall in (*recalls_in(self.store), *self._arriving) if recall.erase]
+
+    def traces(self) -> Traces:
+        """What must not be sent, though it may not be erased here yet."""
+        recalls = self.erasures()
+        held = [holdings_of(self.store, recall) for recall in recalls]
+        episodes = {key for each in held for key in each.episodes} | tombstones_in(self.store)
+        if recalls:
+            here = {path.stem for path in Store(self.store.root).episodes()}
+            episodes |= tombstones_in(self.destination) - here
+        return Traces(recalls, episodes, {name for each in held for name in each.operators})
+
+    def _erase(self, recall: Recall) -> Iterator[str]:
+        """Whoever issued it may have been cut off, or have missed what was being sent from here."""
+        yield from near_misses([self.store], recall)
+        erasure = erase_everywhere([self.store, self.destination], recall, spare_later=True)
+        if here := erasure.holdings.get(self.store):
+            self.erased += len(here.files)
+        if there := erasure.holdings.get(self.destination):
+            yield from (*there.doubts, *_spared(self.destination, recall, there.spared))
+        yield from erasure.problems
+        self.ledger.add("uncleared" if erasure.problems else "cleared", recall.key)
+
+    def _waits(self, recall: Recall, count: int) -> str:
+        return (
+            f"Recall {recall.id}, by {recall.by}, came from {self.destination.address()} and "
+            f"erases the consent '{recall.consent}'. Its episodes here, {count}, are no longer "
+            f"exported, and will be erased after {quarantine.due_at(self.store, recall):%Y-%m-%d}. "
+            f"Erase them now: rigd recall --confirm {recall.id}. "
+            f"If it is false: rigd recall --lift {recall.id}."
+        )
+
+
+def _remaining(store: Folder, recall: Recall) -> int | None:
+    """How many takes it covers, or None if the store has nothing at all of that consent."""
+    held = holdings_of(store, recall)
+    takes = list(unfinished_under(Store(store.root), recall))
+    return len(held.files) + len(takes) if held.episodes or held.is_in_shifts or takes else None
+
+
+def _checked(content: bytes, key: str, place: Place) -> Recall:
+    recall = parse_recall(content, place.address(key))
+    if recall.key != key or not ID_PATTERN.fullmatch(recall.id):
+        raise RigdError(f"{place.address(key)} is not named after its recall. Move it away.")
+    return recall
+
+
+def _spared(place: Place, recall: Recall, episodes: set[str]) -> Iterator[str]:
+    if episodes:
+        yield (
+            f"Episodes in {place.address()} that began after the consent '{recall.consent}' was "
+            f"withdrawn: {len(episodes)}, such as {min(episodes)}. They are neither copied "
+            "nor exported. Move them away, or erase them: repeat `rigd recall --erase` there."
+        )
