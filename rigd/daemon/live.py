@@ -83,6 +83,7 @@ class Live:
         self._clock_limits_ms: dict[str, float] = {}
         self._rows: defaultdict[str, list[Rows]] = defaultdict(list)
         self._incidents: deque[Incident] = deque(maxlen=64)
+        self._lags_ms: dict[str, float | None] = {}
         self._arrived: set[str] = set()  # The streams with rows since the last update,
         self._described: set[str] = set()  # and those with a description.
         self._described_ns: dict[str, int] = {}
@@ -129,7 +130,8 @@ class Live:
         }
 
     def lags_ms(self) -> dict[str, float | None]:
-        return lags_of(self._series("joints"))
+        self._lags_ms = lags_of(self._series("joints"))
+        return self._lags_ms
 
     def why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
         known_ns = (self._known_until_ns(name, now_ns) for name in self._station.required_streams)
@@ -143,7 +145,7 @@ class Live:
             stop_ns=stop_ns,
             streams={n: s for n, s in self._series().items() if n in session.required_streams},
             skews={name: Skew(change=change) for name, change in take.changes.items()},
-            lags_ms={},
+            lags_ms=self._lags_ms,
             incidents=tuple(i for i in self._incidents if i.time_ns >= take.span.start_ns),
             session=session,
         )

@@ -188,7 +188,11 @@ class Worker:
 
     def _stamp(self, channel: Channel, samples: Sequence[Sample]) -> Rows:
         rows, incidents = channel.stamper.stamp(samples, round(channel.latency_ms * 1e6))
+        dropped = channel.gauge.dropped
         channel.gauge.add(rows)
+        if isinstance(samples[0], Reading) and (missing := channel.gauge.dropped - dropped):
+            advice = "Check its connection, and its publisher's log."
+            self._count("missing_samples", f"{rows.stream} is missing samples. {advice}", missing)
         for incident in incidents:
             self._note(incident)
             if incident.kind == "clock_reset":

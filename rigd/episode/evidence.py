@@ -33,6 +33,7 @@ def recording_of(meta: Meta, streams: Mapping[str, Series], estimates: Estimates
         required_streams=meta.required_streams,
         followed_arms={name: latency.followed_arms for name, latency in meta.latencies.items()},
         has_task=bool(meta.task.strip()),
+        lost=meta.lost,
     )
     return Recording(
         start_ns=meta.start_ns,
