@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError
 from rigd_drivers.datasets.episode import Clip, Form
+from rigd_drivers.files import MOST_PIXELS
 
 LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 AV_FORMATS = {"grey": "gray", "rgb": "rgb24", "depth": "gray16le"}
 PROBED_PACKETS = 10
 LFS_POINTER = b"version https://git-lfs"
+TOO_LARGE = f"has pictures of over {MOST_PIXELS:,} pixels, which is the limit."
 EARLY_S = 0.002  # Stored offsets are rounded. This is less than any frame period.
 
 
@@ -85,6 +87,11 @@ class Video:
             with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
                 if not container.streams.video or not container.streams.video[0].codec_context:
                     raise DatasetError(f"{path} holds no video that can be decoded.")
+                if (
+                    container.streams.video[0].width * container.streams.video[0].height
+                    > MOST_PIXELS
+                ):
+                    raise DatasetError(f"{path} {TOO_LARGE}")
                 yield container
         except av.FFmpegError as error:
             raise DatasetError(f"{path} cannot be decoded: {error.strerror}.") from error
@@ -112,7 +119,10 @@ class Stills:
 
     def _decode(self, encoded: bytes) -> NDArray[Any] | None:
         flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
-        picture = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags) if encoded else None
+        try:
+            picture = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags) if encoded else None
+        except cv2.error as error:  # The command gives OpenCV that limit.
+            raise DatasetError(f"{self.label} {TOO_LARGE}") from error
         if picture is None or picture.ndim == 2 or self.swapped:
             return picture
         return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
