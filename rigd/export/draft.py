@@ -119,7 +119,7 @@ class Draft:
         with self._lines.open(encoding="utf-8", newline="\n") as lines:
             extend_file(stage.whole / EPISODES, earlier.find(EPISODES) if earlier else None, lines)
         replace_file(stage.whole / SETTINGS, settings.model_dump_json(indent=1) + "\n")
-        folders = (stage.whole, self.folder, *(earlier.folders if earlier else ()))
+        folders = (stage.whole, self.folder, stage.out)
         manifest = Manifest(settings, totals, folders, earlier.settings if earlier else None)
         self._format.finish(stage.whole, manifest)
         return manifest

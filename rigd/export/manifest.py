@@ -101,7 +101,13 @@ def read_records(
     with path.open(encoding="utf-8-sig", newline="\n") as file:
         for index, line in enumerate(line for line in file if not line.isspace()):
             if indices is None or index in indices:
-                yield kind.model_validate_json(line)
+                yield kind.model_validate_json(line if kind is FullRecord else _shortened(line))
+
+
+def _shortened(line: str) -> str:
+    """Without the statistics at its end, which would more than double the time to parse it."""
+    head, found, _ = line.rpartition(',"statistics":{')
+    return head + "}" if found and line.endswith("}}\n") else line
 
 
 def changed(path: Path, why: str) -> RigdError:

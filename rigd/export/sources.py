@@ -96,11 +96,12 @@ class StoreOrigin:
         for record in written if deleted else ():
             if record.id in deleted and not hindsight.change_of(record):
                 now[record.id] = lost[record.id]
-        why = {
-            key: latest.omissions.by_id.get(key, Omission("changed")) for key in lost.keys() - now
-        }
+        omissions, erased = Omissions(dict(chosen.omissions.by_id)), self._catalog.erased()
+        for key in lost.keys() - now:
+            unlisted = Omission("erased" if key in erased else "changed")
+            omissions.by_id[key] = latest.omissions.by_id.get(key, unlisted)
         sources = [now[source.id] for source in chosen.sources if source.id in now]
-        return Chosen(sources, Omissions(chosen.omissions.by_id | why), latest.notes)
+        return Chosen(sources, omissions, latest.notes)
 
     def _decisions_now(self) -> list[dict[str, str]]:
         return [self._catalog.place.versions(folder) for folder in DECISIONS]

@@ -106,7 +106,7 @@ def interrupted(store, out, event, after, format="lerobot-v3.0", **more):
 
 EVENTS = {
     "recalled": lambda store, _: run("recall", store, "--consent", "C-1", "--why", "withdrawn"),
-    "changed": lambda store, _: run("recall", store, "--consent", "C-1", "--erase", "--yes"),
+    "erased": lambda store, _: run("recall", store, "--consent", "C-1", "--erase", "--yes"),
     "outcome": lambda store, path: label(store, path, outcome="failure"),
     "person_in_view": lambda store, path: label(store, path, person_in_view=True),
 }
@@ -116,8 +116,8 @@ EVENTS = {
     ("reason", "after", "format"),
     [
         *((reason, 6, "mcap") for reason in EVENTS),
-        ("changed", 1, "lerobot-v2.1"),
-        ("changed", 4, "aloha"),
+        ("erased", 1, "lerobot-v2.1"),
+        ("erased", 4, "aloha"),
         ("recalled", 5, "rlds"),
         ("recalled", 6, "lerobot-v3.0"),
     ],
@@ -129,7 +129,7 @@ def test_what_is_withdrawn_while_it_runs_is_not_published(store, tmp_path, reaso
     out, calm = tmp_path / "a/out", tmp_path / "b/out"
     result, written = interrupted(store, out, lambda: EVENTS[reason](store, path), after, format)
     assert ids(out) == [first.stem, last.stem]
-    assert [*result.plan.omissions.by_reason.values()] == [[path.stem]]
+    assert result.plan.omissions.by_reason == {reason: [path.stem]}
     assert written.count(first.stem) == 1
     run("export", store, calm, "--format", format)
     found, expected = contents(out), contents(calm)
