@@ -1,6 +1,7 @@
 import h5py
 import numpy as np
 
+from rigd.export.formats.aloha import lengthen
 from tests.export import truth
 from tests.export.crafted import (
     craft,
@@ -70,6 +71,38 @@ def test_equal_lengths_pad_with_a_robot_at_rest(store, out):
     for index, rows in enumerate((50, 100, 150)):
         with h5py.File(out / f"episode_{index}.hdf5") as file:
             assert file["capture/padding"][:].tolist() == [False] * rows + [True] * (150 - rows)
+
+
+def test_episodes_have_one_length_unless_that_is_refused(store, tmp_path):
+    paths = [craft(store, duration_s=s) for s in (1, 2)]
+    for chosen, expected in ((None, [100, 100]), (False, [50, 100])):
+        exported(paths, tmp_path / str(chosen), "aloha", equal_lengths=chosen)
+        found = [datasets(path) for path in sorted((tmp_path / str(chosen)).glob("*.hdf5"))]
+        assert [len(each["observations/qpos"]) for each in found] == expected
+
+
+def datasets(path):
+    found = {}
+    with h5py.File(path) as file:
+        file.visit(lambda name: found.update({name: None}))
+        return {k: file[k][()] for k in found if isinstance(file[k], h5py.Dataset)} | {
+            f"{name}@{key}": value
+            for name in ("/", *found)
+            for key, value in file[name].attrs.items()
+        }
+
+
+def test_an_episode_that_is_lengthened_is_as_if_it_was_padded_at_once(store, tmp_path):
+    paths = [craft(store, depth("wrist", frame_times("wrist", s)), duration_s=s) for s in (1, 2)]
+    exported(paths[0], tmp_path / "short", "aloha")
+    exported(paths, tmp_path / "long", "aloha")
+    lengthen(tmp_path / "short/episode_0.hdf5", tmp_path / "lengthened.hdf5", 100)
+    found, expected = (
+        datasets(tmp_path / "lengthened.hdf5"),
+        datasets(tmp_path / "long/episode_0.hdf5"),
+    )
+    assert found.pop("capture/episode") and expected.pop("capture/episode")
+    np.testing.assert_equal(found, expected)
 
 
 def test_a_base_does_not_drive_on_through_the_padding(store, out):

@@ -82,6 +82,18 @@ def test_text_keeps_its_rows_after_a_cut(store, out):
     assert said == [(0, "reach"), (1, "stack the cups"), (2, "pour")]
 
 
+def test_a_remark_on_a_mistake_is_neither_a_subtask_nor_a_task(store, tmp_path):
+    remark = segment("mistake", 1, 1.6, "knocked the cup over")
+    both = craft(store, segments=[segment("subtask", 0, 2, "reach"), remark])
+    exported(both, tmp_path / "both")
+    assert [each["content"] for each in rows(tmp_path / "both")["language_persistent"][0]] == [
+        "reach"
+    ]
+    result = exported(craft(store, segments=[remark]), tmp_path / "split", split_at=["mistake"])
+    assert {record.task for record in result.manifest.records} == {"stack the cups"}
+    assert "language_persistent" not in rows(tmp_path / "split")
+
+
 def test_a_kind_that_no_episode_has_is_told(store, out):
     result = exported(craft(store, segments=[segment("stall", 1, 2)]), out, cut=["stal"])
     assert "Did you mean 'stall'" in " ".join(remarks(result.plan))

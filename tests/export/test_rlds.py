@@ -103,6 +103,23 @@ def test_only_the_true_end_of_a_success_is_rewarded(store, out):
     assert {s["name"]: s["shardLengths"] for s in splits} == {"train": ["1", "1"], "val": ["1"]}
 
 
+@pytest.mark.parametrize(("outcome", "is_terminal"), [("failure", 0), ("success", 1)])
+def test_a_failure_that_ran_out_of_time_is_not_terminal(store, out, outcome, is_terminal):
+    exported(craft(store, duration_s=1, termination="time_limit", outcome=outcome), out, "rlds")
+    found = read(out / "1.0.0/out-train.tfrecord-00000")
+    assert (found["steps/is_last"][-1], sum(found["steps/is_terminal"])) == (1, is_terminal)
+
+
+def test_the_validation_split_has_the_name_that_trainers_ask_for(store, out):
+    paths = [source(craft(store, duration_s=1), split) for split in ("train", "validation")]
+    exported(paths, out, "rlds")
+    splits = json.loads((out / "1.0.0/dataset_info.json").read_text())["splits"]
+    assert [each["name"] for each in splits] == ["train", "val"]
+    assert read(out / "1.0.0/out-val.tfrecord-00000")["episode_metadata/episode_id"] == [
+        paths[1].id.encode()
+    ]
+
+
 def test_an_episode_that_tensorflow_could_not_parse_is_an_error(store, out, monkeypatch):
     monkeypatch.setattr(tfrecord, "LARGEST_BYTES", 1000)
     with pytest.raises(RigdError, match="--split-at"):

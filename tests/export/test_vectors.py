@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rigd.errors import RigdError
+from rigd.export.summary import cautions, remarks
 from tests.export import truth
 from tests.export.crafted import (
     camera,
@@ -21,7 +22,6 @@ from tests.export.crafted import (
 )
 
 TOP_S, ROW_S = frame_times("top"), row_times()
-SO_NAMES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 RAD_A_COUNT = math.tau / 4096
 
 
@@ -46,6 +46,30 @@ def test_the_action_can_be_the_leader_or_the_next_state(store, tmp_path):
 def test_a_leader_never_stands_in_for_a_missing_command(store, out):
     with pytest.raises(RigdError, match=r"no command stream.*--action"):
         exported(craft(store, lacks=["main_command"]), out)
+
+
+def without_rows(stream, columns, encoder):
+    return stream, {key: values[:0] for key, values in columns.items()}, encoder
+
+
+@pytest.mark.parametrize(
+    ("changed", "lacks", "told"),
+    [
+        ([], ["main_command"], "no command stream"),
+        ([without_rows(*joints("command", arm="other"))], [], "other_command has no rows"),
+        ([joints("command", motion=constant(0, np.nan, 0))], [], "elbow of main_command has no"),
+        ([camera("wrist", TOP_S[:10])], [], "wrist covers only a part"),
+    ],
+)
+def test_an_episode_that_cannot_fill_its_rows_is_left_out_and_named(
+    store, out, changed, lacks, told
+):
+    unfit, sound = craft(store, *changed, lacks=lacks), craft(store)
+    result = exported([unfit, sound], out)
+    assert [record.id for record in result.manifest.records] == [sound.stem]
+    said = " ".join([*remarks(result.plan), *cautions(result.manifest)])
+    assert unfit.stem in said
+    assert told in said
 
 
 @pytest.mark.parametrize("fps", [10, 30, 50])
@@ -110,12 +134,12 @@ def test_an_so101_reads_as_lerobot_would_read_it(store, out, units, joint, gripp
     end = 1250 * RAD_A_COUNT
     described = {
         "motion": constant(*[950 * RAD_A_COUNT] * 6),
-        "names": SO_NAMES,
+        "names": truth.SO_NAMES,
         "units": ("rad",) * 6,
         "hardware": {"settings": {"driver": "feetech", "calibration_format": "lerobot"}},
     }
     ends = {
-        "limits": dict.fromkeys(SO_NAMES, (-end, end)),
+        "limits": dict.fromkeys(truth.SO_NAMES, (-end, end)),
         "grippers": {"gripper": {"closed": -end, "open": end}},
     }
     arm = joints("state", **described, **ends), joints("command", **described, grippers={})
@@ -123,7 +147,7 @@ def test_an_so101_reads_as_lerobot_would_read_it(store, out, units, joint, gripp
     for key in ("observation.state", "action"):
         np.testing.assert_allclose(rows(out)[key][0], [*[joint] * 5, gripper], atol=1e-3)
     suffix = "" if units == "radians" else ".pos"
-    assert info(out)["features"]["action"]["names"] == [name + suffix for name in SO_NAMES]
+    assert info(out)["features"]["action"]["names"] == [name + suffix for name in truth.SO_NAMES]
     assert info(out)["robot_type"] == "so_follower"
 
 

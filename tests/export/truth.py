@@ -39,3 +39,26 @@ def depth(number):
     counts = np.random.default_rng(number).integers(0, 65536, (HEIGHT, WIDTH), np.uint16)
     counts[0, :2] = 0, 65535
     return counts
+
+
+SO_NAMES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
+SO_RANGES = ((800, 3300), (900, 3250), (850, 3100), (870, 3200), (0, 4095), (2000, 3400))
+ALOHA_NAMES = (
+    "waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper"
+)  # fmt: skip
+
+
+def shares(role, time_s, count):
+    """Of each joint's range. The first rises by a tenth in a second, so it tells the time."""
+    time_s = np.asarray(time_s, float)[..., None] + LEADS_S[role]
+    waves = 0.5 + 0.4 * np.sin(time_s * np.linspace(0.8, 1.4, count - 1))
+    return np.concatenate([0.2 + time_s / 10, waves], axis=-1)
+
+
+def time_of(first_share):
+    return (first_share - 0.2) * 10
+
+
+def so_counts(role, time_s):
+    low, high = np.transpose(SO_RANGES)
+    return low + shares(role, time_s, len(SO_NAMES)) * (high - low)

@@ -22,7 +22,7 @@ for expected, episode in zip(scenario.EPISODES, episodes, strict=True):
         assert step["is_first"] == (row == 0)
         assert step["is_last"] == step["is_terminal"] == step["reward"] == is_last
         assert step["subtask"].decode() == expected.subtask(row)
-        assert abs(step["capture"]["offset_ns"]["wrist"] + 10_000_000) < 10
+        assert abs(step["capture"]["offset_ns"]["wrist"] + 5_000_000) < 10
         expected.check(
             row,
             task=step["language_instruction"].decode(),

@@ -9,6 +9,7 @@ FPS = 30
 SECONDS = 4
 FRAMES = FPS * SECONDS
 TOP_S = 0.004 + np.arange(FRAMES) / FPS
+ROW_S = TOP_S + 0.005  # The wrist camera exposes 10 ms later.
 LOST = 50
 SUBTASK, SUBTASK_ROWS = "lift the lid", range(30, 75)
 PARAPHRASE = "take the lid off"
@@ -29,11 +30,12 @@ class Episode:
 
     def check(self, row, *, task, state, action, top, wrist, depth_mm):
         assert task == self.task
-        np.testing.assert_allclose(state, truth.joints("state", TOP_S[row], self.seed), atol=1e-4)
+        top_frame, row = self.top_frame(row), row - (self.loses_a_frame and row == LOST)
+        np.testing.assert_allclose(state, truth.joints("state", ROW_S[row], self.seed), atol=1e-4)
         np.testing.assert_allclose(
-            action, truth.joints("command", TOP_S[row], self.seed), atol=1e-4
+            action, truth.joints("command", ROW_S[row], self.seed), atol=1e-4
         )
-        assert truth.number_in(top, "top") == self.top_frame(row)
+        assert truth.number_in(top, "top") == top_frame
         assert truth.number_in(wrist, "wrist") == row
         np.testing.assert_array_equal(np.rint(depth_mm).squeeze(), truth.depth(row))
 
