@@ -23,6 +23,7 @@ class CheckSettings(Settings):
 class RecordingSettings(Settings):
     min_free_gb: float = Field(2, ge=0)
     time_limit_s: float = Field(1800, gt=0, le=86_400)  # Ends a forgotten take.
+    max_rows_mb: float = Field(256, ge=16)  # Of a take's joints and signals, judged in memory.
     sound: bool = True
 
 
