@@ -311,3 +311,10 @@ def test_a_task_that_the_list_of_episodes_lost_comes_from_the_rows(tmp_path, ver
     assert (whole.task, mended.task, lost.task) == ("Stack", "Pour", "")
     assert not whole.notes and "`task_index` gave it" in mended.notes[0]
     assert "Neither" in lost.notes[0]
+
+
+def test_an_aloha_camera_with_no_pictures_does_not_vanish(tmp_path):
+    empty = {"observations/images/side": np.zeros((0, 32, 48, 3), np.uint8)}
+    file, unopened = sets.write_aloha(tmp_path / "episode_0.hdf5", sets.numbered(), **empty), {}
+    (camera,) = read_episode(find_episodes(file)[0], unopened=unopened).cameras
+    assert camera.key == "cam_high" and "has no pictures" in unopened["side"]

@@ -53,9 +53,9 @@ def read(source: Source) -> Table:
         file.visit(names.append)
         for name in names:
             data, key = file[name], name.replace("/", ".")
-            if not isinstance(data, h5py.Dataset) or not data.shape or not _size(data):
+            if not isinstance(data, h5py.Dataset) or not data.shape:
                 continue
-            is_numeric = data.dtype.kind in "fiu"
+            is_numeric = data.dtype.kind in "fiu" and _size(data) > 0
             if says(name, TIME):
                 if is_numeric and _size(data) == data.shape[0]:
                     numbers[key] = data
@@ -116,7 +116,7 @@ def _column(values: NDArray[Any]) -> Column:
 def _pictures(path: Path, name: str) -> Iterator[bytes | NDArray[Any]]:
     with _open(path) as file:
         data = _checked(path, file[name])
-        count, picture_bytes = data.shape[0], _size(data) // data.shape[0] * data.dtype.itemsize
+        count, picture_bytes = data.shape[0], math.prod(data.shape[1:]) * data.dtype.itemsize
         limits.require(path, count, limits.MOST_ROWS, f"pictures in {name}")
         limits.require(path, picture_bytes, limits.PICTURE_BYTES, f"bytes in a picture of {name}")
         if (

@@ -139,7 +139,7 @@ def _write_speed(folder: Path) -> float:
 
 def key_notes(station: Station) -> Iterator[Note]:
     named = station.offload.credentials_file
-    for path in filter(None, (named and store_root(station.file, named), SERVICE_KEYS)):
+    for path in [store_root(station.file, named), SERVICE_KEYS] if named else [SERVICE_KEYS]:
         with suppress(OSError):
             if path.stat().st_mode & stat.S_IROTH:
                 fix = f"Run `chmod 600 {shlex.quote(str(path))}`, and change the keys."
