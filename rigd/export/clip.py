@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,6 @@ import numpy as np
 
 from rigd.export import manifest
 from rigd.export.manifest import Settings
-from rigd.export.people import People
 from rigd.export.pieces import Piece, is_subtask, segments_of
 from rigd.export.records import CameraRecord, Record, SegmentRecord
 from rigd.export.robots import robot_type
@@ -93,7 +93,7 @@ class Clip:
         """The paths and texts of what many episodes share."""
         streams = self.take.meta.model_dump(mode="json", include={"streams"})["streams"]
         for stream in streams.values():
-            stream["hardware"] = _without_names(stream["hardware"], self.take.people)
+            stream["hardware"] = _each_text(stream["hardware"], self.take.people.hidden)
         text = json.dumps(streams, indent=1, sort_keys=True) + "\n"
         digest = hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
         found = {"streams": (f"{manifest.FOLDER}/streams/{digest}.json", text)}
@@ -167,16 +167,14 @@ def _recorded(take: Take) -> dict[str, Any]:
         "consent": meta.consent and people.pseudonym(meta.consent),
         "station": people.pseudonym(meta.station) if is_personal else meta.station,
         "scene": meta.scene and people.hidden(meta.scene),
-        "variation": _without_names(meta.variation, people),
+        "variation": _each_text(meta.variation, people.hidden_in_instruction),
     }
 
 
-def _without_names(value: Any, people: People) -> Any:
-    """Of JSON. A path often has a login in it."""
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """JSON, with that change made to every text in it."""
     if isinstance(value, dict):
-        return {key: _without_names(each, people) for key, each in value.items()}
+        return {key: _each_text(each, change) for key, each in value.items()}
     if isinstance(value, list):
-        return [_without_names(each, people) for each in value]
-    if isinstance(value, str):
-        return people.hidden(value) if "/" in value else people.hidden_in_instruction(value)
-    return value
+        return [_each_text(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value

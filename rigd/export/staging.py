@@ -34,7 +34,7 @@ class Stage:
     def publish(self, episodes: Path) -> None:
         """Nothing else in the export's folder is touched, whenever it was put there."""
         sync_files(self.whole)
-        if not self.out.exists():
+        if not self.out.exists() or not any(self.out.iterdir()):
             _move(self.whole, episodes)
             episodes.rename(self.out)
             sync_folder(self.out.parent)

@@ -24,7 +24,11 @@ def test_no_byte_of_an_export_names_anybody(tmp_path, out, format):
     store = tmp_path / "zebediah" / "store"
     path = craft(
         store,
-        joints("state", 1, hardware={"settings": {"file": "/home/zebediah/arm.json"}}),
+        joints(
+            "state",
+            1,
+            hardware={"settings": {"file": "/home/zebediah/arm.json", "id": "quill_arm"}},
+        ),
         duration_s=1,
         operator="Zebediah Quill",
         consent="FORM-7731",
