@@ -34,6 +34,7 @@ MAX_LEAD_NS = 5_000_000  # A synchronised machine's stamp may be this far in our
 PATIENCE_MESSAGES = 500
 GATHER_S = 0.01  # The messages of one turn of a loop come within this.
 MAX_HOLD_NS = 500_000_000  # Of a measured joint's value, while the other joints' still come.
+MAX_FILE_BYTES = 256 << 10
 REQUIRED_KEYS = ("role", "arm", "names", "topics")
 OPTIONAL_KEYS = ("units", "rate_hz", "convention", "grippers", "limits", "loop", "stamp")
 
@@ -192,16 +193,33 @@ class _Loader(yaml.SafeLoader):
         node = super().compose_mapping_node(anchor)
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} has a key that is no name.")
+            if key.value in seen:
                 raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats `{key.value}`.")
-            seen.add(str(key.value))
+            seen.add(key.value)
         return node
+
+    def construct_document(self, node: Any) -> Any:
+        """Aliases of aliases let a few lines stand for more than any memory holds."""
+        left, pending = MAX_FILE_BYTES, [node]
+        while pending and left >= 0:
+            inner = pending.pop()
+            parts = inner if isinstance(inner, tuple) else inner.value
+            left -= len(parts)
+            pending += [] if isinstance(parts, str) else parts
+        if left < 0:
+            raise yaml.YAMLError(f"its aliases expand to over {MAX_FILE_BYTES >> 10} KiB.")
+        return super().construct_document(node)
 
 
 def load(path: Path) -> list[Subscription]:
     try:
-        tables = yaml.load(path.read_bytes(), _Loader)
-    except (OSError, yaml.YAMLError) as error:
+        if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():
+            raise BridgeError(f"{path} is not a file of at most {MAX_FILE_BYTES >> 10} KiB.")
+        # Text that was copied from a web page has no-break spaces, which YAML takes for letters.
+        tables = yaml.load(path.read_bytes().replace("\xa0".encode(), b" "), _Loader)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise BridgeError(f"Cannot read {path}: {error}") from None
     if not isinstance(tables, dict) or not tables:
         raise BridgeError(f"{path} must map each stream's name to its settings.")

@@ -105,6 +105,9 @@ class DeckReader:
         return self._deck
 
     def _refresh(self, file: Path) -> None:
+        if file.suffix.lower() == ".txt":
+            self._errors[file] = f"{file}: An editor has added .txt to its name. Take that off."
+            return
         try:
             status = file.stat()
             stamp = (status.st_ctime_ns, status.st_size)
@@ -124,12 +127,12 @@ class DeckReader:
 
 
 def _is_policy(file: Path) -> bool:
-    return file.name.lower() == POLICY_FILE
+    return file.name.lower().removesuffix(".txt") == POLICY_FILE
 
 
 def _is_toml(file: Path) -> bool:
     # Editors, and copies from a Mac, leave hidden twins.
-    return file.suffix.lower() == ".toml" and not file.name.startswith(".")
+    return file.name.lower().endswith((".toml", ".toml.txt")) and not file.name.startswith(".")
 
 
 def _loose_ends(deck: Deck) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import platform
+import stat
 import sys
 import time
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from rigd.shift.moment import Moment
 PACKAGES = (
     "rigd", "av", "h5py", "numba", "numpy", "opencv-python-headless", "pyrealsense2", "depthai",
 )  # fmt: skip
+# They name people, and commands write into them under whatever umask their user has.
+PRIVATE_FOLDERS = ("labels", "index", "reports", "recalls", "snapshots", "offload")
 
 
 def now() -> Moment:
@@ -59,8 +62,16 @@ def claim_store(station: Station) -> Iterator[None]:
         with using_store(station):
             station.store_root.mkdir(parents=True, exist_ok=True)
             held.enter_context(hold_store(station.store_root))
+            for name in PRIVATE_FOLDERS:
+                _close_to_others(station.store_root / name)
             make_run_dir(station.site.run_dir)
             for leftover in station.site.run_dir.iterdir():
                 if not leftover.is_dir():
                     leftover.unlink()
         yield
+
+
+def _close_to_others(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # Another user's, or the disk is full.
+        folder.mkdir(exist_ok=True)
+        folder.chmod(stat.S_IMODE(folder.stat().st_mode) & ~stat.S_IRWXO)

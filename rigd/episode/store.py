@@ -79,9 +79,6 @@ class Store:
         filed = [path.stem for day in days for path in self._glob(f"{day}/*.h5")]
         return max([*filed, *(key for key in self.unfinished() if day_of(key) in days)], default="")
 
-    def journal_bytes(self, take_id: str) -> int:
-        return sum(journal.stat().st_size for journal in (self.journals / take_id).iterdir())
-
     def locate(self, episode_id: str) -> Path | None:
         paths = (self.path_of(episode_id, saved=saved) for saved in (True, False))
         return next((path for path in paths if path.exists()), None)

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue, ValidationError
 
-from rigd.episode import recalls
 from rigd.episode.labels import Entry, Histories, merge_logs
 from rigd.episode.meta import Stored
 from rigd.episode.recalls import QUARANTINE, Recall, in_force, parse_recall
@@ -63,10 +62,6 @@ def recalls_in(place: Place) -> list[Recall]:
     keys = documents_in(place, "recalls")
     found = [parse_recall(place.read(key), place.address(key)) for key in keys]
     return in_force(found, place.names(QUARANTINE))
-
-
-def check_consent(place: Place, reference: str) -> None:
-    recalls.check_consent(recalls_in(place), reference, datetime.now(UTC))
 
 
 def histories_of(place: Place, day: str, only: str | None = None) -> Histories:

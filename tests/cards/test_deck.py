@@ -127,3 +127,8 @@ def test_only_a_factors_name_in_braces_is_replaced():
 def test_that_share_of_shifts_is_held_out(share, low, high):
     policy = Policy(held_out_share=share)
     assert low <= sum(policy.holds_out(f"shift-{n}") for n in range(1000)) <= high
+
+
+def test_a_deck_that_notepad_has_renamed_is_not_passed_over(folder):
+    (folder / "deck.toml").rename(folder / "deck.toml.txt")
+    assert "has added .txt" in DeckReader(folder).read().policy_problem

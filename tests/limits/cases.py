@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import rigd_ros
 from rigd.config.station import load_station
 from rigd.errors import RigdError
 from rigd_calib.arms.urdf import read_urdf
@@ -42,6 +43,7 @@ READERS = {
     "import": lambda path: import_files([(None, path)], None),
     "urdf": read_urdf,
     "motors": lambda path: read_calibration(path, "feetech"),
+    "bridge": rigd_ros.load,
 }
 
 
@@ -59,7 +61,9 @@ def file_case(name, reader, make, says):
     CASES[f"{reader}: {name}"] = attempt, says
 
 
-for reader in READERS:
+for name, make in (("a pipe", os.mkfifo), ("8 GB", sparse)):
+    file_case(name, "bridge", make, "not a file of at most")
+for reader in ("station", "calibration", "import", "urdf", "motors"):
     file_case("a device", reader, lambda path: path.symlink_to("/dev/zero"), "a device")
     file_case("a pipe", reader, os.mkfifo, "a pipe")
     file_case("8 GB", reader, sparse, "which is the limit")
@@ -84,6 +88,7 @@ MERGES = "a0: &a0 {k: 1}\n" + "".join(
     f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}\n" for n in range(1, 40)
 )
 file_case("aliases", "import", f"{ALIASES}camera_matrix: *a11", "aliases expand")
+file_case("aliases", "bridge", ALIASES, "aliases expand")
 file_case("merges", "import", MERGES, "aliases expand")
 file_case("a list in itself", "import", "camera_matrix: &a [*a, *a]", "aliases expand")
 file_case("nested lists", "import", "K: " + "[" * 100_000, "too deeply")
@@ -202,7 +207,7 @@ def main(root):
         try:
             attempt(folder)
             result = {"failure": "It was accepted."}
-        except (RigdError, CalibError, DatasetError, DeviceError) as error:
+        except (RigdError, CalibError, DatasetError, DeviceError, rigd_ros.BridgeError) as error:
             result = {"refusal": str(error)}
         except Exception as error:
             result = {"failure": repr(error)[:300]}

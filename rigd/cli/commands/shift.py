@@ -26,7 +26,6 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Begin a shift with its check. Any shift that is still open ends."""
-    _check_consent(config, consent)
     _check(config, as_json, "start_shift", operator=operator, consent=consent, held_out=held_out)
 
 
@@ -51,7 +50,6 @@ def operator(name: str, consent: ConsentOption = None, config: ConfigOption = No
     """Hand the shift over. The check still holds."""
     from rigd.daemon.client import Client
 
-    _check_consent(config, consent)
     Client.of_station(config).request("hand_over", operator=name, consent=consent)
 
 
@@ -69,16 +67,6 @@ def end(config: ConfigOption = None) -> None:
     from rigd.daemon.client import Client
 
     Client.of_station(config).request("end_shift")
-
-
-def _check_consent(config: Path | None, consent: str | None) -> None:
-    from rigd.config.location import find_store
-
-    if consent and ((store := find_store(config)) / "recalls").exists():
-        from rigd.fleet.places import Folder
-        from rigd.fleet.records import check_consent
-
-        check_consent(Folder(store), consent)
 
 
 def _check(config: Path | None, as_json: bool, command: str, **arguments: object) -> None:

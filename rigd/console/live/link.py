@@ -11,8 +11,6 @@ from pathlib import Path
 from rigd.console.messages import Json
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError, RigdError
-from rigd.fleet.places import Folder
-from rigd.fleet.records import check_consent
 
 FRESH_S = 0.08
 PATIENCE_S = 1.5
@@ -20,7 +18,7 @@ PATIENCE_S = 1.5
 
 class Link:
     def __init__(self, run_dir: Path) -> None:
-        self._client, self._store = Client(run_dir), Folder(run_dir.parent)
+        self._client = Client(run_dir)
         self._answer: asyncio.Future[Json] | None = None
         self._asked_s = 0.0
 
@@ -37,8 +35,6 @@ class Link:
     async def command(self, name: str, arguments: Json) -> Json:
         for key in arguments.keys() & {"command", "self"}:
             raise RigdError(f"The command {name} takes no '{key}'. Remove it.")
-        if isinstance(consent := arguments.get("consent"), str):
-            await asyncio.to_thread(check_consent, self._store, consent)
         await self.status()  # A frozen daemon would obey when it thaws, long after the key press.
         answer = await _in_background(functools.partial(self._client.request, name, **arguments))
         self._answer = None
