@@ -92,9 +92,9 @@ def prepare(store, episodes):
     measure("building the index", "ls", store, "--operator", "nobody")
 
 
-def run(*arguments):
+def run(*arguments, program=("-m", "rigd")):
     began_s = time.monotonic()
-    command = [sys.executable, "-m", "rigd", *map(str, arguments)]
+    command = [sys.executable, *program, *map(str, arguments)]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime, time.monotonic() - began_s, usage.ru_maxrss * 1024e-9

@@ -10,7 +10,8 @@ from rigd.audit.jobs import Job, Options, Origin, numbered, refuse_choices
 from rigd.episode.store import day_of
 from rigd.errors import RigdError
 from rigd.fleet.extra import require
-from rigd.fleet.places import Access, place_at
+from rigd.fleet.places import Access, is_remote, place_at
+from rigd.fleet.places.access import access_to
 
 CRASHED = "The processes that read it crashed, or ran out of memory."
 
@@ -38,7 +39,9 @@ def audit_anywhere(job_json: str) -> bytes:
     job = Job.model_validate_json(job_json)
     if job.origin is None:
         return audit_episode(job_json)
-    place, key = place_at(job.origin.store, Access(job.origin.endpoint)), str(job.source)
+    store, key = job.origin.store, str(job.source)
+    keys = access_to(store, None).credentials_file if is_remote(store) else None
+    place = place_at(store, Access(job.origin.endpoint, keys))
     with tempfile.TemporaryDirectory(prefix="rigd-audit-") as folder:
         for each in (key, *place.versions(f"labels/{day_of(job.id)}")):
             (copy := Path(folder, each)).parent.mkdir(parents=True, exist_ok=True)

@@ -91,6 +91,7 @@ class Catalog:
         unfit = partial(why_unfit, with_people=with_people, with_failures=with_failures)
         episodes, left_out, elsewhere = [], defaultdict(list), defaultdict(list)
         for day in self._progress(self.days(filters), "Indexing"):
+            self.index.list_again(day)
             rows = self.rows_of(day, SELECTED_COLUMNS, filters)
             for row in among(rows, {*rows["id"].to_pylist()} - besides).to_pylist():
                 if reason := unfit(row):

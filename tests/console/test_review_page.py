@@ -1,10 +1,13 @@
 """Review in a real browser, with no daemon."""
 
+import shutil
+
 import numpy as np
 from playwright.sync_api import expect
 
 import rigd
 from tests.console.texts import MARKUP
+from tests.fleet import stores
 
 # The pixels that each video shows, once no seek is under way.
 SETTLED = """async () => {
@@ -122,3 +125,14 @@ def test_the_second_review_is_blind_and_changes_no_label(review_page, review, re
     expect(page.locator(".dispute")).to_contain_text("Success, then failure")
     assert not [url for url in asked if url.endswith(recorded.ids[1]) and "/api/" in url]
     assert meta_of(recorded.paths[1])["outcome"] == "success"
+
+
+def test_a_recalled_episode_says_so(review_page, review, recorded, request):
+    request.addfinalizer(lambda: shutil.rmtree(recorded.root / "recalls"))
+    open_episode(review_page, review, recorded.ids[0])
+    header = review_page.locator(".stage header")
+    expect(header).not_to_contain_text("ecall")
+    made = stores.rigd("recall", recorded.root, "--since", "2026-01-01", "--json").json
+    open_episode(review_page, review, recorded.ids[1])
+    for text in ("Saved", "Recalled", made["id"]):
+        expect(header).to_contain_text(text)

@@ -223,3 +223,11 @@ def test_an_answer_that_is_cut_off_is_asked_for_again(bucket, monkeypatch, cuts,
         else:
             with pytest.raises(RigdError, match="cannot be reached"):
                 file.read()
+
+
+def test_training_gets_an_episode_that_another_tool_put_beside_a_manifest(shelf, bucket):
+    first = shelf.add()
+    shelf.rigd("offload", bucket.address), rigd("ls", bucket.address)
+    bucket.put(key_of(second := shelf.add()), second.read_bytes())
+    selected = open_catalog(bucket.address).for_training().episodes
+    assert [each.id for each in selected] == ids_of(first, second)

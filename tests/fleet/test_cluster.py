@@ -88,8 +88,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, clu
         list(run(partial(moment, option="--since"), ["never"]))
 
 
-def test_no_scheduler(monkeypatch):
-    monkeypatch.setattr("rigd.fleet.cluster.CONNECT_S", 0.2)
+def test_no_scheduler(shelf):
+    """In a process of its own, since a Dask client that never connected keeps its event loop."""
+    shelf.add()
+    impatient = (
+        "import rigd.fleet.cluster as c; c.CONNECT_S = 0.2; import rigd.cli.main as m; m.main()"
+    )
     for address in (f"tcp://{LOOPBACK}:{free_ports(1)[0]}", "what://"):
-        with pytest.raises(RigdError, match="No Dask scheduler"), runner(cluster=address):
-            pass
+        command = [sys.executable, "-c", impatient, "export", shelf.root, shelf.root.parent / "out"]
+        run = subprocess.run([*command, "--cluster", address], capture_output=True, text=True)
+        assert run.returncode == 2 and "No Dask scheduler" in run.stderr

@@ -11,6 +11,7 @@ from rigd.episode.store import Store
 from rigd.fleet.catalog import open_catalog
 from rigd.fleet.filters import Filters
 from rigd.fleet.index import building
+from rigd.fleet.places import Folder
 from tests.episode.takes import TINY, record
 from tests.fleet.stores import MORNING, ids_of, rigd
 
@@ -188,3 +189,19 @@ def test_a_user_with_no_name_is_asked_for_one(shelf, monkeypatch):
     monkeypatch.setattr("os.getuid", lambda: 4_000_123)
     run = shelf.rigd("label", path, "--failure")
     assert run.status == 2 and "--by" in run.err
+
+
+@pytest.mark.parametrize(
+    ("file", "said"),
+    [
+        ("meta/info.json", "is a LeRobot dataset"),
+        ("provenance/episodes.jsonl", "is an export"),
+        ("episode_0.hdf5", "is not a store"),
+    ],
+)
+def test_a_dataset_is_not_taken_for_an_empty_store(tmp_path, file, said):
+    Folder(folder := tmp_path / "set").write(file, b"{}")
+    for command in (["ls"], ["snapshot"], ["export", tmp_path / "out"]):
+        run = rigd(command[0], folder, *command[1:])
+        assert run.status == 2 and said in run.err
+    assert len(list(folder.iterdir())) == 1

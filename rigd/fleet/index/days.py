@@ -84,6 +84,13 @@ class Index:
         with self._open(day) as file:
             return file.read(columns, use_threads=False)
 
+    def list_again(self, day: str) -> None:
+        """Notices files of a bucket that came or went with no word in its manifests."""
+        if isinstance(self.place, Folder) or not self._path(day).exists():
+            return
+        if set(self.rows(day, ["key"])["key"].to_pylist()) != set(self.keys(day)):
+            self._path(day).unlink(missing_ok=True)
+
     def facts(self, day: str) -> tuple[pa.Table, list[str]]:
         """As the files have them, and a sentence on each file that cannot be read."""
         from rigd.fleet.index.building import facts_of_day  # Slow to import, and seldom needed.
