@@ -142,7 +142,8 @@ def _on_the_clock(take: Take, reference: CameraStream | None, fps: int) -> _Rows
     if reference:
         exposed_ns = _exposed_ns(take, reference.name)
         row_ns, own = camera_rows(exposed_ns, aligned_ns[reference.name], SECOND_NS / fps)
-        frames = {reference.name: own} if keeps_rate(row_ns, fps) else {}
+        slot_ns, _ = camera_rows(exposed_ns, exposed_ns, SECOND_NS / fps)
+        frames = {reference.name: own} if keeps_rate(slot_ns, fps) else {}
     if not frames:
         first_ns = min((int(each[0]) for each in aligned_ns.values()), default=take.meta.start_ns)
         row_ns = grid_rows(first_ns, take.meta.stop_ns, fps)

@@ -199,6 +199,13 @@ def test_arrival_pairs_the_latest_of_everything_that_had_arrived(store, out):
     assert "## Alignment: arrival" in (out / "README.md").read_text()
 
 
+def test_frames_that_arrive_in_a_burst_are_not_taken_for_a_missed_rate(store, out):
+    stream, columns, encoder = camera("top", TOP_S)
+    columns["host_ns"][20:23] = columns["host_ns"][23]
+    exported(craft(store, (stream, columns, encoder)), out, align="arrival")
+    assert shown(out, "top")[:50] == list(range(50))
+
+
 def test_a_loop_holds_its_own_reading_before_the_tap_delivers_it(store, out):
     stream, columns, _ = joints("state", clock_source="driver")
     columns |= {"request_ns": columns["time_ns"] - 10**6, "host_ns": columns["time_ns"] + 10**9}
