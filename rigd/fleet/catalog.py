@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial, reduce
-from itertools import groupby
+from itertools import filterfalse, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,21 +12,21 @@ import pyarrow.compute as pc
 
 from rigd.episode.store import day_of
 from rigd.errors import RigdError
+from rigd.fleet.deleted import deleted_counts, deleted_rows
 from rigd.fleet.filters import Filters
 from rigd.fleet.index.days import Index
 from rigd.fleet.index.manifest import ROWS, among
-from rigd.fleet.offload.ledger import Copies, deletions_in
 from rigd.fleet.opening import open_store
-from rigd.fleet.places import Folder, Place, tombstones_in
+from rigd.fleet.places import Place, tombstones_in
 from rigd.fleet.progress import Progress, quietly
 from rigd.fleet.selection import (
+    FITNESS_COLUMNS,
     LABEL_COLUMNS,
     Row,
     Selected,
     Selection,
     Standing,
     deleted_note,
-    is_described,
     labels_of,
     why_unfit,
 )
@@ -100,10 +100,11 @@ class Catalog:
                     episodes.append(self._selected(row))
         if self.index.label_problems:
             raise RigdError(min(self.index.label_problems))
-        for row, address in self._deleted(filters):
-            if row["id"] not in besides and not unfit(row):
+        for rows in self._deleted(filters):
+            rows = among(rows, {*rows["id"].to_pylist()} - besides)
+            for row in filterfalse(unfit, rows.select([*FITNESS_COLUMNS, "id", "to"]).to_pylist()):
                 left_out["deleted"].append(row["id"])
-                elsewhere[address].append(row["id"])
+                elsewhere[row["to"]].append(row["id"])
         left_out["erased"] = [key for key in self._check_snapshot(filters) if key not in besides]
         left_out["damaged"] = sorted(self.index.unreadable - besides)
         reasons = {reason: ids for reason, ids in left_out.items() if ids}
@@ -111,13 +112,12 @@ class Catalog:
 
     def deletions(self, filters: Filters = EVERYTHING, saved: bool | None = None) -> list[str]:
         """Sentences on the episodes that would fit, had retention not deleted them here."""
-        deleted = self._deleted(filters)
-        counts = Counter(to for row, to in deleted if saved in (None, row["saved"]))
+        counts = Counter[str]() if self.snapshot else deleted_counts(self.index, filters, saved)
         return [deleted_note(address, count) for address, count in counts.items()]
 
     def deleted_rows(self, columns: Sequence[str]) -> pa.Table:
         """Of the episodes that retention deleted here."""
-        tables = (rows.select(columns) for rows, _ in self._deleted_days(EVERYTHING))
+        tables = (rows.select(columns) for rows in self._deleted(EVERYTHING))
         return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
 
     def standing(self, ids: Iterable[str]) -> Iterator[Standing]:
@@ -149,24 +149,8 @@ class Catalog:
     def erased(self) -> set[str]:
         return tombstones_in(self.place)
 
-    def _deleted(self, filters: Filters) -> Iterator[tuple[Row, str]]:
-        """The row of each episode that retention deleted here, and where its copy is."""
-        span = Filters(since=filters.since, before=filters.before)
-        for rows, copies in self._deleted_days(filters):
-            fitting = set(filters.apply(rows)["id"].to_pylist())
-            for row in span.apply(rows).select(SELECTED_COLUMNS).to_pylist():
-                key, address = copies[row["id"]]
-                if not (is_described(row) or row["revision"]):
-                    row["saved"] = not key.startswith("refused/")
-                if row["id"] in fitting or not is_described(row):
-                    yield row, address
-
-    def _deleted_days(self, filters: Filters) -> Iterator[tuple[pa.Table, Copies]]:
-        if isinstance(self.place, Folder) and not self.snapshot:
-            days, erased = deletions_in(self.place.root), self.erased()
-            for day in filter(filters.reaches, sorted(days)):
-                present = {Path(key).stem for key in self.index.keys(day)}
-                yield self.index.absent_rows(day, days[day].keys() - present - erased), days[day]
+    def _deleted(self, filters: Filters) -> Iterable[pa.Table]:
+        return () if self.snapshot else deleted_rows(self.index, filters)
 
     def _check_snapshot(self, filters: Filters) -> list[str]:
         """Returns those of its episodes that were erased."""

@@ -10,6 +10,7 @@ from rigd.fleet.places import Place
 Row = Mapping[str, Any]
 
 LABEL_COLUMNS = ("task", "outcome", "failure_class", "person_in_view")
+FITNESS_COLUMNS = ("saved", "recalled", "person_in_view", "outcome", "sha256")
 REASONS = {
     "refused": "refused",
     "recalled": "recalled",

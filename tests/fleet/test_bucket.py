@@ -124,6 +124,7 @@ def test_keys_come_from_a_file_and_are_written_nowhere(shelf, bucket, monkeypatc
         (f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = no{SECRET}", "refuses"),
         (f'[default]\naws_access_key_id = "{KEY}"\naws_secret_access_key = {SECRET}', "a quote"),
         (f"[default]\naws_access_key_id = {KEY}\u3000x\naws_secret_access_key = x", "a space"),
+        ("#" * MB, "over 256 KiB"),
         (f"\ufeff[default]\r\naws_access_key_id={KEY}\r\naws_secret_access_key={SECRET}", "ied: 1"),
     ]:
         keys.write_text(text)

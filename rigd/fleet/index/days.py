@@ -107,14 +107,24 @@ class Index:
         """Of episodes whose files are not here. One that no manifest describes has no `sha256`."""
         if not ids:
             return manifest.ROWS.empty_table()
-        blank = [
+        path = self.folder / f"{day}.absent.parquet"
+        fingerprint = self._with_logs(day, str(self._manifests[day]).encode(errors="replace"))
+        with suppress(pa.ArrowException, OSError):
+            if file := _if_up_to_date(path, fingerprint):
+                with file:
+                    kept = manifest.among(file.read(use_threads=False), ids)
+                if len(kept) == len(ids):
+                    return kept.cast(manifest.ROWS)
+        blanks = [
             {"id": key, "started_s": time_of(key).timestamp(), "saved": True, "flags": []}
             for key in ids
         ]
-        facts = manifest.once_each(
-            [*self.described(day), pa.Table.from_pylist(blank, manifest.FACTS)]
-        )
-        return self._standing(day, manifest.among(facts, ids))[0]
+        facts = [*self.described(day), pa.Table.from_pylist(blanks, manifest.FACTS)]
+        rows, doubts = self._standing(day, manifest.among(manifest.once_each(facts), ids))
+        if not doubts:
+            with suppress(OSError):
+                write_whole(path, manifest.pack(rows, {"fingerprint": fingerprint}))
+        return rows
 
     def keys(self, day: str) -> list[str]:
         return [
@@ -142,10 +152,8 @@ class Index:
     def _open(self, day: str) -> pq.ParquetFile:
         path, fingerprint = self._path(day), self._fingerprint(day)
         with suppress(pa.ArrowException, OSError):
-            file = pq.ParquetFile(path, page_checksum_verification=True)
-            if (file.metadata.metadata or {}).get(b"fingerprint") == fingerprint.encode():
+            if file := _if_up_to_date(path, fingerprint):
                 return file
-            file.close()
         if (content := self._unwritten.get(day)) is None:
             content = self._build(day, fingerprint)
             try:
@@ -184,9 +192,11 @@ class Index:
             files = b" ".join(self.place.listing(f"{shelf}/{day}") for shelf in SHELVES)
         else:
             files = str(self._manifests[day] or self.keys(day)).encode()
-        behind = (
-            f"{manifest.VERSION} {STANDING_VERSION} {self._labels[day]} {self._recall_versions}"
-        )
+        return self._with_logs(day, files)
+
+    def _with_logs(self, day: str, files: bytes) -> str:
+        versions = (manifest.VERSION, STANDING_VERSION, self._labels[day], self._recall_versions)
+        behind = str(versions)
         return hashlib.sha256(files + behind.encode(errors="replace")).hexdigest()
 
     @cached_property
@@ -212,3 +222,11 @@ class Index:
         for key, version in self.place.versions(folder).items():
             found[key.split("/")[1]][key] = version
         return found
+
+
+def _if_up_to_date(path: Path, fingerprint: str) -> pq.ParquetFile | None:
+    file = pq.ParquetFile(path, page_checksum_verification=True)
+    if (file.metadata.metadata or {}).get(b"fingerprint") == fingerprint.encode():
+        return file
+    file.close()
+    return None

@@ -5,7 +5,7 @@ import errno
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from botocore.config import Config
 
 from rigd.errors import RigdError
 from rigd.fleet.places.place import Access, UnreachableError
+from rigd_drivers.files import read_bytes
 
 ASK_INSTANCE = "RIGD_INSTANCE_CREDENTIALS"
 METADATA_PROVIDERS = ("iam-role", "container-role")
@@ -33,6 +34,7 @@ CONFIG = Config(
 )
 CUT_OFF = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
 KEY_ID = re.compile(r"[!#-&(-~]+")  # Printable ASCII, but for quotes.
+MOST_KEY_BYTES = 256 << 10
 KEYS_FIX = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or write ~/.aws/credentials."
 
 
@@ -75,8 +77,11 @@ def _client(session: botocore.session.Session, access: Access) -> Any:
 def _without_bom(path: str) -> Iterator[str]:
     """botocore cannot read past one. The copy is in memory, and on no disk."""
     content = b""
-    with suppress(OSError, RuntimeError):
-        content = Path(path).expanduser().read_bytes()
+    try:
+        content = read_bytes(Path(path).expanduser(), MOST_KEY_BYTES)
+    except (OSError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EFBIG:
+            raise UnreachableError(f"{path}: {error.strerror}.") from None
     if content.startswith(codecs.BOM_UTF8) and hasattr(os, "memfd_create"):
         with os.fdopen(os.memfd_create("credentials"), "wb", buffering=0) as copy:
             copy.write(content.removeprefix(codecs.BOM_UTF8))
