@@ -41,3 +41,9 @@ def every_byte(out):
             with path.open("rb") as file:
                 found += [message.data for *_, message in make_reader(file).iter_messages()]
     return b"\n".join(found).lower()
+
+
+def withdraw(store, consent):
+    """Its status is 1 if the store has no episode with that consent, but the recall holds."""
+    result = rigd("recall", store, "--consent", consent, "--yes", "--why", "withdrawn")
+    assert result.status in (0, 1), result.err

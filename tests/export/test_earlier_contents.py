@@ -14,7 +14,7 @@ import pytest
 
 from rigd.export.manifest import Manifest
 from rigd.export.options import FormatName
-from tests.export.commands import every_byte, ids, refusal, run
+from tests.export.commands import every_byte, ids, refusal, run, withdraw
 from tests.export.crafted import contents, craft, rows
 
 ARCHIVE = Path(__file__).with_name("exports-0.1.tar.xz")
@@ -62,7 +62,7 @@ def test_a_withdrawal_stops_it_after_the_files_are_gone(store, tmp_path):
     for path in store.glob("episodes/*/*.h5"):
         path.unlink()
     craft(store, duration_s=1)
-    run("recall", store, "--consent", "w-1", "--yes", "--why", "withdrawn")
+    withdraw(store, "w-1")
     assert "recalled or refused" in refusal("export", store, tmp_path / "mcap", "--append")
 
 

@@ -8,7 +8,7 @@ import pytest
 from rigd.export.manifest import Manifest
 from rigd.export.options import FormatName
 from rigd.export.people import People
-from tests.export.commands import every_byte, label, refusal, run
+from tests.export.commands import every_byte, label, refusal, run, withdraw
 from tests.export.crafted import craft, joints, ns, segment
 
 NAMES = (b"zebediah", b"quill", b"form-7731", b"philippa", b"rosalind")
@@ -92,9 +92,9 @@ def test_a_withdrawal_stops_an_addition_and_another_persons_does_not(store, out,
     run("export", store, out, "--format", "mcap")
     if is_deleted:
         path.unlink()
-    run("recall", store, "--consent", "D-9", "--yes", "--why", "withdrawn")
+    withdraw(store, "D-9")
     run("export", store, out, "--append")
-    run("recall", store, "--consent", "c-1", "--yes", "--why", "withdrawn")
+    withdraw(store, "c-1")
     assert f"recalled or refused: {path.stem}." in refusal("export", store, out, "--append")
 
 
@@ -103,7 +103,7 @@ def test_without_the_key_or_the_file_a_withdrawal_cannot_be_ruled_out(store, out
     craft(store, duration_s=1)
     run("export", store, out, "--format", "mcap")
     other_user()
-    run("recall", store, "--consent", "D-9", "--yes", "--why", "withdrawn")
+    withdraw(store, "D-9")
     unbound.unlink()
     run("export", store, out, "--append")
     path.unlink()
