@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from rigd.episode.durable import make_folder
-from rigd.episode.recalls import plain_reference
+from rigd.episode.recalls import stand_in
 
 HIDDEN = "[name]"
 KEY_BYTES = 32
@@ -38,8 +38,8 @@ class People:
         return replace(self, names=self.names.union(filter(None, names)))
 
     def pseudonym(self, name: str) -> str:
-        digest = hmac.digest(self.key, plain_reference(name).encode(errors="replace"), "sha256")
-        return digest.hex()[:PSEUDONYM_DIGITS]
+        """The same for the stand-in that a recall has in the name's place."""
+        return hmac.digest(self.key, stand_in(name).encode(), "sha256").hex()[:PSEUDONYM_DIGITS]
 
     def hidden(self, text: str) -> str:
         return _pattern(self.names, spares_words=False).sub(HIDDEN, text)

@@ -68,12 +68,14 @@ class Hindsight:
         has_key = record.pseudonym_key == self._people.key_id
         if recall.station and facts["station"] == self._people.pseudonym(recall.station):
             facts["station"] = recall.station
-        if recall.consent and facts["consent"]:
-            may_fit = not has_key or facts["consent"] == self._people.pseudonym(recall.consent)
-            if may_fit and recall.covers_take(facts | {"consent": recall.consent}):
-                return has_key or None
+        if not recall.consent:
+            return recall.covers_take(facts)
+        key, name = (
+            ("consent", recall.consent) if facts["consent"] else ("operator", recall.also_operator)
+        )
+        if not name or (has_key and facts[key] != self._people.pseudonym(name)):
             return False
-        return recall.covers_take(facts)
+        return recall.covers_take(facts | {"consent": recall.consent}) and (has_key or None)
 
 
 def _are_same(exported: Mapping[str, Any], latest: Mapping[str, Any]) -> bool:

@@ -43,7 +43,7 @@ def every_byte(out):
     return b"\n".join(found).lower()
 
 
-def withdraw(store, consent):
-    """Its status is 1 if the store has no episode with that consent, but the recall holds."""
-    result = rigd("recall", store, "--consent", consent, "--yes", "--why", "withdrawn")
+def withdraw(store, consent, *more):
+    """Its status is 1 if the store has no such episode, or others of that operator, but the recall holds."""
+    result = rigd("recall", store, "--consent", consent, "--yes", "--why", "withdrawn", *more)
     assert result.status in (0, 1), result.err

@@ -12,7 +12,7 @@ from rigd.export.sources import StoreOrigin
 from rigd.fleet.catalog import open_catalog
 from rigd.fleet.filters import Filters
 from tests.episode.takes import LENIENT, TINY, record
-from tests.export.commands import every_byte, ids, label, refusal, run
+from tests.export.commands import every_byte, ids, label, refusal, run, withdraw
 from tests.export.crafted import camera, contents, craft
 from tests.export.test_mcap import CALIBRATION
 from tests.fleet.stores import Shelf
@@ -105,8 +105,8 @@ def interrupted(store, out, event, after, format="lerobot-v3.0", **more):
 
 
 EVENTS = {
-    "recalled": lambda store, _: run("recall", store, "--consent", "C-1", "--why", "withdrawn"),
-    "erased": lambda store, _: run("recall", store, "--consent", "C-1", "--erase", "--yes"),
+    "recalled": lambda store, _: withdraw(store, "C-1"),
+    "erased": lambda store, _: withdraw(store, "C-1", "--erase"),
     "outcome": lambda store, path: label(store, path, outcome="failure"),
     "person_in_view": lambda store, path: label(store, path, person_in_view=True),
 }

@@ -98,6 +98,17 @@ def test_a_withdrawal_stops_an_addition_and_another_persons_does_not(store, out,
     assert f"recalled or refused: {path.stem}." in refusal("export", store, out, "--append")
 
 
+def test_a_withdrawal_reaches_a_deleted_take_that_named_no_consent(store, out):
+    path = craft(store, duration_s=1, operator="Ann")
+    craft(store, duration_s=1, operator="bob")
+    run("export", store, out, "--format", "mcap")
+    path.unlink()
+    withdraw(store, "D-9", "--also-operator", "carl")
+    run("export", store, out, "--append")
+    withdraw(store, "C-1", "--also-operator", "ann", "--erase")
+    assert f"recalled or refused: {path.stem}." in refusal("export", store, out, "--append")
+
+
 def test_without_the_key_or_the_file_a_withdrawal_cannot_be_ruled_out(store, out, other_user):
     path, unbound = craft(store, duration_s=1, consent="C-1"), craft(store, duration_s=1)
     craft(store, duration_s=1)
