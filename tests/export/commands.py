@@ -44,6 +44,6 @@ def every_byte(out):
 
 
 def withdraw(store, consent, *more):
-    """Its status is 1 if the store has no such episode, or others of that operator, but the recall holds."""
+    """The recall holds even with status 1, which says that it may not have reached all."""
     result = rigd("recall", store, "--consent", consent, "--yes", "--why", "withdrawn", *more)
     assert result.status in (0, 1), result.err
