@@ -30,6 +30,12 @@ def held():
     return found
 
 
+def _watches_devices(name):
+    """A camera's SDK keeps a netlink socket while any of its objects lives, and has no `close`."""
+    sockets = Path("/proc/net/netlink").read_text().splitlines()[1:]
+    return any(name.startswith(f"socket:[{line.split()[-1]}]") for line in sockets)
+
+
 class Leaks:
     def __init__(self):
         self._known = set()
@@ -83,10 +89,13 @@ class Leaks:
     def _unexplained(self):
         now = held()
         self._known &= now
-        return now.difference(self._known, *self._of_fixtures.values())
+        new = now.difference(self._known, *self._of_fixtures.values())
+        return {each for each in new if not _watches_devices(each)}
 
 
 def pytest_configure(config):
+    if any("lanes" in Path(argument).parts for argument in config.args):
+        return  # Each lane is one scenario, on services that outlive its tests.
     config.addinivalue_line("filterwarnings", "error::ResourceWarning")
     config.addinivalue_line("filterwarnings", "error::pytest.PytestUnraisableExceptionWarning")
     config.pluginmanager.register(Leaks())

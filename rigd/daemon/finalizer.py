@@ -71,7 +71,9 @@ class Finalizer:
             self._report.filed = {k: v for k, v in self._report.filed.items() if k in wanted}
             if self._job is None:
                 self._begin([key for key in wanted if key not in self._report.filed])
-            if has_news or self._child.report_is_due:
+            filing = self._job[0] if self._job else None
+            if has_news or filing != self._report.filing or self._child.report_is_due:
+                self._report.filing = filing
                 self._watch_host_clock()
                 self._child.report(self._report)
 

@@ -11,7 +11,11 @@ def orders_of(machine: Machine) -> Orders:
     orders = Orders(
         takes=tuple(take.span for take in takes.in_phase("recording", "closing")),
         task_gates=machine.tasks.gates,
-        to_file=tuple(take.span.id for take in takes.in_phase("filing")),
+        to_file=tuple(
+            take.span.id
+            for take in takes.in_phase("filing")
+            if take.retry_ns <= machine.now.station_ns
+        ),
         latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
         followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
         references=standing.references(),

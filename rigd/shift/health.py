@@ -30,6 +30,7 @@ class Health:
         self.devices: dict[str, DeviceReport] = {}
         self.monitor: MonitorReport | None = None
         self.finalizer: FinalizerReport | None = None
+        self.died_filing: str | None = None  # The take that the finalizer has just died over.
         self.survey: SurveyReport | None = None
         self.streams: dict[str, StreamReport] = {}  # The last known, also of lost devices.
         self.cores = 1
@@ -60,6 +61,8 @@ class Health:
         """A process has died, and is being started again."""
         if sender == MONITOR:
             self.monitor = None
+        elif sender == FINALIZER and self.finalizer and self.finalizer.filing:
+            self.died_filing, self.finalizer.filing = self.finalizer.filing, None
         elif sender in self._station.devices:
             earlier = self.devices.get(sender, DeviceReport())
             self.devices[sender] = DeviceReport(problem=earlier.problem or cause)
@@ -118,11 +121,10 @@ class Health:
         ]
         pedals = [f"Pedal {name}: {problem}" for name, problem in self.pedal_problems.items()]
         troubles = [f"{name}: {text}" for name, r in self.devices.items() for text in r.troubles]
-        unfiled = self.finalizer.problems.values() if self.finalizer else ()
         disk_problem = self.store_problem or self.write_problem
         others = self.finalizer.troubles if self.finalizer else ()
         own = filter(None, [self.cpu_problem, disk_problem, *self.own_problems, *others])
-        return [*unfiled, *streams, *troubles, *pedals, *own]
+        return [*streams, *troubles, *pedals, *own]
 
     def _has_gap(self, report: DeviceReport, rules: Rules, now_ns: int) -> bool:
         if not report.streams:

@@ -13,12 +13,12 @@ from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
 from rigd.shift.announcer import Announcer
-from rigd.shift.capacity import MAX_ROWS_BYTES, TOO_MANY_ROWS
 from rigd.shift.consents import Consents
 from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
 from rigd.shift.ledger import Entry
 from rigd.shift.moment import SECOND_NS, Moment
+from rigd.shift.rows_limit import why_full
 from rigd.shift.scribe import Scribe
 from rigd.shift.shifts import Shifts
 from rigd.shift.takes import Take, Takes
@@ -206,6 +206,7 @@ class Machine:
 
     def _watch(self, take: Take, earlier: Moment) -> None:
         end_ns, standing = take.span.start_ns + take.time_limit_ns, self.shifts.standing
+        elapsed_s = (self.now.station_ns - take.span.start_ns) / SECOND_NS
         if self.now.slept_ns - earlier.slept_ns > SLEEP_NS:
             self.interrupt("The machine was suspended.", earlier.station_ns)
         elif self.health.free_bytes < 2 * self.health.journal_bytes + SPARE_BYTES:
@@ -213,9 +214,9 @@ class Machine:
             self.interrupt("The disk is nearly full. Free some space.")
         elif self.now.station_ns >= end_ns:
             self.stop("time_limit", time_ns=end_ns)
-        elif self.health.rows_bytes > MAX_ROWS_BYTES:
+        elif full := why_full(self.station, self.health, elapsed_s, self.now.station_ns):
             self.stop("time_limit")
-            self.announcer.say("notice", TOO_MANY_ROWS, take.span.id)
+            self.announcer.say("notice", full, take.span.id)
         elif (ended := standing.ended()) and standing.rules.effect("shift_check") == "refuse":
             self.takes.lose(take, ended)
 

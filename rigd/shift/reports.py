@@ -83,6 +83,7 @@ class Filed(BaseModel):
 
 class FinalizerReport(BaseModel):
     kind: Literal["finalizer"] = "finalizer"
+    filing: str | None = None  # The take at hand.
     filed: dict[str, Filed | None] = {}  # None for a journal that held nothing.
     problems: dict[str, str] = {}  # Why each take cannot be written yet.
     troubles: tuple[str, ...] = ()

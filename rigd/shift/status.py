@@ -5,11 +5,11 @@ from typing import Any
 
 from rigd.gates.checks.skew import skew_verdict
 from rigd.gates.rules import Rules
-from rigd.shift.capacity import early_end
 from rigd.shift.health import GB
 from rigd.shift.machine import Machine
 from rigd.shift.misnamed import misnamed
 from rigd.shift.moment import SECOND_NS
+from rigd.shift.rows_limit import early_end
 from rigd.shift.steps import disk_hours
 from rigd.shift.takes import Take
 from rigd.shift.tasks import Tasks
@@ -22,15 +22,15 @@ def status_of(machine: Machine) -> Json:
     health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
     ended = machine.takes.in_phase("closing", "filing", "filed")
     streams = {name: stream.description for name, stream in health.streams.items()}
-    flowing = [each for name, each in health.streams.items() if health.is_flowing(name, now_ns)]
     return {
         "state": machine.state,
         "reasons": machine.reasons,
         "warnings": [
+            *filter(None, (each.problem for each in machine.takes.in_phase("filing"))),
             *health.warnings(),
             *machine.shifts.warnings(machine.now),
             *machine.tasks.warnings(),
-            *filter(None, [early_end(flowing, machine.tasks.time_limit_s)]),
+            *filter(None, [early_end(machine.station, health, machine.tasks.time_limit_s, now_ns)]),
             *misnamed(machine.station, machine.tasks.gates, streams),
         ],
         "station": machine.station.name,
@@ -127,12 +127,10 @@ def _check(machine: Machine) -> Json | None:
 
 def _episode(machine: Machine, take: Take) -> Json:
     """`saved` is null until the verdict is in."""
-    problems = machine.health.finalizer.problems if machine.health.finalizer else {}
-    write_problem = machine.health.write_problem
     known = {"id": take.span.id, "outcome": take.outcome, "termination": take.termination}
     if take.filed:
         return known | take.filed.model_dump(mode="json")
-    return known | {"saved": None, "problem": problems.get(take.span.id) or write_problem}
+    return known | {"saved": None, "problem": take.problem or machine.health.write_problem}
 
 
 def _camera(machine: Machine, name: str) -> Json:

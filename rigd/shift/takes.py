@@ -34,7 +34,9 @@ class Take:
     marks: list[Mark] = field(default_factory=list)
     bumps: dict[tuple[str, str], Incident] = field(default_factory=dict)  # By camera and kind.
     lost: str | None = None
-    is_held_up: bool = False  # The finalizer has failed to file it.
+    problem: str | None = None  # Why it could not be filed so far.
+    crashes: int = 0  # Of the finalizer, while filing it.
+    retry_ns: int = 0
     filed: Filed | None = None
 
 
@@ -147,9 +149,26 @@ class Takes:
             if health.finalizer and take.span.id in health.finalizer.filed:
                 self._file(take, health.finalizer.filed[take.span.id])
             elif health.finalizer and (problem := health.finalizer.problems.get(take.span.id)):
-                if not take.is_held_up:
-                    self._announcer.say("blocked", problem, take.span.id)
-                take.is_held_up = True
+                self._hold_up(take, problem)
+            elif take.span.id == health.died_filing:
+                self._put_off(take, now_ns)
+        health.died_filing = None
+
+    def _put_off(self, take: Take, now_ns: int) -> None:
+        """A take that keeps killing the finalizer must not keep the others from their verdicts."""
+        take.crashes += 1
+        if take.crashes > 1:
+            take.retry_ns = now_ns + 4**take.crashes * SECOND_NS // 2
+            self._hold_up(
+                take,
+                f"Filing take {take.span.id} keeps ending its process. Its journal is kept. "
+                "Check the free memory, and the daemon's log.",
+            )
+
+    def _hold_up(self, take: Take, problem: str) -> None:
+        if take.problem is None:
+            self._announcer.say("blocked", problem, take.span.id)
+        take.problem = problem
 
     def _note_bumps(self, take: Take, rules: Rules) -> bool:
         """False while a shift that began in the take may yet prove to last."""

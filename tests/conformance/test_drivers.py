@@ -91,7 +91,8 @@ class TestPedalAndHotkey(PedalConformance):
                 (fifo.down if down else fifo.up)(code)
 
         settings = request.param(device=str(fifo.path), keys={"ctrl+b": "mark"})
-        return PedalBench(settings, "foot", fifo.unplug, fifo.plug, foot=foot)
+        yield PedalBench(settings, "foot", fifo.unplug, fifo.plug, foot=foot)
+        fifo.close()
 
 
 class TestSerialSwitch(PedalConformance):

@@ -23,14 +23,17 @@ class FifoPedal:
 
     def plug(self):
         os.mkfifo(self.path)
-        self._fd = os.open(self.path, os.O_RDWR)
+        self._file = self.path.open("r+b", buffering=0)
 
     def unplug(self):
         self.path.unlink()
-        os.close(self._fd)
+        self.close()
+
+    def close(self):
+        self._file.close()
 
     def write(self, data):
-        os.write(self._fd, data)
+        self._file.write(data)
 
     def down(self, code=KEY_B, time_ns=0):
         self.write(key_event(code, 1, time_ns))

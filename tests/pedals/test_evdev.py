@@ -1,5 +1,6 @@
 import contextlib
 import time
+from contextlib import closing
 
 import pytest
 
@@ -13,7 +14,8 @@ MS = 1_000_000
 
 @pytest.fixture
 def fifo(tmp_path):
-    return FifoPedal(tmp_path / "pedal")
+    with closing(FifoPedal(tmp_path / "pedal")) as pedal:
+        yield pedal
 
 
 def play(fifo, edges, settings=UsbPedalSettings, **table):

@@ -1,3 +1,5 @@
+from contextlib import ExitStack, closing
+
 import pytest
 
 from rigd_drivers.device import DeviceError
@@ -25,9 +27,10 @@ def plug(tmp_path, monkeypatch):
         for link in links:
             (tmp_path / link).parent.mkdir(exist_ok=True)
             (tmp_path / link).symlink_to(f"../event{number}")
-        return FifoPedal(tmp_path / f"event{number}")
+        return plugged.enter_context(closing(FifoPedal(tmp_path / f"event{number}")))
 
-    return plug
+    with ExitStack() as plugged:
+        yield plug
 
 
 def test_the_pedal_is_learned_by_its_stable_link(plug, tmp_path):

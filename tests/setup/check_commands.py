@@ -1,6 +1,7 @@
 """`rigd init` and `rigd doctor` as a user runs them."""
 
 import json
+from contextlib import closing
 
 import cv2
 import pytest
@@ -43,7 +44,7 @@ def test_a_new_so101_at_a_terminal(desk, tmp_path):
     (desk.folder / "sys_input/event3/device/name").write_text("PCsensor FootSwitch\n")
     folder = tmp_path / "my rig"
 
-    with at_a_terminal("init", folder, env=desk.environment()) as terminal:
+    with closing(pedal), at_a_terminal("init", folder, env=desk.environment()) as terminal:
         terminal.expect("Unplug the USB cable of the leader")
         leader.unplug()
         terminal.answer("press Enter.")

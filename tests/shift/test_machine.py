@@ -1,7 +1,9 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from rigd.daemon.ordering import orders_of
 from rigd.episode.store import Store, new_id
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
@@ -9,7 +11,7 @@ from rigd.shift.health import FINALIZER
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import DeviceReport, FinalizerReport, StreamReport
 from rigd.shift.status import status_of
-from rigd_drivers.streams import SignalStream
+from rigd_drivers.streams import JointStream, SignalStream
 from tests.shift.bench import Bench
 
 
@@ -149,18 +151,35 @@ def test_a_take_that_cannot_be_filed_is_announced_once(bench):
     ]
 
 
-def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench):
-    skin = SignalStream(name="skin", names=[f"v{i}" for i in range(1024)], units=["N"] * 1024)
-    now_ns = bench.now.station_ns
-    report = StreamReport(description=skin, opened_ns=0, latest_ns=now_ns, rate_hz=500)
-    bench.machine.health.hear("tap", DeviceReport(streams={"skin": report}))
+def test_a_take_that_keeps_killing_the_finalizer_is_tried_ever_less_often(bench):
+    machine, waits_s = bench.machine, []
+    machine.recover(["fatal"])
+    for _ in range(4):
+        machine.health.hear(FINALIZER, FinalizerReport(filing="fatal"))
+        machine.health.lose(FINALIZER, "It was killed.")
+        machine.update(machine.now)
+        waits_s.append(0)
+        while "fatal" not in orders_of(machine).to_file:
+            machine.update(replace(machine.now, station_ns=machine.now.station_ns + SECOND_NS))
+            waits_s[-1] += 1
+    assert waits_s == [0, 8, 32, 128]
+    assert "fatal keeps ending its process" in status_of(machine)["warnings"][0]
+
+
+@pytest.mark.parametrize(("kind", "length_s"), [(SignalStream, 62.5), (JointStream, 15.625)])
+def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench, kind, length_s):
+    names, health = [f"v{index}" for index in range(1024)], bench.machine.health
+    skin = kind(name="skin", names=names, units=["rad"] * 1024, role="state", arm="other")
+    report = StreamReport(description=skin, opened_ns=0, latest_ns=1 << 62, rate_hz=500)
+    health.hear("tap", DeviceReport(streams={"skin": report}))
     (warning,) = status_of(bench.machine)["warnings"]
-    assert "within 66 s" in warning and "skin" in warning
-    take_id = bench.machine.start()
-    bench.machine.health.rows_bytes = 257 << 20
-    assert bench.wait(0.25) == "ready"
-    assert bench.paper.takes[take_id]["termination"] == "time_limit"
-    assert "256 MiB" in bench.machine.announcer.recent[-1].text
+    assert f"within {length_s:.0f} s" in warning and "skin" in warning
+    meta = bench.paper.takes[bench.machine.start()]
+    while bench.wait(0.25) == "recording":
+        health.rows_bytes += 1024 * 8 * 500 // 4
+    assert (meta["stop_ns"] - meta["start_ns"]) / SECOND_NS == pytest.approx(length_s, abs=0.5)
+    assert meta["termination"] == "time_limit"
+    assert "256 MB" in bench.machine.announcer.recent[-1].text
 
 
 def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):

@@ -10,6 +10,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import rigd_tap
 from rigd_drivers.device import Site
 from rigd_drivers.samples import Reading, Trouble
 from rigd_drivers.tap.settings import TapSettings
@@ -54,7 +55,13 @@ class Listener:
 def private_endpoint():
     """pytest's own folders can be too long for a socket's path."""
     with tempfile.TemporaryDirectory(prefix="tap") as folder:
-        yield f"ipc://{folder}/tap.sock"
+        endpoint = f"ipc://{folder}/tap.sock"
+        try:
+            yield endpoint
+        finally:
+            # A publisher's sending thread lasts until its process exits, which this one does not.
+            if sender := rigd_tap._senders.pop((os.getpid(), endpoint), None):
+                sender._finish()
 
 
 def free_tcp_endpoint():
