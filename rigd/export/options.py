@@ -55,6 +55,10 @@ class Options(BaseModel):
         return self.model_copy(update=kept)
 
     @property
+    def action_role(self) -> str:
+        return "state" if self.action == "next-state" else self.action
+
+    @property
     def pads(self) -> bool:
         return self.format == "aloha" and self.equal_lengths is not False
 

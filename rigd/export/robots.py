@@ -26,6 +26,20 @@ def arms_of(take: Take) -> list[JointStream]:
     return list(arms.values())
 
 
+def calibrated(take: Take, stream: JointStream) -> JointStream:
+    """A command is in its follower's terms, which a loop may describe only with the state."""
+    same = (stream.arm, stream.names, stream.units)
+    joints = (each for each in take.meta.streams.values() if isinstance(each, JointStream))
+    for other in joints if stream.role == "command" else ():
+        if other.role == "state" and (other.arm, other.names, other.units) == same:
+            ends = {
+                "grippers": stream.grippers or other.grippers,
+                "limits": stream.limits or other.limits,
+            }
+            return stream.model_copy(update=ends)
+    return stream
+
+
 def is_from_lerobot(stream: object) -> bool:
     """Whether LeRobot's own loop published it, through the plugin."""
     return getattr(stream, "loop", {}).get("name") == "lerobot"

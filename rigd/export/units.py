@@ -84,7 +84,13 @@ def terms_of(take: Take) -> Terms:
 
 
 def _first_that_fits(take: Take, *schemes: Scheme) -> Scheme:
-    joints = [(arm, name) for arm in robots.arms_of(take) for name in arm.names]
+    streams = (series.stream for series in take.streams("joints").values())
+    joints = [
+        (robots.calibrated(take, stream), name)
+        for stream in streams
+        if isinstance(stream, JointStream) and stream.role in ("state", take.options.action_role)
+        for name in stream.names
+    ]
     fitting = (each for each in schemes if all(_conversion(*joint, each) for joint in joints))
     return next(fitting, "recorded")
 
@@ -129,7 +135,11 @@ def _conversion(stream: JointStream, name: str, scheme: Scheme) -> Conversion | 
             return Conversion("percent", 100 / travel, gripper.closed, (0, 100))
         is_finger = scheme == "aloha" and stream.role == "state" and gripper == ALOHA_GRIPPER
         return (AlohaFinger if is_finger else Conversion)("fraction", 1 / travel, gripper.closed)
-    if scheme == "lerobot-percent":
+    if scheme == "lerobot-percent" or (scheme, name, unit) == (
+        "lerobot-degrees",
+        "gripper",
+        "percent",
+    ):
         return _percent(stream, name, unit)
     if scheme == "lerobot-degrees" and unit in RADIANS:
         ours = unit == "rad" and stream.hardware.settings.get("calibration_format") == "lerobot"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rigd.export import timeline
 from rigd.export.options import Align
-from rigd.export.robots import is_from_lerobot
+from rigd.export.robots import calibrated, is_from_lerobot
 from rigd.export.shape import Element
 from rigd.export.take import Take, UnfitError
 from rigd.export.timeline import Floats, Times
@@ -63,7 +63,7 @@ def native_vectors(take: Take) -> Vectors:
 
 def row_vectors(take: Take) -> Vectors:
     options, terms = take.options, terms_of(take)
-    role = "state" if options.action == "next-state" else options.action
+    role = options.action_role
     state, action = _in_role(take, "state", terms), _in_role(take, role, terms)
     if not state:
         raise UnfitError("It has no stream with the role state. Only --format mcap can hold it.")
@@ -128,7 +128,7 @@ def _channels(take: Take, streams: list[Series], terms: Terms, column: str = "")
     for series, prefix in zip(streams, _prefixes(streams, len(arms) > 1), strict=True):
         stream = series.stream
         if isinstance(stream, JointStream):
-            channels += _joints(_calibrated(take, stream), series, terms, prefix, column)
+            channels += _joints(calibrated(take, stream), series, terms, prefix, column)
         elif isinstance(stream, SignalStream):
             channels += _signals(stream, series, "" if _is_among_joints(series, terms) else prefix)
     return _by_joint(channels) if terms.as_lerobots_loop else channels
@@ -153,20 +153,6 @@ def _prefixes(streams: list[Series], several_arms: bool) -> list[str]:
     prefixes = [prefix(series) for series in streams]
     names = [p + n for p, s in zip(prefixes, streams, strict=True) for n in s.stream.names]  # type: ignore[union-attr]
     return prefixes if len(set(names)) == len(names) else [f"{s.stream.name}_" for s in streams]
-
-
-def _calibrated(take: Take, stream: JointStream) -> JointStream:
-    """A command is in its follower's terms, which a loop may describe only with the state."""
-    same = (stream.arm, stream.names, stream.units)
-    joints = (each for each in take.meta.streams.values() if isinstance(each, JointStream))
-    for other in joints if stream.role == "command" else ():
-        if other.role == "state" and (other.arm, other.names, other.units) == same:
-            ends = {
-                "grippers": stream.grippers or other.grippers,
-                "limits": stream.limits or other.limits,
-            }
-            return stream.model_copy(update=ends)
-    return stream
 
 
 def _joints(

@@ -109,6 +109,23 @@ def test_a_replayed_dataset_keeps_its_values_and_its_names(store, out):
     np.testing.assert_allclose(rows(out)["action"], truth.so_counts("state", ROW_S), atol=0.1)
 
 
+@pytest.mark.parametrize(("commanded_in", "first"), [("rad", 180), ("counts", np.pi)])
+def test_an_so_arm_in_a_users_own_loop_is_converted_if_all_of_it_can_be(
+    store, out, commanded_in, first
+):
+    about = {
+        "names": truth.SO_NAMES,
+        "grippers": {},
+        "motion": lambda t: np.full((len(t), 6), np.pi),
+    }
+    streams = [
+        joints(role, units=(*[unit] * 5, "percent"), **about)
+        for role, unit in (("state", "rad"), ("command", commanded_in))
+    ]
+    exported(recorded(store, *streams), out)
+    np.testing.assert_allclose(rows(out)["observation.state"][0], [*[first] * 5, np.pi], rtol=1e-6)
+
+
 def test_a_robot_that_no_trainer_knows_stays_as_recorded(store, out):
     exported(recorded(store, *map(joints, truth.LEADS_S)), out)
     assert described(out) == (None, list(truth.NAMES))
