@@ -41,7 +41,7 @@ def test_lerobot_keeps_its_units_names_and_pairing(added_to, name, first_joint, 
     then, now = rows(out, 0), rows(out, 1)
     np.testing.assert_allclose(then["capture.offset_ns.wrist"], -29e6, atol=2)
     assert now.keys() == then.keys()
-    for key in then.keys() - {"index", "episode_index"}:
+    for key in then.keys() - {"index", "episode_index", "timestamp"}:
         np.testing.assert_array_equal(now[key], then[key], key)
     assert shown(out, "wrist", 1) == shown(out, "wrist", 0)
     info = json.loads((out / "meta/info.json").read_text())

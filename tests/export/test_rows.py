@@ -92,6 +92,15 @@ def test_a_copied_video_has_the_recorded_pixels_at_exact_times(store, out, encod
         assert [f.pts * f.time_base * 30 for f in container.decode(video=0)] == list(range(60))
 
 
+def test_the_frame_that_plays_at_a_rows_timestamp_is_the_rows_own(store, out):
+    exported(craft(store), out, "lerobot-v2.1")
+    with av.open(video(out, "top")) as container:
+        begins_s = [frame.time for frame in container.decode(video=0)]
+    stamps_s = rows(out)["timestamp"]
+    assert (np.searchsorted(begins_s, stamps_s, "right") - 1).tolist() == list(range(60))
+    np.testing.assert_allclose(stamps_s, begins_s, atol=1e-6)
+
+
 def test_an_export_has_one_codec_for_each_camera(store, out):
     exported([craft(store), craft(store, camera("wrist", WRIST_S, encoder="libx265"))], out)
     with av.open(video(out, "wrist", 1)) as container:

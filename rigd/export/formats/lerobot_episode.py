@@ -18,11 +18,13 @@ from rigd.errors import RigdError
 from rigd.export import capture, statistics
 from rigd.export.clip import Clip
 from rigd.export.formats import lerobot_features as features
+from rigd.export.options import Options
 from rigd.export.records import Statistics
 from rigd.export.shape import MILLIMETRE_M
 from rigd.export.staging import fresh
 
 ROWS_WITH_DEPTH = 128  # In a row group, so that memory does not grow with the episode.
+LONGEST_ROUNDED_UP_S = 1024  # Later, one step of a float32 is more than LeRobot tolerates.
 SECONDS_A_SAMPLE = 3
 FEWEST_SAMPLES, MOST_SAMPLES = 4, 64
 
@@ -77,12 +79,21 @@ def _numbers(clip: Clip) -> dict[str, NDArray[Any]]:
     table, place = clip.table, clip.place
     rows = np.arange(len(table))
     return {features.vector_key(key): values for key, values in table.vectors.items()} | {
-        "timestamp": (rows / table.fps).astype(np.float32),
+        "timestamp": _timestamps(rows / table.fps, clip.settings.options),
         "frame_index": rows,
         "episode_index": np.full_like(rows, place.index),
         "index": place.first_row + rows,
         "task_index": np.full_like(rows, place.task_index),
     }
+
+
+def _timestamps(time_s: NDArray[Any], options: Options) -> NDArray[np.float32]:
+    """GR00T N1.5 takes the frame that plays at a stamp, so none may be rounded down."""
+    nearest_s = time_s.astype(np.float32)
+    if options.format != "lerobot-v2.1":
+        return nearest_s
+    is_early = (nearest_s < time_s) & (time_s < LONGEST_ROUNDED_UP_S)
+    return np.where(is_early, np.nextafter(nearest_s, np.float32(np.inf)), nearest_s)
 
 
 def _write_rows(clip: Clip, numbers: dict[str, NDArray[Any]], path: Path) -> None:
