@@ -24,7 +24,7 @@ def review(
     from rigd.episode.store import SHELVES
     from rigd.fleet.catalog import open_store
 
-    place = open_store(store or str(find_store(config)))
+    place = open_store(store or str(find_store(config)), config)
     names = {*place.names("")}
     if store and not names & {*SHELVES, "shifts", DEFAULT_FILE.name}:
         raise RigdError(f"{store} is not a store. Give the folder that holds episodes/.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -88,6 +89,15 @@ def cpu_s(pid):
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
+def page_at(address):
+    with suppress(OSError), urllib.request.urlopen(address) as page:
+        return page.read().decode()
+
+
+def command_lines():
+    return run("sh", "-c", "cat /proc/[0-9]*/cmdline", check=False).stdout
+
+
 def sleep_locks():
     return run("systemd-inhibit", "--list", "--no-legend").stdout
 
@@ -116,7 +126,11 @@ def test_install_shows_its_changes_and_waits_for_a_yes(etc_before):
 
 
 def test_it_starts_without_privileges_and_without_its_pedal():
-    run(RIGD, "service", "install", "--yes")
+    said = run(RIGD, "service", "install", "--yes").stdout
+    address = re.search(r"http://\S+", said)[0]
+    assert "main.js" in eventually(lambda: page_at(address))
+    assert address.partition("=")[2] not in journal() + command_lines()
+    assert Path("/etc/rigd/offload.env").stat().st_mode & 0o777 == 0o600
     assert (show("ActiveState"), show("StatusText")) == ("active", "idle")
     process = Path("/proc", show("MainPID"))
     assert process.owner() == "rigd"
