@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.episode.recalls import Recall
+from rigd.episode.store import Store
 from rigd.errors import RigdError, did_you_mean
 from rigd.fleet import quarantine
 from rigd.fleet.catalog import Catalog
@@ -17,6 +18,7 @@ from rigd.fleet.places import Folder, Place, documents_in
 from rigd.fleet.places.place import UnreachableError
 from rigd.fleet.records import covered, recalls_in
 from rigd.fleet.snapshots import read_snapshot
+from rigd.fleet.unfinished import unfinished_under
 from rigd_calib.model import HASH_DIGITS
 
 NAMED = ("calibration", "station", "consent")
@@ -45,6 +47,8 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
         whole = _whole_hash(recall.calibration, known["calibration"])
         recall = recall.model_copy(update={"calibration": whole})
     ids = set(rows["id"].filter(covered(recall, rows)).to_pylist())
+    for store in (Store(each.place.root) for each in catalogs if isinstance(each.place, Folder)):
+        ids.update(unfinished_under(store, recall))
     held, cautions = {}, list(_similar_stations(recall, known["station"]))
     for place in (catalog.place for catalog in catalogs):
         for key in documents_in(place, "snapshots"):

@@ -122,7 +122,8 @@ def test_no_byte_of_a_person_is_left(shelf, nas, tmp_path, where):
     command = ("recall", *store, *ERASE[:-1])
     assert shelf.rigd(*command, typed="y\n").status == 1 and not list(tmp_path.rglob("recalls"))
     run = shelf.rigd(*command, typed="erase\n")
-    assert run.status == 0 and "2 episodes, now erased" in run.out, run.err
+    count = 2 if where == "destination" else 3
+    assert run.status == 0 and f"{count} episodes, now erased" in run.out, run.err
     if where == "destination":
         assert shelf.rigd("offload").status == 1 and hers[0].exists()
         assert leaks(files_in(nas)) == []

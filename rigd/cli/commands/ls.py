@@ -40,6 +40,7 @@ def ls(
     letters = sum(sys.stdout.write(listing.as_text(rows, one_line)) for rows in batches)
     deletions = catalog.deletions(filters, saved)
     if not (as_json or letters or deletions):
-        tell("No episode fits those filters." if catalog.days() else "There are no episodes yet.")
+        is_filtered = catalog.days() and (filters.columns or saved is not None)
+        tell("No episode fits those filters." if is_filtered else "There are no episodes yet.")
     for note in (*catalog.index.problems, *deletions):
         tell(note)
