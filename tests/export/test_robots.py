@@ -146,10 +146,7 @@ def test_alohas_grippers_are_finger_travel_in_the_state_and_an_angle_in_the_acti
     reached, asked = (truth.shares(role, ROW_S[1:], 7) for role in ("state", "command"))
     np.testing.assert_allclose(state[:, 7:13], reached[:, :6] * 2 - 1, atol=1e-4)
     np.testing.assert_allclose(action[:, 13], asked[:, 6], atol=1e-4)
-    # From the finger back to the servo, by the law of cosines.
-    finger_m = 0.01844 + state[:, 13].astype(float) * (0.058 - 0.01844)
-    angle = np.arcsin((0.022**2 + finger_m**2 - 0.036**2) / (2 * 0.022 * finger_m))
-    np.testing.assert_allclose((angle + 0.6213) / (1.4910 + 0.6213), reached[:, 6], atol=1e-4)
+    np.testing.assert_allclose(truth.aloha_servo_share(state[:, 13]), reached[:, 6], atol=1e-4)
 
 
 def test_mcap_has_radians_and_metres_and_tells_what_it_cannot_convert(store, out):

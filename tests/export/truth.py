@@ -43,9 +43,6 @@ def depth(number):
 
 SO_NAMES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 SO_RANGES = ((800, 3300), (900, 3250), (850, 3100), (870, 3200), (0, 4095), (2000, 3400))
-ALOHA_NAMES = (
-    "waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper"
-)  # fmt: skip
 
 
 def shares(role, time_s, count):
@@ -62,3 +59,10 @@ def time_of(first_share):
 def so_counts(role, time_s):
     low, high = np.transpose(SO_RANGES)
     return low + shares(role, time_s, len(SO_NAMES)) * (high - low)
+
+
+def aloha_servo_share(finger_share):
+    """From a finger's travel back to the servo's angle, by the law of cosines."""
+    finger_m = 0.01844 + np.asarray(finger_share, float) * (0.058 - 0.01844)
+    angle = np.arcsin((0.022**2 + finger_m**2 - 0.036**2) / (2 * 0.022 * finger_m))
+    return (angle + 0.6213) / (1.4910 + 0.6213)

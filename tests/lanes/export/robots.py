@@ -21,9 +21,13 @@ def so101_shares(values):
     return np.concatenate([values[..., :5] / 200 + 0.5, values[..., 5:] / 100], axis=-1)
 
 
-def check(episode, *, task, state, action, pictures):
-    """One row, with its state and action as shares of their ranges. Returns its worst error."""
+def check(episode, *, task, **row):
     assert task == TASKS[episode]
+    return check_row(episode, **row)
+
+
+def check_row(episode, *, state, action, pictures):
+    """One row, with its state and action as shares of their ranges. Returns its worst error."""
     time_s = truth.time_of(state[0])
     np.testing.assert_allclose(state, truth.shares("state", time_s, len(state)), atol=1e-4)
     np.testing.assert_allclose(action, truth.shares("command", time_s, len(state)), atol=1e-4)
@@ -35,8 +39,8 @@ def check(episode, *, task, state, action, pictures):
     return error_s
 
 
-def report(reader, errors_s, rows=ROWS):
-    assert len(errors_s) == sum(rows)
+def report(reader, errors_s):
+    assert len(errors_s) == sum(ROWS)
     print(
         f"{reader}: {len(errors_s)} rows are right, to {max(errors_s) * 1000:.1f} ms.", flush=True
     )
