@@ -52,6 +52,7 @@ class SimArm(DeviceSettings):
     idle: bool = False  # It takes part in checks, but does no work.
     backlash_deg: float = Field(0, ge=0, le=10)  # Play that the encoders do not see.
     leader_in_view: bool = False
+    contact: bool = False  # The gripper closes on an object, and the tool presses on a surface.
 
     def streams(self, name: str) -> tuple[str, ...]:
         return tuple(f"{name}_{role}" for role in ROLES)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rigd_drivers.sim import layout, operator
+from rigd_drivers.sim.contact import obstructed
 from rigd_drivers.sim.kinematics import Array, direction, link_poses, pose
 from rigd_drivers.sim.moves import ease
 from rigd_drivers.sim.settings import SimArm, SimCamera
@@ -33,7 +34,8 @@ class World:
 
     def follower(self, arm: SimArm, time_ns: int) -> Array:
         """At the motors, where the encoders are."""
-        return self.leader(arm, time_ns - round(arm.lag_ms * 1e6))
+        values = self.leader(arm, time_ns - round(arm.lag_ms * 1e6))
+        return obstructed(values) if arm.contact else values
 
     def links(self, arm: SimArm, time_ns: int) -> Array:
         """The follower as cameras see it."""
