@@ -19,6 +19,10 @@ RIVAL_MISFIT_RATIO = 1.5
 LEAST_MISFIT = 1e-4
 LEAST_SHARPNESS = 1e-5
 MIN_TRAVEL_STEPS = 6
+FARTHEST_LAG_S = 5.0
+LIKELY_LAG_S = 0.5
+FAR_MISFIT_RATIO = 3.0
+CLEAR_MISFIT = 0.01
 
 
 def lag_ms(
@@ -27,28 +31,56 @@ def lag_ms(
     """The delay that best lays each joint's commanded velocity over its measured one.
 
     Velocities ignore a standing offset, and correlation ignores units. The answer is the weighted
-    median over joints, so a slow or blocked gripper does not move it.
+    median over joints, so a slow or blocked gripper does not move it. It is negative where the
+    state comes first.
     """
     origin_ns = int(np.min(state_time_ns)) if np.size(state_time_ns) else 0
     sent = _path(command_time_ns, command, origin_ns)
     done = _path(state_time_ns, state, origin_ns)
-    return None if sent is None or done is None else lag_between(sent, done)
+    if sent is None or done is None:
+        return None
+    far_ms = _far_lag_ms(sent, done)
+    return lag_between(sent, done) if far_ms is None else far_ms
 
 
 def lag_between(sent: Path, done: Path) -> float | None:
     """In ms."""
-    time_s = np.arange(max(sent.start_s, done.start_s), min(sent.stop_s, done.stop_s), STEP_S)
-    if len(time_s) * STEP_S < MIN_OVERLAP_S + MAX_LAG_S:
+    if (steps := _shared_steps(sent, done)) is None:
         return None
-    if sent.position.shape[1] != done.position.shape[1]:
-        return None
-    match = _correlation(_steps(sent, time_s), _steps(done, time_s))
+    match = _correlation(*steps, SHIFTS)
     found = [lag for joint in match.T if (lag := _joint_lag(joint)) is not None]
     if not found:
         return None
     lags_s, weights = np.array(sorted(found)).T
     rank = (np.cumsum(weights) - weights / 2) / weights.sum()
     return 1e3 * float(np.interp(0.5, rank, lags_s))
+
+
+def _far_lag_ms(sent: Path, done: Path) -> float | None:
+    """A lag that no arm has, as of rows that are paired wrongly. The whole arm must show it."""
+    if (steps := _shared_steps(sent, done)) is None:
+        return None
+    weights = np.minimum(*(each.std(axis=0) for each in steps))
+    reach = min(round(FARTHEST_LAG_S / STEP_S), len(steps[0]) // 3)
+    if not weights.any() or reach <= -SHIFTS[0]:
+        return None
+    shifts = np.arange(-reach, reach + 1)
+    misfit = 1 - _correlation(*steps, shifts) @ (weights / weights.sum()) + LEAST_MISFIT
+    best, is_near = misfit.argmin(), (shifts > SHIFTS[0]) & (shifts < SHIFTS[-1])
+    # Repetitive motion matches a period away too, but then no better than at its real lag.
+    real = misfit[(shifts >= 0) & (shifts <= LIKELY_LAG_S / STEP_S)].min()
+    is_clear = FAR_MISFIT_RATIO * misfit[best] < real and real > CLEAR_MISFIT
+    is_far = is_clear and not is_near[best] and misfit[best] < 1 - MIN_CORRELATION
+    return 1e3 * STEP_S * float(shifts[best]) if is_far else None
+
+
+def _shared_steps(sent: Path, done: Path) -> tuple[Floats, Floats] | None:
+    time_s = np.arange(max(sent.start_s, done.start_s), min(sent.stop_s, done.stop_s), STEP_S)
+    if len(time_s) * STEP_S < MIN_OVERLAP_S + MAX_LAG_S:
+        return None
+    if sent.position.shape[1] != done.position.shape[1]:
+        return None
+    return _steps(sent, time_s), _steps(done, time_s)
 
 
 def _steps(path: Path, time_s: Floats) -> Floats:
@@ -89,20 +121,20 @@ def _joint_lag(match: Floats) -> tuple[float, float] | None:
     return float(shift * STEP_S), float(np.sqrt(sharpness / misfit[best]))
 
 
-def _correlation(sent: Floats, done: Floats) -> Floats:
+def _correlation(sent: Floats, done: Floats, shifts: NDArray[np.int64]) -> Floats:
     """As [shift, joint]: Pearson's r of `sent[i]` and `done[i + shift]`, over their shared rows."""
-    size = 1 << int(len(sent) + SHIFTS[-1]).bit_length()
+    size = 1 << int(len(sent) + shifts[-1]).bit_length()
     spectrum = np.fft.rfft(done, size, axis=0) * np.fft.rfft(sent, size, axis=0).conj()
-    product = np.fft.irfft(spectrum, size, axis=0)[SHIFTS]
-    rows = len(sent) - np.abs(SHIFTS)
+    product = np.fft.irfft(spectrum, size, axis=0)[shifts]
+    rows = len(sent) - np.abs(shifts)
 
     def sums(values: Floats, first: NDArray[np.intp]) -> tuple[Floats, Floats]:
         running = np.cumsum(np.pad([values, values**2], ((0, 0), (1, 0), (0, 0))), axis=1)
         total, squares = running[:, first + rows] - running[:, first]
         return total, squares - total**2 / rows[:, None]
 
-    sent_sum, sent_spread = sums(sent, np.maximum(-SHIFTS, 0))
-    done_sum, done_spread = sums(done, np.maximum(SHIFTS, 0))
+    sent_sum, sent_spread = sums(sent, np.maximum(-shifts, 0))
+    done_sum, done_spread = sums(done, np.maximum(shifts, 0))
     spread = sent_spread * done_spread
     # Where the shared rows miss nearly all the motion, what is left is rounding error.
     floor = np.maximum(1e-3 * spread.max(axis=0), np.finfo(float).tiny)

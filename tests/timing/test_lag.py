@@ -41,3 +41,10 @@ def test_wiping_never_gives_a_lag_that_is_a_period_off():
     found = [lag_ms(*streams(seed=seed, arms=("wipes",), lag_ms=80)) for seed in range(6)]
     assert any(found)
     assert all(lag is None or lag == pytest.approx(80, abs=6) for lag in found)
+
+
+@pytest.mark.parametrize("true_ms", [-2000, -400, -95, 1500, 2200])
+def test_a_state_that_leads_or_trails_by_seconds_is_timed(true_ms):
+    command_ns, command, state_ns, state = streams(lag_ms=0)
+    found = lag_ms(command_ns - true_ms * 1_000_000, command, state_ns, state)
+    assert found == pytest.approx(true_ms, abs=10)
