@@ -1,5 +1,6 @@
 import itertools
 import shutil
+from contextlib import closing
 
 import av
 import numpy as np
@@ -97,7 +98,8 @@ def test_a_damaged_episode_is_left_out_by_every_device(site):
     (dataset / f"videos/chunk-000/{KEY}/episode_000001.mp4").write_bytes(b"not a video")
     rows = play(ArmReplay("left", ReplayArm(dataset="set"), site), range(69, 71))
     assert [row.values[0] - 1000 for row in rows] == [69, 90]
-    assert numbers(play(camera("set", site), range(69, 71))) == [69, 90]
+    with closing(camera("set", site)) as source:
+        assert numbers(play(source, range(69, 71))) == [69, 90]
     shutil.rmtree(dataset / "videos")
     with pytest.raises(DatasetError, match="is missing"):
         device_tables(dataset)
