@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -12,16 +13,17 @@ from rigd.episode.store import ID_PATTERN
 from rigd.errors import RigdError
 from rigd.gates.rules import Preset
 from rigd_drivers.datasets import ColumnError
-from rigd_drivers.datasets.episode import Choices, Source
+from rigd_drivers.datasets.episode import Choices, Episode, Source
 from rigd_drivers.datasets.lerobot_info import INFO
-from rigd_drivers.datasets.reader import find_episodes, read_episode
+from rigd_drivers.datasets.reader import find_episodes, guess_joint_unit, read_episode
 
-PROBED_EPISODES = 5
+PROBED_EPISODES = 8
 
 
 class Options(BaseModel):
     preset: Preset | None = None  # By default a rigd episode's own limits, and else `standard`.
     choices: Choices = Choices()
+    is_unit_guessed: bool = False
     illustrate: bool = False
     threads: int = 1  # For an episode's cameras.
 
@@ -31,6 +33,7 @@ class Origin(BaseModel):
 
     store: str
     endpoint: str | None
+    credentials_file: Path | None = None
 
 
 class Job(BaseModel):
@@ -48,17 +51,17 @@ def find_jobs(path: Path, options: Options, episodes: str | None = None) -> list
         refuse_choices(options)
         found = [(position, file.stem, file) for position, file in enumerate(files)]
     else:
-        found = [(source.index, source.id, source) for source in find_episodes(path)]
-    jobs = numbered(path, found, options, episodes)
-    _probe([job.source for job in jobs[:PROBED_EPISODES]], options.choices)
-    return jobs
+        sources = find_episodes(path)
+        found = [(source.index, source.id, source) for source in sources]
+        options = _with_unit(options, sources)
+    return numbered(path, found, options, episodes)
 
 
 def refuse_choices(options: Options) -> None:
     if options.choices != Choices():
         raise RigdError(
             "A rigd episode describes its own streams, and is judged whole. "
-            "Leave out --camera, --state, --action and --fps."
+            "Leave out --camera, --state, --action, --fps and --units."
         )
 
 
@@ -111,17 +114,26 @@ def _is_ours(file: Path) -> bool:
         return False
 
 
-def _probe(sources: list[Source | Path], choices: Choices) -> None:
+def _with_unit(options: Options, sources: list[Source]) -> Options:
+    """An idle arm's small values fit any unit, so one guess serves the whole dataset."""
+    spread = sources[:: -(-len(sources) // PROBED_EPISODES)]
+    guess = guess_joint_unit(_probe(spread, options.choices))
+    if options.choices.unit or not guess:
+        return options
+    choices = options.choices.model_copy(update={"unit": guess})
+    return options.model_copy(update={"choices": choices, "is_unit_guessed": True})
+
+
+def _probe(sources: list[Source], choices: Choices) -> list[Episode]:
     """Columns that cannot be found are the user's to name, not a fault of each episode."""
-    unfound = None
+    episodes, unfound = [], None
     for source in sources:
         try:
-            if isinstance(source, Source):
-                read_episode(source, choices, unopened={})
-            return
+            episodes.append(replace(read_episode(source, choices, unopened={}), cameras=()))
         except ColumnError as error:
             unfound = error
         except Exception:  # Its own audit will say what is wrong with it.
             continue
-    if unfound:
+    if unfound and not episodes:
         raise unfound
+    return episodes

@@ -24,6 +24,7 @@ from rigd.gates.verdict import Verdict
 from rigd_drivers.datasets.episode import Episode, Form, Source
 from rigd_drivers.datasets.footage import Video, has_inter_frames, pixels
 from rigd_drivers.datasets.reader import read_episode
+from rigd_drivers.units import UNITS
 
 RATE_TOLERANCE = 0.05
 IMPLIED_RATE_TOLERANCE = 0.1
@@ -110,6 +111,9 @@ def _foreign(source: Source, options: Options) -> Subject:
     last_ns = min(int(series.columns["time_ns"].max()) for series in streams.values())
     recording = Recording(start_ns, last_ns + round(1e9 / episode.rate_hz), streams, {}, {})
     rules, notes = Rules(options.preset or "standard"), (*_notes(episode), *source.notes)
+    if options.is_unit_guessed and (unit := options.choices.unit):
+        meaning = UNITS[unit].meaning
+        notes += (f"The joints state no unit, and are taken for {meaning} (see --units).",)
     if not films and not unopened:
         notes += ("No camera was found, so only the joints are judged.",)
     return Subject(recording, rules, films, source.task, notes, unopened=unopened)

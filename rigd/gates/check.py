@@ -1,8 +1,8 @@
 """One gate on one stream, which turns a measurement into a finding."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from rigd.gates.catalog import GATES, Effect
 from rigd.gates.rules import Rules
@@ -15,6 +15,10 @@ class Check:
     name: str
     stream: str | None = None
     limit: float = math.inf
+    unit: str | None = None  # Where the stream's own stands in for the gate's.
+
+    def in_unit(self, unit: str | None) -> Self:
+        return replace(self, unit=unit)
 
     def passed(self, value: float | None = None) -> Finding:
         return self._finding("pass", "none", value)
@@ -53,7 +57,7 @@ class Check:
             effect=effect,
             value=value,
             limit=self.limit,
-            unit=GATES[self.name].unit,
+            unit=self.unit or GATES[self.name].unit,
             message=message,
             reason=reason,
         )

@@ -4,7 +4,18 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from rigd.gates.checks import cadence, following, image, joints, repeats, rows, session, skew, style
+from rigd.gates.checks import (
+    cadence,
+    each_joint,
+    following,
+    image,
+    joints,
+    repeats,
+    rows,
+    session,
+    skew,
+    style,
+)
 from rigd.gates.recording import Recording
 from rigd.gates.rules import GATE_NAMES, Rules
 from rigd.gates.take import Take
@@ -30,6 +41,7 @@ FINAL_AT_ONCE: tuple[GateFunction, ...] = (
     image.empty_depth,
     repeats.frozen_picture,
     following.frozen_joints,
+    each_joint.each_joint,
     joints.joint_jump,
     joints.joint_limits,
     skew.skew,
@@ -40,6 +52,7 @@ NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
     session.duration,
     rows.video_frames,
     cadence.dropped_frames,
+    cadence.dropped_samples,
     cadence.frame_rate,
     cadence.joint_rate,
     cadence.phase,
@@ -49,18 +62,23 @@ NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
     following.lag,
     following.offset,
     following.copied_command,
+    each_joint.padded_arm,
     style.jitter,
     style.jerk,
     style.gripper_chatter,
     style.gripper_idle,
     style.stall,
+    style.idle,
     skew.camera_skew,
     skew.sync_drift,
 )
 
 
 def judge(recording: Recording, rules: Rules) -> Verdict:
-    findings = _run(Take(recording, rules), FINAL_AT_ONCE + NEED_THE_WHOLE_TAKE)
+    take = Take(recording, rules)
+    findings = _run(take, FINAL_AT_ONCE + NEED_THE_WHOLE_TAKE)
+    if all(finding.effect != "refuse" for finding in findings):
+        findings = session.called_lost(take, findings)
     return Verdict(saved=all(f.effect != "refuse" for f in findings), gates=tuple(findings))
 
 

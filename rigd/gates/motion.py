@@ -3,19 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from rigd.gates.recording import Series
 from rigd.gates.runs import Floats, Mask
 from rigd_drivers.streams import JointStream
+from rigd_drivers.units import ORIENTATION, UNITS, guess_unit, rotations
 
-# A slide's half metre moves the hand about as far as a radian does at an ordinary arm's reach.
-PER_RADIAN = {"rad": 1.0, "deg": math.degrees(1), "m": 0.5, "mm": 500.0}
-# By the largest value: radians, degrees or -100..100, 12-bit counts, thousandths of a degree.
-GUESSED_PER_RADIAN = ((7, 1.0), (400, math.degrees(1)), (10_000, 4096 / math.tau))
-LARGEST_PER_RADIAN = math.degrees(1000)
-WILD_ONE_IN = 50
 ABSURD = 1e12  # Values are cut here, so that no sum of them overflows.
 MIN_ROWS = 5
 GRID_HZ = 120
@@ -32,14 +28,32 @@ class Motion:
     position: Floats
     zero: Floats  # `position` is (raw - zero) / scale.
     scale: Floats
+    units: tuple[str, ...]  # As declared, or else as guessed.
 
     @cached_property
     def is_gripper(self) -> Mask:
         return np.array([name in self.stream.grippers for name in self.stream.names])
 
     @cached_property
+    def is_joint(self) -> Mask:
+        """Neither a gripper, nor a speed or an orientation."""
+        return np.asarray(np.array([unit in UNITS for unit in self.units]) & ~self.is_gripper)
+
+    @cached_property
     def arm_names(self) -> list[str]:
-        return [name for name in self.stream.names if name not in self.stream.grippers]
+        return list(compress(self.stream.names, self.is_joint))
+
+    def amount(self, joint: str, radians: float) -> str:
+        """A size in words, in the joint's own unit."""
+        unit = UNITS[self.units[self.stream.names.index(joint)]]
+        size = radians * unit.per_radian if unit.word else math.degrees(radians)
+        decimals = 0 if size >= 2 else 1 if size >= 0.5 else 3
+        return f"{size:.{decimals}f} {unit.word or 'degrees'}"
+
+    def unit_of(self, joint: str) -> str | None:
+        """What a finding calls its degrees, where they are something else of the same size."""
+        unit = UNITS[self.units[self.stream.names.index(joint)]]
+        return unit.word if unit.per_radian == UNITS["deg"].per_radian else None
 
     @cached_property
     def grid_s(self) -> Floats:
@@ -83,32 +97,38 @@ def motion_of(series: Series, start_ns: int, stop_ns: int) -> Motion | None:
     if len(time_s) < MIN_ROWS:
         return None
     values = raw[usable][first].astype(np.float64).clip(-ABSURD, ABSURD)
-    zero, scale = _scales(stream, values)
-    return Motion(stream, time_s, (values - zero) / scale, zero, scale)
+    units = _units(stream, values)
+    zero, scale = _scales(stream, values, units)
+    return Motion(stream, time_s, (values - zero) / scale, zero, scale, units)
 
 
 def seconds(time_ns: Floats, start_ns: int) -> Floats:
     return (np.asarray(time_ns, dtype=np.float64) - start_ns) / 1e9
 
 
-def _scales(stream: JointStream, values: Floats) -> tuple[Floats, Floats]:
-    units = dict(zip(stream.names, stream.units, strict=False))
-    unitless = [
-        units.get(name) not in PER_RADIAN and name not in stream.grippers for name in stream.names
+def _units(stream: JointStream, values: Floats) -> tuple[str, ...]:
+    declared = dict(zip(stream.names, stream.units, strict=False))
+    units = [declared.get(name, "") for name in stream.names]
+    unknown = [
+        index
+        for index, (name, unit) in enumerate(zip(stream.names, units, strict=True))
+        if unit not in (*UNITS, ORIENTATION) and "/" not in unit and name not in stream.grippers
     ]
-    largest = _largest(values[:, unitless])
-    guess = next((scale for top, scale in GUESSED_PER_RADIAN if largest <= top), LARGEST_PER_RADIAN)
-    zero, scale = np.zeros(len(stream.names)), np.empty(len(stream.names))
-    for index, name in enumerate(stream.names):
-        scale[index] = PER_RADIAN.get(units.get(name, ""), guess)
+    turning = {unknown[k] for group in rotations(values[:, unknown]) for k in group}
+    guess = guess_unit(values[:, [index for index in unknown if index not in turning]])
+    for index in unknown:
+        units[index] = ORIENTATION if index in turning else guess
+    return tuple(units)
+
+
+def _scales(stream: JointStream, values: Floats, units: tuple[str, ...]) -> tuple[Floats, Floats]:
+    zero, scale = np.zeros(len(units)), np.ones(len(units))
+    for index, (name, unit) in enumerate(zip(stream.names, units, strict=True)):
         gripper = stream.grippers.get(name)
         if gripper and 1 / ABSURD < abs(gripper.open - gripper.closed) < ABSURD:
             zero[index], scale[index] = gripper.closed, gripper.open - gripper.closed
+        elif unit in UNITS:
+            scale[index] = UNITS[unit].per_radian
+        elif np.abs(values[:, index]).max() > math.tau:
+            scale[index] = UNITS["deg"].per_radian
     return zero, scale
-
-
-def _largest(values: Floats) -> float:
-    """Neither a few wild rows nor one joint that wraps may change the unit, and so hide."""
-    sizes = np.sort(np.abs(values), axis=0)[-1 - len(values) // WILD_ONE_IN]
-    *_, second, first = np.sort([0, 0, *sizes])
-    return float(max(second, first / 2))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from rigd.gates.motion import SPEED_SPAN_S, Motion
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
-from rigd.gates.runs import Floats, runs, turning_points
+from rigd.gates.runs import Floats, Mask, runs, turning_points
 from rigd.gates.take import Take
 
 SHORTEST_STALL_S = 1.0
@@ -50,14 +50,19 @@ def stalls(take: Take) -> list[tuple[float, float]]:
     """When every arm stood still, with motion both before and after."""
     if not take.robot:
         return []
-    time_s = max((motion.grid_s for motion in take.robot), key=len)
-    still = ~np.any([motion.moving(time_s) for motion in take.robot], axis=0)
+    time_s, still = stillness(take)
     spans = [
         (float(time_s[first] - SPEED_SPAN_S / 2), float(time_s[after - 1] + SPEED_SPAN_S / 2))
         for first, after in runs(still)
         if first > 0 and after < len(still)
     ]
     return [(start_s, stop_s) for start_s, stop_s in spans if stop_s - start_s >= SHORTEST_STALL_S]
+
+
+def stillness(take: Take) -> tuple[Floats, Mask]:
+    """Even times, and whether every arm stood still at each."""
+    time_s = max((motion.grid_s for motion in take.robot), key=len)
+    return time_s, ~np.any([motion.moving(time_s) for motion in take.robot], axis=0)
 
 
 def grippers(take: Take) -> Iterator[tuple[Motion, str, Floats]]:

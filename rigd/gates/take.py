@@ -8,11 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from rigd.gates.check import Check
+from rigd.gates.following.diagnosis import diagnose
+from rigd.gates.following.fault import Fault
+from rigd.gates.following.traces import Trace, shared_joints, traces_of
 from rigd.gates.motion import Motion, motion_of, seconds
 from rigd.gates.recording import Incident, Recording, Series
 from rigd.gates.rules import Rules
 from rigd.gates.runs import Floats
 
+SLOWEST_ARM_S = 1.0
 INCIDENT_REACH_S = 2.0  # A lost device is noticed some time after its last sample.
 
 
@@ -68,6 +72,32 @@ class Take:
         """What each arm did: its state, or else its command, or else its leader."""
         arms = dict.fromkeys(motion.stream.arm for motion in self.motions.values())
         return [motion for arm in arms for motion in self.of_arm(arm, "state", "command", "leader")]
+
+    @cached_property
+    def states(self) -> list[Motion]:
+        return [each for each in self.robot if each.stream.role == "state" and each.arm_names]
+
+    def told(self, state: Motion) -> Motion | None:
+        """An arm's command, or else its leader, where that names joints of its state."""
+        streams = self.of_arm(state.stream.arm, "command", "leader")
+        return next((told for told in streams if shared_joints(state, told)), None)
+
+    def lag_s(self, state: Motion) -> float | None:
+        lag_ms = self.recording.lags_ms.get(state.stream.arm)
+        return lag_ms / 1000 if lag_ms is not None and math.isfinite(lag_ms) else None
+
+    @cached_property
+    def traces(self) -> list[Trace]:
+        found = []
+        for state in self.states:
+            if told := self.told(state):
+                slowest_s = min(self.rules.limit("lag", state.stream.name) / 1000, SLOWEST_ARM_S)
+                found += traces_of(state, told, self.lag_s(state), slowest_s)
+        return found
+
+    @cached_property
+    def joint_faults(self) -> list[Fault]:
+        return diagnose(self.traces, live=self.live)
 
     def of_arm(self, arm: str, *roles: str) -> list[Motion]:
         """An arm's streams in the first of these roles that it has."""

@@ -5,9 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from rigd_drivers.datasets import ORIENTATION, ColumnError
+from rigd_drivers.datasets import ColumnError
 from rigd_drivers.datasets.episode import Choices
 from rigd_drivers.datasets.reader import find_episodes, read_episode
+from rigd_drivers.units import ORIENTATION
 from tests.datasets import sets
 from tests.datasets.sets import SO101, TOP
 

@@ -51,6 +51,17 @@ def stale():
     return t.with_columns(TAKE, "state", position=position)
 
 
+def swapped():
+    position = TAKE.streams["state"].columns["position"]
+    return t.with_columns(TAKE, "state", position=position[:, [2, 1, 0, 3]])
+
+
+def padded():
+    zeros = t.joints("spare", "command", 10, 100, lambda time_s: 0 * t.pose(time_s))
+    take = replace(TAKE, streams=TAKE.streams | {"spare": zeros})
+    return t.with_stream(take, "spare", arm="spare", role="state")
+
+
 def paused(time_s):
     return t.pose(np.interp(time_s, [-2, 4, 8, 12], [-2, 4, 4, 8]))
 
@@ -68,6 +79,7 @@ FAULTS = {
     "frame_gap": lambda: t.without_rows(TAKE, "top", slice(100, 103)),
     "joint_gap": lambda: t.without_rows(TAKE, "state", slice(300, 311)),
     "dropped_frames": lambda: t.without_rows(TAKE, "top", [50, 150]),
+    "dropped_samples": lambda: t.without_rows(TAKE, "state", slice(None, None, 6)),
     "video_frames": lambda: t.with_series(TAKE, "top", video_frames=299),
     "non_finite": lambda: joint("base", lambda s, q: np.where(abs(s - 3) < 0.005, np.inf, q)),
     "frame_rate": lambda: t.with_stream(TAKE, "top", rate_hz=32),
@@ -76,6 +88,15 @@ FAULTS = {
     "clipped_exposure": lambda: pictures("top", 4, clipped=0.99, brightness=254, contrast=1),
     "frozen_picture": lambda: pictures("top", 0.6, identical=1, change=0, difference=0),
     "frozen_joints": stale,
+    "swapped_joints": swapped,
+    "dead_command": lambda: joint("elbow", lambda s, q: 0 * q, ["command"]),
+    "dead_joint": lambda: joint("elbow", lambda s, q: 0 * q + 0.2, ["state"]),
+    "reversed_joint": lambda: joint("elbow", lambda s, q: 0.4 - q, ["state"]),
+    "off_command": lambda: joint("elbow", lambda s, q: 0.4 * np.sin(0.7 * s), ["state"]),
+    "opposite_sign": lambda: joint("elbow", lambda s, q: -q, ["command"]),
+    "padded_arm": padded,
+    "clipped_joint": lambda: joint("elbow", lambda s, q: q.clip(min=-0.1), ["state"]),
+    "swinging_joint": lambda: joint("elbow", lambda s, q: q + 0.08 * np.sin(9 * s), ["state"]),
     "blur": lambda: pictures("top", 6, sharpness=0.3),
     "empty_depth": lambda: pictures("wrist_depth", 6, valid=0),
     "camera_moved": lambda: befell("moved"),
@@ -98,6 +119,7 @@ FAULTS = {
     "gripper_chatter": lambda: joint("gripper", lambda s, q: 0.05 + 0.02 * np.sin(25 * s)),
     "gripper_idle": lambda: joint("gripper", lambda s, q: 0.08 + 0.0005 * np.sin(25 * s)),
     "stall": lambda: t.clean(path=paused),
+    "idle": lambda: t.clean(path=lambda time_s: t.pose(time_s.clip(max=6.5))),
     "min_duration": lambda: t.clean(1.5, path=lambda time_s: t.pose(time_s + 2.5)),
     "max_duration": lambda: t.clean(601, 50, cameras=("wrist",)),
     "outcome": lambda: t.with_session(TAKE, outcome=None),
@@ -173,10 +195,10 @@ def test_a_changed_clock_is_refused():
     assert t.complaints(befell("clock_changed")) == [("clock", "top", "refuse")]
 
 
-def test_a_jump_at_a_replays_seam_is_only_flagged():
+def test_a_jump_at_a_replays_seam_is_refused_only_as_a_seam():
     take = joint("base", lambda s, q: q + 0.4 * (s > 4))
     take = replace(take, incidents=befell("seam").incidents)
-    assert judge(take, Rules()).saved
+    assert [finding.name for finding in judge(take, Rules()).refusals] == ["seam"]
 
 
 def test_fast_motion_at_a_low_rate_is_no_jump():

@@ -1,8 +1,5 @@
 """Reads other recorders' datasets: LeRobot v2.0, v2.1 and v3.0, and ALOHA HDF5."""
 
-# The unit of a pose's rotation coordinate, which may flip its sign while the arm does not move.
-ORIENTATION = "orientation"
-
 
 class DatasetError(Exception):
     """The dataset, or one episode of it, cannot be read. The message names the cause."""

@@ -25,6 +25,7 @@ class Choices(BaseModel):
     action: tuple[str, ...] = ()
     cameras: tuple[str, ...] = ()  # All, if none is named.
     rate_hz: float | None = None
+    unit: str | None = None  # Of the joints, as `rigd_drivers.units` names it.
 
 
 class Clip(BaseModel):

@@ -1,6 +1,7 @@
 """The way in: find a dataset's episodes, and read one."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,20 @@ from rigd_drivers.datasets import (
     lerobot,
     lerobot_index,
 )
-from rigd_drivers.datasets.episode import Camera, Channels, Choices, Episode, Footage, Source, Table
+from rigd_drivers.datasets.episode import (
+    Camera,
+    Channels,
+    Choices,
+    Episode,
+    Floats,
+    Footage,
+    Source,
+    Table,
+)
 from rigd_drivers.datasets.lerobot_info import INFO
 from rigd_drivers.datasets.times import Clocks, implied_rate_hz
-from rigd_drivers.streams import CameraStream, DepthStream
+from rigd_drivers.streams import CameraStream, DepthStream, JointStream
+from rigd_drivers.units import guess_unit
 
 CAMERA_PREFIX = re.compile(r"^observations?\.((rgb_)?images?\.|rgb\.)?")
 LONGEST_NAME = 56  # Leaves room for a number that tells two alike names apart.
@@ -63,6 +74,8 @@ def read_episode(
     channels = []
     with np.errstate(all="ignore"):  # Broken numbers are for the gates to report.
         for stream, values in arms.split(state, action, table.rate_hz):
+            if choices.unit and isinstance(stream, JointStream):
+                stream = _in_unit(stream, choices.unit)
             time_ns, measured = clocks.action() if stream.role == "command" else clocks.state()
             channels.append(Channels(stream, time_ns, values, measured))
         implied_hz = implied_rate_hz(table, state.values)
@@ -71,6 +84,36 @@ def read_episode(
     return Episode(
         table.rate_hz, tuple(channels), cameras, tuple(state_keys), tuple(action_keys), implied_hz
     )
+
+
+def guess_joint_unit(episodes: Iterable[Episode]) -> str | None:
+    """One unit for all the arms of these episodes, or None if none has a joint that needs one."""
+    tables = [table for episode in episodes if (table := _unitless_joints(episode)).size]
+    alike = [table for table in tables if table.shape[1] == tables[0].shape[1]]
+    return guess_unit(np.vstack(alike)) if alike else None
+
+
+def _unitless_joints(episode: Episode) -> Floats:
+    """Of the state. A dead state says nothing of its unit, so then of the command."""
+    for role in ("state", "command"):
+        own = [
+            each.values[:, _needs_unit(each.stream)]
+            for each in episode.channels
+            if isinstance(each.stream, JointStream) and each.stream.role == role
+        ]
+        if own and (values := np.hstack(own)).any():
+            return values[np.isfinite(values).all(axis=1)]
+    return np.zeros((0, 0))
+
+
+def _needs_unit(stream: JointStream) -> list[bool]:
+    units = zip(stream.names, stream.units, strict=True)
+    return [not unit and name not in stream.grippers for name, unit in units]
+
+
+def _in_unit(stream: JointStream, unit: str) -> JointStream:
+    units = zip(_needs_unit(stream), stream.units, strict=True)
+    return stream.model_copy(update={"units": tuple(unit if bare else own for bare, own in units)})
 
 
 def camera_key(feature: str) -> str:

@@ -14,13 +14,14 @@ ACTION = vocabulary("action actions command commands commanded cmd target target
 STATE = vocabulary("observation observations obs state states proprio puppet follower")
 JOINT = vocabulary("joint joints qpos q arm")
 POSITION = vocabulary("pos position positions")
+SIDE = vocabulary("left l fl right r fr")
 POSE = vocabulary("cartesian ee eef tcp pose end xyz")
 ROTATION = vocabulary("rx ry rz rw qx qy qz qw wx wy wz quat quaternion euler rpy orientation axis")
 GRIPPER = vocabulary("gripper grippers grip claw jaw finger fingers thumb index middle ring pinky")
 NOT_POSITION = vocabulary(
     "vel velocity velocities qvel speed twist acc accel acceleration effort efforts eff torque "
     "torques tau force forces wrench current load temperature imu tactile time timestamp "
-    "timestamps stamp env environment extrinsics intrinsics"
+    "timestamps stamp env environment extrinsics intrinsics wheel wheels rpm vx vy vz omega"
 )
 TIME = vocabulary("time times timestamp timestamps stamp stamps ts")
 

@@ -23,6 +23,13 @@ class PresetName(StrEnum):
     webcam = "webcam"
 
 
+class UnitName(StrEnum):
+    rad = "rad"
+    deg = "deg"
+    percent = "percent"
+    counts = "counts"
+
+
 def _repeatable(metavar: str, text: str) -> object:
     return typer.Option(metavar=metavar, help=f"{text} Repeat it for several.")
 
@@ -53,6 +60,9 @@ def audit(
     fps: Annotated[
         float | None, typer.Option(metavar="RATE", help="The real rate, if not the declared one.")
     ] = None,
+    units: Annotated[
+        UnitName | None, typer.Option(help="The joints' unit, if it is guessed wrongly.")
+    ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Cores to use. By default all.")
     ] = None,
@@ -80,6 +90,7 @@ def audit(
         action=tuple(action or ()),
         cameras=tuple(camera or ()),
         rate_hz=fps,
+        unit=units and units.value,
     )
     options = Options(preset=preset and preset.value, choices=choices, illustrate=bool(html))
     with bad_input(DatasetError):

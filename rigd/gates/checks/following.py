@@ -1,76 +1,89 @@
-"""Gates on how an arm's state follows what it is told."""
+"""Gates on how an arm as a whole follows what it is told."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO
+from rigd.gates.following.standing import BACK_RAD
+from rigd.gates.following.traces import shared_joints, shift_s_of
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, Mask, runs
 from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
 
 STANDING_QUANTILES = (0.2, 0.8)  # Contact parts the two for a while. An offset stays.
+FREE_S = 0.3
+FREE_SHARE = 1 / 3
 COPY_RAD = 1e-6
 COPY_SHARE = 0.98
 MOVED_RAD = 0.01
-WORKED_RAD = 0.12  # Over less, a joint mostly sticks, and that is not the lag of its work.
+EARLIEST_LAG_MS = -20.0  # Stamps and the estimate may err by this much, or by half a row.
 SHORTEST_FREEZE_S = 0.1
 ROW_SHIFTS = {0: "the state", 1: "the next row's state", -1: "the previous row's state"}
 
 
 def lag(take: Take) -> Iterator[Finding]:
-    for state in _states(take):
+    for state in take.states:
         name, lag_ms = state.stream.name, take.recording.lags_ms.get(state.stream.arm)
-        check = take.check("lag", name)
-        if np.ptp(state.position[:, ~state.is_gripper], axis=0).max() < WORKED_RAD:
+        check, told = take.check("lag", name), take.told(state)
+        # Over less, a joint mostly sticks, and that is not the lag of its work.
+        if np.ptp(state.position[:, state.is_joint], axis=0).max() < AWAY_RAD:
             yield check.unknown(f"The {name} stream moves too little to time its lag.", "still")
-            continue
-        if lag_ms is None or not math.isfinite(lag_ms):
+        elif lag_ms is None or not math.isfinite(lag_ms) or _is_mostly_explained(take, state):
             yield check.unknown(f"The {name} stream has no command that it can be timed against.")
-            continue
-        yield check.fail_if(
-            lag_ms >= check.limit,
-            f"The {name} stream trails its command by {lag_ms:.0f} ms, and the limit is "
-            f"{check.limit:g} ms. Check the loop's filters, its speed limits and the arm's gains.",
-            lag_ms,
-        )
+        elif told and lag_ms < _earliest_ms(state, told) and not _copy_of(state, told):
+            yield check.failed(
+                f"The {name} stream moves {-lag_ms:.0f} ms before its {told.stream.role}, which no "
+                "arm can. Check that the two are not swapped, and that neither is stamped late.",
+                lag_ms,
+            )
+        else:
+            yield check.fail_if(
+                lag_ms >= check.limit,
+                f"The {name} stream trails its command by {lag_ms:.0f} ms, and the limit is "
+                f"{check.limit:g} ms. Check the loop's filters, its speed limits and the arm's "
+                "gains.",
+                lag_ms,
+            )
 
 
 def offset(take: Take) -> Iterator[Finding]:
-    for state in _states(take):
+    for state in take.states:
         name = state.stream.name
-        check, (told, joints) = take.check("offset", name), _told(take, state)
-        if told is None:
+        check, told = take.check("offset", name), take.told(state)
+        explained = _explained(take, state)
+        joints = [j for j in shared_joints(state, told) if j not in explained] if told else []
+        if told is None or not joints:
             yield check.unknown(f"The {name} stream has no command of the same joints to compare.")
             continue
-        told_at, state_at = _columns(told, joints), _columns(state, joints)
-        lag_s = np.nan_to_num(take.recording.lags_ms.get(state.stream.arm) or 0) / 1000
-        # Guessed units may differ between the two streams, so the state's serve for both.
-        asked = (
-            told.at(state.grid_s - lag_s)[:, told_at] * told.scale[told_at] / state.scale[state_at]
-        )
-        low, high = np.quantile(state.on_grid[:, state_at] - asked, STANDING_QUANTILES, axis=0)
-        standing_deg = np.degrees(np.maximum(low, -high).clip(min=0))
-        over = [joint for joint, deg in zip(joints, standing_deg, strict=True) if deg > check.limit]
-        yield check.at_most(
-            float(standing_deg.max()),
-            f"The {name} stream stands up to {standing_deg.max():.0f} degrees off its "
+        asked = _asked(state, told, joints, state.grid_s - (take.lag_s(state) or 0))
+        errors = state.on_grid[:, _columns(state, joints)] - asked
+        standing = dict(zip(joints, (_standing(state, e) for e in errors.T), strict=True))
+        worst = max(standing, key=standing.__getitem__)
+        over = [joint for joint, rad in standing.items() if math.degrees(rad) > check.limit]
+        yield check.in_unit(state.unit_of(worst)).at_most(
+            math.degrees(standing[worst]),
+            f"The {name} stream stands up to {state.amount(worst, standing[worst])} off its "
             f"{told.stream.role}, in {' and '.join(over)}. Calibrate leader and follower again.",
         )
 
 
 def frozen_joints(take: Take) -> Iterator[Finding]:
     """A leader alone proves nothing, since a clutch lets it move while the arm waits."""
-    for state in _states(take):
-        name, (told, joints) = state.stream.name, _told(take, state)
+    for state in take.states:
+        name, told = state.stream.name, take.told(state)
         check = take.check("frozen_joints", name)
         if told is None or told.stream.role != "command":
             yield check.unknown(f"The {name} stream has no command to say when it should change.")
             continue
-        asked = told.at(state.time_s)[:, _columns(told, joints)]
-        same = np.abs(np.diff(state.position[:, ~state.is_gripper], axis=0)).max(axis=1) == 0
-        length_s, from_s = max(_ignored(state.time_s, same, asked), default=(0.0, 0.0))
+        time_s = state.time_s - shift_s_of(take.lag_s(state))
+        asked = _asked(state, told, shared_joints(state, told), time_s)
+        same = np.abs(np.diff(state.position[:, state.is_joint], axis=0)).max(axis=1) == 0
+        is_dead = any(f.trace.state is state and f.kind == "dead" for f in take.joint_faults)
+        ignored = _ignored(state.time_s, same, asked, may_press=not is_dead, live=take.live)
+        length_s, from_s = max(ignored, default=(0.0, 0.0))
         yield check.at_most(
             length_s,
             f"The {name} stream froze{take.at(from_s)}, and ignored its command for {length_s:.1f} "
@@ -79,17 +92,15 @@ def frozen_joints(take: Take) -> Iterator[Finding]:
 
 
 def copied_command(take: Take) -> Iterator[Finding]:
-    for state in _states(take):
-        told, joints = _told(take, state)
+    for state in take.states:
+        told = take.told(state)
         if told is None or len(told.time_s) != len(state.time_s):
             continue
         name, check = told.stream.name, take.check("copied_command", told.stream.name)
-        asked = told.position[:, _columns(told, joints)]
-        reached = state.position[:, _columns(state, joints)]
-        if np.ptp(reached, axis=0).max() < MOVED_RAD:
+        if np.ptp(state.position[:, state.is_joint], axis=0).max() < MOVED_RAD:
             yield check.unknown(f"The {name} stream moves too little to tell.", "still")
             continue
-        source = next((text for by, text in ROW_SHIFTS.items() if _same(asked, reached, by)), None)
+        source = _copy_of(state, told)
         yield check.fail_if(
             source,
             f"The {name} stream is only a copy of {source}, so it shows neither lag nor force. "
@@ -97,13 +108,58 @@ def copied_command(take: Take) -> Iterator[Finding]:
         )
 
 
-def _ignored(time_s: Floats, same: Mask, asked: Floats) -> Iterator[tuple[float, float]]:
-    """How long each run of equal rows goes on after the command has left, and when it starts."""
+def _explained(take: Take, state: Motion) -> set[str]:
+    """The joints whose distance from their command has a cause that another gate names."""
+    own = (fault for fault in take.joint_faults if fault.trace.state is state)
+    return {fault.trace.joint for fault in own if fault.kind not in ("astray", "swinging")}
+
+
+def _is_mostly_explained(take: Take, state: Motion) -> bool:
+    """Then a lag is only the chance likeness of two different motions."""
+    own = [f for f in take.joint_faults if f.trace.state is state and not f.trace.is_gripper]
+    unlike = [f for f in own if f.kind in ("opposite", "reversed", "swapped") and f.is_throughout]
+    return 2 * len(unlike) >= len(state.arm_names)
+
+
+def _earliest_ms(state: Motion, told: Motion) -> float:
+    period_s = max(float(np.median(np.diff(each.time_s))) for each in (state, told))
+    return min(EARLIEST_LAG_MS, -500 * period_s)
+
+
+def _standing(state: Motion, error: Floats) -> float:
+    """An arm may press for most of a take, but then it comes to the work and leaves it freely."""
+    low, high = np.quantile(error, STANDING_QUANTILES)
+    standing = float(max(low, -high, 0))
+    rows = max(1, min(round(FREE_S / state.grid_step_s), len(error)))
+    free = max(abs(np.median(error[:rows])), abs(np.median(error[-rows:])))
+    return float(free) if free < FREE_SHARE * standing else standing
+
+
+def _ignored(
+    time_s: Floats, same: Mask, asked: Floats, *, may_press: bool, live: bool
+) -> Iterator[tuple[float, float]]:
+    """How long each run of equal rows goes on after the command has left, and when it starts.
+
+    An arm that presses on something may stand as still, until its command comes back.
+    """
     for first, last in runs(same):
         if time_s[last] - time_s[first] > SHORTEST_FREEZE_S:
-            away = np.abs(asked[first:last] - asked[first]).max(axis=1) > WORKED_RAD
-            if away.any():
-                yield time_s[last] - time_s[first + away.argmax()], time_s[first]
+            away = np.abs(asked[first:last] - asked[first]).max(axis=1)
+            if last == len(same):
+                returns = live
+            else:
+                returns = away[-1] < max(BACK_RAD, away.max() / TOGETHER_RATIO)
+            presses = may_press and returns and away.max() < TOGETHER_RATIO * FAR_RAD
+            if away.max() > AWAY_RAD and not presses:
+                yield time_s[last] - time_s[first + (away > AWAY_RAD).argmax()], time_s[first]
+
+
+def _copy_of(state: Motion, told: Motion) -> str | None:
+    if len(told.time_s) != len(state.time_s):
+        return None
+    joints = shared_joints(state, told)
+    asked, reached = (each.position[:, _columns(each, joints)] for each in (told, state))
+    return next((text for by, text in ROW_SHIFTS.items() if _same(asked, reached, by)), None)
 
 
 def _same(asked: Floats, reached: Floats, shift: int) -> bool:
@@ -113,19 +169,10 @@ def _same(asked: Floats, reached: Floats, shift: int) -> bool:
     return bool((equal & moved).sum() > COPY_SHARE * moved.sum())
 
 
-def _states(take: Take) -> list[Motion]:
-    return [motion for motion in take.robot if motion.stream.role == "state" and motion.arm_names]
-
-
-def _told(take: Take, state: Motion) -> tuple[Motion | None, list[str]]:
-    """What the arm was told, and the joints that it names in the state's units."""
-    units = dict(zip(state.stream.names, state.stream.units, strict=False))
-    for told in take.of_arm(state.stream.arm, "command", "leader"):
-        told_units = dict(zip(told.stream.names, told.stream.units, strict=False))
-        shared = [joint for joint in state.arm_names if joint in told.arm_names]
-        if joints := [joint for joint in shared if told_units.get(joint) == units.get(joint)]:
-            return told, joints
-    return None, []
+def _asked(state: Motion, told: Motion, joints: list[str], time_s: Floats) -> Floats:
+    """Guessed units may differ between the two streams, so the state's serve for both."""
+    told_at, state_at = _columns(told, joints), _columns(state, joints)
+    return told.at(time_s)[:, told_at] * told.scale[told_at] / state.scale[state_at]
 
 
 def _columns(motion: Motion, joints: list[str]) -> list[int]:

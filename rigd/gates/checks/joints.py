@@ -1,5 +1,6 @@
 """Gates on positions that no sound arm reports."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +9,6 @@ from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, longest_run
 from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
-from rigd_drivers.datasets import ORIENTATION
 
 SUDDEN_RAD_PER_S = 3.0  # A joint may gain this speed between any two rows.
 FASTEST_RAD_PER_S = 15.0
@@ -24,13 +24,14 @@ def joint_jump(take: Take) -> Iterator[Finding]:
         excess = _unexplained_steps(motion)
         for seam in take.incidents(None, "seam", from_s=-SEAM_REACH_S):
             excess[np.abs(motion.time_s[1:] - take.moment_s(seam.time_ns)) < SEAM_REACH_S] = 0
-        row, joint = np.unravel_index(excess.argmax(), excess.shape)
-        jump_deg = float(np.degrees(excess[row, joint]))
-        yield take.check("joint_jump", name).at_most(
-            jump_deg,
-            f"Joint {motion.arm_names[joint]} of the {name} stream jumps"
-            f"{take.at(motion.time_s[row + 1])}, {jump_deg:.0f} degrees more than it could have "
-            "moved. Check its encoder, its cable and whether its angle wraps.",
+        row, column = np.unravel_index(excess.argmax(), excess.shape)
+        jump_rad, joint = float(excess[row, column]), motion.arm_names[column]
+        check = take.check("joint_jump", name).in_unit(motion.unit_of(joint))
+        yield check.at_most(
+            math.degrees(jump_rad),
+            f"Joint {joint} of the {name} stream jumps{take.at(motion.time_s[row + 1])}, "
+            f"{motion.amount(joint, jump_rad)} more than it could have moved. Check its encoder, "
+            "its cable and whether its angle wraps.",
         )
 
 
@@ -43,11 +44,11 @@ def joint_limits(take: Take) -> Iterator[Finding]:
             yield check.unknown(_no_limits(name))
             continue
         joint = min(room, key=lambda each: room[each].min())
-        beyond_deg = max(0.0, -float(np.degrees(room[joint].min())))
-        yield check.at_most(
-            beyond_deg,
-            f"Joint {joint} of the {name} stream is {beyond_deg:.0f} degrees beyond its limit"
-            f"{take.at(motion.time_s[room[joint].argmin()])}. Calibrate the arm again.",
+        beyond_rad = max(0.0, -float(room[joint].min()))
+        yield check.in_unit(motion.unit_of(joint)).at_most(
+            math.degrees(beyond_rad),
+            f"Joint {joint} of the {name} stream is {motion.amount(joint, beyond_rad)} beyond its "
+            f"limit{take.at(motion.time_s[room[joint].argmin()])}. Calibrate the arm again.",
         )
 
 
@@ -73,9 +74,7 @@ def saturation(take: Take) -> Iterator[Finding]:
 
 def _unexplained_steps(motion: Motion) -> Floats:
     """By how much each step exceeds what the motion around it accounts for."""
-    units = dict(zip(motion.stream.names, motion.stream.units, strict=False))
-    steps = np.abs(np.diff(motion.position[:, ~motion.is_gripper], axis=0))
-    steps[:, [units.get(joint) == ORIENTATION for joint in motion.arm_names]] = 0
+    steps = np.abs(np.diff(motion.position[:, motion.is_joint], axis=0))
     apart_s = np.diff(motion.time_s)
     apart_s = np.maximum(apart_s, np.median(apart_s))[:, None]  # Rows may arrive in bursts.
     reach = max(NEIGHBOUR_ROWS)
@@ -89,7 +88,7 @@ def _room(motion: Motion) -> dict[str, Floats]:
     """How far each joint that declares limits is from the nearer one. Negative is beyond it."""
     room = {}
     for index, joint in enumerate(motion.stream.names):
-        if joint in motion.stream.limits and not motion.is_gripper[index]:
+        if joint in motion.stream.limits and motion.is_joint[index]:
             low, high = np.sort(motion.stream.limits[joint]) / motion.scale[index]
             position = motion.position[:, index]
             room[joint] = np.minimum(position - low, high - position)

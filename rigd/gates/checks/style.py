@@ -7,7 +7,7 @@ import numpy as np
 
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, most_swings
-from rigd.gates.segments import GRIPPER_SWING, grippers, stalls
+from rigd.gates.segments import GRIPPER_SWING, grippers, stalls, stillness
 from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
 
@@ -29,13 +29,13 @@ def jitter(take: Take) -> Iterator[Finding]:
         fast = frequency_hz > JITTER_ABOVE_HZ
         per_step = 2 * np.sin(np.pi * frequency_hz[fast] * motion.grid_step_s)
         power = 2 * np.abs(spectrum[fast] / per_step[:, None] / rows) ** 2
-        shake_deg = np.degrees(np.sqrt(power.sum(axis=0)))
-        joint = int(shake_deg.argmax())
-        yield check.at_most(
-            float(shake_deg[joint]),
-            f"Joint {motion.arm_names[joint]} of the {name} stream shakes by "
-            f"{shake_deg[joint]:.1f} degrees, most at "
-            f"{frequency_hz[fast][power[:, joint].argmax()]:.0f} Hz. Check its gains and screws.",
+        column = int(power.sum(axis=0).argmax())
+        joint, shake_rad = motion.arm_names[column], math.sqrt(power[:, column].sum())
+        worst_hz = frequency_hz[fast][power[:, column].argmax()]
+        yield check.in_unit(motion.unit_of(joint)).at_most(
+            math.degrees(shake_rad),
+            f"Joint {joint} of the {name} stream shakes by {motion.amount(joint, shake_rad)}, most "
+            f"at {worst_hz:.0f} Hz. Check its gains and screws.",
         )
 
 
@@ -51,10 +51,11 @@ def jerk(take: Take) -> Iterator[Finding]:
         response = angular**2 * np.exp(-((angular * JERK_SIGMA_S) ** 2) / 2) / motion.grid_step_s
         jerks = np.abs(np.fft.irfft(spectrum * response[:, None], rows, axis=0))
         jerk_deg = np.degrees(np.quantile(jerks, JERK_QUANTILE, axis=0))
-        yield check.at_most(
+        joint = motion.arm_names[jerk_deg.argmax()]
+        unit = motion.unit_of(joint)
+        yield check.in_unit(unit and f"{unit}/s^3").at_most(
             float(jerk_deg.max()),
-            f"Joint {motion.arm_names[jerk_deg.argmax()]} of the {name} stream moves jerkily. "
-            "Move more smoothly.",
+            f"Joint {joint} of the {name} stream moves jerkily. Move more smoothly.",
         )
 
 
@@ -98,6 +99,25 @@ def stall(take: Take) -> Iterator[Finding]:
     )
 
 
+def idle(take: Take) -> Iterator[Finding]:
+    check = take.check("idle")
+    if not take.robot:
+        yield check.unknown("There are no joints to show idle time.")
+        return
+    time_s, still = stillness(take)
+    moving_s = time_s[~still]
+    if len(moving_s):
+        before_s, after_s = moving_s[0] - time_s[0], time_s[-1] - moving_s[-1]
+        length_s, when = max((before_s, "before the work"), (after_s, "after the work"))
+    else:
+        length_s, when = time_s[-1] - time_s[0], "and never move"
+    yield check.at_most(
+        float(length_s),
+        f"The arms stand idle for {length_s:.1f} s {when}. A policy learns to stay still there, so "
+        "start and stop closer to the work, or export with --trim-idle.",
+    )
+
+
 def _arms(take: Take) -> list[Motion]:
     return [motion for motion in take.robot if motion.arm_names]
 
@@ -108,7 +128,7 @@ def _too_short(motion: Motion) -> bool:
 
 def _velocity_spectrum(motion: Motion) -> tuple[Floats, np.ndarray, int]:
     """Of the steps between grid rows, mirrored so that the two ends meet without a jump."""
-    steps = np.diff(motion.on_grid[:, ~motion.is_gripper], axis=0)
+    steps = np.diff(motion.on_grid[:, motion.is_joint], axis=0)
     mirrored = np.concatenate([steps, steps[::-1]])
     frequency_hz = np.fft.rfftfreq(len(mirrored), motion.grid_step_s).astype(np.float64)
     return frequency_hz, np.fft.rfft(mirrored, axis=0), len(mirrored)

@@ -1,0 +1,127 @@
+"""Decides which element of a dataset's action commands which joint, and whether to a position.
+
+A faulty joint must not make its command look like something else, or no gate would see the fault.
+"""
+
+import numpy as np
+
+from rigd_drivers.datasets import words as w
+from rigd_drivers.datasets.columns import Vector
+from rigd_drivers.datasets.episode import Floats
+
+NEAR_SHARE = 0.3  # Of the positions themselves. No step or velocity stays this near them.
+SAME_REGION_SHARE = 0.4
+CLOSE_SHARE = 0.3  # Of a joint's spread.
+CLOSE_S = 1.0
+AGREEING_SHARE = 0.3
+FOLLOWS_CORRELATION = 0.7
+MATCHES_CORRELATION = 0.95
+SPREAD_RATIO = 3.0
+SAME_SCALE_RATIO = 1.4
+DEAD_STATE_TRAVEL = 0.5
+LONGEST_LAG_S = 1.0
+MOVES_STEPS = 4.0  # A joint moves when it spreads over this many of its row-to-row steps.
+FOLLOWING_SHARE = 0.5  # Of the joints that move.
+ALL_FOLLOWING_SHARE = 0.8
+
+
+def pairs(state: Vector, action: Vector) -> dict[int, int]:
+    """For elements of the state, the element of the action that may command each."""
+
+    def essence(name: str) -> tuple[str, ...]:
+        noise = w.POSITION | w.STATE | w.ACTION
+        return tuple(
+            "joint" if word in w.JOINT else word for word in w.words(name) if word not in noise
+        )
+
+    asked = {essence(name): index for index, name in enumerate(action.names)}
+    by_name = {
+        i: asked[essence(name)] for i, name in enumerate(state.names) if essence(name) in asked
+    }
+    if len(state.names) == len(action.names) > len(set(by_name.values())):
+        return {index: index for index in range(len(state.names))}
+    return by_name if len(set(by_name.values())) == len(by_name) else {}
+
+
+def is_position(asked: Floats, reached: Floats, rate_hz: float, *, is_sure_pairing: bool) -> bool:
+    """Whether an action is a position in the state's units, not a step or a velocity.
+
+    Where the columns were paired by little more than their order, nearly all must follow.
+    """
+    sound = np.isfinite(asked).all(axis=1) & np.isfinite(reached).all(axis=1)
+    asked, reached = asked[sound], reached[sound]
+    if len(asked) < 3 or not asked.size:
+        return False
+    if not moves(reached).any() and np.ptp(asked[:, moves(asked)], axis=0).max(initial=0) > max(
+        DEAD_STATE_TRAVEL, SPREAD_RATIO * np.ptp(reached, axis=0).max()
+    ):
+        return True  # The state is dead, whatever the action means, and the gates must see that.
+    is_near = bool(np.abs(asked - reached).mean() <= NEAR_SHARE * np.abs(reached).mean())
+    if not (moving := moves(reached)).any():
+        return is_near
+    gains = _gains(asked, reached[:, moving], rate_hz)
+    own = gains[np.flatnonzero(moving), np.arange(moving.sum())]
+    follows = (own > 1 / SPREAD_RATIO) & (own < SPREAD_RATIO)
+    if follows.mean() >= ALL_FOLLOWING_SHARE:
+        return is_near or bool(np.median(np.abs(np.log(own[follows]))) < np.log(SAME_SCALE_RATIO))
+    if not is_sure_pairing:
+        return False
+    is_matched = ((gains > 1 / SAME_SCALE_RATIO) & (gains < SAME_SCALE_RATIO)).any(axis=0)
+    return (
+        is_near
+        or bool(is_matched.mean() >= FOLLOWING_SHARE)
+        or _some_joints_agree(asked[:, moving], reached[:, moving], own)
+        or _is_in_region(asked, reached)
+        or _is_close_for_a_while(asked[:, moving], reached[:, moving], rate_hz)
+    )
+
+
+def moves(values: Floats) -> np.ndarray:
+    """For each column, whether it moves, as against flickering."""
+    steps = np.abs(np.diff(values, axis=0)).mean(axis=0)
+    return np.asarray((steps > 0) & (values.std(axis=0) > MOVES_STEPS * steps))
+
+
+def _gains(asked: Floats, reached: Floats, rate_hz: float) -> Floats:
+    """As [asked, reached]: the ratio of their spreads where one traces the other, and else 0.
+
+    A joint's own command need only resemble it. Either sign counts.
+    """
+    shifts = range(min(len(asked) // 2, round(LONGEST_LAG_S * rate_hz)) + 1)
+
+    def likeness(to: Floats) -> Floats:
+        return np.asarray(
+            np.max([np.abs(_correlation(asked[: len(to) - by], to[by:])) for by in shifts], 0)
+        )
+
+    to_position, to_velocity = likeness(reached), likeness(np.diff(reached, axis=0))
+    at_once = np.abs(_correlation(asked[:-1], np.diff(reached, axis=0)))
+    traces = (to_position > FOLLOWS_CORRELATION) & (at_once < FOLLOWS_CORRELATION)
+    traces &= (to_position > to_velocity) | (to_position > MATCHES_CORRELATION)
+    return np.where(traces, asked.std(axis=0)[:, None] / reached.std(axis=0), 0.0)
+
+
+def _correlation(first: Floats, second: Floats) -> Floats:
+    """Of each column of the first with each of the second."""
+    covariance = (first - first.mean(axis=0)).T @ (second - second.mean(axis=0)) / len(first)
+    return np.asarray(covariance / np.maximum(np.outer(first.std(0), second.std(0)), 1e-30))
+
+
+def _is_in_region(asked: Floats, reached: Floats) -> bool:
+    """Steps and velocities centre on zero. A stale or foreign command centres on the arm's pose."""
+    centre = reached.mean(axis=0)
+    apart = np.abs(asked.mean(axis=0) - centre).sum()
+    is_off_zero = np.abs(centre).sum() > reached.std(axis=0).sum()
+    return bool(is_off_zero and apart < SAME_REGION_SHARE * np.abs(centre).sum())
+
+
+def _some_joints_agree(asked: Floats, reached: Floats, gains: Floats) -> bool:
+    is_close = np.median(np.abs(asked - reached), axis=0) < CLOSE_SHARE * reached.std(axis=0)
+    return bool(np.mean(is_close & (gains > 0)) >= AGREEING_SHARE)
+
+
+def _is_close_for_a_while(asked: Floats, reached: Floats, rate_hz: float) -> bool:
+    """Whether the two agree for a part of the take, away from zero."""
+    apart, size = (np.abs(each).mean(axis=1) for each in (asked - reached, reached))
+    is_close = apart < CLOSE_SHARE * np.minimum(reached.std(axis=0).mean(), size / 2)
+    return bool(is_close.sum() > CLOSE_S * rate_hz)

@@ -1,0 +1,1 @@
+"""Works out how each joint follows its command, and why when it does not."""

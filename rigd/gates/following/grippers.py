@@ -1,0 +1,87 @@
+"""Faults of a gripper.
+
+An object holds a gripper off its command, and a dataset does not say which end is open. So the
+evidence is direction: nothing stops a gripper from going back the way that it came.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rigd.gates.following.fault import Fault, covers_all
+from rigd.gates.following.moving import ALL
+from rigd.gates.following.traces import GRIPPER_FLICKER, Hold, Trace, correlation
+from rigd.gates.runs import turning_points
+
+WORKED = 0.2  # Of its travel, as are the next three.
+SWITCHED = 0.55  # A gripper that is only open or closed rightly ignores less.
+TOUCHING = 0.05
+END = 0.05
+MOST_FINGERS = 2  # A hand's fingers are also stopped by what the palm lies on.
+DELAYS_S = (0.0, 0.15, 0.3, 0.5)
+INVERTED_CORRELATION = -0.7
+SAME_CORRELATION = 0.95
+
+
+def gripper_faults(trace: Trace, others: list[Trace], *, live: bool) -> Iterator[Fault]:
+    if max(np.ptp(trace.asked), np.ptp(trace.reached)) < WORKED:
+        return
+    likeness = _likeness(trace, trace)
+    if not live and likeness < SAME_CORRELATION / 2:
+        for other in others:
+            if min(_likeness(trace, other), _likeness(other, trace)) > SAME_CORRELATION:
+                yield Fault("swapped", trace, ALL, other=other)
+    if likeness < INVERTED_CORRELATION:
+        if not live:
+            yield Fault("opposite", trace, ALL)
+        return
+    for hold in trace.holds(trace.reached):
+        if _is_dead(trace, hold, live=live):
+            yield Fault("dead", trace, hold.rows)
+    for hold in trace.holds(trace.asked):
+        settled = trace.reached[hold.rows][trace.rows_in(trace.reach_s) :]
+        if not np.ptp(trace.asked[hold.rows]) and len(turning_points(settled, 2 * WORKED)) > 2:
+            yield Fault("still_command", trace, hold.rows)
+
+
+def _likeness(trace: Trace, to: Trace) -> float:
+    """The strongest correlation, of either sign, of a gripper with a command."""
+    if min(np.ptp(trace.reached), np.ptp(to.asked)) < WORKED / 2:
+        return 0.0
+    delayed = (np.interp(trace.time_s - by_s, to.time_s, to.asked) for by_s in DELAYS_S)
+    return max((correlation(trace.reached, asked) for asked in delayed), key=abs)
+
+
+def _is_dead(trace: Trace, hold: Hold, *, live: bool) -> bool:
+    asked, error = trace.asked[hold.rows], trace.beyond(trace.reached)[hold.rows]
+    if np.ptp(np.quantile(trace.reached[hold.rows], (0.1, 0.9))) > TOUCHING:
+        return False
+    bar = SWITCHED if len(np.unique(trace.state.position[:, _column(trace)])) == 2 else WORKED
+    is_hand = len(trace.state.stream.grippers) > MOST_FINGERS
+    inward = error.max() if hold.level > 1 - END else -error.min() if hold.level < END else 0
+    # No object holds a gripper at an end of its travel.
+    if min(inward, np.ptp(asked)) > bar and not is_hand:
+        return True
+    if covers_all(trace, hold.rows) and not live:
+        # Under an object that is held throughout, the command never lets go.
+        lets_go = asked.min() - TOUCHING < hold.level < asked.max() + TOUCHING
+        is_away = min(np.ptp(asked), 2 * np.abs(error).max()) > WORKED
+        return bool(is_away and (lets_go or inward))
+    # The second measure needs no common scale of state and command.
+    start = trace.due[hold.rows][0]
+    retreat = trace.beyond(np.full_like(trace.asked, start))[hold.rows]
+    ignores_closing, ignores_opening = (
+        np.minimum(side * error, side * retreat).max() > bar for side in (1, -1)
+    )
+    if is_hand or not hold.came:
+        return bool(min(error.max(), -error.min()) > bar)
+    if hold.came < 0:
+        return bool(ignores_opening)
+    is_widest = hold.level > trace.reached.max() - 2 * GRIPPER_FLICKER
+    was_freed = not hold.is_last and abs(error[-1]) < TOUCHING
+    is_unexplained = not live and (is_widest or not was_freed)
+    return bool(ignores_closing and (is_unexplained or -error.min() > bar / 2))
+
+
+def _column(trace: Trace) -> int:
+    return trace.state.stream.names.index(trace.joint)

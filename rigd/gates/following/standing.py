@@ -1,0 +1,137 @@
+"""Faults of a joint that stands while its command moves, or moves while its command stands.
+
+An obstacle or an end stop also makes a joint stand. But it stands only in the way that the joint
+was going, and the joint moves again as soon as its command comes back. A dead one does neither.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, Fault, Kind, covers_all
+from rigd.gates.following.traces import FLICKER_RAD, MOVED_FLICKERS, SHORTEST_HOLD_S, Hold, Trace
+from rigd.gates.runs import Floats, Mask, runs
+
+BACK_RAD = math.radians(5)
+CREEP_SHARE = 0.15  # Of its command's travel. A joint that covers more is not standing.
+STUCK_SHARE = 0.5  # Of the take.
+LONG_S = 2.5
+LONGEST_STOP_S = 7.0  # Also short enough for the monitor to see whole.
+ALONE_S = 1.0
+LEAP_S = 0.4
+PRESSING_RAD = math.radians(1)
+RESTED_S = 0.4
+REST_RAD = math.radians(1)
+SHORTEST_DROPOUT_S = 0.06
+SHORTEST_ZEROS_S = 1.5
+
+
+def blocked_rows(trace: Trace) -> Mask:
+    """Where the joint stands still while its command moves."""
+    rows = np.zeros(len(trace.time_s), dtype=bool)
+    for hold in _blocked(trace):
+        rows[hold.rows] = True
+    return rows
+
+
+def standing_state(
+    trace: Trace, arm: list[Trace], together: Mask, *, live: bool
+) -> Iterator[Fault]:
+    """`together` has the rows in which another joint of the arm is off its command."""
+    for hold in _blocked(trace):
+        error = trace.error[hold.rows]
+        crowded = together[hold.rows][np.abs(error) >= np.abs(error).max() / 2]
+        ratio = TOGETHER_RATIO if crowded.any() and trace.seconds(~crowded) < ALONE_S else 1
+        kind: Kind | None = "dead" if _is_dead(trace, hold, error, ratio) else None
+        if kind := kind or (None if live else _in_hindsight(trace, arm, hold, ratio)):
+            yield Fault(kind, trace, hold.rows, float(np.abs(error).max()))
+
+
+def zero_command(trace: Trace, arm: list[Trace]) -> Iterator[Fault]:
+    """A joint may really be sent to zero, but then it goes there."""
+    for first, after in runs(trace.asked == 0):
+        rows = slice(first, after)
+        away = np.abs(trace.reached[rows])
+        bar = FAR_RAD if any(each.asked[rows].any() for each in arm) else AWAY_RAD
+        lasts_s = trace.time_s[after - 1] - trace.time_s[first]
+        is_dropout = first > 0 and abs(trace.asked[first - 1]) > bar and after < len(trace.asked)
+        is_long = lasts_s > (SHORTEST_DROPOUT_S if is_dropout else SHORTEST_ZEROS_S)
+        if is_long and away.max() > bar and not _only_approaches(away, bar):
+            yield Fault("zero_command", trace, rows, float(away.max()))
+
+
+def still_command(trace: Trace, arm: list[Trace], *, live: bool) -> Iterator[Fault]:
+    """A joint may still be on its way to a command that repeats itself. It may not leave it."""
+    for first, last in runs(np.diff(trace.asked) == 0):
+        rows = slice(first + 1, last)
+        if last - first < trace.rows_in(SHORTEST_HOLD_S) + 2:
+            continue
+        away = np.abs(trace.error[rows])
+        leaves = float(min((away - np.minimum.accumulate(away)).max(), np.ptp(trace.reached[rows])))
+        if any(np.ptp(each.asked[rows]) for each in arm):
+            # The other joints may be pushing it against something, for a while.
+            is_lasting = covers_all(trace, rows) or away[-1] > FAR_RAD
+            is_fault = leaves > FAR_RAD and is_lasting and not live
+        else:
+            is_fault = leaves > AWAY_RAD
+        if is_fault:
+            yield Fault("still_command", trace, rows, leaves)
+
+
+def _only_approaches(away: Floats, bar: float) -> bool:
+    """Whether a distance shrinks as that to a real target would, and never grows again."""
+    return bool(away[-1] < away[0] - bar and (away - np.minimum.accumulate(away)).max() < bar)
+
+
+def _blocked(trace: Trace) -> Iterator[Hold]:
+    for hold in trace.holds(trace.reached):
+        # The command left as the joint stopped, so the travel that counts begins a lag earlier.
+        travel = np.ptp(np.concatenate([trace.due[hold.rows], trace.asked[hold.rows]]))
+        creep = np.ptp(np.quantile(trace.reached[hold.rows], (0.1, 0.9)))
+        is_off = covers_all(trace, hold.rows) or np.abs(trace.error[hold.rows]).max() > AWAY_RAD
+        if travel > AWAY_RAD and creep < CREEP_SHARE * travel and is_off:
+            yield hold
+
+
+def _is_dead(trace: Trace, hold: Hold, error: Floats, ratio: float) -> bool:
+    """What the hold alone proves, whatever comes before or after."""
+    above, below = float(error.max()), float(-error.min())
+    # An arm that slides along what it presses on may come to a stand from either side.
+    came = hold.came if hold.came * error[0] < PRESSING_RAD else 0
+    ignored_return = {1: above, -1: below, 0: min(above, below)}[came]
+    after = trace.reached[hold.rows.stop :][: trace.rows_in(LEAP_S)]
+    leap = (np.sign(error[-1]) * (hold.level - after)).max(initial=0)
+    leaps_back = min(abs(error[-1]), 2 * leap) > ratio * FAR_RAD
+    lasts_s = np.ptp(trace.time_s[hold.rows])
+    sweeps = min(max(above, below), np.ptp(trace.asked[hold.rows]))
+    outlasts_any_stop = lasts_s > LONGEST_STOP_S and sweeps > ratio * FAR_RAD
+    return bool(ignored_return > ratio * AWAY_RAD or leaps_back or outlasts_any_stop)
+
+
+def _in_hindsight(trace: Trace, arm: list[Trace], hold: Hold, ratio: float) -> Kind | None:
+    """What the rest of the take says of a joint that stood in its command's way."""
+    if covers_all(trace, hold.rows):
+        return "dead"
+    error = trace.error[hold.rows]
+    depth, away = np.abs(error).max(), np.abs(error) > AWAY_RAD
+    toward = -np.sign(error[np.abs(error).argmax()])
+    is_end_stop = (toward * (trace.reached - hold.level)).max() < MOVED_FLICKERS * FLICKER_RAD
+    never_frees = hold.is_last and abs(error[-1]) > BACK_RAD
+    if ratio > 1:
+        all_stand = all(np.ptp(each.reached[hold.rows][away]) < REST_RAD for each in arm)
+        is_deep = depth > (
+            FAR_RAD if all_stand and trace.seconds(away) > LONG_S else ratio * FAR_RAD
+        )
+        return "dead" if never_frees and is_deep else None
+    # An end stop halts a joint in motion. One at just the place where it rested is too unlikely.
+    had_rested = hold.came and np.ptp(trace.due[hold.rows][: trace.rows_in(RESTED_S)]) < REST_RAD
+    if had_rested and depth > TOGETHER_RATIO * FAR_RAD:
+        return "dead"
+    if is_end_stop:
+        at_stop = (np.abs(trace.reached - hold.level) < REST_RAD) & (trace.error != 0)
+        is_stuck = depth > FAR_RAD and at_stop.mean() > STUCK_SHARE
+        return "stuck" if is_stuck else "clipped"
+    if never_frees and (depth > FAR_RAD or trace.seconds(away) > LONG_S):
+        return "dead"
+    return "clipped" if depth > TOGETHER_RATIO * FAR_RAD else None

@@ -1,0 +1,193 @@
+"""One joint's state beside its command, on one grid of times."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rigd.gates.motion import MIN_ROWS, Motion
+from rigd.gates.runs import Floats, Mask, runs
+
+GRID_HZ = 30
+USUAL_LAG_S = 0.1
+REACH_S = 0.3  # A joint may be anywhere that its command has been for this long,
+GRIPPER_REACH_S = 0.7
+BEYOND_LAG_S = 0.15  # or for this much longer than its lag.
+AHEAD_S = 0.04
+STRIDE_S = 0.3
+SHORTEST_HOLD_S = 0.4
+FLICKER_RAD = math.radians(0.5)  # About five counts of a 12-bit encoder.
+GRIPPER_FLICKER = 0.015
+NOISIEST_FLICKER = 4  # Times those.
+FLICKER_PER_NOISE = 4  # The range of white noise, against the median of its second differences.
+MOVED_FLICKERS = 3
+APPROACH_RAD = math.radians(7)  # An arm that presses on something may slide by less.
+GRIPPER_APPROACH = 0.05
+AGREEING_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A run of rows in which a value stands still, but for flicker."""
+
+    rows: slice
+    level: float
+    came: int  # The direction of its last real move, or 0 if it had made none.
+    is_last: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """In radians, or in shares of a gripper's travel."""
+
+    joint: str
+    state: Motion
+    told: Motion
+    is_gripper: bool
+    time_s: Floats
+    reached: Floats
+    asked: Floats
+    lag_s: float
+    reach_s: float
+
+    def rows_in(self, seconds: float) -> int:
+        step_s = (self.time_s[-1] - self.time_s[0]) / (len(self.time_s) - 1)
+        return int(np.clip(round(seconds / step_s), 1, len(self.time_s) - 1))
+
+    def seconds(self, rows: Mask) -> float:
+        return float(rows.sum() * (self.time_s[1] - self.time_s[0]))
+
+    def delayed(self, by_s: float) -> Floats:
+        return np.interp(self.time_s - by_s, self.time_s, self.asked)
+
+    @cached_property
+    def due(self) -> Floats:
+        """The command, delayed by the arm's lag."""
+        return self.delayed(self.lag_s)
+
+    def beyond(self, position: Floats) -> Floats:
+        """How far a position is above or below all that the command has lately been."""
+        low, high = self._lately
+        return position - position.clip(low, high)
+
+    @cached_property
+    def error(self) -> Floats:
+        """How far the state is from its command, less the offset that it has while it follows."""
+        return self.beyond(self.reached - (self.offset or 0.0))
+
+    @cached_property
+    def unsteady_error(self) -> Floats:
+        """The same, but where a joint never follows, its usual distance counts as its offset."""
+        if self.offset is not None:
+            return self.error
+        return self.beyond(self.reached - np.median(self.reached - self.due))
+
+    @cached_property
+    def offset(self) -> float | None:
+        """None unless the two are seen to move together."""
+        moved, asked = self.strides(self.reached), self.strides(self.due)
+        agrees = np.abs(moved - asked) < AGREEING_SHARE * np.abs(moved)
+        agrees &= np.abs(moved) > MOVED_FLICKERS * FLICKER_RAD
+        if self.seconds(agrees) < STRIDE_S:
+            return None
+        return float(np.median((self.reached - self.due)[agrees]))
+
+    def strides(self, values: Floats) -> Floats:
+        """The change around each row, over long enough that flicker does not count."""
+        half = self.rows_in(STRIDE_S / 2)
+        padded = np.pad(values, half, "edge")
+        return padded[2 * half :] - padded[: -2 * half]
+
+    def holds(self, values: Floats) -> Iterator[Hold]:
+        """Of the state or of the command."""
+        least = GRIPPER_FLICKER if self.is_gripper else FLICKER_RAD
+        noise = FLICKER_PER_NOISE * np.median(np.abs(np.diff(values, 2)))
+        flicker = float(np.clip(noise, least, NOISIEST_FLICKER * least))
+        width = self.rows_in(SHORTEST_HOLD_S)
+        quiet = np.ptp(sliding_window_view(values, width + 1), axis=1) <= flicker
+        spans: list[list[int]] = []
+        for first, after in runs(quiet):
+            # One outlier of the noise does not end a hold.
+            if spans and first <= spans[-1][1] + 2 and _is_level(values, spans[-1], first, flicker):
+                spans[-1][1] = after + width
+            else:
+                spans.append([first, after + width])
+        for first, after in spans:
+            level = float(np.median(values[first:after]))
+            approach = GRIPPER_APPROACH if self.is_gripper else APPROACH_RAD
+            away = np.flatnonzero(np.abs(values[:first] - level) > approach)
+            came = int(np.sign(level - values[away[-1]])) if len(away) else 0
+            yield Hold(slice(first, after), level, came, after >= len(values) - 2)
+
+    @cached_property
+    def _lately(self) -> tuple[Floats, Floats]:
+        behind, ahead = self.rows_in(self.reach_s), self.rows_in(AHEAD_S)
+        recent = sliding_window_view(
+            np.pad(self.asked, (behind, ahead), "edge"), behind + ahead + 1
+        )
+        return recent.min(axis=1), recent.max(axis=1)
+
+
+def shift_s_of(lag_s: float | None) -> float:
+    """How much later to take a command whose lag is no arm's, so that only `lag` tells of it."""
+    return 0.0 if lag_s is None or 0 <= lag_s <= REACH_S else lag_s - USUAL_LAG_S
+
+
+def traces_of(state: Motion, told: Motion, lag_s: float | None, slowest_s: float) -> list[Trace]:
+    """For each joint and gripper that the two share. `slowest_s` stands in for an unknown lag."""
+    shift_s = shift_s_of(lag_s)
+    reach_s = slowest_s if lag_s is None else lag_s - shift_s + BEYOND_LAG_S
+    lag_s = USUAL_LAG_S if lag_s is None else lag_s - shift_s
+    first_s = max(state.time_s[0], told.time_s[0] + shift_s)
+    last_s = min(state.time_s[-1], told.time_s[-1] + shift_s)
+    count = round(np.clip((last_s - first_s) * GRID_HZ + 1, 0, len(state.time_s)))
+    if count < MIN_ROWS:
+        return []
+    time_s = np.linspace(first_s, last_s, count)
+    reached, asked = state.at(time_s), told.at(time_s - shift_s)
+    found = []
+    for joint in shared_joints(state, told) + shared_grippers(state, told):
+        at, told_at = state.stream.names.index(joint), told.stream.names.index(joint)
+        is_gripper = bool(state.is_gripper[at])
+        # Guessed units may differ between the two streams, so the state's serve for both.
+        rescale = 1 if is_gripper else told.scale[told_at] / state.scale[at]
+        trace = Trace(
+            joint,
+            state,
+            told,
+            is_gripper,
+            time_s,
+            reached[:, at],
+            asked[:, told_at] * rescale,
+            lag_s,
+            max(reach_s, GRIPPER_REACH_S if is_gripper else REACH_S),
+        )
+        found.append(trace)
+    return found
+
+
+def shared_joints(state: Motion, told: Motion) -> list[str]:
+    """The state's joints that the other names, in the same unit."""
+    own, other = (dict(zip(m.stream.names, m.stream.units, strict=False)) for m in (state, told))
+    return [j for j in state.arm_names if j in told.arm_names and own.get(j) == other.get(j)]
+
+
+def shared_grippers(state: Motion, told: Motion) -> list[str]:
+    both = (name for name in state.stream.names if name in told.stream.names)
+    return [name for name in both if name in state.stream.grippers and name in told.stream.grippers]
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    spread = first.std() * second.std()
+    return (
+        float(np.mean((first - first.mean()) * (second - second.mean())) / spread)
+        if spread
+        else 0.0
+    )
+
+
+def _is_level(values: Floats, span: list[int], row: int, flicker: float) -> bool:
+    return bool(abs(values[row] - np.median(values[slice(*span)])) <= flicker)
