@@ -10,6 +10,7 @@ import numpy as np
 from rigd.gates.check import Check
 from rigd.gates.following.diagnosis import diagnose
 from rigd.gates.following.fault import Fault
+from rigd.gates.following.steps import step_faults, step_traces
 from rigd.gates.following.traces import Trace, shared_joints, traces_of
 from rigd.gates.motion import Motion, motion_of, seconds
 from rigd.gates.recording import Incident, Recording, Series
@@ -96,8 +97,20 @@ class Take:
         return found
 
     @cached_property
+    def step_traces(self) -> list[Trace]:
+        """Of the arms that have no commanded positions. Their scale needs the whole take."""
+        return [
+            trace
+            for state in self.states
+            if not self.live and not self.of_arm(state.stream.arm, "command")
+            for _, series in self.streams("joints", "signal")
+            for trace in step_traces(state, series, self.time_s(series))
+        ]
+
+    @cached_property
     def joint_faults(self) -> list[Fault]:
-        return diagnose(self.traces, live=self.live)
+        stepped = (next(step_faults(trace), None) for trace in self.step_traces)
+        return [*diagnose(self.traces, live=self.live), *filter(None, stepped)]
 
     def of_arm(self, arm: str, *roles: str) -> list[Motion]:
         """An arm's streams in the first of these roles that it has."""

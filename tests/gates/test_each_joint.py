@@ -120,6 +120,33 @@ def test_under_a_leader_a_dead_joint_is_a_fault_and_a_clutch_is_not():
     assert t.complaints(clutched) == [("idle", None, "flag")]
 
 
+def stepped(seed, gain):
+    sheet = simulated(seed).copy()
+    steps = gain * np.diff(sheet.action, axis=0, append=sheet.action[-1:])
+    sheet.action[:, sheet.joints] = steps[:, sheet.joints]
+    return sheet
+
+
+@pytest.mark.parametrize("gain", [1, 30])
+@pytest.mark.parametrize("case", [None, cases.dead, cases.reversed_, cases.command_zero])
+def test_joints_are_held_to_steps_and_velocities_too(case, gain):
+    for seed in SEEDS[:3]:
+        sheet = stepped(seed, gain)
+        if case:
+            assert cases.trial(case, sheet, seed)[:2] == (True, True)
+        else:
+            assert gates(sheet) == []
+
+
+def test_a_declared_velocity_command_shows_a_dead_joint():
+    take = t.with_stream(t.clean(), "command", convention="velocity")
+    speeds = 100 * np.gradient(take.streams["command"].columns["position"], axis=0)
+    take = t.with_columns(take, "command", position=speeds)
+    assert t.complaints(take) == []
+    dead = t.with_joint(take, "state", "base", lambda s, q: np.where(s < 3, q, q[400]))
+    assert t.complaints(dead) == [("dead_joint", "state", "refuse")]
+
+
 def first_alarm(sheet):
     """As the monitor sees a take: each second, the last eight."""
     recording = replace(sheet.recording(), lags_ms={"left": 70, "right": 70})

@@ -28,7 +28,8 @@ MEASURED: tuple[Kind, ...] = ("astray", "clipped", "swinging")  # These are held
 
 def each_joint(take: Take) -> Iterator[Finding]:
     for state in take.states:
-        told = next((trace.told for trace in take.traces if trace.state is state), None)
+        traces = take.step_traces + take.traces
+        told = next((trace.told for trace in traces if trace.state is state), None)
         for gate, kinds in DIAGNOSED.items():
             name = (told if told and gate in OF_THE_COMMAND else state).stream.name
             check = take.check(gate, name)

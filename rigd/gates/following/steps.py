@@ -1,0 +1,71 @@
+"""Faults of a joint that is commanded in steps or velocities.
+
+Their sum drifts, and contact parts it from the state for good. So only changes are compared.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, Fault, covers_all
+from rigd.gates.following.moving import ALL
+from rigd.gates.following.traces import REACH_S, Trace, correlation, traces_of
+from rigd.gates.motion import ABSURD, Motion
+from rigd.gates.recording import Series
+from rigd.gates.runs import Floats
+from rigd_drivers.streams import JointStream, SignalStream
+
+FOLLOWS_CORRELATION = 0.7
+FEWEST_FOLLOWING = 2
+
+
+def step_traces(state: Motion, series: Series, time_s: Floats) -> list[Trace]:
+    """The state beside the running sum of a command, if most joints that move follow that sum."""
+    summed = _summed(state, series, time_s)
+    traces = (
+        [t for t in traces_of(state, summed, None, REACH_S) if not t.is_gripper] if summed else []
+    )
+    moving = [trace for trace in traces if np.ptp(trace.reached) > AWAY_RAD]
+    following = [trace for trace in moving if _likeness(trace) > FOLLOWS_CORRELATION]
+    if len(following) < max(FEWEST_FOLLOWING, len(moving) / 2):
+        return []
+    gain = np.median([t.strides(t.reached).std() / t.strides(t.due).std() for t in following])
+    return [replace(trace, asked=gain * trace.asked) for trace in traces]
+
+
+def step_faults(trace: Trace) -> Iterator[Fault]:
+    if np.ptp(trace.reached) > FAR_RAD:
+        if not np.ptp(trace.asked):
+            yield Fault("still_command", trace, ALL)
+        if np.ptp(trace.asked) > FAR_RAD and _likeness(trace) < -FOLLOWS_CORRELATION:
+            yield Fault("reversed", trace, ALL)
+    for hold in trace.holds(trace.reached):
+        asked = trace.due[hold.rows]
+        rise, fall = ((way - np.minimum.accumulate(way)).max() for way in (asked, -asked))
+        # An obstacle blocks one way only.
+        ignored = max(rise, fall) if covers_all(trace, hold.rows) else min(rise, fall)
+        if ignored > FAR_RAD and np.ptp(trace.reached[hold.rows]) < AWAY_RAD / 2:
+            yield Fault("dead", trace, hold.rows, float(ignored))
+
+
+def _likeness(trace: Trace) -> float:
+    return correlation(trace.strides(trace.reached), trace.strides(trace.due))
+
+
+def _summed(state: Motion, series: Series, time_s: Floats) -> Motion | None:
+    """In the state's form, but on a scale that is still to be found."""
+    stream, steps = series.stream, series.columns.get("position", series.columns.get("values"))
+    if not isinstance(stream, JointStream | SignalStream) or steps is None:
+        return None
+    if stream.role != "command" or stream.arm not in (None, state.stream.arm):
+        return None
+    if steps.shape != (len(time_s), len(stream.names)) or {*state.arm_names} - {*stream.names}:
+        return None
+    if len(time_s) < 2 or not (np.diff(time_s) > 0).all():
+        return None
+    own = steps[:, [stream.names.index(joint) for joint in state.arm_names]]
+    sums = np.zeros((len(time_s), len(state.stream.names)))
+    sums[:, state.is_joint] = np.nan_to_num(own).clip(-ABSURD, ABSURD).cumsum(axis=0)
+    told = state.stream.model_copy(update={"name": stream.name, "role": "command"})
+    return replace(state, stream=told, time_s=time_s, position=sums / state.scale)
