@@ -1,5 +1,6 @@
 """The work on one episode, in two steps. Each can run on any machine, and more than once."""
 
+import ctypes
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,7 +80,14 @@ def write(job: Order) -> Written:
             statistics = writer.write(clip)
             written.records.append(FullRecord(**dict(clip.record), statistics=statistics))
             written.documents.update(clip.documents.values())
+    _give_back_memory()
     return written
+
+
+def _give_back_memory() -> None:
+    """Codecs' buffers leave holes in glibc's heap, which would grow by some 20 kB an episode."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _findings(take: Take) -> Findings | Omission:

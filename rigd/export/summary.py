@@ -13,7 +13,7 @@ from rigd.export.units import unit_notes
 ACT_WIDTH = 14
 DEPLOYMENTS = {
     "physical": "Each camera's latency is taken out. At deployment, give the policy the joint "
-    "state of the instant at which its picture was exposed, and skip the actions whose time has "
+    "state from midway between its pictures' exposures, and skip the actions whose time has "
     "passed. For a plain loop, such as LeRobot's, export with --align arrival instead.",
     "arrival": "Each camera's latency is left in. At deployment, give the policy the latest "
     "picture and the latest joint state, from cameras with the same latency.",
