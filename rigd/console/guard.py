@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 from collections.abc import Collection
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -70,6 +71,8 @@ class Guard:
             bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
             if _is(request.query_params.get("token", ""), self._access.token):
                 headers["Set-Cookie"] = f"{name}={proof}; {COOKIE_ATTRIBUTES}"
+                rest = [each for each in request.query_params.multi_items() if each[0] != "token"]
+                scope = {**scope, "query_string": urlencode(rest).encode()}
             elif not (_is(bearer, self._access.token) or _is(request.cookies.get(name, ""), proof)):
                 refusal = self._ask_for_token(request)
         await (refusal or self._app)(scope, receive, send_with_headers)

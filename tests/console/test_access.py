@@ -77,6 +77,11 @@ def test_the_printed_address_opens_the_page_which_outlives_a_restart(browser, re
         assert page.evaluate("fetch('/api/episodes').then((reply) => reply.status)") == 200
 
 
+def test_a_program_may_give_the_token_beside_a_routes_own_parameters(review):
+    address = review.printed.replace("?", "api/episodes?limit=2&")
+    assert len(httpx.get(address, trust_env=False).json()["episodes"]) == 2
+
+
 @needs_root
 def test_another_user_gets_nothing_even_with_the_address_or_the_cookie(review):
     query = review.printed.partition("?")[2]
