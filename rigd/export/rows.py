@@ -10,6 +10,7 @@ from rigd.export.options import Align
 from rigd.export.timeline import Times, interpolated, latest, nearest
 
 CATCH_UP_FRAMES = 3  # A late stamp is no gap if the frames after it are on time again.
+BURST_SHARE = 0.1  # A usual step that is shorter, beside the mean, lies within a burst.
 MOST_RATE_ERROR = 0.02
 
 
@@ -29,10 +30,10 @@ class Pairing:
 
 
 def period_ns(time_ns: Times) -> float:
-    """The real period, in spite of gaps and of jitter."""
+    """The real period, in spite of gaps, jitter and bursts."""
     steps = np.diff(time_ns)
-    usual = float(np.median(steps)) if len(steps) else 0
-    return max(1.0, usual)
+    usual, mean = (np.median(steps), steps.mean()) if len(steps) else (0, 0)
+    return max(1.0, float(usual if usual > BURST_SHARE * mean else mean))
 
 
 def camera_rows(exposed_ns: Times, aligned_ns: Times, nominal_ns: float) -> tuple[Times, Times]:

@@ -70,3 +70,9 @@ def test_cameras_that_lose_frames_in_turn_never_halt_the_joints():
     exposed_ns = [exposures(0.001 * first, lost=range(first, 40, 2)) for first in (20, 21)]
     row_ns, _ = midway_rows(exposed_ns, 30, on_grid=False)
     np.testing.assert_allclose(np.diff(row_ns), PERIOD_NS, atol=ONE_MS)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["leading", "following"])
+def test_a_camera_that_stamps_its_frames_in_bursts_keeps_the_speed(order):
+    bursts_ns = np.repeat(exposures(0.01)[::3], 3)
+    errors_ns([bursts_ns, exposures(0)][::order])
