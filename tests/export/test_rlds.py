@@ -110,12 +110,13 @@ def test_a_failure_that_ran_out_of_time_is_not_terminal(store, out, outcome, is_
     assert (found["steps/is_last"][-1], sum(found["steps/is_terminal"])) == (1, is_terminal)
 
 
-def test_the_validation_split_has_the_name_that_trainers_ask_for(store, out):
+@pytest.mark.parametrize(("edition", "name"), [(2, "val"), (1, "validation")])
+def test_the_validation_split_is_val_but_in_an_earlier_export(store, out, edition, name):
     paths = [source(craft(store, duration_s=1), split) for split in ("train", "validation")]
-    exported(paths, out, "rlds")
+    exported(paths, out, "rlds", edition=edition)
     splits = json.loads((out / "1.0.0/dataset_info.json").read_text())["splits"]
-    assert [each["name"] for each in splits] == ["train", "val"]
-    assert read(out / "1.0.0/out-val.tfrecord-00000")["episode_metadata/episode_id"] == [
+    assert [each["name"] for each in splits] == ["train", name]
+    assert read(out / f"1.0.0/out-{name}.tfrecord-00000")["episode_metadata/episode_id"] == [
         paths[1].id.encode()
     ]
 

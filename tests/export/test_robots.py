@@ -98,6 +98,12 @@ def test_the_loops_other_numbers_stand_where_lerobot_has_them(store, out, others
     assert rows(out)["observation.state"][0].tolist() == rows(out)["action"][0].tolist() == values
 
 
+def test_a_g1_has_only_its_angles_in_the_state(store, out):
+    streams = from_the_plugin("unitree_g1", ("kLeftKnee", "kWaistYaw"), ("unknown",) * 2, [1.0, 2])
+    exported(recorded(store, *streams, signal("other", [0], [[3]], role="state", loop=LOOP)), out)
+    assert described(out) == ("unitree_g1", ["kLeftKnee.q", "kWaistYaw.q"])
+
+
 def test_a_replayed_dataset_keeps_its_values_and_its_names(store, out):
     about = {"names": POSITIONS, "units": ("",) * 6, "grippers": {}}
     streams = [
