@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.leaks"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 # The camera SDKs phone home and scan the network on import unless these are set first.

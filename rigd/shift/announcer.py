@@ -1,4 +1,7 @@
-"""What the operator is told. Every change of state is, so that a missed tap is noticed."""
+"""What the operator is told. Every change of state is, so that a missed tap is noticed.
+
+It also goes to the system's log, which no erasure reaches, so it names no person or consent.
+"""
 
 from collections import deque
 from dataclasses import dataclass

@@ -7,6 +7,11 @@ from rigd.episode.recalls import Recall, check_consent, stand_in
 from rigd.errors import RefusedError
 from rigd.shift.ledger import Ledger
 
+WITHDRAWN = (
+    "The operator's consent was withdrawn. Hand the shift over, or give a new reference: "
+    "`rigd shift operator NAME --consent REFERENCE`."
+)
+
 
 class Consents:
     def __init__(self, ledger: Ledger) -> None:
@@ -27,12 +32,12 @@ class Consents:
             raise RefusedError(f"{whose}{error}") from None
 
     def objection(self, now: datetime) -> str | None:
-        """Why the open shift's operator may not be recorded."""
+        """Why the open shift's operator may not be recorded. It is logged, so it has no names."""
         try:
             if shift := self._ledger.shift:
                 self.require(shift.operator, shift.consent, now)
-        except RefusedError as error:
-            return str(error)
+        except RefusedError:
+            return self.problem or WITHDRAWN
         return None
 
     def _implied(self, operator: str) -> list[str]:

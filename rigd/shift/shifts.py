@@ -80,12 +80,12 @@ class Shifts:
             revision=self.ledger.revision,
         )
         self._write(started)
-        self._announcer.say("notice", f"The shift of {operator} has begun.")
+        self._announcer.say("notice", "The shift has begun.")
         self.check(None, now)
 
     def hand_over(self, operator: str, consent: str | None, now: Moment) -> None:
         self._write(HandedOver(at=now.wall, operator=operator, consent=consent))
-        self._announcer.say("notice", f"{operator} has taken over.")
+        self._announcer.say("notice", "The shift has been handed over.")
 
     def instruct(self, task: str | None, now: Moment) -> None:
         if task != self.ledger.task:

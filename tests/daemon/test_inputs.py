@@ -3,6 +3,7 @@
 import threading
 import time
 import wave
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ A, B, C, ANY = 30, 48, 46, 57
 def station(tmp_path_factory):
     folder = tmp_path_factory.mktemp("station")
     pedal = FifoPedal(folder / "pedal")
-    with private_endpoint() as endpoint:
+    with closing(pedal), private_endpoint() as endpoint:
         tables = {
             "arms": {},
             "tap": {"endpoint": endpoint, "required": ["arm_state"]},
@@ -109,6 +110,26 @@ def test_an_optional_stream_that_stops_spoils_no_take(tmp_path):
             take = daemon.take(3)
             assert take["saved"] and "grip" in str(take["flag_reasons"])
             assert "Stop: this take is lost" not in daemon.log
+
+
+def test_samples_that_a_publisher_drops_are_counted(station):
+    daemon, _ = station
+    joints = {"role": "command", "arm": "arm", "names": ["clock"], "units": "s"}
+    goal = rigd_tap.Joints("arm_command", endpoint=daemon.station.tap.endpoint, **joints)
+    take_id = daemon.start(0.5)
+    for number in range(60):
+        goal.publish([1, 2] if number % 3 == 1 else [1])
+        time.sleep(0.005)
+    daemon.until(lambda status: status["counters"]["tap"].get("missing_samples") == 20)
+    daemon.request("stop", outcome="success")
+    with rigd.open_episode(daemon.verdict(take_id)["path"]) as episode:
+        assert episode.meta["counters"]["tap"]["missing_samples"] == 20
+        (found,) = [
+            gate
+            for gate in episode.verdict["gates"]
+            if (gate["name"], gate["stream"]) == ("dropped_samples", "arm_command")
+        ]
+    assert found["verdict"] == "fail" and "lost 20 of 60 samples" in found["message"]
 
 
 def test_two_publishers_of_one_stream_spoil_the_take_and_are_named(station):

@@ -13,6 +13,7 @@ import pytest
 
 import rigd
 from rigd.daemon.run_dir import CONTROL, Sockets
+from rigd.errors import RigdError
 from tests.daemon.station import CAMERA, QUICK, Daemon, eventually, running
 
 OPERATOR = "../李 [bold]Ånn\x1b[2J"
@@ -146,10 +147,27 @@ def test_with_no_daemon_the_status_is_3(tmp_path):
     assert "rigd run" in run.stderr
 
 
-def test_the_daemon_deletes_nothing_of_the_users(tmp_path):
+def test_the_daemon_deletes_nothing_of_the_users_and_hides_names_from_others(tmp_path):
     own = [tmp_path / name / "mine.txt" for name in ("run", "journal", "episodes", "shifts")]
     for file in own:
         file.parent.mkdir()
         file.write_text("kept")
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "labels").chmod(0o755)
     with running(tmp_path):
         assert [file.read_text() for file in own] == ["kept"] * len(own)
+        modes = [(tmp_path / name).stat().st_mode & 0o777 for name in ("labels", "index")]
+        assert modes == [0o750, 0o770]
+
+
+def test_a_withdrawn_operator_is_not_recorded_nor_named_in_the_log(daemon):
+    daemon.request("hand_over", operator="annabel", consent="FORM-1")
+    take_id = daemon.start(0)
+    daemon.rigd("recall", "--consent", "form-1", "--why", "She asked.", "--yes")
+    assert "was withdrawn" in daemon.verdict(take_id)["reason"]
+    for command, arguments in [("start", {}), ("start_shift", {"operator": "Annabel"})]:
+        with pytest.raises(RigdError, match="was withdrawn"):
+            daemon.request(command, **arguments)
+    daemon.request("hand_over", operator="op1")
+    daemon.until("ready")
+    assert not any(word in daemon.log.lower() for word in ("annabel", "form-1"))

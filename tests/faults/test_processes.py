@@ -51,6 +51,17 @@ def test_a_dead_or_frozen_process_loses_its_take_and_comes_back(daemon, process,
     assert daemon.take()["saved"]
 
 
+def test_a_worker_that_stalls_and_catches_up_raises_no_alarm(daemon):
+    take_id = daemon.start_and_journal("main")
+    pid = daemon.request("status")["processes"]["main"]
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(4.5)
+    os.kill(pid, signal.SIGCONT)
+    status = daemon.until(lambda status: status["streams"]["main_state"]["flowing"])
+    daemon.request("stop", outcome="success")
+    assert status["take"]["lost"] is None and daemon.verdict(take_id)["saved"]
+
+
 def test_a_dead_finalizer_only_delays_the_verdict(daemon):
     take_id = daemon.start()
     daemon.request("stop", outcome="success")

@@ -74,3 +74,12 @@ def test_an_error_in_a_measured_latency_is_not_phase():
     time_ns = take.streams["top"].columns["time_ns"] + 6_000_000
     take = t.with_series(t.with_columns(take, "top", time_ns=time_ns), "wrist", latency_ms=6)
     assert t.finding(take, "phase").value == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize(("every", "effect"), [(3, "flag"), (100, "none")])
+def test_a_joint_stream_that_loses_samples_for_half_of_a_take_is_flagged(every, effect):
+    name, series = next((n, s) for n, s in TAKE.streams.items() if s.stream.kind == "joints")
+    take = t.with_columns(TAKE, name, seq=np.arange(len(series.columns["time_ns"])))
+    lost = np.flatnonzero(t.during(take, name, 5, 15))[::every]
+    found = t.finding(t.without_rows(take, name, lost), "dropped_samples", name)
+    assert (found.effect, found.value) == (effect, pytest.approx(50 / every, abs=0.1))
