@@ -20,10 +20,11 @@ CAMERAS = {
     "wrist": {**SIZE, "arm": "main", "depth": True},
 }
 CASES = {
-    "LeRobot v3.0, colour copied": Options.of("lerobot-v3.0"),
-    "LeRobot v2.1, colour copied": Options.of("lerobot-v2.1"),
-    "LeRobot v3.0, encoded again at 25 Hz": Options.of("lerobot-v3.0", fps=25),
-    "LeRobot v3.0, colour copied, with depth": Options.of("lerobot-v3.0", depth=True),
+    "LeRobot v3.0": Options.of("lerobot-v3.0"),
+    "LeRobot v2.1": Options.of("lerobot-v2.1"),
+    "LeRobot v3.0, --pairing-limit-ms 34": Options.of("lerobot-v3.0", pairing_limit_ms=34),
+    "LeRobot v3.0, --encode-again": Options.of("lerobot-v3.0", encode_again=True),
+    "LeRobot v3.0, --depth": Options.of("lerobot-v3.0", depth=True),
     "MCAP, no depth": Options.of("mcap", depth=False),
 }
 
