@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rigd.episode.lags import lags_of
-from rigd.gates.judge import judge
+from rigd.gates.judge import judge, lost
 from rigd.gates.recording import Recording, Series
 from rigd.gates.rules import Rules
 from rigd_drivers.datasets.arms import split
@@ -305,3 +305,13 @@ def trial(case, sheet, seed):
     named = [f for f in (said[:1] if effect == "refuse" else said) if f.name in gates]
     is_named = any(joint is None or sheet.names[joint] in f.message for f in named)
     return effect == "refuse" or is_named, is_named, said
+
+
+def first_alarm(sheet):
+    """As the monitor sees a take: each second, the last eight."""
+    recording = sheet.recording()
+    for now_s in range(1, round(sheet.time_s[-1])):
+        window = replace(recording, start_ns=max(0, now_s - 8) * 10**9, stop_ns=now_s * 10**9)
+        if found := lost(window, Rules()):
+            return now_s, found[0].name
+    return None, None

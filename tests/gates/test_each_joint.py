@@ -147,16 +147,6 @@ def test_a_declared_velocity_command_shows_a_dead_joint():
     assert t.complaints(dead) == [("dead_joint", "state", "refuse")]
 
 
-def first_alarm(sheet):
-    """As the monitor sees a take: each second, the last eight."""
-    recording = replace(sheet.recording(), lags_ms={"left": 70, "right": 70})
-    for now_s in range(1, round(sheet.time_s[-1])):
-        window = replace(recording, start_ns=max(0, now_s - 8) * 10**9, stop_ns=now_s * 10**9)
-        if found := lost(window, Rules()):
-            return now_s, found[0].name
-    return None, None
-
-
 @pytest.mark.parametrize(
     "case",
     [
@@ -173,7 +163,7 @@ def test_the_operator_is_told_during_the_take(case):
     told = 0
     for seed in SEEDS[:4]:
         case(sheet := simulated(seed).copy(), np.random.default_rng(seed))
-        told += first_alarm(sheet)[1] in cases.CASES[case][1]
+        told += cases.first_alarm(sheet)[1] in cases.CASES[case][1]
     assert told >= 3
 
 
@@ -191,7 +181,7 @@ def test_what_will_be_saved_is_never_called_lost(case):
                 case(sheet, np.random.default_rng(seed))
         except cases.Unfit:
             continue
-        assert first_alarm(sheet) == (None, None)
+        assert cases.first_alarm(sheet) == (None, None)
         if (tried := tried + 1) == 3:
             break
     assert tried == 3

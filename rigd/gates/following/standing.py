@@ -98,12 +98,13 @@ def _is_dead(trace: Trace, hold: Hold, error: Floats, ratio: float) -> bool:
     """What the hold alone proves, whatever comes before or after."""
     above, below = float(error.max()), float(-error.min())
     # An arm that slides along what it presses on may come to a stand from either side.
-    came = hold.came if hold.came * error[0] < PRESSING_RAD else 0
+    lasts_s = np.ptp(trace.time_s[hold.rows])
+    may_slide = hold.came * error[0] >= PRESSING_RAD or (ratio > 1 and lasts_s < LONG_S)
+    came = 0 if may_slide else hold.came
     ignored_return = {1: above, -1: below, 0: min(above, below)}[came]
     after = trace.reached[hold.rows.stop :][: trace.rows_in(LEAP_S)]
     leap = (np.sign(error[-1]) * (hold.level - after)).max(initial=0)
     leaps_back = min(abs(error[-1]), 2 * leap) > ratio * FAR_RAD
-    lasts_s = np.ptp(trace.time_s[hold.rows])
     sweeps = min(max(above, below), np.ptp(trace.asked[hold.rows]))
     outlasts_any_stop = lasts_s > LONGEST_STOP_S and sweeps > ratio * FAR_RAD
     return bool(ignored_return > ratio * AWAY_RAD or leaps_back or outlasts_any_stop)
