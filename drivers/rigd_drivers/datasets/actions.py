@@ -4,6 +4,7 @@ A faulty joint must not make its command look like something else, or no gate wo
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rigd_drivers.datasets import words as w
 from rigd_drivers.datasets.columns import Vector
@@ -12,7 +13,9 @@ from rigd_drivers.datasets.episode import Floats
 NEAR_SHARE = 0.3  # Of the positions themselves. No step or velocity stays this near them.
 SAME_REGION_SHARE = 0.4
 CLOSE_SHARE = 0.3  # Of a joint's spread.
-CLOSE_S = 1.0
+SAME_POSE_SHARE = 0.2
+MOMENT_S = 0.5
+FEWEST_JOINTS = 3
 AGREEING_SHARE = 0.3
 FOLLOWS_CORRELATION = 0.7
 MATCHES_CORRELATION = 0.95
@@ -72,11 +75,11 @@ def is_position(asked: Floats, reached: Floats, rate_hz: float, *, is_sure_pairi
         or bool(is_matched.mean() >= FOLLOWING_SHARE)
         or _some_joints_agree(asked[:, moving], reached[:, moving], own)
         or _is_in_region(asked, reached)
-        or _is_close_for_a_while(asked[:, moving], reached[:, moving], rate_hz)
+        or _meets_the_pose(asked, reached, rate_hz)
     )
 
 
-def moves(values: Floats) -> np.ndarray:
+def moves(values: Floats) -> NDArray[np.bool_]:
     """For each column, whether it moves, as against flickering."""
     steps = np.abs(np.diff(values, axis=0)).mean(axis=0)
     return np.asarray((steps > 0) & (values.std(axis=0) > MOVES_STEPS * steps))
@@ -120,8 +123,13 @@ def _some_joints_agree(asked: Floats, reached: Floats, gains: Floats) -> bool:
     return bool(np.mean(is_close & (gains > 0)) >= AGREEING_SHARE)
 
 
-def _is_close_for_a_while(asked: Floats, reached: Floats, rate_hz: float) -> bool:
-    """Whether the two agree for a part of the take, away from zero."""
-    apart, size = (np.abs(each).mean(axis=1) for each in (asked - reached, reached))
-    is_close = apart < CLOSE_SHARE * np.minimum(reached.std(axis=0).mean(), size / 2)
-    return bool(is_close.sum() > CLOSE_S * rate_hz)
+def _meets_the_pose(asked: Floats, reached: Floats, rate_hz: float) -> bool:
+    """Whether the two are one pose at the start or for a moment, or mostly so in another order."""
+
+    def are_close(first: Floats, second: Floats) -> NDArray[np.bool_]:
+        apart, size = (np.abs(each).sum(axis=1) for each in (first - second, second))
+        return np.asarray(apart < SAME_POSE_SHARE * size)
+
+    is_close, in_any_order = are_close(asked, reached), are_close(np.sort(asked), np.sort(reached))
+    is_met = is_close[0] or is_close.sum() > MOMENT_S * rate_hz or in_any_order.mean() > 0.5
+    return bool(is_met and asked.shape[1] >= FEWEST_JOINTS)

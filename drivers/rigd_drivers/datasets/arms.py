@@ -88,10 +88,10 @@ def _is_position(
 def _moves_untold(
     state: Vector, asked: dict[int, Floats], kinds: list[Kind], own: list[int]
 ) -> bool:
-    """No position, step or velocity of zero explains an arm that moves."""
+    """No one position, step or velocity explains an arm that moves to and fro."""
     joints = [index for index in own if kinds[index] != "gripper"]
-    is_zero = not any(asked[index].any() for index in joints)
-    return is_zero and len(state.values) > 2 and bool(actions.moves(state.values[:, joints]).any())
+    is_fixed = not any(np.ptp(asked[index]) for index in joints)
+    return is_fixed and len(state.values) > 2 and bool(actions.moves(state.values[:, joints]).any())
 
 
 def _is_numbered(state: Vector, own: list[int]) -> bool:

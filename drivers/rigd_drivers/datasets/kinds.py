@@ -25,6 +25,7 @@ BODY = w.vocabulary("shoulder elbow wrist forearm waist hip knee ankle neck head
 ABRUPT_SHARE = 0.15  # Of a column's range, in one row.
 LEVEL_SHARE = 0.03  # Of its range: how much a speed wanders between two steps.
 AT_ZERO_SHARE = 0.05  # Of its range, and of the rows.
+SPEED_CORRELATION = 0.75
 OUTSIZED_RATIO = 8
 SMALLEST_ARM = 0.3
 SMALLEST_FLIP = 0.1
@@ -45,7 +46,7 @@ def kinds_of(state: Vector, asked: dict[int, Floats]) -> list[Kind]:
         if is_switch and kind in ("joint", "angle"):
             kinds[index] = "gripper"
     joints = _joints(kinds)
-    stepped = [i for i in joints if _is_stepped(np.nan_to_num(asked.get(i, values[:, i])))]
+    stepped = [i for i in joints if _is_speed(values[:, i], asked.get(i, values[:, i]))]
     speeds = stepped if 2 * len(stepped) <= len(joints) else []
     for index in (*speeds, *_outsized(values, [i for i in joints if i not in speeds])):
         kinds[index] = "other"
@@ -103,6 +104,14 @@ def _flips(values: Floats) -> NDArray[np.bool_]:
     half_turn = np.isclose(before, np.pi, rtol=0.1) | np.isclose(before, 180, rtol=0.1)
     together = (mirrored.sum(axis=1, keepdims=True) > 1) & (before < 1.1 * np.pi)
     return np.asarray((mirrored & (half_turn | together)).any(axis=0))
+
+
+def _is_speed(reached: Floats, asked: Floats) -> bool:
+    """No joint can follow a command that leaps, and a speed does."""
+    asked = np.nan_to_num(asked, posinf=0, neginf=0)
+    if not _is_stepped(asked) or not np.ptp(reached):
+        return False
+    return bool(np.corrcoef(reached, asked)[0, 1] > SPEED_CORRELATION)
 
 
 def _is_stepped(column: Floats) -> bool:

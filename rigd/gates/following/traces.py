@@ -71,7 +71,7 @@ class Trace:
     def beyond(self, position: Floats) -> Floats:
         """How far a position is above or below all that the command has lately been."""
         low, high = self._lately
-        return position - position.clip(low, high)
+        return np.asarray(position - position.clip(low, high))
 
     @cached_property
     def error(self) -> Floats:

@@ -16,7 +16,9 @@ for index, (state, action) in enumerate(takes):
     for finding in (complaints := sheet.complaints()):
         print(index, finding.effect, finding.message)
     counts.update({finding.effect for finding in complaints})
-    counts["lost"] += first_alarm(sheet)[1] is not None
+    if (alarm := first_alarm(sheet))[1]:
+        print(index, "lost", *alarm)
+        counts["lost"] += 1
 off = np.abs(takes[:, 0, LAG_ROWS:, :5] - takes[:, 1, :-LAG_ROWS, :5]).max(axis=(1, 2))
 median, furthest = np.degrees(np.quantile(off, (0.5, 1)))
 print(
