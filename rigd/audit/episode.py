@@ -1,7 +1,6 @@
 """The audit of one episode: text in and bytes out, so that any process or machine can run it."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import cv2
 
@@ -10,11 +9,9 @@ from rigd.audit.figures import figures_of
 from rigd.audit.jobs import Job
 from rigd.audit.results import Audited, CameraResult, EpisodeResult, Figures
 from rigd.audit.subjects import open_subject
-from rigd.audit.viewing import view
-from rigd.episode.lags import lags_of
+from rigd.audit.viewing import view, with_viewings
 from rigd.errors import RigdError
 from rigd.gates.judge import judge
-from rigd.timing.estimate import estimate
 from rigd.timing.results import Skew
 from rigd_drivers.datasets import DatasetError
 
@@ -38,12 +35,7 @@ def _audit(job: Job) -> Answer:
         seen = threads.map(lambda name: view(unseen, name, subject.films[name]), names)
         viewings = dict(zip(names, seen, strict=True))
     windows = {n: v.windows for n, v in viewings.items() if v.series.stream.kind == "camera"}
-    recording = replace(
-        unseen,
-        streams={**unseen.streams, **{name: each.series for name, each in viewings.items()}},
-        skews={name: estimate(own) for name, own in windows.items()},
-        lags_ms=lags_of(unseen.streams),
-    )
+    recording = with_viewings(unseen, viewings)
     verdict = judge(recording, subject.rules)
     skews = {finding.stream: finding for finding in verdict.gates if finding.name == "skew"}
     copied = any(f.name == "copied_command" and f.verdict == "fail" for f in verdict.gates)

@@ -1,20 +1,25 @@
 """Passes one stream's pictures, once, through what a live worker and the monitor do with them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rigd.audit.subjects import Film
+from rigd.episode.lags import lags_of
+from rigd.gates.checks.belonging import is_wrist
 from rigd.gates.pictures import PictureMeter, measure_depth
 from rigd.gates.recording import Recording, Series
-from rigd.timing.offline import measure
-from rigd.timing.points import Points
+from rigd.timing.estimate import estimate
+from rigd.timing.offline import Frames, Joints, measure
+from rigd.timing.results import Match, Skew
+from rigd.timing.search import search
 from rigd.timing.tracking import Tracker, shrink
 from rigd.timing.window import Window
+from rigd.timing.witnesses import match_of
 from rigd_drivers.streams import JointStream
 
 
@@ -22,6 +27,8 @@ from rigd_drivers.streams import JointStream
 class Viewing:
     series: Series  # With its measures, and its frames counted.
     windows: list[Window]
+    skew: Skew = field(default_factory=Skew)
+    match: Match = field(default_factory=Match)
     middle: NDArray[np.uint8] | None = None  # One picture, to show.
 
 
@@ -36,38 +43,54 @@ def view(recording: Recording, name: str, film: Film) -> Viewing:
             for key, value in measure_depth(depth).items():
                 measures[key][row] = value
         return Viewing(replace(series, measures=dict(measures)), [])
-    count, middle = 0, None
-
-    def tracked() -> Iterator[tuple[int, Points]]:
-        nonlocal count, middle
-        meter, tracker = PictureMeter(), Tracker()
-        for row, luma in enumerate(frames):
-            count = row + 1
-            if row < len(time_ns):
-                grey = shrink(luma)
-                middle = grey if row <= len(time_ns) // 2 else middle
-                for key, value in meter.measure(grey).items():
-                    measures[key][row] = value
-                yield int(time_ns[row]), tracker.track(grey)
-
-    windows = _windows(recording, name, tracked(), inter_coded=film.inter_coded)
+    count, middle, tracked = 0, None, []
+    meter, tracker = PictureMeter(), Tracker()
+    for row, luma in enumerate(frames):
+        count = row + 1
+        if row < len(time_ns):
+            grey = shrink(luma)
+            middle = grey if row <= len(time_ns) // 2 else middle
+            for key, value in meter.measure(grey).items():
+                measures[key][row] = value
+            tracked.append((int(time_ns[row]), tracker.track(grey)))
     # Our own episodes hold measures from before the encoder, which are the truer ones.
-    seen = replace(series, measures=series.measures or dict(measures), video_frames=count)
-    return Viewing(seen, windows, middle)
+    seen = replace(series, measures={**measures, **series.measures}, video_frames=count)
+    return Viewing(seen, *compare(recording, name, tracked, film.inter_coded), middle)
 
 
-def _windows(
-    recording: Recording, camera: str, frames: Iterator[tuple[int, Points]], *, inter_coded: bool
-) -> list[Window]:
-    """No window spans a seam."""
+def with_viewings(unseen: Recording, viewings: Mapping[str, Viewing]) -> Recording:
+    """The recording as the gates need it."""
+    cameras = {n: each for n, each in viewings.items() if each.series.stream.kind == "camera"}
+    return replace(
+        unseen,
+        streams={**unseen.streams, **{name: each.series for name, each in viewings.items()}},
+        skews={name: each.skew for name, each in cameras.items()},
+        matches={name: each.match for name, each in cameras.items()},
+        lags_ms=lags_of(unseen.streams),
+    )
+
+
+def compare(
+    recording: Recording, camera: str, frames: Frames, inter_coded: bool
+) -> tuple[list[Window], Skew, Match]:
+    """What a camera's tracked frames say against the joints. No window spans a seam."""
     seams_ns = sorted(each.time_ns for each in recording.incidents if each.kind == "seam")
     windows = []
     for stretch, own in groupby(frames, lambda frame: np.searchsorted(seams_ns, frame[0], "right")):
-        joints = []
-        for series in recording.streams.values():
-            if isinstance(series.stream, JointStream):
-                time_ns = series.columns["time_ns"]
-                rows = np.searchsorted(seams_ns, time_ns, "right") == stretch
-                joints.append((series.stream, time_ns[rows], series.columns["position"][rows]))
-        windows += measure(joints, camera, own, inter_coded=inter_coded)
-    return windows
+        joints = _joints(recording, seams_ns, int(stretch))
+        windows += measure(joints, camera, own, inter_coded, on_wrist=is_wrist(camera))
+    skew = estimate(windows)
+    match = match_of(windows, skew)
+    if skew.reason in ("unexplained", "imprecise") and not skew.change and not seams_ns:
+        match = search(match, _joints(recording, [], 0), frames, inter_coded)
+    return windows, skew, match
+
+
+def _joints(recording: Recording, seams_ns: list[int], stretch: int) -> Joints:
+    joints = []
+    for series in recording.streams.values():
+        if isinstance(series.stream, JointStream):
+            time_ns = series.columns["time_ns"]
+            rows = np.searchsorted(seams_ns, time_ns, "right") == stretch
+            joints.append((series.stream, time_ns[rows], series.columns["position"][rows]))
+    return joints

@@ -21,8 +21,9 @@ from rigd.timing.change import ChangeAlarm
 from rigd.timing.estimate import estimate
 from rigd.timing.monitor import SkewMonitor
 from rigd.timing.points import Points
-from rigd.timing.results import Change, Skew
+from rigd.timing.results import Change, Match, Skew
 from rigd.timing.window import Window, within
+from rigd.timing.witnesses import match_of
 from rigd_drivers.streams import STREAM, JointStream, Stream
 
 ROWS_NS = 10 * SECOND_NS
@@ -49,6 +50,9 @@ class _Camera:
 
     def since(self, start_ns: int) -> Skew:
         return estimate(within(self.windows, start_ns, FOREVER_NS))
+
+    def match(self, span: Span) -> Match:
+        return match_of(within(self.windows, span.start_ns, FOREVER_NS), Skew())
 
 
 @dataclass
@@ -146,6 +150,7 @@ class Live:
             streams={n: s for n, s in self._series().items() if n in session.required_streams},
             skews={name: Skew(change=change) for name, change in take.changes.items()},
             lags_ms=self._lags_ms,
+            matches={name: camera.match(take.span) for name, camera in self._cameras.items()},
             incidents=tuple(i for i in self._incidents if i.time_ns >= take.span.start_ns),
             session=session,
         )

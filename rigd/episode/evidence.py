@@ -11,7 +11,7 @@ from rigd.episode import layout
 from rigd.episode.meta import Meta
 from rigd.gates.recording import Recording, Series, Session
 from rigd.gates.rules import GateTables, Preset, Rules
-from rigd.timing.results import Skew
+from rigd.timing.results import Match, Skew
 
 _GATE_TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
 _PRESET: TypeAdapter[Preset] = TypeAdapter(Preset)
@@ -23,6 +23,7 @@ class Estimates(BaseModel):
     lags_ms: dict[str, float | None] = {}
     sync_drifts: dict[str, Skew] = {}
     video_frames: dict[str, int] = {}
+    matches: dict[str, Match] = {}
 
 
 def recording_of(meta: Meta, streams: Mapping[str, Series], estimates: Estimates) -> Recording:
@@ -45,6 +46,7 @@ def recording_of(meta: Meta, streams: Mapping[str, Series], estimates: Estimates
         session=session,
         sync_drifts=estimates.sync_drifts,
         partly_watched=estimates.partly_watched,
+        matches=estimates.matches,
     )
 
 

@@ -21,11 +21,12 @@ from rigd.episode.sync_events import drifts_by_events
 from rigd.episode.video import count_frames, mux
 from rigd.episode.writer import write_episode
 from rigd.gates.judge import judge
-from rigd.gates.recording import Series
+from rigd.gates.recording import Recording, Series
 from rigd.gates.segments import segments
 from rigd.timing.estimate import estimate
 from rigd.timing.results import Change, Skew
 from rigd.timing.window import MOVING_RAD, Window, within
+from rigd.timing.witnesses import match_of
 from rigd_drivers.streams import CameraStream
 
 log = logging.getLogger(__name__)
@@ -71,15 +72,14 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
         )
         for name, rows in assembly.rows.items()
     }
-    windows = _attempt(lambda: _windows(assembly), [])
+    windows: Sequence[Window] = _attempt(lambda: _windows(assembly), ())
     # With no skew the take is refused, and its file keeps the evidence.
     estimates = _attempt(lambda: _estimates(assembly, streams, windows), Estimates())
     estimates.video_frames = frames
     meta = _with_confirmation(assembly.meta, estimates, windows)
     recording = recording_of(meta, streams, estimates)
     verdict = judge(recording, rules_of(meta))
-    parts = _attempt(lambda: list(segments(recording)), [])
-    found = tuple(Segment(**segment.model_dump()) for segment in parts)
+    found: tuple[Segment, ...] = _attempt(lambda: _segments(recording), ())
     meta = meta.model_copy(update={"segments": found})
     partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)
     write_episode(partial, assembly, videos, meta, estimates, verdict)
@@ -100,6 +100,7 @@ def _estimates(
     assembly: Assembly, streams: dict[str, Series], windows: Sequence[Window]
 ) -> Estimates:
     meta, skews = assembly.meta, _skews(assembly, windows)
+    own = within(windows, meta.start_ns, meta.stop_ns)
     estimates = Estimates(
         skews=skews,
         partly_watched=tuple(
@@ -108,10 +109,18 @@ def _estimates(
             if _unwatched_ns(assembly, camera, windows) > MAX_UNWATCHED_NS
         ),
         lags_ms=lags_of(streams),
+        matches={
+            camera: match_of([window for window in own if window.camera == camera], skew)
+            for camera, skew in skews.items()
+        },
     )
     if _uses_sync_events(meta):
         estimates.sync_drifts = drifts_by_events(streams, meta.start_ns, meta.stop_ns)
     return estimates
+
+
+def _segments(recording: Recording) -> tuple[Segment, ...]:
+    return tuple(Segment(**segment.model_dump()) for segment in segments(recording))
 
 
 def _uses_sync_events(meta: Meta) -> bool:

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.gates import continuity
+
 SHRINK = 4  # Averaging 16 pixels leaves little of the sensor's or the codec's noise.
 FULL_RANGE_WHITE = 251
 VIDEO_RANGE_WHITE = slice(232, 240)  # Luma in video range clips at 235.
@@ -24,11 +26,12 @@ class PictureMeter:
     difference            the mean change from the picture before, in grey levels
     change                the same in the patch that changed most, less any change of light
 
-    The last three are NaN for the first picture.
+    It adds those of `ContinuityMeter`. They and the last three are NaN for the first picture.
     """
 
     def __init__(self) -> None:
         self._last: tuple[NDArray[Any], NDArray[Any]] | None = None
+        self._continuity: continuity.ContinuityMeter
 
     def measure(self, grey: NDArray[np.uint8]) -> dict[str, float]:
         small = _shrink(grey)
@@ -42,12 +45,15 @@ class PictureMeter:
         now = grey.copy(), small.astype(np.float32)
         last, self._last = self._last, now
         if last is None or last[0].shape != grey.shape:
-            return measures | dict.fromkeys(("identical", "difference", "change"), math.nan)
+            self._continuity = continuity.ContinuityMeter(*now)
+            unknown = "identical", "difference", "change", *continuity.MEASURES
+            return measures | dict.fromkeys(unknown, math.nan)
         gain = measures["brightness"] / max(cv2.mean(last[1])[0], 1.0)
         return measures | {
             "identical": float(cv2.norm(now[0], last[0], cv2.NORM_INF) == 0),
             "difference": cv2.norm(now[1], last[1], cv2.NORM_L1) / small.size,
             "change": float(_shrink(cv2.absdiff(now[1], last[1] * np.float32(gain))).max()),
+            **self._continuity.measure(*now),
         }
 
 
@@ -58,9 +64,11 @@ def measure_depth(depth: NDArray[Any]) -> dict[str, float]:
 
 
 def _shrink(picture: NDArray[Any]) -> NDArray[Any]:
+    """OpenCV halves a picture twice in a quarter of the time that it quarters one."""
     height, width = (max(1, side // SHRINK) for side in picture.shape)
     whole_blocks = picture[: height * SHRINK, : width * SHRINK]
-    return cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_AREA)
+    half = cv2.resize(whole_blocks, (2 * width, 2 * height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(half, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _steepest_edge(picture: NDArray[Any]) -> float:

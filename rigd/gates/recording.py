@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from rigd.timing.results import Skew
+from rigd.timing.results import Match, Skew
 from rigd_drivers.streams import Stream
 
 Outcome = Literal["success", "failure"]
@@ -72,3 +72,4 @@ class Recording:
     # By camera: its skew at the take's last sync event, minus that at the first.
     sync_drifts: Mapping[str, Skew] = field(default_factory=dict)
     partly_watched: tuple[str, ...] = ()  # Cameras whose skew does not cover all their frames.
+    matches: Mapping[str, Match] = field(default_factory=dict)  # By camera.

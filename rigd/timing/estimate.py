@@ -55,8 +55,8 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
         peak = _narrowed(peak, windows, earlier)
     below_ms, above_ms = (math.hypot(side, FLOOR_MS) for side in (peak.below_ms, peak.above_ms))
     if _may_see_only_a_leader(peak.skew_ms, advantage, lag_ms):
-        above_ms += lag_ms + LAG_DOUBT_MS
-    interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms)
+        facts = replace(facts, leader_doubt_ms=lag_ms + LAG_DOUBT_MS)
+    interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms + facts.leader_doubt_ms)
     followed = _followed_arms(run)
     return replace(facts, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
 

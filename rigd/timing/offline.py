@@ -1,6 +1,6 @@
 """Plays one recorded episode through the live monitor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,17 +10,21 @@ from rigd.timing.points import Points
 from rigd.timing.window import Window
 from rigd_drivers.streams import JointStream
 
+Joints = Sequence[tuple[JointStream, ArrayLike, ArrayLike]]  # Each with `time_ns` and positions.
+Frames = Sequence[tuple[int, Points]]
+
 JOINTS_AHEAD_NS = 2_000_000_000
 
 
 def measure(
-    joints: Iterable[tuple[JointStream, ArrayLike, ArrayLike]],
+    joints: Joints,
     camera: str,
     frames: Iterable[tuple[int, Points]],
     inter_coded: bool = False,
+    on_wrist: bool = False,
 ) -> list[Window]:
-    """`joints` holds each stream with its `time_ns` and positions. `frames` is read once."""
-    monitor = SkewMonitor(inter_coded)
+    """`frames` is read once."""
+    monitor = SkewMonitor(inter_coded, [camera] if on_wrist else [])
     unsent = [(stream, np.asarray(times), np.asarray(rows)) for stream, times, rows in joints]
     windows: list[Window] = []
     time_ns = sent_until_ns = None

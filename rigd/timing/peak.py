@@ -151,7 +151,7 @@ def _student_95(degrees: float) -> float:
 
 def _witnessed(run: Run, skew_ms: float) -> bool:
     """A good fit proves little. Many corners must beat the clock, and at the same skew."""
-    counts = np.array([_witnesses_at(e, skew_ms, run.view) for e in run.evidence])
+    counts = np.array([witnesses_at(e, skew_ms, run.view) for e in run.evidence])
     agreement = counts.sum() / max(1, sum(e.witnesses.max() for e in run.evidence))
     share = counts.sum() / sum(e.corners for e in run.evidence)
     windows = int((counts >= MIN_WITNESSES).sum())
@@ -162,7 +162,7 @@ def _witnessed(run: Run, skew_ms: float) -> bool:
     return bool(often and agreement >= MIN_AGREEMENT and share >= least_share)
 
 
-def _witnesses_at(evidence: Evidence, skew_ms: float, view: int) -> float:
+def witnesses_at(evidence: Evidence, skew_ms: float, view: int) -> float:
     places_ms = [skew_ms]
     if view == WITH_LEADER and evidence.lag_ms is not None:
         places_ms.append(skew_ms - evidence.lag_ms)

@@ -1,6 +1,6 @@
 """What the estimators answer. Positive skew means that the stamp is late."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Reason = Literal["still", "imprecise", "unexplained", "no_evidence"]
@@ -26,3 +26,23 @@ class Skew:
     jitter_ms: float | None = None  # From frame to frame.
     followed_arms: tuple[str, ...] = ()  # Arms whose motion explains the picture's.
     moving_arms: tuple[str, ...] = ()
+    leader_doubt_ms: float = 0  # Added to the interval's top, as the picture may be the leader's.
+
+
+@dataclass(frozen=True)
+class Match:
+    """Whether one camera's pictures show what the joints did, in each second that an arm moved.
+
+    A second is given by an instant just before its window's end.
+    """
+
+    moved_ns: tuple[int, ...] = ()
+    followed_ns: tuple[int, ...] = ()  # Many corners follow the joints.
+    unfollowed_ns: tuple[int, ...] = ()  # Many corners move, and next to none of them does.
+    # For each arm that clearly moved, the share of its seconds in which some corners follow it.
+    followed_shares: dict[str, float] = field(default_factory=dict)
+    # The rest is searched for only in recorded pictures that have no skew.
+    offset_ms: float | None = None  # A skew beyond the range that windows cover.
+    is_backwards: bool = False
+    is_near: bool = False  # Too loosely for a skew, they fit best about where they are.
+    shows_links: bool = False  # What moves in them moves as an arm's links do.

@@ -20,6 +20,7 @@ from rigd.audit.terminal import print_report
 from rigd.audit.workers import run_jobs
 from rigd.episode.reader import open_episode
 from rigd_drivers.datasets.episode import Choices
+from tests.audit.rigs import filmed
 from tests.datasets import sets
 
 GOLDEN = Path(__file__).parents[1] / "episode/golden/version-1.h5"
@@ -183,7 +184,7 @@ def test_a_worker_that_dies_costs_no_sound_episode(tmp_path):
     ("name", "expected"),
     [
         ("g1_inspire", {"repeated_frames"}),
-        ("piper_leader_follower", {"offset"}),
+        ("piper_leader_follower", {"offset", "idle"}),  # It stands for 4.5 s at first.
         ("droid_cosmos_v3", {"gripper_idle"}),  # Its gripper's state is zero throughout.
     ],
 )
@@ -191,3 +192,11 @@ def test_real_recordings_draw_only_true_complaints(shared_data, name, expected):
     job = find_jobs(shared_data / "real" / name, Options())[0]
     result = Answer.unpack(audit_episode(job.model_dump_json())).audited.result
     assert {finding.name for finding in result.complaints} - {"skew", "camera_skew"} == expected
+
+
+def test_a_discarded_tail_is_no_fault_once_the_camera_is_timed(tmp_path):
+    names, columns = filmed(7, skew_ms=0)
+    columns[sets.TOP] += columns[sets.TOP][:45]
+    root = sets.write_lerobot(tmp_path, {0: columns}, names=names, codec="libx264", crf=20)
+    episode, gates = only(report_on(root))
+    assert episode["saved"] and gates["video_frames"]["value"] == 45

@@ -8,10 +8,15 @@ import cv2
 import numpy as np
 import pytest
 
+from rigd.gates.continuity import MEASURES
+from rigd.gates.judge import lost
 from rigd.gates.pictures import PictureMeter, measure_depth
+from rigd.gates.rules import Rules
+from rigd.timing.results import Match
 from tests.gates import takes as t
 
 SECONDS, FRAMES = 8, 240
+WHITENESS = ("clipped", "contrast", "brightness")
 RANDOM = np.random.default_rng(0)
 TABLE = cv2.resize(RANDOM.uniform(60, 170, (6, 8)), (160, 120), interpolation=cv2.INTER_NEAREST)
 NOISE = RANDOM.normal(0, 1, (7, 120, 160))
@@ -119,3 +124,48 @@ def test_depth():
     depth = np.zeros((480, 640), np.uint16)
     depth[:120] = 700
     assert measure_depth(depth) == {"valid": 0.25}
+
+
+def test_a_white_backdrop_is_only_flagged():
+    frames = film(lambda time_s: np.where(scene(time_s) > 85, 300, scene(time_s)))
+    measured = PictureMeter().measure(frames[0])
+    take = t.with_measures(t.clean(), "top", 0, 10, **{key: measured[key] for key in WHITENESS})
+    assert measured["clipped"] > 0.6
+    assert t.complaints(take) == [("clipped_exposure", "top", "flag")]
+
+
+def test_an_episode_without_the_newer_measures_is_judged_on_the_rest():
+    take = t.clean()
+    older = {k: v for k, v in take.streams["top"].measures.items() if k not in MEASURES}
+    take = replace(t.with_series(take, "top", measures=older), matches={})
+    assert t.complaints(take) == []
+    assert t.finding(take, "torn_frames", "top").verdict == "unknown"
+
+
+def with_cut(take, followed_s, unfollowed_s):
+    """The scene jumps at 5 s."""
+    followed, unfollowed = (tuple(t.ns(each).tolist()) for each in (followed_s, unfollowed_s))
+    take = t.with_measures(take, "top", 5, 5.03, leap=0.1)
+    return replace(take, matches={"top": Match(followed + unfollowed, followed, unfollowed)})
+
+
+@pytest.mark.parametrize(
+    ("take", "gate"),
+    [
+        (t.with_measures(t.clean(), "top", 2, 4, tear=np.arange(300) % 6 == 0), "torn_frames"),
+        (t.with_measures(t.clean(), "top", 2, 6, identical=np.arange(300) % 2), "repeated_frames"),
+        (with_cut(t.clean(), [2.5, 3.5, 4.5], [6.5, 7.5, 8.5]), "foreign_video"),
+        (with_cut(t.clean(), [2.5, 3.5, 4.5], [6.5, 7.5]), None),
+        (t.with_measures(t.clean(), "top", 2, 2.03, tear=1), None),
+    ],
+)
+def test_the_operator_is_told_at_once_only_what_is_sure(take, gate):
+    going = t.with_session(take, termination=None)
+    assert next((finding.name for finding in lost(going, Rules())), None) == gate
+
+
+def test_a_picture_that_jumps_with_the_joints_is_a_stalled_loop_and_no_cut():
+    take = with_cut(t.clean(), [2.5, 3.5, 4.5], [6.5, 7.5, 8.5])
+    assert t.finding(take, "foreign_video", "top").verdict == "fail"
+    take = t.with_joint(take, "state", "base", lambda s, q: q + 0.1 * (s > 4.985))
+    assert t.finding(take, "foreign_video", "top").verdict == "pass"

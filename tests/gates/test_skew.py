@@ -60,3 +60,9 @@ def test_camera_skew_only_objects_when_it_is_sure():
     assert t.complaints(take) == []
     take = t.with_skew(TAKE, top=t.measured(-9, 0.5), wrist=t.measured(5, 3))
     assert t.complaints(take) == [("camera_skew", "top", "refuse")]
+
+
+def test_a_checked_camera_that_is_early_by_the_lag_has_slipped():
+    early = Skew(-70, (-75, 15), followed_arms=("arm",), leader_doubt_ms=80)
+    assert judged(early) == ("fail", None, "refuse")
+    assert judged(early, replace(TAKE, session=None)) == ("unknown", "imprecise", "flag")

@@ -13,6 +13,8 @@ FLAT_CONTRAST = 2.5  # Grey levels, as are the next two.
 DARK_BRIGHTNESS = 35
 DARK_CONTRAST = 5
 CLIPPED_SHARE = 0.6
+BACKDROP_DEPTH = 110  # Grey levels. Things before a white backdrop keep their dark tones.
+BACKDROP_SHARE = 0.95
 BLURRED_SHARPNESS = 0.4
 EMPTY_DEPTH_SHARE = 0.02
 THROUGHOUT = 0.9  # A short take that is spoilt for this share of it fails too.
@@ -35,8 +37,23 @@ def clipped_exposure(take: Take) -> Iterator[Finding]:
     def white(clipped: Floats) -> Mask:
         return clipped > CLIPPED_SHARE
 
+    def washed_out(clipped: Floats, contrast: Floats) -> Mask:
+        # How far below white the rest of the picture lies.
+        depth = contrast / np.sqrt(clipped * (1 - clipped))
+        is_backdrop = (depth > BACKDROP_DEPTH) & (clipped < BACKDROP_SHARE)
+        return np.asarray(white(clipped) & ~is_backdrop)
+
     problem, advice = "is overexposed", "Shorten its exposure, or dim the light."
-    return _spells(take, "clipped_exposure", "camera", ("clipped",), white, problem, advice)
+    gate, measures = "clipped_exposure", ("clipped", "contrast")
+    refusals = _spells(take, gate, "camera", measures, washed_out, problem, advice)
+    problem, advice = "is mostly white", "Unless that is its backdrop, shorten its exposure."
+    doubts = _spells(take, gate, "camera", measures[:1], white, problem, advice)
+    for finding, doubt in zip(refusals, doubts, strict=True):
+        if finding.verdict == "pass" and doubt.verdict == "fail":
+            check = take.check(gate, doubt.stream)
+            yield check.unknown(doubt.message, "backdrop", doubt.value, default="flag")
+        else:
+            yield finding
 
 
 def blur(take: Take) -> Iterator[Finding]:

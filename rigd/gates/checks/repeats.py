@@ -9,14 +9,16 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from rigd.gates.breaks import QUIET_CHANGE
 from rigd.gates.checks.image import light_changed, unmeasured
 from rigd.gates.motion import Motion
+from rigd.gates.recording import Series
 from rigd.gates.runs import Floats, Mask, runs
 from rigd.gates.take import Take, title
 from rigd.gates.verdict import Finding
 
-QUIET_CHANGE = 2.5  # Grey levels. A codec's noise stays under this.
-CLEAR_CHANGE = 6.0
+CLEAR_CHANGE = 6.0  # Grey levels, as is the next.
+STILL_CHANGE = 1.0  # Most repeats change less than this after a codec, and slow motion more.
 REPEAT_SHARE = 0.25  # Of the change in the frames around a repeat.
 AROUND_FRAMES = 3
 EDGE_FRAMES = 5
@@ -26,6 +28,14 @@ FULL_SHARE = 0.9
 MIN_MOVING_FRAMES = 15
 MIN_REPEATS = 5
 SUDDEN_SHARE = 0.6
+SPELL_S = 5.0  # What spoils this much of a take spoils it, however long it is.
+SPELL_LIMITS = 10  # The share of repeats in a spell that fails, in limits for the whole take.
+MIN_HOLDS = 3  # In a row. Fewer are freezes, and not a rate.
+HELD_CHANGE = 10.0  # Between held pictures. A key frame's twitch stays under this,
+HELD_MOVED = 0.06  # and a blinking lamp or a clock's digits under this share of the picture.
+FROZEN_SHARE = 0.97  # A codec leaves up to about 0.9 of a still scene's pictures identical.
+SAME_DIFFERENCE = 0.0015  # A codec may go on touching up a few pixels.
+SETTLING_FRAMES = 45  # At a video's ends, a codec's quality changes.
 
 
 def frozen_picture(take: Take) -> Iterator[Finding]:
@@ -49,13 +59,14 @@ def frozen_picture(take: Take) -> Iterator[Finding]:
                 _longest(same, time_s, any_moves if followed else all_move),
                 _longest(cut_off, time_s, any_moves),
             )
-            if take.foreign and moving.any() and (identical[1:] == 1).all():
-                message = f"{title(series)}'s picture never changes. It is frozen, or sees no arm."
-                yield check.unknown(message, default="flag")
-                continue
+            if take.foreign and moving.any() and _never_changes(*changes[:2]):
+                length_s, from_s = _longest([(0, len(time_s))], time_s, any_moves)
+                problem = "is frozen throughout"
+            else:
+                problem = f"froze{take.at(from_s)}"
             yield check.at_most(
                 length_s,
-                f"{title(series)}'s picture froze{take.at(from_s)}, for {length_s:.1f} s of arm "
+                f"{title(series)}'s picture {problem}, for {length_s:.1f} s of arm "
                 "motion. Replug the camera, and check its cable.",
             )
 
@@ -69,21 +80,66 @@ def repeated_frames(take: Take) -> Iterator[Finding]:
         if measured is None:
             yield check.unknown(unmeasured(series))
             continue
-        _, change, identical = measured
+        time_s, change, identical = measured
         telling, dips = _dips(change)
         repeated = _sudden(change, dips) if take.foreign else telling & (identical == 1)
+        held, holding = _holds(take, series, change, identical)
+        repeated, telling = repeated | held, telling | holding
         if telling.sum() < MIN_MOVING_FRAMES:
             yield check.unknown(f"{title(series)} sees too little motion to tell.", "still")
             continue
-        share = float(repeated.sum() / telling.sum())
+        share, when = float(repeated.sum() / telling.sum()), ""
+        is_over = 100 * share > check.limit and not take.live
+        _, percent, from_s = densest(take, time_s, repeated)
+        if not is_over and percent > SPELL_LIMITS * check.limit:
+            is_over, share, when = True, percent / 100, f" for {SPELL_S:g} s{take.at(from_s)}"
         rate_hz = series.stream.rate_hz
-        real = f", so its real rate is about {rate_hz * (1 - share):.0f} fps" if rate_hz else ""
+        real = f", so its real rate is about {rate_hz * (1 - share):.2g} fps" if rate_hz else ""
         yield check.fail_if(
-            100 * share > check.limit and repeated.sum() >= MIN_REPEATS,
-            f"{title(series)} repeats {share:.0%} of its frames{real}. "
+            is_over and repeated.sum() >= MIN_REPEATS,
+            f"{title(series)} repeats {share:.0%} of its frames{when}{real}. "
             "Give it more light, or record at the rate that it delivers.",
             100 * share,
         )
+
+
+def densest(take: Take, time_s: Floats, spoilt: Mask) -> tuple[int, float, float]:
+    """The most spoilt pictures in a spell, their percentage of its pictures, and its start.
+
+    Live, a spell that has only begun counts as a whole one, so the answer can only grow.
+    """
+    spoilt_s = time_s[spoilt]
+    if len(spoilt_s) == 0 or len(time_s) < 2:
+        return 0, 0.0, 0.0
+    counts = np.searchsorted(spoilt_s, spoilt_s + SPELL_S) - np.arange(len(spoilt_s))
+    pictures = SPELL_S / max(float(np.median(np.diff(time_s))), 1e-3)
+    pictures = pictures if take.live else min(pictures, len(time_s))
+    return int(counts.max()), min(100.0, 100 * counts.max() / pictures), spoilt_s[counts.argmax()]
+
+
+def _holds(take: Take, series: Series, change: Floats, identical: Floats) -> tuple[Mask, Mask]:
+    """The repeats of a camera so slow that motion is a row of jumps, and those rows in all."""
+    held, holding = np.zeros(len(change), bool), np.zeros(len(change), bool)
+    jumps = np.flatnonzero(change > 2 * QUIET_CHANGE if take.foreign else identical == 0)
+    spread = take.measures(series, "moved") if take.foreign else None
+    for first, after in runs(np.diff(jumps) > 2):
+        row = jumps[first : after + 1]
+        span = slice(row[0] + 1, row[-1] + 1)
+        between = np.ones(len(change), bool)
+        between[row] = False
+        size = np.median(change[row])
+        is_still = np.median(change[span][between[span]]) < STILL_CHANGE
+        is_wide = spread is None or np.median(spread[1][row]) > HELD_MOVED
+        if after - first >= MIN_HOLDS and size > HELD_CHANGE and is_still and is_wide:
+            held[span], holding[span] = between[span], True
+    return held, holding
+
+
+def _never_changes(change: Floats, difference: Floats) -> bool:
+    """Even a still scene has a sensor's noise."""
+    edge = min(SETTLING_FRAMES, len(change) // 4) + 1
+    is_same = difference[edge:-edge] < SAME_DIFFERENCE
+    return bool(len(is_same) and is_same.mean() >= FROZEN_SHARE and max(change[1:]) < CLEAR_CHANGE)
 
 
 def _followed(take: Take, camera: str) -> list[Motion]:
@@ -146,6 +202,6 @@ def _cut_off(change: Floats, difference: Floats, brightness: Floats) -> list[tup
         abrupt = any(by[edge] >= ratio * by[beyond].max() for by in (change, difference))
         only_light = of_light[edge] and quiet[beyond].all()
         clear = change[edge] > max(CLEAR_CHANGE, LEAP_RATIO * change[first:after].max())
-        if clear and abrupt and not only_light:
+        if clear and abrupt and not only_light and np.median(change[first:after]) < STILL_CHANGE:
             found.append((first, after))
     return found

@@ -1,6 +1,7 @@
 """Gates on whether pictures and joints agree in time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import permutations
 from typing import Literal
 
@@ -90,9 +91,19 @@ def sync_drift(take: Take) -> Iterator[Finding]:
 
 def _vouched(take: Take, camera: str) -> Skew:
     """What was seen of a part of the take can fail it, but not pass it."""
-    found = take.recording.skews.get(camera, NO_EVIDENCE)
+    found = _without_leader_doubt(take, camera, take.recording.skews.get(camera, NO_EVIDENCE))
     is_failed = skew_verdict(found, take.rules.limit("skew", camera)) == "fail"
     return found if is_failed or camera not in take.recording.partly_watched else NO_EVIDENCE
+
+
+def _without_leader_doubt(take: Take, camera: str, found: Skew) -> Skew:
+    """The shift check timed what this camera sees. If that is now early, the camera has slipped."""
+    session = take.recording.session
+    checked = session.followed_arms.get(camera, ()) if session else ()
+    if found.interval_ms is None or set(checked).isdisjoint(found.followed_arms):
+        return found
+    low_ms, high_ms = found.interval_ms
+    return replace(found, interval_ms=(low_ms, high_ms - found.leader_doubt_ms))
 
 
 def _with_number(

@@ -1,0 +1,71 @@
+"""Gates on whether one camera's pictures are whole and in order. A few that are not only flag."""
+
+import numpy as np
+
+from rigd.gates.breaks import Breaks
+from rigd.gates.checks.repeats import SPELL_S, densest
+from rigd.gates.take import Take
+from rigd.gates.verdict import Finding
+from rigd.timing.results import Match, Skew
+
+MIN_SPOILT = 5  # Pictures. Fewer only flag, however short the take or slow the camera.
+MIN_CUTS = 3  # Two may be the ends of something that was spliced in.
+SHUFFLED_PERCENT = 50  # Of a spell's pictures. A quick wrist reaches about 25.
+
+
+def torn_frames(take: Take, camera: str, breaks: Breaks) -> Finding:
+    check = take.check("torn_frames", camera)
+    count, percent, from_s = densest(take, breaks.time_s, breaks.torn | breaks.partly_stale)
+    return check.fail_if(
+        count >= MIN_SPOILT and percent > check.limit,
+        f"The {camera} camera's pictures are torn: {count} within {SPELL_S:g} s{take.at(from_s)}. "
+        "Check its cable, and give it a USB port of its own.",
+        percent,
+    )
+
+
+def frame_order(take: Take, camera: str, breaks: Breaks) -> Finding:
+    check = take.check("frame_order", camera)
+    misplaced = breaks.steps_back | breaks.bounces | breaks.jumps
+    count, percent, from_s = densest(take, breaks.time_s, misplaced)
+    how = None if take.live else _scrambled(take, camera, breaks)
+    if not how and count >= MIN_SPOILT and percent > check.limit:
+        how = f"they jump or step back {count} times within {SPELL_S:g} s{take.at(from_s)}"
+    advice = "Check how its video was written." if take.foreign else "Replug the camera."
+    message = f"The {camera} camera's pictures are out of order: {how}. {advice}"
+    return check.fail_if(how, message, percent)
+
+
+def stray_frames(take: Take, camera: str, breaks: Breaks) -> Finding:
+    check = take.check("stray_frames", camera)
+    kinds = {
+        "that does not belong with its neighbours": breaks.strays,
+        "that is torn": breaks.torn,
+        "at which the scene jumps": breaks.cuts,
+        "that is out of order": breaks.steps_back & breaks.bounces,
+    }
+    count = int(np.any(list(kinds.values()), axis=0).sum())
+    for kind, rows in kinds.items():
+        if rows.any():
+            others = f", and {count} spoilt pictures in all" if count > 1 else ""
+            return check.failed(
+                f"The {camera} camera has a picture{take.at(breaks.time_s[rows][0])} {kind}"
+                f"{others}. Look at it before you train on it.",
+                count,
+            )
+    return check.passed(0)
+
+
+def _scrambled(take: Take, camera: str, breaks: Breaks) -> str | None:
+    """A shaking camera or a switched lamp leaps too, but then the arm is still followed."""
+    match = take.recording.matches.get(camera, Match())
+    if match.is_backwards:
+        return "they run backwards"
+    is_timed = take.recording.skews.get(camera, Skew()).skew_ms is not None
+    _, percent, from_s = densest(take, breaks.time_s, breaks.undone)
+    if not is_timed and percent > SHUFFLED_PERCENT:
+        return f"they leap to and fro{take.at(from_s)}"
+    cuts_s = breaks.time_s[breaks.cuts]
+    if len(cuts_s) >= MIN_CUTS and len(match.unfollowed_ns) >= MIN_CUTS:
+        return f"the scene jumps {len(cuts_s)} times, first{take.at(cuts_s[0])}"
+    return None

@@ -1,0 +1,132 @@
+"""Looks for where recorded pictures belong, when they have no skew within the usual range."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rigd.timing.estimate import estimate
+from rigd.timing.frames import CONTEXT_NS, FrameHistory, Stretch
+from rigd.timing.joints import JointHistory
+from rigd.timing.model import NOISY, Model, clock_likelihood, likelihood
+from rigd.timing.offline import Frames, Joints, measure
+from rigd.timing.results import Match
+from rigd.timing.smoothing import Floats
+from rigd.timing.tracks import MIN_ROWS, Tracks, best_end, lay_out
+from rigd.timing.window import SKEWS_MS, WHOLE
+from rigd.timing.witnesses import MIN_CORNERS
+
+REACH_NS = 10_000_000_000
+OFFSETS_MS = np.arange(-REACH_NS, REACH_NS + 1, 50_000_000) / 1e6
+EDGE_MS = 50.0  # This near the end of the usual range, no interval fits inside it.
+MAX_STRETCHES = 12
+MIN_STRETCHES = 3
+# The best offset's score, over that of nine in ten of the others. Luck reaches about 2.4.
+WORTH_TRYING, CONVINCING = 1.5, 2.5
+LINKS = 2  # So many shared patterns hold most of the fine motion of an arm's corners.
+LINKED_SHARE = 0.6  # A passer-by's outline has about 0.5, and an arm 0.65 to 0.99.
+LINKED_ROWS = 2 * MIN_ROWS
+SMOOTH_TERMS = 4
+SLIDING_SPREAD = 0.05  # Corners whose paths differ less than this slide as one flat thing.
+
+Laid = list[tuple[int, Tracks]]  # Each with the instant from which it is timed.
+
+
+def search(match: Match, joints: Joints, frames: Frames, inter_coded: bool) -> Match:
+    """Adds to `match` what a search finds. A place counts only if a skew is then measured there."""
+    laid = _lay_out(frames, inter_coded)
+    if len(laid) < MIN_STRETCHES:
+        return match
+
+    def offset_ms(frames: Frames, guess_ms: float) -> float | None:
+        moved = [(time_ns - round(guess_ms * 1e6), points) for time_ns, points in frames]
+        skew_ms = estimate(measure(joints, "", moved, inter_coded)).skew_ms
+        return None if skew_ms is None else guess_ms + skew_ms
+
+    match = replace(match, shows_links=_shows_links(laid))
+    guess_ms, prominence = _best_offset(joints, laid)
+    if SKEWS_MS[0] < guess_ms < SKEWS_MS[-1] and prominence > CONVINCING:
+        match = replace(match, is_near=True)
+    found_ms = offset_ms(frames, guess_ms) if prominence > WORTH_TRYING else None
+    if found_ms is not None:
+        is_near = bool(SKEWS_MS[0] + EDGE_MS < found_ms < SKEWS_MS[-1] - EDGE_MS)
+        return replace(match, is_near=is_near, offset_ms=None if is_near else found_ms)
+    mirror_ns = frames[0][0] + frames[-1][0]
+    backwards = [(mirror_ns - time_ns, points) for time_ns, points in reversed(frames)]
+    guess_ms, prominence = _best_offset(joints, _lay_out(backwards, inter_coded))
+    is_backwards = prominence > CONVINCING and offset_ms(backwards, guess_ms) is not None
+    return replace(match, is_backwards=is_backwards)
+
+
+def _lay_out(frames: Frames, inter_coded: bool) -> Laid:
+    """A few stretches with many moving corners, spread over the take."""
+    history = FrameHistory()
+    for frame in frames:
+        history.add(*frame)
+    history.cut()
+    laid = [
+        (stretch.stop_ns, tracks)
+        for stretch in history.waiting
+        if (tracks := _tracks(stretch, inter_coded)) and len(tracks.lengths) >= MIN_CORNERS
+    ]
+    return laid[:: 1 + len(laid) // MAX_STRETCHES]
+
+
+def _tracks(stretch: Stretch, inter_coded: bool) -> Tracks | None:
+    time_s = (stretch.time_ns - stretch.stop_ns) / 1e9
+    if len(time_s) < MIN_ROWS:
+        return None
+    end = best_end(time_s, stretch.points, (stretch.start_ns - stretch.stop_ns) / 1e9)
+    return lay_out(time_s[:end], stretch.points[:end], inter_coded)
+
+
+def _best_offset(joints: Joints, laid: Laid) -> tuple[float, float]:
+    """The offset in milliseconds, and how far it stands out. No one stretch can decide."""
+    histories = []
+    for stream, time_ns, position in joints:
+        if stream.role == "state" and stream.convention == "absolute" and stream.names:
+            histories.append(history := JointHistory(stream))
+            history.add(time_ns, position)
+    scores = np.zeros(len(OFFSETS_MS))
+    for stop_ns, tracks in laid:
+        scores += np.sqrt(_scores(histories, stop_ns, tracks))
+    usual = np.quantile(scores[scores > 0], 0.9) if scores.any() else np.inf
+    return float(OFFSETS_MS[scores.argmax()]), float(scores.max() / usual)
+
+
+def _scores(histories: Sequence[JointHistory], stop_ns: int, tracks: Tracks) -> Floats:
+    """At each offset, how much better than a clock the joints explain the tracks."""
+    gains = np.zeros((len(OFFSETS_MS), len(tracks.lengths)))
+    clock = clock_likelihood(tracks)[WHOLE]
+    for history in histories:
+        span_ns = stop_ns - CONTEXT_NS - REACH_NS, stop_ns + REACH_NS
+        if path := history.path(*span_ns, stop_ns, stop_ns):
+            newest_s = tracks.frame_s[0] - OFFSETS_MS / 1e3
+            inside = (newest_s > path.start_s + 1) & (newest_s < path.stop_s)
+            if inside.any():
+                fit = Model(path, NOISY).fit(tracks, OFFSETS_MS[inside])[WHOLE]
+                gain = (likelihood(fit, tracks.lengths) - clock) / tracks.lengths
+                gains[inside] = np.fmax(gains[inside], gain)
+    return np.asarray(gains.clip(max=1).mean(axis=1))
+
+
+def _shows_links(laid: Laid) -> bool:
+    shares = [share for _, tracks in laid if (share := _linked_share(tracks)) is not None]
+    return len(shares) >= MIN_STRETCHES and bool(np.median(shares) >= LINKED_SHARE)
+
+
+def _linked_share(tracks: Tracks) -> float | None:
+    """How much of their fine motion the corners share, as those on a few rigid links do."""
+    rows = int(np.median(tracks.lengths))
+    if rows < LINKED_ROWS:
+        return None
+    xy = tracks.xy[:rows, :, tracks.lengths >= rows]
+    apart = np.linalg.norm(xy - np.median(xy, axis=2, keepdims=True), axis=(0, 1))
+    if np.median(apart) < SLIDING_SPREAD * np.median(np.linalg.norm(xy, axis=(0, 1))):
+        return 0.0
+    steps = np.diff(xy, axis=0)
+    smooth = np.linalg.qr(np.vander(np.linspace(-1, 1, rows - 1), SMOOTH_TERMS))[0]
+    fine = steps - np.einsum("rt,st,sak->rak", smooth, smooth, steps, optimize=True)
+    fine /= np.linalg.norm(fine, axis=(0, 1)) + 1e-9
+    shared = np.linalg.svd(fine.reshape(rows - 1, -1), full_matrices=False)[0][:, :LINKS]
+    return float(np.median((np.einsum("rl,rak->lak", shared, fine) ** 2).sum(axis=(0, 1))))
