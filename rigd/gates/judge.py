@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from rigd.gates.checks import (
+    belonging,
     cadence,
     each_joint,
     following,
@@ -39,7 +40,9 @@ FINAL_AT_ONCE: tuple[GateFunction, ...] = (
     image.clipped_exposure,
     image.blur,
     image.empty_depth,
+    repeats.repeated_frames,
     repeats.frozen_picture,
+    belonging.footage,
     following.frozen_joints,
     each_joint.each_joint,
     joints.joint_jump,
@@ -57,7 +60,7 @@ NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
     cadence.joint_rate,
     cadence.phase,
     image.hunting_exposure,
-    repeats.repeated_frames,
+    belonging.swapped_cameras,
     joints.saturation,
     following.lag,
     following.offset,

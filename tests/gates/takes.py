@@ -7,7 +7,7 @@ import numpy as np
 from rigd.gates.judge import judge
 from rigd.gates.recording import Recording, Series, Session
 from rigd.gates.rules import GateSettings, Rules
-from rigd.timing.results import Skew
+from rigd.timing.results import Match, Skew
 from rigd_drivers.streams import CameraStream, DepthStream, Gripper, JointStream
 
 START_NS = 5_000_000_000_000
@@ -50,6 +50,7 @@ def camera(name, duration_s, rate_hz=30):
     time_s = np.arange(0.005, duration_s, 1 / rate_hz)
     usual = {"brightness": 110, "contrast": 40, "clipped": 0.01, "sharpness": 0.9}
     usual |= {"identical": 0, "difference": 2, "change": 20}
+    usual |= {"leap": 0, "turn": -0.5, "moved": 1, "tear": 0.05, "stalled": 0}
     return Series(
         CameraStream(name=name, width=640, height=480, rate_hz=30, seq_source="device"),
         {"time_ns": ns(time_s), "seq": np.arange(len(time_s))},
@@ -69,6 +70,7 @@ def clean(duration_s=10, joint_hz=100, path=pose, cameras=("top", "wrist")):
     )
     for role in ("state", "command"):
         streams[role] = joints(role, role, duration_s, joint_hz, path)
+    seconds_ns = tuple(ns(np.arange(0.5, duration_s)).tolist())
     return Recording(
         START_NS,
         int(ns(duration_s)),
@@ -78,6 +80,7 @@ def clean(duration_s=10, joint_hz=100, path=pose, cameras=("top", "wrist")):
         session=Session(
             "operator", "success", None, tuple(streams), dict.fromkeys(cameras, ("arm",))
         ),
+        matches=dict.fromkeys(cameras, Match(seconds_ns, seconds_ns)),
     )
 
 

@@ -8,7 +8,7 @@ import pytest
 from rigd.gates.judge import judge, lost
 from rigd.gates.recording import Incident
 from rigd.gates.rules import GATE_NAMES, Rules
-from rigd.timing.results import Change, Skew
+from rigd.timing.results import Change, Match, Skew
 from tests.gates import takes as t
 
 WIRED = t.with_stream(t.with_stream(t.clean(), "top", sync="master"), "wrist", sync="slave")
@@ -66,6 +66,12 @@ def paused(time_s):
     return t.pose(np.interp(time_s, [-2, 4, 8, 12], [-2, 4, 4, 8]))
 
 
+def foreign():
+    seconds_ns = TAKE.matches["top"].moved_ns
+    take = t.with_skew(TAKE, top=Skew(reason="unexplained", moving_arms=("arm",)))
+    return replace(take, matches={"top": Match(seconds_ns, (), seconds_ns)})
+
+
 def jerky(time_s, position):
     return position + 0.15 * np.sin(2 * np.pi * 3 * time_s)
 
@@ -86,6 +92,14 @@ FAULTS = {
     "joint_rate": lambda: t.clean(joint_hz=45),
     "covered_lens": lambda: pictures("top", 4, brightness=12, contrast=3),
     "clipped_exposure": lambda: pictures("top", 4, clipped=0.99, brightness=254, contrast=1),
+    "torn_frames": lambda: pictures("top", 3, tear=np.arange(300) % 6 == 0),
+    "frame_order": lambda: pictures("top", 4, leap=0.1 * (np.arange(300) % 10 == 0)),
+    "swapped_cameras": lambda: replace(
+        t.with_measures(TAKE, "wrist", 0, 10, moved=0.2), session=None
+    ),
+    "video_offset": lambda: replace(TAKE, matches={"top": Match(offset_ms=1500)}),
+    "foreign_video": foreign,
+    "stray_frames": lambda: pictures("top", 0.06, leap=0.1),
     "frozen_picture": lambda: pictures("top", 0.6, identical=1, change=0, difference=0),
     "frozen_joints": stale,
     "swapped_joints": swapped,
@@ -125,7 +139,7 @@ FAULTS = {
     "outcome": lambda: t.with_session(TAKE, outcome=None),
     "task": lambda: t.with_session(TAKE, has_task=False),
 }
-ONLY_OBJECT = {"seam", "camera_moved", "camera_shaken"}
+ONLY_OBJECT = {"swapped_cameras", "video_offset", "seam", "camera_moved", "camera_shaken"}
 
 
 def test_every_gate_has_a_fault_here():
