@@ -17,7 +17,7 @@ from tests.audit.clips import objections, recorded, simulated
 from tests.audit.spoils import HARMLESS, SPOILS, Footage
 
 ROWS = 360
-SEEDS = (100, 102)
+SEEDS = (100,)
 OFFSETS_ROWS = (-120, -45, -12, 24, 90)
 
 

@@ -32,6 +32,7 @@ EVEN_SIDES = 0.7
 LONGEST_PERIOD_S = 0.08  # In slower video, ordinary motion undoes itself as often as not.
 GAP_PERIODS = 1.5
 JUMP_RAD, JUMP_RATIO = 0.025, 1.8
+SNAP_TRAVEL = 0.15  # Of a gripper, between two pictures.
 EXCUSED_S = 0.7  # A camera may be this far from the joints in time.
 EXCUSES = ("seam", "moved", "shaken", "reopened", "device_lost", "clock_reset")
 
@@ -153,8 +154,9 @@ def _next(values: NDArray[Any]) -> NDArray[Any]:
 def _excused(take: Take, camera: str, time_s: Floats) -> Mask:
     moments_s = [take.moment_s(incident.time_ns) for incident in take.incidents(camera, *EXCUSES)]
     for motion in take.robot:
-        steps = np.abs(np.diff(motion.at(time_s)[:, ~motion.is_gripper], axis=0))
-        steps = steps.max(axis=1, initial=0)
+        each = np.abs(np.diff(motion.at(time_s), axis=0))
+        moments_s += time_s[1:][(each[:, motion.is_gripper] > SNAP_TRAVEL).any(axis=1)].tolist()
+        steps = each[:, ~motion.is_gripper].max(axis=1, initial=0)
         beside = np.maximum(_previous(steps), _next(steps))
         moments_s += time_s[1:][steps > np.maximum(JUMP_RAD, JUMP_RATIO * beside)].tolist()
     apart_s = np.diff(time_s, prepend=time_s[0])

@@ -42,7 +42,7 @@ class Match:
     # For each arm that clearly moved, the share of its seconds in which some corners follow it.
     followed_shares: dict[str, float] = field(default_factory=dict)
     # The rest is searched for only in recorded pictures that have no skew.
-    offset_ms: float | None = None  # A skew beyond the range that windows cover.
+    offset_ms: float | None = None  # A skew too large for the windows to find.
     is_backwards: bool = False
     is_near: bool = False  # Too loosely for a skew, they fit best about where they are.
     shows_links: bool = False  # What moves in them moves as an arm's links do.

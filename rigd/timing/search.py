@@ -18,7 +18,7 @@ from rigd.timing.witnesses import MIN_CORNERS
 
 REACH_NS = 10_000_000_000
 OFFSETS_MS = np.arange(-REACH_NS, REACH_NS + 1, 50_000_000) / 1e6
-EDGE_MS = 50.0  # This near the end of the usual range, no interval fits inside it.
+NEAR_MS = 150.0  # Nearer than this, a skew that only a search finds is too unsure to refuse.
 MAX_STRETCHES = 12
 MIN_STRETCHES = 3
 # The best offset's score, over that of nine in ten of the others. Luck reaches about 2.4.
@@ -49,7 +49,7 @@ def search(match: Match, joints: Joints, frames: Frames, inter_coded: bool) -> M
         match = replace(match, is_near=True)
     found_ms = offset_ms(frames, guess_ms) if prominence > WORTH_TRYING else None
     if found_ms is not None:
-        is_near = bool(SKEWS_MS[0] + EDGE_MS < found_ms < SKEWS_MS[-1] - EDGE_MS)
+        is_near = abs(found_ms) < NEAR_MS
         return replace(match, is_near=is_near, offset_ms=None if is_near else found_ms)
     mirror_ns = frames[0][0] + frames[-1][0]
     backwards = [(mirror_ns - time_ns, points) for time_ns, points in reversed(frames)]

@@ -169,3 +169,17 @@ def test_a_picture_that_jumps_with_the_joints_is_a_stalled_loop_and_no_cut():
     assert t.finding(take, "foreign_video", "top").verdict == "fail"
     take = t.with_joint(take, "state", "base", lambda s, q: q + 0.1 * (s > 4.985))
     assert t.finding(take, "foreign_video", "top").verdict == "pass"
+
+
+@pytest.mark.parametrize("row", [0, 100, 200, FRAMES - 1])
+def test_a_stray_picture_in_a_still_scene_is_no_freeze(row):
+    frames = film(lambda _: scene(0))
+    frames[row] = frames[row][::-1].copy()
+    assert complaints(frames, foreign=True) == ["stray_frames"]
+
+
+def test_a_gripper_that_snaps_shut_is_no_stray_picture():
+    take = t.with_measures(t.clean(), "wrist", 3, 3.06, leap=0.1)
+    assert t.complaints(take) == [("stray_frames", "wrist", "flag")]
+    take = t.with_joint(take, "state", "gripper", lambda s, q: np.where(s < 3, q, 0.03))
+    assert t.finding(take, "stray_frames", "wrist").verdict == "pass"

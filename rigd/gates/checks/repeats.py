@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rigd.gates.breaks import QUIET_CHANGE
+from rigd.gates.breaks import QUIET_CHANGE, Breaks
 from rigd.gates.checks.image import light_changed, unmeasured
 from rigd.gates.motion import Motion
 from rigd.gates.recording import Series
@@ -53,7 +53,7 @@ def frozen_picture(take: Take) -> Iterator[Finding]:
             any_moves, all_move = np.asarray(moving.any(axis=0)), np.asarray(moving.all(axis=0))
             same = _never_thawed(identical, changes[0]) if take.foreign else runs(identical == 1)
             # A live window may end anywhere, so it cannot show how a run ends.
-            cut_off = [] if take.live else _cut_off(*changes)
+            cut_off = [] if take.live else _not_by_strays(take, series, _cut_off(*changes))
             length_s, from_s = max(
                 # Where it is not known which arm is in view, all must move to prove a freeze.
                 _longest(same, time_s, any_moves if followed else all_move),
@@ -153,6 +153,19 @@ def _longest(frozen: list[tuple[int, int]], time_s: Floats, moving: Mask) -> tup
     moved_s = np.concatenate([[0], np.cumsum(np.diff(time_s, prepend=time_s[0]) * moving)])
     spells = ((moved_s[after] - moved_s[first], time_s[first]) for first, after in frozen)
     return max(spells, default=(0.0, 0.0))
+
+
+def _not_by_strays(
+    take: Take, series: Series, quiet: list[tuple[int, int]]
+) -> list[tuple[int, int]]:
+    """A stray or torn picture beside a quiet scene is no sign that it was frozen."""
+    breaks = Breaks.of(take, series) if quiet else None
+    if breaks is None:
+        return quiet
+    spoilt = breaks.strays | breaks.torn
+    return [
+        (first, after) for first, after in quiet if not spoilt[max(0, first - 2) : after + 1].any()
+    ]
 
 
 def _never_thawed(identical: Floats, change: Floats) -> list[tuple[int, int]]:
