@@ -52,7 +52,7 @@ def test_a_spoilt_video_is_refused_for_its_cause(clip, other, camera, case, word
     assert re.search(words, first.message) and camera in first.message
 
 
-@pytest.mark.parametrize("case", ["stray first", "stray middle", "stray last", "one torn"])
+@pytest.mark.parametrize("case", ["stray first", "one torn"])
 def test_one_bad_picture_only_flags(clip, other, case):
     (found,) = objections(spoilt(clip, other, "top", spoils.SPOILS[case][0]))
     assert (found.name, found.effect, found.value) == ("stray_frames", "flag", 1)

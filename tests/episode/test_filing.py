@@ -170,3 +170,12 @@ def test_a_take_is_filed_though_a_measurement_raises(tmp_path, monkeypatch, step
     table = {"gates": {"blur": {"effect": "none"}}}
     path = record(tmp_path, cameras=ONE_CAMERA, monitor=True, table=table)
     assert path.parent.parent.name == shelf and problem_with(path) is None
+
+
+def test_the_file_keeps_whether_the_pictures_followed_the_joints(tmp_path):
+    cameras = {"top": {"driver": "sim", "width": 320, "height": 240}}
+    path = record(tmp_path, seconds=3, cameras=cameras, monitor=True)
+    with open_file(path) as file:
+        meta, recording = read_recording(file)
+    verdicts = {gate.name: gate.verdict for gate in judge(recording, rules_of(meta)).gates}
+    assert {verdicts[name] for name in ("torn_frames", "frame_order", "foreign_video")} == {"pass"}

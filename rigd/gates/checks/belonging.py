@@ -19,8 +19,8 @@ from rigd.timing.results import Match, Skew
 
 WRIST = re.compile("wrist|in.?hand", re.IGNORECASE)
 SIDES = ("left", "right")
-# The share of a picture that moves in its livelier moments, for a camera that rides or is fixed.
-LIVELY_QUANTILE, RIDING_SHARE, FIXED_SHARE = 0.9, 0.85, 0.5
+LIVELY_QUANTILE = 0.9
+RIDING_SHARE, FIXED_SHARE = 0.85, 0.5  # Of a picture, that moves if its camera rides or is fixed.
 GLIMPSED_SHARE, CARRYING_SHARE = 0.5, 0.75  # Of an arm's motion, that a wrist camera follows.
 MOSTLY = 0.5  # Of the seconds in which an arm moved.
 MIN_UNFOLLOWED = 3  # Seconds in a row. A wrist that turns quickly can lose its corners for two.
@@ -154,7 +154,9 @@ def _foreign_whole(take: Take, series: Series, breaks: Breaks, match: Match) -> 
     skew, share = _skew(take, name), _moving_share(take, series)
     if skew.reason != "unexplained" or take.live:
         return None
-    if take.foreign and is_wrist(name) and share <= FIXED_SHARE and _carried(take, name):
+    is_loosely_right = match.is_near or (take.foreign and _in_step(take, series))
+    is_fixed = take.foreign and share <= FIXED_SHARE and not is_loosely_right
+    if is_fixed and is_wrist(name) and _carried(take, name):
         return "is not of this take: the camera stands still while its arm moves"
     shows_arm = match.shows_links or share >= RIDING_SHARE
     if session:
@@ -165,7 +167,6 @@ def _foreign_whole(take: Take, series: Series, breaks: Breaks, match: Match) -> 
     if len(cuts_s := breaks.time_s[breaks.cuts]):
         return f"is not all of this take: it jumps{take.at(cuts_s[0])}, and leaves the joints"
     is_mostly = share >= RIDING_SHARE or astray >= MOSTLY * len(match.moved_ns)
-    is_loosely_right = match.is_near or (take.foreign and _in_step(take, series))
     if is_mostly and astray >= OUTNUMBER * len(match.followed_ns) and not is_loosely_right:
         return "is not of this take: it shows other motion than the joints made"
     return None
@@ -211,8 +212,14 @@ def _carried(take: Take, camera: str) -> bool:
 
 
 def _moving_share(take: Take, series: Series) -> float:
+    """How much of the picture moves in its livelier moments while an arm does, or NaN."""
     measured = take.measures(series, "moved")
-    return float(np.nanquantile(measured[1], LIVELY_QUANTILE)) if measured else np.nan
+    if measured is None or not take.robot:
+        return np.nan
+    time_s, moved = measured
+    moving = np.any([motion.moving(time_s, grippers=False) for motion in take.robot], axis=0)
+    shares = moved[moving & ~np.isnan(moved)]
+    return float(np.quantile(shares, LIVELY_QUANTILE)) if len(shares) else np.nan
 
 
 def _skew(take: Take, camera: str) -> Skew:
