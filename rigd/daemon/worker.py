@@ -74,7 +74,7 @@ class Worker:
         self._reader = Reader(lambda: settings.open(name, station.site), must_flow)
 
     def run(self) -> None:
-        reported_news = None
+        reported_news, is_stuck = None, False
         while self._child.is_running:
             items = self._reader.take(POLL_S)
             now_ns, orders = time.monotonic_ns(), self._child.orders()
@@ -84,7 +84,9 @@ class Worker:
             self._recorder.follow(orders.takes, now_ns)
             is_idle = not (orders.takes or orders.survey)
             self._effort.tick(now_ns, time.process_time_ns(), is_idle=is_idle)
-            if self._reader.is_stuck and not items:
+            # After a stall of the whole process, the reader's thread has yet to run.
+            was_stuck, is_stuck = is_stuck, self._reader.is_stuck and not items
+            if was_stuck and is_stuck:
                 self._give_up()
             news = (list(self._recorder.finished), [view.state for view in self._views().values()])
             if self._child.report_is_due or news != reported_news:
