@@ -18,6 +18,16 @@ from rigd.export.staging import fresh
 from rigd.export.statistics import QUANTILES, Histogram, Pooled
 
 KEPT = f"{FOLDER}/histograms.bin"
+HISTOGRAM = pa.schema(
+    {
+        "key": pa.string(),
+        "column": pa.int64(),
+        "step": pa.float64(),
+        "values": pa.list_(pa.float64()),
+        "counts": pa.list_(pa.int64()),
+    }
+)
+WRITING = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
 
 
 class _Running:
@@ -35,16 +45,13 @@ class _Running:
         return found
 
     def save(self, path: Path) -> None:
-        rows = [
-            {"key": key, "column": column, **histogram.state()}
-            for (key, column), histogram in self.histograms.items()
-        ]
         pooled = {key: each.state() for key, each in self.pooled.items()}
         about = {"about": json.dumps({"episodes": self.episodes, "pooled": pooled})}
-        table = pa.Table.from_pylist(rows, metadata=about)
-        pq.write_table(
-            table, fresh(path), compression="zstd", use_dictionary=False, write_page_checksum=True
-        )
+        schema = HISTOGRAM.with_metadata(about)
+        with pq.ParquetWriter(fresh(path), schema, **WRITING) as writer:
+            for (key, column), histogram in self.histograms.items():  # Singly, to save memory.
+                row = {"key": key, "column": column, **histogram.state()}
+                writer.write_table(pa.Table.from_pylist([row], schema))
 
     def load(self, path: Path) -> None:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
