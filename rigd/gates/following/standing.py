@@ -41,8 +41,9 @@ def standing_state(
     """`together` has the rows in which another joint of the arm is off its command."""
     for hold in _blocked(trace):
         error = trace.error[hold.rows]
-        crowded = together[hold.rows][np.abs(error) >= np.abs(error).max() / 2]
-        ratio = TOGETHER_RATIO if crowded.any() and trace.seconds(~crowded) < ALONE_S else 1
+        crowded = together[hold.rows]
+        alone_s = trace.seconds(~crowded & (np.abs(error) >= np.abs(error).max() / 2))
+        ratio = TOGETHER_RATIO if crowded.any() and alone_s < ALONE_S else 1
         kind: Kind | None = "dead" if _is_dead(trace, hold, error, ratio) else None
         if kind := kind or (None if live else _in_hindsight(trace, arm, hold, ratio)):
             yield Fault(kind, trace, hold.rows, float(np.abs(error).max()))
