@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -156,14 +157,34 @@ class Station(Settings):
 def load_station(path: Path | None) -> Station:
     file = location.station_file(path)
     station = station_from(location.read_toml(file), file)
-    for key, value in station.setup.items():
-        if _is_a_setting(key, value):
+    for keys, value in _entries(station.setup):
+        *tables, key = keys
+        if _was_meant_for_the_top(key, value, station) if tables else _is_a_setting(key, value):
             fix = f"Write [{key}], and not [setup.{key}]." if isinstance(value, dict) else MOVE_UP
             raise RigdError(
-                f"{file}: setup.{key}: This is one of the station's own keys, and has no effect "
-                f"here. {fix} If it only describes the rig, rename it."
+                f"{file}: setup.{'.'.join(keys)}: This is one of the station's own keys, and has "
+                f"no effect here. {fix} If it only describes the rig, rename it."
             )
     return station
+
+
+def _entries(table: Mapping[str, JsonValue]) -> Iterator[tuple[tuple[str, ...], JsonValue]]:
+    """At every depth, each with the keys that lead to it."""
+    for key, value in table.items():
+        yield (key,), value
+        if isinstance(value, dict):
+            yield from (((key, *keys), inner) for keys, inner in _entries(value))
+
+
+def _was_meant_for_the_top(key: str, value: JsonValue, station: Station) -> bool:
+    """Below a table such as [setup.lamp] any key may be the lamp's, so its value must show it."""
+    if not (isinstance(value, str) and value.strip() and value.isprintable()):
+        return False
+    if key == "preset":
+        return value.strip().lower() in {*get_args(Preset)} - {station.preset}
+    return key in ("store", "cards") and os.access(
+        location.store_root(station.file, value), os.F_OK
+    )
 
 
 def _is_a_setting(key: str, value: JsonValue) -> bool:

@@ -142,6 +142,8 @@ def test_the_manual_has_every_key_that_is_not_a_devices():
         ('[setup]\nfingers = "soft"\npreset = "webcam"', r"setup.preset: .* above the first"),
         ('[setup]\ncards = "cards"', r"setup.cards: .* above the first"),
         ('[setup]\nstore = "/data"', r"setup.store: .* above the first"),
+        ('[setup.lamp]\npreset = "Webcam"', r"setup.lamp.preset: .* above the first"),
+        ('[setup.arms.left]\ncards = ".."', r"setup.arms.left.cards: .* above the first"),
         ("[setup]\nrecording.sound = false", r"Write \[recording\]"),
         ('[setup.cameras.top]\ndriver = "sim"', r"Write \[cameras\]"),
         ("[setup]\ngates.skew.limit = 20", r"Write \[gates\]"),
@@ -156,6 +158,12 @@ def test_a_setting_that_a_table_above_it_would_swallow_is_refused(tmp_path, text
 def test_setup_may_still_describe_cameras_and_arms(tmp_path):
     station = load(tmp_path, '[setup]\ncameras = "on the bar"\narms = 2\nvideo.lamp = "left"')
     assert station.setup == {"cameras": "on the bar", "arms": 2, "video": {"lamp": "left"}}
+
+
+def test_a_part_of_the_rig_may_have_a_name_a_preset_and_a_store(tmp_path):
+    lamp = {"name": "ring", "preset": "warm", "store": "the corner shop"}
+    text = "[setup.lamp]\n" + "".join(f'{key} = "{value}"\n' for key, value in lamp.items())
+    assert load(tmp_path, text).setup == {"lamp": lamp}
 
 
 def test_a_stored_table_with_a_swallowed_key_still_opens(tmp_path):
