@@ -21,7 +21,7 @@ PACKAGES = (
     "rigd", "av", "h5py", "numba", "numpy", "opencv-python-headless", "pyrealsense2", "depthai",
 )  # fmt: skip
 # They name people, and commands write into them under whatever umask their user has.
-PRIVATE_FOLDERS = ("labels", "index", "reports", "recalls", "snapshots", "offload")
+PRIVATE_FOLDERS = ("labels", "index", "manifests", "reports", "recalls", "snapshots", "offload")
 
 
 def now() -> Moment:
