@@ -25,6 +25,7 @@ def put_in_store(station: Station, calibration: Calibration) -> str:
             f"The station has no camera '{min(strangers)}'. It has: "
             f"{', '.join(station.camera_streams)}. Give the cameras the station's names."
         )
+    _require_sizes(station, calibration)
     if calibration.board is None:
         raise RigdError("The shift check needs a board. Name it with --board SPEC.")
     if len(calibration.cameras) > 1 >= len(calibration.fixed_cameras) and not calibration.arms:
@@ -48,11 +49,11 @@ def put_in_store(station: Station, calibration: Calibration) -> str:
     return f"The station now uses calibration {calibration.content_hash}."
 
 
-def require_sizes(station: Station, calibration: Calibration) -> None:
+def _require_sizes(station: Station, calibration: Calibration) -> None:
     """A lens fits only pictures of the size that it was measured on."""
     for name, camera in calibration.cameras.items():
-        table = station.camera_streams.get(name)
-        if not table or (isinstance(table, ReplayCamera) and "width" not in table.model_fields_set):
+        table = station.camera_streams[name]
+        if isinstance(table, ReplayCamera) and "width" not in table.model_fields_set:
             continue
         if camera.size != (table.width, table.height):
             is_swapped = camera.size == (table.height, table.width)

@@ -266,3 +266,15 @@ def test_a_baseline_that_is_not_in_metres_is_refused(calib, form, per_metre):
 def test_a_matrix_in_millimetres_is_refused(calib):
     Path("ost.yaml").write_text(ROS.replace("600", "3.6").replace("601", "3.6"))
     assert "matrix in pixels" in calib("import", "ost.yaml", "--out", "c.json").err
+
+
+@pytest.mark.parametrize("size", [(320, 240), (1280, 960), (960, 720)])
+def test_a_matrix_whose_size_alone_was_edited_is_refused(calib, size):
+    Path("ost.yaml").write_text(ROS.replace("640", str(size[0])).replace("480", str(size[1])))
+    ran = calib("import", "ost.yaml", "--out", "c.json")
+    assert (ran.status, "is not for pictures of {}x{}".format(*size) in ran.err) == (2, True)
+
+
+def test_a_cropped_picture_may_have_its_centre_far_to_one_side(calib):
+    Path("ost.yaml").write_text(ROS.replace("640", "340"))
+    assert imported(calib, "ost.yaml")["head"].size == (340, 480)

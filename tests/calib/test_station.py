@@ -6,6 +6,7 @@ import pytest
 
 from rigd.capture.pixels import luma, to_i420
 from rigd.cli.calib_live import station_setup, with_factory_lenses
+from rigd.cli.calib_store import put_in_store
 from rigd.config.station import load_station
 from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.meta import CheckResult
@@ -112,11 +113,14 @@ def test_a_calibration_is_put_in_use_only_if_it_suits_the_station(
 @pytest.mark.parametrize(("size", "said"), [((480, 640), "swapped"), ((1280, 720), "that size")])
 def test_a_lens_for_pictures_of_another_size_is_not_put_in_use(calib, store, size, said):
     whole = rigs.true_calibration({"top": rigs.rig(0)["top"]})
-    lenses = {"top": whole.cameras["top"].changed(size=size)}
+    matrix = ((600, 0, size[0] / 2), (0, 600, size[1] / 2), (0, 0, 1))
+    lenses = {"top": whole.cameras["top"].changed(size=size, matrix=matrix)}
     Path("c.json").write_text(whole.changed(cameras=lenses).to_json())
     ran = calib("import", "c.json")
     assert (ran.status, CurrentCalibration(store).get()) == (2, None)
     assert said in ran.err and "gives 640x480" in ran.err
+    with pytest.raises(RigdError, match=said):  # As a solve from such pictures delivers it.
+        put_in_store(load_station(store.root), whole.changed(cameras=lenses))
 
 
 @pytest.mark.parametrize("lens_only", [["top"], ["left", "top"]])

@@ -170,11 +170,6 @@ def import_(
 
     with _geometry_errors():
         result = import_files([_named(file) for file in files], Board.parse(spec) if spec else None)
-    if out is None:
-        from rigd.cli.calib_store import require_sizes
-        from rigd.config.station import load_station
-
-        require_sizes(load_station(config), result)
     _deliver(result, out, config, as_json)
 
 
