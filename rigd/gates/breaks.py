@@ -140,7 +140,10 @@ class Breaks:
         """The third largest around each picture, since a stray one leaps twice."""
         padded = np.pad(self.leap, AROUND_FRAMES, mode="median", stat_length=2 * AROUND_FRAMES)
         around = sliding_window_view(padded, 2 * AROUND_FRAMES + 1)
-        return np.asarray(np.sort(around, axis=1)[:, -3] + USUAL_LEAP)
+        usual = np.sort(around, axis=1)[:, -3]
+        # At the take's ends, most of a quick movement may lie outside it.
+        usual[[1, -1]] = np.maximum(usual[[1, -1]], self.leap[[2, -2]])
+        return np.asarray(usual + USUAL_LEAP)
 
 
 def _previous(values: NDArray[Any]) -> NDArray[Any]:
@@ -151,14 +154,21 @@ def _next(values: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([values[1:], np.zeros_like(values[:1])])
 
 
+def _juts(steps: Floats) -> Mask:
+    beside = np.maximum(_previous(steps), _next(steps))
+    return np.asarray(steps > np.maximum(JUMP_RAD, JUMP_RATIO * beside))
+
+
 def _excused(take: Take, camera: str, time_s: Floats) -> Mask:
     moments_s = [take.moment_s(incident.time_ns) for incident in take.incidents(camera, *EXCUSES)]
     for motion in take.robot:
         each = np.abs(np.diff(motion.at(time_s), axis=0))
-        moments_s += time_s[1:][(each[:, motion.is_gripper] > SNAP_TRAVEL).any(axis=1)].tolist()
-        steps = each[:, ~motion.is_gripper].max(axis=1, initial=0)
-        beside = np.maximum(_previous(steps), _next(steps))
-        moments_s += time_s[1:][steps > np.maximum(JUMP_RAD, JUMP_RATIO * beside)].tolist()
+        arm, fingers = (
+            each[:, own].max(axis=1, initial=0) for own in (~motion.is_gripper, motion.is_gripper)
+        )
+        snaps = fingers > SNAP_TRAVEL
+        snaps[[0, -1]] |= _juts(fingers)[[0, -1]]  # The rest of a snap may lie outside the take.
+        moments_s += time_s[1:][_juts(arm) | snaps].tolist()
     apart_s = np.diff(time_s, prepend=time_s[0])
     excused = apart_s > GAP_PERIODS * np.median(apart_s)
     for moment_s in moments_s:

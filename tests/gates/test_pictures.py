@@ -183,3 +183,9 @@ def test_a_gripper_that_snaps_shut_is_no_stray_picture():
     assert t.complaints(take) == [("stray_frames", "wrist", "flag")]
     take = t.with_joint(take, "state", "gripper", lambda s, q: np.where(s < 3, q, 0.03))
     assert t.finding(take, "stray_frames", "wrist").verdict == "pass"
+
+
+def test_a_take_that_opens_on_the_end_of_a_quick_movement_has_no_stray_picture():
+    take = t.with_measures(t.clean(), "wrist", 0.03, 0.06, leap=0.04)
+    assert t.complaints(take) == [("stray_frames", "wrist", "flag")]
+    assert t.complaints(t.with_measures(take, "wrist", 0.06, 0.09, leap=0.008)) == []
