@@ -41,7 +41,7 @@ COARSEST_STEP_RAD = 0.02  # No encoder is coarser, so such steps are of a degree
 FEWEST_JOINTS = 3
 NORMALISED_WITHIN = 0.02
 UNIT_NORM_WITHIN = 2e-3  # Leaves room for half precision.
-TURNS_BY = 0.02
+EXACT_NORM_WITHIN = 1e-6
 
 
 def guess_unit(values: NDArray[np.float64]) -> str:
@@ -71,9 +71,10 @@ def rotations(values: NDArray[np.float64]) -> Iterator[range]:
     while len(squares) and first < values.shape[1]:
         for width in (4, 3, 2):
             group = squares[:, first : first + width]
-            is_unit = np.abs(group.sum(axis=1) - 1).max() < UNIT_NORM_WITHIN
-            turning = (np.ptp(np.sqrt(group), axis=0) > TURNS_BY).sum()
-            if group.shape[1] == width and is_unit and turning >= 2:
+            # Still joints may come near one by chance, so the less they vary, the nearer they must.
+            within = np.clip(np.ptp(group, axis=0).max() / 5, EXACT_NORM_WITHIN, UNIT_NORM_WITHIN)
+            is_unit = np.abs(group.sum(axis=1) - 1).max() < within
+            if group.shape[1] == width and is_unit and group.any(axis=0).sum() >= 2:
                 yield range(first, first + width)
                 first += width - 1
                 break

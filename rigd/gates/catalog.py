@@ -56,7 +56,7 @@ GATES: dict[str, Gate] = {
     "phase": Gate("ms", 4, 10),
     "joint_limits": Gate("deg", 3, 5),
     "lag": Gate("ms", 300, 300),
-    "off_command": Gate("deg", 35, 35),
+    "off_command": Gate("deg", 20, 20),
     "offset": Gate("deg", 7, 10),
     "stray_frames": Gate(effect="flag"),
     "camera_shaken": Gate(effect="flag"),

@@ -153,3 +153,16 @@ def test_a_declared_speed_among_joints_may_leap(unit):
         take = t.with_joint(take, name, "base", lambda s, q: 5.0 * (s % 4 > 2))
         take = t.with_stream(take, name, units=(unit, "rad", "rad", "m"))
     assert t.complaints(take) == []
+
+
+def test_an_action_that_is_named_as_a_pose_commands_no_joint():
+    state = cases.Vector(ONE_ARM.state, ONE_ARM.names, True)
+    pose = np.hstack([place(ONE_ARM.action), ONE_ARM.action[:, 3:]])
+    action = cases.Vector(pose, ("x", "y", "z", "rx", "ry", "rz", "grip"), True)
+    assert [stream.name for stream, _ in cases.split(state, action, 30)] == ["arm_state", "action"]
+
+
+def test_a_quaternion_and_its_negative_are_one_rotation():
+    state, action = (FORMS["quaternion"](each / 3) for each in (SHEET.state, SHEET.action))
+    action[:, 3:] *= -1
+    check(SHEET.beside([f"joint_{i}" for i in range(7)], state, action))

@@ -185,3 +185,30 @@ def test_what_will_be_saved_is_never_called_lost(case):
         if (tried := tried + 1) == 3:
             break
     assert tried == 3
+
+
+def test_a_gripper_whose_command_goes_past_both_ends_is_sound():
+    for seed in SEEDS[:4]:
+        sheet = simulated(seed).copy()
+        sheet.action[:, 6] = 1.6 * sheet.action[:, 6] - 0.4
+        sheet.state[:, 6] = np.append(sheet.action[:2, 6], sheet.action[:-2, 6]).clip(0, 0.8)
+        assert gates(sheet) == []
+
+
+def test_a_finger_that_rests_on_the_trigger_is_no_stroke():
+    sheet = simulated(0).copy()
+    sheet.state[:, 6], sheet.action[:, 6] = 0.4, 0.05 + 0.04 * np.sin(sheet.time_s)
+    assert gates(sheet) == []
+
+
+def test_a_gripper_that_works_under_a_command_of_zero_is_refused():
+    sheet = simulated(0).copy()
+    sheet.action[:, 6] = 0
+    assert gates(sheet) == [("dead_command", "refuse")]
+
+
+def test_numbered_fingers_may_stop_on_an_object():
+    sheet = simulated(0)
+    asked = np.outer(np.interp(sheet.time_s, [3, 3.3, 9, 9.3], [0, 1.5, 1.5, 0]), np.ones(5))
+    reached = np.minimum(np.roll(asked, 3, axis=0), [0.5, 0.6, 0.7, 0.4, 0.3])
+    assert gates(sheet.beside([f"motor_{i}" for i in range(5)], reached, asked)) == []

@@ -23,7 +23,7 @@ SPREAD_RATIO = 3.0
 SAME_SCALE_RATIO = 1.4
 DEAD_STATE_TRAVEL = 0.5
 LONGEST_LAG_S = 1.0
-MOVES_STEPS = 4.0  # A joint moves when it spreads over this many of its row-to-row steps.
+MOVES_STEPS = 2.0  # A joint moves when it spreads over this many of its row-to-row steps.
 FOLLOWING_SHARE = 0.5  # Of the joints that move.
 ALL_FOLLOWING_SHARE = 0.8
 
@@ -41,7 +41,9 @@ def pairs(state: Vector, action: Vector) -> dict[int, int]:
     by_name = {
         i: asked[essence(name)] for i, name in enumerate(state.names) if essence(name) in asked
     }
-    if len(state.names) == len(action.names) > len(set(by_name.values())):
+    is_pose = {any(w.says(name, w.AXES) for name in each.names) for each in (state, action)}
+    may_be_alike = len(is_pose) == 1 or not (state.named and action.named)
+    if may_be_alike and len(state.names) == len(action.names) > len(set(by_name.values())):
         return {index: index for index in range(len(state.names))}
     return by_name if len(set(by_name.values())) == len(by_name) else {}
 
@@ -58,7 +60,8 @@ def is_position(asked: Floats, reached: Floats, rate_hz: float, *, is_sure_pairi
     if not moves(reached).any() and np.ptp(asked[:, moves(asked)], axis=0).max(initial=0) > max(
         DEAD_STATE_TRAVEL, SPREAD_RATIO * np.ptp(reached, axis=0).max()
     ):
-        return True  # The state is dead, whatever the action means, and the gates must see that.
+        # The state is dead, whatever the action means, and the gates must see that.
+        return is_sure_pairing
     is_near = bool(np.abs(asked - reached).mean() <= NEAR_SHARE * np.abs(reached).mean())
     if not (moving := moves(reached)).any():
         return is_near

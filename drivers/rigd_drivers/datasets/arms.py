@@ -10,13 +10,12 @@ from rigd_drivers.datasets import words as w
 from rigd_drivers.datasets.columns import Vector
 from rigd_drivers.datasets.episode import Floats
 from rigd_drivers.datasets.kinds import ONE_ARM_WIDTHS, POSE_KINDS, TWO_ARM_WIDTHS, Kind, kinds_of
-from rigd_drivers.streams import Gripper, JointStream, Role, SignalStream
+from rigd_drivers.datasets.travel import Travels, travels
+from rigd_drivers.streams import JointStream, Role, SignalStream
 from rigd_drivers.units import ORIENTATION, PERCENT_LIMIT, rotations
 
 SIDES = {"left": ("left", "l", "fl"), "right": ("right", "r", "fr")}
 FEWEST_JOINTS = 4  # Of an arm. Beside so many, a pose only says the same again.
-GRIPPER_TRAVELS = ((0.12, 0.08), (2.0, 1.0), (130.0, 100.0))  # By the largest value.
-STILL_SHARE = 0.05
 LONGEST_REACH_M = 7  # A position beyond this is in millimetres.
 
 Part = tuple[JointStream | SignalStream, Floats]
@@ -33,13 +32,18 @@ def split(state: Vector, action: Vector | None, rate_hz: float) -> Iterator[Part
         if _ends_in_gripper(state, own, kinds):
             kinds[own[-1]] = "gripper"
     commanded = _commanded(state, asked, kinds, arms, rate_hz)
+    grippers = {
+        state.names[i]: travels(state.values[:, i], asked[i] if i in commanded else None, rate_hz)
+        for i in positions
+        if kinds[i] == "gripper"
+    }
     for arm, own in arms.items():
-        stream = _describe(state, own, kinds, arm, rate_hz, {i: asked[i] for i in commanded})
+        stream = _describe(state, own, kinds, arm, rate_hz, grippers)
         values = _continuous(stream, state.values[:, own])
         yield stream, values
         if shared := [k for k, i in enumerate(own) if i in commanded]:
             told = np.column_stack([asked[own[k]] for k in shared])
-            command = _command(stream, shared, told)
+            command = _command(stream, shared, grippers)
             yield command, _continuous(command, told, near=values[0, shared])
     yield from _leftover(state, set(positions), "other_state", "state", rate_hz)
     if action:
@@ -134,19 +138,12 @@ def _describe(
     kinds: list[Kind],
     arm: str,
     rate_hz: float,
-    asked: dict[int, Floats],
+    grippers: dict[str, Travels],
 ) -> JointStream:
     values = np.nan_to_num(state.values)
 
     def largest(kind: Kind) -> float:
         return float(np.abs(values[:, [i for i in own if kinds[i] == kind]]).max(initial=0))
-
-    def gripper(index: int) -> Gripper:
-        """One that never moves shows nothing of its scale, so its command's serves."""
-        seen = values[:, index]
-        is_still = index in asked and not actions.moves(seen[:, None])[0]
-        is_still = is_still and bool(np.ptp(seen) < STILL_SHARE * np.ptp(asked[index]))
-        return _gripper(np.append(seen, asked[index]) if is_still else seen)
 
     place = "mm" if largest("place") > LONGEST_REACH_M else "m"
     units = {"place": place, "angle": ORIENTATION, "rotation": ORIENTATION}
@@ -158,31 +155,22 @@ def _describe(
         rate_hz=rate_hz,
         names=tuple(state.names[i] for i in own),
         units=tuple(units.get(kinds[i], "") for i in own),
-        grippers={state.names[i]: gripper(i) for i in own if kinds[i] == "gripper"},
+        grippers={
+            state.names[i]: grippers[state.names[i]].reported for i in own if kinds[i] == "gripper"
+        },
         limits={state.names[i]: (-PERCENT_LIMIT, PERCENT_LIMIT) for i in clamped},
     )
 
 
-def _gripper(joint: Floats) -> Gripper:
-    """Datasets do not state a gripper's travel, so an unused one gets the usual for its size."""
-    low, high = float(joint.min()), float(joint.max())
-    largest = max(abs(low), abs(high))
-    usual = next((travel for top, travel in GRIPPER_TRAVELS if largest <= top), largest)
-    closed = min(low, 0.0)
-    return Gripper(closed=closed, open=max(high, closed + usual))
-
-
-def _command(state: JointStream, shared: list[int], told: Floats) -> JointStream:
-    """A gripper is often commanded in another unit than it reports, so it has its own travel."""
+def _command(state: JointStream, shared: list[int], grippers: dict[str, Travels]) -> JointStream:
     names = tuple(state.names[k] for k in shared)
-    columns = dict(zip(names, np.nan_to_num(told).T, strict=True))
     return state.model_copy(
         update={
             "name": f"{state.arm}_command",
             "role": "command",
             "names": names,
             "units": tuple(state.units[k] for k in shared),
-            "grippers": {name: _gripper(columns[name]) for name in names if name in state.grippers},
+            "grippers": {name: grippers[name].commanded for name in names if name in grippers},
             "limits": {},
         }
     )

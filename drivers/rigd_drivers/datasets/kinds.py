@@ -1,5 +1,6 @@
 """Tells a dataset's joints from its poses and speeds, by their names and by how they behave."""
 
+from collections.abc import Iterator
 from itertools import compress
 from string import digits
 from typing import Literal
@@ -19,13 +20,15 @@ ONE_ARM_WIDTHS = (6, 7, 8)  # Where names say nothing, these end in a gripper,
 TWO_ARM_WIDTHS = (12, 14, 16)  # and these are two such arms.
 ARM_WIDTHS = ONE_ARM_WIDTHS + TWO_ARM_WIDTHS
 SWITCH_VALUES = ((0, 1), (-1, 1), (0, 100), (0, 255))
-AXES = w.vocabulary("x y z px py pz tx ty tz")
 ANGLES = w.vocabulary("roll pitch yaw rot rotation w theta heading")
 BODY = w.vocabulary("shoulder elbow wrist forearm waist hip knee ankle neck head torso")
 ABRUPT_SHARE = 0.15  # Of a column's range, in one row.
 LEVEL_SHARE = 0.03  # Of its range: how much a speed wanders between two steps.
 AT_ZERO_SHARE = 0.05  # Of its range, and of the rows.
 SPEED_CORRELATION = 0.75
+TWO_LEVEL_SHARE = 0.7
+AS_ONE_CORRELATION = 0.99
+FEWEST_FINGERS = 3
 OUTSIZED_RATIO = 8
 SMALLEST_ARM = 0.3
 SMALLEST_FLIP = 0.1
@@ -45,6 +48,9 @@ def kinds_of(state: Vector, asked: dict[int, Floats]) -> list[Kind]:
         is_switch = _is_switch(asked.get(index, ())) or (has_pose and _is_switch(values[:, index]))
         if is_switch and kind in ("joint", "angle"):
             kinds[index] = "gripper"
+    told = [index for index in _joints(kinds) if index in asked]
+    for index in _fingers([i for i in told if not w.says(state.names[i], BODY)], asked):
+        kinds[index] = "gripper"
     joints = _joints(kinds)
     stepped = [i for i in joints if _is_speed(values[:, i], asked.get(i, values[:, i]))]
     speeds = stepped if 2 * len(stepped) <= len(joints) else []
@@ -59,7 +65,7 @@ def kinds_of(state: Vector, asked: dict[int, Floats]) -> list[Kind]:
 def _by_name(name: str) -> Kind:
     if w.says(name, w.NOT_POSITION):
         return "other"
-    is_axis = w.says(name, AXES)
+    is_axis = w.says(name, w.AXES)
     is_hand = w.says(name, {"hand", "effector"}) and not is_axis and not w.says(name, w.POSE)
     if is_hand or w.says(name, w.GRIPPER):
         return "gripper"
@@ -91,6 +97,22 @@ def _may_be_place(state: Vector, kinds: list[Kind], columns: range) -> bool:
 def _is_switch(column: ArrayLike) -> bool:
     """Only a gripper has nothing but open and closed."""
     return tuple(np.unique(column).tolist()) in SWITCH_VALUES
+
+
+def _fingers(joints: list[int], asked: dict[int, Floats]) -> Iterator[int]:
+    """Runs of columns that are all told, as one, to open or to close."""
+
+    def is_two_level(column: Floats) -> bool:
+        from_an_end = np.minimum(column - column.min(), column.max() - column)
+        return bool(np.mean(from_an_end < AT_ZERO_SHARE * np.ptp(column)) > TWO_LEVEL_SHARE)
+
+    run: list[int] = []
+    for index in (*(i for i in joints if is_two_level(asked[i])), -1):
+        is_next = bool(run) and index == run[-1] + 1
+        if not is_next or abs(np.corrcoef(asked[index], asked[run[0]])[0, 1]) < AS_ONE_CORRELATION:
+            yield from run if FEWEST_FINGERS <= len(run) < len(joints) - 2 else ()
+            run = []
+        run.append(index)
 
 
 def _flips(values: Floats) -> NDArray[np.bool_]:

@@ -15,6 +15,7 @@ STATE = vocabulary("observation observations obs state states proprio puppet fol
 JOINT = vocabulary("joint joints qpos q arm")
 POSITION = vocabulary("pos position positions")
 SIDE = vocabulary("left l fl right r fr")
+AXES = vocabulary("x y z px py pz tx ty tz")
 POSE = vocabulary("cartesian ee eef tcp pose end xyz")
 ROTATION = vocabulary("rx ry rz rw qx qy qz qw wx wy wz quat quaternion euler rpy orientation axis")
 GRIPPER = vocabulary("gripper grippers grip claw jaw finger fingers thumb index middle ring pinky")

@@ -160,7 +160,7 @@ def _swinging(take: Take, faults: list[Fault]) -> str:
 
 def _astray(take: Take, faults: list[Fault]) -> str:
     return (
-        f"{_subject(faults[:1])} stays {_amount(faults[0])} off its command"
+        f"{_subject(faults[:1])} stays at least {_amount(faults[0])} off its command"
         f"{take.at(faults[0].from_s)}. Check for a collision, an overload or a slipped horn."
     )
 

@@ -23,7 +23,10 @@ def diagnose(traces: list[Trace], *, live: bool) -> list[Fault]:
     found = [next(_faults(trace, joints, is_signed, live), None) for trace in joints]
     for trace in grippers:
         others = [other for other in grippers if other.state is not trace.state]
-        if trace.told.stream.role == "command":
+        # Under the wrong command, a sound gripper looks dead.
+        own = (fault for fault in found if fault and fault.trace.state is trace.state)
+        is_misled = any(fault.kind in ("swapped", "unrelated") for fault in own)
+        if trace.told.stream.role == "command" and not is_misled:
             found.append(next(gripper_faults(trace, others, live=live), None))
     return [fault for fault in found if fault]
 
@@ -49,12 +52,13 @@ def _faults(trace: Trace, joints: list[Trace], is_signed: bool, live: bool) -> I
     yield from (fault for fault in stands if fault.kind != "clipped")
     yield from moving.reversed_for_a_while(trace, live=live)
     if not (swings := list(moving.swinging(trace))):
-        yield from standing.still_command(trace, arm, live=live)
+        yield from standing.still_command(trace, arm, together, live=live)
     if not live:
         yield from swings
-        yield from moving.unrelated(trace, together, standing.blocked_rows(trace))
+        blocked = standing.blocked_rows(trace)
+        yield from moving.unrelated(trace, together, blocked)
         yield from stands
-        yield from moving.astray(trace)
+        yield from moving.astray(trace, together | blocked)
 
 
 def _is_off(trace: Trace) -> bool:

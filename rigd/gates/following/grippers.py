@@ -36,11 +36,11 @@ def gripper_faults(trace: Trace, others: list[Trace], *, live: bool) -> Iterator
             yield Fault("opposite", trace, ALL)
         return
     for hold in trace.holds(trace.reached):
-        if _is_dead(trace, hold, live=live):
+        if _is_dead(trace, hold, live=live) or (not live and _ran_away(trace, hold)):
             yield Fault("dead", trace, hold.rows)
     for hold in trace.holds(trace.asked):
         settled = trace.reached[hold.rows][trace.rows_in(trace.reach_s) :]
-        if not np.ptp(trace.asked[hold.rows]) and len(turning_points(settled, 2 * WORKED)) > 2:
+        if not np.ptp(trace.asked[hold.rows]) and len(turning_points(settled, WORKED)) > 2:
             yield Fault("still_command", trace, hold.rows)
 
 
@@ -81,6 +81,16 @@ def _is_dead(trace: Trace, hold: Hold, *, live: bool) -> bool:
     was_freed = not hold.is_last and abs(error[-1]) < TOUCHING
     is_unexplained = not live and (is_widest or not was_freed)
     return bool(ignores_closing and (is_unexplained or -error.min() > bar / 2))
+
+
+def _ran_away(trace: Trace, hold: Hold) -> bool:
+    """Whether it went, untold, away from its command to an end of its travel, and stayed there."""
+    before = slice(max(0, hold.rows.start - 2 * trace.rows_in(trace.reach_s)), hold.rows.start + 1)
+    away = hold.came * (trace.reached - trace.due)
+    is_at_end = not END < hold.level < 1 - END
+    stays = trace.seconds(away[hold.rows] > WORKED) > 2 * trace.reach_s
+    is_untold = np.ptp(trace.asked[before]) < np.ptp(trace.reached[before]) / 4
+    return bool(is_at_end and stays and is_untold and abs(away[before][0]) < TOUCHING)
 
 
 def _column(trace: Trace) -> int:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, Fault
 from rigd.gates.following.traces import Trace, correlation
@@ -27,7 +28,7 @@ UNEVEN_BEAT_RATIO = 1.7
 SWING_DELAYS_S = (0.0, 0.07, 0.15, 0.3, 0.5)
 LONGER_WAY_RATIO = 1.1
 CLOSING_RAD = math.radians(3)  # In one stride.
-SHORTEST_ASTRAY_S = 0.3
+SHORTEST_ASTRAY_S = 0.6
 UNRELATED_WINDOW_S = 6.0
 UNRELATED_CORRELATION = 0.5
 EACH_SIDE_SHARE = 0.08
@@ -71,7 +72,7 @@ def reversed_throughout(trace: Trace, together: Mask) -> Iterator[Fault]:
 
 def reversed_for_a_while(trace: Trace, *, live: bool) -> Iterator[Fault]:
     """Any two motions may run against each other for a moment, so the mirror must be close."""
-    for rows in _windows(trace, MIRROR_WINDOW_S):
+    for rows in (*_windows(trace, MIRROR_WINDOW_S), *_windows(trace, 2 * MIRROR_WINDOW_S)):
         if _is_mirrored(trace, rows, FAR_RAD):
             reached, due = trace.reached[rows], trace.due[rows]
             is_close = np.std(reached + due) < MIRROR_MISFIT * np.std(due)
@@ -105,14 +106,18 @@ def swinging(trace: Trace) -> Iterator[Fault]:
             yield Fault("swinging", trace, rows, swing)
 
 
-def astray(trace: Trace) -> Iterator[Fault]:
-    """The furthest that it stays from its command while it is not catching up."""
+def astray(trace: Trace, excused: Mask) -> Iterator[Fault]:
+    """The furthest that it stays from its command while it is not catching up.
+
+    In the `excused` rows it may be in contact, so there the distance counts for less.
+    """
     error = trace.unsteady_error
     is_closing = -np.sign(error) * trace.strides(trace.reached) > CLOSING_RAD
-    away = np.where(is_closing, 0, np.abs(error))
-    width = trace.rows_in(SHORTEST_ASTRAY_S)
-    held = np.lib.stride_tricks.sliding_window_view(away, width).min(axis=1)
-    yield Fault("astray", trace, slice(int(held.argmax()), None), float(held.max()))
+    ratio = np.where(excused, TOGETHER_RATIO, 1)
+    away = np.where(is_closing, 0, np.abs(error)) / ratio
+    held = sliding_window_view(away, trace.rows_in(SHORTEST_ASTRAY_S)).min(axis=1)
+    row = int(held.argmax())
+    yield Fault("astray", trace, slice(row, None), float(held[row]))
 
 
 def unrelated(trace: Trace, together: Mask, blocked: Mask) -> Iterator[Fault]:

@@ -62,7 +62,7 @@ def zero_command(trace: Trace, arm: list[Trace]) -> Iterator[Fault]:
             yield Fault("zero_command", trace, rows, float(away.max()))
 
 
-def still_command(trace: Trace, arm: list[Trace], *, live: bool) -> Iterator[Fault]:
+def still_command(trace: Trace, arm: list[Trace], together: Mask, *, live: bool) -> Iterator[Fault]:
     """A joint may still be on its way to a command that repeats itself. It may not leave it."""
     for first, last in runs(np.diff(trace.asked) == 0):
         rows = slice(first + 1, last)
@@ -72,8 +72,12 @@ def still_command(trace: Trace, arm: list[Trace], *, live: bool) -> Iterator[Fau
         leaves = float(min((away - np.minimum.accumulate(away)).max(), np.ptp(trace.reached[rows])))
         if any(np.ptp(each.asked[rows]) for each in arm):
             # The other joints may be pushing it against something, for a while.
+            alone = ~together[rows] & (away > AWAY_RAD)
             is_lasting = covers_all(trace, rows) or away[-1] > FAR_RAD
-            is_fault = leaves > FAR_RAD and is_lasting and not live
+            is_far = leaves > FAR_RAD and is_lasting
+            is_fault = not live and (
+                is_far or (leaves > AWAY_RAD and trace.seconds(alone) > LONG_S)
+            )
         else:
             is_fault = leaves > AWAY_RAD
         if is_fault:
@@ -105,7 +109,9 @@ def _is_dead(trace: Trace, hold: Hold, error: Floats, ratio: float) -> bool:
     ignored_return = {1: above, -1: below, 0: min(above, below)}[came]
     after = trace.reached[hold.rows.stop :][: trace.rows_in(LEAP_S)]
     leap = (np.sign(error[-1]) * (hold.level - after)).max(initial=0)
+    snap = np.abs(np.diff(trace.reached[hold.rows.stop - 2 :][:3])).max(initial=0)
     leaps_back = min(abs(error[-1]), 2 * leap) > ratio * FAR_RAD
+    leaps_back |= min(abs(error[-1]), leap, snap) > ratio * AWAY_RAD
     sweeps = min(max(above, below), np.ptp(trace.asked[hold.rows]))
     outlasts_any_stop = lasts_s > LONGEST_STOP_S and sweeps > ratio * FAR_RAD
     return bool(ignored_return > ratio * AWAY_RAD or leaps_back or outlasts_any_stop)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, Fault, covers_all
 from rigd.gates.following.moving import ALL
-from rigd.gates.following.traces import REACH_S, Trace, correlation, traces_of
+from rigd.gates.following.traces import FLICKER_RAD, REACH_S, Trace, correlation, traces_of
 from rigd.gates.motion import ABSURD, Motion
 from rigd.gates.recording import Series
 from rigd.gates.runs import Floats
@@ -30,8 +30,10 @@ def step_traces(state: Motion, series: Series, time_s: Floats) -> list[Trace]:
     following = [trace for trace in moving if _likeness(trace) > FOLLOWS_CORRELATION]
     if len(following) < max(FEWEST_FOLLOWING, len(moving) / 2):
         return []
-    gain = np.median([t.strides(t.reached).std() / t.strides(t.due).std() for t in following])
-    return [replace(trace, asked=gain * trace.asked) for trace in traces]
+    usual = float(np.median([_gain(trace) for trace in following]))
+    # A position and a rotation have different gains, so a joint that follows keeps its own.
+    gains = (_gain(t) if _likeness(t) > FOLLOWS_CORRELATION else usual for t in traces)
+    return [replace(t, asked=gain * t.asked) for t, gain in zip(traces, gains, strict=True)]
 
 
 def step_faults(trace: Trace) -> Iterator[Fault]:
@@ -45,8 +47,12 @@ def step_faults(trace: Trace) -> Iterator[Fault]:
         rise, fall = ((way - np.minimum.accumulate(way)).max() for way in (asked, -asked))
         # An obstacle blocks one way only.
         ignored = max(rise, fall) if covers_all(trace, hold.rows) else min(rise, fall)
-        if ignored > FAR_RAD and np.ptp(trace.reached[hold.rows]) < AWAY_RAD / 2:
+        if ignored > FAR_RAD and np.ptp(trace.reached[hold.rows]) < 2 * FLICKER_RAD:
             yield Fault("dead", trace, hold.rows, float(ignored))
+
+
+def _gain(trace: Trace) -> float:
+    return float(trace.strides(trace.reached).std() / trace.strides(trace.due).std())
 
 
 def _likeness(trace: Trace) -> float:
@@ -65,6 +71,8 @@ def _summed(state: Motion, series: Series, time_s: Floats) -> Motion | None:
     if len(time_s) < 2 or not (np.diff(time_s) > 0).all():
         return None
     own = steps[:, [stream.names.index(joint) for joint in state.arm_names]]
+    # One that is never zero and never changes is a switch, such as a gripper's.
+    own = np.where(np.ptp(own, axis=0) == 0, 0, own)
     sums = np.zeros((len(time_s), len(state.stream.names)))
     sums[:, state.is_joint] = np.nan_to_num(own).clip(-ABSURD, ABSURD).cumsum(axis=0)
     told = state.stream.model_copy(update={"name": stream.name, "role": "command"})
