@@ -68,8 +68,13 @@ class Recall(Stored):
             return stand_in(value) == stand_in(self.consent)
         return bool(value == getattr(self, name))
 
+    def is_like(self, other: "Recall") -> bool:
+        """Whether both ask for the same, as a command that is repeated does."""
+        keys = ("also_operator", "since", "before", "erase")
+        return all(self.fits(name, getattr(other, name)) for name in (*NAMES, *keys))
+
     def is_also(self, operator: str | None) -> bool:
-        return operator is not None and stand_in(operator) == self.also_operator
+        return bool(self.also_operator and operator and stand_in(operator) == self.also_operator)
 
     def covers_take(self, facts: Mapping[str, Any]) -> bool:
         """`facts` has NAMES and `started_s`, and may have `operator`."""

@@ -6,72 +6,43 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from rigd.episode.recalls import Recall, stand_in
+from rigd.episode.recalls import Recall
 from rigd.episode.store import ID_PATTERN, SHELVES, Store, day_of
+from rigd.fleet.holdings import Holdings, Inventory, names_in
 from rigd.fleet.index import manifest
 from rigd.fleet.index.days import Index
 from rigd.fleet.offload.ledger import deletions_in
 from rigd.fleet.places import Folder, Place, tombstones_in
 from rigd.fleet.places.place import UnreachableError, VersionsRemainError
-from rigd.fleet.records import covered, recalls_in
-from rigd.fleet.traces import Traces, rests_on, stints_of
-from rigd.fleet.unfinished import erase_unfinished
+from rigd.fleet.records import withdrawals_in
+from rigd.fleet.traces import Traces
+from rigd.fleet.unfinished import erase_unfinished, unreadable_takes
 
 REWRITTEN_FOLDERS = ("manifests", "labels", "shifts", "snapshots")
-
-
-@dataclass
-class Holdings:
-    """What one place has of a withdrawn consent."""
-
-    files: set[str] = field(default_factory=set)  # The episodes that it holds.
-    episodes: set[str] = field(default_factory=set)  # Those, and any that it once held.
-    spared: set[str] = field(default_factory=set)
-    operators: set[str] = field(default_factory=set)  # Their stand-ins.
-    is_in_shifts: bool = False  # Whether a shift's log still has the reference.
-    doubts: list[str] = field(default_factory=list)  # On unreadable files, which may be covered.
 
 
 @dataclass
 class Erasure:
     holdings: dict[Place, Holdings] = field(default_factory=dict)  # As they were before.
     problems: list[str] = field(default_factory=list)  # On what is known to remain.
+    doubts: list[str] = field(default_factory=list)  # On unreadable files, which may be covered.
 
     @property
     def episodes(self) -> set[str]:
         return {key for held in self.holdings.values() for key in held.episodes}
 
     @property
-    def operators(self) -> set[str]:
-        return {name for held in self.holdings.values() for name in held.operators}
-
-
-def holdings_of(place: Place, recall: Recall, *, spare_later: bool = False) -> Holdings:
-    """With `spare_later`, takes that began after the recall stay: nobody was asked about those."""
-    index, held = Index(place), Holdings()
-    for day in sorted({*index.days, *place.names("manifests")}):
-        facts, unreadable = index.facts(day)
-        held.doubts += [f"{problem} It may be covered." for problem in unreadable]
-        files = set(facts["id"].to_pylist())
-        known = manifest.once_each([facts, *index.described(day)])
-        rows = known.filter(covered(recall, known)).select(["id", "started_s", "operator"])
-        for row in rows.to_pylist():
-            held.operators.add(stand_in(row["operator"]))
-            is_later = row["id"] in files and row["started_s"] > recall.at.timestamp()
-            (held.spared if spare_later and is_later else held.episodes).add(row["id"])
-        held.files |= held.episodes & files
-    for stint in stints_of(place):
-        if stint.consent and rests_on(stint, recall):
-            held.operators.add(stand_in(stint.operator))
-            held.is_in_shifts |= stint.consent != stand_in(stint.consent)
-    return held
+    def is_known(self) -> bool:
+        """Whether any place has, or once had, something of that consent."""
+        return any(held.episodes or held.operators for held in self.holdings.values())
 
 
 def erase_everywhere(
     places: Sequence[Place], recall: Recall, *, spare_later: bool = False
 ) -> Erasure:
     """In a store and its destination. One that fails does not keep the other from being done."""
-    erasure = Erasure()
+    erasure, store, others = Erasure(), places[0], set()
+    recall_ids = {each.id for each in withdrawals_in(store, recall)}
     for place in places:
         with _telling_failure(place, erasure):
             takes: set[str] = set()
@@ -81,25 +52,30 @@ def erase_everywhere(
                     Store(place.root), recall, spare_later=spare_later
                 )
                 erasure.problems += running
-            held = holdings_of(place, recall, spare_later=spare_later)
-            held.episodes |= takes | _erased_earlier(place, recall) - held.spared
+                erasure.doubts += unreadable_takes(Store(place.root))
+            inventory = Inventory(place)
+            held = inventory.under(recall, spare_later=spare_later)
+            held.episodes |= takes | _erased_earlier(place, recall_ids) - held.spared
             erasure.holdings[place] = held
-    operators = erasure.operators | set(filter(None, [recall.also_operator]))
+            erasure.doubts += inventory.doubts
+            if place == store:  # No word of a destination's makes these theirs.
+                others = inventory.episodes - held.episodes
+    traces = Traces([recall], erasure.episodes - others, names_in([*erasure.holdings.values()]))
     for place, held in erasure.holdings.items():
         with _telling_failure(place, erasure):
             # A destination may have logs, and half a copy, of an episode that never arrived.
-            ids = erasure.episodes
-            if place == places[0]:
-                ids = held.episodes | ids & _deleted(place)
+            ids = erasure.episodes - others
+            if place == store:
+                ids &= held.episodes | _deleted(place)
             is_news = bool(ids - tombstones_in(place)) or held.is_in_shifts
             _write_tombstones(place, ids, recall)
             failures = list(_erase_episodes(place, ids))
-            traces = Traces([recall], erasure.episodes, operators)
             erasure.problems += traces.erase_in(place, is_first=is_news)
             if failures:
                 raise failures[0]
-            for folder in REWRITTEN_FOLDERS:
-                place.erase_old_versions(folder)
+            if erasure.is_known:  # A mistyped reference must not cost a bucket its history.
+                for folder in REWRITTEN_FOLDERS:
+                    place.erase_old_versions(folder)
     return erasure
 
 
@@ -111,13 +87,12 @@ def _telling_failure(place: Place, erasure: Erasure) -> Iterator[None]:
         erasure.problems.append(f"The erasure in {place.address()} is not finished: {error}")
 
 
-def _erased_earlier(place: Place, recall: Recall) -> set[str]:
-    """Under this recall or another of the same consent, by a run that may not have ended."""
-    same = {each.id for each in recalls_in(place) if recall.fits("consent", each.consent)}
+def _erased_earlier(place: Place, recall_ids: Collection[str]) -> set[str]:
+    """Under one of those recalls, by a run that may not have ended."""
     found = set()
     for key in filter(ID_PATTERN.fullmatch, tombstones_in(place)):
         with suppress(ValueError, KeyError, TypeError):
-            if json.loads(place.read(f"tombstones/{key}.json"))["recall"] in same:
+            if json.loads(place.read(f"tombstones/{key}.json"))["recall"] in recall_ids:
                 found.add(key)
     return found
 

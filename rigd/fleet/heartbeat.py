@@ -16,12 +16,19 @@ class Heartbeat(Stored):
     waiting_bytes: int
     oldest_waiting: str | None = None
     erasures_waiting: tuple[str, ...] = ()  # Those that would take something at the station.
+    erasures_finished: tuple[str, ...] = ()  # Those of which the station has nothing left.
 
 
 def heartbeats_in(place: Place) -> dict[str, Heartbeat]:
     """Each station's latest."""
-    found = []
+    found = sorted(heartbeats_by_key(place).values(), key=lambda beat: beat.at)
+    return {beat.station: beat for beat in found}
+
+
+def heartbeats_by_key(place: Place) -> dict[str, Heartbeat]:
+    """One for each store that offloads there, even if two stations have one name."""
+    found = {}
     for key in documents_in(place, "stations"):
         with suppress(ValidationError):
-            found.append(Heartbeat.model_validate_json(place.read(key)))
-    return {beat.station: beat for beat in sorted(found, key=lambda beat: beat.at)}
+            found[key] = Heartbeat.model_validate_json(place.read(key))
+    return found

@@ -11,10 +11,8 @@ import pyarrow.compute as pc
 from rigd.episode.recalls import Recall, look_alike, plain_reference, stand_in
 from rigd.fleet.index.days import Index
 from rigd.fleet.places import Place
-from rigd.fleet.records import covered
+from rigd.fleet.records import CRITERIA, covered
 from rigd.fleet.traces import rests_on, stints_of
-
-CRITERIA = ("calibration", "station", "rig_revision", "consent", "operator", "started_s")
 
 
 def is_near(typed: str, other: str) -> bool:

@@ -11,12 +11,13 @@ from rigd.episode.store import Store
 from rigd.errors import RigdError, did_you_mean
 from rigd.fleet import quarantine
 from rigd.fleet.catalog import Catalog
-from rigd.fleet.erasure import erase_everywhere
-from rigd.fleet.near_misses import CRITERIA, is_near, near_misses
+from rigd.fleet.erasure import Erasure, erase_everywhere
+from rigd.fleet.heartbeat import heartbeats_by_key
+from rigd.fleet.near_misses import is_near, near_misses
 from rigd.fleet.offload.ledger import copies_of
 from rigd.fleet.places import Folder, Place, documents_in
 from rigd.fleet.places.place import UnreachableError
-from rigd.fleet.records import covered, recalls_in
+from rigd.fleet.records import CRITERIA, covered, withdrawals_in
 from rigd.fleet.snapshots import read_snapshot
 from rigd.fleet.unfinished import unfinished_under
 from rigd_calib.model import HASH_DIGITS
@@ -97,20 +98,20 @@ def withdraw(reach: Reach, places: Sequence[Place]) -> list[str]:
     """Issues it in a store and its destination, and erases if it says so. Returns problems."""
     recall, store, problems = reach.recall, places[0], []
     issue(store, recall)
+    for destination in places[1:]:
+        try:
+            issue(destination, recall)
+        except (UnreachableError, OSError) as error:
+            problems.append(f"{destination.address()} does not have the recall: {error}")
     is_known = bool(reach.episodes)
     if recall.erase:
         if recall in quarantine.waiting_in(store):
             quarantine.release(store, recall.id)
-        for destination in places[1:]:
-            try:
-                issue(destination, recall)
-            except (UnreachableError, OSError) as error:
-                problems.append(f"{destination.address()} does not have the recall: {error}")
         erasure = erase_everywhere(places, recall)
-        problems += erasure.problems
-        problems += [doubt for held in erasure.holdings.values() for doubt in held.doubts]
+        problems += [*erasure.problems, *erasure.doubts]
         problems += _other_copies(places, recall, erasure.episodes)
-        is_known = bool(erasure.episodes or erasure.operators)
+        problems += _other_stations(store, recall, erasure)
+        is_known = erasure.is_known
     if recall.consent and not is_known:
         problems.append(
             f"Nothing here has the consent '{recall.consent}', so check the reference. "
@@ -121,9 +122,24 @@ def withdraw(reach: Reach, places: Sequence[Place]) -> list[str]:
 
 def _other_copies(places: Sequence[Place], recall: Recall, ids: set[str]) -> list[str]:
     store = places[0]
-    same = [each.key for each in recalls_in(store) if recall.fits("consent", each.consent)]
+    same = [each.key for each in withdrawals_in(store, recall)]
     copies = copies_of(store.root, ids, same) if isinstance(store, Folder) else set()
     return [
         f"Episodes were also copied to {address}. Erase them there: rigd offload {address}"
         for address in sorted(copies - {place.address() for place in places})
     ]
+
+
+def _other_stations(store: Place, recall: Recall, erasure: Erasure) -> Iterator[str]:
+    """A sentence on each that recorded under the consent, and has not said that it is erased."""
+    same = {each.id for each in withdrawals_in(store, recall) if each.is_like(recall)}
+    own = heartbeats_by_key(store) if store.names("offload") else {}
+    for place, held in erasure.holdings.items():
+        for key, beat in heartbeats_by_key(place).items():
+            has_part = beat.station in held.stations or same & {*beat.erasures_waiting}
+            if has_part and key not in own and not same & {*beat.erasures_finished}:
+                yield (
+                    f"The station {beat.station} has not said that it erased its own. Its offloads "
+                    "do that within a week. To be sooner, run there: rigd offload; "
+                    f"rigd recall --confirm {recall.id}; rigd offload"
+                )

@@ -11,11 +11,13 @@ from pydantic import JsonValue, ValidationError
 
 from rigd.episode.labels import Entry, Histories, merge_logs
 from rigd.episode.meta import Stored
-from rigd.episode.recalls import QUARANTINE, Recall, in_force, parse_recall
+from rigd.episode.recalls import NAMES, QUARANTINE, Recall, in_force, parse_recall
 from rigd.episode.store import day_of, new_id
 from rigd.errors import RigdError
 from rigd.fleet.places import Place, documents_in
 from rigd.gates.verdict import Verdict
+
+CRITERIA = (*NAMES, "operator", "started_s")  # The columns that a recall may ask about.
 
 
 class Revision(Stored):
@@ -62,6 +64,11 @@ def recalls_in(place: Place) -> list[Recall]:
     keys = documents_in(place, "recalls")
     found = [parse_recall(place.read(key), place.address(key)) for key in keys]
     return in_force(found, place.names(QUARANTINE))
+
+
+def withdrawals_in(place: Place, recall: Recall) -> list[Recall]:
+    """The recalls in force that name the same consent as this one."""
+    return [each for each in recalls_in(place) if recall.fits("consent", each.consent)]
 
 
 def histories_of(place: Place, day: str, only: str | None = None) -> Histories:

@@ -11,7 +11,7 @@ from pathlib import Path
 from rigd.episode.labels import episode_of
 from rigd.episode.recalls import Recall, stand_in
 from rigd.episode.stints import Stint, entries_with_stints, stints_in
-from rigd.episode.store import Store, day_of
+from rigd.episode.store import ID_PATTERN, Store, day_of
 from rigd.errors import RigdError
 from rigd.fleet.index.days import Index
 from rigd.fleet.places import Folder, Place, documents_in
@@ -26,11 +26,11 @@ class Traces:
 
     recalls: Sequence[Recall]
     episodes: Collection[str]
-    operators: Collection[str]  # Their stand-ins.
+    operators: Collection[str]  # The stand-ins of names that can only mean them.
 
     def is_theirs(self, stint: Stint) -> bool:
         if not stint.consent:
-            return stand_in(stint.operator) in self.operators and self._was_before(stint.started_s)
+            return self._is_their_name(stint.operator, stint.started_s)
         return any(rests_on(stint, recall) for recall in self.recalls)
 
     def without_in_shift(self, log: bytes) -> bytes:
@@ -51,7 +51,7 @@ class Traces:
         return b"".join(map(self._unsigned, kept))
 
     def without_in_snapshot(self, content: bytes, address: str) -> bytes:
-        if not any(key.encode() in content for key in self.episodes):
+        if not any(key in self.episodes for key in ID_PATTERN.findall(content.decode("latin-1"))):
             return content
         snapshot = parse_snapshot(content, address)
         blanked = snapshot.without_labels_of(self.episodes)
@@ -85,17 +85,18 @@ class Traces:
     def _unsigned(self, line: bytes) -> bytes:
         """What they said of other episodes stays, but not their name."""
         with suppress(ValueError, KeyError, TypeError):
-            if (by := AUTHOR.search(line)) and (
-                name := stand_in(json.loads(by[1]))
-            ) in self.operators:
-                at = datetime.fromisoformat(json.loads(line)["at"])
-                if self._was_before(at.timestamp()):
-                    return line[: by.start(1)] + json.dumps(name).encode() + line[by.end(1) :]
+            if self.recalls and (by := AUTHOR.search(line)):
+                name, at = json.loads(by[1]), datetime.fromisoformat(json.loads(line)["at"])
+                if self._is_their_name(name, at.timestamp()):
+                    unsigned = json.dumps(stand_in(name)).encode()
+                    return line[: by.start(1)] + unsigned + line[by.end(1) :]
         return line
 
-    def _was_before(self, at_s: float) -> bool:
-        """Later, the same name may be of a new consent, or of another person."""
-        return any(at_s <= recall.at.timestamp() for recall in self.recalls)
+    def _is_their_name(self, name: str, at_s: float) -> bool:
+        """After a recall, the same name may be of a new consent, or of another person."""
+        is_known = stand_in(name) in self.operators
+        later = (recall for recall in self.recalls if at_s <= recall.at.timestamp())
+        return any(is_known or recall.is_also(name) for recall in later)
 
     def _erase_views(self, store: Store, is_first: bool) -> None:
         """A picture is theirs if it was taken in their time. The next check takes a new one."""

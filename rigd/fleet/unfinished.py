@@ -48,6 +48,18 @@ def unfinished_under(store: Store, recall: Recall, *, spare_later: bool = False)
                         yield take_id
 
 
+def unreadable_takes(store: Store) -> Iterator[str]:
+    """A sentence on each unfinished take whose journal no longer says whose it is."""
+    for take_id in store.unfinished():
+        with suppress(FileNotFoundError):
+            records = read_journal(store.journals / take_id / TAKE_JOURNAL)
+            if "begin" not in {record["type"] for record in records}:
+                yield (
+                    f"The unfinished take {store.journals / take_id} is damaged, and may be "
+                    "covered. Delete it."
+                )
+
+
 def _remove(store: Store, take_id: str) -> None:
     """The journal that names the consent goes last, so that a run that is repeated finds it."""
     with suppress(FileNotFoundError):

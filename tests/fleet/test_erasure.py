@@ -17,7 +17,7 @@ from rigd.config.station import load_station
 from rigd.episode.durable import append_line, rewrite
 from rigd.episode.lock import hold_store
 from rigd.episode.recalls import check_consent, recalls_of
-from rigd.episode.store import Store, new_id, time_of
+from rigd.episode.store import TAKE_JOURNAL, Store, new_id, time_of
 from rigd.errors import RefusedError
 from rigd.fleet.catalog import open_catalog
 from rigd.fleet.offload.run import Offload
@@ -25,7 +25,7 @@ from rigd.fleet.places import Folder
 from rigd.fleet.places.place import Pace
 from rigd.shift.ledger import ENTRY, Ended, HandedOver, Instructed, Ledger, Started
 from tests.episode.takes import TINY, journal
-from tests.fleet.stores import MORNING, Shelf, ids_of, rigd
+from tests.fleet.stores import MORNING, Shelf, damage, ids_of, rigd
 
 HERS = {"operator": "Zoë Quarry", "consent": "CQ-0192"}
 HIS = {"operator": "Bo Keeper", "consent": "CK-7"}
@@ -122,12 +122,13 @@ def test_no_byte_of_a_person_is_left(shelf, nas, tmp_path, where):
     command = ("recall", *store, *ERASE[:-1])
     assert shelf.rigd(*command, typed="y\n").status == 1 and not list(tmp_path.rglob("recalls"))
     run = shelf.rigd(*command, typed="erase\n")
-    count = 2 if where == "destination" else 3
-    assert run.status == 0 and f"{count} episodes, now erased" in run.out, run.err
     if where == "destination":
+        assert run.status == 1 and "The station station has not said" in run.err
         assert shelf.rigd("offload").status == 1 and hers[0].exists()
         assert leaks(files_in(nas)) == []
         assert shelf.rigd("recall", "--confirm", recall_id(nas), "--yes").status == 0
+    else:
+        assert run.status == 0 and "3 episodes, now erased" in run.out, run.err
     assert leaks(files_in(tmp_path)) == []
     assert shelf.rigd("offload").status == shelf.rigd("recall", *ERASE).status == 0
     assert leaks(files_in(tmp_path)) == []
@@ -164,6 +165,9 @@ def test_no_version_in_a_bucket_is_left(shelf, s3, bucket, tmp_path):
     assert shelf.rigd("offload").status == rigd("ls", address).status == 0 and leaks(
         every_version()
     )
+    before = every_version()
+    assert shelf.rigd("recall", "--consent", "a slip", "--erase", "--yes").status == 1
+    assert {*before} < {*every_version()}
     assert shelf.rigd("recall", *ERASE).status == 0
     assert leaks(every_version()) == leaks(files_in(tmp_path)) == []
     assert usable(address) == ids_of(his, later)
@@ -232,6 +236,25 @@ def test_her_takes_that_name_no_consent_exit_1_until_they_go_too(shelf):
         assert run.status == 1 and bare.stem in run.err and others.stem not in run.err
     assert shelf.rigd("recall", *ERASE, "--also-operator", "Zoë Quarry").status == 0
     assert Store(shelf.root).episodes() == [others] and leaks(files_in(shelf.root)) == []
+
+
+def test_a_namesake_keeps_their_log_their_pictures_and_their_signature(shelf):
+    log = log_shift(shelf, (HERS, "a", "a"), ({"operator": HERS["operator"]}, "stack", "a bench"))
+    shelf.add(**HERS)
+    bare = shelf.add(operator=HERS["operator"])
+    shelf.rigd("label", bare.stem, "--notes", "mine", "--by", HERS["operator"])
+    before = log.read_text().splitlines()[2:], files_in(shelf.root / "labels")
+    assert shelf.rigd("recall", *ERASE).status == 1
+    assert (log.read_text().splitlines()[2:], files_in(shelf.root / "labels")) == before
+    assert [view.read_text() for view in shelf.root.rglob("*.png")] == ["a bench"]
+
+
+def test_an_unfinished_take_that_cannot_be_read_exits_1(shelf):
+    shelf.add(**HERS)
+    take_id = journal(shelf.root, 0.1, cameras={"top": TINY}, stop=False, **HERS)
+    damage(Store(shelf.root).journals / take_id / TAKE_JOURNAL, 40)
+    run = shelf.rigd("recall", *ERASE)
+    assert run.status == 1 and take_id in run.err
 
 
 def test_a_withdrawal_that_fits_nothing_exits_1_and_holds(shelf):
@@ -317,14 +340,81 @@ def test_an_erasure_from_the_destination_stops_exports_at_once_and_waits_a_week(
 def test_a_false_erasure_is_lifted_and_the_destination_is_made_whole(shelf, nas):
     log = log_shift(shelf, (HERS, "a", "a"))
     path = shelf.add(**HERS)
-    shelf.rigd("label", path.stem, "--task", "lift it"), shelf.rigd("offload")
+    shelf.rigd("label", path.stem, "--task", "lift it"), shelf.rigd("snapshot", "--name", "v1")
+    shelf.rigd("offload")
     rigd("recall", nas, *ERASE), shelf.rigd("offload")
     assert shelf.rigd("recall", "--lift", recall_id(nas)).status == 0
     let_a_week_pass(shelf)
     assert shelf.rigd("offload", "--json").json["copied"] == 1
     assert usable(shelf.root) == usable(nas) == rigd("ls", nas, "--json", "--task", "lift it").ids
     assert usable(nas) == [path.stem] and not list((nas / "tombstones").iterdir())
-    assert (nas / "shifts" / log.name).read_text() == log.read_text()
+    for key in (f"shifts/{log.name}", "snapshots/v1.json"):
+        assert (nas / key).read_text() == (shelf.root / key).read_text()
+
+
+def test_a_person_who_is_marked_while_a_false_erasure_waits_is_not_forgotten(shelf, nas):
+    path = shelf.add(**HERS)
+    shelf.rigd("offload")
+    name = forge(nas)
+    assert rigd("label", nas.joinpath(*path.parts[-3:]), "--person").status == 0
+    shelf.rigd("offload"), shelf.rigd("recall", "--lift", name)
+    assert shelf.rigd("offload").status == 0 and path.exists() and usable(shelf.root) == []
+
+
+def test_a_tombstone_at_the_destination_takes_no_labels_of_another_person(shelf, nas):
+    shelf.add(**HERS)
+    his = shelf.add(**HIS)
+    shelf.rigd("label", his.stem, "--person"), shelf.rigd("offload"), shelf.rigd("recall", *ERASE)
+    stone = json.dumps({"recall": recall_id(nas)}).encode()
+    Folder(nas).write(f"tombstones/{his.stem}.json", stone)
+    assert shelf.rigd("recall", *ERASE).status == 0
+    assert usable(shelf.root) == [] and nas.joinpath(*his.parts[-3:]).exists()
+
+
+def test_a_broken_recall_at_the_destination_stops_neither_erasing_nor_copying(shelf, nas):
+    shelf.add(**HERS), shelf.rigd("offload")
+    Folder(nas).write("recalls/notes.json", b"{")
+    run = shelf.rigd("recall", *ERASE)
+    assert run.status == 1 and "notes.json" in run.err and leaks(files_in(shelf.root)) == []
+    his = shelf.add(**HIS)
+    assert shelf.rigd("offload").status == 1 and leaks(files_in(nas)) == []
+    assert [path.name for path in nas.rglob("*.h5")] == [his.name]
+
+
+def test_it_exits_1_until_every_station_with_a_part_has_erased(shelf, nas, tmp_path, originals):
+    other, stranger = (Shelf(tmp_path / name, originals) for name in ("other", "stranger"))
+    other.configure(offload={"to": str(nas)})  # It has this station's name, too.
+    stranger.configure(name="stranger", offload={"to": str(nas)})
+    for each in (shelf, other):
+        log_shift(each, (HERS, "a", "a")), each.add(**HERS), each.rigd("offload")
+    stranger.add(station="stranger", **HIS), stranger.rigd("offload")
+    for _ in range(2):
+        run = shelf.rigd("recall", *ERASE)
+        assert run.status == 1 and run.err.count("has not said") == 1
+        assert f"--confirm {recall_id(nas)}" in run.err and other.rigd("offload").status == 1
+    assert shelf.rigd("offload").status == 0
+    assert other.rigd("recall", "--confirm", recall_id(nas), "--yes").status == 0
+    assert other.rigd("offload").status == shelf.rigd("recall", *ERASE).status == 0
+    assert rigd("recall", nas, *ERASE).status == 0 and leaks(files_in(tmp_path)) == []
+
+
+def test_a_withdrawal_that_erases_nothing_reaches_the_destination_or_exits_1(shelf, nas):
+    shelf.add(**HERS), shelf.add(**HIS), shelf.rigd("offload")
+    assert shelf.rigd("recall", "--consent", HERS["consent"]).status == 0 and len(usable(nas)) == 1
+    nas.rename(nas.with_name("away"))
+    assert shelf.rigd("recall", "--consent", HIS["consent"]).status == 1 and not usable(shelf.root)
+
+
+def test_an_offload_reads_the_store_no_more_often_for_many_erasures(shelf, nas, monkeypatch):
+    shelf.add(**HIS), log_shift(shelf, (HIS, "a", "a"))
+    read, keys, counts = Folder.read, [], []
+    monkeypatch.setattr(Folder, "read", lambda place, key: keys.append(key) or read(place, key))
+    for numbers in (range(1), range(1, 5)):
+        for number in numbers:
+            forge(nas, consent=f"X-{number}")
+        shelf.rigd("offload"), keys.clear(), shelf.rigd("offload")
+        counts.append(sum(key.startswith("shifts/") for key in keys))
+    assert counts[0] == counts[1] > 0
 
 
 def test_a_station_with_no_part_in_it_never_erases_for_a_stranger(shelf, nas, tmp_path, originals):

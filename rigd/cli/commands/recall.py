@@ -66,7 +66,7 @@ def recall(
     from rigd.episode.relabel import MOST_NAME_LETTERS, check_length
     from rigd.episode.store import new_id
     from rigd.fleet.filters import Filters, moment
-    from rigd.fleet.recalls import reach_of
+    from rigd.fleet.recalls import reach_of, withdraw
 
     check_reason(why)
     check_text(calibration, station, consent, also_operator)
@@ -97,7 +97,7 @@ def recall(
         return
     if until is None and (consent, calibration, rig_revision) == (None, None, None):
         criteria["before"] = now  # Or all that the station ever records would be recalled.
-    catalogs, unreached = _copies(store, config, erase or bool(confirm))
+    catalogs, unreached = _copies(store, config, bool(consent or confirm))
     wanted = blank.model_copy(update=criteria | {"erase": erase})
     reach = reach_of(_waiting(catalogs[0], confirm) if confirm else wanted, catalogs)
     if not (reach.episodes or yes or confirm or _is_repeated(reach.recall, catalogs[0])):
@@ -107,33 +107,35 @@ def recall(
         tell(caution)
     if reach.recall.erase and not (dry_run or yes):
         _ask(reach, catalogs)
-    problems = reach.misses if dry_run else [*reach.misses, *unreached, *_make(reach, catalogs)]
+    problems = list(reach.misses)
+    if not dry_run:
+        problems += [*unreached, *withdraw(reach, [catalog.place for catalog in catalogs])]
     _tell_of(reach, problems, dry_run, as_json)
     raise typer.Exit(1 if problems and not dry_run else 0)
 
 
 def _copies(
-    store: str | None, config: Path | None, erase: bool
+    store: str | None, config: Path | None, is_withdrawal: bool
 ) -> tuple[list["Catalog"], list[str]]:
-    """An erasure on a station reaches its destination at once, and other recalls by an offload.
+    """A withdrawal on a station reaches its destination at once, and other recalls by an offload.
 
     Also returns a sentence on a destination that cannot be reached.
     """
     from rigd.fleet.catalog import Catalog
     from rigd.fleet.offload.destination import check_mounted, own_destination
-    from rigd.fleet.places.place import UnreachableError
+    from rigd.fleet.records import recalls_in
 
     catalogs = [Catalog(catalog_of(store, config).place, None, progress)]
     place = catalogs[0].place
     if store and not (catalogs[0].days() or {*place.names("")} & {"stations", "shifts"}):
         raise RigdError(f"{place.address()} has no episodes and no stations. Check its name.")
     try:
-        if erase and (destination := own_destination(place, config)):
+        if is_withdrawal and (destination := own_destination(place, config)):
             check_mounted(destination)
-            destination.names("recalls")
+            recalls_in(destination)
             catalogs.append(Catalog(destination, None, progress))
-    except UnreachableError as error:
-        return catalogs, [f"The destination's copies are not erased yet. {error}"]
+    except (RigdError, OSError) as error:
+        return catalogs, [f"The destination is not reached until the next offload. {error}"]
     return catalogs, []
 
 
@@ -147,10 +149,9 @@ def _waiting(catalog: "Catalog", recall_id: str) -> "Recall":
 
 
 def _is_repeated(recall: "Recall", catalog: "Catalog") -> bool:
-    from rigd.fleet.records import recalls_in
+    from rigd.fleet.records import withdrawals_in
 
-    earlier = recalls_in(catalog.place) if recall.erase else []
-    return any(each.erase and recall.fits("consent", each.consent) for each in earlier)
+    return recall.erase and any(each.erase for each in withdrawals_in(catalog.place, recall))
 
 
 def _ask(reach: "Reach", catalogs: list["Catalog"]) -> None:
@@ -158,21 +159,6 @@ def _ask(reach: "Reach", catalogs: list["Catalog"]) -> None:
     tell(f"Episodes to erase for good from {places}: {len(reach.episodes)}. Type 'erase' to go on:")
     if sys.stdin.readline().strip().lower() != "erase":
         raise RefusedError("Nothing was recalled or erased. In a script, add --yes.")
-
-
-def _make(reach: "Reach", catalogs: list["Catalog"]) -> list[str]:
-    """Returns a sentence on each thing that keeps a withdrawal from being complete."""
-    from rigd.fleet.heartbeat import heartbeats_in
-    from rigd.fleet.recalls import withdraw
-
-    problems = withdraw(reach, [catalog.place for catalog in catalogs])
-    stations = heartbeats_in(catalogs[-1].place).keys() if reach.recall.erase else ()
-    if len(stations) > (len(catalogs) > 1):
-        tell(
-            "Other stations stop exporting theirs at their next offload, and erase them a week "
-            f"later. To be sooner, run there: rigd recall --confirm {reach.recall.id}"
-        )
-    return problems
 
 
 def _tell_of(reach: "Reach", problems: list[str], dry_run: bool, as_json: bool) -> None:

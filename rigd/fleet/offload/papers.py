@@ -46,8 +46,9 @@ def send_logs(store: Folder, destination: Place, writer: str, traces: Traces) ->
 def fetch_labels(store: Folder, destination: Place, traces: Traces) -> None:
     """What was said at the destination of this store's own episodes."""
     earlier, index, deleted = _remembered(store, FETCHED), Index(store), deletions_in(store.root)
+    erasures = [recall.id for recall in traces.recalls]  # One that is lifted held lines back.
     logs: Versions = {
-        key: [destination.address(), version]
+        key: [destination.address(), version, *erasures]
         for key, version in destination.versions("labels").items()
         if key.endswith(".jsonl")
     }
@@ -70,28 +71,29 @@ def fetch_labels(store: Folder, destination: Place, traces: Traces) -> None:
 
 
 def send_documents(store: Folder, destination: Place, traces: Traces) -> Iterator[str]:
-    """Once they have their names, only an erasure changes them. Yields problems."""
+    """Once they have their names, only an erasure, or its lift, changes them. Yields problems."""
     there = documents_in(destination, "calibrations")
     for key in documents_in(store, "calibrations"):
         if key not in there:
             destination.write(key, store.read(key))
     there = documents_in(destination, "snapshots")
     for key in documents_in(store, "snapshots"):
-        content = store.read(key)
         try:
-            if key not in there:
-                destination.write(key, traces.without_in_snapshot(content, store.address(key)))
-            elif (copy := destination.read(key)) != content and _hash(copy) != _hash(content):
+            content = traces.without_in_snapshot(store.read(key), store.address(key))
+            copy = destination.read(key) if key in there else None
+            if copy not in (None, content) and _hash(copy) != _hash(content):
                 yield f"{destination.address(key)} is another snapshot. Rename this store's file."
+            elif copy != content:
+                destination.write(key, content)
         except UnreachableError:
             raise
         except RigdError as error:
             yield str(error)
 
 
-def _hash(snapshot: bytes) -> object:
+def _hash(snapshot: bytes | None) -> object:
     with suppress(ValueError, KeyError, TypeError):
-        return json.loads(snapshot)["sha256"]
+        return json.loads(snapshot or b"")["sha256"]
     return snapshot
 
 

@@ -215,6 +215,7 @@ class Offload:
         waiting, now = self._ledger.waiting(), datetime.now(UTC)
         last = heartbeats_in(self._store).get(self._station.name)
         erasures = {*self._withdrawals.waiting, *(last.erasures_waiting if last else ())}
+        erased = {*self._withdrawals.finished, *(last.erasures_finished if last else ())}
         beat = Heartbeat(
             station=self._station.name,
             at=now,
@@ -223,6 +224,7 @@ class Offload:
             waiting_bytes=bytes_of(waiting),
             oldest_waiting=min((path.stem for path in waiting), default=None),
             erasures_waiting=tuple(sorted(erasures & {*self._store.names(QUARANTINE)})),
+            erasures_finished=tuple(sorted(erased)),
         )
         for place in places:
             with if_there_is_room():

@@ -8,7 +8,8 @@ from rigd.episode.recalls import QUARANTINE, Recall, parse_recall
 from rigd.episode.store import ID_PATTERN, Store
 from rigd.errors import RigdError
 from rigd.fleet import quarantine
-from rigd.fleet.erasure import erase_everywhere, holdings_of
+from rigd.fleet.erasure import erase_everywhere
+from rigd.fleet.holdings import Inventory, names_in
 from rigd.fleet.near_misses import near_misses
 from rigd.fleet.offload.ledger import Ledger
 from rigd.fleet.places import Folder, Place, documents_in, tombstones_in
@@ -24,6 +25,7 @@ class Withdrawals:
     ledger: Ledger
     erased: int = 0  # Episodes, here.
     waiting: set[str] = field(default_factory=set)  # Erasures that would take something here.
+    finished: set[str] = field(default_factory=set)  # Those of which nothing is left here.
     _arriving: list[Recall] = field(default_factory=list)
 
     def exchange(self) -> Iterator[str]:
@@ -50,26 +52,24 @@ class Withdrawals:
 
     def carry_out(self) -> Iterator[str]:
         """Yields problems. A destination that forbids deleting must still get the new episodes."""
-        store = self.store
+        store, inventory = self.store, Inventory(self.store)
         # One that covers nothing here has warned nobody, and so is never carried out from here.
         for recall in quarantine.waiting_in(store):
-            if (
-                quarantine.due_at(store, recall) <= datetime.now(UTC)
-                and _remaining(store, recall) is not None
-            ):
+            is_due = quarantine.due_at(store, recall) <= datetime.now(UTC)
+            if is_due and self._remaining(inventory, recall) is not None:
                 quarantine.release(store, recall.id)
         waiting = quarantine.waiting_in(store)
-        holdings = [(r, holdings_of(store, r, spare_later=True)) for r in self.erasures()]
-        for recall, held in holdings:
-            takes = list(unfinished_under(Store(store.root), recall, spare_later=True))
-            remains = held.episodes or held.is_in_shifts or takes
-            if recall not in waiting and (remains or not self.ledger.has("cleared", recall.key)):
+        for recall in (each for each in self.erasures() if each not in waiting):
+            remains = self._remaining(inventory, recall, spare_later=True) is not None
+            if remains or not self.ledger.has("cleared", recall.key):
                 yield from self._erase(recall)
+                inventory = Inventory(store)
         # Last, since one recall may have erased what another spares, or waits to erase.
-        erased = tombstones_in(store)
-        for recall, held in holdings:
-            yield from _spared(store, recall, held.spared - erased)
-            if recall in waiting and (count := _remaining(store, recall)) is not None:
+        for recall in self.erasures():
+            yield from _spared(store, recall, inventory.under(recall, spare_later=True).spared)
+            if (count := self._remaining(inventory, recall)) is None:
+                self.finished.add(recall.id)
+            elif recall in waiting:
                 self.waiting.add(recall.id)
                 yield self._waits(recall, count)
 
@@ -79,13 +79,13 @@ class Withdrawals:
 
     def traces(self) -> Traces:
         """What must not be sent, though it may not be erased here yet."""
-        recalls = self.erasures()
-        held = [holdings_of(self.store, recall) for recall in recalls]
+        recalls, inventory = self.erasures(), Inventory(self.store)
+        held = [inventory.under(recall) for recall in recalls]
         episodes = {key for each in held for key in each.episodes} | tombstones_in(self.store)
         if recalls:
             here = {path.stem for path in Store(self.store.root).episodes()}
             episodes |= tombstones_in(self.destination) - here
-        return Traces(recalls, episodes, {name for each in held for name in each.operators})
+        return Traces(recalls, episodes, names_in(held))
 
     def _erase(self, recall: Recall) -> Iterator[str]:
         """Whoever issued it may have been cut off, or have missed what was being sent from here."""
@@ -94,9 +94,17 @@ class Withdrawals:
         if here := erasure.holdings.get(self.store):
             self.erased += len(here.files)
         if there := erasure.holdings.get(self.destination):
-            yield from (*there.doubts, *_spared(self.destination, recall, there.spared))
-        yield from erasure.problems
+            yield from _spared(self.destination, recall, there.spared)
+        yield from (*erasure.doubts, *erasure.problems)
         self.ledger.add("uncleared" if erasure.problems else "cleared", recall.key)
+
+    def _remaining(
+        self, inventory: Inventory, recall: Recall, *, spare_later: bool = False
+    ) -> int | None:
+        """How many takes it covers, or None if the store has nothing at all of that consent."""
+        held = inventory.under(recall, spare_later=spare_later)
+        takes = list(unfinished_under(Store(self.store.root), recall, spare_later=spare_later))
+        return len(held.files) + len(takes) if held.episodes or held.is_in_shifts or takes else None
 
     def _waits(self, recall: Recall, count: int) -> str:
         return (
@@ -106,13 +114,6 @@ class Withdrawals:
             f"Erase them now: rigd recall --confirm {recall.id}. "
             f"If it is false: rigd recall --lift {recall.id}."
         )
-
-
-def _remaining(store: Folder, recall: Recall) -> int | None:
-    """How many takes it covers, or None if the store has nothing at all of that consent."""
-    held = holdings_of(store, recall)
-    takes = list(unfinished_under(Store(store.root), recall))
-    return len(held.files) + len(takes) if held.episodes or held.is_in_shifts or takes else None
 
 
 def _checked(content: bytes, key: str, place: Place) -> Recall:
