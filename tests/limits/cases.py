@@ -142,6 +142,16 @@ aloha_case("a chunk", "in a chunk", "a", (24, 14), chunks=(10**8, 14), maxshape=
 aloha_case("a device", "another file", "action", (24, 14), external=[("/dev/zero", 0, 336)])
 
 
+def many_arrays(folder):
+    path = sets.write_aloha(folder / "episode_0.hdf5", sets.numbered())
+    with h5py.File(path, "r+") as file:
+        file.update({f"time_{number}": np.arange(24) / 50 for number in range(1000)})
+    read_all(path)
+
+
+CASES["aloha: many arrays"] = many_arrays, "arrays and groups"
+
+
 def lerobot_case(name, says, pattern, spoil, version="v2.1"):
     def attempt(folder):
         sets.write_lerobot(folder, {0: sets.episode()}, version)
@@ -182,6 +192,8 @@ lerobot_case("many lines", "lines", "meta/episodes.jsonl", lambda p: p.write_tex
 lerobot_case("nested lists", "recursion limit", INFO, lambda path: path.write_text("[" * 10**6))
 lerobot_case("a wide field", "filled in", INFO, described(video_path="{episode_index:9999999999d}"))
 lerobot_case("many hours", "seconds at", INFO, described(fps=1e-300))
+CAMERAS = {f"camera_{number}": {"dtype": "video"} for number in range(20_000)}
+lerobot_case("many cameras", "20,000 features", INFO, described(features=CAMERAS))
 lerobot_case("many episodes", "episodes", "meta/episodes/*/*", zeros(3 * 10**6), "v3.0")
 lerobot_case("rows of many episodes", "51,000,000 rows", DATA, zeros(51 * 10**6), "v3.0")
 for version in ("v2.1", "v3.0"):

@@ -51,6 +51,7 @@ def read(source: Source) -> Table:
     with _open(source.rows) as file:
         names: list[str] = []
         file.visit(names.append)
+        limits.require(source.rows, len(names), limits.MOST_COLUMNS, "arrays and groups")
         for name in names:
             data, key = file[name], name.replace("/", ".")
             if not isinstance(data, h5py.Dataset) or not data.shape:

@@ -70,7 +70,7 @@ def read_info(root: Path) -> Info:
     if "\0" in text:
         raise DatasetError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     try:
-        return Info.model_validate_json(text)
+        info = Info.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
@@ -78,6 +78,8 @@ def read_info(root: Path) -> Info:
             f"{path} is not a LeRobot v2 or v3 description: {where + ': ' if where else ''}"
             f"{first['msg']}."
         ) from error
+    limits.require(path, len(info.features), limits.MOST_COLUMNS, "features")
+    return info
 
 
 def _flatten(names: Any) -> list[str]:

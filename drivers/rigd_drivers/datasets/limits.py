@@ -6,6 +6,7 @@ from rigd_drivers.datasets import DatasetError
 from rigd_drivers.files import MB, read_bytes
 
 WIDEST = 512  # A wider column is a point cloud or a picture, and is not loaded.
+MOST_COLUMNS = 1000  # With the cameras. Each is compared with the others, to find their clocks.
 MOST_ROWS = 500_000  # In an episode.
 MOST_NUMBERS = 25_000_000  # In an episode.
 LONGEST_S = 4 * 3600

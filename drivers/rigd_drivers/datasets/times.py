@@ -46,8 +46,12 @@ class Clocks:
             for key in sorted(found, key=lambda key: w.says(key, ON_ARRIVAL))
             if (time_ns := found[key]) is not None and len(time_ns) == rows
         }
-        self._cameras = sorted(cameras, key=len, reverse=True)
-        shared = [key for key in self._times if self._is_shared(key)]
+        longest_first = sorted(cameras, key=len, reverse=True)
+        self._cameras = {key: _camera_of(key, longest_first) for key in self._times}
+        self._own_keys = [
+            key for key in self._times if self._cameras[key] or w.says(key, OF_CAMERAS | w.ACTION)
+        ]
+        shared = (key for key in self._times if key not in self._own_keys)
         self._key = min(shared, key=self._rank, default=None)
 
     def state(self) -> tuple[Times, bool]:
@@ -60,7 +64,7 @@ class Clocks:
         return self._own([key for key in self._times if w.says(key, w.ACTION)])
 
     def camera(self, name: str) -> tuple[Times, bool]:
-        named = [key for key in self._times if self._camera_of(key) == name]
+        named = [key for key in self._times if self._cameras[key] == name]
         return self._own(named or [key for key in self._times if _is_of_every_camera(key)])
 
     def _own(self, keys: list[str]) -> tuple[Times, bool]:
@@ -87,8 +91,7 @@ class Clocks:
         """A triggered rig's stamps are as even as computed ones, but its streams' differ."""
         if not self._looks_computed(key):
             return True
-        own = (each for each in self._times if not self._is_shared(each))
-        return key != GRID_COLUMN and any(self._tells_apart(each, key) for each in own)
+        return key != GRID_COLUMN and any(self._tells_apart(own, key) for own in self._own_keys)
 
     def _looks_computed(self, key: str) -> bool:
         time_ns = self._times[key]
@@ -114,18 +117,16 @@ class Clocks:
         has_own_origin = own_ns[0] == 0 == offsets_ns[0]
         return bool(keeps_pace and not has_own_origin and np.abs(offsets_ns).max() >= ROUNDED_NS)
 
-    def _is_shared(self, key: str) -> bool:
-        return self._camera_of(key) is None and not w.says(key, OF_CAMERAS | w.ACTION)
 
-    def _camera_of(self, key: str) -> str | None:
-        """`left_arm.time` is not the `left` camera's."""
-        said = f" {' '.join(w.words(key))} "
-        for camera in self._cameras:
-            if (name := f" {' '.join(w.words(camera))} ") in said:
-                rest = said.replace(name, " ", 1)
-                is_an_arms = w.says(rest, OF_ARMS) and not w.says(rest, OF_CAMERAS)
-                return None if is_an_arms else camera
-        return None
+def _camera_of(key: str, cameras: list[str]) -> str | None:
+    """The first that a column names. `left_arm.time` is not the `left` camera's."""
+    said = f" {' '.join(w.words(key))} "
+    for camera in cameras:
+        if (name := f" {' '.join(w.words(camera))} ") in said:
+            rest = said.replace(name, " ", 1)
+            is_an_arms = w.says(rest, OF_ARMS) and not w.says(rest, OF_CAMERAS)
+            return None if is_an_arms else camera
+    return None
 
 
 def _is_of_every_camera(key: str) -> bool:
@@ -140,9 +141,8 @@ def _whole_stamps(stamps: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
             seconds = next((s for s in (f"{stem[1]}sec", f"{stem[1]}secs") if s in whole), None)
             if seconds and len(whole[seconds]) == len(past_ns) and np.all(past_ns < 10**9):
                 with np.errstate(invalid="ignore"):
-                    whole[key] = whole.pop(seconds).astype(np.int64) * 10**9 + past_ns.astype(
-                        np.int64
-                    )
+                    second_ns = whole.pop(seconds).astype(np.int64) * 10**9
+                    whole[key] = second_ns + past_ns.astype(np.int64)
     return whole
 
 
