@@ -1,6 +1,5 @@
 """The work on one episode, in two steps. Each can run on any machine, and more than once."""
 
-import ctypes
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from rigd.errors import RigdError
 from rigd.export.clip import Clip, Place
 from rigd.export.formats import format_of
 from rigd.export.manifest import Settings
+from rigd.export.memory import give_back_memory
 from rigd.export.omissions import Omission
 from rigd.export.options import Options
 from rigd.export.pieces import Piece, is_subtask, pieces_of, segments_of
@@ -80,14 +80,8 @@ def write(job: Order) -> Written:
             statistics = writer.write(clip)
             written.records.append(FullRecord(**dict(clip.record), statistics=statistics))
             written.documents.update(clip.documents.values())
-    _give_back_memory()
+    give_back_memory()
     return written
-
-
-def _give_back_memory() -> None:
-    """Codecs' buffers leave holes in glibc's heap, which would grow by some 20 kB an episode."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 def _findings(take: Take) -> Findings | Omission:

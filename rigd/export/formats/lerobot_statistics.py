@@ -13,11 +13,13 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from rigd.export.manifest import FOLDER, Manifest
+from rigd.export.memory import give_back_memory
 from rigd.export.records import Statistics
 from rigd.export.staging import fresh
 from rigd.export.statistics import QUANTILES, Histogram, Pooled
 
 KEPT = f"{FOLDER}/histograms.bin"
+EPISODES_BETWEEN_TRIMS = 20
 HISTOGRAM = pa.schema(
     {
         "key": pa.string(),
@@ -78,8 +80,11 @@ def statistics_of(folder: Path, manifest: Manifest, data_path: Callable[[int], s
         for key in numbers:
             for column, values in enumerate(_matrix(table[key]).T):
                 running.histograms[key, column].add(values)
+        if record.index % EPISODES_BETWEEN_TRIMS == 0:
+            give_back_memory()
     running.episodes = len(manifest.totals)
     running.save(folder / KEPT)
+    give_back_memory()
     return running.figures()
 
 

@@ -15,6 +15,7 @@ from rigd.export.formats import lerobot_features as features
 from rigd.export.formats.lerobot_episode import add_language_column, write_episode
 from rigd.export.formats.lerobot_statistics import statistics_of
 from rigd.export.manifest import Manifest, Settings, changed
+from rigd.export.memory import give_back_memory
 from rigd.export.records import Record, Statistics
 from rigd.export.staging import fresh
 
@@ -84,8 +85,10 @@ def _write_episodes(folder: Path, manifest: Manifest) -> None:
                 tables.append(part.read(use_threads=False))
         while batch := list(islice(rows, EPISODES_AT_ONCE)):
             tables.append(pa.Table.from_pylist(batch))
+            give_back_memory()
         table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
         pq.write_table(table, fresh(folder / name), store_schema=False)
+        del table  # Or it would be held while the next part is built.
 
 
 def _episodes(manifest: Manifest) -> Iterator[dict[str, Any]]:
