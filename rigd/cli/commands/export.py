@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from rigd.fleet.runner import Runner
 
 app = typer.Typer()
+# Read as pyarrow loads. Its own allocator keeps tens of megabytes more in a long export.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 FASTEST_FPS = 1000
 EPISODES_A_PROCESS = 4  # For fewer, a process costs more to start than it saves.
