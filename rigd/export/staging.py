@@ -3,13 +3,18 @@
 import fcntl
 import os
 import shutil
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from threading import current_thread, main_thread
 
 from rigd.episode.durable import make_folder, sync_folder
 from rigd.errors import RigdError
+
+ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
 @dataclass(frozen=True)
@@ -35,27 +40,34 @@ class Stage:
         """Nothing else in the export's folder is touched, whenever it was put there."""
         sync_files(self.whole)
         if not self.out.exists() or not any(self.out.iterdir()):
-            _move(self.whole, episodes)
+            _move([self.whole], episodes)
             episodes.rename(self.out)
             sync_folder(self.out.parent)
             return
         for name in _files_in(episodes):
             if (self.out / name).exists():
                 raise RigdError(f"{self.out / name} is not the export's own. Move it away.")
+        for folder in {name.parent for name in chain(_files_in(episodes), _files_in(self.whole))}:
+            make_folder(self.out / folder)  # What can fail must do so before the first file moves.
+            if not os.access(self.out / folder, os.W_OK):
+                raise RigdError(f"This user may not write to {self.out / folder}.")
         episodes.rename(self._episodes)
-        self.whole.rename(self._ready)
-        sync_folder(self.work)
-        self.clear()
+        with _undisturbed():
+            self.whole.rename(self._ready)
+            sync_folder(self.work)
+            self._finish_move()
 
     def clear(self) -> None:
         """Also finishes a `publish` that was cut short."""
         if self._ready.exists() and self.out.exists():
-            _move(self._episodes, self.out)
-            _move(self._ready, self.out)
+            self._finish_move()
         if (self.work / "old").exists() and not self.out.exists():  # As release 0.1 left it.
             (self.work / "old").rename(self.out)
         for folder in (self._ready, *filter(Path.is_dir, self.work.iterdir())):
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _finish_move(self) -> None:
+        _move([self._episodes, self._ready], self.out)
 
 
 @contextmanager
@@ -115,11 +127,28 @@ def _files_in(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name).relative_to(folder) for name in names)
 
 
-def _move(source: Path, target: Path) -> None:
+def _move(sources: Iterable[Path], target: Path) -> None:
+    """With no wait for the disk between the first file and the last."""
     folders = set()
-    for name in _files_in(source):
-        folders.add((target / name).parent)
-        make_folder((target / name).parent)
-        shutil.move(source / name, target / name)
+    for source in sources:
+        for name in _files_in(source):
+            folders.add((target / name).parent)
+            make_folder((target / name).parent)
+            shutil.move(source / name, target / name)
     for folder in folders:
         sync_folder(folder)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A signal that asks the process to end takes effect after the block."""
+    caught: list[int] = []
+    held = ENDING_SIGNALS if current_thread() is main_thread() else ()
+    handlers = {each: signal.signal(each, lambda sent, _: caught.append(sent)) for each in held}
+    try:
+        yield
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+        for sent in caught:
+            signal.raise_signal(sent)

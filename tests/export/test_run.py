@@ -121,12 +121,12 @@ def test_a_full_disk_at_the_very_end_changes_nothing(store, out, monkeypatch):
     assert contents(out) == before
 
 
-def _export_and_die(paths, out, renames):
+def _export_and_die(paths, out, renames, by=signal.SIGKILL):
     def rename(path, target, real=os.rename):
         nonlocal renames
         real(path, target)
         if (renames := renames - 1) <= 0:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), by)
 
     os.rename = rename
     exported(paths, out, append=True)
@@ -145,6 +145,37 @@ def test_a_kill_loses_nothing_and_the_next_run_clears_up(store, tmp_path, rename
     exported(paths[1], out, append=True)
     assert contents(out) == contents(tmp_path / "b/out")
     assert list(out.parent.iterdir()) == [out]
+
+
+def test_a_request_to_end_waits_until_the_addition_is_whole(store, tmp_path):
+    paths, out = [craft(store, duration_s=0.5) for _ in range(2)], tmp_path / "a/out"
+    exported(paths, tmp_path / "b/out")
+    exported(paths[0], out)
+    spawn = multiprocessing.get_context("spawn")
+    child = spawn.Process(target=_export_and_die, args=(paths, out, 4, signal.SIGTERM))
+    child.start()
+    child.join()
+    assert child.exitcode == -signal.SIGTERM
+    assert contents(out) == contents(tmp_path / "b/out")
+
+
+@pytest.mark.parametrize("fault", ["full", "closed"])
+def test_a_folder_that_cannot_take_an_addition_changes_nothing(store, out, monkeypatch, fault):
+    def mkdir(path, *more, real=os.mkdir):
+        if Path(path) == out / "provenance/calibrations":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(path, *more)
+
+    exported(craft(store, duration_s=0.5), out)
+    before, path = contents(out), craft(store, duration_s=0.5, calibration=CALIBRATION)
+    if fault == "full":
+        monkeypatch.setattr(os, "mkdir", mkdir)
+    else:  # The tests may run as root, whom no mode stops.
+        monkeypatch.setattr(os, "access", lambda folder, _: folder != out / "meta")
+    with pytest.raises((OSError, RigdError), match=r"No space|may not write"):
+        exported(path, out, append=True)
+    assert contents(out) == before
+    assert sorted(path.name for path in out.parent.iterdir()) == ["out", "store"]
 
 
 def test_two_exports_do_not_share_a_folder(store, out):
