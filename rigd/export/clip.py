@@ -23,10 +23,8 @@ from rigd.export.video import Footage
 from rigd_calib.model import Calibration
 
 HASH_DIGITS = 16
-RECORDED = {
-    "started_at", "rig_revision", "shift", "card", "held_out",
-    "configuration_sha256", "software",
-}  # fmt: skip
+RECORDED = {"started_at", "rig_revision", "shift", "held_out", "configuration_sha256", "software"}
+FREE_TEXT = {"hardware", "loop", "warnings"}  # Of a stream's description.
 
 
 @dataclass(frozen=True)
@@ -93,13 +91,15 @@ class Clip:
         """The paths and texts of what many episodes share."""
         streams = self.take.meta.model_dump(mode="json", include={"streams"})["streams"]
         for stream in streams.values():
-            stream["hardware"] = _each_text(stream["hardware"], self.take.people.hidden)
+            for key in FREE_TEXT & stream.keys():
+                stream[key] = _each_text(stream[key], self.take.names.hidden)
         text = json.dumps(streams, indent=1, sort_keys=True) + "\n"
         digest = hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
         found = {"streams": (f"{manifest.FOLDER}/streams/{digest}.json", text)}
         if self.calibration:
             path = f"{manifest.FOLDER}/calibrations/{self.calibration.content_hash}.json"
-            found["calibration"] = (path, self.calibration.to_json())
+            added = _each_text(self.calibration.model_extra, self.take.names.hidden)
+            found["calibration"] = (path, self.calibration.model_copy(update=added).to_json())
         return found
 
     @cached_property
@@ -128,13 +128,13 @@ class Clip:
             cameras={name: self._camera(name) for name in take.streams("camera", "depth")},
             flags=list(take.source.flags),
             revision=take.source.revision,
-            rejudged_because=why and take.people.hidden(why),
+            rejudged_because=why and take.names.hidden(why),
             loosened=list(take.source.loosened),
             robot=robot_type(take),
             calibration=self.documents["calibration"][0] if self.calibration else None,
             streams=self.documents["streams"][0],
             recorded=_recorded(take),
-            pseudonym_key=take.people.key_id,
+            pseudonym_key=take.source.pseudonyms.key_id,
         )
 
     def _camera(self, name: str) -> CameraRecord:
@@ -160,14 +160,15 @@ class Clip:
 
 def _recorded(take: Take) -> dict[str, Any]:
     """Where and by whom. A station that is named after a person gets a pseudonym too."""
-    meta, people = take.meta, take.people
-    is_personal = people.hidden(meta.station) != meta.station
+    meta, names, pseudonyms = take.meta, take.names, take.source.pseudonyms
+    is_personal = names.hidden(meta.station) != meta.station
     return meta.model_dump(mode="json", include=RECORDED) | {
-        "operator": people.pseudonym(meta.operator),
-        "consent": meta.consent and people.pseudonym(meta.consent),
-        "station": people.pseudonym(meta.station) if is_personal else meta.station,
-        "scene": meta.scene and people.hidden(meta.scene),
-        "variation": _each_text(meta.variation, people.hidden_in_instruction),
+        "operator": pseudonyms.of(meta.operator),
+        "consent": meta.consent and pseudonyms.of(meta.consent),
+        "station": pseudonyms.of(meta.station) if is_personal else meta.station,
+        "card": meta.card and _each_text(meta.card.model_dump(), names.hidden_in_instruction),
+        "scene": meta.scene and names.hidden(meta.scene),
+        "variation": _each_text(meta.variation, names.hidden_in_instruction),
     }
 
 

@@ -7,12 +7,10 @@ import numpy as np
 
 from rigd.episode.meta import Segment
 from rigd.export.records import SegmentRecord
-from rigd.export.take import Take
+from rigd.export.take import MARK, SUBTASK_KINDS, Take
 from rigd.gates.motion import motion_of
 from rigd.gates.recording import Series
 
-MARK = "mark"
-SUBTASK_KINDS = ("subtask", MARK)
 SHORTEST_PIECE_NS = 500_000_000
 IDLE_MARGIN_NS = 100_000_000
 SIGNAL_AT_REST = 0.05  # Of its range.

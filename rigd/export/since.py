@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from rigd.episode.recalls import Recall
-from rigd.export.people import HIDDEN, People
+from rigd.export.names import HIDDEN
+from rigd.export.pseudonyms import Pseudonyms
 from rigd.export.records import Record
 from rigd.export.take import exported_labels
 from rigd.fleet.catalog import Catalog
@@ -28,9 +29,9 @@ class Hindsight:
     """Recalls and label logs outlast the files, which retention may have deleted."""
 
     def __init__(
-        self, catalog: Catalog, ids: Iterable[str], people: People, *, with_people: bool
+        self, catalog: Catalog, ids: Iterable[str], pseudonyms: Pseudonyms, *, with_people: bool
     ) -> None:
-        self._people, self._with_people = people, with_people
+        self._pseudonyms, self._with_people = pseudonyms, with_people
         self._frozen = catalog.snapshot.members if catalog.snapshot else {}
         self._recalls = recalls_in(catalog.place)
         self._standings = {each.id: each for each in catalog.standing(ids)}
@@ -65,15 +66,15 @@ class Hindsight:
         }
         if record.pseudonym_key is None:
             return recall.covers_take(facts)
-        has_key = record.pseudonym_key == self._people.key_id
-        if recall.station and facts["station"] == self._people.pseudonym(recall.station):
+        has_key = record.pseudonym_key == self._pseudonyms.key_id
+        if recall.station and facts["station"] == self._pseudonyms.of(recall.station):
             facts["station"] = recall.station
         if not recall.consent:
             return recall.covers_take(facts)
         key, name = (
             ("consent", recall.consent) if facts["consent"] else ("operator", recall.also_operator)
         )
-        if not name or (has_key and facts[key] != self._people.pseudonym(name)):
+        if not name or (has_key and facts[key] != self._pseudonyms.of(name)):
             return False
         return recall.covers_take(facts | {"consent": recall.consent}) and (has_key or None)
 

@@ -1,19 +1,24 @@
 """From a store, a bucket or a snapshot to the episodes of an export."""
 
+import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from rigd.episode.store import day_of
 from rigd.errors import RigdError
 from rigd.export.manifest import Manifest
+from rigd.export.names import Names
 from rigd.export.omissions import Omission, Omissions, some
 from rigd.export.origin import Chosen
-from rigd.export.people import People, users_key
+from rigd.export.pseudonyms import Pseudonyms
 from rigd.export.records import Record
 from rigd.export.since import Change, Hindsight
 from rigd.export.take import Source
 from rigd.fleet.catalog import Catalog, Selected
 from rigd.fleet.filters import Filters
+from rigd.fleet.places import Place
+from rigd.fleet.traces import AUTHOR
 
 DECISIONS = ("labels", "recalls", "tombstones")  # The folders of a store that hold them.
 START_AGAIN = "Export to a new folder, and delete this one."
@@ -32,7 +37,7 @@ REFUSALS = {
 class StoreOrigin:
     def __init__(self, catalog: Catalog, filters: Filters, *, with_people: bool) -> None:
         self._catalog, self._filters, self._with_people = catalog, filters, with_people
-        self._people = People(users_key())
+        self._pseudonyms = Pseudonyms()
         self._decisions = self._decisions_now()
         self._besides: Collection[str] = ()
 
@@ -54,8 +59,8 @@ class StoreOrigin:
             omissions.add(ids, reason)
         for address, ids in selection.elsewhere.items():
             omissions.add(ids, "deleted", f"They are in {address}. Give that as the store.")
-        people = self._people.including(self._names(selection.episodes))
-        sources = [_source(episode, people) for episode in selection.episodes]
+        names = self._names(selection.episodes)
+        sources = [_source(episode, names, self._pseudonyms) for episode in selection.episodes]
         return Chosen(sources, omissions, list(selection.problems))
 
     def check(self, earlier: Manifest) -> list[str]:
@@ -107,18 +112,29 @@ class StoreOrigin:
         return [self._catalog.place.versions(folder) for folder in DECISIONS]
 
     def _hindsight(self, ids: Iterable[str]) -> Hindsight:
-        return Hindsight(self._catalog, ids, self._people, with_people=self._with_people)
+        return Hindsight(self._catalog, ids, self._pseudonyms, with_people=self._with_people)
 
-    def _names(self, episodes: list[Selected]) -> set[str | None]:
-        """Of all who worked on those days, since a text may speak of any of them."""
-        names = {episode.revised_by for episode in episodes}
+    def _names(self, episodes: list[Selected]) -> Names:
+        """Of all who worked on the days that are asked for, since a text may speak of any."""
+        catalog, names = self._catalog, Names()
+        for day in catalog.days(self._filters):
+            rows = catalog.index.rows(day, ["operator", "consent"])
+            names = names.including(*(column.unique().to_pylist() for column in rows.columns))
         for day in {day_of(episode.id) for episode in episodes}:
-            for column in self._catalog.index.rows(day, ["operator", "consent"]).columns:
-                names.update(column.to_pylist())
+            names = names.including(_authors(catalog.place, day), ())
         return names
 
 
-def _source(episode: Selected, people: People) -> Source:
+def _authors(place: Place, day: str) -> Iterator[str]:
+    """Of that day's labels and revisions."""
+    for name in place.names(f"labels/{day}"):
+        log = place.read(f"labels/{day}/{name}") if name.endswith(".jsonl") else b""
+        for quoted in {*AUTHOR.findall(log)}:
+            with suppress(ValueError):  # A crash tore the line.
+                yield json.loads(quoted)
+
+
+def _source(episode: Selected, names: Names, pseudonyms: Pseudonyms) -> Source:
     return Source(
         id=episode.id,
         open=episode.open,
@@ -130,5 +146,6 @@ def _source(episode: Selected, people: People) -> Source:
         revision=episode.revision,
         rejudged_because=episode.why,
         loosened=episode.loosened,
-        people=people,
+        names=names,
+        pseudonyms=pseudonyms,
     )

@@ -1,12 +1,12 @@
 """What an export came to: its figures, and what its user should know before training."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from rigd.errors import did_you_mean
 from rigd.export.manifest import Manifest
-from rigd.export.people import HIDDEN
+from rigd.export.names import HIDDEN
 from rigd.export.plan import Plan
 from rigd.export.units import unit_notes
 
@@ -77,9 +77,12 @@ def _on_verdicts(manifest: Manifest) -> Iterator[str]:
         unproven = " A skew flag means that the timing is not proven." * ("skew" in flags)
         example = "skew" if "skew" in flags else next(iter(flags))
         yield f"Flagged episodes: {counts}.{unproven} --without-flag {example} leaves those out."
+    alike = defaultdict(list)
     for (what, why), count in totals.loosened.items():
-        reason = f" They were rejudged because: {why}" if why else ""
-        yield f"{count} of the episodes were judged more leniently than usual ({what}).{reason}"
+        alike[count, why].append(what)
+    for (count, why), whats in alike.items():
+        limits, reason = "; ".join(whats), f" They were rejudged because: {why}" if why else ""
+        yield f"{count} of the episodes were judged more leniently than usual ({limits}).{reason}"
 
 
 def _on_contents(manifest: Manifest) -> Iterator[str]:

@@ -15,10 +15,13 @@ from rigd.episode.meta import Segment
 from rigd.episode.reader import Episode, open_file
 from rigd.episode.seal import is_intact
 from rigd.errors import RigdError
+from rigd.export.names import Names
 from rigd.export.options import Options
-from rigd.export.people import People, users_key
+from rigd.export.pseudonyms import Pseudonyms
 from rigd.gates.recording import Series
 
+MARK = "mark"
+SUBTASK_KINDS = ("subtask", MARK)
 SHA256_BYTES = 32
 DAMAGE = (KeyError, IndexError, OSError, ValueError, av.FFmpegError, zstandard.ZstdError)
 LABELS: dict[str, Any] = dict.fromkeys(Labels.model_fields.keys() - {"notes"}, True) | {
@@ -44,7 +47,8 @@ class Source:
     revision: int = 0
     rejudged_because: str | None = None
     loosened: Sequence[str] = ()
-    people: People = field(default_factory=lambda: People(users_key()), compare=False)
+    names: Names = field(default_factory=Names, compare=False)  # To hide, besides its own.
+    pseudonyms: Pseudonyms = field(default_factory=Pseudonyms, compare=False)
 
 
 class Take:
@@ -54,11 +58,12 @@ class Take:
         self.file, self.sha256, self.source, self.options = file, sha256, source, options
         self.episode = Episode(file)
         meta, self.recording = read_recording(file)
-        self.people = source.people.including([meta.operator, meta.consent])
-        marks = [m.model_copy(update={"text": self.people.hidden(m.text)}) for m in meta.marks]
+        self.names = source.names.including([meta.operator], [meta.consent])
+        hide = self.names.hidden_in_instruction
+        marks = [mark.model_copy(update={"text": hide(mark.text)}) for mark in meta.marks]
         self.meta = meta.model_copy(update={"marks": tuple(marks)})
         labels = Labels.model_validate(exported_labels(self.episode.meta | dict(source.labels)))
-        self.labels = _without_names(labels, self.people)
+        self.labels = _without_names(labels, self.names)
 
     def streams(self, *kinds: str) -> dict[str, Series]:
         """Those that are exported, by name."""
@@ -78,14 +83,14 @@ def exported_labels(labels: Mapping[str, Any]) -> dict[str, Any]:
     return known.model_dump(mode="json", include=LABELS)
 
 
-def _without_names(labels: Labels, people: People) -> Labels:
+def _without_names(labels: Labels, names: Names) -> Labels:
     def cleaned(segment: Segment) -> Segment:
-        hide = people.hidden_in_instruction if segment.kind == "subtask" else people.hidden
+        hide = names.hidden_in_instruction if segment.kind in SUBTASK_KINDS else names.hidden
         return segment.model_copy(update={"text": hide(segment.text)})
 
     texts = {
-        "task": people.hidden_in_instruction(labels.task),
-        "paraphrases": tuple(map(people.hidden_in_instruction, labels.paraphrases)),
+        "task": names.hidden_in_instruction(labels.task),
+        "paraphrases": tuple(map(names.hidden_in_instruction, labels.paraphrases)),
         "segments": tuple(map(cleaned, labels.segments)),
     }
     return labels.model_copy(update=texts)

@@ -189,6 +189,7 @@ def test_flags_loosened_limits_and_their_reason_are_told(tmp_path, out):
     assert "--without-flag skew" in " ".join(printed["notes"])
     what, why = "skew: limit 20 ms instead of 10", "[name] and [name] checked the camera"
     assert {"what": what, "why": why, "episodes": 1} in printed["loosened"]
+    assert sum("more leniently" in note for note in printed["notes"]) == 1
     card = (out / "README.md").read_text().replace("\\", "")
     assert "some with loosened limits" in card and what in card and why in card
     assert b"rosalind" not in every_byte(out) and b"zebediah" not in every_byte(out)

@@ -1,17 +1,20 @@
 """No operator's name or consent reference leaves in an export."""
 
 import stat
+from datetime import UTC, datetime
 from typing import get_args
 
 import pytest
 
 from rigd.export.manifest import Manifest
+from rigd.export.names import Names
 from rigd.export.options import FormatName
-from rigd.export.people import People
 from tests.export.commands import every_byte, label, refusal, run, withdraw
-from tests.export.crafted import craft, joints, ns, segment
+from tests.export.crafted import craft, joints, ns, rows, segment
+from tests.export.test_mcap import CALIBRATION
 
-NAMES = (b"zebediah", b"quill", b"form-7731", b"philippa", b"rosalind")
+NEXT_DAY = datetime(2026, 3, 9, tzinfo=UTC)
+NAMES = (b"zebediah", b"quill", b"form-7731", b"philippa", b"rosalind", b"hostuser")
 
 
 @pytest.fixture
@@ -28,6 +31,8 @@ def test_no_byte_of_an_export_names_anybody(tmp_path, out, format):
             "state",
             1,
             hardware={"settings": {"file": "/home/zebediah/arm.json", "id": "quill_arm"}},
+            loop={"tuned_by": "Zebediah Quill", "file": "/home/hostuser/loop.yaml"},
+            warnings=["Ask Zebediah."],
         ),
         duration_s=1,
         operator="Zebediah Quill",
@@ -37,9 +42,11 @@ def test_no_byte_of_an_export_names_anybody(tmp_path, out, format):
         task="hand the cup to Zebediah",
         marks=[{"time_ns": int(ns(0.5)), "text": "philippa took over, see form 7731"}],
         configuration={"store": str(store)},
+        card={"id": "for_zebediah", "version": "1", "sha256": "0"},
+        calibration=CALIBRATION | {"made_by": "Zebediah Quill"},
     )
-    craft(store, duration_s=1, operator="Philippa", outcome="failure")
-    mistake = segment("mistake", 0, 0.4, "ZEBEDIAH slipped") | {"by": "rosalind"}
+    craft(store, duration_s=1, operator="Philippa", outcome="failure", started_at=NEXT_DAY)
+    mistake = segment("mistake", 0, 0.4, "ZEBEDIAH slipped, says Rosalind") | {"by": "rosalind"}
     label(store, path, by="rosalind", segments=[mistake], notes="ask rosalind")
     run("export", store, out, "--format", format)
     held = every_byte(out)
@@ -60,11 +67,31 @@ def test_no_byte_of_an_export_names_anybody(tmp_path, out, format):
         ("C-1", "knight to c1", "knight to c1"),
         ("op7", "OP7 waves at op70", "[name] waves at op70"),
         ("田中", "コップを田中さんに渡す", "コップを[name]さんに渡す"),
+        ("Zebediah Quill", "Zebediah holds the quill", "[name] holds the quill"),
+        ("Zebediah Quill", "give zebediah and Quill a cup", "give [name] and [name] a cup"),
+        ("Zebediah Quill", "wave at ZebediahQuill", "wave at [name]"),
+        ("Tom Green", "Green block on the green mat", "Green block on the green mat"),
+        ("José", "Straße: JOSE, or Jose\u0301?", "Straße: [name], or [name]?"),
+        ("maria.lopez@acme.com", "Maria takes it", "[name] takes it"),
+        ("Test User", "Put the Test tube away", "Put the Test tube away"),
         ("(*)", "any (*) text", "any (*) text"),
     ],
 )
 def test_an_instruction_loses_names_but_no_ordinary_word(name, text, hidden):
-    assert People(b"key", frozenset([name])).hidden_in_instruction(text) == hidden
+    assert Names(frozenset([name])).hidden_in_instruction(text) == hidden
+
+
+def test_a_consent_reference_is_hidden_only_as_a_whole():
+    names = Names(references=frozenset(["Open Form 7731", "C-1"]))
+    hidden = names.hidden_in_instruction("Open the form, see openform7731 and c 1, not c1")
+    assert hidden == "Open the form, see [name] and [name], not c1"
+
+
+def test_a_mark_is_an_instruction(store, out):
+    marks = [{"time_ns": int(ns(0.1)), "text": "pick up the rose"}]
+    craft(store, duration_s=0.5, operator="rose", marks=marks)
+    run("export", store, out)
+    assert rows(out)["language_persistent"][0][-1]["content"] == "pick up the rose"
 
 
 def test_pseudonyms_tell_people_apart_and_rest_on_a_secret(store, tmp_path, other_user):
