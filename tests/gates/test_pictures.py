@@ -189,3 +189,11 @@ def test_a_take_that_opens_on_the_end_of_a_quick_movement_has_no_stray_picture()
     take = t.with_measures(t.clean(), "wrist", 0.03, 0.06, leap=0.04)
     assert t.complaints(take) == [("stray_frames", "wrist", "flag")]
     assert t.complaints(t.with_measures(take, "wrist", 0.06, 0.09, leap=0.008)) == []
+
+
+def test_steps_back_refuse_only_a_camera_that_sees_an_arm():
+    take = t.with_measures(
+        t.clean(), "top", 0, 10, turn=np.where(np.arange(300) % 6 < 2, 0.9, -0.5)
+    )
+    assert t.complaints(take) == [("frame_order", "top", "refuse")]
+    assert t.complaints(replace(take, matches={})) == []

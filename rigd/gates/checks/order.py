@@ -26,7 +26,9 @@ def torn_frames(take: Take, camera: str, breaks: Breaks) -> Finding:
 
 def frame_order(take: Take, camera: str, breaks: Breaks) -> Finding:
     check = take.check("frame_order", camera)
-    misplaced = breaks.steps_back | breaks.bounces | breaks.jumps
+    # Where no arm is seen to move, a wobble teaches nothing false.
+    sees_arm = bool(take.recording.matches.get(camera, Match()).followed_ns)
+    misplaced = ((breaks.steps_back | breaks.bounces) & sees_arm) | breaks.jumps
     count, percent, from_s = densest(take, breaks.time_s, misplaced)
     how = None if take.live else _scrambled(take, camera, breaks)
     if not how and count >= MIN_SPOILT and percent > check.limit:
