@@ -15,7 +15,7 @@ from pydantic import AwareDatetime, ValidationError
 
 from rigd.episode.durable import append_line
 from rigd.episode.meta import FailureClass, Segment, Stored
-from rigd.episode.store import ID_PATTERN, Store, day_of
+from rigd.episode.store import ID_PATTERN, Store, day_of, visible_names
 from rigd.errors import RigdError
 from rigd.gates.recording import Outcome
 
@@ -97,7 +97,8 @@ def history(store: Store, episode_id: str) -> list[Entry]:
 
 
 def day_history(store: Store, day: str, only: str | None = None) -> Histories:
-    return merge_logs((log.read_bytes() for log in (store.labels / day).glob("*.jsonl")), only)
+    names = (name for name in visible_names(store.labels / day) if name.endswith(".jsonl"))
+    return merge_logs(((store.labels / day / name).read_bytes() for name in names), only)
 
 
 def merge_logs(logs: Iterable[bytes], only: str | None = None) -> Histories:

@@ -148,7 +148,7 @@ def open_episode(path: str | os.PathLike[str]) -> Episode:
     if store := Store.holding(Path(path)):
         try:
             entries = history(store, episode.meta["id"])
-        except RigdError:
+        except (RigdError, OSError):
             episode.close()
             raise
         episode._store = store

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import AwareDatetime, ValidationError, model_validator
 
 from rigd.episode.meta import Stored
-from rigd.episode.store import Store
+from rigd.episode.store import Store, visible_names
 from rigd.errors import RefusedError, RigdError
 from rigd_calib.model import Calibration
 
@@ -135,9 +135,10 @@ def in_force(recalls: Iterable[Recall], quarantined: Container[str]) -> list[Rec
 
 def recalls_of(store: Store) -> list[Recall]:
     """Those in force, oldest first."""
-    files = (store.root / "recalls").glob("[!.]*.json")
+    folder = store.root / "recalls"
+    files = [folder / name for name in visible_names(folder) if name.endswith(".json")]
     recalls = [parse_recall(file.read_bytes(), str(file)) for file in files]
-    return in_force(recalls, {file.name for file in (store.root / QUARANTINE).glob("*")})
+    return in_force(recalls, visible_names(store.root / QUARANTINE))
 
 
 def recall_of(

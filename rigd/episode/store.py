@@ -1,5 +1,6 @@
 """Where things are in a store, and what episodes are called."""
 
+import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -32,6 +33,15 @@ def time_of(episode_id: str) -> datetime:
 
 def day_of(episode_id: str) -> str:
     return f"{episode_id[:4]}-{episode_id[4:6]}-{episode_id[6:8]}"
+
+
+def visible_names(folder: Path) -> list[str]:
+    """Unlike a glob, it does not take a folder that may not be read for an empty one."""
+    try:
+        found = os.listdir(folder)  # noqa: PTH208 (Path is slow)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(name for name in found if name[0] != ".")
 
 
 @dataclass(frozen=True)

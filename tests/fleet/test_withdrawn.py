@@ -7,6 +7,7 @@ import pytest
 from rigd.cards.tally import TallyReader
 from rigd.console.review.library import Library
 from rigd.episode.labels import Labels, add_labels
+from rigd.episode.reader import open_episode
 from rigd.episode.store import Store, day_of
 from rigd.episode.verify import problem_with
 from rigd.errors import RigdError
@@ -56,3 +57,11 @@ def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
     assert problem_with(path) is None
     add_labels(store, path.stem, Labels(outcome="failure"), by="daemon")
     TallyReader(store).read()
+
+
+@pytest.mark.parametrize("folder", ["recalls", "labels"])
+def test_a_folder_that_cannot_be_read_is_not_taken_for_an_empty_one(shelf, folder):
+    path = shelf.add()
+    (shelf.root / folder).symlink_to(folder)  # Not even root can list this.
+    with pytest.raises(OSError, match=folder), open_episode(path) as episode:
+        assert episode.recalled

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rigd.episode.durable import make_folder, publish, rewrite, sync_folder, write_whole
+from rigd.episode.store import visible_names
 from rigd.fleet.places.place import Pace
 from rigd.fleet.places.reading import STEP_BYTES, drop_from_memory, parts_of, same_content
 
@@ -25,11 +26,7 @@ class Folder:
         return str(self.root / key)
 
     def names(self, folder: str) -> list[str]:
-        try:
-            found = os.listdir(self.root / folder)  # noqa: PTH208 (Path is slow)
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        return sorted(name for name in found if name[0] != ".")
+        return visible_names(self.root / folder)
 
     def listing(self, folder: str) -> bytes:
         """It changes when the names in it do, and takes half the time of `names`."""
