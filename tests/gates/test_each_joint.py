@@ -212,3 +212,28 @@ def test_numbered_fingers_may_stop_on_an_object():
     asked = np.outer(np.interp(sheet.time_s, [3, 3.3, 9, 9.3], [0, 1.5, 1.5, 0]), np.ones(5))
     reached = np.minimum(np.roll(asked, 3, axis=0), [0.5, 0.6, 0.7, 0.4, 0.3])
     assert gates(sheet.beside([f"motor_{i}" for i in range(5)], reached, asked)) == []
+
+
+def test_a_gripper_that_trips_on_its_object_is_dead_though_it_uses_little_travel():
+    sheet = simulated(0).copy()
+    moments_s, openings = [1, 2, 3, 3.5, 6, 6.5, 8, 8.5], [0, 0.35, 0.35, 0, 0, 0.38, 0.38, 0]
+    sheet.action[:, 6] = np.interp(sheet.time_s, moments_s, openings)
+    sheet.state[:, 6] = np.where(sheet.time_s < 3.35, np.roll(sheet.action[:, 6], 3), 0.18)
+    assert gates(sheet) == [("dead_joint", "refuse")]
+
+
+@pytest.mark.parametrize("opens", [True, False])
+def test_a_gripper_may_be_told_to_close_stay_or_open(opens):
+    sheet = simulated(0).copy()
+    sheet.action[:, 6] = 1
+    sheet.action[90:105, 6], sheet.action[240:255, 6] = 0, 1 + opens
+    sheet.state[:, 6] = np.interp(sheet.time_s, [3, 3.5, 8, 8.5], [1, 0.3, 0.3, 0.3 + 0.7 * opens])
+    assert gates(sheet) == []
+
+
+def test_an_arm_on_its_way_to_a_waypoint_has_no_dead_command():
+    sheet = simulated(0).copy()
+    sheet.action[:] = sheet.action[np.arange(len(sheet.action)) // 45 * 45]
+    for row in range(1, len(sheet.state)):
+        sheet.state[row] = 0.85 * sheet.state[row - 1] + 0.15 * sheet.action[row - 1]
+    assert "dead_command" not in dict(gates(sheet))

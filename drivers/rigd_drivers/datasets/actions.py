@@ -14,6 +14,7 @@ NEAR_SHARE = 0.3  # Of the positions themselves. No step or velocity stays this 
 SAME_REGION_SHARE = 0.4
 CLOSE_SHARE = 0.3  # Of a joint's spread.
 SAME_POSE_SHARE = 0.2
+LONGEST_PULSE_S = 0.8
 MOMENT_S = 0.5
 FEWEST_JOINTS = 3
 AGREEING_SHARE = 0.3
@@ -80,6 +81,15 @@ def is_position(asked: Floats, reached: Floats, rate_hz: float, *, is_sure_pairi
         or _is_in_region(asked, reached)
         or _meets_the_pose(asked, reached, rate_hz)
     )
+
+
+def is_pulsed(asked: Floats, rate_hz: float) -> bool:
+    """Whether a gripper's action says close, stay or open, and so is no position."""
+    levels, counts = np.unique(asked, return_counts=True)
+    if len(levels) == 3:
+        return bool(counts.argmax() == 1)
+    edges = np.flatnonzero(np.diff(asked != levels[counts.argmax()], prepend=False, append=False))
+    return len(levels) == 2 and bool((edges[1::2] - edges[::2] < LONGEST_PULSE_S * rate_hz).all())
 
 
 def moves(values: Floats) -> NDArray[np.bool_]:

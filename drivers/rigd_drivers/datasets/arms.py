@@ -75,7 +75,8 @@ def _commanded(
     told = [[index for index in own if index in asked] for own in arms.values()]
     together = [index for own in told for index in own]
     if any(_is_position(state, asked, kinds, own, rate_hz) for own in (together, *told)):
-        return set(together)
+        grippers = (index for index in together if kinds[index] == "gripper")
+        return set(together) - {i for i in grippers if actions.is_pulsed(asked[i], rate_hz)}
     return {index for own in told if _moves_untold(state, asked, kinds, own) for index in own}
 
 

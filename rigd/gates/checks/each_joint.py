@@ -161,15 +161,15 @@ def _swinging(take: Take, faults: list[Fault]) -> str:
 def _astray(take: Take, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults[:1])} stays at least {_amount(faults[0])} off its command"
-        f"{take.at(faults[0].from_s)}. Check for a collision, an overload or a slipped horn."
+        f"{take.at(faults[0].from_s)}. Check for a collision, an overload or a speed limit."
     )
 
 
 def _unrelated(take: Take, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults)} {_verb(faults, 'move')} unlike the command {_span(take, faults[0])}, "
-        f"up to {_amount(faults[0])} off it. Check that the servo has torque, and that the action "
-        "is of this take and on this scale."
+        f"up to {_amount(faults[0])} off it. Check the servo's torque and speed limit, and that "
+        "the action is of this take and on this scale."
     )
 
 

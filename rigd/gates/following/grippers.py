@@ -10,13 +10,14 @@ import numpy as np
 
 from rigd.gates.following.fault import Fault, covers_all
 from rigd.gates.following.moving import ALL
-from rigd.gates.following.traces import GRIPPER_FLICKER, Hold, Trace, correlation
+from rigd.gates.following.traces import GRIPPER_FLICKER, Hold, Trace, correlation, is_switch
 from rigd.gates.runs import turning_points
 
 WORKED = 0.2  # Of its travel, as are the next three.
 SWITCHED = 0.55  # A gripper that is only open or closed rightly ignores less.
 TOUCHING = 0.05
 END = 0.05
+STROKE_SHARE = 0.35
 MOST_FINGERS = 2  # A hand's fingers are also stopped by what the palm lies on.
 DELAYS_S = (0.0, 0.15, 0.3, 0.5)
 INVERTED_CORRELATION = -0.7
@@ -56,7 +57,9 @@ def _is_dead(trace: Trace, hold: Hold, *, live: bool) -> bool:
     asked, error = trace.asked[hold.rows], trace.beyond(trace.reached)[hold.rows]
     if np.ptp(np.quantile(trace.reached[hold.rows], (0.1, 0.9))) > TOUCHING:
         return False
-    bar = SWITCHED if len(np.unique(trace.state.position[:, _column(trace)])) == 2 else WORKED
+    # Many operators use under half of a gripper's travel.
+    bar = float(np.clip(STROKE_SHARE * np.ptp(trace.asked), WORKED / 2, WORKED))
+    bar = SWITCHED if is_switch(trace.state, trace.joint) else bar
     is_hand = len(trace.state.stream.grippers) > MOST_FINGERS
     inward = error.max() if hold.level > 1 - END else -error.min() if hold.level < END else 0
     # No object holds a gripper at an end of its travel.
@@ -91,7 +94,3 @@ def _ran_away(trace: Trace, hold: Hold) -> bool:
     stays = trace.seconds(away[hold.rows] > WORKED) > 2 * trace.reach_s
     is_untold = np.ptp(trace.asked[before]) < np.ptp(trace.reached[before]) / 4
     return bool(is_at_end and stays and is_untold and abs(away[before][0]) < TOUCHING)
-
-
-def _column(trace: Trace) -> int:
-    return trace.state.stream.names.index(trace.joint)

@@ -68,7 +68,7 @@ def still_command(trace: Trace, arm: list[Trace], together: Mask, *, live: bool)
         rows = slice(first + 1, last)
         if last - first < trace.rows_in(SHORTEST_HOLD_S) + 2:
             continue
-        away = np.abs(trace.error[rows])
+        away = np.abs(trace.reached[rows] - (trace.offset or 0.0) - trace.asked[rows])
         leaves = float(min((away - np.minimum.accumulate(away)).max(), np.ptp(trace.reached[rows])))
         if any(np.ptp(each.asked[rows]) for each in arm):
             # The other joints may be pushing it against something, for a while.

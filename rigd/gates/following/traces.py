@@ -15,6 +15,7 @@ GRID_HZ = 30
 USUAL_LAG_S = 0.1
 REACH_S = 0.3  # A joint may be anywhere that its command has been for this long,
 GRIPPER_REACH_S = 0.7
+SWITCHED_REACH_S = 1.5  # A gripper that is only told to open or close takes its own time.
 BEYOND_LAG_S = 0.15  # or for this much longer than its lag.
 AHEAD_S = 0.04
 STRIDE_S = 0.3
@@ -154,6 +155,7 @@ def traces_of(state: Motion, told: Motion, lag_s: float | None, slowest_s: float
         is_gripper = bool(state.is_gripper[at])
         # Guessed units may differ between the two streams, so the state's serve for both.
         rescale = 1 if is_gripper else told.scale[told_at] / state.scale[at]
+        gripper_s = SWITCHED_REACH_S if is_gripper and is_switch(told, joint) else GRIPPER_REACH_S
         trace = Trace(
             joint,
             state,
@@ -163,7 +165,7 @@ def traces_of(state: Motion, told: Motion, lag_s: float | None, slowest_s: float
             reached[:, at],
             asked[:, told_at] * rescale,
             lag_s,
-            max(reach_s, GRIPPER_REACH_S if is_gripper else REACH_S),
+            max(reach_s, gripper_s if is_gripper else REACH_S),
         )
         found.append(trace)
     return found
@@ -178,6 +180,10 @@ def shared_joints(state: Motion, told: Motion) -> list[str]:
 def shared_grippers(state: Motion, told: Motion) -> list[str]:
     both = (name for name in state.stream.names if name in told.stream.names)
     return [name for name in both if name in state.stream.grippers and name in told.stream.grippers]
+
+
+def is_switch(motion: Motion, joint: str) -> bool:
+    return len(np.unique(motion.position[:, motion.stream.names.index(joint)])) == 2
 
 
 def correlation(first: Floats, second: Floats) -> float:
