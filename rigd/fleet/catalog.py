@@ -37,9 +37,7 @@ if TYPE_CHECKING:
 __all__ = ["Catalog", "Selected", "Selection", "Standing", "open_catalog", "open_store"]
 
 EVERYTHING = Filters()
-COPIED_COLUMNS = (
-    *("id", "key", "sha256", "shift", "flags", "revision", "loosened", "why", "revised_by"),
-)
+COPIED_COLUMNS = ("id", "key", "sha256", "shift", "flags", "revision", "loosened", "why")
 SELECTED_COLUMNS = (*COPIED_COLUMNS, "held_out", "saved", "recalled", "labels", *LABEL_COLUMNS)
 STANDING_COLUMNS = ("id", "recalled", "saved", "revision", "flags")
 

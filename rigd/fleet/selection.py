@@ -38,7 +38,6 @@ class Selected:
     split: str
     loosened: list[str]  # Where its latest verdict is more lenient than its preset.
     why: str | None  # The reason for its latest revision.
-    revised_by: str | None
 
     def open(self) -> BinaryIO:
         return self.place.open(self.key)

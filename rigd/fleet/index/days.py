@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from rigd.episode.recalls import Recall
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
-STANDING_VERSION = 3  # Raise it when logs or recalls are laid over the facts in another way.
+STANDING_VERSION = 4  # Raise it when logs or recalls are laid over the facts in another way.
 
 
 class Index:

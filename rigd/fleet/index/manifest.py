@@ -67,7 +67,6 @@ STANDING = pa.schema(
         "second_opinion": _TEXT,
         "revision": pa.int32(),
         "why": _TEXT,  # Of the latest revision.
-        "revised_by": _TEXT,
         "recalled": _TEXT,
     }
 )

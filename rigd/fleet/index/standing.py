@@ -59,8 +59,7 @@ def _changes(recorded: Mapping[str, Any], entries: Sequence[Entry]) -> dict[str,
     if revisions := revisions_in(entries):
         changes |= verdict_facts(revisions[-1].verdict)
         changes |= {"revision": len(revisions), "loosened": list(revisions[-1].loosened)}
-        reviser = next(entry.by for entry in reversed(entries) if hasattr(entry, "revision"))
-        changes |= {"why": revisions[-1].why, "revised_by": reviser}
+        changes["why"] = revisions[-1].why
     settled = {gate for gate in SETTLED_BY_A_LABEL if latest[gate]}
     changes["flags"] = sorted({*changes.get("flags", recorded["flags"])} - settled)
     return changes
