@@ -36,27 +36,3 @@ class Origin(Protocol):
 
     def choose_again(self, chosen: Chosen, written: Iterable[Record]) -> Chosen:
         """What is left of a choice, as it stands now."""
-
-
-@dataclass(frozen=True)
-class Listed:
-    """Episodes that the caller chose, and answers for."""
-
-    sources: Sequence[Source]
-    snapshot: str | None
-
-    @property
-    def frozen_splits(self) -> Mapping[str, str]:
-        return {s.shift: s.split for s in self.sources if s.shift and self.snapshot}
-
-    def choose(self, besides: Collection[str]) -> Chosen:
-        return Chosen([source for source in self.sources if source.id not in besides])
-
-    def check(self, earlier: Manifest) -> list[str]:
-        return []
-
-    def has_changed(self) -> bool:
-        return False
-
-    def choose_again(self, chosen: Chosen, written: Iterable[Record]) -> Chosen:
-        return chosen

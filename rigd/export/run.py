@@ -1,7 +1,7 @@
 """An export from beginning to end."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +12,10 @@ from rigd.export.formats import files_of
 from rigd.export.manifest import Manifest
 from rigd.export.omissions import some
 from rigd.export.options import Options, flag
-from rigd.export.origin import Chosen, Listed, Origin
+from rigd.export.origin import Chosen, Origin
 from rigd.export.plan import Plan, Request
 from rigd.export.splits import known_splits, splits_of
 from rigd.export.staging import Stage, staged
-from rigd.export.take import Source
 from rigd.fleet.runner import Runner
 
 MOST_ROUNDS = 10
@@ -32,21 +31,19 @@ class Result:
 
 
 def export(
-    sources: Sequence[Source] | Origin,
+    origin: Origin,
     out: Path,
     options: Options,
     *,
     append: bool = False,
     typed: Collection[str] | None = None,
     split: str | None = None,
-    snapshot: str | None = None,
     run: Runner = map,
 ) -> Result:
     """Either `out` becomes the whole export, or it stays as it was.
 
     An addition uses the export's own options, and those that were `typed` must agree with them.
     """
-    origin = Listed(sources, snapshot) if isinstance(sources, Sequence) else sources
     with staged(out) as stage:
         earlier = _earlier(stage.out, append)
         if earlier:

@@ -21,6 +21,7 @@ from rigd.episode.seal import USER_BLOCK_BYTES, seal
 from rigd.episode.store import Store, new_id
 from rigd.episode.video import mux
 from rigd.export.options import Options
+from rigd.export.origin import Chosen
 from rigd.export.run import export
 from rigd.export.take import Source
 from rigd_drivers.streams import CameraStream, DepthStream, JointStream, SignalStream
@@ -115,10 +116,30 @@ def source(path, split="train", **labels):
     return Source(path.stem, partial(path.open, "rb"), labels, split)
 
 
+class Listed:
+    """An origin of just these episodes, about which nothing is ever decided."""
+
+    def __init__(self, sources, snapshot=None):
+        self.sources, self.snapshot = sources, snapshot
+        self.frozen_splits = {s.shift: s.split for s in sources if s.shift and snapshot}
+
+    def choose(self, besides):
+        return Chosen([each for each in self.sources if each.id not in besides])
+
+    def check(self, earlier):
+        return []
+
+    def has_changed(self):
+        return False
+
+    def choose_again(self, chosen, written):
+        return chosen
+
+
 def exported(paths, out, format="lerobot-v3.0", *, append=False, snapshot=None, **chosen):
     paths = paths if isinstance(paths, list) else [paths]
     sources = [each if isinstance(each, Source) else source(each) for each in paths]
-    return export(sources, out, Options.of(format, **chosen), append=append, snapshot=snapshot)
+    return export(Listed(sources, snapshot), out, Options.of(format, **chosen), append=append)
 
 
 def rows(out, episode=0):

@@ -19,7 +19,7 @@ from rigd.export.manifest import Manifest
 from rigd.export.options import FormatName, Options
 from rigd.export.run import export
 from rigd.export.staging import staged
-from tests.export.crafted import contents, craft, exported, joints, segment, source
+from tests.export.crafted import Listed, contents, craft, exported, joints, segment, source
 from tests.export.test_mcap import CALIBRATION
 
 OPTIONS = Options.of("lerobot-v3.0")
@@ -56,8 +56,8 @@ def test_a_job_may_run_twice(store, tmp_path):
         return list(map(function, [*each, *each]))[len(each) :]
 
     sources = [source(craft(store, seed=seed, duration_s=1)) for seed in range(2)]
-    export(sources, tmp_path / "a/out", OPTIONS)
-    export(sources, tmp_path / "b/out", OPTIONS, run=twice)
+    export(Listed(sources), tmp_path / "a/out", OPTIONS)
+    export(Listed(sources), tmp_path / "b/out", OPTIONS, run=twice)
     assert contents(tmp_path / "a/out") == contents(tmp_path / "b/out")
 
 
@@ -190,7 +190,7 @@ def test_a_worker_that_cannot_see_the_folder_says_so(store, out):
         return map(function, each)
 
     with pytest.raises(RigdError, match="A worker cannot see"):
-        export([source(craft(store))], out, OPTIONS, run=elsewhere)
+        export(Listed([source(craft(store))]), out, OPTIONS, run=elsewhere)
 
 
 def test_the_snapshot_is_named_and_only_one_split_is_taken(store, out):
