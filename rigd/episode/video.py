@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 import h5py
+from av.container import InputContainer
 
 from rigd_drivers.streams import CameraStream
 
@@ -37,6 +38,15 @@ def mux(
 def count_frames(source: "Path | DatasetFile") -> int:
     with av.open(source, "r", format="mp4") as container:
         return container.streams.video[0].frames
+
+
+def demuxed(container: InputContainer) -> Iterator["av.Packet[av.VideoStream]"]:
+    """The video's packets. PyAV's own generator leaks if it is dropped, but this one closes it."""
+    yield from container.demux(container.streams.video[0])
+
+
+def decoded(container: InputContainer) -> Iterator[av.VideoFrame]:
+    return (frame for packet in demuxed(container) for frame in packet.decode())
 
 
 class DatasetFile(io.RawIOBase):
@@ -71,7 +81,7 @@ class Decoder:
         self._stream = self._container.streams.video[0]
         assert self._stream.time_base is not None
         self._ticks_per_frame = 1 / (rate * self._stream.time_base)
-        self._frames: Iterator[av.VideoFrame] = self._container.decode(self._stream)
+        self._frames = decoded(self._container)
         self._next_index = 0
         self._latest: av.VideoFrame | None = None
 
@@ -80,7 +90,7 @@ class Decoder:
             return self._latest
         if not 0 <= index - self._next_index <= MAX_FRAMES_TO_SKIP:
             self._container.seek(round(index * self._ticks_per_frame), stream=self._stream)
-            self._frames = self._container.decode(self._stream)
+            self._frames = decoded(self._container)
         for frame in self._frames:
             if round((frame.pts or 0) / self._ticks_per_frame) == index:
                 self._latest, self._next_index = frame, index + 1

@@ -11,7 +11,7 @@ from av.bitstream import BitStreamFilterContext
 from rigd.capture.encoder import VideoEncoder
 from rigd.config.sections import Encoder, VideoSettings
 from rigd.episode import layout
-from rigd.episode.video import DatasetFile, Decoder, nominal_rate
+from rigd.episode.video import DatasetFile, Decoder, demuxed, nominal_rate
 from rigd.export.shape import Codec
 from rigd.export.take import Take
 from rigd.export.timeline import Times
@@ -45,7 +45,7 @@ class Footage:
         with av.open(DatasetFile(self._video), "r", "mp4", buffer_size=READ_BYTES) as container:
             stream = container.streams.video[0]
             annex_b = BitStreamFilterContext(f"{self._codec}_mp4toannexb", stream)
-            for packet in islice(container.demux(stream), len(self._frames)):
+            for packet in islice(demuxed(container), len(self._frames)):
                 for filtered in annex_b.filter(packet) if packet.size else ():
                     yield bytes(filtered), filtered.is_keyframe
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from rigd.episode.video import mux
+from rigd.episode.video import decoded, mux
 from rigd.errors import RigdError
 from rigd.export import capture, statistics
 from rigd.export.clip import Clip
@@ -159,7 +159,7 @@ def _sample_of_video(clip: Clip, name: str, path: Path) -> list[NDArray[Any]]:
         sample = []
         for row in _sampled_rows(clip).tolist():
             container.seek(row * (stream.duration or 0) // stream.frames, stream=stream)
-            picture = next(container.decode(stream)).to_ndarray(format="rgb24", threads=1)
+            picture = next(decoded(container)).to_ndarray(format="rgb24", threads=1)
             sample.append(statistics.thinned(picture))
         return sample
 
