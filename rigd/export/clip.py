@@ -166,7 +166,7 @@ def _recorded(take: Take) -> dict[str, Any]:
         "operator": pseudonyms.of(meta.operator),
         "consent": meta.consent and pseudonyms.of(meta.consent),
         "station": pseudonyms.of(meta.station) if is_personal else meta.station,
-        "card": meta.card and _each_text(meta.card.model_dump(), names.hidden_in_instruction),
+        "card": meta.card and _each_text(meta.card.model_dump(), names.hidden),
         "scene": meta.scene and names.hidden(meta.scene),
         "variation": _each_text(meta.variation, names.hidden_in_instruction),
     }

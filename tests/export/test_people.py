@@ -42,7 +42,7 @@ def test_no_byte_of_an_export_names_anybody(tmp_path, out, format):
         task="hand the cup to Zebediah",
         marks=[{"time_ns": int(ns(0.5)), "text": "philippa took over, see form 7731"}],
         configuration={"store": str(store)},
-        card={"id": "for_zebediah", "version": "1", "sha256": "0"},
+        card={"id": "for_quill", "version": "1", "sha256": "0"},
         calibration=CALIBRATION | {"made_by": "Zebediah Quill"},
     )
     craft(store, duration_s=1, operator="Philippa", outcome="failure", started_at=NEXT_DAY)
