@@ -1,7 +1,7 @@
 """How the cost of `rigd export` and `--append` grows with the store.
 
-The store is made up: copies of one episode of a second, 150 a day, each with other joint values
-and a label. The commands are the real ones. A folder given as the argument keeps the stores for
+The store is made up: copies of one episode of a second, 150 a day, each with other joint values,
+a label and a revision. The commands are the real ones. A folder given as the argument keeps the stores for
 the next run.
 """
 
@@ -66,6 +66,17 @@ def run(*arguments):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def rejudge(store):
+    """Gives every episode a revision, which each later command has to read."""
+    from rigd.gates.catalog import GATES
+
+    config = store.with_suffix(".toml")
+    off = GATES.keys() - {"complete", "min_duration"}
+    tables = "".join(f'[gates.{gate}]\neffect = "none"\n' for gate in off)
+    config.write_text(f'store = "{store.name}"\n[arms.main]\ndriver = "sim"\n{tables}')
+    run("rejudge", "--apply", "--why", "a benchmark", "--by", "lead", "--config", config)
+
+
 def measure(folder, size):
     kept, store, out = (folder / f"{name}-{size}" for name in ("kept", "store", "out"))
     if not kept.exists():
@@ -74,6 +85,7 @@ def measure(folder, size):
     for each in (store, out):
         shutil.rmtree(each, ignore_errors=True)
     subprocess.run(["cp", "-a", kept, store], check=True)
+    rejudge(store)
     run("ls", store)  # The index is another command's cost.
     found, appends = {"export": run("export", store, out, "--jobs", 1)}, []
     for number in range(size, size + APPENDS):

@@ -38,6 +38,16 @@ def test_a_reader_finds_every_episode_across_chunks(store, out, format, monkeypa
     assert [truth.number_in(picture, "top") for picture in pictures] == list(range(60))
 
 
+def test_the_list_of_episodes_is_whole_when_it_is_written_in_batches(store, out, monkeypatch):
+    monkeypatch.setattr("rigd.export.formats.lerobot_v3.EPISODES_AT_ONCE", 2)
+    paths = [craft(store, seed=seed, duration_s=1) for seed in range(6)]
+    exported(paths[:3], out, "lerobot-v3.0")
+    exported(paths, out, "lerobot-v3.0", append=True)
+    listed = pq.read_table(out / "meta/episodes/chunk-000/file-000.parquet").to_pydict()
+    assert listed["rigd_id"] == [path.stem for path in paths]
+    assert listed["dataset_from_index"] == list(range(0, 180, 30))
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_statistics_are_exact_over_all_rows_even_after_an_addition(store, out, format):
     paths = [craft(store, seed=seed, duration_s=1 + seed) for seed in range(3)]

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -79,16 +79,31 @@ def _write_episodes(folder: Path, manifest: Manifest) -> None:
     if sum(pq.read_metadata(part).num_rows for part in parts) != manifest.first_added:
         raise changed(manifest.folders[-1] / "meta/episodes", "episodes are missing")
     for file, rows in groupby(_episodes(manifest), lambda row: _list_file(row["episode_index"])):
-        name, tables = EPISODES_PATH.format(**file), []
-        if (earlier := manifest.find(name)).exists():
-            with pq.ParquetFile(earlier) as part:
-                tables.append(part.read(use_threads=False))
-        while batch := list(islice(rows, EPISODES_AT_ONCE)):
-            tables.append(pa.Table.from_pylist(batch))
-            give_back_memory()
-        table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
-        pq.write_table(table, fresh(folder / name), store_schema=False)
-        del table  # Or it would be held while the next part is built.
+        name = EPISODES_PATH.format(**file)
+        first = next(added := _tables(rows))
+        earlier = _stored(manifest.find(name))
+        oldest = list(islice(earlier, 1))
+        empty = _joined(*oldest, first).slice(0, 0)
+        with pq.ParquetWriter(fresh(folder / name), empty.schema, store_schema=False) as writer:
+            for table in chain(oldest, earlier, [first], added):
+                writer.write_table(_joined(empty, table).cast(empty.schema))
+                give_back_memory()
+
+
+def _tables(rows: Iterator[dict[str, Any]]) -> Iterator[Any]:
+    while batch := list(islice(rows, EPISODES_AT_ONCE)):
+        yield pa.Table.from_pylist(batch)
+
+
+def _stored(path: Path) -> Iterator[Any]:
+    if path.exists():
+        with pq.ParquetFile(path) as part:
+            for batch in part.iter_batches(EPISODES_AT_ONCE, use_threads=False):
+                yield pa.Table.from_batches([batch])
+
+
+def _joined(*tables: Any) -> Any:
+    return pa.concat_tables(tables, promote_options="permissive")
 
 
 def _episodes(manifest: Manifest) -> Iterator[dict[str, Any]]:
