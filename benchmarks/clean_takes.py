@@ -52,7 +52,7 @@ def alarms(recording):
         yield from lost(window, Rules())
 
 
-def main(first_seed=1000, count=200):
+def main(first_seed=2000, count=200):
     cv2.setNumThreads(1)
     tally = Counter()
     for seed in range(first_seed, first_seed + count):

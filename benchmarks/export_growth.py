@@ -1,8 +1,8 @@
 """How the cost of `rigd export` and `--append` grows with the store.
 
 The store is made up: copies of one episode of a second, 150 a day, each with other joint values,
-a label and a revision. The commands are the real ones. A folder given as the argument keeps the stores for
-the next run.
+a label and a revision. The commands are the real ones. A folder given as the argument keeps the
+stores for the next run.
 """
 
 import json

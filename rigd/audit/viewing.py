@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from rigd.audit.subjects import Film
 from rigd.episode.lags import lags_of
-from rigd.gates.checks.belonging import is_wrist
 from rigd.gates.pictures import PictureMeter, measure_depth
 from rigd.gates.recording import Recording, Series
+from rigd.gates.take import is_wrist
 from rigd.timing.estimate import estimate
 from rigd.timing.offline import Frames, Joints, measure
 from rigd.timing.results import Match, Skew

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rigd.gates.recording import Series
 from rigd.gates.runs import Floats, Mask
-from rigd.gates.take import Take
+from rigd.gates.take import Take, is_wrist
 
 MEASURES = ("leap", "turn", "tear", "stalled", "change", "difference", "brightness")
 QUIET_CHANGE = 2.5  # Grey levels. A codec's noise stays under this.
@@ -33,6 +33,8 @@ LONGEST_PERIOD_S = 0.08  # In slower video, ordinary motion undoes itself as oft
 GAP_PERIODS = 1.5
 JUMP_RAD, JUMP_RATIO = 0.025, 1.8
 SNAP_TRAVEL = 0.15  # Of a gripper, between two pictures.
+QUICK_TRAVEL, QUICK_SPAN_S = 0.15, 0.2
+FINGERS_LEAP = 0.08  # About the share of a wrist's picture that its fingers sweep.
 EXCUSED_S = 0.7  # A camera may be this far from the joints in time.
 EXCUSES = ("seam", "moved", "shaken", "reopened", "device_lost", "clock_reset")
 
@@ -43,6 +45,7 @@ class Breaks:
 
     time_s: Floats
     excused: Mask  # The world itself jumped here, or the camera lost frames.
+    least_leap: Floats
     leap: Floats
     turn: Floats
     tear: Floats
@@ -59,7 +62,8 @@ class Breaks:
         columns = np.nan_to_num(measured)
         columns[1:-1, 0] = 0  # How it differs from a picture before the take is no matter.
         excused = _excused(take, series.stream.name, measured[0])
-        return cls(measured[0], excused, *columns[1:])
+        least_leap = _least_leap(take, series.stream.name, measured[0])
+        return cls(measured[0], excused, least_leap, *columns[1:])
 
     @cached_property
     def period_s(self) -> float:
@@ -133,7 +137,7 @@ class Breaks:
         return np.asarray(turns & is_smooth & (self.period_s < LONGEST_PERIOD_S))
 
     def _leaps(self, ratio: float) -> Mask:
-        return np.asarray(self.leap > np.maximum(LEAST_LEAP, ratio * self._usual_leap))
+        return np.asarray(self.leap > np.maximum(self.least_leap, ratio * self._usual_leap))
 
     @cached_property
     def _usual_leap(self) -> Floats:
@@ -157,6 +161,15 @@ def _next(values: NDArray[Any]) -> NDArray[Any]:
 def _juts(steps: Floats) -> Mask:
     beside = np.maximum(_previous(steps), _next(steps))
     return np.asarray(steps > np.maximum(JUMP_RAD, JUMP_RATIO * beside))
+
+
+def _least_leap(take: Take, camera: str, time_s: Floats) -> Floats:
+    """While a gripper moves quickly, its fingers explain a small leap in a wrist's picture."""
+    least = np.full(len(time_s), LEAST_LEAP)
+    for motion in take.robot if is_wrist(camera) else ():
+        travel = np.abs(motion.at(time_s + QUICK_SPAN_S) - motion.at(time_s - QUICK_SPAN_S))
+        least[travel[:, motion.is_gripper].max(axis=1, initial=0) > QUICK_TRAVEL] = FINGERS_LEAP
+    return least
 
 
 def _excused(take: Take, camera: str, time_s: Floats) -> Mask:

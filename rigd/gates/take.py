@@ -1,6 +1,7 @@
 """A recording and its rules, with the views of it that several gates share."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from rigd.gates.rules import Rules
 from rigd.gates.runs import Floats
 
 SLOWEST_ARM_S = 1.0
+WRIST = re.compile("wrist|in.?hand", re.IGNORECASE)
 INCIDENT_REACH_S = 2.0  # A lost device is noticed some time after its last sample.
 
 
@@ -144,6 +146,11 @@ class Take:
     def at(self, time_s: float) -> str:
         """Words that place a moment. A live window does not know where the take began."""
         return "" if self.live else f" at {max(0.0, time_s):.1f} s"
+
+
+def is_wrist(camera: str) -> bool:
+    """Other recorders say only by a camera's name that an arm carries it."""
+    return bool(WRIST.search(camera))
 
 
 def title(series: Series) -> str:

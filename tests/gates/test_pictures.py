@@ -197,3 +197,11 @@ def test_steps_back_refuse_only_a_camera_that_sees_an_arm():
     )
     assert t.complaints(take) == [("frame_order", "top", "refuse")]
     assert t.complaints(replace(take, matches={})) == []
+
+
+@pytest.mark.parametrize(
+    ("camera", "leap", "flags"), [("wrist", 0.05, 0), ("wrist", 0.5, 1), ("top", 0.05, 1)]
+)
+def test_quick_fingers_explain_only_a_small_leap_on_a_wrist(camera, leap, flags):
+    take = t.with_measures(t.clean(), camera, 6.2, 6.26, leap=leap)
+    assert t.complaints(take) == [("stray_frames", camera, "flag")] * flags

@@ -1,6 +1,5 @@
 """Gates on whether a camera's video shows these rows, and is of the camera that it names."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -13,11 +12,10 @@ from rigd.gates.checks.repeats import frozen_picture, repeated_frames
 from rigd.gates.motion import seconds
 from rigd.gates.recording import Series
 from rigd.gates.runs import Floats, runs
-from rigd.gates.take import Take
+from rigd.gates.take import Take, is_wrist
 from rigd.gates.verdict import Finding
 from rigd.timing.results import Match, Skew
 
-WRIST = re.compile("wrist|in.?hand", re.IGNORECASE)
 SIDES = ("left", "right")
 LIVELY_QUANTILE = 0.9
 RIDING_SHARE, FIXED_SHARE = 0.85, 0.5  # Of a picture, that moves if its camera rides or is fixed.
@@ -33,11 +31,6 @@ UNTESTED_S = 3.0  # A shorter part may be too short for a window.
 SETTLE_S = 0.5  # After a cut, new corners must be found.
 FALSE_STATES = ("swapped", "dead")
 OF_BREAKS = ("torn_frames", "frame_order", "foreign_video", "stray_frames")
-
-
-def is_wrist(camera: str) -> bool:
-    """Other recorders say only by a camera's name that an arm carries it."""
-    return bool(WRIST.search(camera))
 
 
 def swapped_cameras(take: Take) -> Iterator[Finding]:
