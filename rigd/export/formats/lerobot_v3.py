@@ -85,8 +85,8 @@ def _write_episodes(folder: Path, manifest: Manifest) -> None:
         oldest = list(islice(earlier, 1))
         empty = _joined(*oldest, first).slice(0, 0)
         with pq.ParquetWriter(fresh(folder / name), empty.schema, store_schema=False) as writer:
-            for table in chain(oldest, earlier, [first], added):
-                writer.write_table(_joined(empty, table).cast(empty.schema))
+            for table in _evenly(chain([empty], oldest, earlier, [first], added)):
+                writer.write_table(table.cast(empty.schema).combine_chunks())
                 give_back_memory()
 
 
@@ -100,6 +100,18 @@ def _stored(path: Path) -> Iterator[Any]:
         with pq.ParquetFile(path) as part:
             for batch in part.iter_batches(EPISODES_AT_ONCE, use_threads=False):
                 yield pa.Table.from_batches([batch])
+
+
+def _evenly(tables: Iterator[Any]) -> Iterator[Any]:
+    """In full batches, so that the file is the same however its episodes were added."""
+    waiting = next(tables)
+    for table in tables:
+        waiting = _joined(waiting, table)
+        if len(waiting) >= EPISODES_AT_ONCE:
+            yield waiting.slice(0, EPISODES_AT_ONCE)
+            waiting = waiting.slice(EPISODES_AT_ONCE)
+    if len(waiting):
+        yield waiting
 
 
 def _joined(*tables: Any) -> Any:
