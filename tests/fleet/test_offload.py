@@ -224,6 +224,15 @@ def test_what_is_said_at_the_destination_returns_to_its_own_station(
     assert not [log for log in shelf.root.rglob("*.jsonl") if foreign.stem in log.read_text()]
 
 
+def test_a_report_is_not_silent_on_what_retention_deleted(shelf, nas):
+    pytest.importorskip("duckdb")
+    shelf.configure(offload={"to": str(nas), "keep_days": 0})
+    shelf.add(task="fold")
+    shelf.rigd("offload")
+    shelf.add(task="wipe")
+    assert "Left out: 1 that the offload deleted here" in shelf.rigd("report", "--json").err
+
+
 def test_no_command_is_silent_on_what_retention_deleted(shelf, nas):
     shelf.configure(offload={"to": str(nas), "keep_days": 0})
     folded, _ = shelf.add(task="fold"), shelf.add(task="lift", station="b")
@@ -233,7 +242,7 @@ def test_no_command_is_silent_on_what_retention_deleted(shelf, nas):
         shelf.add(task="wipe"),
         "Left out: {} that the offload deleted here. The copies are in " + str(nas),
     )
-    for command in (["ls"], ["ls", "--json"], ["snapshot"], ["report", "--json"], ["rejudge"]):
+    for command in (["ls"], ["ls", "--json"], ["snapshot"], ["rejudge"]):
         assert note.format(2) in shelf.rigd(*command).err, command
     assert note.format(1) in shelf.rigd("ls", "--task", "fold").err
     for options in (["--task", "wipe"], ["--refused"], ["--since", "2026-03-03"]):
