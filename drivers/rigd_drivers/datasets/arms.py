@@ -14,7 +14,6 @@ from rigd_drivers.datasets.travel import Travels, travels
 from rigd_drivers.streams import JointStream, Role, SignalStream
 from rigd_drivers.units import ORIENTATION, PERCENT_LIMIT, rotations
 
-SIDES = {"left": ("left", "l", "fl"), "right": ("right", "r", "fr")}
 FEWEST_JOINTS = 4  # Of an arm. Beside so many, a pose only says the same again.
 LONGEST_REACH_M = 7  # A position beyond this is in millimetres.
 
@@ -115,13 +114,13 @@ def _arms(state: Vector, positions: list[int]) -> dict[str, list[int]]:
     for index in positions:
         arms.setdefault(_side(state.names[index]), []).append(index)
     # One arm's two fingers are also called left and right.
-    if all(len(arms.get(side, ())) > 2 for side in SIDES):
+    if all(len(arms.get(side, ())) > 2 for side in w.SIDES):
         return arms
     return {"arm": positions}
 
 
 def _side(name: str) -> str:
-    sides = (side for word in w.words(name) for side, said in SIDES.items() if word in said)
+    sides = (side for word in w.words(name) for side, said in w.SIDES.items() if word in said)
     return next(sides, "body")
 
 

@@ -73,7 +73,8 @@ def _by_name(name: str) -> Kind:
         return "joint"
     if w.says(name, w.ROTATION - {"axis"}) or (w.says(name, {"angle"}) and w.says(name, {"axis"})):
         return "angle"
-    if w.says(name, ANGLES) and (w.says(name, w.POSE) or set(w.words(name)) <= ANGLES | w.SIDE):
+    is_bare_angle = set(w.words(name)) <= ANGLES.union(*w.SIDES.values())
+    if w.says(name, ANGLES) and (w.says(name, w.POSE) or is_bare_angle):
         return "angle"
     if w.says(name, w.POSE) and (number := w.words(name)[-1]).isdigit():
         return "place" if int(number) < 3 else "angle"
