@@ -16,9 +16,9 @@ import av
 import numpy as np
 
 from rigd.daemon import topics
-from rigd.episode.calibrations import install_calibration
-from rigd.episode.store import Store
 from rigd.shift.surveys.observations import Observations
+from rigd.store.calibrations import install_calibration
+from rigd.store.store import Store
 from rigd_calib.model import Calibration
 from rigd_calib.progress import progress
 from rigd_calib.sweep import Sweep

@@ -13,7 +13,7 @@ import av
 import cv2
 import numpy as np
 
-from rigd.capture.lookout import PERIOD_NS, Lookout
+from rigd.capture.bump_watcher import PERIOD_NS, BumpWatcher
 from rigd.timing.tracking import shrink
 from tests.calib.disturbances import (
     PERIOD_S,
@@ -73,7 +73,7 @@ def bump_runs(pictures, random):
 def cost_percent(reference, pictures):
     """As a worker runs it, but the shrinking that it shares with the tracker is all counted."""
     with TemporaryDirectory() as folder:
-        lookout = Lookout(Path(folder), "0", is_new=True)
+        lookout = BumpWatcher(Path(folder), "0", is_new=True)
         lookout.look(PERIOD_NS, shrink(reference), reference.shape[1])
         started_s = time.process_time()
         for index, picture in enumerate(pictures, 2):

@@ -13,9 +13,10 @@ import numpy as np
 from rigd.audit.subjects import Film
 from rigd.audit.viewing import view, with_viewings
 from rigd.gates.judge import judge, lost
-from rigd.gates.recording import Recording, Series, Session
+from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import Rules
 from rigd_drivers.samples import Reading
+from rigd_drivers.series import Series
 from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
 

@@ -6,9 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from rigd.episode.store import Store
 from rigd.export.options import Options
 from rigd.export.run import export
+from rigd.store.store import Store
 from tests.episode.takes import record
 from tests.export.crafted import Listed, source
 

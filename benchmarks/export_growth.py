@@ -27,9 +27,11 @@ def write_episodes(store, numbers):
     import h5py
     import numpy as np
 
-    from rigd.episode.labels import Labels, add_labels
+    from rigd.episode.ids import new_id
+    from rigd.episode.meta import Labels
     from rigd.episode.seal import seal
-    from rigd.episode.store import Store, new_id
+    from rigd.store.labels import add_labels
+    from rigd.store.store import Store
     from tests.export.crafted import craft
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.fleet.index import manifest
+from rigd.store.index import manifest
 from tests.fleet.made_up import write_fleet
 
 STATIONS, TAKES = 20, 250

@@ -18,7 +18,7 @@ MOST_GROWTH = 1.3
 SECOND_REVIEW = """
 import sys
 from rigd.console.review import library, second_review
-from rigd.fleet.catalog import open_store
+from rigd.store.catalog import open_store
 
 second_review.report(library.Library(open_store(sys.argv[1])).with_histories(), "lead")
 """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import rigd
 from rigd.config.templates import SMALL_PICTURES
-from rigd.demo.story import SLIP_MS, TAKE_S
+from rigd.setup.demo.story import SLIP_MS, TAKE_S
 from rigd_drivers.sim import events
 from tests.daemon.station import running
 

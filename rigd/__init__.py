@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
-    from rigd.episode.reader import open_episode
+    from rigd.store.reading import open_episode
 
 __all__ = ["RigdError", "open_episode"]
 
@@ -16,7 +16,7 @@ __all__ = ["RigdError", "open_episode"]
 def __getattr__(name: str) -> object:
     # On first use, so that commands and workers do not pay for h5py and PyAV.
     if name == "open_episode":
-        from rigd.episode.reader import open_episode
+        from rigd.store.reading import open_episode
 
         return open_episode
     raise AttributeError(f"module 'rigd' has no attribute '{name}'")

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from rigd.audit.answers import Answer, damaged
 from rigd.audit.jobs import Job, Options, Origin, numbered, refuse_choices
-from rigd.episode.store import day_of
+from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.fleet.extra import require
-from rigd.fleet.places import Access, is_remote, place_at
-from rigd.fleet.places.access import access_to
+from rigd.jobs import connected
+from rigd.store.backends import Access, is_remote, place_at
+from rigd.store.backends.access import access_to
 
 CRASHED = "The processes that read it crashed, or ran out of memory."
 
 
 def find_stored_jobs(address: str, options: Options, episodes: str | None) -> list[Job]:
-    from rigd.fleet.catalog import open_catalog
+    from rigd.store.catalog import open_catalog
 
     refuse_choices(options)
     catalog = open_catalog(address)
@@ -51,9 +51,6 @@ def audit_anywhere(job_json: str) -> bytes:
 
 
 def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Answer]:
-    require("distributed", "--cluster")
-    from rigd.fleet.cluster import connected
-
     def crashed(job_json: str) -> bytes:
         return damaged(Job.model_validate_json(job_json), CRASHED).pack()
 

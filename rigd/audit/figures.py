@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rigd.audit.results import Figures, Point, Trace
 from rigd.audit.viewing import Viewing
+from rigd.gates.gate_input import GateInput
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
-from rigd.gates.take import Take
 from rigd.timing.estimate import estimate
 from rigd.timing.window import Window
 
@@ -26,7 +26,7 @@ def figures_of(recording: Recording, viewings: Mapping[str, Viewing]) -> Figures
     return Figures(
         pictures={name: _jpeg(v.middle) for name, v in cameras.items() if v.middle is not None},
         skews={name: _course(v.windows, recording.start_ns) for name, v in cameras.items()},
-        traces=_traces(Take(recording, Rules())),
+        traces=_traces(GateInput(recording, Rules())),
     )
 
 
@@ -50,7 +50,7 @@ def _course(windows: Sequence[Window], start_ns: int) -> list[tuple[float, float
     return course
 
 
-def _traces(take: Take) -> dict[str, Trace]:
+def _traces(take: GateInput) -> dict[str, Trace]:
     """Of each arm that moved, the joint that moved most."""
     traces = {}
     for lead in (motion for motion in take.robot if motion.moving(motion.grid_s).any()):

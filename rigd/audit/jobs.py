@@ -9,7 +9,7 @@ import h5py
 from pydantic import BaseModel
 
 from rigd.episode import layout
-from rigd.episode.store import ID_PATTERN
+from rigd.episode.ids import ID_PATTERN
 from rigd.errors import RigdError
 from rigd.gates.rules import Preset
 from rigd_drivers.datasets import ColumnError

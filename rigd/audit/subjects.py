@@ -14,16 +14,18 @@ from numpy.typing import NDArray
 from rigd.audit.jobs import Options
 from rigd.episode import layout
 from rigd.episode.evidence import read_recording, rules_of
-from rigd.episode.reader import open_episode, open_file
+from rigd.episode.reader import open_file
 from rigd.episode.seal import is_intact
 from rigd.episode.video import DatasetFile
 from rigd.errors import RigdError
-from rigd.gates.recording import Recording, Series
+from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd.gates.verdict import Verdict
+from rigd.store.reading import open_episode
 from rigd_drivers.datasets.episode import Episode, Form, Source
 from rigd_drivers.datasets.footage import Video, has_inter_frames, pixels
 from rigd_drivers.datasets.reader import read_episode
+from rigd_drivers.series import Series
 from rigd_drivers.units import UNITS
 
 RATE_TOLERANCE = 0.05

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from rigd.audit.subjects import Film
 from rigd.episode.lags import lags_of
+from rigd.gates.gate_input import is_wrist
 from rigd.gates.pictures import PictureMeter, measure_depth
-from rigd.gates.recording import Recording, Series
-from rigd.gates.take import is_wrist
+from rigd.gates.recording import Recording
 from rigd.timing.estimate import estimate
 from rigd.timing.offline import Frames, Joints, measure
 from rigd.timing.results import Match, Skew
@@ -20,6 +20,7 @@ from rigd.timing.search import search
 from rigd.timing.tracking import Tracker, shrink
 from rigd.timing.window import Window
 from rigd.timing.witnesses import match_of
+from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
 
 

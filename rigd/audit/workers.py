@@ -9,7 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 from rigd.audit.answers import Answer, damaged
 from rigd.audit.elsewhere import audit_anywhere
 from rigd.audit.jobs import Job
-from rigd.fleet.runner import AHEAD, process_pool
+from rigd.jobs import AHEAD, process_pool
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 

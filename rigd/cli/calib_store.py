@@ -6,12 +6,12 @@ from typing import Any
 
 from rigd.cli.calib_text import FIGURES
 from rigd.config.station import Station
-from rigd.episode.calibrations import install_calibration
 from rigd.episode.durable import write_whole
-from rigd.episode.store import Store
 from rigd.errors import RigdError
-from rigd.shift.ledger import Checked, Started
 from rigd.shift.logs import entries_in
+from rigd.shift.shift_log import Checked, Started
+from rigd.store.calibrations import install_calibration
+from rigd.store.store import Store
 from rigd_calib.model import Calibration
 from rigd_drivers.replay.settings import ReplayCamera
 

@@ -55,9 +55,9 @@ def solve_station(
 ) -> Calibration:
     from rigd.cli.calib_live import LiveSolve, station_setup
     from rigd.config.station import load_station
-    from rigd.episode.calibrations import CurrentCalibration
-    from rigd.episode.store import Store
     from rigd.shift.surveys.geometry import station_limits
+    from rigd.store.calibrations import CurrentCalibration
+    from rigd.store.store import Store
     from rigd_calib.solve import require_separable
 
     station = load_station(config)

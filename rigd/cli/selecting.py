@@ -13,8 +13,8 @@ import typer
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
-    from rigd.fleet.catalog import Catalog
-    from rigd.fleet.filters import Filters
+    from rigd.store.catalog import Catalog
+    from rigd.store.filters import Filters
 
 PANEL = "Which episodes"
 PROGRESS_FROM_STEPS = 20
@@ -54,7 +54,7 @@ def _filters(
     flag: Annotated[list[str] | None, _option("GATE", "Flagged by it, or by 'any'.")] = None,
     without_flag: Annotated[list[str] | None, _option("GATE", "Not flagged by it.")] = None,
 ) -> "Filters":
-    from rigd.fleet.filters import Filters, moment
+    from rigd.store.filters import Filters, moment
 
     check_text(*(text for texts in (task, operator, station, shift) for text in texts or ()))
     return Filters(
@@ -88,8 +88,8 @@ def filtered(command: Callable[..., None]) -> Callable[..., None]:
 
 def catalog_of(store: str | None, config: Path | None = None) -> "Catalog":
     from rigd.config.location import find_store
-    from rigd.fleet.catalog import Catalog, open_catalog
-    from rigd.fleet.places import Folder
+    from rigd.store.backends import Folder
+    from rigd.store.catalog import Catalog, open_catalog
 
     if store is None:
         return Catalog(Folder(find_store(config)), None, progress)
@@ -107,7 +107,7 @@ def progress(steps: Sequence[str], title: str) -> Iterable[str]:
 
 
 def check_reason(why: str) -> None:
-    from rigd.episode.relabel import MOST_SENTENCE_LETTERS, check_length
+    from rigd.store.relabel import MOST_SENTENCE_LETTERS, check_length
 
     check_text(why)
     check_length("--why", why, MOST_SENTENCE_LETTERS)
@@ -121,7 +121,7 @@ def check_text(*texts: str | None) -> None:
 
 
 def author(given: str | None) -> str:
-    from rigd.episode.relabel import MOST_NAME_LETTERS, check_length
+    from rigd.store.relabel import MOST_NAME_LETTERS, check_length
 
     check_text(given)
     check_length("--by", given, MOST_NAME_LETTERS)

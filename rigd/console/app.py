@@ -13,14 +13,14 @@ from rigd.console.live.routes import LiveRoutes
 from rigd.console.messages import explain, reply
 from rigd.console.review.routes import ReviewRoutes
 from rigd.daemon.speaker import TUNES
-from rigd.episode.store import Store
 from rigd.errors import RigdError
-from rigd.fleet.places import Place
+from rigd.store.backends import StoreBackend
+from rigd.store.store import Store
 
 PAGE = Path(__file__).with_name("page")
 
 
-def new_app(place: Place, station: Store | None) -> Starlette:
+def new_app(place: StoreBackend, station: Store | None) -> Starlette:
     """Without a station's store, where its daemon is found, it has only Review."""
 
     async def page(request: Request) -> Response:

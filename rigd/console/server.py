@@ -13,9 +13,9 @@ from rigd.console.app import new_app
 from rigd.console.guard import Access, Guard, is_loopback
 from rigd.console.live.feed import lease_subscriptions
 from rigd.console.peers import can_tell
-from rigd.episode.store import Store
 from rigd.errors import RigdError
-from rigd.fleet.places import Place
+from rigd.store.backends import StoreBackend
+from rigd.store.store import Store
 
 MIN_TOKEN_LENGTH = 16
 NICENESS = 5  # When the processor is short, recording comes first.
@@ -23,7 +23,7 @@ STOP_PATIENCE_S = 1
 MAKE_A_TOKEN = "`python3 -c 'import secrets; print(secrets.token_hex())'` makes one."
 
 
-def serve(place: Place, station: Store | None, host: str, port: int) -> None:
+def serve(place: StoreBackend, station: Store | None, host: str, port: int) -> None:
     token = _shared_token_for(host)
     app = new_app(place, station)
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):

@@ -16,8 +16,8 @@ from rigd.daemon.orders import Orders
 from rigd.daemon.process import ends_with_parent
 from rigd.daemon.run_dir import Sockets
 from rigd.episode.journal import Journal
-from rigd.episode.store import Store
 from rigd.shift.reports import Report
+from rigd.store.store import Store
 
 ORDERS, REPORTS = "orders", "reports"
 FROZEN_STATION = "station.json"  # So that editing the file cannot change a running daemon.

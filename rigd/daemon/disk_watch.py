@@ -8,11 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
 from rigd.daemon.threads import Threads
-from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.durable import disk_trouble
-from rigd.episode.recalls import Recall, recalls_of
-from rigd.episode.store import Store
 from rigd.errors import RigdError
+from rigd.store.calibrations import CurrentCalibration
+from rigd.store.recalls import Recall, recalls_of
+from rigd.store.store import Store
 from rigd_calib.model import Calibration
 
 PERIOD_S = 0.25

@@ -8,11 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from rigd.daemon.child import Child
 from rigd.daemon.threads import Threads
-from rigd.episode.filing import file_take
 from rigd.episode.reader import open_file
-from rigd.episode.store import Store
 from rigd.gates.verdict import Verdict
 from rigd.shift.reports import Filed, FinalizerReport
+from rigd.store.filing import file_take
+from rigd.store.store import Store
 from rigd_drivers.host_clock import read_host_clock
 
 log = logging.getLogger(__name__)

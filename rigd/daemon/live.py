@@ -13,7 +13,7 @@ from rigd.episode.lags import lags_of
 from rigd.episode.rows import Rows, join
 from rigd.episode.span import Span
 from rigd.gates.judge import lost
-from rigd.gates.recording import Incident, Recording, Series, Session
+from rigd.gates.recording import Incident, Recording, Session
 from rigd.gates.rules import Rules
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import CameraReport
@@ -21,9 +21,10 @@ from rigd.timing.change import ChangeAlarm
 from rigd.timing.estimate import estimate
 from rigd.timing.monitor import SkewMonitor
 from rigd.timing.points import Points
-from rigd.timing.results import Change, Match, Skew
+from rigd.timing.results import Match, Skew, SkewChange
 from rigd.timing.window import Window, within
 from rigd.timing.witnesses import match_of
+from rigd_drivers.series import Series
 from rigd_drivers.streams import STREAM, JointStream, Stream
 
 ROWS_NS = 10 * SECOND_NS
@@ -61,7 +62,7 @@ class LiveTake:
     records: list[Record]  # Waiting to be journalled.
     # Its own test sees only its own windows: a slip that ended before it is not its concern.
     alarms: defaultdict[str, ChangeAlarm] = field(default_factory=lambda: defaultdict(ChangeAlarm))
-    changes: dict[str, Change] = field(default_factory=dict)
+    changes: dict[str, SkewChange] = field(default_factory=dict)
     is_over: bool = False
 
     def add(self, window: Window) -> None:

@@ -15,9 +15,10 @@ from pydantic import Field, TypeAdapter
 
 from rigd.config.station import Station
 from rigd.daemon import host
+from rigd.daemon.background_writer import BackgroundWriter
+from rigd.daemon.card_poller import CardPoller
 from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, new_socket, waiting
 from rigd.daemon.children import Children
-from rigd.daemon.clerk import Clerk
 from rigd.daemon.control import Control
 from rigd.daemon.disk_watch import DiskWatch
 from rigd.daemon.logs import log_to_stderr, one_line
@@ -26,18 +27,17 @@ from rigd.daemon.orders import Orders
 from rigd.daemon.pedals import Pedals
 from rigd.daemon.requests import Request, Status
 from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
-from rigd.daemon.scribe import StoreScribe
 from rigd.daemon.speaker import Speaker
-from rigd.daemon.systemd import Notifier, Vigil
+from rigd.daemon.systemd import Notifier, SleepInhibitor
 from rigd.daemon.threads import Threads
 from rigd.episode.durable import write_whole
-from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
 from rigd.shift.logs import remembered
 from rigd.shift.machine import Machine
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Report
+from rigd.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +66,13 @@ class Supervisor:
         with host.using_store(station):
             past = remembered(sorted(store.shifts.glob("*.jsonl")))
         self._threads = threads = Threads()
-        self._scribe = StoreScribe(store, threads)
+        self._scribe = BackgroundWriter(store, threads)
         self._machine = Machine(station, self._scribe, past, host.software(), host.now())
         self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
         self._disk = DiskWatch(store, threads)
-        self._clerk = Clerk(station, threads)
+        self._clerk = CardPoller(station, threads)
         self._notifier = Notifier()
-        self._vigil = Vigil()
+        self._vigil = SleepInhibitor()
         self._children = Children(run_dir)
         self._pedals = Pedals(station.pedals, threads)
         self._speaker = Speaker(run_dir, threads) if station.recording.sound else None

@@ -8,13 +8,13 @@ from typing import Protocol
 from rigd.daemon import topics
 from rigd.daemon.child import REPORT_PERIOD_S, Child
 from rigd.daemon.orders import SurveyOrder
-from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.meta import CheckResult
 from rigd.shift.reports import Prompt, SurveyReport
 from rigd.shift.surveys.geometry import GeometrySurvey
 from rigd.shift.surveys.observations import Observations
 from rigd.shift.surveys.rest import RestSurvey
 from rigd.shift.surveys.sync import SyncSurvey
+from rigd.store.calibrations import CurrentCalibration
 
 
 class Survey(Protocol):

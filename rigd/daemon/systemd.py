@@ -45,7 +45,7 @@ class Notifier:
                 channel.sendto(message.encode(), self._address)
 
 
-class Vigil:
+class SleepInhibitor:
     """Keeps the machine from sleeping."""
 
     def __init__(self) -> None:

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.capture.bump_watcher import BumpWatcher
 from rigd.capture.encoder import DepthEncoder, VideoEncoder
-from rigd.capture.lookout import Lookout
 from rigd.capture.pixels import Picture, luma, to_i420, to_jpeg
 from rigd.capture.recorder import Coder
 from rigd.config.station import Station
 from rigd.daemon import topics
 from rigd.daemon.orders import Orders
 from rigd.episode.rows import Rows
-from rigd.episode.store import Store
 from rigd.errors import RigdError
 from rigd.gates.pictures import PictureMeter, measure_depth
 from rigd.shift.reports import ViewReport
+from rigd.store.store import Store
 from rigd.timing.tracking import Tracker, shrink
 from rigd_calib.board import Board
 from rigd_calib.detect import Detector
@@ -40,7 +40,7 @@ class Viewer:
         self._trackers: defaultdict[str, Tracker] = defaultdict(Tracker)
         self._meters: defaultdict[str, PictureMeter] = defaultdict(PictureMeter)
         self._views_folder = Store(station.store_root).shifts / "views"
-        self._lookouts: dict[str, Lookout] = {}
+        self._lookouts: dict[str, BumpWatcher] = {}
         self._detectors: dict[str, Detector] = {}
         self._ticks: dict[tuple[str, str], int] = {}
         try:
@@ -64,7 +64,9 @@ class Viewer:
             self._lookouts.pop(camera, None)
         elif lookout is None or lookout.reference != reference:
             is_new = reference == orders.new_reference
-            self._lookouts[camera] = Lookout(self._views_folder / camera, reference, is_new=is_new)
+            self._lookouts[camera] = BumpWatcher(
+                self._views_folder / camera, reference, is_new=is_new
+            )
 
     def new_coder(self, stream: Stream) -> Coder:
         if isinstance(stream, CameraStream):

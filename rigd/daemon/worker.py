@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from rigd.capture.effort import Effort
-from rigd.capture.gauge import Gauge
+from rigd.capture.cpu_estimate import CpuEstimate
 from rigd.capture.reader import Lost, Reader
 from rigd.capture.recorder import Batch, Coder, Recorder
 from rigd.capture.stamper import Stamper
+from rigd.capture.stream_stats import StreamStats
 from rigd.daemon import topics
 from rigd.daemon.child import Child
 from rigd.daemon.logs import one_line
@@ -49,7 +49,7 @@ class Channel:
     opened_ns: int
     unbroken_since_ns: int  # Since it opened, or its latency changed.
     latency_ms: float = 0
-    gauge: Gauge = field(default_factory=Gauge)
+    gauge: StreamStats = field(default_factory=StreamStats)
 
     @property
     def stream(self) -> Stream:
@@ -69,7 +69,7 @@ class Worker:
         self._publisher = topics.Publisher(child.run_dir, name)
         self._viewer = _new_viewer(child, self._publisher) if name in station.cameras else None
         self._recorder = Recorder(child.open_journal, self._new_coder)
-        self._effort = Effort(self._new_coder)
+        self._effort = CpuEstimate(self._new_coder)
         must_flow = () if name == "tap" else settings.streams(name)
         self._reader = Reader(lambda: settings.open(name, station.site), must_flow)
 

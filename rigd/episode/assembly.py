@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from rigd.episode.ids import time_of
 from rigd.episode.journal import Record, read_journal
 from rigd.episode.meta import Meta
 from rigd.episode.rows import RowBuffer, Rows
 from rigd.episode.span import MARGIN_NS
-from rigd.episode.store import time_of
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
 

@@ -9,9 +9,10 @@ from pydantic import BaseModel, TypeAdapter
 
 from rigd.episode import layout
 from rigd.episode.meta import Meta
-from rigd.gates.recording import Recording, Series, Session
+from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.timing.results import Match, Skew
+from rigd_drivers.series import Series
 
 _GATE_TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
 _PRESET: TypeAdapter[Preset] = TypeAdapter(Preset)

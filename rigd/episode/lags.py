@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from rigd.gates.recording import Series
 from rigd.timing.lag import lag_ms
+from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
 
 

@@ -107,3 +107,15 @@ class Meta(Assignment):
     configuration_sha256: str
     task_gates: dict[str, JsonValue] = {}  # A task card's limits, laid over the station's.
     software: dict[str, str]
+
+
+class Labels(Stored):
+    """Only the fields that are set are changes."""
+
+    outcome: Outcome | None = None
+    failure_class: FailureClass | None = None
+    task: str = ""
+    paraphrases: tuple[str, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    notes: str = ""
+    person_in_view: bool = False

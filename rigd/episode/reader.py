@@ -1,7 +1,6 @@
 """Reading an episode. `open_episode`, and what it returns, are public."""
 
 import json
-import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rigd.episode import layout
 from rigd.episode.depth import decode_depth
-from rigd.episode.labels import history, with_labels
-from rigd.episode.recalls import recall_of, recalls_of
-from rigd.episode.store import Store
+from rigd.episode.meta import Labels
 from rigd.episode.video import Decoder, nominal_rate
 from rigd.errors import RigdError
 from rigd_drivers.streams import CameraStream
@@ -110,8 +107,9 @@ class Episode:
 
     def __init__(self, file: h5py.File) -> None:
         self._file = file
-        self._store: Store | None = None
-        self.meta: dict[str, Any] = with_labels(read_json(file, "meta"), ())
+        # The ID of a recall that keeps it out of training. A lone copy knows of none.
+        self.recalled: str | None = None
+        self.meta: dict[str, Any] = Labels().model_dump(mode="json") | read_json(file, "meta")
         self.verdict: dict[str, Any] = read_json(file, "verdict")
         self.calibration: dict[str, Any] | None = read_json(file, "calibration")
 
@@ -124,12 +122,6 @@ class Episode:
         self.joints = {n: Channels(g, d) for n, g, d in groups("joints")}
         self.signals = {n: Channels(g, d) for n, g, d in groups("signal")}
 
-    @cached_property
-    def recalled(self) -> str | None:
-        """The ID of a recall that keeps it out of training. A lone copy knows of none."""
-        recalls = recalls_of(self._store) if self._store else []
-        return recall_of(recalls, self.meta, self.calibration)
-
     def close(self) -> None:
         self._file.close()
 
@@ -140,22 +132,6 @@ class Episode:
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
     ) -> None:
         self.close()
-
-
-def open_episode(path: str | os.PathLike[str]) -> Episode:
-    """Open an episode file. Inside a store, it has the latest labels, verdict and recall."""
-    episode = open_as_recorded(Path(path))
-    if store := Store.holding(Path(path)):
-        try:
-            entries = history(store, episode.meta["id"])
-        except (RigdError, OSError):
-            episode.close()
-            raise
-        episode._store = store
-        episode.meta = with_labels(episode.meta, entries)
-        for revision in filter(None, (getattr(entry, "revision", None) for entry in entries)):
-            episode.verdict = revision["verdict"]
-    return episode
 
 
 def open_as_recorded(path: Path) -> Episode:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from rigd.gates.recording import Series
 from rigd.timing.pooling import difference
 from rigd.timing.results import Skew
 from rigd.timing.sync import sync_skews
+from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
 
 EDGE_NS = 4_000_000_000  # How far into a take its first event may be, and its last from the end.

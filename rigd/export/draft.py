@@ -17,7 +17,7 @@ from rigd.export.splits import in_order
 from rigd.export.staging import Stage, extend_file, fresh, replace_file, sync_files
 from rigd.export.take import Source
 from rigd.export.totals import Totals
-from rigd.fleet.runner import Runner
+from rigd.jobs import Runner
 
 
 class Draft:

@@ -9,7 +9,7 @@ from rigd.episode.meta import Segment
 from rigd.export.records import SegmentRecord
 from rigd.export.take import MARK, SUBTASK_KINDS, Take
 from rigd.gates.motion import motion_of
-from rigd.gates.recording import Series
+from rigd_drivers.series import Series
 
 SHORTEST_PIECE_NS = 500_000_000
 IDLE_MARGIN_NS = 100_000_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rigd.episode.durable import make_folder
-from rigd.episode.recalls import stand_in
+from rigd.store.recalls import stand_in
 
 KEY_BYTES = 32
 PSEUDONYM_DIGITS = 16

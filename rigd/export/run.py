@@ -16,7 +16,7 @@ from rigd.export.origin import Chosen, Origin
 from rigd.export.plan import Plan, Request
 from rigd.export.splits import known_splits, splits_of
 from rigd.export.staging import Stage, staged
-from rigd.fleet.runner import Runner
+from rigd.jobs import Runner
 
 MOST_ROUNDS = 10
 OUTDATED_BY_AN_ADDITION = ("meta/relative_stats.json",)  # GR00T makes it again only if it is gone.

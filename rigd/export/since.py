@@ -8,13 +8,13 @@ from enum import Enum, auto
 from pathlib import PurePosixPath
 from typing import Any
 
-from rigd.episode.recalls import Recall
 from rigd.export.names import HIDDEN
 from rigd.export.pseudonyms import Pseudonyms
 from rigd.export.records import Record
 from rigd.export.take import exported_labels
-from rigd.fleet.catalog import Catalog
-from rigd.fleet.records import recalls_in
+from rigd.store.catalog import Catalog
+from rigd.store.recalls import Recall
+from rigd.store.records import recalls_in
 
 
 class Change(Enum):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from rigd.episode.store import day_of
+from rigd.episode.ids import day_of
 from rigd.errors import RigdError
 from rigd.export.manifest import Manifest
 from rigd.export.names import Names
@@ -15,10 +15,10 @@ from rigd.export.pseudonyms import Pseudonyms
 from rigd.export.records import Record
 from rigd.export.since import Change, Hindsight
 from rigd.export.take import Source
-from rigd.fleet.catalog import Catalog, Selected
-from rigd.fleet.filters import Filters
-from rigd.fleet.places import Place
-from rigd.fleet.traces import AUTHOR
+from rigd.store.backends import StoreBackend
+from rigd.store.catalog import Catalog, EpisodeRef
+from rigd.store.erasure.traces import AUTHOR
+from rigd.store.filters import Filters
 
 DECISIONS = ("labels", "recalls", "tombstones")  # The folders of a store that hold them.
 START_AGAIN = "Export to a new folder, and delete this one."
@@ -114,7 +114,7 @@ class StoreOrigin:
     def _hindsight(self, ids: Iterable[str]) -> Hindsight:
         return Hindsight(self._catalog, ids, self._pseudonyms, with_people=self._with_people)
 
-    def _names(self, episodes: list[Selected]) -> Names:
+    def _names(self, episodes: list[EpisodeRef]) -> Names:
         """Of all who worked on the days that are asked for, since a text may speak of any."""
         catalog, names = self._catalog, Names()
         for day in catalog.days(self._filters):
@@ -125,7 +125,7 @@ class StoreOrigin:
         return names
 
 
-def _authors(place: Place, day: str) -> Iterator[str]:
+def _authors(place: StoreBackend, day: str) -> Iterator[str]:
     """Of that day's labels and revisions."""
     for name in place.names(f"labels/{day}"):
         log = place.read(f"labels/{day}/{name}") if name.endswith(".jsonl") else b""
@@ -134,7 +134,7 @@ def _authors(place: Place, day: str) -> Iterator[str]:
                 yield json.loads(quoted)
 
 
-def _source(episode: Selected, names: Names, pseudonyms: Pseudonyms) -> Source:
+def _source(episode: EpisodeRef, names: Names, pseudonyms: Pseudonyms) -> Source:
     return Source(
         id=episode.id,
         open=episode.open,

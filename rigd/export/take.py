@@ -10,15 +10,14 @@ import h5py
 import zstandard
 
 from rigd.episode.evidence import read_recording
-from rigd.episode.labels import Labels
-from rigd.episode.meta import Segment
+from rigd.episode.meta import Labels, Segment
 from rigd.episode.reader import Episode, open_file
 from rigd.episode.seal import is_intact
 from rigd.errors import RigdError
 from rigd.export.names import Names
 from rigd.export.options import Options
 from rigd.export.pseudonyms import Pseudonyms
-from rigd.gates.recording import Series
+from rigd_drivers.series import Series
 
 MARK = "mark"
 SUBTASK_KINDS = ("subtask", MARK)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.export.options import Align
-from rigd.gates.recording import Series
+from rigd_drivers.series import Series
 
 Times = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -14,7 +14,7 @@ from rigd.export.shape import Element
 from rigd.export.take import Take, UnfitError
 from rigd.export.timeline import Floats, Times
 from rigd.export.units import Conversion, Terms, conversion, terms_of
-from rigd.gates.recording import Series
+from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream, SignalStream
 
 MEASURED = ("velocity", "effort")

@@ -8,14 +8,14 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from rigd.episode.store import time_of
+from rigd.episode.ids import time_of
 from rigd.errors import NoDaemonError
-from rigd.fleet.catalog import Catalog
-from rigd.fleet.filters import Filters
-from rigd.fleet.heartbeat import heartbeats_in
-from rigd.fleet.offload.ledger import Ledger, bytes_of
-from rigd.fleet.places import Folder
-from rigd.fleet.quarantine import waiting_in
+from rigd.store.backends import Folder
+from rigd.store.catalog import Catalog
+from rigd.store.erasure.quarantine import waiting_in
+from rigd.store.filters import Filters
+from rigd.store.heartbeat import heartbeats_in
+from rigd.store.offload_log import OffloadLog, bytes_of
 
 Status = Mapping[str, Any]
 Sample = tuple[Mapping[str, str], float | None]
@@ -97,7 +97,7 @@ class StationCollector(Collector):
         """What waits is counted here, since an offload that never runs reports nothing."""
         beat = heartbeats_in(self._store).get(self._name)
         if self._destination:
-            waiting = Ledger(self._store.root, self._destination).waiting()
+            waiting = OffloadLog(self._store.root, self._destination).waiting()
             oldest = (datetime.now(UTC) - time_of(path.stem) for path in waiting[:1])
             age_s = max([0, *(age.total_seconds() for age in oldest)])
             text = "The age of the oldest episode that has no copy, or 0."

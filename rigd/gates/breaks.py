@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from rigd.gates.recording import Series
+from rigd.gates.gate_input import GateInput, is_wrist
 from rigd.gates.runs import Floats, Mask
-from rigd.gates.take import Take, is_wrist
+from rigd_drivers.series import Series
 
 MEASURES = ("leap", "turn", "tear", "stalled", "change", "difference", "brightness")
 QUIET_CHANGE = 2.5  # Grey levels. A codec's noise stays under this.
@@ -55,7 +55,7 @@ class Breaks:
     brightness: Floats
 
     @classmethod
-    def of(cls, take: Take, series: Series) -> Self | None:
+    def of(cls, take: GateInput, series: Series) -> Self | None:
         measured = take.measures(series, *MEASURES)
         if measured is None or len(measured[0]) <= 2 * AROUND_FRAMES:
             return None
@@ -163,7 +163,7 @@ def _juts(steps: Floats) -> Mask:
     return np.asarray(steps > np.maximum(JUMP_RAD, JUMP_RATIO * beside))
 
 
-def _least_leap(take: Take, camera: str, time_s: Floats) -> Floats:
+def _least_leap(take: GateInput, camera: str, time_s: Floats) -> Floats:
     """While a gripper moves quickly, its fingers explain a small leap in a wrist's picture."""
     least = np.full(len(time_s), LEAST_LEAP)
     for motion in take.robot if is_wrist(camera) else ():
@@ -172,7 +172,7 @@ def _least_leap(take: Take, camera: str, time_s: Floats) -> Floats:
     return least
 
 
-def _excused(take: Take, camera: str, time_s: Floats) -> Mask:
+def _excused(take: GateInput, camera: str, time_s: Floats) -> Mask:
     moments_s = [take.moment_s(incident.time_ns) for incident in take.incidents(camera, *EXCUSES)]
     for motion in take.robot:
         each = np.abs(np.diff(motion.at(time_s), axis=0))

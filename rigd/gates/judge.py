@@ -17,12 +17,12 @@ from rigd.gates.checks import (
     skew,
     style,
 )
+from rigd.gates.gate_input import GateInput
 from rigd.gates.recording import Recording
 from rigd.gates.rules import GATE_NAMES, Rules
-from rigd.gates.take import Take
 from rigd.gates.verdict import Finding, Verdict
 
-GateFunction = Callable[[Take], Iterable[Finding]]
+GateFunction = Callable[[GateInput], Iterable[Finding]]
 
 # What these find in a part of a take also holds for the whole of it.
 FINAL_AT_ONCE: tuple[GateFunction, ...] = (
@@ -78,7 +78,7 @@ NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
 
 
 def judge(recording: Recording, rules: Rules) -> Verdict:
-    take = Take(recording, rules)
+    take = GateInput(recording, rules)
     findings = _run(take, FINAL_AT_ONCE + NEED_THE_WHOLE_TAKE)
     if all(finding.effect != "refuse" for finding in findings):
         findings = session.called_lost(take, findings)
@@ -87,16 +87,16 @@ def judge(recording: Recording, rules: Rules) -> Verdict:
 
 def lost(recording: Recording, rules: Rules) -> list[Finding]:
     """The refusals, in the last seconds of a take in progress, that nothing later can undo."""
-    findings = _run(Take(recording, rules, live=True), FINAL_AT_ONCE)
+    findings = _run(GateInput(recording, rules, live=True), FINAL_AT_ONCE)
     return [f for f in findings if f.verdict == "fail" and f.effect == "refuse"]
 
 
-def _run(take: Take, gates: Iterable[GateFunction]) -> list[Finding]:
+def _run(take: GateInput, gates: Iterable[GateFunction]) -> list[Finding]:
     with np.errstate(all="ignore"):  # Broken numbers are a finding, not a warning.
         return sorted((finding for gate in gates for finding in _ask(gate, take)), key=_rank)
 
 
-def _ask(gate: GateFunction, take: Take) -> list[Finding]:
+def _ask(gate: GateFunction, take: GateInput) -> list[Finding]:
     """A gate that raises vouches for nothing, and must not keep the take from being filed."""
     try:
         return list(gate(take))

@@ -7,8 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from rigd.gates.recording import Series
 from rigd.gates.runs import Floats, Mask
+from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
 from rigd_drivers.units import ORIENTATION, UNITS, guess_unit, rotations
 

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import SPEED_SPAN_S, Motion
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd.gates.runs import Floats, Mask, runs, turning_points
-from rigd.gates.take import Take
 
 SHORTEST_STALL_S = 1.0
 GRIPPER_SWING = 0.15  # Of its travel. An object may stop a gripper long before it is closed.
@@ -31,7 +31,7 @@ class Segment(BaseModel):
 
 
 def segments(recording: Recording) -> list[Segment]:
-    take = Take(recording, Rules())
+    take = GateInput(recording, Rules())
 
     def segment(kind: Kind, start_s: float, stop_s: float, **of: str) -> Segment:
         start_ns, stop_ns = (recording.start_ns + round(s * 1e9) for s in (start_s, stop_s))
@@ -46,7 +46,7 @@ def segments(recording: Recording) -> list[Segment]:
     return sorted(found, key=lambda each: each.start_ns)
 
 
-def stalls(take: Take) -> list[tuple[float, float]]:
+def stalls(take: GateInput) -> list[tuple[float, float]]:
     """When every arm stood still, with motion both before and after."""
     if not take.robot:
         return []
@@ -59,13 +59,13 @@ def stalls(take: Take) -> list[tuple[float, float]]:
     return [(start_s, stop_s) for start_s, stop_s in spans if stop_s - start_s >= SHORTEST_STALL_S]
 
 
-def stillness(take: Take) -> tuple[Floats, Mask]:
+def stillness(take: GateInput) -> tuple[Floats, Mask]:
     """Even times, and whether every arm stood still at each."""
     time_s = max((motion.grid_s for motion in take.robot), key=len)
     return time_s, ~np.any([motion.moving(time_s) for motion in take.robot], axis=0)
 
 
-def grippers(take: Take) -> Iterator[tuple[Motion, str, Floats]]:
+def grippers(take: GateInput) -> Iterator[tuple[Motion, str, Floats]]:
     """Each gripper's stream and name, and how open it is on that stream's grid."""
     for motion in take.robot:
         for index in np.flatnonzero(motion.is_gripper):

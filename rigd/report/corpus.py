@@ -12,10 +12,10 @@ import duckdb
 import pyarrow as pa
 
 from rigd.errors import RigdError
-from rigd.fleet.catalog import Catalog
-from rigd.fleet.filters import Filters
-from rigd.fleet.index.manifest import ROWS
 from rigd.report.model import Row
+from rigd.store.catalog import Catalog
+from rigd.store.filters import Filters
+from rigd.store.index.manifest import ROWS
 
 MEMORY = "1GB"  # Beyond it, DuckDB works on disk.
 LONGEST_RESET_S = 600  # A longer pause between takes is a break, and is not work.

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from rigd.config.station import Station
 from rigd.config.templates import create_station
-from rigd.episode.calibrations import install_calibration
-from rigd.episode.store import Store
+from rigd.store.calibrations import install_calibration
+from rigd.store.store import Store
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from rigd.episode.recalls import Recall, check_consent, stand_in
 from rigd.errors import RefusedError
-from rigd.shift.ledger import Ledger
+from rigd.shift.shift_log import ShiftLog
+from rigd.store.recalls import Recall, check_consent, stand_in
 
 WITHDRAWN = (
     "The operator's consent was withdrawn. Hand the shift over, or give a new reference: "
@@ -14,7 +14,7 @@ WITHDRAWN = (
 
 
 class Consents:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: ShiftLog) -> None:
         self.recalls: Sequence[Recall] = ()
         self.problem: str | None = None  # Why the recalls cannot be read.
         self._ledger = ledger

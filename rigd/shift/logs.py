@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from rigd.shift.ledger import ENTRY, Entry
+from rigd.shift.shift_log import ENTRY, Entry
 
 REMEMBERED_SHIFTS = 10
 

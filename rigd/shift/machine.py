@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic_core import to_jsonable_python
 
 from rigd.config.station import Station, digest
+from rigd.episode.ids import new_id
 from rigd.episode.meta import FailureClass, Meta
-from rigd.episode.store import new_id
 from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
@@ -16,13 +16,13 @@ from rigd.shift.announcer import Announcer
 from rigd.shift.consents import Consents
 from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
-from rigd.shift.ledger import Entry
 from rigd.shift.moment import SECOND_NS, Moment
 from rigd.shift.rows_limit import why_full
-from rigd.shift.scribe import Scribe
+from rigd.shift.shift_log import Entry
 from rigd.shift.shifts import Shifts
 from rigd.shift.takes import Take, Takes
 from rigd.shift.tasks import Tasks
+from rigd.shift.writer import ShiftWriter
 
 State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
 
@@ -37,7 +37,7 @@ class Machine:
     def __init__(
         self,
         station: Station,
-        scribe: Scribe,
+        scribe: ShiftWriter,
         past: Iterable[Entry],
         software: Mapping[str, str],
         now: Moment,

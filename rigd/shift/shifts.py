@@ -8,28 +8,28 @@ from rigd.config.station import Station
 from rigd.episode.meta import CheckPart, CheckResult
 from rigd.errors import RigdError, did_you_mean
 from rigd.shift.announcer import Announcer
+from rigd.shift.check_validity import CheckValidity
 from rigd.shift.health import Health
-from rigd.shift.ledger import (
+from rigd.shift.moment import Moment
+from rigd.shift.reports import ViewReport
+from rigd.shift.shift_check import ShiftCheck
+from rigd.shift.shift_log import (
     Checked,
     Ended,
     Entry,
     HandedOver,
     Instructed,
     Item,
-    Ledger,
     Revised,
-    Revision,
     Rig,
+    RigRevision,
+    ShiftLog,
     Started,
     differences,
 )
-from rigd.shift.moment import Moment
-from rigd.shift.reports import ViewReport
-from rigd.shift.ritual import Ritual
-from rigd.shift.scribe import Scribe
-from rigd.shift.standing import Standing
 from rigd.shift.steps import ViewStep
 from rigd.shift.takes import moved_message
+from rigd.shift.writer import ShiftWriter
 
 ENDED_BY_A_MOVE: tuple[CheckPart, ...] = ("view", "geometry")
 MOVED: dict[str, JsonValue] = {"cause": "moved"}
@@ -40,15 +40,15 @@ class Shifts:
         self,
         station: Station,
         health: Health,
-        scribe: Scribe,
+        scribe: ShiftWriter,
         announcer: Announcer,
         past: Iterable[Entry],
     ) -> None:
-        self.ledger = Ledger()
+        self.ledger = ShiftLog()
         for entry in past:
             self.ledger.apply(entry)
-        self.standing = Standing(station, self.ledger, health)
-        self.ritual: Ritual | None = None  # The latest, running or done.
+        self.standing = CheckValidity(station, self.ledger, health)
+        self.ritual: ShiftCheck | None = None  # The latest, running or done.
         self._station = station
         self._health = health
         self._scribe = scribe
@@ -120,7 +120,7 @@ class Shifts:
             due = failing | standing.outstanding(now).keys()
             return [item for item in standing.required if everything or item in due]
 
-        self.ritual = Ritual(self._station, self._health, standing, wanted, now.station_ns)
+        self.ritual = ShiftCheck(self._station, self._health, standing, wanted, now.station_ns)
 
     def view_of(self, camera: str) -> str | None:
         """A camera that has moved is no longer watched, but stays moved until a check passes."""
@@ -219,7 +219,7 @@ class Shifts:
         changes = (*differences(last.rig, rig), *self._moves) if last else ()
         self._moves.clear()
         if changes or not last:
-            revision = Revision(number=last.number + 1 if last else 1, rig=rig, changes=changes)
+            revision = RigRevision(number=last.number + 1 if last else 1, rig=rig, changes=changes)
             self._write(Revised(at=now.wall, revision=revision))
 
     def _write(self, entry: Entry) -> None:

@@ -6,10 +6,10 @@ from typing import Protocol
 from rigd.config.station import Station
 from rigd.episode.latency import half_width_ms
 from rigd.episode.meta import CheckPart, CheckResult
+from rigd.shift.check_validity import is_state
 from rigd.shift.health import GB, Health
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Prompt
-from rigd.shift.standing import is_state
 from rigd.timing.results import Skew
 from rigd_drivers.streams import CameraStream, DepthStream
 

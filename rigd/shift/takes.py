@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
-from rigd.episode.labels import Labels
-from rigd.episode.meta import FailureClass, Mark, Meta
+from rigd.episode.meta import FailureClass, Labels, Mark, Meta
 from rigd.episode.span import Span
 from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.gates.rules import Rules
 from rigd.shift.announcer import Announcer, Kind
 from rigd.shift.health import Health
-from rigd.shift.ledger import Ledger
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Filed, ViewReport
-from rigd.shift.scribe import Scribe
+from rigd.shift.shift_log import ShiftLog
+from rigd.shift.writer import ShiftWriter
 
 CLOSING_PATIENCE_NS = 10 * SECOND_NS
 KEPT_TAKES = 20
@@ -42,7 +41,7 @@ class Take:
 
 class Takes:
     def __init__(
-        self, health: Health, ledger: Ledger, scribe: Scribe, announcer: Announcer
+        self, health: Health, ledger: ShiftLog, scribe: ShiftWriter, announcer: Announcer
     ) -> None:
         self.recent: list[Take] = []  # Oldest first.
         self._health = health

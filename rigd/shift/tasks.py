@@ -4,19 +4,19 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rigd.cards.card import TaskCard, fill
-from rigd.cards.dealing import Deal, deal
-from rigd.cards.deck import Deck, cards_folder
-from rigd.cards.tally import Chosen, Judged, Stopped, Tally
 from rigd.config.station import Station
 from rigd.episode.meta import Assignment, Card
 from rigd.errors import RigdError, did_you_mean
 from rigd.gates.rules import GateTables
 from rigd.shift.announcer import Announcer
-from rigd.shift.ledger import Ledger
+from rigd.shift.cards.card import TaskCard, fill
+from rigd.shift.cards.dealing import Deal, deal
+from rigd.shift.cards.deck import Deck, cards_folder
+from rigd.shift.cards.tally import Chosen, Judged, Stopped, Tally
 from rigd.shift.moment import SECOND_NS
-from rigd.shift.scribe import Scribe
+from rigd.shift.shift_log import ShiftLog
 from rigd.shift.takes import Take
+from rigd.shift.writer import ShiftWriter
 
 # The next take can end before the last is judged, so two may still change the deal.
 OPEN_TAKES = 2
@@ -37,7 +37,7 @@ class Hand:
 
 class Tasks:
     def __init__(
-        self, station: Station, ledger: Ledger, scribe: Scribe, announcer: Announcer
+        self, station: Station, ledger: ShiftLog, scribe: ShiftWriter, announcer: Announcer
     ) -> None:
         self.deck: Deck | None = None  # Until it has been read.
         self.hand: Hand | None = None  # Of the take in progress, or else of the next.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rigd.timing.peak import OVERLAP, SPACING_MS, Run, curve, find_peak, run_of, view_of
-from rigd.timing.results import Change
+from rigd.timing.results import SkewChange
 from rigd.timing.smoothing import Floats
 from rigd.timing.window import RECENT, RECENT_NS, SKEWS_MS, WHOLE, Window
 
@@ -56,7 +56,7 @@ class _Side:
         return float(np.average([e.slack_ms for e in self.run.evidence], weights=weights))
 
 
-def find_change(windows: Sequence[Window]) -> Change | None:
+def find_change(windows: Sequence[Window]) -> SkewChange | None:
     """`windows` are one camera's, in time order."""
     evidence = [window.evidence for window in windows if window.evidence]
     if len(evidence) < 2 * MIN_SIDE:
@@ -84,8 +84,8 @@ def find_change(windows: Sequence[Window]) -> Change | None:
         drift_ms
         and _level(recent, drift_ms * _progress(curves.windows)).sum(axis=0).max() > support
     ):
-        return Change("drift", drift_ms, windows[-1].stop_ns)
-    return Change("step", step_ms, time_ns)
+        return SkewChange("drift", drift_ms, windows[-1].stop_ns)
+    return SkewChange("step", step_ms, time_ns)
 
 
 class ChangeAlarm:
@@ -94,7 +94,7 @@ class ChangeAlarm:
     def __init__(self) -> None:
         self._windows: deque[Window] = deque(maxlen=WATCHED_WINDOWS)
 
-    def add(self, window: Window) -> Change | None:
+    def add(self, window: Window) -> SkewChange | None:
         if window.evidence is None:
             return None
         self._windows.append(window)

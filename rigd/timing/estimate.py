@@ -9,7 +9,7 @@ import numpy as np
 
 from rigd.timing.change import find_change
 from rigd.timing.peak import MIN_WITNESS_SHARE, Peak, Run, find_peak, run_of, view_of
-from rigd.timing.results import Change, Reason, Skew
+from rigd.timing.results import Reason, Skew, SkewChange
 from rigd.timing.window import ALONE, Window
 
 FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolling shutter's.
@@ -61,7 +61,7 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
     return replace(facts, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
 
 
-def _if_inside(change: Change | None, windows: Sequence[Window]) -> Change | None:
+def _if_inside(change: SkewChange | None, windows: Sequence[Window]) -> SkewChange | None:
     inside = change and change.kind == "step" and change.time_ns > windows[0].start_ns + SETTLE_NS
     return change if inside else None
 

@@ -7,7 +7,7 @@ Reason = Literal["still", "imprecise", "unexplained", "no_evidence"]
 
 
 @dataclass(frozen=True)
-class Change:
+class SkewChange:
     """Skew that did not stay constant."""
 
     kind: Literal["step", "drift"]
@@ -22,7 +22,7 @@ class Skew:
     skew_ms: float | None = None
     interval_ms: tuple[float, float] | None = None
     reason: Reason | None = None
-    change: Change | None = None
+    change: SkewChange | None = None
     jitter_ms: float | None = None  # From frame to frame.
     followed_arms: tuple[str, ...] = ()  # Arms whose motion explains the picture's.
     moving_arms: tuple[str, ...] = ()

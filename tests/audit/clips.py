@@ -9,9 +9,10 @@ from rigd.audit.jobs import Options, find_jobs
 from rigd.audit.subjects import Film, open_subject
 from rigd.audit.viewing import view, with_viewings
 from rigd.gates.judge import judge
-from rigd.gates.recording import Recording, Series
+from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd.timing.tracking import shrink
+from rigd_drivers.series import Series
 from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from rigd_drivers.streams import CameraStream

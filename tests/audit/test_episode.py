@@ -18,7 +18,7 @@ from rigd.audit.page import render
 from rigd.audit.report import Report
 from rigd.audit.terminal import print_report
 from rigd.audit.workers import run_jobs
-from rigd.episode.reader import open_episode
+from rigd.store.reading import open_episode
 from rigd_drivers.datasets.episode import Choices
 from tests.audit.rigs import filmed
 from tests.datasets import sets

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from rigd.capture.lookout import PERIOD_NS
+from rigd.capture.bump_watcher import PERIOD_NS
 from rigd.timing.tracking import shrink
 from rigd_calib.watch import BumpWatch, make_reference
 

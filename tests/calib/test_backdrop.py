@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rigd.capture.lookout import Lookout
+from rigd.capture.bump_watcher import BumpWatcher
 from rigd.cli.calib_live import LiveSolve
 from rigd.config.station import station_from
 from rigd.daemon import topics
@@ -158,7 +158,7 @@ def test_a_new_reference_is_compared_with_the_last_one(tmp_path):
     for reference, grey in enumerate(
         [room, bumped(room, (1, 0)), bumped(room, (31, 0)), clutter(1)]
     ):
-        lookout = Lookout(tmp_path, str(reference), is_new=True)
+        lookout = BumpWatcher(tmp_path, str(reference), is_new=True)
         lookout.look(rigs.SECOND_NS, shrink(grey), 640)
         moves.append(lookout.moved_px)
     assert moves == [None, None, pytest.approx(30, abs=0.5), None]

@@ -8,13 +8,13 @@ from rigd.capture.pixels import luma, to_i420
 from rigd.cli.calib_live import station_setup, with_factory_lenses
 from rigd.cli.calib_store import put_in_store
 from rigd.config.station import load_station
-from rigd.episode.calibrations import CurrentCalibration
 from rigd.episode.meta import CheckResult
 from rigd.episode.rows import Rows
-from rigd.episode.store import Store
 from rigd.errors import RigdError
-from rigd.shift.ledger import Checked, Started
+from rigd.shift.shift_log import Checked, Started
 from rigd.shift.surveys.observations import Observations
+from rigd.store.calibrations import CurrentCalibration
+from rigd.store.store import Store
 from rigd_calib.check import check
 from rigd_calib.detect import Detector
 from rigd_calib.errors import CalibError

@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 
-from rigd.capture.lookout import PERIOD_NS
+from rigd.capture.bump_watcher import PERIOD_NS
 from rigd_calib.errors import CalibError
 from rigd_calib.watch import BumpWatch
 from tests.calib.disturbances import bumped, clutter, relit, watched, with_passer_by

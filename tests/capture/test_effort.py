@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from rigd.capture.effort import REHEARSED_FRAMES, SPAN_NS, Effort
+from rigd.capture.cpu_estimate import REHEARSED_FRAMES, SPAN_NS, CpuEstimate
 from rigd_drivers.streams import CameraStream
 
 CAMERA = CameraStream(name="top", width=2, height=2, rate_hz=50)
@@ -29,7 +29,7 @@ def spend(effort, cores_by_second, idle=lambda second: True):
 
 def test_a_take_needs_the_idle_work_and_the_encoding():
     coder = Burner()
-    effort = Effort(lambda _: coder)
+    effort = CpuEstimate(lambda _: coder)
     for _ in range(3 * REHEARSED_FRAMES):
         effort.rehearse(CAMERA, None)
     assert (coder.frames, effort.cores) == (REHEARSED_FRAMES, 0)
@@ -38,6 +38,6 @@ def test_a_take_needs_the_idle_work_and_the_encoding():
 
 
 def test_time_in_a_take_is_not_idle_work():
-    effort = Effort(Burner)
+    effort = CpuEstimate(Burner)
     spend(effort, [0.2] * 5 + [0.9] * 20, idle=lambda second: second <= 5)
     assert effort.cores == pytest.approx(0.2)

@@ -16,8 +16,8 @@ from playwright.sync_api import expect
 from rigd.config.console_token import OWN_FILE, own_token, printable
 from rigd.console.app import new_app
 from rigd.console.peers import user_at
-from rigd.episode.store import Store
-from rigd.fleet.places import Folder
+from rigd.store.backends import Folder
+from rigd.store.store import Store
 from tests.console.browsing import page_of
 from tests.console.serving import rigd, serving
 

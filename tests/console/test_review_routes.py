@@ -9,8 +9,8 @@ import pytest
 
 import rigd
 from rigd.console.review import video
-from rigd.console.review.library import Library
-from rigd.fleet.places import Folder
+from rigd.console.review.review_store import ReviewStore
+from rigd.store.backends import Folder
 from tests.console import serving
 from tests.console.texts import MARKUP
 
@@ -87,7 +87,7 @@ def test_video_comes_from_the_file_whole_and_in_ranges(review, recorded):
 
 def test_a_long_range_is_cut_so_that_it_holds_no_connection(recorded, monkeypatch):
     monkeypatch.setattr(video, "MAX_RANGE_BYTES", 100)
-    reply = video.video(Library(Folder(recorded.root)), recorded.ids[0], "top", "bytes=50-")
+    reply = video.video(ReviewStore(Folder(recorded.root)), recorded.ids[0], "top", "bytes=50-")
     assert reply.headers["content-range"].startswith("bytes 50-149/")
 
 

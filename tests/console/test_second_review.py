@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rigd.console.review.second_review import Listed, report
-from rigd.episode.labels import Entry, Labels
+from rigd.episode.meta import Labels
+from rigd.store.labels import Entry
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
 

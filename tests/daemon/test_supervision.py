@@ -5,20 +5,22 @@ import queue
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
-from rigd.daemon import children, scribe
+from rigd.daemon import background_writer, children
 from rigd.daemon.disk_watch import DiskWatch
 from rigd.daemon.speaker import Speaker
 from rigd.daemon.threads import Threads
-from rigd.episode.labels import Labels, history
-from rigd.episode.store import Store, day_of, new_id
-from rigd.shift.ledger import Ended
+from rigd.episode.ids import day_of, new_id
+from rigd.episode.meta import Labels
+from rigd.shift.shift_log import Ended
+from rigd.store.labels import history
+from rigd.store.store import Store
 from tests.daemon.station import eventually
 
 
 def test_an_unwritable_label_log_is_a_warning_and_holds_up_no_other_log(tmp_path, monkeypatch):
-    monkeypatch.setattr(scribe, "RETRY_S", 0)
+    monkeypatch.setattr(background_writer, "RETRY_S", 0)
     store, now = Store(tmp_path), datetime.now(UTC)
-    episode, writing = new_id(now), scribe.StoreScribe(store)
+    episode, writing = new_id(now), background_writer.BackgroundWriter(store)
     store.labels.mkdir()
     (obstacle := store.labels / day_of(episode)).touch()
     for outcome in ("failure", "success"):

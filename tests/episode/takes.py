@@ -8,14 +8,15 @@ from itertools import count
 from rigd.capture.recorder import Batch, Recorder
 from rigd.capture.stamper import Stamper
 from rigd.config.station import digest, station_from
+from rigd.daemon.background_writer import BackgroundWriter
 from rigd.daemon.orders import Orders
-from rigd.daemon.scribe import StoreScribe
 from rigd.daemon.viewer import Viewer
-from rigd.episode.filing import file_take
+from rigd.episode.ids import new_id
 from rigd.episode.journal import Journal, encode
 from rigd.episode.meta import Latency, Meta
 from rigd.episode.span import Span
-from rigd.episode.store import Store, new_id
+from rigd.store.filing import file_take
+from rigd.store.store import Store
 from rigd_drivers.samples import Frame
 from rigd_drivers.sim.offline import OfflineStation
 
@@ -64,7 +65,7 @@ def journal(
     ending = {"stop_ns": stop_ns, "termination": "operator", "outcome": "success"}
     ending |= {key: meta.pop(key) for key in (*ending, "failure_class") if key in meta}
     described = _meta(station, start_ns, calibration, meta)
-    scribe = StoreScribe(Store(root))
+    scribe = BackgroundWriter(Store(root))
     scribe.begin_take(described, calibration)
     scribe.flush()
     world = OfflineStation(station.devices, events, seed)

@@ -5,13 +5,13 @@ import pytest
 
 import rigd
 from rigd.episode.evidence import read_recording, rules_of
-from rigd.episode.filing import file_take
 from rigd.episode.journal import encode, read_journal
 from rigd.episode.meta import Latency
 from rigd.episode.reader import open_file
-from rigd.episode.store import TAKE_JOURNAL, Store
 from rigd.episode.verify import problem_with
 from rigd.gates.judge import judge
+from rigd.store.filing import file_take
+from rigd.store.store import TAKE_JOURNAL, Store
 from rigd_drivers.sim.events import Event
 from tests.episode.takes import LEAD_IN_S, SECOND_NS, TINY, journal, record
 
@@ -166,7 +166,7 @@ def test_after_a_reopening_a_skew_without_a_number_confirms_nothing(
 
 @pytest.mark.parametrize(("step", "shelf"), [("lags_of", "refused"), ("segments", "episodes")])
 def test_a_take_is_filed_though_a_measurement_raises(tmp_path, monkeypatch, step, shelf):
-    monkeypatch.setattr(f"rigd.episode.filing.{step}", lambda _: 1 / 0)
+    monkeypatch.setattr(f"rigd.store.filing.{step}", lambda _: 1 / 0)
     table = {"gates": {"blur": {"effect": "none"}}}
     path = record(tmp_path, cameras=ONE_CAMERA, monitor=True, table=table)
     assert path.parent.parent.name == shelf and problem_with(path) is None

@@ -9,8 +9,8 @@ import rigd
 from rigd.daemon.finalizer import file_and_describe
 from rigd.episode.journal import encode
 from rigd.episode.rows import Rows
-from rigd.episode.store import Store
-from rigd.gates.take import Take
+from rigd.gates.gate_input import GateInput
+from rigd.store.store import Store
 from rigd_drivers.streams import SignalStream
 from tests.episode.takes import LEAD_IN_S, SECOND_NS, TINY, journal
 
@@ -37,7 +37,7 @@ def test_a_take_that_was_called_lost_is_refused_though_its_rows_are_whole(tmp_pa
 
 def test_a_take_on_which_a_gate_raises_is_filed_as_refused(tmp_path, monkeypatch):
     take_id = journal(tmp_path, cameras=CAMERAS)
-    monkeypatch.setattr(Take, "inside", lambda *_: 1 / 0)
+    monkeypatch.setattr(GateInput, "inside", lambda *_: 1 / 0)
     filed = file_and_describe(Store(tmp_path), take_id)
     assert not filed.saved and "ZeroDivisionError" in filed.reason
     assert Store(tmp_path).unfinished() == []

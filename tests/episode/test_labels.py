@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 import pytest
 
 import rigd
-from rigd.episode import labels
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.relabel import relabel
-from rigd.episode.store import Store
+from rigd.episode.meta import Labels
+from rigd.store import labels
+from rigd.store.labels import add_labels
+from rigd.store.relabel import relabel
+from rigd.store.store import Store
 from tests.episode.takes import journal
 
 

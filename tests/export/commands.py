@@ -3,9 +3,10 @@
 import pyarrow.parquet as pq
 from mcap.reader import make_reader
 
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.store import Store
+from rigd.episode.meta import Labels
 from rigd.export.manifest import Manifest
+from rigd.store.labels import add_labels
+from rigd.store.store import Store
 from tests.fleet.stores import rigd
 
 

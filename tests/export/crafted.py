@@ -16,14 +16,15 @@ from rigd.capture.encoder import VideoEncoder
 from rigd.config.sections import VideoSettings
 from rigd.episode import layout
 from rigd.episode.depth import encode_depth
+from rigd.episode.ids import new_id
 from rigd.episode.meta import Meta
 from rigd.episode.seal import USER_BLOCK_BYTES, seal
-from rigd.episode.store import Store, new_id
 from rigd.episode.video import mux
 from rigd.export.options import Options
 from rigd.export.origin import Chosen
 from rigd.export.run import export
 from rigd.export.take import Source
+from rigd.store.store import Store
 from rigd_drivers.streams import CameraStream, DepthStream, JointStream, SignalStream
 from tests.export import truth
 

@@ -9,8 +9,8 @@ from rigd.export import jobs
 from rigd.export.options import Options
 from rigd.export.run import export
 from rigd.export.sources import StoreOrigin
-from rigd.fleet.catalog import open_catalog
-from rigd.fleet.filters import Filters
+from rigd.store.catalog import open_catalog
+from rigd.store.filters import Filters
 from tests.episode.takes import LENIENT, TINY, record
 from tests.export.commands import every_byte, ids, label, refusal, run, withdraw
 from tests.export.crafted import camera, contents, craft

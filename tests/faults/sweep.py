@@ -12,8 +12,8 @@ import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rigd.episode.filing import file_take
-from rigd.episode.store import Store
+from rigd.store.filing import file_take
+from rigd.store.store import Store
 from tests.episode.takes import TINY, journal
 from tests.faults import oracle
 from tests.faults.shim import Knobs

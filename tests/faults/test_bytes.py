@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
-from rigd.episode.filing import file_take
-from rigd.episode.store import Store
 from rigd.episode.verify import problem_with
+from rigd.store.filing import file_take
+from rigd.store.store import Store
 from tests.faults.size import IS_LONG
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from rigd.episode.filing import file_take
-from rigd.episode.store import Store
+from rigd.store.filing import file_take
+from rigd.store.store import Store
 from tests.daemon.station import QUICK, Daemon, eventually, running
 from tests.faults import oracle
 from tests.faults.disk import Disk, needs_root

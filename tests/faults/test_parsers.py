@@ -16,12 +16,12 @@ from rigd.capture.recorder import Batch, Recorder
 from rigd.capture.stamper import Stamper
 from rigd.config import templates
 from rigd.config.station import load_station, station_from
-from rigd.episode.filing import file_take
 from rigd.episode.journal import Journal, read_journal
 from rigd.episode.span import Span
-from rigd.episode.store import Store
 from rigd.episode.verify import problem_with
 from rigd.errors import RigdError
+from rigd.store.filing import file_take
+from rigd.store.store import Store
 from rigd_drivers.samples import Reading, Trouble
 from rigd_drivers.tap.receiver import Receiver
 from tests.daemon.station import eventually

@@ -75,7 +75,7 @@ class Remote:
 
 @pytest.fixture
 def bucket(s3, monkeypatch):
-    from rigd.fleet.places import s3 as clients
+    from rigd.store.backends import s3 as clients
 
     made, make = [], clients._client
     monkeypatch.setattr(clients, "_client", lambda *given: made.append(make(*given)) or made[-1])

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pyarrow as pa
 
-from rigd.episode.store import day_of
-from rigd.fleet.index import manifest
+from rigd.episode.ids import day_of
+from rigd.store.index import manifest
 
 CARDS = {
     "cup-to-shelf": "pick and place",

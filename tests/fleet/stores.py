@@ -14,8 +14,9 @@ import numpy as np
 import tomli_w
 
 from rigd.cli.main import main
+from rigd.episode.ids import new_id
 from rigd.episode.seal import seal
-from rigd.episode.store import Store, new_id
+from rigd.store.store import Store
 from tests.episode.takes import LENIENT
 
 MORNING = datetime(2026, 3, 2, 9, tzinfo=UTC)

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rigd.errors import RigdError
-from rigd.fleet.catalog import open_catalog
-from rigd.fleet.places import place_at
-from rigd.fleet.places.place import Pace
-from rigd.fleet.places.ranged import BLOCK_BYTES, RangedFile
+from rigd.store.backends import place_at
+from rigd.store.backends.backend import Pace
+from rigd.store.backends.ranged import BLOCK_BYTES, RangedFile
+from rigd.store.catalog import open_catalog
 from tests.fleet.servers import KEY, LOOPBACK, SECRET
 from tests.fleet.stores import ids_of, rigd
 
@@ -29,7 +29,7 @@ def key_of(path):
 
 
 def forget_clients():
-    from rigd.fleet.places.s3 import client_for
+    from rigd.store.backends.s3 import client_for
 
     client_for.cache_clear()
 
@@ -103,7 +103,7 @@ def test_erasing_leaves_no_version(s3, bucket):
 def test_erasing_works_on_a_server_that_has_no_versions(bucket):
     from botocore.awsrequest import AWSResponse
 
-    from rigd.fleet.places.s3 import client_for
+    from rigd.store.backends.s3 import client_for
 
     place = place_at(bucket.address)
     place.write("a", b"private")
@@ -214,7 +214,7 @@ def test_the_stations_bucket_is_reached_as_its_file_says(shelf, bucket, monkeypa
 
 @pytest.mark.parametrize(("cuts", "is_read"), [(3, True), (99, False)])
 def test_an_answer_that_is_cut_off_is_asked_for_again(bucket, monkeypatch, cuts, is_read):
-    monkeypatch.setattr("rigd.fleet.places.bucket.READ_PAUSES_S", (0,) * 4)
+    monkeypatch.setattr("rigd.store.backends.bucket.READ_PAUSES_S", (0,) * 4)
     bucket.put("a", CONTENT[: MB // 8] + b"cut" * 9 + CONTENT)
     left = iter(range(cuts, 0, -1))
     bucket.link.answer = lambda data: None if b"cutcut" in data and next(left, 0) else data

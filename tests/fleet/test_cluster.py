@@ -11,11 +11,12 @@ from functools import partial
 
 import pytest
 
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.store import Store
+from rigd.episode.meta import Labels
 from rigd.errors import RigdError
-from rigd.fleet.filters import moment
-from rigd.fleet.runner import runner
+from rigd.jobs import runner
+from rigd.store.filters import moment
+from rigd.store.labels import add_labels
+from rigd.store.store import Store
 from tests.daemon.station import eventually
 from tests.fleet.servers import LOOPBACK, free_ports
 from tests.fleet.stores import rigd
@@ -91,9 +92,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, clu
 def test_no_scheduler(shelf):
     """In a process of its own, since a Dask client that never connected keeps its event loop."""
     shelf.add()
-    impatient = (
-        "import rigd.fleet.cluster as c; c.CONNECT_S = 0.2; import rigd.cli.main as m; m.main()"
-    )
+    impatient = "import rigd.jobs as c; c.CONNECT_S = 0.2; import rigd.cli.main as m; m.main()"
     for address in (f"tcp://{LOOPBACK}:{free_ports(1)[0]}", "what://"):
         command = [sys.executable, "-c", impatient, "export", shelf.root, shelf.root.parent / "out"]
         run = subprocess.run([*command, "--cluster", address], capture_output=True, text=True)

@@ -15,15 +15,16 @@ import pytest
 
 from rigd.config.station import load_station
 from rigd.episode.durable import append_line, rewrite
-from rigd.episode.lock import hold_store
-from rigd.episode.recalls import check_consent, recalls_of
-from rigd.episode.store import TAKE_JOURNAL, Store, new_id, time_of
+from rigd.episode.ids import new_id, time_of
 from rigd.errors import RefusedError
-from rigd.fleet.catalog import open_catalog
 from rigd.fleet.offload.run import Offload
-from rigd.fleet.places import Folder
-from rigd.fleet.places.place import Pace
-from rigd.shift.ledger import ENTRY, Ended, HandedOver, Instructed, Ledger, Started
+from rigd.shift.shift_log import ENTRY, Ended, HandedOver, Instructed, ShiftLog, Started
+from rigd.store.backends import Folder
+from rigd.store.backends.backend import Pace
+from rigd.store.catalog import open_catalog
+from rigd.store.lock import hold_store
+from rigd.store.recalls import check_consent, recalls_of
+from rigd.store.store import TAKE_JOURNAL, Store
 from tests.episode.takes import TINY, journal
 from tests.fleet.stores import MORNING, Shelf, damage, ids_of, rigd
 
@@ -142,7 +143,7 @@ def test_no_byte_of_a_person_is_left(shelf, nas, tmp_path, where):
     (log,) = (nas / "shifts").iterdir()
     entries = list(map(ENTRY.validate_json, log.read_text().splitlines()))
     assert len(entries) == 5 and (entries[2].operator, entries[3].task) == ("Bo Keeper", "lift")
-    (ledger := Ledger()).apply(entries[0])
+    (ledger := ShiftLog()).apply(entries[0])
     with pytest.raises(RefusedError, match="was withdrawn"):  # A daemon that starts again in it.
         check_consent(recalls_of(Store(shelf.root)), ledger.shift.consent, datetime.now(UTC))
 
@@ -176,8 +177,8 @@ def test_no_version_in_a_bucket_is_left(shelf, s3, bucket, tmp_path):
 def test_versions_with_no_ids_are_told_of_and_stop_no_copying(shelf, bucket):
     from botocore.awsrequest import AWSResponse
 
-    from rigd.fleet.places import place_at
-    from rigd.fleet.places.s3 import client_for
+    from rigd.store.backends import place_at
+    from rigd.store.backends.s3 import client_for
 
     def as_google_lists(params, **_):
         key = params["query_string"]["prefix"]
@@ -280,7 +281,7 @@ def test_copies_that_it_does_not_reach_exit_1(shelf, nas, tmp_path):
 
 
 def test_a_take_that_a_daemon_holds_exits_1(shelf, monkeypatch):
-    monkeypatch.setattr("rigd.fleet.unfinished.FILING_S", 0)
+    monkeypatch.setattr("rigd.store.erasure.unfinished.FILING_S", 0)
     takes = [journal(shelf.root, 0.1, cameras={"top": TINY}, stop=False, **w) for w in (HERS, HIS)]
     with hold_store(shelf.root):
         run = shelf.rigd("recall", *ERASE)

@@ -7,12 +7,13 @@ import pytest
 
 import rigd
 from rigd.console.review.labelling import label
-from rigd.console.review.library import Library
-from rigd.episode import relabel
-from rigd.episode.labels import Entry, day_history
-from rigd.episode.store import Store, day_of
+from rigd.console.review.review_store import ReviewStore
+from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.fleet.places import Folder
+from rigd.store import relabel
+from rigd.store.backends import Folder
+from rigd.store.labels import Entry, day_history
+from rigd.store.store import Store
 from tests.episode.takes import LENIENT
 from tests.fleet.stores import ids_of
 
@@ -26,7 +27,7 @@ def test_paraphrases_that_are_added_at_once_all_stay(shelf, monkeypatch):
     with monkeypatch.context() as patch, ThreadPoolExecutor(6) as pool:
         patch.setattr(relabel, "append_entries", once_all_have_read)
         list(pool.map(lambda text: relabel.relabel([path], {}, [text], by="a"), "abcdef"))
-    library = Library(Folder(shelf.root))
+    library = ReviewStore(Folder(shelf.root))
     assert sorted(library.details(path.stem)["meta"]["paraphrases"]) == [*"abcdef"]
     label(library, path.stem, {"by": "a", "paraphrases": ["b"]})
     assert library.details(path.stem)["meta"]["paraphrases"] == ["b"]
@@ -69,7 +70,7 @@ def test_a_command_takes_text_up_to_its_limit(shelf, command, most):
 
 
 def test_review_refuses_labels_past_their_limits(shelf):
-    path, library = shelf.add(), Library(Folder(shelf.root))
+    path, library = shelf.add(), ReviewStore(Folder(shelf.root))
     start_ns = library.details(path.stem)["meta"]["start_ns"]
     segment, long = {"start_ns": start_ns, "stop_ns": start_ns, "kind": "mark"}, "x" * 900_000
     for labels in [

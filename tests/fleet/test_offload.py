@@ -11,15 +11,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rigd.config.station import load_station
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.store import Store
-from rigd.fleet.catalog import open_catalog
-from rigd.fleet.heartbeat import heartbeats_in
-from rigd.fleet.index import building
+from rigd.episode.meta import Labels
 from rigd.fleet.offload.pace import Throttle
 from rigd.fleet.offload.run import Offload
-from rigd.fleet.places import Folder
-from rigd.fleet.places.place import Pace
+from rigd.store.backends import Folder
+from rigd.store.backends.backend import Pace
+from rigd.store.catalog import open_catalog
+from rigd.store.heartbeat import heartbeats_in
+from rigd.store.index import building
+from rigd.store.labels import add_labels
+from rigd.store.store import Store
 from tests.fleet.stores import NOT_IDLE, Shelf, damage, ids_of, rigd
 
 

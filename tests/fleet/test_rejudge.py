@@ -1,6 +1,6 @@
 import json
 
-from rigd.fleet.catalog import open_catalog
+from rigd.store.catalog import open_catalog
 from tests.episode.takes import LENIENT
 from tests.fleet.stores import damage, ids_of, rigd
 

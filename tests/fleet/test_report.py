@@ -5,10 +5,11 @@ from html.parser import HTMLParser
 
 import pytest
 
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.store import Store
-from rigd.fleet.heartbeat import Heartbeat
-from rigd.shift.ledger import Revised, Revision, Rig
+from rigd.episode.meta import Labels
+from rigd.shift.shift_log import Revised, Rig, RigRevision
+from rigd.store.heartbeat import Heartbeat
+from rigd.store.labels import add_labels
+from rigd.store.store import Store
 from tests.episode.takes import LENIENT, TINY, record
 from tests.fleet.made_up import CARDS, write_fleet
 from tests.fleet.stores import MORNING, rigd
@@ -126,7 +127,7 @@ def test_plans_caps_and_revisions_come_from_cards_and_logs(shelf):
     card = {"id": "stack", "family": "blocks", "version": "1", "sha256": "0"}
     for _ in range(6):
         shelf.add(card=card, variation={"colour": "red"})
-    revision = Revision(number=1, rig=Rig(), changes=("setup.table",), reason="a new table")
+    revision = RigRevision(number=1, rig=Rig(), changes=("setup.table",), reason="a new table")
     for name, text in {
         "cards/a.toml": 'id = "stack"\nversion = 1\nfamily = "blocks"\ninstruction = "Go"\n'
         'variation = {colour = ["red", "blue"]}',

@@ -6,12 +6,13 @@ from datetime import timedelta
 
 import pytest
 
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.store import Store
-from rigd.fleet.catalog import open_catalog
-from rigd.fleet.filters import Filters
-from rigd.fleet.index import building
-from rigd.fleet.places import Folder
+from rigd.episode.meta import Labels
+from rigd.store.backends import Folder
+from rigd.store.catalog import open_catalog
+from rigd.store.filters import Filters
+from rigd.store.index import building
+from rigd.store.labels import add_labels
+from rigd.store.store import Store
 from tests.episode.takes import TINY, record
 from tests.fleet.stores import MORNING, ids_of, rigd
 
@@ -170,7 +171,7 @@ def test_a_folder_needs_no_extra_and_a_bucket_names_it(shelf):
 
 
 def test_a_long_listing_is_one_json_value(shelf, monkeypatch):
-    monkeypatch.setattr("rigd.fleet.listing.BATCH_ROWS", 2)
+    monkeypatch.setattr("rigd.store.listing.BATCH_ROWS", 2)
     paths = [shelf.add(at=MORNING + timedelta(hours=8 * number)) for number in range(6)]
     assert shelf.rigd("ls", "--json").ids == ids_of(*paths)
     for last in (2, 5, 7):

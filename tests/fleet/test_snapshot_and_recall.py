@@ -9,12 +9,13 @@ import pytest
 
 from rigd import open_episode
 from rigd.config.station import station_from
-from rigd.console.review.library import Library
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.store import Store
+from rigd.console.review.review_store import ReviewStore
+from rigd.episode.meta import Labels
 from rigd.errors import RigdError
-from rigd.fleet.catalog import open_catalog
-from rigd.fleet.places import Folder
+from rigd.store.backends import Folder
+from rigd.store.catalog import open_catalog
+from rigd.store.labels import add_labels
+from rigd.store.store import Store
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration
 from tests.episode.takes import TINY, record
@@ -121,7 +122,7 @@ def test_a_recall_holds_for_snapshots_and_latecomers_until_lifted(shelf):
     for path, expected in ((bad, recall["id"]), (good, None)):
         with open_episode(path) as episode:
             assert episode.recalled == expected and episode.verdict["saved"]
-        assert Library(Folder(shelf.root)).details(path.stem)["recalled"] == expected
+        assert ReviewStore(Folder(shelf.root)).details(path.stem)["recalled"] == expected
     assert "loose mount" in shelf.rigd("recall").out and "recalled" in shelf.rigd("ls").out
     assert shelf.rigd("recall", "--lift", recall["id"]).status == 0
     assert len(usable(shelf.root)) == 4

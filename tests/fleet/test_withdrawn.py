@@ -4,14 +4,16 @@ import json
 
 import pytest
 
-from rigd.cards.tally import TallyReader
-from rigd.console.review.library import Library
-from rigd.episode.labels import Labels, add_labels
-from rigd.episode.reader import open_episode
-from rigd.episode.store import Store, day_of
+from rigd.console.review.review_store import ReviewStore
+from rigd.episode.ids import day_of
+from rigd.episode.meta import Labels
 from rigd.episode.verify import problem_with
 from rigd.errors import RigdError
-from rigd.fleet.places import Folder
+from rigd.shift.cards.tally import TallyReader
+from rigd.store.backends import Folder
+from rigd.store.labels import add_labels
+from rigd.store.reading import open_episode
+from rigd.store.store import Store
 from tests.fleet.stores import rigd
 
 
@@ -44,7 +46,7 @@ def test_an_addition_notices_a_person(shelf):
 
 def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
     path, other = shelf.add(), shelf.add()
-    store, library = Store(shelf.root), Library(Folder(shelf.root))
+    store, library = Store(shelf.root), ReviewStore(Folder(shelf.root))
     add_labels(store, path.stem, Labels(person_in_view=True), by="lead")
     (log,) = (store.labels / day_of(path.stem)).iterdir()
     log.write_text(json.dumps(json.loads(log.read_text()) | {"format_version": 2}) + "\n")

@@ -6,10 +6,11 @@ import numpy as np
 
 from rigd.episode.lags import lags_of
 from rigd.gates.judge import judge, lost
-from rigd.gates.recording import Recording, Series
+from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd_drivers.datasets.arms import split
 from rigd_drivers.datasets.columns import Vector
+from rigd_drivers.series import Series
 from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from rigd.gates.judge import judge
-from rigd.gates.recording import Recording, Series, Session
+from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import GateSettings, Rules
 from rigd.timing.results import Match, Skew
+from rigd_drivers.series import Series
 from rigd_drivers.streams import CameraStream, DepthStream, Gripper, JointStream
 
 START_NS = 5_000_000_000_000

@@ -13,7 +13,7 @@ from rigd.gates.recording import Incident
 from rigd.gates.rules import Rules
 from rigd.gates.segments import segments
 from rigd.gates.verdict import Verdict
-from rigd.timing.results import Change, Skew
+from rigd.timing.results import Skew, SkewChange
 from tests.gates import takes
 
 BASE = takes.with_stream(takes.clean(3, 50), "top", sync="master")
@@ -56,7 +56,7 @@ SKEWS = st.builds(
     Skew,
     skew_ms=st.none() | ODD,
     interval_ms=st.none() | st.tuples(ODD, ODD),
-    change=st.none() | st.builds(Change, size_ms=ODD),
+    change=st.none() | st.builds(SkewChange, size_ms=ODD),
 )
 RECORDINGS = st.builds(
     replace,

@@ -8,7 +8,7 @@ import pytest
 from rigd.gates.judge import judge, lost
 from rigd.gates.recording import Incident
 from rigd.gates.rules import GATE_NAMES, Rules
-from rigd.timing.results import Change, Match, Skew
+from rigd.timing.results import Match, Skew, SkewChange
 from tests.gates import takes as t
 
 WIRED = t.with_stream(t.with_stream(t.clean(), "top", sync="master"), "wrist", sync="slave")
@@ -264,7 +264,7 @@ def test_what_the_rest_of_the_take_may_undo_is_not_lost(gate):
 
 
 def test_a_skew_change_is_lost_at_once():
-    take = t.with_skew(TAKE, top=Skew(change=Change("step", 33, int(t.ns(4)))))
+    take = t.with_skew(TAKE, top=Skew(change=SkewChange("step", 33, int(t.ns(4)))))
     assert [f.message for f in lost(take, Rules())] == [
         "The top camera slipped 33 ms later against the joints. "
         "Measure its latency again with `rigd shift check`."

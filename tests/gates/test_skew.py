@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from rigd.timing.results import Change, Skew
+from rigd.timing.results import Skew, SkewChange
 from tests.gates import takes as t
 
 TAKE = t.clean()
@@ -24,7 +24,7 @@ def judged(skew, take=TAKE, rules=None):
         (t.measured(0, 30), ("unknown", "imprecise", "flag")),
         (t.measured(13.1), ("fail", None, "refuse")),
         (t.measured(-13.1), ("fail", None, "refuse")),
-        (replace(t.measured(0), change=Change("drift", 25, 0)), ("fail", None, "refuse")),
+        (replace(t.measured(0), change=SkewChange("drift", 25, 0)), ("fail", None, "refuse")),
         (Skew(reason="still"), ("unknown", "still", "flag")),
         (Skew(reason="no_evidence"), ("unknown", "no_evidence", "refuse")),
         (UNEXPLAINED, ("unknown", "unexplained", "refuse")),
@@ -51,7 +51,7 @@ def test_unknown_can_be_made_to_refuse_and_never_costs_more_than_failing():
 
 
 def test_a_step_is_placed_in_the_take():
-    take = t.with_skew(TAKE, top=Skew(change=Change("step", -33.3, int(t.ns(6.2)))))
+    take = t.with_skew(TAKE, top=Skew(change=SkewChange("step", -33.3, int(t.ns(6.2)))))
     assert "33 ms earlier against the joints at 6.2 s" in t.finding(take, "skew", "top").message
 
 

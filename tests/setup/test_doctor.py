@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from rigd.config.station import station_from
-from rigd.episode.lock import hold_store
 from rigd.episode.rows import Rows
 from rigd.errors import NoDaemonError
 from rigd.setup.doctor import machine, running, streams, wiring
 from rigd.setup.probing.probe import Heard
+from rigd.store.lock import hold_store
 from rigd_drivers.cameras import usb
 from rigd_drivers.host_clock import Chrony, HostClock, Ptp
 from rigd_drivers.servos import adapters

@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from rigd.episode.recalls import Recall, stand_in
 from rigd.errors import RefusedError
 from rigd.shift.gestures import Gesture
-from rigd.shift.ledger import Ended, Ledger, Started
 from rigd.shift.logs import remembered
+from rigd.shift.shift_log import Ended, ShiftLog, Started
+from rigd.store.recalls import Recall, stand_in
 from tests.shift.bench import Bench
 
 
@@ -77,7 +77,7 @@ def test_a_reference_is_remembered_however_many_shifts_ago(bench, tmp_path):
         started = Started(at=at, shift="s", station="a", operator=f"op{day}", consent=f"C-{day}")
         lines = [entry.model_dump_json() for entry in (started, Ended(at=at))]
         (tmp_path / f"{day:02}.jsonl").write_text("\n".join(lines))
-    ledger = Ledger()
+    ledger = ShiftLog()
     for entry in remembered(sorted(tmp_path.iterdir())):
         ledger.apply(entry)
     assert (ledger.consents[stand_in("op0")], ledger.shift) == ("C-0", None)

@@ -4,13 +4,14 @@ from datetime import timedelta
 import pytest
 
 from rigd.daemon.ordering import orders_of
-from rigd.episode.store import Store, new_id
+from rigd.episode.ids import new_id
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
 from rigd.shift.health import FINALIZER
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import DeviceReport, FinalizerReport, StreamReport
 from rigd.shift.status import status_of
+from rigd.store.store import Store
 from rigd_drivers.streams import JointStream, SignalStream
 from tests.shift.bench import Bench
 

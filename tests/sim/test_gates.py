@@ -8,10 +8,11 @@ import pytest
 
 from rigd.gates.judge import judge
 from rigd.gates.pictures import PictureMeter, measure_depth
-from rigd.gates.recording import Recording, Series
+from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd.timing.clock import StreamClock
 from rigd_drivers.samples import Reading
+from rigd_drivers.series import Series
 from tests.sim.stations import MS, devices, event, station
 
 START_S, STOP_S = 2, 12

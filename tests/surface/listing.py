@@ -16,18 +16,18 @@ import rigd
 import rigd_gello
 import rigd_ros
 import rigd_tap
-from rigd.cards.card import TaskCard
-from rigd.cards.deck import Policy
 from rigd.cli import main
 from rigd.config.station import Station
 from rigd.console.app import new_app
-from rigd.episode.store import Store
-from rigd.fleet.heartbeat import Heartbeat
 from rigd.fleet.metrics import StationCollector
-from rigd.fleet.places import Folder
 from rigd.gates.rules import GATE_NAMES
+from rigd.shift.cards.card import TaskCard
+from rigd.shift.cards.deck import Policy
 from rigd.shift.machine import State
 from rigd.shift.status import status_of
+from rigd.store.backends import Folder
+from rigd.store.heartbeat import Heartbeat
+from rigd.store.store import Store
 from tests.shift.bench import Bench
 
 ROOT = Path(__file__).parents[2]

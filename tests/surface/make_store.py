@@ -8,8 +8,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from rigd.episode.calibrations import install_calibration
-from rigd.episode.store import Store
+from rigd.store.calibrations import install_calibration
+from rigd.store.store import Store
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration
 from tests.daemon.station import QUICK, Daemon

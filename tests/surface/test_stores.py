@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 import rigd
 from rigd.cli.main import new_app
 from rigd.config.station import load_station
-from rigd.episode.calibrations import CurrentCalibration
-from rigd.episode.filing import file_take
-from rigd.episode.store import Store
 from rigd.shift.logs import entries_in
+from rigd.store.calibrations import CurrentCalibration
+from rigd.store.filing import file_take
+from rigd.store.store import Store
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("stores").iterdir()), ids=lambda p: p.name)

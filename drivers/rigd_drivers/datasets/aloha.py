@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError, limits
-from rigd_drivers.datasets.episode import Column, Footage, Source, Table
+from rigd_drivers.datasets.episode import Column, FrameSource, Source, Table
 from rigd_drivers.datasets.footage import Stills, require_file
 from rigd_drivers.datasets.words import TIME, says
 
@@ -46,8 +46,8 @@ def find(path: Path) -> list[Source]:
 
 def read(source: Source) -> Table:
     numbers: dict[str, h5py.Dataset] = {}
-    colour: dict[str, Footage] = {}
-    depth: dict[str, Footage] = {}
+    colour: dict[str, FrameSource] = {}
+    depth: dict[str, FrameSource] = {}
     with _open(source.rows) as file:
         names: list[str] = []
         file.visit(names.append)

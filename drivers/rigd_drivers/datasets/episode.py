@@ -49,7 +49,7 @@ class Source(BaseModel):
     notes: tuple[str, ...] = ()  # What in the dataset's description was passed over or made good.
 
 
-class Footage(Protocol):
+class FrameSource(Protocol):
     def describe(self) -> tuple[int, int, float | None]:
         """Width, height, and the file's own rate if it has one."""
 
@@ -70,8 +70,8 @@ class Table:
     rate_hz: float
     columns: dict[str, Column]
     stamps: dict[str, NDArray[Any]]  # Columns that may be times, in their own type.
-    colour: dict[str, Footage]
-    depth: dict[str, Footage]
+    colour: dict[str, FrameSource]
+    depth: dict[str, FrameSource]
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Camera:
     time_ns: Times
     measured_time: bool
     file_rate_hz: float | None
-    footage: Footage  # Frame i belongs to `time_ns[i]`. A faulty set has more frames, or fewer.
+    footage: FrameSource  # Frame i belongs to `time_ns[i]`. A faulty set has more frames, or fewer.
 
 
 @dataclass(frozen=True)

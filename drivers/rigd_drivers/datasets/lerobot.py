@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError, limits
-from rigd_drivers.datasets.episode import Clip, Column, Footage, Source, Table
+from rigd_drivers.datasets.episode import Clip, Column, FrameSource, Source, Table
 from rigd_drivers.datasets.footage import Stills, Video, require_file
 from rigd_drivers.datasets.lerobot_info import PICTURES, Info, read_info
 from rigd_drivers.datasets.lerobot_modality import VECTORS, part_names
@@ -146,8 +146,8 @@ def _array(column: Any) -> NDArray[Any] | None:
     return values.reshape(len(column), -1) if values.size and values.dtype.kind in "fiub" else None
 
 
-def _footage(source: Source, info: Info, timestamp: NDArray[Any] | None) -> dict[str, Footage]:
-    footage: dict[str, Footage] = {}
+def _footage(source: Source, info: Info, timestamp: NDArray[Any] | None) -> dict[str, FrameSource]:
+    footage: dict[str, FrameSource] = {}
     with _open(source) as file:
         columns = {each.name for each in file.schema_arrow if _may_be_pictures(each.type)}
     for key, feature in info.features.items():

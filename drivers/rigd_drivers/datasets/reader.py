@@ -21,7 +21,7 @@ from rigd_drivers.datasets.episode import (
     Choices,
     Episode,
     Floats,
-    Footage,
+    FrameSource,
     Source,
     Table,
 )
@@ -126,7 +126,7 @@ def _at_rate(table: Table, rate_hz: float) -> Table:
     return Table(rate_hz, table.columns, stamps, table.colour, table.depth)
 
 
-def _chosen(footage: dict[str, Footage], names: tuple[str, ...]) -> dict[str, Footage]:
+def _chosen(footage: dict[str, FrameSource], names: tuple[str, ...]) -> dict[str, FrameSource]:
     keys = [camera_key(feature) for feature in footage]
     for name in names:
         if camera_key(name) not in keys:

@@ -77,7 +77,7 @@ def audit(
     from rigd.audit.report import Report
     from rigd.audit.terminal import print_report
     from rigd.audit.workers import cores, run_jobs
-    from rigd.fleet.places import is_remote
+    from rigd.store.backends import is_remote
     from rigd_drivers.datasets import DatasetError
     from rigd_drivers.datasets.episode import Choices
 

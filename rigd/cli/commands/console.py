@@ -21,8 +21,8 @@ def console(
     """Serve the web console: Record, Shift check and Review."""
     from rigd.config.location import find_store
     from rigd.console.server import serve
-    from rigd.episode.store import Store
-    from rigd.fleet.places import Folder
+    from rigd.store.backends import Folder
+    from rigd.store.store import Store
 
     root = find_store(config)
     serve(Folder(root), Store(root), host, port)

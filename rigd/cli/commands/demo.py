@@ -34,8 +34,8 @@ def demo(
     """Run an unattended shift on the real daemon, with simulated devices."""
     import tempfile
 
-    from rigd.demo.stage import demo_station, running
-    from rigd.demo.story import Story
+    from rigd.setup.demo.stage import demo_station, running
+    from rigd.setup.demo.story import Story
 
     tell = partial(print, flush=True)
     station = demo_station(store or Path(tempfile.mkdtemp(prefix="rigd-demo-")), replay)
@@ -55,8 +55,8 @@ def demo(
 
 def _leave_up(station: "Station", port: int) -> None:
     from rigd.config.console_token import printable
-    from rigd.demo.stage import running
-    from rigd.service.companions import console
+    from rigd.setup.demo.stage import running
+    from rigd.setup.service.companions import console
 
     with suppress(KeyboardInterrupt), console(station, port) as url, running(station):
         signal.signal(signal.SIGTERM, signal.default_int_handler)

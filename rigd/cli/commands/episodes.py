@@ -22,9 +22,9 @@ def show(
 ) -> None:
     """Show an episode, and why it was saved or refused."""
     from rigd.cli.episode_text import episode_lines
-    from rigd.episode.labels import history
-    from rigd.episode.reader import open_episode
-    from rigd.episode.store import Store
+    from rigd.store.labels import history
+    from rigd.store.reading import open_episode
+    from rigd.store.store import Store
 
     path = _find(episode, config)
     with open_episode(path) as opened:
@@ -65,7 +65,7 @@ def label(
     config: ConfigOption = None,
 ) -> None:
     """Label episodes. Files stay as they are, and no label overrides a gate."""
-    from rigd.episode.relabel import relabel
+    from rigd.store.relabel import relabel
 
     outcomes = {"success": success, "failure": failure, None: no_outcome}
     chosen = [{"outcome": outcome} for outcome, is_set in outcomes.items() if is_set]
@@ -114,7 +114,7 @@ def verify(
 
 def _find(episode: str, config: Path | None) -> Path:
     from rigd.config.location import find_store
-    from rigd.episode.store import Store
+    from rigd.store.store import Store
 
     if episode.endswith(".h5") or "/" in episode:
         return Path(episode)

@@ -15,8 +15,8 @@ from rigd.daemon.logs import one_line
 
 if TYPE_CHECKING:
     from rigd.export.run import Result
-    from rigd.fleet.filters import Filters
-    from rigd.fleet.runner import Runner
+    from rigd.jobs import Runner
+    from rigd.store.filters import Filters
 
 app = typer.Typer()
 # Read as pyarrow loads. Its own allocator keeps tens of megabytes more in a long export.
@@ -193,7 +193,7 @@ def _workers(processes: int | None, cluster: str | None) -> Iterator["Runner"]:
     """They start once it is known how much there is to do, and show how it goes."""
     from rich.progress import track
 
-    from rigd.fleet.runner import runner
+    from rigd.jobs import runner
 
     started: list[Runner] = []
 

@@ -10,7 +10,7 @@ from rigd.cli.selecting import PANEL, StoreArgument, catalog_of, filtered
 from rigd.daemon.logs import one_line
 
 if TYPE_CHECKING:
-    from rigd.fleet.filters import Filters
+    from rigd.store.filters import Filters
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ def ls(
     ] = None,
 ) -> None:
     """List episodes, saved and refused, oldest first."""
-    from rigd.fleet import listing
+    from rigd.store import listing
 
     catalog = catalog_of(store, config)
     columns = listing.JSON_COLUMNS if as_json else listing.TEXT_COLUMNS

@@ -24,7 +24,7 @@ def metrics(
     config: ConfigOption = None,
 ) -> None:
     """Print or serve the station's Prometheus metrics."""
-    from rigd.fleet.extra import require
+    from rigd.errors import require
 
     if rules:
         sys.stdout.write((files("rigd.fleet") / "alerts.yml").read_text("utf-8"))
@@ -36,7 +36,7 @@ def metrics(
     from rigd.daemon.client import Client
     from rigd.fleet.metrics import StationCollector
     from rigd.fleet.offload.destination import own_address
-    from rigd.fleet.places import Folder, place_at
+    from rigd.store.backends import Folder, place_at
 
     station, registry = load_station(config), CollectorRegistry()
     ask_status = partial(Client(station.site.run_dir).request, "status")

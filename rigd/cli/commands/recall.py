@@ -21,9 +21,9 @@ from rigd.daemon.logs import one_line
 from rigd.errors import RefusedError, RigdError
 
 if TYPE_CHECKING:
-    from rigd.episode.recalls import Recall
-    from rigd.fleet.catalog import Catalog
-    from rigd.fleet.recalls import Reach
+    from rigd.store.catalog import Catalog
+    from rigd.store.recalling import Reach
+    from rigd.store.recalls import Recall
 
 app = typer.Typer()
 
@@ -62,11 +62,11 @@ def recall(
     as_json: JsonOption = False,
 ) -> None:
     """Keep episodes out of all later exports. With no criteria, list the recalls in force."""
-    from rigd.episode.recalls import Recall, stand_in
-    from rigd.episode.relabel import MOST_NAME_LETTERS, check_length
-    from rigd.episode.store import new_id
-    from rigd.fleet.filters import Filters, moment
-    from rigd.fleet.recalls import reach_of, withdraw
+    from rigd.episode.ids import new_id
+    from rigd.store.filters import Filters, moment
+    from rigd.store.recalling import reach_of, withdraw
+    from rigd.store.recalls import Recall, stand_in
+    from rigd.store.relabel import MOST_NAME_LETTERS, check_length
 
     check_reason(why)
     check_text(calibration, station, consent, also_operator)
@@ -121,9 +121,9 @@ def _copies(
 
     Also returns a sentence on a destination that cannot be reached.
     """
-    from rigd.fleet.catalog import Catalog
     from rigd.fleet.offload.destination import check_mounted, own_destination
-    from rigd.fleet.records import recalls_in
+    from rigd.store.catalog import Catalog
+    from rigd.store.records import recalls_in
 
     catalogs = [Catalog(catalog_of(store, config).place, None, progress)]
     place = catalogs[0].place
@@ -140,7 +140,7 @@ def _copies(
 
 
 def _waiting(catalog: "Catalog", recall_id: str) -> "Recall":
-    from rigd.fleet.quarantine import waiting_in
+    from rigd.store.erasure.quarantine import waiting_in
 
     for recall in waiting_in(catalog.place):
         if recall.id == recall_id.strip():
@@ -149,7 +149,7 @@ def _waiting(catalog: "Catalog", recall_id: str) -> "Recall":
 
 
 def _is_repeated(recall: "Recall", catalog: "Catalog") -> bool:
-    from rigd.fleet.records import withdrawals_in
+    from rigd.store.records import withdrawals_in
 
     return recall.erase and any(each.erase for each in withdrawals_in(catalog.place, recall))
 
@@ -182,9 +182,9 @@ def _tell_of(reach: "Reach", problems: list[str], dry_run: bool, as_json: bool) 
 
 
 def _list_or_lift(catalog: "Catalog", blank: "Recall", lift: str | None, as_json: bool) -> None:
-    from rigd.fleet.quarantine import waiting_in
-    from rigd.fleet.recalls import issue
-    from rigd.fleet.records import recalls_in
+    from rigd.store.erasure.quarantine import waiting_in
+    from rigd.store.recalling import issue
+    from rigd.store.records import recalls_in
 
     waiting = {recall.id for recall in waiting_in(catalog.place)}
     if lift:

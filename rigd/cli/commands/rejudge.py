@@ -19,8 +19,8 @@ from rigd.errors import RigdError
 
 if TYPE_CHECKING:
     from rigd.config.station import Station
-    from rigd.fleet.filters import Filters
-    from rigd.fleet.rejudge import Change, Limits
+    from rigd.store.filters import Filters
+    from rigd.store.rejudge import Limits, VerdictChange
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ def rejudge(
 ) -> None:
     """Run today's limits on the stored evidence, and show what would change."""
     from rigd.config.station import load_station
-    from rigd.fleet.rejudge import Rejudging
+    from rigd.store.rejudge import Rejudging
 
     check_reason(why)
     if apply and not why.strip():
@@ -66,8 +66,8 @@ def rejudge(
 
 
 def _limits(station: "Station") -> "Limits":
-    from rigd.cards.deck import DeckReader, cards_folder
-    from rigd.fleet.rejudge import Limits
+    from rigd.shift.cards.deck import DeckReader, cards_folder
+    from rigd.store.rejudge import Limits
 
     if station.cards is None:
         return Limits(station.preset, station.gates, {})
@@ -77,7 +77,7 @@ def _limits(station: "Station") -> "Limits":
     return Limits(station.preset, station.gates, {k: card.gates for k, card in deck.cards.items()})
 
 
-def _described(change: "Change") -> dict[str, Any]:
+def _described(change: "VerdictChange") -> dict[str, Any]:
     keys = ("name", "stream", "previous_effect", "effect")
     return {
         "id": change.episode.id,

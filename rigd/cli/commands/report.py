@@ -10,8 +10,8 @@ from rigd.cli.selecting import StoreArgument, catalog_of, filtered
 from rigd.daemon.logs import one_line
 
 if TYPE_CHECKING:
-    from rigd.fleet.filters import Filters
     from rigd.report.model import Targets
+    from rigd.store.filters import Filters
 
 app = typer.Typer()
 
@@ -36,7 +36,7 @@ def report(
     config: ConfigOption = None,
 ) -> None:
     """Write the morning report: what to act on, yield, rigs, work and the corpus."""
-    from rigd.fleet.extra import require
+    from rigd.errors import require
 
     require("duckdb", "`rigd report`")
     from rigd.config.location import find_store
@@ -68,16 +68,16 @@ def report(
 
 
 def _own_cards(config: Path | None) -> Path | None:
-    from rigd.cards.deck import cards_folder
     from rigd.config.station import load_station
+    from rigd.shift.cards.deck import cards_folder
 
     station = load_station(config)
     return cards_folder(station) if station.cards else None
 
 
 def _targets(cards: Path | None) -> "Targets":
-    from rigd.cards.deck import DeckReader
     from rigd.report.model import Targets
+    from rigd.shift.cards.deck import DeckReader
 
     if cards is None:
         return Targets()

@@ -21,8 +21,8 @@ def review(
     """Play and label a store's episodes in a browser. It needs no daemon."""
     from rigd.config.location import DEFAULT_FILE, find_store
     from rigd.console.server import serve
-    from rigd.episode.store import SHELVES
-    from rigd.fleet.catalog import open_store
+    from rigd.store.catalog import open_store
+    from rigd.store.store import SHELVES
 
     place = open_store(store or str(find_store(config)), config)
     names = {*place.names("")}

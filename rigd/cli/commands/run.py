@@ -22,7 +22,7 @@ def run(
     """Run the station's daemon, until Ctrl-C."""
     from rigd.config.station import load_station
     from rigd.daemon import supervisor
-    from rigd.service import companions
+    from rigd.setup.service import companions
 
     station = load_station(config)
     try:

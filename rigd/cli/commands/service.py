@@ -10,7 +10,7 @@ from rigd.cli.common import ConfigOption
 from rigd.errors import RefusedError, RigdError
 
 if TYPE_CHECKING:
-    from rigd.service.steps import Step
+    from rigd.setup.service.steps import Step
 
 app = typer.Typer()
 service = typer.Typer(help="Run the station under systemd.", no_args_is_help=True)
@@ -28,7 +28,7 @@ def install(
     """Put the units, the user and the device rules in place, and start the station."""
     from rigd.config.console_token import make_private
     from rigd.config.station import load_station
-    from rigd.service import access, plan
+    from rigd.setup.service import access, plan
 
     station = load_station(config)
     steps = plan.install(station, ROOT)
@@ -51,7 +51,7 @@ def install(
 @service.command()
 def uninstall(yes: YesOption = False, dry_run: DryRunOption = False) -> None:
     """Stop the station, and remove what `install` put in place. No episode is touched."""
-    from rigd.service import access, plan
+    from rigd.setup.service import access, plan
 
     if not (steps := plan.uninstall(ROOT)):
         print("The service is not installed.")

@@ -12,7 +12,7 @@ from rigd.cli.selecting import PeopleOption, StoreArgument, catalog_of, filtered
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
-    from rigd.fleet.filters import Filters
+    from rigd.store.filters import Filters
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ def snapshot(
     as_json: JsonOption = False,
 ) -> None:
     """Freeze a selection with its checksums and labels, split by shift."""
-    from rigd.fleet.snapshots import SPLITS, freeze, key_of
+    from rigd.store.snapshots import SPLITS, freeze, key_of
 
     shares = dict(zip(SPLITS, _shares(split, len(SPLITS)), strict=True))
     catalog = catalog_of(store, config)

@@ -125,10 +125,10 @@ def stop(
 
 
 def _list_cards(config: Path | None, as_json: bool) -> None:
-    from rigd.cards.deck import DeckReader, cards_folder
-    from rigd.cards.tally import TallyReader
     from rigd.config.station import load_station
-    from rigd.episode.store import Store
+    from rigd.shift.cards.deck import DeckReader, cards_folder
+    from rigd.shift.cards.tally import TallyReader
+    from rigd.store.store import Store
 
     station = load_station(config)
     deck = DeckReader(cards_folder(station)).read()

@@ -14,7 +14,8 @@ from rigd.console.live.causes import likely_cause
 from rigd.console.live.link import Link
 from rigd.console.live.previews import Previews
 from rigd.console.messages import Json, read_object, reply, whole_number
-from rigd.episode.store import SHELVES, Store, day_of
+from rigd.episode.ids import day_of
+from rigd.store.store import SHELVES, Store
 
 PUBLIC_COMMANDS = ("start", "stop", "mark")
 PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp", "image/gif")

@@ -6,11 +6,12 @@ from pydantic import ConfigDict, StringConstraints
 
 from rigd.config.validation import validate
 from rigd.console.messages import Json
-from rigd.console.review.library import Library
+from rigd.console.review.review_store import ReviewStore
 from rigd.console.review.second_review import has_a_view
-from rigd.episode.labels import Entry, Labels
-from rigd.episode.relabel import MOST_NAME_LETTERS, check_labels, check_length
+from rigd.episode.meta import Labels
 from rigd.errors import RigdError
+from rigd.store.labels import Entry
+from rigd.store.relabel import MOST_NAME_LETTERS, check_labels, check_length
 
 
 class Change(Labels):
@@ -22,7 +23,7 @@ class Change(Labels):
     second_review: bool = False
 
 
-def label(library: Library, episode_id: str, request: Json) -> None:
+def label(library: ReviewStore, episode_id: str, request: Json) -> None:
     change = validate(Change, request, "The labels")
     check_length("The reviewer's name", change.by, MOST_NAME_LETTERS)
     try:

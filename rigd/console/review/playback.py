@@ -12,10 +12,10 @@ from rigd.episode import layout
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.meta import Meta
 from rigd.episode.video import nominal_rate
-from rigd.gates.recording import Series
 from rigd.timing.estimate import estimate
 from rigd.timing.results import Skew
 from rigd.timing.window import METHOD, Window, within
+from rigd_drivers.series import Series
 from rigd_drivers.streams import CameraStream, JointStream
 
 MAX_JOINT_POINTS = 3000

@@ -9,17 +9,17 @@ from rigd.console.messages import read_object, reply, whole_number
 from rigd.console.review import second_review
 from rigd.console.review.filters import open_choices, select
 from rigd.console.review.labelling import label
-from rigd.console.review.library import Library
 from rigd.console.review.playback import playback
+from rigd.console.review.review_store import ReviewStore
 from rigd.console.review.video import video
-from rigd.fleet.places import Place
+from rigd.store.backends import StoreBackend
 
 PAGE_ROWS = 200
 
 
 class ReviewRoutes:
-    def __init__(self, place: Place) -> None:
-        self._library = Library(place)
+    def __init__(self, place: StoreBackend) -> None:
+        self._library = ReviewStore(place)
         self.routes = [
             Route("/api/episodes", self._episodes),
             Route("/api/episodes/{id}", self._episode),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from rigd.console.messages import Json
-from rigd.episode.labels import Entry, with_labels
+from rigd.store.labels import Entry, with_labels
 
 ONE_IN = 20  # Of each operator's takes of each task, rounded up.
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
-from rigd.console.review.library import Library
+from rigd.console.review.review_store import ReviewStore
 from rigd.episode import layout
 
 # A browser has six connections to a host, and a long reply would hold one while it plays.
@@ -14,7 +14,7 @@ MAX_RANGE_BYTES = 4 << 20
 ONE_RANGE = re.compile(r"bytes=(?:(\d{1,18})-(\d{0,18})|-(\d{1,18}))")
 
 
-def video(library: Library, episode_id: str, camera: str, range_header: str) -> Response:
+def video(library: ReviewStore, episode_id: str, camera: str, range_header: str) -> Response:
     with library.open(episode_id) as file:
         cameras = file[layout.GROUPS["camera"]]
         if camera not in list(cameras):
@@ -33,7 +33,9 @@ def video(library: Library, episode_id: str, camera: str, range_header: str) -> 
     return StreamingResponse(chunks, status, headers, "video/mp4")
 
 
-def _chunks(library: Library, episode_id: str, name: str, start: int, stop: int) -> Iterator[bytes]:
+def _chunks(
+    library: ReviewStore, episode_id: str, name: str, start: int, stop: int
+) -> Iterator[bytes]:
     for at in range(start, stop, MAX_RANGE_BYTES):
         with library.open(episode_id) as file:
             chunk = file[name][at : min(stop, at + MAX_RANGE_BYTES)].tobytes()

@@ -5,15 +5,15 @@ from pathlib import Path
 from rigd.config.location import DEFAULT_FILE, find_store, store_root
 from rigd.config.station import Station, load_station
 from rigd.errors import RigdError
-from rigd.fleet.places import Folder, Place, is_remote, place_at
-from rigd.fleet.places.access import station_access
-from rigd.fleet.places.place import UnreachableError
+from rigd.store.backends import Folder, StoreBackend, is_remote, place_at
+from rigd.store.backends.access import station_access
+from rigd.store.backends.backend import UnreachableError
 
 MARKER = "rigd-destination"
 MARKER_TEXT = b"rigd offload writes only to a folder that has this file, so never past a mount.\n"
 
 
-def destination_of(station: Station, to: str | None = None) -> Place | None:
+def destination_of(station: Station, to: str | None = None) -> StoreBackend | None:
     settings = station.offload
     if not (to := to or own_address(station)):
         return None
@@ -31,7 +31,7 @@ def own_address(station: Station) -> str | None:
     return to if not to or is_remote(to) else str(store_root(station.file, to))
 
 
-def own_destination(store: Place, config: Path | None) -> Place | None:
+def own_destination(store: StoreBackend, config: Path | None) -> StoreBackend | None:
     """Where a store is offloaded to, if a station file for it is at hand."""
     if isinstance(store, Folder):
         for file in filter(None, (config, DEFAULT_FILE, store.root / DEFAULT_FILE)):
@@ -40,14 +40,14 @@ def own_destination(store: Place, config: Path | None) -> Place | None:
     return None
 
 
-def prepare(place: Place) -> None:
+def prepare(place: StoreBackend) -> None:
     if isinstance(place, Folder):
         if not place.root.is_dir():
             raise RigdError(f"There is no folder {place.root}. Mount its disk, and make it.")
         place.write(MARKER, MARKER_TEXT)
 
 
-def check_mounted(place: Place) -> None:
+def check_mounted(place: StoreBackend) -> None:
     """A mount point with nothing mounted looks like any folder, and lies on the station's disk."""
     if isinstance(place, Folder) and not (place.root / MARKER).is_file():
         raise UnreachableError(

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 
-from rigd.fleet.places.place import Pace
+from rigd.store.backends.backend import Pace
 
 POLL_S = 1.0
 BURST_S = 0.1

@@ -16,22 +16,22 @@ import pyarrow.compute as pc
 
 from rigd.config.station import Station
 from rigd.episode.durable import disk_trouble, if_there_is_room, make_folder
-from rigd.episode.recalls import QUARANTINE, Recall
 from rigd.episode.seal import is_intact
-from rigd.episode.store import SHELVES
 from rigd.errors import RigdError
-from rigd.fleet.heartbeat import Heartbeat, heartbeats_in
-from rigd.fleet.index import manifest
-from rigd.fleet.index.days import Index
-from rigd.fleet.offload import papers
+from rigd.fleet.offload import metadata_sync
 from rigd.fleet.offload.destination import check_mounted
-from rigd.fleet.offload.ledger import Ledger, bytes_of
 from rigd.fleet.offload.withdrawals import Withdrawals
-from rigd.fleet.places import Folder, Place, tombstones_in
-from rigd.fleet.places.place import Pace, VersionsRemainError
-from rigd.fleet.progress import Progress, quietly
-from rigd.fleet.records import covered
-from rigd.fleet.traces import Traces
+from rigd.store.backends import Folder, StoreBackend, tombstones_in
+from rigd.store.backends.backend import Pace, VersionsRemainError
+from rigd.store.erasure.traces import Traces
+from rigd.store.heartbeat import Heartbeat, heartbeats_in
+from rigd.store.index import manifest
+from rigd.store.index.days import Index
+from rigd.store.offload_log import OffloadLog, bytes_of
+from rigd.store.progress import Progress, quietly
+from rigd.store.recalls import QUARANTINE, Recall
+from rigd.store.records import covered
+from rigd.store.store import SHELVES
 
 DAY_S = 86_400
 ATTEMPTS = 2  # A resumed copy may rest on a damaged beginning.
@@ -51,7 +51,7 @@ class Offload:
     def __init__(
         self,
         station: Station,
-        destination: Place,
+        destination: StoreBackend,
         pace: Pace,
         progress: Progress = quietly,
         *,
@@ -62,7 +62,7 @@ class Offload:
         self._store = Folder(station.store_root)
         identity = f"{socket.gethostname()} {station.name} {station.store_root}"
         self._writer = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12]
-        self._ledger = Ledger(self._store.root, destination.address())
+        self._ledger = OffloadLog(self._store.root, destination.address())
         self._keep_days = station.offload.keep_days if deletes else None
         self._withdrawals = Withdrawals(self._store, destination, self._ledger)
         self.done = Done()
@@ -80,8 +80,8 @@ class Offload:
             self._beat(destination)
             # Labels first: an episode must not be seen without the mark of a person in view.
             traces = received or withdrawals.traces()
-            papers.send_logs(store, destination, self._writer, traces)
-            done.problems += papers.send_documents(store, destination, traces)
+            metadata_sync.send_logs(store, destination, self._writer, traces)
+            done.problems += metadata_sync.send_documents(store, destination, traces)
             index, stones = Index(store, self._progress), tombstones_in(destination)
             for day in filter(index.keys, index.days):
                 self._offload_day(index, day, withdrawals.erasures(), stones)
@@ -93,7 +93,7 @@ class Offload:
             except OSError as error:
                 done.problems.append(f"{store.root} has no record of this. {disk_trouble(error)}")
             # Again, since the copying may take hours.
-            papers.send_logs(store, destination, self._writer, traces)
+            metadata_sync.send_logs(store, destination, self._writer, traces)
             done.problems = list(dict.fromkeys(done.problems))
             self._beat(store, destination, finished=not done.problems)
         return done
@@ -105,7 +105,7 @@ class Offload:
             self.done.problems += withdrawals.carry_out()
         finally:
             self.done.erased = withdrawals.erased
-        papers.fetch_labels(self._store, self._destination, traces := withdrawals.traces())
+        metadata_sync.fetch_labels(self._store, self._destination, traces := withdrawals.traces())
         return traces
 
     def _offload_day(
@@ -179,7 +179,7 @@ class Offload:
         self.done.problems.append(problem)
         return False
 
-    def _describe(self, place: Place, day: str, facts: pa.Table) -> None:
+    def _describe(self, place: StoreBackend, day: str, facts: pa.Table) -> None:
         """The manifest keeps the rows of files that have since been deleted here."""
         key, earlier = f"manifests/{day}/{self._writer}.parquet", None
         with suppress(FileNotFoundError):
@@ -211,7 +211,7 @@ class Offload:
         with if_there_is_room():  # There may be some now.
             self._describe(self._store, day, facts)
 
-    def _beat(self, *places: Place, finished: bool = False) -> None:
+    def _beat(self, *places: StoreBackend, finished: bool = False) -> None:
         waiting, now = self._ledger.waiting(), datetime.now(UTC)
         last = heartbeats_in(self._store).get(self._station.name)
         erasures = {*self._withdrawals.waiting, *(last.erasures_waiting if last else ())}

@@ -4,25 +4,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from rigd.episode.recalls import QUARANTINE, Recall, parse_recall
-from rigd.episode.store import ID_PATTERN, Store
+from rigd.episode.ids import ID_PATTERN
 from rigd.errors import RigdError
-from rigd.fleet import quarantine
-from rigd.fleet.erasure import erase_everywhere
-from rigd.fleet.holdings import Inventory, names_in
-from rigd.fleet.near_misses import near_misses
-from rigd.fleet.offload.ledger import Ledger
-from rigd.fleet.places import Folder, Place, documents_in, tombstones_in
-from rigd.fleet.records import recalls_in
-from rigd.fleet.traces import Traces
-from rigd.fleet.unfinished import unfinished_under
+from rigd.store.backends import Folder, StoreBackend, documents_in, tombstones_in
+from rigd.store.erasure import quarantine
+from rigd.store.erasure.erase import erase_everywhere
+from rigd.store.erasure.holdings import Inventory, names_in
+from rigd.store.erasure.near_misses import near_misses
+from rigd.store.erasure.traces import Traces
+from rigd.store.erasure.unfinished import unfinished_under
+from rigd.store.offload_log import OffloadLog
+from rigd.store.recalls import QUARANTINE, Recall, parse_recall
+from rigd.store.records import recalls_in
+from rigd.store.store import Store
 
 
 @dataclass
 class Withdrawals:
     store: Folder
-    destination: Place
-    ledger: Ledger
+    destination: StoreBackend
+    ledger: OffloadLog
     erased: int = 0  # Episodes, here.
     waiting: set[str] = field(default_factory=set)  # Erasures that would take something here.
     finished: set[str] = field(default_factory=set)  # Those of which nothing is left here.
@@ -116,14 +117,14 @@ class Withdrawals:
         )
 
 
-def _checked(content: bytes, key: str, place: Place) -> Recall:
+def _checked(content: bytes, key: str, place: StoreBackend) -> Recall:
     recall = parse_recall(content, place.address(key))
     if recall.key != key or not ID_PATTERN.fullmatch(recall.id):
         raise RigdError(f"{place.address(key)} is not named after its recall. Move it away.")
     return recall
 
 
-def _spared(place: Place, recall: Recall, episodes: set[str]) -> Iterator[str]:
+def _spared(place: StoreBackend, recall: Recall, episodes: set[str]) -> Iterator[str]:
     if episodes:
         yield (
             f"Episodes in {place.address()} that began after the consent '{recall.consent}' was "

@@ -9,12 +9,12 @@ from rigd.gates.breaks import FEW_ROWS_S, Breaks
 from rigd.gates.checks.image import unmeasured
 from rigd.gates.checks.order import frame_order, stray_frames, torn_frames
 from rigd.gates.checks.repeats import frozen_picture, repeated_frames
+from rigd.gates.gate_input import GateInput, is_wrist
 from rigd.gates.motion import seconds
-from rigd.gates.recording import Series
 from rigd.gates.runs import Floats, runs
-from rigd.gates.take import Take, is_wrist
 from rigd.gates.verdict import Finding
 from rigd.timing.results import Match, Skew
+from rigd_drivers.series import Series
 
 SIDES = ("left", "right")
 LIVELY_QUANTILE = 0.9
@@ -33,7 +33,7 @@ FALSE_STATES = ("swapped", "dead")
 OF_BREAKS = ("torn_frames", "frame_order", "foreign_video", "stray_frames")
 
 
-def swapped_cameras(take: Take) -> Iterator[Finding]:
+def swapped_cameras(take: GateInput) -> Iterator[Finding]:
     """It can only object. A station's own cameras are known by their serial numbers."""
     cameras = dict(take.streams("camera")) if take.foreign and not _has_false_joints(take) else {}
     shares = {name: _moving_share(take, series) for name, series in cameras.items()}
@@ -60,7 +60,7 @@ def swapped_cameras(take: Take) -> Iterator[Finding]:
             )
 
 
-def footage(take: Take) -> Iterator[Finding]:
+def footage(take: GateInput) -> Iterator[Finding]:
     """The gates that share a camera's breaks. Once one refuses, its symptoms are not reported."""
     for name, series in take.streams("camera"):
         if (breaks := Breaks.of(take, series)) is None:
@@ -73,7 +73,7 @@ def footage(take: Take) -> Iterator[Finding]:
                     break
 
 
-def _video_offset(take: Take, camera: str, breaks: Breaks) -> Finding | None:
+def _video_offset(take: GateInput, camera: str, breaks: Breaks) -> Finding | None:
     """It can only object. `skew` judges the cameras that are nearly in time."""
     offset_ms = take.recording.matches.get(camera, Match()).offset_ms
     if offset_ms is None:
@@ -87,7 +87,7 @@ def _video_offset(take: Take, camera: str, breaks: Breaks) -> Finding | None:
     return take.check("video_offset", camera).failed(message)
 
 
-def _foreign_video(take: Take, camera: str, breaks: Breaks) -> Finding:
+def _foreign_video(take: GateInput, camera: str, breaks: Breaks) -> Finding:
     check, series = take.check("foreign_video", camera), take.recording.streams[camera]
     match = take.recording.matches.get(camera, Match())
     problem = _foreign_part(take, breaks, match) or _foreign_whole(take, series, breaks, match)
@@ -105,7 +105,7 @@ def _foreign_video(take: Take, camera: str, breaks: Breaks) -> Finding:
     return check.unknown(f"Nothing ties the {camera} camera's video to this take.")
 
 
-def _foreign_part(take: Take, breaks: Breaks, match: Match) -> str | None:
+def _foreign_part(take: GateInput, breaks: Breaks, match: Match) -> str | None:
     """A part that a cut divides from the rest, and that does not follow the joints."""
     followed_s, unfollowed_s = (
         seconds(np.array(each), take.recording.start_ns)
@@ -124,7 +124,9 @@ def _foreign_part(take: Take, breaks: Breaks, match: Match) -> str | None:
     return None
 
 
-def _parts(take: Take, breaks: Breaks, followed_s: Floats) -> Iterator[tuple[float, float, int]]:
+def _parts(
+    take: GateInput, breaks: Breaks, followed_s: Floats
+) -> Iterator[tuple[float, float, int]]:
     """Spans that end at a cut, each with how many seconds astray condemn it if none follows."""
     sure_s = breaks.time_s[breaks.cuts].tolist()
     lasting = breaks.possible_cuts & ~breaks.strays & ~np.roll(breaks.strays, 1)
@@ -141,7 +143,7 @@ def _parts(take: Take, breaks: Breaks, followed_s: Floats) -> Iterator[tuple[flo
             yield followed_s[followed_s < cut_s].max(initial=0), cut_s, least
 
 
-def _foreign_whole(take: Take, series: Series, breaks: Breaks, match: Match) -> str | None:
+def _foreign_whole(take: GateInput, series: Series, breaks: Breaks, match: Match) -> str | None:
     """Only an arm that moves otherwise is proof. People and things may move as they like."""
     name, session = series.stream.name, take.recording.session
     skew, share = _skew(take, name), _moving_share(take, series)
@@ -172,7 +174,7 @@ def _longest_astray_s(match: Match) -> int:
     return longest if len(match.followed_ns) >= MIN_FOLLOWED else 0
 
 
-def _in_step(take: Take, series: Series) -> bool:
+def _in_step(take: GateInput, series: Series) -> bool:
     """Whether the picture quickens and slows with the arms, as it does even if stamps are rough."""
     measured = take.measures(series, "change")
     if measured is None or not take.robot:
@@ -186,25 +188,25 @@ def _in_step(take: Take, series: Series) -> bool:
     return bool(np.asarray(np.corrcoef(ranks))[0, 1] > IN_STEP)
 
 
-def _is_stale(take: Take, camera: str) -> bool:
+def _is_stale(take: GateInput, camera: str) -> bool:
     """Pictures that are refused as repeated or frozen cannot follow the joints."""
     findings = (*repeated_frames(take), *frozen_picture(take))
     return any(each.stream == camera and each.effect == "refuse" for each in findings)
 
 
-def _has_false_joints(take: Take) -> bool:
+def _has_false_joints(take: GateInput) -> bool:
     """No picture can follow a state that is not the arm's."""
     return any(fault.kind in FALSE_STATES for fault in take.joint_faults)
 
 
-def _carried(take: Take, camera: str) -> bool:
+def _carried(take: GateInput, camera: str) -> bool:
     """Whether the arm that a wrist camera is named for clearly moved, whichever it may be."""
     arms = {motion.stream.arm for motion in take.robot}
     named = {side for side in SIDES if side in camera.lower()}
     return bool(arms) and (named or arms) <= set(_skew(take, camera).moving_arms)
 
 
-def _moving_share(take: Take, series: Series) -> float:
+def _moving_share(take: GateInput, series: Series) -> float:
     """How much of the picture moves in its livelier moments while an arm does, or NaN."""
     measured = take.measures(series, "moved")
     if measured is None or not take.robot:
@@ -215,7 +217,7 @@ def _moving_share(take: Take, series: Series) -> float:
     return float(np.quantile(shares, LIVELY_QUANTILE)) if len(shares) else np.nan
 
 
-def _skew(take: Take, camera: str) -> Skew:
+def _skew(take: GateInput, camera: str) -> Skew:
     return take.recording.skews.get(camera, Skew())
 
 

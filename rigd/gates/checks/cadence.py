@@ -7,11 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from rigd.gates.check import Check
-from rigd.gates.recording import Series
+from rigd.gates.finding_builder import FindingBuilder
+from rigd.gates.gate_input import GateInput, title
 from rigd.gates.runs import Floats
-from rigd.gates.take import Take, title
 from rigd.gates.verdict import Finding
+from rigd_drivers.series import Series
 from rigd_drivers.streams import CameraStream
 
 GAP_PERIODS = 3
@@ -22,7 +22,7 @@ CAMERA_ADVICE = "Check its cable, its share of the USB bus and the load on the c
 JOINT_ADVICE = "Check its connection, and the loop that publishes it."
 
 
-def frame_gap(take: Take) -> Iterator[Finding]:
+def frame_gap(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("camera", "depth"):
         period_ms = _period_ms(take, series)
         check = take.check("frame_gap", name, derived=GAP_PERIODS * period_ms)
@@ -32,7 +32,7 @@ def frame_gap(take: Take) -> Iterator[Finding]:
         yield _gap(take, series, check, CAMERA_ADVICE, slack_ms=period_ms / 2)
 
 
-def joint_gap(take: Take) -> Iterator[Finding]:
+def joint_gap(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("joints", "signal"):
         is_signal, check = series.stream.kind == "signal", take.check("joint_gap", name)
         if not take.rules.is_set("joint_gap", name):
@@ -46,7 +46,7 @@ def joint_gap(take: Take) -> Iterator[Finding]:
         yield finding
 
 
-def dropped_frames(take: Take) -> Iterator[Finding]:
+def dropped_frames(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("camera", "depth"):
         check, time_s = take.check("dropped_frames", name), take.inside(series)
         if unknown := _without_rate(check, series, time_s):
@@ -61,7 +61,7 @@ def dropped_frames(take: Take) -> Iterator[Finding]:
         )
 
 
-def dropped_samples(take: Take) -> Iterator[Finding]:
+def dropped_samples(take: GateInput) -> Iterator[Finding]:
     """By the counter alone, since a loop may keep an uneven pace and lose nothing."""
     for name, series in take.streams("joints", "signal"):
         time_s = take.time_s(series)
@@ -78,7 +78,7 @@ def dropped_samples(take: Take) -> Iterator[Finding]:
         )
 
 
-def frame_rate(take: Take) -> Iterator[Finding]:
+def frame_rate(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("camera", "depth"):
         check, time_s = take.check("frame_rate", name), take.inside(series)
         declared_hz = series.stream.rate_hz
@@ -95,14 +95,14 @@ def frame_rate(take: Take) -> Iterator[Finding]:
             )
 
 
-def joint_rate(take: Take) -> Iterator[Finding]:
+def joint_rate(take: GateInput) -> Iterator[Finding]:
     cameras_hz = min((1000 / _period_ms(take, s) for _, s in take.streams("camera")), default=0)
     # A loop that is set to the very limit runs a little under it.
     tolerance = min(take.rules.limit("frame_rate") / 100, 0.5)
     for name, series in take.streams("joints"):
         check, time_s = take.check("joint_rate", name, derived=cameras_hz), take.inside(series)
         if take.foreign and not take.rules.is_set("joint_rate", name):
-            check = Check(take.rules, check.name, name, min(check.limit, cameras_hz))
+            check = FindingBuilder(take.rules, check.name, name, min(check.limit, cameras_hz))
         if unknown := _without_rate(check, series, time_s):
             yield unknown
             continue
@@ -115,7 +115,7 @@ def joint_rate(take: Take) -> Iterator[Finding]:
         )
 
 
-def phase(take: Take) -> Iterator[Finding]:
+def phase(take: GateInput) -> Iterator[Finding]:
     wired = [
         (series.stream.sync != "master", name, series)
         for name, series in take.streams("camera")
@@ -139,7 +139,9 @@ def phase(take: Take) -> Iterator[Finding]:
         )
 
 
-def _gap(take: Take, series: Series, check: Check, advice: str, slack_ms: float = 0) -> Finding:
+def _gap(
+    take: GateInput, series: Series, check: FindingBuilder, advice: str, slack_ms: float = 0
+) -> Finding:
     if not series.measured_time:
         return check.unknown(_unmeasured(series))
     edges_s = np.concatenate([[0], take.inside(series), [take.duration_s]])
@@ -157,11 +159,11 @@ def _gap(take: Take, series: Series, check: Check, advice: str, slack_ms: float 
     )
 
 
-def _no_tighter_than(check: Check, limit: float) -> Check:
-    return Check(check.rules, check.name, check.stream, max(check.limit, limit))
+def _no_tighter_than(check: FindingBuilder, limit: float) -> FindingBuilder:
+    return FindingBuilder(check.rules, check.name, check.stream, max(check.limit, limit))
 
 
-def _period_ms(take: Take, series: Series) -> float:
+def _period_ms(take: GateInput, series: Series) -> float:
     """As declared, or else as measured."""
     if series.stream.rate_hz and 0 < series.stream.rate_hz < math.inf:
         return 1000 / series.stream.rate_hz
@@ -169,7 +171,7 @@ def _period_ms(take: Take, series: Series) -> float:
     return 1000 * float(np.median(np.diff(time_s))) if len(time_s) > 1 else math.inf
 
 
-def _without_rate(check: Check, series: Series, time_s: Floats) -> Finding | None:
+def _without_rate(check: FindingBuilder, series: Series, time_s: Floats) -> Finding | None:
     if not series.measured_time:
         return check.unknown(_unmeasured(series))
     if len(time_s) < MIN_ROWS or np.median(np.diff(time_s)) <= 0:

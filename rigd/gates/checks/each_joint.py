@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rigd.gates.following.fault import Fault, Kind
+from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
-from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
 
 FEWEST_PADDED = 3  # One or two joints may well be unused.
@@ -26,7 +26,7 @@ OF_THE_COMMAND = ("dead_command", "opposite_sign")
 MEASURED: tuple[Kind, ...] = ("astray", "clipped", "swinging")  # These are held to a limit.
 
 
-def each_joint(take: Take) -> Iterator[Finding]:
+def each_joint(take: GateInput) -> Iterator[Finding]:
     for state in take.states:
         traces = take.step_traces + take.traces
         told = next((trace.told for trace in traces if trace.state is state), None)
@@ -48,7 +48,7 @@ def each_joint(take: Take) -> Iterator[Finding]:
                 yield check.unknown(f"The {name} stream has no command of the same joints.")
 
 
-def padded_arm(take: Take) -> Iterator[Finding]:
+def padded_arm(take: GateInput) -> Iterator[Finding]:
     """Zeros may fill the place of an arm that the robot lacks, but not that of every arm."""
     unused = {state.stream.name: _unused(take, state) for state in take.states}
     is_all = all(len(unused[state.stream.name]) == len(state.arm_names) for state in take.states)
@@ -66,7 +66,7 @@ def padded_arm(take: Take) -> Iterator[Finding]:
         )
 
 
-def _unused(take: Take, state: Motion) -> list[str]:
+def _unused(take: GateInput, state: Motion) -> list[str]:
     """The joints that are exactly zero in the state and in all that the arm was told."""
     streams = [motion for motion in take.motions.values() if motion.stream.arm == state.stream.arm]
     used = {
@@ -78,7 +78,7 @@ def _unused(take: Take, state: Motion) -> list[str]:
     return [joint for joint in state.arm_names if joint not in used]
 
 
-def _swapped(take: Take, faults: list[Fault]) -> str:
+def _swapped(take: GateInput, faults: list[Fault]) -> str:
     first, other = faults[0], faults[0].other or faults[0].trace
     if other.state is not first.trace.state and len(faults) > 1:
         return (
@@ -92,7 +92,7 @@ def _swapped(take: Take, faults: list[Fault]) -> str:
     )
 
 
-def _zero_command(take: Take, faults: list[Fault]) -> str:
+def _zero_command(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"The {faults[0].trace.told.stream.name} stream is zero {_span(take, faults[0])}, in "
         f"{_listed(_joints(faults))}, while the arm is up to {_amount(faults[0])} from there. A "
@@ -100,7 +100,7 @@ def _zero_command(take: Take, faults: list[Fault]) -> str:
     )
 
 
-def _still_command(take: Take, faults: list[Fault]) -> str:
+def _still_command(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"The {faults[0].trace.told.stream.name} stream stands still {_span(take, faults[0])}, in "
         f"{_listed(_joints(faults))}, while the arm moves. Record the action that the robot was "
@@ -108,7 +108,7 @@ def _still_command(take: Take, faults: list[Fault]) -> str:
     )
 
 
-def _dead(take: Take, faults: list[Fault]) -> str:
+def _dead(take: GateInput, faults: list[Fault]) -> str:
     first = faults[0]
     reached = first.trace.reached[first.rows]
     is_zero = not first.trace.is_gripper and np.mean(reached == 0) > 0.9
@@ -120,7 +120,7 @@ def _dead(take: Take, faults: list[Fault]) -> str:
     )
 
 
-def _stuck(take: Take, faults: list[Fault]) -> str:
+def _stuck(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults[:1])} is stuck at a limit {_span(take, faults[0])}, while its "
         f"{faults[0].trace.told.stream.role} goes {_amount(faults[0])} further. Calibrate its "
@@ -128,7 +128,7 @@ def _stuck(take: Take, faults: list[Fault]) -> str:
     )
 
 
-def _clipped(take: Take, faults: list[Fault]) -> str:
+def _clipped(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults[:1])} is clipped at a limit {_span(take, faults[0])}, while its "
         f"{faults[0].trace.told.stream.role} goes {_amount(faults[0])} further. Keep the work "
@@ -136,14 +136,14 @@ def _clipped(take: Take, faults: list[Fault]) -> str:
     )
 
 
-def _reversed(take: Take, faults: list[Fault]) -> str:
+def _reversed(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults)} {_verb(faults, 'turn')} against the {faults[0].trace.told.stream.role}"
         f" {_span(take, faults[0])}. Check for a reversed direction in the calibration."
     )
 
 
-def _opposite(take: Take, faults: list[Fault]) -> str:
+def _opposite(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"The {faults[0].trace.told.stream.name} stream has the opposite sign to the state "
         f"throughout, in {_listed(_joints(faults))}. Unless the robot reverses its action in the "
@@ -151,21 +151,21 @@ def _opposite(take: Take, faults: list[Fault]) -> str:
     )
 
 
-def _swinging(take: Take, faults: list[Fault]) -> str:
+def _swinging(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults[:1])} swings by itself, by {_amount(faults[0])}, "
         f"{_span(take, faults[0])}. Check its gains and its screws."
     )
 
 
-def _astray(take: Take, faults: list[Fault]) -> str:
+def _astray(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults[:1])} stays at least {_amount(faults[0])} off its command"
         f"{take.at(faults[0].from_s)}. Check for a collision, an overload or a speed limit."
     )
 
 
-def _unrelated(take: Take, faults: list[Fault]) -> str:
+def _unrelated(take: GateInput, faults: list[Fault]) -> str:
     return (
         f"{_subject(faults)} {_verb(faults, 'move')} unlike the command {_span(take, faults[0])}, "
         f"up to {_amount(faults[0])} off it. Check the servo's torque and speed limit, and that "
@@ -173,7 +173,7 @@ def _unrelated(take: Take, faults: list[Fault]) -> str:
     )
 
 
-_MESSAGES: dict[Kind, Callable[[Take, list[Fault]], str]] = {
+_MESSAGES: dict[Kind, Callable[[GateInput, list[Fault]], str]] = {
     "swapped": _swapped,
     "zero_command": _zero_command,
     "still_command": _still_command,
@@ -215,7 +215,7 @@ def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1] if names else "")))
 
 
-def _span(take: Take, fault: Fault) -> str:
+def _span(take: GateInput, fault: Fault) -> str:
     if fault.is_throughout and not take.live:
         return "throughout"
     return f"for {fault.length_s:.1f} s{take.at(fault.from_s)}"

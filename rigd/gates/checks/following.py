@@ -8,9 +8,9 @@ import numpy as np
 from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO
 from rigd.gates.following.standing import BACK_RAD
 from rigd.gates.following.traces import shared_joints, shift_s_of
+from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, Mask, runs
-from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
 
 STANDING_QUANTILES = (0.2, 0.8)  # Contact parts the two for a while. An offset stays.
@@ -24,7 +24,7 @@ SHORTEST_FREEZE_S = 0.1
 ROW_SHIFTS = {0: "the state", 1: "the next row's state", -1: "the previous row's state"}
 
 
-def lag(take: Take) -> Iterator[Finding]:
+def lag(take: GateInput) -> Iterator[Finding]:
     for state in take.states:
         name, lag_ms = state.stream.name, take.recording.lags_ms.get(state.stream.arm)
         check, told = take.check("lag", name), take.told(state)
@@ -49,7 +49,7 @@ def lag(take: Take) -> Iterator[Finding]:
             )
 
 
-def offset(take: Take) -> Iterator[Finding]:
+def offset(take: GateInput) -> Iterator[Finding]:
     for state in take.states:
         name = state.stream.name
         check, told = take.check("offset", name), take.told(state)
@@ -70,7 +70,7 @@ def offset(take: Take) -> Iterator[Finding]:
         )
 
 
-def frozen_joints(take: Take) -> Iterator[Finding]:
+def frozen_joints(take: GateInput) -> Iterator[Finding]:
     """A leader alone proves nothing, since a clutch lets it move while the arm waits."""
     for state in take.states:
         name, told = state.stream.name, take.told(state)
@@ -91,7 +91,7 @@ def frozen_joints(take: Take) -> Iterator[Finding]:
         )
 
 
-def copied_command(take: Take) -> Iterator[Finding]:
+def copied_command(take: GateInput) -> Iterator[Finding]:
     for state in take.states:
         told = take.told(state)
         if told is None or len(told.time_s) != len(state.time_s):
@@ -108,13 +108,13 @@ def copied_command(take: Take) -> Iterator[Finding]:
         )
 
 
-def _explained(take: Take, state: Motion) -> set[str]:
+def _explained(take: GateInput, state: Motion) -> set[str]:
     """The joints whose distance from their command has a cause that another gate names."""
     own = (fault for fault in take.joint_faults if fault.trace.state is state)
     return {fault.trace.joint for fault in own if fault.kind not in ("astray", "swinging")}
 
 
-def _is_mostly_explained(take: Take, state: Motion) -> bool:
+def _is_mostly_explained(take: GateInput, state: Motion) -> bool:
     """Then a lag is only the chance likeness of two different motions."""
     own = [f for f in take.joint_faults if f.trace.state is state and not f.trace.is_gripper]
     unlike = [f for f in own if f.kind in ("opposite", "reversed", "swapped") and f.is_throughout]

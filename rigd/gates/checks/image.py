@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rigd.gates.recording import Series
+from rigd.gates.gate_input import GateInput, title
 from rigd.gates.runs import Floats, Mask, longest_run, most_swings
-from rigd.gates.take import Take, title
 from rigd.gates.verdict import Finding
+from rigd_drivers.series import Series
 
 FLAT_CONTRAST = 2.5  # Grey levels, as are the next two.
 DARK_BRIGHTNESS = 35
@@ -24,7 +24,7 @@ HUNTING_WINDOW_S = 6.0
 LIGHT_SHARE = 0.6  # Of a picture's difference, above which the light changed and not the scene.
 
 
-def covered_lens(take: Take) -> Iterator[Finding]:
+def covered_lens(take: GateInput) -> Iterator[Finding]:
     def covered(brightness: Floats, contrast: Floats, clipped: Floats) -> Mask:
         return _featureless(brightness, contrast) & ~(clipped > CLIPPED_SHARE)
 
@@ -33,7 +33,7 @@ def covered_lens(take: Take) -> Iterator[Finding]:
     return _spells(take, "covered_lens", "camera", measures, covered, problem, advice)
 
 
-def clipped_exposure(take: Take) -> Iterator[Finding]:
+def clipped_exposure(take: GateInput) -> Iterator[Finding]:
     def white(clipped: Floats) -> Mask:
         return clipped > CLIPPED_SHARE
 
@@ -56,7 +56,7 @@ def clipped_exposure(take: Take) -> Iterator[Finding]:
             yield finding
 
 
-def blur(take: Take) -> Iterator[Finding]:
+def blur(take: GateInput) -> Iterator[Finding]:
     def blurred(sharpness: Floats, brightness: Floats, contrast: Floats) -> Mask:
         return (sharpness < BLURRED_SHARPNESS) & ~_featureless(brightness, contrast)
 
@@ -65,7 +65,7 @@ def blur(take: Take) -> Iterator[Finding]:
     return _spells(take, "blur", "camera", measures, blurred, problem, advice)
 
 
-def empty_depth(take: Take) -> Iterator[Finding]:
+def empty_depth(take: GateInput) -> Iterator[Finding]:
     def empty(valid: Floats) -> Mask:
         return valid < EMPTY_DEPTH_SHARE
 
@@ -73,7 +73,7 @@ def empty_depth(take: Take) -> Iterator[Finding]:
     return _spells(take, "empty_depth", "depth", ("valid",), empty, problem, advice)
 
 
-def hunting_exposure(take: Take) -> Iterator[Finding]:
+def hunting_exposure(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("camera"):
         check = take.check("hunting_exposure", name)
         measured = take.measures(series, "brightness", "difference")
@@ -106,7 +106,7 @@ def _featureless(brightness: Floats, contrast: Floats) -> Mask:
 
 
 def _spells(
-    take: Take,
+    take: GateInput,
     gate: str,
     kind: str,
     measures: tuple[str, ...],

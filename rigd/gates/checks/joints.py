@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, longest_run
-from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
 
 SUDDEN_RAD_PER_S = 3.0  # A joint may gain this speed between any two rows.
@@ -17,7 +17,7 @@ SEAM_REACH_S = 0.6  # A camera's seam and the joints' are a latency apart.
 AT_LIMIT_RAD = 0.005
 
 
-def joint_jump(take: Take) -> Iterator[Finding]:
+def joint_jump(take: GateInput) -> Iterator[Finding]:
     for name, motion in take.motions.items():
         if not motion.arm_names:
             continue
@@ -35,7 +35,7 @@ def joint_jump(take: Take) -> Iterator[Finding]:
         )
 
 
-def joint_limits(take: Take) -> Iterator[Finding]:
+def joint_limits(take: GateInput) -> Iterator[Finding]:
     for name, motion in take.motions.items():
         if motion.stream.role == "leader":
             continue  # The operator may well ask for more than the robot has.
@@ -52,7 +52,7 @@ def joint_limits(take: Take) -> Iterator[Finding]:
         )
 
 
-def saturation(take: Take) -> Iterator[Finding]:
+def saturation(take: GateInput) -> Iterator[Finding]:
     """An arm may rest against its stops, so only the time in which it works counts."""
     for motion in take.robot:
         name, room = motion.stream.name, _room(motion)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rigd.gates.breaks import Breaks
 from rigd.gates.checks.repeats import SPELL_S, densest
-from rigd.gates.take import Take
+from rigd.gates.gate_input import GateInput
 from rigd.gates.verdict import Finding
 from rigd.timing.results import Match, Skew
 
@@ -13,7 +13,7 @@ MIN_CUTS = 3  # Two may be the ends of something that was spliced in.
 SHUFFLED_PERCENT = 50  # Of a spell's pictures. A quick wrist reaches about 25.
 
 
-def torn_frames(take: Take, camera: str, breaks: Breaks) -> Finding:
+def torn_frames(take: GateInput, camera: str, breaks: Breaks) -> Finding:
     check = take.check("torn_frames", camera)
     count, percent, from_s = densest(take, breaks.time_s, breaks.torn | breaks.partly_stale)
     return check.fail_if(
@@ -24,7 +24,7 @@ def torn_frames(take: Take, camera: str, breaks: Breaks) -> Finding:
     )
 
 
-def frame_order(take: Take, camera: str, breaks: Breaks) -> Finding:
+def frame_order(take: GateInput, camera: str, breaks: Breaks) -> Finding:
     check = take.check("frame_order", camera)
     # Where no arm is seen to move, a wobble teaches nothing false.
     sees_arm = bool(take.recording.matches.get(camera, Match()).followed_ns)
@@ -38,7 +38,7 @@ def frame_order(take: Take, camera: str, breaks: Breaks) -> Finding:
     return check.fail_if(how, message, percent)
 
 
-def stray_frames(take: Take, camera: str, breaks: Breaks) -> Finding:
+def stray_frames(take: GateInput, camera: str, breaks: Breaks) -> Finding:
     check = take.check("stray_frames", camera)
     kinds = {
         "that does not belong with its neighbours": breaks.strays,
@@ -58,7 +58,7 @@ def stray_frames(take: Take, camera: str, breaks: Breaks) -> Finding:
     return check.passed(0)
 
 
-def _scrambled(take: Take, camera: str, breaks: Breaks) -> str | None:
+def _scrambled(take: GateInput, camera: str, breaks: Breaks) -> str | None:
     """A shaking camera or a switched lamp leaps too, but then the arm is still followed."""
     match = take.recording.matches.get(camera, Match())
     if match.is_backwards:

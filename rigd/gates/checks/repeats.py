@@ -11,11 +11,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rigd.gates.breaks import QUIET_CHANGE, Breaks
 from rigd.gates.checks.image import light_changed, unmeasured
+from rigd.gates.gate_input import GateInput, title
 from rigd.gates.motion import Motion
-from rigd.gates.recording import Series
 from rigd.gates.runs import Floats, Mask, runs
-from rigd.gates.take import Take, title
 from rigd.gates.verdict import Finding
+from rigd_drivers.series import Series
 
 CLEAR_CHANGE = 6.0  # Grey levels, as is the next.
 STILL_CHANGE = 1.0  # Most repeats change less than this after a codec, and slow motion more.
@@ -38,7 +38,7 @@ SAME_DIFFERENCE = 0.0015  # A codec may go on touching up a few pixels.
 SETTLING_FRAMES = 45  # At a video's ends, a codec's quality changes.
 
 
-def frozen_picture(take: Take) -> Iterator[Finding]:
+def frozen_picture(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("camera"):
         check = take.check("frozen_picture", name)
         measured = take.measures(series, "identical", "change", "difference", "brightness")
@@ -71,7 +71,7 @@ def frozen_picture(take: Take) -> Iterator[Finding]:
             )
 
 
-def repeated_frames(take: Take) -> Iterator[Finding]:
+def repeated_frames(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("camera"):
         check, measured = (
             take.check("repeated_frames", name),
@@ -103,7 +103,7 @@ def repeated_frames(take: Take) -> Iterator[Finding]:
         )
 
 
-def densest(take: Take, time_s: Floats, spoilt: Mask) -> tuple[int, float, float]:
+def densest(take: GateInput, time_s: Floats, spoilt: Mask) -> tuple[int, float, float]:
     """The most spoilt pictures in a spell, their percentage of its pictures, and its start.
 
     Live, a spell that has only begun counts as a whole one, so the answer can only grow.
@@ -117,7 +117,7 @@ def densest(take: Take, time_s: Floats, spoilt: Mask) -> tuple[int, float, float
     return int(counts.max()), min(100.0, 100 * counts.max() / pictures), spoilt_s[counts.argmax()]
 
 
-def _holds(take: Take, series: Series, change: Floats, identical: Floats) -> tuple[Mask, Mask]:
+def _holds(take: GateInput, series: Series, change: Floats, identical: Floats) -> tuple[Mask, Mask]:
     """The repeats of a camera so slow that motion is a row of jumps, and those rows in all."""
     held, holding = np.zeros(len(change), bool), np.zeros(len(change), bool)
     jumps = np.flatnonzero(change > 2 * QUIET_CHANGE if take.foreign else identical == 0)
@@ -142,7 +142,7 @@ def _never_changes(change: Floats, difference: Floats) -> bool:
     return bool(len(is_same) and is_same.mean() >= FROZEN_SHARE and max(change[1:]) < CLEAR_CHANGE)
 
 
-def _followed(take: Take, camera: str) -> list[Motion]:
+def _followed(take: GateInput, camera: str) -> list[Motion]:
     session, found = take.recording.session, take.recording.skews.get(camera)
     arms = (session and session.followed_arms.get(camera)) or (found.followed_arms if found else ())
     return [motion for motion in take.robot if motion.stream.arm in arms]
@@ -156,7 +156,7 @@ def _longest(frozen: list[tuple[int, int]], time_s: Floats, moving: Mask) -> tup
 
 
 def _not_by_strays(
-    take: Take, series: Series, quiet: list[tuple[int, int]]
+    take: GateInput, series: Series, quiet: list[tuple[int, int]]
 ) -> list[tuple[int, int]]:
     """A stray or torn picture beside a quiet scene is no sign that it was frozen."""
     breaks = Breaks.of(take, series) if quiet else None

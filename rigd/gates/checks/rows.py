@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rigd.gates.take import Take, sentence, title
+from rigd.gates.gate_input import GateInput, sentence, title
 from rigd.gates.verdict import Finding
 
 CLOCK_ERROR_QUANTILE = 0.9  # One slow read does not make a bad clock.
 SHORTEST_SILENCE_S = 1.0  # In a live window, a slow stream may simply not be due yet.
 
 
-def missing_stream(take: Take) -> Iterator[Finding]:
+def missing_stream(take: GateInput) -> Iterator[Finding]:
     session, streams = take.recording.session, take.recording.streams
     if take.live and take.duration_s < SHORTEST_SILENCE_S:
         return
@@ -24,7 +24,7 @@ def missing_stream(take: Take) -> Iterator[Finding]:
         yield take.check("missing_stream", name).fail_if(missing, message)
 
 
-def clock(take: Take) -> Iterator[Finding]:
+def clock(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams():
         check, error_ns = take.check("clock", name), series.columns.get("clock_error_ns")
         if changes := take.incidents(name, "clock_changed", "clock_reset", to_s=take.duration_s):
@@ -47,7 +47,7 @@ def clock(take: Take) -> Iterator[Finding]:
             )
 
 
-def time_order(take: Take) -> Iterator[Finding]:
+def time_order(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams():
         time_s = take.time_s(series)
         before_s, after_s = time_s[:-1], time_s[1:]
@@ -62,7 +62,7 @@ def time_order(take: Take) -> Iterator[Finding]:
         )
 
 
-def non_finite(take: Take) -> Iterator[Finding]:
+def non_finite(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("joints", "signal"):
         time_s = take.time_s(series)
         broken = np.zeros(len(time_s), dtype=bool)
@@ -83,7 +83,7 @@ def non_finite(take: Take) -> Iterator[Finding]:
         )
 
 
-def video_frames(take: Take) -> Iterator[Finding]:
+def video_frames(take: GateInput) -> Iterator[Finding]:
     for name, series in take.streams("camera"):
         check, rows = take.check("video_frames", name), len(series.columns["time_ns"])
         if series.video_frames is None:

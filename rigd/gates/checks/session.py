@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from rigd.gates.take import Take, sentence
+from rigd.gates.gate_input import GateInput, sentence
 from rigd.gates.verdict import Finding
 
 
-def complete(take: Take) -> Iterator[Finding]:
+def complete(take: GateInput) -> Iterator[Finding]:
     check, session = take.check("complete"), take.recording.session
     termination = session.termination if session else None
     cuts = [incident for incident in take.recording.incidents if incident.kind == "cut_short"]
@@ -21,7 +21,7 @@ def complete(take: Take) -> Iterator[Finding]:
         yield check.fail_if(termination == "interrupted", message)
 
 
-def called_lost(take: Take, findings: list[Finding]) -> list[Finding]:
+def called_lost(take: GateInput, findings: list[Finding]) -> list[Finding]:
     """Fail `complete` if the operator was told to give up, though no other gate now objects."""
     session = take.recording.session
     if not (session and session.lost):
@@ -30,27 +30,27 @@ def called_lost(take: Take, findings: list[Finding]) -> list[Finding]:
     return [take.check("complete").failed(message), *(f for f in findings if f.name != "complete")]
 
 
-def shift_check(take: Take) -> Iterator[Finding]:
+def shift_check(take: GateInput) -> Iterator[Finding]:
     if session := take.recording.session:
         problem = sentence(session.check_problem or "")
         message = f"The shift check does not hold: {problem} Run `rigd shift check`."
         yield take.check("shift_check").fail_if(session.check_problem is not None, message)
 
 
-def outcome(take: Take) -> Iterator[Finding]:
+def outcome(take: GateInput) -> Iterator[Finding]:
     if session := take.recording.session:
         message = "The take has no outcome, so no export includes it. Give one with `rigd label`."
         unlabelled = session.outcome is None and session.termination != "discarded"
         yield take.check("outcome").fail_if(unlabelled, message)
 
 
-def task(take: Take) -> Iterator[Finding]:
+def task(take: GateInput) -> Iterator[Finding]:
     if session := take.recording.session:
         message = "The take has no instruction. Give one with `rigd label --task`."
         yield take.check("task").fail_if(not session.has_task, message)
 
 
-def seam(take: Take) -> Iterator[Finding]:
+def seam(take: GateInput) -> Iterator[Finding]:
     if seams := take.incidents(None, "seam", to_s=take.duration_s):
         yield take.check("seam").failed(
             f"The replay jumped to other footage{take.at(take.moment_s(seams[0].time_ns))}. "
@@ -58,7 +58,7 @@ def seam(take: Take) -> Iterator[Finding]:
         )
 
 
-def camera_bumps(take: Take) -> Iterator[Finding]:
+def camera_bumps(take: GateInput) -> Iterator[Finding]:
     """Only what the bump watch reported. Not every camera is watched, so silence is no pass."""
     for name, _ in take.streams("camera"):
         for kind in ("moved", "shaken"):
@@ -66,7 +66,7 @@ def camera_bumps(take: Take) -> Iterator[Finding]:
                 yield take.check(f"camera_{kind}", name).failed(sentence(bumps[0].message))
 
 
-def duration(take: Take) -> Iterator[Finding]:
+def duration(take: GateInput) -> Iterator[Finding]:
     shortest, longest = take.check("min_duration"), take.check("max_duration")
     length_s = take.duration_s
     lasts = f"The take lasts {length_s:.1f} s"

@@ -6,11 +6,11 @@ from itertools import permutations
 from typing import Literal
 
 from rigd.gates.catalog import Effect
-from rigd.gates.check import Check
-from rigd.gates.take import Take
+from rigd.gates.finding_builder import FindingBuilder
+from rigd.gates.gate_input import GateInput
 from rigd.gates.verdict import Finding
 from rigd.timing.pooling import difference
-from rigd.timing.results import Change, Skew
+from rigd.timing.results import Skew, SkewChange
 
 MEASURE_AGAIN = "Measure its latency again with `rigd shift check`."
 NO_EVIDENCE = Skew(reason="no_evidence")
@@ -31,7 +31,7 @@ def late_or_early(skew_ms: float) -> str:
     return f"{abs(skew_ms):.0f} ms {'late' if skew_ms >= 0 else 'early'}"
 
 
-def skew(take: Take) -> Iterator[Finding]:
+def skew(take: GateInput) -> Iterator[Finding]:
     for name, _ in take.streams("camera"):
         check = take.check("skew", name)
         found = _vouched(take, name)
@@ -45,7 +45,7 @@ def skew(take: Take) -> Iterator[Finding]:
             yield _with_number(take, check, found, found.skew_ms, found.interval_ms)
 
 
-def camera_skew(take: Take) -> Iterator[Finding]:
+def camera_skew(take: GateInput) -> Iterator[Finding]:
     """The worst pair. It can only object, since `skew` already says what is uncertain."""
     cameras = {name: _vouched(take, name) for name, _ in take.streams("camera")}
     steady = {name: found for name, found in cameras.items() if not found.change}
@@ -57,7 +57,7 @@ def camera_skew(take: Take) -> Iterator[Finding]:
         limit_ms = max(take.rules.limit("camera_skew", name) for name in (early, late))
         culprit = max(late, early, key=lambda name: abs(steady[name].skew_ms or 0))
         excess_ms = apart.interval_ms[0] - limit_ms
-        finding = Check(take.rules, "camera_skew", culprit, limit_ms).fail_if(
+        finding = FindingBuilder(take.rules, "camera_skew", culprit, limit_ms).fail_if(
             excess_ms > 0,
             f"The {late} camera is {apart_ms:.0f} ms later than the {early} camera, and the limit "
             f"is {limit_ms:g} ms. {_remedy(take, culprit)}",
@@ -70,7 +70,7 @@ def camera_skew(take: Take) -> Iterator[Finding]:
         yield take.check("camera_skew").unknown("Fewer than two cameras have a skew to compare.")
 
 
-def sync_drift(take: Take) -> Iterator[Finding]:
+def sync_drift(take: GateInput) -> Iterator[Finding]:
     for name, drift in take.recording.sync_drifts.items():
         check = take.check("sync_drift", name)
         verdict, drift_ms = skew_verdict(drift, check.limit), drift.skew_ms
@@ -89,14 +89,14 @@ def sync_drift(take: Take) -> Iterator[Finding]:
             )
 
 
-def _vouched(take: Take, camera: str) -> Skew:
+def _vouched(take: GateInput, camera: str) -> Skew:
     """What was seen of a part of the take can fail it, but not pass it."""
     found = _without_leader_doubt(take, camera, take.recording.skews.get(camera, NO_EVIDENCE))
     is_failed = skew_verdict(found, take.rules.limit("skew", camera)) == "fail"
     return found if is_failed or camera not in take.recording.partly_watched else NO_EVIDENCE
 
 
-def _without_leader_doubt(take: Take, camera: str, found: Skew) -> Skew:
+def _without_leader_doubt(take: GateInput, camera: str, found: Skew) -> Skew:
     """The shift check timed what this camera sees. If that is now early, the camera has slipped."""
     session = take.recording.session
     checked = session.followed_arms.get(camera, ()) if session else ()
@@ -107,7 +107,11 @@ def _without_leader_doubt(take: Take, camera: str, found: Skew) -> Skew:
 
 
 def _with_number(
-    take: Take, check: Check, found: Skew, skew_ms: float, interval_ms: tuple[float, float]
+    take: GateInput,
+    check: FindingBuilder,
+    found: Skew,
+    skew_ms: float,
+    interval_ms: tuple[float, float],
 ) -> Finding:
     verdict = skew_verdict(found, check.limit)
     if verdict == "pass":
@@ -128,7 +132,7 @@ def _with_number(
     )
 
 
-def _without_number(take: Take, check: Check, name: str, found: Skew) -> Finding:
+def _without_number(take: GateInput, check: FindingBuilder, name: str, found: Skew) -> Finding:
     reason, session = found.reason or "no_evidence", take.recording.session
     why = {
         "still": "the arms hardly moved in its view. That is fine if the task needs no more.",
@@ -145,7 +149,7 @@ def _without_number(take: Take, check: Check, name: str, found: Skew) -> Finding
     return check.unknown(f"The {name} camera's skew is unknown: {why}", reason, default=effect)
 
 
-def _changed(take: Take, name: str, change: Change) -> str:
+def _changed(take: GateInput, name: str, change: SkewChange) -> str:
     size = f"{abs(change.size_ms):.0f} ms {'later' if change.size_ms >= 0 else 'earlier'}"
     advice = "No one shift repairs that." if take.foreign else MEASURE_AGAIN
     if change.kind == "drift":
@@ -154,7 +158,7 @@ def _changed(take: Take, name: str, change: Change) -> str:
     return f"The {name} camera slipped {size} against the joints{when}. {advice}"
 
 
-def _remedy(take: Take, camera: str | None) -> str:
+def _remedy(take: GateInput, camera: str | None) -> str:
     if take.foreign:
         return f"Shift the {camera} camera's frames by its skew before training."
     return MEASURE_AGAIN.replace("its", f"the {camera} camera's")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, most_swings
 from rigd.gates.segments import GRIPPER_SWING, grippers, stalls, stillness
-from rigd.gates.take import Take
 from rigd.gates.verdict import Finding
 
 JITTER_ABOVE_HZ = 5.0  # Deliberate motion of a hand lies below this.
@@ -19,7 +19,7 @@ SHORTEST_S = 1.0
 CHATTER_WINDOW_S = 2.0
 
 
-def jitter(take: Take) -> Iterator[Finding]:
+def jitter(take: GateInput) -> Iterator[Finding]:
     for motion in _arms(take):
         name, check = motion.stream.name, take.check("jitter", motion.stream.name)
         if 1 / motion.grid_step_s < JITTER_MIN_RATE_HZ or _too_short(motion):
@@ -39,7 +39,7 @@ def jitter(take: Take) -> Iterator[Finding]:
         )
 
 
-def jerk(take: Take) -> Iterator[Finding]:
+def jerk(take: GateInput) -> Iterator[Finding]:
     for motion in _arms(take):
         name, check = motion.stream.name, take.check("jerk", motion.stream.name)
         if _too_short(motion):
@@ -59,7 +59,7 @@ def jerk(take: Take) -> Iterator[Finding]:
         )
 
 
-def gripper_chatter(take: Take) -> Iterator[Finding]:
+def gripper_chatter(take: GateInput) -> Iterator[Finding]:
     worst: dict[str, tuple[int, float, str]] = {}
     for motion, joint, opening in grippers(take):
         found = *most_swings(motion.grid_s, opening, GRIPPER_SWING, CHATTER_WINDOW_S), joint
@@ -72,7 +72,7 @@ def gripper_chatter(take: Take) -> Iterator[Finding]:
         )
 
 
-def gripper_idle(take: Take) -> Iterator[Finding]:
+def gripper_idle(take: GateInput) -> Iterator[Finding]:
     """One finding for all the grippers, since a task may need only one of two arms."""
     used = [(100 * float(np.ptp(opening)), m.stream.name) for m, _, opening in grippers(take)]
     if used:
@@ -86,7 +86,7 @@ def gripper_idle(take: Take) -> Iterator[Finding]:
         )
 
 
-def stall(take: Take) -> Iterator[Finding]:
+def stall(take: GateInput) -> Iterator[Finding]:
     check = take.check("stall")
     if not take.robot:
         yield check.unknown("There are no joints to show a stall.")
@@ -99,7 +99,7 @@ def stall(take: Take) -> Iterator[Finding]:
     )
 
 
-def idle(take: Take) -> Iterator[Finding]:
+def idle(take: GateInput) -> Iterator[Finding]:
     check = take.check("idle")
     if not take.robot:
         yield check.unknown("There are no joints to show idle time.")
@@ -118,7 +118,7 @@ def idle(take: Take) -> Iterator[Finding]:
     )
 
 
-def _arms(take: Take) -> list[Motion]:
+def _arms(take: GateInput) -> list[Motion]:
     return [motion for motion in take.robot if motion.arm_names]
 
 

@@ -12,8 +12,8 @@ from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, Fault, covers_all
 from rigd.gates.following.moving import ALL
 from rigd.gates.following.traces import FLICKER_RAD, REACH_S, Trace, correlation, traces_of
 from rigd.gates.motion import ABSURD, Motion
-from rigd.gates.recording import Series
 from rigd.gates.runs import Floats
+from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream, SignalStream
 
 FOLLOWS_CORRELATION = 0.7

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
 
-from rigd.episode.store import ID_PATTERN
-from rigd.fleet.index.manifest import CAMERA_FIGURES
-from rigd.fleet.places import Place
+from rigd.episode.ids import ID_PATTERN
 from rigd.report.corpus import Corpus
 from rigd.report.model import Action, Row, Section
-from rigd.shift.ledger import Revised, Started
 from rigd.shift.logs import entries_in
+from rigd.shift.shift_log import Revised, Started
+from rigd.store.backends import StoreBackend
+from rigd.store.index.manifest import CAMERA_FIGURES
 
 TREND_DAYS = 30
 FEWEST_EARLIER_DAYS = 3
@@ -75,7 +75,7 @@ FIXES = {
 }
 
 
-def section(corpus: Corpus, place: Place) -> Section:
+def section(corpus: Corpus, place: StoreBackend) -> Section:
     cameras, motion = corpus.rows(CAMERA_DAYS), corpus.rows(ACTION_DAYS)
     series = defaultdict(list)
     for row in (row for row in (*cameras, *motion) if row["episodes"] >= FEWEST_EPISODES):
@@ -122,7 +122,7 @@ def _action(drift: Row) -> Action:
     return Action(watched.kind, problem, FIXES[watched.kind], size)
 
 
-def _explanation(place: Place, revision: Row, look: bool) -> Row:
+def _explanation(place: StoreBackend, revision: Row, look: bool) -> Row:
     """From the log of the first shift that recorded under it."""
     found: Row = {"changes": None, "reason": None}
     if look and ID_PATTERN.fullmatch(revision["shift"]):

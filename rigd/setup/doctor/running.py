@@ -7,12 +7,12 @@ from typing import Any
 
 from rigd.config.station import Station
 from rigd.daemon.client import Client
-from rigd.episode.lock import is_held
 from rigd.errors import NoDaemonError
 from rigd.setup.doctor import machine, wiring
 from rigd.setup.doctor.notes import Level, Note
 from rigd.setup.doctor.streams import CLOCKS, rate_text
 from rigd.shift.health import GB
+from rigd.store.lock import is_held
 
 CPU_SPAN_S = 1.0
 

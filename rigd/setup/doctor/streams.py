@@ -7,9 +7,10 @@ import numpy as np
 from rigd.config.station import Station
 from rigd.episode.rows import Rows, join
 from rigd.gates.judge import judge
-from rigd.gates.recording import Recording, Series
+from rigd.gates.recording import Recording
 from rigd.setup.doctor.notes import Note
 from rigd.setup.probing.probe import Heard
+from rigd_drivers.series import Series
 from rigd_drivers.streams import Stream
 
 TIMING_GATES = {

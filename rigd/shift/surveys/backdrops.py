@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rigd.config.station import Station, digest
 from rigd.episode.durable import write_whole
-from rigd.episode.store import Store
+from rigd.store.store import Store
 from rigd_calib.backdrop import drift_mm, make_backdrop
 from rigd_calib.model import Calibration
 from rigd_calib.sweep import Sweep

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rigd.episode.rows import Rows, join
-from rigd.gates.recording import Series
 from rigd_calib.arms.kinematics import flange_track
 from rigd_calib.snapshot import Snapshot
 from rigd_calib.sweep import Detection, FlangeTrack, Footage, JointTrack, Sweep
+from rigd_drivers.series import Series
 from rigd_drivers.streams import STREAM, CameraStream, JointStream, SignalStream, Stream
 
 SNAPSHOTS = 5

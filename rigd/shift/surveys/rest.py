@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rigd.config.station import Station
 from rigd.episode.meta import CheckResult
 from rigd.gates.checks.following import offset
+from rigd.gates.gate_input import GateInput
 from rigd.gates.recording import Recording
-from rigd.gates.take import Take
+from rigd.shift.check_validity import paired_arms
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Prompt
-from rigd.shift.standing import paired_arms
 from rigd.shift.surveys.observations import Observations
 
 STILL_NS = SECOND_NS
@@ -40,7 +40,9 @@ class RestSurvey:
         stop_ns = int(min(time_ns[-1] for time_ns in times_ns))
         if stop_ns - max(time_ns[0] for time_ns in times_ns) < STILL_NS:
             return None
-        take = Take(Recording(stop_ns - STILL_NS, stop_ns, streams, {}, {}), self._station.rules)
+        take = GateInput(
+            Recording(stop_ns - STILL_NS, stop_ns, streams, {}, {}), self._station.rules
+        )
         if any(motion.moving(motion.grid_s).any() for motion in take.motions.values()):
             return None
         finding = next(offset(take), None)

@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from rigd.config.templates import simulated_station
-from rigd.demo.stage import CARDS
+from rigd.setup.demo.stage import CARDS
 from rigd.setup.simulated import create_simulated_station
 from rigd_drivers.sim import events
 from tests.console.browsing import chromium, page_of

@@ -20,8 +20,8 @@ from rigd import open_episode
 from rigd.config.location import run_dir
 from rigd.config.templates import simulated_station
 from rigd.daemon.client import Client
-from rigd.episode.store import Store
 from rigd.errors import NoDaemonError
+from rigd.store.store import Store
 from tests.daemon.station import QUICK, eventually
 from tests.pedals.fifo import FifoPedal
 from tests.teleop.station import emulated_station

@@ -36,7 +36,7 @@ def tracked(folder):
 
 def every_file_is_installed():
     wanted = [path.relative_to(top) for folder, top in SOURCES.items() for path in tracked(folder)]
-    wanted += [Path("rigd_tap.py"), *("rigd/service" / path for path in tracked("systemd"))]
+    wanted += [Path("rigd_tap.py"), *("rigd/setup/service" / path for path in tracked("systemd"))]
     assert [path for path in wanted if not (SITE / path).exists()] == []
     assert Path(rigd.__file__).is_relative_to(SITE)
 

@@ -1,0 +1,170 @@
+"""The supervisor's own writing: each take's metadata, the logs, and corrected labels."""
+
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from rigd.daemon.logs import one_line
+from rigd.daemon.threads import Threads
+from rigd.episode.durable import append_line, disk_trouble, write_whole
+from rigd.episode.ids import day_of
+from rigd.episode.journal import encode
+from rigd.episode.meta import Labels, Meta
+from rigd.errors import RigdError
+from rigd.shift.cards.tally import Note, log_of
+from rigd.shift.shift_log import Entry
+from rigd.store.labels import add_labels
+from rigd.store.store import TAKE_JOURNAL, Store
+from rigd_calib.model import Calibration
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 1
+
+
+@dataclass
+class _Take:
+    """Its journal is small, and is replaced whole, so a write that failed can be repeated."""
+
+    begin: bytes
+    changes: dict[str, object] = field(default_factory=dict)
+    is_ended: bool = False
+    journal: bytes = b""
+    written: bytes = b""  # The only field that the writing thread sets.
+
+    def revise(self) -> None:
+        end = encode({"type": "end", "counters": {}}) if self.is_ended else b""
+        self.journal = self.begin + encode({"type": "amend", "changes": self.changes}) + end
+
+
+@dataclass
+class _Log:
+    """The lines that wait for one file, so that a file's trouble holds up no other."""
+
+    lines: deque[partial[None]] = field(default_factory=deque)
+    problem: str | None = None
+    retry_at_s: float = 0
+
+    def write(self, path: Path) -> None:
+        self.retry_at_s = time.monotonic() + RETRY_S
+        try:
+            while self.lines:
+                self.lines[0]()
+                self.lines.popleft()
+            self.problem, self.retry_at_s = None, 0
+        except (OSError, RigdError) as error:
+            cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+            self.problem = (
+                f"Cannot write to {path}: {cause}. Check its owner and the disk. "
+                "What belongs there is kept only while the daemon runs."
+            )
+
+
+class _Writer:
+    """Runs one job on a thread of its own, once at a time."""
+
+    def __init__(self, job: Callable[[], None]) -> None:
+        self._job = job
+        self._thread = ThreadPoolExecutor(1, "scribe")
+        self._running: Future[None] | None = None
+
+    def begin(self) -> None:
+        if self._running is None or self._running.done():
+            self._running = self._thread.submit(self._job)
+
+    def finish(self) -> None:
+        self._thread.submit(self._job)
+        self._thread.shutdown()
+
+
+class BackgroundWriter:
+    """No call waits for the disk. What the disk refuses is kept, and written when it can be."""
+
+    def __init__(self, store: Store, threads: Threads | None = None) -> None:
+        self.problem: str | None = None  # What keeps a take's journal back.
+        self._threads = threads or Threads()
+        self._store = store
+        self._takes: dict[str, _Take] = {}
+        self._logs: defaultdict[Path, _Log] = defaultdict(_Log)
+        self._journal_writer = _Writer(self._write_journals)
+        self._log_writer = _Writer(self._write_logs)
+
+    @property
+    def log_problems(self) -> list[str]:
+        return [each.problem for each in self._logs.values() if each.problem]
+
+    def begin_take(self, meta: Meta, calibration: Calibration | None) -> None:
+        begin = {
+            "type": "begin",
+            "meta": meta.model_dump_json(),
+            "calibration": calibration.model_dump_json() if calibration else None,
+        }
+        self._takes[meta.id] = _Take(encode(begin))
+        self._takes[meta.id].revise()
+
+    def amend_take(self, take_id: str, changes: Mapping[str, object]) -> None:
+        self._takes[take_id].changes |= changes
+        self._takes[take_id].revise()
+
+    def end_take(self, take_id: str) -> None:
+        self._takes[take_id].is_ended = True
+        self._takes[take_id].revise()
+
+    def is_writing(self, take_id: str) -> bool:
+        take = self._takes.get(take_id)
+        return take is not None and not (take.is_ended and take.written is take.journal)
+
+    def label(self, episode_id: str, labels: Labels, by: str) -> None:
+        write = partial(add_labels, self._store, episode_id, labels, by=by)
+        self._logs[self._store.labels / day_of(episode_id)].lines.append(write)
+
+    def log(self, shift_id: str, entry: Entry) -> None:
+        self._append(self._store.shifts / f"{shift_id}.jsonl", entry)
+
+    def note(self, note: Note) -> None:
+        self._append(log_of(self._store), note)
+
+    def flush(self) -> None:
+        self._takes = {key: take for key, take in self._takes.items() if self.is_writing(key)}
+        if any(take.written is not take.journal for take in self._takes.values()):
+            self._journal_writer.begin()
+        now_s = time.monotonic()
+        if any(each.lines and each.retry_at_s <= now_s for each in self._logs.values()):
+            self._log_writer.begin()
+
+    def close(self) -> None:
+        self._journal_writer.finish()
+        for each in self._logs.values():
+            each.retry_at_s = 0
+        self._log_writer.finish()
+        for each in self._logs.values():
+            for write in each.lines:
+                log.error("Not written: %s. %s", one_line(repr(write.args[1:])), each.problem)
+
+    def _append(self, path: Path, line: BaseModel) -> None:
+        self._logs[path].lines.append(partial(append_line, path, line.model_dump_json()))
+
+    def _write_journals(self) -> None:
+        problem = None
+        for take_id, take in self._takes.copy().items():
+            if (journal := take.journal) is not take.written:
+                with self._threads.guard("Writing a take's journal"):
+                    try:
+                        write_whole(self._store.journals / take_id / TAKE_JOURNAL, journal)
+                        take.written = journal
+                    except OSError as error:
+                        problem = disk_trouble(error)
+        self.problem = problem
+
+    def _write_logs(self) -> None:
+        for path, each in self._logs.copy().items():
+            if each.lines and each.retry_at_s <= time.monotonic():
+                with self._threads.guard(f"Writing to {path}"):
+                    each.write(path)

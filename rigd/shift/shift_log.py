@@ -1,0 +1,127 @@
+"""A shift's log, and what stands after reading it. docs/episode-format.md gives its format."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
+
+from rigd.episode.meta import CheckPart, CheckResult, Latency, Stored
+from rigd.store.recalls import stand_in
+
+Item = tuple[CheckPart, str | None]  # A part of the check, and its camera or arm.
+
+
+class Rig(Stored):
+    """What may not change without a new revision."""
+
+    setup: dict[str, JsonValue] = {}
+    firmware: dict[str, str] = {}  # By stream.
+    calibration: str | None = None
+
+
+class RigRevision(Stored):
+    number: int
+    rig: Rig
+    changes: tuple[str, ...] = ()
+    reason: str | None = None
+
+
+class _Entry(Stored):
+    at: AwareDatetime
+
+
+class Started(_Entry):
+    event: Literal["started"] = "started"
+    format_version: Literal[1] = 1
+    shift: str
+    station: str
+    operator: str
+    consent: str | None = None
+    held_out: bool = False
+    revision: RigRevision | None = None  # As the last shift left it.
+
+
+class HandedOver(_Entry):
+    event: Literal["handed_over"] = "handed_over"
+    operator: str
+    consent: str | None = None
+
+
+class Instructed(_Entry):
+    event: Literal["instructed"] = "instructed"
+    task: str | None  # Typed, in place of any task card. None takes it back.
+
+
+class Checked(_Entry):
+    event: Literal["checked"] = "checked"
+    boot_id: str
+    uptime_ns: int
+    fingerprint: str  # Of all that the result depends on.
+    result: CheckResult
+
+
+class Revised(_Entry):
+    event: Literal["revised"] = "revised"
+    revision: RigRevision
+
+
+class Ended(_Entry):
+    event: Literal["ended"] = "ended"
+
+
+Entry = Started | HandedOver | Instructed | Checked | Revised | Ended
+ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
+
+
+@dataclass
+class ShiftLog:
+    shift: Started | None = None
+    last_shift_id: str = ""  # Open or ended.
+    task: str | None = None  # Typed in the open shift.
+    revision: RigRevision | None = None
+    checks: dict[Item, Checked] = field(default_factory=dict)  # Of the open shift.
+    passed: dict[Item, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
+    consents: dict[str, str] = field(default_factory=dict)  # The latest, by operator's stand-in.
+
+    def apply(self, entry: Entry) -> None:
+        if isinstance(entry, Started | HandedOver) and entry.consent:
+            self.consents[stand_in(entry.operator)] = entry.consent
+        match entry:
+            case Started():
+                self.shift, self.revision, self.checks = entry, entry.revision, {}
+                self.task = None
+                self.last_shift_id = entry.shift
+            case HandedOver(operator=operator, consent=consent) if self.shift:
+                self.shift = self.shift.model_copy(
+                    update={"operator": operator, "consent": consent}
+                )
+            case Instructed():
+                self.task = entry.task
+            case Checked(result=result):
+                self.checks[result.part, result.subject] = entry
+                if result.verdict == "pass":
+                    self.passed[result.part, result.subject] = result
+            case Revised():
+                self.revision = entry.revision
+            case Ended():
+                self.shift, self.task, self.checks = None, None, {}
+
+    def measured_latency(self, camera: str) -> Latency | None:
+        result = self.passed.get(("latency", camera))
+        return Latency.model_validate({**result.figures, "source": "measured"}) if result else None
+
+
+def differences(old: Rig, new: Rig) -> tuple[str, ...]:
+    changes = [
+        f"setup.{key}: {old.setup.get(key)!r} to {new.setup.get(key)!r}"
+        for key in sorted(old.setup.keys() | new.setup.keys())
+        if old.setup.get(key) != new.setup.get(key)
+    ]
+    changes += [
+        f"firmware of {stream}: {old.firmware.get(stream)} to {new.firmware.get(stream)}"
+        for stream in sorted(old.firmware.keys() | new.firmware.keys())
+        if old.firmware.get(stream) != new.firmware.get(stream)
+    ]
+    if old.calibration != new.calibration:
+        changes.append(f"calibration: {old.calibration} to {new.calibration}")
+    return tuple(changes)

@@ -1,0 +1,50 @@
+"""Where a store lies: in a folder, or in a bucket. Both have the same layout."""
+
+from pathlib import Path
+
+from rigd.errors import require
+from rigd.store.backends.backend import Access, StoreBackend
+from rigd.store.backends.folder import Folder
+
+__all__ = [
+    "Access",
+    "Folder",
+    "StoreBackend",
+    "documents_in",
+    "is_remote",
+    "place_at",
+    "place_named",
+    "tombstones_in",
+]
+
+
+def is_remote(address: str) -> bool:
+    return "://" in address
+
+
+def place_at(address: str, access: Access | None = None) -> StoreBackend:
+    if not is_remote(address):
+        return Folder(Path(address).absolute())
+    require("boto3", "A bucket")
+    from rigd.store.backends.bucket import Bucket
+
+    return Bucket.at(address, access or Access())
+
+
+def place_named(address: str, config: Path | None = None) -> StoreBackend:
+    """As a user means it: the station's own bucket is on the station's server."""
+    if not is_remote(address):
+        return place_at(address)
+    from rigd.store.backends.access import access_to
+
+    return place_at(address, access_to(address, config))
+
+
+def documents_in(place: StoreBackend, folder: str) -> list[str]:
+    """The keys of its JSON files. File managers and editors leave other files about."""
+    return [f"{folder}/{name}" for name in place.names(folder) if name.endswith(".json")]
+
+
+def tombstones_in(place: StoreBackend) -> set[str]:
+    """The IDs of the episodes that were erased."""
+    return {Path(key).stem for key in documents_in(place, "tombstones")}

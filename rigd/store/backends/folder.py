@@ -1,0 +1,96 @@
+"""A store on a local or a mounted disk."""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from rigd.episode.durable import make_folder, publish, rewrite, sync_folder, write_whole
+from rigd.store.backends.backend import Pace
+from rigd.store.backends.reading import STEP_BYTES, drop_from_memory, parts_of, same_content
+from rigd.store.store import visible_names
+
+LONGEST_WRITE_S = 10
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+    endpoint = None
+
+    def address(self, key: str = "") -> str:
+        return str(self.root / key)
+
+    def names(self, folder: str) -> list[str]:
+        return visible_names(self.root / folder)
+
+    def listing(self, folder: str) -> bytes:
+        """It changes when the names in it do, and takes half the time of `names`."""
+        try:
+            return b"/".join(os.listdir(bytes(self.root / folder)))  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            return b""
+
+    def versions(self, folder: str) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for name in self.names(folder):
+            key = f"{folder}/{name}"
+            with suppress(FileNotFoundError):
+                status = os.stat(f"{self.root}/{key}")  # noqa: PTH116 (Path is slow)
+                if stat.S_ISDIR(status.st_mode):
+                    found |= self.versions(key)
+                else:
+                    found[key] = f"{status.st_size}-{status.st_mtime_ns}"
+        return found
+
+    def read(self, key: str) -> bytes:
+        return (self.root / key).read_bytes()
+
+    def open(self, key: str) -> BinaryIO:
+        return (self.root / key).open("rb")
+
+    def write(self, key: str, content: bytes) -> None:
+        write_whole(self.root / key, content)
+
+    def rewrite(self, key: str, change: Callable[[bytes], bytes]) -> None:
+        rewrite(self.root / key, change)
+
+    def erase_old_versions(self, folder: str) -> None:
+        for partial in (self.root / folder).rglob(".*.partial"):
+            with suppress(FileNotFoundError):
+                if datetime.now(UTC).timestamp() - partial.stat().st_mtime > LONGEST_WRITE_S:
+                    partial.unlink()
+
+    def erase(self, key: str) -> None:
+        for path in (self.root / key, self._partial(key)):
+            with suppress(FileNotFoundError):
+                path.unlink()
+                sync_folder(path.parent)
+
+    def upload(self, path: Path, key: str, pace: Pace) -> None:
+        partial = self._partial(key)
+        make_folder(partial.parent)
+        with partial.open("ab") as copy:
+            for part in parts_of(path, pace, start=copy.tell()):
+                for at in range(0, len(part), STEP_BYTES):
+                    pace.spend(copy.write(part[at : at + STEP_BYTES]))
+                copy.flush()
+                os.fsync(copy.fileno())
+        publish(partial, self.root / key)
+
+    def holds(self, path: Path, key: str, pace: Pace) -> bool:
+        try:
+            with self.open(key) as copy:
+                drop_from_memory(copy)
+                # A link to the original is no copy of it.
+                return not path.samefile(self.root / key) and same_content(path, copy, pace)
+        except FileNotFoundError:
+            return False
+
+    def _partial(self, key: str) -> Path:
+        path = self.root / key
+        return path.with_name(f".{path.name}.partial")

@@ -1,0 +1,1 @@
+"""Erasing what rests on a withdrawn consent."""

@@ -1,0 +1,69 @@
+"""What a withdrawal narrowly misses. An erasure must not guess, and so it only tells."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import pyarrow.compute as pc
+
+from rigd.store.backends import StoreBackend
+from rigd.store.erasure.traces import rests_on, stints_of
+from rigd.store.index.days import Index
+from rigd.store.recalls import Recall, look_alike, plain_reference, stand_in
+from rigd.store.records import CRITERIA, covered
+
+
+def is_near(typed: str, other: str) -> bool:
+    def squeezed(name: str) -> str:
+        return re.sub(r"[\W_]", "", plain_reference(name))
+
+    return look_alike(typed, other) or squeezed(typed) == squeezed(other) != ""
+
+
+def near_misses(places: Sequence[StoreBackend], recall: Recall) -> list[str]:
+    """A sentence on each set of episodes that may be the same person's, and that it leaves."""
+    if not recall.consent:
+        return []
+    references: set[str | None] = set()
+    operators: set[str] = set()
+    unreferenced: dict[str, set[str]] = defaultdict(set)
+    for place in places:
+        index = Index(place)
+        for day in index.days:
+            rows = index.rows(day, ["id", "recalled", *CRITERIA])
+            is_covered = covered(recall, rows)
+            operators.update(rows["operator"].filter(is_covered).to_pylist())
+            left = rows.filter(pc.and_not(covered(_of_anyone(recall), rows), is_covered))
+            if not recall.erase:
+                left = left.filter(pc.is_null(left["recalled"]))
+            references.update(pc.unique(left["consent"]).to_pylist())
+            bare = left.filter(pc.equal(pc.fill_null(left["consent"], ""), ""))
+            for row in bare.select(["id", "operator"]).to_pylist():
+                unreferenced[row["operator"]].add(row["id"])
+        for stint in stints_of(place):
+            if rests_on(stint, recall):
+                operators.add(stint.operator)
+            elif recall.erase:
+                references.add(stint.consent)
+    theirs = set(map(stand_in, operators))
+    return [
+        *(
+            f"The consent '{other}' is much like it, and is not covered. "
+            f"If it is the same, repeat this with --consent {shlex.quote(other)}."
+            for other in sorted(filter(None, references))
+            if is_near(recall.consent, other) and not recall.fits("consent", other)
+        ),
+        *(
+            f"The operator {name} also recorded episodes that name no consent: {len(ids)}, such "
+            f"as {min(ids)}. If it is the same person, add --also-operator {shlex.quote(name)}."
+            for name, ids in sorted(unreferenced.items())
+            if stand_in(name) in theirs
+        ),
+    ]
+
+
+def _of_anyone(recall: Recall) -> Recall:
+    since = recall.since or datetime.min.replace(tzinfo=UTC)
+    return recall.model_copy(update={"consent": None, "since": since})

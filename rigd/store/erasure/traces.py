@@ -1,0 +1,145 @@
+"""What a store's logs, snapshots and pictures keep of a person whose consent was withdrawn."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from rigd.episode.ids import ID_PATTERN, day_of
+from rigd.errors import RigdError
+from rigd.store.backends import Folder, StoreBackend, documents_in
+from rigd.store.index.days import Index
+from rigd.store.labels import episode_of
+from rigd.store.recalls import Recall, stand_in
+from rigd.store.snapshots import parse_snapshot
+from rigd.store.stints import Stint, entries_with_stints, stints_in
+from rigd.store.store import Store
+
+AUTHOR = re.compile(rb'"by"\s*:\s*("(?:[^"\\]|\\.)*")')
+
+
+@dataclass(frozen=True)
+class Traces:
+    """Each `without_` method gives a file's content without them."""
+
+    recalls: Sequence[Recall]
+    episodes: Collection[str]
+    operators: Collection[str]  # The stand-ins of names that can only mean them.
+
+    def is_theirs(self, stint: Stint) -> bool:
+        if not stint.consent:
+            return self._is_their_name(stint.operator, stint.started_s)
+        return any(rests_on(stint, recall) for recall in self.recalls)
+
+    def without_in_shift(self, log: bytes) -> bytes:
+        kept = []
+        for line, entry, stint in entries_with_stints(log.splitlines(keepends=True)):
+            if entry is None:
+                kept += [] if b'"operator"' in line or self.is_theirs(stint) else [line]
+            elif self.is_theirs(stint) and (blank := _blanked(entry)) != entry:
+                text = json.dumps(blank, ensure_ascii=False, separators=(",", ":"))
+                kept.append(f"{text}\n".encode())
+            else:
+                kept.append(line)
+        return b"".join(kept)
+
+    def without_in_labels(self, log: bytes) -> bytes:
+        lines = log.splitlines(keepends=True)
+        kept = (line for line in lines if episode_of(line) not in self.episodes)
+        return b"".join(map(self._unsigned, kept))
+
+    def without_in_snapshot(self, content: bytes, address: str) -> bytes:
+        if not any(key in self.episodes for key in ID_PATTERN.findall(content.decode("latin-1"))):
+            return content
+        snapshot = parse_snapshot(content, address)
+        blanked = snapshot.without_labels_of(self.episodes)
+        return content if blanked is snapshot else blanked.pack()
+
+    def erase_in(self, place: StoreBackend, *, is_first: bool) -> Iterator[str]:
+        """Yields problems. `is_first` says that no earlier run has been through this place."""
+        if isinstance(place, Folder):
+            self._erase_views(Store(place.root), is_first)
+            self._erase_reports(place.root / "reports", is_first)
+        for key in documents_in(place, "snapshots"):
+            content = place.read(key)
+            try:
+                blanked = self.without_in_snapshot(content, place.address(key))
+            except RigdError as error:
+                yield f"{error} It may hold their labels."
+            else:
+                if blanked != content:
+                    place.write(key, blanked)
+        # Shifts last, since a run that is repeated learns from them whose names to look for.
+        for folder, change in (
+            ("labels", self.without_in_labels),
+            ("shifts", self.without_in_shift),
+        ):
+            for key in logs_in(place, folder):
+                if change(log := place.read(key)) != log:
+                    place.rewrite(key, change)
+                    if folder == "labels":
+                        Index(place).forget(key.split("/")[1])
+
+    def _unsigned(self, line: bytes) -> bytes:
+        """What they said of other episodes stays, but not their name."""
+        with suppress(ValueError, KeyError, TypeError):
+            if self.recalls and (by := AUTHOR.search(line)):
+                name, at = json.loads(by[1]), datetime.fromisoformat(json.loads(line)["at"])
+                if self._is_their_name(name, at.timestamp()):
+                    unsigned = json.dumps(stand_in(name)).encode()
+                    return line[: by.start(1)] + unsigned + line[by.end(1) :]
+        return line
+
+    def _is_their_name(self, name: str, at_s: float) -> bool:
+        """After a recall, the same name may be of a new consent, or of another person."""
+        is_known = stand_in(name) in self.operators
+        later = (recall for recall in self.recalls if at_s <= recall.at.timestamp())
+        return any(is_known or recall.is_also(name) for recall in later)
+
+    def _erase_views(self, store: Store, is_first: bool) -> None:
+        """A picture is theirs if it was taken in their time. The next check takes a new one."""
+        logs = [log.read_bytes() for log in store.shifts.glob("[!.]*.jsonl")]
+        stints = [stint for log in logs for stint in stints_in(log)]
+        checks = b"".join(
+            line
+            for log in logs
+            for line, _, stint in entries_with_stints(log.splitlines())
+            if b'"reference"' in line and self.is_theirs(stint)
+        )
+        for picture in [path for path in (store.shifts / "views").rglob("*") if path.is_file()]:
+            taken_s = picture.stat().st_mtime
+            then = [each for each in stints if each.started_s <= taken_s <= each.stopped_s]
+            latest = max(then, key=lambda each: each.started_s, default=None)
+            is_of_their_time = self.is_theirs(latest) if latest else is_first
+            if is_of_their_time or f'"{picture.stem}"'.encode() in checks:
+                picture.unlink()
+
+    def _erase_reports(self, folder: Path, is_first: bool) -> None:
+        """They name operators, and can be made again."""
+        if is_first and self.episodes:
+            first_day = day_of(min(self.episodes))
+            for report in folder.glob("????-??-??.html"):
+                if report.stem >= first_day:
+                    report.unlink()
+
+
+def rests_on(stint: Stint, recall: Recall) -> bool:
+    is_there = recall.station in (None, stint.station)
+    is_in_time = stint.started_s < recall.span_s[1]
+    return is_there and is_in_time and recall.fits("consent", stint.consent)
+
+
+def stints_of(place: StoreBackend) -> list[Stint]:
+    return [stint for key in logs_in(place, "shifts") for stint in stints_in(place.read(key))]
+
+
+def logs_in(place: StoreBackend, folder: str) -> Iterable[str]:
+    return [key for key in place.versions(folder) if key.endswith(".jsonl")]
+
+
+def _blanked(entry: dict[str, str | None]) -> dict[str, str | None]:
+    names = {key: stand_in(name) for key in ("operator", "consent") if (name := entry.get(key))}
+    return entry | names | ({"task": None} if "task" in entry else {})

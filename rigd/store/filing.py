@@ -1,0 +1,200 @@
+"""From a take's journals to its verdict and its file. Recovery after a crash is the same call."""
+
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from rigd.episode.assembly import Assembly, assemble
+from rigd.episode.durable import publish, sync_folder
+from rigd.episode.evidence import Estimates, latency_ms_of, recording_of, rules_of
+from rigd.episode.lags import lags_of
+from rigd.episode.latency import confirms
+from rigd.episode.meta import Meta, Segment
+from rigd.episode.sync_events import drifts_by_events
+from rigd.episode.video import count_frames, mux
+from rigd.episode.writer import write_episode
+from rigd.gates.judge import judge
+from rigd.gates.recording import Recording
+from rigd.gates.segments import segments
+from rigd.store.store import Store
+from rigd.timing.estimate import estimate
+from rigd.timing.results import Skew, SkewChange
+from rigd.timing.window import MOVING_RAD, Window, within
+from rigd.timing.witnesses import match_of
+from rigd_drivers.series import Series
+from rigd_drivers.streams import CameraStream
+
+log = logging.getLogger(__name__)
+
+MAX_UNWATCHED_NS = 3_000_000_000
+_CHANGE = TypeAdapter(SkewChange)
+T = TypeVar("T")
+
+
+def file_take(store: Store, take_id: str) -> Path | None:
+    """Safe to kill at any point, and to call again. None if nothing had been recorded."""
+    folder = store.journals / take_id
+    path = store.locate(take_id)
+    if path is None and (assembly := assemble(folder)):
+        try:
+            path = _write(store, folder, assembly)
+        finally:
+            # On a full disk these would keep the room that a retry needs.
+            for partial in folder.glob("*.partial"):
+                partial.unlink()
+    if path:
+        # An earlier call may have been killed just before it did this.
+        for shelf in path.parents[:3]:
+            sync_folder(shelf)
+    shutil.rmtree(folder, ignore_errors=True)
+    return path
+
+
+def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
+    videos = _mux_videos(folder, assembly)
+    frames = {
+        name: count_frames(videos[name]) if name in videos else 0
+        for name, stream in assembly.meta.streams.items()
+        if stream.kind == "camera"
+    }
+    streams = {
+        name: Series(
+            assembly.meta.streams[name],
+            rows.columns,
+            rows.measures,
+            frames.get(name),
+            latency_ms=latency_ms_of(assembly.meta, name),
+        )
+        for name, rows in assembly.rows.items()
+    }
+    windows: Sequence[Window] = _attempt(lambda: _windows(assembly), ())
+    # With no skew the take is refused, and its file keeps the evidence.
+    estimates = _attempt(lambda: _estimates(assembly, streams, windows), Estimates())
+    estimates.video_frames = frames
+    meta = _with_confirmation(assembly.meta, estimates, windows)
+    recording = recording_of(meta, streams, estimates)
+    verdict = judge(recording, rules_of(meta))
+    found: tuple[Segment, ...] = _attempt(lambda: _segments(recording), ())
+    meta = meta.model_copy(update={"segments": found})
+    partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)
+    write_episode(partial, assembly, videos, meta, estimates, verdict)
+    publish(partial, path)
+    return path
+
+
+def _attempt(measure: Callable[[], T], nothing: T) -> T:
+    """A measurement that raises must not keep the take from being filed."""
+    try:
+        return measure()
+    except Exception:
+        log.exception("A take could not be measured in full.")
+        return nothing
+
+
+def _estimates(
+    assembly: Assembly, streams: dict[str, Series], windows: Sequence[Window]
+) -> Estimates:
+    meta, skews = assembly.meta, _skews(assembly, windows)
+    own = within(windows, meta.start_ns, meta.stop_ns)
+    estimates = Estimates(
+        skews=skews,
+        partly_watched=tuple(
+            camera
+            for camera in sorted(skews)
+            if _unwatched_ns(assembly, camera, windows) > MAX_UNWATCHED_NS
+        ),
+        lags_ms=lags_of(streams),
+        matches={
+            camera: match_of([window for window in own if window.camera == camera], skew)
+            for camera, skew in skews.items()
+        },
+    )
+    if _uses_sync_events(meta):
+        estimates.sync_drifts = drifts_by_events(streams, meta.start_ns, meta.stop_ns)
+    return estimates
+
+
+def _segments(recording: Recording) -> tuple[Segment, ...]:
+    return tuple(Segment(**segment.model_dump()) for segment in segments(recording))
+
+
+def _uses_sync_events(meta: Meta) -> bool:
+    return any(result.part == "sync" and result.verdict != "off" for result in meta.check)
+
+
+def _mux_videos(folder: Path, assembly: Assembly) -> dict[str, Path]:
+    videos = {}
+    for name, rows in assembly.rows.items():
+        track = assembly.tracks[name]
+        if (
+            isinstance(track.stream, CameraStream)
+            and track.codec
+            and len(rows)
+            and track.packet_sizes
+        ):
+            videos[name] = folder / f"{name}.mp4.partial"
+            mux(videos[name], track.stream, track.codec, track.packets(len(rows)))
+    return videos
+
+
+def _windows(assembly: Assembly) -> list[Window]:
+    return [
+        Window.unpack(packed)
+        for record in assembly.evidence
+        if record["type"] == "windows"
+        for packed in record["windows"]
+    ]
+
+
+def _skews(assembly: Assembly, windows: Sequence[Window]) -> dict[str, Skew]:
+    meta, skews = assembly.meta, {}
+    for camera in {window.camera for window in windows}:
+        seen = [window for window in windows if window.camera == camera]
+        reopened = any(incident.kind == "reopened" for incident in meta.incidents)
+        earlier = [] if reopened else within(seen, -(1 << 63), meta.start_ns)
+        skews[camera] = estimate(within(seen, meta.start_ns, meta.stop_ns), earlier)
+    for record in assembly.evidence:
+        if record["type"] == "alarm" and record["camera"] in skews:
+            change = _CHANGE.validate_python(record["change"])
+            skew = skews[record["camera"]]
+            if change.time_ns < meta.stop_ns:
+                skews[record["camera"]] = replace(skew, change=skew.change or change)
+    return skews
+
+
+def _unwatched_ns(assembly: Assembly, camera: str, windows: Sequence[Window]) -> int:
+    """The longest run of frames that the monitor did not see. The others do not vouch for it."""
+    time_ns = assembly.rows[camera].time_ns if camera in assembly.rows else np.zeros(0, np.int64)
+    seen = sorted((w.start_ns, w.stop_ns) for w in windows if w.camera == camera)
+    holes = zip(
+        [assembly.meta.start_ns, *(stop_ns for _, stop_ns in seen)],
+        [*(start_ns for start_ns, _ in seen), assembly.meta.stop_ns],
+        strict=True,
+    )
+    runs = (time_ns[(time_ns >= start_ns) & (time_ns < stop_ns)] for start_ns, stop_ns in holes)
+    return max((int(np.ptp(run)) for run in runs if len(run)), default=0)
+
+
+def _with_confirmation(meta: Meta, estimates: Estimates, windows: Sequence[Window]) -> Meta:
+    """After a reopening, the take's own motion has to show that the latency still holds."""
+    latencies, problem, rules = dict(meta.latencies), meta.check_problem, rules_of(meta)
+    skews = {c: skew for c, skew in estimates.skews.items() if c not in estimates.partly_watched}
+    own = within(windows, meta.start_ns, meta.stop_ns)
+    moved = {arm for window in own for arm, rad in window.travel_rad.items() if rad > MOVING_RAD}
+    for camera, latency in meta.latencies.items():
+        skew = skews.get(camera, Skew(reason="no_evidence"))
+        if confirms(skew, rules.limit("skew", camera)):
+            latencies[camera] = latency.model_copy(update={"confirmed": True})
+        elif (
+            not latency.confirmed
+            and (skew.followed_arms or not moved.isdisjoint(latency.followed_arms))
+            and rules.effect("skew", camera) == "refuse"
+        ):
+            problem = problem or f"Camera {camera} was reopened, and its latency is not confirmed."
+    return meta.model_copy(update={"latencies": latencies, "check_problem": problem})

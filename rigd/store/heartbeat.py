@@ -1,0 +1,34 @@
+"""stations/NAME.json: how a station's offload stands, for the report and the metrics."""
+
+from contextlib import suppress
+
+from pydantic import AwareDatetime, ValidationError
+
+from rigd.episode.meta import Stored
+from rigd.store.backends import StoreBackend, documents_in
+
+
+class Heartbeat(Stored):
+    station: str
+    at: AwareDatetime
+    finished_at: AwareDatetime | None = None  # Of the last run that left nothing undone.
+    waiting: int
+    waiting_bytes: int
+    oldest_waiting: str | None = None
+    erasures_waiting: tuple[str, ...] = ()  # Those that would take something at the station.
+    erasures_finished: tuple[str, ...] = ()  # Those of which the station has nothing left.
+
+
+def heartbeats_in(place: StoreBackend) -> dict[str, Heartbeat]:
+    """Each station's latest."""
+    found = sorted(heartbeats_by_key(place).values(), key=lambda beat: beat.at)
+    return {beat.station: beat for beat in found}
+
+
+def heartbeats_by_key(place: StoreBackend) -> dict[str, Heartbeat]:
+    """One for each store that offloads there, even if two stations have one name."""
+    found = {}
+    for key in documents_in(place, "stations"):
+        with suppress(ValidationError):
+            found[key] = Heartbeat.model_validate_json(place.read(key))
+    return found

@@ -1,0 +1,57 @@
+"""Builds one day of the index."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+
+from rigd.episode.durable import write_whole
+from rigd.episode.ids import ID_PATTERN, day_of
+from rigd.errors import RigdError
+from rigd.store.backends import StoreBackend
+from rigd.store.backends.backend import UnreachableError
+from rigd.store.index import manifest
+from rigd.store.index.facts import read_facts
+from rigd.store.progress import Progress
+
+
+def facts_of_day(
+    place: StoreBackend,
+    manifests: list[pa.Table],
+    keys: list[str],
+    memory: Path,
+    progress: Progress,
+) -> tuple[pa.Table, list[str]]:
+    """A row for each key, and a sentence on each file that cannot be read.
+
+    Only files that no manifest describes are opened, and `memory` keeps what they said.
+    """
+    remembered = []
+    with suppress(FileNotFoundError):
+        if (table := manifest.unpack(memory.read_bytes())) is not None:
+            remembered.append(table)
+    kept = [manifest.among(table, keys, "key") for table in remembered]
+    described = [manifest.among(table, keys, "key") for table in manifests]
+    known = {key for table in (*kept, *described) for key in table["key"].to_pylist()}
+    rows, problems = [], []
+    for key in progress([key for key in keys if key not in known], "Reading new episodes"):
+        try:
+            _check_name(place, key)
+            rows.append(read_facts(place, key))
+        except UnreachableError:
+            raise
+        except RigdError as error:
+            problems.append(str(error))
+        except OSError as error:
+            problems.append(f"{place.address(key)} cannot be read: {error.strerror}.")
+    own = manifest.once_each([*kept, pa.Table.from_pylist(rows, manifest.FACTS)])
+    if rows or len(own) < sum(map(len, remembered)):
+        with suppress(OSError):  # The disk may be full.
+            write_whole(memory, manifest.pack(own))
+    return manifest.once_each([own, *described]), problems
+
+
+def _check_name(place: StoreBackend, key: str) -> None:
+    _, day, name = key.removesuffix(".h5").split("/")
+    if not ID_PATTERN.fullmatch(name) or day_of(name) != day:
+        raise RigdError(f"{place.address(key)} was renamed or moved, and is not counted.")

@@ -1,0 +1,233 @@
+"""The index: a Parquet file for each day, made again when anything behind it has changed."""
+
+import atexit
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rigd.episode.durable import write_whole
+from rigd.episode.ids import time_of
+from rigd.store.backends import Access, Folder, StoreBackend, place_at
+from rigd.store.index import manifest
+from rigd.store.progress import Progress, quietly
+from rigd.store.store import SHELVES
+
+if TYPE_CHECKING:
+    from rigd.store.recalls import Recall
+
+DAY = re.compile(r"\d{4}-\d\d-\d\d")
+STANDING_VERSION = 4  # Raise it when logs or recalls are laid over the facts in another way.
+
+
+class Index:
+    """It sees a store as it was when first asked. Make a new one to see it again.
+
+    A folder's files are always listed. Listing a million objects takes minutes, so a day of a
+    bucket that has manifests is listed again only when they, or its labels, have changed.
+    """
+
+    def __init__(self, place: StoreBackend, progress: Progress = quietly) -> None:
+        self.place, self._progress = place, progress
+        self.problems: list[str] = []
+        self.label_problems: set[str] = set()  # Those of them that leave labels in doubt.
+        self.unreadable: set[str] = set()  # The names of the files that the others are about.
+        self._unwritten: dict[str, bytes] = {}  # Days for which the disk had no room.
+        self._fingerprint = cache(self._fingerprint_now)
+
+    @cached_property
+    def days(self) -> list[str]:
+        names = {name for shelf in SHELVES for name in self.place.names(shelf)}
+        return sorted(filter(DAY.fullmatch, names))
+
+    @cached_property
+    def folder(self) -> Path:
+        """In the store, or else in the user's cache, or else only for this run."""
+        for folder in self._folders:
+            with suppress(OSError):
+                folder.mkdir(parents=folder.name != "index", exist_ok=True)
+                if os.access(folder, os.W_OK):
+                    for file in folder.glob("*.parquet"):  # An erasure may have taken a whole day.
+                        if file.name.partition(".")[0] not in self.days:
+                            file.unlink(missing_ok=True)
+                    return folder
+        passing = tempfile.mkdtemp(prefix="rigd-index-")
+        atexit.register(shutil.rmtree, passing, ignore_errors=True)
+        return Path(passing)
+
+    def begin(self, days: Sequence[str]) -> None:
+        """Builds those that never were, which is the long work, and shows how it goes."""
+        begun = {path.stem for path in self.folder.iterdir()} if days else set()
+        for day in self._progress([day for day in days if day not in begun], "Indexing"):
+            self.file(day)
+
+    def file(self, day: str) -> Path | None:
+        """None if it could not be written."""
+        self._open(day).close()
+        return None if day in self._unwritten else self._path(day)
+
+    def rows(self, day: str, columns: Sequence[str] | None = None) -> pa.Table:
+        try:
+            with self._open(day) as file:
+                return file.read(columns, use_threads=False)
+        except (pa.ArrowException, OSError):
+            self._path(day).unlink(missing_ok=True)
+        with self._open(day) as file:
+            return file.read(columns, use_threads=False)
+
+    def list_again(self, day: str) -> None:
+        """Notices files of a bucket that came or went with no word in its manifests."""
+        if isinstance(self.place, Folder) or not self._path(day).exists():
+            return
+        if set(self.rows(day, ["key"])["key"].to_pylist()) != set(self.keys(day)):
+            self._path(day).unlink(missing_ok=True)
+
+    def facts(self, day: str) -> tuple[pa.Table, list[str]]:
+        """As the files have them, and a sentence on each file that cannot be read."""
+        from rigd.store.index.building import facts_of_day  # Slow to import, and seldom needed.
+
+        memory = self.folder / f"{day}.facts.parquet"
+        return facts_of_day(self.place, self.described(day), self.keys(day), memory, self._progress)
+
+    def described(self, day: str) -> list[pa.Table]:
+        """The facts in its manifests, also of files that are gone."""
+        read = [manifest.unpack(self.place.read(key)) for key in self._manifests[day]]
+        return [table for table in read if table is not None]
+
+    def absent_rows(self, day: str, ids: Collection[str]) -> pa.Table:
+        """Of episodes whose files are not here. One that no manifest describes has no `sha256`."""
+        if not ids:
+            return manifest.ROWS.empty_table()
+        path = self.folder / f"{day}.absent.parquet"
+        fingerprint = self._with_logs(day, str(self._manifests[day]).encode(errors="replace"))
+        with suppress(pa.ArrowException, OSError):
+            if file := _if_up_to_date(path, fingerprint):
+                with file:
+                    kept = manifest.among(file.read(use_threads=False), ids)
+                if len(kept) == len(ids):
+                    return kept.cast(manifest.ROWS)
+        blanks = [
+            {"id": key, "started_s": time_of(key).timestamp(), "saved": True, "flags": []}
+            for key in ids
+        ]
+        facts = [*self.described(day), pa.Table.from_pylist(blanks, manifest.FACTS)]
+        rows, doubts = self._standing(day, manifest.among(manifest.once_each(facts), ids))
+        if not doubts:
+            with suppress(OSError):
+                write_whole(path, manifest.pack(rows, {"fingerprint": fingerprint}))
+        return rows
+
+    def keys(self, day: str) -> list[str]:
+        return [
+            f"{shelf}/{day}/{name}"
+            for shelf in SHELVES
+            for name in self.place.names(f"{shelf}/{day}")
+            if name.endswith(".h5")
+        ]
+
+    def forget(self, day: str) -> None:
+        for folder in self._folders:
+            for path in folder.glob(f"*{day}.*"):
+                path.unlink(missing_ok=True)
+
+    @property
+    def _folders(self) -> list[Path]:
+        """A bucket has one cache, whichever keys it is read with."""
+        place = self.place
+        plain = place_at(place.address(), Access(place.endpoint))
+        name = hashlib.sha256(repr(plain).encode(errors="replace")).hexdigest()[:16]
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+        own = [place.root / "index"] if isinstance(place, Folder) else []
+        return [*own, caches / "rigd" / "index" / name]
+
+    def _open(self, day: str) -> pq.ParquetFile:
+        path, fingerprint = self._path(day), self._fingerprint(day)
+        with suppress(pa.ArrowException, OSError):
+            if file := _if_up_to_date(path, fingerprint):
+                return file
+        if (content := self._unwritten.get(day)) is None:
+            content = self._build(day, fingerprint)
+            try:
+                write_whole(path, content)
+            except OSError:
+                self._unwritten[day] = content
+        return pq.ParquetFile(pa.BufferReader(content))
+
+    def _build(self, day: str, fingerprint: str) -> bytes:
+        facts, problems = self.facts(day)
+        if problems:
+            names = {Path(key).stem for key in self.keys(day)}
+            self.unreadable |= names - {*facts["id"].to_pylist()}
+        rows, doubts = self._standing(day, facts)
+        problems = [*problems, *doubts]
+        self.problems += [problem for problem in problems if problem not in self.problems]
+        # A day with an unreadable file is never up to date, so that a good copy is noticed.
+        return manifest.pack(rows, {} if problems else {"fingerprint": fingerprint})
+
+    def _standing(self, day: str, facts: pa.Table) -> tuple[pa.Table, list[str]]:
+        """The rows, and a sentence on each episode whose labels cannot all be read."""
+        from rigd.store.index.standing import standing
+        from rigd.store.labels import Histories, cannot_read
+        from rigd.store.records import histories_of
+
+        histories = histories_of(self.place, day) if self._labels[day] else Histories()
+        doubts = [cannot_read(episode, day) for episode in sorted(histories.unreadable)]
+        self.label_problems.update(doubts)
+        return standing(facts, histories, self._recalls), doubts
+
+    def _path(self, day: str) -> Path:
+        return self.folder / f"{day}.parquet"
+
+    def _fingerprint_now(self, day: str) -> str:
+        if isinstance(self.place, Folder):
+            files = b" ".join(self.place.listing(f"{shelf}/{day}") for shelf in SHELVES)
+        else:
+            files = str(self._manifests[day] or self.keys(day)).encode()
+        return self._with_logs(day, files)
+
+    def _with_logs(self, day: str, files: bytes) -> str:
+        versions = (manifest.VERSION, STANDING_VERSION, self._labels[day], self._recall_versions)
+        behind = str(versions)
+        return hashlib.sha256(files + behind.encode(errors="replace")).hexdigest()
+
+    @cached_property
+    def _manifests(self) -> dict[str, dict[str, str]]:
+        return self._by_day("manifests")
+
+    @cached_property
+    def _labels(self) -> dict[str, dict[str, str]]:
+        return self._by_day("labels")
+
+    @cached_property
+    def _recall_versions(self) -> dict[str, str]:
+        return self.place.versions("recalls") | self.place.versions("quarantine")
+
+    @cached_property
+    def _recalls(self) -> list["Recall"]:
+        from rigd.store.records import recalls_in
+
+        return recalls_in(self.place)
+
+    def _by_day(self, folder: str) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = defaultdict(dict)
+        for key, version in self.place.versions(folder).items():
+            found[key.split("/")[1]][key] = version
+        return found
+
+
+def _if_up_to_date(path: Path, fingerprint: str) -> pq.ParquetFile | None:
+    file = pq.ParquetFile(path, page_checksum_verification=True)
+    if (file.metadata.metadata or {}).get(b"fingerprint") == fingerprint.encode():
+        return file
+    file.close()
+    return None

@@ -1,0 +1,57 @@
+"""Recalled and erased episodes leave a card's count and a family's hours."""
+
+from datetime import timedelta
+
+import pytest
+
+from rigd.episode.durable import append_line
+from rigd.episode.ids import new_id
+from rigd.shift.cards.tally import TallyReader
+from rigd.store.backends import Folder
+from rigd.store.erasure.erase import erase_everywhere
+from rigd.store.recalling import issue
+from rigd.store.recalls import Recall
+from tests.shift.cards.test_tasks import CardBench
+
+
+@pytest.fixture
+def bench(tmp_path):
+    """One take with no consent, and two with C-1. As after retention, none has a file."""
+    bench = CardBench(tmp_path)
+    bench.takes = [bench.record()]
+    bench.machine.hand_over("bo", "C-1")
+    bench.takes += [bench.record(), bench.record()]
+    for entry in bench.paper.entries:
+        append_line(bench.store.shifts / f"{bench.takes[0].shift}.jsonl", entry.model_dump_json())
+    return bench
+
+
+def recall(bench, **criteria):
+    made = Recall(id=new_id(bench.now.wall), at=bench.now.wall, by="lead", why="", **criteria)
+    issue(Folder(bench.store.root), made)
+    bench.wait(0)
+    return made
+
+
+def test_each_criterion_takes_its_episodes_out_until_it_is_lifted(bench):
+    last = bench.takes[-1]
+    (hours,) = TallyReader(bench.store).read().hours.values()
+    for criteria, left in [
+        ({"consent": "c-1"}, 1),
+        ({"station": last.station, "rig_revision": last.rig_revision}, 0),
+        ({"station": last.station, "rig_revision": last.rig_revision + 1}, 3),
+        ({"since": last.started_at - timedelta(seconds=1)}, 2),
+    ]:
+        made = recall(bench, **criteria)
+        assert bench.card["done"] == left
+        assert sum(TallyReader(bench.store).read().hours.values()) == pytest.approx(
+            hours * left / 3
+        )
+        recall(bench, lifts=made.id)
+        assert bench.card["done"] == 3
+
+
+def test_erased_episodes_stay_out_when_the_logs_no_longer_name_the_consent(bench):
+    erase_everywhere([Folder(bench.store.root)], recall(bench, consent="C-1", erase=True))
+    assert "C-1" not in next(bench.store.shifts.iterdir()).read_text()
+    assert list(TallyReader(bench.store).read().counts.values()) == [True, False, False]
