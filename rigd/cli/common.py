@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rigd.config.location import DEFAULT_FILE, plugin_files
 from rigd.daemon.logs import one_line
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from rigd.plugins import Plugins
 
 ConfigOption = Annotated[
     Path | None,
@@ -25,6 +28,20 @@ ConfigOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+PluginFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin", metavar="FILE", help="A Python file of plugins, besides the station file's."
+    ),
+]
+
+
+def plugins_for(files: list[Path] | None, config: Path | None) -> "Plugins":
+    """The installed plugins, those that the user's station file names, if any, and `files`."""
+    from rigd.plugins import Plugins
+
+    named = plugin_files(config) if config or DEFAULT_FILE.exists() else ()
+    return Plugins(tuple(dict.fromkeys([*named, *(file.resolve() for file in files or ())])))
 
 
 def print_json(value: object) -> None:

@@ -64,3 +64,12 @@ def find_store(path: Path | None) -> Path:
     if not isinstance(store, str) or "\0" in store:
         raise RigdError(f'{file}: store: Give a folder in quotes, such as `store = "."`.')
     return store_root(file, store)
+
+
+def plugin_files(path: Path | None) -> tuple[Path, ...]:
+    """The Python files that a station file names under `plugins`."""
+    file = station_file(path)
+    named = read_toml(file).get("plugins", [])
+    if not isinstance(named, list) or any(not isinstance(n, str) or "\0" in n for n in named):
+        raise RigdError(f'{file}: plugins: Give a list of files, as in `plugins = ["gates.py"]`.')
+    return tuple(store_root(file, name) for name in named)
