@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,6 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise RigdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:
         hint = 'Lines read `key = value`, with text in straight quotes: `name = "top"`.'
-        if "\N{NO-BREAK SPACE}" in text:
-            hint += " It has no-break spaces, as text from a web page does. Type those again."
         raise RigdError(f"{path} is not valid TOML: {error}. {hint}") from None
     except RecursionError:
         raise RigdError(f"{path} nests its values too deeply. Flatten them.") from None
@@ -69,7 +68,12 @@ def find_store(path: Path | None) -> Path:
 def plugin_files(path: Path | None) -> tuple[Path, ...]:
     """The Python files that a station file names under `plugins`."""
     file = station_file(path)
-    named = read_toml(file).get("plugins", [])
+    return plugin_files_in(read_toml(file), file)
+
+
+def plugin_files_in(table: Mapping[str, Any], file: Path) -> tuple[Path, ...]:
+    """The same, from the file's parsed text."""
+    named = table.get("plugins", [])
     if not isinstance(named, list) or any(not isinstance(n, str) or "\0" in n for n in named):
         raise RigdError(f'{file}: plugins: Give a list of files, as in `plugins = ["gates.py"]`.')
-    return tuple(store_root(file, name) for name in named)
+    return tuple(dict.fromkeys(store_root(file, name) for name in named))

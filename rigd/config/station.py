@@ -30,6 +30,7 @@ from rigd.config.sections import (
 from rigd.config.validation import MOVE_UP, validate
 from rigd.errors import RigdError, did_you_mean
 from rigd.gates.rules import GateTables, Preset, Rules
+from rigd.plugins import Plugins
 from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings, UvcSettings
 from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
 from rigd_drivers.pedals.settings import PedalSettings
@@ -58,6 +59,8 @@ class Station(Settings):
     preset: Preset = "standard"
     store: str = Field(".", pattern=r"^[^\x00]*$")
     cards: str | None = Field(None, pattern=r"^[^\x00]+$")
+    # Left out when empty, so that a file without the key keeps its hash.
+    plugins: list[str] = Field([], exclude_if=lambda files: not files)
     cameras: dict[Name, Camera] = Field({}, max_length=MOST_DEVICES)
     arms: dict[Name, Arm] = Field({}, max_length=MOST_DEVICES)
     tap: TapSettings | None = None
@@ -72,10 +75,16 @@ class Station(Settings):
     sim: SimSettings = SimSettings()
 
     _file: Path
+    _plugin_set: Plugins
 
     @property
     def file(self) -> Path:
         return self._file
+
+    @property
+    def plugin_set(self) -> Plugins:
+        """The installed plugins, and those in the files that `plugins` names."""
+        return self._plugin_set
 
     @cached_property
     def store_root(self) -> Path:
@@ -159,7 +168,8 @@ def load_station(path: Path | None) -> Station:
     station = station_from(location.read_toml(file), file)
     for keys, value in _entries(station.setup):
         *tables, key = keys
-        if _was_meant_for_the_top(key, value, station) if tables else _is_a_setting(key, value):
+        is_nested = tables or key == "plugins"  # A rig may have plugins of another sort.
+        if _was_meant_for_the_top(key, value, station) if is_nested else _is_a_setting(key, value):
             fix = f"Write [{key}], and not [setup.{key}]." if isinstance(value, dict) else MOVE_UP
             raise RigdError(
                 f"{file}: setup.{'.'.join(keys)}: This is one of the station's own keys, and has "
@@ -178,6 +188,8 @@ def _entries(table: Mapping[str, JsonValue]) -> Iterator[tuple[tuple[str, ...], 
 
 def _was_meant_for_the_top(key: str, value: JsonValue, station: Station) -> bool:
     """Below a table such as [setup.lamp] any key may be the lamp's, so its value must show it."""
+    if key == "plugins" and isinstance(value, list):
+        return any(isinstance(name, str) and name.strip().endswith(".py") for name in value)
     if not (isinstance(value, str) and value.strip() and value.isprintable()):
         return False
     if key == "preset":
@@ -199,8 +211,9 @@ def _is_a_setting(key: str, value: JsonValue) -> bool:
 
 
 def station_from(table: Mapping[str, Any], file: Path) -> Station:
-    station = validate(Station, table, file)
-    station._file = file
+    plugins = Plugins(location.plugin_files_in(table, file))
+    station = validate(Station, table, file, plugins)
+    station._file, station._plugin_set = file, plugins
     return station
 
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rigd.errors import RigdError, did_you_mean
+from rigd.plugins import Plugins
 from rigd_drivers.streams import NAME_PATTERN
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -18,10 +19,12 @@ MOST_COMPLAINTS = 20
 MOVE_UP = "TOML gives a key to the table above it, so move it above the first [table]."
 
 
-def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -> Model:
-    """A choice may be typed in any case, and with spaces around it."""
+def validate(
+    model: type[Model], table: Mapping[str, Any], source: Path | str, plugins: Plugins | None = None
+) -> Model:
+    """Makes a model of a table, or says what is wrong. Validators get `plugins` as context."""
     try:
-        return model.model_validate(table)
+        return model.model_validate(table, context=plugins)
     except ValidationError as invalid:
         errors = invalid.errors()
     mended = table
@@ -29,7 +32,7 @@ def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -
         if (meant := unicodedata.normalize("NFKC", typed).strip().casefold()) in choices:
             mended = _replaced(mended, keys, typed, meant)
     if mended != table:
-        return validate(model, mended, source)
+        return validate(model, mended, source, plugins)
     lines = (f"{source}: {_explain(model, error)}" for error in errors[:MOST_COMPLAINTS])
     raise RigdError("\n".join(dict.fromkeys(lines)))
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from rigd.config import templates
-from rigd.config.location import find_store
+from rigd.config.location import find_store, plugin_files
 from rigd.config.station import Station, load_station, station_from
 from rigd.errors import RigdError
 
@@ -52,7 +52,7 @@ def test_case_and_stray_spaces_in_a_value_change_nothing(tmp_path):
         ('preset = "Webcan"', "preset: 'Webcan' is not known. Did you mean 'webcam'?"),
         ('name = " "', "name: This is empty."),
         ('[offload]\nto = ""', "offload.to: This is empty."),
-        ('name\xa0= "a"', "It has no-break spaces"),
+        ('plugins = "a.py"', "plugins: Give a list of files"),
         pytest.param("#" * 300_000, "is over 256 KiB", id="huge"),
         ("[camera.top]", "camera: Unknown key. Did you mean 'cameras'?"),
         (TOP + "fsp = 30", "cameras.top.fsp: Unknown key. Did you mean 'fps'?"),
@@ -102,6 +102,15 @@ def test_the_store_is_found_from_the_file_and_not_from_where_one_stands(tmp_path
         find_store(tmp_path / "missing.toml")
 
 
+def test_plugin_files_start_at_the_station_file_and_are_stored_only_if_named(tmp_path):
+    (tmp_path / "my gates.py").touch()
+    station = load(tmp_path, 'plugins = ["my gates.py ", "./my gates.py"]')
+    assert station.plugin_set.files == plugin_files(tmp_path) == (tmp_path / "my gates.py",)
+    frozen = station.model_dump(mode="json", exclude_unset=True)
+    assert station_from(frozen, station.file).plugin_set == station.plugin_set
+    assert "plugins" not in load(tmp_path, "").model_dump()
+
+
 def test_init_never_overwrites(tmp_path):
     load(tmp_path, TOP)
     with pytest.raises(RigdError, match="exists already"):
@@ -147,6 +156,8 @@ def test_the_manual_has_every_key_that_is_not_a_devices():
         ("[setup]\nrecording.sound = false", r"Write \[recording\]"),
         ('[setup.cameras.top]\ndriver = "sim"', r"Write \[cameras\]"),
         ("[setup]\ngates.skew.limit = 20", r"Write \[gates\]"),
+        ('[setup]\nplugins = ["gates.py"]', r"setup.plugins: .* above the first"),
+        ('[video]\nplugins = ["gates.py"]', r"video.plugins: .* above the first"),
         ('[video]\npreset = "webcam"', r"video.preset: .* above the first"),
     ],
 )
@@ -157,6 +168,7 @@ def test_a_setting_that_a_table_above_it_would_swallow_is_refused(tmp_path, text
 
 def test_setup_may_still_describe_cameras_and_arms(tmp_path):
     station = load(tmp_path, '[setup]\ncameras = "on the bar"\narms = 2\nvideo.lamp = "left"')
+    assert load(tmp_path, '[setup]\nplugins = ["gazebo"]').setup == {"plugins": ["gazebo"]}
     assert station.setup == {"cameras": "on the bar", "arms": 2, "video": {"lamp": "left"}}
 
 

@@ -75,7 +75,7 @@ def obstacles(station: Station) -> Iterator[str]:
     if _holds_other_things(store):
         yield f"The service would own all of {store}. Give the store a folder of its own."
     named = (station.store, station.cards, station.offload.to, station.offload.credentials_file)
-    if any((folder or "").startswith("~") for folder in named):
+    if any((path or "").startswith("~") for path in (*named, *station.plugins)):
         yield f"`~` is another folder for the service. Write the path out in {station.file}."
     needed = {
         Path(sys.executable): MOVE_PROGRAM,
@@ -84,6 +84,10 @@ def obstacles(station: Station) -> Iterator[str]:
         station.file: MOVE_STATION,
         store: MOVE_STATION,
     }
+    for file in station.plugin_set.files:
+        needed[file] = f"Put the plugin {file.name} in the store, or let everyone read it."
+        if not file.is_file():
+            yield f"There is no plugin file at {file}. Mend `plugins` in {station.file}."
     if station.cards:
         needed[cards_folder(station)] = "Move the task cards, or let everyone read them."
     for path, fix in needed.items():

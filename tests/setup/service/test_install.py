@@ -126,6 +126,15 @@ def test_a_store_that_the_service_cannot_have_is_named(store, complaint):
     assert complaint in " ".join(access.obstacles(station_at("/srv/a", store=store)))
 
 
+def test_a_plugin_file_that_the_service_cannot_read_is_named(tmp_path):
+    (private := tmp_path / "private.py").touch(0o600)
+    station = station_at("/srv/a", plugins=[str(private), "gone.py", "~/mine.py"])
+    said = " ".join(access.obstacles(station))
+    assert "Put the plugin private.py in the store, or let everyone read it." in said
+    assert "no plugin file at /srv/a/gone.py" in said
+    assert "Write the path out" in said
+
+
 def test_a_closed_folder_on_the_way_is_found(tmp_path, monkeypatch):
     monkeypatch.setattr(access, "PRIVATE_FOLDERS", ())
     assert access.barrier_to(Path("/usr/bin/env"), tmp_path) is None
