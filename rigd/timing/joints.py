@@ -5,15 +5,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from rigd.timing.smoothing import Floats, Path, middle, smooth, usable_rows
 from rigd_drivers.streams import JointStream
+from rigd_drivers.units import UNITS, guess_unit
 
 KEEP_NS = 20_000_000_000
 MAX_GAP_NS = 250_000_000
 RESTART_NS = 1_000_000_000  # Stamps that go back further than this belong to a new clock.
 MIN_ROWS = 8
 JUMP_RAD, JUMP_RATIO, JUMP_AROUND_NS = 0.025, 1.8, 150_000_000
-UNITS_PER_RADIAN = {"rad": 1.0, "deg": 57.3, "m": 0.4, "mm": 400.0}
-# For other units, the size of the values tells radians from degrees or percent, and from counts.
-GUESSES = ((7.0, 1.0), (400.0, 57.3), (np.inf, 652.0))
 MAX_TRAVEL_RAD = 3.0
 GRIPPER_TRAVEL_RAD = 0.15  # Fingers move few corners, and not far.
 SCALE_ROWS = 200
@@ -97,12 +95,12 @@ class JointHistory:
         """Units for each radian. The most extreme readings are left out, as they may be garbage."""
         ranked = np.sort(self._rows[:: 1 + len(self._rows) // SCALE_ROWS], axis=0)
         low, high = ranked[len(ranked) // 50], ranked[-1 - len(ranked) // 50]
-        size = np.maximum(-low, high)
-        size = np.sort(size if self._grippers.all() else size[~self._grippers])
-        guess = next(scale for largest, scale in GUESSES if size[2 * len(size) // 3] <= largest)
         stream = self.stream
-        units = dict(zip(stream.names, stream.units, strict=False))
-        scale = [UNITS_PER_RADIAN.get(units.get(name, ""), guess) for name in stream.names]
+        declared = dict(zip(stream.names, stream.units, strict=False))
+        units = [UNITS.get(declared.get(name, "")) for name in stream.names]
+        of_arm = self._grippers.all() | ~self._grippers
+        guess = UNITS[guess_unit(self._rows[:, of_arm]) if None in units else "rad"]
+        scale = [(unit or guess).per_radian for unit in units]
         spans = [
             abs(g.open - g.closed) if (g := stream.grippers.get(n)) else 0 for n in stream.names
         ]
