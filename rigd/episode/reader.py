@@ -1,26 +1,35 @@
-"""Reading an episode. `open_episode`, and what it returns, are public."""
+"""Opens an episode. Every name on `Episode` and on its streams is public."""
 
 import json
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Any, BinaryIO, Self
 
+import av
 import h5py
 import numpy as np
+import zstandard
 from numpy.typing import ArrayLike, NDArray
 
 from rigd.episode import layout
 from rigd.episode.depth import decode_depth
-from rigd.episode.meta import Labels
-from rigd.episode.video import Decoder, nominal_rate
+from rigd.episode.evidence import read_recording
+from rigd.episode.meta import Labels, Meta
+from rigd.episode.seal import is_intact
+from rigd.episode.video import Decoder, StoredVideo
 from rigd.errors import RigdError
+from rigd.gates.recording import Recording
 from rigd_drivers.streams import CameraStream
+
+SHA256_BYTES = 32
+DAMAGE = (KeyError, IndexError, OSError, ValueError, av.FFmpegError, zstandard.ZstdError)
 
 
 class Stream:
-    """`stream["host_ns"]` is any column by its name in the format."""
+    """One stream's rows. `stream["host_ns"]` gives any column by its name in the format."""
 
     def __init__(self, group: h5py.Group, description: dict[str, Any]) -> None:
         self._group = group
@@ -48,6 +57,8 @@ class Stream:
 
 
 class Pictures(Stream):
+    """A camera's colour or depth stream."""
+
     def frame(self, index: int) -> NDArray[Any]:
         """RGB as uint8 (height, width, 3), or depth as uint16 (height, width)."""
         if not -len(self) <= index < len(self):
@@ -67,8 +78,7 @@ class Pictures(Stream):
 class _Colour(Pictures):
     @cached_property
     def _decoder(self) -> Decoder:
-        rate = nominal_rate(CameraStream.model_validate(self.description))
-        return Decoder(self._group["video"], rate)
+        return StoredVideo(self._group, CameraStream.model_validate(self.description)).decoder()
 
     def _decode(self, index: int) -> NDArray[Any]:
         return self._decoder.frame(index).to_ndarray(format="rgb24")
@@ -105,8 +115,20 @@ class Channels(Stream):
 class Episode:
     """An open episode. Close it, or use it in a `with` block."""
 
-    def __init__(self, file: h5py.File) -> None:
-        self._file = file
+    def __init__(self, source: Path | BinaryIO, title: str | None = None) -> None:
+        """Opens a file or a bucket's stream, which is closed with it. Errors call it `title`."""
+        self._source = source
+        self._title = title or str(source if isinstance(source, Path) else source.name)
+        with ExitStack() as opened:
+            if not isinstance(source, Path):
+                opened.enter_context(source)
+            self._file = opened.enter_context(open_file(source, self._title))
+            with _damage_reported(self._title):
+                self._read()
+            self._opened = opened.pop_all()
+
+    def _read(self) -> None:
+        file = self._file
         # The ID of a recall that keeps it out of training. A lone copy knows of none.
         self.recalled: str | None = None
         self.meta: dict[str, Any] = Labels().model_dump(mode="json") | read_json(file, "meta")
@@ -123,7 +145,7 @@ class Episode:
         self.signals = {n: Channels(g, d) for n, g, d in groups("signal")}
 
     def close(self) -> None:
-        self._file.close()
+        self._opened.close()
 
     def __enter__(self) -> Self:
         return self
@@ -134,32 +156,93 @@ class Episode:
         self.close()
 
 
-def open_as_recorded(path: Path) -> Episode:
-    file = open_file(path)
+class EpisodeFile(Episode):
+    """An open episode, with what only rigd itself reads: its recording, videos and checksum.
+
+    These are in a subclass because every name on `Episode` is public.
+    """
+
+    @property
+    def file(self) -> h5py.File:
+        return self._file
+
+    @property
+    def recorded(self) -> Meta:
+        """The metadata as the file has it, without the labels given since."""
+        return self._evidence[0]
+
+    @property
+    def recording(self) -> Recording:
+        """What the gates judged, without the labels given since. No video is decoded."""
+        return self._evidence[1]
+
+    @cached_property
+    def sha256(self) -> str:
+        """The checksum that the file was sealed with."""
+        with self._bytes() as raw:
+            return raw.read(SHA256_BYTES).hex()
+
+    def verify(self) -> None:
+        """Reads the whole file, and raises unless it matches its checksum."""
+        with self._bytes() as raw:
+            if not is_intact(raw):
+                raise RigdError(f"{self._title} no longer matches its checksum. Use another copy.")
+
+    def video(self, camera: str) -> StoredVideo:
+        """A colour camera's `FrameSource`. It can be read until the episode is closed."""
+        group = self._file[layout.GROUPS["camera"]][camera]
+        return StoredVideo(group, CameraStream.model_validate(self.meta["streams"][camera]))
+
+    def damage_reported(self) -> AbstractContextManager[None]:
+        """A block in which an error of reading or decoding is reported as damage to the file."""
+        return _damage_reported(self._title)
+
+    @cached_property
+    def _evidence(self) -> tuple[Meta, Recording]:
+        with self.damage_reported():
+            return read_recording(self._file)
+
+    @contextmanager
+    def _bytes(self) -> Iterator[BinaryIO]:
+        source = self._source
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as raw:
+            raw.seek(0)
+            yield raw
+
+
+@contextmanager
+def _damage_reported(title: str) -> Iterator[None]:
     try:
-        return Episode(file)
-    except (KeyError, OSError, ValueError) as error:
-        file.close()
-        raise damaged(path, error) from error
+        yield
+    except DAMAGE as error:
+        if isinstance(error, OSError) and error.errno:  # Such as a full disk.
+            # FFmpeg's own classes would not survive the way back from a worker.
+            raise OSError(error.errno, error.strerror, error.filename) from error
+        raise damaged(title, error) from error
 
 
-def open_file(source: Path | BinaryIO) -> h5py.File:
-    """The HDF5 file, once it is known to be an episode that this release can read."""
+def open_as_recorded(path: Path) -> Episode:
+    return Episode(path)
+
+
+def open_file(source: Path | BinaryIO, title: str | None = None) -> h5py.File:
+    """Opens the HDF5 file, and checks that it is an episode that this release can read."""
+    title = title or str(source)
     if isinstance(source, Path) and not source.is_file():
-        raise RigdError(f"{source} is not a file. Give an episode's .h5 file.")
+        raise RigdError(f"{title} is not a file. Give an episode's .h5 file.")
     try:
         file = h5py.File(source, "r")
         name, version = file.attrs.get("format"), file.attrs.get("format_version")
     except PermissionError:
-        raise RigdError(f"You may not read {source}. Join the group that owns it.") from None
+        raise RigdError(f"You may not read {title}. Join the group that owns it.") from None
     except (OSError, KeyError, RuntimeError) as error:
-        raise damaged(source, error) from error
+        raise damaged(title, error) from error
     if name != layout.FORMAT:
         file.close()
-        raise RigdError(f"{source} is an HDF5 file, but not a rigd episode.")
+        raise RigdError(f"{title} is an HDF5 file, but not a rigd episode.")
     if version != layout.FORMAT_VERSION:
         file.close()
-        raise RigdError(f"{source} has format version {version}. Upgrade rigd to read it.")
+        raise RigdError(f"{title} has format version {version}. Upgrade rigd to read it.")
     return file
 
 

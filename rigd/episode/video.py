@@ -2,17 +2,25 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import av
 import h5py
 from av.container import InputContainer
+from numpy.typing import NDArray
 
 from rigd_drivers.streams import CameraStream
 
+if TYPE_CHECKING:
+    from rigd_drivers.datasets.episode import Form
+
+Codec = Literal["h264", "hevc"]
+
 DEFAULT_RATE_HZ = 30
+READ_BYTES = 1 << 20
 MAX_FRAMES_TO_SKIP = 15  # Decoding on is cheaper than a seek up to about one group of pictures.
 
 
@@ -99,3 +107,39 @@ class Decoder:
 
     def close(self) -> None:
         self._container.close()
+
+
+@dataclass(frozen=True)
+class StoredVideo:
+    """A camera's video in an open episode. It is a `FrameSource`, as a dataset's videos are."""
+
+    group: h5py.Group
+    camera: CameraStream
+
+    @property
+    def codec(self) -> Codec:
+        return "hevc" if self.group.attrs["codec"] == "hevc" else "h264"
+
+    def describe(self) -> tuple[int, int, float | None]:
+        return self.camera.width, self.camera.height, float(nominal_rate(self.camera))
+
+    def frames(self, form: "Form") -> Iterator[NDArray[Any]]:
+        from rigd_drivers.datasets.footage import pixels
+
+        with self.open() as container:
+            # The caller spreads episodes over the cores.
+            container.streams.video[0].codec_context.thread_count = 1
+            for frame in decoded(container):
+                yield pixels(frame, form)
+
+    def is_inter_coded(self) -> bool:
+        from rigd_drivers.datasets.footage import has_inter_frames
+
+        with self.open() as container:
+            return has_inter_frames(container)
+
+    def decoder(self) -> Decoder:
+        return Decoder(self.group["video"], nominal_rate(self.camera))
+
+    def open(self) -> InputContainer:
+        return av.open(DatasetFile(self.group["video"]), "r", "mp4", buffer_size=READ_BYTES)

@@ -11,7 +11,7 @@ import zstandard
 
 from rigd.episode.evidence import read_recording
 from rigd.episode.meta import Labels, Segment
-from rigd.episode.reader import Episode, open_file
+from rigd.episode.reader import Episode
 from rigd.episode.seal import is_intact
 from rigd.errors import RigdError
 from rigd.export.names import Names
@@ -53,9 +53,10 @@ class Source:
 class Take:
     """Its labels and marks have no name in them."""
 
-    def __init__(self, file: h5py.File, sha256: str, source: Source, options: Options) -> None:
+    def __init__(self, episode: Episode, sha256: str, source: Source, options: Options) -> None:
+        file: h5py.File = episode._file
         self.file, self.sha256, self.source, self.options = file, sha256, source, options
-        self.episode = Episode(file)
+        self.episode = episode
         meta, self.recording = read_recording(file)
         self.names = source.names.including([meta.operator], [meta.consent])
         hide = self.names.hidden_in_instruction
@@ -111,8 +112,8 @@ def opened(source: Source, options: Options, *, verify: bool = False) -> Iterato
                     "It is not the file that the snapshot, or the index, describes. "
                     "Use another copy."
                 )
-            with open_file(raw) as file:
-                yield Take(file, sha256, source, options)
+            with Episode(raw, "It") as episode:
+                yield Take(episode, sha256, source, options)
     except RigdError as error:
         raise RigdError(f"Episode {source.id}: {error}") from error
     except DAMAGE as error:

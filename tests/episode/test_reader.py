@@ -1,3 +1,5 @@
+import hashlib
+import io
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from scipy.interpolate import interp1d
 
 import rigd
 from rigd.episode.depth import decode_depth, encode_depth
+from rigd.episode.reader import EpisodeFile
 
 
 @pytest.fixture
@@ -69,3 +72,25 @@ def test_importing_rigd_loads_nothing_heavy():
     heavy = {"numpy", "pydantic", "zmq"}
     code = f"import sys, rigd.cli.main as m; m.new_app(); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_stream_gives_the_same_recording_and_frames_as_a_path(episode_path, episode):
+    stream = episode_path.open("rb")
+    with EpisodeFile(stream) as opened:
+        opened.verify()
+        assert opened.sha256 == hashlib.sha256(episode_path.read_bytes()[512:]).hexdigest()
+        assert opened.recorded.id == episode.meta["id"]
+        time_ns = opened.recording.streams["wrist"].columns["time_ns"]
+        assert np.array_equal(time_ns, episode.cameras["wrist"].time_ns)
+        video = opened.video("wrist")
+        assert video.describe() == (96, 64, 30) and video.is_inter_coded()
+        assert np.array_equal(list(video.frames("rgb")), list(episode.cameras["wrist"].frames()))
+        assert [frame.shape for frame in video.frames("grey")] == [(64, 96)] * 45
+    assert stream.closed
+
+
+def test_a_stream_that_is_no_episode_is_named_and_closed():
+    stream = io.BytesIO(b"hello")
+    with pytest.raises(rigd.RigdError, match=r"^Episode 7 is damaged"):
+        EpisodeFile(stream, "Episode 7")
+    assert stream.closed
