@@ -18,7 +18,7 @@ TAKE_COMMANDS = ("start", "card", "mark", "stop")
 
 
 def new_app(command: str | None = None) -> typer.Typer:
-    """Building every command is slow, so only this one's family is built, if its name tells it."""
+    """Builds the commands. That is slow, so given a command's name it builds only its family."""
     app = typer.Typer(
         help="Record robot demonstrations, and save only those that pass the gates.",
         no_args_is_help=True,

@@ -1,4 +1,4 @@
-"""The conversation with whoever calibrates."""
+"""The questions and instructions of the guided calibration, and their terminal."""
 
 import os
 import select
@@ -16,13 +16,13 @@ from rigd.errors import RigdError
 WATCH_PERIOD_S = 0.02
 
 
-class Dialogue(Protocol):
+class CalibrationDialogue(Protocol):
     def say(self, text: str) -> None: ...
 
     def confirm(self, question: str) -> bool: ...
 
     def wait(self, instruction: str, watch: Callable[[], str] | None = None) -> None:
-        """Until Enter. Meanwhile call `watch` often, and show what it returns."""
+        """Shows an instruction and waits for Enter, showing meanwhile what `watch` returns."""
 
 
 class TerminalDialogue:

@@ -1,11 +1,11 @@
-"""The only code that makes an arm move."""
+"""Sends goals to the follower and switches its torque. No other code moves an arm."""
 
 import numpy as np
 
 from rigd.teleop.safety import Angles
 from rigd_drivers.servos import feetech
 from rigd_drivers.servos.arm import Arm
-from rigd_drivers.servos.family import COUNTS_PER_TURN
+from rigd_drivers.units import COUNTS_PER_TURN
 
 TOP_ACCELERATION = 254
 
@@ -23,7 +23,7 @@ def engage(arm: Arm, goal: Angles) -> None:
 
 
 def move(arm: Arm, goal: Angles) -> Angles:
-    """Return what was really sent, in whole counts. A goal switches a Feetech servo's torque on."""
+    """Sends a goal, and returns it as rounded to counts. It switches a Feetech's torque on."""
     joints = arm.calibration.joints
     counts = [joint.counts(angle) for joint, angle in zip(joints, goal.tolist(), strict=True)]
     # A Dynamixel's goal lacks the whole turns that its position lacks. A Feetech's has none.

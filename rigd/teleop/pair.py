@@ -1,11 +1,11 @@
-"""One leader and its follower, a cycle at a time."""
+"""One cycle of teleoperation: read both arms, then send the follower its goal."""
 
 from collections.abc import Callable
 
 from rigd.teleop import follower
-from rigd.teleop.link import Link
-from rigd.teleop.pairing import JointMap
-from rigd.teleop.publishing import Publisher
+from rigd.teleop.arm_connection import ArmConnection
+from rigd.teleop.pair_checks import JointMap
+from rigd.teleop.publishing import PairPublisher
 from rigd.teleop.safety import Command, Phase, Pose, Safety
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.settings import MIN_TELEOP_RATE_HZ
@@ -13,26 +13,26 @@ from rigd_drivers.servos.settings import MIN_TELEOP_RATE_HZ
 HINT_PERIOD_NS = 1_000_000_000
 RATE_WINDOW_NS = 5_000_000_000
 RATE_TOLERANCE = 0.95
-PHASE_NEWS = {Phase.RAMPING: "Torque is on. Ramping up.", Phase.FOLLOWING: "Following."}
+PHASE_MESSAGES = {Phase.RAMPING: "Torque is on. Ramping up.", Phase.FOLLOWING: "Following."}
 
 
 class Pair:
     def __init__(
         self,
-        links: tuple[Link, Link],
+        connections: tuple[ArmConnection, ArmConnection],
         joint_map: JointMap,
         safety: Safety,
-        publisher: Publisher,
+        publisher: PairPublisher,
         say: Callable[[str], None],
         clock: Callable[[], int],
     ) -> None:
-        self._leader, self._follower = links
+        self._leader, self._follower = connections
         self._joint_map = joint_map
         self._safety = safety
         self._publisher = publisher
         self._say = say
         self._clock = clock
-        self._narrator = _Narrator(safety, say)
+        self._announcer = _Announcer(safety, say)
         self._has_engaged = False
 
     def cycle(self) -> None:
@@ -48,10 +48,10 @@ class Pair:
         self._publisher.readings(leader, state)
         if command:
             self._send(command)
-        self._narrator.update(self._clock())
+        self._announcer.update(self._clock())
 
     def finish(self, release: bool) -> None:
-        """Say what becomes of the follower's torque."""
+        """Releases the follower if asked, and says what has become of its torque."""
         arm = self._follower.arm
         if not self._has_engaged:
             self._say("Stopped. The follower was never moved, and its torque is as it was.")
@@ -78,7 +78,7 @@ class Pair:
             self._publisher.command(sent, before_ns, self._clock())
 
 
-class _Narrator:
+class _Announcer:
     """Tells the operator what changed."""
 
     def __init__(self, safety: Safety, say: Callable[[str], None]) -> None:
@@ -94,7 +94,7 @@ class _Narrator:
         if safety.phase is not self._phase:
             self._phase, self._hint = safety.phase, None
             self._window_ns, self._cycles = now_ns, 0
-            self._say(PHASE_NEWS.get(safety.phase) or f"Holding, because {safety.alarm}.")
+            self._say(PHASE_MESSAGES.get(safety.phase) or f"Holding, because {safety.alarm}.")
         elif safety.phase is Phase.FOLLOWING:
             self._watch_rate(now_ns)
         if safety.hint not in (None, self._hint) and now_ns - self._hint_ns >= HINT_PERIOD_NS:

@@ -1,27 +1,27 @@
-"""The three streams of a pair, through the same tap that any other loop uses."""
+"""Publishes a pair's leader, command and state through the tap, as any other loop does."""
 
 from importlib.metadata import version
 
 import rigd_tap
-from rigd.teleop.safety import RAMP_NS, STALE_NS, Angles, Envelope
+from rigd.teleop.safety import RAMP_NS, STALE_NS, Angles, MotionLimits
 from rigd_drivers.servos.arm import Arm, Poll
 from rigd_drivers.streams import JointStream
 
 DESCRIBED = {"role", "arm", "names", "units", "rate_hz", "grippers", "limits", "hardware"}
 
 
-class Publisher:
+class PairPublisher:
     def __init__(
-        self, name: str, leader: Arm, follower: Arm, envelope: Envelope, endpoint: str
+        self, name: str, leader: Arm, follower: Arm, motion_limits: MotionLimits, endpoint: str
     ) -> None:
-        rate_hz = round(1e9 / envelope.period_ns, 2)
-        low, high = (ends.tolist() for ends in envelope.limits)
+        rate_hz = round(1e9 / motion_limits.period_ns, 2)
+        low, high = (ends.tolist() for ends in motion_limits.allowed)
         loop = {
             "name": "rigd teleop",
             "version": version("rigd"),
-            "max_speed_rad_s": envelope.max_speed_rad_s,
-            "max_step_rad": envelope.max_step_rad,
-            "limits": dict(zip(envelope.names, zip(low, high, strict=True), strict=True)),
+            "max_speed_rad_s": motion_limits.max_speed_rad_s,
+            "max_step_rad": motion_limits.max_step_rad,
+            "limits": dict(zip(motion_limits.names, zip(low, high, strict=True), strict=True)),
             "ramp_s": RAMP_NS / 1e9,
             "stale_s": STALE_NS / 1e9,
         }

@@ -12,17 +12,17 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from rigd.errors import RefusedError, RigdError
-from rigd.teleop.link import Link
+from rigd.teleop.arm_connection import ArmConnection
 from rigd.teleop.pair import Pair
-from rigd.teleop.pairing import (
+from rigd.teleop.pair_checks import (
     JointMap,
     Side,
     calibration_path,
-    envelope_of,
     load_calibration,
+    motion_limits_of,
     require_speed,
 )
-from rigd.teleop.publishing import Publisher
+from rigd.teleop.publishing import PairPublisher
 from rigd.teleop.safety import Safety
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.arm import open_bus
@@ -47,17 +47,17 @@ def drive(pairs: Mapping[str, TeleopSettings], config_dir: Path, endpoint: str) 
             raise RigdError(f"{CAUTION} To go ahead, set `allow_motion = true` in [teleop.{name}].")
     _print(CAUTION)
     # The loops never print, since a stalled terminal would stall an arm.
-    news: SimpleQueue[str] = SimpleQueue()
+    messages: SimpleQueue[str] = SimpleQueue()
     with ExitStack() as opened:
         loops = []
         for name, settings in pairs.items():
-            say = partial(_announce, news, name)
+            say = partial(_announce, messages, name)
             loops.append((_open_pair(name, settings, config_dir, endpoint, say, opened), settings))
-        _run_all(loops, news)
+        _run_all(loops, messages)
 
 
-def _announce(news: SimpleQueue[str], name: str, text: str) -> None:
-    news.put(f"{name}: {text}")
+def _announce(messages: SimpleQueue[str], name: str, text: str) -> None:
+    messages.put(f"{name}: {text}")
 
 
 def _open_pair(
@@ -70,34 +70,36 @@ def _open_pair(
 ) -> Pair:
     paths = [calibration_path(name, settings, side, config_dir) for side in SIDES]
     calibrations = [load_calibration(path, settings.driver) for path in paths]
-    joint_map, envelope = JointMap(*calibrations), envelope_of(calibrations[1], settings)
-    links, arms = [], []
+    joint_map, motion_limits = JointMap(*calibrations), motion_limits_of(calibrations[1], settings)
+    connections, arms = [], []
     for side, calibration in zip(SIDES, calibrations, strict=True):
         opener = partial(open_bus, getattr(settings, side), settings.driver, config_dir)
-        links.append(Link(side, calibration, opener, say))
-        opened.callback(links[-1].close)
+        connections.append(ArmConnection(side, calibration, opener, say))
+        opened.callback(connections[-1].close)
         try:
-            arms.append(links[-1].open())
+            arms.append(connections[-1].open())
         except DeviceError as error:
             raise RigdError(f"The {side} of {name} is not ready. {error}") from error
     leader, follower = arms
     require_speed(leader, follower)
     for warning in (*leader.warnings(), *follower.warnings(), AT_EXIT[settings.torque_at_exit]):
         say(warning)
-    publisher = Publisher(name, leader, follower, envelope, endpoint)
-    safety = Safety(envelope)
-    return Pair((links[0], links[1]), joint_map, safety, publisher, say, time.monotonic_ns)
+    publisher = PairPublisher(name, leader, follower, motion_limits, endpoint)
+    safety = Safety(motion_limits)
+    return Pair(
+        (connections[0], connections[1]), joint_map, safety, publisher, say, time.monotonic_ns
+    )
 
 
-def _run_all(loops: list[tuple[Pair, TeleopSettings]], news: SimpleQueue[str]) -> None:
+def _run_all(loops: list[tuple[Pair, TeleopSettings]], messages: SimpleQueue[str]) -> None:
     stops: list[str] = []  # No Event: a signal handler must not take a lock.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stops.append("asked"))
     with ThreadPoolExecutor(len(loops)) as threads:
-        running = [threads.submit(repeat, pair, settings, stops) for pair, settings in loops]
-        while not (all(future.done() for future in running) and news.empty()):
+        running = [threads.submit(run_cycles, pair, settings, stops) for pair, settings in loops]
+        while not (all(future.done() for future in running) and messages.empty()):
             with suppress(Empty):
-                _print(news.get(timeout=PRINT_PERIOD_S))
+                _print(messages.get(timeout=PRINT_PERIOD_S))
     try:
         for future in running:
             future.result()
@@ -106,7 +108,7 @@ def _run_all(loops: list[tuple[Pair, TeleopSettings]], news: SimpleQueue[str]) -
         raise RefusedError(f"Teleoperation failed. {error}") from error
 
 
-def repeat(pair: Pair, settings: TeleopSettings, stops: list[str]) -> None:
+def run_cycles(pair: Pair, settings: TeleopSettings, stops: list[str]) -> None:
     """Cycle until `stops` has a reason. A failure adds one, for the other pairs."""
     period_ns = round(1e9 / settings.rate_hz)
     due_ns = time.monotonic_ns()

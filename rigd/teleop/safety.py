@@ -28,7 +28,7 @@ class Phase(Enum):
 
 
 class Pose(NamedTuple):
-    """In the follower's angles."""
+    """One reading of an arm, in the follower's angles."""
 
     time_ns: int
     angles: Angles
@@ -40,11 +40,11 @@ class Command(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Envelope:
+class MotionLimits:
     names: tuple[str, ...]
     is_gripper: NDArray[np.bool_]
     travel: tuple[Angles, Angles]  # No goal is ever outside it.
-    limits: tuple[Angles, Angles]  # Inside the travel. An arm that starts outside only moves in.
+    allowed: tuple[Angles, Angles]  # Inside the travel. An arm that starts outside only moves in.
     max_speed_rad_s: float
     period_ns: int
 
@@ -54,18 +54,18 @@ class Envelope:
 
 
 class Safety:
-    def __init__(self, envelope: Envelope) -> None:
+    def __init__(self, motion_limits: MotionLimits) -> None:
         self.phase = Phase.WAITING
         self.alarm: str | None = None  # Why it last stopped following.
         self.hint: str | None = None  # What it is waiting for.
-        self._envelope = envelope
+        self._motion_limits = motion_limits
         self._goal: Angles | None = None
-        self._leader = self._follower = Pose(0, np.zeros(len(envelope.names)))
+        self._leader = self._follower = Pose(0, np.zeros(len(motion_limits.names)))
         self._engaged_ns = self._sent_ns = self._tracking_ns = 0
 
     def step(self, now_ns: int, leader: Pose | None, follower: Pose | None) -> Command | None:
-        """Take this cycle's readings, with None for one that failed."""
-        leader, follower = _if_sound(leader, now_ns), _if_sound(follower, now_ns)
+        """What to send the follower after this cycle's readings. A failed reading is None."""
+        leader, follower = _if_usable(leader, now_ns), _if_usable(follower, now_ns)
         if self.phase is not Phase.WAITING and (alarm := self._check(now_ns, leader, follower)):
             self._hold(alarm)
         if follower is None and now_ns - self._follower.time_ns > STALE_NS:
@@ -93,59 +93,63 @@ class Safety:
         if now_ns - min(self._leader.time_ns, self._follower.time_ns) > STALE_NS:
             return f"there was no reading for over {STALE_NS // 1_000_000} ms"
         if leader and (jumped := self._apart(leader.angles, self._leader.angles, JUMP_RAD)):
-            return f"the leader's {self._envelope.names[jumped[0]]} jumped"
+            return f"the leader's {self._motion_limits.names[jumped[0]]} jumped"
         return None
 
     def _engage(self, now_ns: int, leader: Angles, follower: Angles) -> Command | None:
-        goal = np.clip(follower, *self._envelope.travel)
+        goal = np.clip(follower, *self._motion_limits.travel)
         self.hint = self._outside_travel(goal, follower) or self._mismatch(leader, follower)
         if self.hint:
             return None
         if self._goal is not None:  # Starting from where it is would loosen a grasp.
-            goal = np.where(self._envelope.is_gripper, self._goal, goal)
+            goal = np.where(self._motion_limits.is_gripper, self._goal, goal)
         self.phase, self.alarm, self._goal = Phase.RAMPING, None, goal
         self._engaged_ns = self._sent_ns = self._tracking_ns = now_ns
         return Command(goal, engage=True)
 
     def _follow(self, now_ns: int, last: Angles, leader: Angles, follower: Angles) -> Command:
-        envelope = self._envelope
+        motion_limits = self._motion_limits
         blocked = self._apart(last, follower, BLOCKED_RAD)
         if not blocked:
             self._tracking_ns = now_ns
         if now_ns - self._tracking_ns > BLOCKED_NS:
-            self._hold(f"the follower's {envelope.names[blocked[0]]} is blocked or has no torque")
-            self._goal = np.where(envelope.is_gripper, last, np.clip(follower, *envelope.travel))
+            self._hold(
+                f"the follower's {motion_limits.names[blocked[0]]} is blocked or has no torque"
+            )
+            self._goal = np.where(
+                motion_limits.is_gripper, last, np.clip(follower, *motion_limits.travel)
+            )
             return Command(self._goal)  # Stop pushing, or it would leap when it comes free.
         ramp = min((now_ns - self._engaged_ns) / RAMP_NS, 1)
         if ramp == 1:
             self.phase = Phase.FOLLOWING
-        earned = envelope.max_speed_rad_s * (now_ns - self._sent_ns) / 1e9
-        step = ramp * min(earned, envelope.max_step_rad)
-        self._goal = np.clip(np.clip(leader, *envelope.limits), last - step, last + step)
+        earned = motion_limits.max_speed_rad_s * (now_ns - self._sent_ns) / 1e9
+        step = ramp * min(earned, motion_limits.max_step_rad)
+        self._goal = np.clip(np.clip(leader, *motion_limits.allowed), last - step, last + step)
         self._sent_ns = now_ns
         return Command(self._goal)
 
     def _apart(self, one: Angles, other: Angles, limit_rad: float) -> list[int]:
-        """Grippers never count: one that holds something is far from its goal."""
-        apart = (np.abs(one - other) > limit_rad) & ~self._envelope.is_gripper
+        """The joints that differ by over the limit, but no gripper, which may hold something."""
+        apart = (np.abs(one - other) > limit_rad) & ~self._motion_limits.is_gripper
         return [int(index) for index in np.flatnonzero(apart)]
 
     def _outside_travel(self, inside: Angles, follower: Angles) -> str | None:
         outside = np.flatnonzero(np.abs(inside - follower) > TRAVEL_SLACK_RAD)
         if not outside.size:
             return None
-        names = ", ".join(self._envelope.names[index] for index in outside)
+        names = ", ".join(self._motion_limits.names[index] for index in outside)
         return f"The follower's {names} is past its calibrated range. Move it back, or calibrate."
 
     def _mismatch(self, leader: Angles, follower: Angles) -> str | None:
         steps = np.degrees(follower - leader) / HINT_STEP_DEG
         turns = [
-            f"{self._envelope.names[index]} {round(steps[index]) * HINT_STEP_DEG:+d} deg"
+            f"{self._motion_limits.names[index]} {round(steps[index]) * HINT_STEP_DEG:+d} deg"
             for index in self._apart(leader, follower, POSE_TOLERANCE_RAD)
         ]
         return f"Bring the leader to the follower's pose: {', '.join(turns)}." if turns else None
 
 
-def _if_sound(pose: Pose | None, now_ns: int) -> Pose | None:
+def _if_usable(pose: Pose | None, now_ns: int) -> Pose | None:
     sound = pose and now_ns - pose.time_ns <= STALE_NS and np.isfinite(pose.angles).all()
     return pose if sound else None

@@ -1,27 +1,26 @@
-"""Follows joints while a hand moves them."""
+"""Measures how far joints turn while a hand moves them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.teleop.preparing import IDS, NAMES
+from rigd.teleop.servo_setup import JOINT_NAMES, SERVO_IDS
 from rigd_drivers.servos.bus import Bus
-from rigd_drivers.servos.family import COUNTS_PER_TURN
+from rigd_drivers.units import COUNTS_PER_TURN, DEG_PER_COUNT
 
 Counts = NDArray[np.int64]
 
-DEG_PER_COUNT = 360 / COUNTS_PER_TURN
 MIN_MOVE_DEG = 20
 
 
 def wrap(counts: Counts) -> Counts:
-    """Into half a turn on either side of zero."""
+    """Wraps counts into half a turn on either side of zero."""
     half = COUNTS_PER_TURN // 2
     return (counts + half) % COUNTS_PER_TURN - half
 
 
-class Sweep:
+class JointSweep:
     """How far each joint has gone from where it started, in both directions."""
 
     def __init__(self, bus: Bus) -> None:
@@ -38,11 +37,11 @@ class Sweep:
 
     def spans_deg(self) -> dict[str, float]:
         spans = (self.highest - self.lowest) * DEG_PER_COUNT
-        return dict(zip(NAMES, spans.tolist(), strict=True))
+        return dict(zip(JOINT_NAMES, spans.tolist(), strict=True))
 
     def direction(self, name: str) -> int:
-        """1 or -1, or 0 if the joint did not clearly go one way."""
-        index = NAMES.index(name)
+        """The way that a joint turned: 1 or -1, or 0 if that is unclear."""
+        index = JOINT_NAMES.index(name)
         lean_deg = (self.highest[index] + self.lowest[index]) * DEG_PER_COUNT
         return int(np.sign(lean_deg)) if abs(lean_deg) >= MIN_MOVE_DEG else 0
 
@@ -53,4 +52,4 @@ class Sweep:
 
     def _read(self) -> Counts:
         position = self._bus.family.position
-        return np.array(self._bus.read(IDS, position).values(position), dtype=np.int64)
+        return np.array(self._bus.read(SERVO_IDS, position).values(position), dtype=np.int64)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from rigd.errors import RigdError
-from rigd.teleop.guide import Subject, guide
-from rigd.teleop.link import Link
-from rigd.teleop.pairing import load_calibration
+from rigd.teleop.arm_connection import ArmConnection
+from rigd.teleop.guided_calibration import ArmToCalibrate, calibrate_pair
+from rigd.teleop.pair_checks import load_calibration
 from rigd_drivers.servos.arm import gripper_of
 from tests.servos.chain import Dxl
 from tests.servos.simulated import bus_on
@@ -15,8 +15,10 @@ from tests.teleop.hands import STOPS, Body, Operator
 
 
 def run(operator, folder):
-    arms = [Subject(s, bus_on(b.chain), folder / f"{s}.json") for s, b in operator.bodies.items()]
-    guide(*arms, operator)
+    arms = [
+        ArmToCalibrate(s, bus_on(b.chain), folder / f"{s}.json") for s, b in operator.bodies.items()
+    ]
+    calibrate_pair(*arms, operator)
     return " ".join(operator.heard)
 
 
@@ -33,7 +35,7 @@ def read_after_power_cycle(operator, side, folder, counts):
     body.pose(counts)
     body.chain.power_cycle()
     calibration = load_calibration(folder / f"{side}.json", body.chain.driver)
-    arm = Link(side, calibration, lambda: bus_on(body.chain), print).open()
+    arm = ArmConnection(side, calibration, lambda: bus_on(body.chain), print).open()
     return arm.poll().position, gripper_of(calibration.joints[-1])
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from rigd.errors import RigdError
 from rigd.teleop import run
-from rigd.teleop.link import Link
+from rigd.teleop.arm_connection import ArmConnection
 from rigd.teleop.pair import Pair
-from rigd.teleop.pairing import JointMap, envelope_of, load_calibration, require_speed
+from rigd.teleop.pair_checks import JointMap, load_calibration, motion_limits_of, require_speed
 from rigd.teleop.safety import Safety
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.settings import TeleopSettings
@@ -35,14 +35,16 @@ class Rig:
         prepare(self)
         calibrations = [calibration_of(entries, driver) for entries in (LEADER, FOLLOWER)]
         self.links = [
-            Link(side, calibration, lambda c=chain: bus_on(c, self.clock), self.said.append)
+            ArmConnection(
+                side, calibration, lambda c=chain: bus_on(c, self.clock), self.said.append
+            )
             for side, calibration, chain in zip(
                 ("leader", "follower"), calibrations, (self.leader, self.follower), strict=True
             )
         ]
         for link in self.links:
             link.open()
-        safety = Safety(envelope_of(calibrations[1], table(driver, **keys)))
+        safety = Safety(motion_limits_of(calibrations[1], table(driver, **keys)))
         joint_map = JointMap(*calibrations)
         self.pair = Pair(self.links, joint_map, safety, self, self.said.append, self.clock)
 
@@ -202,7 +204,7 @@ def test_the_loop_keeps_its_rate_when_each_read_takes_3_ms(driver, monkeypatch):
 
     monkeypatch.setattr(run, "time", SimpleNamespace(monotonic_ns=rig.clock, sleep=sleep))
     started_ns = rig.clock.ns
-    run.repeat(rig.pair, table(driver).model_copy(update={"rate_hz": 120}), stops)
+    run.run_cycles(rig.pair, table(driver).model_copy(update={"rate_hz": 120}), stops)
     assert (rig.clock.ns - started_ns) / 1e9 == pytest.approx(2, rel=0.01)
 
 
@@ -277,7 +279,7 @@ def test_arms_with_different_joints_are_refused():
 )
 def test_bad_limits(limits, cause):
     with pytest.raises(RigdError, match=cause):
-        envelope_of(calibration_of(FOLLOWER, "feetech"), table("feetech", limits_rad=limits))
+        motion_limits_of(calibration_of(FOLLOWER, "feetech"), table("feetech", limits_rad=limits))
 
 
 def test_a_bus_too_slow_for_100_hz_is_refused():

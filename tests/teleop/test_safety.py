@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rigd.teleop.safety import Envelope, Phase, Pose, Safety
+from rigd.teleop.safety import MotionLimits, Phase, Pose, Safety
 
 PERIOD_NS = 10_000_000
-ENVELOPE = Envelope(
+LIMITS = MotionLimits(
     names=("lift", "gripper"),
     is_gripper=np.array([False, True]),
     travel=(np.array([-2.0, -1.0]), np.array([2.0, 1.0])),
-    limits=(np.array([-1.5, -1.0]), np.array([1.0, 1.0])),
+    allowed=(np.array([-1.5, -1.0]), np.array([1.0, 1.0])),
     max_speed_rad_s=5,
     period_ns=PERIOD_NS,
 )
@@ -20,7 +20,7 @@ class Bench:
     """A follower that goes wherever it is sent, unless it is told to be elsewhere."""
 
     def __init__(self, follower=(0.0, 0.0)):
-        self.safety = Safety(ENVELOPE)
+        self.safety = Safety(LIMITS)
         self.now_ns = 10**12
         self.follower = np.array(follower)
         self.goals = []
@@ -55,8 +55,12 @@ stretch = st.tuples(
 
 
 @settings(max_examples=100)
-@given(st.floats(-2.3, 2.3), st.lists(stretch, min_size=3, max_size=10))
-def test_whatever_the_readings_no_goal_is_unsafe(start, stretches):
+@given(start=st.floats(-2.3, 2.3), stretches=st.lists(stretch, min_size=3, max_size=10))
+@example(  # It follows, and is then blocked.
+    start=0,
+    stretches=[("near", "obeys", 210, PERIOD_NS, 0), ((0.9, 0), (0, 0), 200, PERIOD_NS, 0)],
+)
+def drive(met, start, stretches):
     bench, last, engaged_ns = Bench((start, 0)), None, None
     for leader, follower, cycles, elapsed_ns, lead in stretches:
         for _ in range(cycles):
@@ -66,6 +70,7 @@ def test_whatever_the_readings_no_goal_is_unsafe(start, stretches):
             if command is None:
                 continue
             goal = command.goal
+            met.add("engage" if command.engage else bench.safety.phase.name)
             assert np.isfinite([hand, measured]).all()
             assert (np.abs(goal) <= [2, 1]).all()
             if command.engage:
@@ -80,6 +85,12 @@ def test_whatever_the_readings_no_goal_is_unsafe(start, stretches):
                 assert (np.abs(goal - last) <= 0.1 * ramp + 1e-9).all()
                 assert min(last[0], -1.5) <= goal[0] <= max(last[0], 1.0)
             last = goal
+
+
+def test_whatever_the_readings_no_goal_is_unsafe():
+    met = set()
+    drive(met)
+    assert met == {"engage", "WAITING", "RAMPING", "FOLLOWING"}
 
 
 @pytest.mark.parametrize(("lift", "hint"), [(0.5, "lift -30 deg"), (-0.5, "lift +30 deg")])

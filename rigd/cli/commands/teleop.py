@@ -32,10 +32,12 @@ def teleop(
     folder = station.file.parent
     with bad_input(DeviceError):
         if calibrate:
-            from rigd.teleop import dialogue, guide
+            from rigd.teleop import dialogue, guided_calibration
 
             for name, pair in pairs.items():
-                guide.calibrate(name, pair, folder, dialogue.TerminalDialogue(terminal()))
+                guided_calibration.calibrate(
+                    name, pair, folder, dialogue.TerminalDialogue(terminal())
+                )
         else:
             from rigd.teleop.run import drive
 

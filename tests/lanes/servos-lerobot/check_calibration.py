@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rigd.teleop.guide import Subject, guide
-from rigd.teleop.link import Link
-from rigd.teleop.pairing import load_calibration
+from rigd.teleop.arm_connection import ArmConnection
+from rigd.teleop.guided_calibration import ArmToCalibrate, calibrate_pair
+from rigd.teleop.pair_checks import load_calibration
 from tests.servos.emulator import Emulator
 from tests.servos.simulated import bus_on
 from tests.teleop.hands import Body, Operator
@@ -43,8 +43,11 @@ def test_lerobot_reads_an_arm_that_rigd_calibrated(driver, mirrored, tmp_path):
         if driver == "dynamixel":
             servo.put(0, 2, model)
     operator = Operator(follower, Body(driver, 2))
-    arms = [Subject(s, bus_on(b.chain), tmp_path / f"{s}.json") for s, b in operator.bodies.items()]
-    guide(*arms, operator)
+    arms = [
+        ArmToCalibrate(s, bus_on(b.chain), tmp_path / f"{s}.json")
+        for s, b in operator.bodies.items()
+    ]
+    calibrate_pair(*arms, operator)
     follower.pose(np.array([300, -200, 100, 250, -150, 200]))
 
     with Emulator(follower.chain, tmp_path / "port"):
@@ -57,7 +60,7 @@ def test_lerobot_reads_an_arm_that_rigd_calibrated(driver, mirrored, tmp_path):
 
     # It must also still be an arm that rigd drives, now that LeRobot has configured it.
     calibration = load_calibration(tmp_path / "follower.json", driver)
-    arm = Link("follower", calibration, lambda: bus_on(follower.chain), print).open()
+    arm = ArmConnection("follower", calibration, lambda: bus_on(follower.chain), print).open()
     *joints, grip = arm.poll().position
     gripper = arm.describe("main", "state", 100).grippers["gripper"]
     share = (grip - gripper.closed) / (gripper.open - gripper.closed)

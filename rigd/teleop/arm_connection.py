@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from rigd.teleop.pairing import CALIBRATE, Side, require_drivable, require_plain_arm
+from rigd.teleop.pair_checks import CALIBRATE, Side, require_drivable, require_one_servo_per_joint
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.arm import Arm, Poll
 from rigd_drivers.servos.bus import Bus, MissedReply
@@ -15,7 +15,7 @@ REPEAT_NOTICE_NS = 10_000_000_000
 MISMATCH_FIX = f"Check that `leader` and `follower` are not swapped. If not: {CALIBRATE}"
 
 
-class Link:
+class ArmConnection:
     def __init__(
         self,
         side: Side,
@@ -38,7 +38,7 @@ class Link:
             bus = self._open_bus()
             on_failure.callback(bus.port.close)
             arm = Arm(bus, self._calibration, MISMATCH_FIX)
-            require_plain_arm(bus, arm.servos)
+            require_one_servo_per_joint(bus, arm.servos)
             if self._side == "follower":
                 require_drivable(arm)
             on_failure.pop_all()
@@ -46,7 +46,7 @@ class Link:
         return arm
 
     def poll(self, now_ns: int) -> Poll | None:
-        """None when there is no reading this time."""
+        """Reads the arm, or tries to reopen it. Returns None when there is no reading."""
         try:
             if self.arm is None:
                 if now_ns >= self._reopen_ns:
@@ -54,7 +54,7 @@ class Link:
                     self._say(f"The {self._side} is back.")
                 return None
             poll = self.arm.poll()
-            if self._was_silent and self._side == "follower" and _woke_up_limp(self.arm):
+            if self._was_silent and self._side == "follower" and _lost_power(self.arm):
                 poll = replace(poll, restarted=True)
             self._was_silent = False
         except MissedReply as miss:
@@ -87,8 +87,8 @@ class Link:
             self._say(f"{self._side.capitalize()}: {message}")
 
 
-def _woke_up_limp(arm: Arm) -> bool:
-    """Servos with no clock show a brief loss of power only by their torque being off.
+def _lost_power(arm: Arm) -> bool:
+    """Whether servos with no clock lost power briefly, which shows only as torque being off.
 
     The next goal would switch it on again, and snap a fallen arm back at full speed.
     """

@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from rigd.errors import RigdError, did_you_mean
-from rigd.teleop.safety import Angles, Envelope
+from rigd.teleop.safety import Angles, MotionLimits
 from rigd_drivers.servos import dynamixel, feetech
 from rigd_drivers.servos.arm import Arm, gripper_of
 from rigd_drivers.servos.bus import PROBED_IDS, Bus, name_servos
 from rigd_drivers.servos.calibration import Calibration, Joint, read_calibration
-from rigd_drivers.servos.family import COUNTS_PER_TURN
 from rigd_drivers.servos.inventory import Servo
 from rigd_drivers.servos.settings import MIN_TELEOP_RATE_HZ, TeleopSettings, resolve
+from rigd_drivers.units import COUNTS_PER_TURN
 
 Side = Literal["leader", "follower"]
 
@@ -47,8 +47,8 @@ def load_calibration(path: Path, driver: str) -> Calibration:
     return calibration
 
 
-def require_plain_arm(bus: Bus, servos: Sequence[Servo]) -> None:
-    """Each joint has one servo, and the bus has no others."""
+def require_one_servo_per_joint(bus: Bus, servos: Sequence[Servo]) -> None:
+    """Raises if a joint has paired servos, or the bus has a servo that is no joint."""
     path = bus.port.adapter.path
     if paired := [servo.servo_id for servo in servos if servo.paired]:
         raise RigdError(f"{path} has paired motors ({name_servos(paired)}). {OWN_LOOP}")
@@ -59,7 +59,7 @@ def require_plain_arm(bus: Bus, servos: Sequence[Servo]) -> None:
 
 
 def require_drivable(follower: Arm) -> None:
-    """Each servo takes a goal to be the angle that it reports."""
+    """Raises unless each servo is in the mode where a goal means the angle that it reports."""
     bus, servos = follower.bus, follower.servos
     if bus.family is feetech.FEETECH:
         phases = bus.read(follower.calibration.ids, feetech.PHASE).values(feetech.PHASE)
@@ -84,7 +84,7 @@ def require_speed(leader: Arm, follower: Arm) -> None:
 
 
 class JointMap:
-    """A joint copies the leader's angle, and a gripper its share of the travel."""
+    """Turns the leader's angles into the follower's. A gripper copies its share of the travel."""
 
     def __init__(self, leader: Calibration, follower: Calibration) -> None:
         if leader.names != follower.names:
@@ -92,7 +92,9 @@ class JointMap:
                 f"The leader has the joints {', '.join(leader.names)}, and the follower "
                 f"{', '.join(follower.names)}. {OWN_LOOP}"
             )
-        lines = [_line(*joints) for joints in zip(leader.joints, follower.joints, strict=True)]
+        lines = [
+            _scale_and_shift(*joints) for joints in zip(leader.joints, follower.joints, strict=True)
+        ]
         self._scale, self._shift = np.array(lines).T
 
     def __call__(self, leader: Angles) -> Angles:
@@ -100,7 +102,7 @@ class JointMap:
         return angles
 
 
-def _line(leader: Joint, follower: Joint) -> tuple[float, float]:
+def _scale_and_shift(leader: Joint, follower: Joint) -> tuple[float, float]:
     source, target = gripper_of(leader), gripper_of(follower)
     if source is None or target is None:
         return 1, 0
@@ -108,15 +110,15 @@ def _line(leader: Joint, follower: Joint) -> tuple[float, float]:
     return scale, target.closed - scale * source.closed
 
 
-def envelope_of(follower: Calibration, settings: TeleopSettings) -> Envelope:
+def motion_limits_of(follower: Calibration, settings: TeleopSettings) -> MotionLimits:
     travel = {joint.name: _travel(joint, settings.driver) for joint in follower.joints}
     limits = _narrowed(travel, settings.limits_rad)
     (travel_low, travel_high), (low, high) = (np.array([*r.values()]).T for r in (travel, limits))
-    return Envelope(
+    return MotionLimits(
         follower.names,
         is_gripper=np.array([joint.closed_and_open is not None for joint in follower.joints]),
         travel=(travel_low, travel_high),
-        limits=(low, high),
+        allowed=(low, high),
         max_speed_rad_s=settings.max_speed_rad_s,
         period_ns=round(1e9 / settings.rate_hz),
     )

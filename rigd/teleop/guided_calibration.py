@@ -11,24 +11,31 @@ from pathlib import Path
 import numpy as np
 
 from rigd.errors import RigdError
-from rigd.teleop.dialogue import Dialogue
-from rigd.teleop.pairing import (
+from rigd.teleop.dialogue import CalibrationDialogue
+from rigd.teleop.pair_checks import (
     Side,
     calibration_path,
     load_calibration,
     require_drivable,
-    require_plain_arm,
+    require_one_servo_per_joint,
 )
-from rigd.teleop.preparing import IDS, NAMES, configure, number_servos, reverse, unlocked
-from rigd.teleop.sweep import MIN_MOVE_DEG, Sweep, wrap
+from rigd.teleop.servo_setup import (
+    JOINT_NAMES,
+    SERVO_IDS,
+    configure,
+    number_servos,
+    reverse,
+    unlocked,
+)
+from rigd.teleop.sweep import MIN_MOVE_DEG, JointSweep, wrap
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.arm import Arm, open_bus
 from rigd_drivers.servos.bus import Bus
 from rigd_drivers.servos.calibration import GRIPPER, MotorEntry
-from rigd_drivers.servos.family import COUNTS_PER_TURN
 from rigd_drivers.servos.feetech import FEETECH
 from rigd_drivers.servos.inventory import read_servos
 from rigd_drivers.servos.settings import TeleopSettings
+from rigd_drivers.units import COUNTS_PER_TURN
 
 MIDDLE_COUNT = 2047  # What the middle pose reads, and the largest offset that a Feetech holds.
 LAST_COUNT = COUNTS_PER_TURN - 1
@@ -37,27 +44,31 @@ MAX_RANGE_DIFFERENCE_DEG = 15
 
 
 @dataclass(frozen=True)
-class Subject:
+class ArmToCalibrate:
     side: Side
     bus: Bus
     file: Path
 
 
-def calibrate(name: str, settings: TeleopSettings, config_dir: Path, dialogue: Dialogue) -> None:
+def calibrate(
+    name: str, settings: TeleopSettings, config_dir: Path, dialogue: CalibrationDialogue
+) -> None:
     with ExitStack() as opened:
 
-        def subject(side: Side) -> Subject:
+        def subject(side: Side) -> ArmToCalibrate:
             bus = open_bus(getattr(settings, side), settings.driver, config_dir)
             opened.enter_context(closing(bus.port))
-            return Subject(side, bus, calibration_path(name, settings, side, config_dir))
+            return ArmToCalibrate(side, bus, calibration_path(name, settings, side, config_dir))
 
         dialogue.say(f"Calibrating {name}. rigd moves nothing: you move the arms by hand.")
-        guide(subject("follower"), subject("leader"), dialogue)
+        calibrate_pair(subject("follower"), subject("leader"), dialogue)
     opt_in = "" if settings.allow_motion else f"set `allow_motion = true` in [teleop.{name}], and "
     dialogue.say(f"Done. Now {opt_in}run `rigd teleop`.")
 
 
-def guide(follower: Subject, leader: Subject, dialogue: Dialogue) -> None:
+def calibrate_pair(
+    follower: ArmToCalibrate, leader: ArmToCalibrate, dialogue: CalibrationDialogue
+) -> None:
     for arm in (follower, leader):
         _find_servos(arm, dialogue)
     due = [
@@ -70,43 +81,46 @@ def guide(follower: Subject, leader: Subject, dialogue: Dialogue) -> None:
     needs_directions = bool(due) and follower.bus.family is not FEETECH
     for arm in (follower, leader) if needs_directions else due:
         dialogue.wait(f"Lay the {arm.side} down or hold it: its torque is about to go off.")
-        arm.bus.store(arm.bus.family.torque, dict.fromkeys(IDS, 0))
+        arm.bus.store(arm.bus.family.torque, dict.fromkeys(SERVO_IDS, 0))
     for arm in due:
-        configure(arm.bus, read_servos(arm.bus, IDS), is_follower=arm is follower)
+        configure(arm.bus, read_servos(arm.bus, SERVO_IDS), is_follower=arm is follower)
     if needs_directions:
         _match_directions(follower, leader, due, dialogue)
     for arm in due:
-        _keep(arm, _measure(arm, dialogue), dialogue)
+        _save(arm, _measure(arm, dialogue), dialogue)
     _compare_ranges(follower, leader, dialogue)
 
 
-def _find_servos(arm: Subject, dialogue: Dialogue) -> None:
+def _find_servos(arm: ArmToCalibrate, dialogue: CalibrationDialogue) -> None:
     try:
-        servos = read_servos(arm.bus, IDS)
+        servos = read_servos(arm.bus, SERVO_IDS)
     except DeviceError as error:
         dialogue.say(f"The {arm.side} is not ready. {error}")
         if not dialogue.confirm("Are its servos new, and still to be given their ids?"):
-            raise RigdError(f"The {arm.side} needs servos 1 to {IDS[-1]}. {error}") from error
+            raise RigdError(f"The {arm.side} needs servos 1 to {SERVO_IDS[-1]}. {error}") from error
         number_servos(arm.bus, arm.side, dialogue)
-        servos = read_servos(arm.bus, IDS)
-    require_plain_arm(arm.bus, servos)
+        servos = read_servos(arm.bus, SERVO_IDS)
+    require_one_servo_per_joint(arm.bus, servos)
 
 
-def _is_calibrated(arm: Subject) -> bool:
+def _is_calibrated(arm: ArmToCalibrate) -> bool:
     with suppress(DeviceError, RigdError):
         opened = Arm(arm.bus, load_calibration(arm.file, arm.bus.family.name), mismatch_fix="")
         if arm.side == "follower":
             require_drivable(opened)
-        return opened.calibration.names == NAMES
+        return opened.calibration.names == JOINT_NAMES
     return False
 
 
 def _match_directions(
-    follower: Subject, leader: Subject, due: list[Subject], dialogue: Dialogue
+    follower: ArmToCalibrate,
+    leader: ArmToCalibrate,
+    due: list[ArmToCalibrate],
+    dialogue: CalibrationDialogue,
 ) -> None:
-    """Only an arm that is being calibrated may be changed."""
+    """Reverses servos until both arms turn alike. Only the arms in `due` are changed."""
     both = (follower, leader)
-    for servo_id, name in zip(IDS, NAMES, strict=True):
+    for servo_id, name in zip(SERVO_IDS, JOINT_NAMES, strict=True):
         if name == GRIPPER:
             dialogue.wait("Close both grippers.")
         directions = _directions(both, name, dialogue)
@@ -119,13 +133,15 @@ def _match_directions(
                 reverse(arm.bus, servo_id)
 
 
-def _directions(arms: tuple[Subject, ...], name: str, dialogue: Dialogue) -> list[int]:
+def _directions(
+    arms: tuple[ArmToCalibrate, ...], name: str, dialogue: CalibrationDialogue
+) -> list[int]:
     instruction = (
         "Open both grippers."
         if name == GRIPPER
         else f"Turn {name} the same way on both arms, by about 45 degrees."
     )
-    sweeps = [Sweep(arm.bus) for arm in arms]
+    sweeps = [JointSweep(arm.bus) for arm in arms]
     while True:
         dialogue.wait(instruction, lambda: "".join(sweep.show([name]) for sweep in sweeps))
         directions = [sweep.direction(name) for sweep in sweeps]
@@ -134,10 +150,10 @@ def _directions(arms: tuple[Subject, ...], name: str, dialogue: Dialogue) -> lis
         dialogue.say(f"The {arms[directions.index(0)].side}'s {name} has not gone far enough.")
 
 
-def _measure(arm: Subject, dialogue: Dialogue) -> dict[str, MotorEntry]:
-    """The servos keep their old offsets meanwhile, so giving up here costs nothing."""
+def _measure(arm: ArmToCalibrate, dialogue: CalibrationDialogue) -> dict[str, MotorEntry]:
+    """Measures each joint's middle and range. It stores nothing, so giving up costs nothing."""
     free = FREE_JOINTS[arm.bus.family.name]
-    swept = [name for name in NAMES if name not in free]
+    swept = [name for name in JOINT_NAMES if name not in free]
     while True:
         dialogue.wait(
             f"Put every joint of the {arm.side} in the middle of its range: upper arm upright, "
@@ -151,8 +167,8 @@ def _measure(arm: Subject, dialogue: Dialogue) -> dict[str, MotorEntry]:
         dialogue.say(f"{', '.join(astray)} went over half a turn from the middle pose. Once more.")
 
 
-def _sweep(arm: Subject, names: list[str], dialogue: Dialogue) -> Sweep:
-    sweep = Sweep(arm.bus)
+def _sweep(arm: ArmToCalibrate, names: list[str], dialogue: CalibrationDialogue) -> JointSweep:
+    sweep = JointSweep(arm.bus)
     instruction = f"Move each of these joints of the {arm.side} from one end to the other."
     while True:
         dialogue.wait(instruction, lambda: sweep.show(names))
@@ -164,8 +180,8 @@ def _sweep(arm: Subject, names: list[str], dialogue: Dialogue) -> Sweep:
             instruction += " If you did move it, `leader` and `follower` are swapped."
 
 
-def _entries(bus: Bus, sweep: Sweep, free: tuple[str, ...]) -> dict[str, MotorEntry]:
-    servos = read_servos(bus, IDS)
+def _entries(bus: Bus, sweep: JointSweep, free: tuple[str, ...]) -> dict[str, MotorEntry]:
+    servos = read_servos(bus, SERVO_IDS)
     old = np.array([servo.homing_offset for servo in servos])
     sign = -1 if bus.family is FEETECH else 1  # One subtracts its offset, and the other adds it.
     offsets = np.clip(wrap(old + sign * (MIDDLE_COUNT - sweep.start)), -MIDDLE_COUNT, MIDDLE_COUNT)
@@ -178,12 +194,14 @@ def _entries(bus: Bus, sweep: Sweep, free: tuple[str, ...]) -> dict[str, MotorEn
             range_min=0 if name in free else int(middles[i] + sweep.lowest[i]),
             range_max=LAST_COUNT if name in free else int(middles[i] + sweep.highest[i]),
         )
-        for i, (name, servo) in enumerate(zip(NAMES, servos, strict=True))
+        for i, (name, servo) in enumerate(zip(JOINT_NAMES, servos, strict=True))
     }
 
 
-def _keep(arm: Subject, entries: Mapping[str, MotorEntry], dialogue: Dialogue) -> None:
-    """The file goes first: if it cannot be written, the servos still match the old one."""
+def _save(
+    arm: ArmToCalibrate, entries: Mapping[str, MotorEntry], dialogue: CalibrationDialogue
+) -> None:
+    """Writes the file and then the servos, so that a failed write leaves the two matching."""
     arm.file.parent.mkdir(parents=True, exist_ok=True)
     draft = arm.file.with_name(f".{arm.file.name}.new")
     with draft.open("w") as file:
@@ -204,8 +222,10 @@ def _keep(arm: Subject, entries: Mapping[str, MotorEntry], dialogue: Dialogue) -
     dialogue.say(f"Saved in the {arm.side}'s servos and in {arm.file}.")
 
 
-def _compare_ranges(follower: Subject, leader: Subject, dialogue: Dialogue) -> None:
-    """Zero is the middle of the range, so a joint that stopped short has a standing offset."""
+def _compare_ranges(
+    follower: ArmToCalibrate, leader: ArmToCalibrate, dialogue: CalibrationDialogue
+) -> None:
+    """Warns where the arms' ranges differ: zero is mid-range, so a short one is an offset."""
     one, other = (load_calibration(a.file, a.bus.family.name).joints for a in (follower, leader))
     for joints in zip(one, other, strict=True):
         first, second = (np.degrees(np.ptp(joint.limits or (0, 0))) for joint in joints)
