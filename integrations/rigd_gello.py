@@ -105,7 +105,7 @@ def _built(device: Any, arguments: dict[str, Any]) -> Any:
 
 
 def _tap_observations(robot: Any, stream: rigd_tap.Joints | rigd_tap.Signal, joints: slice) -> None:
-    """Velocities are left out, because GELLO's robots often report positions in their place."""
+    """Publishes the state, without velocities: GELLO's robots often give positions for them."""
     observe = robot.get_observations
 
     def tapped_observe() -> Any:
@@ -150,7 +150,7 @@ class _BusClock:
             self._reader.txRxPacket = self._timed_read
 
     def is_live(self) -> bool:
-        """GELLO repeats the last pose of a dead bus for ever, which would pass for a still hand."""
+        """Whether the bus is still read. GELLO repeats a dead bus's last pose for ever."""
         age_ns = time.monotonic_ns() - (self.read_ns or self._began_ns)
         is_live = not self._reader or age_ns <= _STALE_NS
         if self._was_live and not is_live:

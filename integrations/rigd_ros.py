@@ -42,7 +42,7 @@ _log = logging.getLogger("rigd_tap")
 
 
 class BridgeError(Exception):
-    """The message names the cause and the fix."""
+    """A fault in the bridge's file or topics. The message names the cause and the fix."""
 
 
 class Subscription(NamedTuple):
@@ -101,7 +101,7 @@ class Stream:
         )
 
     def _gather(self, news: dict[str, float], now_ns: int) -> None:
-        """A turn ends when every joint has news, when one has it twice, or after GATHER_S."""
+        """Collects one row from parts, until every joint has a value, one has two, or GATHER_S."""
         if self._turn & news.keys():
             self._end_turn()
         self._latest.update(news)
@@ -121,7 +121,7 @@ class Stream:
                 self._end_turn()
 
     def _end_turn(self) -> None:
-        """Timed by arrival, since the stamps of several topics need not come in order."""
+        """Publishes the row, timed by arrival: several topics' stamps need not come in order."""
         self._turn = set()
         if self._timer:
             self._timer.cancel()
@@ -170,7 +170,7 @@ def _columns(message: Any, order: Sequence[str]) -> dict[str, dict[str, float]]:
 
 
 def _header_ns(message: Any) -> int:
-    """Zero if it has no stamp. A trajectory's stamp says when to start, so it does not count."""
+    """A message's stamp, or zero. A trajectory's says when to start, so it does not count."""
     if not hasattr(message, "header") or hasattr(message, "points"):
         return 0
     stamp = message.header.stamp
@@ -187,7 +187,7 @@ def _age_ns(header_ns: int, wall_ns: int) -> int:
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML keeps only the last of two equal keys, as when a copied stream is not renamed."""
+    """A YAML loader that refuses two equal keys, as when a copied stream is not renamed."""
 
     def compose_mapping_node(self, anchor: Any) -> Any:
         node = super().compose_mapping_node(anchor)
@@ -201,7 +201,7 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def construct_document(self, node: Any) -> Any:
-        """Aliases of aliases let a few lines stand for more than any memory holds."""
+        """Refuses a document whose aliases of aliases would fill the memory."""
         left, pending = MAX_FILE_BYTES, [node]
         while pending and left >= 0:
             inner = pending.pop()

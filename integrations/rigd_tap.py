@@ -25,7 +25,7 @@ import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import msgpack
 import zmq
@@ -45,6 +45,44 @@ _DEAD_TCP_MS = 3000
 _MAX_QUEUED = 10_000
 
 _log = logging.getLogger("rigd_tap")
+
+
+# The messages. docs/tap.md specifies them.
+class _Header(TypedDict):
+    v: int
+    stream: str
+    run: str
+
+
+class _Optional(TypedDict, total=False):
+    velocity: list[float]
+    effort: list[float]
+    device_ns: int
+
+
+class _Sample(_Header, _Optional):
+    type: Literal["sample"]
+    seq: int
+    before_ns: int
+    after_ns: int
+    values: list[float]
+
+
+class _Description(_Header):
+    """What a stream is. It is sent together with the keys that the stream was made with."""
+
+    type: Literal["description"]
+    clock: str
+    publisher: str
+    problem: str | None
+
+
+class _Pong(TypedDict):
+    v: int
+    type: Literal["pong"]
+    clock: str
+    ping_ns: int
+    pong_ns: int
 
 
 class _Stream:
@@ -99,11 +137,22 @@ class _Stream:
         try:
             if self._pid != os.getpid():
                 self._start_run()
-            sample = dict(self._header, type="sample", seq=next(self._seq))
-            sample.update(_stamps(before_ns, after_ns, now_ns), values=self._row(values))
-            for key, row in (("velocity", velocity), ("effort", effort)):
-                if row is not None:
-                    sample[key] = self._row(row)
+            seq = next(self._seq)
+            before_ns, after_ns = _stamps(before_ns, after_ns, now_ns)
+            sample: _Sample = {
+                "v": _VERSION,
+                "stream": self._name,
+                "run": self._run,
+                "type": "sample",
+                "seq": seq,
+                "before_ns": before_ns,
+                "after_ns": after_ns,
+                "values": self._row(values),
+            }
+            if velocity is not None:
+                sample["velocity"] = self._row(velocity)
+            if effort is not None:
+                sample["effort"] = self._row(effort)
             if device_ns is not None:
                 sample["device_ns"] = int(device_ns)
             self._sender.queue.append((now_ns, self, _pack(sample)))
@@ -113,8 +162,8 @@ class _Stream:
                 self._sender.queue.append((now_ns, self, None))
 
     def _start_run(self) -> None:
-        """Runs at the first sample, and again in a forked child, which inherits no thread."""
-        self._header = {"v": _VERSION, "stream": self._name, "run": uuid.uuid4().hex}
+        """Begins a run: at the first sample, and in a forked child, which inherits no thread."""
+        self._run = uuid.uuid4().hex
         self._seq = itertools.count()
         self._sender = _sender_for(self._endpoint)
         self._pid = os.getpid()
@@ -210,12 +259,12 @@ def _numbers(values: Any) -> Iterator[float]:
         yield float(values)
 
 
-def _stamps(before_ns: int | None, after_ns: int | None, now_ns: int) -> dict[str, int]:
+def _stamps(before_ns: int | None, after_ns: int | None, now_ns: int) -> tuple[int, int]:
     after_ns = now_ns if after_ns is None else int(after_ns)
     before_ns = after_ns if before_ns is None else int(before_ns)
     if not now_ns - _MAX_STAMP_AGE_NS <= before_ns <= after_ns <= now_ns:
         raise ValueError("before_ns and after_ns must be recent values of time.monotonic_ns()")
-    return {"before_ns": before_ns, "after_ns": after_ns}
+    return before_ns, after_ns
 
 
 def _pack(message: Mapping[str, Any]) -> bytes:
@@ -301,14 +350,28 @@ class _Sender:
     def _describe(self, *streams: _Stream) -> None:
         publisher = f"process {os.getpid()} on {platform.node()}"
         for stream in streams:
-            about = {"clock": self._clock, "publisher": publisher, "problem": stream._problem}
-            self._send(_pack({**stream._header, "type": "description", **stream._details, **about}))
+            description: _Description = {
+                "v": _VERSION,
+                "stream": stream._name,
+                "run": stream._run,
+                "type": "description",
+                "clock": self._clock,
+                "publisher": publisher,
+                "problem": stream._problem,
+            }
+            self._send(_pack({**description, **stream._details}))
 
     def _answer_ping(self, socket: zmq.Socket[bytes]) -> None:
         with contextlib.suppress(Exception):
             ping = msgpack.unpackb(socket.recv(zmq.NOBLOCK), raw=False)
             if ping["type"] == "ping":
-                pong = dict(ping, type="pong", clock=self._clock, pong_ns=time.monotonic_ns())
+                pong = _Pong(
+                    v=_VERSION,
+                    type="pong",
+                    clock=self._clock,
+                    ping_ns=ping["ping_ns"],
+                    pong_ns=time.monotonic_ns(),
+                )
                 socket.send(_pack(pong), zmq.NOBLOCK)
 
     def _send(self, payload: bytes) -> None:
@@ -353,7 +416,7 @@ def _is_writable(socket: zmq.Socket[bytes]) -> bool:
 
 
 def _clock_name() -> str:
-    """Equal for two processes only if their `time.monotonic_ns()` is the same clock."""
+    """A name for the clock of `time.monotonic_ns()`, equal only in processes that share it."""
     offsets = Path("/proc/self/timens_offsets")  # Starts "monotonic SECONDS NANOSECONDS".
     with contextlib.suppress(OSError):
         if not offsets.exists() or offsets.read_text().split()[1:3] == ["0", "0"]:

@@ -50,7 +50,7 @@ def tap_method(device: Any, method: str, role: str, arm: str, loop: Mapping[str,
 def _streams(
     device: Any, values: Mapping[str, Any], role: str, arm: str, loop: Mapping[str, Any]
 ) -> list[tuple[rigd_tap.Joints | rigd_tap.Signal, list[str]]]:
-    """One stream for each arm's joints, and one for all other numbers. Pictures are left out."""
+    """Makes a stream for each arm's joints, and one for all other numbers, but no picture."""
     keys = [key for key, value in values.items() if isinstance(value, numbers.Real)]
     positions = [key for key in keys if key.endswith(POSITION_SUFFIXES)]
     sides = {side: [key for key in positions if key.startswith(f"{side}_")] for side in SIDES}
