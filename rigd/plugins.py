@@ -22,6 +22,7 @@ from typing import Generic, Protocol, TypeVar
 from rigd.errors import RigdError, did_you_mean
 
 BUILT_IN = "rigd"  # The origin of rigd's own plugins.
+KINDS = ("Driver", "Gate", "Reader", "Exporter")  # The records' classes, which lie in other layers.
 LOAD_LIMIT_S = 30.0  # Enough to import a large library from a cold disk.
 
 
@@ -82,11 +83,14 @@ class Plugins:
 
     files: tuple[Path, ...] = ()  # Only from the user's own station file or command line.
 
-    def all(self, kind: type[R]) -> Found[R]:
-        """Loads every one. Of two with one name, the first is kept, and rigd's own come first."""
+    def origins(self, kind: type) -> list[str]:
+        """The packages and files that may have plugins of a kind, rigd first. None is loaded."""
+        return list(dict.fromkeys(map(_origin, self._sources(kind))))
+
+    def all(self, kind: type[R], origin: str | None = None) -> Found[R]:
+        """Loads every one, or those of one origin. Of two with one name, the first is kept."""
         found = Found[R]({}, [])
-        sources: list[EntryPoint | Path] = [*_entry_points(kind), *self.files]
-        for source in sources:
+        for source in (each for each in self._sources(kind) if origin in (None, _origin(each))):
             try:
                 loaded = _plugins_in(source, kind)
             except PluginError as error:
@@ -109,6 +113,9 @@ class Plugins:
             unknown = f"There is no {_noun(kind)} '{name}'. {did_you_mean(name, found.plugins)}"
             raise PluginError(" ".join([unknown, *found.problems]))
         return found.plugins[name]
+
+    def _sources(self, kind: type) -> list[EntryPoint | Path]:
+        return [*_entry_points(kind), *self.files]
 
 
 def within(limit_s: float, call: Callable[[], T]) -> Future[T]:
@@ -146,6 +153,10 @@ def _plugins_in(source: EntryPoint | Path, kind: type[R]) -> list[Plugin[R]]:
         raise PluginError(
             f"The plugin '{source.name}' of {origin} names {source.value}, which has no "
             f"rigd.{kind.__name__}. Mend its entry point, or uninstall it."
+        )
+    if not plugins and not any(type(value).__name__ in KINDS for value in values):
+        raise PluginError(
+            f"{origin} has no plugin. Give the record a name, as in `GATE = rigd.Gate(...)`."
         )
     return plugins
 

@@ -100,6 +100,12 @@ def test_a_misspelt_name_is_offered_the_right_one_and_the_files_that_failed(add,
         Plugins((tmp_path / "gone.py",)).one(Tool, "sow")
 
 
+def test_a_file_whose_record_is_bound_to_no_name_is_not_passed_over(add, tmp_path):
+    (file := tmp_path / "tools.py").write_text("from kit import Tool\nTool('clamp')")
+    (problem,) = Plugins((file,)).all(Tool).problems
+    assert "tools.py has no plugin" in problem
+
+
 def test_an_install_that_lacks_rigds_own_is_refused(site):
     site("theirs", "A = Tool('awl')", awl="theirs:A")
     with pytest.raises(RigdError, match="Install rigd again"):
