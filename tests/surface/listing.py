@@ -5,6 +5,7 @@ import re
 import tempfile
 from datetime import UTC, datetime
 from enum import EnumType
+from importlib.metadata import distribution
 from itertools import count
 from pathlib import Path
 from typing import get_args, get_origin
@@ -75,6 +76,10 @@ def keys(kind, path):
     else:
         for inner in get_args(kind):
             yield from keys(inner, path)
+
+
+def own(kind):
+    return distribution("rigd").entry_points.select(group=f"rigd.{kind}").names
 
 
 def variables():
@@ -167,6 +172,7 @@ def surface():
         *(f"gate {name}" for name in GATE_NAMES),
         *(f"status.state = {state}" for state in get_args(State)),
         *(f"key ros {key}" for key in (*rigd_ros.REQUIRED_KEYS, *rigd_ros.OPTIONAL_KEYS)),
+        *(f"command rigd export --format = {name}" for name in own("exporters")),
         *variables(),
         *python_names(),
         *routes(),
