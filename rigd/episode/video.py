@@ -5,17 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import av
 import h5py
 from av.container import InputContainer
 from numpy.typing import NDArray
 
+from rigd_drivers.frames import Form, has_inter_frames, pixels
 from rigd_drivers.streams import CameraStream
-
-if TYPE_CHECKING:
-    from rigd_drivers.datasets.episode import Form
 
 Codec = Literal["h264", "hevc"]
 
@@ -120,12 +118,7 @@ class StoredVideo:
     def codec(self) -> Codec:
         return "hevc" if self.group.attrs["codec"] == "hevc" else "h264"
 
-    def describe(self) -> tuple[int, int, float | None]:
-        return self.camera.width, self.camera.height, float(nominal_rate(self.camera))
-
-    def frames(self, form: "Form") -> Iterator[NDArray[Any]]:
-        from rigd_drivers.datasets.footage import pixels
-
+    def frames(self, form: Form) -> Iterator[NDArray[Any]]:
         with self.open() as container:
             # The caller spreads episodes over the cores.
             container.streams.video[0].codec_context.thread_count = 1
@@ -133,8 +126,6 @@ class StoredVideo:
                 yield pixels(frame, form)
 
     def is_inter_coded(self) -> bool:
-        from rigd_drivers.datasets.footage import has_inter_frames
-
         with self.open() as container:
             return has_inter_frames(container)
 
