@@ -1,1 +1,1 @@
-"""The checks that decide whether an episode is saved. Nothing here does I/O."""
+"""The checks that decide whether an episode is saved. Only `plugin_*` modules do I/O."""

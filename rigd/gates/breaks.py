@@ -55,14 +55,14 @@ class Breaks:
     brightness: Floats
 
     @classmethod
-    def of(cls, take: GateInput, series: Series) -> Self | None:
-        measured = take.measures(series, *MEASURES)
+    def of(cls, inputs: GateInput, series: Series) -> Self | None:
+        measured = inputs.measures(series, *MEASURES)
         if measured is None or len(measured[0]) <= 2 * AROUND_FRAMES:
             return None
         columns = np.nan_to_num(measured)
         columns[1:-1, 0] = 0  # How it differs from a picture before the take is no matter.
-        excused = _excused(take, series.stream.name, measured[0])
-        least_leap = _least_leap(take, series.stream.name, measured[0])
+        excused = _excused(inputs, series.stream.name, measured[0])
+        least_leap = _least_leap(inputs, series.stream.name, measured[0])
         return cls(measured[0], excused, least_leap, *columns[1:])
 
     @cached_property
@@ -163,18 +163,20 @@ def _juts(steps: Floats) -> Mask:
     return np.asarray(steps > np.maximum(JUMP_RAD, JUMP_RATIO * beside))
 
 
-def _least_leap(take: GateInput, camera: str, time_s: Floats) -> Floats:
+def _least_leap(inputs: GateInput, camera: str, time_s: Floats) -> Floats:
     """While a gripper moves quickly, its fingers explain a small leap in a wrist's picture."""
     least = np.full(len(time_s), LEAST_LEAP)
-    for motion in take.robot if is_wrist(camera) else ():
+    for motion in inputs.robot if is_wrist(camera) else ():
         travel = np.abs(motion.at(time_s + QUICK_SPAN_S) - motion.at(time_s - QUICK_SPAN_S))
         least[travel[:, motion.is_gripper].max(axis=1, initial=0) > QUICK_TRAVEL] = FINGERS_LEAP
     return least
 
 
-def _excused(take: GateInput, camera: str, time_s: Floats) -> Mask:
-    moments_s = [take.moment_s(incident.time_ns) for incident in take.incidents(camera, *EXCUSES)]
-    for motion in take.robot:
+def _excused(inputs: GateInput, camera: str, time_s: Floats) -> Mask:
+    moments_s = [
+        inputs.moment_s(incident.time_ns) for incident in inputs.incidents(camera, *EXCUSES)
+    ]
+    for motion in inputs.robot:
         each = np.abs(np.diff(motion.at(time_s), axis=0))
         arm, fingers = (
             each[:, own].max(axis=1, initial=0) for own in (~motion.is_gripper, motion.is_gripper)

@@ -1,16 +1,21 @@
-"""One gate on one stream, which turns a measurement into a finding."""
+"""Turns a gate's measurement into a finding, with the limit and the effect that are in force."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from rigd.gates.catalog import GATES, Effect
+from rigd.gates.gate import built_in_gates
 from rigd.gates.rules import Rules
-from rigd.gates.verdict import Finding
+from rigd.gates.verdict import Effect, Finding
 
 
 @dataclass(frozen=True)
 class FindingBuilder:
+    """Makes the findings of one gate on one stream, or on the whole take.
+
+    `limit`, `passed`, `failed`, `unknown`, `at_most` and `at_least` are public.
+    """
+
     rules: Rules
     name: str
     stream: str | None = None
@@ -42,6 +47,9 @@ class FindingBuilder:
     def at_most(self, value: float, message: str) -> Finding:
         return self.fail_if(value > self.limit, message, value)
 
+    def at_least(self, value: float, message: str) -> Finding:
+        return self.fail_if(value < self.limit, message, value)
+
     def _finding(
         self,
         verdict: Literal["pass", "fail", "unknown"],
@@ -50,6 +58,9 @@ class FindingBuilder:
         message: str = "",
         reason: str | None = None,
     ) -> Finding:
+        # NaN passes every limit. rigd's own gates leave broken numbers to `non_finite`.
+        if verdict == "pass" and math.isnan(value or 0) and self.name not in built_in_gates():
+            raise ValueError("its measurement is not a number")
         return Finding(
             name=self.name,
             stream=self.stream,
@@ -57,7 +68,14 @@ class FindingBuilder:
             effect=effect,
             value=value,
             limit=self.limit,
-            unit=self.unit or GATES[self.name].unit,
+            unit=self.unit or self.rules.gate(self.name).unit,
             message=message,
             reason=reason,
         )
+
+
+def not_judged(rules: Rules, name: str, problem: str) -> Finding:
+    """The finding of a gate that could not run. It refuses, since nothing vouches for the take."""
+    message = f"{problem} Once that is mended, `rigd rejudge` can admit the take."
+    effect = rules.unknown_effect("gate_error", None, "refuse")
+    return Finding(name=name, verdict="unknown", effect=effect, message=message, reason="error")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,22 @@ WRIST = re.compile("wrist|in.?hand", re.IGNORECASE)
 INCIDENT_REACH_S = 2.0  # A lost device is noticed some time after its last sample.
 
 
+class GripperOpening(NamedTuple):
+    """How open one gripper is, at even times: 0 is closed and 1 is open."""
+
+    stream: str
+    joint: str
+    time_s: Floats
+    opening: Floats
+
+
 @dataclass(frozen=True)
 class GateInput:
+    """What a gate's function is given.
+
+    `duration_s`, `live`, `builder`, `streams`, `time_s`, `robot` and `grippers` are public.
+    """
+
     recording: Recording
     rules: Rules
     live: bool = False  # Only the last few seconds are here, and more will come.
@@ -38,14 +53,16 @@ class GateInput:
     def foreign(self) -> bool:
         return self.recording.session is None
 
-    def check(
+    def builder(
         self, gate: str, stream: str | None = None, derived: float = math.inf
     ) -> FindingBuilder:
+        """Makes a gate's findings. `derived` is the default of a limit that the recording gives."""
         return FindingBuilder(
             self.rules, gate, stream, self.rules.limit(gate, stream, derived=derived)
         )
 
     def streams(self, *kinds: str) -> Iterator[tuple[str, Series]]:
+        """Each stream of these kinds, or of any, with its name."""
         for name, series in self.recording.streams.items():
             if not kinds or series.stream.kind in kinds:
                 yield name, series
@@ -80,6 +97,15 @@ class GateInput:
         """What each arm did: its state, or else its command, or else its leader."""
         arms = dict.fromkeys(motion.stream.arm for motion in self.motions.values())
         return [motion for arm in arms for motion in self.of_arm(arm, "state", "command", "leader")]
+
+    @cached_property
+    def grippers(self) -> list[GripperOpening]:
+        return [
+            GripperOpening(motion.stream.name, joint, motion.grid_s, opening)
+            for motion in self.robot
+            for joint, opening in zip(motion.stream.names, motion.on_grid.T, strict=True)
+            if joint in motion.stream.grippers
+        ]
 
     @cached_property
     def states(self) -> list[Motion]:

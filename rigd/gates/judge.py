@@ -1,116 +1,73 @@
-"""Run the gates."""
+"""Runs the gates on a recording, and orders their findings into a verdict."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from rigd.gates.checks import (
-    belonging,
-    cadence,
-    each_joint,
-    following,
-    image,
-    joints,
-    repeats,
-    rows,
-    session,
-    skew,
-    style,
-)
+from rigd.gates.checks.session import called_lost
+from rigd.gates.finding_builder import not_judged
+from rigd.gates.gate import Gate, built_in_gates, by_function
 from rigd.gates.gate_input import GateInput
+from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.recording import Recording
-from rigd.gates.rules import GATE_NAMES, Rules
-from rigd.gates.verdict import Finding, Verdict
-
-GateFunction = Callable[[GateInput], Iterable[Finding]]
-
-# What these find in a part of a take also holds for the whole of it.
-FINAL_AT_ONCE: tuple[GateFunction, ...] = (
-    session.complete,
-    session.shift_check,
-    session.seam,
-    session.camera_bumps,
-    rows.missing_stream,
-    rows.clock,
-    rows.time_order,
-    rows.non_finite,
-    cadence.frame_gap,
-    cadence.joint_gap,
-    image.covered_lens,
-    image.clipped_exposure,
-    image.blur,
-    image.empty_depth,
-    repeats.repeated_frames,
-    repeats.frozen_picture,
-    belonging.footage,
-    following.frozen_joints,
-    each_joint.each_joint,
-    joints.joint_jump,
-    joints.joint_limits,
-    skew.skew,
-)
-NEED_THE_WHOLE_TAKE: tuple[GateFunction, ...] = (
-    session.outcome,
-    session.task,
-    session.duration,
-    rows.video_frames,
-    cadence.dropped_frames,
-    cadence.dropped_samples,
-    cadence.frame_rate,
-    cadence.joint_rate,
-    cadence.phase,
-    image.hunting_exposure,
-    belonging.swapped_cameras,
-    joints.saturation,
-    following.lag,
-    following.offset,
-    following.copied_command,
-    each_joint.padded_arm,
-    style.jitter,
-    style.jerk,
-    style.gripper_chatter,
-    style.gripper_idle,
-    style.stall,
-    style.idle,
-    skew.camera_skew,
-    skew.sync_drift,
-)
+from rigd.gates.rules import Rules
+from rigd.gates.verdict import EFFECTS, Finding, Verdict
 
 
-def judge(recording: Recording, rules: Rules) -> Verdict:
-    take = GateInput(recording, rules)
-    findings = _run(take, FINAL_AT_ONCE + NEED_THE_WHOLE_TAKE)
+def judge(
+    recording: Recording,
+    rules: Rules,
+    plugin_gates: PluginGates | None = None,
+    stored: Iterable[Finding] | None = None,
+) -> Verdict:
+    """The verdict of rigd's own gates, and of `plugin_gates` if they are given.
+
+    A plugin that is missing refuses a take that was never judged. For one that was, give its
+    `stored` findings: those of missing plugins are kept.
+    """
+    inputs, gates = GateInput(recording, rules), built_in_gates()
+    findings = _built_in_findings(inputs)
+    if plugin_gates is not None:
+        findings += plugin_gates.findings(recording, rules)
+        if stored is None:
+            findings += plugin_gates.absences(rules)
+        else:
+            findings += [finding for finding in stored if plugin_gates.is_missing(finding.name)]
+        gates = {**gates, **plugin_gates.gates}
+    findings = _in_order(findings, gates)
     if all(finding.effect != "refuse" for finding in findings):
-        findings = session.called_lost(take, findings)
+        findings = called_lost(inputs, findings)
     return Verdict(saved=all(f.effect != "refuse" for f in findings), gates=tuple(findings))
 
 
 def lost(recording: Recording, rules: Rules) -> list[Finding]:
-    """The refusals, in the last seconds of a take in progress, that nothing later can undo."""
-    findings = _run(GateInput(recording, rules, live=True), FINAL_AT_ONCE)
-    return [f for f in findings if f.verdict == "fail" and f.effect == "refuse"]
+    """The refusals by rigd's own gates, in the last seconds of a take, that nothing can undo."""
+    findings = _built_in_findings(GateInput(recording, rules, live=True))
+    return [finding for finding in _in_order(findings, built_in_gates()) if finding.is_final]
 
 
-def _run(take: GateInput, gates: Iterable[GateFunction]) -> list[Finding]:
-    with np.errstate(all="ignore"):  # Broken numbers are a finding, not a warning.
-        return sorted((finding for gate in gates for finding in _ask(gate, take)), key=_rank)
+def _built_in_findings(inputs: GateInput) -> list[Finding]:
+    gates = (gate for gate in built_in_gates().values() if gate.live or not inputs.live)
+    findings: list[Finding] = []
+    for function, (gate, *_) in by_function(gates):
+        try:
+            with np.errstate(all="ignore"):  # Broken numbers are a finding, not a warning.
+                answer = function(inputs)
+                findings += [answer] if isinstance(answer, Finding) else list(answer)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            problem = f"The {gate.name} gate could not judge the take ({cause}). Report this."
+            findings.append(not_judged(inputs.rules, "gate_error", problem))
+    return findings
 
 
-def _ask(gate: GateFunction, take: GateInput) -> list[Finding]:
-    """A gate that raises vouches for nothing, and must not keep the take from being filed."""
-    try:
-        return list(gate(take))
-    except Exception as error:
-        message = (
-            f"The {gate.__name__} gate could not judge the take ({type(error).__name__}: {error}). "
-            "Report this. Once it is mended, `rigd rejudge` can admit the take."
-        )
-        return [take.check("gate_error").unknown(message, "error", default="refuse")]
-
-
-def _rank(finding: Finding) -> tuple[int, int, int]:
-    return (
-        ("refuse", "flag", "none").index(finding.effect),
-        ("fail", "unknown", "pass").index(finding.verdict),
-        GATE_NAMES.index(finding.name),
+def _in_order(findings: list[Finding], gates: Mapping[str, Gate]) -> list[Finding]:
+    return sorted(
+        findings,
+        key=lambda finding: (
+            -EFFECTS.index(finding.effect),
+            ("fail", "unknown", "pass").index(finding.verdict),
+            gates[finding.name].rank if finding.name in gates else math.inf,
+        ),
     )

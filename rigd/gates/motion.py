@@ -10,7 +10,7 @@ import numpy as np
 from rigd.gates.runs import Floats, Mask
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
-from rigd_drivers.units import ORIENTATION, UNITS, guess_unit, rotations
+from rigd_drivers.units import ORIENTATION, UNITS, angle_unit, guess_unit, rotations
 
 ABSURD = 1e12  # Values are cut here, so that no sum of them overflows.
 MIN_ROWS = 5
@@ -129,6 +129,6 @@ def _scales(stream: JointStream, values: Floats, units: tuple[str, ...]) -> tupl
             zero[index], scale[index] = gripper.closed, gripper.open - gripper.closed
         elif unit in UNITS:
             scale[index] = UNITS[unit].per_radian
-        elif np.abs(values[:, index]).max() > math.tau:
-            scale[index] = UNITS["deg"].per_radian
+        else:
+            scale[index] = UNITS[angle_unit(values[:, index])].per_radian
     return zero, scale

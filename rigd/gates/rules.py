@@ -7,12 +7,18 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from rigd.errors import did_you_mean
-from rigd.gates.catalog import GATES, Effect
+from rigd.gates.gate import Gate, built_in_gates
+from rigd.gates.verdict import EFFECTS, Effect
 from rigd_drivers.device import Settings
 from rigd_drivers.streams import Name
 
 Preset = Literal["standard", "webcam"]
-GATE_NAMES = tuple(GATES)
+
+
+def __getattr__(name: str) -> tuple[str, ...]:
+    if name == "GATE_NAMES":
+        return tuple(built_in_gates())
+    raise AttributeError(name)
 
 
 class StreamGateSettings(Settings):
@@ -30,15 +36,15 @@ class GateSettings(StreamGateSettings):
 
 
 def _known_gate(name: str) -> str:
-    if name not in GATES:
-        raise ValueError(f"There is no gate '{name}'. {did_you_mean(name, GATES)}")
+    if name not in built_in_gates():
+        raise ValueError(f"There is no gate '{name}'. {did_you_mean(name, built_in_gates())}")
     return name
 
 
 def _no_idle_limit(tables: dict[str, GateSettings]) -> dict[str, GateSettings]:
     for name, table in tables.items():
         limits = [each.limit for each in (table, *table.streams.values())]
-        if GATES[name].unit is None and any(limit is not None for limit in limits):
+        if not built_in_gates()[name].has_limit and any(limit is not None for limit in limits):
             raise ValueError(f"The gate '{name}' has no limit. Remove it, or set `effect` instead.")
         if name == "complete" and {table.effect, *(t.effect for t in table.streams.values())} - {
             None,
@@ -55,35 +61,67 @@ GateTables = Annotated[dict[GateName, GateSettings], AfterValidator(_no_idle_lim
 
 
 class Rules:
-    """A later layer wins. Within one layer, a stream's table wins over its gate's."""
+    """The limit and the effect of each gate: a preset's, with layers of `[gates]` tables over it.
+
+    A later layer wins. Within one layer, a stream's table wins over its gate's. A table may name a
+    gate that is not loaded.
+    """
 
     def __init__(self, preset: Preset = "standard", *layers: Mapping[str, GateSettings]) -> None:
         self.preset = preset
         self._layers = layers
+        self._plugin_gates: Mapping[str, Gate] = {}
+
+    def with_gates(self, plugin_gates: Mapping[str, Gate]) -> "Rules":
+        """A copy that also knows these gates' defaults."""
+        rules = Rules(self.preset, *self._layers)
+        rules._plugin_gates = plugin_gates
+        return rules
+
+    def gate(self, name: str) -> Gate:
+        gates = self._plugin_gates if name in self._plugin_gates else built_in_gates()
+        if name not in gates:
+            hint = did_you_mean(name, self._plugin_gates or gates)
+            raise LookupError(f"There is no gate '{name}'. {hint}")
+        return gates[name]
+
+    @property
+    def set_gates(self) -> list[str]:
+        """The names of the gates that have a table."""
+        return list(dict.fromkeys(name for layer in self._layers for name in layer))
 
     def limit(self, gate: str, stream: str | None = None, *, derived: float = math.inf) -> float:
-        """`derived` is the default of a gate whose limit follows from the recording."""
+        """The limit in force. `derived` is the default of one that follows from the recording."""
         for table in self._tables(gate, stream):
             if table.limit is not None:
                 return table.limit
-        defaults = GATES[gate]
+        defaults = self.gate(gate)
         if defaults.follows:
             return self.limit(defaults.follows, stream)
-        default = defaults.standard if self.preset == "standard" else defaults.webcam
-        return derived if default is None else default
+        default = (self.preset == "webcam" and defaults.webcam_limit) or defaults.limit
+        return derived if default == math.inf else default
 
     def is_set(self, gate: str, stream: str | None = None) -> bool:
         """Whether a layer gives the limit."""
         return any(table.limit is not None for table in self._tables(gate, stream))
 
+    def is_off(self, gate: str) -> bool:
+        """Whether a plugin's gate has no effect on any stream. It need not be loaded."""
+        default = self._plugin_gates[gate].effect if gate in self._plugin_gates else None
+        streams = (s for layer in self._layers if gate in layer for s in layer[gate].streams)
+        return all(
+            next((t.effect for t in self._tables(gate, stream) if t.effect), default) == "none"
+            for stream in (None, *streams)
+        )
+
     def effect(self, gate: str, stream: str | None = None) -> Effect:
-        defaults = GATES[gate]
+        defaults = self.gate(gate)
         default = (self.preset == "webcam" and defaults.webcam_effect) or defaults.effect
         return next((t.effect for t in self._tables(gate, stream) if t.effect), default)
 
     def unknown_effect(self, gate: str, stream: str | None, default: Effect) -> Effect:
-        """Unless a layer says so, not knowing never costs more than failing."""
-        milder = min(default, self.effect(gate, stream), key=("none", "flag", "refuse").index)
+        """The effect of `unknown`. Unless a layer says so, it is no graver than a failure's."""
+        milder = min(default, self.effect(gate, stream), key=EFFECTS.index)
         return next((t.unknown for t in self._tables(gate, stream) if t.unknown), milder)
 
     def _tables(self, gate: str, stream: str | None) -> Iterator[StreamGateSettings]:

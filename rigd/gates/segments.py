@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from rigd.gates.gate_input import GateInput
-from rigd.gates.motion import SPEED_SPAN_S, Motion
+from rigd.gates.motion import SPEED_SPAN_S
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd.gates.runs import Floats, Mask, runs, turning_points
@@ -31,26 +31,24 @@ class Segment(BaseModel):
 
 
 def segments(recording: Recording) -> list[Segment]:
-    take = GateInput(recording, Rules())
+    inputs = GateInput(recording, Rules())
 
     def segment(kind: Kind, start_s: float, stop_s: float, **of: str) -> Segment:
         start_ns, stop_ns = (recording.start_ns + round(s * 1e9) for s in (start_s, stop_s))
         return Segment(kind=kind, start_ns=start_ns, stop_ns=stop_ns, **of)
 
-    found = [segment("stall", *span) for span in stalls(take)]
-    for motion, joint, opening in grippers(take):
-        found += [
-            segment(*phase, stream=motion.stream.name, joint=joint)
-            for phase in _phases(motion.grid_s, opening, take.duration_s)
-        ]
+    found = [segment("stall", *span) for span in stalls(inputs)]
+    for stream, joint, time_s, opening in inputs.grippers:
+        phases = _phases(time_s, opening, inputs.duration_s)
+        found += [segment(*phase, stream=stream, joint=joint) for phase in phases]
     return sorted(found, key=lambda each: each.start_ns)
 
 
-def stalls(take: GateInput) -> list[tuple[float, float]]:
+def stalls(inputs: GateInput) -> list[tuple[float, float]]:
     """When every arm stood still, with motion both before and after."""
-    if not take.robot:
+    if not inputs.robot:
         return []
-    time_s, still = stillness(take)
+    time_s, still = stillness(inputs)
     spans = [
         (float(time_s[first] - SPEED_SPAN_S / 2), float(time_s[after - 1] + SPEED_SPAN_S / 2))
         for first, after in runs(still)
@@ -59,17 +57,10 @@ def stalls(take: GateInput) -> list[tuple[float, float]]:
     return [(start_s, stop_s) for start_s, stop_s in spans if stop_s - start_s >= SHORTEST_STALL_S]
 
 
-def stillness(take: GateInput) -> tuple[Floats, Mask]:
+def stillness(inputs: GateInput) -> tuple[Floats, Mask]:
     """Even times, and whether every arm stood still at each."""
-    time_s = max((motion.grid_s for motion in take.robot), key=len)
-    return time_s, ~np.any([motion.moving(time_s) for motion in take.robot], axis=0)
-
-
-def grippers(take: GateInput) -> Iterator[tuple[Motion, str, Floats]]:
-    """Each gripper's stream and name, and how open it is on that stream's grid."""
-    for motion in take.robot:
-        for index in np.flatnonzero(motion.is_gripper):
-            yield motion, motion.stream.names[index], motion.on_grid[:, index]
+    time_s = max((motion.grid_s for motion in inputs.robot), key=len)
+    return time_s, ~np.any([motion.moving(time_s) for motion in inputs.robot], axis=0)
 
 
 def _phases(time_s: Floats, opening: Floats, end_s: float) -> Iterator[tuple[Kind, float, float]]:

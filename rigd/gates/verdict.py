@@ -1,12 +1,12 @@
 """What the gates answer. It is stored in every episode, and printed by `rigd audit`."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from rigd.gates.catalog import Effect
-
+Effect = Literal["refuse", "flag", "none"]
+EFFECTS: tuple[Effect, ...] = get_args(Effect)[::-1]  # From the mildest.
 DECIMALS = 3
 
 
@@ -18,7 +18,7 @@ Number = Annotated[float | None, AfterValidator(_for_json)]
 
 
 class Finding(BaseModel):
-    """One gate on one stream, or on the whole episode when `stream` is null."""
+    """One gate's answer on one stream, or on the whole episode when `stream` is null."""
 
     model_config = ConfigDict(frozen=True, extra="ignore")
 
@@ -32,9 +32,19 @@ class Finding(BaseModel):
     message: str = ""  # What is wrong and what to do. Empty on a pass.
     reason: str | None = None  # Why the verdict is `unknown`.
 
+    @property
+    def is_final(self) -> bool:
+        """Whether it refuses by failing. A live gate's `unknown` may yet become a pass."""
+        return self.verdict == "fail" and self.effect == "refuse"
+
+    @property
+    def is_error(self) -> bool:
+        """Whether its gate could not run."""
+        return self.reason == "error"
+
 
 class Verdict(BaseModel):
-    """`gates` has the refusals first, the most telling at the top, and then the flags."""
+    """Whether an episode is saved, and every finding: refusals first, by rank, and then flags."""
 
     model_config = ConfigDict(frozen=True, extra="ignore")
 

@@ -1,3 +1,4 @@
+import math
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from rigd.gates.catalog import GATES
+from rigd.gates.gate import built_in_gates
 from rigd.gates.rules import GateTables, Rules
 from rigd.gates.verdict import Finding, Verdict
 
@@ -66,9 +67,9 @@ def test_judging_loads_no_heavy_library():
 def test_the_manual_gives_every_gate_with_its_defaults():
     manual = (Path(__file__).parents[2] / "docs/gates.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|([^|]*)\| (refuse|flag)", manual, re.M)
-    assert sorted(row[0] for row in rows) == sorted(GATES)
+    assert sorted(row[0] for row in rows) == sorted(built_in_gates())
     for name, standard, webcam, effect in rows:
-        gate = GATES[name]
+        gate = built_in_gates()[name]
         assert effect == gate.effect, name
-        for written, limit in (standard, gate.standard), (webcam, gate.webcam):
-            assert limit is None or written.strip() == f"{limit:g} {gate.unit}", name
+        for written, limit in (standard, gate.limit), (webcam, gate.webcam_limit or gate.limit):
+            assert limit == math.inf or written.strip() == f"{limit:g} {gate.unit}", name

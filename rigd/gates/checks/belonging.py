@@ -9,6 +9,7 @@ from rigd.gates.breaks import FEW_ROWS_S, Breaks
 from rigd.gates.checks.image import unmeasured
 from rigd.gates.checks.order import frame_order, stray_frames, torn_frames
 from rigd.gates.checks.repeats import frozen_picture, repeated_frames
+from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, is_wrist
 from rigd.gates.motion import seconds
 from rigd.gates.runs import Floats, runs
@@ -33,17 +34,19 @@ FALSE_STATES = ("swapped", "dead")
 OF_BREAKS = ("torn_frames", "frame_order", "foreign_video", "stray_frames")
 
 
-def swapped_cameras(take: GateInput) -> Iterator[Finding]:
+def swapped_cameras(inputs: GateInput) -> Iterator[Finding]:
     """It can only object. A station's own cameras are known by their serial numbers."""
-    cameras = dict(take.streams("camera")) if take.foreign and not _has_false_joints(take) else {}
-    shares = {name: _moving_share(take, series) for name, series in cameras.items()}
+    cameras = (
+        dict(inputs.streams("camera")) if inputs.foreign and not _has_false_joints(inputs) else {}
+    )
+    shares = {name: _moving_share(inputs, series) for name, series in cameras.items()}
     riders = [name for name in cameras if not is_wrist(name) and shares[name] >= RIDING_SHARE]
     for name in filter(is_wrist, cameras):
-        check = take.check("swapped_cameras", name)
+        builder = inputs.builder("swapped_cameras", name)
         own, other = sorted(SIDES, key=lambda side: side not in name.lower())
-        follows = take.recording.matches.get(name, Match()).followed_shares
-        if riders and shares[name] <= FIXED_SHARE and _carried(take, name):
-            yield check.failed(
+        follows = inputs.recording.matches.get(name, Match()).followed_shares
+        if riders and shares[name] <= FIXED_SHARE and _carried(inputs, name):
+            yield builder.failed(
                 f"The {name} camera stands still, and the {riders[0]} camera moves as a wrist "
                 "does. Their videos seem to be swapped. Check which device each name reads."
             )
@@ -54,69 +57,71 @@ def swapped_cameras(take: GateInput) -> Iterator[Finding]:
             and follows.get(own, 1) < GLIMPSED_SHARE
             and follows.get(other, 0) > CARRYING_SHARE
         ):
-            yield check.failed(
+            yield builder.failed(
                 f"The {name} camera moves with the {other} arm, so the two wrists' "
                 "videos seem to be swapped. Check which device each name reads."
             )
 
 
-def footage(take: GateInput) -> Iterator[Finding]:
+def footage(inputs: GateInput) -> Iterator[Finding]:
     """The gates that share a camera's breaks. Once one refuses, its symptoms are not reported."""
-    for name, series in take.streams("camera"):
-        if (breaks := Breaks.of(take, series)) is None:
-            yield from (take.check(gate, name).unknown(unmeasured(series)) for gate in OF_BREAKS)
+    for name, series in inputs.streams("camera"):
+        if (breaks := Breaks.of(inputs, series)) is None:
+            yield from (
+                inputs.builder(gate, name).unknown(unmeasured(series)) for gate in OF_BREAKS
+            )
             continue
         for gate in (torn_frames, frame_order, _video_offset, _foreign_video, stray_frames):
-            if finding := gate(take, name, breaks):
+            if finding := gate(inputs, name, breaks):
                 yield finding
                 if finding.effect == "refuse":
                     break
 
 
-def _video_offset(take: GateInput, camera: str, breaks: Breaks) -> Finding | None:
+def _video_offset(inputs: GateInput, camera: str, breaks: Breaks) -> Finding | None:
     """It can only object. `skew` judges the cameras that are nearly in time."""
-    offset_ms = take.recording.matches.get(camera, Match()).offset_ms
+    offset_ms = inputs.recording.matches.get(camera, Match()).offset_ms
     if offset_ms is None:
         return None
     size = f"{abs(offset_ms) / 1e3:.2f} s {'behind' if offset_ms > 0 else 'ahead of'} the rows"
     advice = "Check where its video starts, and shift its frames by that before training."
     if breaks.cuts.any():
-        size += f" in part, and jump{take.at(breaks.time_s[breaks.cuts][0])}"
+        size += f" in part, and jump{inputs.at(breaks.time_s[breaks.cuts][0])}"
         advice = "No one shift repairs that."
     message = f"The {camera} camera's pictures are {size}. {advice}"
-    return take.check("video_offset", camera).failed(message)
+    return inputs.builder("video_offset", camera).failed(message)
 
 
-def _foreign_video(take: GateInput, camera: str, breaks: Breaks) -> Finding:
-    check, series = take.check("foreign_video", camera), take.recording.streams[camera]
-    match = take.recording.matches.get(camera, Match())
-    problem = _foreign_part(take, breaks, match) or _foreign_whole(take, series, breaks, match)
-    if problem and not (_is_stale(take, camera) or _has_false_joints(take)):
-        advice = "Check how it was written." if take.foreign else "Replug the camera."
-        return check.failed(f"The {camera} camera's video {problem}. {advice}")
+def _foreign_video(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
+    builder, series = inputs.builder("foreign_video", camera), inputs.recording.streams[camera]
+    match = inputs.recording.matches.get(camera, Match())
+    problem = _foreign_part(inputs, breaks, match) or _foreign_whole(inputs, series, breaks, match)
+    if problem and not (_is_stale(inputs, camera) or _has_false_joints(inputs)):
+        advice = "Check how it was written." if inputs.foreign else "Replug the camera."
+        return builder.failed(f"The {camera} camera's video {problem}. {advice}")
     if not problem and _longest_astray_s(match) > ASTRAY_S:
         message = (
             f"The {camera} camera does not follow the joints for {_longest_astray_s(match):.0f} s. "
             "Check that all of its video is of this take."
         )
-        return check.unknown(message, "unexplained", default="flag")
+        return builder.unknown(message, "unexplained", default="flag")
     if match.followed_ns and not problem:
-        return check.passed()
-    return check.unknown(f"Nothing ties the {camera} camera's video to this take.")
+        return builder.passed()
+    return builder.unknown(f"Nothing ties the {camera} camera's video to this take.")
 
 
-def _foreign_part(take: GateInput, breaks: Breaks, match: Match) -> str | None:
+def _foreign_part(inputs: GateInput, breaks: Breaks, match: Match) -> str | None:
     """A part that a cut divides from the rest, and that does not follow the joints."""
     followed_s, unfollowed_s = (
-        seconds(np.array(each), take.recording.start_ns)
+        seconds(np.array(each), inputs.recording.start_ns)
         for each in (match.followed_ns, match.unfollowed_ns)
     )
-    for from_s, to_s, least in _parts(take, breaks, followed_s):
+    for from_s, to_s, least in _parts(inputs, breaks, followed_s):
         good, bad = (_count(each, from_s + SETTLE_S, to_s) for each in (followed_s, unfollowed_s))
         # The rest must show that this camera sees an arm, and follows it well.
         is_vouched = len(followed_s) - good >= max(MIN_FOLLOWED, len(unfollowed_s) - bad)
         if is_vouched and bad >= (max(MIN_UNFOLLOWED, OUTNUMBER * good) if good else least):
-            span = "" if take.live else f" from {from_s:.1f} to {to_s:.1f} s"
+            span = "" if inputs.live else f" from {from_s:.1f} to {to_s:.1f} s"
             return (
                 f"is of another take or another moment{span}: the scene jumps, and that part "
                 "does not show what the joints did"
@@ -125,33 +130,33 @@ def _foreign_part(take: GateInput, breaks: Breaks, match: Match) -> str | None:
 
 
 def _parts(
-    take: GateInput, breaks: Breaks, followed_s: Floats
+    inputs: GateInput, breaks: Breaks, followed_s: Floats
 ) -> Iterator[tuple[float, float, int]]:
     """Spans that end at a cut, each with how many seconds astray condemn it if none follows."""
     sure_s = breaks.time_s[breaks.cuts].tolist()
     lasting = breaks.possible_cuts & ~breaks.strays & ~np.roll(breaks.strays, 1)
-    if lasting.any() and not take.live:
-        for from_s, to_s in pairwise([0.0, *breaks.time_s[lasting], take.duration_s]):
+    if lasting.any() and not inputs.live:
+        for from_s, to_s in pairwise([0.0, *breaks.time_s[lasting], inputs.duration_s]):
             is_untested = FEW_ROWS_S < to_s - from_s < UNTESTED_S
             is_sure = from_s in sure_s or to_s in sure_s
             yield from_s, to_s, 0 if is_sure and is_untested else MIN_UNFOLLOWED
     # Amid quick motion only one of a part's two cuts may show.
-    for cut_s in sure_s if take.live else breaks.time_s[lasting & breaks.sure_leaps]:
-        least = MIN_UNFOLLOWED - (cut_s in sure_s and not take.live)
-        yield cut_s, followed_s[followed_s > cut_s + SETTLE_S].min(initial=take.duration_s), least
-        if not take.live:
+    for cut_s in sure_s if inputs.live else breaks.time_s[lasting & breaks.sure_leaps]:
+        least = MIN_UNFOLLOWED - (cut_s in sure_s and not inputs.live)
+        yield cut_s, followed_s[followed_s > cut_s + SETTLE_S].min(initial=inputs.duration_s), least
+        if not inputs.live:
             yield followed_s[followed_s < cut_s].max(initial=0), cut_s, least
 
 
-def _foreign_whole(take: GateInput, series: Series, breaks: Breaks, match: Match) -> str | None:
+def _foreign_whole(inputs: GateInput, series: Series, breaks: Breaks, match: Match) -> str | None:
     """Only an arm that moves otherwise is proof. People and things may move as they like."""
-    name, session = series.stream.name, take.recording.session
-    skew, share = _skew(take, name), _moving_share(take, series)
-    if skew.reason != "unexplained" or take.live:
+    name, session = series.stream.name, inputs.recording.session
+    skew, share = _skew(inputs, name), _moving_share(inputs, series)
+    if skew.reason != "unexplained" or inputs.live:
         return None
-    is_loosely_right = match.is_near or (take.foreign and _in_step(take, series))
-    is_fixed = take.foreign and share <= FIXED_SHARE and not is_loosely_right
-    if is_fixed and is_wrist(name) and _carried(take, name):
+    is_loosely_right = match.is_near or (inputs.foreign and _in_step(inputs, series))
+    is_fixed = inputs.foreign and share <= FIXED_SHARE and not is_loosely_right
+    if is_fixed and is_wrist(name) and _carried(inputs, name):
         return "is not of this take: the camera stands still while its arm moves"
     shows_arm = match.shows_links or share >= RIDING_SHARE
     if session:
@@ -160,7 +165,7 @@ def _foreign_whole(take: GateInput, series: Series, breaks: Breaks, match: Match
     if not shows_arm or astray < MIN_UNFOLLOWED:
         return None
     if len(cuts_s := breaks.time_s[breaks.cuts]):
-        return f"is not all of this take: it jumps{take.at(cuts_s[0])}, and leaves the joints"
+        return f"is not all of this take: it jumps{inputs.at(cuts_s[0])}, and leaves the joints"
     is_mostly = share >= RIDING_SHARE or astray >= MOSTLY * len(match.moved_ns)
     if is_mostly and astray >= OUTNUMBER * len(match.followed_ns) and not is_loosely_right:
         return "is not of this take: it shows other motion than the joints made"
@@ -174,52 +179,60 @@ def _longest_astray_s(match: Match) -> int:
     return longest if len(match.followed_ns) >= MIN_FOLLOWED else 0
 
 
-def _in_step(take: GateInput, series: Series) -> bool:
+def _in_step(inputs: GateInput, series: Series) -> bool:
     """Whether the picture quickens and slows with the arms, as it does even if stamps are rough."""
-    measured = take.measures(series, "change")
-    if measured is None or not take.robot:
+    measured = inputs.measures(series, "change")
+    if measured is None or not inputs.robot:
         return False
     time_s, change = measured
-    joints = np.hstack([motion.at(time_s)[:, ~motion.is_gripper] for motion in take.robot])
+    joints = np.hstack([motion.at(time_s)[:, ~motion.is_gripper] for motion in inputs.robot])
     speed = np.abs(np.gradient(joints, axis=0)).sum(axis=1)
-    window = np.ones(max(1, round(IN_STEP_S * len(time_s) / take.duration_s)))
+    window = np.ones(max(1, round(IN_STEP_S * len(time_s) / inputs.duration_s)))
     smooth = (np.convolve(each, window, "valid") for each in (speed, np.nan_to_num(change)))
     ranks = [each.argsort().argsort() for each in smooth]
     return bool(np.asarray(np.corrcoef(ranks))[0, 1] > IN_STEP)
 
 
-def _is_stale(take: GateInput, camera: str) -> bool:
+def _is_stale(inputs: GateInput, camera: str) -> bool:
     """Pictures that are refused as repeated or frozen cannot follow the joints."""
-    findings = (*repeated_frames(take), *frozen_picture(take))
+    findings = (*repeated_frames(inputs), *frozen_picture(inputs))
     return any(each.stream == camera and each.effect == "refuse" for each in findings)
 
 
-def _has_false_joints(take: GateInput) -> bool:
+def _has_false_joints(inputs: GateInput) -> bool:
     """No picture can follow a state that is not the arm's."""
-    return any(fault.kind in FALSE_STATES for fault in take.joint_faults)
+    return any(fault.kind in FALSE_STATES for fault in inputs.joint_faults)
 
 
-def _carried(take: GateInput, camera: str) -> bool:
+def _carried(inputs: GateInput, camera: str) -> bool:
     """Whether the arm that a wrist camera is named for clearly moved, whichever it may be."""
-    arms = {motion.stream.arm for motion in take.robot}
+    arms = {motion.stream.arm for motion in inputs.robot}
     named = {side for side in SIDES if side in camera.lower()}
-    return bool(arms) and (named or arms) <= set(_skew(take, camera).moving_arms)
+    return bool(arms) and (named or arms) <= set(_skew(inputs, camera).moving_arms)
 
 
-def _moving_share(take: GateInput, series: Series) -> float:
+def _moving_share(inputs: GateInput, series: Series) -> float:
     """How much of the picture moves in its livelier moments while an arm does, or NaN."""
-    measured = take.measures(series, "moved")
-    if measured is None or not take.robot:
+    measured = inputs.measures(series, "moved")
+    if measured is None or not inputs.robot:
         return np.nan
     time_s, moved = measured
-    moving = np.any([motion.moving(time_s, grippers=False) for motion in take.robot], axis=0)
+    moving = np.any([motion.moving(time_s, grippers=False) for motion in inputs.robot], axis=0)
     shares = moved[moving & ~np.isnan(moved)]
     return float(np.quantile(shares, LIVELY_QUANTILE)) if len(shares) else np.nan
 
 
-def _skew(take: GateInput, camera: str) -> Skew:
-    return take.recording.skews.get(camera, Skew())
+def _skew(inputs: GateInput, camera: str) -> Skew:
+    return inputs.recording.skews.get(camera, Skew())
 
 
 def _count(times_s: Floats, from_s: float, to_s: float) -> int:
     return int(((times_s >= from_s) & (times_s < to_s)).sum())
+
+
+TORN_FRAMES = Gate("torn_frames", footage, 4, "%", live=True, rank=180)
+FRAME_ORDER = Gate("frame_order", footage, 4, "%", live=True, rank=190)
+SWAPPED_CAMERAS = Gate("swapped_cameras", swapped_cameras, rank=310)
+VIDEO_OFFSET = Gate("video_offset", footage, live=True, rank=320)
+FOREIGN_VIDEO = Gate("foreign_video", footage, live=True, rank=330)
+STRAY_FRAMES = Gate("stray_frames", footage, effect="flag", live=True, rank=420)

@@ -8,6 +8,7 @@ import numpy as np
 from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO
 from rigd.gates.following.standing import BACK_RAD
 from rigd.gates.following.traces import shared_joints, shift_s_of
+from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, Mask, runs
@@ -24,99 +25,102 @@ SHORTEST_FREEZE_S = 0.1
 ROW_SHIFTS = {0: "the state", 1: "the next row's state", -1: "the previous row's state"}
 
 
-def lag(take: GateInput) -> Iterator[Finding]:
-    for state in take.states:
-        name, lag_ms = state.stream.name, take.recording.lags_ms.get(state.stream.arm)
-        check, told = take.check("lag", name), take.told(state)
+def lag(inputs: GateInput) -> Iterator[Finding]:
+    for state in inputs.states:
+        name, lag_ms = state.stream.name, inputs.recording.lags_ms.get(state.stream.arm)
+        builder, told = inputs.builder("lag", name), inputs.told(state)
         # Over less, a joint mostly sticks, and that is not the lag of its work.
         if np.ptp(state.position[:, state.is_joint], axis=0).max() < AWAY_RAD:
-            yield check.unknown(f"The {name} stream moves too little to time its lag.", "still")
-        elif lag_ms is None or not math.isfinite(lag_ms) or _is_mostly_explained(take, state):
-            yield check.unknown(f"The {name} stream has no command that it can be timed against.")
+            yield builder.unknown(f"The {name} stream moves too little to time its lag.", "still")
+        elif lag_ms is None or not math.isfinite(lag_ms) or _is_mostly_explained(inputs, state):
+            yield builder.unknown(f"The {name} stream has no command that it can be timed against.")
         elif told and lag_ms < _earliest_ms(state, told) and not _copy_of(state, told):
-            yield check.failed(
+            yield builder.failed(
                 f"The {name} stream moves {-lag_ms:.0f} ms before its {told.stream.role}, which no "
                 "arm can. Check that the two are not swapped, and that neither is stamped late.",
                 lag_ms,
             )
         else:
-            yield check.fail_if(
-                lag_ms >= check.limit,
+            yield builder.fail_if(
+                lag_ms >= builder.limit,
                 f"The {name} stream trails its command by {lag_ms:.0f} ms, and the limit is "
-                f"{check.limit:g} ms. Check the loop's filters, its speed limits and the arm's "
+                f"{builder.limit:g} ms. Check the loop's filters, its speed limits and the arm's "
                 "gains.",
                 lag_ms,
             )
 
 
-def offset(take: GateInput) -> Iterator[Finding]:
-    for state in take.states:
+def offset(inputs: GateInput) -> Iterator[Finding]:
+    for state in inputs.states:
         name = state.stream.name
-        check, told = take.check("offset", name), take.told(state)
-        explained = _explained(take, state)
+        builder, told = inputs.builder("offset", name), inputs.told(state)
+        explained = _explained(inputs, state)
         joints = [j for j in shared_joints(state, told) if j not in explained] if told else []
         if told is None or not joints:
-            yield check.unknown(f"The {name} stream has no command of the same joints to compare.")
+            yield builder.unknown(
+                f"The {name} stream has no command of the same joints to compare."
+            )
             continue
-        asked = _asked(state, told, joints, state.grid_s - (take.lag_s(state) or 0))
+        asked = _asked(state, told, joints, state.grid_s - (inputs.lag_s(state) or 0))
         errors = state.on_grid[:, _columns(state, joints)] - asked
         standing = dict(zip(joints, (_standing(state, e) for e in errors.T), strict=True))
         worst = max(standing, key=standing.__getitem__)
-        over = [joint for joint, rad in standing.items() if math.degrees(rad) > check.limit]
-        yield check.in_unit(state.unit_of(worst)).at_most(
+        over = [joint for joint, rad in standing.items() if math.degrees(rad) > builder.limit]
+        yield builder.in_unit(state.unit_of(worst)).at_most(
             math.degrees(standing[worst]),
             f"The {name} stream stands up to {state.amount(worst, standing[worst])} off its "
             f"{told.stream.role}, in {' and '.join(over)}. Calibrate leader and follower again.",
         )
 
 
-def frozen_joints(take: GateInput) -> Iterator[Finding]:
+def frozen_joints(inputs: GateInput) -> Iterator[Finding]:
     """A leader alone proves nothing, since a clutch lets it move while the arm waits."""
-    for state in take.states:
-        name, told = state.stream.name, take.told(state)
-        check = take.check("frozen_joints", name)
+    for state in inputs.states:
+        name, told = state.stream.name, inputs.told(state)
+        builder = inputs.builder("frozen_joints", name)
         if told is None or told.stream.role != "command":
-            yield check.unknown(f"The {name} stream has no command to say when it should change.")
+            yield builder.unknown(f"The {name} stream has no command to say when it should change.")
             continue
-        time_s = state.time_s - shift_s_of(take.lag_s(state))
+        time_s = state.time_s - shift_s_of(inputs.lag_s(state))
         asked = _asked(state, told, shared_joints(state, told), time_s)
         same = np.abs(np.diff(state.position[:, state.is_joint], axis=0)).max(axis=1) == 0
-        is_dead = any(f.trace.state is state and f.kind == "dead" for f in take.joint_faults)
-        ignored = _ignored(state.time_s, same, asked, may_press=not is_dead, live=take.live)
+        is_dead = any(f.trace.state is state and f.kind == "dead" for f in inputs.joint_faults)
+        ignored = _ignored(state.time_s, same, asked, may_press=not is_dead, live=inputs.live)
         length_s, from_s = max(ignored, default=(0.0, 0.0))
-        yield check.at_most(
+        yield builder.at_most(
             length_s,
-            f"The {name} stream froze{take.at(from_s)}, and ignored its command for {length_s:.1f} "
-            "s. Check that the arm is powered, and that its loop reads it anew each time.",
+            f"The {name} stream froze{inputs.at(from_s)}, and ignored its command for "
+            f"{length_s:.1f} s. Check that the arm is powered, and that its loop reads it anew "
+            "each time.",
         )
 
 
-def copied_command(take: GateInput) -> Iterator[Finding]:
-    for state in take.states:
-        told = take.told(state)
+def copied_command(inputs: GateInput) -> Iterator[Finding]:
+    for state in inputs.states:
+        told = inputs.told(state)
         if told is None or len(told.time_s) != len(state.time_s):
             continue
-        name, check = told.stream.name, take.check("copied_command", told.stream.name)
+        name, builder = told.stream.name, inputs.builder("copied_command", told.stream.name)
         if np.ptp(state.position[:, state.is_joint], axis=0).max() < MOVED_RAD:
-            yield check.unknown(f"The {name} stream moves too little to tell.", "still")
+            yield builder.unknown(f"The {name} stream moves too little to tell.", "still")
             continue
         source = _copy_of(state, told)
-        yield check.fail_if(
+        yield builder.fail_if(
             source,
             f"The {name} stream is only a copy of {source}, so it shows neither lag nor force. "
             "Record what the robot was really sent.",
         )
 
 
-def _explained(take: GateInput, state: Motion) -> set[str]:
+def _explained(inputs: GateInput, state: Motion) -> set[str]:
     """The joints whose distance from their command has a cause that another gate names."""
-    own = (fault for fault in take.joint_faults if fault.trace.state is state)
+    own = (fault for fault in inputs.joint_faults if fault.trace.state is state)
     return {fault.trace.joint for fault in own if fault.kind not in ("astray", "swinging")}
 
 
-def _is_mostly_explained(take: GateInput, state: Motion) -> bool:
+def _is_mostly_explained(inputs: GateInput, state: Motion) -> bool:
     """Then a lag is only the chance likeness of two different motions."""
-    own = [f for f in take.joint_faults if f.trace.state is state and not f.trace.is_gripper]
+    own = [f for f in inputs.joint_faults if f.trace.state is state and not f.trace.is_gripper]
     unlike = [f for f in own if f.kind in ("opposite", "reversed", "swapped") and f.is_throughout]
     return 2 * len(unlike) >= len(state.arm_names)
 
@@ -177,3 +181,9 @@ def _asked(state: Motion, told: Motion, joints: list[str], time_s: Floats) -> Fl
 
 def _columns(motion: Motion, joints: list[str]) -> list[int]:
     return [motion.stream.names.index(joint) for joint in joints]
+
+
+FROZEN_JOINTS = Gate("frozen_joints", frozen_joints, 0.5, "s", live=True, rank=230)
+LAG = Gate("lag", lag, 300, "ms", rank=390)
+OFFSET = Gate("offset", offset, 7, "deg", webcam_limit=10, rank=410)
+COPIED_COMMAND = Gate("copied_command", copied_command, effect="flag", rank=440)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, title
 from rigd.gates.runs import Floats, Mask, longest_run, most_swings
 from rigd.gates.verdict import Finding
@@ -24,16 +25,16 @@ HUNTING_WINDOW_S = 6.0
 LIGHT_SHARE = 0.6  # Of a picture's difference, above which the light changed and not the scene.
 
 
-def covered_lens(take: GateInput) -> Iterator[Finding]:
+def covered_lens(inputs: GateInput) -> Iterator[Finding]:
     def covered(brightness: Floats, contrast: Floats, clipped: Floats) -> Mask:
         return _featureless(brightness, contrast) & ~(clipped > CLIPPED_SHARE)
 
     measures = "brightness", "contrast", "clipped"
     problem, advice = "shows nothing", "Uncover its lens, or turn on the light."
-    return _spells(take, "covered_lens", "camera", measures, covered, problem, advice)
+    return _spells(inputs, "covered_lens", "camera", measures, covered, problem, advice)
 
 
-def clipped_exposure(take: GateInput) -> Iterator[Finding]:
+def clipped_exposure(inputs: GateInput) -> Iterator[Finding]:
     def white(clipped: Floats) -> Mask:
         return clipped > CLIPPED_SHARE
 
@@ -45,49 +46,49 @@ def clipped_exposure(take: GateInput) -> Iterator[Finding]:
 
     problem, advice = "is overexposed", "Shorten its exposure, or dim the light."
     gate, measures = "clipped_exposure", ("clipped", "contrast")
-    refusals = _spells(take, gate, "camera", measures, washed_out, problem, advice)
+    refusals = _spells(inputs, gate, "camera", measures, washed_out, problem, advice)
     problem, advice = "is mostly white", "Unless that is its backdrop, shorten its exposure."
-    doubts = _spells(take, gate, "camera", measures[:1], white, problem, advice)
+    doubts = _spells(inputs, gate, "camera", measures[:1], white, problem, advice)
     for finding, doubt in zip(refusals, doubts, strict=True):
         if finding.verdict == "pass" and doubt.verdict == "fail":
-            check = take.check(gate, doubt.stream)
-            yield check.unknown(doubt.message, "backdrop", doubt.value, default="flag")
+            builder = inputs.builder(gate, doubt.stream)
+            yield builder.unknown(doubt.message, "backdrop", doubt.value, default="flag")
         else:
             yield finding
 
 
-def blur(take: GateInput) -> Iterator[Finding]:
+def blur(inputs: GateInput) -> Iterator[Finding]:
     def blurred(sharpness: Floats, brightness: Floats, contrast: Floats) -> Mask:
         return (sharpness < BLURRED_SHARPNESS) & ~_featureless(brightness, contrast)
 
     measures = "sharpness", "brightness", "contrast"
     problem, advice = "is blurred", "Clean its lens, and set its focus."
-    return _spells(take, "blur", "camera", measures, blurred, problem, advice)
+    return _spells(inputs, "blur", "camera", measures, blurred, problem, advice)
 
 
-def empty_depth(take: GateInput) -> Iterator[Finding]:
+def empty_depth(inputs: GateInput) -> Iterator[Finding]:
     def empty(valid: Floats) -> Mask:
         return valid < EMPTY_DEPTH_SHARE
 
     problem, advice = "has no depth", "Check its projector, and that the scene is within its range."
-    return _spells(take, "empty_depth", "depth", ("valid",), empty, problem, advice)
+    return _spells(inputs, "empty_depth", "depth", ("valid",), empty, problem, advice)
 
 
-def hunting_exposure(take: GateInput) -> Iterator[Finding]:
-    for name, series in take.streams("camera"):
-        check = take.check("hunting_exposure", name)
-        measured = take.measures(series, "brightness", "difference")
+def hunting_exposure(inputs: GateInput) -> Iterator[Finding]:
+    for name, series in inputs.streams("camera"):
+        builder = inputs.builder("hunting_exposure", name)
+        measured = inputs.measures(series, "brightness", "difference")
         if measured is None:
-            yield check.unknown(unmeasured(series))
+            yield builder.unknown(unmeasured(series))
             continue
         time_s, brightness, difference = measured
         steps = np.diff(np.log(brightness.clip(DARK_BRIGHTNESS, 255)), prepend=0)
         light = np.where(light_changed(brightness, difference), steps, 0).cumsum()
         swings, from_s = most_swings(time_s, light, HUNTING_SWING, HUNTING_WINDOW_S)
-        yield check.at_most(
+        yield builder.at_most(
             swings,
             f"{title(series)}'s brightness swings {swings} times in {HUNTING_WINDOW_S:g} s"
-            f"{take.at(from_s)}. Fix its exposure, and steady the light.",
+            f"{inputs.at(from_s)}. Fix its exposure, and steady the light.",
         )
 
 
@@ -106,7 +107,7 @@ def _featureless(brightness: Floats, contrast: Floats) -> Mask:
 
 
 def _spells(
-    take: GateInput,
+    inputs: GateInput,
     gate: str,
     kind: str,
     measures: tuple[str, ...],
@@ -115,16 +116,23 @@ def _spells(
     advice: str,
 ) -> Iterator[Finding]:
     """Judge the longest run of spoilt pictures in each stream."""
-    for name, series in take.streams(kind):
-        check, measured = take.check(gate, name), take.measures(series, *measures)
+    for name, series in inputs.streams(kind):
+        builder, measured = inputs.builder(gate, name), inputs.measures(series, *measures)
         if measured is None:
-            yield check.unknown(unmeasured(series))
+            yield builder.unknown(unmeasured(series))
             continue
         time_s, *columns = measured
         known = ~np.isnan(columns).any(axis=0)  # A picture that was skipped does not end a run.
         length_s, from_s = longest_run(time_s[known], spoilt(*columns)[known])
-        whole_s = max(THROUGHOUT * take.duration_s, SHORTEST_THROUGHOUT_S)
-        throughout = length_s > whole_s and not take.live
-        how_long = "throughout" if throughout else f"for {length_s:.1f} s{take.at(from_s)}"
-        failing = length_s > check.limit or (throughout and not take.rules.is_set(gate, name))
-        yield check.fail_if(failing, f"{title(series)} {problem} {how_long}. {advice}", length_s)
+        whole_s = max(THROUGHOUT * inputs.duration_s, SHORTEST_THROUGHOUT_S)
+        throughout = length_s > whole_s and not inputs.live
+        how_long = "throughout" if throughout else f"for {length_s:.1f} s{inputs.at(from_s)}"
+        failing = length_s > builder.limit or (throughout and not inputs.rules.is_set(gate, name))
+        yield builder.fail_if(failing, f"{title(series)} {problem} {how_long}. {advice}", length_s)
+
+
+COVERED_LENS = Gate("covered_lens", covered_lens, 3, "s", live=True, rank=160)
+CLIPPED_EXPOSURE = Gate("clipped_exposure", clipped_exposure, 3, "s", live=True, rank=170)
+BLUR = Gate("blur", blur, 5, "s", live=True, rank=270)
+EMPTY_DEPTH = Gate("empty_depth", empty_depth, 5, "s", live=True, rank=280)
+HUNTING_EXPOSURE = Gate("hunting_exposure", hunting_exposure, 4, "swings", effect="flag", rank=490)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, longest_run
@@ -17,55 +18,55 @@ SEAM_REACH_S = 0.6  # A camera's seam and the joints' are a latency apart.
 AT_LIMIT_RAD = 0.005
 
 
-def joint_jump(take: GateInput) -> Iterator[Finding]:
-    for name, motion in take.motions.items():
+def joint_jump(inputs: GateInput) -> Iterator[Finding]:
+    for name, motion in inputs.motions.items():
         if not motion.arm_names:
             continue
         excess = _unexplained_steps(motion)
-        for seam in take.incidents(None, "seam", from_s=-SEAM_REACH_S):
-            excess[np.abs(motion.time_s[1:] - take.moment_s(seam.time_ns)) < SEAM_REACH_S] = 0
+        for seam in inputs.incidents(None, "seam", from_s=-SEAM_REACH_S):
+            excess[np.abs(motion.time_s[1:] - inputs.moment_s(seam.time_ns)) < SEAM_REACH_S] = 0
         row, column = np.unravel_index(excess.argmax(), excess.shape)
         jump_rad, joint = float(excess[row, column]), motion.arm_names[column]
-        check = take.check("joint_jump", name).in_unit(motion.unit_of(joint))
-        yield check.at_most(
+        builder = inputs.builder("joint_jump", name).in_unit(motion.unit_of(joint))
+        yield builder.at_most(
             math.degrees(jump_rad),
-            f"Joint {joint} of the {name} stream jumps{take.at(motion.time_s[row + 1])}, "
+            f"Joint {joint} of the {name} stream jumps{inputs.at(motion.time_s[row + 1])}, "
             f"{motion.amount(joint, jump_rad)} more than it could have moved. Check its encoder, "
             "its cable and whether its angle wraps.",
         )
 
 
-def joint_limits(take: GateInput) -> Iterator[Finding]:
-    for name, motion in take.motions.items():
+def joint_limits(inputs: GateInput) -> Iterator[Finding]:
+    for name, motion in inputs.motions.items():
         if motion.stream.role == "leader":
             continue  # The operator may well ask for more than the robot has.
-        check, room = take.check("joint_limits", name), _room(motion)
+        builder, room = inputs.builder("joint_limits", name), _room(motion)
         if not room:
-            yield check.unknown(_no_limits(name))
+            yield builder.unknown(_no_limits(name))
             continue
         joint = min(room, key=lambda each: room[each].min())
         beyond_rad = max(0.0, -float(room[joint].min()))
-        yield check.in_unit(motion.unit_of(joint)).at_most(
+        yield builder.in_unit(motion.unit_of(joint)).at_most(
             math.degrees(beyond_rad),
             f"Joint {joint} of the {name} stream is {motion.amount(joint, beyond_rad)} beyond its "
-            f"limit{take.at(motion.time_s[room[joint].argmin()])}. Calibrate the arm again.",
+            f"limit{inputs.at(motion.time_s[room[joint].argmin()])}. Calibrate the arm again.",
         )
 
 
-def saturation(take: GateInput) -> Iterator[Finding]:
+def saturation(inputs: GateInput) -> Iterator[Finding]:
     """An arm may rest against its stops, so only the time in which it works counts."""
-    for motion in take.robot:
+    for motion in inputs.robot:
         name, room = motion.stream.name, _room(motion)
-        check = take.check("saturation", name)
+        builder = inputs.builder("saturation", name)
         if not room:
-            yield check.unknown(_no_limits(name))
+            yield builder.unknown(_no_limits(name))
             continue
         working = motion.moving(motion.time_s, grippers=False)
         worked_s = np.cumsum(np.diff(motion.time_s, prepend=motion.time_s[0]) * working)
         length_s, joint = max(
             (longest_run(worked_s, left < AT_LIMIT_RAD)[0], joint) for joint, left in room.items()
         )
-        yield check.at_most(
+        yield builder.at_most(
             length_s,
             f"Joint {joint} of the {name} stream stays at its limit through {length_s:.1f} s of "
             "motion. Move the work within the arm's reach, or calibrate its range again.",
@@ -97,3 +98,8 @@ def _room(motion: Motion) -> dict[str, Floats]:
 
 def _no_limits(name: str) -> str:
     return f"The {name} stream declares no joint limits."
+
+
+JOINT_JUMP = Gate("joint_jump", joint_jump, 10, "deg", live=True, rank=300)
+JOINT_LIMITS = Gate("joint_limits", joint_limits, 3, "deg", webcam_limit=5, live=True, rank=380)
+SATURATION = Gate("saturation", saturation, 5, "s", effect="flag", rank=500)

@@ -13,33 +13,33 @@ MIN_CUTS = 3  # Two may be the ends of something that was spliced in.
 SHUFFLED_PERCENT = 50  # Of a spell's pictures. A quick wrist reaches about 25.
 
 
-def torn_frames(take: GateInput, camera: str, breaks: Breaks) -> Finding:
-    check = take.check("torn_frames", camera)
-    count, percent, from_s = densest(take, breaks.time_s, breaks.torn | breaks.partly_stale)
-    return check.fail_if(
-        count >= MIN_SPOILT and percent > check.limit,
-        f"The {camera} camera's pictures are torn: {count} within {SPELL_S:g} s{take.at(from_s)}. "
-        "Check its cable, and give it a USB port of its own.",
+def torn_frames(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
+    builder = inputs.builder("torn_frames", camera)
+    count, percent, from_s = densest(inputs, breaks.time_s, breaks.torn | breaks.partly_stale)
+    return builder.fail_if(
+        count >= MIN_SPOILT and percent > builder.limit,
+        f"The {camera} camera's pictures are torn: {count} within {SPELL_S:g} s{inputs.at(from_s)}."
+        " Check its cable, and give it a USB port of its own.",
         percent,
     )
 
 
-def frame_order(take: GateInput, camera: str, breaks: Breaks) -> Finding:
-    check = take.check("frame_order", camera)
+def frame_order(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
+    builder = inputs.builder("frame_order", camera)
     # Where no arm is seen to move, a wobble teaches nothing false.
-    sees_arm = bool(take.recording.matches.get(camera, Match()).followed_ns)
+    sees_arm = bool(inputs.recording.matches.get(camera, Match()).followed_ns)
     misplaced = ((breaks.steps_back | breaks.bounces) & sees_arm) | breaks.jumps
-    count, percent, from_s = densest(take, breaks.time_s, misplaced)
-    how = None if take.live else _scrambled(take, camera, breaks)
-    if not how and count >= MIN_SPOILT and percent > check.limit:
-        how = f"they jump or step back {count} times within {SPELL_S:g} s{take.at(from_s)}"
-    advice = "Check how its video was written." if take.foreign else "Replug the camera."
+    count, percent, from_s = densest(inputs, breaks.time_s, misplaced)
+    how = None if inputs.live else _scrambled(inputs, camera, breaks)
+    if not how and count >= MIN_SPOILT and percent > builder.limit:
+        how = f"they jump or step back {count} times within {SPELL_S:g} s{inputs.at(from_s)}"
+    advice = "Check how its video was written." if inputs.foreign else "Replug the camera."
     message = f"The {camera} camera's pictures are out of order: {how}. {advice}"
-    return check.fail_if(how, message, percent)
+    return builder.fail_if(how, message, percent)
 
 
-def stray_frames(take: GateInput, camera: str, breaks: Breaks) -> Finding:
-    check = take.check("stray_frames", camera)
+def stray_frames(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
+    builder = inputs.builder("stray_frames", camera)
     kinds = {
         "that does not belong with its neighbours": breaks.strays,
         "that is torn": breaks.torn,
@@ -50,24 +50,24 @@ def stray_frames(take: GateInput, camera: str, breaks: Breaks) -> Finding:
     for kind, rows in kinds.items():
         if rows.any():
             others = f", and {count} spoilt pictures in all" if count > 1 else ""
-            return check.failed(
-                f"The {camera} camera has a picture{take.at(breaks.time_s[rows][0])} {kind}"
+            return builder.failed(
+                f"The {camera} camera has a picture{inputs.at(breaks.time_s[rows][0])} {kind}"
                 f"{others}. Look at it before you train on it.",
                 count,
             )
-    return check.passed(0)
+    return builder.passed(0)
 
 
-def _scrambled(take: GateInput, camera: str, breaks: Breaks) -> str | None:
+def _scrambled(inputs: GateInput, camera: str, breaks: Breaks) -> str | None:
     """A shaking camera or a switched lamp leaps too, but then the arm is still followed."""
-    match = take.recording.matches.get(camera, Match())
+    match = inputs.recording.matches.get(camera, Match())
     if match.is_backwards:
         return "they run backwards"
-    is_timed = take.recording.skews.get(camera, Skew()).skew_ms is not None
-    _, percent, from_s = densest(take, breaks.time_s, breaks.undone)
+    is_timed = inputs.recording.skews.get(camera, Skew()).skew_ms is not None
+    _, percent, from_s = densest(inputs, breaks.time_s, breaks.undone)
     if not is_timed and percent > SHUFFLED_PERCENT:
-        return f"they leap to and fro{take.at(from_s)}"
+        return f"they leap to and fro{inputs.at(from_s)}"
     cuts_s = breaks.time_s[breaks.cuts]
     if len(cuts_s) >= MIN_CUTS and len(match.unfollowed_ns) >= MIN_CUTS:
-        return f"the scene jumps {len(cuts_s)} times, first{take.at(cuts_s[0])}"
+        return f"the scene jumps {len(cuts_s)} times, first{inputs.at(cuts_s[0])}"
     return None

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rigd.gates.breaks import QUIET_CHANGE, Breaks
 from rigd.gates.checks.image import light_changed, unmeasured
+from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, title
 from rigd.gates.motion import Motion
 from rigd.gates.runs import Floats, Mask, runs
@@ -38,64 +39,66 @@ SAME_DIFFERENCE = 0.0015  # A codec may go on touching up a few pixels.
 SETTLING_FRAMES = 45  # At a video's ends, a codec's quality changes.
 
 
-def frozen_picture(take: GateInput) -> Iterator[Finding]:
-    for name, series in take.streams("camera"):
-        check = take.check("frozen_picture", name)
-        measured = take.measures(series, "identical", "change", "difference", "brightness")
-        followed = _followed(take, name)
+def frozen_picture(inputs: GateInput) -> Iterator[Finding]:
+    for name, series in inputs.streams("camera"):
+        builder = inputs.builder("frozen_picture", name)
+        measured = inputs.measures(series, "identical", "change", "difference", "brightness")
+        followed = _followed(inputs, name)
         if measured is None:
-            yield check.unknown(unmeasured(series))
-        elif not take.robot:
-            yield check.unknown(f"There are no joints to say when the {name} camera should change.")
+            yield builder.unknown(unmeasured(series))
+        elif not inputs.robot:
+            yield builder.unknown(
+                f"There are no joints to say when the {name} camera should change."
+            )
         else:
             time_s, identical, *changes = measured
-            moving = np.array([motion.moving(time_s) for motion in followed or take.robot])
+            moving = np.array([motion.moving(time_s) for motion in followed or inputs.robot])
             any_moves, all_move = np.asarray(moving.any(axis=0)), np.asarray(moving.all(axis=0))
-            same = _never_thawed(identical, changes[0]) if take.foreign else runs(identical == 1)
+            same = _never_thawed(identical, changes[0]) if inputs.foreign else runs(identical == 1)
             # A live window may end anywhere, so it cannot show how a run ends.
-            cut_off = [] if take.live else _not_by_strays(take, series, _cut_off(*changes))
+            cut_off = [] if inputs.live else _not_by_strays(inputs, series, _cut_off(*changes))
             length_s, from_s = max(
                 # Where it is not known which arm is in view, all must move to prove a freeze.
                 _longest(same, time_s, any_moves if followed else all_move),
                 _longest(cut_off, time_s, any_moves),
             )
-            if take.foreign and moving.any() and _never_changes(*changes[:2]):
+            if inputs.foreign and moving.any() and _never_changes(*changes[:2]):
                 length_s, from_s = _longest([(0, len(time_s))], time_s, any_moves)
                 problem = "is frozen throughout"
             else:
-                problem = f"froze{take.at(from_s)}"
-            yield check.at_most(
+                problem = f"froze{inputs.at(from_s)}"
+            yield builder.at_most(
                 length_s,
                 f"{title(series)}'s picture {problem}, for {length_s:.1f} s of arm "
                 "motion. Replug the camera, and check its cable.",
             )
 
 
-def repeated_frames(take: GateInput) -> Iterator[Finding]:
-    for name, series in take.streams("camera"):
-        check, measured = (
-            take.check("repeated_frames", name),
-            take.measures(series, "change", "identical"),
+def repeated_frames(inputs: GateInput) -> Iterator[Finding]:
+    for name, series in inputs.streams("camera"):
+        builder, measured = (
+            inputs.builder("repeated_frames", name),
+            inputs.measures(series, "change", "identical"),
         )
         if measured is None:
-            yield check.unknown(unmeasured(series))
+            yield builder.unknown(unmeasured(series))
             continue
         time_s, change, identical = measured
         telling, dips = _dips(change)
-        repeated = _sudden(change, dips) if take.foreign else telling & (identical == 1)
-        held, holding = _holds(take, series, change, identical)
+        repeated = _sudden(change, dips) if inputs.foreign else telling & (identical == 1)
+        held, holding = _holds(inputs, series, change, identical)
         repeated, telling = repeated | held, telling | holding
         if telling.sum() < MIN_MOVING_FRAMES:
-            yield check.unknown(f"{title(series)} sees too little motion to tell.", "still")
+            yield builder.unknown(f"{title(series)} sees too little motion to tell.", "still")
             continue
         share, when = float(repeated.sum() / telling.sum()), ""
-        is_over = 100 * share > check.limit and not take.live
-        _, percent, from_s = densest(take, time_s, repeated)
-        if not is_over and percent > SPELL_LIMITS * check.limit:
-            is_over, share, when = True, percent / 100, f" for {SPELL_S:g} s{take.at(from_s)}"
+        is_over = 100 * share > builder.limit and not inputs.live
+        _, percent, from_s = densest(inputs, time_s, repeated)
+        if not is_over and percent > SPELL_LIMITS * builder.limit:
+            is_over, share, when = True, percent / 100, f" for {SPELL_S:g} s{inputs.at(from_s)}"
         rate_hz = series.stream.rate_hz
         real = f", so its real rate is about {rate_hz * (1 - share):.2g} fps" if rate_hz else ""
-        yield check.fail_if(
+        yield builder.fail_if(
             is_over and repeated.sum() >= MIN_REPEATS,
             f"{title(series)} repeats {share:.0%} of its frames{when}{real}. "
             "Give it more light, or record at the rate that it delivers.",
@@ -103,7 +106,7 @@ def repeated_frames(take: GateInput) -> Iterator[Finding]:
         )
 
 
-def densest(take: GateInput, time_s: Floats, spoilt: Mask) -> tuple[int, float, float]:
+def densest(inputs: GateInput, time_s: Floats, spoilt: Mask) -> tuple[int, float, float]:
     """The most spoilt pictures in a spell, their percentage of its pictures, and its start.
 
     Live, a spell that has only begun counts as a whole one, so the answer can only grow.
@@ -113,15 +116,17 @@ def densest(take: GateInput, time_s: Floats, spoilt: Mask) -> tuple[int, float, 
         return 0, 0.0, 0.0
     counts = np.searchsorted(spoilt_s, spoilt_s + SPELL_S) - np.arange(len(spoilt_s))
     pictures = SPELL_S / max(float(np.median(np.diff(time_s))), 1e-3)
-    pictures = pictures if take.live else min(pictures, len(time_s))
+    pictures = pictures if inputs.live else min(pictures, len(time_s))
     return int(counts.max()), min(100.0, 100 * counts.max() / pictures), spoilt_s[counts.argmax()]
 
 
-def _holds(take: GateInput, series: Series, change: Floats, identical: Floats) -> tuple[Mask, Mask]:
+def _holds(
+    inputs: GateInput, series: Series, change: Floats, identical: Floats
+) -> tuple[Mask, Mask]:
     """The repeats of a camera so slow that motion is a row of jumps, and those rows in all."""
     held, holding = np.zeros(len(change), bool), np.zeros(len(change), bool)
-    jumps = np.flatnonzero(change > 2 * QUIET_CHANGE if take.foreign else identical == 0)
-    spread = take.measures(series, "moved") if take.foreign else None
+    jumps = np.flatnonzero(change > 2 * QUIET_CHANGE if inputs.foreign else identical == 0)
+    spread = inputs.measures(series, "moved") if inputs.foreign else None
     for first, after in runs(np.diff(jumps) > 2):
         row = jumps[first : after + 1]
         span = slice(row[0] + 1, row[-1] + 1)
@@ -142,10 +147,10 @@ def _never_changes(change: Floats, difference: Floats) -> bool:
     return bool(len(is_same) and is_same.mean() >= FROZEN_SHARE and max(change[1:]) < CLEAR_CHANGE)
 
 
-def _followed(take: GateInput, camera: str) -> list[Motion]:
-    session, found = take.recording.session, take.recording.skews.get(camera)
+def _followed(inputs: GateInput, camera: str) -> list[Motion]:
+    session, found = inputs.recording.session, inputs.recording.skews.get(camera)
     arms = (session and session.followed_arms.get(camera)) or (found.followed_arms if found else ())
-    return [motion for motion in take.robot if motion.stream.arm in arms]
+    return [motion for motion in inputs.robot if motion.stream.arm in arms]
 
 
 def _longest(frozen: list[tuple[int, int]], time_s: Floats, moving: Mask) -> tuple[float, float]:
@@ -156,10 +161,10 @@ def _longest(frozen: list[tuple[int, int]], time_s: Floats, moving: Mask) -> tup
 
 
 def _not_by_strays(
-    take: GateInput, series: Series, quiet: list[tuple[int, int]]
+    inputs: GateInput, series: Series, quiet: list[tuple[int, int]]
 ) -> list[tuple[int, int]]:
     """A stray or torn picture beside a quiet scene is no sign that it was frozen."""
-    breaks = Breaks.of(take, series) if quiet else None
+    breaks = Breaks.of(inputs, series) if quiet else None
     if breaks is None:
         return quiet
     spoilt = breaks.strays | breaks.torn
@@ -218,3 +223,16 @@ def _cut_off(change: Floats, difference: Floats, brightness: Floats) -> list[tup
         if clear and abrupt and not only_light and np.median(change[first:after]) < STILL_CHANGE:
             found.append((first, after))
     return found
+
+
+REPEATED_FRAMES = Gate(
+    "repeated_frames",
+    repeated_frames,
+    3,
+    "%",
+    webcam_limit=10,
+    webcam_effect="flag",
+    live=True,
+    rank=200,
+)
+FROZEN_PICTURE = Gate("frozen_picture", frozen_picture, 0.5, "s", live=True, rank=210)
