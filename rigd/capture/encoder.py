@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rigd.capture.pixels import Picture
 from rigd.config.sections import Encoder, VideoSettings
 from rigd.episode import depth
+from rigd.episode.records import Packet
 from rigd.episode.video import nominal_rate
 from rigd.errors import RigdError
 from rigd_drivers.streams import CameraStream
@@ -62,8 +63,7 @@ class VideoEncoder:
             ) from error
         self._context = context
 
-    def encode(self, i420: Picture) -> list[tuple[bytes, bool]]:
-        """Packets, each with whether it is a keyframe."""
+    def encode(self, i420: Picture) -> list[Packet]:
         frame = av.VideoFrame.from_numpy_buffer(i420, format="yuv420p")
         frame.pts, self._count = self._count, self._count + 1
         return [(bytes(packet), packet.is_keyframe) for packet in self._context.encode(frame)]
@@ -72,5 +72,5 @@ class VideoEncoder:
 class DepthEncoder:
     codec = depth.CODEC
 
-    def encode(self, pixels: NDArray[np.uint16]) -> list[tuple[bytes, bool]]:
+    def encode(self, pixels: NDArray[np.uint16]) -> list[Packet]:
         return [(depth.encode_depth(pixels), True)]

@@ -60,9 +60,11 @@ class Reader:
     def reopen(self) -> None:
         self._reopening.set()
 
-    def close(self) -> None:
+    def close(self) -> bool:
+        """Close the device. Returns False if its driver hangs instead."""
         self._closing.set()
         self._thread.join(CALL_STUCK_S)
+        return not self._thread.is_alive()
 
     def _run(self) -> None:
         while not self._closing.is_set():

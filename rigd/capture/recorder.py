@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.episode.journal import Journal
+from rigd.episode.records import Packet, StreamRecord, incident_record
 from rigd.episode.rows import Rows
 from rigd.episode.span import MARGIN_NS, Span
 from rigd.episode.spool import Spool
@@ -25,7 +26,7 @@ class Coder(Protocol):
     @property
     def codec(self) -> str: ...
 
-    def encode(self, pixels: NDArray[Any], /) -> list[tuple[bytes, bool]]: ...
+    def encode(self, pixels: NDArray[Any], /) -> list[Packet]: ...
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ class _Take:
 
     def note(self, incident: Incident) -> None:
         if incident.time_ns >= self.span.start_ns and not self.span.is_past(incident.time_ns):
-            self.journal.append({"type": "incident", "incident": asdict(incident)})
+            self.journal.append(incident_record(incident))
 
     def is_over(self, rings: Mapping[str, deque[Batch]], now_ns: int) -> bool:
         def has_passed(ring: deque[Batch]) -> bool:
@@ -145,7 +146,7 @@ class _Take:
 
     def _describe(self, batch: Batch) -> None:
         stream = self._streams[batch.stream.name] = batch.stream
-        record: dict[str, object] = {"type": "stream", "stream": stream.model_dump(mode="json")}
+        record: StreamRecord = {"type": "stream", "stream": stream.model_dump(mode="json")}
         if batch.pixels is not None:
             self._coders[stream.name] = self._new_coder(stream)
             record["codec"] = self._coders[stream.name].codec

@@ -1,25 +1,28 @@
 """The status, as lines of text."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rigd.daemon.logs import one_line
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from rigd.shift.status_types import CameraStatus, JudgedTake, Status, UnjudgedTake
 
 
-def status_lines(status: Json) -> list[str]:
+def status_lines(status: Status) -> list[str]:
     return [one_line(line) for line in _lines(status)]
 
 
-def skew_text(camera: Json) -> str:
-    if camera["skew_ms"] is None:
+def skew_text(camera: CameraStatus) -> str:
+    if camera["skew_ms"] is None or camera["interval_ms"] is None:
         return f"skew unknown ({camera['reason']})"
     low_ms, high_ms = camera["interval_ms"]
     return f"skew {camera['skew_ms']:+.1f} ±{(high_ms - low_ms) / 2:.1f} ms, {camera['verdict']}"
 
 
-def verdict_text(episode: Json) -> str:
+def verdict_text(episode: JudgedTake | UnjudgedTake) -> str:
     if episode["saved"] is None:
         return episode["problem"] or "Being judged."
     if episode["saved"]:
@@ -28,7 +31,7 @@ def verdict_text(episode: Json) -> str:
     return f"Refused. {episode['reason']}"
 
 
-def _lines(status: Json) -> Iterator[str]:
+def _lines(status: Status) -> Iterator[str]:
     shift, take, check = status["shift"], status["take"], status["check"]
     operator = f", operator {shift['operator']}" if shift else ""
     yield f"{status['state'].upper()}  {status['station']}{operator}"

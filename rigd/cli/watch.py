@@ -8,6 +8,7 @@ import time
 import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from rich.live import Live
 from rich.text import Text
@@ -17,21 +18,24 @@ from rigd.cli.status_text import status_lines
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError, RigdError
 
+if TYPE_CHECKING:
+    from rigd.daemon.requests import Request
+
 REFRESH_S = 0.25
-KEYS: dict[str, tuple[str, str, dict[str, str]]] = {
-    " ": ("start", "press", {"action": "start"}),
-    "s": ("success", "press", {"action": "success"}),
-    "f": ("failure", "press", {"action": "failure"}),
-    "d": ("discard", "press", {"action": "discard"}),
-    "m": ("mark", "mark", {}),
-    "l": ("flip the last label", "press", {"action": "flip"}),
+KEYS: "dict[str, tuple[str, Request]]" = {
+    " ": ("start", {"command": "press", "action": "start"}),
+    "s": ("success", {"command": "press", "action": "success"}),
+    "f": ("failure", {"command": "press", "action": "failure"}),
+    "d": ("discard", {"command": "press", "action": "discard"}),
+    "m": ("mark", {"command": "mark"}),
+    "l": ("flip the last label", {"command": "press", "action": "flip"}),
 }
-HELP = "  ".join(f"[{key.strip() or 'space'}] {name}" for key, (name, *_) in KEYS.items())
+HELP = "  ".join(f"[{key.strip() or 'space'}] {name}" for key, (name, _) in KEYS.items())
 STYLES = {"ready": "green", "recording": "red", "blocked": "yellow", "checking": "cyan"}
 
 
 def watch_station(client: Client) -> None:
-    client.request("status")
+    client.status()
     complaint = ""
     with (
         suppress(KeyboardInterrupt),
@@ -49,7 +53,7 @@ def watch_station(client: Client) -> None:
 
 def _screen(client: Client, complaint: str) -> Text:
     try:
-        status = client.request("status")
+        status = client.status()
     except NoDaemonError as error:
         return Text(str(error), style="bold yellow")
     headline, *lines = status_lines(status)
@@ -58,9 +62,8 @@ def _screen(client: Client, complaint: str) -> Text:
 
 
 def _press(client: Client, key: str) -> str:
-    _, command, arguments = KEYS[key]
     try:
-        client.request(command, **arguments)
+        client.send(KEYS[key][1])
     except RigdError as error:
         return str(error)
     return ""

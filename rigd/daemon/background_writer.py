@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +17,7 @@ from rigd.episode.durable import append_line, disk_trouble, write_whole
 from rigd.episode.ids import day_of
 from rigd.episode.journal import encode
 from rigd.episode.meta import Labels, Meta
+from rigd.episode.records import BeginRecord, MetaChanges
 from rigd.errors import RigdError
 from rigd.shift.cards.tally import Note, log_of
 from rigd.shift.shift_log import Entry
@@ -34,7 +35,7 @@ class _Take:
     """Its journal is small, and is replaced whole, so a write that failed can be repeated."""
 
     begin: bytes
-    changes: dict[str, object] = field(default_factory=dict)
+    changes: MetaChanges = field(default_factory=MetaChanges)
     is_ended: bool = False
     journal: bytes = b""
     written: bytes = b""  # The only field that the writing thread sets.
@@ -101,7 +102,7 @@ class BackgroundWriter:
         return [each.problem for each in self._logs.values() if each.problem]
 
     def begin_take(self, meta: Meta, calibration: Calibration | None) -> None:
-        begin = {
+        begin: BeginRecord = {
             "type": "begin",
             "meta": meta.model_dump_json(),
             "calibration": calibration.model_dump_json() if calibration else None,
@@ -109,8 +110,8 @@ class BackgroundWriter:
         self._takes[meta.id] = _Take(encode(begin))
         self._takes[meta.id].revise()
 
-    def amend_take(self, take_id: str, changes: Mapping[str, object]) -> None:
-        self._takes[take_id].changes |= changes
+    def amend_take(self, take_id: str, changes: MetaChanges) -> None:
+        self._takes[take_id].changes.update(changes)
         self._takes[take_id].revise()
 
     def end_take(self, take_id: str) -> None:

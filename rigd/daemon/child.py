@@ -6,9 +6,11 @@ import signal
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple, TypedDict
 
 import msgpack
 import zmq
+from pydantic import JsonValue
 
 from rigd.config.station import Station, station_from
 from rigd.daemon.logs import log_to_stderr
@@ -20,10 +22,24 @@ from rigd.shift.reports import Report
 from rigd.store.store import Store
 
 ORDERS, REPORTS = "orders", "reports"
-FROZEN_STATION = "station.json"  # So that editing the file cannot change a running daemon.
+FROZEN_STATION = "station.json"
 REPORT_PERIOD_S = 0.5
 
 Socket = zmq.Socket[bytes]
+
+
+class FrozenStation(TypedDict):
+    """The station file as the supervisor read it, so that no edit changes a running daemon."""
+
+    file: str
+    table: dict[str, JsonValue]
+
+
+class Sender(NamedTuple):
+    """The process that a report comes from."""
+
+    name: str
+    pid: int
 
 
 def new_socket(kind: int) -> Socket:
@@ -55,7 +71,7 @@ class Child:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "is_running", False))
         log_to_stderr(self.name)
         self.is_running = True
-        frozen = json.loads((self.run_dir / FROZEN_STATION).read_bytes())
+        frozen: FrozenStation = json.loads((self.run_dir / FROZEN_STATION).read_bytes())
         self.station: Station = station_from(frozen["table"], Path(frozen["file"]))
         self.store = Store(self.station.store_root)
         sockets = Sockets(self.run_dir)
@@ -85,7 +101,7 @@ class Child:
     def report(self, report: Report) -> None:
         self._reported_s = time.monotonic()
         if self._reports.poll(0, zmq.POLLOUT):
-            header = msgpack.packb([self.name, os.getpid()])
+            header = msgpack.packb(Sender(self.name, os.getpid()))
             self._reports.send_multipart([header, report.model_dump_json().encode()])
 
     def open_journal(self, take_id: str) -> Journal:

@@ -6,12 +6,11 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from pydantic import ValidationError
 
 from rigd.daemon.client import MAX_REQUEST_BYTES
-from rigd.daemon.requests import REQUEST, Request, Status
+from rigd.daemon.requests import REQUEST, Declined, Reply, Request
 from rigd.errors import RigdError
 
 CLIENT_PATIENCE_S = 5
@@ -21,7 +20,7 @@ MAX_COMMANDS_PER_S = 100  # Of those that change something.
 
 class Control:
     def __init__(
-        self, carry_out: Callable[[Request], dict[str, Any]], count_bad: Callable[[], None]
+        self, carry_out: Callable[[Request], Reply], count_bad: Callable[[], None]
     ) -> None:
         self._carry_out = carry_out
         self._count_bad = count_bad
@@ -48,7 +47,7 @@ class Control:
             writer.transport.abort()  # A client that never reads may not keep its descriptor.
             self._clients -= 1
 
-    async def _reply(self, reader: asyncio.StreamReader) -> dict[str, Any]:
+    async def _reply(self, reader: asyncio.StreamReader) -> Reply | Declined:
         if self._clients > MAX_CLIENTS:
             return self._decline(f"The daemon serves {MAX_CLIENTS} clients at once. Try again.")
         try:
@@ -57,19 +56,19 @@ class Control:
             return self._decline(f"A request may have {MAX_REQUEST_BYTES} bytes.")
         return self._answer(line)
 
-    def _answer(self, line: bytes) -> dict[str, Any]:
+    def _answer(self, line: bytes) -> Reply | Declined:
         try:
             request = REQUEST.validate_json(line)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             field = error["loc"][-1] if error["loc"] else "request"
             return self._decline(f"Bad {field}: {error['msg'].removeprefix('Value error, ')}.")
-        if not isinstance(request, Status) and not self._is_within_rate():
+        if request["command"] != "status" and not self._is_within_rate():
             return self._decline(f"The daemon takes {MAX_COMMANDS_PER_S} commands a second. Wait.")
         try:
             return self._carry_out(request)
         except RigdError as error:
-            return {"error": str(error), "exit_status": error.exit_status}
+            return Declined(error=str(error), exit_status=error.exit_status)
 
     def _is_within_rate(self) -> bool:
         now_s, recent_s = time.monotonic(), self._commands_s
@@ -78,6 +77,6 @@ class Control:
         recent_s.append(now_s)
         return True
 
-    def _decline(self, why: str) -> dict[str, Any]:
+    def _decline(self, why: str) -> Declined:
         self._count_bad()
         return {"error": why, "exit_status": RigdError.exit_status}

@@ -1,21 +1,21 @@
 """What the monitor knows: recent rows, each camera's windows, and the takes in progress. No I/O."""
 
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from math import inf
-from typing import Any
 
 from rigd.config.station import Station
 from rigd.daemon.orders import Orders
-from rigd.episode.journal import Record
 from rigd.episode.lags import lags_of
+from rigd.episode.records import EvidenceRecord, SkewChangeFields
 from rigd.episode.rows import Rows, join
 from rigd.episode.span import Span
 from rigd.gates.judge import lost
 from rigd.gates.recording import Incident, Recording, Session
 from rigd.gates.rules import Rules
 from rigd.shift.moment import SECOND_NS
+from rigd.shift.published import Message
 from rigd.shift.reports import CameraReport
 from rigd.timing.change import ChangeAlarm
 from rigd.timing.estimate import estimate
@@ -59,7 +59,7 @@ class _Camera:
 @dataclass
 class LiveTake:
     span: Span
-    records: list[Record]  # Waiting to be journalled.
+    records: list[EvidenceRecord]  # Waiting to be journalled.
     # Its own test sees only its own windows: a slip that ended before it is not its concern.
     alarms: defaultdict[str, ChangeAlarm] = field(default_factory=lambda: defaultdict(ChangeAlarm))
     changes: dict[str, SkewChange] = field(default_factory=dict)
@@ -71,9 +71,10 @@ class LiveTake:
             change = self.alarms[window.camera].add(window)
             if change and window.camera not in self.changes:
                 self.changes[window.camera] = change
-                self.records.append(
-                    {"type": "alarm", "camera": window.camera, "change": asdict(change)}
+                fields = SkewChangeFields(
+                    kind=change.kind, size_ms=change.size_ms, time_ns=change.time_ns
                 )
+                self.records.append({"type": "alarm", "camera": window.camera, "change": fields})
 
 
 class Live:
@@ -94,12 +95,13 @@ class Live:
         self._described_ns: dict[str, int] = {}
         self._quiet_since_ns: dict[str, int] = {}
 
-    def hear(self, message: Mapping[str, Any]) -> None:
-        if message["type"] == "stream":
-            self._described.add(message["stream"]["name"])
+    def hear(self, message: Message) -> None:
         match message["type"]:
-            case "stream" if self._since_ns.get(message["stream"]["name"]) != message["since_ns"]:
-                self._restart(STREAM.validate_python(message["stream"]), message["since_ns"])
+            case "stream":
+                stream = STREAM.validate_python(message["stream"])
+                self._described.add(stream.name)
+                if self._since_ns.get(stream.name) != message["since_ns"]:
+                    self._restart(stream, message["since_ns"])
             case "rows" if message["stream"] in self._streams:
                 self._add(Rows.unpack(message), message.get("points"))
             case "incident":
@@ -189,7 +191,7 @@ class Live:
         error_ms = rows.columns["clock_error_ns"][-1] / 1e6
         return stream.clock_source == "device" and error_ms > self._clock_limits_ms[stream.name]
 
-    def _add(self, rows: Rows, points: Any) -> None:
+    def _add(self, rows: Rows, points: list[bytes] | None) -> None:
         self._arrived.add(rows.stream)
         stream, recent = self._streams[rows.stream], self._rows[rows.stream]
         recent.append(rows)

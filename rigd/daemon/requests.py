@@ -1,9 +1,9 @@
-"""The commands on the control socket, each with what it asks of the state machine."""
+"""The control socket's requests and replies, and what each request asks of the state machine."""
 
-from abc import abstractmethod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, NotRequired
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
+from typing_extensions import TypedDict
 
 from rigd.episode.meta import FailureClass
 from rigd.errors import RigdError
@@ -11,6 +11,7 @@ from rigd.gates.recording import Outcome
 from rigd.shift.gestures import Action
 from rigd.shift.machine import Machine
 from rigd.shift.status import status_of
+from rigd.shift.status_types import Status
 
 MAX_MARK_CHARACTERS = 1000
 
@@ -22,141 +23,142 @@ def _not_blank(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_not_blank)]
+MarkText = Annotated[str, Field(max_length=MAX_MARK_CHARACTERS), AfterValidator(_not_blank)]
 
 
-class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    @abstractmethod
-    def carry_out(self, machine: Machine) -> dict[str, Any]: ...
-
-
-class Status(Request):
+class GetStatus(TypedDict):
     command: Literal["status"]
 
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        return status_of(machine)
 
-
-class StartShift(Request):
+class StartShift(TypedDict):
     command: Literal["start_shift"]
     operator: Text
-    consent: Text | None = None
-    held_out: bool = False
-
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.start_shift(self.operator, self.consent, self.held_out)
-        return status_of(machine)
+    consent: NotRequired[Text | None]
+    held_out: NotRequired[bool]
 
 
-class Check(Request):
+class RunCheck(TypedDict):
     command: Literal["check"]
-    part: str | None = None
-
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.check(self.part)
-        return status_of(machine)
+    part: NotRequired[str | None]
 
 
-class HandOver(Request):
+class HandOver(TypedDict):
     command: Literal["hand_over"]
     operator: Text
-    consent: Text | None = None
-
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.hand_over(self.operator, self.consent)
-        return {}
+    consent: NotRequired[Text | None]
 
 
-class ExplainRevision(Request):
+class ExplainRevision(TypedDict):
     command: Literal["explain_revision"]
     reason: Text
 
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.shifts.explain_revision(self.reason, machine.now)
-        return {}
 
-
-class EndShift(Request):
+class EndShift(TypedDict):
     command: Literal["end_shift"]
 
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.end_shift()
-        return {}
 
-
-class ChooseCard(Request):
+class ChooseCard(TypedDict):
     command: Literal["card"]
     id: str
 
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.choose_card(self.id)
-        return status_of(machine)
 
-
-class TypeTask(Request):
+class SetTask(TypedDict):
     command: Literal["task"]
     text: Text | None
 
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.type_in(self.text)
-        return {}
 
-
-class Start(Request):
+class StartTake(TypedDict):
     command: Literal["start"]
-    task: Text | None = None
-    duration_s: float | None = Field(None, gt=0, le=86_400)
-
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        return {"id": machine.start(self.task, self.duration_s)}
+    task: NotRequired[Text | None]
+    duration_s: NotRequired[Annotated[float, Field(gt=0, le=86_400)] | None]
 
 
-class Mark(Request):
+class AddMark(TypedDict):
     command: Literal["mark"]
-    text: Annotated[str, Field(max_length=MAX_MARK_CHARACTERS), AfterValidator(_not_blank)] = ""
-
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.mark(self.text)
-        return {}
+    text: NotRequired[MarkText]
 
 
-class Stop(Request):
+class StopTake(TypedDict):
     command: Literal["stop"]
-    outcome: Outcome | Literal["discard"] | None = None
-    failure_class: FailureClass | None = None
-
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        if self.failure_class and self.outcome != "failure":
-            raise RigdError("Only a failure has a class. Use --class with --failure.")
-        if self.outcome == "discard":
-            return {"id": machine.stop("discarded")}
-        return {"id": machine.stop("operator", self.outcome, self.failure_class)}
+    outcome: NotRequired[Outcome | Literal["discard"] | None]
+    failure_class: NotRequired[FailureClass | None]
 
 
-class Press(Request):
+class PressKey(TypedDict):
     command: Literal["press"]
     action: Action
 
-    def carry_out(self, machine: Machine) -> dict[str, Any]:
-        machine.obey(self.action)
-        return {}
 
+class TakeId(TypedDict):
+    id: str
+
+
+class Done(TypedDict):
+    """The reply that has nothing to tell."""
+
+
+class Declined(TypedDict):
+    error: str
+    exit_status: int
+
+
+StatusRequest = GetStatus | StartShift | RunCheck | ChooseCard  # Answered with the `Status`.
+TakeRequest = StartTake | StopTake  # Answered with a `TakeId`.
+Request = (
+    StatusRequest
+    | TakeRequest
+    | HandOver
+    | ExplainRevision
+    | EndShift
+    | SetTask
+    | AddMark
+    | PressKey
+)
+Reply = Status | TakeId | Done
 
 REQUEST: TypeAdapter[Request] = TypeAdapter(
-    Annotated[
-        Status
-        | StartShift
-        | Check
-        | HandOver
-        | ExplainRevision
-        | EndShift
-        | ChooseCard
-        | TypeTask
-        | Start
-        | Mark
-        | Stop
-        | Press,
-        Field(discriminator="command"),
-    ]
+    Annotated[Request, Field(discriminator="command")],
+    config=ConfigDict(extra="forbid", allow_inf_nan=False),
 )
+
+
+def carry_out(request: Request, machine: Machine) -> Reply:
+    match request["command"]:
+        case "status":
+            return status_of(machine)
+        case "start_shift":
+            held_out = request.get("held_out", False)
+            machine.start_shift(request["operator"], request.get("consent"), held_out)
+            return status_of(machine)
+        case "check":
+            machine.check(request.get("part"))
+            return status_of(machine)
+        case "card":
+            machine.choose_card(request["id"])
+            return status_of(machine)
+        case "start":
+            return TakeId(id=machine.start(request.get("task"), request.get("duration_s")))
+        case "stop":
+            return TakeId(id=_stop(request, machine))
+        case "hand_over":
+            machine.hand_over(request["operator"], request.get("consent"))
+        case "explain_revision":
+            machine.shifts.explain_revision(request["reason"], machine.now)
+        case "end_shift":
+            machine.end_shift()
+        case "task":
+            machine.type_in(request["text"])
+        case "mark":
+            machine.mark(request.get("text", ""))
+        case "press":
+            machine.obey(request["action"])
+    return Done()
+
+
+def _stop(request: StopTake, machine: Machine) -> str:
+    outcome, failure_class = request.get("outcome"), request.get("failure_class")
+    if failure_class and outcome != "failure":
+        raise RigdError("Only a failure has a class. Use --class with --failure.")
+    if outcome == "discard":
+        return machine.stop("discarded")
+    return machine.stop("operator", outcome, failure_class)

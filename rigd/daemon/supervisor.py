@@ -7,7 +7,7 @@ import logging
 import os
 import signal
 from contextlib import AbstractContextManager
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgpack
 import zmq
@@ -17,7 +17,15 @@ from rigd.config.station import Station
 from rigd.daemon import host
 from rigd.daemon.background_writer import BackgroundWriter
 from rigd.daemon.card_poller import CardPoller
-from rigd.daemon.child import FROZEN_STATION, ORDERS, REPORTS, new_socket, waiting
+from rigd.daemon.child import (
+    FROZEN_STATION,
+    ORDERS,
+    REPORTS,
+    FrozenStation,
+    Sender,
+    new_socket,
+    waiting,
+)
 from rigd.daemon.children import Children
 from rigd.daemon.control import Control
 from rigd.daemon.disk_watch import DiskWatch
@@ -25,7 +33,7 @@ from rigd.daemon.logs import log_to_stderr, one_line
 from rigd.daemon.ordering import orders_of
 from rigd.daemon.orders import Orders
 from rigd.daemon.pedals import Pedals
-from rigd.daemon.requests import Request, Status
+from rigd.daemon.requests import Reply, Request, carry_out
 from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
 from rigd.daemon.speaker import Speaker
 from rigd.daemon.systemd import Notifier, SleepInhibitor
@@ -116,9 +124,8 @@ class Supervisor:
             if not frozen.exists():
                 make_run_dir(self._run_dir)
                 table = station.model_dump(mode="json", exclude_unset=True)
-                write_whole(
-                    frozen, json.dumps({"file": str(station.file), "table": table}).encode()
-                )
+                copy = FrozenStation(file=str(station.file), table=table)
+                write_whole(frozen, json.dumps(copy).encode())
         try:
             for name, socket in ((ORDERS, self._orders), (REPORTS, self._reports)):
                 if sockets.is_gone(name):
@@ -152,14 +159,14 @@ class Supervisor:
         self._notifier.progress(machine.state, machine.reasons, machine.now.station_ns)
         self._vigil.keep(machine.shifts.ledger.shift is not None)
 
-    def _carry_out(self, request: Request) -> dict[str, Any]:
-        if isinstance(request, Status):
-            return request.carry_out(self._machine)
+    def _carry_out(self, request: Request) -> Reply:
+        if request["command"] == "status":
+            return carry_out(request, self._machine)
         if self._machine.takes.current is None:
             self._disk.refresh()
         self._observe()
         try:
-            return request.carry_out(self._machine)
+            return carry_out(request, self._machine)
         finally:
             self._act()
 
@@ -192,7 +199,7 @@ class Supervisor:
         health = self._machine.health
         try:
             header, body = message
-            name, pid = msgpack.unpackb(header)
+            name, pid = Sender(*msgpack.unpackb(header))
             report = REPORT.validate_json(body)
             is_current = self._children.heard(name, pid)
         except (ValueError, TypeError) as error:

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgpack
 import zmq
 
 from rigd.daemon.child import new_socket, waiting
 from rigd.daemon.run_dir import Sockets
+from rigd.shift.published import Message
 
 FEED = "feed"  # Descriptions, rows, tracks and incidents, for the monitor.
 JOINTS = "joints"  # Descriptions and rows of joints and signals alone.
-PREVIEW = "preview"  # {"stream", "time_ns", "jpeg"}
-CORNERS = "corners "  # Followed by a board's SPEC. {"stream", "time_ns", "corners", "size"}
+PREVIEW = "preview"
+CORNERS = "corners "  # Followed by a board's SPEC.
 
 GATHERED = (FEED, JOINTS)  # Waking a subscriber costs more than a message does.
 MAX_QUEUED = 5000
@@ -33,7 +33,7 @@ def _socket_of(device: str) -> str:
 class Publisher:
     def __init__(self, run_dir: Path, device: str) -> None:
         self.topics: set[str] = set()
-        self._gathered: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._gathered: defaultdict[str, list[Message]] = defaultdict(list)
         self._sockets, self._name = Sockets(run_dir), _socket_of(device)
         self._socket = new_socket(zmq.XPUB)
         self._socket.sndhwm = MAX_QUEUED
@@ -52,7 +52,7 @@ class Publisher:
             topic = message[1:].decode(errors="replace")
             self.topics = self.topics | {topic} if message[:1] == b"\1" else self.topics - {topic}
 
-    def send(self, topic: str, message: dict[str, Any]) -> None:
+    def send(self, topic: str, message: Message) -> None:
         """Never blocks: a subscriber that is too slow loses messages."""
         if topic in self.topics:
             self._gathered[topic].append(message)
@@ -81,7 +81,7 @@ class Subscriber:
         for device in devices:
             self.socket.connect(self._sockets.endpoint(_socket_of(device)))
 
-    def receive(self, wait_s: float = 0) -> list[dict[str, Any]]:
+    def receive(self, wait_s: float = 0) -> list[Message]:
         self.socket.poll(round(wait_s * 1000))
         return [each for _, body in waiting(self.socket) for each in msgpack.unpackb(body)]
 

@@ -17,6 +17,7 @@ from rigd.daemon.orders import Orders
 from rigd.episode.rows import Rows
 from rigd.errors import RigdError
 from rigd.gates.pictures import PictureMeter, measure_depth
+from rigd.shift.published import CornersMessage, PreviewMessage
 from rigd.shift.reports import ViewReport
 from rigd.store.store import Store
 from rigd.timing.tracking import Tracker, shrink
@@ -87,40 +88,45 @@ class Viewer:
 
     def look(self, stream: Stream, row: Rows, pixels: NDArray[Any], *, keeps_up: bool) -> Rows:
         """Publishes what subscribers want of a frame, and returns its row with its measures."""
-        name, extras = stream.name, {}
+        name, points = stream.name, None
         if isinstance(stream, DepthStream):
             measures = measure_depth(pixels)
         else:
             grey = shrink(luma(pixels))
             measures = self._meters[name].measure(grey)
             if keeps_up:
-                extras["points"] = self._trackers[name].track(grey).pack()
+                points = self._trackers[name].track(grey).pack()
                 self._serve(name, int(row.time_ns[0]), pixels)
             if lookout := self._lookouts.get(name):
                 lookout.look(int(row.time_ns[0]), grey, pixels.shape[1])
         row = replace(row, measures={k: np.array([v], np.float64) for k, v in measures.items()})
-        self._publisher.send(topics.FEED, row.pack() | extras)
+        message = row.pack()
+        if points is not None:
+            message["points"] = points
+        self._publisher.send(topics.FEED, message)
         return row
 
     def _serve(self, name: str, time_ns: int, i420: Picture) -> None:
         for topic in self._publisher.topics:
-            message: dict[str, Any] = {"stream": name, "time_ns": time_ns}
             if topic == topics.PREVIEW and self._is_due(name, topic, time_ns // PREVIEW_PERIOD_NS):
                 jpeg = to_jpeg(i420, PREVIEW_WIDTH)
-                self._publisher.send(topic, message | {"type": "preview", "jpeg": jpeg})
+                preview = PreviewMessage(stream=name, time_ns=time_ns, type="preview", jpeg=jpeg)
+                self._publisher.send(topic, preview)
             elif topic.startswith(topics.CORNERS) and self._is_due(
                 name, topic, time_ns // CORNERS_PERIOD_NS
             ):
-                self._publisher.send(topic, message | self._corners(topic, message, luma(i420)))
+                self._publisher.send(topic, self._corners(topic, name, time_ns, luma(i420)))
 
-    def _corners(self, topic: str, frame: dict[str, Any], grey: Picture) -> dict[str, Any]:
+    def _corners(self, topic: str, name: str, time_ns: int, grey: Picture) -> CornersMessage:
         spec = topic.removeprefix(topics.CORNERS).strip()
         if spec not in self._detectors:
             self._detectors = {spec: Detector(Board.parse(spec))}
-        corners = self._detectors[spec].detect(grey)
-        found = {"type": "corners", "corners": corners, "size": grey.shape[::-1]}
-        if self._is_due(frame["stream"], "snapshot", frame["time_ns"] // SNAPSHOT_PERIOD_NS):
-            return found | {"snapshot": snapshot_jpeg(grey)}
+        corners, size = self._detectors[spec].detect(grey), (grey.shape[1], grey.shape[0])
+        found = CornersMessage(
+            stream=name, time_ns=time_ns, type="corners", corners=corners, size=size
+        )
+        if self._is_due(name, "snapshot", time_ns // SNAPSHOT_PERIOD_NS):
+            found["snapshot"] = snapshot_jpeg(grey)
         return found
 
     def _is_due(self, name: str, topic: str, tick: int) -> bool:

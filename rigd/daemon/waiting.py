@@ -1,33 +1,36 @@
 """Waiting for what the daemon does in its own time."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rigd.daemon.client import Client
 from rigd.errors import RefusedError
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from rigd.shift.status_types import JudgedTake, Status
 
 POLL_S = 0.1
 
 
-def statuses(client: Client) -> Iterator[Json]:
+def statuses(client: Client) -> Iterator[Status]:
     while True:
-        yield client.request("status")
+        yield client.status()
         time.sleep(POLL_S)
 
 
-def wait_until_up(client: Client) -> Json:
+def wait_until_up(client: Client) -> Status:
     return next(status for status in statuses(client) if status["state"] != "starting")
 
 
-def wait_for_check(client: Client, begun: Json, tell: Callable[[str], None]) -> Json:
+def wait_for_check(client: Client, begun: Status, tell: Callable[[str], None]) -> Status:
     """`begun` is the reply that began the check. Returns the status in which it is decided."""
     told: set[str] = set()
     for status in statuses(client):
         check = status["check"]
-        if check is None or check["began_ns"] != begun["check"]["began_ns"]:
+        if not (check and begun["check"]) or check["began_ns"] != begun["check"]["began_ns"]:
             break
         lines = [text for r in check["results"] for text in (r["message"], r["warning"]) if text]
         for line in lines + ([check["prompt"]["text"]] if check["prompt"] else []):
@@ -39,11 +42,11 @@ def wait_for_check(client: Client, begun: Json, tell: Callable[[str], None]) -> 
     raise RefusedError("The check was ended by another command. See `rigd status`.")
 
 
-def wait_for_verdict(client: Client, take_id: str) -> Json:
+def wait_for_verdict(client: Client, take_id: str) -> JudgedTake:
     for status in statuses(client):
         if status["take"] and status["take"]["id"] == take_id:
             continue
-        episode: Json | None = next((e for e in status["episodes"] if e["id"] == take_id), None)
+        episode = next((e for e in status["episodes"] if e["id"] == take_id), None)
         if episode is None:
             break
         if episode["saved"] is not None:

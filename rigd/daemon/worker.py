@@ -5,7 +5,7 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rigd.capture.cpu_estimate import CpuEstimate
@@ -17,9 +17,11 @@ from rigd.daemon import topics
 from rigd.daemon.child import Child
 from rigd.daemon.logs import one_line
 from rigd.daemon.orders import Orders
+from rigd.episode.records import incident_record
 from rigd.episode.rows import Rows
 from rigd.errors import RigdError
 from rigd.gates.recording import Incident
+from rigd.shift.published import StreamMessage
 from rigd.shift.reports import DeviceReport, StreamReport, ViewReport
 from rigd_drivers.cameras.settings import LIGHT_CHANGED
 from rigd_drivers.device import Item
@@ -210,7 +212,7 @@ class Worker:
 
     def _note(self, incident: Incident) -> None:
         self._recorder.note(incident)
-        self._publisher.send(topics.FEED, {"type": "incident", "incident": asdict(incident)})
+        self._publisher.send(topics.FEED, incident_record(incident))
 
     def _count(self, counter: str, message: str, amount: int = 1) -> None:
         self._counters[counter] += amount
@@ -271,7 +273,7 @@ class Worker:
 
     def _publish_description(self, channel: Channel) -> None:
         stream = channel.stream.model_dump(mode="json")
-        message = {"type": "stream", "stream": stream, "since_ns": channel.unbroken_since_ns}
+        message = StreamMessage(type="stream", stream=stream, since_ns=channel.unbroken_since_ns)
         for topic in (topics.FEED, topics.JOINTS):
             self._publisher.send(topic, message)
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from rigd.episode.ids import time_of
-from rigd.episode.journal import Record, read_journal
+from rigd.episode.journal import read_journal
 from rigd.episode.meta import Meta
+from rigd.episode.records import EvidenceRecord, Packet, StreamRecord
 from rigd.episode.rows import RowBuffer, Rows
 from rigd.episode.span import MARGIN_NS
 from rigd.gates.recording import Incident
@@ -33,7 +34,7 @@ class Track:
     packet_sizes: list[int] = field(default_factory=list)
     is_closed: bool = False  # Its shape changed, so later rows do not fit.
 
-    def packets(self, count: int) -> Iterator[tuple[bytes, bool]]:
+    def packets(self, count: int) -> Iterator[Packet]:
         records = (record for path in self.journals for record in read_journal(path))
         own = (r for r in records if r["type"] == "rows" and r["stream"] == self.stream.name)
         return islice((packet for record in own for packet in record["packets"]), count)
@@ -45,7 +46,7 @@ class Assembly:
     calibration: str | None  # As JSON.
     tracks: dict[str, Track]
     rows: dict[str, Rows]  # Cut to the take.
-    evidence: list[Record]  # The monitor's.
+    evidence: list[EvidenceRecord]  # The monitor's.
 
 
 def assemble(folder: Path) -> Assembly | None:
@@ -88,7 +89,7 @@ class _Journals:
         self.buffers: dict[str, RowBuffer] = {}
         self.incidents: list[Incident] = []
         self.counters: dict[str, dict[str, int]] = {}
-        self.evidence: list[Record] = []
+        self.evidence: list[EvidenceRecord] = []
         self.unended: list[str] = []
         self.reshaped: list[tuple[str | None, str]] = []
 
@@ -102,9 +103,9 @@ class _Journals:
                     self.meta |= record["changes"]
                     self.is_stopped |= "stop_ns" in record["changes"]
                 case "stream":
-                    self._describe(STREAM.validate_python(record["stream"]), record, path)
+                    self._describe(record, path)
                 case "rows" if not (track := self.tracks[record["stream"]]).is_closed:
-                    track.packet_sizes += [len(data) for data, _ in record.pop("packets", ())]
+                    track.packet_sizes += [len(data) for data, _ in record.get("packets", ())]
                     self.buffers[track.stream.name].add(record)
                 case "incident":
                     self.incidents.append(Incident(**record["incident"]))
@@ -116,7 +117,8 @@ class _Journals:
         if not is_ended:
             self.unended.append(writer)
 
-    def _describe(self, stream: Stream, record: Record, path: Path) -> None:
+    def _describe(self, record: StreamRecord, path: Path) -> None:
+        stream = STREAM.validate_python(record["stream"])
         track = self.tracks.setdefault(stream.name, Track(stream, record.get("codec")))
         self.buffers.setdefault(stream.name, RowBuffer(stream.name))
         if _shape(stream) != _shape(track.stream):

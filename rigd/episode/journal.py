@@ -8,15 +8,14 @@ import os
 import struct
 import threading
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import msgpack
 
 from rigd.episode.durable import sync_folder
-
-Record = dict[str, Any]
+from rigd.episode.records import Record
 
 HEADER = struct.Struct("<II")
 MAX_RECORD_BYTES = 64 << 20
@@ -24,7 +23,7 @@ RESERVE_BYTES = 4 << 20
 SYNC_PERIOD_S = 0.15
 
 
-def encode(record: Mapping[str, object]) -> bytes:
+def encode(record: Record) -> bytes:
     body: bytes = msgpack.packb(record)
     return HEADER.pack(len(body), zlib.crc32(body)) + body
 
@@ -93,4 +92,4 @@ def read_journal(path: Path) -> Iterator[Record]:
                 return
             if not isinstance(record, dict):
                 return
-            yield record
+            yield cast(Record, record)

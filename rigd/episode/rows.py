@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.episode.records import RowsRecord
+
 Columns = dict[str, NDArray[Any]]
+Packed = Mapping[str, bytes | bytearray]
 
 ABSENT = np.iinfo(np.int64).min  # In an integer column that only some rows have.
 VECTOR_COLUMNS = ("position", "velocity", "effort", "values")  # float64; the others are int64.
@@ -33,7 +36,7 @@ class Rows:
             {name: column[which] for name, column in self.measures.items()},
         )
 
-    def pack(self) -> dict[str, Any]:
+    def pack(self) -> RowsRecord:
         return {
             "type": "rows",
             "stream": self.stream,
@@ -42,16 +45,19 @@ class Rows:
         }
 
     @classmethod
-    def unpack(cls, record: Mapping[str, Any]) -> "Rows":
-        count = len(record["columns"]["time_ns"]) // 8
-        columns = {
-            name: np.frombuffer(data, np.float64).reshape(count, -1)
-            if name in VECTOR_COLUMNS
-            else np.frombuffer(data, np.int64)
-            for name, data in record["columns"].items()
-        }
-        measures = {name: np.frombuffer(data) for name, data in record["measures"].items()}
-        return cls(record["stream"], columns, measures)
+    def unpack(cls, record: RowsRecord) -> "Rows":
+        return _unpack(record["stream"], record["columns"], record["measures"])
+
+
+def _unpack(stream: str, columns: Packed, measures: Packed) -> Rows:
+    count = len(columns["time_ns"]) // 8
+    arrays: Columns = {
+        name: np.frombuffer(data, np.float64).reshape(count, -1)
+        if name in VECTOR_COLUMNS
+        else np.frombuffer(data, np.int64)
+        for name, data in columns.items()
+    }
+    return Rows(stream, arrays, {name: np.frombuffer(data) for name, data in measures.items()})
 
 
 def join(batches: Sequence[Rows]) -> Rows:
@@ -70,12 +76,15 @@ class RowBuffer:
     def __init__(self, stream: str) -> None:
         self._stream = stream
         self._count = 0
-        self._parts: dict[str, dict[str, bytearray]] = {"columns": {}, "measures": {}}
+        self._parts: dict[Literal["columns", "measures"], dict[str, bytearray]] = {
+            "columns": {},
+            "measures": {},
+        }
 
     def __len__(self) -> int:
         return self._count
 
-    def add(self, record: Mapping[str, Any]) -> None:
+    def add(self, record: RowsRecord) -> None:
         """A column that some batches lack is padded there."""
         count = len(record["columns"]["time_ns"]) // 8
         for part, held in self._parts.items():
@@ -88,7 +97,7 @@ class RowBuffer:
         self._count += count
 
     def rows(self) -> Rows:
-        return Rows.unpack({"stream": self._stream, **self._parts})
+        return _unpack(self._stream, self._parts["columns"], self._parts["measures"])
 
 
 def _absent(part: str, name: str) -> bytearray:

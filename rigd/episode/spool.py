@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 
 from rigd.episode.durable import disk_trouble
 from rigd.episode.journal import Journal, encode
+from rigd.episode.records import Record
 
 MAX_BACKLOG_BYTES = 64 << 20
 
@@ -29,7 +30,7 @@ class Spool:
         """It was closed and all is written, or it has a problem."""
         return not self._thread.is_alive() or self.problem is not None
 
-    def append(self, record: Mapping[str, object]) -> None:
+    def append(self, record: Record) -> None:
         if self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
             self.problem = disk_trouble(OSError(errno.ETIME, "it is too slow"))
         if not (self.problem or self._is_closed):

@@ -1,7 +1,8 @@
 """Writes an episode's file. Pictures stream through, so memory does not grow with them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -10,49 +11,73 @@ import msgpack
 import numpy as np
 
 from rigd.episode import layout
-from rigd.episode.assembly import Assembly, Track
 from rigd.episode.evidence import Estimates
 from rigd.episode.meta import Meta
-from rigd.episode.rows import Columns
+from rigd.episode.records import EvidenceRecord
 from rigd.episode.seal import USER_BLOCK_BYTES, seal
 from rigd.gates.verdict import Verdict
 from rigd.timing.window import METHOD
+from rigd_drivers.series import Series
 from rigd_drivers.streams import Stream
 
 CHUNK_BYTES = 1 << 20
 NOT_ATTRIBUTES = {"name", "kind", "hardware", "warnings", "loop"}  # They are in /meta alone.
 
 
-def write_episode(
-    path: Path,
-    assembly: Assembly,
-    videos: Mapping[str, Path],
-    meta: Meta,
-    estimates: Estimates,
-    verdict: Verdict,
-) -> None:
+@dataclass(frozen=True)
+class Video:
+    """A camera's pictures, as an MP4 file. A camera that gave none has no path."""
+
+    codec: str | None
+    path: Path | None
+
+
+@dataclass(frozen=True)
+class DepthFrames:
+    """A depth stream's encoded frames, and the size of each."""
+
+    codec: str | None
+    sizes_bytes: Sequence[int]
+    frames: Iterable[bytes]
+
+
+@dataclass(frozen=True)
+class EpisodeContent:
+    """All that goes into an episode's file, wherever it was recorded."""
+
+    meta: Meta
+    verdict: Verdict
+    estimates: Estimates
+    streams: Mapping[str, Series]
+    pictures: Mapping[str, Video | DepthFrames]  # Of each camera and depth stream.
+    calibration_json: str | None = None
+    evidence: Sequence[EvidenceRecord] = ()
+
+
+def write_episode(path: Path, content: EpisodeContent) -> None:
     # Through a Python file, so that a full disk is an OSError, and never a wrong file.
     with path.open("w+b") as raw, h5py.File(raw, "w", userblock_size=USER_BLOCK_BYTES) as file:
         file.attrs.update(format=layout.FORMAT, format_version=layout.FORMAT_VERSION)
-        file["meta"] = meta.model_dump_json()
-        file["calibration"] = assembly.calibration or "null"
-        file["verdict"] = verdict.model_dump_json()
-        file[layout.ESTIMATES] = estimates.model_dump_json()
-        file[layout.WINDOWS] = np.frombuffer(msgpack.packb(assembly.evidence), np.uint8)
+        file["meta"] = content.meta.model_dump_json()
+        file["calibration"] = content.calibration_json or "null"
+        file["verdict"] = content.verdict.model_dump_json()
+        file[layout.ESTIMATES] = content.estimates.model_dump_json()
+        file[layout.WINDOWS] = np.frombuffer(msgpack.packb(content.evidence), np.uint8)
         file["evidence"].attrs["method"] = METHOD
         for name in (*layout.GROUPS.values(), layout.MEASURES):
             file.create_group(name)
-        for name, rows in assembly.rows.items():
-            track = assembly.tracks[name]
-            group = file[layout.GROUPS[track.stream.kind]].create_group(name)
-            _write_attributes(group, track.stream, track.codec)
-            _write_columns(group, rows.columns)
-            if rows.measures:
-                _write_columns(file[layout.MEASURES].create_group(name), rows.measures)
-            if track.stream.kind == "camera":
-                _write_video(group, videos.get(name))
-            elif track.stream.kind == "depth":
-                _write_depth(group, track, len(rows))
+        for name, series in content.streams.items():
+            pictures = content.pictures.get(name)
+            group = file[layout.GROUPS[series.stream.kind]].create_group(name)
+            _write_attributes(group, series.stream, pictures.codec if pictures else None)
+            group.update(series.columns)
+            if series.measures:
+                file[layout.MEASURES].create_group(name).update(series.measures)
+            if isinstance(pictures, Video):
+                _write_video(group, pictures.path)
+            elif pictures:
+                offsets = group["offsets"] = np.cumsum([0, *pictures.sizes_bytes], dtype=np.int64)
+                _write_bytes(group, "data", int(offsets[-1]), pictures.frames)
     seal(path)
 
 
@@ -72,11 +97,6 @@ def _printable(text: str) -> str:
     return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
-def _write_columns(group: h5py.Group, columns: Columns) -> None:
-    for name, column in columns.items():
-        group[name] = column
-
-
 def _write_video(group: h5py.Group, video: Path | None) -> None:
     if video is None:
         _write_bytes(group, "video", 0, ())
@@ -84,11 +104,6 @@ def _write_video(group: h5py.Group, video: Path | None) -> None:
     with video.open("rb") as file:
         chunks = iter(partial(file.read, CHUNK_BYTES), b"")
         _write_bytes(group, "video", video.stat().st_size, chunks)
-
-
-def _write_depth(group: h5py.Group, track: Track, count: int) -> None:
-    offsets = group["offsets"] = np.cumsum([0, *track.packet_sizes[:count]], dtype=np.int64)
-    _write_bytes(group, "data", int(offsets[-1]), (data for data, _ in track.packets(count)))
 
 
 def _write_bytes(group: h5py.Group, name: str, size: int, chunks: Iterable[bytes]) -> None:

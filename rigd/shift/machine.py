@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import Literal
 
 from pydantic_core import to_jsonable_python
 
@@ -20,11 +19,10 @@ from rigd.shift.moment import SECOND_NS, Moment
 from rigd.shift.rows_limit import why_full
 from rigd.shift.shift_log import Entry
 from rigd.shift.shifts import Shifts
+from rigd.shift.status_types import State
 from rigd.shift.takes import Take, Takes
 from rigd.shift.tasks import Tasks
 from rigd.shift.writer import ShiftWriter
-
-State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
 
 STARTING_NS = 4 * SECOND_NS  # After that the daemon is up, and waits for them.
 SLIP_NS = SECOND_NS  # A take that a pedal ends sooner was a slow double tap.

@@ -1,24 +1,34 @@
 """The station's status, as `rigd status --json` prints it."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import cast
 
 from rigd.gates.checks.skew import skew_verdict
 from rigd.gates.rules import Rules
+from rigd.shift.cards.card import fill
 from rigd.shift.health import GB
 from rigd.shift.machine import Machine
 from rigd.shift.misnamed import misnamed
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.rows_limit import early_end
+from rigd.shift.status_types import (
+    CameraStatus,
+    CardStatus,
+    CheckStatus,
+    EndedTake,
+    JudgedTake,
+    PromptStatus,
+    ResultStatus,
+    ShiftStatus,
+    Status,
+    UnjudgedTake,
+)
 from rigd.shift.steps import disk_hours
 from rigd.shift.takes import Take
 from rigd.shift.tasks import Tasks
 from rigd.timing.results import Skew
 
-Json = dict[str, Any]
 
-
-def status_of(machine: Machine) -> Json:
+def status_of(machine: Machine) -> Status:
     health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
     ended = machine.takes.in_phase("closing", "filing", "filed")
     streams = {name: stream.description for name, stream in health.streams.items()}
@@ -40,8 +50,9 @@ def status_of(machine: Machine) -> Json:
         "task": machine.tasks.instruction,
         "card": _card(machine.tasks),
         "cards": list(machine.tasks.deck.cards) if machine.tasks.deck else [],
-        "take": take
-        and {
+        "take": None
+        if take is None
+        else {
             "id": take.span.id,
             "elapsed_s": round((now_ns - take.span.start_ns) / SECOND_NS, 1),
             "time_limit_s": take.time_limit_ns / SECOND_NS,
@@ -72,11 +83,14 @@ def status_of(machine: Machine) -> Json:
             "hours_left": _rounded(disk_hours(machine.station, health)),
         },
         "processes": health.pids,
-        "announcements": [asdict(announcement) for announcement in machine.announcer.recent],
+        "announcements": [
+            {"number": said.number, "kind": said.kind, "text": said.text, "episode": said.episode}
+            for said in machine.announcer.recent
+        ],
     }
 
 
-def _shift(machine: Machine) -> Json | None:
+def _shift(machine: Machine) -> ShiftStatus | None:
     shift, revision = machine.shifts.ledger.shift, machine.shifts.ledger.revision
     if shift is None:
         return None
@@ -84,12 +98,12 @@ def _shift(machine: Machine) -> Json | None:
         "id": shift.shift,
         "operator": shift.operator,
         "held_out": shift.held_out,
-        "rig_revision": revision and revision.number,
+        "rig_revision": revision.number if revision else None,
         "unexplained_changes": list(revision.changes) if revision and not revision.reason else [],
     }
 
 
-def _card(tasks: Tasks) -> Json | None:
+def _card(tasks: Tasks) -> CardStatus | None:
     hand, deck = tasks.hand, tasks.deck
     if hand is None or deck is None:
         return None
@@ -99,7 +113,7 @@ def _card(tasks: Tasks) -> Json | None:
         "success": hand.fill(hand.card.success),
         "reset_steps": [
             {
-                "text": hand.fill(step.text),
+                "text": fill(step.text, hand.deal.variation),
                 "photo": step.photo and str(deck.photo(step.photo)),
                 "camera": step.camera,
                 "zones": [{"name": name, "polygon": zone} for name, zone in step.zones.items()],
@@ -112,28 +126,29 @@ def _card(tasks: Tasks) -> Json | None:
     }
 
 
-def _check(machine: Machine) -> Json | None:
+def _check(machine: Machine) -> CheckStatus | None:
     ritual = machine.shifts.ritual
     if ritual is None:
         return None
     return {
         "began_ns": ritual.began_ns,
         "verdict": ("pass" if ritual.passed else "fail") if ritual.is_done else None,
-        "part": ritual.step and ritual.step.part,
-        "prompt": ritual.step and ritual.step.prompt.model_dump(),
-        "results": [result.model_dump(mode="json") for result in ritual.results],
+        "part": ritual.step.part if ritual.step else None,
+        "prompt": cast(PromptStatus, ritual.step.prompt.model_dump()) if ritual.step else None,
+        "results": [
+            cast(ResultStatus, result.model_dump(mode="json")) for result in ritual.results
+        ],
     }
 
 
-def _episode(machine: Machine, take: Take) -> Json:
-    """`saved` is null until the verdict is in."""
-    known = {"id": take.span.id, "outcome": take.outcome, "termination": take.termination}
+def _episode(machine: Machine, take: Take) -> JudgedTake | UnjudgedTake:
+    ended = EndedTake(id=take.span.id, outcome=take.outcome, termination=take.termination)
     if take.filed:
-        return known | take.filed.model_dump(mode="json")
-    return known | {"saved": None, "problem": take.problem or machine.health.write_problem}
+        return cast(JudgedTake, ended | take.filed.model_dump(mode="json"))
+    return {**ended, "saved": None, "problem": take.problem or machine.health.write_problem}
 
 
-def _camera(machine: Machine, name: str) -> Json:
+def _camera(machine: Machine, name: str) -> CameraStatus:
     rules = Rules(machine.station.preset, machine.station.gates, machine.tasks.gates)
     monitor, limit_ms = machine.health.monitor, rules.limit("skew", name)
     skew = monitor.cameras[name].live if monitor and name in monitor.cameras else None
@@ -142,7 +157,7 @@ def _camera(machine: Machine, name: str) -> Json:
     latency = machine.shifts.standing.latency(name)
     return {
         "skew_ms": _rounded(skew.skew_ms),
-        "interval_ms": skew.interval_ms and [_rounded(end_ms) for end_ms in skew.interval_ms],
+        "interval_ms": [round(ms, 1) for ms in skew.interval_ms] if skew.interval_ms else None,
         "verdict": verdict,
         "reason": (skew.reason or "imprecise") if verdict == "unknown" else None,
         "limit_ms": limit_ms,

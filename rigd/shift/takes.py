@@ -1,10 +1,11 @@
 """A take's life: recorded, then closed by the workers, then filed by the finalizer."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from rigd.episode.meta import FailureClass, Labels, Mark, Meta
+from rigd.episode.meta import FailureClass, Labels, Meta
+from rigd.episode.records import MarkFields, incident_record
 from rigd.episode.span import Span
 from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
@@ -30,7 +31,7 @@ class Take:
     phase: Literal["recording", "closing", "filing", "filed"] = "recording"
     outcome: Outcome | None = None
     termination: Termination | None = None
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[MarkFields] = field(default_factory=list)
     bumps: dict[tuple[str, str], Incident] = field(default_factory=dict)  # By camera and kind.
     lost: str | None = None
     problem: str | None = None  # Why it could not be filed so far.
@@ -86,8 +87,8 @@ class Takes:
     def mark(self, take: Take, text: str, time_ns: int) -> None:
         if len(take.marks) >= MAX_MARKS:
             raise RigdError(f"A take may have {MAX_MARKS} marks. Mark less often.")
-        take.marks.append(Mark(time_ns=time_ns, text=text))
-        self._scribe.amend_take(take.span.id, {"marks": [m.model_dump() for m in take.marks]})
+        take.marks.append({"time_ns": time_ns, "text": text})
+        self._scribe.amend_take(take.span.id, {"marks": list(take.marks)})
         self._announcer.say("notice", f"Marked: {text}" if text else "Marked.", take.span.id)
 
     def stop(
@@ -99,12 +100,13 @@ class Takes:
         failure_class: FailureClass | None = None,
         check_problem: str | None = None,
     ) -> None:
-        take.span = replace(take.span, stop_ns=max(time_ns, take.span.start_ns))
+        stop_ns = max(time_ns, take.span.start_ns)
+        take.span = replace(take.span, stop_ns=stop_ns)
         take.phase, take.outcome, take.termination = "closing", outcome, termination
         self._scribe.amend_take(
             take.span.id,
             {
-                "stop_ns": take.span.stop_ns,
+                "stop_ns": stop_ns,
                 "termination": termination,
                 "outcome": outcome,
                 "failure_class": failure_class,
@@ -180,7 +182,7 @@ class Takes:
             is_settled &= view.state != "shaken"
             if (camera, view.state) not in take.bumps:
                 take.bumps[camera, view.state] = bump
-                incidents = [asdict(incident) for incident in take.bumps.values()]
+                incidents = [incident_record(each)["incident"] for each in take.bumps.values()]
                 self._scribe.amend_take(take.span.id, {"incidents": incidents})
                 refuses = view.state == "moved" and rules.effect("camera_moved", camera) == "refuse"
                 if refuses and take.phase == "recording":

@@ -1,9 +1,9 @@
 """All that the state machine has written down. The daemon does the writing."""
 
-from collections.abc import Mapping
 from typing import Protocol
 
 from rigd.episode.meta import Labels, Meta
+from rigd.episode.records import MetaChanges
 from rigd.shift.cards.tally import Note
 from rigd.shift.shift_log import Entry
 from rigd_calib.model import Calibration
@@ -14,7 +14,7 @@ class ShiftWriter(Protocol):
 
     def begin_take(self, meta: Meta, calibration: Calibration | None) -> None: ...
 
-    def amend_take(self, take_id: str, changes: Mapping[str, object]) -> None:
+    def amend_take(self, take_id: str, changes: MetaChanges) -> None:
         """Set keys of the take's metadata."""
 
     def end_take(self, take_id: str) -> None: ...

@@ -2,13 +2,12 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from rigd.episode.assembly import Assembly, assemble
 from rigd.episode.durable import publish, sync_folder
@@ -18,7 +17,7 @@ from rigd.episode.latency import confirms
 from rigd.episode.meta import Meta, Segment
 from rigd.episode.sync_events import drifts_by_events
 from rigd.episode.video import count_frames, mux
-from rigd.episode.writer import write_episode
+from rigd.episode.writer import DepthFrames, EpisodeContent, Video, write_episode
 from rigd.gates.judge import judge
 from rigd.gates.recording import Recording
 from rigd.gates.segments import segments
@@ -28,12 +27,10 @@ from rigd.timing.results import Skew, SkewChange
 from rigd.timing.window import MOVING_RAD, Window, within
 from rigd.timing.witnesses import match_of
 from rigd_drivers.series import Series
-from rigd_drivers.streams import CameraStream
 
 log = logging.getLogger(__name__)
 
 MAX_UNWATCHED_NS = 3_000_000_000
-_CHANGE = TypeAdapter(SkewChange)
 T = TypeVar("T")
 
 
@@ -57,11 +54,11 @@ def file_take(store: Store, take_id: str) -> Path | None:
 
 
 def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
-    videos = _mux_videos(folder, assembly)
+    pictures = dict(_pictures(folder, assembly))
     frames = {
-        name: count_frames(videos[name]) if name in videos else 0
-        for name, stream in assembly.meta.streams.items()
-        if stream.kind == "camera"
+        name: count_frames(video.path) if video.path else 0
+        for name, video in pictures.items()
+        if isinstance(video, Video)
     }
     streams = {
         name: Series(
@@ -83,7 +80,10 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
     found: tuple[Segment, ...] = _attempt(lambda: _segments(recording), ())
     meta = meta.model_copy(update={"segments": found})
     partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)
-    write_episode(partial, assembly, videos, meta, estimates, verdict)
+    content = EpisodeContent(
+        meta, verdict, estimates, streams, pictures, assembly.calibration, assembly.evidence
+    )
+    write_episode(partial, content)
     publish(partial, path)
     return path
 
@@ -128,19 +128,19 @@ def _uses_sync_events(meta: Meta) -> bool:
     return any(result.part == "sync" and result.verdict != "off" for result in meta.check)
 
 
-def _mux_videos(folder: Path, assembly: Assembly) -> dict[str, Path]:
-    videos = {}
+def _pictures(folder: Path, assembly: Assembly) -> Iterator[tuple[str, Video | DepthFrames]]:
+    """Each picture stream's part of the take. Videos are muxed into `folder`."""
     for name, rows in assembly.rows.items():
         track = assembly.tracks[name]
-        if (
-            isinstance(track.stream, CameraStream)
-            and track.codec
-            and len(rows)
-            and track.packet_sizes
-        ):
-            videos[name] = folder / f"{name}.mp4.partial"
-            mux(videos[name], track.stream, track.codec, track.packets(len(rows)))
-    return videos
+        sizes_bytes, packets = track.packet_sizes[: len(rows)], track.packets(len(rows))
+        if track.stream.kind == "depth":
+            yield name, DepthFrames(track.codec, sizes_bytes, (data for data, _ in packets))
+        elif track.stream.kind == "camera" and track.codec and sizes_bytes:
+            path = folder / f"{name}.mp4.partial"
+            mux(path, track.stream, track.codec, packets)
+            yield name, Video(track.codec, path)
+        elif track.stream.kind == "camera":
+            yield name, Video(track.codec, None)
 
 
 def _windows(assembly: Assembly) -> list[Window]:
@@ -161,7 +161,7 @@ def _skews(assembly: Assembly, windows: Sequence[Window]) -> dict[str, Skew]:
         skews[camera] = estimate(within(seen, meta.start_ns, meta.stop_ns), earlier)
     for record in assembly.evidence:
         if record["type"] == "alarm" and record["camera"] in skews:
-            change = _CHANGE.validate_python(record["change"])
+            change = SkewChange(**record["change"])
             skew = skews[record["camera"]]
             if change.time_ns < meta.stop_ns:
                 skews[record["camera"]] = replace(skew, change=skew.change or change)

@@ -43,13 +43,16 @@ class Daemon:
         self.config = folder / "station.toml"
         self.config.write_text(tomli_w.dumps(table), encoding="utf-8")
         self.station = load_station(self.config)
-        self.request = Client(self.station.site.run_dir).request
+        self.client = Client(self.station.site.run_dir)
         self.process = None
         self._environment = environment
 
     @property
     def log(self):
         return (self.folder / "daemon.log").read_text()
+
+    def request(self, command, **arguments):
+        return self.client.send({"command": command, **arguments})
 
     def launch(self, *options):
         with (self.folder / "daemon.log").open("a") as log:

@@ -118,11 +118,11 @@ def test_silent_clients_are_limited_and_then_dropped(tmp_path, monkeypatch):
     async def talk(connect, _):
         silent = [await connect() for _ in range(64)]
         with pytest.raises(RigdError, match="64 clients"):
-            await asyncio.to_thread(Client(tmp_path).request, "status")
+            await asyncio.to_thread(Client(tmp_path).status)
         for reader, writer in silent:
             writer.write_eof()
             await reader.read()
-        assert "state" in await asyncio.to_thread(Client(tmp_path).request, "status")
+        assert "state" in await asyncio.to_thread(Client(tmp_path).status)
         monkeypatch.setattr(control, "CLIENT_PATIENCE_S", 0.01)
         reader, _ = await connect()
         assert await reader.read() == b""

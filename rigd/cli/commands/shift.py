@@ -1,10 +1,13 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+
+if TYPE_CHECKING:
+    from rigd.daemon.requests import RunCheck, StartShift
 
 app = typer.Typer()
 shift = typer.Typer(help="Begin, check, hand over and end a shift.", no_args_is_help=True)
@@ -26,7 +29,11 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Begin a shift with its check. Any shift that is still open ends."""
-    _check(config, as_json, "start_shift", operator=operator, consent=consent, held_out=held_out)
+    _check(
+        config,
+        as_json,
+        {"command": "start_shift", "operator": operator, "consent": consent, "held_out": held_out},
+    )
 
 
 @shift.command()
@@ -42,7 +49,7 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Repeat what no longer holds of the check, or all of it if it all still does."""
-    _check(config, as_json, "check", part=part)
+    _check(config, as_json, {"command": "check", "part": part})
 
 
 @shift.command()
@@ -50,7 +57,7 @@ def operator(name: str, consent: ConsentOption = None, config: ConfigOption = No
     """Hand the shift over. The check still holds."""
     from rigd.daemon.client import Client
 
-    Client.of_station(config).request("hand_over", operator=name, consent=consent)
+    Client.of_station(config).send({"command": "hand_over", "operator": name, "consent": consent})
 
 
 @shift.command()
@@ -58,7 +65,7 @@ def reason(text: str, config: ConfigOption = None) -> None:
     """Say why the rig has changed."""
     from rigd.daemon.client import Client
 
-    Client.of_station(config).request("explain_revision", reason=text)
+    Client.of_station(config).send({"command": "explain_revision", "reason": text})
 
 
 @shift.command()
@@ -66,20 +73,21 @@ def end(config: ConfigOption = None) -> None:
     """End the shift."""
     from rigd.daemon.client import Client
 
-    Client.of_station(config).request("end_shift")
+    Client.of_station(config).send({"command": "end_shift"})
 
 
-def _check(config: Path | None, as_json: bool, command: str, **arguments: object) -> None:
+def _check(config: Path | None, as_json: bool, request: "StartShift | RunCheck") -> None:
     from rigd.daemon.client import Client
     from rigd.daemon.waiting import wait_for_check, wait_until_up
 
     client = Client.of_station(config)
     wait_until_up(client)
-    status = wait_for_check(client, client.request(command, **arguments), tell)
+    status = wait_for_check(client, client.send(request), tell)
+    assert status["shift"] and status["check"]
     if changes := status["shift"]["unexplained_changes"]:
         tell(f"The rig has changed: {'; '.join(changes)}.")
         if sys.stdin.isatty() and (why := typer.prompt("Why", "", err=True).strip()):
-            client.request("explain_revision", reason=why)
+            client.send({"command": "explain_revision", "reason": why})
         else:
             tell('Say why: `rigd shift reason "TEXT"`.')
     verdict = status["check"]["verdict"]

@@ -23,7 +23,7 @@ def status(
     if as_json and watch:
         raise RigdError("--json prints one value and --watch stays on screen. Use one of them.")
     if as_json:
-        print_json(client.request("status"))
+        print_json(client.status())
     elif watch:
         from rigd.cli.watch import watch_station
 
@@ -31,4 +31,4 @@ def status(
     else:
         from rigd.cli.status_text import status_lines
 
-        print("\n".join(status_lines(client.request("status"))))
+        print("\n".join(status_lines(client.status())))

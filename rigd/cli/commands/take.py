@@ -1,6 +1,6 @@
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -10,6 +10,7 @@ from rigd.errors import RigdError
 
 if TYPE_CHECKING:
     from rigd.daemon.client import Client
+    from rigd.daemon.requests import StopTake
 
 app = typer.Typer()
 
@@ -48,7 +49,7 @@ def start(
     client = Client.of_station(config)
     for number in range(1, takes + 1):
         _count_down(client, countdown)
-        begun = client.request("start", task=task, duration_s=duration)
+        begun = client.send({"command": "start", "task": task, "duration_s": duration})
         print_json(begun) if as_json else print(begun["id"], flush=True)
         if number < takes:
             next(status for status in statuses(client) if status["take"] is None)
@@ -70,7 +71,8 @@ def card(
     if card_id is None:
         _list_cards(config, as_json)
         return
-    dealt = Client.of_station(config).request("card", id=card_id.strip())["card"]
+    dealt = Client.of_station(config).send({"command": "card", "id": card_id.strip()})["card"]
+    assert dealt
     if as_json:
         print_json(dealt)
         return
@@ -84,7 +86,7 @@ def mark(text: str, config: ConfigOption = None) -> None:
     """Note this moment of the take."""
     from rigd.daemon.client import Client
 
-    Client.of_station(config).request("mark", text=text)
+    Client.of_station(config).send({"command": "mark", "text": text})
 
 
 @app.command(rich_help_panel=PANEL)
@@ -109,19 +111,19 @@ def stop(
     if sum(labels.values()) > 1:
         raise RigdError("Give only one of --success, --failure and --discard.")
     client = Client.of_station(config)
-    episode: dict[str, Any] = client.request("stop", outcome=outcome, failure_class=failure_class)
+    # The daemon checks the class, and names the valid ones.
+    request = {"command": "stop", "outcome": outcome, "failure_class": failure_class}
+    stopped = client.send(cast("StopTake", request))
     if not as_json:
-        print(episode["id"], flush=True)
-    if wait:
-        episode = wait_for_verdict(client, episode["id"])
-        for line in (
-            verdict_text(episode),
-            *(f"Flagged: {flag}" for flag in episode["flag_reasons"]),
-        ):
-            tell(line)
+        print(stopped["id"], flush=True)
+    judged = wait_for_verdict(client, stopped["id"]) if wait else None
+    if judged:
+        tell(verdict_text(judged))
+        for flag in judged["flag_reasons"]:
+            tell(f"Flagged: {flag}")
     if as_json:
-        print_json(episode)
-    raise typer.Exit(1 if wait and not episode["saved"] else 0)
+        print_json(judged or stopped)
+    raise typer.Exit(1 if judged and not judged["saved"] else 0)
 
 
 def _list_cards(config: Path | None, as_json: bool) -> None:
@@ -152,7 +154,7 @@ def _list_cards(config: Path | None, as_json: bool) -> None:
 
 def _count_down(client: "Client", seconds: int) -> None:
     if seconds:
-        client.request("status")  # A missing daemon is better learnt before the walk to the arms.
+        client.status()  # A missing daemon is better learnt before the walk to the arms.
     for left in range(seconds, 0, -1):
         tell(f"{left}...")
         time.sleep(1)

@@ -1,10 +1,10 @@
 """What the workers have published since a survey began."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from rigd.episode.rows import Rows, join
+from rigd.shift.published import Message
 from rigd_calib.arms.kinematics import flange_track
 from rigd_calib.snapshot import Snapshot
 from rigd_calib.sweep import Detection, FlangeTrack, Footage, JointTrack, Sweep
@@ -23,7 +23,7 @@ class Observations:
             lambda: deque(maxlen=SNAPSHOTS)
         )
 
-    def hear(self, message: Mapping[str, Any]) -> None:
+    def hear(self, message: Message) -> None:
         match message["type"]:
             case "stream":
                 stream = STREAM.validate_python(message["stream"])
