@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rigd.episode.reader import open_as_recorded
+from rigd.episode.reader import Episode
 from rigd.episode.seal import is_intact
 from rigd.errors import RigdError
 
@@ -15,7 +15,7 @@ def problem_with(path: Path) -> str | None:
                     "Its checksum does not match: it was changed or cut short, or is not an "
                     "episode. Use another copy."
                 )
-        open_as_recorded(path).close()
+        Episode(path).close()
     except OSError as error:
         return f"It cannot be read: {error.strerror}."
     except RigdError as error:

@@ -15,9 +15,10 @@ from rigd.store.erasure.erase import Erasure, erase_everywhere
 from rigd.store.erasure.near_misses import is_near, near_misses
 from rigd.store.erasure.unfinished import unfinished_under
 from rigd.store.heartbeat import heartbeats_by_key
+from rigd.store.index.rows import CRITERIA, covered
 from rigd.store.offload_log import copies_of
 from rigd.store.recalls import Recall
-from rigd.store.records import CRITERIA, covered, withdrawals_in
+from rigd.store.records import withdrawals_in
 from rigd.store.snapshots import read_snapshot
 from rigd.store.store import Store
 from rigd_calib.model import HASH_DIGITS

@@ -6,13 +6,13 @@ import re
 import unicodedata
 from collections.abc import Container, Iterable, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, ValidationError, model_validator
 
 from rigd.episode.meta import Stored
 from rigd.errors import RefusedError, RigdError
-from rigd.store.store import Store, visible_names
 from rigd_calib.model import Calibration
 
 NAMES = ("calibration", "station", "rig_revision", "consent")
@@ -77,12 +77,25 @@ class Recall(Stored):
         return bool(self.also_operator and operator and stand_in(operator) == self.also_operator)
 
     def covers_take(self, facts: Mapping[str, Any]) -> bool:
-        """`facts` has NAMES and `started_s`, and may have `operator`."""
-        if self.also_operator and not facts["consent"] and self.is_also(facts.get("operator")):
-            facts = {**facts, "consent": self.consent}
+        """Whether it covers a take, of which `facts` has NAMES, `started_s` and `operator`.
+
+        A take that labels have changed also has `consents`, `operators` and `consent_since_s`.
+        """
         since_s, before_s = self.span_s
-        is_in_span = since_s <= facts["started_s"] < before_s
-        return is_in_span and all(self.fits(name, facts[name]) for name in self.names)
+        return since_s <= facts["started_s"] < before_s and all(
+            self._withdraws(facts) if name == "consent" else self.fits(name, facts[name])
+            for name in self.names
+        )
+
+    def _withdraws(self, facts: Mapping[str, Any]) -> bool:
+        """Whether the take ever rested on the consent. No later label gets it out of that."""
+        if any(self.fits("consent", each) for each in facts.get("consents") or [facts["consent"]]):
+            return True
+        since_s = facts.get("consent_since_s")
+        had_none = not facts["consent"] if since_s is None else since_s > self.at.timestamp()
+        return had_none and any(
+            map(self.is_also, facts.get("operators") or [facts.get("operator")])
+        )
 
 
 def plain_reference(typed: str) -> str:
@@ -93,6 +106,7 @@ def plain_reference(typed: str) -> str:
     return " ".join(text.split())
 
 
+@lru_cache(4096)
 def stand_in(name: str) -> str:
     """What an erasure writes for an operator or a reference, by which rigd knows them again."""
     if STAND_IN.fullmatch(name):
@@ -133,12 +147,13 @@ def in_force(recalls: Iterable[Recall], quarantined: Container[str]) -> list[Rec
     ]
 
 
-def recalls_of(store: Store) -> list[Recall]:
-    """Those in force, oldest first."""
-    folder = store.root / "recalls"
-    files = [folder / name for name in visible_names(folder) if name.endswith(".json")]
-    recalls = [parse_recall(file.read_bytes(), str(file)) for file in files]
-    return in_force(recalls, visible_names(store.root / QUARANTINE))
+def recalls_of(store: Any) -> list[Recall]:
+    return list(store.recalls())
+
+
+def calibration_hash(calibration: Mapping[str, Any] | None) -> str | None:
+    """The hash by which a recall names an episode's /calibration."""
+    return Calibration.model_validate(calibration).content_hash if calibration else None
 
 
 def recall_of(

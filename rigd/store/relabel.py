@@ -1,43 +1,55 @@
-"""What a reviewer may say of an episode, and saying it of many at once."""
+"""Checking the labels that a person gives, and writing them to a store."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from rigd.config.validation import validate
-from rigd.episode.ids import day_of
 from rigd.episode.meta import Labels
-from rigd.episode.reader import open_as_recorded
-from rigd.errors import RigdError
-from rigd.store.labels import Entry, append_entries, day_history, stamp_after, with_labels
+from rigd.errors import RefusedError, RigdError, did_you_mean
+from rigd.store.log import Entry, LabelChange, new_entry
+from rigd.store.reading import open_recorded
+from rigd.store.recalls import check_consent
+from rigd.store.state import with_labels
 from rigd.store.store import Store
 
+TAG_KEY = re.compile(r"\w[\w.-]*")
 MOST_NAME_LETTERS = 200
 MOST_SENTENCE_LETTERS = 2000
 MOST_NOTE_LETTERS = 10_000
 MOST_PARAPHRASES = 100
 MOST_SEGMENTS = 2000
+MOST_TAGS = 100
 MOST_LABEL_BYTES = 256 << 10
 
 
 def relabel(
-    paths: Sequence[Path], changes: Mapping[str, Any], paraphrases: Sequence[str], *, by: str
+    episodes: Mapping[Store, Sequence[str]],
+    changes: Mapping[str, Any],
+    *,
+    by: str,
+    paraphrases: Sequence[str] = (),
+    second_review: bool = False,
 ) -> None:
-    """All of them, or on any mistake none. `paraphrases` are added to those that each has."""
-    days = defaultdict(list)
-    for path in paths:
-        with open_as_recorded(path) as episode:
-            meta = {key: episode.meta[key] for key in ("id", "outcome", "start_ns", "stop_ns")}
-        if (store := Store.holding(path)) is None:
-            raise RigdError(f"{path} is not in a store, where labels are kept. Label the original.")
-        days[store, day_of(meta["id"])].append(meta)
-    planned = [
-        (store, list(_entries(store, day, metas, changes, paraphrases, by)))
-        for (store, day), metas in days.items()
-    ]
-    for store, entries in planned:
-        append_entries(store, entries)
+    """Label the episodes with these keys: all of them, or on any mistake none.
+
+    `changes` are fields of a LabelChange. `paraphrases` are added to those that each episode has.
+    """
+    planned: dict[Store, list[Entry]] = {store: [] for store in episodes}
+    for store, entries in planned.items():
+        for meta, history in _with_histories(store, episodes[store]):
+            both = {"paraphrases": list(dict.fromkeys([*meta["paraphrases"], *paraphrases]))}
+            labels = validate(LabelChange, {**changes, **(both if paraphrases else {})}, meta["id"])
+            check_labels(labels, meta)
+            _check_record(labels, meta, store)
+            added = {"added_paraphrases": paraphrases} if paraphrases else {}
+            entries.append(
+                new_entry(meta["id"], history, labels, by=by, second_review=second_review, **added)
+            )
+    for store, entries in planned.items():
+        store.append(entries)
 
 
 def check_length(what: str, text: str | None, most_letters: int) -> None:
@@ -79,29 +91,52 @@ def _check_sizes(labels: Labels) -> None:
         raise RigdError(f"These labels are over {MOST_LABEL_BYTES >> 10} KiB. Shorten them.")
 
 
-def _entries(
-    store: Store,
-    day: str,
-    metas: Sequence[Mapping[str, Any]],
-    changes: Mapping[str, Any],
-    paraphrases: Sequence[str],
-    by: str,
-) -> Iterator[Entry]:
-    histories = day_history(store, day)
-    for recorded in metas:
-        earlier = histories.of(recorded["id"])
-        meta = with_labels(recorded, earlier)
-        both = {"paraphrases": list(dict.fromkeys([*meta["paraphrases"], *paraphrases]))}
-        labels = validate(Labels, {**changes, **(both if paraphrases else {})}, meta["id"])
-        check_labels(labels, meta)
-        entry = Entry(
-            format_version=1,
-            episode=meta["id"],
-            at=stamp_after(earlier),
-            by=by,
-            labels=labels,
-            second_review=False,
+def _check_record(labels: LabelChange, meta: Mapping[str, Any], store: Store) -> None:
+    """Check the tags, the exclusion, the operator and the consent."""
+    for name in labels.model_extra or ():
+        raise RigdError(
+            f"There is no label '{name}'. {did_you_mean(name, LabelChange.model_fields)}"
         )
-        yield entry.model_copy(
-            update={"added_paraphrases": tuple(paraphrases)} if paraphrases else {}
-        )
+    for key, value in labels.tags.items():
+        check_length("A tag's key", key, MOST_NAME_LETTERS)
+        check_length("A tag's value", value, MOST_NAME_LETTERS)
+        if not TAG_KEY.fullmatch(key):
+            raise RigdError(f"'{key}' cannot name a tag. Use letters, digits, '.', '-' and '_'.")
+        if value is not None and not value.strip():
+            raise RigdError(f"The tag '{key}' has no value. Give one, or remove the tag.")
+    if sum(value is not None for value in (meta["tags"] | labels.tags).values()) > MOST_TAGS:
+        raise RigdError(f"An episode may have {MOST_TAGS} tags. Remove some.")
+    for name, what, most_letters in (
+        ("excluded", "The reason for an exclusion", MOST_SENTENCE_LETTERS),
+        ("operator", "The operator's name", MOST_NAME_LETTERS),
+        ("consent", "The consent's reference", MOST_NAME_LETTERS),
+    ):
+        if name in labels.model_fields_set and (text := getattr(labels, name)) is not None:
+            check_length(what, text, most_letters)
+            if not text.strip():
+                raise RigdError(f"{what} may not be empty. Type one.")
+    if labels.consent:
+        try:
+            started_at = datetime.fromisoformat(meta["started_at"])
+            check_consent(store.recalls(), labels.consent, started_at)
+        except RefusedError as error:
+            raise RigdError(
+                f"{error} If {meta['id']} rests on the withdrawn one, repeat that recall with "
+                "--also-operator, or recall the reference that the episode has now."
+            ) from None
+
+
+def _with_histories(
+    store: Store, keys: Sequence[str]
+) -> Iterator[tuple[dict[str, Any], list[Entry]]]:
+    """Each episode's current /meta and its entries. A day's logs are read once."""
+    for day, of_day in groupby(sorted(keys, key=_day_in), _day_in):
+        histories = store.histories(day)
+        for key in of_day:
+            with open_recorded(store, key) as episode:
+                history = histories.of(episode.meta["id"])
+                yield with_labels(episode.meta, history), history
+
+
+def _day_in(key: str) -> str:
+    return key.split("/")[1]

@@ -1,37 +1,151 @@
-"""Where things are in a store."""
+"""A store of episodes, in a folder or a bucket, and where things are in it."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
 
 from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.episode.journal import read_journal
+from rigd.episode.meta import Labels
 from rigd.errors import RigdError
+from rigd.gates.verdict import Verdict
+from rigd.store.backends import Folder, StoreBackend
+from rigd.store.log import Entry, Histories, merge_logs, new_entry
+from rigd.store.recalls import QUARANTINE, Recall, calibration_hash, in_force, parse_recall
+from rigd.store.state import State, current_state
 
-SHELVES = ("episodes", "refused")
+SHELVES = ("episodes", "refused")  # The folders of episode files, by their first verdict.
 TAKE_JOURNAL = "rigd-supervisor.journal"
 
 
-def visible_names(folder: Path) -> list[str]:
-    """Unlike a glob, it does not take a folder that may not be read for an empty one."""
-    try:
-        found = os.listdir(folder)  # noqa: PTH208 (Path is slow)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return sorted(name for name in found if name[0] != ".")
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Store:
-    root: Path
+    """Episodes, with the labels, recalls and erasures that were decided about them.
+
+    It keeps nothing in memory and holds no credentials, so it can be sent to another machine.
+    """
+
+    backend: StoreBackend
+
+    def __init__(self, where: Path | StoreBackend) -> None:
+        object.__setattr__(self, "backend", Folder(where) if isinstance(where, Path) else where)
 
     @classmethod
-    def holding(cls, episode: Path) -> "Store | None":
+    def holding(cls, episode: Path) -> Self | None:
         """The store that an episode file lies in, or None for a lone copy."""
         shelf = episode.resolve().parent.parent
         return cls(shelf.parent) if shelf.name in SHELVES else None
+
+    def address(self, key: str = "") -> str:
+        return self.backend.address(key)
+
+    def documents(self, folder: str) -> list[str]:
+        """The keys of a folder's JSON files. File managers and editors leave other files about."""
+        return [f"{folder}/{name}" for name in self.backend.names(folder) if name.endswith(".json")]
+
+    def keys(self, day: str) -> list[str]:
+        """The keys of a day's episode files, saved and refused."""
+        return [
+            f"{shelf}/{day}/{name}"
+            for shelf in SHELVES
+            for name in self.backend.names(f"{shelf}/{day}")
+            if name.endswith(".h5")
+        ]
+
+    def days(self) -> list[str]:
+        return sorted({name for shelf in SHELVES for name in self.backend.names(shelf)})
+
+    def key_of(self, episode_id: str) -> str | None:
+        """The key of an episode's file, or None if the store does not have it."""
+        shelves = SHELVES if ID_PATTERN.fullmatch(episode_id) else ()
+        keys = (f"{shelf}/{day_of(episode_id)}/{episode_id}.h5" for shelf in shelves)
+        return next(filter(self.backend.exists, keys), None)
+
+    def find(self, typed: str) -> str:
+        """The key of the episode that a user means by an ID, a unique part of one, or "last"."""
+        if key := self.key_of(typed):
+            return key
+        keys = {PurePosixPath(key).stem: key for day in self.days() for key in self.keys(day)}
+        part, last = typed.strip().lower(), max(keys, default="")
+        for take_id in filter(self._is_stopped, self.unfinished() if self.is_folder else ()):
+            if (take_id > last and part == "last") or part == take_id.lower():
+                raise RigdError(
+                    f"Episode {take_id} is not filed yet. Try again in a moment, or stop with "
+                    "--wait. If no daemon is running, `rigd run` files it."
+                )
+        found = [last] if last and part == "last" else [k for k in keys if part in k.lower()]
+        if not found and typed in self.erased():
+            raise RigdError(f"Episode {typed} was erased, since its consent was withdrawn.")
+        if not found or not part:
+            raise RigdError(f"No episode in {self.address()} is called '{typed}'. See `rigd ls`.")
+        if len(found) > 1:
+            raise RigdError(f"'{typed}' fits {len(found)} episodes. Give more of the ID.")
+        return keys[found[0]]
+
+    def state_of(
+        self,
+        meta: Mapping[str, Any],
+        verdict: Mapping[str, Any],
+        calibration: Mapping[str, Any] | None,
+    ) -> State:
+        """The current state of the episode whose file has this /meta, /verdict and /calibration."""
+        return current_state(
+            meta,
+            Verdict.model_validate(verdict),
+            calibration_hash(calibration),
+            self.history(meta["id"]),
+            self.recalls(),
+            erased=self.backend.exists(f"tombstones/{meta['id']}.json"),
+        )
+
+    def history(self, episode_id: str) -> list[Entry]:
+        """An episode's log entries, oldest first."""
+        return self.histories(day_of(episode_id), episode_id).of(episode_id)
+
+    def histories(self, day: str, only: str | None = None) -> Histories:
+        """The log entries of a day's episodes, or of `only` one."""
+        names = (name for name in self.backend.names(f"labels/{day}") if name.endswith(".jsonl"))
+        return merge_logs((self.backend.read(f"labels/{day}/{name}") for name in names), only)
+
+    def append(self, entries: Iterable[Entry]) -> None:
+        for day, of_day in groupby(entries, lambda entry: day_of(entry.episode)):
+            self.backend.append_to_log(f"labels/{day}", "\n".join(e.line() for e in of_day))
+
+    def add_labels(
+        self, episode_id: str, labels: Labels, *, by: str, second_review: bool = False
+    ) -> None:
+        """Write one entry, unchecked. What users type goes through `relabel`."""
+        earlier = self.histories(day_of(episode_id), episode_id).get(episode_id, ())
+        self.append([new_entry(episode_id, earlier, labels, by=by, second_review=second_review)])
+
+    def recalls(self) -> list[Recall]:
+        """The recalls in force, oldest first."""
+        keys = self.documents("recalls")
+        found = [parse_recall(self.backend.read(key), self.address(key)) for key in keys]
+        return in_force(found, self.backend.names(QUARANTINE))
+
+    def withdrawals(self, recall: Recall) -> list[Recall]:
+        """The recalls in force that name the same consent as this one."""
+        return [each for each in self.recalls() if recall.fits("consent", each.consent)]
+
+    def erased(self) -> set[str]:
+        """The IDs of the episodes that were erased."""
+        return {PurePosixPath(key).stem for key in self.documents("tombstones")}
+
+    # The rest is for a folder, since only there can a station record.
+
+    @property
+    def is_folder(self) -> bool:
+        return isinstance(self.backend, Folder)
+
+    @property
+    def root(self) -> Path:
+        if not isinstance(self.backend, Folder):
+            raise RigdError(f"{self.address()} is a bucket. This needs a store in a folder.")
+        return self.backend.root
 
     @property
     def journals(self) -> Path:
@@ -53,53 +167,29 @@ class Store:
         shelf = "episodes" if saved else "refused"
         return self.root / shelf / day_of(episode_id) / f"{episode_id}.h5"
 
+    def locate(self, episode_id: str) -> Path | None:
+        return self.root / key if (key := self.key_of(episode_id)) else None
+
     def episodes(self) -> list[Path]:
-        """Saved and refused, oldest first."""
-        return sorted(self._glob("*/*.h5"), key=lambda path: path.name)
+        """The files of all episodes, saved and refused, oldest first."""
+        paths = (self.root / key for day in self.days() for key in self.keys(day))
+        return sorted(paths, key=lambda path: path.name)
 
     def unfinished(self) -> list[str]:
+        """The IDs of the takes that are still in their journals."""
         return sorted(
             folder.name for folder in self.journals.glob("*") if ID_PATTERN.fullmatch(folder.name)
         )
 
     def latest_id(self, now: datetime) -> str:
-        """Of today or tomorrow. One further ahead came from a wrong clock."""
+        """The greatest ID of today or tomorrow. One further ahead came from a wrong clock."""
         days = [f"{now.astimezone(UTC) + timedelta(days=ahead):%Y-%m-%d}" for ahead in (0, 1)]
-        filed = [path.stem for day in days for path in self._glob(f"{day}/*.h5")]
+        filed = [PurePosixPath(key).stem for day in days for key in self.keys(day)]
         return max([*filed, *(key for key in self.unfinished() if day_of(key) in days)], default="")
-
-    def locate(self, episode_id: str) -> Path | None:
-        paths = (self.path_of(episode_id, saved=saved) for saved in (True, False))
-        return next((path for path in paths if path.exists()), None)
-
-    def find(self, typed: str) -> Path:
-        """The episode that a user means by an ID, by a unique part of one, or by "last"."""
-        if ID_PATTERN.fullmatch(typed) and (path := self.locate(typed)):
-            return path
-        episodes = self.episodes()
-        part = typed.strip().lower()
-        for take_id in filter(self._is_stopped, self.unfinished()):
-            is_last = all(take_id > path.stem for path in episodes[-1:])
-            if (is_last and part == "last") or part == take_id.lower():
-                raise RigdError(
-                    f"Episode {take_id} is not filed yet. Try again in a moment, or stop with "
-                    "--wait. If no daemon is running, `rigd run` files it."
-                )
-        found = episodes[-1:] if part == "last" else [p for p in episodes if part in p.stem.lower()]
-        if not found or not part:
-            raise RigdError(f"No episode in {self.root} is called '{typed}'. See `rigd ls`.")
-        if len(found) > 1:
-            raise RigdError(f"'{typed}' fits {len(found)} episodes. Give more of the ID.")
-        return found[0]
 
     def _is_stopped(self, take_id: str) -> bool:
         try:
             records = list(read_journal(self.journals / take_id / TAKE_JOURNAL))
         except FileNotFoundError:
             return False
-        return any("stop_ns" in record.get("changes", ()) for record in records)
-
-    def _glob(self, pattern: str) -> Iterator[Path]:
-        for shelf in SHELVES:
-            # Copies from a Mac come with a hidden twin of each file.
-            yield from (p for p in (self.root / shelf).glob(pattern) if not p.name.startswith("."))
+        return any(r["type"] == "amend" and "stop_ns" in r["changes"] for r in records)

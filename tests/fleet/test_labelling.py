@@ -10,9 +10,9 @@ from rigd.console.review.labelling import label
 from rigd.console.review.review_store import ReviewStore
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.store import relabel
 from rigd.store.backends import Folder
-from rigd.store.labels import Entry, day_history
+from rigd.store.log import Entry
+from rigd.store.relabel import relabel
 from rigd.store.store import Store
 from tests.episode.takes import LENIENT
 from tests.fleet.stores import ids_of
@@ -23,10 +23,11 @@ def test_paraphrases_that_are_added_at_once_all_stay(shelf, monkeypatch):
         barrier.wait()
         append(*arguments)
 
-    path, barrier, append = shelf.add(), threading.Barrier(6, timeout=30), relabel.append_entries
+    path, barrier, append = shelf.add(), threading.Barrier(6, timeout=30), Store.append
     with monkeypatch.context() as patch, ThreadPoolExecutor(6) as pool:
-        patch.setattr(relabel, "append_entries", once_all_have_read)
-        list(pool.map(lambda text: relabel.relabel([path], {}, [text], by="a"), "abcdef"))
+        patch.setattr(Store, "append", once_all_have_read)
+        episodes = {Store(shelf.root): [Store(shelf.root).find("last")]}
+        list(pool.map(lambda text: relabel(episodes, {}, paraphrases=[text], by="a"), "abcdef"))
     library = ReviewStore(Folder(shelf.root))
     assert sorted(library.details(path.stem)["meta"]["paraphrases"]) == [*"abcdef"]
     label(library, path.stem, {"by": "a", "paraphrases": ["b"]})
@@ -45,8 +46,8 @@ def test_each_entry_of_a_rejudged_day_is_parsed_once_and_kept_short(shelf, monke
         assert len(parsed) == 5 + 2 and episode.meta["notes"] == "seen"
         acting = [gate for gate in episode.verdict["gates"] if gate["effect"] != "none"]
         assert 0 < len(acting) < len(episode.verdict["gates"])
-    first = day_history(Store(shelf.root), day_of(paths[0].stem))[paths[0].stem][0]
-    assert first.revision["verdict"]["gates"] == acting
+    first = Store(shelf.root).histories(day_of(paths[0].stem))[paths[0].stem][0]
+    assert first.revision.verdict.model_dump(mode="json")["gates"] == acting
 
 
 @pytest.mark.parametrize(

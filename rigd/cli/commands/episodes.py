@@ -66,6 +66,7 @@ def label(
 ) -> None:
     """Label episodes. Files stay as they are, and no label overrides a gate."""
     from rigd.store.relabel import relabel
+    from rigd.store.store import Store
 
     outcomes = {"success": success, "failure": failure, None: no_outcome}
     chosen = [{"outcome": outcome} for outcome, is_set in outcomes.items() if is_set]
@@ -78,7 +79,12 @@ def label(
         raise RigdError("Say what to set, such as --success. `rigd label --help` lists it all.")
     check_text(failure_class, task, notes, *paraphrase or ())
     paths = list(dict.fromkeys(_find(episode, config) for episode in episodes))
-    relabel(paths, changes, paraphrase or (), by=author(by))
+    chosen_keys: dict[Any, list[str]] = {}
+    for path in paths:
+        if (store := Store.holding(path)) is None:
+            raise RigdError(f"{path} is not in a store, where labels are kept. Label the original.")
+        chosen_keys.setdefault(store, []).append("/".join(path.resolve().parts[-3:]))
+    relabel(chosen_keys, changes, paraphrases=paraphrase or (), by=author(by))
     tell(f"Labelled {len(paths)} episode{'s' * (len(paths) > 1)}.")
 
 
@@ -118,4 +124,5 @@ def _find(episode: str, config: Path | None) -> Path:
 
     if episode.endswith(".h5") or "/" in episode:
         return Path(episode)
-    return Store(find_store(config)).find(episode)
+    store = Store(find_store(config))
+    return store.root / store.find(episode)

@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from functools import partial
 from importlib.resources import files
 from typing import Annotated
 
@@ -39,7 +38,7 @@ def metrics(
     from rigd.store.backends import Folder, place_at
 
     station, registry = load_station(config), CollectorRegistry()
-    ask_status = partial(Client(station.site.run_dir).request, "status")
+    ask_status = Client(station.site.run_dir).status
     to = (address := own_address(station)) and place_at(address).address()
     registry.register(StationCollector(station.name, Folder(station.store_root), ask_status, to))
     if port is None:

@@ -73,12 +73,12 @@ def _recording_test(station: "Station") -> Callable[[], bool]:
     def is_recording() -> bool:
         nonlocal told
         try:
-            recording = client.request("status")["state"] == "recording"
+            recording = client.status()["state"] == "recording"
         except NoDaemonError:
             return False
         if recording and not told:
             tell("A take is being recorded. The offload goes on between takes.")
             told = True
-        return bool(recording)
+        return recording
 
     return (lambda: False) if station.offload.while_recording else is_recording

@@ -12,7 +12,7 @@ from rigd.store.backends import Folder, StoreBackend, documents_in
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.erasure.traces import AUTHOR, Traces
 from rigd.store.index.days import Index
-from rigd.store.labels import episode_of
+from rigd.store.log import episode_of
 from rigd.store.offload_log import deletions_in
 
 SENT = "offload/sent.json"

@@ -27,10 +27,10 @@ from rigd.store.erasure.traces import Traces
 from rigd.store.heartbeat import Heartbeat, heartbeats_in
 from rigd.store.index import manifest
 from rigd.store.index.days import Index
+from rigd.store.index.rows import covered
 from rigd.store.offload_log import OffloadLog, bytes_of
 from rigd.store.progress import Progress, quietly
 from rigd.store.recalls import QUARANTINE, Recall
-from rigd.store.records import covered
 from rigd.store.store import SHELVES
 
 DAY_S = 86_400
@@ -115,7 +115,7 @@ class Offload:
         facts, problems = index.facts(day)
         self.done.problems += problems
         for recall in erasures:  # Those that wait, were spared, or were filed just now, stay here.
-            facts = facts.filter(pc.invert(covered(recall, facts)))
+            facts = facts.filter(pc.invert(covered(recall, index.current(day, facts)[0])))
         there = set(Index(self._destination).keys(day))
         rows = {row["key"]: row for row in facts.select(["id", "key", "sha256"]).to_pylist()}
         safe = {key for key in rows.keys() & there if self._ledger.has("copied", key)}

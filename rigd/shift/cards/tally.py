@@ -126,9 +126,8 @@ class TallyReader:
     def _relabel(self, episode: str, entry: Entry) -> None:
         if "outcome" in entry.labels.model_fields_set and not entry.second_review:
             self._relabelled[episode] = entry.labels.outcome
-        match entry.model_extra:
-            case {"revision": {"verdict": {"saved": bool(saved)}}}:
-                self._rejudged[episode] = saved
+        if entry.revision:
+            self._rejudged[episode] = entry.revision.verdict.saved
 
     def _count(self) -> Tally:
         successes, counts = defaultdict(list), {}

@@ -47,6 +47,8 @@ class StoreBackend(Protocol):
     def versions(self, folder: str) -> dict[str, str]:
         """Every key below it, with a text that changes when the content does."""
 
+    def exists(self, key: str) -> bool: ...
+
     def read(self, key: str) -> bytes: ...
 
     def open(self, key: str) -> BinaryIO:
@@ -54,6 +56,9 @@ class StoreBackend(Protocol):
 
     def write(self, key: str, content: bytes) -> None:
         """Whole or not at all."""
+
+    def append_to_log(self, folder: str, lines: str) -> None:
+        """Add lines to a log in the folder, to which no other machine writes."""
 
     def rewrite(self, key: str, change: Callable[[bytes], bytes]) -> None:
         """Of a log, which another process may be adding to."""

@@ -9,10 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
+from rigd.episode.ids import new_id
 from rigd.errors import RigdError
 from rigd.store.backends.backend import Access, Pace, UnreachableError, VersionsRemainError
 from rigd.store.backends.ranged import RangedFile
@@ -76,6 +78,11 @@ class Bucket:
             if item["Key"].rpartition("/")[2][:1] not in ("", ".")
         }
 
+    def exists(self, key: str) -> bool:
+        with suppress(FileNotFoundError):
+            return bool(self._call("head_object", key))
+        return False
+
     def read(self, key: str) -> bytes:
         return self._get(key)
 
@@ -92,6 +99,10 @@ class Bucket:
         self._call("delete_object", key)
         # A bucket with versions would only hide the object behind a marker.
         self._erase_versions(key, lambda version: version["Key"] == self.prefix + key)
+
+    def append_to_log(self, folder: str, lines: str) -> None:
+        """Write the lines as a new log, since a bucket cannot append."""
+        self.write(f"{folder}/{new_id(datetime.now(UTC))}.jsonl", f"{lines}\n".encode())
 
     def rewrite(self, key: str, change: Callable[[bytes], bytes]) -> None:
         self.write(key, change(self.read(key)))

@@ -1,6 +1,8 @@
 """A store on a local or a mounted disk."""
 
+import hashlib
 import os
+import socket
 import stat
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,10 +11,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from rigd.episode.durable import make_folder, publish, rewrite, sync_folder, write_whole
+from rigd.episode.durable import (
+    append_line,
+    make_folder,
+    publish,
+    rewrite,
+    sync_folder,
+    write_whole,
+)
 from rigd.store.backends.backend import Pace
 from rigd.store.backends.reading import STEP_BYTES, drop_from_memory, parts_of, same_content
-from rigd.store.store import visible_names
 
 LONGEST_WRITE_S = 10
 
@@ -26,7 +34,15 @@ class Folder:
         return str(self.root / key)
 
     def names(self, folder: str) -> list[str]:
-        return visible_names(self.root / folder)
+        # A glob would take a folder that may not be read for an empty one.
+        try:
+            found = os.listdir(self.root / folder)  # noqa: PTH208 (Path is slow)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(name for name in found if name[0] != ".")
+
+    def exists(self, key: str) -> bool:
+        return (self.root / key).exists()
 
     def listing(self, folder: str) -> bytes:
         """It changes when the names in it do, and takes half the time of `names`."""
@@ -55,6 +71,9 @@ class Folder:
 
     def write(self, key: str, content: bytes) -> None:
         write_whole(self.root / key, content)
+
+    def append_to_log(self, folder: str, lines: str) -> None:
+        append_line(self.root / folder / f"{_machine_name()}.jsonl", lines)
 
     def rewrite(self, key: str, change: Callable[[bytes], bytes]) -> None:
         rewrite(self.root / key, change)
@@ -94,3 +113,9 @@ class Folder:
     def _partial(self, key: str) -> Path:
         path = self.root / key
         return path.with_name(f".{path.name}.partial")
+
+
+def _machine_name() -> str:
+    machine_id = Path("/etc/machine-id")
+    identity = socket.gethostname() + (machine_id.read_text() if machine_id.exists() else "")
+    return hashlib.sha256(identity.encode()).hexdigest()[:12]

@@ -10,8 +10,8 @@ from rigd.store.backends import StoreBackend
 from rigd.store.erasure.traces import rests_on, stints_of
 from rigd.store.index import manifest
 from rigd.store.index.days import Index
+from rigd.store.index.rows import CRITERIA, covered
 from rigd.store.recalls import Recall, stand_in
-from rigd.store.records import CRITERIA, covered
 from rigd.store.stints import Stint
 
 
@@ -60,12 +60,15 @@ class Inventory:
     @cached_property
     def _rows(self) -> pa.Table:
         index, columns = Index(self.place), ["id", *CRITERIA]
-        tables = [manifest.FACTS.empty_table().select(columns)]
+        tables = [manifest.ROWS.empty_table().select(columns)]
         for day in sorted({*index.days, *self.place.names("manifests")}):
             facts, unreadable = index.facts(day)
             self.doubts += [f"{problem} It may be covered." for problem in unreadable]
             self._files.update(facts["id"].to_pylist())
-            tables.append(manifest.once_each([facts, *index.described(day)]).select(columns))
+            rows, unreadable = index.current(
+                day, manifest.once_each([facts, *index.described(day)])
+            )
+            tables.append(rows.select(columns))
         return pa.concat_tables(tables).combine_chunks()
 
     @cached_property

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from rigd.store.backends import StoreBackend
 from rigd.store.erasure.traces import rests_on, stints_of
 from rigd.store.index.days import Index
+from rigd.store.index.rows import CRITERIA, covered
 from rigd.store.recalls import Recall, look_alike, plain_reference, stand_in
-from rigd.store.records import CRITERIA, covered
 
 
 def is_near(typed: str, other: str) -> bool:

@@ -12,7 +12,7 @@ from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.errors import RigdError
 from rigd.store.backends import Folder, StoreBackend, documents_in
 from rigd.store.index.days import Index
-from rigd.store.labels import episode_of
+from rigd.store.log import episode_of
 from rigd.store.recalls import Recall, stand_in
 from rigd.store.snapshots import parse_snapshot
 from rigd.store.stints import Stint, entries_with_stints, stints_in

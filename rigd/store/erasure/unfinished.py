@@ -43,7 +43,9 @@ def unfinished_under(store: Store, recall: Recall, *, spare_later: bool = False)
                 if record["type"] == "begin":
                     meta, geometry = json.loads(record["meta"]), record["calibration"]
                     is_later = datetime.fromisoformat(meta["started_at"]) > recall.at
-                    is_covered = recall_of([recall], meta, geometry and json.loads(geometry))
+                    is_covered = recall_of(
+                        [recall], meta, json.loads(geometry) if geometry else None
+                    )
                     if is_covered and not (spare_later and is_later):
                         yield take_id
 

@@ -8,15 +8,15 @@ import pyarrow as pa
 from rigd.episode.durable import write_whole
 from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.errors import RigdError
-from rigd.store.backends import StoreBackend
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.index import manifest
 from rigd.store.index.facts import read_facts
 from rigd.store.progress import Progress
+from rigd.store.store import Store
 
 
 def facts_of_day(
-    place: StoreBackend,
+    store: Store,
     manifests: list[pa.Table],
     keys: list[str],
     memory: Path,
@@ -36,14 +36,14 @@ def facts_of_day(
     rows, problems = [], []
     for key in progress([key for key in keys if key not in known], "Reading new episodes"):
         try:
-            _check_name(place, key)
-            rows.append(read_facts(place, key))
+            _check_name(store, key)
+            rows.append(read_facts(store, key))
         except UnreachableError:
             raise
         except RigdError as error:
             problems.append(str(error))
         except OSError as error:
-            problems.append(f"{place.address(key)} cannot be read: {error.strerror}.")
+            problems.append(f"{store.address(key)} cannot be read: {error.strerror}.")
     own = manifest.once_each([*kept, pa.Table.from_pylist(rows, manifest.FACTS)])
     if rows or len(own) < sum(map(len, remembered)):
         with suppress(OSError):  # The disk may be full.
@@ -51,7 +51,7 @@ def facts_of_day(
     return manifest.once_each([own, *described]), problems
 
 
-def _check_name(place: StoreBackend, key: str) -> None:
+def _check_name(store: Store, key: str) -> None:
     _, day, name = key.removesuffix(".h5").split("/")
     if not ID_PATTERN.fullmatch(name) or day_of(name) != day:
-        raise RigdError(f"{place.address(key)} was renamed or moved, and is not counted.")
+        raise RigdError(f"{store.address(key)} was renamed or moved, and is not counted.")

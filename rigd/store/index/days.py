@@ -11,7 +11,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,14 +19,14 @@ from rigd.episode.durable import write_whole
 from rigd.episode.ids import time_of
 from rigd.store.backends import Access, Folder, StoreBackend, place_at
 from rigd.store.index import manifest
+from rigd.store.index.rows import current_rows
+from rigd.store.log import Histories, cannot_read
 from rigd.store.progress import Progress, quietly
-from rigd.store.store import SHELVES
-
-if TYPE_CHECKING:
-    from rigd.store.recalls import Recall
+from rigd.store.recalls import Recall
+from rigd.store.store import SHELVES, Store
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
-STANDING_VERSION = 4  # Raise it when logs or recalls are laid over the facts in another way.
+STATE_VERSION = 5  # Raise it when the current state, or its columns, change.
 
 
 class Index:
@@ -37,8 +36,9 @@ class Index:
     bucket that has manifests is listed again only when they, or its labels, have changed.
     """
 
-    def __init__(self, place: StoreBackend, progress: Progress = quietly) -> None:
-        self.place, self._progress = place, progress
+    def __init__(self, store: Store | StoreBackend, progress: Progress = quietly) -> None:
+        self.store = store if isinstance(store, Store) else Store(store)
+        self.place, self._progress = self.store.backend, progress
         self.problems: list[str] = []
         self.label_problems: set[str] = set()  # Those of them that leave labels in doubt.
         self.unreadable: set[str] = set()  # The names of the files that the others are about.
@@ -47,8 +47,7 @@ class Index:
 
     @cached_property
     def days(self) -> list[str]:
-        names = {name for shelf in SHELVES for name in self.place.names(shelf)}
-        return sorted(filter(DAY.fullmatch, names))
+        return list(filter(DAY.fullmatch, self.store.days()))
 
     @cached_property
     def folder(self) -> Path:
@@ -97,7 +96,7 @@ class Index:
         from rigd.store.index.building import facts_of_day  # Slow to import, and seldom needed.
 
         memory = self.folder / f"{day}.facts.parquet"
-        return facts_of_day(self.place, self.described(day), self.keys(day), memory, self._progress)
+        return facts_of_day(self.store, self.described(day), self.keys(day), memory, self._progress)
 
     def described(self, day: str) -> list[pa.Table]:
         """The facts in its manifests, also of files that are gone."""
@@ -117,23 +116,19 @@ class Index:
                 if len(kept) == len(ids):
                     return kept.cast(manifest.ROWS)
         blanks = [
-            {"id": key, "started_s": time_of(key).timestamp(), "saved": True, "flags": []}
-            for key in ids
+            {"id": key, "started_at": at.isoformat(), "started_s": at.timestamp()}
+            | {"saved": True, "flags": []}
+            for key, at in ((key, time_of(key)) for key in ids)
         ]
         facts = [*self.described(day), pa.Table.from_pylist(blanks, manifest.FACTS)]
-        rows, doubts = self._standing(day, manifest.among(manifest.once_each(facts), ids))
+        rows, doubts = self.current(day, manifest.among(manifest.once_each(facts), ids))
         if not doubts:
             with suppress(OSError):
                 write_whole(path, manifest.pack(rows, {"fingerprint": fingerprint}))
         return rows
 
     def keys(self, day: str) -> list[str]:
-        return [
-            f"{shelf}/{day}/{name}"
-            for shelf in SHELVES
-            for name in self.place.names(f"{shelf}/{day}")
-            if name.endswith(".h5")
-        ]
+        return self.store.keys(day)
 
     def forget(self, day: str) -> None:
         for folder in self._folders:
@@ -168,22 +163,18 @@ class Index:
         if problems:
             names = {Path(key).stem for key in self.keys(day)}
             self.unreadable |= names - {*facts["id"].to_pylist()}
-        rows, doubts = self._standing(day, facts)
+        rows, doubts = self.current(day, facts)
         problems = [*problems, *doubts]
         self.problems += [problem for problem in problems if problem not in self.problems]
         # A day with an unreadable file is never up to date, so that a good copy is noticed.
         return manifest.pack(rows, {} if problems else {"fingerprint": fingerprint})
 
-    def _standing(self, day: str, facts: pa.Table) -> tuple[pa.Table, list[str]]:
+    def current(self, day: str, facts: pa.Table) -> tuple[pa.Table, list[str]]:
         """The rows, and a sentence on each episode whose labels cannot all be read."""
-        from rigd.store.index.standing import standing
-        from rigd.store.labels import Histories, cannot_read
-        from rigd.store.records import histories_of
-
-        histories = histories_of(self.place, day) if self._labels[day] else Histories()
+        histories = self.store.histories(day) if self._labels[day] else Histories()
         doubts = [cannot_read(episode, day) for episode in sorted(histories.unreadable)]
         self.label_problems.update(doubts)
-        return standing(facts, histories, self._recalls), doubts
+        return current_rows(facts, histories, self._recalls), doubts
 
     def _path(self, day: str) -> Path:
         return self.folder / f"{day}.parquet"
@@ -196,7 +187,7 @@ class Index:
         return self._with_logs(day, files)
 
     def _with_logs(self, day: str, files: bytes) -> str:
-        versions = (manifest.VERSION, STANDING_VERSION, self._labels[day], self._recall_versions)
+        versions = (manifest.VERSION, STATE_VERSION, self._labels[day], self._recall_versions)
         behind = str(versions)
         return hashlib.sha256(files + behind.encode(errors="replace")).hexdigest()
 
@@ -213,10 +204,8 @@ class Index:
         return self.place.versions("recalls") | self.place.versions("quarantine")
 
     @cached_property
-    def _recalls(self) -> list["Recall"]:
-        from rigd.store.records import recalls_in
-
-        return recalls_in(self.place)
+    def _recalls(self) -> list[Recall]:
+        return self.store.recalls()
 
     def _by_day(self, folder: str) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = defaultdict(dict)

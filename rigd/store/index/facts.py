@@ -5,39 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from rigd.episode.evidence import read_recording, rules_of
+from rigd.episode.evidence import rules_of
 from rigd.episode.meta import Meta
-from rigd.episode.reader import damaged, open_file, read_json
+from rigd.episode.reader import EpisodeFile
 from rigd.errors import RigdError
 from rigd.gates.recording import Recording
 from rigd.gates.verdict import Verdict
-from rigd.store.backends import StoreBackend
 from rigd.store.index.loosened import loosened_checks, loosened_gates
+from rigd.store.index.manifest import verdict_columns
 from rigd.store.index.motion import motion_facts
-from rigd_calib.model import Calibration
+from rigd.store.recalls import calibration_hash
+from rigd.store.store import Store
 from rigd_drivers.series import Series
 
-SHA256_BYTES = 32
 COPIED = {
     *("id", "started_at", "station", "rig_revision", "shift", "operator", "consent", "task"),
     *("scene", "variation", "held_out", "outcome", "failure_class", "termination"),
 }
 
 
-def read_facts(place: StoreBackend, key: str) -> dict[str, Any]:
-    address = place.address(key)
-    with place.open(key) as raw:
-        sha256, size_bytes = raw.read(SHA256_BYTES).hex(), raw.seek(0, io.SEEK_END)
-        try:
-            with open_file(raw) as file:
-                meta, recording = read_recording(file)
-                verdict = Verdict.model_validate(read_json(file, "verdict"))
-                geometry = read_json(file, "calibration")
-            calibration = geometry and Calibration.model_validate(geometry).content_hash
-        except (KeyError, OSError, ValueError) as error:
-            raise damaged(address, error) from error
-        except RigdError as error:
-            raise type(error)(str(error).replace(str(raw), address)) from error
+def read_facts(store: Store, key: str) -> dict[str, Any]:
+    address = store.address(key)
+    with store.backend.open(key) as raw:
+        size_bytes = raw.seek(0, io.SEEK_END)
+        with EpisodeFile(raw, address) as episode, episode.damage_reported():
+            meta, recording, sha256 = episode.recorded, episode.recording, episode.sha256
+            verdict = Verdict.model_validate(episode.verdict)
+            calibration = calibration_hash(episode.calibration)
     if not key.endswith(f"/{meta.id}.h5"):
         raise RigdError(f"{address} was renamed. Its ID is {meta.id}.")
     file_facts = {"key": key, "sha256": sha256, "size_bytes": size_bytes}
@@ -55,21 +49,11 @@ def facts_of(meta: Meta, recording: Recording, verdict: Verdict) -> dict[str, An
         "card": meta.card and meta.card.id,
         "card_version": meta.card and meta.card.version,
         "family": meta.card and meta.card.family,
-        **verdict_facts(verdict),
+        **verdict_columns(verdict),
         "loosened": [*loosened_gates(rules_of(meta), meta.streams), *loosened_checks(meta)],
         "cameras": [_camera(name, series, meta, verdict) for name, series in cameras.items()],
         "jerk": max(jerks, default=None),
         **motion_facts(recording, meta.segments),
-    }
-
-
-def verdict_facts(verdict: Verdict) -> dict[str, Any]:
-    refusal = next(iter(verdict.refusals), None)
-    return {
-        "saved": verdict.saved,
-        "reason": refusal and refusal.message,
-        "refused_by": refusal and refusal.name,
-        "flags": sorted({gate.name for gate in verdict.flags}),
     }
 
 

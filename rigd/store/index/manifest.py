@@ -2,10 +2,14 @@
 
 import io
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+
+if TYPE_CHECKING:
+    from rigd.gates.verdict import Verdict
 
 VERSION = "1"  # Raise it when a column, or how it is computed, changes.
 
@@ -58,9 +62,9 @@ FACTS = pa.schema(
 )
 
 # What the logs add. They also replace the labels and the verdict above.
-STANDING = pa.schema(
+STATE = pa.schema(
     {
-        "labels": _TEXT,  # JSON of those given since, but for notes, which no export may hold.
+        "labels": _TEXT,  # JSON of those given since that an export may hold.
         "notes": _TEXT,
         "person_in_view": pa.bool_(),
         "first_opinion": _TEXT,
@@ -68,14 +72,31 @@ STANDING = pa.schema(
         "revision": pa.int32(),
         "why": _TEXT,  # Of the latest revision.
         "recalled": _TEXT,
+        "tags": pa.map_(_TEXT, _TEXT),
+        "excluded": _TEXT,  # The reason.
+        "restored": pa.bool_(),
+        # Null until a label sets the operator or the consent.
+        "operators": _TEXTS,  # All that it has ever had.
+        "consents": _TEXTS,
+        "consent_since_s": pa.float64(),  # Since when it has named one, in Unix time.
     }
 )
-ROWS = pa.unify_schemas([FACTS, STANDING])
+ROWS = pa.unify_schemas([FACTS, STATE])
 
 # Trying a dictionary on numbers, and on texts that never repeat, would triple the time to write.
 _UNIQUE = ("id", "key", "sha256", "started_at")
 _REPEATING = [field.name for field in ROWS if field.type == _TEXT and field.name not in _UNIQUE]
 _WRITING = {"store_schema": False, "write_statistics": False, "write_page_checksum": True}
+
+
+def verdict_columns(verdict: "Verdict") -> dict[str, Any]:
+    refusal = next(iter(verdict.refusals), None)
+    return {
+        "saved": verdict.saved,
+        "reason": refusal and refusal.message,
+        "refused_by": refusal and refusal.name,
+        "flags": sorted({gate.name for gate in verdict.flags}),
+    }
 
 
 def pack(table: pa.Table, notes: Mapping[str, str] | None = None) -> bytes:

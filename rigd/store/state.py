@@ -1,0 +1,115 @@
+"""An episode's current state: what was recorded, with all that was decided since laid over it."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from rigd.episode.meta import Labels
+from rigd.gates.verdict import Finding, Verdict
+from rigd.store.log import Entry, LabelChange, Rejudgement
+from rigd.store.recalls import NAMES, Recall
+
+UNLABELLED = Labels().model_dump(mode="json") | {"excluded": None, "restored": False}
+SETTLED_BY_A_LABEL = ("outcome", "task")  # Gates that flag the lack of that label.
+
+
+@dataclass(frozen=True)
+class State:
+    """How an episode stands now."""
+
+    meta: dict[str, Any]  # With the latest labels, and the keys `tags`, `excluded` and `restored`.
+    verdict: Verdict
+    recalled: str | None  # The ID of the first recall that covers it.
+    erased: bool
+    rejudgements: list[Rejudgement]  # Oldest first. A restoration is one.
+    history: Sequence[Entry]
+    origin: dict[str, Any]  # What a recall asks about: see `Recall.covers_take`.
+
+    @property
+    def flags(self) -> list[str]:
+        return sorted({finding.name for finding in self.verdict.flags})
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether it is saved, and nothing has taken it out of training since."""
+        return self.verdict.saved and not (self.recalled or self.erased or self.meta["excluded"])
+
+
+def current_state(
+    meta: Mapping[str, Any],
+    verdict: Verdict,
+    calibration: str | None,
+    history: Sequence[Entry] = (),
+    recalls: Iterable[Recall] = (),
+    *,
+    erased: bool = False,
+) -> State:
+    """Lay an episode's log entries, and the recalls in force, over what was recorded.
+
+    `meta` is the file's /meta, or as much of it as is known, and `calibration` is a hash.
+    """
+    latest, origin = with_labels(meta, history), origin_of(meta, calibration, history)
+    rejudgements = [entry.revision for entry in history if entry.revision]
+    return State(
+        meta=latest,
+        verdict=_settled(rejudgements[-1].verdict if rejudgements else verdict, latest),
+        recalled=next((recall.id for recall in recalls if recall.covers_take(origin)), None),
+        erased=erased,
+        rejudgements=rejudgements,
+        history=history,
+        origin=origin,
+    )
+
+
+def with_labels(meta: Mapping[str, Any], history: Iterable[Entry]) -> dict[str, Any]:
+    """An episode's /meta with the latest value of each label."""
+    latest = {**UNLABELLED, "paraphrases": [], "segments": [], "tags": {}, **meta}
+    for entry in (entry for entry in history if not entry.second_review):
+        given = entry.labels.model_fields_set & LabelChange.model_fields.keys()
+        change = entry.labels.model_dump(mode="json", include=given)
+        if entry.added_paraphrases:
+            both = [*latest["paraphrases"], *entry.added_paraphrases]
+            change["paraphrases"] = list(dict.fromkeys(both))
+        tags = latest["tags"] | entry.labels.tags
+        latest |= change | {"tags": {key: tag for key, tag in tags.items() if tag is not None}}
+        if entry.restores:
+            latest |= {"restored": True, "termination": "operator"}
+        if latest["outcome"] != "failure":
+            latest["failure_class"] = None
+    return latest
+
+
+def origin_of(
+    meta: Mapping[str, Any], calibration: str | None, history: Iterable[Entry] = ()
+) -> dict[str, Any]:
+    """When, where and by whom a take was recorded, with every operator and consent it has had."""
+    operators, consents = [meta.get("operator")], [meta.get("consent")]
+    consent_since_s = -math.inf if meta.get("consent") else math.inf
+    for entry in (entry for entry in history if not entry.second_review):
+        operators.append(entry.labels.operator)
+        if "consent" in entry.labels.model_fields_set:
+            consents.append(entry.labels.consent)
+            given_s = min(consent_since_s, entry.at.timestamp())
+            consent_since_s = given_s if entry.labels.consent else math.inf
+    return {name: meta.get(name) for name in (*NAMES, "operator")} | {
+        "calibration": calibration,
+        "started_s": datetime.fromisoformat(meta["started_at"]).timestamp(),
+        "operators": list(dict.fromkeys(filter(None, operators))),
+        "consents": list(dict.fromkeys(filter(None, consents))),
+        "consent_since_s": consent_since_s,
+    }
+
+
+def _settled(verdict: Verdict, meta: Mapping[str, Any]) -> Verdict:
+    """A verdict in which the findings that a label has answered pass."""
+    answered = {(gate, "flag") for gate in SETTLED_BY_A_LABEL if meta[gate]}
+    if meta["restored"]:  # A rejudge may not have known of that.
+        answered.add(("complete", "refuse"))
+    passes = [f.name for f in verdict.gates if (f.name, f.effect) in answered]
+    if not passes:
+        return verdict
+    gates = [f for f in verdict.gates if (f.name, f.effect) not in answered]
+    gates += [Finding(name=name, verdict="pass", effect="none") for name in passes]
+    return Verdict(saved=all(f.effect != "refuse" for f in gates), gates=tuple(gates))
