@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
-from rigd.timing.clock_device import DeviceClock, Estimate
+from rigd.timing.clock_device import DeviceClock, MappedTime
 from rigd_drivers.samples import Stamp
 from rigd_drivers.streams import Stream
 
-LEAST_STEP_NS = 1_000
-JITTER_SAMPLES = 64
+LEAST_STEP_NS = 1_000  # Keeps times rising, by too little to matter.
+JITTER_SAMPLES = 64  # About two seconds of frames, so the figure follows a change of load.
 
 
-class Mapped(NamedTuple):
+class MappedStamp(NamedTuple):
+    """A stamp in station time, with its counters unwrapped."""
+
     time_ns: int  # Of the event, on the station clock. The stream's latency is still in it.
     device_ns: int | None  # Unwrapped.
     seq: int  # Unwrapped.
@@ -25,34 +27,34 @@ class StreamClock:
         self._stream = stream
         self._device = DeviceClock()
         self._jitter = _ArrivalJitter()
-        self._last: Mapped | None = None
+        self._last: MappedStamp | None = None
         self._last_host_ns = 0
 
-    def map(self, stamp: Stamp) -> Mapped:
+    def map(self, stamp: Stamp) -> MappedStamp:
         device_ns = self._unwrap_device(stamp)
         seq = self._unwrap_seq(stamp, device_ns)
         time_ns, error_ns, reset = self._estimate(stamp, device_ns, seq)
         time_ns += stamp.to_event_ns
         ordered_ns = self._keep_order(time_ns, device_ns, stamp, reset)
-        self._last = Mapped(ordered_ns, device_ns, seq, error_ns + ordered_ns - time_ns, reset)
+        self._last = MappedStamp(ordered_ns, device_ns, seq, error_ns + ordered_ns - time_ns, reset)
         self._last_host_ns = stamp.host_ns
         return self._last
 
-    def _estimate(self, stamp: Stamp, device_ns: int | None, seq: int) -> Estimate:
+    def _estimate(self, stamp: Stamp, device_ns: int | None, seq: int) -> MappedTime:
         source = self._stream.clock_source
         if source == "device" and device_ns is not None:
             return self._device.map(device_ns, stamp.host_ns, stamp.request_ns)
         if source == "driver" and stamp.station_ns is not None:
-            return Estimate(stamp.station_ns, stamp.station_error_ns)
+            return MappedTime(stamp.station_ns, stamp.station_error_ns)
         if source != "arrival" and stamp.request_ns is not None:
             half_ns = (stamp.host_ns - stamp.request_ns) // 2
-            return Estimate(stamp.request_ns + half_ns, abs(half_ns))
+            return MappedTime(stamp.request_ns + half_ns, abs(half_ns))
         if self._last is not None:
             self._jitter.add(stamp.host_ns - self._last_host_ns, seq - self._last.seq)
-        return Estimate(stamp.host_ns, self._jitter.error_ns)
+        return MappedTime(stamp.host_ns, self._jitter.error_ns)
 
     def _keep_order(self, time_ns: int, device_ns: int | None, stamp: Stamp, reset: bool) -> int:
-        """Hide the moves of our own fit, but never what the device did."""
+        """The time, kept from going back when only the fit moved. A device's own step shows."""
         last = self._last
         if last is None or last.device_ns is None or device_ns is None:
             return time_ns
@@ -82,7 +84,7 @@ class StreamClock:
 
 
 class _ArrivalJitter:
-    """With nothing but arrivals, their unevenness is the only sign of their error."""
+    """Estimates the error of arrival times from their unevenness, which is its only sign."""
 
     def __init__(self) -> None:
         self._count = 0

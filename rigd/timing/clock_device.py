@@ -3,19 +3,19 @@
 from collections import deque
 from typing import NamedTuple
 
-from rigd.timing.clock_floor import Floor
+from rigd.timing.clock_floor import DelayFloor
 
 SECOND_NS = 1_000_000_000
 REORDER_NS = SECOND_NS  # A stamp that goes back further is a reset, not a sample out of order.
 JUMP_NS = 10_000_000  # A sample this far outside what is possible proves that the clock jumped.
 UNSETTLED_JUMP_NS = 5 * SECOND_NS  # The first samples may have waited in a queue for this long.
 # A clock that was set back looks like delay. But load comes and goes, and a step stays level.
-STEP_NS = 50_000_000
-STEP_SECONDS = 3
-STEP_LEVEL_NS = 4_000_000
+STEP_NS = 50_000_000  # Less lateness than this is usual on a busy host.
+STEP_SECONDS = 3  # A queue seldom keeps one length for so long.
+STEP_LEVEL_NS = 4_000_000  # Leaves room for the jitter of each second's promptest sample.
 
 
-class Estimate(NamedTuple):
+class MappedTime(NamedTuple):
     time_ns: int
     error_ns: int
     reset: bool = False
@@ -27,23 +27,25 @@ class DeviceClock:
     def __init__(self) -> None:
         self._fit: _Fit | None = None
 
-    def map(self, device_ns: int, host_ns: int, request_ns: int | None) -> Estimate:
+    def map(self, device_ns: int, host_ns: int, request_ns: int | None) -> MappedTime:
         reset = self._fit is not None and self._fit.is_broken_by(device_ns, host_ns, request_ns)
         if self._fit is None or reset:
             self._fit = _Fit(device_ns, host_ns)
         time_ns, error_ns = self._fit.add(device_ns, host_ns, request_ns)
-        return Estimate(time_ns, error_ns, reset)
+        return MappedTime(time_ns, error_ns, reset)
 
 
 class _Fit:
-    """One unbroken run of the clock. It counts from its first sample, so floats lose nothing."""
+    """The mapping of one unbroken run of the clock, from its first sample so floats stay exact."""
 
     def __init__(self, device_ns: int, host_ns: int) -> None:
         self._device_origin_ns = device_ns
         self._host_origin_ns = host_ns
         self._newest_ns = 0
-        self._arrivals = Floor()
-        self._requests = Floor()  # Negated, because a request only ever comes before the stamp.
+        self._arrivals = DelayFloor()
+        self._requests = (
+            DelayFloor()
+        )  # Negated, because a request only ever comes before the stamp.
         self._lateness = _Lateness()
 
     def is_broken_by(self, device_ns: int, host_ns: int, request_ns: int | None) -> bool:
@@ -78,7 +80,7 @@ class _Fit:
 
 
 class _Lateness:
-    """Watches a run of samples that all arrive later than the fit allows."""
+    """Tells a clock that was set back from a queue, when every sample is later than the fit."""
 
     def __init__(self) -> None:
         self._least_by_second: deque[int] = deque(maxlen=STEP_SECONDS)
@@ -87,7 +89,7 @@ class _Lateness:
 
     @property
     def suspected_step_ns(self) -> int:
-        """After a stamp went backwards, lateness is more likely the clock's than the queue's."""
+        """The lateness that is probably the clock's, because a stamp also went backwards."""
         return min(self._least_by_second) if self._went_back else 0
 
     def is_step(self, host_ns: int, late_ns: int, back_ns: int) -> bool:

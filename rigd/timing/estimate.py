@@ -1,4 +1,4 @@
-"""One camera's skew, from its windows."""
+"""Estimates one camera's skew from its windows, and in which of them it follows the joints."""
 
 import math
 from collections import Counter
@@ -8,73 +8,70 @@ from dataclasses import replace
 import numpy as np
 
 from rigd.timing.change import find_change
-from rigd.timing.peak import MIN_WITNESS_SHARE, Peak, Run, find_peak, run_of, view_of
-from rigd.timing.results import Reason, Skew, SkewChange
+from rigd.timing.peak import MIN_WITNESS_SHARE, Peak, WindowRun, best_view, find_peak, window_run
+from rigd.timing.results import NoSkewReason, Skew, SkewChange
 from rigd.timing.window import ALONE, Window
 
 FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolling shutter's.
-MAX_HALF_WIDTH_MS = 80.0
+MAX_HALF_WIDTH_MS = 80.0  # A wider interval is too vague to be worth a number.
 # An arm that travels this far in this many windows must show in a picture that follows it.
-CLEAR_TRAVEL_RAD = 0.1
-CLEAR_WINDOWS = 5
-MIN_FOLLOWED_SHARE = 0.2
+CLEAR_TRAVEL_RAD, CLEAR_WINDOWS = 0.1, 5
+MIN_FOLLOWED_SHARE = 0.2  # Of the most followed arm's windows. Another arm wins a few by luck.
 # The picture is the leader's when the command explains it clearly better than the state. It may
 # be when the command does as well, and the skew is about what a leader in view would give.
-CLEAR_ADVANTAGE = 0.12
-EVEN_ADVANTAGE = -0.02
-LEADER_ZONE_MS = 20.0
+CLEAR_ADVANTAGE_NATS, EVEN_ADVANTAGE_NATS = 0.12, -0.02  # For each row.
+LEADER_ZONE_MS = 20.0  # Around minus the lag. It allows for the errors of both skew and lag.
 # Short of that, the interval also covers the skew that a leader would imply: on a hint if that is
 # the nearer to zero and hardly negative, and on a slight advantage if neither is near.
-HINT_ADVANTAGE = -0.05
-SLIGHT_ADVANTAGE = 0.015
-LAG_DOUBT_MS = 10.0
-MAX_BORROWING_HALF_WIDTH_MS = 20.0
+HINT_ADVANTAGE_NATS, SLIGHT_ADVANTAGE_NATS = -0.05, 0.015
+LAG_ERROR_MS = 10.0  # A window's lag comes from only a few seconds of motion.
+MAX_BORROWING_HALF_WIDTH_MS = 20.0  # A vaguer episode would agree with any past.
 SETTLE_NS = 1_500_000_000  # A step is placed no better than this.
 
 
 def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
-    """`windows` are one camera's, in time order. `earlier` ones may only narrow the answer."""
+    """The skew of one camera's windows, in time order. `earlier` ones may only narrow it."""
     if not any(window.travel_rad for window in windows):
         return Skew(reason="no_evidence")
     if not any(window.moved for window in windows):
         return Skew(reason="still")
-    run = run_of(windows, view_of(windows))
+    run = window_run(windows, best_view(windows))
     together = find_change([*earlier, *windows]) if earlier else None
-    facts = Skew(
-        change=find_change(windows) or _if_inside(together, windows),
+    skew = Skew(
+        change=find_change(windows) or _step_inside(together, windows),
         jitter_ms=_jitter_ms(run),
         moving_arms=_moving_arms(windows),
     )
     peak = find_peak(run)
     if peak is None or not peak.witnessed or peak.half_width_ms > MAX_HALF_WIDTH_MS:
-        return replace(facts, reason=_why_not(run, facts))
+        return replace(skew, reason=_no_skew_reason(run, skew))
     advantage, lag_ms = _against_command(run)
     if _sees_only_a_leader(peak.skew_ms, advantage, lag_ms):
-        return replace(facts, reason="unexplained")
-    if earlier and together is None and facts.change is None:
+        return replace(skew, reason="unexplained")
+    if earlier and together is None and skew.change is None:
         peak = _narrowed(peak, windows, earlier)
     below_ms, above_ms = (math.hypot(side, FLOOR_MS) for side in (peak.below_ms, peak.above_ms))
     if _may_see_only_a_leader(peak.skew_ms, advantage, lag_ms):
-        facts = replace(facts, leader_doubt_ms=lag_ms + LAG_DOUBT_MS)
-    interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms + facts.leader_doubt_ms)
+        skew = replace(skew, leader_doubt_ms=lag_ms + LAG_ERROR_MS)
+    interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms + skew.leader_doubt_ms)
     followed = _followed_arms(run)
-    return replace(facts, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
+    return replace(skew, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
 
 
-def _if_inside(change: SkewChange | None, windows: Sequence[Window]) -> SkewChange | None:
+def _step_inside(change: SkewChange | None, windows: Sequence[Window]) -> SkewChange | None:
     inside = change and change.kind == "step" and change.time_ns > windows[0].start_ns + SETTLE_NS
     return change if inside else None
 
 
-def _why_not(run: Run, facts: Skew) -> Reason:
-    """Only clear motion can be unexplained, and not if many corners follow it at some skew."""
+def _no_skew_reason(run: WindowRun, skew: Skew) -> NoSkewReason:
+    """Why there is no number: `unexplained` only for clear motion that few corners follow."""
     followers = sum(evidence.witnesses.max() for evidence in run.evidence)
     corners = sum(evidence.corners for evidence in run.evidence)
     followed = followers > 2 * MIN_WITNESS_SHARE * corners
-    return "unexplained" if facts.moving_arms and not (followed or facts.change) else "imprecise"
+    return "unexplained" if skew.moving_arms and not (followed or skew.change) else "imprecise"
 
 
-def _against_command(run: Run) -> tuple[float, float]:
+def _against_command(run: WindowRun) -> tuple[float, float]:
     """How much better than the state the command explains the picture, and the lag between them."""
     compared = [
         (e.command_advantage, e.lag_ms, np.ptp(curve))
@@ -90,19 +87,22 @@ def _against_command(run: Run) -> tuple[float, float]:
 
 def _sees_only_a_leader(skew_ms: float, advantage: float, lag_ms: float) -> bool:
     suspicious = abs(skew_ms + lag_ms) < min(LEADER_ZONE_MS, lag_ms / 2)
-    return advantage > (EVEN_ADVANTAGE if suspicious else CLEAR_ADVANTAGE)
+    return advantage > (EVEN_ADVANTAGE_NATS if suspicious else CLEAR_ADVANTAGE_NATS)
 
 
 def _may_see_only_a_leader(skew_ms: float, advantage: float, lag_ms: float) -> bool:
     if -lag_ms - LEADER_ZONE_MS < skew_ms < -lag_ms / 2:
-        return advantage > HINT_ADVANTAGE
-    return abs(skew_ms) > LEADER_ZONE_MS and advantage > SLIGHT_ADVANTAGE
+        return advantage > HINT_ADVANTAGE_NATS
+    return abs(skew_ms) > LEADER_ZONE_MS and advantage > SLIGHT_ADVANTAGE_NATS
 
 
 def _narrowed(own: Peak, windows: Sequence[Window], earlier: Sequence[Window]) -> Peak:
-    """The interval keeps half of the episode's own, so that a good past cannot hide a slip."""
-    view = view_of([*earlier, *windows])
-    before, both = (find_peak(run_of(part, view)) for part in (earlier, [*earlier, *windows]))
+    """The episode's peak, narrowed by earlier windows if they agree with it.
+
+    The interval keeps half of the episode's own, so that a good past cannot hide a slip.
+    """
+    view = best_view([*earlier, *windows])
+    before, both = (find_peak(window_run(part, view)) for part in (earlier, [*earlier, *windows]))
     if before is None or both is None or own.half_width_ms > MAX_BORROWING_HALF_WIDTH_MS:
         return own
     if abs(before.skew_ms - own.skew_ms) > math.hypot(before.half_width_ms, own.half_width_ms):
@@ -123,12 +123,12 @@ def _moving_arms(windows: Sequence[Window]) -> tuple[str, ...]:
     return tuple(sorted(arm for arm, count in clear.items() if count >= CLEAR_WINDOWS))
 
 
-def _followed_arms(run: Run) -> tuple[str, ...]:
+def _followed_arms(run: WindowRun) -> tuple[str, ...]:
     counts = Counter(arm for evidence in run.evidence for arm in evidence.followed_arms)
     least = MIN_FOLLOWED_SHARE * max(counts.values(), default=0)
     return tuple(sorted(arm for arm, count in counts.items() if count >= least))
 
 
-def _jitter_ms(run: Run) -> float | None:
+def _jitter_ms(run: WindowRun) -> float | None:
     jitters_ms = [e.jitter_ms for e in run.evidence if e.jitter_ms is not None]
     return float(np.median(jitters_ms)) if jitters_ms else None

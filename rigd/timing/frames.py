@@ -1,4 +1,4 @@
-"""Cuts one camera's tracked frames into the stretches that are solved."""
+"""One camera's tracked corners, frame by frame, and their division into windows."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from rigd.timing.points import Points
 
-WINDOW_NS = 1_000_000_000
-CONTEXT_NS = 3_000_000_000
+WINDOW_NS = 1_000_000_000  # How often there is new evidence, for the live alarm.
+CONTEXT_NS = 3_000_000_000  # A fit needs a whole movement, and its cost grows steeply with length.
 MIN_PERIOD_NS = 22_000_000  # Faster frames cost more and tell no more.
-MAX_GAP_NS = 500_000_000
+MAX_GAP_NS = 500_000_000  # Corners cannot be trusted across a longer gap.
 HOLE_PERIODS = 2.5  # A longer wait for a frame is a hole, as when a busy worker sheds tracking.
 
 
 @dataclass(frozen=True)
-class Stretch:
+class WindowFrames:
     """The frames of a window, after the frames that lead up to it."""
 
     start_ns: int
@@ -33,8 +33,10 @@ class Stretch:
 
 
 class FrameHistory:
+    """One camera's latest frames, and its closed windows that wait to be solved."""
+
     def __init__(self) -> None:
-        self.waiting: deque[Stretch] = deque()
+        self.waiting: deque[WindowFrames] = deque()
         self.latest_ns = 0
         self._frames: list[tuple[int, Points]] = []
         self._start_ns = 0
@@ -66,11 +68,13 @@ class FrameHistory:
         stop_ns = min(stop_ns, frames[-1][0] + MAX_GAP_NS)
         old = sum(time_ns < stop_ns - CONTEXT_NS for time_ns, _ in frames)
         times, points = zip(*frames[old:], strict=True)
-        self.waiting.append(Stretch(self._start_ns, stop_ns, np.array(times, np.int64), points))
+        self.waiting.append(
+            WindowFrames(self._start_ns, stop_ns, np.array(times, np.int64), points)
+        )
         self._frames = self._frames[old:]
         self._start_ns = stop_ns
 
 
 def _whole_second_after(start_ns: int) -> int:
-    """Every camera's windows stop at the same instants, so they share the work on the joints."""
+    """Where a window stops. All cameras' stop together, and share the work on the joints."""
     return (start_ns + 3 * WINDOW_NS // 2) // WINDOW_NS * WINDOW_NS

@@ -3,24 +3,28 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rigd.timing.smoothing import Floats, Path, middle, smooth, usable_rows
+from rigd.timing.smoothing import Floats, JointPath, smooth, upper_median, usable_rows
 from rigd_drivers.streams import JointStream
 from rigd_drivers.units import UNITS, guess_unit
 
-KEEP_NS = 20_000_000_000
-MAX_GAP_NS = 250_000_000
+KEEP_NS = 20_000_000_000  # Far more than a window needs, so that late frames still find joints.
+MAX_GAP_NS = 250_000_000  # An arm can turn back within a longer gap, so none is interpolated.
 RESTART_NS = 1_000_000_000  # Stamps that go back further than this belong to a new clock.
-MIN_ROWS = 8
+MIN_ROWS = 8  # Fewer rows cannot be smoothed.
+# No arm makes one step this large, and this much faster than every other step around it.
 JUMP_RAD, JUMP_RATIO, JUMP_AROUND_NS = 0.025, 1.8, 150_000_000
-MAX_TRAVEL_RAD = 3.0
+MAX_TRAVEL_RAD = 3.0  # A joint that seems to go further is probably in a smaller unit.
 GRIPPER_TRAVEL_RAD = 0.15  # Fingers move few corners, and not far.
-SCALE_ROWS = 200
+SCALE_ROWS = 200  # A sample of this many gives a joint's range, and is quick to sort.
+# Readings are logged repeatedly if this share of the steps of several counts follows a short rest.
 REPEAT_STEP_RAD, REPEATED_SHARE, LONGEST_REPEAT_NS = 0.005, 0.3, 150_000_000
-FINE_STAIR_RAD = 0.002
+FINE_STAIR_RAD = 0.002  # About one count of a 12-bit encoder, which does no harm.
 STAIR_RATIO = 1.1  # Of second to first differences: 1.4 for stairs, and near 0 for smooth motion.
 
 
 class JointHistory:
+    """One stream's latest rows, from which smooth paths are cut."""
+
     def __init__(self, stream: JointStream) -> None:
         self.stream = stream
         self.latest_ns: int | None = None
@@ -54,7 +58,7 @@ class JointHistory:
             self._keep(self._times >= since_ns)
             self._cuts_ns = [cut_ns for cut_ns in self._cuts_ns if cut_ns >= since_ns]
 
-    def path(self, start_ns: int, stop_ns: int, around_ns: int, origin_ns: int) -> Path | None:
+    def path(self, start_ns: int, stop_ns: int, around_ns: int, origin_ns: int) -> JointPath | None:
         """The unbroken stretch of that span which holds `around_ns`, timed from `origin_ns`."""
         self._merge()
         span = slice(*np.searchsorted(self._times, [start_ns, stop_ns]))
@@ -73,7 +77,7 @@ class JointHistory:
             return None
         return smooth((times[keep] - origin_ns) / 1e9, rows[keep])
 
-    def travel_rad(self, path: Path, since_s: float) -> float:
+    def travel_rad(self, path: JointPath, since_s: float) -> float:
         """The furthest that a joint went from then until time zero. Fingers do not count."""
         position = path.at(np.linspace(since_s, 0, 20))[:, ~self._grippers]
         return float(np.ptp(position, axis=0).max(initial=0))
@@ -112,7 +116,10 @@ class JointHistory:
 def _without_repeats(
     time_ns: NDArray[np.int64], rows: Floats, of_arm: NDArray[np.bool_]
 ) -> tuple[NDArray[np.int64], Floats]:
-    """A loop that outruns its robot logs each reading again. It counts at the middle of its run."""
+    """The rows with each repeated reading once, stamped at the middle of its run.
+
+    A loop that outruns its robot logs each reading several times.
+    """
     steps = np.abs(rows[1:, of_arm] - rows[:-1, of_arm]).max(axis=1, initial=0)
     firsts = np.flatnonzero(np.append(True, steps > 0))
     lasts = np.append(firsts[1:], len(rows)) - 1
@@ -136,7 +143,7 @@ def _coarseness(rows: Floats) -> Floats:
     first, second = (
         np.sqrt(np.einsum("rj,rj->j", d, d) / len(d)) for d in (steps, steps[1:] - steps[:-1])
     )
-    usual_rad = max(FINE_STAIR_RAD, middle(second))
+    usual_rad = max(FINE_STAIR_RAD, upper_median(second))
     return np.where(second > STAIR_RATIO * first, np.maximum(1, second / usual_rad), 1.0)
 
 
@@ -149,7 +156,7 @@ def _jumps(time_ns: NDArray[np.int64], rows: Floats) -> NDArray[np.bool_]:
     if steps.max() <= JUMP_RAD:
         return np.zeros(len(steps), bool)
     apart_ns = np.diff(time_ns)
-    speeds = steps / np.maximum(apart_ns, middle(apart_ns))
+    speeds = steps / np.maximum(apart_ns, upper_median(apart_ns))
     beside = np.maximum(np.append(speeds[1:], 0), np.append(0, speeds[:-1]))
     jumps = (steps > JUMP_RAD) & (speeds > JUMP_RATIO * beside)
     for row in np.flatnonzero(jumps):

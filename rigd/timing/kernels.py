@@ -1,22 +1,23 @@
-"""The inner loops. docs/skew.md derives the model, and the tests hold a plain numpy version."""
+"""The compiled inner loops of the skew fit. docs/skew.md derives the model."""
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from rigd.timing.smoothing import Floats
+from rigd.timing.smoothing import GRID_S, Floats
 
-OFFSET_VARIANCE = 10.0  # Where a corner starts is free.
-NEIGHBOURS = 6
-LEAST_SPREAD = 0.2  # Of its neighbours', since a polynomial can dip below zero.
-ROUNDING = 1e-9
+OFFSET_VARIANCE_RAD2 = 10.0  # Large, since where a corner starts is free.
+NEIGHBOURS = 6  # Candidates in one interpolation. A higher degree would ring.
+LEAST_SPREAD_SHARE = 0.2  # Of its neighbours', since a polynomial can dip below zero.
+ROUNDING = 1e-9  # Keeps the determinant of a perfectly straight track above zero.
+DAMPING_RATIO = 0.15  # Links are lightly damped. It is not fitted, which saves a search.
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def residuals(
     joints: Floats, time_s: Floats, noise: Floats, xy: Floats, lengths: NDArray[np.intp]
 ) -> Floats:
-    """What is left of tracks, if each is some smooth function of the joints.
+    """The residual sums of each track, fitted as some smooth function of the joints.
 
     `joints` is [candidate, joint, row] and `xy` is [row, axis, track]. `noise` holds the five
     sizes of `Noise`. `lengths` is [depth, track]: how many rows count, rising with depth. The
@@ -39,7 +40,7 @@ def residuals(
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _covariance(joints: Floats, time_s: Floats, noise: Floats, work: Floats) -> None:
-    """Fill the square on the left of `work`."""
+    """Fill the square on the left of `work` with the covariance between the rows."""
     white, jitter_s, walk, slide, bend2 = noise[0], noise[1], noise[2], noise[3], noise[4] ** 2
     rows = len(time_s)
     walked = 0.0
@@ -56,7 +57,7 @@ def _covariance(joints: Floats, time_s: Floats, noise: Floats, work: Floats) -> 
                 out[j] += (q[j] - here) ** 2
         walked += abs(time_s[i] - time_s[before]) * (walk**2 + slide**2 * speed2)
         for j in range(rows):
-            out[j] = bend2**2 / 2 / (bend2 + out[j]) + OFFSET_VARIANCE + walked
+            out[j] = bend2**2 / 2 / (bend2 + out[j]) + OFFSET_VARIANCE_RAD2 + walked
         out[i] += white**2 + jitter_s**2 * speed2
 
 
@@ -131,7 +132,7 @@ def likelihoods(sums: Floats, rows: NDArray[np.intp], places: Floats) -> Floats:
         out = result[index]
         _spread(here, out)
         for k in range(tracks):
-            least = LEAST_SPREAD * min(spreads[below, k], spreads[below + 1, k])
+            least = LEAST_SPREAD_SHARE * min(spreads[below, k], spreads[below + 1, k])
             out[k] = -(rows[k] - 1) / 2 * np.log(max(out[k], least)) - here[3 * tracks + k]
     return result
 
@@ -143,3 +144,51 @@ def _spread(sums: Floats, out: Floats) -> None:
     for k in range(tracks):
         xx, yy, cross = sums[k], sums[tracks + k], sums[2 * tracks + k]
         out[k] = xx * yy - cross**2 + ROUNDING * (1 + (xx + yy) ** 2)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def with_backlash(position: Floats, play_rad: float) -> Floats:
+    """Where links are that follow `position[row, joint]` only once it is `play_rad` away."""
+    link = position.copy()
+    for row in range(1, len(link)):
+        for joint in range(link.shape[1]):
+            motor = position[row, joint]
+            link[row, joint] = min(max(link[row - 1, joint], motor - play_rad), motor + play_rad)
+    return link
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def sample(position: Floats, places: Floats, frames_per_row: int) -> Floats:
+    """Read `position[place, joint]` at fractional `places[candidate, frame]`, holding its ends.
+
+    Frames are averaged into rows as the tracks were. The result is [candidate, joint, row].
+    """
+    candidates, frames = places.shape
+    last = len(position) - 1
+    result = np.zeros((candidates, position.shape[1], -(-frames // frames_per_row)))
+    for candidate in range(candidates):
+        for frame in range(frames):
+            row = frame // frames_per_row
+            share = 1 / min(frames_per_row, frames - row * frames_per_row)
+            place = min(max(places[candidate, frame], 0.0), last)
+            before = min(int(place), last - 1)
+            for joint in range(position.shape[1]):
+                low, high = position[before, joint], position[before + 1, joint]
+                result[candidate, joint, row] += share * (low + (place - before) * (high - low))
+    return result
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def with_flex(position: Floats, hz: float) -> Floats:
+    """Where links are that swing about `position[row, joint]`, at this frequency."""
+    link = position.copy()
+    turn = 2 * np.pi * hz * GRID_S
+    decay = np.exp(-DAMPING_RATIO * turn)
+    first, second = 2 * decay * np.cos(turn), -(decay**2)
+    for joint in range(link.shape[1]):
+        q, bend, before = position[:, joint], 0.0, 0.0
+        for row in range(2, len(link)):
+            push = decay * (q[row] - 2 * q[row - 1] + q[row - 2])
+            bend, before = first * bend + second * before - push, bend
+            link[row, joint] += bend
+    return link

@@ -3,26 +3,25 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rigd.timing.smoothing import Floats, Path, smooth, usable_rows
+from rigd.timing.smoothing import Floats, JointPath, smooth, usable_rows
 
-MIN_LAG_S = -0.1
-MAX_LAG_S = 1.0
-MIN_OVERLAP_S = 1.0
-MAX_SPAN_S = 600.0
-STEP_S = 0.01
+MIN_LAG_S, MAX_LAG_S = -0.1, 1.0  # Any real arm's, with room for a state that is stamped early.
+MIN_OVERLAP_S = 1.0  # About one movement, at the largest lag.
+MAX_SPAN_S = 600.0  # Bounds the grid, which one wild stamp would make huge.
+STEP_S = 0.01  # A parabola places the peak between steps.
 SHIFTS = np.arange(round(MIN_LAG_S / STEP_S), round(MAX_LAG_S / STEP_S) + 1)
 # A servo trails quick motion by less than slow motion. Long strides give the slow motion's lag.
-STRIDE = 40
-MIN_CORRELATION = 0.8
+STRIDE_STEPS = 40
+MIN_CORRELATION = 0.8  # Below this, the state does not follow the command.
 # Repetitive motion matches again one period later. A rival this close leaves the lag open.
 RIVAL_MISFIT_RATIO = 1.5
-LEAST_MISFIT = 1e-4
-LEAST_SHARPNESS = 1e-5
-MIN_TRAVEL_STEPS = 6
-FARTHEST_LAG_S = 5.0
-LIKELY_LAG_S = 0.5
-FAR_MISFIT_RATIO = 3.0
-CLEAR_MISFIT = 0.01
+LEAST_MISFIT = 1e-4  # Keeps ratios and weights finite where the match is perfect.
+LEAST_SHARPNESS = 1e-5  # A flatter peak, as of a steady ramp, has no position.
+MIN_TRAVEL_COUNTS = 6  # A joint that only flickers between neighbouring counts is not moving.
+FARTHEST_LAG_S = 5.0  # Rows that were paired wrongly can be seconds apart.
+LIKELY_LAG_S = 0.5  # A far lag must fit better than every lag up to this.
+FAR_MISFIT_RATIO = 3.0  # By this much, since repetitive motion also matches a period away.
+CLEAR_MISFIT = 0.01  # A likely lag that fits better than this is never overruled.
 
 
 def lag_ms(
@@ -35,17 +34,17 @@ def lag_ms(
     state comes first.
     """
     origin_ns = int(np.min(state_time_ns)) if np.size(state_time_ns) else 0
-    sent = _path(command_time_ns, command, origin_ns)
-    done = _path(state_time_ns, state, origin_ns)
-    if sent is None or done is None:
+    commanded = _path(command_time_ns, command, origin_ns)
+    measured = _path(state_time_ns, state, origin_ns)
+    if commanded is None or measured is None:
         return None
-    far_ms = _far_lag_ms(sent, done)
-    return lag_between(sent, done) if far_ms is None else far_ms
+    far_ms = _far_lag_ms(commanded, measured)
+    return lag_between_ms(commanded, measured) if far_ms is None else far_ms
 
 
-def lag_between(sent: Path, done: Path) -> float | None:
-    """In ms."""
-    if (steps := _shared_steps(sent, done)) is None:
+def lag_between_ms(commanded: JointPath, measured: JointPath) -> float | None:
+    """The lag between two smooth paths, within the range that real arms have."""
+    if (steps := _shared_steps(commanded, measured)) is None:
         return None
     match = _correlation(*steps, SHIFTS)
     found = [lag for joint in match.T if (lag := _joint_lag(joint)) is not None]
@@ -56,9 +55,9 @@ def lag_between(sent: Path, done: Path) -> float | None:
     return 1e3 * float(np.interp(0.5, rank, lags_s))
 
 
-def _far_lag_ms(sent: Path, done: Path) -> float | None:
-    """A lag that no arm has, as of rows that are paired wrongly. The whole arm must show it."""
-    if (steps := _shared_steps(sent, done)) is None:
+def _far_lag_ms(commanded: JointPath, measured: JointPath) -> float | None:
+    """A lag beyond that range, as of rows paired wrongly, if the whole arm shows one."""
+    if (steps := _shared_steps(commanded, measured)) is None:
         return None
     weights = np.minimum(*(each.std(axis=0) for each in steps))
     reach = min(round(FARTHEST_LAG_S / STEP_S), len(steps[0]) // 3)
@@ -67,28 +66,29 @@ def _far_lag_ms(sent: Path, done: Path) -> float | None:
     shifts = np.arange(-reach, reach + 1)
     misfit = 1 - _correlation(*steps, shifts) @ (weights / weights.sum()) + LEAST_MISFIT
     best, is_near = misfit.argmin(), (shifts > SHIFTS[0]) & (shifts < SHIFTS[-1])
-    # Repetitive motion matches a period away too, but then no better than at its real lag.
     real = misfit[(shifts >= 0) & (shifts <= LIKELY_LAG_S / STEP_S)].min()
     is_clear = FAR_MISFIT_RATIO * misfit[best] < real and real > CLEAR_MISFIT
     is_far = is_clear and not is_near[best] and misfit[best] < 1 - MIN_CORRELATION
     return 1e3 * STEP_S * float(shifts[best]) if is_far else None
 
 
-def _shared_steps(sent: Path, done: Path) -> tuple[Floats, Floats] | None:
-    time_s = np.arange(max(sent.start_s, done.start_s), min(sent.stop_s, done.stop_s), STEP_S)
+def _shared_steps(commanded: JointPath, measured: JointPath) -> tuple[Floats, Floats] | None:
+    time_s = np.arange(
+        max(commanded.start_s, measured.start_s), min(commanded.stop_s, measured.stop_s), STEP_S
+    )
     if len(time_s) * STEP_S < MIN_OVERLAP_S + MAX_LAG_S:
         return None
-    if sent.position.shape[1] != done.position.shape[1]:
+    if commanded.position.shape[1] != measured.position.shape[1]:
         return None
-    return _steps(sent, time_s), _steps(done, time_s)
+    return _steps(commanded, time_s), _steps(measured, time_s)
 
 
-def _steps(path: Path, time_s: Floats) -> Floats:
+def _steps(path: JointPath, time_s: Floats) -> Floats:
     position = path.at(time_s)
-    return np.asarray(position[STRIDE:] - position[:-STRIDE])
+    return np.asarray(position[STRIDE_STEPS:] - position[:-STRIDE_STEPS])
 
 
-def _path(time_ns: ArrayLike, position: ArrayLike, origin_ns: int) -> Path | None:
+def _path(time_ns: ArrayLike, position: ArrayLike, origin_ns: int) -> JointPath | None:
     times = np.asarray(time_ns, np.int64)
     if len(times) < 2 or not np.size(position):
         return None
@@ -97,10 +97,9 @@ def _path(time_ns: ArrayLike, position: ArrayLike, origin_ns: int) -> Path | Non
     time_s, rows = (times[keep] - origin_ns) / 1e9, rows[keep]
     if len(time_s) < 2 or time_s[-1] - time_s[0] < MIN_OVERLAP_S:
         return None
-    # A joint that only flickers between neighbouring counts is not moving.
     steps = np.abs(np.diff(rows, axis=0))
     count = np.where(steps > 0, steps, np.inf).min(axis=0)
-    moved = np.ptp(rows, axis=0) > MIN_TRAVEL_STEPS * np.maximum(count, np.median(steps, axis=0))
+    moved = np.ptp(rows, axis=0) > MIN_TRAVEL_COUNTS * np.maximum(count, np.median(steps, axis=0))
     return smooth(time_s, np.where(moved, rows, 0.0))
 
 
@@ -121,22 +120,22 @@ def _joint_lag(match: Floats) -> tuple[float, float] | None:
     return float(shift * STEP_S), float(np.sqrt(sharpness / misfit[best]))
 
 
-def _correlation(sent: Floats, done: Floats, shifts: NDArray[np.int64]) -> Floats:
-    """As [shift, joint]: Pearson's r of `sent[i]` and `done[i + shift]`, over their shared rows."""
-    size = 1 << int(len(sent) + shifts[-1]).bit_length()
-    spectrum = np.fft.rfft(done, size, axis=0) * np.fft.rfft(sent, size, axis=0).conj()
+def _correlation(commanded: Floats, measured: Floats, shifts: NDArray[np.int64]) -> Floats:
+    """Pearson's r of `commanded[i]` and `measured[i + shift]`, as [shift, joint]."""
+    size = 1 << int(len(commanded) + shifts[-1]).bit_length()
+    spectrum = np.fft.rfft(measured, size, axis=0) * np.fft.rfft(commanded, size, axis=0).conj()
     product = np.fft.irfft(spectrum, size, axis=0)[shifts]
-    rows = len(sent) - np.abs(shifts)
+    rows = len(commanded) - np.abs(shifts)
 
     def sums(values: Floats, first: NDArray[np.intp]) -> tuple[Floats, Floats]:
         running = np.cumsum(np.pad([values, values**2], ((0, 0), (1, 0), (0, 0))), axis=1)
         total, squares = running[:, first + rows] - running[:, first]
         return total, squares - total**2 / rows[:, None]
 
-    sent_sum, sent_spread = sums(sent, np.maximum(-shifts, 0))
-    done_sum, done_spread = sums(done, np.maximum(shifts, 0))
-    spread = sent_spread * done_spread
+    commanded_sum, commanded_spread = sums(commanded, np.maximum(-shifts, 0))
+    measured_sum, measured_spread = sums(measured, np.maximum(shifts, 0))
+    spread = commanded_spread * measured_spread
     # Where the shared rows miss nearly all the motion, what is left is rounding error.
     floor = np.maximum(1e-3 * spread.max(axis=0), np.finfo(float).tiny)
-    covariance = product - sent_sum * done_sum / rows[:, None]
+    covariance = product - commanded_sum * measured_sum / rows[:, None]
     return np.asarray(covariance / np.sqrt(np.maximum(spread, floor)))

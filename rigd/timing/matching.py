@@ -1,4 +1,4 @@
-"""Weighs the tracks of one stretch against the arms that moved in it."""
+"""Fits one window's tracks to the arms that moved in it, and sums up the evidence."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,109 +7,122 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.lag import lag_between
-from rigd.timing.model import FINE, QUIET, Model, Trial, choose, clock_likelihood, likelihood
-from rigd.timing.smoothing import Floats, Path
+from rigd.timing.lag import lag_between_ms
+from rigd.timing.model import (
+    FINE_PLACES,
+    QUIET,
+    ScoredModel,
+    TrackModel,
+    choose_models,
+    likelihood,
+    time_only_likelihood,
+)
+from rigd.timing.smoothing import Floats, JointPath
 from rigd.timing.tracks import Tracks
-from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WHOLE, Evidence
+from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WHOLE, WindowEvidence
 
-# Gains are in nats for each row, above a track that is merely smooth in time.
-MIN_GAIN = 0.05
-FULL_GAIN = 1.0
+# Gains are for each row, above a track that is merely smooth in time.
+MIN_GAIN_NATS = 0.05  # A track of something else gains this much by luck.
+FULL_GAIN_NATS = 1.0  # No track weighs more, so one sharp corner cannot decide.
 LEAST_WEIGHT = 0.02  # Noisy tracks gain nothing until the noisy model is chosen for them.
-CLEAR_GAIN = 0.2
+CLEAR_GAIN_NATS = 0.2  # From here a corner is a witness: it clearly follows the joints.
 TEMPERATURE = 6.0  # A track's errors are not as independent as the model has them.
-OUTLIER_SHARE = 0.1
+OUTLIER_SHARE = 0.1  # Some tracks are simply wrong, so none may rule a skew out.
 # Tracks share the joints' errors, so their support grows far more slowly than their number.
 CROWD_SCALE, CROWD_POWER = 3.0, 0.8
-MIN_FOLLOWED_WEIGHT = 1.0
-MIN_FOLLOWED_SHARE = 0.1
+MIN_FOLLOWED_WEIGHT, MIN_FOLLOWED_SHARE = 1.0, 0.1  # An arm out of view wins a few tracks by luck.
 FOLLOWER_SHARE = 0.5  # Of the corners, where a leader arm is in view.
-MIN_LAG_MS = 20.0
-NUDGE_MS = 20.0
-NOVELTY_RIDGE = 1e-4
+MIN_LAG_MS = 20.0  # With less lag, a leader's corners cannot be told from the follower's.
+VELOCITY_STEP_MS = 20.0  # To each side: short against a movement, and long against encoder noise.
+NOVELTY_RIDGE = 1e-4  # Keeps a still joint's noise from explaining the others' velocity.
 
 
 @dataclass(frozen=True)
-class Arm:
+class MovingArm:
     name: str
-    state: Path
-    find_command: Callable[[], Path | None]  # Only one arm's is needed, and each costs time.
+    state: JointPath
+    find_command: Callable[[], JointPath | None]  # Only one arm's is needed, and each costs time.
 
     @cached_property
-    def command_and_lag_ms(self) -> tuple[Path, float] | None:
+    def command_and_lag_ms(self) -> tuple[JointPath, float] | None:
         command = self.find_command()
-        lag_ms = command and lag_between(command, self.state)
+        lag_ms = command and lag_between_ms(command, self.state)
         return (command, lag_ms) if command and lag_ms and lag_ms >= MIN_LAG_MS else None
 
 
 @dataclass(frozen=True)
-class _Claim:
-    """The tracks that one arm explains best."""
+class _ArmFit:
+    """The tracks that one arm explains best, and its models of them."""
 
-    arm: Arm
+    arm: MovingArm
     tracks: Tracks
     weights: Floats  # A first guess, by which models are compared.
-    rigid: Trial
-    best: Trial
+    rigid: ScoredModel
+    best: ScoredModel
     gains: Floats  # [depth, skew, track]
 
 
-def match(tracks: Tracks, arms: Sequence[Arm], stop_ns: int) -> Evidence:
-    """Tracks and arms are timed from `stop_ns`."""
-    clock = clock_likelihood(tracks)
-    plain = [Model(arm.state).fit(tracks) for arm in arms]
+def window_evidence(tracks: Tracks, arms: Sequence[MovingArm], stop_ns: int) -> WindowEvidence:
+    """What the tracks say of the skew. Tracks and arms are timed from `stop_ns`."""
+    time_only = time_only_likelihood(tracks)
+    plain = [TrackModel(arm.state).fit(tracks) for arm in arms]
     owner = np.argmax([likelihood(fit[WHOLE], tracks.lengths).max(axis=0) for fit in plain], axis=0)
-    claims = [
-        _claim(arm, tracks.only(own), plain[index][..., own], clock[:, own])
+    fits = [
+        _fit_arm(arm, tracks.only(own), plain[index][..., own], time_only[:, own])
         for index, arm in enumerate(arms)
         if (own := owner == index).any()
     ]
-    votes = [float(_weights(c.gains[WHOLE], c.tracks.lengths).sum()) for c in claims]
-    quorum = max(MIN_FOLLOWED_WEIGHT, MIN_FOLLOWED_SHARE * sum(votes))
-    main = claims[int(np.argmax(votes))]
+    arm_weights = [float(_weights(f.gains[WHOLE], f.tracks.lengths).sum()) for f in fits]
+    least_weight = max(MIN_FOLLOWED_WEIGHT, MIN_FOLLOWED_SHARE * sum(arm_weights))
+    weighed = zip(fits, arm_weights, strict=True)
+    main = fits[int(np.argmax(arm_weights))]
     lag_ms, command_advantage = _against_command(main)
-    depths = np.concatenate([claim.tracks.depths for claim in claims], axis=-1)
-    gains = np.concatenate([claim.gains for claim in claims], axis=-1)
-    return Evidence(
+    depths = np.concatenate([fit.tracks.depths for fit in fits], axis=-1)
+    gains = np.concatenate([fit.gains for fit in fits], axis=-1)
+    return WindowEvidence(
         support=np.array([_support(*d, lag_ms or 0) for d in zip(gains, depths, strict=True)]),
         witnesses=_witnesses(gains[WHOLE], depths[WHOLE]),
         corners=len(owner),
         since_ns=stop_ns + round(1e9 * tracks.frame_s[-1]),
-        followed_arms=tuple(c.arm.name for c, v in zip(claims, votes, strict=True) if v >= quorum),
+        followed_arms=tuple(fit.arm.name for fit, own in weighed if own >= least_weight),
         lag_ms=lag_ms,
         command_advantage=command_advantage,
-        novelty=float(np.average([_novelty(c) for c in claims], weights=np.add(votes, 1e-6))),
+        novelty=float(np.average([_novelty(f) for f in fits], weights=np.add(arm_weights, 1e-6))),
         slack_ms=main.rigid.skew_ms - main.best.skew_ms,
         jitter_ms=tracks.jitter_ms,
         wander_ms=tracks.wander_ms,
     )
 
 
-def _claim(arm: Arm, tracks: Tracks, plain: Floats, clock: Floats) -> _Claim:
-    """`plain` is the fit of the quiet model with rigid links."""
-    gain = likelihood(plain[WHOLE], tracks.lengths) - clock[WHOLE]
+def _fit_arm(arm: MovingArm, tracks: Tracks, plain: Floats, time_only: Floats) -> _ArmFit:
+    """Choose an arm's models. `plain` is the fit of the quiet model with rigid links."""
+    gain = likelihood(plain[WHOLE], tracks.lengths) - time_only[WHOLE]
     weights = _weights(gain, tracks.lengths) + LEAST_WEIGHT
-    rigid, best = choose(arm.state, tracks, weights, CANDIDATES_MS[(gain @ weights).argmax()])
-    fit = plain if best is rigid and best.model.noise == QUIET else best.model.fit(tracks)
-    fine = [likelihood(*depth, FINE) for depth in zip(fit, tracks.depths, strict=True)]
-    return _Claim(arm, tracks, weights, rigid, best, np.array(fine) - clock[:, None])
+    rigid, best = choose_models(
+        arm.state, tracks, weights, CANDIDATES_MS[(gain @ weights).argmax()]
+    )
+    sums = plain if best is rigid and best.model.noise == QUIET else best.model.fit(tracks)
+    fine = [likelihood(*depth, FINE_PLACES) for depth in zip(sums, tracks.depths, strict=True)]
+    return _ArmFit(arm, tracks, weights, rigid, best, np.array(fine) - time_only[:, None])
 
 
-def _against_command(claim: _Claim) -> tuple[float | None, float | None]:
+def _against_command(fit: _ArmFit) -> tuple[float | None, float | None]:
     """The arm's lag, and how much better than its state its command explains the tracks."""
-    if claim.arm.command_and_lag_ms is None:
+    if fit.arm.command_and_lag_ms is None:
         return None, None
-    command, lag_ms = claim.arm.command_and_lag_ms
-    leader = Model(command, claim.rigid.model.noise)
-    trial = leader.trial(claim.tracks, claim.weights, claim.rigid.skew_ms + lag_ms)
-    return lag_ms, trial.score - claim.best.score
+    command, lag_ms = fit.arm.command_and_lag_ms
+    leader = TrackModel(command, fit.rigid.model.noise)
+    trial = leader.trial(fit.tracks, fit.weights, fit.rigid.skew_ms + lag_ms)
+    return lag_ms, trial.score - fit.best.score
 
 
-def _novelty(claim: _Claim) -> float:
-    """In periodic motion, velocity is a linear function of position, and a fit absorbs any skew."""
-    skews_ms = claim.best.skew_ms + np.array([-NUDGE_MS, NUDGE_MS])
-    ahead, behind = claim.best.model.rows(claim.tracks, skews_ms)
+def _novelty(fit: _ArmFit) -> float:
+    """The share of the joints' velocity that is no linear function of their position.
+
+    Periodic motion has none, and there a fit absorbs any skew.
+    """
+    skews_ms = fit.best.skew_ms + np.array([-VELOCITY_STEP_MS, VELOCITY_STEP_MS])
+    ahead, behind = fit.best.model.rows(fit.tracks, skews_ms)
     position, step = (x - x.mean(axis=1, keepdims=True) for x in (ahead + behind, ahead - behind))
     gram, cross = position @ position.T, position @ step.T
     gram += (NOVELTY_RIDGE * np.trace(gram) + 1e-12) * np.eye(len(gram))
@@ -117,11 +130,11 @@ def _novelty(claim: _Claim) -> float:
 
 
 def _weights(gain: Floats, rows: NDArray[np.intp]) -> Floats:
-    return np.asarray(np.clip(gain.max(axis=0) / rows - MIN_GAIN, 0, FULL_GAIN))
+    return np.asarray(np.clip(gain.max(axis=0) / rows - MIN_GAIN_NATS, 0, FULL_GAIN_NATS))
 
 
 def _support(gain: Floats, rows: NDArray[np.intp], lag_ms: float) -> Floats:
-    """No track can object without limit, and many tracks on one arm are not many witnesses."""
+    """The tracks' summed, tempered log-likelihood of each skew, as [view, skew]."""
     weights = _weights(gain, rows)
     gain, weights = gain[:, weights > 0], weights[weights > 0]
     belief = np.exp((gain - gain.max(axis=0)) / TEMPERATURE, dtype=np.float32)
@@ -135,7 +148,7 @@ def _support(gain: Floats, rows: NDArray[np.intp], lag_ms: float) -> Floats:
 
 def _witnesses(gain: Floats, rows: NDArray[np.intp]) -> Floats:
     """At each candidate, how many tracks are clearly explained, and nowhere much better."""
-    agrees = (gain > CLEAR_GAIN * rows) & (gain > gain.max(axis=0) - TEMPERATURE)
+    agrees = (gain > CLEAR_GAIN_NATS * rows) & (gain > gain.max(axis=0) - TEMPERATURE)
     edges = np.searchsorted(
         SKEWS_MS[:-1], CANDIDATES_MS - (CANDIDATES_MS[1] - CANDIDATES_MS[0]) / 2
     )

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.kernels import likelihoods, residuals
-from rigd.timing.links import behind_play, on_springs, sample
-from rigd.timing.smoothing import GRID_S, Floats, Path
+from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
+from rigd.timing.smoothing import GRID_S, Floats, JointPath
 from rigd.timing.tracks import Tracks
 from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WHOLE
 
-Bend = Callable[[Floats, float], Floats]
+LinkModel = Callable[[Floats, float], Floats]
 
 
 class Noise(NamedTuple):
@@ -27,24 +26,26 @@ class Noise(NamedTuple):
     bend_rad: float  # The distance over which a corner's path stops being straight.
 
 
-QUIET = Noise(6e-4, 0.0015, 0.0012, 0.005, 4.0)
-NOISY = Noise(1.5e-3, 0.007, 0.006, 0.02, 4.0)
-PLAYS_RAD = tuple(0.001 * 2 ** (step / 2) for step in range(9))  # Half of the backlash.
-FLEX_HZ = (8.0, 6.7, 5.6, 4.7, 3.9, 3.3)
-SLACK_MARGIN = 0.01  # Nats for each row. Slack also hides encoder noise, so it must earn its place.
-# The rival of the joints is a clock: a track that is merely smooth in time.
-CLOCKS = ((4.0, 0.003), (4.0, 0.015), (8.0, 0.015), (4.0, 0.08))  # Its rate, and its noise.
-CLOCK_BEND = 2.8
+QUIET = Noise(6e-4, 0.0015, 0.0012, 0.005, 4.0)  # A 12-bit encoder, and evenly stamped frames.
+NOISY = Noise(1.5e-3, 0.007, 0.006, 0.02, 4.0)  # A loose arm, logged by a loop with poor timing.
+PLAYS_RAD = tuple(0.001 * 2 ** (step / 2) for step in range(9))  # Half of 0.1° to 1.8° of backlash.
+FLEX_HZ = (8.0, 6.7, 5.6, 4.7, 3.9, 3.3)  # Rows at about 15 Hz cannot show a faster swing.
+SLACK_MARGIN_NATS = 0.01  # For each row. Slack also hides encoder noise, so it must earn its place.
+# The joints' rival is time itself, as one joint at a steady speed: its rad/s, and its noise in rad.
+TIME_ONLY_MODELS = ((4.0, 0.003), (4.0, 0.015), (8.0, 0.015), (4.0, 0.08))
+TIME_ONLY_BEND_RAD = 2.8  # At those speeds, a path turns within 0.35 to 0.7 s, as a hand's does.
 NEAR_MS: Floats = np.linspace(-51, 34, 6)  # Mostly earlier, since slack looks like lateness.
-FINE_NEAR_MS = np.linspace(NEAR_MS[0], NEAR_MS[-1], 35)
+FINE_NEAR_MS = np.linspace(NEAR_MS[0], NEAR_MS[-1], 35)  # About as fine as SKEWS_MS.
 # The finer skews, as fractional numbers of the skews that are fitted.
-FINE = np.interp(SKEWS_MS, CANDIDATES_MS, np.arange(len(CANDIDATES_MS)))
-_NEAR = np.interp(FINE_NEAR_MS, NEAR_MS, np.arange(len(NEAR_MS)))
+FINE_PLACES = np.interp(SKEWS_MS, CANDIDATES_MS, np.arange(len(CANDIDATES_MS)))
+_NEAR_PLACES = np.interp(FINE_NEAR_MS, NEAR_MS, np.arange(len(NEAR_MS)))
 
 
 @dataclass(frozen=True)
-class Model:
-    path: Path
+class TrackModel:
+    """Explains tracks as smooth functions of one path of an arm's joints."""
+
+    path: JointPath
     noise: Noise = QUIET
 
     def rows(self, tracks: Tracks, skews_ms: Floats) -> Floats:
@@ -56,17 +57,17 @@ class Model:
         """Residual sums as [depth, skew, sum, track]."""
         return _fit(self.rows(tracks, skews_ms), self.noise, tracks)
 
-    def trial(self, tracks: Tracks, weights: Floats, near_ms: float) -> "Trial":
+    def trial(self, tracks: Tracks, weights: Floats, near_ms: float) -> "ScoredModel":
         sums = self.fit(tracks, near_ms + NEAR_MS)[WHOLE]
-        total = likelihood(sums, tracks.lengths, _NEAR) @ weights
+        total = likelihood(sums, tracks.lengths, _NEAR_PLACES) @ weights
         score = float(total.max() / (tracks.lengths @ weights))
-        return Trial(self, score, near_ms + float(FINE_NEAR_MS[total.argmax()]))
+        return ScoredModel(self, score, near_ms + float(FINE_NEAR_MS[total.argmax()]))
 
 
-class Trial(NamedTuple):
+class ScoredModel(NamedTuple):
     """A model at its best skew."""
 
-    model: Model
+    model: TrackModel
     score: float  # The mean log-likelihood of a row.
     skew_ms: float
 
@@ -77,35 +78,45 @@ def likelihood(sums: Floats, rows: NDArray[np.intp], places: Floats | None = Non
     return likelihoods(np.ascontiguousarray(sums), rows, places)
 
 
-def clock_likelihood(tracks: Tracks) -> Floats:
-    """What the joints must beat, as [depth, track]."""
-    clock = tracks.row_s[None, None]
+def time_only_likelihood(tracks: Tracks) -> Floats:
+    """The log-likelihood of tracks that are merely smooth in time, as [depth, track]."""
+    time_s = tracks.row_s[None, None]
     fits = [
-        _fit(rate * clock, Noise(size, 0, 4 * size, 0, CLOCK_BEND), tracks) for rate, size in CLOCKS
+        _fit(rate * time_s, Noise(size, 0, 4 * size, 0, TIME_ONLY_BEND_RAD), tracks)
+        for rate, size in TIME_ONLY_MODELS
     ]
     depths = zip(np.concatenate(fits, axis=1), tracks.depths, strict=True)
     return np.array([likelihood(sums, rows).max(axis=0) for sums, rows in depths])
 
 
-def choose(path: Path, tracks: Tracks, weights: Floats, near_ms: float) -> tuple[Trial, Trial]:
+def choose_models(
+    path: JointPath, tracks: Tracks, weights: Floats, near_ms: float
+) -> tuple[ScoredModel, ScoredModel]:
     """The best model with rigid links, and the best once backlash and flex are allowed."""
 
-    def attempt(bend: Bend, position: Floats, size: float, like: Trial) -> Trial:
-        model = Model(Path(path.start_s, bend(position, size)), like.model.noise)
+    def attempt(
+        links_of: LinkModel, position: Floats, size: float, like: ScoredModel
+    ) -> ScoredModel:
+        model = TrackModel(JointPath(path.start_s, links_of(position, size)), like.model.noise)
         return model.trial(tracks, weights, like.skew_ms)
 
     rigid = max(
-        (Model(path, n).trial(tracks, weights, near_ms) for n in (QUIET, NOISY)), key=_score
+        (TrackModel(path, n).trial(tracks, weights, near_ms) for n in (QUIET, NOISY)), key=_score
     )
-    loose = _climb(rigid, PLAYS_RAD, partial(attempt, behind_play, path.position), SLACK_MARGIN)
+    loose = _best_size(
+        rigid, PLAYS_RAD, partial(attempt, with_backlash, path.position), SLACK_MARGIN_NATS
+    )
     # A spring of the wrong frequency fits worse than none, so every one must be tried.
     links = loose.model.path.position
-    return rigid, _climb(loose, FLEX_HZ, partial(attempt, on_springs, links), np.inf)
+    return rigid, _best_size(loose, FLEX_HZ, partial(attempt, with_flex, links), np.inf)
 
 
-def _climb(
-    start: Trial, sizes: Sequence[float], attempt: Callable[[float, Trial], Trial], patience: float
-) -> Trial:
+def _best_size(
+    start: ScoredModel,
+    sizes: Sequence[float],
+    attempt: Callable[[float, ScoredModel], ScoredModel],
+    patience: float,
+) -> ScoredModel:
     """Try each second size until the fit worsens beyond `patience`, then beside the best."""
     best, place = start, None
     for index in range(0, len(sizes), 2):
@@ -114,13 +125,13 @@ def _climb(
             best, place = trial, index
         elif trial.score < best.score - patience:
             break
-    if place is None or best.score < start.score + SLACK_MARGIN:
+    if place is None or best.score < start.score + SLACK_MARGIN_NATS:
         return start
     beside = [sizes[index] for index in (place - 1, place + 1) if 0 <= index < len(sizes)]
     return max([best, *(attempt(size, best) for size in beside)], key=_score)
 
 
-def _score(trial: Trial) -> float:
+def _score(trial: ScoredModel) -> float:
     return trial.score
 
 

@@ -13,7 +13,7 @@ from rigd_drivers.streams import JointStream
 Joints = Sequence[tuple[JointStream, ArrayLike, ArrayLike]]  # Each with `time_ns` and positions.
 Frames = Sequence[tuple[int, Points]]
 
-JOINTS_AHEAD_NS = 2_000_000_000
+JOINTS_AHEAD_NS = 2_000_000_000  # Joints are fed ahead of the frames, so that no window waits.
 
 
 def measure(
@@ -23,7 +23,7 @@ def measure(
     inter_coded: bool = False,
     on_wrist: bool = False,
 ) -> list[Window]:
-    """`frames` is read once."""
+    """One camera's windows in a recorded episode, by the live monitor. It reads `frames` once."""
     monitor = SkewMonitor(inter_coded, [camera] if on_wrist else [])
     unsent = [(stream, np.asarray(times), np.asarray(rows)) for stream, times, rows in joints]
     windows: list[Window] = []

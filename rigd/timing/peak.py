@@ -15,41 +15,43 @@ from rigd.timing.window import (
     SKEWS_MS,
     WHOLE,
     WITH_LEADER,
-    Evidence,
     Window,
+    WindowEvidence,
 )
 
 SPACING_MS = float(SKEWS_MS[1] - SKEWS_MS[0])
-OVERLAP = 3  # A frame serves this many windows.
-REACH_BACK_NS = 200_000_000
-LEADER_GAIN = 0.05  # Of the support's range. About -0.1 with no leader in view, and 0.4 with one.
-FULL_NOVELTY = 0.04
-# The true variance over the one that the curve implies: what to expect, and how firmly.
-PRIOR_DISPERSION = 1.7
-PRIOR_DEGREES = 4.0
-LEAST_DISPERSION = 1.3
+OVERLAP_WINDOWS = 3  # A frame serves this many windows.
+REACH_BACK_NS = 200_000_000  # A window may use so little from before its run, or be wasted.
+LEADER_GAIN_SHARE = 0.05  # Of the support's range. About -0.1 with no leader in view, 0.4 with one.
+FULL_NOVELTY = 0.04  # Ordinary reaching has more, and periodic motion far less.
+# Dispersion is the true variance over the one that the curve implies. A short run cannot measure
+# it, so it is blended with this prior, which counts as so many degrees of freedom.
+PRIOR_DISPERSION, PRIOR_FREEDOM = 1.7, 4.0
+LEAST_DISPERSION = 1.3  # Windows share errors that a jackknife over them cannot see.
 WANDER_WINDOWS = 5  # The age of a polled frame stays about the same for this long.
-SLACK_DOUBT = 0.5
-MIN_WITNESSES = 3
-MIN_AGREEMENT = 0.55
-MIN_WITNESS_SHARE = 0.12
+SLACK_ERROR_SHARE = 0.5  # Of the delay put down to backlash or flex, whose models are rough.
+# Another take's joints also fit some corners, but few, in few windows, and each at its own skew.
+MIN_WITNESSES, MIN_WITNESSED_SHARE = 3, 0.4  # So many corners, in this share of the windows.
+MIN_WITNESS_SHARE = 0.12  # Of all the moving corners.
+MIN_AGREEMENT = 0.55  # Witnesses at the peak, over those at each window's own best skew.
 LUCKY_WINDOWS = 0.6  # One movement can match by luck, so a short run needs a larger share.
-MIN_WITNESSED_SHARE = 0.4  # Of the windows.
-CROWD_AGREEMENT = 0.8  # With this, a few corners suffice among many that follow something else.
-CROWD_WINDOWS = 8
+# With these, a few corners suffice among many that follow something else.
+CROWD_AGREEMENT, CROWD_WINDOWS = 0.8, 8
 
 
 @dataclass(frozen=True)
-class Run:
+class WindowRun:
     """Consecutive windows, each with the curve that it can give from the run's own frames."""
 
-    evidence: tuple[Evidence, ...]
+    evidence: tuple[WindowEvidence, ...]
     curves: Floats  # [window, skew]
     view: int
 
 
 @dataclass(frozen=True)
 class Peak:
+    """The skew that a run of windows supports best, with its interval."""
+
     skew_ms: float
     below_ms: float  # From the skew to the ends of its 95% interval, for random errors only.
     above_ms: float
@@ -61,23 +63,23 @@ class Peak:
         return (self.below_ms + self.above_ms) / 2
 
 
-def view_of(windows: Sequence[Window]) -> int:
-    """Whether the corners form one group, or two groups that are one lag apart."""
+def best_view(windows: Sequence[Window]) -> int:
+    """WITH_LEADER if the corners form two groups that are one lag apart, and else ALONE."""
     supports = [w.evidence.support[WHOLE] for w in windows if w.evidence]
     if not supports:
         return ALONE
     alone, with_leader = np.sum(supports, axis=0).max(axis=1)
     span = sum(np.ptp(support[ALONE]) for support in supports)
-    return WITH_LEADER if with_leader - alone > LEADER_GAIN * span else ALONE
+    return WITH_LEADER if with_leader - alone > LEADER_GAIN_SHARE * span else ALONE
 
 
-def curve(evidence: Evidence, depth: int, view: int) -> Floats:
-    """Periodic motion gives sharp peaks in wrong places, so it counts for next to nothing."""
+def curve(evidence: WindowEvidence, depth: int, view: int) -> Floats:
+    """A window's support for each skew, shrunk if its motion is periodic and so misleading."""
     trust = min(1.0, evidence.novelty / FULL_NOVELTY) ** 2
     return np.asarray(trust * evidence.support[depth, view])
 
 
-def run_of(windows: Sequence[Window], view: int) -> Run:
+def window_run(windows: Sequence[Window], view: int) -> WindowRun:
     start_ns = windows[0].start_ns - REACH_BACK_NS if windows else 0
     evidence, curves = [], []
     for window in windows:
@@ -87,33 +89,33 @@ def run_of(windows: Sequence[Window], view: int) -> Run:
         if whole or window.stop_ns - RECENT_NS >= start_ns:
             evidence.append(window.evidence)
             curves.append(curve(window.evidence, WHOLE if whole else RECENT, view))
-    return Run(tuple(evidence), np.reshape(curves, (-1, len(SKEWS_MS))), view)
+    return WindowRun(tuple(evidence), np.reshape(curves, (-1, len(SKEWS_MS))), view)
 
 
-def find_peak(run: Run, least_dispersion: float = LEAST_DISPERSION) -> Peak | None:
-    """None when the curves do not bound the skew on both sides."""
+def find_peak(run: WindowRun, least_dispersion: float = LEAST_DISPERSION) -> Peak | None:
+    """The top of the run's summed support. None if that does not fall away on both sides."""
     total = run.curves.sum(axis=0)
-    skew_ms = float(summit(total[None])[0])
+    skew_ms = float(peak_skews_ms(total[None])[0])
     sigmas = _reach(total, skew_ms, drop=2.0)
     if sigmas is None:
         return None
     weights = np.ptp(run.curves[:, np.abs(SKEWS_MS - skew_ms) < 15], axis=1) + 1e-9
-    degrees = max(0.0, _effective_count(weights) / OVERLAP - 1)
+    degrees = max(0.0, _effective_count(weights) / OVERLAP_WINDOWS - 1)
     seen = _jackknife_variance(run.curves) / (sum(sigmas) / 4) ** 2 if degrees else 0.0
-    dispersion = (PRIOR_DEGREES * PRIOR_DISPERSION + degrees * seen) / (PRIOR_DEGREES + degrees)
+    dispersion = (PRIOR_FREEDOM * PRIOR_DISPERSION + degrees * seen) / (PRIOR_FREEDOM + degrees)
     dispersion = max(dispersion, least_dispersion)
-    reach = _reach(total, skew_ms, dispersion * _student_95(PRIOR_DEGREES + degrees) ** 2 / 2)
+    reach = _reach(total, skew_ms, dispersion * _student_95(PRIOR_FREEDOM + degrees) ** 2 / 2)
     if reach is None:
         return None
     wander_ms = np.average([e.wander_ms for e in run.evidence], weights=weights)
     wander_ms *= 1.96 * min(1.0, WANDER_WINDOWS / len(weights)) ** 0.5
-    slack_ms = SLACK_DOUBT * np.average([e.slack_ms for e in run.evidence], weights=weights)
+    slack_ms = SLACK_ERROR_SHARE * np.average([e.slack_ms for e in run.evidence], weights=weights)
     below_ms, above_ms = (math.hypot(max(side, wander_ms), slack_ms) for side in reach)
     return Peak(skew_ms, below_ms, above_ms, dispersion, _witnessed(run, skew_ms))
 
 
-def summit(curves: Floats) -> Floats:
-    """The top of each row, between the grid's points."""
+def peak_skews_ms(curves: Floats) -> Floats:
+    """The skew at the top of each row, between the grid's points."""
     best = np.clip(curves.argmax(axis=1), 1, len(SKEWS_MS) - 2)
     before, top, after = np.take_along_axis(curves, best[:, None] + [-1, 0, 1], axis=1).T
     offset = (after - before) / np.maximum(2 * (2 * top - before - after), 1e-9)
@@ -138,10 +140,10 @@ def _effective_count(weights: Floats) -> float:
 
 
 def _jackknife_variance(curves: Floats) -> float:
-    """From the peaks that remain when each group of overlapping windows is left out."""
+    """The peak's variance, from leaving out each group of overlapping windows in turn."""
     running = np.cumsum(np.vstack([np.zeros(curves.shape[1]), curves]), axis=0)
-    peaks_ms = summit(running[-1] - (running[OVERLAP:] - running[:-OVERLAP]))
-    return float((len(curves) - OVERLAP) / OVERLAP * peaks_ms.var())
+    peaks_ms = peak_skews_ms(running[-1] - (running[OVERLAP_WINDOWS:] - running[:-OVERLAP_WINDOWS]))
+    return float((len(curves) - OVERLAP_WINDOWS) / OVERLAP_WINDOWS * peaks_ms.var())
 
 
 def _student_95(degrees: float) -> float:
@@ -149,8 +151,8 @@ def _student_95(degrees: float) -> float:
     return 1.96 + 2.37 / degrees + 3.4 / degrees**2
 
 
-def _witnessed(run: Run, skew_ms: float) -> bool:
-    """A good fit proves little. Many corners must beat the clock, and at the same skew."""
+def _witnessed(run: WindowRun, skew_ms: float) -> bool:
+    """Whether many corners clearly follow the joints at this skew. A good fit proves little."""
     counts = np.array([witnesses_at(e, skew_ms, run.view) for e in run.evidence])
     agreement = counts.sum() / max(1, sum(e.witnesses.max() for e in run.evidence))
     share = counts.sum() / sum(e.corners for e in run.evidence)
@@ -162,7 +164,7 @@ def _witnessed(run: Run, skew_ms: float) -> bool:
     return bool(often and agreement >= MIN_AGREEMENT and share >= least_share)
 
 
-def witnesses_at(evidence: Evidence, skew_ms: float, view: int) -> float:
+def witnesses_at(evidence: WindowEvidence, skew_ms: float, view: int) -> float:
     places_ms = [skew_ms]
     if view == WITH_LEADER and evidence.lag_ms is not None:
         places_ms.append(skew_ms - evidence.lag_ms)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class Points:
+    """Where the tracked corners are in one frame."""
+
     ids: NDArray[np.uint32]  # A corner keeps its id for as long as it is followed.
     xy: NDArray[np.float32]  # One row for each id, in pixels of the shrunk picture.
 

@@ -10,9 +10,9 @@ from rigd.timing.estimate import FLOOR_MS, estimate
 from rigd.timing.results import Skew
 from rigd.timing.window import Window
 
-MAX_EPISODES = 10_000
-DISSENT_HALF_WIDTHS = 1.6
-MAX_DISSENT_SHARE = 0.1
+MAX_EPISODES = 10_000  # Bounds memory. Far fewer already reach the interval's floor.
+OUTLIER_HALF_WIDTHS = 1.6  # About three standard errors, which chance seldom gives.
+MAX_OUTLIER_SHARE = 0.1  # With more, the episodes have no one skew.
 
 
 class Pool:
@@ -38,7 +38,7 @@ class Pool:
         weights = halves_ms**-2.0
         mean_ms = float(np.average(skews_ms, weights=weights))
         misses = np.abs(skews_ms - mean_ms) / halves_ms
-        if np.mean((misses > DISSENT_HALF_WIDTHS) | (changed > 0)) > MAX_DISSENT_SHARE:
+        if np.mean((misses > OUTLIER_HALF_WIDTHS) | (changed > 0)) > MAX_OUTLIER_SHARE:
             return Skew(reason="imprecise")
         scatter = 1.96**2 * (misses**2).sum() / max(1, len(misses) - 1)
         half_ms = max(FLOOR_MS, math.sqrt(max(1.0, scatter) / weights.sum()))

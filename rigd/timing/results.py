@@ -1,14 +1,14 @@
-"""What the estimators answer. Positive skew means that the stamp is late."""
+"""The results of the skew estimators. Positive skew means that the stamp is late."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-Reason = Literal["still", "imprecise", "unexplained", "no_evidence"]
+NoSkewReason = Literal["still", "imprecise", "unexplained", "no_evidence"]
 
 
 @dataclass(frozen=True)
 class SkewChange:
-    """Skew that did not stay constant."""
+    """A step or a drift in a camera's skew."""
 
     kind: Literal["step", "drift"]
     size_ms: float
@@ -17,11 +17,11 @@ class SkewChange:
 
 @dataclass(frozen=True)
 class Skew:
-    """One camera against the joints. It has either a number and its 95% interval, or a reason."""
+    """One camera's skew against the joints: a number with its 95% interval, or else a reason."""
 
     skew_ms: float | None = None
     interval_ms: tuple[float, float] | None = None
-    reason: Reason | None = None
+    reason: NoSkewReason | None = None
     change: SkewChange | None = None
     jitter_ms: float | None = None  # From frame to frame.
     followed_arms: tuple[str, ...] = ()  # Arms whose motion explains the picture's.

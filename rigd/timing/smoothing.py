@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-GRID_S = 0.005
-MIN_WIDTH_S = 0.02
-WIDTH_PERIODS = 0.9
-REACH_WIDTHS = 4
+GRID_S = 0.005  # So much finer than the filter that straight lines between its points are exact.
+MIN_WIDTH_S = 0.02  # The filter's. Fast streams are smoothed this much too, to average their noise.
+WIDTH_PERIODS = 0.9  # Wide enough to leave as much noise between samples as on them.
+REACH_WIDTHS = 4  # The filter's taps are negligible beyond this.
 
 
 @dataclass(frozen=True)
-class Path:
+class JointPath:
     """Smooth joint positions, one row every GRID_S from `start_s`."""
 
     start_s: float
@@ -37,9 +37,9 @@ class Path:
         return np.asarray(before + (place - row)[..., None] * (self.position[row + 1] - before))
 
 
-def smooth(time_s: Floats, position: Floats) -> Path:
-    """Filter without delay. Times must rise, and span at least GRID_S."""
-    period_s = middle(np.diff(time_s))
+def smooth(time_s: Floats, position: Floats) -> JointPath:
+    """Filter samples into a path, without delay. Times must rise, and span at least GRID_S."""
+    period_s = upper_median(np.diff(time_s))
     rows = max(2, int((time_s[-1] - time_s[0]) / GRID_S) + 1)
     taps = _taps(max(MIN_WIDTH_S, WIDTH_PERIODS * period_s))
     reach = len(taps) // 2
@@ -51,10 +51,10 @@ def smooth(time_s: Floats, position: Floats) -> Path:
     even[:, :reach] = 2 * position[:1].T - even[:, :reach]
     even[:, reach + rows :] = 2 * position[-1:].T - even[:, reach + rows :]
     filtered = np.convolve(even.ravel(), taps, "same").reshape(even.shape)
-    return Path(float(time_s[0]), filtered[:, reach : reach + rows].T.copy())
+    return JointPath(float(time_s[0]), filtered[:, reach : reach + rows].T.copy())
 
 
-def middle(values: NDArray[Any]) -> float:
+def upper_median(values: NDArray[Any]) -> float:
     """The upper median. For short arrays, numpy's own costs ten times as much."""
     return float(np.sort(values)[len(values) // 2])
 

@@ -12,29 +12,29 @@ from numpy.typing import ArrayLike
 
 from rigd.timing.results import Skew
 from rigd.timing.smoothing import Floats, smooth, usable_rows
+from rigd.timing.window import SKEWS_MS
 from rigd_drivers.streams import JointStream
 
 EVENT_S = 0.3  # An event reaches this far to each side of its peak.
 QUIET_S = 0.5  # From there to here, little else may happen.
-QUIET_SHARE = 0.2
-NOISE_QUANTILE = 0.2
+QUIET_SHARE = 0.2  # Of the peak. More motion nearby would pull the event's centre.
+NOISE_QUANTILE = 0.2  # Low, since the event itself fills much of the span around it.
 FOOT_SHARE = 0.1  # Noise hides the foot of an event in some streams, so it is cut from all.
-MIN_DIFFERENCE_LEVELS = 0.08
-MIN_SNAP_SHARE = 0.3  # Of the gripper's travel.
-GRIPPER_STEP_S = 0.01
-EARLIEST_MS, LATEST_MS = -230.0, 580.0
-MAX_SPREAD_RATIO = 2.0
-MIN_AGREEING_SHARE = 0.6
+MIN_DIFFERENCE_LEVELS = 0.08  # Small, since a gripper fills little of a picture.
+MIN_SNAP_SHARE = 0.3  # Of the gripper's travel. A smaller twitch may not show in a picture.
+GRIPPER_STEP_S = 0.01  # Finer than frames are, so the gripper adds little error.
+MAX_SPREAD_RATIO = 2.0  # Two events whose lengths differ more are not the same one.
+MIN_AGREEING_SHARE = 0.6  # Unrelated events pair up too, but each at an offset of its own.
 # Change in a picture is not proportional to motion, which moves a lopsided event's centre.
-SHAPE_DOUBT, SLOW_SPREAD_MS = 0.15, 50.0  # Of the event's spread, and twice that for a slow one.
-LEAST_DOUBT_MS = 3.0
+SHAPE_ERROR_SHARE, SLOW_SPREAD_MS = 0.15, 50.0  # Of its spread, and twice that for a slow event.
+LEAST_ERROR_MS = 3.0  # For what no sharpness removes, such as a rolling shutter.
 
 
 @dataclass(frozen=True)
-class Moment:
+class SyncEvent:
     time_ns: int
     spread_ms: float  # The standard deviation of its course in time.
-    doubt_ms: float  # From sampling it.
+    error_ms: float  # From sampling it.
 
 
 def sync_skews(
@@ -49,31 +49,34 @@ def sync_skews(
     """
     snaps = [snap for stream, times, rows in joints for snap in find_snaps(stream, times, rows)]
     seen = {name: find_bursts(*signal) for name, signal in cameras.items()}
-    direct = {name: skew for name, bursts in seen.items() if (skew := offset(bursts, snaps))}
+    direct = {name: skew for name, bursts in seen.items() if (skew := event_offset(bursts, snaps))}
     relays = [*direct.items(), *(known or {}).items()]
     relayed = {}
     for name in seen.keys() - direct.keys():
         routes = [
             _added(skew, step)
             for other, skew in relays
-            if other != name and (step := offset(seen[name], seen.get(other, ())))
+            if other != name and (step := event_offset(seen[name], seen.get(other, ())))
         ]
         if found := [route for route in routes if route is not None]:
             relayed[name] = _skew(*min(found, key=lambda route: route[1]))
     return direct | relayed
 
 
-def find_bursts(time_ns: ArrayLike, difference: ArrayLike) -> list[Moment]:
-    """`difference` is each frame's mean absolute change from the frame before, in grey levels."""
+def find_bursts(time_ns: ArrayLike, difference: ArrayLike) -> list[SyncEvent]:
+    """The sync events in a camera's frame differences.
+
+    `difference` is each frame's mean absolute change from the frame before, in grey levels.
+    """
     times, change = np.asarray(time_ns, np.int64), np.asarray(difference, np.float64)
     keep = usable_rows(times, change[:, None])
     times, change = times[keep], change[keep]
     if len(times) < 2:
         return []
-    return _moments(int(times[0]), (times - times[0]) / 1e9, change[1:], MIN_DIFFERENCE_LEVELS)
+    return _events(int(times[0]), (times - times[0]) / 1e9, change[1:], MIN_DIFFERENCE_LEVELS)
 
 
-def find_snaps(stream: JointStream, time_ns: ArrayLike, position: ArrayLike) -> list[Moment]:
+def find_snaps(stream: JointStream, time_ns: ArrayLike, position: ArrayLike) -> list[SyncEvent]:
     """Quick, large movements of a state stream's grippers."""
     times = np.asarray(time_ns, np.int64)
     spans = {
@@ -90,31 +93,31 @@ def find_snaps(stream: JointStream, time_ns: ArrayLike, position: ArrayLike) -> 
         return []
     even_s = np.arange(time_s[0], time_s[-1], GRIPPER_STEP_S)
     steps = np.abs(np.diff(smooth(time_s, opening[keep]).at(even_s), axis=0)).mean(axis=1)
-    return _moments(int(times[0]), even_s, steps, MIN_SNAP_SHARE)
+    return _events(int(times[0]), even_s, steps, MIN_SNAP_SHARE)
 
 
-def offset(moments: Sequence[Moment], references: Sequence[Moment]) -> Skew | None:
-    """How much later the moments are stamped than the references that they pair with."""
+def event_offset(events: Sequence[SyncEvent], references: Sequence[SyncEvent]) -> Skew | None:
+    """How much later the events are stamped than the references that they pair with."""
     pairs = []
     for reference in references:
-        near = [moment for moment in moments if _may_be(moment, reference)]
+        near = [event for event in events if _may_be_same(event, reference)]
         if len(near) == 1:
             spread_ms = max(near[0].spread_ms, reference.spread_ms)
-            shape_ms = SHAPE_DOUBT * spread_ms * (1 + spread_ms / SLOW_SPREAD_MS)
-            doubt_ms = math.hypot(near[0].doubt_ms, reference.doubt_ms, shape_ms)
-            pairs.append(((near[0].time_ns - reference.time_ns) / 1e6, doubt_ms))
+            shape_ms = SHAPE_ERROR_SHARE * spread_ms * (1 + spread_ms / SLOW_SPREAD_MS)
+            error_ms = math.hypot(near[0].error_ms, reference.error_ms, shape_ms)
+            pairs.append(((near[0].time_ns - reference.time_ns) / 1e6, error_ms))
     if not pairs:
         return None
-    offsets_ms, doubts_ms = np.array(pairs).T
-    agree = np.abs(offsets_ms - _weighted_median(offsets_ms, doubts_ms**-2)) < 2 * doubts_ms
+    offsets_ms, errors_ms = np.array(pairs).T
+    agree = np.abs(offsets_ms - _weighted_median(offsets_ms, errors_ms**-2)) < 2 * errors_ms
     if agree.mean() < MIN_AGREEING_SHARE:
         return None
     # Repeats of one gesture share its errors, so they do not narrow the interval, and the
     # sharpest gesture decides.
-    weights = agree / doubts_ms**4
+    weights = agree / errors_ms**4
     mean_ms = float(np.average(offsets_ms, weights=weights))
     scatter_ms = float(np.sqrt(np.average((offsets_ms - mean_ms) ** 2, weights=weights)))
-    return _skew(mean_ms, math.hypot(doubts_ms[agree].min(), scatter_ms, LEAST_DOUBT_MS))
+    return _skew(mean_ms, math.hypot(errors_ms[agree].min(), scatter_ms, LEAST_ERROR_MS))
 
 
 def _weighted_median(values: Floats, weights: Floats) -> float:
@@ -122,17 +125,17 @@ def _weighted_median(values: Floats, weights: Floats) -> float:
     return float(values[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])
 
 
-def _may_be(moment: Moment, reference: Moment) -> bool:
-    blur_ms = moment.doubt_ms + reference.doubt_ms
-    short, long = sorted([moment.spread_ms, reference.spread_ms])
+def _may_be_same(event: SyncEvent, reference: SyncEvent) -> bool:
+    blur_ms = event.error_ms + reference.error_ms
+    short, long = sorted([event.spread_ms, reference.spread_ms])
     alike = long < MAX_SPREAD_RATIO * short + blur_ms
-    return alike and EARLIEST_MS < (moment.time_ns - reference.time_ns) / 1e6 < LATEST_MS
+    return bool(alike and SKEWS_MS[0] < (event.time_ns - reference.time_ns) / 1e6 < SKEWS_MS[-1])
 
 
-def _moments(origin_ns: int, edges_s: Floats, amounts: Floats, least: float) -> list[Moment]:
+def _events(origin_ns: int, edges_s: Floats, amounts: Floats, least: float) -> list[SyncEvent]:
     """Short events that stand alone. Amount number i accrued between edges i and i + 1."""
     time_s = (edges_s[:-1] + edges_s[1:]) / 2
-    moments = []
+    events = []
     for peak in np.flatnonzero((time_s > time_s[0] + QUIET_S) & (time_s < time_s[-1] - QUIET_S)):
         around = slice(*np.searchsorted(time_s, time_s[peak] + np.array([-QUIET_S, QUIET_S])))
         if around.start + amounts[around].argmax() != peak:
@@ -143,21 +146,21 @@ def _moments(origin_ns: int, edges_s: Floats, amounts: Floats, least: float) -> 
         weights = np.maximum(excess - max(quiet, FOOT_SHARE * excess.max()), 0) * inside
         if quiet < QUIET_SHARE * excess.max() and weights.sum() > least:
             period_s = np.diff(edges_s)[around][weights > 0].max()
-            moments.append(_moment(origin_ns, time_s[around], weights, period_s))
-    return moments
+            events.append(_event(origin_ns, time_s[around], weights, period_s))
+    return events
 
 
-def _moment(origin_ns: int, time_s: Floats, weights: Floats, period_s: float) -> Moment:
-    """An event within one frame could be anywhere in it. One that spans several is better known."""
+def _event(origin_ns: int, time_s: Floats, weights: Floats, period_s: float) -> SyncEvent:
+    """An event's centre and spread. The more frames it spans, the better its centre is known."""
     centre_s = np.average(time_s, weights=weights)
     spread_s = np.sqrt(np.average((time_s - centre_s) ** 2, weights=weights))
     samples = weights.sum() ** 2 / (weights**2).sum()
-    doubt_s = period_s / 2 / max(1.0, samples - 1)
-    return Moment(origin_ns + round(1e9 * centre_s), float(1e3 * spread_s), float(1e3 * doubt_s))
+    error_s = period_s / 2 / max(1.0, samples - 1)
+    return SyncEvent(origin_ns + round(1e9 * centre_s), float(1e3 * spread_s), float(1e3 * error_s))
 
 
 def _added(first: Skew, second: Skew) -> tuple[float, float] | None:
-    """The sum, and its half-width."""
+    """The sum of two skews, and its half-width."""
     if first.skew_ms is None or second.skew_ms is None:
         return None
     halves_ms = [(i[1] - i[0]) / 2 for skew in (first, second) if (i := skew.interval_ms)]

@@ -10,22 +10,21 @@ from rigd.timing.points import Points
 
 Grey = NDArray[np.uint8]
 
-WIDTH_PX = 320
-MAX_CORNERS = 60
-SEED_EVERY_FRAMES = 5
-MIN_ROOM = 6  # A search for corners costs as much for one as for many.
-SPACING_PX = 6
-PATCH_PX = 16
-MARGIN_PX = PATCH_PX // 2
-PYRAMID_LEVELS = 2
-CORNER_QUALITY = 0.02
+WIDTH_PX = 320  # Cheap to track, and corners are still followed to a small part of a pixel.
+MAX_CORNERS = 60  # Corners on one arm share its errors, so more would add little but cost.
+SEED_EVERY_FRAMES = 5  # Far enough apart for slow motion to show as change.
+MIN_NEW_CORNERS = 6  # A search for corners costs as much for one as for many.
+SPACING_PX = 6  # Closer corners would follow nearly the same patch.
+PATCH_PX = 16  # A larger patch would straddle the arm and its background.
+MARGIN_PX = PATCH_PX // 2  # A patch must lie inside the picture.
+PYRAMID_LEVELS = 2  # Enough for steps of tens of pixels between frames.
+CORNER_QUALITY = 0.02  # Of the best corner's. It is low because many arms are plain.
 CHANGE_LEVELS = 6  # Grey levels; sensor noise stays below this in a shrunk picture.
-MAX_PATCH_ERROR_LEVELS = 14
-MOVED_PX = 1.0
+MAX_PATCH_ERROR_LEVELS = 14  # A patch that differs more is covered, or has slipped.
+MOVED_PX = 1.0  # Well above the noise of a corner at rest.
 # A corner that has moved is on the arm, so it is worth keeping through a pause.
-NEW_PATIENCE_FRAMES = 10
-MOVED_PATIENCE_FRAMES = 90
-_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.01)
+NEW_PATIENCE_FRAMES, MOVED_PATIENCE_FRAMES = 10, 90
+_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.01)  # Steps, and pixels.
 _CORNER = np.dtype([("id", "u4"), ("xy", "f4", 2), ("rest_xy", "f4", 2), ("patience", "i4")])
 
 
@@ -39,6 +38,8 @@ def shrink(luma: Grey) -> Grey:
 
 
 class Tracker:
+    """Follows the corners of one camera's pictures, and finds new ones where they change."""
+
     def __init__(self) -> None:
         self._next_id = 0
         self.reset()
@@ -94,7 +95,7 @@ class Tracker:
                 return
             self._corners = self._corners[self._corners["patience"] > 0]
         room = MAX_CORNERS - len(self._corners)
-        if room < MIN_ROOM:
+        if room < MIN_NEW_CORNERS:
             return
         mask[:MARGIN_PX] = mask[-MARGIN_PX:] = mask[:, :MARGIN_PX] = mask[:, -MARGIN_PX:] = 0
         for x, y in self._corners["xy"].round().astype(int).tolist():

@@ -1,4 +1,4 @@
-"""Lays out the corners of a stretch for fitting: newest row first, repeated frames left out."""
+"""Arranges a window's corners for fitting: newest row first, and repeated frames left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,31 +8,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.points import Points
-from rigd.timing.smoothing import Floats, middle
+from rigd.timing.smoothing import Floats, upper_median
 from rigd.timing.window import RECENT_NS, WHOLE
 
 ROW_S = 1 / 15  # Frames are averaged into rows this far apart. Arms do little that is faster.
-MIN_ROWS = 10
-MIN_TRAVEL_PX = 2.0
-EARLIER_ENDS_S = np.linspace(0, 0.67, 5)
-LASTING_S = 0.85
+MIN_ROWS = 10  # Any arm's joints can fit a shorter track.
+MIN_TRAVEL_PX = 2.0  # A corner that moves less shows only the tracker's noise.
+EARLIER_ENDS_S = np.linspace(0, 0.67, 5)  # Each still lies within the window's own second.
+LASTING_S = 0.85  # A corner that lasted this long has MIN_ROWS rows, with a few to spare.
 LASTING_SHARE = 0.6  # Of the most lasting corners that any of those ends has.
 # A frame is a repeat when its corners make under this share of the step that they make around it.
 REPEAT_STEP_SHARE = 0.2
-CLEAR_STEP_PX = 0.15
-MAX_STEP_PX = 5.0
-MIN_WITNESSES = 4
+CLEAR_STEP_PX = 0.15  # Among smaller steps, noise looks like a repeat.
+MAX_STEP_PX = 5.0  # Steps are cut here, so that one corner that slips cannot decide.
+MIN_MOVING_CORNERS = 4  # Fewer may stop or stumble together by chance.
 # Up to the first share of frames, repeats are accidents. From the second, they are the rule.
 HABITUAL_REPEATS = (0.15, 0.3)
 # An inter-frame codec leaves a slow corner behind, by 0.003 to 0.018 px with common settings.
 CODEC_DEAD_BAND_PX = 0.014
-CODEC_SOFTNESS_PX = 0.05
-JITTER_STEP_PX = 0.5
+CODEC_SOFTNESS_PX = 0.05  # The correction fades for smaller steps, whose direction is noise.
+JITTER_STEP_PX = 0.5  # A slower corner's noise would pass for milliseconds of jitter.
 JITTER_SPAN_PERIODS = 6.5  # Across a longer gap, no cubic follows the motion.
 
 
 @dataclass(frozen=True)
 class Tracks:
+    """The paths of one window's moving corners, from its newest row backwards."""
+
     frame_s: Floats
     frames_per_row: int
     row_s: Floats
@@ -49,7 +51,7 @@ class Tracks:
         return replace(self, xy=self.xy[..., keep].copy(), depths=self.depths[:, keep].copy())
 
 
-def best_end(time_s: Floats, points: Sequence[Points], since_s: float) -> int:
+def usable_frame_count(time_s: Floats, points: Sequence[Points], since_s: float) -> int:
     """How many frames to use. A wrist camera that sweeps its corners away is read just before."""
     ends = np.searchsorted(time_s, np.maximum(time_s[-1] - EARLIER_ENDS_S, since_s))
     ends = np.minimum(ends, len(time_s) - 1)
@@ -61,13 +63,13 @@ def best_end(time_s: Floats, points: Sequence[Points], since_s: float) -> int:
     return 1 + int(ends[np.argmax(np.array(lasting) >= LASTING_SHARE * max(lasting))])
 
 
-def lay_out(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Tracks | None:
+def moving_tracks(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Tracks | None:
     """The moving corners of the last frame, followed back. None if there are none."""
     xy = _follow_back(points)
     xy = xy[:, np.fmax.reduce(np.abs(xy)).max(axis=1) > MIN_TRAVEL_PX / 2]
     if not xy.size:
         return None
-    period_s = middle(np.diff(time_s))
+    period_s = upper_median(np.diff(time_s))
     repeated, share = _repeats(xy, np.diff(time_s) / period_s)
     fresh = np.flatnonzero(~repeated)
     if len(fresh) < MIN_ROWS:
@@ -92,7 +94,7 @@ def lay_out(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Trac
 
 
 def _follow_back(points: Sequence[Points]) -> Floats:
-    """[frame, track, axis], relative to the last frame, and NaN before a track begins."""
+    """Positions as [frame, track, axis], from the last frame's. NaN before a track begins."""
     wanted = np.unique(points[-1].ids[np.isfinite(points[-1].xy).all(axis=1)])
     ids = np.concatenate([frame.ids for frame in points])
     frames = np.repeat(np.arange(len(points)), [len(frame.ids) for frame in points])
@@ -117,7 +119,7 @@ def _repeats(xy: Floats, periods: Floats) -> tuple[NDArray[np.bool_], float]:
     near[2:-2] = own = np.fmax(np.minimum(steps, MAX_STEP_PX), 0)
     around = np.maximum(np.maximum(near[1:-3], near[3:-1]), np.minimum(near[:-4], near[4:]))
     around *= np.isfinite(steps)
-    clear = (around > CLEAR_STEP_PX).sum(axis=1) >= MIN_WITNESSES
+    clear = (around > CLEAR_STEP_PX).sum(axis=1) >= MIN_MOVING_CORNERS
     repeated = clear & ((own * around).sum(axis=1) < REPEAT_STEP_SHARE * (around**2).sum(axis=1))
     return repeated, float(repeated.sum() / max(clear.sum(), MIN_ROWS))
 
@@ -130,8 +132,8 @@ def _jitter_ms(time_s: Floats, xy: Floats) -> float | None:
     fit = weights @ xy[around].reshape(*around.shape, -1)
     off, velocity = xy[2:-2].reshape(len(fit), -1) - fit[:, 0], fit[:, 1]
     fast = np.abs(velocity) * apart_s[:, 2:3] > JITTER_STEP_PX
-    unbroken = apart_s[:, 3] - apart_s[:, 0] < JITTER_SPAN_PERIODS * middle(np.diff(time_s))
-    clear = unbroken & (fast.sum(axis=1) >= MIN_WITNESSES)
+    unbroken = apart_s[:, 3] - apart_s[:, 0] < JITTER_SPAN_PERIODS * upper_median(np.diff(time_s))
+    clear = unbroken & (fast.sum(axis=1) >= MIN_MOVING_CORNERS)
     if clear.sum() < MIN_ROWS:
         return None
     pull = np.where(fast, off * np.sign(velocity), 0).sum(axis=1)[clear]
@@ -141,7 +143,7 @@ def _jitter_ms(time_s: Floats, xy: Floats) -> float | None:
 
 
 def _average(frame_s: Floats, xy: Floats) -> Tracks:
-    frames_per_row = max(1, round(ROW_S / middle(-np.diff(frame_s))))
+    frames_per_row = max(1, round(ROW_S / upper_median(-np.diff(frame_s))))
     firsts = np.arange(0, len(frame_s), frames_per_row)
     counts = np.diff(firsts, append=len(frame_s))
     row_s = np.add.reduceat(frame_s, firsts) / counts

@@ -1,26 +1,26 @@
 """The evidence from about a second of one camera."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
 from rigd.timing.smoothing import Floats
 
-METHOD = "gaussian-process-2"
-SKEWS_MS = np.arange(-230.0, 581.0, 2.0)
-CANDIDATES_MS = np.arange(-250.0, 601.0, 17.0)
-RECENT_NS = 1_700_000_000
-MOVING_RAD = 0.025
+METHOD = "gaussian-process-2"  # Stored with each window, whose curves only this method can read.
+SKEWS_MS = np.arange(-230.0, 581.0, 2.0)  # Mostly late, as cameras' latencies are.
+CANDIDATES_MS = np.arange(-250.0, 601.0, 17.0)  # Only these are fitted; the rest are interpolated.
+RECENT_NS = 1_700_000_000  # A shorter look back, which is clear of a step sooner.
+MOVING_RAD = 0.025  # About 16 counts of a 12-bit encoder, which no arm at rest shows.
 WHOLE, RECENT = 0, 1
 ALONE, WITH_LEADER = 0, 1
 _SHAPES = {"support": (2, 2, len(SKEWS_MS)), "witnesses": (len(CANDIDATES_MS),)}
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """What the moving corners say, followed back from near the window's stop."""
+class WindowEvidence:
+    """How well each skew explains the moving corners of one window."""
 
     # A tempered log-likelihood of each of SKEWS_MS, as [depth, view, skew]. The depth is WHOLE or
     # RECENT. The view is ALONE, or WITH_LEADER if some corners are taken to be on the leader arm.
@@ -37,30 +37,49 @@ class Evidence:
     wander_ms: float
 
 
+class PackedWindow(TypedDict):
+    """A window as it is stored and sent."""
+
+    camera: str
+    start_ns: int
+    stop_ns: int
+    travel_rad: dict[str, float]
+    evidence: dict[str, Any] | None  # The fields of WindowEvidence, with its curves as float16.
+    patchy: bool
+    method: str
+
+
 @dataclass(frozen=True, eq=False)
 class Window:
+    """About a second of one camera: how far the arms moved, and what its picture says of that."""
+
     camera: str
     start_ns: int
     stop_ns: int
     # The furthest that a joint went, for each arm whose joints were there.
     travel_rad: dict[str, float] = field(default_factory=dict)
-    evidence: Evidence | None = None
+    evidence: WindowEvidence | None = None
     patchy: bool = False  # It has too few frames to say that the picture does not follow an arm.
 
     @property
     def moved(self) -> bool:
         return any(rad > MOVING_RAD for rad in self.travel_rad.values())
 
-    def pack(self) -> dict[str, Any]:
-        packed = {**vars(self), "method": METHOD}
-        if self.evidence is not None:
-            fields = vars(self.evidence)
-            packed["evidence"] = fields | {k: fields[k].astype("<f2").tobytes() for k in _SHAPES}
-        return packed
+    def pack(self) -> PackedWindow:
+        fields = None if self.evidence is None else vars(self.evidence)
+        return PackedWindow(
+            camera=self.camera,
+            start_ns=self.start_ns,
+            stop_ns=self.stop_ns,
+            travel_rad=self.travel_rad,
+            evidence=fields and fields | {k: fields[k].astype("<f2").tobytes() for k in _SHAPES},
+            patchy=self.patchy,
+            method=METHOD,
+        )
 
     @classmethod
-    def unpack(cls, packed: dict[str, Any]) -> Self:
-        """A window of another method comes back empty, so it counts as no evidence."""
+    def unpack(cls, packed: Mapping[str, Any]) -> Self:
+        """Read a packed window. One of another method comes back empty, and so is no evidence."""
         span = (packed["camera"], packed["start_ns"], packed["stop_ns"])
         if packed.get("method") != METHOD:
             return cls(*span)
@@ -71,8 +90,8 @@ class Window:
                 for key, shape in _SHAPES.items()
             }
             arms = {"followed_arms": tuple(fields["followed_arms"])}
-            evidence = Evidence(**(fields | curves | arms))
-        return cls(*span, packed["travel_rad"], evidence, packed.get("patchy", False))
+            evidence = WindowEvidence(**(fields | curves | arms))
+        return cls(*span, packed["travel_rad"], evidence, packed["patchy"])
 
 
 def within(windows: Iterable[Window], start_ns: int, stop_ns: int) -> list[Window]:

@@ -1,21 +1,21 @@
-"""In which windows a camera's corners bear witness to the joints."""
+"""In which windows a camera's corners follow the joints."""
 
 from collections.abc import Sequence
 
 from rigd.timing.estimate import CLEAR_TRAVEL_RAD
-from rigd.timing.peak import view_of, witnesses_at
+from rigd.timing.peak import best_view, witnesses_at
 from rigd.timing.results import Match, Skew
 from rigd.timing.window import Window
 
-MIN_CORNERS = 10
+MIN_CORNERS = 10  # A share of fewer corners is mostly chance.
 FOLLOWED_SHARE = 0.3  # Of the moving corners. In another take's pictures, about 0.05 fit by luck.
-UNFOLLOWED_SHARE = 0.15
+UNFOLLOWED_SHARE = 0.15  # Between the two shares, a window says neither.
 BEFORE_END_NS = 500_000_000  # Every corner of a window was followed through this instant.
 
 
 def match_of(windows: Sequence[Window], skew: Skew) -> Match:
-    """Where `skew` has no one number, corners may follow the joints at any skew."""
-    view = view_of(windows)
+    """In which windows the corners follow the joints: at `skew`, or if it is unsteady, at any."""
+    view = best_view(windows)
     moved, followed, unfollowed = [], [], []
     for window in windows:
         if not window.moved or window.patchy:

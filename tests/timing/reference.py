@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rigd.timing.kernels import OFFSET_VARIANCE, ROUNDING
+from rigd.timing.kernels import OFFSET_VARIANCE_RAD2, ROUNDING
 
 
 def covariance(q, time_s, noise):
@@ -14,7 +14,7 @@ def covariance(q, time_s, noise):
     distance2 = ((q[:, :, None] - q[:, None]) ** 2).sum(axis=0)
     path = bend**2 / 2 / (1 + distance2 / bend**2)
     errors = np.minimum.outer(walked, walked) + np.diag(white**2 + jitter_s**2 * speed2)
-    return OFFSET_VARIANCE + path + errors
+    return OFFSET_VARIANCE_RAD2 + path + errors
 
 
 def log_likelihoods(joints, time_s, noise, xy, depths):

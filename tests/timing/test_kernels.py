@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rigd.timing import kernels, links
+from rigd.timing import kernels
 from rigd.timing.estimate import estimate
 from rigd.timing.model import likelihood
 from rigd.timing.monitor import warm_up
@@ -31,9 +31,9 @@ def test_nothing_is_compiled_after_the_warm_up():
     compiled = (
         kernels.residuals,
         kernels.likelihoods,
-        links.sample,
-        links.behind_play,
-        links.on_springs,
+        kernels.sample,
+        kernels.with_backlash,
+        kernels.with_flex,
     )
     case = Case(seconds=5, arms=("works", "works"), backlash_rad=0.01, flex_hz=5)
     assert estimate(simulate(case).windows()).skew_ms is not None
@@ -42,15 +42,15 @@ def test_nothing_is_compiled_after_the_warm_up():
 
 def test_a_link_waits_for_its_play():
     motor = np.array([[0.0], [0.5], [2.0], [1.5], [-1.0]])
-    assert links.behind_play(motor, 1.0).ravel().tolist() == [0, 0, 1, 1, 0]
+    assert kernels.with_backlash(motor, 1.0).ravel().tolist() == [0, 0, 1, 1, 0]
 
 
 @pytest.mark.parametrize("hz", [1.0, 5.0])
 def test_a_sprung_link_follows_the_textbook_response(hz):
     time_s = np.arange(0, 10, GRID_S)
-    link = links.on_springs(np.sin(2 * np.pi * hz * time_s)[:, None], 5.0)
+    link = kernels.with_flex(np.sin(2 * np.pi * hz * time_s)[:, None], 5.0)
     ratio = hz / 5.0
-    damping = 2j * links.DAMPING * ratio
+    damping = 2j * kernels.DAMPING_RATIO * ratio
     assert link[1000:].max() == pytest.approx(
         abs((1 + damping) / (1 - ratio**2 + damping)), rel=0.05
     )
