@@ -50,7 +50,7 @@ class LiveSolve:
     def run(self) -> Calibration:
         """Solves as soon as the sweep allows, on Enter, or when time is up."""
         run_dir = self.station.site.run_dir
-        if Client(run_dir).request("status")["state"] in ("recording", "checking"):
+        if Client(run_dir).status()["state"] in ("recording", "checking"):
             raise RigdError("The station is recording or checking. Solve it when that has ended.")
         wanted = topics.JOINTS, topics.corners(str(self.board))
         tell(f"Show the cameras the board {self.board}. Enter ends the sweep early.")

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rigd.timing.smoothing import Floats, JointPath, smooth, upper_median, usable_rows
 from rigd_drivers.streams import JointStream
-from rigd_drivers.units import UNITS, guess_unit
+from rigd_drivers.units import UNITS, to_si, unit_of_size
 
 KEEP_NS = 20_000_000_000  # Far more than a window needs, so that late frames still find joints.
 MAX_GAP_NS = 250_000_000  # An arm can turn back within a longer gap, so none is interpolated.
@@ -99,12 +99,13 @@ class JointHistory:
         """Units for each radian. The most extreme readings are left out, as they may be garbage."""
         ranked = np.sort(self._rows[:: 1 + len(self._rows) // SCALE_ROWS], axis=0)
         low, high = ranked[len(ranked) // 50], ranked[-1 - len(ranked) // 50]
-        stream = self.stream
-        declared = dict(zip(stream.names, stream.units, strict=False))
-        units = [UNITS.get(declared.get(name, "")) for name in stream.names]
-        of_arm = self._grippers.all() | ~self._grippers
-        guess = UNITS[guess_unit(self._rows[:, of_arm]) if None in units else "rad"]
-        scale = [(unit or guess).per_radian for unit in units]
+        size = np.maximum(-low, high)
+        size = np.sort(size if self._grippers.all() else size[~self._grippers])
+        # The largest third of the joints may be undeclared fingers, in a unit of their own. Those
+        # would also mislead a dataset's one guess, so only an exact unit is believed.
+        guess, stream = unit_of_size(size[2 * len(size) // 3]), self.stream
+        exact = {n: u for n, u in zip(stream.names, stream.units, strict=False) if to_si(u)}
+        scale = [UNITS[exact.get(name, guess)].per_radian for name in stream.names]
         spans = [
             abs(g.open - g.closed) if (g := stream.grippers.get(n)) else 0 for n in stream.names
         ]

@@ -78,7 +78,16 @@ def test_it_names_the_arm_that_the_picture_follows():
     assert (skew.followed_arms, skew.moving_arms) == (("arm0",), ("arm0", "arm1"))
 
 
-@pytest.mark.parametrize("per_radian", [57.3, 652])
+@pytest.mark.parametrize("guessed", ["", "deg_or_percent"])
+def test_an_undeclared_gripper_in_percent_does_not_shrink_an_arm_in_radians(guessed):
+    take = simulate(Case(seconds=6, skew_ms=40, has_command=False))
+    [(stream, times, rows)] = take.joints
+    stream = stream.model_copy(update={"units": (guessed,) * 7, "grippers": {}})
+    rows = np.column_stack([rows[:, :6], 50 + 90 * rows[:, 6]])
+    assert estimate(measure([(stream, times, rows)], "camera", take.frames)).reason != "still"
+
+
+@pytest.mark.parametrize("per_radian", [57.3, 652, 57_296])
 def test_undeclared_units_change_nothing(per_radian):
     take = simulate(Case(seed=2, seconds=8, skew_ms=40))
     joints = [
