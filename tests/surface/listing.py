@@ -21,11 +21,11 @@ from rigd.cli import main
 from rigd.config.station import Station
 from rigd.console.app import new_app
 from rigd.fleet.metrics import StationCollector
-from rigd.gates.rules import GATE_NAMES
+from rigd.gates.gate import built_in_gates
 from rigd.shift.cards.card import TaskCard
 from rigd.shift.cards.deck import Policy
-from rigd.shift.machine import State
 from rigd.shift.status import status_of
+from rigd.shift.status_types import State
 from rigd.store.backends import Folder
 from rigd.store.heartbeat import Heartbeat
 from rigd.store.store import Store
@@ -169,7 +169,7 @@ def surface():
         *keys(Station, "key station"),
         *keys(TaskCard, "key card"),
         *keys(Policy, "key deck"),
-        *(f"gate {name}" for name in GATE_NAMES),
+        *(f"gate {name}" for name in built_in_gates()),
         *(f"status.state = {state}" for state in get_args(State)),
         *(f"key ros {key}" for key in (*rigd_ros.REQUIRED_KEYS, *rigd_ros.OPTIONAL_KEYS)),
         *(f"command rigd export --format = {name}" for name in own("exporters")),

@@ -40,7 +40,7 @@ class Station:
     def flowing(self):
         """The streams that the recorder is getting."""
         try:
-            streams = Client.of_station(self.file).request("status")["streams"]
+            streams = Client.of_station(self.file).status()["streams"]
         except NoDaemonError:
             return set()
         return {name for name, stream in streams.items() if stream["flowing"]}
