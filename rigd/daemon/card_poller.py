@@ -16,7 +16,7 @@ class CardPoller:
     def __init__(self, station: Station, threads: Threads) -> None:
         self.latest: tuple[Deck, Tally] | None = None
         if station.cards is not None:
-            self._decks = DeckReader(cards_folder(station))
+            self._decks = DeckReader(cards_folder(station), station.plugin_set)
             self._tallies = TallyReader(Store(station.store_root))
             # A folder that stations share is on a network, where a read can hang.
             threads.repeat("Reading the task cards", self._read, PERIOD_S)

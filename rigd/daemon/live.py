@@ -141,13 +141,21 @@ class Live:
         return self._lags_ms
 
     def why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
+        """Why the take can no longer be saved, by rigd's own live gates."""
+        if recording := self.recent_recording(take, orders, now_ns):
+            rules = Rules(self._station.preset, self._station.gates, orders.task_gates)
+            return next((finding.message for finding in lost(recording, rules)), None)
+        return None
+
+    def recent_recording(self, take: LiveTake, orders: Orders, now_ns: int) -> Recording | None:
+        """The last seconds of the take, for the live gates. None until every stream has begun."""
         known_ns = (self._known_until_ns(name, now_ns) for name in self._station.required_streams)
         stop_ns = min(known_ns, default=now_ns)
         start_ns = max(take.span.start_ns, now_ns - ROWS_NS + 2 * SECOND_NS)
         if stop_ns <= start_ns:
             return None
         session = Session(None, None, None, self._station.required_streams, orders.followed_arms)
-        recording = Recording(
+        return Recording(
             start_ns=start_ns,
             stop_ns=stop_ns,
             streams={n: s for n, s in self._series().items() if n in session.required_streams},
@@ -157,8 +165,6 @@ class Live:
             incidents=tuple(i for i in self._incidents if i.time_ns >= take.span.start_ns),
             session=session,
         )
-        rules = Rules(self._station.preset, self._station.gates, orders.task_gates)
-        return next((finding.message for finding in lost(recording, rules)), None)
 
     def _known_until_ns(self, name: str, now_ns: int) -> int:
         """Rows that a stalled worker still holds are late, and no gap."""

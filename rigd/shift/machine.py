@@ -11,7 +11,7 @@ from rigd.episode.meta import FailureClass, Meta
 from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
-from rigd.shift.announcer import Announcer
+from rigd.shift.announcer import Announcer, Kind
 from rigd.shift.consents import Consents
 from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
@@ -67,6 +67,9 @@ class Machine:
         if objection := self.consents.objection(now.wall):
             self.interrupt(objection)
             self.shifts.ritual = None  # A check takes pictures too.
+        if self.shifts.ledger.task_is_erased(self.consents.recalls):
+            self.shifts.instruct(None, now)
+            self.announcer.say("notice", "The typed task was erased, since its author withdrew.")
         self.shifts.update(now)
         if take := self.takes.current:
             self._watch(take, earlier)
@@ -135,11 +138,13 @@ class Machine:
         outcome: Outcome | None = None,
         failure_class: FailureClass | None = None,
         time_ns: int | None = None,
+        limit_text: str = "Time is up.",
     ) -> str:
         take = self._current_take()
         stop_ns = time_ns or self.now.station_ns
         ended = self.shifts.standing.ended()
         self.takes.stop(take, stop_ns, termination, outcome, failure_class, ended)
+        self.announcer.say(*_stop_announcement(termination, outcome, limit_text), take.span.id)
         self.tasks.stopped(take)
         self._settle()
         return take.span.id
@@ -213,8 +218,7 @@ class Machine:
         elif self.now.station_ns >= end_ns:
             self.stop("time_limit", time_ns=end_ns)
         elif full := why_full(self.station, self.health, elapsed_s, self.now.station_ns):
-            self.stop("time_limit")
-            self.announcer.say("notice", full, take.span.id)
+            self.stop("time_limit", limit_text=full)
         elif (ended := standing.ended()) and standing.rules.effect("shift_check") == "refuse":
             self.takes.lose(take, ended)
 
@@ -300,3 +304,16 @@ class Machine:
             task_gates=to_jsonable_python(self.tasks.gates, exclude_none=True),
             software=self._software,
         )
+
+
+def _stop_announcement(
+    termination: Termination, outcome: Outcome | None, limit_text: str
+) -> tuple[Kind, str]:
+    if outcome:
+        return outcome, f"Stopped, as a {outcome}."
+    if termination == "discarded":
+        return "discard", "Discarded."
+    if termination == "interrupted":
+        return "stop", "The take was interrupted."
+    cause = limit_text if termination == "time_limit" else "Stopped."
+    return "stop", f"{cause} This take has no outcome yet: label it."

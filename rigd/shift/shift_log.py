@@ -1,12 +1,14 @@
 """A shift's log, and what stands after reading it. docs/episode-format.md gives its format."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 
 from rigd.episode.meta import CheckPart, CheckResult, Latency, Stored
-from rigd.store.recalls import stand_in
+from rigd.store.recalls import Recall, stand_in
 
 Item = tuple[CheckPart, str | None]  # A part of the check, and its camera or arm.
 
@@ -73,11 +75,20 @@ Entry = Started | HandedOver | Instructed | Checked | Revised | Ended
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
 
 
+class Author(NamedTuple):
+    """An operator, and the consent that they were under when they typed something."""
+
+    operator: str
+    consent: str | None
+    at: datetime
+
+
 @dataclass
 class ShiftLog:
     shift: Started | None = None
     last_shift_id: str = ""  # Open or ended.
     task: str | None = None  # Typed in the open shift.
+    task_author: Author | None = None  # Who typed it. A task outlasts a hand-over.
     revision: RigRevision | None = None
     checks: dict[Item, Checked] = field(default_factory=dict)  # Of the open shift.
     passed: dict[Item, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
@@ -95,8 +106,10 @@ class ShiftLog:
                 self.shift = self.shift.model_copy(
                     update={"operator": operator, "consent": consent}
                 )
-            case Instructed():
-                self.task = entry.task
+            case Instructed() if self.shift:
+                operator, consent = self.shift.operator, self.shift.consent
+                consent = consent or self.consents.get(stand_in(operator))
+                self.task, self.task_author = entry.task, Author(operator, consent, entry.at)
             case Checked(result=result):
                 self.checks[result.part, result.subject] = entry
                 if result.verdict == "pass":
@@ -105,6 +118,17 @@ class ShiftLog:
                 self.revision = entry.revision
             case Ended():
                 self.shift, self.task, self.checks = None, None, {}
+
+    def task_is_erased(self, recalls: Iterable[Recall]) -> bool:
+        """Whether an erasure covers the author of the typed task, and so the task too."""
+        if self.task is None or self.task_author is None:
+            return False
+        operator, consent, typed_at = self.task_author
+        return any(
+            recall.fits("consent", consent) if consent else recall.is_also(operator)
+            for recall in recalls
+            if recall.erase and typed_at.timestamp() < recall.span_s[1]
+        )
 
     def measured_latency(self, camera: str) -> Latency | None:
         result = self.passed.get(("latency", camera))

@@ -113,7 +113,6 @@ class Takes:
                 "check_problem": check_problem,
             },
         )
-        self._announcer.say(*_stop_announcement(termination, outcome), take.span.id)
 
     def relabel(self, take: Take, outcome: Outcome, by: str) -> None:
         take.outcome = outcome
@@ -218,15 +217,3 @@ def _bump(camera: str, view: ViewReport, start_ns: int) -> Incident | None:
 
 def moved_message(camera: str, view: ViewReport) -> str:
     return f"Camera {camera} has moved by {view.shift_px or 0:.1f} px. Make its mount firm."
-
-
-def _stop_announcement(termination: Termination, outcome: Outcome | None) -> tuple[Kind, str]:
-    if outcome:
-        return outcome, f"Stopped, as a {outcome}."
-    if termination == "discarded":
-        return "discard", "Discarded."
-    if termination == "time_limit":
-        return "stop", "Time is up. This take has no outcome yet: label it."
-    if termination == "operator":
-        return "stop", "Stopped. This take has no outcome yet: label it."
-    return "stop", "The take was interrupted."

@@ -19,6 +19,7 @@ from rigd.episode.sync_events import drifts_by_events
 from rigd.episode.video import count_frames, mux
 from rigd.episode.writer import DepthFrames, EpisodeContent, Video, write_episode
 from rigd.gates.judge import judge
+from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.recording import Recording
 from rigd.gates.segments import segments
 from rigd.store.store import Store
@@ -34,13 +35,13 @@ MAX_UNWATCHED_NS = 3_000_000_000
 T = TypeVar("T")
 
 
-def file_take(store: Store, take_id: str) -> Path | None:
+def file_take(store: Store, take_id: str, plugin_gates: PluginGates | None = None) -> Path | None:
     """Safe to kill at any point, and to call again. None if nothing had been recorded."""
     folder = store.journals / take_id
     path = store.locate(take_id)
     if path is None and (assembly := assemble(folder)):
         try:
-            path = _write(store, folder, assembly)
+            path = _write(store, folder, assembly, plugin_gates)
         finally:
             # On a full disk these would keep the room that a retry needs.
             for partial in folder.glob("*.partial"):
@@ -53,7 +54,9 @@ def file_take(store: Store, take_id: str) -> Path | None:
     return path
 
 
-def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
+def _write(
+    store: Store, folder: Path, assembly: Assembly, plugin_gates: PluginGates | None
+) -> Path:
     pictures = dict(_pictures(folder, assembly))
     frames = {
         name: count_frames(video.path) if video.path else 0
@@ -76,7 +79,7 @@ def _write(store: Store, folder: Path, assembly: Assembly) -> Path:
     estimates.video_frames = frames
     meta = _with_confirmation(assembly.meta, estimates, windows)
     recording = recording_of(meta, streams, estimates)
-    verdict = judge(recording, rules_of(meta))
+    verdict = judge(recording, rules_of(meta), plugin_gates)
     found: tuple[Segment, ...] = _attempt(lambda: _segments(recording), ())
     meta = meta.model_copy(update={"segments": found})
     partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)

@@ -12,7 +12,7 @@ import tomli_w
 from rigd.config.station import load_station
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError, RefusedError
-from rigd.gates.rules import GATE_NAMES
+from rigd.gates.gate import built_in_gates
 from tests.faults import oracle
 
 PATIENCE_S = 120
@@ -24,7 +24,7 @@ QUICK = {
     "arms": {"main": {"driver": "sim", "rate_hz": 50}},
     "check": {"rest": False, "watch": False},
     "recording": {"sound": False, "min_free_gb": 0.1},
-    "gates": {gate: {"effect": "none"} for gate in GATE_NAMES if gate not in ALWAYS_ON},
+    "gates": {gate: {"effect": "none"} for gate in built_in_gates() if gate not in ALWAYS_ON},
 }
 
 

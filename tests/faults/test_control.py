@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from rigd.daemon import control
 from rigd.daemon.client import Client
+from rigd.daemon.requests import carry_out
 from rigd.daemon.run_dir import CONTROL, Sockets
 from rigd.errors import RigdError
 from tests.faults.size import quick_or_long
@@ -54,7 +55,7 @@ def serve(folder, talk):
         return reader, writer
 
     async def run():
-        served = control.Control(lambda request: request.carry_out(bench.machine), lambda: None)
+        served = control.Control(lambda request: carry_out(request, bench.machine), lambda: None)
         await served.listen(sockets.path(CONTROL))
         try:
             await talk(connect, bench)

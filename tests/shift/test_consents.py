@@ -6,6 +6,7 @@ from rigd.errors import RefusedError
 from rigd.shift.gestures import Gesture
 from rigd.shift.logs import remembered
 from rigd.shift.shift_log import Ended, ShiftLog, Started
+from rigd.shift.status import status_of
 from rigd.store.recalls import Recall, stand_in
 from tests.shift.bench import Bench
 
@@ -18,8 +19,10 @@ def bench():
     return bench
 
 
-def withdraw(bench, **more):
-    recall = Recall(id="r", at=bench.now.wall, by="lead", why="", consent="c-1", erase=True, **more)
+def withdraw(bench, erase=True, **more):
+    recall = Recall(
+        id="r", at=bench.now.wall, by="lead", why="", consent="c-1", erase=erase, **more
+    )
     bench.machine.consents.recalls = [recall]
     return bench.wait(0.25)
 
@@ -37,6 +40,26 @@ def test_a_withdrawal_ends_the_take_and_blocks_the_open_shift_until_another_take
     )
     bench.machine.hand_over("Bob", None)
     assert bench.paper.takes[bench.machine.start()]["operator"] == "Bob"
+
+
+@pytest.mark.parametrize("hands_over_first", [False, True])
+def test_an_erasure_takes_the_task_that_its_operator_typed(bench, hands_over_first):
+    bench.machine.type_in("fetch my insulin")
+    if hands_over_first:
+        bench.machine.hand_over("Bob", "C-2")
+    withdraw(bench)
+    bench.machine.hand_over("Bob", "C-2")
+    assert bench.paper.takes[bench.machine.start()]["task"] == ""
+    assert "insulin" not in str(status_of(bench.machine))
+
+
+@pytest.mark.parametrize(("author", "erase"), [(("Bob", "C-2"), True), (("Ann", "C-1"), False)])
+def test_a_task_outlasts_anothers_erasure_and_a_mere_recall(bench, author, erase):
+    bench.machine.hand_over(*author)
+    bench.machine.type_in("lift")
+    bench.machine.hand_over("Cy", None)
+    withdraw(bench, erase)
+    assert bench.paper.takes[bench.machine.start()]["task"] == "lift"
 
 
 def test_a_withdrawal_ends_a_check(bench):

@@ -180,7 +180,9 @@ def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench, kind, 
         health.rows_bytes += 1024 * 8 * 500 // 4
     assert (meta["stop_ns"] - meta["start_ns"]) / SECOND_NS == pytest.approx(length_s, abs=0.5)
     assert meta["termination"] == "time_limit"
-    assert "256 MB" in bench.machine.announcer.recent[-1].text
+    _, stop = [said for said in bench.machine.announcer.recent if said.episode == meta["id"]]
+    assert stop.kind == "stop" and stop.text.startswith("A take may hold 256 MB")
+    assert stop.text.endswith("label it.") and bench.machine.takes.awaits_label
 
 
 def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):

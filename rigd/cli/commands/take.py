@@ -133,7 +133,7 @@ def _list_cards(config: Path | None, as_json: bool) -> None:
     from rigd.store.store import Store
 
     station = load_station(config)
-    deck = DeckReader(cards_folder(station)).read()
+    deck = DeckReader(cards_folder(station), station.plugin_set).read()
     successes = TallyReader(Store(station.store_root)).read().successes
     rows = [
         card.model_dump(include={"id", "version", "family", "instruction"})

@@ -13,6 +13,8 @@ from rigd.config.location import read_toml, store_root
 from rigd.config.station import Station
 from rigd.config.validation import validate
 from rigd.errors import RigdError, did_you_mean
+from rigd.gates.plugin_gates import check_gate_tables
+from rigd.plugins import Plugins
 from rigd.shift.cards.card import TaskCard
 from rigd_drivers.device import Settings
 
@@ -72,8 +74,10 @@ def cards_folder(station: Station) -> Path:
 class DeckReader:
     """A file that breaks, or a folder that goes away, leaves the last good reading in use."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, plugins: Plugins | None = None) -> None:
+        """The cards' `[gates]` tables are checked only where the station's `plugins` are given."""
         self._folder = folder
+        self._plugins = plugins
         self._deck: Deck | None = None
         self._good: dict[Path, TaskCard | Policy] = {}
         self._stamps: dict[Path, tuple[int, int]] = {}
@@ -112,18 +116,21 @@ class DeckReader:
             status = file.stat()
             stamp = (status.st_ctime_ns, status.st_size)
             if self._stamps.get(file) != stamp or file in self._errors:
-                table = read_toml(file)
-                self._good[file] = (
-                    validate(Policy, table, file)
-                    if _is_policy(file)
-                    else validate(TaskCard, table, file)
-                )
+                self._good[file] = self._parse(file)
                 self._stamps[file] = stamp
                 self._errors.pop(file, None)
         except OSError as error:
             self._errors[file] = f"Cannot read {file}: {error.strerror}."
         except RigdError as error:
             self._errors[file] = " ".join(str(error).splitlines())
+
+    def _parse(self, file: Path) -> TaskCard | Policy:
+        if _is_policy(file):
+            return validate(Policy, read_toml(file), file)
+        card = validate(TaskCard, read_toml(file), file)
+        if self._plugins:
+            check_gate_tables(card.gates, self._plugins, file)
+        return card
 
 
 def _is_policy(file: Path) -> bool:

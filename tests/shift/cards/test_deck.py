@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from rigd.plugins import Plugins
 from rigd.shift.cards.card import fill
 from rigd.shift.cards.dealing import deal
 from rigd.shift.cards.deck import DeckReader, Policy
@@ -18,7 +19,7 @@ def folder(tmp_path):
 
 def read_with(folder, text):
     (folder / "cup-on-shelf.toml").write_bytes(text.encode())
-    return DeckReader(folder).read()
+    return DeckReader(folder, Plugins()).read()
 
 
 def test_the_examples_are_sound():
