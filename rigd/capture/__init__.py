@@ -1,1 +1,1 @@
-"""A worker's job: from a device's samples to stamped, encoded, journalled rows."""
+"""The parts of a worker, which turn a device's samples into stamped and journalled rows."""

@@ -13,8 +13,10 @@ NO_REFERENCE = Status("unknown", reason="changed")
 
 
 class BumpWatcher:
+    """Compares a fixed camera's pictures with its reference picture, which it keeps on disk."""
+
     def __init__(self, folder: Path, reference: str, *, is_new: bool) -> None:
-        """`folder` is this camera's own. A new reference is the next picture."""
+        """Keep references in `folder`. If `is_new`, the next picture becomes the reference."""
         self.reference = reference
         self.status: Status | None = None
         self.moved_px: float | None = None  # Since the reference before this one.

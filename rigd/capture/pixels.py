@@ -1,4 +1,4 @@
-"""Every colour format becomes I420 (BT.601, limited range), which the encoder takes as it is."""
+"""Converts every colour format to I420 (BT.601, limited range), which the encoder takes."""
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ _FROM_BGR = (cv2.COLOR_BGR2YUV_I420, UV_FROM_RGB[[0, 1, 1]][:, [2, 1, 0, 3]])
 
 
 def to_i420(frame: Frame) -> Picture | None:
-    """None for a compressed frame that does not decode."""
+    """The frame as I420, or None for a compressed frame that does not decode."""
     pixels = frame.pixels
     match frame.pixel_format:
         case "rgb":
@@ -53,7 +53,10 @@ def to_jpeg(i420: Picture, max_width: int) -> bytes:
 
 
 def _convert(pixels: Picture, code: int, to_chroma: NDArray[np.float64]) -> Picture:
-    """OpenCV takes the colour of one pixel in four. Their mean has half the noise to encode."""
+    """Convert RGB or BGR to I420, with each colour sample the mean of its four pixels.
+
+    OpenCV takes one pixel in four, which has twice the noise to encode.
+    """
     i420 = np.asarray(cv2.cvtColor(pixels, code), np.uint8)
     half = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     planes = i420[len(pixels) :].reshape(2, *half.shape[:2])

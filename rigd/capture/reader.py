@@ -25,13 +25,15 @@ READING_BYTES = 1 << 10
 
 @dataclass(frozen=True)
 class Lost:
+    """Queued in place of samples when the device fails. It is then opened again."""
+
     time_ns: int
     message: str
 
 
 class Reader:
     def __init__(self, open_device: Callable[[], Device], must_flow: Collection[str]) -> None:
-        """The device is reopened when one of the streams in `must_flow` falls silent."""
+        """Start reading. The device is reopened when a stream in `must_flow` falls silent."""
         self.overflowed: Counter[str] = Counter()
         self._open_device = open_device
         self._must_flow = must_flow
@@ -45,7 +47,7 @@ class Reader:
 
     @property
     def is_stuck(self) -> bool:
-        """A call into the driver does not return. Only a new process cures that."""
+        """Whether a call into the driver hangs. Only a new process cures that."""
         return time.monotonic() > self._stuck_at_s
 
     def take(self, timeout_s: float) -> list[Item | Lost]:
@@ -72,7 +74,7 @@ class Reader:
                 self._stuck_at_s = time.monotonic() + OPEN_STUCK_S
                 device = self._open_device()
                 try:
-                    self._pump(device)
+                    self._read_until_closed(device)
                 finally:
                     self._stuck_at_s = time.monotonic() + OPEN_STUCK_S
                     device.close()
@@ -83,7 +85,7 @@ class Reader:
                 self._queue.put(Lost(time.monotonic_ns(), f"Its driver failed: {error!r}."))
             self._closing.wait(RETRY_S)
 
-    def _pump(self, device: Device) -> None:
+    def _read_until_closed(self, device: Device) -> None:
         patience_s = dict.fromkeys(self._must_flow, FIRST_SAMPLE_S)
         self._reopening.clear()
         while not (self._closing.is_set() or self._reopening.is_set()):

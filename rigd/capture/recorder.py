@@ -1,4 +1,4 @@
-"""Writes one device's share of each take to its journal, and keeps the recent past for the next."""
+"""Writes one device's part of each take to its journal, and keeps recent samples for the next."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,7 @@ RING_NS = 1_200_000_000
 LATE_NS = 3_000_000_000  # How long after a take's end its samples are waited for.
 
 
-class Coder(Protocol):
+class PictureEncoder(Protocol):
     @property
     def codec(self) -> str: ...
 
@@ -44,18 +44,20 @@ class Batch:
 
 class Recorder:
     def __init__(
-        self, open_journal: Callable[[str], Journal], new_coder: Callable[[Stream], Coder]
+        self,
+        open_journal: Callable[[str], Journal],
+        new_encoder: Callable[[Stream], PictureEncoder],
     ) -> None:
         self._open_journal = open_journal
-        self._new_coder = new_coder
+        self._new_encoder = new_encoder
         self._rings: dict[str, deque[Batch]] = {}
         self._incidents: deque[Incident] = deque(maxlen=64)
-        self._takes: dict[str, _Take] = {}  # Those that still get samples.
+        self._takes: dict[str, _TakeJournal] = {}  # Those that still get samples.
         self._spools: dict[str, Spool] = {}
 
     @property
     def finished(self) -> dict[str, str | None]:
-        """The takes whose journal is complete, or else what cut each short."""
+        """The takes whose journal is closed, each with what cut it short, or None."""
         return {key: spool.problem for key, spool in self._spools.items() if spool.is_done}
 
     def follow(self, spans: Sequence[Span], now_ns: int) -> None:
@@ -91,12 +93,12 @@ class Recorder:
             take.counters[counter] += amount
 
     def forget(self, stream: str) -> None:
-        """Its earlier rows must not open a take: their latency or their source has changed."""
+        """Drop a stream's recent rows, whose latency or source no longer holds."""
         self._rings.get(stream, deque()).clear()
 
     def _open(self, span: Span) -> None:
         spool = self._spools[span.id] = Spool(partial(self._open_journal, span.id))
-        take = self._takes[span.id] = _Take(span, spool, self._new_coder)
+        take = self._takes[span.id] = _TakeJournal(span, spool, self._new_encoder)
         for incident in self._incidents:
             take.note(incident)
         for ring in self._rings.values():
@@ -104,14 +106,16 @@ class Recorder:
                 take.add(batch)
 
 
-class _Take:
-    def __init__(self, span: Span, journal: Spool, new_coder: Callable[[Stream], Coder]) -> None:
+class _TakeJournal:
+    def __init__(
+        self, span: Span, journal: Spool, new_encoder: Callable[[Stream], PictureEncoder]
+    ) -> None:
         self.span = span
         self.journal = journal
         self.counters: Counter[str] = Counter()
-        self._new_coder = new_coder
+        self._new_encoder = new_encoder
         self._streams: dict[str, Stream] = {}
-        self._coders: dict[str, Coder] = {}
+        self._encoders: dict[str, PictureEncoder] = {}
 
     def add(self, batch: Batch) -> None:
         stream, rows = batch.stream, batch.rows
@@ -127,7 +131,7 @@ class _Take:
             self._describe(batch)
         record = rows.pack()
         if batch.pixels is not None:
-            record["packets"] = self._coders[stream.name].encode(batch.pixels)
+            record["packets"] = self._encoders[stream.name].encode(batch.pixels)
         self.journal.append(record)
 
     def note(self, incident: Incident) -> None:
@@ -148,6 +152,6 @@ class _Take:
         stream = self._streams[batch.stream.name] = batch.stream
         record: StreamRecord = {"type": "stream", "stream": stream.model_dump(mode="json")}
         if batch.pixels is not None:
-            self._coders[stream.name] = self._new_coder(stream)
-            record["codec"] = self._coders[stream.name].codec
+            self._encoders[stream.name] = self._new_encoder(stream)
+            record["codec"] = self._encoders[stream.name].codec
         self.journal.append(record)

@@ -1,4 +1,4 @@
-"""Gives one stream's samples their `time_ns`, once and for good."""
+"""Gives one stream's samples their `time_ns`, which never changes afterwards."""
 
 from collections.abc import Sequence
 
@@ -50,7 +50,10 @@ class Stamper:
         return row + [ABSENT if value is None else value for value in optional]
 
     def _by_camera(self, stamp: Stamp) -> int | None:
-        """Depth shares its camera's clock but not its delay, and only the camera's is measured."""
+        """A depth frame's time by its colour camera's clock mapping, if the two share a clock.
+
+        Their delays differ, and only the camera's is measured.
+        """
         anchor = self.camera._latest if self.camera and self._latest else None
         if anchor is None or stamp.device_ns is None:
             return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rigd.daemon.logs import one_line
+from rigd.shift.gestures import how_to_restore
 
 if TYPE_CHECKING:
     from rigd.shift.status_types import CameraStatus, JudgedTake, Status, UnjudgedTake
@@ -28,6 +29,8 @@ def verdict_text(episode: JudgedTake | UnjudgedTake) -> str:
     if episode["saved"]:
         unlabelled = "Saved with no outcome, so no export includes it. Give one: `rigd label`."
         return f"Saved, as a {episode['outcome']}." if episode["outcome"] else unlabelled
+    if episode["termination"] == "discarded":
+        return f"Discarded. {how_to_restore(episode['id'])}"
     return f"Refused. {episode['reason']}"
 
 

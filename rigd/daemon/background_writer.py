@@ -1,4 +1,4 @@
-"""The supervisor's own writing: each take's metadata, the logs, and corrected labels."""
+"""Writes the supervisor's files in the background: takes' metadata, logs and labels."""
 
 import logging
 import time
@@ -21,7 +21,6 @@ from rigd.episode.records import BeginRecord, MetaChanges
 from rigd.errors import RigdError
 from rigd.shift.cards.tally import Note, log_of
 from rigd.shift.shift_log import Entry
-from rigd.store.labels import add_labels
 from rigd.store.store import TAKE_JOURNAL, Store
 from rigd_calib.model import Calibration
 
@@ -31,8 +30,11 @@ RETRY_S = 1
 
 
 @dataclass
-class _Take:
-    """Its journal is small, and is replaced whole, so a write that failed can be repeated."""
+class _TakeJournal:
+    """The supervisor's journal of one take.
+
+    It is small, and is replaced whole, so a write that failed can be repeated.
+    """
 
     begin: bytes
     changes: MetaChanges = field(default_factory=MetaChanges)
@@ -46,7 +48,7 @@ class _Take:
 
 
 @dataclass
-class _Log:
+class _PendingLog:
     """The lines that wait for one file, so that a file's trouble holds up no other."""
 
     lines: deque[partial[None]] = field(default_factory=deque)
@@ -68,12 +70,12 @@ class _Log:
             )
 
 
-class _Writer:
-    """Runs one job on a thread of its own, once at a time."""
+class _SerialJob:
+    """Runs one job on a thread of its own, never twice at once."""
 
     def __init__(self, job: Callable[[], None]) -> None:
         self._job = job
-        self._thread = ThreadPoolExecutor(1, "scribe")
+        self._thread = ThreadPoolExecutor(1, "writer")
         self._running: Future[None] | None = None
 
     def begin(self) -> None:
@@ -86,16 +88,19 @@ class _Writer:
 
 
 class BackgroundWriter:
-    """No call waits for the disk. What the disk refuses is kept, and written when it can be."""
+    """The daemon's `ShiftWriter`, whose calls never wait for the disk.
+
+    What the disk refuses is kept, and written when it can be.
+    """
 
     def __init__(self, store: Store, threads: Threads | None = None) -> None:
         self.problem: str | None = None  # What keeps a take's journal back.
         self._threads = threads or Threads()
         self._store = store
-        self._takes: dict[str, _Take] = {}
-        self._logs: defaultdict[Path, _Log] = defaultdict(_Log)
-        self._journal_writer = _Writer(self._write_journals)
-        self._log_writer = _Writer(self._write_logs)
+        self._takes: dict[str, _TakeJournal] = {}
+        self._logs: defaultdict[Path, _PendingLog] = defaultdict(_PendingLog)
+        self._journal_writer = _SerialJob(self._write_journals)
+        self._log_writer = _SerialJob(self._write_logs)
 
     @property
     def log_problems(self) -> list[str]:
@@ -107,7 +112,7 @@ class BackgroundWriter:
             "meta": meta.model_dump_json(),
             "calibration": calibration.model_dump_json() if calibration else None,
         }
-        self._takes[meta.id] = _Take(encode(begin))
+        self._takes[meta.id] = _TakeJournal(encode(begin))
         self._takes[meta.id].revise()
 
     def amend_take(self, take_id: str, changes: MetaChanges) -> None:
@@ -123,7 +128,7 @@ class BackgroundWriter:
         return take is not None and not (take.is_ended and take.written is take.journal)
 
     def label(self, episode_id: str, labels: Labels, by: str) -> None:
-        write = partial(add_labels, self._store, episode_id, labels, by=by)
+        write = partial(self._store.add_labels, episode_id, labels, by=by)
         self._logs[self._store.labels / day_of(episode_id)].lines.append(write)
 
     def log(self, shift_id: str, entry: Entry) -> None:
@@ -147,7 +152,7 @@ class BackgroundWriter:
         self._log_writer.finish()
         for each in self._logs.values():
             for write in each.lines:
-                log.error("Not written: %s. %s", one_line(repr(write.args[1:])), each.problem)
+                log.error("Not written: %s. %s", one_line(repr(write.args)), each.problem)
 
     def _append(self, path: Path, line: BaseModel) -> None:
         self._logs[path].lines.append(partial(append_line, path, line.model_dump_json()))

@@ -1,4 +1,4 @@
-"""What every process under the supervisor has in common."""
+"""What every process under the supervisor shares: its station, its orders and its reports."""
 
 import json
 import os
@@ -48,8 +48,8 @@ def new_socket(kind: int) -> Socket:
     return socket
 
 
-def waiting(socket: Socket) -> list[list[bytes]]:
-    """The messages that have arrived."""
+def receive_arrived(socket: Socket) -> list[list[bytes]]:
+    """The messages that have arrived, without waiting for more."""
     messages = []
     try:
         while True:
@@ -59,7 +59,10 @@ def waiting(socket: Socket) -> list[list[bytes]]:
 
 
 class Child:
-    """Started as `python -m MODULE NAME RUN_DIR SUPERVISOR_PID`."""
+    """A child process's link to the supervisor.
+
+    The process is started as `python -m MODULE NAME RUN_DIR SUPERVISOR_PID`.
+    """
 
     def __init__(self) -> None:
         self.name, run_dir, supervisor_pid = sys.argv[1:]
@@ -95,7 +98,7 @@ class Child:
 
     @property
     def report_is_due(self) -> bool:
-        """Reports double as the heartbeat."""
+        """Whether it is time to report again. Reports double as the heartbeat."""
         return time.monotonic() - self._reported_s > REPORT_PERIOD_S
 
     def report(self, report: Report) -> None:
@@ -105,6 +108,9 @@ class Child:
             self._reports.send_multipart([header, report.model_dump_json().encode()])
 
     def open_journal(self, take_id: str) -> Journal:
-        """Each run of a process has its own file, and they sort in the order of the runs."""
+        """Open a new journal for this process's part of a take.
+
+        Each run of a process has its own file, and they sort in the order of the runs.
+        """
         name = f"{self.name}.{time.monotonic_ns():020}.journal"
         return Journal(self.store.journals / take_id / name)

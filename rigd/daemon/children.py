@@ -32,11 +32,11 @@ class _Process:
     popen: "subprocess.Popen[bytes] | None"
     started_s: float
     gap_s: float = RESTART_GAP_S  # Until its successor may start.
-    patience_s: float = FIRST_REPORT_S
+    silence_left_s: float = FIRST_REPORT_S
     ending: str | None = None
 
 
-class Children:
+class ChildProcesses:
     def __init__(self, run_dir: Path) -> None:
         self._run_dir = run_dir
         self._processes: dict[str, _Process] = {}
@@ -49,31 +49,31 @@ class Children:
 
     @property
     def problems(self) -> list[str]:
-        """Of the processes that keep crashing."""
+        """A sentence on each process that keeps crashing."""
         return [
             f"The process {name} keeps failing: it {process.ending}. See the daemon's log."
             for name, process in self._processes.items()
             if process.ending and process.gap_s > 2 * RESTART_GAP_S
         ]
 
-    def heard(self, name: str, pid: int) -> bool:
-        """False for the last words of a process that has been replaced."""
+    def note_report(self, name: str, pid: int) -> bool:
+        """Count a report as a heartbeat. Returns False if its process has since been replaced."""
         if self.pids.get(name) != pid:
             return False
-        self._processes[name].patience_s = FROZEN_S
+        self._processes[name].silence_left_s = FROZEN_S
         return True
 
-    def keep(self, modules: Mapping[str, str], elapsed_s: float) -> dict[str, str]:
-        """Have just these run. Returns those that ended unasked, each with the cause."""
+    def keep_running(self, modules: Mapping[str, str], elapsed_s: float) -> dict[str, str]:
+        """Run just these modules, by name. Returns the cause for each that ended unasked."""
         ended, now_s = {}, time.monotonic()
         for name, process in list(self._processes.items()):
-            process.patience_s -= elapsed_s
-            if process.popen and (name not in modules or process.patience_s < 0):
+            process.silence_left_s -= elapsed_s
+            if process.popen and (name not in modules or process.silence_left_s < 0):
                 process.popen.kill()
             if process.popen and (status := process.popen.poll()) is not None:
                 process.popen = None
                 if name in modules:
-                    process.ending = "froze" if process.patience_s < 0 else _ending(status)
+                    process.ending = "froze" if process.silence_left_s < 0 else _ending(status)
                     ended[name] = f"Its process {process.ending}, and is being started again."
                     log.warning("%s: %s", name, ended[name])
             if process.popen and now_s - process.started_s > STEADY_S:

@@ -18,7 +18,7 @@ MAX_CLIENTS = 64
 MAX_COMMANDS_PER_S = 100  # Of those that change something.
 
 
-class Control:
+class ControlServer:
     def __init__(
         self, carry_out: Callable[[Request], Reply], count_bad: Callable[[], None]
     ) -> None:

@@ -1,4 +1,4 @@
-"""Looks at the store from a thread of its own, so that a stalled disk stalls nothing else."""
+"""Reads the store and the task cards in the background, so that a stalled disk stalls no take."""
 
 import contextlib
 import os
@@ -7,11 +7,14 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
+from rigd.config.station import Station
 from rigd.daemon.threads import Threads
 from rigd.episode.durable import disk_trouble
 from rigd.errors import RigdError
+from rigd.shift.cards.deck import Deck, DeckReader, cards_folder
+from rigd.shift.cards.tally import Tally, TallyReader
 from rigd.store.calibrations import CurrentCalibration
-from rigd.store.recalls import Recall, recalls_of
+from rigd.store.recalls import Recall
 from rigd.store.store import Store
 from rigd_calib.model import Calibration
 
@@ -19,10 +22,13 @@ PERIOD_S = 0.25
 STALLED_S = 3
 STALLED = "The disk does not answer. If this lasts, check it and what else is using it."
 UNSEEN = "The store cannot be checked. See the daemon's log."
+CARDS_PERIOD_S = 0.5
 
 
 @dataclass(frozen=True)
 class DiskReport:
+    """What the latest look at the store found."""
+
     free_bytes: int = 0
     take_id: str | None = None  # That was in progress.
     journal_bytes: dict[str, int] = field(default_factory=dict)  # Of that take, by process.
@@ -47,13 +53,13 @@ class DiskWatch:
     def report(self) -> DiskReport:
         return replace(self._latest, problem=STALLED) if self._is_stalled else self._latest
 
-    def keep(self, take_id: str | None, elapsed_s: float) -> None:
+    def tick(self, take_id: str | None, elapsed_s: float) -> None:
         self._looked_s += elapsed_s
         if self._looked_s >= PERIOD_S and self._looking.done():
             self._begin(take_id)
 
     def refresh(self) -> None:
-        """Between takes, so that a command sees what was done just before it."""
+        """Look at the store now, so that a command sees what was done just before it."""
         if not self._is_stalled:
             self._begin(None)
             wait([self._looking], PERIOD_S)
@@ -90,7 +96,7 @@ class DiskWatch:
 
     def _with_recalls(self, found: DiskReport) -> DiskReport:
         try:
-            return replace(found, recalls=tuple(recalls_of(self._store)), recalls_problem=None)
+            return replace(found, recalls=tuple(self._store.recalls()), recalls_problem=None)
         except OSError as error:
             problem = f"Cannot read {error.filename}: {error.strerror}."
         except RigdError as error:
@@ -103,3 +109,24 @@ class DiskWatch:
             with contextlib.suppress(FileNotFoundError):  # Already filed.
                 sizes[journal.name.partition(".")[0]] += journal.stat().st_size
         return sizes
+
+
+class CardPoller:
+    """Keeps the latest reading of the task cards and their counts."""
+
+    def __init__(self, station: Station, threads: Threads) -> None:
+        self.latest: tuple[Deck, Tally] | None = None
+        if station.cards is not None:
+            self._decks = DeckReader(cards_folder(station), station.plugin_set)
+            self._tallies = TallyReader(Store(station.store_root))
+            # A folder that stations share is on a network, where a read can hang.
+            threads.repeat("Reading the task cards", self._read, CARDS_PERIOD_S)
+
+    def _read(self) -> None:
+        deck, tally = self._decks.read(), self.latest[1] if self.latest else Tally()
+        try:
+            tally = self._tallies.read()
+        except (OSError, RigdError) as error:
+            deck = replace(deck, problems=(*deck.problems, f"Cannot count takes: {error}"))
+        finally:
+            self.latest = (deck, tally)

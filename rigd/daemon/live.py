@@ -1,4 +1,4 @@
-"""What the monitor knows: recent rows, each camera's windows, and the takes in progress. No I/O."""
+"""The monitor's state: recent rows, each camera's windows, and open takes. It does no I/O."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ FOREVER_NS = 1 << 62
 
 
 @dataclass
-class _Camera:
+class _CameraWindows:
     since_ns: int = 0
     steady_since_ns: int = 0  # Since its clock and the joints' were last in doubt.
     windows: list[Window] = field(default_factory=list)  # Since the last change.
@@ -58,6 +58,8 @@ class _Camera:
 
 @dataclass
 class LiveTake:
+    """An open take, with its evidence that has yet to be journalled."""
+
     span: Span
     records: list[EvidenceRecord]  # Waiting to be journalled.
     # Its own test sees only its own windows: a slip that ended before it is not its concern.
@@ -83,7 +85,7 @@ class Live:
         self._station = station
         on_wrists = [name for name, camera in station.camera_streams.items() if camera.arm]
         self._skew = SkewMonitor(wrist_cameras=on_wrists)
-        self._cameras = {name: _Camera() for name in station.camera_streams}
+        self._cameras = {name: _CameraWindows() for name in station.camera_streams}
         self._streams: dict[str, Stream] = {}
         self._since_ns: dict[str, int] = {}
         self._clock_limits_ms: dict[str, float] = {}
@@ -115,13 +117,13 @@ class Live:
         self._described_ns |= dict.fromkeys(self._described, now_ns)
         self._arrived, self._described = set(), set()
         self.takes = {span.id: self.takes.get(span.id) or self._open(span) for span in orders.takes}
-        self._take_in(self._skew.solve())
+        self._add_windows(self._skew.solve())
         for span in orders.takes:
             take = self.takes[span.id]
             take.span = span
             if span.stop_ns and not take.is_over and self._has_all_of(span.stop_ns, now_ns):
                 for camera in self._cameras:
-                    self._take_in(self._skew.flush(camera, span.stop_ns))
+                    self._add_windows(self._skew.flush(camera, span.stop_ns))
                 take.is_over = True
 
     def cameras(self, measuring_since_ns: int | None, now_ns: int) -> dict[str, CameraReport]:
@@ -167,7 +169,10 @@ class Live:
         )
 
     def _known_until_ns(self, name: str, now_ns: int) -> int:
-        """Rows that a stalled worker still holds are late, and no gap."""
+        """The time up to which a stream's rows, or their absence, are known.
+
+        Rows that a stalled worker still holds are late, and no gap.
+        """
         heard_ns = self._heard_until_ns([name])
         is_quiet = now_ns - self._quiet_since_ns.get(name, 0) > BEHIND_NS
         is_silent = is_quiet and self._is_heard(name, now_ns)
@@ -185,7 +190,7 @@ class Live:
         is_gated = rules.effect("clock", stream.name) == "refuse"
         self._clock_limits_ms[stream.name] = rules.limit("clock", stream.name) if is_gated else inf
         for name in self._timed_by(stream):
-            self._cameras[name] = _Camera(max(since_ns, self._cameras[name].since_ns))
+            self._cameras[name] = _CameraWindows(max(since_ns, self._cameras[name].since_ns))
 
     def _timed_by(self, stream: Stream) -> list[str]:
         """The cameras whose skew rests on this stream's stamps."""
@@ -193,7 +198,10 @@ class Live:
         return [name for name in self._cameras if is_reference or name == stream.name]
 
     def _is_unsteady(self, stream: Stream, rows: Rows) -> bool:
-        """On a busy host, a young clock mapping takes a queue's delay for part of the latency."""
+        """Whether a stream's clock mapping is too uncertain to measure latency with.
+
+        On a busy host, a young mapping takes a queue's delay for part of the latency.
+        """
         error_ms = rows.columns["clock_error_ns"][-1] / 1e6
         return stream.clock_source == "device" and error_ms > self._clock_limits_ms[stream.name]
 
@@ -218,7 +226,7 @@ class Live:
                 take.add(window)
         return take
 
-    def _take_in(self, windows: Sequence[Window]) -> None:
+    def _add_windows(self, windows: Sequence[Window]) -> None:
         for window in windows:
             camera = self._cameras[window.camera]
             # One that was waiting when its camera was cut has the old latency in it.
@@ -229,7 +237,7 @@ class Live:
                         take.add(window)
 
     def _has_all_of(self, stop_ns: int, now_ns: int) -> bool:
-        joints = [name for name in self._station.required_streams if self._is(name, "joints")]
+        joints = [name for name in self._station.required_streams if self._is_kind(name, "joints")]
         return now_ns > stop_ns + BEHIND_NS or (
             self._heard_until_ns(list(self._cameras)) >= stop_ns
             and self._heard_until_ns(joints) >= stop_ns + JOINTS_AFTER_NS
@@ -239,18 +247,18 @@ class Live:
         latest = (int(rows[-1].time_ns[-1]) if (rows := self._rows[name]) else 0 for name in names)
         return min(latest, default=FOREVER_NS)
 
-    def _is(self, name: str, kind: str) -> bool:
+    def _is_kind(self, name: str, kind: str) -> bool:
         return name in self._streams and self._streams[name].kind == kind
 
     def _series(self, kind: str | None = None) -> dict[str, Series]:
         return {
             name: self._recent(name)
             for name, batches in self._rows.items()
-            if batches and (kind is None or self._is(name, kind))
+            if batches and (kind is None or self._is_kind(name, kind))
         }
 
     def _recent(self, name: str) -> Series:
-        """The batches are replaced by their join, so that none is joined twice."""
+        """A stream's last ROWS_NS. Its batches are replaced by their join, to join none twice."""
         rows = join(self._rows[name])
         host_ns = rows.columns["host_ns"]
         rows = rows.select(slice(int((host_ns >= host_ns[-1] - ROWS_NS).argmax()), None))

@@ -22,11 +22,14 @@ def log_to_stderr(process: str) -> None:
 
 
 def _stderr_is_the_journal() -> bool:
-    """A desktop's terminals inherit the variable too, so it is compared with the stream."""
+    """Whether standard error goes to systemd's journal.
+
+    A desktop's terminals inherit the variable too, so it is compared with the stream.
+    """
     stream = os.fstat(2)
     return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
 
 
 def one_line(text: str) -> str:
-    """Users' text may neither forge a line of the log nor steer a terminal."""
+    """Escape what would let users' text forge a line of the log or steer a terminal."""
     return UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -6,8 +6,9 @@ from rigd.shift.steps import LatencyStep, SurveyStep, ViewStep
 
 
 def orders_of(machine: Machine) -> Orders:
-    takes, standing, ritual = machine.takes, machine.shifts.standing, machine.shifts.ritual
-    latencies = {name: standing.latency(name) for name in machine.station.camera_streams}
+    """The orders that follow from the state machine's state."""
+    takes, validity, check = machine.takes, machine.shifts.validity, machine.shifts.latest_check
+    latencies = {name: validity.latency(name) for name in machine.station.camera_streams}
     orders = Orders(
         takes=tuple(take.span for take in takes.in_phase("recording", "closing")),
         task_gates=machine.tasks.gates,
@@ -18,19 +19,19 @@ def orders_of(machine: Machine) -> Orders:
         ),
         latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
         followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
-        references=standing.references(),
+        references=validity.references(),
         between_shifts=machine.state == "idle",
     )
-    if ritual and (step := ritual.step):
+    if check and (step := check.step):
         orders.activity = step.prompt.activity
         match step:
             case LatencyStep():
-                orders.measuring_since_ns = ritual.since_ns
+                orders.measuring_since_ns = check.since_ns
             case ViewStep():
                 orders.new_reference = step.reference
                 orders.references |= dict.fromkeys(step.subjects, step.reference)
             case SurveyStep():
                 orders.survey = SurveyOrder(
-                    part=step.part, subjects=tuple(step.subjects), since_ns=ritual.since_ns
+                    part=step.part, subjects=tuple(step.subjects), since_ns=check.since_ns
                 )
     return orders

@@ -24,9 +24,9 @@ class Pedals:
         for name, settings in pedals.items():
             threads.repeat(f"Reading pedal {name}", partial(self._read, name, settings))
 
-    def work(self, machine: Machine) -> None:
+    def apply(self, machine: Machine) -> None:
         for gesture in self._gestures(machine):
-            machine.perform(gesture)
+            machine.do_gesture(gesture)
 
     def _gestures(self, machine: Machine) -> Iterator[Gesture]:
         problems = machine.health.pedal_problems

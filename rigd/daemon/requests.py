@@ -147,11 +147,11 @@ def carry_out(request: Request, machine: Machine) -> Reply:
         case "end_shift":
             machine.end_shift()
         case "task":
-            machine.type_in(request["text"])
+            machine.set_task(request["text"])
         case "mark":
             machine.mark(request.get("text", ""))
         case "press":
-            machine.obey(request["action"])
+            machine.do_action(request["action"])
     return Done()
 
 

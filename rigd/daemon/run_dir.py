@@ -13,9 +13,9 @@ def make_run_dir(run_dir: Path) -> None:
 
 
 class Sockets:
-    """Gives the sockets' paths, which hold until it is closed.
+    """Gives short paths to the sockets, which hold until it is closed.
 
-    A socket's path may have 107 bytes, and a store's any number, so they go by the open store.
+    A socket's path may have only 107 bytes, so these go through a descriptor of the store.
     """
 
     def __init__(self, run_dir: Path) -> None:

@@ -1,4 +1,4 @@
-"""Plays each announcement on the station's own speaker, as a tune of its own."""
+"""Plays a tune on the station's speaker for each kind of announcement."""
 
 import array
 import contextlib
@@ -10,7 +10,7 @@ import wave
 from pathlib import Path
 
 from rigd.daemon.threads import Threads
-from rigd.shift.announcer import Kind
+from rigd.shift.outputs import AnnouncementKind
 
 # A desktop prefers the first, and a service has only the last.
 PLAYERS = ("pw-play", "paplay", "aplay")
@@ -23,7 +23,7 @@ UNHEARD = (
 )
 
 # Pitches in Hz with lengths in seconds; a pitch of 0 is a rest. Good news rises; bad news falls.
-TUNES: dict[Kind, tuple[tuple[float, float], ...]] = {
+TUNES: dict[AnnouncementKind, tuple[tuple[float, float], ...]] = {
     "start": ((880, 0.15),),
     "success": ((660, 0.08), (880, 0.08)),
     "failure": ((440, 0.3),),
@@ -43,10 +43,10 @@ class Speaker:
         self.problem: str | None = None
         self._folder = folder
         self._players = [path for name in PLAYERS if (path := shutil.which(name))]
-        self._queue: queue.Queue[Kind] = queue.Queue(maxsize=4)
+        self._queue: queue.Queue[AnnouncementKind] = queue.Queue(maxsize=4)
         threads.repeat("Playing a sound", self._play_next, pause_s=0)
 
-    def play(self, kind: Kind) -> None:
+    def play(self, kind: AnnouncementKind) -> None:
         if kind in TUNES:
             with contextlib.suppress(queue.Full):
                 self._queue.put_nowait(kind)
@@ -55,7 +55,7 @@ class Speaker:
         kind = self._queue.get()
         self.problem = None if any(self._play(each, kind) for each in self._players) else UNHEARD
 
-    def _play(self, player: str, kind: Kind) -> bool:
+    def _play(self, player: str, kind: AnnouncementKind) -> bool:
         path = self._folder / f"{kind}.wav"
         try:
             if not path.exists():
@@ -66,7 +66,7 @@ class Speaker:
         return run.returncode == 0
 
 
-def write_tune(path: Path, kind: Kind) -> None:
+def write_tune(path: Path, kind: AnnouncementKind) -> None:
     samples = array.array("h")
     for pitch_hz, length_s in TUNES[kind]:
         for index in range(round(length_s * RATE_HZ)):

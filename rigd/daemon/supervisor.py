@@ -16,7 +16,6 @@ from pydantic import Field, TypeAdapter
 from rigd.config.station import Station
 from rigd.daemon import host
 from rigd.daemon.background_writer import BackgroundWriter
-from rigd.daemon.card_poller import CardPoller
 from rigd.daemon.child import (
     FROZEN_STATION,
     ORDERS,
@@ -24,11 +23,11 @@ from rigd.daemon.child import (
     FrozenStation,
     Sender,
     new_socket,
-    waiting,
+    receive_arrived,
 )
-from rigd.daemon.children import Children
-from rigd.daemon.control import Control
-from rigd.daemon.disk_watch import DiskWatch
+from rigd.daemon.children import ChildProcesses
+from rigd.daemon.control import ControlServer
+from rigd.daemon.disk_watch import CardPoller, DiskWatch
 from rigd.daemon.logs import log_to_stderr, one_line
 from rigd.daemon.ordering import orders_of
 from rigd.daemon.orders import Orders
@@ -36,12 +35,12 @@ from rigd.daemon.pedals import Pedals
 from rigd.daemon.requests import Reply, Request, carry_out
 from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
 from rigd.daemon.speaker import Speaker
-from rigd.daemon.systemd import Notifier, SleepInhibitor
+from rigd.daemon.systemd import SleepInhibitor, SystemdNotifier
 from rigd.daemon.threads import Threads
 from rigd.episode.durable import write_whole
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
-from rigd.shift.logs import remembered
+from rigd.shift.logs import entries_to_resume
 from rigd.shift.machine import Machine
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Report
@@ -55,7 +54,7 @@ REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator=
 
 
 def run(station: Station, alongside: AbstractContextManager[None] | None = None) -> None:
-    """Until SIGTERM or SIGINT. `alongside` is entered once the store is this daemon's."""
+    """Run the daemon until SIGTERM or SIGINT. `alongside` is entered once the store is locked."""
     if not station.required_streams:
         raise RigdError(
             f"{station.file} has no camera, arm or tap stream. Add one, or `rigd init`."
@@ -72,23 +71,23 @@ class Supervisor:
         self._run_dir = run_dir = station.site.run_dir
         self._store = store = Store(station.store_root)
         with host.using_store(station):
-            past = remembered(sorted(store.shifts.glob("*.jsonl")))
+            past = entries_to_resume(sorted(store.shifts.glob("*.jsonl")))
         self._threads = threads = Threads()
-        self._scribe = BackgroundWriter(store, threads)
-        self._machine = Machine(station, self._scribe, past, host.software(), host.now())
+        self._writer = BackgroundWriter(store, threads)
+        self._machine = Machine(station, self._writer, past, host.software(), host.now())
         self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
         self._disk = DiskWatch(store, threads)
-        self._clerk = CardPoller(station, threads)
-        self._notifier = Notifier()
-        self._vigil = SleepInhibitor()
-        self._children = Children(run_dir)
+        self._card_poller = CardPoller(station, threads)
+        self._notifier = SystemdNotifier()
+        self._sleep_inhibitor = SleepInhibitor()
+        self._children = ChildProcesses(run_dir)
         self._pedals = Pedals(station.pedals, threads)
         self._speaker = Speaker(run_dir, threads) if station.recording.sound else None
         self._orders = new_socket(zmq.PUB)
         self._reports = new_socket(zmq.PULL)
         self._sockets = Sockets(run_dir)
         counters = self._machine.health.counters
-        self._control = Control(self._carry_out, lambda: counters.update(["bad_requests"]))
+        self._control = ControlServer(self._carry_out, lambda: counters.update(["bad_requests"]))
         self._sent_orders = (0, Orders())
         self._announced = 0
 
@@ -113,12 +112,12 @@ class Supervisor:
         finally:
             self._control.close()
             self._children.end_all()
-            self._scribe.close()
-            self._vigil.keep(False)
+            self._writer.close()
+            self._sleep_inhibitor.keep(False)
         log.info("Stopped.")
 
     async def _fill_run_dir(self) -> None:
-        """Make whatever is missing there: all of it at the start, and later what was deleted."""
+        """Make the run folder's files and sockets: all at the start, and later any deleted one."""
         station, sockets, frozen = self._station, self._sockets, self._run_dir / FROZEN_STATION
         with host.using_store(station):
             if not frozen.exists():
@@ -141,40 +140,40 @@ class Supervisor:
     async def _tick(self) -> None:
         machine, health = self._machine, self._machine.health
         earlier_ns = machine.now.station_ns
-        self._observe()
+        self._gather_inputs()
         # Time in which the supervisor itself stood still is not its children's silence.
         elapsed_s = max(TICK_S, min((machine.now.station_ns - earlier_ns) / SECOND_NS, 4 * TICK_S))
-        for name, cause in self._children.keep(self._modules(), elapsed_s).items():
-            health.lose(name, cause)
+        for name, cause in self._children.keep_running(self._modules(), elapsed_s).items():
+            health.process_died(name, cause)
             machine.update(machine.now)
-        self._disk.keep(take.span.id if (take := machine.takes.current) else None, elapsed_s)
+        self._disk.tick(take.span.id if (take := machine.takes.current) else None, elapsed_s)
         health.cores = len(os.sched_getaffinity(0))
         health.pids = {"rigd": os.getpid()} | self._children.pids
-        self._pedals.work(machine)
-        self._act()
+        self._pedals.apply(machine)
+        self._send_outputs()
         await asyncio.sleep(TICK_S)
 
     def _tell_systemd(self) -> None:
         machine = self._machine
         self._notifier.progress(machine.state, machine.reasons, machine.now.station_ns)
-        self._vigil.keep(machine.shifts.ledger.shift is not None)
+        self._sleep_inhibitor.keep(machine.shifts.log.shift is not None)
 
     def _carry_out(self, request: Request) -> Reply:
         if request["command"] == "status":
             return carry_out(request, self._machine)
         if self._machine.takes.current is None:
             self._disk.refresh()
-        self._observe()
+        self._gather_inputs()
         try:
             return carry_out(request, self._machine)
         finally:
-            self._act()
+            self._send_outputs()
 
-    def _observe(self) -> None:
+    def _gather_inputs(self) -> None:
         machine, health = self._machine, self._machine.health
         now = host.now()
-        for message in waiting(self._reports):
-            self._hear(message)
+        for message in receive_arrived(self._reports):
+            self._receive_report(message)
         disk = self._disk.report
         is_current = machine.takes.current and machine.takes.current.span.id == disk.take_id
         sizes = disk.journal_bytes if is_current else {}
@@ -182,26 +181,29 @@ class Supervisor:
         pictureless = self._station.devices.keys() - self._station.cameras.keys()
         health.rows_bytes = sum(sizes.get(name, 0) for name in pictureless)
         machine.consents.recalls, machine.consents.problem = disk.recalls, disk.recalls_problem
-        health.store_problem, health.write_problem = disk.problem, self._scribe.problem
-        machine.shifts.standing.calibration = disk.calibration
-        health.own_problems = [
-            *self._scribe.log_problems,
+        health.store_problem, health.write_problem = disk.problem, self._writer.problem
+        machine.shifts.validity.calibration = disk.calibration
+        health.supervisor_problems = [
+            *self._writer.log_problems,
             *self._threads.problems,
             *self._children.problems,
             *filter(None, [self._speaker.problem if self._speaker else None]),
         ]
-        if cards := self._clerk.latest:
+        if cards := self._card_poller.latest:
             machine.tasks.hear(*cards)
         machine.update(now)
 
-    def _hear(self, message: list[bytes]) -> None:
-        """A report that cannot be read is no heartbeat, so its sender will be started again."""
+    def _receive_report(self, message: list[bytes]) -> None:
+        """Pass a child's report on to the state machine.
+
+        One that cannot be read is no heartbeat, so its sender will be started again.
+        """
         health = self._machine.health
         try:
             header, body = message
             name, pid = Sender(*msgpack.unpackb(header))
             report = REPORT.validate_json(body)
-            is_current = self._children.heard(name, pid)
+            is_current = self._children.note_report(name, pid)
         except (ValueError, TypeError) as error:
             if not health.counters["bad_reports"]:
                 log.error("A process sent a bad report: %s", one_line(str(error)))
@@ -210,14 +212,14 @@ class Supervisor:
         if is_current:
             health.hear(name, report)
 
-    def _act(self) -> None:
+    def _send_outputs(self) -> None:
         orders, now_ns = orders_of(self._machine), self._machine.now.station_ns
-        orders.to_file = tuple(key for key in orders.to_file if not self._scribe.is_writing(key))
+        orders.to_file = tuple(key for key in orders.to_file if not self._writer.is_writing(key))
         sent_ns, sent = self._sent_orders
         if orders != sent or now_ns - sent_ns > SECOND_NS // 5:
             self._orders.send(orders.model_dump_json().encode())
             self._sent_orders = (now_ns, orders)
-        self._scribe.flush()
+        self._writer.flush()
         for announcement in self._machine.announcer.after(self._announced):
             self._announced = announcement.number
             episode = f"{announcement.episode}: " if announcement.episode else ""

@@ -18,6 +18,8 @@ from rigd.store.calibrations import CurrentCalibration
 
 
 class Survey(Protocol):
+    """A slow step of the check. It is updated until it returns its results."""
+
     prompt: Prompt
 
     def update(self, seen: Observations, elapsed_ns: int) -> list[CheckResult] | None: ...
@@ -40,20 +42,20 @@ def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
     subscriber = topics.Subscriber(child.run_dir, child.station.devices, *wanted)
     # On a thread, so that a long fit is not taken for a frozen process.
     with closing(subscriber), ThreadPoolExecutor(1) as thread:
-        thinking: Future[list[CheckResult] | None] | None = None
+        updating: Future[list[CheckResult] | None] | None = None
         while child.is_running and report.results is None:
-            if thinking is None:
+            if updating is None:
                 for message in subscriber.receive():
                     seen.hear(message)
-                thinking = thread.submit(survey.update, seen, time.monotonic_ns() - order.since_ns)
+                updating = thread.submit(survey.update, seen, time.monotonic_ns() - order.since_ns)
             # A verdict leaves at once. Anything less waits, so as not to think without pause.
             due_s = time.monotonic() + REPORT_PERIOD_S
-            if wait([thinking], REPORT_PERIOD_S).done and thinking.result() is None:
+            if wait([updating], REPORT_PERIOD_S).done and updating.result() is None:
                 time.sleep(max(0, due_s - time.monotonic()))
             if child.orders().survey != order:
                 break
-            if thinking.done():
-                results, thinking = thinking.result(), None
+            if updating.done():
+                results, updating = updating.result(), None
                 report.results = None if results is None else tuple(results)
             report.prompt = survey.prompt
             child.report(report)

@@ -1,4 +1,4 @@
-"""What the supervisor tells systemd, where there is one: that it lives, and not to sleep."""
+"""Tells systemd, where there is one, that the daemon lives and that the host may not sleep."""
 
 import contextlib
 import logging
@@ -17,8 +17,11 @@ BOOTED = Path("/run/systemd/system")
 INHIBIT = ("systemd-inhibit", "--what=sleep", "--who=rigd", "--why=A shift is open", "cat")
 
 
-class Notifier:
-    """Speaks sd_notify(3). Only the supervisor's loop calls it, so a stuck loop goes unfed."""
+class SystemdNotifier:
+    """Sends the daemon's state and the watchdog's keep-alive, by sd_notify(3).
+
+    Only the supervisor's loop calls it, so the watchdog notices when that loop is stuck.
+    """
 
     def __init__(self) -> None:
         # Taken out of the environment, so that no child speaks for the daemon.

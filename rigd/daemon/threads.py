@@ -1,4 +1,4 @@
-"""Keeps a thread's unexpected error from going unseen, or from ending its job."""
+"""Logs and reports the unexpected errors of background jobs, and keeps the jobs going."""
 
 import logging
 import threading
@@ -20,13 +20,13 @@ class Threads:
 
     @property
     def problems(self) -> list[str]:
-        """Of the jobs that failed lately."""
+        """A sentence on each job that failed in the last SHOWN_S."""
         oldest_s = time.monotonic() - SHOWN_S
         return [text for at_s, text in self._errors.copy().values() if at_s > oldest_s]
 
     @contextmanager
     def guard(self, job: str) -> Iterator[None]:
-        """`job` is the subject of a sentence, such as "Playing a sound"."""
+        """Log and report an error of the block. `job` names it, as in "Playing a sound"."""
         try:
             yield
         except Exception as error:

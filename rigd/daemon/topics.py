@@ -1,4 +1,4 @@
-"""What workers publish to whoever subscribes. A topic with no subscriber costs nothing."""
+"""The ZeroMQ topics on which workers publish. A topic with no subscriber costs nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from pathlib import Path
 import msgpack
 import zmq
 
-from rigd.daemon.child import new_socket, waiting
+from rigd.daemon.child import new_socket, receive_arrived
 from rigd.daemon.run_dir import Sockets
 from rigd.shift.published import Message
 
@@ -22,7 +22,7 @@ MAX_QUEUED = 5000
 
 
 def corners(board_spec: str) -> str:
-    """Topics match by prefix, and one SPEC can begin another, so a space ends it."""
+    """The topic of one board's corners. A space ends it, since topics match by prefix."""
     return f"{CORNERS}{board_spec} "
 
 
@@ -41,19 +41,20 @@ class Publisher:
 
     @property
     def is_watched(self) -> bool:
-        """Somebody is looking at the pictures as they come."""
+        """Whether somebody subscribes to previews or corners, which should not wait."""
         return not self.topics.issubset(GATHERED)
 
     def refresh(self) -> None:
+        """Learn of new and ended subscriptions, and bind again if the socket was deleted."""
         if self._sockets.is_gone(self._name):
             with suppress(zmq.ZMQError):  # Until the supervisor has made the folder again.
                 self._socket.bind(self._sockets.endpoint(self._name))
-        for message, *_ in waiting(self._socket):
+        for message, *_ in receive_arrived(self._socket):
             topic = message[1:].decode(errors="replace")
             self.topics = self.topics | {topic} if message[:1] == b"\1" else self.topics - {topic}
 
     def send(self, topic: str, message: Message) -> None:
-        """Never blocks: a subscriber that is too slow loses messages."""
+        """Publish a message without blocking. A subscriber that is too slow loses messages."""
         if topic in self.topics:
             self._gathered[topic].append(message)
             if topic not in GATHERED:
@@ -83,7 +84,7 @@ class Subscriber:
 
     def receive(self, wait_s: float = 0) -> list[Message]:
         self.socket.poll(round(wait_s * 1000))
-        return [each for _, body in waiting(self.socket) for each in msgpack.unpackb(body)]
+        return [each for _, body in receive_arrived(self.socket) for each in msgpack.unpackb(body)]
 
     def close(self) -> None:
         self.socket.close()

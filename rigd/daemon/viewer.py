@@ -1,4 +1,4 @@
-"""The part of a camera's worker that looks at pictures. Only a board sweep gets large ones."""
+"""The part of a camera's worker that converts, measures, tracks and publishes its frames."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rigd.capture.bump_watcher import BumpWatcher
 from rigd.capture.encoder import DepthEncoder, VideoEncoder
 from rigd.capture.pixels import Picture, luma, to_i420, to_jpeg
-from rigd.capture.recorder import Coder
+from rigd.capture.recorder import PictureEncoder
 from rigd.config.station import Station
 from rigd.daemon import topics
 from rigd.daemon.orders import Orders
@@ -41,11 +41,11 @@ class Viewer:
         self._trackers: defaultdict[str, Tracker] = defaultdict(Tracker)
         self._meters: defaultdict[str, PictureMeter] = defaultdict(PictureMeter)
         self._views_folder = Store(station.store_root).shifts / "views"
-        self._lookouts: dict[str, BumpWatcher] = {}
+        self._bump_watchers: dict[str, BumpWatcher] = {}
         self._detectors: dict[str, Detector] = {}
         self._ticks: dict[tuple[str, str], int] = {}
         try:
-            self.new_coder(CameraStream(name="probe", width=640, height=480))
+            self.new_encoder(CameraStream(name="probe", width=640, height=480))
         except RigdError as error:
             self.problem = str(error)
 
@@ -53,29 +53,30 @@ class Viewer:
     def views(self) -> dict[str, ViewReport]:
         return {
             name: ViewReport(
-                reference=lookout.reference, moved_px=lookout.moved_px, **vars(lookout.status)
+                reference=watcher.reference, moved_px=watcher.moved_px, **vars(watcher.status)
             )
-            for name, lookout in self._lookouts.items()
-            if lookout.status
+            for name, watcher in self._bump_watchers.items()
+            if watcher.status
         }
 
     def watch(self, camera: str, orders: Orders) -> None:
-        reference, lookout = orders.references.get(camera), self._lookouts.get(camera)
+        """Watch a camera against the reference picture that the orders name, if any."""
+        reference, watcher = orders.references.get(camera), self._bump_watchers.get(camera)
         if reference is None:
-            self._lookouts.pop(camera, None)
-        elif lookout is None or lookout.reference != reference:
+            self._bump_watchers.pop(camera, None)
+        elif watcher is None or watcher.reference != reference:
             is_new = reference == orders.new_reference
-            self._lookouts[camera] = BumpWatcher(
+            self._bump_watchers[camera] = BumpWatcher(
                 self._views_folder / camera, reference, is_new=is_new
             )
 
-    def new_coder(self, stream: Stream) -> Coder:
+    def new_encoder(self, stream: Stream) -> PictureEncoder:
         if isinstance(stream, CameraStream):
             return VideoEncoder(stream, self._video)
         return DepthEncoder()
 
     def pixels(self, frame: Frame, stream: Stream) -> NDArray[Any] | None:
-        """Ready for the coder, or None if the frame is damaged."""
+        """The frame's pixels as its encoder takes them, or None if it is damaged."""
         assert isinstance(stream, CameraStream | DepthStream)
         is_depth = isinstance(stream, DepthStream)
         pixels = frame.pixels if is_depth else to_i420(frame)
@@ -97,8 +98,8 @@ class Viewer:
             if keeps_up:
                 points = self._trackers[name].track(grey).pack()
                 self._serve(name, int(row.time_ns[0]), pixels)
-            if lookout := self._lookouts.get(name):
-                lookout.look(int(row.time_ns[0]), grey, pixels.shape[1])
+            if watcher := self._bump_watchers.get(name):
+                watcher.look(int(row.time_ns[0]), grey, pixels.shape[1])
         row = replace(row, measures={k: np.array([v], np.float64) for k, v in measures.items()})
         message = row.pack()
         if points is not None:
@@ -130,6 +131,9 @@ class Viewer:
         return found
 
     def _is_due(self, name: str, topic: str, tick: int) -> bool:
-        """Ticks are the same for all cameras, so that they look at nearly the same instants."""
+        """Whether a new period has begun for this camera and topic.
+
+        All cameras share the periods, so that they look at nearly the same instants.
+        """
         is_due, self._ticks[name, topic] = self._ticks.get((name, topic)) != tick, tick
         return is_due

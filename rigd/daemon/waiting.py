@@ -16,6 +16,7 @@ POLL_S = 0.1
 
 
 def statuses(client: Client) -> Iterator[Status]:
+    """Poll the status, without end."""
     while True:
         yield client.status()
         time.sleep(POLL_S)
@@ -26,7 +27,10 @@ def wait_until_up(client: Client) -> Status:
 
 
 def wait_for_check(client: Client, begun: Status, tell: Callable[[str], None]) -> Status:
-    """`begun` is the reply that began the check. Returns the status in which it is decided."""
+    """Tell a check's progress, and return the status in which it is decided.
+
+    `begun` is the reply to the request that began it.
+    """
     told: set[str] = set()
     for status in statuses(client):
         check = status["check"]

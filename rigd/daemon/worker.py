@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from rigd.capture.cpu_estimate import CpuEstimate
 from rigd.capture.reader import Lost, Reader
-from rigd.capture.recorder import Batch, Coder, Recorder
+from rigd.capture.recorder import Batch, PictureEncoder, Recorder
 from rigd.capture.stamper import Stamper
-from rigd.capture.stream_stats import StreamStats
+from rigd.capture.stats import CpuEstimate, StreamStats
 from rigd.daemon import topics
 from rigd.daemon.child import Child
 from rigd.daemon.logs import one_line
@@ -44,14 +43,14 @@ BACKLOG_NS = 1_000_000_000  # Beyond it tracking is shed, so that recording keep
 
 
 @dataclass
-class Channel:
-    """One stream, since it was last described."""
+class OpenStream:
+    """One stream's state, since its device last described it."""
 
     stamper: Stamper
     opened_ns: int
     unbroken_since_ns: int  # Since it opened, or its latency changed.
     latency_ms: float = 0
-    gauge: StreamStats = field(default_factory=StreamStats)
+    stats: StreamStats = field(default_factory=StreamStats)
 
     @property
     def stream(self) -> Stream:
@@ -63,15 +62,15 @@ class Worker:
         station, name = child.station, child.name
         settings = station.devices[name]
         self._child = child
-        self._channels: dict[str, Channel] = {}
+        self._channels: dict[str, OpenStream] = {}
         self._others = set(station.required_streams) - set(settings.streams(name))
         self._counters: Counter[str] = Counter()
         self._troubles: dict[str, tuple[int, str]] = {}
         self._problem: str | None = None
         self._publisher = topics.Publisher(child.run_dir, name)
         self._viewer = _new_viewer(child, self._publisher) if name in station.cameras else None
-        self._recorder = Recorder(child.open_journal, self._new_coder)
-        self._effort = CpuEstimate(self._new_coder)
+        self._recorder = Recorder(child.open_journal, self._new_encoder)
+        self._cpu = CpuEstimate(self._new_encoder)
         must_flow = () if name == "tap" else settings.streams(name)
         self._reader = Reader(lambda: settings.open(name, station.site), must_flow)
 
@@ -85,11 +84,11 @@ class Worker:
             self._handle(items)
             self._recorder.follow(orders.takes, now_ns)
             is_idle = not (orders.takes or orders.survey)
-            self._effort.tick(now_ns, time.process_time_ns(), is_idle=is_idle)
+            self._cpu.tick(now_ns, time.process_time_ns(), is_idle=is_idle)
             # After a stall of the whole process, the reader's thread has yet to run.
             was_stuck, is_stuck = is_stuck, self._reader.is_stuck and not items
             if was_stuck and is_stuck:
-                self._give_up()
+                self._exit_for_hang()
             news = (list(self._recorder.finished), [view.state for view in self._views().values()])
             if self._child.report_is_due or news != reported_news:
                 reported_news = news
@@ -109,7 +108,7 @@ class Worker:
                 self._viewer.watch(name, orders)
             if (latency_ms := _latency_ms(channel.stream, orders)) != channel.latency_ms:
                 channel.latency_ms, channel.unbroken_since_ns = latency_ms, time.monotonic_ns()
-                self._break(channel)
+                self._restart_history(channel)
 
     def _handle(self, items: Sequence[Item | Lost]) -> None:
         readings: defaultdict[str, list[Sample]] = defaultdict(list)
@@ -151,13 +150,13 @@ class Worker:
         elif earlier:
             self._note(Incident(now_ns, stream.name, "reopened", "It was opened again."))
         latency_ms = _latency_ms(stream, self._child.orders())
-        self._channels[stream.name] = Channel(Stamper(stream), now_ns, now_ns, latency_ms)
-        self._break(self._channels[stream.name])
-        self._effort.forget(stream.name)
+        self._channels[stream.name] = OpenStream(Stamper(stream), now_ns, now_ns, latency_ms)
+        self._restart_history(self._channels[stream.name])
+        self._cpu.forget(stream.name)
         for warning in stream.warnings:
             log.warning(one_line(warning))
 
-    def _break(self, channel: Channel) -> None:
+    def _restart_history(self, channel: OpenStream) -> None:
         self._recorder.forget(channel.stream.name)
         if self._viewer:
             self._viewer.forget(channel.stream.name)
@@ -186,15 +185,15 @@ class Worker:
         self._recorder.add(Batch(channel.stream, rows, pixels))
         try:
             if not self._viewer.problem:
-                self._effort.rehearse(channel.stream, pixels)
+                self._cpu.time_encoding(channel.stream, pixels)
         except RigdError as error:  # An encoder may open at one size, and not at another.
             self._viewer.problem = str(error)
 
-    def _stamp(self, channel: Channel, samples: Sequence[Sample]) -> Rows:
+    def _stamp(self, channel: OpenStream, samples: Sequence[Sample]) -> Rows:
         rows, incidents = channel.stamper.stamp(samples, round(channel.latency_ms * 1e6))
-        dropped = channel.gauge.dropped
-        channel.gauge.add(rows)
-        if isinstance(samples[0], Reading) and (missing := channel.gauge.dropped - dropped):
+        dropped = channel.stats.dropped
+        channel.stats.add(rows)
+        if isinstance(samples[0], Reading) and (missing := channel.stats.dropped - dropped):
             advice = "Check its connection, and its publisher's log."
             self._count("missing_samples", f"{rows.stream} is missing samples. {advice}", missing)
         for incident in incidents:
@@ -228,7 +227,7 @@ class Worker:
                 self._note(Incident(lost.time_ns, name, "device_lost", lost.message))
         self._problem = lost.message
 
-    def _give_up(self) -> None:
+    def _exit_for_hang(self) -> None:
         self._lose(Lost(time.monotonic_ns(), "Its driver hangs, so it is being started again."))
         self._report()
         self._publisher.flush()
@@ -247,39 +246,39 @@ class Worker:
             streams[name] = StreamReport(
                 description=channel.stream,
                 opened_ns=channel.opened_ns,
-                latest_ns=channel.gauge.latest_ns,
-                rate_hz=channel.gauge.rate_hz,
-                dropped=channel.gauge.dropped,
-                clock_error_ms=channel.gauge.clock_error_ms,
+                latest_ns=channel.stats.latest_ns,
+                rate_hz=channel.stats.rate_hz,
+                dropped=channel.stats.dropped,
+                clock_error_ms=channel.stats.clock_error_ms,
                 latency_ms=channel.latency_ms,
                 view=self._views().get(name),
             )
         self._child.report(
             DeviceReport(
                 streams=streams,
-                problem=self._problem or self._standing_problem(),
+                problem=self._problem or self._lasting_problem(),
                 troubles=tuple(message for _, message in self._troubles.values()),
                 counters=self._counters,
-                cores=self._effort.cores,
+                cores=self._cpu.cores,
                 finished=self._recorder.finished,
             )
         )
 
-    def _standing_problem(self) -> str | None:
+    def _lasting_problem(self) -> str | None:
         seen_ns, conflict = self._troubles.get(TWO_PUBLISHERS, (0, ""))
         if time.monotonic_ns() - seen_ns < CONFLICT_NS:
             return conflict
         return self._viewer.problem if self._viewer else None
 
-    def _publish_description(self, channel: Channel) -> None:
+    def _publish_description(self, channel: OpenStream) -> None:
         stream = channel.stream.model_dump(mode="json")
         message = StreamMessage(type="stream", stream=stream, since_ns=channel.unbroken_since_ns)
         for topic in (topics.FEED, topics.JOINTS):
             self._publisher.send(topic, message)
 
-    def _new_coder(self, stream: Stream) -> Coder:
+    def _new_encoder(self, stream: Stream) -> PictureEncoder:
         assert self._viewer
-        return self._viewer.new_coder(stream)
+        return self._viewer.new_encoder(stream)
 
 
 def _new_viewer(child: Child, publisher: topics.Publisher) -> "Viewer":

@@ -1,1 +1,1 @@
-"""Journals, episode files, labels and the store that holds them."""
+"""One episode's file: the journals that it comes from, its writer and its reader."""

@@ -25,8 +25,8 @@ SHAPE_KEYS = (
 
 
 @dataclass
-class Track:
-    """One stream's rows. Pictures stay on disk until they are asked for."""
+class JournalledStream:
+    """One stream's description, and where its pictures are. They are read only when asked for."""
 
     stream: Stream
     codec: str | None
@@ -41,16 +41,16 @@ class Track:
 
 
 @dataclass
-class Assembly:
+class AssembledTake:
     meta: Meta
     calibration: str | None  # As JSON.
-    tracks: dict[str, Track]
+    tracks: dict[str, JournalledStream]
     rows: dict[str, Rows]  # Cut to the take.
     evidence: list[EvidenceRecord]  # The monitor's.
 
 
-def assemble(folder: Path) -> Assembly | None:
-    """None if nothing at all was recorded."""
+def assemble(folder: Path) -> AssembledTake | None:
+    """Read the take whose journals are in `folder`. Returns None if nothing was recorded."""
     journals = _Journals()
     for path in sorted(folder.glob("*.journal")):
         journals.read(path)
@@ -77,7 +77,7 @@ def assemble(folder: Path) -> Assembly | None:
         fields | {"streams": streams, "incidents": incidents, "counters": journals.counters}
     )
     cut = {name: _cut(each, streams[name], meta.stop_ns) for name, each in rows.items()}
-    return Assembly(meta, journals.calibration, journals.tracks, cut, journals.evidence)
+    return AssembledTake(meta, journals.calibration, journals.tracks, cut, journals.evidence)
 
 
 class _Journals:
@@ -85,7 +85,7 @@ class _Journals:
         self.meta: dict[str, Any] = {}
         self.is_stopped = False
         self.calibration: str | None = None
-        self.tracks: dict[str, Track] = {}
+        self.tracks: dict[str, JournalledStream] = {}
         self.buffers: dict[str, RowBuffer] = {}
         self.incidents: list[Incident] = []
         self.counters: dict[str, dict[str, int]] = {}
@@ -119,7 +119,7 @@ class _Journals:
 
     def _describe(self, record: StreamRecord, path: Path) -> None:
         stream = STREAM.validate_python(record["stream"])
-        track = self.tracks.setdefault(stream.name, Track(stream, record.get("codec")))
+        track = self.tracks.setdefault(stream.name, JournalledStream(stream, record.get("codec")))
         self.buffers.setdefault(stream.name, RowBuffer(stream.name))
         if _shape(stream) != _shape(track.stream):
             track.is_closed = True
@@ -129,19 +129,22 @@ class _Journals:
 
 
 def _shape(stream: Stream) -> tuple[object, ...]:
-    """What gives its rows their meaning."""
+    """The parts of a description that give a stream's rows their meaning."""
     return tuple(getattr(stream, key, None) for key in SHAPE_KEYS)
 
 
 def _cut(rows: Rows, stream: Stream, stop_ns: int) -> Rows:
-    """Workers hear of a stop only after it. A row out of order before the last one is evidence."""
+    """Drop the rows after the take, which workers journal until they hear of the stop.
+
+    A row out of order before the last one is evidence, and is kept.
+    """
     margin_ns = MARGIN_NS if isinstance(stream, JointStream | SignalStream) else 0
     inside = np.flatnonzero(rows.time_ns < stop_ns + margin_ns)
     return rows.select(slice(inside[-1] + 1 if len(inside) else 0))
 
 
 def _unknown_take(take_id: str, start_ns: int) -> dict[str, Any]:
-    """A crash can spare a worker's journal and take the supervisor's."""
+    """Metadata for a take whose supervisor's journal was lost in a crash."""
     return dict.fromkeys(
         ("boot_id", "station", "shift", "operator", "configuration_sha256"), ""
     ) | {

@@ -19,7 +19,7 @@ def disk_trouble(error: OSError) -> str:
 
 @contextmanager
 def if_there_is_room() -> Iterator[None]:
-    """A full disk only ends the block."""
+    """End the block quietly if the disk is full."""
     try:
         yield
     except OSError as error:
@@ -52,7 +52,10 @@ def publish(finished: Path, path: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes, *, like: os.stat_result | None = None) -> None:
-    """With `like`, it gets that file's mode, and its owners as far as this user may give them."""
+    """Replace a file in one step.
+
+    With `like`, it gets that file's mode, and its owners as far as this user may give them.
+    """
     make_folder(path.parent)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
@@ -80,7 +83,10 @@ def append_line(path: Path, line: str) -> None:
 
 
 def rewrite(path: Path, change: Callable[[bytes], bytes]) -> None:
-    """No line that is appended meanwhile is lost, and whoever could append still can."""
+    """Replace a log with `change` of its content, losing no line that is appended meanwhile.
+
+    It keeps its mode and owners, so whoever could append still can.
+    """
     with _locked(path) as file:
         write_whole(path, change(path.read_bytes()), like=os.fstat(file.fileno()))
 

@@ -29,7 +29,10 @@ def encode(record: Record) -> bytes:
 
 
 class Journal:
-    """Writes are unbuffered, so a killed process loses nothing that `write` accepted."""
+    """A journal file that is open for writing.
+
+    Writes are unbuffered, so a killed process loses nothing that `write` accepted.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -42,7 +45,7 @@ class Journal:
         threading.Thread(target=self._sync_until_closed, name="journal", daemon=True).start()
 
     def write(self, data: bytes) -> None:
-        """Raises OSError when the disk fails. Earlier records stay readable."""
+        """Append encoded records. Raises OSError if the disk fails, and earlier ones stay whole."""
         if self._sync_error:
             raise self._sync_error
         end = self._size + len(data)
@@ -55,7 +58,7 @@ class Journal:
         self._size = end
 
     def close(self) -> None:
-        """Returns at once: the last sync happens in the background."""
+        """Close the file without waiting. The last sync happens in the background."""
         self._closing.set()
 
     def _sync_until_closed(self) -> None:

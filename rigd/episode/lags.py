@@ -8,6 +8,7 @@ from rigd_drivers.streams import JointStream
 
 
 def lags_of(streams: Mapping[str, Series]) -> dict[str, float | None]:
+    """Each arm's lag in milliseconds, behind its command or else its leader."""
     joints = {
         (series.stream.arm, series.stream.role): (series.stream.names, series.columns)
         for series in streams.values()

@@ -9,6 +9,7 @@ def confirms(skew: Skew, limit_ms: float) -> bool:
 
 
 def half_width_ms(skew: Skew) -> float:
+    """Half of the skew's interval, or infinity if it has none or was not constant."""
     if skew.interval_ms is None or skew.change:
         return float("inf")
     return (skew.interval_ms[1] - skew.interval_ms[0]) / 2

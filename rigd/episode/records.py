@@ -1,11 +1,12 @@
 """The records that the daemon's processes write to a take's journals."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from pydantic import JsonValue
 
 from rigd.episode.meta import FailureClass
 from rigd.gates.recording import Incident, IncidentKind, Outcome, Termination
+from rigd.timing.window import PackedWindow
 
 Packet = tuple[bytes, bool]  # An encoded picture, and whether it is a keyframe.
 
@@ -83,7 +84,7 @@ class WindowsRecord(TypedDict):
     """Skew windows that the monitor has solved."""
 
     type: Literal["windows"]
-    windows: list[dict[str, Any]]
+    windows: list[PackedWindow]
 
 
 class AlarmRecord(TypedDict):

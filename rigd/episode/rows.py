@@ -61,7 +61,7 @@ def _unpack(stream: str, columns: Packed, measures: Packed) -> Rows:
 
 
 def join(batches: Sequence[Rows]) -> Rows:
-    """One or more batches of a stream as one. A column that some lack is padded there."""
+    """Join one or more batches of a stream. A column that some lack is padded there."""
     counts = [len(batch) for batch in batches]
     return Rows(
         batches[0].stream,
@@ -85,7 +85,7 @@ class RowBuffer:
         return self._count
 
     def add(self, record: RowsRecord) -> None:
-        """A column that some batches lack is padded there."""
+        """Append a packed batch. A column that some batches lack is padded there."""
         count = len(record["columns"]["time_ns"]) // 8
         for part, held in self._parts.items():
             for name in held.keys() - record[part].keys():

@@ -8,6 +8,7 @@ USER_BLOCK_BYTES = 512
 
 
 def seal(path: Path) -> None:
+    """Write the SHA-256 of the rest of the file into its HDF5 user block."""
     with path.open("r+b") as file:
         block = _user_block(file)
         file.seek(0)
@@ -15,6 +16,7 @@ def seal(path: Path) -> None:
 
 
 def is_intact(file: BinaryIO) -> bool:
+    """Whether the file matches the checksum in its user block."""
     file.seek(0)
     return file.read(USER_BLOCK_BYTES) == _user_block(file)
 

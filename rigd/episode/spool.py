@@ -13,7 +13,7 @@ MAX_BACKLOG_BYTES = 64 << 20
 
 
 class Spool:
-    """No call waits for the disk, or raises. Each record is written as soon as the disk allows."""
+    """Writes a journal from a thread of its own, so that no call waits for the disk, or raises."""
 
     def __init__(self, open_journal: Callable[[], Journal]) -> None:
         self.problem: str | None = None  # What ended it early. Earlier records stay readable.
@@ -27,7 +27,7 @@ class Spool:
 
     @property
     def is_done(self) -> bool:
-        """It was closed and all is written, or it has a problem."""
+        """Whether it was closed and all is written, or it has a problem."""
         return not self._thread.is_alive() or self.problem is not None
 
     def append(self, record: Record) -> None:
@@ -39,7 +39,7 @@ class Spool:
             self._queue.put(data)
 
     def end(self, counters: Mapping[str, int]) -> None:
-        """Close it as complete. A take with a journal that lacks this is refused."""
+        """Close the journal as complete."""
         self.append({"type": "end", "counters": dict(counters)})
         self.close()
 

@@ -14,7 +14,10 @@ EDGE_NS = 4_000_000_000  # How far into a take its first event may be, and its l
 def skews_by_events(
     streams: Mapping[str, Series], start_ns: int, stop_ns: int, known: Mapping[str, Skew]
 ) -> dict[str, Skew]:
-    """Of the cameras that saw an event in that span. Those in `known` can pass theirs on."""
+    """The skew of each camera that saw a sync event in that span.
+
+    A camera in `known` can time another that saw the same event.
+    """
     cameras, joints = {}, []
     for name, series in streams.items():
         time_ns = series.columns["time_ns"]

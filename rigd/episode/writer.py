@@ -93,7 +93,7 @@ def _write_attributes(group: h5py.Group, stream: Stream, codec: str | None) -> N
 
 
 def _printable(text: str) -> str:
-    """HDF5 strings end at a NUL. /meta keeps the text exactly."""
+    """Replace each NUL, which would end an HDF5 string. /meta keeps the text exactly."""
     return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 

@@ -1,1 +1,1 @@
-"""The shift, its check and the operator's controls. Nothing here reads a clock."""
+"""The state machine: shifts, their checks, takes and task cards. Nothing here reads a clock."""

@@ -6,7 +6,8 @@ OTHER_PROCESSES_CORES = 0.2  # The daemon's monitor, finalizer and supervisor.
 BUSY_SHARE = 0.8
 
 
-def shortfall(workers_cores: Mapping[str, float], cores: int) -> str | None:
+def cpu_shortfall(workers_cores: Mapping[str, float], cores: int) -> str | None:
+    """A warning if the computer cannot keep up with its devices. docs/cost.md has the figures."""
     fix = "Lower a camera's size or rate, or choose a lighter encoder."
     needed = sum(workers_cores.values()) + OTHER_PROCESSES_CORES
     if needed > BUSY_SHARE * cores:

@@ -9,7 +9,7 @@ from rigd.gates.checks.skew import skew_verdict
 from rigd.shift.health import Health
 from rigd.shift.moment import SECOND_NS, Moment
 from rigd.shift.reports import ViewReport
-from rigd.shift.shift_log import Checked, Item, ShiftLog
+from rigd.shift.shift_log import Checked, CheckItem, ShiftLog
 from rigd_calib.model import Calibration
 from rigd_drivers.streams import JointStream, Stream
 
@@ -39,12 +39,12 @@ def _arm_joints(stream: JointStream) -> set[tuple[str, str | None]]:
 
 
 class CheckValidity:
-    def __init__(self, station: Station, ledger: ShiftLog, health: Health) -> None:
+    def __init__(self, station: Station, shift_log: ShiftLog, health: Health) -> None:
         self.calibration: Calibration | None = None
-        self.required: dict[Item, str] = {}  # Each with its fingerprint.
+        self.required: dict[CheckItem, str] = {}  # Each with its fingerprint.
         self.rules = station.rules  # With the limits of the task at hand.
         self._station = station
-        self._ledger = ledger
+        self._shift_log = shift_log
         self._health = health
         self._fingerprinted: object = None
         self._confirmed_ns: dict[str, int] = {}
@@ -76,7 +76,7 @@ class CheckValidity:
         declared_ms = self._station.camera_streams[camera].latency_ms
         if declared_ms is not None:
             return Latency(latency_ms=declared_ms, source="declared")
-        measured = self._ledger.measured_latency(camera) if self._station.check.latency else None
+        measured = self._shift_log.measured_latency(camera) if self._station.check.latency else None
         if measured is None:
             return Latency(latency_ms=0, source="off")
         confirmed = self._confirmed_ns.get(camera, -1) >= self._reopened_ns(camera)
@@ -98,16 +98,19 @@ class CheckValidity:
             if camera in streams and (view := streams[camera].view) and view.reference == reference
         }
 
-    def outstanding(self, now: Moment) -> dict[Item, str]:
+    def outstanding(self, now: Moment) -> dict[CheckItem, str]:
         """What has to be checked before the next take, and why."""
-        found = {item: self._lapse(item, now) or self._ending(item) for item in self.required}
+        found = {
+            item: self._why_due(item, now) or self._why_outdated(item) for item in self.required
+        }
         return {item: reason for item, reason in found.items() if reason}
 
-    def ended(self) -> str | None:
+    def why_outdated(self) -> str | None:
         """Why the check no longer describes the rig. Unlike age, that spoils a take in progress."""
-        return next(filter(None, map(self._ending, self.required)), None)
+        return next(filter(None, map(self._why_outdated, self.required)), None)
 
     def skew_failures(self, now_ns: int) -> dict[str, str]:
+        """A sentence for each camera whose skew has stayed over its limit."""
         failures = {}
         for camera, since_ns in self._failing_since_ns.items():
             refuses = self.rules.effect("skew", camera) == "refuse"
@@ -173,10 +176,12 @@ class CheckValidity:
         return sorted(arm for arm in led if ("rest", arm) not in self.required)
 
     def _current(self) -> list[Checked]:
-        return [self._ledger.checks[item] for item in self.required if item in self._ledger.checks]
+        return [
+            self._shift_log.checks[item] for item in self.required if item in self._shift_log.checks
+        ]
 
-    def _lapse(self, item: Item, now: Moment) -> str | None:
-        check = self._ledger.checks.get(item)
+    def _why_due(self, item: CheckItem, now: Moment) -> str | None:
+        check = self._shift_log.checks.get(item)
         if check is None:
             return f"The shift check has not covered {_title(item)}. Run `rigd shift check`."
         if check.result.verdict != "pass":
@@ -187,8 +192,8 @@ class CheckValidity:
             return "The shift check has expired. Run `rigd shift check`."
         return None
 
-    def _ending(self, item: Item) -> str | None:
-        check = self._ledger.checks.get(item)
+    def _why_outdated(self, item: CheckItem) -> str | None:
+        check = self._shift_log.checks.get(item)
         known = all(stream in self._health.streams for stream in self._station.required_streams)
         if check and known and check.fingerprint != self.required[item]:
             return (
@@ -210,11 +215,11 @@ class CheckValidity:
             default=0,
         )
 
-    def _requirements(self, streams: Mapping[str, Stream]) -> dict[Item, str]:
+    def _requirements(self, streams: Mapping[str, Stream]) -> dict[CheckItem, str]:
         station, settings = self._station, self._station.check
         streams = {name: streams[name] for name in station.required_streams if name in streams}
         states = [stream for stream in streams.values() if is_state(stream)]
-        required: dict[Item, str] = {("devices", None): ""}
+        required: dict[CheckItem, str] = {("devices", None): ""}
         for camera, device in station.camera_streams.items():
             if settings.latency and device.latency_ms is None:
                 required["latency", camera] = _fingerprint([streams.get(camera), *states])
@@ -241,11 +246,12 @@ def is_state(stream: Stream) -> bool:
 
 
 def _fingerprint(streams: Iterable[Stream | None], more: str = "") -> str:
+    """A hash of what a result depends on, so that a change makes the check due."""
     described = [s.model_dump(mode="json", exclude=NOT_FINGERPRINTED) for s in streams if s]
     return digest([described, more])
 
 
-def _title(item: Item) -> str:
+def _title(item: CheckItem) -> str:
     part, subject = item
     return {
         "devices": "the devices",

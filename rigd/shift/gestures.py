@@ -1,7 +1,8 @@
-"""One pedal does it all: tap to start, tap for success, hold for failure, double-tap to discard.
+"""Turns one pedal's presses into actions.
 
-The same gesture never means two labels. A hold is a failure even when nothing is being recorded,
-where it corrects the last take, and a double tap always leaves nothing running.
+A tap starts a take or ends it as a success, a hold ends it as a failure, and a double tap discards
+it. The same gesture never means two labels. A hold is a failure even when nothing is being
+recorded, where it corrects the last take, and a double tap always leaves nothing running.
 """
 
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class OnePedal:
         return gestures
 
     def wait(self, time_ns: int) -> list[Gesture]:
-        """What the passing of time alone decides."""
+        """The gestures that the passing of time completes: a hold, or a tap with no second one."""
         if self._down_ns is not None and time_ns - self._down_ns >= HOLD_NS:
             down_ns, self._down_ns = self._down_ns, None
             return [Gesture("failure" if self._was_recording else "fail_last", down_ns)]
@@ -54,8 +55,13 @@ class OnePedal:
         return []
 
     def unplug(self) -> None:
-        """A press whose release will never come is not a hold."""
+        """Forget a press whose release will never come, so that it is not taken for a hold."""
         self._down_ns = None
 
     def _has_just_been_released(self, time_ns: int) -> bool:
         return self._released_ns is not None and time_ns - self._released_ns <= DOUBLE_TAP_NS
+
+
+def how_to_restore(take_id: str) -> str:
+    """The sentence that follows a discard, which may have been a stray double tap."""
+    return f"If that was a mistake: `rigd restore {take_id} --success`, or `--failure`."

@@ -1,10 +1,10 @@
-"""What the latest reports say about the station."""
+"""The station's health, from the latest report of each process."""
 
 from collections import Counter
 
 from rigd.config.station import Station
 from rigd.gates.rules import Rules
-from rigd.shift.capacity import shortfall
+from rigd.shift.capacity import cpu_shortfall
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import (
     DeviceReport,
@@ -39,7 +39,7 @@ class Health:
         self.rows_bytes = 0  # Its joints' and signals' part of that.
         self.store_problem: str | None = None
         self.write_problem: str | None = None  # What keeps a take's description from the disk.
-        self.own_problems: list[str] = []  # The supervisor's, which block nothing.
+        self.supervisor_problems: list[str] = []  # The supervisor's, which block nothing.
         self.pids: dict[str, int] = {}
         self.counters: Counter[str] = Counter()  # The supervisor's own.
         self.pedal_problems: dict[str, str] = {}
@@ -57,8 +57,8 @@ class Health:
             case SurveyReport():
                 self.survey = report
 
-    def lose(self, sender: str, cause: str) -> None:
-        """A process has died, and is being started again."""
+    def process_died(self, sender: str, cause: str) -> None:
+        """Drop what a dead process had reported, until its successor reports."""
         if sender == MONITOR:
             self.monitor = None
         elif sender == FINALIZER and self.finalizer and self.finalizer.filing:
@@ -76,14 +76,19 @@ class Health:
 
     @property
     def cpu_problem(self) -> str | None:
-        return shortfall({name: report.cores for name, report in self.devices.items()}, self.cores)
+        return cpu_shortfall(
+            {name: report.cores for name, report in self.devices.items()}, self.cores
+        )
 
     def is_flowing(self, stream: str, now_ns: int) -> bool:
         latest_ns = self.streams[stream].latest_ns if stream in self.streams else None
         return latest_ns is not None and now_ns - latest_ns < SILENT_NS
 
     def losses(self, rules: Rules, now_ns: int) -> list[str]:
-        """What is sure to spoil a take. Silence is not: a stalled worker may have the rows."""
+        """Sentences on what is sure to spoil the take in progress.
+
+        Silence is not among them, since a stalled worker may still have the rows.
+        """
         failing = [
             f"{name}: {report.problem}"
             for name, report in self.devices.items()
@@ -123,7 +128,7 @@ class Health:
         troubles = [f"{name}: {text}" for name, r in self.devices.items() for text in r.troubles]
         disk_problem = self.store_problem or self.write_problem
         others = self.finalizer.troubles if self.finalizer else ()
-        own = filter(None, [self.cpu_problem, disk_problem, *self.own_problems, *others])
+        own = filter(None, [self.cpu_problem, disk_problem, *self.supervisor_problems, *others])
         return [*streams, *troubles, *pedals, *own]
 
     def _has_gap(self, report: DeviceReport, rules: Rules, now_ns: int) -> bool:

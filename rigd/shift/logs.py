@@ -18,8 +18,8 @@ def entries_in(logs: Iterable[bytes]) -> Iterator[Entry]:
                 yield ENTRY.validate_json(line)
 
 
-def remembered(logs: Sequence[Path]) -> list[Entry]:
-    """The entries of the latest shifts, after those of earlier ones that name a consent."""
+def entries_to_resume(logs: Sequence[Path]) -> list[Entry]:
+    """The entries that a new daemon needs: the latest shifts', and earlier ones with a consent."""
     earlier, latest = logs[:-REMEMBERED_SHIFTS], logs[-REMEMBERED_SHIFTS:]
     lines = (line for log in earlier for line in log.read_bytes().splitlines())
     consents = entries_in(line for line in lines if b'"consent"' in line)

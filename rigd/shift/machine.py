@@ -11,18 +11,17 @@ from rigd.episode.meta import FailureClass, Meta
 from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
-from rigd.shift.announcer import Announcer, Kind
 from rigd.shift.consents import Consents
 from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
 from rigd.shift.moment import SECOND_NS, Moment
-from rigd.shift.rows_limit import why_full
+from rigd.shift.outputs import AnnouncementKind, Announcer, ShiftWriter
+from rigd.shift.rows_limit import why_rows_are_full
 from rigd.shift.shift_log import Entry
 from rigd.shift.shifts import Shifts
 from rigd.shift.status_types import State
 from rigd.shift.takes import Take, Takes
 from rigd.shift.tasks import Tasks
-from rigd.shift.writer import ShiftWriter
 
 STARTING_NS = 4 * SECOND_NS  # After that the daemon is up, and waits for them.
 SLIP_NS = SECOND_NS  # A take that a pedal ends sooner was a slow double tap.
@@ -35,7 +34,7 @@ class Machine:
     def __init__(
         self,
         station: Station,
-        scribe: ShiftWriter,
+        writer: ShiftWriter,
         past: Iterable[Entry],
         software: Mapping[str, str],
         now: Moment,
@@ -43,14 +42,14 @@ class Machine:
         self.station = station
         self.health = Health(station)
         self.announcer = Announcer()
-        self.shifts = Shifts(station, self.health, scribe, self.announcer, past)
-        self.takes = Takes(self.health, self.shifts.ledger, scribe, self.announcer)
-        self.consents = Consents(self.shifts.ledger)
-        self.tasks = Tasks(station, self.shifts.ledger, scribe, self.announcer)
+        self.shifts = Shifts(station, self.health, writer, self.announcer, past)
+        self.takes = Takes(self.health, self.shifts.log, writer, self.announcer)
+        self.consents = Consents(self.shifts.log)
+        self.tasks = Tasks(station, self.shifts.log, writer, self.announcer)
         self.state: State = "starting"
         self.reasons: list[str] = []
         self.now = now
-        self._scribe = scribe
+        self._writer = writer
         self._software = dict(software)
         self._began_ns = now.station_ns
         self._last_take_id = ""
@@ -66,50 +65,50 @@ class Machine:
         earlier, self.now = self.now, now
         if objection := self.consents.objection(now.wall):
             self.interrupt(objection)
-            self.shifts.ritual = None  # A check takes pictures too.
-        if self.shifts.ledger.task_is_erased(self.consents.recalls):
-            self.shifts.instruct(None, now)
+            self.shifts.latest_check = None  # A check takes pictures too.
+        if self.shifts.log.task_is_erased(self.consents.recalls):
+            self.shifts.set_task(None, now)
             self.announcer.say("notice", "The typed task was erased, since its author withdrew.")
         self.shifts.update(now)
         if take := self.takes.current:
             self._watch(take, earlier)
-        self.takes.update(len(self.station.devices) + 1, self.shifts.standing.rules, now.station_ns)
-        self._settle()
+        self.takes.update(len(self.station.devices) + 1, self.shifts.validity.rules, now.station_ns)
+        self._update_state()
 
     def start_shift(self, operator: str, consent: str | None, held_out: bool = False) -> None:
         self._require_between_takes()
         self.consents.require(operator, consent, self.now.wall)
-        shift_id = new_id(self.now.wall, after=self.shifts.ledger.last_shift_id)
+        shift_id = new_id(self.now.wall, after=self.shifts.log.last_shift_id)
         held_out = held_out or self.tasks.holds_out(shift_id)
         self.shifts.start(shift_id, operator, consent, held_out, self.now)
-        self._settle()
+        self._update_state()
 
     def check(self, what: str | None) -> None:
         self._require_between_takes()
         self._require_consent()
         self.shifts.check(what, self.now)
-        self._settle()
+        self._update_state()
 
     def hand_over(self, operator: str, consent: str | None) -> None:
         self._require_between_takes()
         self.consents.require(operator, consent, self.now.wall)
         self.shifts.hand_over(operator, consent, self.now)
-        self._settle()
+        self._update_state()
 
     def end_shift(self) -> None:
         self._require_between_takes()
         self.shifts.end(self.now)
-        self._settle()
+        self._update_state()
 
     def choose_card(self, card_id: str) -> None:
         self._require_between_takes()
         self.tasks.choose(card_id)
-        self.type_in(None)
+        self.set_task(None)
 
-    def type_in(self, task: str | None) -> None:
+    def set_task(self, task: str | None) -> None:
         self._require_between_takes()
-        self.shifts.instruct(task, self.now)
-        self._settle()
+        self.shifts.set_task(task, self.now)
+        self._update_state()
 
     def start(
         self, task: str | None = None, duration_s: float | None = None, time_ns: int | None = None
@@ -122,11 +121,11 @@ class Machine:
             raise RefusedError(f"Recording is blocked. {' '.join(self.reasons)}")
         self.takes.require_room()
         if task is not None:
-            self.type_in(task)
+            self.set_task(task)
         meta = self._meta(time_ns or self.now.station_ns)
-        self._scribe.begin_take(meta, self.shifts.standing.calibration)
+        self._writer.begin_take(meta, self.shifts.validity.calibration)
         self.takes.begin(meta, round((duration_s or self.tasks.time_limit_s) * SECOND_NS))
-        self._settle()
+        self._update_state()
         return meta.id
 
     def mark(self, text: str, time_ns: int | None = None) -> None:
@@ -142,17 +141,17 @@ class Machine:
     ) -> str:
         take = self._current_take()
         stop_ns = time_ns or self.now.station_ns
-        ended = self.shifts.standing.ended()
+        ended = self.shifts.validity.why_outdated()
         self.takes.stop(take, stop_ns, termination, outcome, failure_class, ended)
         self.announcer.say(*_stop_announcement(termination, outcome, limit_text), take.span.id)
         self.tasks.stopped(take)
-        self._settle()
+        self._update_state()
         return take.span.id
 
     def interrupt(self, cause: str, time_ns: int | None = None) -> None:
         if take := self.takes.current:
             self.takes.lose(take, cause)
-            self._scribe.amend_take(take.span.id, {"interruption": cause})
+            self._writer.amend_take(take.span.id, {"interruption": cause})
             self.stop("interrupted", time_ns=time_ns)
 
     def shut_down(self) -> None:
@@ -160,7 +159,7 @@ class Machine:
         self.interrupt("The daemon was stopped.")
 
     def relabel_last(self, outcome: Outcome | None) -> str:
-        """With no outcome, a success becomes a failure, and anything else a success."""
+        """Relabel the operator's last take. With no outcome, success and failure swap."""
         self._require_consent()  # A label names its author.
         take = self.takes.last_stopped
         if take is None:
@@ -169,17 +168,17 @@ class Machine:
         self.takes.relabel(take, outcome or other, self.shifts.open_shift().operator)
         return take.span.id
 
-    def perform(self, gesture: Gesture) -> None:
-        """What cannot be done is announced, since a pedal has no screen."""
+    def do_gesture(self, gesture: Gesture) -> None:
+        """Carry out a pedal's gesture. An error is announced, since a pedal has no screen."""
         take, action = self.takes.current, gesture.action
         is_slip = take and gesture.time_ns - take.span.start_ns < SLIP_NS
         try:
-            self.obey("discard" if is_slip and action in OUTCOMES else action, gesture.time_ns)
+            self.do_action("discard" if is_slip and action in OUTCOMES else action, gesture.time_ns)
         except RigdError as error:
             self.announcer.say("blocked", str(error))
 
-    def obey(self, action: Action, time_ns: int | None = None) -> None:
-        """A pedal and a key mean the same."""
+    def do_action(self, action: Action, time_ns: int | None = None) -> None:
+        """Carry out the action of a pedal or a key."""
         match action:
             case "start" if self.is_check_due:
                 self.check(None)
@@ -200,15 +199,16 @@ class Machine:
 
     @property
     def is_check_due(self) -> bool:
-        return self.state == "blocked" and not self._obstacles()
+        return self.state == "blocked" and not self._blockers()
 
-    def _obstacles(self) -> list[str]:
-        """What no check mends, such as a missing device or a full disk."""
+    def _blockers(self) -> list[str]:
+        """What blocks recording and no check mends, such as a missing device or a full disk."""
         objection = self.consents.objection(self.now.wall)
         return [*filter(None, [objection]), *self.health.problems(self.now.station_ns)]
 
     def _watch(self, take: Take, earlier: Moment) -> None:
-        end_ns, standing = take.span.start_ns + take.time_limit_ns, self.shifts.standing
+        """End the take in progress, or call it lost, if it cannot go on."""
+        end_ns, validity = take.span.start_ns + take.time_limit_ns, self.shifts.validity
         elapsed_s = (self.now.station_ns - take.span.start_ns) / SECOND_NS
         if self.now.slept_ns - earlier.slept_ns > SLEEP_NS:
             self.interrupt("The machine was suspended.", earlier.station_ns)
@@ -217,17 +217,19 @@ class Machine:
             self.interrupt("The disk is nearly full. Free some space.")
         elif self.now.station_ns >= end_ns:
             self.stop("time_limit", time_ns=end_ns)
-        elif full := why_full(self.station, self.health, elapsed_s, self.now.station_ns):
+        elif full := why_rows_are_full(self.station, self.health, elapsed_s, self.now.station_ns):
             self.stop("time_limit", limit_text=full)
-        elif (ended := standing.ended()) and standing.rules.effect("shift_check") == "refuse":
+        elif (ended := validity.why_outdated()) and validity.rules.effect(
+            "shift_check"
+        ) == "refuse":
             self.takes.lose(take, ended)
 
-    def _settle(self) -> None:
-        was, now_ns, standing = self.state, self.now.station_ns, self.shifts.standing
+    def _update_state(self) -> None:
+        was, now_ns, validity = self.state, self.now.station_ns, self.shifts.validity
         self.reasons = []
-        shift = self.shifts.ledger.shift
+        shift = self.shifts.log.shift
         self.tasks.update(self.takes.current is not None)
-        standing.rules = Rules(self.station.preset, self.station.gates, self.tasks.gates)
+        validity.rules = Rules(self.station.preset, self.station.gates, self.tasks.gates)
         if was == "starting" and not self._is_up():
             return
         if self.takes.current:
@@ -237,9 +239,9 @@ class Machine:
         elif self.shifts.is_checking:
             self.state = "checking"
         else:
-            checks = [*standing.outstanding(self.now).values()][:1]
-            failures = standing.skew_failures(now_ns).values()
-            self.reasons = [*self._obstacles(), *checks, *failures]
+            checks = [*validity.outstanding(self.now).values()][:1]
+            failures = validity.skew_failures(now_ns).values()
+            self.reasons = [*self._blockers(), *checks, *failures]
             self.state = "blocked" if self.reasons else "ready"
         if self.state == "blocked" and was != "blocked":
             self.announcer.say("blocked", self.reasons[0])
@@ -275,8 +277,8 @@ class Machine:
         return self.takes.current
 
     def _meta(self, start_ns: int) -> Meta:
-        shift, standing = self.shifts.open_shift(), self.shifts.standing
-        revision, finalizer = self.shifts.ledger.revision, self.health.finalizer
+        shift, validity = self.shifts.open_shift(), self.shifts.validity
+        revision, finalizer = self.shifts.log.revision, self.health.finalizer
         started_at = self.now.wall - timedelta(
             microseconds=(self.now.station_ns - start_ns) // 1000
         )
@@ -295,9 +297,9 @@ class Machine:
             operator=shift.operator,
             consent=shift.consent,
             required_streams=self.station.required_streams,
-            latencies={camera: standing.latency(camera) for camera in self.station.camera_streams},
-            calibrated=standing.calibration is not None,
-            check=standing.results(),
+            latencies={camera: validity.latency(camera) for camera in self.station.camera_streams},
+            calibrated=validity.calibration is not None,
+            check=validity.results(),
             host_clock=finalizer.host_clock if finalizer else {},
             configuration=configuration,
             configuration_sha256=digest(configuration),
@@ -308,7 +310,7 @@ class Machine:
 
 def _stop_announcement(
     termination: Termination, outcome: Outcome | None, limit_text: str
-) -> tuple[Kind, str]:
+) -> tuple[AnnouncementKind, str]:
     if outcome:
         return outcome, f"Stopped, as a {outcome}."
     if termination == "discarded":

@@ -8,6 +8,8 @@ SECOND_NS = 1_000_000_000
 
 @dataclass(frozen=True)
 class Moment:
+    """The time on each of the host's clocks, for code that reads none itself."""
+
     station_ns: int
     slept_ns: int  # How long the machine has been suspended since it booted.
     wall: datetime

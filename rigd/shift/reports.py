@@ -11,10 +11,12 @@ from rigd_drivers.streams import Stream
 # What the operator is asked to do.
 Activity = Literal["work", "wave", "rest", "board_sweep", "board_on_table", "gripper_snap"]
 # The takes whose journal a process has closed, each with what cut it short.
-Finished = dict[str, str | None]
+ClosedJournals = dict[str, str | None]
 
 
 class Prompt(BaseModel):
+    """What the shift check asks of the operator."""
+
     activity: Activity
     text: str
     progress: float = 0  # From 0 to 1.
@@ -23,7 +25,7 @@ class Prompt(BaseModel):
 
 
 class ViewReport(BaseModel):
-    """What the bump watch makes of a fixed camera's background."""
+    """Whether a fixed camera's background has moved against its reference picture."""
 
     reference: str
     state: Literal["steady", "shaken", "moved", "unknown"]
@@ -51,11 +53,11 @@ class DeviceReport(BaseModel):
     troubles: tuple[str, ...] = ()  # Recent, and survived.
     counters: dict[str, int] = {}
     cores: float = 0  # That a take would need.
-    finished: Finished = {}
+    finished: ClosedJournals = {}
 
 
 class CameraReport(BaseModel):
-    """Estimates from the windows since `since_ns`, when the camera or the joints last reopened."""
+    """A camera's skew, from the windows since it or the joints last reopened, at `since_ns`."""
 
     since_ns: int
     live: Skew
@@ -68,10 +70,12 @@ class MonitorReport(BaseModel):
     lags_ms: dict[str, float | None] = {}
     measuring_since_ns: int | None = None
     lost: dict[str, str] = {}  # Why each take can no longer be saved.
-    finished: Finished = {}
+    finished: ClosedJournals = {}
 
 
 class Filed(BaseModel):
+    """The verdict on a take that has been written to its file."""
+
     id: str
     saved: bool
     path: str

@@ -10,8 +10,10 @@ POSITION_WEIGHT = 4  # The gates make copies of joint positions.
 LONG_TAKE_S = 300  # Few takes are longer, so a later end needs no warning.
 
 
-def why_full(station: Station, health: Health, elapsed_s: float, now_ns: int) -> str | None:
-    """A sentence once the take in progress has reached the limit."""
+def why_rows_are_full(
+    station: Station, health: Health, elapsed_s: float, now_ns: int
+) -> str | None:
+    """A sentence if the take in progress has reached the limit."""
     positions_bytes = elapsed_s * sum(_bytes_per_s(health, "joints", now_ns).values())
     size_bytes = health.rows_bytes + (POSITION_WEIGHT - 1) * positions_bytes
     if size_bytes <= station.recording.max_rows_mb * MB:
@@ -19,7 +21,9 @@ def why_full(station: Station, health: Health, elapsed_s: float, now_ns: int) ->
     return _sentence(station, health, "this one has ended", now_ns)
 
 
-def early_end(station: Station, health: Health, time_limit_s: float, now_ns: int) -> str | None:
+def rows_limit_warning(
+    station: Station, health: Health, time_limit_s: float, now_ns: int
+) -> str | None:
     """A warning if the streams would bring a take to the limit before its time is up."""
     rate, limit = sum(_weights(health, now_ns).values()), station.recording.max_rows_mb * MB
     if rate * min(time_limit_s, LONG_TAKE_S) <= limit:

@@ -8,8 +8,8 @@ from rigd.episode.meta import CheckPart, CheckResult
 from rigd.shift.check_validity import CheckValidity
 from rigd.shift.health import Health
 from rigd.shift.moment import SECOND_NS
-from rigd.shift.shift_log import Item
-from rigd.shift.steps import DevicesStep, LatencyStep, Step, SurveyStep, ViewStep
+from rigd.shift.shift_log import CheckItem
+from rigd.shift.steps import CheckStep, DevicesStep, LatencyStep, SurveyStep, ViewStep
 
 PARTS: tuple[CheckPart, ...] = get_args(CheckPart)
 SETTLE_PATIENCE_NS = 5 * SECOND_NS
@@ -20,18 +20,18 @@ class ShiftCheck:
         self,
         station: Station,
         health: Health,
-        standing: CheckValidity,
-        wanted: Callable[[], Collection[Item]],
+        validity: CheckValidity,
+        wanted: Callable[[], Collection[CheckItem]],
         now_ns: int,
     ) -> None:
-        """`wanted` is asked before each step, since the first one may find more to check."""
+        """Begin the check. `wanted` is asked before each step, since a step may find more to do."""
         self.began_ns = self.since_ns = now_ns
-        self.step: Step | None = DevicesStep(station, health)
+        self.step: CheckStep | None = DevicesStep(station, health)
         self.results: list[CheckResult] = []
         self.is_done = False
         self._station = station
         self._health = health
-        self._standing = standing
+        self._validity = validity
         self._wanted = wanted
         self._later_parts = list(PARTS[1:])
 
@@ -40,7 +40,7 @@ class ShiftCheck:
         return all(result.verdict == "pass" for result in self.results)
 
     def update(self, now_ns: int) -> list[CheckResult]:
-        """New results. The caller makes them stand before it calls again."""
+        """Advance, and return any new results. The caller logs them before it calls again."""
         if self.step is None:
             if self._latencies_applied() or now_ns - self.since_ns > SETTLE_PATIENCE_NS:
                 self.step, self.since_ns = self._next_step(now_ns), now_ns
@@ -58,12 +58,12 @@ class ShiftCheck:
 
     def _latencies_applied(self) -> bool:
         return all(
-            stream.latency_ms == self._standing.latency(camera).latency_ms
+            stream.latency_ms == self._validity.latency(camera).latency_ms
             for camera, stream in self._health.streams.items()
             if camera in self._station.camera_streams
         )
 
-    def _next_step(self, now_ns: int) -> Step | None:
+    def _next_step(self, now_ns: int) -> CheckStep | None:
         while self._later_parts:
             part = self._later_parts.pop(0)
             if part == "sync" and (step := self._sync_step()):
@@ -72,7 +72,7 @@ class ShiftCheck:
                 break
             subjects = [name for wanted, name in self._wanted() if wanted == part and name]
             if subjects and part == "latency":
-                applied_ms = {name: self._standing.latency(name).latency_ms for name in subjects}
+                applied_ms = {name: self._validity.latency(name).latency_ms for name in subjects}
                 return LatencyStep(self._station, self._health, applied_ms)
             if subjects and part == "view":
                 return ViewStep(subjects, self._health, reference=str(now_ns))
@@ -80,8 +80,8 @@ class ShiftCheck:
                 return SurveyStep(part, subjects, self._health)
         return None
 
-    def _sync_step(self) -> Step | None:
-        """It also runs after a failure, if that was only for cameras that follow no arm."""
+    def _sync_step(self) -> CheckStep | None:
+        """The sync step, if it is due. It follows a failure only of cameras that see no arm."""
         failed = [result for result in self.results if result.verdict != "pass"]
         untimed = [
             result.subject

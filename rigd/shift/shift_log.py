@@ -1,4 +1,4 @@
-"""A shift's log, and what stands after reading it. docs/episode-format.md gives its format."""
+"""The entries of a shift's log, and the state that they add up to. See docs/episode-format.md."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 from rigd.episode.meta import CheckPart, CheckResult, Latency, Stored
 from rigd.store.recalls import Recall, stand_in
 
-Item = tuple[CheckPart, str | None]  # A part of the check, and its camera or arm.
+CheckItem = tuple[CheckPart, str | None]  # A part of the check, and its camera or arm.
 
 
 class Rig(Stored):
-    """What may not change without a new revision."""
+    """The parts of a station that may not change without a new rig revision."""
 
     setup: dict[str, JsonValue] = {}
     firmware: dict[str, str] = {}  # By stream.
@@ -85,13 +85,15 @@ class Author(NamedTuple):
 
 @dataclass
 class ShiftLog:
+    """The state after the entries so far: the open shift, its checks, and the rig's revision."""
+
     shift: Started | None = None
     last_shift_id: str = ""  # Open or ended.
     task: str | None = None  # Typed in the open shift.
     task_author: Author | None = None  # Who typed it. A task outlasts a hand-over.
     revision: RigRevision | None = None
-    checks: dict[Item, Checked] = field(default_factory=dict)  # Of the open shift.
-    passed: dict[Item, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
+    checks: dict[CheckItem, Checked] = field(default_factory=dict)  # Of the open shift.
+    passed: dict[CheckItem, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
     consents: dict[str, str] = field(default_factory=dict)  # The latest, by operator's stand-in.
 
     def apply(self, entry: Entry) -> None:
@@ -135,7 +137,7 @@ class ShiftLog:
         return Latency.model_validate({**result.figures, "source": "measured"}) if result else None
 
 
-def differences(old: Rig, new: Rig) -> tuple[str, ...]:
+def rig_changes(old: Rig, new: Rig) -> tuple[str, ...]:
     changes = [
         f"setup.{key}: {old.setup.get(key)!r} to {new.setup.get(key)!r}"
         for key in sorted(old.setup.keys() | new.setup.keys())

@@ -1,15 +1,17 @@
-"""The station's status, as `rigd status --json` prints it."""
+"""Builds the station's status from the state machine."""
 
+from collections.abc import Iterator, Mapping
 from typing import cast
 
+from rigd.config.station import Station
+from rigd.errors import did_you_mean
 from rigd.gates.checks.skew import skew_verdict
-from rigd.gates.rules import Rules
+from rigd.gates.rules import GateTables, Rules
 from rigd.shift.cards.card import fill
 from rigd.shift.health import GB
 from rigd.shift.machine import Machine
-from rigd.shift.misnamed import misnamed
 from rigd.shift.moment import SECOND_NS
-from rigd.shift.rows_limit import early_end
+from rigd.shift.rows_limit import rows_limit_warning
 from rigd.shift.status_types import (
     CameraStatus,
     CardStatus,
@@ -26,6 +28,7 @@ from rigd.shift.steps import disk_hours
 from rigd.shift.takes import Take
 from rigd.shift.tasks import Tasks
 from rigd.timing.results import Skew
+from rigd_drivers.streams import JointStream, Stream
 
 
 def status_of(machine: Machine) -> Status:
@@ -40,8 +43,11 @@ def status_of(machine: Machine) -> Status:
             *health.warnings(),
             *machine.shifts.warnings(machine.now),
             *machine.tasks.warnings(),
-            *filter(None, [early_end(machine.station, health, machine.tasks.time_limit_s, now_ns)]),
-            *misnamed(machine.station, machine.tasks.gates, streams),
+            *filter(
+                None,
+                [rows_limit_warning(machine.station, health, machine.tasks.time_limit_s, now_ns)],
+            ),
+            *_unknown_names(machine.station, machine.tasks.gates, streams),
         ],
         "station": machine.station.name,
         "shift": _shift(machine),
@@ -91,7 +97,7 @@ def status_of(machine: Machine) -> Status:
 
 
 def _shift(machine: Machine) -> ShiftStatus | None:
-    shift, revision = machine.shifts.ledger.shift, machine.shifts.ledger.revision
+    shift, revision = machine.shifts.log.shift, machine.shifts.log.revision
     if shift is None:
         return None
     return {
@@ -104,40 +110,38 @@ def _shift(machine: Machine) -> ShiftStatus | None:
 
 
 def _card(tasks: Tasks) -> CardStatus | None:
-    hand, deck = tasks.hand, tasks.deck
-    if hand is None or deck is None:
+    dealt, deck = tasks.dealt, tasks.deck
+    if dealt is None or deck is None:
         return None
     return {
-        "id": hand.card.id,
-        "instruction": hand.instruction,
-        "success": hand.fill(hand.card.success),
+        "id": dealt.card.id,
+        "instruction": dealt.instruction,
+        "success": dealt.fill(dealt.card.success),
         "reset_steps": [
             {
-                "text": fill(step.text, hand.deal.variation),
+                "text": fill(step.text, dealt.deal.variation),
                 "photo": step.photo and str(deck.photo(step.photo)),
                 "camera": step.camera,
                 "zones": [{"name": name, "polygon": zone} for name, zone in step.zones.items()],
             }
-            for step in hand.card.steps_for(hand.deal.variation)
+            for step in dealt.card.steps_for(dealt.deal.variation)
         ],
-        "variation": hand.deal.variation,
-        "done": tasks.done(hand.card),
-        "target": hand.card.quota,
+        "variation": dealt.deal.variation,
+        "done": tasks.done(dealt.card),
+        "target": dealt.card.quota,
     }
 
 
 def _check(machine: Machine) -> CheckStatus | None:
-    ritual = machine.shifts.ritual
-    if ritual is None:
+    check = machine.shifts.latest_check
+    if check is None:
         return None
     return {
-        "began_ns": ritual.began_ns,
-        "verdict": ("pass" if ritual.passed else "fail") if ritual.is_done else None,
-        "part": ritual.step.part if ritual.step else None,
-        "prompt": cast(PromptStatus, ritual.step.prompt.model_dump()) if ritual.step else None,
-        "results": [
-            cast(ResultStatus, result.model_dump(mode="json")) for result in ritual.results
-        ],
+        "began_ns": check.began_ns,
+        "verdict": ("pass" if check.passed else "fail") if check.is_done else None,
+        "part": check.step.part if check.step else None,
+        "prompt": cast(PromptStatus, check.step.prompt.model_dump()) if check.step else None,
+        "results": [cast(ResultStatus, result.model_dump(mode="json")) for result in check.results],
     }
 
 
@@ -154,7 +158,7 @@ def _camera(machine: Machine, name: str) -> CameraStatus:
     skew = monitor.cameras[name].live if monitor and name in monitor.cameras else None
     skew = skew or Skew(reason="no_evidence")
     verdict = skew_verdict(skew, limit_ms)
-    latency = machine.shifts.standing.latency(name)
+    latency = machine.shifts.validity.latency(name)
     return {
         "skew_ms": _rounded(skew.skew_ms),
         "interval_ms": [round(ms, 1) for ms in skew.interval_ms] if skew.interval_ms else None,
@@ -168,3 +172,25 @@ def _camera(machine: Machine, name: str) -> CameraStatus:
 
 def _rounded(number: float | None) -> float | None:
     return None if number is None else round(number, 1)
+
+
+def _unknown_names(
+    station: Station, card_gates: GateTables, streams: Mapping[str, Stream]
+) -> Iterator[str]:
+    """Warnings on streams and arms that the station file or the card names, but no device has.
+
+    They cannot be refused on loading, since a tap's names are known only as it runs.
+    """
+    if not streams.keys() >= set(station.required_streams):
+        return
+    for source, gates in (("The station file", station.gates), ("The task card", card_gates)):
+        for gate, settings in gates.items():
+            for name in sorted(settings.streams.keys() - streams.keys()):
+                yield (
+                    f"{source} has gates.{gate}.streams.{name}, but there is no such stream, so "
+                    f"it changes nothing. {did_you_mean(name, streams)}"
+                )
+    arms = {stream.arm for stream in streams.values() if isinstance(stream, JointStream)}
+    for name, camera in station.cameras.items():
+        if arms and camera.arm and camera.arm not in arms:
+            yield f"cameras.{name}.arm: No arm is '{camera.arm}'. {did_you_mean(camera.arm, arms)}"

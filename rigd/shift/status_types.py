@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from rigd.episode.meta import CheckPart
 from rigd.gates.recording import Outcome, Termination
-from rigd.shift.announcer import Kind
+from rigd.shift.outputs import AnnouncementKind
 from rigd.shift.reports import Activity
 
 State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
@@ -131,7 +131,7 @@ class DiskStatus(TypedDict):
 
 class AnnouncementStatus(TypedDict):
     number: int
-    kind: Kind
+    kind: AnnouncementKind
     text: str
     episode: str | None
 

@@ -23,7 +23,7 @@ COLOUR_BYTES_PER_PIXEL = 0.03
 DEPTH_BYTES_PER_PIXEL = 0.25
 
 
-class Step(Protocol):
+class CheckStep(Protocol):
     part: CheckPart
     subjects: Sequence[str]
     prompt: Prompt
@@ -32,7 +32,7 @@ class Step(Protocol):
 
 
 class DevicesStep:
-    """Every stream flows, and the disk has room."""
+    """Checks that every stream flows, and that the disk has room."""
 
     part: CheckPart = "devices"
     subjects: Sequence[str] = ()
@@ -75,6 +75,7 @@ class DevicesStep:
 
 
 def disk_hours(station: Station, health: Health) -> float | None:
+    """About how many hours of takes the disk has room for, or None with no camera."""
     bytes_per_s = sum(
         stream.width
         * stream.height
@@ -88,10 +89,10 @@ def disk_hours(station: Station, health: Health) -> float | None:
 
 
 class LatencyStep:
-    """The operator moves the arms until each camera's latency is known well enough.
+    """Measures each camera's latency, while the operator moves the arms.
 
-    Stamps that are off give a latency that is narrow and wrong, so what was measured while a
-    clock was over its limit is never accepted.
+    Stamps that are off give a latency that is narrow and wrong, so what was measured while a clock
+    was over its limit is never accepted.
     """
 
     part: CheckPart = "latency"
@@ -107,7 +108,7 @@ class LatencyStep:
         self._spoiled: dict[str, str] = {}  # Why each camera's measurement cannot be trusted.
 
     def restarts(self, now_ns: int) -> bool:
-        """True when the clocks have recovered, and the measurement is to begin again."""
+        """Whether the clocks have just recovered, so that the measurement begins again."""
         is_early = self._began_ns is not None and now_ns - self._began_ns < LAST_RESTART_NS
         if self._spoiled and is_early and not self._clock_faults():
             self._spoiled = {}
@@ -166,7 +167,7 @@ class LatencyStep:
 
 
 def latency_result(camera: str, skew: Skew, applied_ms: float, limit_ms: float) -> CheckResult:
-    """From the skew that remained while `applied_ms` was being subtracted."""
+    """A passed latency check, from the skew that remained with `applied_ms` subtracted."""
     assert skew.skew_ms is not None and skew.interval_ms is not None
     latency_ms, half_ms = round(applied_ms + skew.skew_ms, 2), half_width_ms(skew)
     warning = (
@@ -212,7 +213,7 @@ def _remedy(skew: Skew, limit_ms: float) -> str:
 
 
 class ViewStep:
-    """Each fixed camera takes the picture that it is watched against until the next check."""
+    """Has each fixed camera take the picture that it is watched against until the next check."""
 
     part: CheckPart = "view"
 

@@ -1,4 +1,4 @@
-"""A take's life: recorded, then closed by the workers, then filed by the finalizer."""
+"""Follows each take as it is recorded, closed by the workers, and filed by the finalizer."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -10,12 +10,12 @@ from rigd.episode.span import Span
 from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.gates.rules import Rules
-from rigd.shift.announcer import Announcer, Kind
+from rigd.shift.gestures import how_to_restore
 from rigd.shift.health import Health
 from rigd.shift.moment import SECOND_NS
+from rigd.shift.outputs import Announcer, ShiftWriter
 from rigd.shift.reports import Filed, ViewReport
 from rigd.shift.shift_log import ShiftLog
-from rigd.shift.writer import ShiftWriter
 
 CLOSING_PATIENCE_NS = 10 * SECOND_NS
 KEPT_TAKES = 20
@@ -42,12 +42,12 @@ class Take:
 
 class Takes:
     def __init__(
-        self, health: Health, ledger: ShiftLog, scribe: ShiftWriter, announcer: Announcer
+        self, health: Health, shift_log: ShiftLog, writer: ShiftWriter, announcer: Announcer
     ) -> None:
         self.recent: list[Take] = []  # Oldest first.
         self._health = health
-        self._ledger = ledger
-        self._scribe = scribe
+        self._shift_log = shift_log
+        self._writer = writer
         self._announcer = announcer
 
     @property
@@ -56,15 +56,15 @@ class Takes:
 
     @property
     def last_stopped(self) -> Take | None:
-        """Only the present operator's, in the open shift."""
+        """The last take that was stopped, if it is the present operator's, in the open shift."""
         stopped = [take for take in self.recent if take.meta and take.phase != "recording"]
-        meta, shift = stopped[-1].meta if stopped else None, self._ledger.shift
+        meta, shift = stopped[-1].meta if stopped else None, self._shift_log.shift
         is_own = meta and shift and (meta.shift, meta.operator) == (shift.shift, shift.operator)
         return stopped[-1] if is_own else None
 
     @property
     def awaits_label(self) -> bool:
-        """Whether the clock ended the last take, and nobody has yet said how it went."""
+        """Whether a limit ended the last take, and nobody has yet said how it went."""
         last = None if self.current else self.last_stopped
         return last is not None and last.termination == "time_limit" and last.outcome is None
 
@@ -88,7 +88,7 @@ class Takes:
         if len(take.marks) >= MAX_MARKS:
             raise RigdError(f"A take may have {MAX_MARKS} marks. Mark less often.")
         take.marks.append({"time_ns": time_ns, "text": text})
-        self._scribe.amend_take(take.span.id, {"marks": list(take.marks)})
+        self._writer.amend_take(take.span.id, {"marks": list(take.marks)})
         self._announcer.say("notice", f"Marked: {text}" if text else "Marked.", take.span.id)
 
     def stop(
@@ -103,7 +103,7 @@ class Takes:
         stop_ns = max(time_ns, take.span.start_ns)
         take.span = replace(take.span, stop_ns=stop_ns)
         take.phase, take.outcome, take.termination = "closing", outcome, termination
-        self._scribe.amend_take(
+        self._writer.amend_take(
             take.span.id,
             {
                 "stop_ns": stop_ns,
@@ -116,18 +116,18 @@ class Takes:
 
     def relabel(self, take: Take, outcome: Outcome, by: str) -> None:
         take.outcome = outcome
-        self._scribe.label(take.span.id, Labels(outcome=outcome), by)
+        self._writer.label(take.span.id, Labels(outcome=outcome), by)
         self._announcer.say(outcome, f"The last take is now a {outcome}.", take.span.id)
 
     def lose(self, take: Take, reason: str) -> None:
-        """The operator gives the attempt up on hearing this, so the take will be refused."""
+        """Tell the operator that the take is lost. They give up on hearing it, so it is refused."""
         if take.lost is None:
             take.lost = reason
-            self._scribe.amend_take(take.span.id, {"lost": reason})
+            self._writer.amend_take(take.span.id, {"lost": reason})
             self._announcer.say("lost", f"Stop: this take is lost. {reason}", take.span.id)
 
     def update(self, writers: int, rules: Rules, now_ns: int) -> None:
-        """`writers` is how many processes journal each take, beside the supervisor."""
+        """Advance each take by the latest reports. `writers` child processes journal each one."""
         health = self._health
         closed = [report.finished for report in health.devices.values()]
         closed += [health.monitor.finished] if health.monitor else []
@@ -142,36 +142,36 @@ class Takes:
                 now_ns - CLOSING_PATIENCE_NS
             ):
                 if cause := next(filter(None, causes), None):
-                    self._scribe.amend_take(take.span.id, {"interruption": cause})
-                self._scribe.end_take(take.span.id)
+                    self._writer.amend_take(take.span.id, {"interruption": cause})
+                self._writer.end_take(take.span.id)
                 take.phase = "filing"
         for take in self.in_phase("filing"):
             if health.finalizer and take.span.id in health.finalizer.filed:
                 self._file(take, health.finalizer.filed[take.span.id])
             elif health.finalizer and (problem := health.finalizer.problems.get(take.span.id)):
-                self._hold_up(take, problem)
+                self._report_delay(take, problem)
             elif take.span.id == health.died_filing:
-                self._put_off(take, now_ns)
+                self._retry_later(take, now_ns)
         health.died_filing = None
 
-    def _put_off(self, take: Take, now_ns: int) -> None:
-        """A take that keeps killing the finalizer must not keep the others from their verdicts."""
+    def _retry_later(self, take: Take, now_ns: int) -> None:
+        """Put off a take that keeps killing the finalizer, so that others get their verdicts."""
         take.crashes += 1
         if take.crashes > 1:
             take.retry_ns = now_ns + 4**take.crashes * SECOND_NS // 2
-            self._hold_up(
+            self._report_delay(
                 take,
                 f"Filing take {take.span.id} keeps ending its process. Its journal is kept. "
                 "Check the free memory, and the daemon's log.",
             )
 
-    def _hold_up(self, take: Take, problem: str) -> None:
+    def _report_delay(self, take: Take, problem: str) -> None:
         if take.problem is None:
             self._announcer.say("blocked", problem, take.span.id)
         take.problem = problem
 
     def _note_bumps(self, take: Take, rules: Rules) -> bool:
-        """False while a shift that began in the take may yet prove to last."""
+        """Journal camera bumps. Returns False while a shake may yet prove to be a move."""
         is_settled = True
         for camera, stream in self._health.streams.items():
             view = stream.view
@@ -182,7 +182,7 @@ class Takes:
             if (camera, view.state) not in take.bumps:
                 take.bumps[camera, view.state] = bump
                 incidents = [incident_record(each)["incident"] for each in take.bumps.values()]
-                self._scribe.amend_take(take.span.id, {"incidents": incidents})
+                self._writer.amend_take(take.span.id, {"incidents": incidents})
                 refuses = view.state == "moved" and rules.effect("camera_moved", camera) == "refuse"
                 if refuses and take.phase == "recording":
                     self.lose(take, bump.message)
@@ -194,9 +194,10 @@ class Takes:
             self.recent.remove(take)
         elif filed.saved:
             self._announcer.say("saved", "Saved.", filed.id)
+        elif take.termination == "discarded":
+            self._announcer.say("notice", f"Discarded. {how_to_restore(filed.id)}", filed.id)
         else:
-            kind: Kind = "notice" if take.termination == "discarded" else "refused"
-            self._announcer.say(kind, f"Refused. {filed.reason}", filed.id)
+            self._announcer.say("refused", f"Refused. {filed.reason}", filed.id)
 
 
 def _bump(camera: str, view: ViewReport, start_ns: int) -> Incident | None:

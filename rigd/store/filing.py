@@ -1,4 +1,4 @@
-"""From a take's journals to its verdict and its file. Recovery after a crash is the same call."""
+"""Judges a take from its journals, and writes its file. Recovery after a crash does the same."""
 
 import logging
 import shutil
@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rigd.episode.assembly import Assembly, assemble
+from rigd.episode.assembly import AssembledTake, assemble
 from rigd.episode.durable import publish, sync_folder
 from rigd.episode.evidence import Estimates, latency_ms_of, recording_of, rules_of
 from rigd.episode.lags import lags_of
@@ -36,7 +36,10 @@ T = TypeVar("T")
 
 
 def file_take(store: Store, take_id: str, plugin_gates: PluginGates | None = None) -> Path | None:
-    """Safe to kill at any point, and to call again. None if nothing had been recorded."""
+    """File a take, and return its path, or None if nothing had been recorded.
+
+    It is safe to kill at any point, and to call again.
+    """
     folder = store.journals / take_id
     path = store.locate(take_id)
     if path is None and (assembly := assemble(folder)):
@@ -55,7 +58,7 @@ def file_take(store: Store, take_id: str, plugin_gates: PluginGates | None = Non
 
 
 def _write(
-    store: Store, folder: Path, assembly: Assembly, plugin_gates: PluginGates | None
+    store: Store, folder: Path, assembly: AssembledTake, plugin_gates: PluginGates | None
 ) -> Path:
     pictures = dict(_pictures(folder, assembly))
     frames = {
@@ -92,7 +95,7 @@ def _write(
 
 
 def _attempt(measure: Callable[[], T], nothing: T) -> T:
-    """A measurement that raises must not keep the take from being filed."""
+    """The measurement, or `nothing` if it raises, so that the take is filed all the same."""
     try:
         return measure()
     except Exception:
@@ -101,7 +104,7 @@ def _attempt(measure: Callable[[], T], nothing: T) -> T:
 
 
 def _estimates(
-    assembly: Assembly, streams: dict[str, Series], windows: Sequence[Window]
+    assembly: AssembledTake, streams: dict[str, Series], windows: Sequence[Window]
 ) -> Estimates:
     meta, skews = assembly.meta, _skews(assembly, windows)
     own = within(windows, meta.start_ns, meta.stop_ns)
@@ -131,7 +134,7 @@ def _uses_sync_events(meta: Meta) -> bool:
     return any(result.part == "sync" and result.verdict != "off" for result in meta.check)
 
 
-def _pictures(folder: Path, assembly: Assembly) -> Iterator[tuple[str, Video | DepthFrames]]:
+def _pictures(folder: Path, assembly: AssembledTake) -> Iterator[tuple[str, Video | DepthFrames]]:
     """Each picture stream's part of the take. Videos are muxed into `folder`."""
     for name, rows in assembly.rows.items():
         track = assembly.tracks[name]
@@ -146,7 +149,7 @@ def _pictures(folder: Path, assembly: Assembly) -> Iterator[tuple[str, Video | D
             yield name, Video(track.codec, None)
 
 
-def _windows(assembly: Assembly) -> list[Window]:
+def _windows(assembly: AssembledTake) -> list[Window]:
     return [
         Window.unpack(packed)
         for record in assembly.evidence
@@ -155,7 +158,7 @@ def _windows(assembly: Assembly) -> list[Window]:
     ]
 
 
-def _skews(assembly: Assembly, windows: Sequence[Window]) -> dict[str, Skew]:
+def _skews(assembly: AssembledTake, windows: Sequence[Window]) -> dict[str, Skew]:
     meta, skews = assembly.meta, {}
     for camera in {window.camera for window in windows}:
         seen = [window for window in windows if window.camera == camera]
@@ -171,8 +174,8 @@ def _skews(assembly: Assembly, windows: Sequence[Window]) -> dict[str, Skew]:
     return skews
 
 
-def _unwatched_ns(assembly: Assembly, camera: str, windows: Sequence[Window]) -> int:
-    """The longest run of frames that the monitor did not see. The others do not vouch for it."""
+def _unwatched_ns(assembly: AssembledTake, camera: str, windows: Sequence[Window]) -> int:
+    """The length of the longest run of a camera's frames that the monitor did not see."""
     time_ns = assembly.rows[camera].time_ns if camera in assembly.rows else np.zeros(0, np.int64)
     seen = sorted((w.start_ns, w.stop_ns) for w in windows if w.camera == camera)
     holes = zip(
@@ -185,7 +188,10 @@ def _unwatched_ns(assembly: Assembly, camera: str, windows: Sequence[Window]) ->
 
 
 def _with_confirmation(meta: Meta, estimates: Estimates, windows: Sequence[Window]) -> Meta:
-    """After a reopening, the take's own motion has to show that the latency still holds."""
+    """Mark each latency that the take's own motion confirms.
+
+    After a reopening, one that is not confirmed becomes a problem of the shift check.
+    """
     latencies, problem, rules = dict(meta.latencies), meta.check_problem, rules_of(meta)
     skews = {c: skew for c, skew in estimates.skews.items() if c not in estimates.partly_watched}
     own = within(windows, meta.start_ns, meta.stop_ns)

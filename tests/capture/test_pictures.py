@@ -25,14 +25,14 @@ def in_format(pixel_format, rgb=BARS):
 
 @pytest.mark.parametrize("encoder", ["libx264", "libx265"])
 def test_every_pixel_format_comes_back_in_its_own_colours(encoder, tmp_path):
-    coder = VideoEncoder(CAMERA, VideoSettings(encoder=encoder))
+    encoder = VideoEncoder(CAMERA, VideoSettings(encoder=encoder))
     packets = []
     for pixel_format in ("rgb", "bgr", "yuyv", "nv12", "i420", "mjpeg"):
-        (packet,) = coder.encode(
+        (packet,) = encoder.encode(
             to_i420(Frame("top", Stamp(0, 0), in_format(pixel_format), pixel_format))
         )
         packets.append(packet)
-    mux(tmp_path / "video", CAMERA, coder.codec, packets)
+    mux(tmp_path / "video", CAMERA, encoder.codec, packets)
     with av.open(tmp_path / "video") as container:
         frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
     assert len(frames) == 6

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ from rigd.config.station import load_station
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError, RefusedError
 from rigd.gates.gate import built_in_gates
+from rigd.store.store import TAKE_JOURNAL
 from tests.faults import oracle
 
 PATIENCE_S = 120
@@ -117,6 +119,21 @@ class Daemon:
 
         eventually(lambda: all(map(has_written, writers)))
         return take_id
+
+    @contextmanager
+    def stopped_but_not_filed(self, take_id):
+        """Stop a take, and yield the PID of a finalizer that is held while it is ready to file."""
+        pid = self.request("status")["processes"]["rigd-finalizer"]
+        journal = self.station.store_root / "journal" / take_id / TAKE_JOURNAL
+        eventually(journal.exists)
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            self.request("stop", outcome="success")
+            eventually(lambda: any(record["type"] == "end" for record in oracle.records(journal)))
+            yield pid
+        finally:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
 
     def verdict(self, take_id):
         def of(status):

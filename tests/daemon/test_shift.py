@@ -64,6 +64,8 @@ def test_a_discarded_take_is_kept_under_refused_whatever_its_label(daemon):
     take_id = daemon.start(0.3)
     stopped = daemon.rigd("stop", "--discard", "--wait", "--json")
     assert (stopped.returncode, json.loads(stopped.stdout)["gate"]) == (1, "complete")
+    assert f"`rigd restore {take_id} --success`" in stopped.stderr
+    eventually(lambda: f"rigd restore {take_id}" in daemon.log)
     daemon.rigd("label", take_id, "--success")
     shown = daemon.json("show", take_id)
     assert "/refused/" in shown["path"] and not shown["saved"]

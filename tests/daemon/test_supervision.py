@@ -12,7 +12,6 @@ from rigd.daemon.threads import Threads
 from rigd.episode.ids import day_of, new_id
 from rigd.episode.meta import Labels
 from rigd.shift.shift_log import Ended
-from rigd.store.labels import history
 from rigd.store.store import Store
 from tests.daemon.station import eventually
 
@@ -32,7 +31,7 @@ def test_an_unwritable_label_log_is_a_warning_and_holds_up_no_other_log(tmp_path
     obstacle.unlink()
     eventually(lambda: writing.flush() or not writing.log_problems)
     writing.close()
-    assert [entry.labels.outcome for entry in history(store, episode)] == ["failure", "success"]
+    assert [entry.labels.outcome for entry in store.history(episode)] == ["failure", "success"]
 
 
 def test_a_threads_error_is_logged_once_and_reported_and_its_job_goes_on(
@@ -70,12 +69,12 @@ def test_a_process_that_keeps_crashing_is_started_ever_less_often(tmp_path, monk
 
     def run_until(end_s):
         while clock.now_s < end_s:
-            kept.keep({"top": "module"}, 0)
+            kept.keep_running({"top": "module"}, 0)
             clock.now_s += 0.125
 
     monkeypatch.setattr(children, "time", SimpleNamespace(monotonic=lambda: clock.now_s))
-    monkeypatch.setattr(children.Children, "_spawn", spawn)
-    kept = children.Children(tmp_path)
+    monkeypatch.setattr(children.ChildProcesses, "_spawn", spawn)
+    kept = children.ChildProcesses(tmp_path)
     run_until(100)
     assert [int(at_s) for at_s in starts] == [0, 1, 3, 7, 15, 31, 61, 91]
     assert "top keeps failing: it exited with status 1" in kept.problems[0]

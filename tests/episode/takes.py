@@ -65,15 +65,15 @@ def journal(
     ending = {"stop_ns": stop_ns, "termination": "operator", "outcome": "success"}
     ending |= {key: meta.pop(key) for key in (*ending, "failure_class") if key in meta}
     described = _meta(station, start_ns, calibration, meta)
-    scribe = BackgroundWriter(Store(root))
-    scribe.begin_take(described, calibration)
-    scribe.flush()
+    writer = BackgroundWriter(Store(root))
+    writer.begin_take(described, calibration)
+    writer.flush()
     world = OfflineStation(station.devices, events, seed)
     _play(station, world, Span(described.id, start_ns, stop_ns), monitor, stop)
     if stop:
-        scribe.amend_take(described.id, ending)
-        scribe.end_take(described.id)
-    scribe.close()
+        writer.amend_take(described.id, ending)
+        writer.end_take(described.id)
+    writer.close()
     return described.id
 
 
@@ -117,7 +117,7 @@ def _play(station, world, span, monitor, stop):
     viewer = Viewer(station, feed)
 
     def recorder_of(device):
-        return Recorder(lambda _: Journal(folder / f"{device}.0.journal"), viewer.new_coder)
+        return Recorder(lambda _: Journal(folder / f"{device}.0.journal"), viewer.new_encoder)
 
     recorders = {device: recorder_of(device) for device in station.devices}
     stampers = {name: Stamper(stream) for name, stream in world.streams.items()}

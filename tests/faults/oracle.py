@@ -66,6 +66,7 @@ class Episode:
 
     def assert_unbroken(self):
         """Every sample that the devices made is there, in order, from the start to the stop."""
+        assert self.streams.keys() >= set(self.meta["required_streams"])
         for name, stream in self.streams.items():
             time_ns, period_ns = stream["time_ns"], np.median(np.diff(stream["time_ns"]))
             assert (np.diff(stream["seq"]) == 1).all(), f"{name} lacks samples."

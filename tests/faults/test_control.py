@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ConfigDict, TypeAdapter
 
 from rigd.daemon import control
 from rigd.daemon.client import Client
-from rigd.daemon.requests import carry_out
+from rigd.daemon.requests import Reply, carry_out
 from rigd.daemon.run_dir import CONTROL, Sockets
 from rigd.errors import RigdError
 from tests.faults.size import quick_or_long
@@ -55,7 +56,9 @@ def serve(folder, talk):
         return reader, writer
 
     async def run():
-        served = control.Control(lambda request: carry_out(request, bench.machine), lambda: None)
+        served = control.ControlServer(
+            lambda request: carry_out(request, bench.machine), lambda: None
+        )
         await served.listen(sockets.path(CONTROL))
         try:
             await talk(connect, bench)
@@ -87,6 +90,24 @@ def test_every_line_is_carried_out_or_declined_with_a_sentence(tmp_path_factory,
         assert "state" in await ask(connect, b'{"command": "status"}')
 
     serve(tmp_path_factory.getbasetemp(), talk)
+
+
+def test_each_reply_has_just_the_keys_and_types_that_its_sender_expects(tmp_path):
+    replies = TypeAdapter(Reply, config=ConfigDict(extra="forbid", strict=True))
+    status = {"command": "status"}
+
+    async def talk(connect, bench):
+        seen = []
+        for request in [*VALID[7:], *[status] * 6, VALID[2], *[status] * 6]:
+            reply = await ask(connect, json.dumps(request).encode())
+            seen.append(replies.validate_json(json.dumps(reply)))
+            bench.wait(0.25)
+        verdicts = {each["saved"] for reply in seen for each in reply.get("episodes", ())}
+        checks = [reply["check"] for reply in seen if "check" in reply]
+        assert verdicts == {None, True}
+        assert any(c["prompt"] for c in checks) and any(c["results"] for c in checks)
+
+    serve(tmp_path, talk)
 
 
 def test_a_request_or_a_mark_that_is_too_long_is_declined(tmp_path):

@@ -68,10 +68,12 @@ def test_a_disk_that_fills_ends_the_take_which_is_filed_once_there_is_room(daemo
 
 def test_a_disk_that_fills_after_the_stop_only_delays_the_verdict(daemon, disk):
     take_id = daemon.start_and_journal("top", "main", "rigd-monitor")
-    daemon.request("stop", outcome="success")
-    with disk.full():
-        # On a busy machine the take may be filed before the disk is full.
-        daemon.until(lambda s: s["episodes"][-1]["saved"] or "No space left" in str(s["warnings"]))
+    with daemon.stopped_but_not_filed(take_id) as finalizer, disk.full():
+        os.kill(finalizer, signal.SIGCONT)
+        held_up = f"Take {take_id} cannot be written yet ({os.strerror(errno.ENOSPC)})"
+        assert (
+            daemon.until(lambda s: held_up in str(s["warnings"]))["episodes"][-1]["saved"] is None
+        )
     saved_whole(daemon, take_id)
 
 

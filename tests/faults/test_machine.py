@@ -18,7 +18,7 @@ HOUR_NS = 3600 * SECOND_NS
 
 
 def press(action):
-    return lambda b: b.machine.perform(Gesture(action, b.now.station_ns))
+    return lambda b: b.machine.do_gesture(Gesture(action, b.now.station_ns))
 
 
 COMMANDS = {
@@ -35,8 +35,8 @@ COMMANDS = {
 FAULTS = {
     "unplug": lambda b: b.silent.add("top"),
     "replace": lambda b: b.reopen("wrist", serial=str(b.now.station_ns)),
-    "monitor dies": lambda b: b.machine.health.lose(MONITOR, "It died."),
-    "worker dies": lambda b: b.machine.health.lose("main", "It died."),
+    "monitor dies": lambda b: b.machine.health.process_died(MONITOR, "It died."),
+    "worker dies": lambda b: b.machine.health.process_died("main", "It died."),
     "bump": lambda b: b.views.update(top={"state": "moved", "since_ns": b.now.station_ns}),
     "slip": lambda b: b.latency_ms.update(top=b.latency_ms["top"] + 40),
     "disk fills": lambda b: setattr(b, "free_bytes", 0),
@@ -63,7 +63,7 @@ OFTEN = ["start", "start", "start", "success", "wait", "check", "mend"]
 def test_no_order_of_events_records_unchecked_invents_a_success_or_costs_the_shift(moves):
     bench = Bench()
     bench.begin_shift()
-    machine, takes = bench.machine, bench.paper.takes
+    machine, takes = bench.machine, bench.written.takes
     is_checked = True  # As the test itself follows it.
     for move in moves:
         count, was = len(takes), machine.state
@@ -89,7 +89,7 @@ def test_no_order_of_events_records_unchecked_invents_a_success_or_costs_the_shi
     machine.start()
     machine.shut_down()
     bench.wait(12)
-    assert bench.paper.ended == set(takes) and list(takes) == sorted(takes)
+    assert bench.written.ended == set(takes) and list(takes) == sorted(takes)
     assert {take.phase for take in machine.takes.recent} == {"filed"}
     times_ns = [meta[key] for meta in takes.values() for key in ("start_ns", "stop_ns")]
     assert times_ns == sorted(times_ns)

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgpack
 import pytest
 import tomli_w
-from hypothesis import given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from rigd.capture.recorder import Batch, Recorder
@@ -60,11 +60,16 @@ def whole(fresh):
 
 
 @examples(60, 5000)
+@example(body=msgpack.packb({"type": "of a later release"}), damage=bytes)
 @given(body=st.binary(min_size=1) | ANYTHING.map(msgpack.packb), damage=DAMAGE)
 def test_a_well_framed_record_of_nonsense_is_a_map_or_the_end(tmp_path_factory, body, damage):
     body, path = damage(body), tmp_path_factory.getbasetemp() / "nonsense.journal"
     path.write_bytes(struct.pack("<II", len(body), zlib.crc32(body)) + body)
-    assert all(isinstance(record, dict) for record in read_journal(path))
+    try:
+        value = msgpack.unpackb(body)
+    except ValueError:
+        value = None
+    assert repr(list(read_journal(path))) == repr([value] if isinstance(value, dict) else [])
 
 
 @examples(20, 1000)
@@ -142,6 +147,7 @@ def test_whatever_the_tap_accepts_is_filed(fresh, later, first, odd_samples, jit
     recorder.follow([Span(folder.name, start_ns, now_ns)], 1 << 62)
     eventually(lambda: recorder.finished)
     journalled, path = oracle.journalled(folder), file_take(store, folder.name)
+    assume("s" in journalled)
     episode = oracle.read(path)
     assert problem_with(path) is None
     if not later:

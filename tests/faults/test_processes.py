@@ -55,7 +55,8 @@ def test_a_worker_that_stalls_and_catches_up_raises_no_alarm(daemon):
     take_id = daemon.start_and_journal("main")
     pid = daemon.request("status")["processes"]["main"]
     os.kill(pid, signal.SIGSTOP)
-    time.sleep(4.5)
+    daemon.until(lambda status: not status["streams"]["main_state"]["flowing"])
+    time.sleep(1.5)  # The monitor has looked at the silence by then.
     os.kill(pid, signal.SIGCONT)
     status = daemon.until(lambda status: status["streams"]["main_state"]["flowing"])
     daemon.request("stop", outcome="success")
@@ -64,8 +65,9 @@ def test_a_worker_that_stalls_and_catches_up_raises_no_alarm(daemon):
 
 def test_a_dead_finalizer_only_delays_the_verdict(daemon):
     take_id = daemon.start()
-    daemon.request("stop", outcome="success")
-    os.kill(daemon.request("status")["processes"]["rigd-finalizer"], signal.SIGKILL)
+    with daemon.stopped_but_not_filed(take_id) as finalizer:
+        assert daemon.request("status")["episodes"][-1]["saved"] is None
+        os.kill(finalizer, signal.SIGKILL)
     assert daemon.verdict(take_id)["saved"]
 
 

@@ -30,8 +30,8 @@ TABLE = {
 }
 
 
-class Paper:
-    """A scribe that remembers."""
+class MemoryWriter:
+    """A ShiftWriter that keeps everything in memory."""
 
     def __init__(self):
         self.takes, self.ended, self.labels, self.entries = {}, set(), [], []
@@ -60,7 +60,7 @@ class Paper:
 class Bench:
     def __init__(self, **tables):
         self.now = Moment(100 * SECOND_NS, 0, datetime(2026, 3, 2, 9, tzinfo=UTC), "boot")
-        self.paper = Paper()
+        self.written = self.paper = MemoryWriter()
         self.latency_ms = {"top": 45, "wrist": 31}
         self.half_width_ms = {"top": 3, "wrist": 3}
         self.unknown = {}  # A camera's reason for having no number.
@@ -84,7 +84,7 @@ class Bench:
 
     def restart(self, **tables):
         self.station = station_from(TABLE | tables, Path("/station/station.toml"))
-        self.machine = Machine(self.station, self.paper, list(self.paper.entries), {}, self.now)
+        self.machine = Machine(self.station, self.written, list(self.written.entries), {}, self.now)
         self.opened_ns = dict.fromkeys(self.streams, self.now.station_ns)
         self.wait(0.5)
 
@@ -121,7 +121,9 @@ class Bench:
         """The parts that were checked, each with its subject."""
         while self.wait(0.25) == "checking":
             pass
-        return {(result.part, result.subject) for result in self.machine.shifts.ritual.results}
+        return {
+            (result.part, result.subject) for result in self.machine.shifts.latest_check.results
+        }
 
     @property
     def said(self):
@@ -134,7 +136,7 @@ class Bench:
     def _report(self, orders):
         health = self.machine.health
         health.free_bytes = self.free_bytes
-        self.machine.shifts.standing.calibration = self.calibration
+        self.machine.shifts.validity.calibration = self.calibration
         finished = {
             span.id: None for span in orders.takes if span.is_past(self.now.station_ns - SECOND_NS)
         }

@@ -1,6 +1,6 @@
 import pytest
 
-from rigd.shift.capacity import shortfall
+from rigd.shift.capacity import cpu_shortfall
 from tests.shift.bench import Bench
 
 
@@ -12,11 +12,11 @@ from tests.shift.bench import Bench
     ],
 )
 def test_too_little_cpu_is_told(workers, cores, words):
-    assert words in shortfall(workers, cores)
+    assert words in cpu_shortfall(workers, cores)
 
 
 def test_enough_cpu_is_not():
-    assert shortfall({"top": 0.7, "wrist": 0.6}, 2) is None
+    assert cpu_shortfall({"top": 0.7, "wrist": 0.6}, 2) is None
 
 
 def test_it_is_told_before_the_shift_and_in_its_check():
@@ -27,4 +27,4 @@ def test_it_is_told_before_the_shift_and_in_its_check():
     (warning,) = bench.machine.health.warnings()
     assert "may drop frames" in warning
     bench.begin_shift()
-    assert bench.machine.shifts.ritual.results[0].warning == warning
+    assert bench.machine.shifts.latest_check.results[0].warning == warning

@@ -24,7 +24,7 @@ def meta_of_a_take(bench):
     take_id = bench.machine.start()
     bench.wait(1)
     bench.machine.stop("operator", "success")
-    return bench.paper.takes[take_id]
+    return bench.written.takes[take_id]
 
 
 def warnings(bench):
@@ -131,7 +131,7 @@ def test_expiry_warns_ahead_counts_sleep_and_spares_the_take_in_progress(bench):
     take_id = bench.machine.start()
     assert bench.wait(30) == "recording"
     bench.machine.stop("operator", "success")
-    assert bench.paper.takes[take_id]["check_problem"] is None
+    assert bench.written.takes[take_id]["check_problem"] is None
     assert "expired" in bench.reasons
 
 
@@ -165,11 +165,11 @@ def test_a_bump_just_before_the_stop_is_waited_for(bench):
     bench.views["top"] = {"state": "shaken", "since_ns": bench.now.station_ns - 1}
     bench.machine.stop("operator", "success")
     bench.wait(2)
-    assert take_id not in bench.paper.ended
+    assert take_id not in bench.written.ended
     bench.views["top"]["state"] = "moved"
     bench.wait(0.5)
-    assert take_id in bench.paper.ended
-    assert "moved" in [incident["kind"] for incident in bench.paper.takes[take_id]["incidents"]]
+    assert take_id in bench.written.ended
+    assert "moved" in [incident["kind"] for incident in bench.written.takes[take_id]["incidents"]]
 
 
 def test_a_changed_rig_gets_a_new_revision_and_is_asked_for_a_reason(bench):
@@ -214,7 +214,7 @@ def test_a_camera_that_follows_no_arm_goes_on_to_the_sync_event():
 def test_a_report_from_before_the_new_latency_blocks_nothing():
     bench = Bench()
     bench.machine.start_shift("op1", None)
-    while not bench.machine.shifts.ledger.measured_latency("top"):
+    while not bench.machine.shifts.log.measured_latency("top"):
         bench.wait(0.25)
     bench.machine.update(bench.now)  # The monitor has not spoken again yet.
     bench.unknown = {"top": "still", "wrist": "still"}
@@ -242,7 +242,7 @@ def test_no_latency_is_accepted_from_a_clock_that_is_over_its_limit(stream):
     bench.clock_error_ms[stream], bench.latency_ms["top"] = 40, 168
     bench.begin_shift()
     assert f"times of {stream} may be 40 ms off" in bench.reasons
-    assert bench.machine.shifts.ledger.measured_latency("top") is None
+    assert bench.machine.shifts.log.measured_latency("top") is None
 
     bench.machine.check(None)
     assert bench.wait(10) == "checking"
@@ -290,7 +290,9 @@ def test_a_new_reference_for_a_lost_background_needs_the_board(bench, is_calibra
     assert bench.machine.state == "ready"
     bench.views["top"] = {"state": "unknown", "reason": "changed"}
     bench.machine.check("view")
-    while bench.wait(0.25) and getattr(bench.machine.shifts.ritual.step, "part", None) != "view":
+    while (
+        bench.wait(0.25) and getattr(bench.machine.shifts.latest_check.step, "part", None) != "view"
+    ):
         pass
     bench.views.clear()
     bench.finish_check()

@@ -4,7 +4,7 @@ import pytest
 
 from rigd.errors import RefusedError
 from rigd.shift.gestures import Gesture
-from rigd.shift.logs import remembered
+from rigd.shift.logs import entries_to_resume
 from rigd.shift.shift_log import Ended, ShiftLog, Started
 from rigd.shift.status import status_of
 from rigd.store.recalls import Recall, stand_in
@@ -30,36 +30,36 @@ def withdraw(bench, erase=True, **more):
 def test_a_withdrawal_ends_the_take_and_blocks_the_open_shift_until_another_takes_over(bench):
     take_id = bench.machine.start()
     assert withdraw(bench) == "blocked" and "was withdrawn" in bench.reasons
-    assert bench.paper.takes[take_id]["termination"] == "interrupted"
+    assert bench.written.takes[take_id]["termination"] == "interrupted"
     for action in ("start", "fail_last"):
-        bench.machine.perform(Gesture(action, bench.now.station_ns))
-    assert (bench.wait(2), list(bench.paper.takes), bench.paper.labels) == (
+        bench.machine.do_gesture(Gesture(action, bench.now.station_ns))
+    assert (bench.wait(2), list(bench.written.takes), bench.written.labels) == (
         "blocked",
         [take_id],
         [],
     )
     bench.machine.hand_over("Bob", None)
-    assert bench.paper.takes[bench.machine.start()]["operator"] == "Bob"
+    assert bench.written.takes[bench.machine.start()]["operator"] == "Bob"
 
 
 @pytest.mark.parametrize("hands_over_first", [False, True])
 def test_an_erasure_takes_the_task_that_its_operator_typed(bench, hands_over_first):
-    bench.machine.type_in("fetch my insulin")
+    bench.machine.set_task("fetch my insulin")
     if hands_over_first:
         bench.machine.hand_over("Bob", "C-2")
     withdraw(bench)
     bench.machine.hand_over("Bob", "C-2")
-    assert bench.paper.takes[bench.machine.start()]["task"] == ""
+    assert bench.written.takes[bench.machine.start()]["task"] == ""
     assert "insulin" not in str(status_of(bench.machine))
 
 
 @pytest.mark.parametrize(("author", "erase"), [(("Bob", "C-2"), True), (("Ann", "C-1"), False)])
 def test_a_task_outlasts_anothers_erasure_and_a_mere_recall(bench, author, erase):
     bench.machine.hand_over(*author)
-    bench.machine.type_in("lift")
+    bench.machine.set_task("lift")
     bench.machine.hand_over("Cy", None)
     withdraw(bench, erase)
-    assert bench.paper.takes[bench.machine.start()]["task"] == "lift"
+    assert bench.written.takes[bench.machine.start()]["task"] == "lift"
 
 
 def test_a_withdrawal_ends_a_check(bench):
@@ -74,7 +74,7 @@ def test_a_withdrawal_ends_a_check(bench):
 def test_an_operator_who_gives_no_reference_is_held_to_their_last(bench, command, is_erased):
     if is_erased:
         erased = {"operator": stand_in("Ann"), "consent": stand_in("C-1")}
-        bench.paper.entries[0] = bench.paper.entries[0].model_copy(update=erased)
+        bench.written.entries[0] = bench.written.entries[0].model_copy(update=erased)
     bench.machine.hand_over("Bob", None)
     bench.restart()
     withdraw(bench, also_operator=stand_in("Annie"))
@@ -100,7 +100,7 @@ def test_a_reference_is_remembered_however_many_shifts_ago(bench, tmp_path):
         started = Started(at=at, shift="s", station="a", operator=f"op{day}", consent=f"C-{day}")
         lines = [entry.model_dump_json() for entry in (started, Ended(at=at))]
         (tmp_path / f"{day:02}.jsonl").write_text("\n".join(lines))
-    ledger = ShiftLog()
-    for entry in remembered(sorted(tmp_path.iterdir())):
-        ledger.apply(entry)
-    assert (ledger.consents[stand_in("op0")], ledger.shift) == ("C-0", None)
+    shift_log = ShiftLog()
+    for entry in entries_to_resume(sorted(tmp_path.iterdir())):
+        shift_log.apply(entry)
+    assert (shift_log.consents[stand_in("op0")], shift_log.shift) == ("C-0", None)

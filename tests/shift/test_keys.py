@@ -19,19 +19,19 @@ def test_only_a_take_that_the_clock_ended_awaits_its_label_and_only_once(bench):
     assert not status_of(bench.machine)["awaits_label"]
     bench.wait(2)
     assert status_of(bench.machine)["awaits_label"]
-    bench.machine.obey("failure")
+    bench.machine.do_action("failure")
     assert not status_of(bench.machine)["awaits_label"]
     with pytest.raises(RigdError, match="No take is being recorded"):
-        bench.machine.obey("success")
-    assert bench.paper.labels == [(take_id, "failure")]
+        bench.machine.do_action("success")
+    assert bench.written.labels == [(take_id, "failure")]
 
 
 def test_an_outcome_goes_to_the_take_in_progress_first(bench):
     bench.machine.start(duration_s=1)
     bench.wait(2)
     take_id = bench.machine.start()
-    bench.machine.obey("success")
-    assert (bench.paper.takes[take_id]["outcome"], bench.paper.labels) == ("success", [])
+    bench.machine.do_action("success")
+    assert (bench.written.takes[take_id]["outcome"], bench.written.labels) == ("success", [])
 
 
 def test_start_begins_a_check_only_where_one_is_due(bench):
@@ -39,9 +39,9 @@ def test_start_begins_a_check_only_where_one_is_due(bench):
     assert bench.wait(1) == "blocked"
     assert not status_of(bench.machine)["check_is_due"]
     with pytest.raises(RefusedError, match="GB free"):
-        bench.machine.obey("start")
+        bench.machine.do_action("start")
     bench.free_bytes = 10**12
     assert bench.jump(boot_id="another") == "blocked"
     assert status_of(bench.machine)["check_is_due"]
-    bench.machine.obey("start")
+    bench.machine.do_action("start")
     assert bench.machine.state == "checking"

@@ -50,8 +50,8 @@ def test_the_next_take_starts_while_the_last_is_filed_and_keeps_the_task(bench):
     bench.machine.stop("operator", "success")
     second = bench.machine.start()
     bench.wait(2)
-    assert bench.paper.takes[second]["task"] == "stack"
-    assert bench.paper.ended == {first}
+    assert bench.written.takes[second]["task"] == "stack"
+    assert bench.written.ended == {first}
     assert bench.said[-4:] == ["start", "success", "start", "saved"]
 
 
@@ -62,32 +62,32 @@ def test_ids_keep_their_order_when_the_wall_clock_steps_back(bench):
         bench.jump(wall=bench.now.wall - timedelta(hours=1))
         bench.machine.stop("operator", "success")
     assert ids == sorted(ids)
-    assert all(t["stop_ns"] - t["start_ns"] == SECOND_NS // 4 for t in bench.paper.takes.values())
+    assert all(t["stop_ns"] - t["start_ns"] == SECOND_NS // 4 for t in bench.written.takes.values())
 
 
 def test_a_timed_take_has_no_outcome_until_one_is_given(bench):
     take_id = bench.machine.start(duration_s=2.1)
     assert bench.wait(3) == "ready"
-    meta = bench.paper.takes[take_id]
+    meta = bench.written.takes[take_id]
     assert (meta["stop_ns"] - meta["start_ns"], meta["outcome"]) == (2_100_000_000, None)
-    bench.machine.perform(Gesture("success", bench.now.station_ns))
-    assert bench.paper.labels == [(take_id, "success")]
+    bench.machine.do_gesture(Gesture("success", bench.now.station_ns))
+    assert bench.written.labels == [(take_id, "success")]
 
 
 def test_the_last_label_can_be_corrected_and_a_stray_success_changes_nothing(bench):
     take_id = bench.machine.start()
     bench.wait(2)
     for action in ("success", "fail_last", "success", "flip"):
-        bench.machine.perform(Gesture(action, bench.now.station_ns))
-    assert bench.paper.labels == [(take_id, "failure"), (take_id, "success")]
+        bench.machine.do_gesture(Gesture(action, bench.now.station_ns))
+    assert bench.written.labels == [(take_id, "failure"), (take_id, "success")]
     assert bench.said[-4:] == ["success", "failure", "blocked", "success"]
 
 
 def test_a_slow_double_tap_makes_no_success(bench):
     take_id = bench.machine.start()
     bench.wait(0.75)
-    bench.machine.perform(Gesture("success", bench.now.station_ns))
-    assert bench.paper.takes[take_id]["termination"] == "discarded"
+    bench.machine.do_gesture(Gesture("success", bench.now.station_ns))
+    assert bench.written.takes[take_id]["termination"] == "discarded"
 
 
 def test_a_lost_device_costs_the_take_at_once_but_not_the_shift(bench):
@@ -100,10 +100,10 @@ def test_a_lost_device_costs_the_take_at_once_but_not_the_shift(bench):
     bench.wait(0.75)
     assert bench.said.count("lost") == 1
     take_id = bench.machine.takes.current.span.id
-    assert bench.paper.takes[take_id]["lost"] == "top: Unplugged."
+    assert bench.written.takes[take_id]["lost"] == "top: Unplugged."
     bench.machine.stop("discarded")
     assert bench.wait(11) == "blocked"
-    assert take_id in bench.paper.ended
+    assert take_id in bench.written.ended
     bench.silent.clear()
     assert bench.wait(0.5) == "ready"
 
@@ -113,7 +113,7 @@ def test_a_stalled_worker_raises_no_alarm_until_it_is_dead(bench):
     bench.silent.add("top")
     bench.wait(7)
     assert "lost" not in bench.said
-    bench.machine.health.lose("top", "It froze.")
+    bench.machine.health.process_died("top", "It froze.")
     bench.wait(0.25)
     assert bench.machine.takes.current.lost == "top: It froze."
 
@@ -135,8 +135,8 @@ def test_a_hold_relabels_nobody_elses_take(bench, change):
     bench.begin_shift() if change == "shift" else bench.machine.hand_over("op2", None)
     assert not status_of(bench.machine)["awaits_label"]
     for action in ("fail_last", "flip", "success"):
-        bench.machine.perform(Gesture(action, bench.now.station_ns))
-    assert (bench.paper.labels, bench.said[-3:]) == ([], ["blocked"] * 3)
+        bench.machine.do_gesture(Gesture(action, bench.now.station_ns))
+    assert (bench.written.labels, bench.said[-3:]) == ([], ["blocked"] * 3)
 
 
 def test_a_take_that_cannot_be_filed_is_announced_once(bench):
@@ -157,7 +157,7 @@ def test_a_take_that_keeps_killing_the_finalizer_is_tried_ever_less_often(bench)
     machine.recover(["fatal"])
     for _ in range(4):
         machine.health.hear(FINALIZER, FinalizerReport(filing="fatal"))
-        machine.health.lose(FINALIZER, "It was killed.")
+        machine.health.process_died(FINALIZER, "It was killed.")
         machine.update(machine.now)
         waits_s.append(0)
         while "fatal" not in orders_of(machine).to_file:
@@ -175,7 +175,7 @@ def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench, kind, 
     health.hear("tap", DeviceReport(streams={"skin": report}))
     (warning,) = status_of(bench.machine)["warnings"]
     assert f"within {length_s:.0f} s" in warning and "skin" in warning
-    meta = bench.paper.takes[bench.machine.start()]
+    meta = bench.written.takes[bench.machine.start()]
     while bench.wait(0.25) == "recording":
         health.rows_bytes += 1024 * 8 * 500 // 4
     assert (meta["stop_ns"] - meta["start_ns"]) / SECOND_NS == pytest.approx(length_s, abs=0.5)
@@ -187,7 +187,7 @@ def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench, kind, 
 
 def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):
     bench.silent.add("top")
-    bench.machine.health.lose("top", "It died.")
+    bench.machine.health.process_died("top", "It died.")
     bench.machine.health.hear("top", DeviceReport())
     assert bench.wait(0.25) == "blocked"
     bench.silent.clear()
@@ -206,13 +206,13 @@ def test_too_little_disk_starts_no_take_and_ends_one_while_it_still_fits(bench):
     assert bench.wait(0.5) == "recording"
     bench.machine.health.journal_bytes = 10**9
     assert bench.wait(0.5) == "blocked"
-    assert bench.paper.takes[take_id]["termination"] == "interrupted"
+    assert bench.written.takes[take_id]["termination"] == "interrupted"
 
 
 def test_a_suspend_interrupts_the_take(bench):
     take_id = bench.machine.start()
     assert bench.jump(slept_ns=60 * SECOND_NS) == "ready"
-    assert "suspended" in bench.paper.takes[take_id]["interruption"]
+    assert "suspended" in bench.written.takes[take_id]["interruption"]
 
 
 def test_a_shift_sorts_after_the_last_one_when_the_wall_clock_steps_back(bench):

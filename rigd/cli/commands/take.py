@@ -7,6 +7,7 @@ import typer
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
 from rigd.daemon.logs import one_line
 from rigd.errors import RigdError
+from rigd.shift.gestures import how_to_restore
 
 if TYPE_CHECKING:
     from rigd.daemon.client import Client
@@ -93,7 +94,9 @@ def mark(text: str, config: ConfigOption = None) -> None:
 def stop(
     success: Annotated[bool, typer.Option("--success", help="The task was done.")] = False,
     failure: Annotated[bool, typer.Option("--failure", help="The task failed.")] = False,
-    discard: Annotated[bool, typer.Option("--discard", help="File it under refused/.")] = False,
+    discard: Annotated[
+        bool, typer.Option("--discard", help="Refuse it. `rigd restore` undoes that.")
+    ] = False,
     failure_class: FailureClassOption = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the verdict, and exit 1 on a refusal.")
@@ -121,6 +124,8 @@ def stop(
         tell(verdict_text(judged))
         for flag in judged["flag_reasons"]:
             tell(f"Flagged: {flag}")
+    elif discard:
+        tell(f"Discarded. {how_to_restore(stopped['id'])}")
     if as_json:
         print_json(judged or stopped)
     raise typer.Exit(1 if judged and not judged["saved"] else 0)

@@ -24,8 +24,8 @@ def _trimmed(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip()).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _label(value: object) -> str:
-    """A fraction is not taken, since 1.10 would become 1.1."""
+def _word(value: object) -> str:
+    """A text or a whole number, as text. A fraction is refused, since 1.10 would become 1.1."""
     if type(value) not in (str, int):
         raise ValueError("Put this in quotes")
     return _trimmed(str(value))
@@ -58,9 +58,9 @@ def _filled(levels: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Text = Annotated[str, AfterValidator(_trimmed)]
-Label = Annotated[str, BeforeValidator(_label)]
-Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
-Levels = Annotated[Labels, AfterValidator(_filled)]
+Word = Annotated[str, BeforeValidator(_word)]
+Words = Annotated[tuple[Word, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+Levels = Annotated[Words, AfterValidator(_filled)]
 Polygon = Annotated[tuple[tuple[float, ...], ...], AfterValidator(_polygon)]
 
 
@@ -91,11 +91,11 @@ class Blocks(Settings):
 
 class TaskCard(Settings):
     format_version: Literal[1] = 1
-    id: Label
-    version: Label
-    family: Label | None = None
+    id: Word
+    version: Word
+    family: Word | None = None
     instruction: Text
-    paraphrases: Labels = ()
+    paraphrases: Words = ()
     success: Text | None = None
     scene: Text | None = None
     time_limit_s: float | None = Field(None, gt=0, le=86_400)
@@ -107,7 +107,7 @@ class TaskCard(Settings):
 
     @cached_property
     def sha256(self) -> str:
-        """Of what the card says, so comments, spacing and line ends do not change it."""
+        """A hash of what the card says, which comments, spacing and line ends do not change."""
         return digest(self.model_dump(mode="json", exclude_defaults=True))
 
     @property
@@ -124,7 +124,7 @@ class TaskCard(Settings):
     @model_validator(mode="before")
     @classmethod
     def _no_key_is_a_factor(cls, card: object) -> object:
-        """TOML puts a key that is typed below [variation] into that table."""
+        """Refuse a key of the card below [variation], where TOML would make it a factor."""
         variation = card.get("variation") if isinstance(card, dict) else None
         for key, value in variation.items() if isinstance(variation, dict) else ():
             # A list of scenes cannot be the card's own scene, so it is meant as a factor.
@@ -163,4 +163,5 @@ class TaskCard(Settings):
 
 
 def fill(text: str, variation: Mapping[str, str]) -> str:
+    """Replace each `{factor}` in a text with its level."""
     return PLACEHOLDER.sub(lambda match: variation[match[1]], text)

@@ -1,4 +1,4 @@
-"""Which take comes next.
+"""Chooses the variation and the wording of a card's next take.
 
 A deal depends only on the card and on the successes so far. So a take that did not count is dealt
 again, and a restart changes nothing.
@@ -27,7 +27,7 @@ class Deal:
 
 
 def deal(card: TaskCard, successes: Sequence[Deal]) -> Deal:
-    """`successes` are this card's, oldest first."""
+    """The next take of a card, given its successes so far, oldest first."""
     past = [success.variation for success in successes]
     plan = dict(card.variation)
     if card.blocks:
@@ -39,7 +39,7 @@ def deal(card: TaskCard, successes: Sequence[Deal]) -> Deal:
 
 
 def _setting(costly: Plan, past: Sequence[Variation], takes: int, quota: int | None) -> Variation:
-    """The costly factors stay as they are until the block is full, or has its part of the quota."""
+    """The costly factors' levels. They stay until the block is full, or has its share of quota."""
     cells = [_cell(costly, variation) for variation in past]
     if cells and all(past[-1].get(factor) in levels for factor, levels in costly.items()):
         run = sum(1 for _ in itertools.takewhile(cells[-1].__eq__, reversed(cells)))
@@ -62,7 +62,7 @@ def _rarest(plan: Plan, past: Sequence[Variation]) -> dict[str, str]:
             doubles[i, j, cell[i], cell[j]] += count
     last = _cell(plan, past[-1]) if past else None
 
-    def wear(cell: Cell) -> tuple[int, ...]:
+    def past_uses(cell: Cell) -> tuple[int, ...]:
         return (
             cells[cell],
             cell == last,
@@ -70,12 +70,12 @@ def _rarest(plan: Plan, past: Sequence[Variation]) -> dict[str, str]:
             sum(doubles[i, j, cell[i], cell[j]] for i, j in pairs),
         )
 
-    rarest = min(_candidates(plan, seed=len(past)), key=wear)
+    rarest = min(_candidates(plan, seed=len(past)), key=past_uses)
     return dict(zip(plan, rarest, strict=True))
 
 
 def _candidates(plan: Plan, seed: int) -> list[tuple[str, ...]]:
-    """Shuffled, so that no level always follows another."""
+    """The combinations to choose from, shuffled so that no level always follows another."""
     chance = random.Random(seed)
     if _size(plan) > MAX_CANDIDATES:
         return [tuple(map(chance.choice, plan.values())) for _ in range(MAX_CANDIDATES)]
@@ -83,7 +83,7 @@ def _candidates(plan: Plan, seed: int) -> list[tuple[str, ...]]:
 
 
 def _wording(card: TaskCard, variation: Variation, successes: Sequence[Deal]) -> str:
-    """The rarest; among equals, the one least tied to these levels, lest it give them away."""
+    """The rarest wording; among equals, the one least tied to these levels."""
     uses, ties = Counter[str](), Counter[str]()
     for success in successes:
         uses[success.wording] += 1

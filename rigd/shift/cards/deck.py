@@ -25,7 +25,7 @@ ByFamily = dict[str, Annotated[float, Field(gt=0, strict=True, allow_inf_nan=Fal
 
 
 class Policy(Settings):
-    """What holds for all the cards of a folder."""
+    """The settings in deck.toml, which hold for all the cards of a folder."""
 
     format_version: Literal[1] = 1
     held_out_share: float = Field(0, ge=0, le=1)
@@ -35,18 +35,20 @@ class Policy(Settings):
     @field_validator("cap_hours", "mixture", mode="before")
     @classmethod
     def _no_key_is_a_family(cls, families: object) -> object:
-        """TOML puts a key that is typed below a heading into that table."""
+        """Refuse a top-level key below a heading, where TOML would make it a family."""
         for key in families.keys() & cls.model_fields.keys() if isinstance(families, dict) else ():
             raise ValueError(f"Move the line with {key} above the first heading in [brackets]")
         return families
 
     def holds_out(self, shift_id: str) -> bool:
-        """A draw that anyone can repeat, and that nobody can steer."""
+        """Whether a shift is held out, by a draw that anyone can repeat and nobody can steer."""
         return int(hashlib.sha256(shift_id.encode()).hexdigest(), 16) < self.held_out_share * 2**256
 
 
 @dataclass(frozen=True)
 class Deck:
+    """One reading of the folder: its cards, its policy, and what is wrong with them."""
+
     folder: Path
     cards: dict[str, TaskCard] = field(default_factory=dict)  # By ID, in the order of their files.
     policy: Policy = field(default_factory=Policy)
@@ -72,10 +74,13 @@ def cards_folder(station: Station) -> Path:
 
 
 class DeckReader:
-    """A file that breaks, or a folder that goes away, leaves the last good reading in use."""
+    """Reads a folder of task cards again and again, parsing only what has changed.
+
+    A file that breaks, or a folder that goes away, leaves the last good reading in use.
+    """
 
     def __init__(self, folder: Path, plugins: Plugins | None = None) -> None:
-        """The cards' `[gates]` tables are checked only where the station's `plugins` are given."""
+        """Read `folder`. With the station's `plugins`, the cards' gate tables are checked too."""
         self._folder = folder
         self._plugins = plugins
         self._deck: Deck | None = None
@@ -105,7 +110,7 @@ class DeckReader:
                     cards[card.id] = card
         broken = (self._errors.get(file) for file in files if _is_policy(file))
         deck = Deck(folder, cards, policy, policy_problem=next(filter(None, broken), None))
-        self._deck = replace(deck, problems=(*problems, *_loose_ends(deck)))
+        self._deck = replace(deck, problems=(*problems, *_cross_check(deck)))
         return self._deck
 
     def _refresh(self, file: Path) -> None:
@@ -142,7 +147,8 @@ def _is_toml(file: Path) -> bool:
     return file.name.lower().endswith((".toml", ".toml.txt")) and not file.name.startswith(".")
 
 
-def _loose_ends(deck: Deck) -> Iterator[str]:
+def _cross_check(deck: Deck) -> Iterator[str]:
+    """Problems that no one file shows, such as a missing photo or a family with no card."""
     if not deck.cards:
         yield f"There is no usable task card in {deck.folder}. docs/task-cards.md shows one."
     for card in deck.cards.values():

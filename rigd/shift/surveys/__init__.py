@@ -1,1 +1,1 @@
-"""The steps of the shift check that work from joints and board corners."""
+"""The slow steps of the shift check, which the surveyor's process carries out."""

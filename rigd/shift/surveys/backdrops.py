@@ -12,7 +12,10 @@ from rigd_calib.sweep import Sweep
 
 
 class Backdrops:
-    """A station that does not watch its backgrounds has none. Nor does a lost one stop a check."""
+    """Keeps each fixed camera's background for as long as its calibration stands.
+
+    A station that does not watch its backgrounds has none. A lost one stops no check.
+    """
 
     def __init__(self, station: Station, calibration: Calibration) -> None:
         self._folder = Store(station.store_root).shifts / "views"
@@ -28,7 +31,7 @@ class Backdrops:
         return {name: mm for name, mm in drifts.items() if mm is not None}
 
     def keep(self, name: str, sweep: Sweep) -> None:
-        """From a sweep in which the camera was where the calibration has it."""
+        """Save a camera's background, from a sweep in which it was where the calibration has it."""
         if name in self._cameras and (
             backdrop := make_backdrop(self._calibration.parsed_board(), sweep.cameras[name])
         ):

@@ -1,4 +1,4 @@
-"""The board sweep, against the stored calibration."""
+"""The geometry check: a board sweep, compared with the stored calibration."""
 
 from math import inf
 
@@ -33,7 +33,7 @@ def station_limits(station: Station) -> Limits:
 
 
 class GeometrySurvey:
-    """Cameras vouch for each other, so it always looks at all of them."""
+    """Checks all calibrated cameras together, since they vouch for each other."""
 
     def __init__(self, station: Station, calibration: Calibration) -> None:
         cameras = {n: c for n, c in calibration.cameras.items() if n in station.camera_streams}
@@ -120,7 +120,10 @@ class GeometrySurvey:
 
 
 def _through(arm: Finding, camera: Finding) -> Finding:
-    """The camera keeps its own figures, or its history would show the arm's motion."""
+    """Fail a camera that passed, for its arm's fault.
+
+    It keeps its own figures, or its history would show the arm's motion.
+    """
     cause = "arm" if arm.cause == "moved" else arm.cause
     blamed = {"verdict": arm.verdict, "cause": cause, "message": arm.message}
     return camera.model_copy(update=blamed) if camera.verdict == "pass" else camera

@@ -1,4 +1,4 @@
-"""Leader against follower, at rest. An offset between them spoils every command in a dataset."""
+"""The rest check: each follower against its leader. An offset would spoil every command."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A second measurement of latency, from a gripper snap. It is coarser, but shares nothing."""
+"""The sync check: a coarser but independent measurement of latency, from a gripper snap."""
 
 from collections.abc import Mapping, Sequence
 
@@ -20,7 +20,7 @@ HOW = "Rest the arms. Snap a gripper shut, wait a second, and snap it open"
 
 
 class SyncSurvey:
-    """It can object to a latency that tracking found, and supply one that tracking did not."""
+    """Compares the snap with each latency that tracking found, and supplies the missing ones."""
 
     def __init__(
         self, station: Station, untimed: Sequence[str], applied_ms: Mapping[str, float]

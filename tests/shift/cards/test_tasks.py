@@ -35,8 +35,8 @@ class CardBench(Bench):
 
     def wait(self, seconds):
         super().wait(seconds)
-        while self.paper.notes:
-            append_line(log_of(self.store), self.paper.notes.pop(0).model_dump_json())
+        while self.written.notes:
+            append_line(log_of(self.store), self.written.notes.pop(0).model_dump_json())
         self.machine.tasks.hear(*(reader.read() for reader in self.readers))
         return super().wait(0.25)
 
@@ -50,7 +50,7 @@ class CardBench(Bench):
         self.machine.stop(termination, outcome)
         if wait_s:
             self.wait(wait_s)
-        return Meta.model_validate(self.paper.takes[take_id])
+        return Meta.model_validate(self.written.takes[take_id])
 
     def label(self, meta, outcome, **keys):
         add_labels(self.store, meta.id, Labels(outcome=outcome), by="lead", **keys)
@@ -91,7 +91,7 @@ def test_the_cards_limits_hold_live_and_in_the_episode(bench):
     assert orders_of(bench.machine).task_gates["skew"].limit == 15
     assert status_of(bench.machine)["cameras"]["top"]["limit_ms"] == 15
     bench.wait(46)
-    meta = Meta.model_validate(bench.paper.takes[take_id])
+    meta = Meta.model_validate(bench.written.takes[take_id])
     assert (meta.termination, meta.stop_ns - meta.start_ns) == ("time_limit", 45 * 10**9)
     assert rules_of(meta).limit("skew") == 15
 
@@ -206,15 +206,15 @@ def test_a_card_can_be_chosen_again_after_a_typed_task(bench):
 def test_with_no_cards_a_typed_task_outlasts_a_restart_but_not_the_shift():
     bench = Bench()
     bench.begin_shift()
-    bench.machine.type_in("wipe the table")
+    bench.machine.set_task("wipe the table")
     bench.machine.hand_over("op2", None)
     bench.restart()
-    assert bench.paper.takes[bench.machine.start()]["task"] == "wipe the table"
+    assert bench.written.takes[bench.machine.start()]["task"] == "wipe the table"
     bench.machine.stop("operator", "success")
     bench.begin_shift()
     assert status_of(bench.machine)["task"] == ""
     bench.restart()
-    assert bench.paper.takes[bench.machine.start()]["task"] == ""
+    assert bench.written.takes[bench.machine.start()]["task"] == ""
 
 
 def test_a_met_quota_moves_on_unless_the_card_was_chosen(bench):

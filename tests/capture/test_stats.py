@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from rigd.capture.cpu_estimate import REHEARSED_FRAMES, SPAN_NS, CpuEstimate
+from rigd.capture.stats import SPAN_NS, TIMED_FRAMES, CpuEstimate
 from rigd_drivers.streams import CameraStream
 
 CAMERA = CameraStream(name="top", width=2, height=2, rate_hz=50)
@@ -28,11 +28,11 @@ def spend(effort, cores_by_second, idle=lambda second: True):
 
 
 def test_a_take_needs_the_idle_work_and_the_encoding():
-    coder = Burner()
-    effort = CpuEstimate(lambda _: coder)
-    for _ in range(3 * REHEARSED_FRAMES):
-        effort.rehearse(CAMERA, None)
-    assert (coder.frames, effort.cores) == (REHEARSED_FRAMES, 0)
+    encoder = Burner()
+    effort = CpuEstimate(lambda _: encoder)
+    for _ in range(3 * TIMED_FRAMES):
+        effort.time_encoding(CAMERA, None)
+    assert (encoder.frames, effort.cores) == (TIMED_FRAMES, 0)
     spend(effort, [0.9, 0.2, 0.2, 0.8, 0.2])
     assert effort.cores == pytest.approx(0.3, abs=0.05)
 
