@@ -8,7 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from rigd.daemon.child import Child
 from rigd.daemon.threads import Threads
-from rigd.episode.reader import open_file
+from rigd.episode.reader import Episode
+from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.verdict import Verdict
 from rigd.shift.reports import Filed, FinalizerReport
 from rigd.store.filing import file_take
@@ -21,15 +22,21 @@ POLL_S = 0.1
 BUSY_POLL_S = 0.01
 RETRY_S = 3
 HOST_CLOCK_PERIOD_S = 20
+PLUGINS_PERIOD_S = 2
 NICENESS = 5  # A verdict can wait for a frame, but not a frame for a verdict.
 
 
-def file_and_describe(store: Store, take_id: str) -> Filed | None:
-    path = file_take(store, take_id)
+def file_and_describe(
+    store: Store, take_id: str, plugin_gates: PluginGates | None = None
+) -> Filed | None:
+    """Files a take, and says what the operator is to hear. None if nothing had been recorded."""
+    path = file_take(store, take_id, plugin_gates)
     if path is None:
         return None
-    with open_file(path) as file:
-        verdict = Verdict.model_validate_json(file["verdict"][()])
+    with Episode(path) as episode:
+        verdict = Verdict.model_validate(episode.verdict)
+    for error in (finding for finding in verdict.gates if finding.is_error):
+        log.error("Take %s: %s", take_id, error.message)
     first = next(iter(verdict.refusals), None)
     return Filed(
         id=take_id,
@@ -63,6 +70,9 @@ class Finalizer:
         self._host_clock = self._clock_reader.submit(read_host_clock, child.run_dir)
         self._threads = Threads()
         self._host_clock_s = time.monotonic()
+        self._plugin_gates = PluginGates(child.station.plugin_set, pauses=True)
+        self._plugin_problems: list[str] = []
+        self._loading, self._loaded_s = self._filer.submit(self._load_plugins), time.monotonic()
 
     def run(self) -> None:
         while self._child.is_running:
@@ -75,13 +85,17 @@ class Finalizer:
             if has_news or filing != self._report.filing or self._child.report_is_due:
                 self._report.filing = filing
                 self._watch_host_clock()
+                self._watch_plugins()
+                self._report.troubles = (*self._plugin_problems, *self._threads.problems)
                 self._child.report(self._report)
 
     def _begin(self, take_ids: list[str]) -> None:
         # The newest first: its operator is waiting, and a backlog is from a crash or a full disk.
         for take_id in reversed(take_ids):
             if time.monotonic() >= self._retry_at_s.get(take_id, 0):
-                filing = self._filer.submit(file_and_describe, self._child.store, take_id)
+                filing = self._filer.submit(
+                    file_and_describe, self._child.store, take_id, self._plugin_gates
+                )
                 self._job = (take_id, filing)
                 return
 
@@ -101,6 +115,20 @@ class Finalizer:
             self._retry_at_s[take_id] = time.monotonic() + wait_s
         return True
 
+    def _watch_plugins(self) -> None:
+        """Keeps the status's word on broken plugins current, so that no take is needed to tell."""
+        is_due = time.monotonic() - self._loaded_s > PLUGINS_PERIOD_S
+        if self._plugin_gates and is_due and self._loading.done():
+            self._loading, self._loaded_s = self._filer.submit(self._load_plugins), time.monotonic()
+
+    def _load_plugins(self) -> None:
+        with self._threads.guard("Loading the plugins' gates"):
+            causes = self._plugin_gates.load().problems.values()
+            problems = [f"{cause} Until then, every take is refused." for cause in causes]
+            for problem in set(problems) - set(self._plugin_problems):
+                log.error(problem)
+            self._plugin_problems = problems
+
     def _watch_host_clock(self) -> None:
         if self._host_clock.done():
             self._report.host_clock, self._report.ptp_locked = {}, False
@@ -108,7 +136,6 @@ class Finalizer:
                 clock = self._host_clock.result()
                 self._report.host_clock = clock.model_dump(mode="json")
                 self._report.ptp_locked = clock.ptp_locked
-            self._report.troubles = tuple(self._threads.problems)
             if time.monotonic() - self._host_clock_s > HOST_CLOCK_PERIOD_S:
                 self._host_clock = self._clock_reader.submit(read_host_clock, self._child.run_dir)
                 self._host_clock_s = time.monotonic()

@@ -1,19 +1,63 @@
 """The process that measures skew and lag all the time, and watches each take as it is recorded."""
 
+import logging
 import time
+from concurrent.futures import Future
 from functools import partial
 
 from rigd.daemon import topics
 from rigd.daemon.child import Child
-from rigd.daemon.live import Live
+from rigd.daemon.live import Live, LiveTake
 from rigd.daemon.orders import Orders
 from rigd.episode.spool import Spool
+from rigd.gates.plugin_gates import PluginGates
+from rigd.gates.recording import Recording
+from rigd.gates.rules import Rules
+from rigd.gates.verdict import Finding
+from rigd.plugins import Plugins, within
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import MonitorReport
 from rigd.timing.monitor import warm_up
 
+log = logging.getLogger(__name__)
+
 POLL_S = 0.1
 LAGS_PERIOD_NS = 5 * SECOND_NS
+
+
+class LivePluginGates:
+    """Runs the plugins' live gates from a thread, so that a slow one delays only its own answer.
+
+    One that cannot run does not call the take lost. The finalizer refuses it, and a rejudge can
+    then admit it whole.
+    """
+
+    def __init__(self, plugins: Plugins) -> None:
+        self._gates = PluginGates(plugins, live=True, pauses=True)
+        self._take_id: str | None = None
+        self._answer: Future[list[Finding]] = within(0, self._load)
+        self._logged: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._gates)
+
+    def why_lost(self, take_id: str, recording: Recording, rules: Rules) -> str | None:
+        """Asks about this recording, and gives the answer about the one before."""
+        if not self._answer.done():
+            return None
+        is_answered = take_id == self._take_id and not self._answer.exception()
+        findings = self._answer.result() if is_answered else []
+        self._take_id = take_id
+        self._answer = within(0, partial(self._gates.findings, recording, rules))
+        for finding in findings:
+            if finding.is_error and finding.name not in self._logged:
+                self._logged.add(finding.name)
+                log.error("During take %s: %s", take_id, finding.message)
+        return next((finding.message for finding in findings if finding.is_final), None)
+
+    def _load(self) -> list[Finding]:
+        self._gates.load()
+        return []
 
 
 class Monitor:
@@ -22,6 +66,7 @@ class Monitor:
         self._child = child
         self._feed = topics.Subscriber(child.run_dir, child.station.devices, topics.FEED)
         self._live = Live(child.station)
+        self._plugin_gates = LivePluginGates(child.station.plugin_set)
         self._spools: dict[str, Spool] = {}
         self._report = MonitorReport()
         self._estimated_ns = self._lags_due_ns = 0
@@ -54,8 +99,16 @@ class Monitor:
             key: reason
             for key, take in live.takes.items()
             if take.span.stop_ns is None
-            and (reason := report.lost.get(key) or live.why_lost(take, orders, now_ns))
+            and (reason := report.lost.get(key) or self._why_lost(take, orders, now_ns))
         }
+
+    def _why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
+        reason = self._live.why_lost(take, orders, now_ns)
+        if reason or not self._plugin_gates:
+            return reason
+        station, recording = self._child.station, self._live.recent_recording(take, orders, now_ns)
+        rules = Rules(station.preset, station.gates, orders.task_gates)
+        return recording and self._plugin_gates.why_lost(take.span.id, recording, rules)
 
     def _journal(self) -> None:
         takes = self._live.takes

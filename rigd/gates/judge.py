@@ -33,7 +33,7 @@ def judge(
         if stored is None:
             findings += plugin_gates.absences(rules)
         else:
-            findings += [finding for finding in stored if plugin_gates.is_missing(finding.name)]
+            findings += [f for f in stored if plugin_gates.is_missing(f.name, rules)]
         gates = {**gates, **plugin_gates.gates}
     findings = _in_order(findings, gates)
     if all(finding.effect != "refuse" for finding in findings):

@@ -24,8 +24,9 @@ from rigd.gates.rules import GateSettings, Rules
 from rigd.gates.verdict import Finding
 from rigd.plugins import BUILT_IN, LOAD_LIMIT_S, Plugins
 
-PAUSE_S = 300  # How long a daemon leaves out a gate that keeps hanging, or a plugin that is broken.
+PAUSE_S = 300  # How long a daemon leaves out a gate that keeps hanging.
 LOSSES_BEFORE_PAUSE = 2  # In a row. One may be due to its take alone.
+RELOAD_RATIO = 30  # A plugin that did not load is tried again after this many times what that took.
 
 
 class PluginGates:
@@ -72,10 +73,12 @@ class PluginGates:
         """A sentence on each package or file that did not load."""
         return {plugin.origin: plugin.problem for plugin in self._plugins if plugin.problem}
 
-    def is_missing(self, name: str) -> bool:
-        """Whether a finding of this name comes from a plugin that is not loaded."""
+    def is_missing(self, name: str, rules: Rules) -> bool:
+        """Whether a finding's name is of a plugin that is neither loaded nor switched off."""
+        if name in built_in_gates() or name in self.gates or rules.is_off(name):
+            return False
         loaded = [not plugin.problem for plugin in self._plugins if plugin.finding_name == name]
-        return not (name in built_in_gates() or name in self.gates or (loaded and all(loaded)))
+        return not (loaded and all(loaded))
 
     def findings(self, recording: Recording, rules: Rules) -> list[Finding]:
         """Those of the gates that are loaded."""
@@ -91,7 +94,7 @@ class PluginGates:
         ] or [
             not_judged(rules, name, f"The gate '{name}' has settings, but no plugin has that gate.")
             for name in rules.set_gates
-            if self.is_missing(name) and not rules.is_off(name)
+            if self.is_missing(name, rules)
         ]
 
 
@@ -120,14 +123,15 @@ class _Plugin:
         if version == self._version and time.monotonic() < self._load_at_s:
             return
         self._version, self._losses, self._paused = version, Counter(), {}
-        loaded = self._start()
+        began_s, loaded = time.monotonic(), self._start()
         self._groups, self.problem = loaded.groups, loaded.problem
         for gate in (gate for gate in self.gates if gate.name in owners):
             self.problem = (
                 f"The gate '{gate.name}' of {self.origin} has the name of a gate of "
                 f"{owners[gate.name]}. Rename it."
             )
-        self._load_at_s = time.monotonic() + PAUSE_S if self.problem else math.inf
+        retry_s = RELOAD_RATIO * (time.monotonic() - began_s)
+        self._load_at_s = began_s + retry_s if self.problem else math.inf
         if not any(gate.live or not self._live for gate in self.gates):
             self.close()
 
@@ -160,6 +164,7 @@ class _Plugin:
             is_running = self._process and self._process.is_running
             if not is_running and (problem := self._start().problem):
                 self._load_at_s = 0
+                self.close()
                 return Judged(cause=problem)
             assert self._process
             judged = self._process.ask(request, Judged)

@@ -1,8 +1,13 @@
 import json
 
+from rigd.gates.plugin_gates import PluginGates
+from rigd.plugins import Plugins
 from rigd.store.catalog import open_catalog
-from tests.episode.takes import LENIENT
+from rigd.store.filing import file_take
+from rigd.store.store import Store
+from tests.episode.takes import LENIENT, TINY, journal
 from tests.fleet.stores import damage, ids_of, rigd
+from tests.gates.plugin_files import gate, write
 
 APPLY = ("rejudge", "--json", "--apply", "--why", "500 Hz was a typo", "--by", "ann")
 
@@ -66,3 +71,37 @@ def test_an_export_has_the_revised_verdict(shelf, tmp_path):
     assert rigd("export", shelf.root, tmp_path / "out", "--json").json["episodes"] == 2
     for line in (tmp_path / "out/provenance/episodes.jsonl").read_text().splitlines():
         assert "max_duration" in json.loads(line)["flags"] and json.loads(line)["revision"] == 1
+
+
+def test_a_plugins_refusal_lasts_until_it_is_mended_or_dropped(shelf):
+    file = write(shelf.root / "mine.py", gate("tidy", "raise KeyError('cup')"))
+    with PluginGates(Plugins((file,))) as broken:
+        table = {"gates": LENIENT | {"tidy": {"effect": "flag"}}}
+        takes = (journal(shelf.root, cameras={"top": TINY}, table=table) for _ in range(2))
+        first, second = (file_take(Store(shelf.root), take, broken).stem for take in takes)
+
+    without = shelf.rigd(*APPLY)
+    assert without.json["changes"] == [] and usable_ids(shelf) == []
+    assert "'tidy' is not loaded" in without.err and "--drop-gate tidy" in without.err
+    shelf.configure(plugins=["gone.py"])
+    unloaded = shelf.rigd(*APPLY)
+    assert unloaded.json["changes"] == [] and "gone.py did not load" in unloaded.err
+
+    shelf.configure()
+    write(file, gate("tidy", "return builder.passed()"))
+    shelf.rigd(*APPLY, "--plugin", file, "--id", first)
+    assert usable_ids(shelf) == [first]
+    shelf.rigd(*APPLY, "--drop-gate", "tidy")
+    assert usable_ids(shelf) == [first, second]
+    assert shelf.rigd(*APPLY).json["changes"] == []
+    assert "cannot be dropped" in shelf.rigd(*APPLY, "--drop-gate", "skew").err
+
+
+def test_a_new_gate_judges_old_episodes_and_its_refusal_outlives_it(shelf):
+    shelf.add()
+    write(shelf.root / "mine.py", gate("tidy", "return builder.at_most(5, 'Tidy up.')", limit=9))
+    shelf.configure(plugins=["mine.py"], gates=LENIENT | {"tidy": {"limit": 4}})
+    (change,) = shelf.rigd(*APPLY).json["changes"]
+    assert not change["saved"] and change["gates"][0]["name"] == "tidy"
+    shelf.configure()
+    assert shelf.rigd(*APPLY).json["changes"] == [] and usable_ids(shelf) == []

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from rigd.gates.gate import built_in_gates
 from rigd.gates.judge import judge, lost
 from rigd.gates.recording import Incident
-from rigd.gates.rules import GATE_NAMES, Rules
+from rigd.gates.rules import Rules
 from rigd.timing.results import Match, Skew, SkewChange
 from tests.gates import takes as t
 
@@ -143,7 +144,7 @@ ONLY_OBJECT = {"swapped_cameras", "video_offset", "seam", "camera_moved", "camer
 
 
 def test_every_gate_has_a_fault_here():
-    assert {*FAULTS, "reprojection", "gate_error"} == set(GATE_NAMES)
+    assert {*FAULTS, "reprojection", "gate_error"} == set(built_in_gates())
 
 
 def test_clean_work_passes_every_gate():

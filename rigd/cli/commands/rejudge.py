@@ -1,11 +1,11 @@
-"""`rigd rejudge`."""
+"""`rigd rejudge`, which judges stored episodes again."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+from rigd.cli.common import ConfigOption, JsonOption, PluginFiles, plugins_for, print_json, tell
 from rigd.cli.selecting import (
     ByOption,
     StoreArgument,
@@ -19,8 +19,9 @@ from rigd.errors import RigdError
 
 if TYPE_CHECKING:
     from rigd.config.station import Station
+    from rigd.gates.rules import GateTables
     from rigd.store.filters import Filters
-    from rigd.store.rejudge import Limits, VerdictChange
+    from rigd.store.rejudge import VerdictChange
 
 app = typer.Typer()
 
@@ -33,12 +34,17 @@ def rejudge(
     apply: Annotated[bool, typer.Option("--apply", help="Write the new verdicts.")] = False,
     why: Annotated[str, typer.Option(metavar="TEXT", help="Needed with --apply.")] = "",
     by: ByOption = None,
+    plugin: PluginFiles = None,
+    drop_gate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Forget what a gate found whose plugin is gone."),
+    ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run today's limits on the stored evidence, and show what would change."""
+    """Run today's gates and limits on the stored evidence, and show what would change."""
     from rigd.config.station import load_station
-    from rigd.store.rejudge import Rejudging
+    from rigd.store.rejudge import Limits, Rejudging
 
     check_reason(why)
     if apply and not why.strip():
@@ -47,10 +53,18 @@ def rejudge(
     if store and not filters.station:
         filters = replace(filters, station=[station.name])
         tell(f"These are the limits of {station.name}. Use them for others with --station.")
-    work = Rejudging(catalog, _limits(station), why, author(by) if apply else None)
+    plugins = plugins_for(plugin, config)
+    cards = _card_tables(station)
+    limits = Limits(station.preset, station.gates, cards, plugins, tuple(drop_gate or ()))
+    work = Rejudging(catalog, limits, why, author(by) if apply else None, tell)
     found = list(map(_described, work.changes(filters, progress)))
     for note in (*catalog.index.problems, *work.problems, *catalog.deletions(filters)):
         tell(note)
+    for name, count in work.kept.items():
+        tell(
+            f"'{name}' is not loaded, so what it found in {count} of the episodes still counts. "
+            f"Give its file with --plugin, or forget it with --drop-gate {name}."
+        )
     if as_json:
         print_json(
             {"judged": work.selected - len(work.problems), "applied": apply, "changes": found}
@@ -65,16 +79,15 @@ def rejudge(
         print(f"{counted} would change." + (' Write that with --apply --why "...".' * bool(found)))
 
 
-def _limits(station: "Station") -> "Limits":
+def _card_tables(station: "Station") -> dict[str, "GateTables"]:
     from rigd.shift.cards.deck import DeckReader, cards_folder
-    from rigd.store.rejudge import Limits
 
     if station.cards is None:
-        return Limits(station.preset, station.gates, {})
+        return {}
     deck = DeckReader(cards_folder(station)).read()
     for problem in deck.problems:
         tell(problem)
-    return Limits(station.preset, station.gates, {k: card.gates for k, card in deck.cards.items()})
+    return {card_id: card.gates for card_id, card in deck.cards.items()}
 
 
 def _described(change: "VerdictChange") -> dict[str, Any]:
