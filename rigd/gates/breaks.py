@@ -41,7 +41,7 @@ EXCUSES = ("seam", "moved", "shaken", "reopened", "device_lost", "clock_reset")
 
 @dataclass(frozen=True)
 class Breaks:
-    """One camera's pictures. Each mask marks the first picture after a break, or a spoilt one."""
+    """The breaks in one camera's video. A mask marks the picture after one, or a bad picture."""
 
     time_s: Floats
     excused: Mask  # The world itself jumped here, or the camera lost frames.
@@ -131,7 +131,7 @@ class Breaks:
 
     @cached_property
     def bounces(self) -> Mask:
-        """Smooth motion turns back for one picture, or for a part of it. A shake would go on."""
+        """Pictures at which smooth motion turns back for a moment. A shake would go on."""
         turns = np.minimum(self.turn, _next(self.turn)) > PARTLY_UNDONE
         is_smooth = np.maximum(_previous(self.turn), _next(_next(self.turn))) < 0
         return np.asarray(turns & is_smooth & (self.period_s < LONGEST_PERIOD_S))
@@ -141,7 +141,7 @@ class Breaks:
 
     @cached_property
     def _usual_leap(self) -> Floats:
-        """The third largest around each picture, since a stray one leaps twice."""
+        """The third largest leap around each picture, since a stray one leaps twice."""
         padded = np.pad(self.leap, AROUND_FRAMES, mode="median", stat_length=2 * AROUND_FRAMES)
         around = sliding_window_view(padded, 2 * AROUND_FRAMES + 1)
         usual = np.sort(around, axis=1)[:, -3]
@@ -158,13 +158,13 @@ def _next(values: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([values[1:], np.zeros_like(values[:1])])
 
 
-def _juts(steps: Floats) -> Mask:
+def _stands_out(steps: Floats) -> Mask:
     beside = np.maximum(_previous(steps), _next(steps))
     return np.asarray(steps > np.maximum(JUMP_RAD, JUMP_RATIO * beside))
 
 
 def _least_leap(inputs: GateInput, camera: str, time_s: Floats) -> Floats:
-    """While a gripper moves quickly, its fingers explain a small leap in a wrist's picture."""
+    """The least leap that counts in each picture. A wrist's quick fingers explain a small one."""
     least = np.full(len(time_s), LEAST_LEAP)
     for motion in inputs.robot if is_wrist(camera) else ():
         travel = np.abs(motion.at(time_s + QUICK_SPAN_S) - motion.at(time_s - QUICK_SPAN_S))
@@ -182,8 +182,10 @@ def _excused(inputs: GateInput, camera: str, time_s: Floats) -> Mask:
             each[:, own].max(axis=1, initial=0) for own in (~motion.is_gripper, motion.is_gripper)
         )
         snaps = fingers > SNAP_TRAVEL
-        snaps[[0, -1]] |= _juts(fingers)[[0, -1]]  # The rest of a snap may lie outside the take.
-        moments_s += time_s[1:][_juts(arm) | snaps].tolist()
+        snaps[[0, -1]] |= _stands_out(fingers)[
+            [0, -1]
+        ]  # The rest of a snap may lie outside the take.
+        moments_s += time_s[1:][_stands_out(arm) | snaps].tolist()
     apart_s = np.diff(time_s, prepend=time_s[0])
     excused = apart_s > GAP_PERIODS * np.median(apart_s)
     for moment_s in moments_s:

@@ -97,7 +97,7 @@ def _tear(before: Picture, now: Picture) -> float:
 
 
 def _stalled(before: Picture, during: Picture, after: Picture) -> float:
-    """From how much each row changed in three steps. One level line must part the two kinds."""
+    """The `stalled` measure, from each row's change in three steps. One line must bound it."""
     around = np.minimum(before, after)
     clear = around > CLEAR_ROW_LEVELS
     stalled = np.flatnonzero(clear & (during < STALLED_SHARE * around))

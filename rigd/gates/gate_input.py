@@ -11,16 +11,16 @@ import numpy as np
 
 from rigd.gates.finding_builder import FindingBuilder
 from rigd.gates.following.diagnosis import diagnose
-from rigd.gates.following.fault import Fault
 from rigd.gates.following.steps import step_faults, step_traces
-from rigd.gates.following.traces import Trace, shared_joints, traces_of
+from rigd.gates.following.traces import Fault, Trace, shared_joints, traces_of
 from rigd.gates.motion import Motion, motion_of, seconds
 from rigd.gates.recording import Incident, Recording
 from rigd.gates.rules import Rules
-from rigd.gates.runs import Floats
+from rigd.gates.runs import Floats, Mask
+from rigd.timing.results import Match, Skew
 from rigd_drivers.series import Series
 
-SLOWEST_ARM_S = 1.0
+SLOWEST_ARM_S = 1.0  # A lenient `lag` limit must not blind the other joint gates.
 WRIST = re.compile("wrist|in.?hand", re.IGNORECASE)
 INCIDENT_REACH_S = 2.0  # A lost device is noticed some time after its last sample.
 
@@ -50,7 +50,8 @@ class GateInput:
         return max(0, self.recording.stop_ns - self.recording.start_ns) / 1e9
 
     @property
-    def foreign(self) -> bool:
+    def is_foreign(self) -> bool:
+        """Whether another recorder made it."""
         return self.recording.session is None
 
     def builder(
@@ -71,10 +72,13 @@ class GateInput:
         """Each row's time from the take's start."""
         return seconds(series.columns["time_ns"], self.recording.start_ns)
 
+    def is_inside(self, time_s: Floats) -> Mask:
+        return (time_s >= 0) & (time_s < self.duration_s)
+
     def inside(self, series: Series) -> Floats:
         """The times of the rows within the take, in order."""
         time_s = self.time_s(series)
-        return np.sort(time_s[(time_s >= 0) & (time_s < self.duration_s)])
+        return np.sort(time_s[self.is_inside(time_s)])
 
     def measures(self, series: Series, *names: str) -> list[Floats] | None:
         """The pictures' times and then their named measures, or None if those were not taken."""
@@ -83,7 +87,7 @@ class GateInput:
         if any(len(column) != len(time_s) or np.isnan(column).all() for column in columns):
             return None
         order = np.argsort(time_s, kind="stable")
-        order = order[(time_s[order] >= 0) & (time_s[order] < self.duration_s)]
+        order = order[self.is_inside(time_s[order])]
         return [column[order] for column in (time_s, *columns)] if len(order) else None
 
     @cached_property
@@ -116,6 +120,17 @@ class GateInput:
         streams = self.of_arm(state.stream.arm, "command", "leader")
         return next((told for told in streams if shared_joints(state, told)), None)
 
+    def match(self, camera: str) -> Match:
+        return self.recording.matches.get(camera, Match())
+
+    def skew(self, camera: str) -> Skew:
+        return self.recording.skews.get(camera, Skew())
+
+    def followed_arms(self, camera: str) -> set[str]:
+        """The arms that a camera followed in the shift check."""
+        session = self.recording.session
+        return set(session.followed_arms.get(camera, ()) if session else ())
+
     def lag_s(self, state: Motion) -> float | None:
         lag_ms = self.recording.lags_ms.get(state.stream.arm)
         return lag_ms / 1000 if lag_ms is not None and math.isfinite(lag_ms) else None
@@ -131,7 +146,7 @@ class GateInput:
 
     @cached_property
     def step_traces(self) -> list[Trace]:
-        """Of the arms that have no commanded positions. Their scale needs the whole take."""
+        """The traces of arms that are commanded in steps. Their scale needs the whole take."""
         return [
             trace
             for state in self.states
@@ -154,7 +169,7 @@ class GateInput:
     def incidents(
         self, stream: str | None, *kinds: str, from_s: float = 0, to_s: float = math.inf
     ) -> list[Incident]:
-        """Those of a stream and of the station, or all when `stream` is None."""
+        """The incidents of a stream and of the station, or of every stream if it is None."""
         return [
             incident
             for incident in self.recording.incidents
@@ -180,7 +195,7 @@ class GateInput:
 
 
 def is_wrist(camera: str) -> bool:
-    """Other recorders say only by a camera's name that an arm carries it."""
+    """Whether a camera's name says that an arm carries it. Other recorders give no other sign."""
     return bool(WRIST.search(camera))
 
 

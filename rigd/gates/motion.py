@@ -36,8 +36,13 @@ class Motion:
 
     @cached_property
     def is_joint(self) -> Mask:
-        """Neither a gripper, nor a speed or an orientation."""
+        """Which columns are neither a gripper, nor a speed or an orientation."""
         return np.asarray(np.array([unit in UNITS for unit in self.units]) & ~self.is_gripper)
+
+    @property
+    def joints(self) -> Floats:
+        """`position` without the grippers, speeds and orientations."""
+        return self.position[:, self.is_joint]
 
     @cached_property
     def arm_names(self) -> list[str]:
@@ -51,7 +56,7 @@ class Motion:
         return f"{size:.{decimals}f} {unit.word or 'degrees'}"
 
     def unit_of(self, joint: str) -> str | None:
-        """What a finding calls its degrees, where they are something else of the same size."""
+        """The word for a joint's unit if that has a degree's size, such as "percent"."""
         unit = UNITS[self.units[self.stream.names.index(joint)]]
         return unit.word if unit.per_radian == UNITS["deg"].per_radian else None
 
@@ -85,7 +90,7 @@ class Motion:
 
 
 def motion_of(series: Series, start_ns: int, stop_ns: int) -> Motion | None:
-    """None unless the series has enough absolute joint positions."""
+    """A series' motion between two times. None unless it has enough absolute joint positions."""
     stream, raw = series.stream, series.columns.get("position")
     if not isinstance(stream, JointStream) or stream.convention != "absolute" or raw is None:
         return None

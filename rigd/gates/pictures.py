@@ -58,13 +58,13 @@ class PictureMeter:
 
 
 def measure_depth(depth: NDArray[Any]) -> dict[str, float]:
-    """`valid` is the share of pixels that have a reading."""
+    """Measures a depth picture. `valid` is the share of pixels that have a reading."""
     sample = depth[::DEPTH_STRIDE, ::DEPTH_STRIDE]
     return {"valid": np.count_nonzero(sample > 0) / max(sample.size, 1)}
 
 
 def _shrink(picture: NDArray[Any]) -> NDArray[Any]:
-    """OpenCV halves a picture twice in a quarter of the time that it quarters one."""
+    """A picture at a quarter of its size. Halving twice is four times as quick in OpenCV."""
     height, width = (max(1, side // SHRINK) for side in picture.shape)
     whole_blocks = picture[: height * SHRINK, : width * SHRINK]
     half = cv2.resize(whole_blocks, (2 * width, 2 * height), interpolation=cv2.INTER_AREA)

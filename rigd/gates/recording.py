@@ -46,6 +46,8 @@ class Session:
 
 @dataclass(frozen=True)
 class Recording:
+    """One take's streams, with what was measured of them."""
+
     start_ns: int
     stop_ns: int
     streams: Mapping[str, Series]

@@ -1,4 +1,4 @@
-"""Stalls and gripper phases, which are stored in an episode's metadata."""
+"""Finds stalls and gripper phases, which are stored in an episode's metadata."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -17,25 +17,29 @@ SHORTEST_STALL_S = 1.0
 GRIPPER_SWING = 0.15  # Of its travel. An object may stop a gripper long before it is closed.
 SWING_MARGIN = 0.1  # A swing lasts from this share of its way until as much is left.
 
-Kind = Literal["stall", "gripper_open", "gripper_closing", "gripper_closed", "gripper_opening"]
+SegmentKind = Literal[
+    "stall", "gripper_open", "gripper_closing", "gripper_closed", "gripper_opening"
+]
 
 
-class Segment(BaseModel):
+class MotionSegment(BaseModel):
+    """A stall, or one phase of a gripper."""
+
     model_config = ConfigDict(frozen=True, extra="ignore")
 
-    kind: Kind
+    kind: SegmentKind
     start_ns: int
     stop_ns: int
     stream: str | None = None  # Null for a stall, which is of all the arms.
     joint: str | None = None
 
 
-def segments(recording: Recording) -> list[Segment]:
+def segments(recording: Recording) -> list[MotionSegment]:
     inputs = GateInput(recording, Rules())
 
-    def segment(kind: Kind, start_s: float, stop_s: float, **of: str) -> Segment:
+    def segment(kind: SegmentKind, start_s: float, stop_s: float, **of: str) -> MotionSegment:
         start_ns, stop_ns = (recording.start_ns + round(s * 1e9) for s in (start_s, stop_s))
-        return Segment(kind=kind, start_ns=start_ns, stop_ns=stop_ns, **of)
+        return MotionSegment(kind=kind, start_ns=start_ns, stop_ns=stop_ns, **of)
 
     found = [segment("stall", *span) for span in stalls(inputs)]
     for stream, joint, time_s, opening in inputs.grippers:
@@ -63,7 +67,9 @@ def stillness(inputs: GateInput) -> tuple[Floats, Mask]:
     return time_s, ~np.any([motion.moving(time_s) for motion in inputs.robot], axis=0)
 
 
-def _phases(time_s: Floats, opening: Floats, end_s: float) -> Iterator[tuple[Kind, float, float]]:
+def _phases(
+    time_s: Floats, opening: Floats, end_s: float
+) -> Iterator[tuple[SegmentKind, float, float]]:
     is_open, since_s = bool(np.median(opening) >= 0.5), 0.0
     for first, last in pairwise(turning_points(opening, GRIPPER_SWING)):
         progress = (opening[first : last + 1] - opening[first]) / (opening[last] - opening[first])

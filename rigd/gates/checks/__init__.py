@@ -1,1 +1,1 @@
-"""The gates themselves, by subject. Each is a function from a take to its findings."""
+"""The gates themselves, by subject. A module ends with its gates' records."""

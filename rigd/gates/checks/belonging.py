@@ -14,7 +14,7 @@ from rigd.gates.gate_input import GateInput, is_wrist
 from rigd.gates.motion import seconds
 from rigd.gates.runs import Floats, runs
 from rigd.gates.verdict import Finding
-from rigd.timing.results import Match, Skew
+from rigd.timing.results import Match
 from rigd_drivers.series import Series
 
 SIDES = ("left", "right")
@@ -31,21 +31,23 @@ ASTRAY_S = 4  # With no cut, more only flags: the arm may be out of view, or on 
 UNTESTED_S = 3.0  # A shorter part may be too short for a window.
 SETTLE_S = 0.5  # After a cut, new corners must be found.
 FALSE_STATES = ("swapped", "dead")
-OF_BREAKS = ("torn_frames", "frame_order", "foreign_video", "stray_frames")
+BREAK_GATES = ("torn_frames", "frame_order", "foreign_video", "stray_frames")
 
 
 def swapped_cameras(inputs: GateInput) -> Iterator[Finding]:
-    """It can only object. A station's own cameras are known by their serial numbers."""
+    """Fails another recorder's misnamed wrist cameras. rigd's own are known by serial number."""
     cameras = (
-        dict(inputs.streams("camera")) if inputs.foreign and not _has_false_joints(inputs) else {}
+        dict(inputs.streams("camera"))
+        if inputs.is_foreign and not _has_false_joints(inputs)
+        else {}
     )
     shares = {name: _moving_share(inputs, series) for name, series in cameras.items()}
     riders = [name for name in cameras if not is_wrist(name) and shares[name] >= RIDING_SHARE]
     for name in filter(is_wrist, cameras):
         builder = inputs.builder("swapped_cameras", name)
         own, other = sorted(SIDES, key=lambda side: side not in name.lower())
-        follows = inputs.recording.matches.get(name, Match()).followed_shares
-        if riders and shares[name] <= FIXED_SHARE and _carried(inputs, name):
+        follows = inputs.match(name).followed_shares
+        if riders and shares[name] <= FIXED_SHARE and _its_arm_moved(inputs, name):
             yield builder.failed(
                 f"The {name} camera stands still, and the {riders[0]} camera moves as a wrist "
                 "does. Their videos seem to be swapped. Check which device each name reads."
@@ -63,12 +65,12 @@ def swapped_cameras(inputs: GateInput) -> Iterator[Finding]:
             )
 
 
-def footage(inputs: GateInput) -> Iterator[Finding]:
-    """The gates that share a camera's breaks. Once one refuses, its symptoms are not reported."""
+def picture_breaks(inputs: GateInput) -> Iterator[Finding]:
+    """Runs the gates that share a camera's breaks. Once one refuses, the rest are left out."""
     for name, series in inputs.streams("camera"):
         if (breaks := Breaks.of(inputs, series)) is None:
             yield from (
-                inputs.builder(gate, name).unknown(unmeasured(series)) for gate in OF_BREAKS
+                inputs.builder(gate, name).unknown(unmeasured(series)) for gate in BREAK_GATES
             )
             continue
         for gate in (torn_frames, frame_order, _video_offset, _foreign_video, stray_frames):
@@ -79,8 +81,8 @@ def footage(inputs: GateInput) -> Iterator[Finding]:
 
 
 def _video_offset(inputs: GateInput, camera: str, breaks: Breaks) -> Finding | None:
-    """It can only object. `skew` judges the cameras that are nearly in time."""
-    offset_ms = inputs.recording.matches.get(camera, Match()).offset_ms
+    """Fails a video that follows the joints far out of time. `skew` judges the others."""
+    offset_ms = inputs.match(camera).offset_ms
     if offset_ms is None:
         return None
     size = f"{abs(offset_ms) / 1e3:.2f} s {'behind' if offset_ms > 0 else 'ahead of'} the rows"
@@ -94,10 +96,10 @@ def _video_offset(inputs: GateInput, camera: str, breaks: Breaks) -> Finding | N
 
 def _foreign_video(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
     builder, series = inputs.builder("foreign_video", camera), inputs.recording.streams[camera]
-    match = inputs.recording.matches.get(camera, Match())
+    match = inputs.match(camera)
     problem = _foreign_part(inputs, breaks, match) or _foreign_whole(inputs, series, breaks, match)
     if problem and not (_is_stale(inputs, camera) or _has_false_joints(inputs)):
-        advice = "Check how it was written." if inputs.foreign else "Replug the camera."
+        advice = "Check how it was written." if inputs.is_foreign else "Replug the camera."
         return builder.failed(f"The {camera} camera's video {problem}. {advice}")
     if not problem and _longest_astray_s(match) > ASTRAY_S:
         message = (
@@ -132,7 +134,7 @@ def _foreign_part(inputs: GateInput, breaks: Breaks, match: Match) -> str | None
 def _parts(
     inputs: GateInput, breaks: Breaks, followed_s: Floats
 ) -> Iterator[tuple[float, float, int]]:
-    """Spans that end at a cut, each with how many seconds astray condemn it if none follows."""
+    """The spans between cuts, each with the unfollowed seconds that fail it if none follows."""
     sure_s = breaks.time_s[breaks.cuts].tolist()
     lasting = breaks.possible_cuts & ~breaks.strays & ~np.roll(breaks.strays, 1)
     if lasting.any() and not inputs.live:
@@ -149,18 +151,18 @@ def _parts(
 
 
 def _foreign_whole(inputs: GateInput, series: Series, breaks: Breaks, match: Match) -> str | None:
-    """Only an arm that moves otherwise is proof. People and things may move as they like."""
-    name, session = series.stream.name, inputs.recording.session
-    skew, share = _skew(inputs, name), _moving_share(inputs, series)
+    """Why a whole video is not of this take. Only an arm that moves otherwise is proof."""
+    name = series.stream.name
+    skew, share = inputs.skew(name), _moving_share(inputs, series)
     if skew.reason != "unexplained" or inputs.live:
         return None
-    is_loosely_right = match.is_near or (inputs.foreign and _in_step(inputs, series))
-    is_fixed = inputs.foreign and share <= FIXED_SHARE and not is_loosely_right
-    if is_fixed and is_wrist(name) and _carried(inputs, name):
+    is_loosely_right = match.is_near or (inputs.is_foreign and _in_step(inputs, series))
+    is_fixed = inputs.is_foreign and share <= FIXED_SHARE and not is_loosely_right
+    if is_fixed and is_wrist(name) and _its_arm_moved(inputs, name):
         return "is not of this take: the camera stands still while its arm moves"
     shows_arm = match.shows_links or share >= RIDING_SHARE
-    if session:
-        shows_arm = not set(session.followed_arms.get(name, ())).isdisjoint(skew.moving_arms)
+    if not inputs.is_foreign:
+        shows_arm = not inputs.followed_arms(name).isdisjoint(skew.moving_arms)
     astray = len(match.unfollowed_ns)
     if not shows_arm or astray < MIN_UNFOLLOWED:
         return None
@@ -194,21 +196,21 @@ def _in_step(inputs: GateInput, series: Series) -> bool:
 
 
 def _is_stale(inputs: GateInput, camera: str) -> bool:
-    """Pictures that are refused as repeated or frozen cannot follow the joints."""
+    """Whether its pictures are refused as repeated or frozen, and so cannot follow the joints."""
     findings = (*repeated_frames(inputs), *frozen_picture(inputs))
     return any(each.stream == camera and each.effect == "refuse" for each in findings)
 
 
 def _has_false_joints(inputs: GateInput) -> bool:
-    """No picture can follow a state that is not the arm's."""
+    """Whether a state is not the arm's, so that no picture can follow it."""
     return any(fault.kind in FALSE_STATES for fault in inputs.joint_faults)
 
 
-def _carried(inputs: GateInput, camera: str) -> bool:
+def _its_arm_moved(inputs: GateInput, camera: str) -> bool:
     """Whether the arm that a wrist camera is named for clearly moved, whichever it may be."""
     arms = {motion.stream.arm for motion in inputs.robot}
     named = {side for side in SIDES if side in camera.lower()}
-    return bool(arms) and (named or arms) <= set(_skew(inputs, camera).moving_arms)
+    return bool(arms) and (named or arms) <= set(inputs.skew(camera).moving_arms)
 
 
 def _moving_share(inputs: GateInput, series: Series) -> float:
@@ -222,17 +224,13 @@ def _moving_share(inputs: GateInput, series: Series) -> float:
     return float(np.quantile(shares, LIVELY_QUANTILE)) if len(shares) else np.nan
 
 
-def _skew(inputs: GateInput, camera: str) -> Skew:
-    return inputs.recording.skews.get(camera, Skew())
-
-
 def _count(times_s: Floats, from_s: float, to_s: float) -> int:
     return int(((times_s >= from_s) & (times_s < to_s)).sum())
 
 
-TORN_FRAMES = Gate("torn_frames", footage, 4, "%", live=True, rank=180)
-FRAME_ORDER = Gate("frame_order", footage, 4, "%", live=True, rank=190)
+TORN_FRAMES = Gate("torn_frames", picture_breaks, 4, "%", live=True, rank=180)
+FRAME_ORDER = Gate("frame_order", picture_breaks, 4, "%", live=True, rank=190)
 SWAPPED_CAMERAS = Gate("swapped_cameras", swapped_cameras, rank=310)
-VIDEO_OFFSET = Gate("video_offset", footage, live=True, rank=320)
-FOREIGN_VIDEO = Gate("foreign_video", footage, live=True, rank=330)
-STRAY_FRAMES = Gate("stray_frames", footage, effect="flag", live=True, rank=420)
+VIDEO_OFFSET = Gate("video_offset", picture_breaks, live=True, rank=320)
+FOREIGN_VIDEO = Gate("foreign_video", picture_breaks, live=True, rank=330)
+STRAY_FRAMES = Gate("stray_frames", picture_breaks, effect="flag", live=True, rank=420)

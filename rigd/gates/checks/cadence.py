@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -39,7 +40,7 @@ def joint_gap(inputs: GateInput) -> Iterator[Finding]:
         if not inputs.rules.is_set("joint_gap", name):
             if is_signal and not series.stream.rate_hz:
                 continue  # It may speak only when it has news.
-            if is_signal or inputs.foreign:
+            if is_signal or inputs.is_foreign:
                 builder = _no_tighter_than(
                     builder, (GAP_PERIODS + 0.5) * _period_ms(inputs, series)
                 )
@@ -65,10 +66,9 @@ def dropped_frames(inputs: GateInput) -> Iterator[Finding]:
 
 
 def dropped_samples(inputs: GateInput) -> Iterator[Finding]:
-    """By the counter alone, since a loop may keep an uneven pace and lose nothing."""
+    """Judges gaps in the counter alone, since a loop may keep an uneven pace and lose nothing."""
     for name, series in inputs.streams("joints", "signal"):
-        time_s = inputs.time_s(series)
-        inside = (time_s >= 0) & (time_s < inputs.duration_s)
+        inside = inputs.is_inside(inputs.time_s(series))
         if "seq" not in series.columns or inside.sum() < MIN_ROWS:
             continue
         builder = inputs.builder("dropped_samples", name)
@@ -107,7 +107,7 @@ def joint_rate(inputs: GateInput) -> Iterator[Finding]:
             inputs.builder("joint_rate", name, derived=cameras_hz),
             inputs.inside(series),
         )
-        if inputs.foreign and not inputs.rules.is_set("joint_rate", name):
+        if inputs.is_foreign and not inputs.rules.is_set("joint_rate", name):
             builder = FindingBuilder(
                 inputs.rules, builder.name, name, min(builder.limit, cameras_hz)
             )
@@ -174,11 +174,11 @@ def _gap(
 
 
 def _no_tighter_than(builder: FindingBuilder, limit: float) -> FindingBuilder:
-    return FindingBuilder(builder.rules, builder.name, builder.stream, max(builder.limit, limit))
+    return replace(builder, limit=max(builder.limit, limit))
 
 
 def _period_ms(inputs: GateInput, series: Series) -> float:
-    """As declared, or else as measured."""
+    """A stream's period, as declared or else as measured."""
     if series.stream.rate_hz and 0 < series.stream.rate_hz < math.inf:
         return 1000 / series.stream.rate_hz
     time_s = np.unique(inputs.inside(series))
@@ -202,7 +202,7 @@ def _rate_hz(time_s: Floats, dropped: int = 0) -> float:
 
 
 def _dropped(series: Series, time_s: Floats) -> int:
-    """By the counter or by the times, whichever shows more."""
+    """How many frames are missing, by the counter or by the times, whichever shows more."""
     counted = _counted_drops(series, series.columns.get("seq", ()))
     period_s = float(np.median(np.diff(time_s)))
     behind = time_s / period_s - np.arange(len(time_s))

@@ -1,11 +1,11 @@
 """Gates on whether each joint follows its own command. They put its diagnosis into words."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from rigd.gates.following.fault import Fault, Kind
+from rigd.gates.following.traces import Fault, FaultKind
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
@@ -13,7 +13,9 @@ from rigd.gates.verdict import Finding
 
 FEWEST_PADDED = 3  # One or two joints may well be unused.
 MOST_NAMED = 4
-DIAGNOSED: dict[str, tuple[Kind, ...]] = {
+ZERO_SHARE = 0.9  # Of its rows. A dead joint with more at exactly zero is said to read zero.
+RECORD_ACTION = "Record the action that the robot was really sent."
+DIAGNOSED: dict[str, tuple[FaultKind, ...]] = {
     "swapped_joints": ("swapped",),
     "dead_command": ("zero_command", "still_command"),
     "dead_joint": ("dead", "stuck"),
@@ -24,7 +26,7 @@ DIAGNOSED: dict[str, tuple[Kind, ...]] = {
     "swinging_joint": ("swinging",),
 }
 OF_THE_COMMAND = ("dead_command", "opposite_sign")
-MEASURED: tuple[Kind, ...] = ("astray", "clipped", "swinging")  # These are held to a limit.
+MEASURED: tuple[FaultKind, ...] = ("astray", "clipped", "swinging")  # These are held to a limit.
 
 
 def each_joint(inputs: GateInput) -> Iterator[Finding]:
@@ -42,7 +44,7 @@ def each_joint(inputs: GateInput) -> Iterator[Finding]:
                 builder = builder.in_unit(state.unit_of(own[0].trace.joint))
             if failing:
                 alike = [fault for fault in failing if fault.kind == failing[0].kind]
-                yield builder.failed(_MESSAGES[alike[0].kind](inputs, alike), value)
+                yield builder.failed(_message(inputs, alike), value)
             elif told:
                 yield builder.passed(value)
             else:
@@ -50,7 +52,7 @@ def each_joint(inputs: GateInput) -> Iterator[Finding]:
 
 
 def padded_arm(inputs: GateInput) -> Iterator[Finding]:
-    """Zeros may fill the place of an arm that the robot lacks, but not that of every arm."""
+    """Flags joints that are all zeros. If every arm is, none was recorded: `dead_joint` fails."""
     unused = {state.stream.name: _unused(inputs, state) for state in inputs.states}
     is_all = all(len(unused[state.stream.name]) == len(state.arm_names) for state in inputs.states)
     for name, joints in unused.items():
@@ -81,147 +83,55 @@ def _unused(inputs: GateInput, state: Motion) -> list[str]:
     return [joint for joint in state.arm_names if joint not in used]
 
 
-def _swapped(inputs: GateInput, faults: list[Fault]) -> str:
-    first, other = faults[0], faults[0].other or faults[0].trace
-    if other.state is not first.trace.state and len(faults) > 1:
-        return (
-            f"The {first.trace.state.stream.name} stream follows {other.told.stream.name} instead "
-            f"of its own {other.told.stream.role}, so the arms are swapped. Check their order and "
-            "their ports."
-        )
-    return (
-        f"{_subject(faults[:1])} follows the {other.told.stream.role} of {other.joint} instead of "
-        "its own, so the two are swapped. Check the order of the joints and their servos' IDs."
-    )
-
-
-def _zero_command(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"The {faults[0].trace.told.stream.name} stream is zero {_span(inputs, faults[0])}, in "
-        f"{_listed(_joints(faults))}, while the arm is up to {_amount(faults[0])} from there. A "
-        "policy would drive it to zero. Record the action that the robot was really sent."
-    )
-
-
-def _still_command(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"The {faults[0].trace.told.stream.name} stream stands still {_span(inputs, faults[0])}, "
-        f"in {_listed(_joints(faults))}, while the arm moves. Record the action that the robot was "
-        "really sent."
-    )
-
-
-def _dead(inputs: GateInput, faults: list[Fault]) -> str:
-    first = faults[0]
-    reached = first.trace.reached[first.rows]
-    is_zero = not first.trace.is_gripper and np.mean(reached == 0) > 0.9
-    verb = _verb(faults, "read") + " zero" if is_zero else _verb(faults, "stand") + " still"
-    return (
-        f"{_subject(faults)} {verb} {_span(inputs, first)}, whatever the "
-        f"{first.trace.told.stream.role} asks. Check for a dead, overloaded or stuck servo, and "
-        "for a loose cable."
-    )
-
-
-def _stuck(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"{_subject(faults[:1])} is stuck at a limit {_span(inputs, faults[0])}, while its "
-        f"{faults[0].trace.told.stream.role} goes {_amount(faults[0])} further. Calibrate its "
-        "range again."
-    )
-
-
-def _clipped(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"{_subject(faults[:1])} is clipped at a limit {_span(inputs, faults[0])}, while its "
-        f"{faults[0].trace.told.stream.role} goes {_amount(faults[0])} further. Keep the work "
-        "within its range, or calibrate that again."
-    )
-
-
-def _reversed(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"{_subject(faults)} {_verb(faults, 'turn')} against the {faults[0].trace.told.stream.role}"
-        f" {_span(inputs, faults[0])}. Check for a reversed direction in the calibration."
-    )
-
-
-def _opposite(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"The {faults[0].trace.told.stream.name} stream has the opposite sign to the state "
-        f"throughout, in {_listed(_joints(faults))}. Unless the robot reverses its action in the "
-        "same way, a policy will move the wrong way."
-    )
-
-
-def _swinging(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"{_subject(faults[:1])} swings by itself, by {_amount(faults[0])}, "
-        f"{_span(inputs, faults[0])}. Check its gains and its screws."
-    )
-
-
-def _astray(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"{_subject(faults[:1])} stays at least {_amount(faults[0])} off its command"
-        f"{inputs.at(faults[0].from_s)}. Check for a collision, an overload or a speed limit."
-    )
-
-
-def _unrelated(inputs: GateInput, faults: list[Fault]) -> str:
-    return (
-        f"{_subject(faults)} {_verb(faults, 'move')} unlike the command "
-        f"{_span(inputs, faults[0])}, up to {_amount(faults[0])} off it. Check the servo's torque "
-        "and speed limit, and that the action is of this take and on this scale."
-    )
-
-
-_MESSAGES: dict[Kind, Callable[[GateInput, list[Fault]], str]] = {
-    "swapped": _swapped,
-    "zero_command": _zero_command,
-    "still_command": _still_command,
-    "dead": _dead,
-    "stuck": _stuck,
-    "clipped": _clipped,
-    "reversed": _reversed,
-    "opposite": _opposite,
-    "swinging": _swinging,
-    "astray": _astray,
-    "unrelated": _unrelated,
-}
+def _message(inputs: GateInput, faults: list[Fault]) -> str:
+    """Words for faults of one kind in one arm, the gravest first."""
+    first, trace = faults[0], faults[0].trace
+    joints, role = _listed([fault.trace.joint for fault in faults]), trace.told.stream.role
+    state, told = trace.state.stream.name, trace.told.stream.name
+    amount, other = trace.state.amount(trace.joint, first.size), first.other or trace
+    one = f"Joint {trace.joint} of the {state} stream"
+    each, s = (one, "s") if len(faults) == 1 else (f"Joints {joints} of the {state} stream", "")
+    span = f"for {first.length_s:.1f} s{inputs.at(first.from_s)}"
+    span = "throughout" if first.is_throughout and not inputs.live else span
+    is_zero = not trace.is_gripper and np.mean(trace.reached[first.rows] == 0) > ZERO_SHARE
+    messages: dict[FaultKind, str] = {
+        "swapped": f"The {state} stream follows {other.told.stream.name} instead of its own "
+        f"{other.told.stream.role}, so the arms are swapped. Check their order and their ports."
+        if other.state is not trace.state and len(faults) > 1
+        else f"{one} follows the {other.told.stream.role} of {other.joint} instead of its own, so "
+        "the two are swapped. Check the order of the joints and their servos' IDs.",
+        "zero_command": f"The {told} stream is zero {span}, in {joints}, while the arm is up to "
+        f"{amount} from there. A policy would drive it to zero. {RECORD_ACTION}",
+        "still_command": f"The {told} stream stands still {span}, in {joints}, while the arm "
+        f"moves. {RECORD_ACTION}",
+        "dead": f"{each} {f'read{s} zero' if is_zero else f'stand{s} still'} {span}, whatever the "
+        f"{role} asks. Check for a dead, overloaded or stuck servo, and for a loose cable.",
+        "stuck": f"{one} is stuck at a limit {span}, while its {role} goes {amount} further. "
+        "Calibrate its range again.",
+        "clipped": f"{one} is clipped at a limit {span}, while its {role} goes {amount} further. "
+        "Keep the work within its range, or calibrate that again.",
+        "reversed": f"{each} turn{s} against the {role} {span}. Check for a reversed direction in "
+        "the calibration.",
+        "opposite": f"The {told} stream has the opposite sign to the state throughout, in "
+        f"{joints}. Unless the robot reverses its action in the same way, a policy will move the "
+        "wrong way.",
+        "swinging": f"{one} swings by itself, by {amount}, {span}. Check its gains and its screws.",
+        "astray": f"{one} stays at least {amount} off its command{inputs.at(first.from_s)}. Check "
+        "for a collision, an overload or a speed limit.",
+        "unrelated": f"{each} move{s} unlike the command {span}, up to {amount} off it. Check the "
+        "servo's torque and speed limit, and that the action is of this take and on this scale.",
+    }
+    return messages[first.kind]
 
 
 def _degrees(fault: Fault) -> float:
     return math.degrees(fault.size)
 
 
-def _amount(fault: Fault) -> str:
-    return fault.trace.state.amount(fault.trace.joint, fault.size)
-
-
-def _joints(faults: list[Fault]) -> list[str]:
-    return [fault.trace.joint for fault in faults]
-
-
-def _subject(faults: list[Fault]) -> str:
-    noun = "Joint" if len(faults) == 1 else "Joints"
-    return f"{noun} {_listed(_joints(faults))} of the {faults[0].trace.state.stream.name} stream"
-
-
-def _verb(faults: list[Fault], verb: str) -> str:
-    return verb + "s" * (len(faults) == 1)
-
-
 def _listed(names: list[str]) -> str:
     if len(names) > MOST_NAMED + 3:
         names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1] if names else "")))
-
-
-def _span(inputs: GateInput, fault: Fault) -> str:
-    if fault.is_throughout and not inputs.live:
-        return "throughout"
-    return f"for {fault.length_s:.1f} s{inputs.at(fault.from_s)}"
 
 
 SWAPPED_JOINTS = Gate("swapped_joints", each_joint, live=True, rank=220)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO
 from rigd.gates.following.standing import BACK_RAD
-from rigd.gates.following.traces import shared_joints, shift_s_of
+from rigd.gates.following.traces import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, shared_joints, shift_s_of
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
 from rigd.gates.motion import Motion
@@ -30,7 +29,7 @@ def lag(inputs: GateInput) -> Iterator[Finding]:
         name, lag_ms = state.stream.name, inputs.recording.lags_ms.get(state.stream.arm)
         builder, told = inputs.builder("lag", name), inputs.told(state)
         # Over less, a joint mostly sticks, and that is not the lag of its work.
-        if np.ptp(state.position[:, state.is_joint], axis=0).max() < AWAY_RAD:
+        if np.ptp(state.joints, axis=0).max() < AWAY_RAD:
             yield builder.unknown(f"The {name} stream moves too little to time its lag.", "still")
         elif lag_ms is None or not math.isfinite(lag_ms) or _is_mostly_explained(inputs, state):
             yield builder.unknown(f"The {name} stream has no command that it can be timed against.")
@@ -63,7 +62,7 @@ def offset(inputs: GateInput) -> Iterator[Finding]:
             continue
         asked = _asked(state, told, joints, state.grid_s - (inputs.lag_s(state) or 0))
         errors = state.on_grid[:, _columns(state, joints)] - asked
-        standing = dict(zip(joints, (_standing(state, e) for e in errors.T), strict=True))
+        standing = dict(zip(joints, (_standing_offset(state, e) for e in errors.T), strict=True))
         worst = max(standing, key=standing.__getitem__)
         over = [joint for joint, rad in standing.items() if math.degrees(rad) > builder.limit]
         yield builder.in_unit(state.unit_of(worst)).at_most(
@@ -74,7 +73,7 @@ def offset(inputs: GateInput) -> Iterator[Finding]:
 
 
 def frozen_joints(inputs: GateInput) -> Iterator[Finding]:
-    """A leader alone proves nothing, since a clutch lets it move while the arm waits."""
+    """Judges how long a state ignores its command. A leader may move alone, through a clutch."""
     for state in inputs.states:
         name, told = state.stream.name, inputs.told(state)
         builder = inputs.builder("frozen_joints", name)
@@ -83,7 +82,7 @@ def frozen_joints(inputs: GateInput) -> Iterator[Finding]:
             continue
         time_s = state.time_s - shift_s_of(inputs.lag_s(state))
         asked = _asked(state, told, shared_joints(state, told), time_s)
-        same = np.abs(np.diff(state.position[:, state.is_joint], axis=0)).max(axis=1) == 0
+        same = np.abs(np.diff(state.joints, axis=0)).max(axis=1) == 0
         is_dead = any(f.trace.state is state and f.kind == "dead" for f in inputs.joint_faults)
         ignored = _ignored(state.time_s, same, asked, may_press=not is_dead, live=inputs.live)
         length_s, from_s = max(ignored, default=(0.0, 0.0))
@@ -101,7 +100,7 @@ def copied_command(inputs: GateInput) -> Iterator[Finding]:
         if told is None or len(told.time_s) != len(state.time_s):
             continue
         name, builder = told.stream.name, inputs.builder("copied_command", told.stream.name)
-        if np.ptp(state.position[:, state.is_joint], axis=0).max() < MOVED_RAD:
+        if np.ptp(state.joints, axis=0).max() < MOVED_RAD:
             yield builder.unknown(f"The {name} stream moves too little to tell.", "still")
             continue
         source = _copy_of(state, told)
@@ -119,7 +118,7 @@ def _explained(inputs: GateInput, state: Motion) -> set[str]:
 
 
 def _is_mostly_explained(inputs: GateInput, state: Motion) -> bool:
-    """Then a lag is only the chance likeness of two different motions."""
+    """Whether half the joints follow some other motion, so that a lag would be mere chance."""
     own = [f for f in inputs.joint_faults if f.trace.state is state and not f.trace.is_gripper]
     unlike = [f for f in own if f.kind in ("opposite", "reversed", "swapped") and f.is_throughout]
     return 2 * len(unlike) >= len(state.arm_names)
@@ -130,8 +129,8 @@ def _earliest_ms(state: Motion, told: Motion) -> float:
     return min(EARLIEST_LAG_MS, -500 * period_s)
 
 
-def _standing(state: Motion, error: Floats) -> float:
-    """An arm may press for most of a take, but then it comes to the work and leaves it freely."""
+def _standing_offset(state: Motion, error: Floats) -> float:
+    """A joint's lasting error. One that only presses is free at the take's start and end."""
     low, high = np.quantile(error, STANDING_QUANTILES)
     standing = float(max(low, -high, 0))
     rows = max(1, min(round(FREE_S / state.grid_step_s), len(error)))
@@ -174,7 +173,7 @@ def _same(asked: Floats, reached: Floats, shift: int) -> bool:
 
 
 def _asked(state: Motion, told: Motion, joints: list[str], time_s: Floats) -> Floats:
-    """Guessed units may differ between the two streams, so the state's serve for both."""
+    """The command at these times, in the state's units, since the two guesses may differ."""
     told_at, state_at = _columns(told, joints), _columns(state, joints)
     return told.at(time_s)[:, told_at] * told.scale[told_at] / state.scale[state_at]
 

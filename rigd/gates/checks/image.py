@@ -31,7 +31,7 @@ def covered_lens(inputs: GateInput) -> Iterator[Finding]:
 
     measures = "brightness", "contrast", "clipped"
     problem, advice = "shows nothing", "Uncover its lens, or turn on the light."
-    return _spells(inputs, "covered_lens", "camera", measures, covered, problem, advice)
+    return _longest_spells(inputs, "covered_lens", "camera", measures, covered, problem, advice)
 
 
 def clipped_exposure(inputs: GateInput) -> Iterator[Finding]:
@@ -46,9 +46,9 @@ def clipped_exposure(inputs: GateInput) -> Iterator[Finding]:
 
     problem, advice = "is overexposed", "Shorten its exposure, or dim the light."
     gate, measures = "clipped_exposure", ("clipped", "contrast")
-    refusals = _spells(inputs, gate, "camera", measures, washed_out, problem, advice)
+    refusals = _longest_spells(inputs, gate, "camera", measures, washed_out, problem, advice)
     problem, advice = "is mostly white", "Unless that is its backdrop, shorten its exposure."
-    doubts = _spells(inputs, gate, "camera", measures[:1], white, problem, advice)
+    doubts = _longest_spells(inputs, gate, "camera", measures[:1], white, problem, advice)
     for finding, doubt in zip(refusals, doubts, strict=True):
         if finding.verdict == "pass" and doubt.verdict == "fail":
             builder = inputs.builder(gate, doubt.stream)
@@ -63,7 +63,7 @@ def blur(inputs: GateInput) -> Iterator[Finding]:
 
     measures = "sharpness", "brightness", "contrast"
     problem, advice = "is blurred", "Clean its lens, and set its focus."
-    return _spells(inputs, "blur", "camera", measures, blurred, problem, advice)
+    return _longest_spells(inputs, "blur", "camera", measures, blurred, problem, advice)
 
 
 def empty_depth(inputs: GateInput) -> Iterator[Finding]:
@@ -71,7 +71,7 @@ def empty_depth(inputs: GateInput) -> Iterator[Finding]:
         return valid < EMPTY_DEPTH_SHARE
 
     problem, advice = "has no depth", "Check its projector, and that the scene is within its range."
-    return _spells(inputs, "empty_depth", "depth", ("valid",), empty, problem, advice)
+    return _longest_spells(inputs, "empty_depth", "depth", ("valid",), empty, problem, advice)
 
 
 def hunting_exposure(inputs: GateInput) -> Iterator[Finding]:
@@ -106,7 +106,7 @@ def _featureless(brightness: Floats, contrast: Floats) -> Mask:
     return dark | (contrast < FLAT_CONTRAST)
 
 
-def _spells(
+def _longest_spells(
     inputs: GateInput,
     gate: str,
     kind: str,
@@ -115,7 +115,7 @@ def _spells(
     problem: str,
     advice: str,
 ) -> Iterator[Finding]:
-    """Judge the longest run of spoilt pictures in each stream."""
+    """Judges the longest run of spoilt pictures in each stream."""
     for name, series in inputs.streams(kind):
         builder, measured = inputs.builder(gate, name), inputs.measures(series, *measures)
         if measured is None:

@@ -40,7 +40,7 @@ def joint_limits(inputs: GateInput) -> Iterator[Finding]:
     for name, motion in inputs.motions.items():
         if motion.stream.role == "leader":
             continue  # The operator may well ask for more than the robot has.
-        builder, room = inputs.builder("joint_limits", name), _room(motion)
+        builder, room = inputs.builder("joint_limits", name), _room_to_limits(motion)
         if not room:
             yield builder.unknown(_no_limits(name))
             continue
@@ -54,9 +54,9 @@ def joint_limits(inputs: GateInput) -> Iterator[Finding]:
 
 
 def saturation(inputs: GateInput) -> Iterator[Finding]:
-    """An arm may rest against its stops, so only the time in which it works counts."""
+    """Judges how long a joint is at its limit while the arm works. It may rest against a stop."""
     for motion in inputs.robot:
-        name, room = motion.stream.name, _room(motion)
+        name, room = motion.stream.name, _room_to_limits(motion)
         builder = inputs.builder("saturation", name)
         if not room:
             yield builder.unknown(_no_limits(name))
@@ -75,7 +75,7 @@ def saturation(inputs: GateInput) -> Iterator[Finding]:
 
 def _unexplained_steps(motion: Motion) -> Floats:
     """By how much each step exceeds what the motion around it accounts for."""
-    steps = np.abs(np.diff(motion.position[:, motion.is_joint], axis=0))
+    steps = np.abs(np.diff(motion.joints, axis=0))
     apart_s = np.diff(motion.time_s)
     apart_s = np.maximum(apart_s, np.median(apart_s))[:, None]  # Rows may arrive in bursts.
     reach = max(NEIGHBOUR_ROWS)
@@ -85,7 +85,7 @@ def _unexplained_steps(motion: Motion) -> Floats:
     return np.asarray(np.maximum(steps - possible, 0))
 
 
-def _room(motion: Motion) -> dict[str, Floats]:
+def _room_to_limits(motion: Motion) -> dict[str, Floats]:
     """How far each joint that declares limits is from the nearer one. Negative is beyond it."""
     room = {}
     for index, joint in enumerate(motion.stream.names):

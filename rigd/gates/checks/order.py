@@ -3,10 +3,9 @@
 import numpy as np
 
 from rigd.gates.breaks import Breaks
-from rigd.gates.checks.repeats import SPELL_S, densest
+from rigd.gates.checks.repeats import SPELL_S, densest_spell
 from rigd.gates.gate_input import GateInput
 from rigd.gates.verdict import Finding
-from rigd.timing.results import Match, Skew
 
 MIN_SPOILT = 5  # Pictures. Fewer only flag, however short the take or slow the camera.
 MIN_CUTS = 3  # Two may be the ends of something that was spliced in.
@@ -15,7 +14,7 @@ SHUFFLED_PERCENT = 50  # Of a spell's pictures. A quick wrist reaches about 25.
 
 def torn_frames(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
     builder = inputs.builder("torn_frames", camera)
-    count, percent, from_s = densest(inputs, breaks.time_s, breaks.torn | breaks.partly_stale)
+    count, percent, from_s = densest_spell(inputs, breaks.time_s, breaks.torn | breaks.partly_stale)
     return builder.fail_if(
         count >= MIN_SPOILT and percent > builder.limit,
         f"The {camera} camera's pictures are torn: {count} within {SPELL_S:g} s{inputs.at(from_s)}."
@@ -27,13 +26,13 @@ def torn_frames(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
 def frame_order(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
     builder = inputs.builder("frame_order", camera)
     # Where no arm is seen to move, a wobble teaches nothing false.
-    sees_arm = bool(inputs.recording.matches.get(camera, Match()).followed_ns)
+    sees_arm = bool(inputs.match(camera).followed_ns)
     misplaced = ((breaks.steps_back | breaks.bounces) & sees_arm) | breaks.jumps
-    count, percent, from_s = densest(inputs, breaks.time_s, misplaced)
-    how = None if inputs.live else _scrambled(inputs, camera, breaks)
+    count, percent, from_s = densest_spell(inputs, breaks.time_s, misplaced)
+    how = None if inputs.live else _how_scrambled(inputs, camera, breaks)
     if not how and count >= MIN_SPOILT and percent > builder.limit:
         how = f"they jump or step back {count} times within {SPELL_S:g} s{inputs.at(from_s)}"
-    advice = "Check how its video was written." if inputs.foreign else "Replug the camera."
+    advice = "Check how its video was written." if inputs.is_foreign else "Replug the camera."
     message = f"The {camera} camera's pictures are out of order: {how}. {advice}"
     return builder.fail_if(how, message, percent)
 
@@ -58,13 +57,13 @@ def stray_frames(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
     return builder.passed(0)
 
 
-def _scrambled(inputs: GateInput, camera: str, breaks: Breaks) -> str | None:
-    """A shaking camera or a switched lamp leaps too, but then the arm is still followed."""
-    match = inputs.recording.matches.get(camera, Match())
+def _how_scrambled(inputs: GateInput, camera: str, breaks: Breaks) -> str | None:
+    """How a whole video is out of order. A shake or a lamp leaps too, but still shows the arm."""
+    match = inputs.match(camera)
     if match.is_backwards:
         return "they run backwards"
-    is_timed = inputs.recording.skews.get(camera, Skew()).skew_ms is not None
-    _, percent, from_s = densest(inputs, breaks.time_s, breaks.undone)
+    is_timed = inputs.skew(camera).skew_ms is not None
+    _, percent, from_s = densest_spell(inputs, breaks.time_s, breaks.undone)
     if not is_timed and percent > SHUFFLED_PERCENT:
         return f"they leap to and fro{inputs.at(from_s)}"
     cuts_s = breaks.time_s[breaks.cuts]

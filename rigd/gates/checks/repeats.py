@@ -54,15 +54,21 @@ def frozen_picture(inputs: GateInput) -> Iterator[Finding]:
             time_s, identical, *changes = measured
             moving = np.array([motion.moving(time_s) for motion in followed or inputs.robot])
             any_moves, all_move = np.asarray(moving.any(axis=0)), np.asarray(moving.all(axis=0))
-            same = _never_thawed(identical, changes[0]) if inputs.foreign else runs(identical == 1)
+            same = (
+                _frozen_to_the_end(identical, changes[0])
+                if inputs.is_foreign
+                else runs(identical == 1)
+            )
             # A live window may end anywhere, so it cannot show how a run ends.
-            cut_off = [] if inputs.live else _not_by_strays(inputs, series, _cut_off(*changes))
+            cut_off = (
+                [] if inputs.live else _without_strays(inputs, series, _abrupt_pauses(*changes))
+            )
             length_s, from_s = max(
                 # Where it is not known which arm is in view, all must move to prove a freeze.
                 _longest(same, time_s, any_moves if followed else all_move),
                 _longest(cut_off, time_s, any_moves),
             )
-            if inputs.foreign and moving.any() and _never_changes(*changes[:2]):
+            if inputs.is_foreign and moving.any() and _never_changes(*changes[:2]):
                 length_s, from_s = _longest([(0, len(time_s))], time_s, any_moves)
                 problem = "is frozen throughout"
             else:
@@ -76,16 +82,14 @@ def frozen_picture(inputs: GateInput) -> Iterator[Finding]:
 
 def repeated_frames(inputs: GateInput) -> Iterator[Finding]:
     for name, series in inputs.streams("camera"):
-        builder, measured = (
-            inputs.builder("repeated_frames", name),
-            inputs.measures(series, "change", "identical"),
-        )
+        builder = inputs.builder("repeated_frames", name)
+        measured = inputs.measures(series, "change", "identical")
         if measured is None:
             yield builder.unknown(unmeasured(series))
             continue
         time_s, change, identical = measured
         telling, dips = _dips(change)
-        repeated = _sudden(change, dips) if inputs.foreign else telling & (identical == 1)
+        repeated = _sudden(change, dips) if inputs.is_foreign else telling & (identical == 1)
         held, holding = _holds(inputs, series, change, identical)
         repeated, telling = repeated | held, telling | holding
         if telling.sum() < MIN_MOVING_FRAMES:
@@ -93,7 +97,7 @@ def repeated_frames(inputs: GateInput) -> Iterator[Finding]:
             continue
         share, when = float(repeated.sum() / telling.sum()), ""
         is_over = 100 * share > builder.limit and not inputs.live
-        _, percent, from_s = densest(inputs, time_s, repeated)
+        _, percent, from_s = densest_spell(inputs, time_s, repeated)
         if not is_over and percent > SPELL_LIMITS * builder.limit:
             is_over, share, when = True, percent / 100, f" for {SPELL_S:g} s{inputs.at(from_s)}"
         rate_hz = series.stream.rate_hz
@@ -106,7 +110,7 @@ def repeated_frames(inputs: GateInput) -> Iterator[Finding]:
         )
 
 
-def densest(inputs: GateInput, time_s: Floats, spoilt: Mask) -> tuple[int, float, float]:
+def densest_spell(inputs: GateInput, time_s: Floats, spoilt: Mask) -> tuple[int, float, float]:
     """The most spoilt pictures in a spell, their percentage of its pictures, and its start.
 
     Live, a spell that has only begun counts as a whole one, so the answer can only grow.
@@ -125,8 +129,8 @@ def _holds(
 ) -> tuple[Mask, Mask]:
     """The repeats of a camera so slow that motion is a row of jumps, and those rows in all."""
     held, holding = np.zeros(len(change), bool), np.zeros(len(change), bool)
-    jumps = np.flatnonzero(change > 2 * QUIET_CHANGE if inputs.foreign else identical == 0)
-    spread = inputs.measures(series, "moved") if inputs.foreign else None
+    jumps = np.flatnonzero(change > 2 * QUIET_CHANGE if inputs.is_foreign else identical == 0)
+    spread = inputs.measures(series, "moved") if inputs.is_foreign else None
     for first, after in runs(np.diff(jumps) > 2):
         row = jumps[first : after + 1]
         span = slice(row[0] + 1, row[-1] + 1)
@@ -141,15 +145,14 @@ def _holds(
 
 
 def _never_changes(change: Floats, difference: Floats) -> bool:
-    """Even a still scene has a sensor's noise."""
+    """Whether the pictures lack even a sensor's noise, which a still scene has."""
     edge = min(SETTLING_FRAMES, len(change) // 4) + 1
     is_same = difference[edge:-edge] < SAME_DIFFERENCE
     return bool(len(is_same) and is_same.mean() >= FROZEN_SHARE and max(change[1:]) < CLEAR_CHANGE)
 
 
 def _followed(inputs: GateInput, camera: str) -> list[Motion]:
-    session, found = inputs.recording.session, inputs.recording.skews.get(camera)
-    arms = (session and session.followed_arms.get(camera)) or (found.followed_arms if found else ())
+    arms = inputs.followed_arms(camera) or inputs.skew(camera).followed_arms
     return [motion for motion in inputs.robot if motion.stream.arm in arms]
 
 
@@ -160,10 +163,10 @@ def _longest(frozen: list[tuple[int, int]], time_s: Floats, moving: Mask) -> tup
     return max(spells, default=(0.0, 0.0))
 
 
-def _not_by_strays(
+def _without_strays(
     inputs: GateInput, series: Series, quiet: list[tuple[int, int]]
 ) -> list[tuple[int, int]]:
-    """A stray or torn picture beside a quiet scene is no sign that it was frozen."""
+    """The quiet runs with no stray or torn picture beside them, which would mimic a freeze."""
     breaks = Breaks.of(inputs, series) if quiet else None
     if breaks is None:
         return quiet
@@ -173,7 +176,7 @@ def _not_by_strays(
     ]
 
 
-def _never_thawed(identical: Floats, change: Floats) -> list[tuple[int, int]]:
+def _frozen_to_the_end(identical: Floats, change: Floats) -> list[tuple[int, int]]:
     """A last run of identical pictures, straight after motion. A codec would have settled first."""
     return [
         (first, after)
@@ -200,7 +203,7 @@ def _sudden(change: Floats, dips: Mask) -> Mask:
     return sudden
 
 
-def _cut_off(change: Floats, difference: Floats, brightness: Floats) -> list[tuple[int, int]]:
+def _abrupt_pauses(change: Floats, difference: Floats, brightness: Floats) -> list[tuple[int, int]]:
     """The quiet runs that end in a leap or, at the take's end, begin in full motion."""
     quiet = change < QUIET_CHANGE
     for _ in range(TWITCH_FRAMES):

@@ -79,7 +79,7 @@ def non_finite(inputs: GateInput) -> Iterator[Finding]:
             if key in ("velocity", "effort"):
                 bad &= ~bad.all(axis=0)  # A joint that never has one does not measure it.
             broken |= bad.any(axis=1)
-        broken &= (time_s >= 0) & (time_s < inputs.duration_s)
+        broken &= inputs.is_inside(time_s)
         when = inputs.at(float(time_s[broken][0])) if broken.any() else ""
         yield inputs.builder("non_finite", name).fail_if(
             broken.any(),
@@ -94,10 +94,10 @@ def video_frames(inputs: GateInput) -> Iterator[Finding]:
         if series.video_frames is None:
             yield builder.unknown(f"{title(series)}'s video was not counted.")
             continue
-        advice = "Check how it was written." if inputs.foreign else "Check the disk and the log."
+        advice = "Check how it was written." if inputs.is_foreign else "Check the disk and the log."
         # Frames after the last row are never read. A skew shows that those before are in place.
-        is_timed = (found := inputs.recording.skews.get(name)) and found.skew_ms is not None
-        has_spare_frames = inputs.foreign and is_timed and series.video_frames > rows
+        is_timed = inputs.skew(name).skew_ms is not None
+        has_spare_frames = inputs.is_foreign and is_timed and series.video_frames > rows
         yield builder.fail_if(
             series.video_frames != rows and not has_spare_frames,
             f"{title(series)}'s video has {series.video_frames} frames for {rows} rows, so "

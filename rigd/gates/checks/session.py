@@ -1,4 +1,4 @@
-"""Gates on how a take began and ended, and on what befell it."""
+"""Gates on how a take began and ended, and on its incidents."""
 
 import math
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ def seam(inputs: GateInput) -> Iterator[Finding]:
 
 
 def camera_bumps(inputs: GateInput) -> Iterator[Finding]:
-    """Only what the bump watch reported. Not every camera is watched, so silence is no pass."""
+    """Fails the cameras that the bump watch reported. Not all are watched, so none passes."""
     for name, _ in inputs.streams("camera"):
         for kind in ("moved", "shaken"):
             if bumps := inputs.incidents(name, kind, from_s=-math.inf, to_s=inputs.duration_s):

@@ -17,6 +17,7 @@ NO_EVIDENCE = Skew(reason="no_evidence")
 
 
 def skew_verdict(found: Skew, limit_ms: float) -> Literal["pass", "fail", "unknown"]:
+    """Whether the interval lies wholly within the limit, wholly beyond it, or neither."""
     if found.change:
         return "fail"
     if found.skew_ms is None or found.interval_ms is None:
@@ -34,7 +35,7 @@ def late_or_early(skew_ms: float) -> str:
 def skew(inputs: GateInput) -> Iterator[Finding]:
     for name, _ in inputs.streams("camera"):
         builder = inputs.builder("skew", name)
-        found = _vouched(inputs, name)
+        found = _trusted_skew(inputs, name)
         if found.change:
             yield builder.failed(_changed(inputs, name, found.change), found.change.size_ms)
         elif inputs.live:
@@ -46,8 +47,8 @@ def skew(inputs: GateInput) -> Iterator[Finding]:
 
 
 def camera_skew(inputs: GateInput) -> Iterator[Finding]:
-    """The worst pair. It can only object, since `skew` already says what is uncertain."""
-    cameras = {name: _vouched(inputs, name) for name, _ in inputs.streams("camera")}
+    """Judges the two cameras that are furthest apart. `skew` already says what is uncertain."""
+    cameras = {name: _trusted_skew(inputs, name) for name, _ in inputs.streams("camera")}
     steady = {name: found for name, found in cameras.items() if not found.change}
     pairs = []
     for late, early in permutations(steady, 2):
@@ -91,18 +92,16 @@ def sync_drift(inputs: GateInput) -> Iterator[Finding]:
             )
 
 
-def _vouched(inputs: GateInput, camera: str) -> Skew:
-    """What was seen of a part of the take can fail it, but not pass it."""
+def _trusted_skew(inputs: GateInput, camera: str) -> Skew:
+    """A camera's skew, as far as it counts. A part of the take can fail it, but not pass it."""
     found = _without_leader_doubt(inputs, camera, inputs.recording.skews.get(camera, NO_EVIDENCE))
     is_failed = skew_verdict(found, inputs.rules.limit("skew", camera)) == "fail"
     return found if is_failed or camera not in inputs.recording.partly_watched else NO_EVIDENCE
 
 
 def _without_leader_doubt(inputs: GateInput, camera: str, found: Skew) -> Skew:
-    """The shift check timed what this camera sees. If that is now early, the camera has slipped."""
-    session = inputs.recording.session
-    checked = session.followed_arms.get(camera, ()) if session else ()
-    if found.interval_ms is None or set(checked).isdisjoint(found.followed_arms):
+    """A skew without its allowance for a leader in view, if the shift check timed that view."""
+    if found.interval_ms is None or inputs.followed_arms(camera).isdisjoint(found.followed_arms):
         return found
     low_ms, high_ms = found.interval_ms
     return replace(found, interval_ms=(low_ms, high_ms - found.leader_doubt_ms))
@@ -115,11 +114,9 @@ def _with_number(
     skew_ms: float,
     interval_ms: tuple[float, float],
 ) -> Finding:
-    verdict = skew_verdict(found, builder.limit)
-    if verdict == "pass":
-        return builder.passed(skew_ms)
-    if verdict == "fail":
-        return builder.failed(
+    if (verdict := skew_verdict(found, builder.limit)) != "unknown":
+        return builder.fail_if(
+            verdict == "fail",
             f"The {builder.stream} camera is {late_or_early(skew_ms)} against the joints, and the "
             f"limit is {builder.limit:g} ms. {_remedy(inputs, builder.stream)}",
             skew_ms,
@@ -135,25 +132,24 @@ def _with_number(
 
 
 def _without_number(inputs: GateInput, builder: FindingBuilder, name: str, found: Skew) -> Finding:
-    reason, session = found.reason or "no_evidence", inputs.recording.session
+    reason = found.reason or "no_evidence"
     why = {
         "still": "the arms hardly moved in its view. That is fine if the task needs no more.",
         "imprecise": "the motion does not settle it. More varied arm motion in its view would.",
         "unexplained": "the arms moved and its picture does not follow them. Check that it is "
         "the right camera, and that it sees an arm.",
         "no_evidence": "there are no joints or pictures to compare."
-        if inputs.foreign
+        if inputs.is_foreign
         else "the monitor did not measure it. Check `rigd status` and the log.",
     }[reason]
-    followed = session.followed_arms.get(name, ()) if session else ()
-    should_follow = reason == "unexplained" and not set(followed).isdisjoint(found.moving_arms)
+    should_follow = reason == "unexplained" and inputs.followed_arms(name) & {*found.moving_arms}
     effect: Effect = "refuse" if should_follow or reason == "no_evidence" else "flag"
     return builder.unknown(f"The {name} camera's skew is unknown: {why}", reason, default=effect)
 
 
 def _changed(inputs: GateInput, name: str, change: SkewChange) -> str:
     size = f"{abs(change.size_ms):.0f} ms {'later' if change.size_ms >= 0 else 'earlier'}"
-    advice = "No one shift repairs that." if inputs.foreign else MEASURE_AGAIN
+    advice = "No one shift repairs that." if inputs.is_foreign else MEASURE_AGAIN
     if change.kind == "drift":
         return f"The {name} camera drifted {size} against the joints. {advice}"
     when = inputs.at(inputs.moment_s(change.time_ns))
@@ -161,7 +157,7 @@ def _changed(inputs: GateInput, name: str, change: SkewChange) -> str:
 
 
 def _remedy(inputs: GateInput, camera: str | None) -> str:
-    if inputs.foreign:
+    if inputs.is_foreign:
         return f"Shift the {camera} camera's frames by its skew before training."
     return MEASURE_AGAIN.replace("its", f"the {camera} camera's")
 

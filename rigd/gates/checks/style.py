@@ -74,7 +74,7 @@ def gripper_chatter(inputs: GateInput) -> Iterator[Finding]:
 
 
 def gripper_idle(inputs: GateInput) -> Iterator[Finding]:
-    """One finding for all the grippers, since a task may need only one of two arms."""
+    """Judges the gripper that moves most, since a task may need only one of two arms."""
     used = [(100 * float(np.ptp(each.opening)), each.stream) for each in inputs.grippers]
     if used:
         percent, name = max(used)
@@ -132,7 +132,7 @@ def _too_short(motion: Motion) -> bool:
 
 
 def _velocity_spectrum(motion: Motion) -> tuple[Floats, np.ndarray, int]:
-    """Of the steps between grid rows, mirrored so that the two ends meet without a jump."""
+    """The spectrum of the steps between grid rows, mirrored so that their two ends meet."""
     steps = np.diff(motion.on_grid[:, motion.is_joint], axis=0)
     mirrored = np.concatenate([steps, steps[::-1]])
     frequency_hz = np.fft.rfftfreq(len(mirrored), motion.grid_step_s).astype(np.float64)

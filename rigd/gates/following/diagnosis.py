@@ -6,16 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from rigd.gates.following import moving, standing
-from rigd.gates.following.fault import AWAY_RAD, Fault
 from rigd.gates.following.grippers import gripper_faults
-from rigd.gates.following.traces import Trace
+from rigd.gates.following.traces import AWAY_RAD, Fault, Trace
 from rigd.gates.runs import Mask
 
-LOADED_RAD = math.radians(2.5)
+LOADED_RAD = math.radians(2.5)  # Contact bends the arm's other joints by at least this.
+SUSPECT_RAD = 0.8 * AWAY_RAD  # Under any fault's threshold, since an offset may hide a part.
 
 
 def diagnose(traces: list[Trace], *, live: bool) -> list[Fault]:
-    """Live, the traces are a take's last seconds. Then only what no later row can excuse counts."""
+    """The fault of each joint that has one. Live, only what no later row can excuse counts."""
     joints = [trace for trace in traces if not trace.is_gripper]
     grippers = [trace for trace in traces if trace.is_gripper]
     # Once one joint shows the convention, it also explains those that hardly move.
@@ -38,14 +38,14 @@ def _faults(trace: Trace, joints: list[Trace], is_signed: bool, live: bool) -> I
     arm = [each for each in joints if each.state is trace.state]
     together = _others_off(trace, arm)
     if is_signed and moving.is_opposite(trace):
-        yield Fault("opposite", trace, moving.ALL)
+        yield Fault("opposite", trace, moving.ALL_ROWS)
     is_command = trace.told.stream.role == "command"
     if is_command:
         yield from standing.zero_command(trace, arm)
     yield from moving.swapped(trace, joints)
     if not live:
         yield from moving.reversed_throughout(trace, together)
-    stands = sorted(standing.standing_state(trace, arm, together, live=live), key=_gravity)
+    stands = sorted(standing.standing_state(trace, arm, together, live=live), key=_severity)
     if not is_command:  # A clutch lets a leader move while the whole arm waits.
         yield from (fault for fault in stands if _others_work(trace, arm, fault.rows))
         return
@@ -62,9 +62,9 @@ def _faults(trace: Trace, joints: list[Trace], is_signed: bool, live: bool) -> I
 
 
 def _is_off(trace: Trace) -> bool:
-    """Most joints never leave their command, and need no closer look."""
+    """Whether a joint ever leaves its command. Most never do, and need no closer look."""
     error = trace.beyond(trace.reached)
-    return bool(max(np.abs(error).max(), np.ptp(error)) > AWAY_RAD * 0.8)
+    return bool(max(np.abs(error).max(), np.ptp(error)) > SUSPECT_RAD)
 
 
 def _others_off(trace: Trace, arm: list[Trace]) -> Mask:
@@ -78,5 +78,5 @@ def _others_work(trace: Trace, arm: list[Trace], rows: slice) -> bool:
     return follow and any(np.ptp(each.reached[rows]) > AWAY_RAD for each in others)
 
 
-def _gravity(fault: Fault) -> tuple[bool, float]:
+def _severity(fault: Fault) -> tuple[bool, float]:
     return fault.kind == "clipped", -fault.size

@@ -6,36 +6,35 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, Fault
-from rigd.gates.following.traces import Trace, correlation
+from rigd.gates.following.traces import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, Fault, Trace, correlation
 from rigd.gates.runs import Floats, Mask, runs, turning_points
 
-ALL = slice(None)
-ON_RAD = AWAY_RAD / 2
-ON_SHARE = 0.9  # Of the rows.
-SHORTEST_SWAP_S = 1.5
-SWAP_CORRELATION = 0.98
-OWN_CORRELATION = 0.9
+ALL_ROWS = slice(None)
+ON_RAD = AWAY_RAD / 2  # Strict, since it must prove which command a joint follows.
+ON_SHARE = 0.9  # Of the rows. Contact may hold it off in the rest.
+SHORTEST_SWAP_S = 1.5  # Any two joints may move alike for less.
+SWAP_CORRELATION = 0.98  # High, since the joints of one arm often move together.
+OWN_CORRELATION = 0.9  # Above this it follows its own command, only with an offset.
 BOTH_SIDES_SHARE = 0.2  # Of a swing. Repeated contact pushes a joint to one side only.
-MIRROR_WINDOW_S = 3.0
-MIRROR_MISFIT = 0.2
-MIRROR_CORRELATION = -0.9
-SCALE_RATIO = 1.6
-CENTRE_MARGIN_RAD = math.radians(0.25)
-SWING_RAD = math.radians(3)
-FEWEST_SWINGS = 6
-UNEVEN_BEAT_RATIO = 1.7
-SWING_DELAYS_S = (0.0, 0.07, 0.15, 0.3, 0.5)
-LONGER_WAY_RATIO = 1.1
-CLOSING_RAD = math.radians(3)  # In one stride.
-SHORTEST_ASTRAY_S = 0.6
-UNRELATED_WINDOW_S = 6.0
-UNRELATED_CORRELATION = 0.5
-EACH_SIDE_SHARE = 0.08
+MIRROR_WINDOW_S = 3.0  # Any two motions may run against each other for less.
+MIRROR_MISFIT_SHARE = 0.2  # Of the command's spread. It leaves room for lag and play.
+MIRROR_CORRELATION = -0.9  # Short of -1 for the same reasons.
+SCALE_RATIO = 1.6  # Smoothing and contact shrink a motion by less.
+CENTRE_MARGIN_RAD = math.radians(0.25)  # Half a flicker, so that a tie decides nothing.
+SWING_RAD = math.radians(3)  # Above flicker and play, and under the limit of `swinging_joint`.
+FEWEST_SWINGS = 6  # An overshoot dies down in fewer.
+UNEVEN_BEAT_RATIO = 1.7  # Of the longest period to the shortest. An unstable loop keeps its own.
+SWING_DELAYS_S = (0.0, 0.07, 0.15, 0.3, 0.5)  # A mix of these stands for any servo's smoothing.
+LONGER_WAY_RATIO = 1.1  # A joint that only follows travels no further than its command.
+CLOSING_RAD = math.radians(3)  # In one stride. A joint that gains this much is catching up.
+SHORTEST_ASTRAY_S = 0.6  # Twice `REACH_S`, so that a quick move's lag does not count.
+UNRELATED_WINDOW_S = 6.0  # Long enough to hold several moves.
+UNRELATED_CORRELATION = 0.5  # A joint that is slow or blocked at times stays above this.
+EACH_SIDE_SHARE = 0.08  # Of the rows. An obstacle holds a joint off to one side only.
 
 
 def swapped(trace: Trace, others: list[Trace]) -> Iterator[Fault]:
-    """Where it is off its own command, it moves as another joint is told to."""
+    """The other joints whose command it follows where it is off its own."""
     away = np.abs(trace.beyond(trace.reached)) > AWAY_RAD
     if trace.seconds(away) < SHORTEST_SWAP_S or np.ptp(trace.reached[away]) < FAR_RAD:
         return
@@ -54,28 +53,28 @@ def is_opposite(trace: Trace) -> bool:
     """Whether the command is the state's negative throughout."""
     is_on = np.abs(trace.beyond(-trace.reached)) < AWAY_RAD
     is_off = np.abs(trace.beyond(trace.reached)) > AWAY_RAD
-    return bool(is_on.mean() > ON_SHARE and is_off.any() and abs(_centre(trace, ALL)) < ON_RAD)
+    return bool(is_on.mean() > ON_SHARE and is_off.any() and abs(_centre(trace, ALL_ROWS)) < ON_RAD)
 
 
 def proves_opposite(trace: Trace) -> bool:
-    """A reversed joint is mirrored where it starts. Another sign convention mirrors it at zero."""
-    centre = _centre(trace, ALL)
+    """Whether it is mirrored at zero, as by a convention. A reversed one is where it starts."""
+    centre = _centre(trace, ALL_ROWS)
     is_about_zero = abs(centre) < abs(centre - trace.reached[0]) - CENTRE_MARGIN_RAD
-    return is_about_zero and is_opposite(trace) and _is_mirrored(trace, ALL, AWAY_RAD)
+    return is_about_zero and is_opposite(trace) and _is_mirrored(trace, ALL_ROWS, AWAY_RAD)
 
 
 def reversed_throughout(trace: Trace, together: Mask) -> Iterator[Fault]:
     ratio = TOGETHER_RATIO if together[np.abs(trace.unsteady_error).argmax()] else 1
-    if _is_mirrored(trace, ALL, ratio * AWAY_RAD):
-        yield Fault("reversed", trace, ALL)
+    if _is_mirrored(trace, ALL_ROWS, ratio * AWAY_RAD):
+        yield Fault("reversed", trace, ALL_ROWS)
 
 
 def reversed_for_a_while(trace: Trace, *, live: bool) -> Iterator[Fault]:
-    """Any two motions may run against each other for a moment, so the mirror must be close."""
+    """The windows in which it mirrors its command too closely for chance."""
     for rows in (*_windows(trace, MIRROR_WINDOW_S), *_windows(trace, 2 * MIRROR_WINDOW_S)):
         if _is_mirrored(trace, rows, FAR_RAD):
             reached, due = trace.reached[rows], trace.due[rows]
-            is_close = np.std(reached + due) < MIRROR_MISFIT * np.std(due)
+            is_close = np.std(reached + due) < MIRROR_MISFIT_SHARE * np.std(due)
             if is_close and not (live and abs(_centre(trace, rows)) < ON_RAD):
                 yield Fault("reversed", trace, rows)
 
@@ -97,7 +96,9 @@ def swinging(trace: Trace) -> Iterator[Fault]:
         rows, swings = slice(own[0], own[-1] + 1), np.abs(np.diff(rest[own]))
         error = (trace.reached - trace.due - centre)[own]
         middles = (error[2:] + 2 * error[1:-1] + error[:-2]) / 4
-        is_own = _way(trace.reached[rows]) > LONGER_WAY_RATIO * _way(trace.due[rows])
+        is_own = _path_length(trace.reached[rows]) > LONGER_WAY_RATIO * _path_length(
+            trace.due[rows]
+        )
         swing = float(np.median(swings))
         sides = np.median(error[::2]), np.median(error[1::2])
         is_about_command = np.std(middles) < max(ON_RAD, swing / 6)
@@ -122,14 +123,14 @@ def astray(trace: Trace, excused: Mask) -> Iterator[Fault]:
 
 def unrelated(trace: Trace, together: Mask, blocked: Mask) -> Iterator[Fault]:
     """It is off to both sides by turns, with a course or a scale that is not its command's."""
-    bar = np.where(together, (AWAY_RAD + FAR_RAD) / 2, AWAY_RAD)
-    for rows in (ALL, *_windows(trace, UNRELATED_WINDOW_S)):
+    least = np.where(together, (AWAY_RAD + FAR_RAD) / 2, AWAY_RAD)
+    for rows in (ALL_ROWS, *_windows(trace, UNRELATED_WINDOW_S)):
         reached, due = trace.reached[rows], trace.due[rows]
         error = trace.beyond(trace.reached - np.median(reached - due))
         error = np.where(blocked, 0, error)[rows]
-        if min(np.mean(error > bar[rows]), np.mean(error < -bar[rows])) > EACH_SIDE_SHARE and (
+        if min(np.mean(error > least[rows]), np.mean(error < -least[rows])) > EACH_SIDE_SHARE and (
             correlation(reached, due) < UNRELATED_CORRELATION
-            or (rows == ALL and not _is_same_scale(reached, due))
+            or (rows == ALL_ROWS and not _is_same_scale(reached, due))
         ):
             yield Fault("unrelated", trace, rows, float(np.abs(error).max()))
 
@@ -152,7 +153,7 @@ def _centre(trace: Trace, rows: slice) -> float:
     return float(np.median(trace.reached[rows] + trace.due[rows]) / 2)
 
 
-def _way(values: Floats) -> float:
+def _path_length(values: Floats) -> float:
     return float(np.abs(np.diff(values)).sum())
 
 

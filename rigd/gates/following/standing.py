@@ -9,22 +9,32 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, Fault, Kind, covers_all
-from rigd.gates.following.traces import FLICKER_RAD, MOVED_FLICKERS, SHORTEST_HOLD_S, Hold, Trace
+from rigd.gates.following.traces import (
+    AWAY_RAD,
+    FAR_RAD,
+    FLICKER_RAD,
+    MOVED_FLICKERS,
+    SHORTEST_HOLD_S,
+    TOGETHER_RATIO,
+    Fault,
+    FaultKind,
+    Hold,
+    Trace,
+)
 from rigd.gates.runs import Floats, Mask, runs
 
-BACK_RAD = math.radians(5)
+BACK_RAD = math.radians(5)  # A command that is this near has come back, and frees a blocked joint.
 CREEP_SHARE = 0.15  # Of its command's travel. A joint that covers more is not standing.
-STUCK_SHARE = 0.5  # Of the take.
-LONG_S = 2.5
-LONGEST_STOP_S = 7.0  # Also short enough for the monitor to see whole.
-ALONE_S = 1.0
-LEAP_S = 0.2
-PRESSING_RAD = math.radians(1)
-RESTED_S = 0.4
-REST_RAD = math.radians(1)
-SHORTEST_DROPOUT_S = 0.06
-SHORTEST_ZEROS_S = 1.5
+STUCK_SHARE = 0.5  # Of the take. A joint that is at its stop for longer cannot do the work.
+LONG_S = 2.5  # A bump or a press in passing is shorter.
+LONGEST_STOP_S = 7.0  # Of contact. It is also short enough for the monitor to see whole.
+ALONE_S = 1.0  # Contact loads the other joints within this time.
+LEAP_S = 0.2  # A servo that comes back to life catches up within this time.
+PRESSING_RAD = math.radians(1)  # A joint that stops this far short of its command is pressing.
+RESTED_S = 0.4  # A command that stood for this long was not driving the joint into a stop.
+REST_RAD = math.radians(1)  # Twice an encoder's flicker.
+SHORTEST_DROPOUT_S = 0.06  # Two rows of the grid, since one may be a real crossing of zero.
+SHORTEST_ZEROS_S = 1.5  # A joint that is really sent to zero gets there within this time.
 
 
 def blocked_rows(trace: Trace) -> Mask:
@@ -38,32 +48,32 @@ def blocked_rows(trace: Trace) -> Mask:
 def standing_state(
     trace: Trace, arm: list[Trace], together: Mask, *, live: bool
 ) -> Iterator[Fault]:
-    """`together` has the rows in which another joint of the arm is off its command."""
+    """Faults of a joint that stands. `together` has the rows in which another is off too."""
     for hold in _blocked(trace):
         error = trace.error[hold.rows]
         crowded = together[hold.rows]
         alone_s = trace.seconds(~crowded & (np.abs(error) >= np.abs(error).max() / 2))
         ratio = TOGETHER_RATIO if crowded.any() and alone_s < ALONE_S else 1
-        kind: Kind | None = "dead" if _is_dead(trace, hold, error, ratio) else None
-        if kind := kind or (None if live else _in_hindsight(trace, arm, hold, ratio)):
+        kind: FaultKind | None = "dead" if _is_dead(trace, hold, error, ratio) else None
+        if kind := kind or (None if live else _kind_from_whole_take(trace, arm, hold, ratio)):
             yield Fault(kind, trace, hold.rows, float(np.abs(error).max()))
 
 
 def zero_command(trace: Trace, arm: list[Trace]) -> Iterator[Fault]:
-    """A joint may really be sent to zero, but then it goes there."""
+    """Runs in which the command is zero, and the joint does not go there."""
     for first, after in runs(trace.asked == 0):
         rows = slice(first, after)
         away = np.abs(trace.reached[rows])
-        bar = FAR_RAD if any(each.asked[rows].any() for each in arm) else AWAY_RAD
+        least = FAR_RAD if any(each.asked[rows].any() for each in arm) else AWAY_RAD
         lasts_s = trace.time_s[after - 1] - trace.time_s[first]
-        is_dropout = first > 0 and abs(trace.asked[first - 1]) > bar and after < len(trace.asked)
+        is_dropout = first > 0 and abs(trace.asked[first - 1]) > least and after < len(trace.asked)
         is_long = lasts_s > (SHORTEST_DROPOUT_S if is_dropout else SHORTEST_ZEROS_S)
-        if is_long and away.max() > bar and not _only_approaches(away, bar):
+        if is_long and away.max() > least and not _only_approaches(away, least):
             yield Fault("zero_command", trace, rows, float(away.max()))
 
 
 def still_command(trace: Trace, arm: list[Trace], together: Mask, *, live: bool) -> Iterator[Fault]:
-    """A joint may still be on its way to a command that repeats itself. It may not leave it."""
+    """Runs in which the command repeats itself, and the joint moves away from it."""
     for first, last in runs(np.diff(trace.asked) == 0):
         rows = slice(first + 1, last)
         if last - first < trace.rows_in(SHORTEST_HOLD_S) + 2:
@@ -73,7 +83,7 @@ def still_command(trace: Trace, arm: list[Trace], together: Mask, *, live: bool)
         if any(np.ptp(each.asked[rows]) for each in arm):
             # The other joints may be pushing it against something, for a while.
             alone = ~together[rows] & (away > AWAY_RAD)
-            is_lasting = covers_all(trace, rows) or away[-1] > FAR_RAD
+            is_lasting = trace.is_covered_by(rows) or away[-1] > FAR_RAD
             is_far = leaves > FAR_RAD and is_lasting
             is_fault = not live and (
                 is_far or (leaves > AWAY_RAD and trace.seconds(alone) > LONG_S)
@@ -84,9 +94,9 @@ def still_command(trace: Trace, arm: list[Trace], together: Mask, *, live: bool)
             yield Fault("still_command", trace, rows, leaves)
 
 
-def _only_approaches(away: Floats, bar: float) -> bool:
+def _only_approaches(away: Floats, least: float) -> bool:
     """Whether a distance shrinks as that to a real target would, and never grows again."""
-    return bool(away[-1] < away[0] - bar and (away - np.minimum.accumulate(away)).max() < bar)
+    return bool(away[-1] < away[0] - least and (away - np.minimum.accumulate(away)).max() < least)
 
 
 def _blocked(trace: Trace) -> Iterator[Hold]:
@@ -94,13 +104,13 @@ def _blocked(trace: Trace) -> Iterator[Hold]:
         # The command left as the joint stopped, so the travel that counts begins a lag earlier.
         travel = np.ptp(np.concatenate([trace.due[hold.rows], trace.asked[hold.rows]]))
         creep = np.ptp(np.quantile(trace.reached[hold.rows], (0.1, 0.9)))
-        is_off = covers_all(trace, hold.rows) or np.abs(trace.error[hold.rows]).max() > AWAY_RAD
+        is_off = trace.is_covered_by(hold.rows) or np.abs(trace.error[hold.rows]).max() > AWAY_RAD
         if travel > AWAY_RAD and creep < CREEP_SHARE * travel and is_off:
             yield hold
 
 
 def _is_dead(trace: Trace, hold: Hold, error: Floats, ratio: float) -> bool:
-    """What the hold alone proves, whatever comes before or after."""
+    """Whether the hold alone proves the joint dead, whatever comes before or after."""
     above, below = float(error.max()), float(-error.min())
     # An arm that slides along what it presses on may come to a stand from either side.
     lasts_s = np.ptp(trace.time_s[hold.rows])
@@ -117,9 +127,11 @@ def _is_dead(trace: Trace, hold: Hold, error: Floats, ratio: float) -> bool:
     return bool(ignored_return > ratio * AWAY_RAD or leaps_back or outlasts_any_stop)
 
 
-def _in_hindsight(trace: Trace, arm: list[Trace], hold: Hold, ratio: float) -> Kind | None:
+def _kind_from_whole_take(
+    trace: Trace, arm: list[Trace], hold: Hold, ratio: float
+) -> FaultKind | None:
     """What the rest of the take says of a joint that stood in its command's way."""
-    if covers_all(trace, hold.rows):
+    if trace.is_covered_by(hold.rows):
         return "dead"
     error = trace.error[hold.rows]
     depth, away = np.abs(error).max(), np.abs(error) > AWAY_RAD

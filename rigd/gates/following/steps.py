@@ -8,16 +8,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from rigd.gates.following.fault import AWAY_RAD, FAR_RAD, Fault, covers_all
-from rigd.gates.following.moving import ALL
-from rigd.gates.following.traces import FLICKER_RAD, REACH_S, Trace, correlation, traces_of
+from rigd.gates.following.moving import ALL_ROWS
+from rigd.gates.following.traces import (
+    AWAY_RAD,
+    FAR_RAD,
+    FLICKER_RAD,
+    REACH_S,
+    Fault,
+    Trace,
+    correlation,
+    traces_of,
+)
 from rigd.gates.motion import ABSURD, Motion
 from rigd.gates.runs import Floats
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream, SignalStream
 
-FOLLOWS_CORRELATION = 0.7
-FEWEST_FOLLOWING = 2
+FOLLOWS_CORRELATION = 0.7  # Low, because a controller smooths steps and contact swallows some.
+FEWEST_FOLLOWING_JOINTS = 2  # One may match by chance.
 
 
 def step_traces(state: Motion, series: Series, time_s: Floats) -> list[Trace]:
@@ -28,7 +36,7 @@ def step_traces(state: Motion, series: Series, time_s: Floats) -> list[Trace]:
     )
     moving = [trace for trace in traces if np.ptp(trace.reached) > AWAY_RAD]
     following = [trace for trace in moving if _likeness(trace) > FOLLOWS_CORRELATION]
-    if len(following) < max(FEWEST_FOLLOWING, len(moving) / 2):
+    if len(following) < max(FEWEST_FOLLOWING_JOINTS, len(moving) / 2):
         return []
     usual = float(np.median([_gain(trace) for trace in following]))
     # A position and a rotation have different gains, so a joint that follows keeps its own.
@@ -39,14 +47,14 @@ def step_traces(state: Motion, series: Series, time_s: Floats) -> list[Trace]:
 def step_faults(trace: Trace) -> Iterator[Fault]:
     if np.ptp(trace.reached) > FAR_RAD:
         if not np.ptp(trace.asked):
-            yield Fault("still_command", trace, ALL)
+            yield Fault("still_command", trace, ALL_ROWS)
         if np.ptp(trace.asked) > FAR_RAD and _likeness(trace) < -FOLLOWS_CORRELATION:
-            yield Fault("reversed", trace, ALL)
+            yield Fault("reversed", trace, ALL_ROWS)
     for hold in trace.holds(trace.reached):
         asked = trace.due[hold.rows]
         rise, fall = ((way - np.minimum.accumulate(way)).max() for way in (asked, -asked))
         # An obstacle blocks one way only.
-        ignored = max(rise, fall) if covers_all(trace, hold.rows) else min(rise, fall)
+        ignored = max(rise, fall) if trace.is_covered_by(hold.rows) else min(rise, fall)
         if ignored > FAR_RAD and np.ptp(trace.reached[hold.rows]) < 2 * FLICKER_RAD:
             yield Fault("dead", trace, hold.rows, float(ignored))
 
@@ -60,7 +68,7 @@ def _likeness(trace: Trace) -> float:
 
 
 def _summed(state: Motion, series: Series, time_s: Floats) -> Motion | None:
-    """In the state's form, but on a scale that is still to be found."""
+    """The running sum of a command of steps, in the state's form and on an unknown scale."""
     stream, steps = series.stream, series.columns.get("position", series.columns.get("values"))
     if not isinstance(stream, JointStream | SignalStream) or steps is None:
         return None

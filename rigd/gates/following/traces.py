@@ -1,9 +1,10 @@
-"""One joint's state beside its command, on one grid of times."""
+"""One joint's state beside its command, on one grid of times, and the faults between them."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,23 +12,44 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rigd.gates.motion import MIN_ROWS, Motion
 from rigd.gates.runs import Floats, Mask, runs
 
-GRID_HZ = 30
-USUAL_LAG_S = 0.1
+AWAY_RAD = math.radians(7)  # Friction, play and weight part a joint from its command by less.
+FAR_RAD = math.radians(15)  # Light contact parts them by less.
+# Contact loads several joints at once, and a fault strikes one. So a joint that is off its command
+# together with others must be this many times further off to prove anything.
+TOGETHER_RATIO = 2
+THROUGHOUT_SHARE = 0.95  # Of the rows. A hold's edges may miss the take's.
+GRID_HZ = 30  # Enough for a hand's motion, and makes every recorder's rate cost the same.
+USUAL_LAG_S = 0.1  # Of a servo arm. It stands in where the lag is unknown or impossible.
 REACH_S = 0.3  # A joint may be anywhere that its command has been for this long,
-GRIPPER_REACH_S = 0.7
-SWITCHED_REACH_S = 1.5  # A gripper that is only told to open or close takes its own time.
 BEYOND_LAG_S = 0.15  # or for this much longer than its lag.
-AHEAD_S = 0.04
-STRIDE_S = 0.3
-SHORTEST_HOLD_S = 0.4
+GRIPPER_REACH_S = 0.7  # Grippers are slower than joints.
+SWITCHED_REACH_S = 1.5  # A gripper that is only told to open or close takes its own time.
+AHEAD_S = 0.04  # Stamps may put the state about a row before its command.
+STRIDE_S = 0.3  # Long enough that a slow move outgrows flicker.
+SHORTEST_HOLD_S = 0.4  # A joint that only turns round stands for less.
 FLICKER_RAD = math.radians(0.5)  # About five counts of a 12-bit encoder.
-GRIPPER_FLICKER = 0.015
-NOISIEST_FLICKER = 4  # Times those.
-FLICKER_PER_NOISE = 4  # The range of white noise, against the median of its second differences.
-MOVED_FLICKERS = 3
-APPROACH_RAD = math.radians(7)  # An arm that presses on something may slide by less.
-GRIPPER_APPROACH = 0.05
-AGREEING_SHARE = 0.4
+FLICKER_TRAVEL = 0.015  # The same for a gripper, as a share of its travel.
+NOISIEST_FLICKER_RATIO = 4  # Times those. Any more is motion, however noisy the sensor.
+FLICKER_NOISE_RATIO = 4  # The range of white noise, against the median of its second differences.
+MOVED_FLICKERS = 3  # A change of this many flickers is surely motion.
+APPROACH_RAD = math.radians(7)  # An arm that presses on something may slide by less,
+APPROACH_TRAVEL = 0.05  # and a gripper may squeeze an object by less.
+AGREEING_SHARE = 0.4  # Of a stride. State and command move together if theirs differ by less.
+
+
+FaultKind = Literal[
+    "swapped",
+    "opposite",
+    "reversed",
+    "zero_command",
+    "still_command",
+    "dead",
+    "stuck",
+    "clipped",
+    "swinging",
+    "astray",
+    "unrelated",
+]
 
 
 @dataclass(frozen=True)
@@ -42,7 +64,7 @@ class Hold:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """In radians, or in shares of a gripper's travel."""
+    """A joint's state and command over time, in radians or in shares of a gripper's travel."""
 
     joint: str
     state: Motion
@@ -60,6 +82,9 @@ class Trace:
 
     def seconds(self, rows: Mask) -> float:
         return float(rows.sum() * (self.time_s[1] - self.time_s[0]))
+
+    def is_covered_by(self, rows: slice) -> bool:
+        return len(self.time_s[rows]) >= THROUGHOUT_SHARE * len(self.time_s)
 
     def delayed(self, by_s: float) -> Floats:
         return np.interp(self.time_s - by_s, self.time_s, self.asked)
@@ -81,14 +106,14 @@ class Trace:
 
     @cached_property
     def unsteady_error(self) -> Floats:
-        """The same, but where a joint never follows, its usual distance counts as its offset."""
+        """Like `error`, but the usual distance of a joint that never follows is its offset."""
         if self.offset is not None:
             return self.error
         return self.beyond(self.reached - np.median(self.reached - self.due))
 
     @cached_property
     def offset(self) -> float | None:
-        """None unless the two are seen to move together."""
+        """The state's usual distance from the command while both move together, if they do."""
         moved, asked = self.strides(self.reached), self.strides(self.due)
         agrees = np.abs(moved - asked) < AGREEING_SHARE * np.abs(moved)
         agrees &= np.abs(moved) > MOVED_FLICKERS * FLICKER_RAD
@@ -103,10 +128,10 @@ class Trace:
         return padded[2 * half :] - padded[: -2 * half]
 
     def holds(self, values: Floats) -> Iterator[Hold]:
-        """Of the state or of the command."""
-        least = GRIPPER_FLICKER if self.is_gripper else FLICKER_RAD
-        noise = FLICKER_PER_NOISE * np.median(np.abs(np.diff(values, 2)))
-        flicker = float(np.clip(noise, least, NOISIEST_FLICKER * least))
+        """The runs in which the state's or the command's `values` stand still."""
+        least = FLICKER_TRAVEL if self.is_gripper else FLICKER_RAD
+        noise = FLICKER_NOISE_RATIO * np.median(np.abs(np.diff(values, 2)))
+        flicker = float(np.clip(noise, least, NOISIEST_FLICKER_RATIO * least))
         width = self.rows_in(SHORTEST_HOLD_S)
         quiet = np.ptp(sliding_window_view(values, width + 1), axis=1) <= flicker
         spans: list[list[int]] = []
@@ -118,7 +143,7 @@ class Trace:
                 spans.append([first, after + width])
         for first, after in spans:
             level = float(np.median(values[first:after]))
-            approach = GRIPPER_APPROACH if self.is_gripper else APPROACH_RAD
+            approach = APPROACH_TRAVEL if self.is_gripper else APPROACH_RAD
             away = np.flatnonzero(np.abs(values[:first] - level) > approach)
             came = int(np.sign(level - values[away[-1]])) if len(away) else 0
             yield Hold(slice(first, after), level, came, after >= len(values) - 2)
@@ -132,13 +157,36 @@ class Trace:
         return recent.min(axis=1), recent.max(axis=1)
 
 
+@dataclass(frozen=True)
+class Fault:
+    """What is wrong between a joint and its command, and in which rows."""
+
+    kind: FaultKind
+    trace: Trace
+    rows: slice
+    size: float = 0.0  # In the trace's unit.
+    other: Trace | None = None  # Whose command it follows.
+
+    @property
+    def from_s(self) -> float:
+        return float(self.trace.time_s[self.rows][0])
+
+    @property
+    def length_s(self) -> float:
+        return float(self.trace.time_s[self.rows][-1]) - self.from_s
+
+    @property
+    def is_throughout(self) -> bool:
+        return self.trace.is_covered_by(self.rows)
+
+
 def shift_s_of(lag_s: float | None) -> float:
-    """How much later to take a command whose lag is no arm's, so that only `lag` tells of it."""
+    """The delay that takes an impossible lag out of a command, so that only `lag` reports it."""
     return 0.0 if lag_s is None or 0 <= lag_s <= REACH_S else lag_s - USUAL_LAG_S
 
 
 def traces_of(state: Motion, told: Motion, lag_s: float | None, slowest_s: float) -> list[Trace]:
-    """For each joint and gripper that the two share. `slowest_s` stands in for an unknown lag."""
+    """A trace for each joint and gripper of both. `slowest_s` stands in for an unknown lag."""
     shift_s = shift_s_of(lag_s)
     reach_s = slowest_s if lag_s is None else lag_s - shift_s + BEYOND_LAG_S
     lag_s = USUAL_LAG_S if lag_s is None else lag_s - shift_s
