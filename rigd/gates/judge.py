@@ -33,7 +33,8 @@ def judge(
         if stored is None:
             findings += plugin_gates.absences(rules)
         else:
-            findings += [f for f in stored if plugin_gates.is_missing(f.name, rules)]
+            kept = (finding for finding in stored if plugin_gates.is_missing(finding.name))
+            findings += [finding for finding in kept if not rules.is_off(finding.name)]
         gates = {**gates, **plugin_gates.gates}
     findings = _in_order(findings, gates)
     if all(finding.effect != "refuse" for finding in findings):

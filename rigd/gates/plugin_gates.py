@@ -73,9 +73,9 @@ class PluginGates:
         """A sentence on each package or file that did not load."""
         return {plugin.origin: plugin.problem for plugin in self._plugins if plugin.problem}
 
-    def is_missing(self, name: str, rules: Rules) -> bool:
-        """Whether a finding's name is of a plugin that is neither loaded nor switched off."""
-        if name in built_in_gates() or name in self.gates or rules.is_off(name):
+    def is_missing(self, name: str) -> bool:
+        """Whether a finding's name is of a plugin that is not loaded."""
+        if name in built_in_gates() or name in self.gates:
             return False
         loaded = [not plugin.problem for plugin in self._plugins if plugin.finding_name == name]
         return not (loaded and all(loaded))
@@ -94,7 +94,7 @@ class PluginGates:
         ] or [
             not_judged(rules, name, f"The gate '{name}' has settings, but no plugin has that gate.")
             for name in rules.set_gates
-            if self.is_missing(name, rules)
+            if self.is_missing(name) and not rules.is_off(name)
         ]
 
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -13,15 +14,16 @@ from rigd.errors import RigdError
 from rigd.gates.judge import judge
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.rules import GateSettings, GateTables, Preset, Rules
-from rigd.gates.verdict import Finding, Verdict
-from rigd.plugins import Plugins
+from rigd.gates.verdict import Verdict
 from rigd.store.backends.backend import UnreachableError
-from rigd.store.catalog import Catalog, EpisodeRef
+from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.index.loosened import loosened_checks, loosened_gates
-from rigd.store.labels import Entry, Histories, stamp_after
+from rigd.store.log import Entry, Histories, Rejudgement, new_entry
 from rigd.store.progress import Progress, quietly
-from rigd.store.records import Rejudgement, add_entries, histories_of, revisions_in
+from rigd.store.selection import EpisodeRef
+from rigd.store.state import current_state, with_labels
+from rigd.store.store import Store
 
 _TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
 BATCH_EPISODES = 50  # Only their verdicts are in memory at once.
@@ -31,18 +33,12 @@ NO_EFFECT = "none", False
 
 @dataclass(frozen=True)
 class Limits:
-    """The preset, gate limits and plugins used to judge episodes again."""
+    """The preset and gate limits used to judge episodes again."""
 
     preset: Preset
     gates: GateTables
     cards: Mapping[str, GateTables]  # By ID. An episode of any other card keeps that card's own.
-    plugins: Plugins = field(default_factory=Plugins)
     dropped: tuple[str, ...] = ()  # Missing gates whose stored findings no longer count.
-
-    def of_task(self, meta: Meta) -> GateTables:
-        if meta.card and meta.card.id in self.cards:
-            return self.cards[meta.card.id]
-        return _TABLES.validate_python(meta.task_gates)
 
 
 @dataclass(frozen=True)
@@ -63,6 +59,42 @@ class VerdictChange:
         return [(*key, was[0], now[0]) for key, (was, now) in pairs.items() if was != now]
 
 
+def rejudgement_of(
+    episode: EpisodeFile,
+    entries: Sequence[Entry],
+    limits: Limits | None,
+    why: str,
+    plugin_gates: PluginGates,
+) -> Rejudgement:
+    """Judges an episode with its latest labels, and without `limits` under its latest limits.
+
+    `entries` may end with a restoration that has no verdict yet.
+    """
+    meta, recording = episode.recorded, episode.recording
+    fields = meta.model_dump(mode="json")
+    written = [entry for entry in entries if entry.revision or not entry.restores]
+    with episode.damage_reported():
+        state = current_state(fields, Verdict.model_validate(episode.verdict), None, written)
+        preset, layers = _preset_and_tables(meta, limits, state.rejudgements)
+    rules, latest = Rules(preset, *layers.values(), ALWAYS), with_labels(fields, entries)
+    session = recording.session and replace(
+        recording.session,
+        termination=latest["termination"],
+        outcome=latest["outcome"],
+        has_task=bool(latest["task"].strip()),
+    )
+    previous = state.verdict
+    stored = [f for f in previous.gates if not (limits and f.name in limits.dropped)]
+    dumped = {k: _TABLES.dump_python(v, mode="json", exclude_unset=True) for k, v in layers.items()}
+    return Rejudgement(
+        why=why,
+        verdict=judge(replace(recording, session=session), rules, plugin_gates, stored),
+        previous=Verdict(saved=previous.saved, gates=(*previous.refusals, *previous.flags)),
+        limits={"preset": preset, **dumped},
+        loosened=(*loosened_gates(rules, meta.streams), *loosened_checks(meta)),
+    )
+
+
 class Rejudging:
     """One run of `rigd rejudge`.
 
@@ -74,50 +106,49 @@ class Rejudging:
         self,
         catalog: Catalog,
         limits: Limits,
+        plugin_gates: PluginGates,
         why: str,
         by: str | None,
-        tell: Callable[[str], None] = lambda _: None,
+        tell: Callable[[str], None],
     ) -> None:
         self.selected = 0
         self.problems: list[str] = []  # A sentence on each episode that cannot be judged.
         self.kept: Counter[str] = Counter()  # The episodes that each missing gate still acts on.
         self._catalog, self._limits, self._why, self._by = catalog, limits, why, by
-        self._plugin_gates, self._tell = PluginGates(limits.plugins), tell
+        self._plugin_gates, self._tell = plugin_gates, tell
+        self._store = Store(catalog.place)
         self._failed_gates: set[str] = set()
+        for problem in plugin_gates.load().problems.values():
+            tell(problem)
+        for name in (name for name in limits.dropped if not plugin_gates.is_missing(name)):
+            raise RigdError(
+                f"'{name}' is loaded, so it cannot be dropped. Remove its plugin, or set "
+                '`effect = "none"` in its [gates] table.'
+            )
 
     def changes(self, filters: Filters, progress: Progress = quietly) -> Iterator[VerdictChange]:
-        with self._plugin_gates as plugin_gates:
-            for problem in plugin_gates.load().problems.values():
-                self._tell(problem)
-            for name in self._limits.dropped:
-                if not plugin_gates.is_missing(name, Rules()):
-                    raise RigdError(
-                        f"'{name}' is loaded, so it cannot be dropped. Remove its plugin, or set "
-                        '`effect = "none"` in its [gates] table.'
+        for day in self._catalog.days(filters):
+            episodes = {each.id: each for each in self._catalog.episodes_of(day, filters)}
+            self.selected += len(episodes)
+            histories = self._store.histories(day) if episodes else Histories()
+            ids = iter(progress(list(episodes), f"Judging {day}"))
+            while batch := list(islice(ids, BATCH_EPISODES)):
+                found = {key: self._change(episodes[key], histories) for key in batch}
+                changes = {key: change for key, change in found.items() if change}
+                if changes and (by := self._by):
+                    self._store.append(
+                        new_entry(key, histories.of(key), Labels(), by=by, revision=each.revision)
+                        for key, each in changes.items()
                     )
-            for day in self._catalog.days(filters):
-                yield from self._changes_on(day, filters, progress)
+                yield from changes.values()
 
-    def _changes_on(
-        self, day: str, filters: Filters, progress: Progress
-    ) -> Iterator[VerdictChange]:
-        episodes = {each.id: each for each in self._catalog.episodes_of(day, filters)}
-        self.selected += len(episodes)
-        histories = histories_of(self._catalog.place, day) if episodes else Histories()
-        ids = iter(progress(list(episodes), f"Judging {day}"))
-        while batch := list(islice(ids, BATCH_EPISODES)):
-            found = (self._change(episodes[key], histories.get(key, ())) for key in batch)
-            changes = list(filter(None, found))
-            if changes and self._by:
-                entries = [_entry(change, histories, self._by) for change in changes]
-                add_entries(self._catalog.place, entries)
-            yield from changes
-
-    def _change(self, episode: EpisodeRef, entries: Sequence[Entry]) -> VerdictChange | None:
+    def _change(self, episode: EpisodeRef, histories: Histories) -> VerdictChange | None:
         try:
-            with EpisodeFile(episode.open(), episode.place.address(episode.key)) as file:
-                change = VerdictChange(episode, self._rejudged(file, revisions_in(entries)))
-                if change.effects:
+            entries, gates = histories.of(episode.id), self._plugin_gates
+            with EpisodeFile(episode.open(), self._store.address(episode.key)) as file:
+                revision = rejudgement_of(file, entries, self._limits, self._why, gates)
+                self._note(revision.verdict)
+                if (change := VerdictChange(episode, revision)).effects:
                     file.verify()
                     return change
         except UnreachableError:
@@ -126,29 +157,9 @@ class Rejudging:
             self.problems.append(str(error))
         return None
 
-    def _rejudged(self, file: EpisodeFile, earlier: list[Rejudgement]) -> Rejudgement:
-        meta, limits = file.recorded, self._limits
-        with file.damage_reported():
-            last = earlier[-1].verdict if earlier else Verdict.model_validate(file.verdict)
-            layers = {"gates": limits.gates, "task_gates": limits.of_task(meta)}
-        rules = Rules(limits.preset, *layers.values(), ALWAYS)
-        stored = [finding for finding in last.gates if finding.name not in limits.dropped]
-        verdict = judge(file.recording, rules, self._plugin_gates, stored)
-        self._note([*verdict.refusals, *verdict.flags], rules)
-        dumped = {
-            key: _TABLES.dump_python(tables, mode="json", exclude_unset=True)
-            for key, tables in layers.items()
-        }
-        return Rejudgement(
-            why=self._why,
-            verdict=verdict,
-            previous=Verdict(saved=last.saved, gates=(*last.refusals, *last.flags)),
-            limits={"preset": limits.preset, **dumped},
-            loosened=(*loosened_gates(rules, meta.streams), *loosened_checks(meta)),
-        )
-
-    def _note(self, acting: list[Finding], rules: Rules) -> None:
-        missing = {f.name for f in acting if self._plugin_gates.is_missing(f.name, rules)}
+    def _note(self, verdict: Verdict) -> None:
+        acting = (*verdict.refusals, *verdict.flags)
+        missing = {f.name for f in acting if self._plugin_gates.is_missing(f.name)}
         self.kept.update(missing)
         for finding in acting:
             if finding.is_error and finding.name not in missing | self._failed_gates:
@@ -156,17 +167,18 @@ class Rejudging:
                 self._tell(finding.message)
 
 
-def _entry(change: VerdictChange, histories: Histories, by: str) -> Entry:
-    return Entry.model_validate(
-        {
-            "format_version": 1,
-            "episode": change.episode.id,
-            "at": stamp_after(histories.get(change.episode.id, ())),
-            "by": by,
-            "labels": Labels(),
-            "revision": change.revision.model_dump(mode="json"),
-        }
-    )
+def _preset_and_tables(
+    meta: Meta, limits: Limits | None, earlier: list[Rejudgement]
+) -> tuple[Preset, dict[str, GateTables]]:
+    used: dict[str, Any] = {"task_gates": meta.task_gates}
+    if limits is None:
+        used |= earlier[-1].limits if earlier else meta.configuration
+    else:
+        used |= {"preset": limits.preset, "gates": limits.gates}
+        if meta.card and meta.card.id in limits.cards:
+            used["task_gates"] = limits.cards[meta.card.id]
+    layers = {key: _TABLES.validate_python(used.get(key, {})) for key in ("gates", "task_gates")}
+    return used.get("preset", "standard"), layers
 
 
 def _effects(verdict: Verdict) -> dict[tuple[str, str | None], tuple[str, bool]]:

@@ -20,6 +20,7 @@ from rigd.errors import RigdError
 if TYPE_CHECKING:
     from rigd.config.station import Station
     from rigd.gates.rules import GateTables
+    from rigd.plugins import Plugins
     from rigd.store.filters import Filters
     from rigd.store.rejudge import VerdictChange
 
@@ -44,6 +45,7 @@ def rejudge(
 ) -> None:
     """Run today's gates and limits on the stored evidence, and show what would change."""
     from rigd.config.station import load_station
+    from rigd.gates.plugin_gates import PluginGates
     from rigd.store.rejudge import Limits, Rejudging
 
     check_reason(why)
@@ -54,10 +56,11 @@ def rejudge(
         filters = replace(filters, station=[station.name])
         tell(f"These are the limits of {station.name}. Use them for others with --station.")
     plugins = plugins_for(plugin, config)
-    cards = _card_tables(station)
-    limits = Limits(station.preset, station.gates, cards, plugins, tuple(drop_gate or ()))
-    work = Rejudging(catalog, limits, why, author(by) if apply else None, tell)
-    found = list(map(_described, work.changes(filters, progress)))
+    cards = _card_tables(station, plugins)
+    limits = Limits(station.preset, station.gates, cards, tuple(drop_gate or ()))
+    with PluginGates(plugins) as plugin_gates:
+        work = Rejudging(catalog, limits, plugin_gates, why, author(by) if apply else None, tell)
+        found = list(map(_described, work.changes(filters, progress)))
     for note in (*catalog.index.problems, *work.problems, *catalog.deletions(filters)):
         tell(note)
     for name, count in work.kept.items():
@@ -79,12 +82,12 @@ def rejudge(
         print(f"{counted} would change." + (' Write that with --apply --why "...".' * bool(found)))
 
 
-def _card_tables(station: "Station") -> dict[str, "GateTables"]:
+def _card_tables(station: "Station", plugins: "Plugins") -> dict[str, "GateTables"]:
     from rigd.shift.cards.deck import DeckReader, cards_folder
 
     if station.cards is None:
         return {}
-    deck = DeckReader(cards_folder(station)).read()
+    deck = DeckReader(cards_folder(station), plugins).read()
     for problem in deck.problems:
         tell(problem)
     return {card_id: card.gates for card_id, card in deck.cards.items()}

@@ -108,9 +108,7 @@ def joint_rate(inputs: GateInput) -> Iterator[Finding]:
             inputs.inside(series),
         )
         if inputs.is_foreign and not inputs.rules.is_set("joint_rate", name):
-            builder = FindingBuilder(
-                inputs.rules, builder.name, name, min(builder.limit, cameras_hz)
-            )
+            builder = replace(builder, limit=min(builder.limit, cameras_hz))
         if unknown := _without_rate(builder, series, time_s):
             yield unknown
             continue
