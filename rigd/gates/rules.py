@@ -35,29 +35,15 @@ class GateSettings(StreamGateSettings):
     streams: dict[Name, StreamGateSettings] = Field(default_factory=dict)
 
 
-def _known_gate(name: str) -> str:
-    if name not in built_in_gates():
-        raise ValueError(f"There is no gate '{name}'. {did_you_mean(name, built_in_gates())}")
-    return name
-
-
-def _no_idle_limit(tables: dict[str, GateSettings]) -> dict[str, GateSettings]:
-    for name, table in tables.items():
-        limits = [each.limit for each in (table, *table.streams.values())]
-        if not built_in_gates()[name].has_limit and any(limit is not None for limit in limits):
-            raise ValueError(f"The gate '{name}' has no limit. Remove it, or set `effect` instead.")
-        if name == "complete" and {table.effect, *(t.effect for t in table.streams.values())} - {
-            None,
-            "refuse",
-        }:
-            raise ValueError(
-                "An interrupted or discarded take is always refused. Remove `complete`."
-            )
+def _complete_refuses(tables: dict[str, GateSettings]) -> dict[str, GateSettings]:
+    table = tables.get("complete", GateSettings())
+    if {each.effect for each in (table, *table.streams.values())} - {None, "refuse"}:
+        raise ValueError("An interrupted or discarded take is always refused. Remove `complete`.")
     return tables
 
 
-GateName = Annotated[str, AfterValidator(_known_gate)]
-GateTables = Annotated[dict[GateName, GateSettings], AfterValidator(_no_idle_limit)]
+# Stored tables may name a gate that is gone. `check_gate_tables` checks those that users write.
+GateTables = Annotated[dict[str, GateSettings], AfterValidator(_complete_refuses)]
 
 
 class Rules:

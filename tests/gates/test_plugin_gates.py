@@ -138,7 +138,12 @@ def test_a_gate_that_is_set_but_gone_refuses_a_new_take_and_starts_no_process(mo
 
 @pytest.mark.parametrize(
     ("name", "says"),
-    [("gripper_close", "Did you mean 'gripper_closes'"), ("plain", "has no limit")],
+    [
+        ("gripper_close", "Did you mean 'gripper_closes'"),
+        ("skwe", "Did you mean 'skew'"),
+        ("plain", "has no limit"),
+        ("seam", "has no limit"),
+    ],
 )
 def test_a_table_must_name_a_gate_and_use_its_limit(plugins, name, says):
     check_gate_tables({"gripper_closes": GateSettings(limit=1)}, plugins, "a.toml")

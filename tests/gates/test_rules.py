@@ -38,14 +38,13 @@ def test_gates_that_share_the_skew_limit_follow_it_until_given_their_own():
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("[skwe]\nlimit = 1", "Did you mean 'skew'"),
         ("[skew]\nlimt = 1", "Extra inputs"),
         ("[skew.streams.top]\nefect = 'flag'", "Extra inputs"),
         ("[skew]\neffect = 'warn'", "'refuse', 'flag' or 'none'"),
         ("[skew]\nlimit = -1", "greater than or equal to 0"),
         ("[skew]\nlimit = nan", "finite"),
         ("[skew]\nlimit = true", "number"),
-        ("[complete.streams.top]\nlimit = 1", "has no limit"),
+        ("[complete.streams.top]\neffect = 'flag'", "always refused"),
     ],
 )
 def test_mistakes_are_errors(text, says):
