@@ -77,7 +77,9 @@ def test_a_plugins_refusal_lasts_until_it_is_mended_or_dropped(shelf):
     file = write(shelf.root / "mine.py", gate("tidy", "raise KeyError('cup')"))
     with PluginGates(Plugins((file,))) as broken:
         table = {"gates": LENIENT | {"tidy": {"effect": "flag"}}}
-        takes = (journal(shelf.root, cameras={"top": TINY}, table=table) for _ in range(2))
+        takes = (
+            journal(shelf.root, 0.5, {"top": TINY}, table, operator=name) for name in ("ann", "bo")
+        )
         first, second = (file_take(Store(shelf.root), take, broken).stem for take in takes)
 
     without = shelf.rigd(*APPLY)
@@ -89,7 +91,7 @@ def test_a_plugins_refusal_lasts_until_it_is_mended_or_dropped(shelf):
 
     shelf.configure()
     write(file, gate("tidy", "return builder.passed()"))
-    shelf.rigd(*APPLY, "--plugin", file, "--id", first)
+    shelf.rigd(*APPLY, "--plugin", file, "--operator", "ann")
     assert usable_ids(shelf) == [first]
     shelf.rigd(*APPLY, "--drop-gate", "tidy")
     assert usable_ids(shelf) == [first, second]
