@@ -12,11 +12,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rigd.capture.reader import Lost, Reader
-from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings, UvcSettings
+from rigd_drivers.cameras.oak.settings import OakSettings
+from rigd_drivers.cameras.realsense.settings import RealSenseSettings
+from rigd_drivers.cameras.uvc.settings import UvcSettings
 from rigd_drivers.device import Site
 from rigd_drivers.samples import Frame
 from tests.cameras.offline import INSIDE, UNSHARE
 from tests.cameras.pump import pumping
+from tests.conformance.opening import open_device
 
 AWAY_S = (0.05, 0.55, 1.1, 1.6, 2.1, 2.3)  # Before and after the loss is seen, between retries.
 PERIOD_S = 1 / 30
@@ -78,7 +81,7 @@ def delays_s(settings, unplug, plug, site):
                 if isinstance(item, Frame) and not after_loss:
                     missing.discard(item.stream)
 
-    with closing(Reader(lambda: settings.open("top", site), streams)) as reader:
+    with closing(Reader(lambda: open_device(settings, "top", site), streams)) as reader:
         await_frames(after_loss=False)
         for away_s in AWAY_S:
             unplug()
@@ -93,12 +96,12 @@ def empty_search_s(driver):
     """What the SDK itself, with no stand-in, adds to each attempt, and to a new process."""
     script = f"""
 import contextlib, time
-from rigd_drivers.cameras import settings
+from rigd_drivers.cameras.{driver.driver}.plugin import {driver.driver.upper()} as record
 from rigd_drivers.device import DeviceError
 for _ in range(2):
     began_s = time.monotonic()
     with contextlib.suppress(DeviceError):
-        settings.{type(driver).__name__}(driver={driver.driver!r}, serial="1").open("top", None)
+        record.open("top", record.camera(driver=record.name, serial="1"), None)
     print(time.monotonic() - began_s)
 """
     return map(float, subprocess.check_output([sys.executable, "-c", script]).split()[-2:])

@@ -1,6 +1,5 @@
-"""The interface of every driver."""
+"""What a driver gives: an open device, and the model of its table in the station file."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,8 @@ class DeviceError(Exception):
 
 
 class Device(Protocol):
+    """An open camera, arm or sensor. One thread opens, reads and closes it."""
+
     def read(self, timeout_s: float) -> Sequence[Item]:
         """Wait for items, and return none on a time-out. Raise DeviceError once the device is lost.
 
@@ -58,26 +59,46 @@ class Settings(BaseModel):
 
 
 class DeviceSettings(Settings):
-    """A device's table. Its module imports no SDK, so that reading the station file stays light."""
+    """A device's table. Each field of a subclass is a key of it."""
 
-    @abstractmethod
+    driver: str
+
     def open(self, name: str, site: Site) -> Device:
-        """Open the device, or raise DeviceError."""
+        from importlib.metadata import entry_points
 
-    @abstractmethod
+        records = vars(entry_points(group="rigd.drivers")[self.driver].load())
+        return records[self.driver.upper()].open(name, self, site)  # type: ignore[no-any-return]
+
     def streams(self, name: str) -> tuple[str, ...]:
-        """The streams that every episode must have from this device."""
+        """The streams that every episode must have from the device of this name."""
+        return (name,)
+
+
+class ArmSettings(DeviceSettings):
+    """An `[arms.NAME]` table, by default of an arm that gives only the stream NAME_state."""
+
+    def streams(self, name: str) -> tuple[str, ...]:
+        return (f"{name}_state",)
 
 
 class CameraSettings(DeviceSettings):
+    """A `[cameras.NAME]` table, with the keys of every camera."""
+
     width: int = Field(640, gt=0, le=16_384, multiple_of=2)
     height: int = Field(480, gt=0, le=16_384, multiple_of=2)
     fps: float = Field(30, gt=0, le=10_000)
     arm: Name | None = None  # The arm that carries it; none for a fixed camera.
     latency_ms: float | None = Field(None, ge=-500, le=1000)  # Declared instead of measured.
 
-    def streams(self, name: str) -> tuple[str, ...]:
-        return (name,)
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """Its pictures' width and height, or None if the table leaves them to the camera."""
+        return self.width, self.height
+
+    @property
+    def sync_role(self) -> str | None:
+        """Its part on a sync wire, such as "master" or "slave"."""
+        return None
 
 
 class DepthCameraSettings(CameraSettings):

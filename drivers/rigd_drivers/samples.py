@@ -16,6 +16,10 @@ PixelFormat = Literal[
     "z16",  # (height, width) uint16 depth
 ]
 
+# Counters of a Trouble that the worker acts on.
+LIGHT_CHANGED = "light_changed"  # Between shifts the camera is reopened, to lock its exposure anew.
+TWO_PUBLISHERS = "two_publishers"  # It repeats every second while a stream has two publishers.
+
 
 @dataclass(frozen=True, slots=True)
 class Stamp:

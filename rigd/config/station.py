@@ -1,4 +1,4 @@
-"""The station file. docs/configuration.md lists its keys."""
+"""Reads and checks the station file. docs/configuration.md lists its keys."""
 
 import hashlib
 import json
@@ -6,6 +6,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import islice
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -13,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
+    SerializeAsAny,
     TypeAdapter,
     ValidationError,
     model_validator,
@@ -20,6 +23,7 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 
 from rigd.config import location
+from rigd.config.devices import SECTIONS, Unusable, device_settings
 from rigd.config.sections import (
     CheckSettings,
     OffloadSettings,
@@ -27,28 +31,17 @@ from rigd.config.sections import (
     SimSettings,
     VideoSettings,
 )
-from rigd.config.validation import MOVE_UP, validate
+from rigd.config.validation import MOVE_UP, InvalidTable, as_model, error_in
 from rigd.errors import RigdError, did_you_mean
 from rigd.gates.rules import GateTables, Preset, Rules
-from rigd.plugins import Plugins
-from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings, UvcSettings
+from rigd.plugins import Plugin, Plugins
 from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
+from rigd_drivers.driver import Driver
 from rigd_drivers.pedals.settings import PedalSettings
-from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
-from rigd_drivers.servos.settings import DynamixelSettings, FeetechSettings, TeleopSettings
-from rigd_drivers.sim.settings import SimArm, SimCamera
+from rigd_drivers.servos.settings import TeleopSettings
 from rigd_drivers.streams import Name
 from rigd_drivers.tap.settings import TapSettings
-from rigd_drivers.ur.settings import UrSettings
 
-Camera = Annotated[
-    RealSenseSettings | OakSettings | UvcSettings | SimCamera | ReplayCamera,
-    Field(discriminator="driver"),
-]
-Arm = Annotated[
-    DynamixelSettings | FeetechSettings | UrSettings | SimArm | ReplayArm,
-    Field(discriminator="driver"),
-]
 FreeTable = Annotated[dict[str, JsonValue], BeforeValidator(to_jsonable_python)]  # Dates as text.
 TEXT_KEYS = ("name", "preset", "store", "cards")
 MOST_DEVICES = 64  # Of a kind. Each gets a process.
@@ -59,10 +52,13 @@ class Station(Settings):
     preset: Preset = "standard"
     store: str = Field(".", pattern=r"^[^\x00]*$")
     cards: str | None = Field(None, pattern=r"^[^\x00]+$")
-    # Left out when empty, so that a file without the key keeps its hash.
-    plugins: list[str] = Field([], exclude_if=lambda files: not files)
-    cameras: dict[Name, Camera] = Field({}, max_length=MOST_DEVICES)
-    arms: dict[Name, Arm] = Field({}, max_length=MOST_DEVICES)
+    # `exclude_if` leaves a key out while it is empty, so that a file without it keeps its hash.
+    plugins: list[str] = Field([], exclude_if=not_)
+    cameras: dict[Name, SerializeAsAny[CameraSettings]] = Field({}, max_length=MOST_DEVICES)
+    arms: dict[Name, SerializeAsAny[DeviceSettings]] = Field({}, max_length=MOST_DEVICES)
+    signals: dict[Name, SerializeAsAny[DeviceSettings]] = Field(
+        {}, max_length=MOST_DEVICES, exclude_if=not_
+    )
     tap: TapSettings | None = None
     teleop: dict[Name, TeleopSettings] = {}
     pedals: dict[Name, PedalSettings] = {}
@@ -96,14 +92,44 @@ class Station(Settings):
 
     @cached_property
     def devices(self) -> dict[str, DeviceSettings]:
-        """Each gets a worker."""
-        devices: dict[str, DeviceSettings] = {**self.cameras, **self.arms}
+        """Every camera, arm and signal, and the tap if it is used. Each gets a worker."""
+        devices: dict[str, DeviceSettings] = {**self.cameras, **self.arms, **self.signals}
         if self.tap or self.teleop:
             tap = self.tap or TapSettings()
             driven = [stream for arm, pair in self.teleop.items() for stream in pair.streams(arm)]
             required = tuple(dict.fromkeys([*tap.required, *driven]))
             devices["tap"] = tap.model_copy(update={"required": required})
         return devices
+
+    @cached_property
+    def driver_problems(self) -> dict[str, str]:
+        """For each device whose driver is unknown or broken, a sentence that says so."""
+        return {name: d.problem for name, d in self.devices.items() if isinstance(d, Unusable)}
+
+    def require_drivers(self, *, may_be_broken: bool = False) -> None:
+        """Raises if a driver is unknown or broken. Commands that open no device need not ask."""
+        unusable = [device for device in self.devices.values() if isinstance(device, Unusable)]
+        if problems := [each.problem for each in unusable if each.is_unknown or not may_be_broken]:
+            raise error_in(self.file, problems)
+
+    @cached_property
+    def drivers(self) -> dict[str, Plugin[Driver]]:
+        """Each device's driver, if it can be used."""
+        return {
+            name: self.plugin_set.one(Driver, device.driver)
+            for name, device in self.devices.items()
+            if name not in self.driver_problems
+        }
+
+    def driver_title(self, device: str) -> str:
+        """The subject of a sentence about a device's driver. It names a third party's."""
+        plugin = self.drivers.get(device)
+        return f"The {plugin}" if plugin and not plugin.is_built_in else "Its driver"
+
+    def must_flow(self, device: str) -> tuple[str, ...]:
+        """The streams whose silence is a fault of the device, and not of a program behind it."""
+        plugin = self.drivers.get(device)
+        return () if plugin and plugin.record.is_pushed else self.devices[device].streams(device)
 
     @cached_property
     def required_streams(self) -> tuple[str, ...]:
@@ -121,7 +147,7 @@ class Station(Settings):
 
     @property
     def is_simulated(self) -> bool:
-        return any(isinstance(device, SimCamera | SimArm) for device in self.devices.values())
+        return any(plugin.record.is_simulated for plugin in self.drivers.values())
 
     @cached_property
     def rules(self) -> Rules:
@@ -129,7 +155,7 @@ class Station(Settings):
 
     @model_validator(mode="after")
     def _names_fit_together(self) -> Self:
-        devices = Counter([*self.cameras, *self.arms, "tap", "rigd"])
+        devices = Counter([*self.cameras, *self.arms, *self.signals, "tap", "rigd"])
         if shared := [name for name, count in devices.items() if count > 1]:
             raise ValueError(f"The name '{shared[0]}' is taken. Give each device its own.")
         if shared := [name for name, count in Counter(self.required_streams).items() if count > 1]:
@@ -148,13 +174,13 @@ class Station(Settings):
 
     @model_validator(mode="after")
     def _references_exist(self) -> Self:
-        if "tap" in self.devices:
-            return self  # Its streams and arms are known only once they are published.
+        if "tap" in self.devices or self.driver_problems:
+            return self  # Their streams and arms are not known yet.
         for gate, settings in self.gates.items():
             for stream in settings.streams.keys() - self.required_streams:
                 hint = did_you_mean(stream, self.required_streams)
                 raise ValueError(f"gates.{gate}.streams.{stream}: No such stream. {hint}")
-        arms = {s.rpartition("_")[0] for name, arm in self.arms.items() for s in arm.streams(name)}
+        arms = {s.rsplit("_", 1)[0] for name, arm in self.arms.items() for s in arm.streams(name)}
         for name, camera in self.cameras.items():
             if arms and camera.arm and camera.arm not in arms:
                 raise ValueError(
@@ -164,12 +190,17 @@ class Station(Settings):
 
 
 def load_station(path: Path | None) -> Station:
+    """Reads a station file. An unknown or broken driver is no error until `require_drivers`."""
     file = location.station_file(path)
     station = station_from(location.read_toml(file), file)
     for keys, value in _entries(station.setup):
         *tables, key = keys
         is_nested = tables or key == "plugins"  # A rig may have plugins of another sort.
-        if _was_meant_for_the_top(key, value, station) if is_nested else _is_a_setting(key, value):
+        if (
+            _was_meant_for_the_top(key, value, station)
+            if is_nested
+            else _is_a_setting(key, value, station)
+        ):
             fix = f"Write [{key}], and not [setup.{key}]." if isinstance(value, dict) else MOVE_UP
             raise RigdError(
                 f"{file}: setup.{'.'.join(keys)}: This is one of the station's own keys, and has "
@@ -199,8 +230,11 @@ def _was_meant_for_the_top(key: str, value: JsonValue, station: Station) -> bool
     )
 
 
-def _is_a_setting(key: str, value: JsonValue) -> bool:
+def _is_a_setting(key: str, value: JsonValue, station: Station) -> bool:
     """[setup] takes any key, so it would swallow one. `cameras = "two webcams"` is no setting."""
+    if key in SECTIONS.values():
+        tables = list(value.values()) if isinstance(value, dict) else []
+        return bool(tables) and all(_is_a_device(key, table, station) for table in tables)
     if key in TEXT_KEYS or key == "setup" or key not in Station.model_fields:
         return key in TEXT_KEYS and isinstance(value, str)
     try:
@@ -210,9 +244,36 @@ def _is_a_setting(key: str, value: JsonValue) -> bool:
     return bool(value)
 
 
+def _is_a_device(section: str, table: JsonValue, station: Station) -> bool:
+    try:
+        tried = station_from({section: {"a": table}, "plugins": station.plugins}, station.file)
+    except RigdError:
+        return False
+    return not tried.driver_problems
+
+
 def station_from(table: Mapping[str, Any], file: Path) -> Station:
+    """Makes a station of the parsed text of `file`."""
     plugins = Plugins(location.plugin_files_in(table, file))
-    station = validate(Station, table, file, plugins)
+    table, complaints, driver_problems = dict(table), list[str](), list[str]()
+    for kind, section in SECTIONS.items():
+        if not isinstance(table.get(section), Mapping):
+            continue
+        devices = table[section] = dict(islice(table[section].items(), MOST_DEVICES + 1))
+        for name, keys in devices.items():
+            try:
+                if isinstance(keys, Mapping):
+                    devices[name] = device_settings(kind, name, keys, plugins, Station)
+            except InvalidTable as invalid:
+                complaints += invalid.complaints
+                devices[name] = Unusable(driver="", problem=invalid.complaints[0])
+        driver_problems += [d.problem for d in devices.values() if isinstance(d, Unusable)]
+    try:
+        station = as_model(Station, table, plugins)
+    except InvalidTable as invalid:
+        complaints += invalid.complaints
+    if complaints:
+        raise error_in(file, driver_problems + complaints)
     station._file, station._plugin_set = file, plugins
     return station
 

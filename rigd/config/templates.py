@@ -1,6 +1,7 @@
-"""Writing a new station file."""
+"""Writes a new station file."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,16 @@ SMALL_PICTURES = {"driver": "sim", "width": 320, "height": 240}
 
 
 def commented(comment: str, table: Mapping[str, Any]) -> str:
+    """A table as TOML, below a comment."""
     return "".join(f"# {line}\n" for line in comment.splitlines()) + tomli_w.dumps(table)
 
 
-def header(name: str, preset: str) -> str:
+def header(name: str, preset: str, plugin_files: Sequence[Path] = ()) -> str:
+    plugins = {"plugins": list(map(str, plugin_files))} if plugin_files else {}
     return commented(
         "A rigd station. docs/configuration.md lists every key.\n"
         'The preset sets the limits: "standard" allows 10 ms of skew, and "webcam" 33 ms.',
-        {"name": name, "preset": preset, "store": "."},
+        {"name": name, "preset": preset, "store": ".", **plugins},
     )
 
 
@@ -59,14 +62,16 @@ def replayed_station(dataset: Path) -> str:
     )
 
 
-def create_station(folder: Path, text: str) -> Station:
-    file = folder / DEFAULT_FILE
+def require_no_station(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise RigdError(f"{folder} is a file. Give a folder.")
+    if os.path.lexists(file := folder / DEFAULT_FILE):
+        raise RigdError(f"{file} exists already. Edit it, or choose another folder.")
+
+
+def create_station(folder: Path, text: str) -> Station:
+    require_no_station(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with file.open("x", encoding="utf-8") as new:
-            new.write(text)
-    except FileExistsError:
-        raise RigdError(f"{file} exists already. Edit it, or choose another folder.") from None
-    return load_station(file)
+    with (folder / DEFAULT_FILE).open("x", encoding="utf-8") as new:
+        new.write(text)
+    return load_station(folder)

@@ -1,7 +1,6 @@
 """Turns pydantic's complaints about a file into sentences that name the key and the fix."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
@@ -17,68 +16,85 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MOST_COMPLAINTS = 20
 MOVE_UP = "TOML gives a key to the table above it, so move it above the first [table]."
+NO_DRIVER_KEY = "This table has no `driver` key. Add it."
+
+
+class InvalidTable(RigdError):
+    """What is wrong with a table, as lines that each begin with a key."""
+
+    def __init__(self, complaints: Sequence[str]) -> None:
+        super().__init__(complaints)
+        self.complaints = complaints
 
 
 def validate(
     model: type[Model], table: Mapping[str, Any], source: Path | str, plugins: Plugins | None = None
 ) -> Model:
-    """Makes a model of a table, or says what is wrong. Validators get `plugins` as context."""
+    """Makes a model of a file's table, or raises a RigdError that names the file."""
     try:
-        return model.model_validate(table, context=plugins)
+        return as_model(model, table, plugins)
+    except InvalidTable as invalid:
+        raise error_in(source, invalid.complaints) from None
+
+
+def as_model(
+    model: type[Model],
+    table: Mapping[str, Any],
+    plugins: Plugins | None = None,
+    within: type[BaseModel] | None = None,
+    path: Sequence[str] = (),
+) -> Model:
+    """Makes a model of a table, or raises InvalidTable. Validators get `plugins` as their context.
+
+    For a table inside a file, `within` is the file's model, and `path` the keys that lead to it.
+    """
+    try:
+        return model.model_validate(_with_choices_respelt([model], table), context=plugins)
     except ValidationError as invalid:
-        errors = invalid.errors()
-    mended = table
-    for keys, typed, choices in filter(None, (_wrong_choice(model, error) for error in errors)):
-        if (meant := unicodedata.normalize("NFKC", typed).strip().casefold()) in choices:
-            mended = _replaced(mended, keys, typed, meant)
-    if mended != table:
-        return validate(model, mended, source, plugins)
-    lines = (f"{source}: {_explain(model, error)}" for error in errors[:MOST_COMPLAINTS])
-    raise RigdError("\n".join(dict.fromkeys(lines)))
+        errors = invalid.errors()[:MOST_COMPLAINTS]
+        raise InvalidTable([_explain(model, error, within, path) for error in errors]) from None
 
 
-def _replaced(value: Any, keys: Sequence[str], old: str, new: str) -> Any:
-    """A copy in which what the keys lead to is `new`, if it was `old`."""
-
-    def at(key: object, inner: object) -> object:
-        return _replaced(inner, keys[1:], old, new) if str(key) == keys[0] else inner
-
-    if keys and isinstance(value, Mapping):
-        return {key: at(key, inner) for key, inner in value.items()}
-    if keys and isinstance(value, list):
-        return [at(index, inner) for index, inner in enumerate(value)]
-    return new if value == old else value
+def error_in(source: Path | str, complaints: Sequence[str]) -> RigdError:
+    lines = dict.fromkeys(complaints[:MOST_COMPLAINTS])
+    return RigdError("\n".join(f"{source}: {line}" for line in lines))
 
 
-def _wrong_choice(
-    model: type[BaseModel], error: ErrorDetails
-) -> tuple[list[str], str, list[str]] | None:
-    """Its keys, what was typed, and what could have been."""
-    keys, context = _walk(model, error["loc"])[0], error.get("ctx", {})
-    if error["type"] == "union_tag_invalid":
-        keys, typed, quoted = [*keys, "driver"], context["tag"], context["expected_tags"]
-    elif error["type"] == "literal_error" and isinstance(error["input"], str):
-        typed, quoted = error["input"], context["expected"]
-    else:
-        return None
-    return keys, typed, re.findall(r"'([^']*)'", quoted) or [quoted]
+def unknown_choice(typed: str, choices: Sequence[str]) -> str:
+    return f"'{typed}' is not known. {did_you_mean(typed, choices) if choices else ''}".strip()
 
 
-def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
-    if choice := _wrong_choice(model, error):
-        keys, typed, choices = choice
-        return f"{'.'.join(keys)}: '{typed}' is not known. {did_you_mean(typed, choices)}"
-    keys, holder = _walk(model, error["loc"])
-    context = error.get("ctx", {})
+def _with_choices_respelt(kinds: Sequence[object], value: Any) -> Any:
+    """The value, where a choice in another case or with spaces around it is spelt as in `kinds`."""
+    if isinstance(value, str) and str not in kinds:
+        choices = {kind.lower(): kind for kind in kinds if isinstance(kind, str)}
+        return choices.get(value.strip().lower(), value)
+    if kinds and isinstance(value, Mapping):
+        return {key: _with_choices_respelt(_inside(kinds, key), v) for key, v in value.items()}
+    if kinds and isinstance(value, list):
+        return [_with_choices_respelt(_inside(kinds, 0), each) for each in value]
+    return value
+
+
+def _explain(
+    model: type[BaseModel], error: ErrorDetails, within: type[BaseModel] | None, path: Sequence[str]
+) -> str:
+    keys, holders = _walk(model, error["loc"])
+    keys, context = [*path, *keys], error.get("ctx", {})
     match error["type"]:
-        case "extra_forbidden" if len(keys) > 1 and _is_plain_key(model, keys[-1]):
+        case "union_tag_invalid":
+            keys.append("driver")
+            problem = unknown_choice(context["tag"], _unquoted(context["expected_tags"]))
+        case "literal_error" if isinstance(error["input"], str):
+            problem = unknown_choice(error["input"], _unquoted(context["expected"]))
+        case "extra_forbidden" if len(keys) > 1 and _is_plain_key(within or model, keys[-1]):
             problem = f"This is a key of the whole file. {MOVE_UP}"
         case "extra_forbidden":
-            problem = f"Unknown key. {did_you_mean(keys[-1], holder.model_fields)}"
+            problem = f"Unknown key. {did_you_mean(keys[-1], holders[0].model_fields)}"
         case "missing":
             problem = "This key is missing. Add it."
         case "union_tag_not_found":
-            problem = "This table has no `driver` key. Add it."
+            problem = NO_DRIVER_KEY
         case "string_pattern_mismatch" if context["pattern"] == NAME_PATTERN:
             problem = (
                 f"'{error['input']}' cannot be a name. "
@@ -98,36 +114,39 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     return f"{'.'.join(keys)}: {problem}" if keys else problem
 
 
+def _unquoted(choices: str) -> list[str]:
+    return re.findall(r"'([^']*)'", choices) or [choices]
+
+
 def _is_plain_key(model: type[BaseModel], key: str) -> bool:
-    """One that takes a value, and not a table."""
-    field = model.model_fields.get(key)
-    return field is not None and not any(
-        get_origin(kind) is dict or (isinstance(kind, type) and issubclass(kind, BaseModel))
-        for kind in _alternatives(field.annotation)
-    )
+    """Whether the model has this key, and it takes a value and not a table."""
+    kinds = _inside([model], key)
+    return bool(kinds) and not _models(kinds) and dict not in map(get_origin, kinds)
 
 
-def _walk(model: type[BaseModel], steps: Sequence[str | int]) -> tuple[list[str], type[BaseModel]]:
-    """The keys as the user typed them, and the model that holds the last one."""
+def _walk(
+    model: type[BaseModel], steps: Sequence[str | int]
+) -> tuple[list[str], list[type[BaseModel]]]:
+    """An error's keys as the user typed them, and the models that could hold the last one."""
     keys: list[str] = []
-    holder = model
-    annotation: object = model
+    kinds: Sequence[object] = [model]
+    holders = [model]
     for step in steps:
-        options = list(_alternatives(annotation))
-        models = [
-            kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel)
-        ]
-        if tagged := [kind for kind in models if len(models) > 1 and step in _drivers(kind)]:
-            annotation = tagged[0]
+        models = _models(kinds)
+        if len(models) > 1 and (tagged := [m for m in models if step in _inside([m], "driver")]):
+            kinds = tagged
         elif step != "[key]":
             keys.append(str(step))
-            if models:
-                holder = models[0]
-                field = holder.model_fields.get(str(step))
-                annotation = field.annotation if field else None
-            else:
-                annotation = _element(options[0])
-    return keys, holder
+            holders, kinds = models or holders, _inside(kinds, step)
+    return keys, holders
+
+
+def _inside(kinds: Sequence[object], key: object) -> list[object]:
+    """The types and choices that these models and containers allow under a key."""
+    fields = [model.model_fields.get(str(key)) for model in _models(kinds)]
+    elements = [get_args(kind)[get_origin(kind) is dict] for kind in kinds if get_args(kind)]
+    annotations = [*(field.annotation for field in fields if field), *elements]
+    return [kind for annotation in annotations for kind in _alternatives(annotation)]
 
 
 def _alternatives(annotation: object) -> Iterator[object]:
@@ -138,11 +157,5 @@ def _alternatives(annotation: object) -> Iterator[object]:
             yield from _alternatives(argument)
 
 
-def _element(container: object) -> object:
-    arguments = get_args(container)
-    return arguments[get_origin(container) is dict] if arguments else None
-
-
-def _drivers(model: type[BaseModel]) -> tuple[str, ...]:
-    field = model.model_fields.get("driver")
-    return get_args(field.annotation) if field else ()
+def _models(kinds: Sequence[object]) -> list[type[BaseModel]]:
+    return [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import platform
 import stat
 import sys
@@ -17,11 +18,14 @@ from rigd.errors import RigdError
 from rigd.shift.moment import Moment
 from rigd.store.lock import hold_store
 
-PACKAGES = (
-    "rigd", "av", "h5py", "numba", "numpy", "opencv-python-headless", "pyrealsense2", "depthai",
-)  # fmt: skip
+PACKAGES = ("rigd", "av", "h5py", "numba", "numpy", "opencv-python-headless")
 # They name people, and commands write into them under whatever umask their user has.
 PRIVATE_FOLDERS = ("labels", "index", "manifests", "reports", "recalls", "snapshots", "offload")
+
+
+def require_linux() -> None:
+    if sys.platform != "linux":
+        raise RigdError("Recording needs Linux. Episodes can be read and audited anywhere.")
 
 
 def now() -> Moment:
@@ -34,9 +38,16 @@ def _boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
-def software() -> dict[str, str]:
+def software(station: Station | None = None) -> dict[str, str]:
+    """The versions that an episode records. A plugin file's is the start of its SHA-256."""
     versions = {"python": platform.python_version(), "kernel": platform.release()}
-    for name in PACKAGES:
+    packages = list(PACKAGES)
+    for plugin in station.drivers.values() if station else ():
+        packages += [*plugin.record.packages, plugin.origin]
+    for file in station.plugin_set.files if station else ():
+        with contextlib.suppress(OSError):  # Loading it says what is wrong.
+            versions[file.name] = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
+    for name in dict.fromkeys(packages):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
@@ -44,6 +55,7 @@ def software() -> dict[str, str]:
 
 @contextlib.contextmanager
 def using_store(station: Station) -> Iterator[None]:
+    """Turns a failed write to the store into a sentence."""
     try:
         yield
     except OSError as error:
@@ -56,8 +68,7 @@ def using_store(station: Station) -> Iterator[None]:
 @contextlib.contextmanager
 def claim_store(station: Station) -> Iterator[None]:
     """Become the store's one daemon."""
-    if sys.platform != "linux":
-        raise RigdError("Recording needs Linux. Episodes can be read and audited anywhere.")
+    require_linux()
     with contextlib.ExitStack() as held:
         with using_store(station):
             station.store_root.mkdir(parents=True, exist_ok=True)

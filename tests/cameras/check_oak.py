@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from rigd_drivers.cameras import silence
-from rigd_drivers.cameras.settings import OakSettings
+from rigd_drivers.cameras.oak.settings import OakSettings
 from rigd_drivers.device import DeviceError, Site
 from tests.cameras.host_oak import (
     COLOUR,
@@ -25,6 +25,7 @@ from tests.cameras.host_oak import (
     plugged_in,
 )
 from tests.cameras.pump import pumping
+from tests.conformance.opening import open_device
 from tests.conformance.suite import (
     Bench,
     Conformance,
@@ -48,7 +49,9 @@ def oak(monkeypatch):
 
 @pytest.fixture
 def opened(tmp_path):
-    return lambda **keys: closing(OakSettings(**TABLE | keys).open("top", Site(tmp_path, tmp_path)))
+    return lambda **keys: closing(
+        open_device(OakSettings(**TABLE | keys), "top", Site(tmp_path, tmp_path))
+    )
 
 
 def one(oak, device, stream="top", end_ns=None, **options):

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from rigd.timing.clock import StreamClock
 from rigd_drivers.cameras import silence
-from rigd_drivers.cameras.settings import RealSenseSettings
+from rigd_drivers.cameras.realsense.settings import RealSenseSettings
 from rigd_drivers.device import DeviceError, Site
 from rigd_drivers.samples import Stamp, Trouble
 from tests.cameras.pump import pumping
@@ -21,6 +21,7 @@ from tests.cameras.software_realsense import (
     rs,
     shared_context,
 )
+from tests.conformance.opening import open_device
 from tests.conformance.suite import Bench, Conformance, collect, descriptions, failure, samples
 
 TABLE = {"driver": "realsense", "serial": "123", "width": WIDTH, "height": HEIGHT, "depth": True}
@@ -36,7 +37,7 @@ def context():
 @pytest.fixture
 def opened(context, tmp_path):
     site = Site(tmp_path, tmp_path)
-    return lambda **keys: closing(RealSenseSettings(**TABLE | keys).open("top", site))
+    return lambda **keys: closing(open_device(RealSenseSettings(**TABLE | keys), "top", site))
 
 
 def one_of_each(camera, device, readout_us=1_000_000):

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings
+from rigd_drivers.cameras.oak.settings import OakSettings
+from rigd_drivers.cameras.realsense.settings import RealSenseSettings
 from rigd_drivers.device import DeviceError, Site
 from tests.cameras.offline import run_offline
+from tests.conformance.opening import open_device
 
 SDKS = {"realsense": "pyrealsense2", "oak": "depthai"}
 
@@ -24,4 +26,4 @@ def test_driver_on_its_real_sdk(extra, tmp_path):
 def test_a_missing_extra_names_its_install_command(extra, kind, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, SDKS[extra], None)
     with pytest.raises(DeviceError, match=rf"{SDKS[extra]} is not.*pip install '\.\[{extra}\]'"):
-        kind(driver=extra, serial="1").open("top", Site(tmp_path, tmp_path))
+        open_device(kind(driver=extra, serial="1"), "top", Site(tmp_path, tmp_path))

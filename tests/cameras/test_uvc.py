@@ -10,14 +10,15 @@ import pytest
 from pydantic import ValidationError
 
 from rigd_drivers.cameras import silence
-from rigd_drivers.cameras.settings import LIGHT_CHANGED, UvcSettings
 from rigd_drivers.cameras.uvc import abi, locking
 from rigd_drivers.cameras.uvc.abi import Cid
 from rigd_drivers.cameras.uvc.finding import find_cameras
+from rigd_drivers.cameras.uvc.settings import UvcSettings
 from rigd_drivers.device import DeviceError, Site
-from rigd_drivers.samples import Trouble
+from rigd_drivers.samples import LIGHT_CHANGED, Trouble
 from tests.cameras.v4l2_kernel import stand_in_kernel
 from tests.cameras.webcam import FACTORY, RIGHT_HALF_TINT, WELL_EXPOSED, Webcam
+from tests.conformance.opening import open_device
 from tests.conformance.suite import (
     Bench,
     Conformance,
@@ -41,7 +42,7 @@ def kernel(tmp_path):
 def camera(kernel, tmp_path):
     def open_camera(**keys):
         settings = UvcSettings(**SIZE | {"serial": "A1B2"} | keys)
-        return closing(settings.open("top", Site(tmp_path, tmp_path)))
+        return closing(open_device(settings, "top", Site(tmp_path, tmp_path)))
 
     return open_camera
 
@@ -386,7 +387,7 @@ def test_a_forbidden_node_names_the_group(kernel, camera):
 
 def test_reading_settings_loads_no_sdk():
     code = (
-        "import sys, rigd_drivers.cameras.settings;"
+        "import sys, rigd_drivers.cameras.uvc.plugin;"
         "assert not {'cv2', 'depthai', 'pyrealsense2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

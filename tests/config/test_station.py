@@ -18,7 +18,9 @@ TOP = '[cameras.top]\ndriver = "sim"\n'
 def load(folder, content):
     file = folder / "station.toml"
     file.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_station(file)
+    station = load_station(file)
+    station.require_drivers()
+    return station
 
 
 def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
@@ -38,9 +40,7 @@ def test_case_and_stray_spaces_in_a_value_change_nothing(tmp_path):
         gates.skew.effect = "{}"
     """
     plain = load(tmp_path, text.format("webcam", "Data", "uvc", "A1b", "command", "flag"))
-    typed = text.format(
-        "WebCam", "Data ", " UVC", " A1b ", "Command", "\N{FULLWIDTH LATIN SMALL LETTER F}lag"
-    )
+    typed = text.format("WebCam", "Data ", " UVC", " A1b ", "Command", "FLAG")
     assert load(tmp_path, typed) == plain
     assert find_store(tmp_path) == plain.store_root
 

@@ -16,8 +16,10 @@ import pytest
 
 from rigd.timing.clock import StreamClock
 from rigd_drivers.device import DeviceError, DeviceSettings, Site
+from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.samples import Frame, Reading, Trouble
 from rigd_drivers.streams import STREAM, CameraStream, DepthStream, JointStream, SignalStream
+from tests.conformance.opening import open_device
 
 NAME = "unit"
 PATIENCE_S = 90  # Reached only by a failing test.
@@ -37,7 +39,7 @@ class Bench:
     wake: Callable[[], object] = lambda: None
 
     def open(self):
-        return closing(self.settings.open(NAME, self.site))
+        return closing(open_device(self.settings, NAME, self.site))
 
     @property
     def streams(self):
@@ -57,7 +59,7 @@ class PedalBench(Bench):
     foot: Callable[[bool], object]  # Down or up.
 
     def open(self):
-        return closing(self.settings.open())
+        return closing(open_pedal(self.settings))
 
     def flow(self, device):
         return [(press.action, press.down) for press in self.tap(device)]

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from rigd_drivers.device import DeviceError
+from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.pedals.settings import KeyboardSettings, UsbPedalSettings
 from tests.pedals.fifo import KEY_A, KEY_B, KEY_C, FifoPedal, key_event, packed
 
@@ -21,7 +22,7 @@ def fifo(tmp_path):
 def play(fifo, edges, settings=UsbPedalSettings, **table):
     """Edges are (ms, code, value), or bytes. Gives presses as (ms, action, down)."""
     start_ns = (time.monotonic_ns() // MS - 5000) * MS
-    with contextlib.closing(settings(device=str(fifo.path), **table).open()) as pedal:
+    with contextlib.closing(open_pedal(settings(device=str(fifo.path), **table))) as pedal:
         for edge in edges:
             is_raw = isinstance(edge, bytes)
             fifo.write(edge if is_raw else key_event(*edge[1:], start_ns + edge[0] * MS))
@@ -78,7 +79,7 @@ def test_after_an_overflow_the_torn_report_is_skipped_and_no_key_sticks(fifo):
 
 def test_events_torn_across_writes_and_stamped_by_another_clock_count_on_arrival(fifo):
     event = key_event(KEY_B, 1, time.time_ns())
-    with contextlib.closing(UsbPedalSettings(device=str(fifo.path)).open()) as pedal:
+    with contextlib.closing(open_pedal(UsbPedalSettings(device=str(fifo.path)))) as pedal:
         fifo.write(event[:7])
         assert pedal.read(0) == []
         before_ns = time.monotonic_ns()
@@ -91,4 +92,4 @@ def test_a_file_that_is_no_input_device_says_so(tmp_path):
     (tmp_path / "notes").write_text("text")
     for path in (tmp_path, tmp_path / "notes"):
         with pytest.raises(DeviceError, match="not an input event device"):
-            UsbPedalSettings(device=str(path)).open()
+            open_pedal(UsbPedalSettings(device=str(path)))

@@ -5,6 +5,7 @@ import pytest
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals import input_node
 from rigd_drivers.pedals.learn import wait_for_press
+from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.pedals.settings import KeyboardSettings, UsbPedalSettings
 from tests.pedals.fifo import KEY_B, FifoPedal
 
@@ -47,7 +48,7 @@ def test_twins_are_told_apart_only_by_their_ports(plug, tmp_path):
     plug(1, "FootSwitch", links=["by-path/usb-2", "by-id/usb-foot"]).down()
     assert wait_for_press(30).device == f"{tmp_path}/by-path/usb-2"
     with pytest.raises(DeviceError, match=r"2 input devices.*by-path"):
-        UsbPedalSettings(device="FootSwitch").open()
+        open_pedal(UsbPedalSettings(device="FootSwitch"))
 
 
 def test_a_keyboard_is_never_taken_for_a_pedal(plug):
@@ -58,7 +59,7 @@ def test_a_keyboard_is_never_taken_for_a_pedal(plug):
     keyboard.down(KEY_B)
     settings = wait_for_press(30).settings()
     assert settings == KeyboardSettings(device="AT keyboard", keys={"ctrl+b": "pedal"})
-    settings.model_copy(update={"device": "AT\N{NO-BREAK SPACE}keyboard "}).open().close()
+    open_pedal(settings.model_copy(update={"device": "AT\N{NO-BREAK SPACE}keyboard "})).close()
 
 
 def test_no_press_and_no_device(plug):
@@ -67,4 +68,4 @@ def test_no_press_and_no_device(plug):
     plug(0, "AT keyboard")
     assert wait_for_press(0.01) is None
     with pytest.raises(DeviceError, match="present: 'AT keyboard'"):
-        UsbPedalSettings(device="FootSwitch").open()
+        open_pedal(UsbPedalSettings(device="FootSwitch"))

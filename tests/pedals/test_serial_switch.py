@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from rigd_drivers.device import DeviceError
+from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.pedals.settings import SerialSwitchSettings
 from tests.pedals.modem import CTS, DSR, pty, stand_in_modem
 
@@ -14,7 +15,7 @@ def wires(tmp_path):
 
 
 def opened(port, **table):
-    return contextlib.closing(SerialSwitchSettings(device=port, **table).open())
+    return contextlib.closing(open_pedal(SerialSwitchSettings(device=port, **table)))
 
 
 @pytest.mark.parametrize(("normally_closed", "rest", "pressed"), [(False, 0, DSR), (True, DSR, 0)])

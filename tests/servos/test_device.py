@@ -18,6 +18,7 @@ from rigd_drivers.servos import adapters
 from rigd_drivers.servos.driver import next_due_ns
 from rigd_drivers.servos.settings import BusSettings, DynamixelSettings
 from rigd_drivers.streams import JointStream
+from tests.conformance.opening import open_device
 from tests.servos.chain import Chain, Dxl
 from tests.servos.emulator import Emulator, emulated_arm
 
@@ -73,7 +74,7 @@ def test_each_reading_is_bracketed_and_nothing_is_written(arm, site):
     settings, emulator = arm
     sampled_ns = []
     emulator.servos[0].motion = lambda time_s: sampled_ns.append(round(time_s * 1e9)) or 2000
-    with closing(settings.open("main", site)) as device:
+    with closing(open_device(settings, "main", site)) as device:
         items = read_until(device, Reading, 10)
     stream, readings = only(JointStream, items)[0], only(Reading, items)
     assert (stream.name,) == settings.streams("main") == ("main_state",)
@@ -87,7 +88,7 @@ def test_each_reading_is_bracketed_and_nothing_is_written(arm, site):
 
 def test_garbage_is_counted_and_survived(arm, site):
     settings, emulator = arm
-    with closing(settings.open("main", site)) as device:
+    with closing(open_device(settings, "main", site)) as device:
         emulator.chain.mishaps.extend([lambda data: data[::-1]] * 3)
         troubles = only(Trouble, read_until(device, Reading))
     assert ("main_state", "retries") in {(t.stream, t.counter) for t in troubles}
@@ -95,24 +96,24 @@ def test_garbage_is_counted_and_survived(arm, site):
 
 def test_unplugging_is_named_and_the_arm_opens_again(arm, site):
     settings, emulator = arm
-    with closing(settings.open("main", site)) as device:
+    with closing(open_device(settings, "main", site)) as device:
         before = only(JointStream, read_until(device, Reading))[0]
         emulator.unplug()
         with pytest.raises(DeviceError, match=r"/dev/pts/\d+ was unplugged"):
             read_until(device, Reading)
         device.close()
     with pytest.raises(DeviceError, match="does not exist"):
-        settings.open("main", site)
+        open_device(settings, "main", site)
     emulator.chain.power_cycle()
     emulator.plug()
-    with closing(settings.open("main", site)) as device:
+    with closing(open_device(settings, "main", site)) as device:
         assert only(JointStream, read_until(device, Reading))[0] == before
 
 
 def test_a_reset_clock_starts_the_stream_anew(site):
     with (
         emulated_arm("dynamixel", site.config_dir) as (settings, emulator),
-        closing(settings.open("main", site)) as device,
+        closing(open_device(settings, "main", site)) as device,
     ):
         read_until(device, Reading)
         emulator.servos[0].booted_ns += 16_000_000_000
@@ -123,28 +124,28 @@ def test_a_port_with_another_owner_is_refused_and_left_alone(arm, site):
     settings, emulator = arm
     with another_owner(emulator.path) as owner:
         with pytest.raises(DeviceError, match=rf"in use by python\S* \(process {owner.pid}\)"):
-            settings.open("main", site)
+            open_device(settings, "main", site)
         assert owner.poll() is None
-    with closing(settings.open("main", site)):
+    with closing(open_device(settings, "main", site)):
         with pytest.raises(serial.SerialException):
             serial.Serial(str(emulator.path), exclusive=True)
         assert is_closed_to_other_users(emulator.path)
         with pytest.raises(DeviceError, match="in use"):
-            settings.open("other", site)
+            open_device(settings, "other", site)
 
 
 def test_a_failed_open_releases_the_port(arm, site):
     settings, emulator = arm
     emulator.servos[0].memory[0:5] = bytes(5)
     with pytest.raises(DeviceError, match="model 0") as caught:
-        settings.open("main", site)
+        open_device(settings, "main", site)
     assert caught.value and adapters.find_adapter(settings, site.config_dir).holders() == {}
 
 
 def test_a_file_is_not_a_port(site):
     (site.config_dir / "notes").write_text("mine")
     with pytest.raises(DeviceError, match="cannot be opened as a serial port"):
-        DynamixelSettings(path="notes", joint_ids=(1,)).open("main", site)
+        open_device(DynamixelSettings(path="notes", joint_ids=(1,)), "main", site)
     assert (site.config_dir / "notes").read_text() == "mine"
 
 
@@ -153,7 +154,7 @@ def test_a_gello_at_its_default_baud_declares_the_rate_that_it_can_keep(site):
     settings = DynamixelSettings(path="port", baud=57_600, joint_ids=ids, role="leader", arm="ur")
     with (
         Emulator(Chain(Dxl(i, baud=57_600) for i in ids), site.config_dir / "port"),
-        closing(settings.open("gello", site)) as device,
+        closing(open_device(settings, "gello", site)) as device,
     ):
         stream = only(JointStream, read_until(device, Reading))[0]
     assert (stream.name, stream.rate_hz) == ("ur_leader", 24)

@@ -5,10 +5,12 @@ import tomllib
 
 import pytest
 
-from rigd.setup.new_station import arms, pedal
-from rigd.setup.new_station.cameras import camera_table, preset_for
-from rigd_drivers.cameras.discovery import find_cameras
+from rigd.plugins import Plugins
+from rigd.setup.attached import find_attached
+from rigd.setup.new_station import arms, dialogue
 from rigd_drivers.cameras.found import FoundCamera, Mode
+from rigd_drivers.cameras.uvc import finding
+from rigd_drivers.cameras.uvc.plugin import UVC
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.keys import Chord
 from rigd_drivers.pedals.learn import Learned
@@ -45,14 +47,10 @@ class Scripted:
         ([], (640, 480, 30)),
     ],
 )
-def test_the_mode(modes, chosen):
-    camera = FoundCamera("uvc", "Cam", "S", "port", tuple(Mode(*mode) for mode in modes))
-    assert tuple(camera_table(camera, [camera]).values()) == ("uvc", "S", *chosen)
-
-
-def test_one_webcam_makes_it_a_webcam_station():
-    assert preset_for([{"driver": "oak"}, {"driver": "realsense"}]) == "standard"
-    assert preset_for([{"driver": "oak"}, {"driver": "uvc"}]) == "webcam"
+def test_the_mode(modes, chosen, monkeypatch):
+    camera = FoundCamera("Cam", "S", "port", tuple(Mode(*mode) for mode in modes))
+    monkeypatch.setattr(finding, "find_cameras", lambda: [camera])
+    assert [tuple(found.table.values()) for found in UVC.discover()] == [("S", *chosen)]
 
 
 def test_a_camera_whose_sdk_is_missing_is_named_and_hides_no_other(tmp_path, monkeypatch):
@@ -62,8 +60,9 @@ def test_a_camera_whose_sdk_is_missing_is_named_and_hides_no_other(tmp_path, mon
         kernel.plug(Webcam(), port=1)
         kernel.plug(Webcam(product="Intel(R) RealSense(TM) 435"), port=2, vendor="8086")
         kernel.plug(Webcam(product="Movidius MyriadX", modes=()), port=3, vendor="03e7")
-        cameras, (realsense, oak) = find_cameras()
-    assert [camera.model for camera in cameras] == ["Webcam C1"]
+        attached = find_attached(Plugins())
+    (webcam,), (oak, realsense) = attached.devices, attached.problems
+    assert webcam.found.title.startswith("Webcam C1")
     assert "'.[realsense]'" in realsense
     assert "'.[oak]'" in oak
 
@@ -131,6 +130,6 @@ def test_other_arms_come_through_the_tap(monkeypatch, found, count):
 )
 def test_a_keyboard_is_never_grabbed_unasked(monkeypatch, key, answers, driver):
     learned = Learned("Some keyboard", "Some keyboard", Chord.parse(key), is_pedal=False)
-    monkeypatch.setattr(pedal, "wait_for_press", lambda timeout_s: learned)
-    pedals = tomllib.loads(pedal.pedal_text(Scripted(*answers))).get("pedals")
+    monkeypatch.setattr(dialogue, "wait_for_press", lambda timeout_s: learned)
+    pedals = tomllib.loads(dialogue.pedal_text(Scripted(*answers))).get("pedals")
     assert (pedals and pedals["foot"]["driver"]) == driver

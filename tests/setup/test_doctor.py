@@ -10,12 +10,12 @@ from rigd.config.station import station_from
 from rigd.episode.rows import Rows
 from rigd.errors import NoDaemonError
 from rigd.setup.doctor import machine, running, streams, wiring
-from rigd.setup.probing.probe import Heard
+from rigd.setup.probing.probe import ProbedDevice
 from rigd.store.lock import hold_store
 from rigd_drivers.cameras import usb
 from rigd_drivers.host_clock import Chrony, HostClock, Ptp
 from rigd_drivers.servos import adapters
-from rigd_drivers.streams import CameraStream
+from rigd_drivers.streams import CameraStream, Hardware
 
 SECOND_NS = 10**9
 
@@ -29,7 +29,7 @@ def troubles(notes):
     return [(note.level, note.message) for note in notes if note.level != "ok"]
 
 
-def heard_camera(rate_hz, lost=()):
+def probed_camera(rate_hz, lost=()):
     seq = np.delete(np.arange(round(8 * rate_hz)), lost)
     time_ns = (seq * SECOND_NS / rate_hz).astype(np.int64)
     error_ns = np.where(time_ns < SECOND_NS, 100_000_000, 0)  # A clock fit needs a moment.
@@ -40,16 +40,18 @@ def heard_camera(rate_hz, lost=()):
         "clock_error_ns": error_ns,
     }
     stream = CameraStream(name="top", width=2, height=2, rate_hz=30, clock_source="device")
-    return {"top": Heard(0, (), streams={"top": stream}, rows={"top": [Rows("top", columns)]})}
+    return {
+        "top": ProbedDevice(0, (), streams={"top": stream}, rows={"top": [Rows("top", columns)]})
+    }
 
 
 @pytest.mark.parametrize(
     ("preset", "camera", "complaint"),
     [
-        ("standard", heard_camera(30), None),
-        ("standard", heard_camera(15), "runs at 15.0 fps"),
-        ("standard", heard_camera(30, lost=[100, 120]), "dropped 2 of"),
-        ("webcam", heard_camera(30, lost=[100, 120]), None),
+        ("standard", probed_camera(30), None),
+        ("standard", probed_camera(15), "runs at 15.0 fps"),
+        ("standard", probed_camera(30, lost=[100, 120]), "dropped 2 of"),
+        ("webcam", probed_camera(30, lost=[100, 120]), None),
     ],
 )
 def test_rates_are_held_to_the_station_s_own_limits(station, preset, camera, complaint):
@@ -101,7 +103,7 @@ def test_a_sync_wire_needs_one_master(station, roles, complaint):
     cameras = {
         f"c{n}": {"driver": "oak", "serial": n, "sync": role} for n, role in enumerate(roles)
     }
-    found = troubles(wiring.sync_notes(station(cameras=cameras), {}))
+    found = troubles(wiring.sync_notes(station(cameras=cameras)))
     assert [complaint in text for _, text in found] == ([True] if complaint else [])
 
 
@@ -111,7 +113,9 @@ def test_a_sync_wire_needs_one_master(station, roles, complaint):
 )
 def test_what_a_wire_can_do_depends_on_the_model(station, model, says):
     cameras = {"top": {"driver": "realsense", "serial": "1"}}
-    [note] = wiring.sync_notes(station(cameras=cameras), {"top": f"Intel RealSense {model}"})
+    hardware = Hardware(model=f"Intel RealSense {model}")
+    stream = CameraStream(name="top", width=2, height=2, hardware=hardware)
+    [note] = wiring.driver_notes(station(cameras=cameras), "top", [stream])
     assert says in note.message
 
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from rigd_drivers.device import DeviceError, Site
 from rigd_drivers.sim import events
 from rigd_drivers.sim.settings import SimArm, SimCamera
+from tests.conformance.opening import open_device
 from tests.sim.stations import take
 
 CAMERA = SimCamera(width=64, height=48, fps=50)
@@ -21,12 +22,12 @@ def site(tmp_path):
 
 def test_streams_are_described_first(site):
     for name, settings in {"top": SimCamera(depth=True), "arm": SimArm()}.items():
-        described = settings.open(name, site).read(1)
+        described = open_device(settings, name, site).read(1)
         assert tuple(stream.name for stream in described) == settings.streams(name)
 
 
 def test_a_late_reader_loses_nothing(site):
-    device = CAMERA.open("top", site)
+    device = open_device(CAMERA, "top", site)
     frames = take(device, 2)
     time.sleep(0.2)
     frames += take(device, 12)
@@ -35,31 +36,31 @@ def test_a_late_reader_loses_nothing(site):
 
 
 def test_no_frame_comes_before_its_delay_has_passed(site):
-    device = SimCamera(width=64, height=48, delay_ms=300).open("top", site)
+    device = open_device(SimCamera(width=64, height=48, delay_ms=300), "top", site)
     opened_ns = events.EventLog(site.run_dir).events[0].time_ns
     assert take(device, 1)[0].stamp.host_ns - opened_ns >= 300e6
 
 
 def test_reopening_cures_a_hang(site):
-    device = CAMERA.open("top", site)
+    device = open_device(CAMERA, "top", site)
     take(device, 1)
     events.append(site.run_dir, "hang", "top")
     while device.read(0.2):
         pass
     assert not device.read(0.2)
     device.close()
-    assert take(CAMERA.open("top", site), 2)
+    assert take(open_device(CAMERA, "top", site), 2)
 
 
 def test_an_unplugged_device_opens_again_once_it_is_cleared(site):
-    device = SimArm().open("arm", site)
+    device = open_device(SimArm(), "arm", site)
     take(device, 1)
     events.append(site.run_dir, "unplug", "arm")
-    for attempt in (lambda: device.read(1), lambda: SimArm().open("arm", site)):
+    for attempt in (lambda: device.read(1), lambda: open_device(SimArm(), "arm", site)):
         with pytest.raises(DeviceError, match="rigd sim clear arm"):
             attempt()
     events.append(site.run_dir, "clear")
-    assert take(SimArm().open("arm", site), 1)
+    assert take(open_device(SimArm(), "arm", site), 1)
 
 
 def test_processes_share_events_without_loss(site):

@@ -14,6 +14,7 @@ import rigd_tap
 from rigd_drivers.device import Site
 from rigd_drivers.samples import Reading, Trouble
 from rigd_drivers.tap.settings import TapSettings
+from tests.conformance.opening import open_device
 
 INTEGRATIONS = Path(__file__).resolve().parents[2] / "integrations"
 PATIENCE_S = 60
@@ -71,7 +72,9 @@ def free_tcp_endpoint():
 
 @contextlib.contextmanager
 def listening(endpoint, **table):
-    device = TapSettings(endpoint=endpoint, **table).open("tap", Site(Path.cwd(), Path.cwd()))
+    device = open_device(
+        TapSettings(endpoint=endpoint, **table), "tap", Site(Path.cwd(), Path.cwd())
+    )
     with contextlib.closing(device):
         yield Listener(device)
 

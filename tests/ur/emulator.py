@@ -8,7 +8,7 @@ import struct
 import threading
 import time
 
-from rigd_drivers.ur.settings import UrSettings
+from rigd_drivers.ur.device import UrSettings
 
 E_SERIES, CB3 = (5, 17, 2, 0), (3, 15, 8, 106339)
 BOOTED_FOR_S = 1000.0

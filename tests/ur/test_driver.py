@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from rigd_drivers.device import DeviceError, Site
-from rigd_drivers.ur import driver
+from rigd_drivers.ur import device as driver
+from tests.conformance.opening import open_device
 from tests.tap.rig import Listener
 from tests.ur.emulator import CB3, E_SERIES, emulated_ur, outputs_at, packet, text_packet
 
@@ -19,7 +20,7 @@ def _patient(monkeypatch):
 
 @contextlib.contextmanager
 def reading(settings):
-    with contextlib.closing(settings.open("main", SITE)) as device:
+    with contextlib.closing(open_device(settings, "main", SITE)) as device:
         arm = Listener(device)
         arm.until(arm.readings)
         yield arm
@@ -85,7 +86,7 @@ def test_an_unplug_names_the_controller_until_it_returns():
             controller.unplug()
             arm.until(lambda: False)
         with pytest.raises(DeviceError, match=r"127\.0\.0\.1.*RTDE service is enabled"):
-            settings.open("main", SITE)
+            open_device(settings, "main", SITE)
         controller.plug()
         with reading(settings) as arm:
             assert arm.descriptions("main_state")
@@ -98,7 +99,7 @@ def test_a_hang_is_an_error_while_reading_and_while_opening(monkeypatch):
             controller.hang()
             arm.until(lambda: False)
         with pytest.raises(DeviceError, match="has not answered"):
-            settings.open("main", SITE)
+            open_device(settings, "main", SITE)
 
 
 @pytest.mark.parametrize(
@@ -107,4 +108,4 @@ def test_a_hang_is_an_error_while_reading_and_while_opening(monkeypatch):
 )
 def test_a_controller_that_cannot_serve_us_says_why(options, cause):
     with emulated_ur(**options) as (settings, _), pytest.raises(DeviceError, match=cause):
-        settings.open("main", SITE)
+        open_device(settings, "main", SITE)

@@ -2,11 +2,12 @@
 on its path. A camera's `dataset` is a .npy file of RGB frames, and its `source` one of depth."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.cost.rhythm import FPS, row_at
-from rigd_drivers.replay.settings import ReplayCamera
+from rigd_drivers.replay import plugin
 from rigd_drivers.samples import Frame, Stamp
 from rigd_drivers.streams import CameraStream, DepthStream
 
@@ -14,7 +15,7 @@ BUFFERS = 8  # A camera loses what the host does not fetch in time.
 
 
 class Camera:
-    def __init__(self, settings, name, _site):
+    def __init__(self, name, settings, _site):
         from rigd_calib import watch
 
         # These clips are from a robot's head, which does move. The watch must go on all the same.
@@ -45,4 +46,8 @@ class Camera:
         pass
 
 
-ReplayCamera.open = lambda *arguments: Camera(*arguments)
+def open_device(name, settings, site, replay=plugin.REPLAY):
+    return (Camera if isinstance(settings, replay.camera) else replay.open)(name, settings, site)
+
+
+plugin.REPLAY = replace(plugin.REPLAY, open=open_device)

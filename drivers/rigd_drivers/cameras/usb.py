@@ -8,7 +8,6 @@ from rigd_drivers.holders import holders, name_holders
 
 SYSFS = Path("/sys")
 DEV = Path("/dev")
-INTEL, LUXONIS = "8086", "03e7"  # Vendor ids.
 USB3_MBPS = 5000
 USB2_WARNING = (
     "It is on a USB 2 link, which limits its modes and loses frames. "

@@ -38,6 +38,13 @@ class FoundArm:
             return "aloha"
         return None
 
+    @property
+    def could_be_new(self) -> bool:
+        return self.driver == NEW_ARM.driver
+
+
+NEW_ARM = FoundArm(FEETECH.name, 1_000_000, {})  # An SO-100 or SO-101, as it leaves the factory.
+
 
 def identify_arm(adapter: Adapter) -> FoundArm | None:
     """Raise DeviceError if the port has another owner or cannot be opened."""

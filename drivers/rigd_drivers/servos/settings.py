@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rigd_drivers.device import Device, DeviceSettings, Settings, Site
+from rigd_drivers.device import DeviceSettings, Settings
 from rigd_drivers.streams import Name
 
 FamilyName = Literal["dynamixel", "feetech"]
@@ -79,11 +79,6 @@ class ServoSettings(BusSettings, DeviceSettings):
             if count not in (0, wanted, wanted + spare):
                 raise ValueError(f"`{key}` has {count} entries; give one for each of {wanted} ids")
         return self
-
-    def open(self, name: str, site: Site) -> Device:
-        from rigd_drivers.servos.driver import ServoDevice
-
-        return ServoDevice(name, self, site)
 
     def streams(self, name: str) -> tuple[str, ...]:
         return (f"{self.arm or name}_{self.role}",)

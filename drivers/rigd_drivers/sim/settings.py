@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rigd_drivers.device import DepthCameraSettings, Device, DeviceSettings, Site
+from rigd_drivers.device import DepthCameraSettings, DeviceSettings
 from rigd_drivers.streams import Role
 
 View = Literal["top", "front", "side", "away", "wrist"]
@@ -37,12 +37,6 @@ class SimCamera(DepthCameraSettings):
         """From exposure to arrival: the latency that a shift check should find."""
         return DELAYS_MS[self.mount] if self.delay_ms is None else self.delay_ms
 
-    def open(self, name: str, site: Site) -> Device:
-        from rigd_drivers.sim.camera import CameraSource
-        from rigd_drivers.sim.live import LiveDevice
-
-        return LiveDevice(CameraSource(name, self, site.seed), site)
-
 
 class SimArm(DeviceSettings):
     driver: Literal["sim"] = "sim"
@@ -56,12 +50,6 @@ class SimArm(DeviceSettings):
 
     def streams(self, name: str) -> tuple[str, ...]:
         return tuple(f"{name}_{role}" for role in ROLES)
-
-    def open(self, name: str, site: Site) -> Device:
-        from rigd_drivers.sim.arm import ArmSource
-        from rigd_drivers.sim.live import LiveDevice
-
-        return LiveDevice(ArmSource(name, self, site.seed), site, arm=self)
 
 
 def serial_number(name: str) -> str:

@@ -3,10 +3,11 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
-from rigd_drivers.device import Device, DeviceSettings, Site
+from rigd_drivers.device import DeviceSettings
 from rigd_drivers.streams import Name
 
 # `rigd_tap` connects to both of these.
@@ -21,6 +22,7 @@ MAX_PORT = 65535
 
 
 class TapSettings(DeviceSettings):
+    driver: Literal["tap"] = Field("tap", exclude=True)  # The table has no need of it.
     required: tuple[Name, ...] = ()
     endpoint: str | None = None
     remote: str | None = None  # A second endpoint, for publishers on other machines.
@@ -48,12 +50,6 @@ class TapSettings(DeviceSettings):
 
     def streams(self, name: str) -> tuple[str, ...]:
         return self.required
-
-    def open(self, name: str, site: Site) -> Device:
-        from rigd_drivers.tap.device import Tap
-
-        remote = [self.remote] if self.remote else []
-        return Tap([self.address(site.config_dir), *remote], self.group)
 
 
 def _is_tcp(endpoint: str) -> bool:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from rigd.cli.common import PluginFiles
 from rigd.errors import RigdError
 
 app = typer.Typer()
@@ -16,12 +17,13 @@ def init(
     replay: Annotated[
         Path | None, typer.Option(metavar="DATASET", help="Play a LeRobot dataset as live devices.")
     ] = None,
+    plugin: PluginFiles = None,
 ) -> None:
     """Write DIR/station.toml, by default from the devices that are plugged in."""
     from rigd.config import templates
 
-    if sim and replay:
-        raise RigdError("Give only one of --sim and --replay.")
+    if sum(map(bool, (sim, replay, plugin))) > 1:
+        raise RigdError("Give only one of --sim, --replay and --plugin.")
     if replay:
         station = templates.create_station(folder, templates.replayed_station(replay))
     elif sim:
@@ -29,9 +31,11 @@ def init(
 
         station = create_simulated_station(folder, templates.simulated_station())
     else:
+        from rigd.plugins import Plugins
         from rigd.setup.new_station.create import create_from_devices
         from rigd.setup.new_station.dialogue import Dialogue
 
-        station = create_from_devices(folder, Dialogue())
+        plugins = Plugins(tuple(dict.fromkeys(file.resolve() for file in plugin or ())))
+        station = create_from_devices(folder, plugins, Dialogue())
     command = "run" if sim or replay else "doctor"
     print(f"Wrote {station.file}. Next: rigd {command} --config {shlex.quote(str(station.file))}")

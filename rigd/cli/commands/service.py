@@ -31,6 +31,7 @@ def install(
     from rigd.setup.service import access, plan
 
     station = load_station(config)
+    station.require_drivers()
     steps = plan.install(station, ROOT)
     _show(steps)
     if obstacles := dict.fromkeys(access.obstacles(station)):

@@ -181,16 +181,14 @@ def _inject(
 
 
 def _check_target(station: "Station", kind: "Kind", device: str | None) -> None:
-    from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
-    from rigd_drivers.sim.settings import SimArm, SimCamera
-
-    able: tuple[type, ...] = (SimCamera, SimArm, ReplayCamera, ReplayArm)
-    needed = "simulated or replayed device"
+    drivers = {name: plugin.record for name, plugin in station.drivers.items()}
+    names = [name for name, driver in drivers.items() if driver.is_simulated]
+    needed = "simulated device"
     if kind in PICTURE_FAULTS:
-        able, needed = (SimCamera,), "simulated camera"
-    elif kind in ACTIVITIES.values():
-        able, needed = (SimCamera, SimArm), "simulated device"
-    names = [name for name, settings in station.devices.items() if isinstance(settings, able)]
+        names, needed = [name for name in names if name in station.cameras], "simulated camera"
+    elif kind not in ACTIVITIES.values():
+        names = [name for name, driver in drivers.items() if driver.takes_faults]
+        needed = "simulated or replayed device"
     if not names:
         raise RigdError(f"This station has no {needed}. `rigd init DIR --sim` makes one that has.")
     if device is not None and device not in names:

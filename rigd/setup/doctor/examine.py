@@ -1,4 +1,4 @@
-"""The doctor's round."""
+"""Runs the doctor's checks in order."""
 
 import os
 import time
@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 
 from rigd.config.station import Station
 from rigd.setup.attached import find_attached
-from rigd.setup.doctor import machine, streams, wiring
-from rigd.setup.doctor.notes import Note
+from rigd.setup.doctor import Note, machine, streams, wiring
 from rigd.setup.doctor.running import daemon_status, running_notes
 from rigd.setup.probing.probe import Probe, probing
 from rigd.shift.capacity import OTHER_PROCESSES_CORES
@@ -22,6 +21,7 @@ LATE_SAMPLES_S = 3.0
 def examine(station: Station, progress: Callable[[str], None]) -> list[Note]:
     status = daemon_status(station)
     notes = list(running_notes(station, status) if status else _probed_notes(station, progress))
+    notes += [Note("device", name, "problem", why) for name, why in station.driver_problems.items()]
     notes += wiring.serial_notes(station, list_adapters())
     notes += machine.clock_notes(read_host_clock(), station.check.require_ptp)
     notes += machine.key_notes(station)
@@ -29,7 +29,7 @@ def examine(station: Station, progress: Callable[[str], None]) -> list[Note]:
 
 
 def _probed_notes(station: Station, progress: Callable[[str], None]) -> Iterator[Note]:
-    attached = find_attached()  # Before the devices are busy.
+    attached = find_attached(station.plugin_set)  # Before the devices are busy.
     yield from (Note("attached", None, "ok", line) for line in attached.lines())
     yield from (Note("attached", None, "warning", problem) for problem in attached.problems)
     if not station.cameras:
@@ -37,34 +37,35 @@ def _probed_notes(station: Station, progress: Callable[[str], None]) -> Iterator
     progress("Opening every device.")
     with probing(station) as probe:
         devices = probe.devices
-        pids = {name: heard.pid for name, heard in devices.items()}
+        pids = {name: probed.pid for name, probed in devices.items()}
         progress("Running them together.")
         start_ns, stop_ns, cpu, bytes_per_s = _measure(probe)
         links = list(wiring.link_notes(station, pids))
-    for name, heard in devices.items():
-        yield from streams.device_notes(station, name, heard)
+    for name, probed in devices.items():
+        yield from streams.device_notes(station, name, probed)
     yield from streams.timing_notes(station, devices, start_ns, stop_ns)
     yield from links
-    models = {name: s.hardware.model for name, h in devices.items() for s in h.streams.values()}
-    yield from wiring.sync_notes(station, models)
+    for name, probed in devices.items():
+        yield from wiring.driver_notes(station, name, list(probed.streams.values()))
+    yield from wiring.sync_notes(station)
     yield from wiring.pedal_notes(station)
     yield cpu
     progress("Testing the disk.")
-    described = [stream for heard in devices.values() for stream in heard.streams.values()]
+    described = [stream for probed in devices.values() for stream in probed.streams.values()]
     yield from machine.disk_notes(station, described, bytes_per_s)
 
 
 def _measure(probe: Probe) -> tuple[int, int, Note, float]:
-    """The span measured, its cost in CPU, and the bytes a second that it would have stored."""
+    """Runs the devices. Returns the span, its cost in CPU, and the bytes a second to store."""
     devices = probe.devices.values()
-    pids = [heard.pid for heard in devices]
+    pids = [probed.pid for probed in devices]
     probe.listen(SETTLE_S)
     start_ns, before = time.monotonic_ns(), machine.CpuTimes.read(pids)
-    bytes_before = sum(heard.coded_bytes for heard in devices)
+    bytes_before = sum(probed.coded_bytes for probed in devices)
     probe.listen(MEASURE_S)
     stop_ns, after = time.monotonic_ns(), machine.CpuTimes.read(pids)
-    coded_bytes = sum(heard.coded_bytes for heard in devices) - bytes_before
-    flowing = [rows for heard in devices if not heard.problem for rows in heard.rows.values()]
+    coded_bytes = sum(probed.coded_bytes for probed in devices) - bytes_before
+    flowing = [rows for probed in devices if not probed.problem for rows in probed.rows.values()]
     probe.listen(LATE_SAMPLES_S, lambda: all(rows[-1].time_ns[-1] >= stop_ns for rows in flowing))
     cores = len(os.sched_getaffinity(0))
     cpu = machine.cpu_note(before, after, cores, OTHER_PROCESSES_CORES)

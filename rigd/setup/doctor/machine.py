@@ -1,4 +1,4 @@
-"""The disk, the processor, the host's clock, and who can read a bucket's keys."""
+"""Checks the disk, the processor, the host's clock, and who can read a bucket's keys."""
 
 import os
 import shlex
@@ -13,11 +13,12 @@ from pathlib import Path
 
 from rigd.config.location import SERVICE_KEYS, store_root
 from rigd.config.station import Station
-from rigd.setup.doctor.notes import Level, Note
+from rigd.setup.doctor import Note
 from rigd.shift.capacity import BUSY_SHARE
 from rigd.shift.health import GB, Health
 from rigd.shift.reports import StreamReport
 from rigd.shift.steps import disk_hours
+from rigd_drivers.driver import Level
 from rigd_drivers.host_clock import HostClock
 from rigd_drivers.streams import Stream
 
@@ -29,6 +30,8 @@ MOST_CLOCK_ERROR_MS = 100
 
 @dataclass(frozen=True)
 class CpuTimes:
+    """The CPU time used so far by the whole machine, and by our processes."""
+
     wall_s: float
     machine_s: float
     ours_s: float
@@ -51,7 +54,7 @@ class CpuTimes:
 
 
 def cpu_note(before: CpuTimes, after: CpuTimes, cores: int, missing_cores: float = 0) -> Note:
-    """`missing_cores` is for the processes of the daemon that were not running."""
+    """A note on the spare CPU. `missing_cores` is for the daemon's processes that did not run."""
     wall_s = after.wall_s - before.wall_s
     measured = max(0, after.ours_s - before.ours_s) / wall_s
     others = max(0, (after.machine_s - before.machine_s) / wall_s - measured)
@@ -98,14 +101,14 @@ def disk_notes(
         health.free_bytes = shutil.disk_usage(folder).free
         health.streams = {s.name: StreamReport(description=s, opened_ns=0) for s in streams}
         yield room_note(station, health.free_bytes, disk_hours(station, health))
-        yield speed_note(store, _write_speed(folder), needed_bytes_per_s)
+        yield speed_note(store, _write_bytes_per_s(folder), needed_bytes_per_s)
     except OSError as error:
         message = f"Cannot write to {folder}: {error.strerror}. Change `store` in {station.file}."
         yield Note("disk", str(store), "problem", message)
 
 
 def clock_notes(clock: HostClock, require_ptp: bool) -> Iterator[Note]:
-    """Skew does not depend on the wall clock, but names, reports and other stations do."""
+    """Notes on the wall clock. Names, reports and other stations depend on it; skew does not."""
     if clock.ptp and clock.ptp_locked:
         message = f"PTP is locked to {clock.ptp.grandmaster}, {clock.ptp.offset_ns} ns away."
         yield Note("clock", None, "ok", message)
@@ -127,7 +130,7 @@ def clock_notes(clock: HostClock, require_ptp: bool) -> Iterator[Note]:
         yield Note("clock", None, "warning", message)
 
 
-def _write_speed(folder: Path) -> float:
+def _write_bytes_per_s(folder: Path) -> float:
     data = os.urandom(DISK_TEST_BYTES)  # Some file systems compress.
     with tempfile.TemporaryFile(dir=folder) as file:
         began_s = time.monotonic()

@@ -1,4 +1,4 @@
-"""With a daemon running, its status stands in for opening the devices."""
+"""Checks a station from its running daemon's status, without opening the devices."""
 
 import os
 import time
@@ -8,17 +8,17 @@ from typing import Any
 from rigd.config.station import Station
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError
-from rigd.setup.doctor import machine, wiring
-from rigd.setup.doctor.notes import Level, Note
+from rigd.setup.doctor import Note, machine, wiring
 from rigd.setup.doctor.streams import CLOCKS, rate_text
 from rigd.shift.health import GB
 from rigd.store.lock import is_held
+from rigd_drivers.driver import Level
 
 CPU_SPAN_S = 1.0
 
 
 def daemon_status(station: Station) -> dict[str, Any] | None:
-    """Raises NoDaemonError for one that holds the store, and so the devices, but is silent."""
+    """The daemon's status, if one runs. Raises if one holds the devices but is silent."""
     try:
         return Client(station.site.run_dir).request("status")
     except NoDaemonError:

@@ -1,4 +1,4 @@
-"""Rates and stamps, judged by the same gates that will judge the episodes."""
+"""Checks rates and stamps, with the same gates that will judge the episodes."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,8 +8,8 @@ from rigd.config.station import Station
 from rigd.episode.rows import Rows, join
 from rigd.gates.judge import judge
 from rigd.gates.recording import Recording
-from rigd.setup.doctor.notes import Note
-from rigd.setup.probing.probe import Heard
+from rigd.setup.doctor import Note
+from rigd.setup.probing.probe import ProbedDevice
 from rigd_drivers.series import Series
 from rigd_drivers.streams import Stream
 
@@ -33,30 +33,30 @@ JITTER_QUANTILE = 0.95
 MARGIN_NS = 250_000_000
 
 
-def device_notes(station: Station, name: str, heard: Heard) -> Iterator[Note]:
-    if heard.problem:
-        yield Note("device", name, "problem", heard.problem)
-    elif silent := [s for s in station.devices[name].streams(name) if s not in heard.rows]:
+def device_notes(station: Station, name: str, probed: ProbedDevice) -> Iterator[Note]:
+    if probed.problem:
+        yield Note("device", name, "problem", probed.problem)
+    elif silent := [s for s in station.devices[name].streams(name) if s not in probed.rows]:
         advice = "Start your teleoperation loop, or `rigd teleop`, and run this again."
         yield Note("device", name, "problem", f"Nothing publishes {', '.join(silent)}. {advice}")
     else:
-        models = {stream.hardware.model for stream in heard.streams.values()} - {""}
+        models = {stream.hardware.model for stream in probed.streams.values()} - {""}
         yield Note("device", name, "ok", f"{', '.join(sorted(models)) or 'It'} delivers samples.")
-    warnings = [warning for stream in heard.streams.values() for warning in stream.warnings]
+    warnings = [warning for stream in probed.streams.values() for warning in stream.warnings]
     for warning in dict.fromkeys(warnings):
         yield Note("device", name, "warning", warning)
-    for counter, count in heard.troubles.items():
-        yield Note("device", name, "warning", f"{heard.trouble_messages[counter]} ({count}x)")
+    for counter, count in probed.troubles.items():
+        yield Note("device", name, "warning", f"{probed.trouble_messages[counter]} ({count}x)")
 
 
 def timing_notes(
-    station: Station, devices: Mapping[str, Heard], start_ns: int, stop_ns: int
+    station: Station, devices: Mapping[str, ProbedDevice], start_ns: int, stop_ns: int
 ) -> Iterator[Note]:
     series = {
-        name: _series(heard.streams[name], join(rows), start_ns - MARGIN_NS)
-        for heard in devices.values()
-        for name, rows in heard.rows.items()
-        if not heard.problem
+        name: _series(probed.streams[name], join(rows), start_ns - MARGIN_NS)
+        for probed in devices.values()
+        for name, rows in probed.rows.items()
+        if not probed.problem
     }
     verdict = judge(Recording(start_ns, stop_ns, series, skews={}, lags_ms={}), station.rules)
     objections = [
@@ -83,7 +83,7 @@ def rate_text(rate_hz: float, declared_hz: float | None) -> str:
 
 
 def _series(stream: Stream, rows: Rows, since_ns: int) -> Series:
-    """Without the first rows, whose clock fit had not settled."""
+    """The rows from `since_ns` on. Before that, the clock fit had not settled."""
     return Series(stream, rows.select(rows.time_ns >= since_ns).columns)
 
 

@@ -1,19 +1,23 @@
-"""USB links, other holders, serial adapters, pedals and sync wires."""
+"""Checks USB links, serial adapters, pedals and sync wires, and asks each driver."""
 
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from rigd.config.station import Station
-from rigd.setup.doctor.notes import Note
+from rigd.plugins import PluginError
+from rigd.setup.attached import ask_driver
+from rigd.setup.doctor import Note
 from rigd_drivers.cameras import usb
-from rigd_drivers.cameras.settings import OakSettings, RealSenseSettings, UvcSettings
 from rigd_drivers.device import DeviceError
+from rigd_drivers.driver import Diagnosis
 from rigd_drivers.holders import holders, name_holders, open_nodes
+from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.servos.adapters import Adapter, find_adapter
+from rigd_drivers.streams import Stream
 
 # More cameras than this on one bus commonly lose frames.
 CAMERAS_ON_USB2 = 1
@@ -21,7 +25,7 @@ CAMERAS_ON_USB3 = 2
 
 
 def link_notes(station: Station, pids: Mapping[str, int]) -> Iterator[Note]:
-    """From the nodes that each device's process has open, so it holds for any driver."""
+    """Notes on each device's USB link, from the nodes that its process has open."""
     links: dict[str, usb.UsbDevice] = {}
     for name, pid in pids.items():
         for node, link in _usb_nodes(pid):
@@ -51,7 +55,7 @@ def bus_notes(links: Mapping[str, usb.UsbDevice], cameras: Iterable[str]) -> Ite
 
 
 def serial_notes(station: Station, adapters: Iterable[Adapter]) -> Iterator[Note]:
-    """Every adapter counts, since the user's own loop may be the one that reads it."""
+    """Notes on every serial adapter, since the user's own loop may be the one that reads it."""
     for arm, pair in station.teleop.items():
         for side, bus in (("leader", pair.leader), ("follower", pair.follower)):
             try:
@@ -75,20 +79,28 @@ def serial_notes(station: Station, adapters: Iterable[Adapter]) -> Iterator[Note
 def pedal_notes(station: Station) -> Iterator[Note]:
     for name, settings in station.pedals.items():
         try:
-            with closing(settings.open()):
+            with closing(open_pedal(settings)):
                 yield Note("pedal", name, "ok", "It opens.")
         except DeviceError as error:
             yield Note("pedal", name, "warning", str(error))
 
 
-def sync_notes(station: Station, models: Mapping[str, str]) -> Iterator[Note]:
-    roles = {}
-    for name, camera in station.cameras.items():
-        if isinstance(camera, RealSenseSettings | OakSettings) and camera.sync:
-            roles[name] = camera.sync
-            yield Note("sync", name, "ok", f"It is set to be a sync {camera.sync}.")
-        elif isinstance(camera, RealSenseSettings | OakSettings | UvcSettings) and name in models:
-            yield Note("sync", name, "ok", _sync_ability(camera.driver, models[name]))
+def driver_notes(station: Station, name: str, streams: Sequence[Stream]) -> list[Note]:
+    """What a device's own driver has to say about it."""
+    plugin, settings = station.drivers[name], station.devices[name]
+    if (diagnose := plugin.record.diagnose) is None:
+        return []
+    try:
+        answers = ask_driver(plugin, lambda: diagnose(settings, streams), Diagnosis)
+    except (DeviceError, PluginError) as error:
+        return [Note("device", name, "warning", str(error))]
+    return [Note(answer.topic, name, answer.level, answer.message) for answer in answers]
+
+
+def sync_notes(station: Station) -> Iterator[Note]:
+    roles = {name: camera.sync_role for name, camera in station.cameras.items() if camera.sync_role}
+    for name, role in roles.items():
+        yield Note("sync", name, "ok", f"It is set to be a sync {role}.")
     masters = [name for name, role in roles.items() if role == "master"]
     if len(masters) > 1:
         message = f'{" and ".join(masters)} are masters. On one wire, make all but one a "slave".'
@@ -96,15 +108,6 @@ def sync_notes(station: Station, models: Mapping[str, str]) -> Iterator[Note]:
     elif not masters and "slave" in roles.values():
         message = 'No camera drives the sync wire. Make one a "master", unless a generator does.'
         yield Note("sync", None, "warning", message)
-
-
-def _sync_ability(driver: str, model: str) -> str:
-    if driver == "uvc" or "D405" in model:
-        return "It has no sync connector, so it runs freely."
-    if driver == "oak":
-        return "It can be wired for sync if it has an FSYNC pin or an M8 connector. Then set sync."
-    what = "colour and depth" if "D415" in model else "depth, but not its colour"
-    return f"A sync wire can time its {what}. To use one, set sync."
 
 
 def _usb_nodes(pid: int) -> Iterator[tuple[Path, usb.UsbDevice]]:

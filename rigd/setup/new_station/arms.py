@@ -1,4 +1,4 @@
-"""What the station file says about the arms found."""
+"""Chooses the `[teleop]` or `[tap]` table for the servo arms on the serial adapters."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,14 +8,13 @@ from rigd.config.templates import commented
 from rigd.setup.new_station.dialogue import Dialogue
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.adapters import Adapter, list_adapters
-from rigd_drivers.servos.identify import FoundArm, identify_arm
+from rigd_drivers.servos.identify import NEW_ARM, FoundArm, identify_arm
 from rigd_drivers.servos.settings import BusSettings
 
 ROLES = ("leader", "command", "state")
 DRIVABLE_PAIRS = (["so101", "so101"], ["koch_follower", "koch_leader"])
 ARMS_OF_TWO_PAIRS = 4
 SIDES = ("leader", "follower")
-NEW_ARM = FoundArm("feetech", 1_000_000, {})
 NEW_PAIR_COMMENT = (
     "For an SO-100 or SO-101 whose servos have no ids yet: check which board is the leader's,\n"
     "remove the marks below, and run `rigd teleop --calibrate`."
@@ -32,23 +31,30 @@ TELEOP_COMMENT = (
 
 @dataclass(frozen=True)
 class ArmPlan:
+    """The names of all arms, and the station file's lines about the servo arms."""
+
     names: tuple[str, ...]
     text: str
 
 
-def plan_arms(adapters: Sequence[Adapter], dialogue: Dialogue) -> ArmPlan:
+def plan_arms(
+    adapters: Sequence[Adapter], dialogue: Dialogue, with_tables: Sequence[str] = ()
+) -> ArmPlan:
+    """`with_tables` are the arms that their drivers discovered, which need no tap."""
     arms = _identify(adapters, dialogue)
+    if with_tables and not arms:
+        return ArmPlan(tuple(with_tables), "")
     if sorted(arm.kind or "" for arm in arms.values()) in DRIVABLE_PAIRS:
-        return ArmPlan(("main",), _pair_text(arms, adapters, dialogue))
+        return ArmPlan(("main", *with_tables), _pair_text(arms, adapters, dialogue))
     names = ("left", "right") if len(arms) >= ARMS_OF_TWO_PAIRS else ("main",)
     has_leader = len(arms) > 1 or any(arm.kind == "gello" for arm in arms.values())
     text = _tap_text(names, ROLES if has_leader else ("state",))
-    return ArmPlan(names, text + _new_pair_offer(arms, adapters))
+    return ArmPlan((*names, *with_tables), text + _new_pair_offer(arms, adapters))
 
 
 def _new_pair_offer(arms: Mapping[Adapter, FoundArm], adapters: Sequence[Adapter]) -> str:
-    """New servos all have the same id, so a chain of them cannot be identified."""
-    if len(adapters) != len(SIDES) or any(arm.driver != NEW_ARM.driver for arm in arms.values()):
+    """A commented table for a pair of new arms, whose servos all have one id still."""
+    if len(adapters) != len(SIDES) or not all(arm.could_be_new for arm in arms.values()):
         return ""
     buses = [_bus_table(adapter, NEW_ARM, adapters) for adapter in adapters]
     pair = {"driver": NEW_ARM.driver, "allow_motion": False, **dict(zip(SIDES, buses, strict=True))}
@@ -83,7 +89,10 @@ def _tap_text(names: Sequence[str], roles: Sequence[str]) -> str:
 def _pair_text(
     arms: Mapping[Adapter, FoundArm], adapters: Sequence[Adapter], dialogue: Dialogue
 ) -> str:
-    """A swap would put torque on the arm in the operator's hand, so roles are never guessed."""
+    """The `[teleop]` table, as a comment unless the leader is known.
+
+    A swap would put torque on the arm in the operator's hand, so roles are never guessed.
+    """
     known = next((a for a, arm in arms.items() if arm.kind == "koch_leader"), None)
     known = known or _ask_for_leader(arms, dialogue)
     leader, follower = sorted(arms, key=lambda adapter: adapter != known)

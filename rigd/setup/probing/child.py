@@ -7,32 +7,37 @@ import json
 import os
 import select
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import msgpack
 
 from rigd.capture.encoder import DepthEncoder, VideoEncoder
+from rigd.capture.opening import open_device
 from rigd.capture.pixels import luma, to_i420, to_jpeg
 from rigd.capture.reader import Lost, Reader
 from rigd.capture.stamper import Stamper
 from rigd.config.sections import VideoSettings
 from rigd.config.station import station_from
 from rigd.errors import RigdError
+from rigd.setup.probing.messages import Message, Request
 from rigd.timing.tracking import Tracker, shrink
-from rigd_drivers.device import Item, Site
+from rigd_drivers.device import Item
 from rigd_drivers.samples import Frame, Reading, Trouble
 from rigd_drivers.streams import CameraStream
 
 POLL_S = 0.05
 SNAPSHOT_EVERY_FRAMES = 10
 SNAPSHOT_WIDTH = 1280
-Message = dict[str, Any]
 
 
-class Work:
+class DeviceWork:
+    """Stamps, tracks and encodes a device's items as a worker does, and gives messages."""
+
     def __init__(self, video: VideoSettings) -> None:
         self._video = video
         self._stampers: dict[str, Stamper] = {}
@@ -77,16 +82,19 @@ class Work:
 def main() -> None:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # The SDKs print.
-    request = json.loads(sys.stdin.readline())
+    request: Request = json.loads(sys.stdin.readline())
     station, name = station_from(request["table"], Path(request["file"])), request["name"]
-    settings = station.devices[name]
-    site = Site(station.site.config_dir, Path(request["run_dir"]), station.site.seed)
-    must_flow = () if name == "tap" else settings.streams(name)
-    reader, work = Reader(lambda: settings.open(name, site), must_flow), Work(station.video)
+    site, driver = (
+        replace(station.site, run_dir=Path(request["run_dir"])),
+        station.driver_title(name),
+    )
+    reader = Reader(lambda: open_device(station, name, site), station.must_flow(name))
+    work = DeviceWork(station.video)
 
     def send(message: Message) -> None:
-        output.write(msgpack.packb(message))
-        output.flush()
+        with suppress(BrokenPipeError):  # The probe has gone, and so the input has ended too.
+            output.write(msgpack.packb(message))
+            output.flush()
 
     try:
         send({"type": "started"})
@@ -95,12 +103,15 @@ def main() -> None:
             for message in (message for item in items for message in work.handle(item)):
                 send(message)
             if reader.is_stuck and not items:
-                raise RigdError("Its driver hangs. Unplug it, and plug it in again.")
+                raise RigdError(f"{driver} hangs. Unplug the device, and plug it in again.")
     except RigdError as error:
         send({"type": "problem", "message": str(error)})
-    except BrokenPipeError:
-        pass
-    reader.close()
+    closing_ns, has_closed = time.monotonic_ns(), reader.close()
+    failures = [i.message for i in reader.take(0) if isinstance(i, Lost) and i.time_ns > closing_ns]
+    if not (has_closed or station.drivers[name].is_built_in):  # An SDK may be slow to let go.
+        failures.append(f"{driver} hangs, and does not close. Report this to its author.")
+    for failure in failures:
+        send({"type": "trouble", "counter": "close", "message": failure})
     os._exit(0)  # An orderly exit could hang in an SDK.
 
 

@@ -8,16 +8,16 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgpack
 
 from rigd.config.station import Station
 from rigd.daemon.children import ENVIRONMENT
 from rigd.episode.rows import Rows
+from rigd.setup.probing.messages import Message, Request
 from rigd_drivers.streams import STREAM, Stream
 
 START_PATIENCE_S = 180  # For the imports, on a slow machine.
@@ -28,12 +28,12 @@ CHUNK_BYTES = 1 << 20
 
 
 @dataclass
-class Heard:
+class ProbedDevice:
     """What one device has delivered so far."""
 
     pid: int
-    awaited: tuple[str, ...]
-    started: bool = False
+    awaited: tuple[str, ...]  # Streams.
+    has_started: bool = False
     problem: str | None = None
     streams: dict[str, Stream] = field(default_factory=dict)
     rows: defaultdict[str, list[Rows]] = field(default_factory=lambda: defaultdict(list))
@@ -44,12 +44,14 @@ class Heard:
 
     @property
     def has_answered(self) -> bool:
-        return bool(self.problem) or (self.started and all(s in self.rows for s in self.awaited))
+        return bool(self.problem) or (
+            self.has_started and all(s in self.rows for s in self.awaited)
+        )
 
-    def add(self, message: Mapping[str, Any]) -> None:
+    def add(self, message: Message) -> None:
         match message["type"]:
             case "started":
-                self.started = True
+                self.has_started = True
             case "problem":
                 self.problem = self.problem or message["message"]
             case "stream":
@@ -67,58 +69,70 @@ class Heard:
 
 
 class Probe:
-    def __init__(self) -> None:
-        self.devices: dict[str, Heard] = {}
-        self._pipes: dict[int, tuple[Heard, msgpack.Unpacker]] = {}
+    """The processes of a station's devices, and what each has delivered."""
 
-    def watch(self, name: str, heard: Heard, pipe: int) -> None:
-        self.devices[name] = heard
-        self._pipes[pipe] = (heard, msgpack.Unpacker())
+    def __init__(self, station: Station) -> None:
+        self.devices: dict[str, ProbedDevice] = {}
+        self._station = station
+        self._is_closing = False
+        self._pipes: dict[int, tuple[str, msgpack.Unpacker]] = {}
+
+    def watch(self, name: str, pid: int, pipe: int) -> None:
+        self.devices[name] = ProbedDevice(pid, self._station.must_flow(name))
+        self._pipes[pipe] = (name, msgpack.Unpacker())
 
     def listen(self, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
+        """Takes messages in, for that long or until the condition holds."""
         deadline_s = time.monotonic() + seconds
         while not until() and time.monotonic() < deadline_s:
             for pipe in select.select(list(self._pipes), [], [], POLL_S)[0]:
-                heard, unpacker = self._pipes[pipe]
-                data = os.read(pipe, CHUNK_BYTES)
+                name, unpacker = self._pipes[pipe]
+                data, device = os.read(pipe, CHUNK_BYTES), self.devices[name]
                 unpacker.feed(data)
                 for message in unpacker:
-                    heard.add(message)
+                    device.add(message)
                 if not data:
                     del self._pipes[pipe]
-                    heard.problem = heard.problem or "Its driver crashed. Update its SDK."
+                    if not (device.problem or self._is_closing):
+                        driver = self._station.driver_title(name)
+                        device.problem = f"{driver} crashed. Update its SDK."
 
     def wait_until_open(self) -> None:
         devices = self.devices.values()
-        self.listen(START_PATIENCE_S, lambda: all(h.started or h.problem for h in devices))
-        self.listen(OPEN_PATIENCE_S, lambda: all(heard.has_answered for heard in devices))
-        for heard in devices:
-            if not heard.has_answered:
-                heard.problem = f"It sent nothing in {OPEN_PATIENCE_S} s. Plug it in again."
+        self.listen(START_PATIENCE_S, lambda: all(d.has_started or d.problem for d in devices))
+        self.listen(OPEN_PATIENCE_S, lambda: all(device.has_answered for device in devices))
+        for name, device in self.devices.items():
+            if not device.has_answered:
+                silence = f"{self._station.driver_title(name)} sent nothing in {OPEN_PATIENCE_S} s."
+                device.problem = f"{silence} Plug the device in again."
+
+    def wait_until_closed(self) -> None:
+        self._is_closing = True
+        self.listen(EXIT_PATIENCE_S, lambda: not self._pipes)
 
 
 @contextmanager
 def probing(station: Station) -> Iterator[Probe]:
-    """Yields once every device delivers samples or has failed."""
-    probe = Probe()
+    """Runs each device that has a driver, and yields once all deliver samples or have failed."""
+    probe, table = Probe(station), station.model_dump(mode="json", exclude_unset=True)
     with ExitStack() as stack:
-        request = {
-            "table": station.model_dump(mode="json", exclude_unset=True),
-            "file": str(station.file),
-            "run_dir": stack.enter_context(tempfile.TemporaryDirectory(prefix="rigd-")),
-        }
-        for name, settings in station.devices.items():
-            child = stack.enter_context(_child(request | {"name": name}))
-            assert child.stdout
-            # The tap is sound whether or not a loop publishes to it.
-            awaited = () if name == "tap" else settings.streams(name)
-            probe.watch(name, Heard(child.pid, awaited), child.stdout.fileno())
+        run_dir = stack.enter_context(tempfile.TemporaryDirectory(prefix="rigd-"))
+        inputs = []
+        for name in station.drivers:
+            request = Request(file=str(station.file), table=table, name=name, run_dir=run_dir)
+            child = stack.enter_context(_child(request))
+            assert child.stdin and child.stdout
+            inputs.append(child.stdin)
+            probe.watch(name, child.pid, child.stdout.fileno())
         probe.wait_until_open()
         yield probe
+        for pipe in inputs:
+            pipe.close()
+        probe.wait_until_closed()
 
 
 @contextmanager
-def _child(request: Mapping[str, object]) -> Iterator["subprocess.Popen[bytes]"]:
+def _child(request: Request) -> Iterator["subprocess.Popen[bytes]"]:
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "rigd.setup.probing.child"],
         stdin=subprocess.PIPE,

@@ -173,7 +173,7 @@ def test_a_pedal_records_and_the_shift_keeps_the_machine_awake(pedal):
 def test_the_service_can_add_to_a_label_log_that_a_member_began():
     run(RIGD, "label", "last", "--notes", "by a member", user="member")
     request("press", action="flip")
-    last = STORE.find("last")
+    last = STORE.root / STORE.find("last")
 
     def labels():
         with open_episode(last) as episode:

@@ -2,6 +2,8 @@
 
 import os
 
+VENDOR_ID = "03e7"  # On USB.
+
 # Before any module here imports the SDK. Left alone, it uploads telemetry on import, uploads
 # crash dumps, fetches news, scans the network, and may rewrite the camera's stored calibration.
 os.environ.update(

@@ -12,7 +12,7 @@ import numpy as np
 from rigd_drivers.cameras.oak import frames
 from rigd_drivers.cameras.oak.finding import connect
 from rigd_drivers.cameras.oak.pipeline import build
-from rigd_drivers.cameras.settings import OakSettings
+from rigd_drivers.cameras.oak.settings import OakSettings
 from rigd_drivers.cameras.silence import SilenceWatch
 from rigd_drivers.cameras.usb import USB2_WARNING
 from rigd_drivers.device import DeviceError, Item

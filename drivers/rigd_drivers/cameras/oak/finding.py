@@ -6,7 +6,8 @@ import depthai as dai
 
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.found import FoundCamera, plugged_in
-from rigd_drivers.cameras.settings import OakSettings
+from rigd_drivers.cameras.oak import VENDOR_ID
+from rigd_drivers.cameras.oak.settings import OakSettings
 from rigd_drivers.device import DeviceError
 
 PERMISSION_FIX = (
@@ -49,7 +50,7 @@ def _on_usb(serial: str) -> dai.DeviceInfo:
             f"{plugged_in(map(_found, connected))}"
         )
     if info.state == dai.XLinkDeviceState.X_LINK_BOOTED:
-        nodes = [d.node for d in usb.usb_devices(usb.LUXONIS) if d.text("serial") == serial]
+        nodes = [d.node for d in usb.usb_devices(VENDOR_ID) if d.text("serial") == serial]
         raise DeviceError(f"OAK {serial} does not start. {usb.in_use(*nodes)}")
     return info
 
@@ -62,9 +63,9 @@ def _connected() -> list[dai.DeviceInfo]:
 
 
 def _check_permission() -> None:
-    if any(not os.access(d.node, os.R_OK | os.W_OK) for d in usb.usb_devices(usb.LUXONIS)):
+    if any(not os.access(d.node, os.R_OK | os.W_OK) for d in usb.usb_devices(VENDOR_ID)):
         raise DeviceError(f"This user may not open an OAK. {PERMISSION_FIX}")
 
 
 def _found(info: dai.DeviceInfo) -> FoundCamera:
-    return FoundCamera(driver="oak", model="OAK", serial=info.deviceId)
+    return FoundCamera(model="OAK", serial=info.deviceId)

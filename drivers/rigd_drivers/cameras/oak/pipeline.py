@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import depthai as dai
 
-from rigd_drivers.cameras.settings import OakSettings
+from rigd_drivers.cameras.oak.settings import OakSettings
 from rigd_drivers.device import DeviceError
 
 STEREO_SIZE = (640, 400)  # Every stereo sensor that Luxonis fits can give it.

@@ -9,9 +9,9 @@ import pyrealsense2 as rs
 
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.realsense import finding
+from rigd_drivers.cameras.realsense.settings import RealSenseSettings
 from rigd_drivers.cameras.realsense.sources import PIXEL_FORMATS, Source, configure
 from rigd_drivers.cameras.realsense.stamps import COUNTER_WRAP, NS_PER_US, Level, read_stamp
-from rigd_drivers.cameras.settings import RealSenseSettings
 from rigd_drivers.cameras.silence import SilenceWatch
 from rigd_drivers.device import DeviceError, Item
 from rigd_drivers.samples import Frame, Trouble

@@ -84,7 +84,6 @@ def _devices(context: rs.context, unreadable: list[str]) -> Iterator[rs.device]:
 def _found(device: rs.device) -> FoundCamera:
     modes = {mode_of(profile) for _, profile in video_profiles(device, rs.stream.color)}
     return FoundCamera(
-        driver="realsense",
         model=info(device, rs.camera_info.name),
         serial=info(device, rs.camera_info.serial_number),
         modes=tuple(sorted(modes)),

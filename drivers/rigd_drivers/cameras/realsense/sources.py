@@ -7,7 +7,7 @@ import pyrealsense2 as rs
 
 from rigd_drivers.cameras.found import Mode, offered
 from rigd_drivers.cameras.realsense.finding import info, mode_of, video_profiles
-from rigd_drivers.cameras.settings import RealSenseSettings
+from rigd_drivers.cameras.realsense.settings import RealSenseSettings
 from rigd_drivers.cameras.usb import USB2_WARNING
 from rigd_drivers.device import DeviceError, depth_stream
 from rigd_drivers.samples import PixelFormat

@@ -8,14 +8,14 @@ from pydantic import ValidationError
 
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.found import Mode, offered
-from rigd_drivers.cameras.settings import LIGHT_CHANGED, UvcSettings
 from rigd_drivers.cameras.silence import SilenceWatch
 from rigd_drivers.cameras.uvc import abi, finding, locking
 from rigd_drivers.cameras.uvc.node import Captured, VideoNode
 from rigd_drivers.cameras.uvc.pictures import Unpacker
+from rigd_drivers.cameras.uvc.settings import UvcSettings
 from rigd_drivers.cameras.uvc.stamps import Stamper
 from rigd_drivers.device import DeviceError, Item, Site
-from rigd_drivers.samples import Frame, Trouble
+from rigd_drivers.samples import LIGHT_CHANGED, Frame, Trouble
 from rigd_drivers.streams import CameraStream, Hardware
 
 SAME_RATE = 0.02  # So that 29.97 passes for 30.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.found import FoundCamera, plugged_in
-from rigd_drivers.cameras.settings import UvcSettings
 from rigd_drivers.cameras.uvc import abi
 from rigd_drivers.cameras.uvc.node import VideoNode
+from rigd_drivers.cameras.uvc.settings import UvcSettings
 from rigd_drivers.device import DeviceError
 
 PERMISSION_FIX = "Run `sudo usermod -aG video $USER`, and log in again."
@@ -103,7 +103,6 @@ def _inspect(entry: Path) -> list[Attached]:
         return []
     parent = usb.usb_parent(entry)
     camera = FoundCamera(
-        driver="uvc",
         model=(parent and parent.text("product")) or capability.card.decode(errors="replace"),
         serial=(parent and parent.text("serial")) or None,
         port=capability.bus_info.decode(errors="replace"),

@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rigd_drivers.cameras.settings import UvcSettings
 from rigd_drivers.cameras.uvc import abi
 from rigd_drivers.cameras.uvc.abi import Cid
 from rigd_drivers.cameras.uvc.node import VideoNode
+from rigd_drivers.cameras.uvc.settings import UvcSettings
 
 GLANCE_S = 0.2  # Long enough for a new exposure to reach the picture.
 LEAST_GLANCES = 5

@@ -14,6 +14,7 @@ import pytest
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.input_node import find_node
 from rigd_drivers.pedals.learn import wait_for_press
+from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.pedals.settings import KeyboardSettings, SerialSwitchSettings, UsbPedalSettings
 from tests.conformance.suite import PedalBench, PedalConformance
 from tests.pedals.fifo import KEY_A, KEY_B, KEY_C, LEFT_CTRL, key_event
@@ -72,7 +73,7 @@ class TestConformance(PedalConformance):
 
 
 def test_a_long_hold_is_one_press_on_the_station_clock_and_nobody_else_sees_it():
-    with plugged() as key, bystander() as desktop, contextlib.closing(PEDAL.open()) as pedal:
+    with plugged() as key, bystander() as desktop, contextlib.closing(open_pedal(PEDAL)) as pedal:
         before_ns = time.monotonic_ns() - 1000
         key(KEY_B, 1)
         after_ns = time.monotonic_ns()
@@ -84,21 +85,21 @@ def test_a_long_hold_is_one_press_on_the_station_clock_and_nobody_else_sees_it()
         assert before_ns <= down.time_ns <= after_ns
         assert desktop.read(24) is None
         with pytest.raises(DeviceError, match="has grabbed"):
-            PEDAL.open()
+            open_pedal(PEDAL)
 
 
 def test_a_keyboard_is_not_grabbed_and_a_modifier_held_from_before_counts():
     settings = KeyboardSettings(device=NAME, keys={"ctrl+a": "mark"})
     with plugged() as key:
         key(LEFT_CTRL, 1)
-        with contextlib.closing(settings.open()) as keyboard, bystander() as desktop:
+        with contextlib.closing(open_pedal(settings)) as keyboard, bystander() as desktop:
             key(KEY_A, 1)
             assert meanings(keyboard.read(PATIENCE_S)) == [("mark", True)]
             assert desktop.read(24)
 
 
 def test_after_a_real_overflow_the_keys_are_as_the_kernel_has_them():
-    with plugged() as key, contextlib.closing(PEDAL.open()) as pedal:
+    with plugged() as key, contextlib.closing(open_pedal(PEDAL)) as pedal:
         key(KEY_A, 1)
         assert meanings(pedal.read(PATIENCE_S)) == [("start", True)]
         key(KEY_A, 0)
@@ -113,13 +114,13 @@ def test_after_a_real_overflow_the_keys_are_as_the_kernel_has_them():
 def test_an_unplug_under_the_foot_gives_no_release_and_a_replug_works():
     for _ in range(2):
         with plugged() as key:
-            pedal = PEDAL.open()
+            pedal = open_pedal(PEDAL)
             key(KEY_B, 1)
             assert meanings(pedal.read(PATIENCE_S)) == [("pedal", True)]
         with contextlib.closing(pedal), pytest.raises(DeviceError, match="unplugged"):
             pedal.read(PATIENCE_S)
         with pytest.raises(DeviceError, match="Plug it in"):
-            PEDAL.open()
+            open_pedal(PEDAL)
 
 
 def test_the_pedal_is_learned_from_a_press():
@@ -137,7 +138,7 @@ def test_the_pedal_is_learned_from_a_press():
         learned.set()
         foot.join()
         assert (found.name, str(found.chord), found.is_pedal) == (NAME, "b", True)
-        found.settings().open().close()
+        open_pedal(found.settings()).close()
 
 
 def test_a_switch_on_a_real_uart():
@@ -145,7 +146,7 @@ def test_a_switch_on_a_real_uart():
     settings = SerialSwitchSettings(device="/dev/ttyS1", keys={"ri": "flip"})
     port = os.open(settings.device, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
     fcntl.ioctl(port, termios.TIOCMSET, struct.pack("i", TIOCM_LOOP))
-    with contextlib.closing(settings.open()) as switch:
+    with contextlib.closing(open_pedal(settings)) as switch:
         assert (
             struct.unpack("i", fcntl.ioctl(port, termios.TIOCMGET, bytes(4)))[0] & termios.TIOCM_CTS
         )

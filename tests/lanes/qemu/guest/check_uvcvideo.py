@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from rigd.capture.reader import Lost, Reader
-from rigd_drivers.cameras.settings import UvcSettings
 from rigd_drivers.cameras.uvc.abi import Cid
 from rigd_drivers.cameras.uvc.finding import find_cameras
+from rigd_drivers.cameras.uvc.settings import UvcSettings
 from rigd_drivers.device import DeviceError, Site
 from rigd_drivers.samples import Frame, Trouble
 from tests.cameras.webcam import Webcam
+from tests.conformance.opening import open_device
 from tests.conformance.suite import Bench, Conformance, collect, descriptions, failure, samples
 from tests.lanes.qemu.guest.usb_webcam import UsbWebcam
 
@@ -31,7 +32,9 @@ def usb():
 
 @pytest.fixture
 def opened(tmp_path):
-    return lambda **keys: closing(UvcSettings(**TABLE | keys).open("top", Site(tmp_path, tmp_path)))
+    return lambda **keys: closing(
+        open_device(UvcSettings(**TABLE | keys), "top", Site(tmp_path, tmp_path))
+    )
 
 
 @pytest.fixture
@@ -150,7 +153,9 @@ def test_the_daemon_s_reader_takes_it_back_with_no_new_settling(usb, tmp_path, c
         while not any(isinstance(item, kind) for item in reader.take(0.05)):
             pass
 
-    reader = Reader(lambda: UvcSettings(**TABLE).open("top", Site(tmp_path, tmp_path)), ["top"])
+    reader = Reader(
+        lambda: open_device(UvcSettings(**TABLE), "top", Site(tmp_path, tmp_path)), ["top"]
+    )
     with closing(reader):
         wait_for(Frame)
         usb.unplug()

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from rigd.timing.clock import StreamClock
-from rigd_drivers.cameras.settings import UvcSettings
 from rigd_drivers.cameras.uvc.finding import bind, find_cameras
+from rigd_drivers.cameras.uvc.settings import UvcSettings
 from rigd_drivers.device import DeviceError, Site
 from rigd_drivers.samples import Trouble
+from tests.conformance.opening import open_device
 from tests.conformance.suite import (
     Bench,
     Conformance,
@@ -51,7 +52,9 @@ def vivid():
 
 @pytest.fixture
 def opened(tmp_path):
-    return lambda **keys: closing(UvcSettings(**TABLE | keys).open("top", Site(tmp_path, tmp_path)))
+    return lambda **keys: closing(
+        open_device(UvcSettings(**TABLE | keys), "top", Site(tmp_path, tmp_path))
+    )
 
 
 class TestConformance(Conformance):

@@ -5,18 +5,30 @@ import socket
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
-from rigd_drivers.device import DeviceError, Item
+from pydantic import Field
+
+from rigd_drivers.device import DeviceError, DeviceSettings, Item
 from rigd_drivers.samples import Reading, Stamp, Trouble
 from rigd_drivers.streams import Hardware, JointStream, SignalStream
 from rigd_drivers.ur import rtde
 from rigd_drivers.ur.rtde import Outputs, Packet, RtdeError
-from rigd_drivers.ur.settings import UrSettings
 
 JOINT_NAMES = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
 SILENCE_S = 2.0
 RECEIVE_BYTES = 1 << 18
+
+
+class UrSettings(DeviceSettings):
+    """An `[arms.NAME]` table with `driver = "ur"`."""
+
+    driver: Literal["ur"] = "ur"
+    address: str = Field(min_length=1)  # The controller's IP address or host name.
+    port: int = Field(30004, gt=0, lt=65536)
+
+    def streams(self, name: str) -> tuple[str, str]:
+        return f"{name}_state", f"{name}_target"
 
 
 class UrArm:

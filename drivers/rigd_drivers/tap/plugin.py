@@ -1,0 +1,15 @@
+"""The record of the `tap` driver, whose one table is `[tap]`."""
+
+from rigd_drivers.device import Device, Site
+from rigd_drivers.driver import Driver
+from rigd_drivers.tap.settings import TapSettings
+
+
+def _open(name: str, settings: TapSettings, site: Site) -> Device:
+    from rigd_drivers.tap.device import Tap
+
+    remote = [settings.remote] if settings.remote else []
+    return Tap([settings.address(site.config_dir), *remote], settings.group)
+
+
+TAP = Driver("tap", _open, is_pushed=True)
