@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rigd.errors import RigdError
+from rigd.store.filters import OPTIONS, Filters, Option
+from rigd.store.filters import check_text as check_text
 
 if TYPE_CHECKING:
     from rigd.store.catalog import Catalog
-    from rigd.store.filters import Filters
 
 PANEL = "Which episodes"
 PROGRESS_FROM_STEPS = 20
@@ -37,48 +38,29 @@ PeopleOption = Annotated[
 ]
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=PANEL)
-
-
-def _filters(
-    task: Annotated[
-        list[str] | None, _option("TEXT", "An instruction, card or family. * stands for any text.")
-    ] = None,
-    operator: Annotated[list[str] | None, _option("NAME", "Repeat a filter for several.")] = None,
-    station: Annotated[list[str] | None, _option("NAME", "Recorded there.")] = None,
-    shift: Annotated[list[str] | None, _option("ID", "Recorded in it.")] = None,
-    since: Annotated[str | None, _option("TIME", "A UTC day, a time, or 12h or 7d ago.")] = None,
-    until: Annotated[str | None, _option("TIME", "A day counts to its end.")] = None,
-    outcome: Annotated[list[str] | None, _option("LABEL", "success, failure or none.")] = None,
-    flag: Annotated[list[str] | None, _option("GATE", "Flagged by it, or by 'any'.")] = None,
-    without_flag: Annotated[list[str] | None, _option("GATE", "Not flagged by it.")] = None,
-) -> "Filters":
-    from rigd.store.filters import Filters, moment
-
-    check_text(*(text for texts in (task, operator, station, shift) for text in texts or ()))
-    return Filters(
-        task=task or (),
-        operator=operator or (),
-        station=station or (),
-        shift=shift or (),
-        since=moment(since, "--since"),
-        before=moment(until, "--until", end=True),
-        outcome=outcome or (),
-        flag=flag or (),
-        without_flag=without_flag or (),
+def _parameter(name: str, option: Option) -> inspect.Parameter:
+    shown: dict[str, Any] = {"help": option.help, "rich_help_panel": PANEL}
+    if option.kind is bool:
+        declared = typer.Option(f"--{name}/--{option.metavar}".replace("_", "-"), **shown)
+    else:
+        declared = typer.Option(f"--{name}".replace("_", "-"), metavar=option.metavar, **shown)
+    annotation = Annotated[option.kind | None, declared]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
 
 
 def filtered(command: Callable[..., None]) -> Callable[..., None]:
     """Puts the filter options in place of a command's parameter `filters`."""
-    options = inspect.signature(_filters).parameters
     own = inspect.signature(command).parameters
-    parameters = [*(own[name] for name in own if name != "filters"), *options.values()]
+    parameters = [
+        *(own[name] for name in own if name != "filters"),
+        *(_parameter(name, option) for name, (_, option) in OPTIONS.items()),
+    ]
 
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:
-        filters = _filters(**{name: given.pop(name) for name in options})
+        filters = Filters.of({name: given.pop(name) for name in OPTIONS})
         command(filters=filters, **given)
 
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
@@ -88,15 +70,17 @@ def filtered(command: Callable[..., None]) -> Callable[..., None]:
 
 def catalog_of(store: str | None, config: Path | None = None) -> "Catalog":
     from rigd.config.location import find_store
-    from rigd.store.backends import Folder
-    from rigd.store.catalog import Catalog, open_catalog
+    from rigd.store.catalog import Catalog
+    from rigd.store.opening import open_catalog
+    from rigd.store.store import Store
 
     if store is None:
-        return Catalog(Folder(find_store(config)), None, progress)
+        return Catalog(Store(find_store(config)), None, progress)
     return open_catalog(store, progress, config)
 
 
 def progress(steps: Sequence[str], title: str) -> Iterable[str]:
+    """Passes the steps on, with a bar on the terminal if they are many."""
     if len(steps) < PROGRESS_FROM_STEPS or not sys.stderr.isatty():
         return steps
     from rich.progress import track
@@ -113,14 +97,8 @@ def check_reason(why: str) -> None:
     check_length("--why", why, MOST_SENTENCE_LETTERS)
 
 
-def check_text(*texts: str | None) -> None:
-    try:
-        "".join(filter(None, texts)).encode()
-    except UnicodeEncodeError:
-        raise RigdError("That text is not UTF-8. Set the terminal to UTF-8.") from None
-
-
 def author(given: str | None) -> str:
+    """The name that a decision is logged under."""
     from rigd.store.relabel import MOST_NAME_LETTERS, check_length
 
     check_text(given)

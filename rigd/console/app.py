@@ -11,32 +11,32 @@ from starlette.staticfiles import StaticFiles
 
 from rigd.console.live.routes import LiveRoutes
 from rigd.console.messages import explain, reply
+from rigd.console.review.review_store import ReviewStore
 from rigd.console.review.routes import ReviewRoutes
 from rigd.daemon.speaker import TUNES
 from rigd.errors import RigdError
-from rigd.store.backends import StoreBackend
+from rigd.store.catalog import EVERYTHING
+from rigd.store.filters import Filters
 from rigd.store.store import Store
 
 PAGE = Path(__file__).with_name("page")
 
 
-def new_app(place: StoreBackend, station: Store | None) -> Starlette:
-    """Without a station's store, where its daemon is found, it has only Review."""
+def new_app(store: Store, is_live: bool, filters: Filters = EVERYTHING) -> Starlette:
+    """The console of a store. It has Review, and if it `is_live` the views of its daemon."""
 
     async def page(request: Request) -> Response:
         return FileResponse(PAGE / "index.html")
 
     async def setup(request: Request) -> Response:
-        return reply(
-            {"live": bool(station), "store": place.address().split("/")[-1], "tunes": TUNES}
-        )
+        return reply({"live": is_live, "store": store.address().split("/")[-1], "tunes": TUNES})
 
     return Starlette(
         routes=[
             Route("/", page),
             Route("/page/setup", setup),
-            *(LiveRoutes(station).routes if station else []),
-            *ReviewRoutes(place).routes,
+            *(LiveRoutes(store).routes if is_live else []),
+            *ReviewRoutes(ReviewStore(store, filters)).routes,
             Mount("/page", StaticFiles(directory=PAGE)),
         ],
         exception_handlers=dict.fromkeys(

@@ -39,7 +39,9 @@ NOT_YOURS = f"This console is another user's. To share it, they start it with {T
 
 
 @dataclass(frozen=True)
-class Access:
+class Admission:
+    """Who may use the console."""
+
     token: str
     is_shared: bool  # Or it is one user's own, and serves only on this machine.
     users: Collection[int] | None = None  # If given, nobody else gets in, even with the token.
@@ -53,9 +55,11 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    """Wraps the app: it checks each request's site, user and token, and adds the headers."""
+
+    def __init__(self, app: ASGIApp, admission: Admission) -> None:
         self._app = app
-        self._access = access
+        self._admission = admission
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -69,28 +73,31 @@ class Guard:
         refusal = self._refuse_other_sites(request) or self._refuse_other_users(user)
         if refusal is None:
             bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-            if _is(request.query_params.get("token", ""), self._access.token):
+            if _is_secret(request.query_params.get("token", ""), self._admission.token):
                 headers["Set-Cookie"] = f"{name}={proof}; {COOKIE_ATTRIBUTES}"
                 rest = [each for each in request.query_params.multi_items() if each[0] != "token"]
                 scope = {**scope, "query_string": urlencode(rest).encode()}
-            elif not (_is(bearer, self._access.token) or _is(request.cookies.get(name, ""), proof)):
+            elif not (
+                _is_secret(bearer, self._admission.token)
+                or _is_secret(request.cookies.get(name, ""), proof)
+            ):
                 refusal = self._ask_for_token(request)
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _cookie(self, scope: Scope, user: int | None) -> tuple[str, str]:
-        """Browsers send it to every port of a host, so it serves only whoever it was given to."""
+        """The cookie's name and value. It goes to every port, so it is tied to its holder."""
         holder = scope["client"][0] if user is None else str(user)
-        proof = hmac.new(self._access.token.encode(), holder.encode(), "sha256").hexdigest()
+        proof = hmac.new(self._admission.token.encode(), holder.encode(), "sha256").hexdigest()
         return f"rigd_token_{scope['server'][1]}", proof
 
     def _refuse_other_users(self, user: int | None) -> Response | None:
-        if self._access.users is None or user in self._access.users:
+        if self._admission.users is None or user in self._admission.users:
             return None
         return reply({"error": NOT_YOURS}, 403)
 
     def _refuse_other_sites(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        if not self._access.is_shared and not is_loopback(_without_port(host)):
+        if not self._admission.is_shared and not is_loopback(_without_port(host)):
             problem = (
                 f"This console is not '{host}'. Open it as localhost, or set {TOKEN_VARIABLE}."
             )
@@ -103,7 +110,7 @@ class Guard:
         return None
 
     def _ask_for_token(self, request: Request) -> Response:
-        where = WHERE_SHARED if self._access.is_shared else WHERE_OWN
+        where = WHERE_SHARED if self._admission.is_shared else WHERE_OWN
         is_wrong = "token" in request.query_params
         heading = "That is not this console's token" if is_wrong else "This console needs its token"
         if _opens_the_page(request):
@@ -112,12 +119,12 @@ class Guard:
         return reply({"error": f"{heading}. {how} {where}"}, 401)
 
 
-def _is(given: str, secret: str) -> bool:
+def _is_secret(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.strip().encode(), secret.encode())
 
 
 def _opens_the_page(request: Request) -> bool:
-    """A link from anywhere may do that. It changes nothing, and the page cannot be framed."""
+    """Whether it only opens the page. Any link may: that changes nothing, and cannot be framed."""
     return request.method == "GET" and request.scope["path"] == "/"
 
 

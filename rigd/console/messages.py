@@ -1,4 +1,4 @@
-"""JSON in and out, and errors as sentences."""
+"""Reads JSON requests, and writes JSON replies and errors."""
 
 import json
 from typing import Any
@@ -45,6 +45,7 @@ def whole_number(request: Request, name: str, default: int) -> int:
 
 
 def explain(request: Request, error: Exception) -> Response:
+    """The reply for an error: its sentence, with the HTTP status that fits."""
     match error:
         case HTTPException():
             return reply({"error": error.detail}, error.status_code)

@@ -17,7 +17,7 @@ ANSWER = struct.Struct("=4xH10x xB2x 48x 12xII")
 
 
 def user_at(client: Address, server: Address) -> int | None:
-    """None for another machine, and for a socket that is already closed."""
+    """The client's user ID, or None for another machine or a socket that is already closed."""
     if sys.platform != "linux":
         return None
     family = socket.AF_INET6 if ":" in client[0] else socket.AF_INET
@@ -37,7 +37,7 @@ def user_at(client: Address, server: Address) -> int | None:
     return int(user) if kind == SOCK_DIAG_BY_FAMILY and state != LISTENING and inode else None
 
 
-def can_tell(listener: socket.socket) -> bool:
+def can_tell_users(listener: socket.socket) -> bool:
     """Whether this kernel names the users of connections such as this listener's."""
     host = listener.getsockname()[0]
     with (

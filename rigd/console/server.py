@@ -10,11 +10,11 @@ import uvicorn
 
 from rigd.config.console_token import TOKEN_VARIABLE, own_token, printable, shared_token, with_token
 from rigd.console.app import new_app
-from rigd.console.guard import Access, Guard, is_loopback
+from rigd.console.guard import Admission, Guard, is_loopback
 from rigd.console.live.feed import lease_subscriptions
-from rigd.console.peers import can_tell
+from rigd.console.peers import can_tell_users
 from rigd.errors import RigdError
-from rigd.store.backends import StoreBackend
+from rigd.store.filters import Filters
 from rigd.store.store import Store
 
 MIN_TOKEN_LENGTH = 16
@@ -23,13 +23,13 @@ STOP_PATIENCE_S = 1
 MAKE_A_TOKEN = "`python3 -c 'import secrets; print(secrets.token_hex())'` makes one."
 
 
-def serve(place: StoreBackend, station: Store | None, host: str, port: int) -> None:
+def serve(store: Store, filters: Filters, host: str, port: int, *, is_live: bool) -> None:
     token = _shared_token_for(host)
-    app = new_app(place, station)
+    app = new_app(store, is_live, filters)
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
-        access = Access(token, is_shared=True) if token else _own_access(listener)
+        admission = Admission(token, is_shared=True) if token else _own_admission(listener)
         config = uvicorn.Config(
-            Guard(app, access),
+            Guard(app, admission),
             lifespan="off",
             ws="none",
             log_level="error",
@@ -38,19 +38,21 @@ def serve(place: StoreBackend, station: Store | None, host: str, port: int) -> N
             timeout_graceful_shutdown=STOP_PATIENCE_S,
         )
         os.nice(NICENESS)
-        if station:
+        if is_live:
             os.umask(0o007)  # Its labels are as private as the daemon's episodes.
         lease_subscriptions()
-        address = with_token(_url(host, listener.getsockname()[1]), access.token)
+        address = with_token(_url(host, listener.getsockname()[1]), admission.token)
         print(printable(address, sys.stdout), flush=True)
         uvicorn.Server(config).run([listener])
 
 
-def _own_access(listener: socket.socket) -> Access:
-    """An address gets into logs and onto a browser's command line, so its token is not enough."""
+def _own_admission(listener: socket.socket) -> Admission:
+    """Admits only this user. The token is not enough: it gets into logs and command lines."""
     caller = os.environ.get("SUDO_UID", "")
     users = {0, os.getuid(), int(caller) if caller.isdecimal() else 0}
-    return Access(own_token(), is_shared=False, users=users if can_tell(listener) else None)
+    return Admission(
+        own_token(), is_shared=False, users=users if can_tell_users(listener) else None
+    )
 
 
 def _shared_token_for(host: str) -> str:

@@ -18,7 +18,7 @@ def join(parts: Iterable[str]) -> Html:
 
 
 def tag(name: str, /, *children: str, **attributes: object) -> Html:
-    """Write `class_` for `class`, and `aria_label` for `aria-label`. None leaves one out."""
+    """An element. Write `class_` and `aria_label` for `class` and `aria-label`; None omits one."""
     pairs = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{html.escape(str(value))}"'
         for key, value in attributes.items()
@@ -34,12 +34,12 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
 
 
 def toned(text: str, tone: str) -> Html:
-    """The tones are good, bad, warn and quiet."""
+    """Text in the colour of a tone: good, bad, warn or quiet."""
     return tag("span", text, class_=f"tone {tone}")
 
 
 def tiles(figures: Iterable[tuple[str, str, str]]) -> Html:
-    """Each is a large figure, its label and its tone."""
+    """A row of large figures, each given as its text, its label and its tone."""
     each = (tag("div", tag("b", text, class_=tone), label) for text, label, tone in figures)
     return tag("div", *each, class_="tiles")
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from rigd.pages.markup import Html, tag
 
-WIDTH, HEIGHT = 480, 220
+WIDTH, HEIGHT = 480, 220  # In pixels, as are the margins.
 LEFT, RIGHT, TOP, BOTTOM = 52, 14, 10, 38
 TICKS = 6
-PADDING = 0.06
-CROWD = 80  # Above this many, dots are drawn small.
+PADDING_SHARE = 0.06
+MOST_LARGE_DOTS = 80
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Axis:
     @classmethod
     def around(cls, values: Sequence[float], from_px: float, to_px: float) -> "_Axis":
         low, high = min(values, default=0), max(values, default=0)
-        margin = PADDING * (high - low) or max(0.5, PADDING * abs(high))
+        margin = PADDING_SHARE * (high - low) or max(0.5, PADDING_SHARE * abs(high))
         return cls(low - margin, high + margin, from_px, to_px)
 
     def px(self, value: float) -> float:
@@ -65,7 +65,7 @@ def plot(
     y_span: Sequence[float] = (),
     x_text: Callable[[float], str] = "{:g}".format,
 ) -> Html:
-    """`band` shades the range of y that is allowed. The axes reach at least over the spans."""
+    """A captioned plot. `band` shades the allowed range of y, and the axes cover the spans."""
     dots = [dot for dot in dots if math.isfinite(dot.x + dot.y + sum(dot.interval or ()))]
     paths = [[p for p in line.points if math.isfinite(p[0] + p[1])] for line in lines]
     points = [(d.x, y) for d in dots for y in (d.y, *(d.interval or ()))]
@@ -85,7 +85,9 @@ def plot(
     for line, path in zip(lines, paths, strict=True):
         corners = " ".join(f"{x.px(at)},{y.px(value)}" for at, value in path)
         shapes.append(tag("polyline", points=corners, class_=line.tone))
-    shapes += [_dot(dot, x, y, radius_px=3 if len(dots) <= CROWD else 1.5) for dot in dots]
+    shapes += [
+        _dot(dot, x, y, radius_px=3 if len(dots) <= MOST_LARGE_DOTS else 1.5) for dot in dots
+    ]
     legend = (tag("span", line.label, class_=f"key {line.tone}") for line in lines if line.label)
     picture = tag("svg", *shapes, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=caption)
     return tag("figure", tag("figcaption", caption), picture, tag("div", *legend, class_="legend"))

@@ -1,8 +1,8 @@
-"""From a selection to its report."""
+"""Builds the report on the episodes that fit the filters."""
 
 from datetime import UTC, datetime
 
-from rigd.report.corpus import opened
+from rigd.report.corpus import open_corpus
 from rigd.report.model import Report, Targets
 from rigd.report.sections import balance, rigs, stations, wording, work, yields
 from rigd.store.catalog import Catalog
@@ -11,11 +11,11 @@ from rigd.store.heartbeat import heartbeats_in
 
 
 def build(catalog: Catalog, filters: Filters, targets: Targets) -> Report:
-    now = datetime.now(UTC)
+    now, filters = datetime.now(UTC), catalog.resolved(filters)
     is_past = bool(filters.before and filters.before < now)
-    with opened(catalog, filters, min(now, filters.before or now)) as corpus:
+    with open_corpus(catalog, filters, min(now, filters.before or now)) as corpus:
         # Heartbeats tell of today, and of whole stations.
-        beats = {} if is_past or catalog.snapshot else heartbeats_in(catalog.place)
+        beats = {} if is_past or catalog.snapshot else heartbeats_in(catalog.store.backend)
         if filters.columns:
             names = {row["station"] for row in corpus.rows("SELECT DISTINCT station FROM episodes")}
             beats = {name: beat for name, beat in beats.items() if name in names}
@@ -24,9 +24,9 @@ def build(catalog: Catalog, filters: Filters, targets: Targets) -> Report:
                 corpus, beats, catalog.index.problems, catalog.deletions(filters)
             ),
             "yield": yields.section(corpus),
-            "rigs": rigs.section(corpus, catalog.place),
+            "rigs": rigs.section(corpus, catalog.store.backend),
             "work": work.section(corpus),
             "corpus": balance.section(corpus, targets),
             "wording": wording.section(corpus),
         }
-        return Report(catalog.place.address(), corpus.now, yields.totals(corpus), sections)
+        return Report(catalog.store.address(), corpus.now, yields.totals(corpus), sections)

@@ -16,19 +16,20 @@ from rigd.report.model import Row
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.index.manifest import ROWS
+from rigd.store.selection import LABEL_COLUMNS
 
 MEMORY = "1GB"  # Beyond it, DuckDB works on disk.
 LONGEST_RESET_S = 600  # A longer pause between takes is a break, and is not work.
 DECIMALS = 4
-LABELS = ("task", "outcome", "person_in_view")
 
+# `usable` is the rule of rigd.store.masks.why_unfit.
 DETAILS = """
     CREATE VIEW details AS SELECT *,
         coalesce(card, task) AS job,
         (DATE '1970-01-01' + floor(started_s / 86400)::INTEGER) AS day,
         (getvariable('end_s') - started_s) / 86400 AS age_days,
-        saved AND coalesce(outcome = 'success', false) AND recalled IS NULL AND NOT person_in_view
-            AS usable,
+        saved AND recalled IS NULL AND excluded IS NULL AS reviewable,
+        reviewable AND coalesce(outcome = 'success', false) AND NOT person_in_view AS usable,
         NOT saved AND termination != 'discarded' AS refused,
         termination = 'discarded' AS discarded
     FROM selected
@@ -46,14 +47,16 @@ EPISODES = f"""
     )
     SELECT id, started_s, day, age_days, duration_s, timesteps, station, operator, job, scene,
         card, card_version, coalesce(family, job) AS family, outcome, saved, usable, refused,
-        discarded, refused_by, recalled IS NOT NULL AS recalled, jerk, speed_deg_s, spread_deg,
-        first_opinion, second_opinion, hour,
+        discarded, reviewable, recalled IS NOT NULL AS recalled, excluded IS NOT NULL AS excluded,
+        refused_by, jerk, speed_deg_s, spread_deg, first_opinion, second_opinion, hour,
         duration_s + if(pause_s <= {LONGEST_RESET_S}, pause_s, 0) AS worked_s
     FROM details JOIN timed USING (id)
 """
 
 
 class Corpus:
+    """Answers SQL queries on the selected episodes."""
+
     def __init__(self, connection: duckdb.DuckDBPyConnection, now: datetime) -> None:
         self._connection, self.now = connection, now
 
@@ -64,12 +67,12 @@ class Corpus:
     def table(self, query: str, *parameters: object) -> pa.Table:
         return self._connection.sql(query, params=parameters or None).to_arrow_table()
 
-    def lend(self, name: str, table: pa.Table) -> None:
+    def add_table(self, name: str, table: pa.Table) -> None:
         self._connection.register(name, table)
 
 
 @contextmanager
-def opened(catalog: Catalog, filters: Filters, now: datetime) -> Iterator[Corpus]:
+def open_corpus(catalog: Catalog, filters: Filters, now: datetime) -> Iterator[Corpus]:
     catalog.index.begin(days := catalog.days(filters))
     files = [glob.escape(str(file)) for day in days if (file := catalog.index.file(day))]
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -96,8 +99,8 @@ def _select(
 ) -> None:
     selected = "FROM indexed"
     if filters.columns or catalog.snapshot:
-        connection.register("chosen", catalog.rows(["id", *LABELS], filters))
-        labels = ", ".join(f"chosen.{name} AS {name}" for name in LABELS)
+        connection.register("chosen", catalog.rows(["id", *LABEL_COLUMNS], filters))
+        labels = ", ".join(f"chosen.{name} AS {name}" for name in LABEL_COLUMNS)
         selected = f"SELECT indexed.* REPLACE ({labels}) FROM indexed JOIN chosen USING (id)"
     connection.execute(f"CREATE VIEW selected AS {selected}")
     # "The last day" ends with the newest episode, so that Monday's report is about Friday.

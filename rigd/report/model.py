@@ -1,14 +1,18 @@
-"""What a report is made of. docs/report.md describes its JSON."""
+"""What a report is made of, and its JSON and CSV forms. docs/report.md describes them."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
+Tables = dict[str, list[Row]]
 FIRST_ACTIONS = 3
+FORMULA_STARTS = ("=", "+", "-", "@")
 
-# How much each kind of action is worth, gravest first: lost data, bad data, lost time, balance.
+# The kinds of action, gravest first: lost data, bad data, lost time, balance.
 KINDS = (
     *("upload", "unreadable", "silent", "gate_off", "refusals", "timing_drift", "unknown"),
     *("loosened", "duplicates", "narrowing", "picture_drift", "no_refusals", "cap", "agreement"),
@@ -19,6 +23,8 @@ KINDS = (
 
 @dataclass(frozen=True)
 class Action:
+    """Something that the reader should act on."""
+
     kind: str
     problem: str
     fix: str
@@ -27,12 +33,14 @@ class Action:
 
 @dataclass(frozen=True)
 class Section:
-    tables: dict[str, list[Row]]
+    tables: Tables
     actions: list[Action]
 
 
 @dataclass(frozen=True)
 class Targets:
+    """What the task cards plan for."""
+
     cap_hours: Mapping[str, float] = field(default_factory=dict)  # By family.
     mixture: Mapping[str, float] = field(default_factory=dict)  # Weights, by family.
     plans: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # By card.
@@ -48,7 +56,7 @@ class Report:
 
     @property
     def actions(self) -> list[Row]:
-        """One of each kind before a second of any, so that one fault cannot fill the top."""
+        """All actions, gravest first, but with one of each kind before a second of any."""
         found = [(name, a) for name, section in self.sections.items() for a in section.actions]
         found.sort(key=lambda pair: (KINDS.index(pair[1].kind), -pair[1].size, pair[1].problem))
         rows = [
@@ -59,12 +67,29 @@ class Report:
         return [rows[i] for i in sorted(range(len(rows)), key=repeats.__getitem__)]
 
     @property
-    def tables(self) -> dict[str, list[Row]]:
+    def tables(self) -> Tables:
         return {name: rows for s in self.sections.values() for name, rows in s.tables.items()}
 
     def as_json(self) -> Row:
         head = {"source": self.source, "at": self.at.isoformat(timespec="seconds")}
         return head | {"totals": self.totals, "actions": self.actions, "tables": self.tables}
+
+    def write_csv(self, folder: Path) -> None:
+        """Writes a file for the actions, and one for each table."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, rows in {"actions": self.actions, **self.tables}.items():
+            keys = [key for row in rows[:1] for key in row if not isinstance(row[key], list)]
+            lines = [keys, *([_inert(row[key]) for key in keys] for row in rows)] if rows else []
+            path = folder / f"{name}.csv"
+            # With a byte order mark, or a spreadsheet would guess another encoding.
+            with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+                csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(lines)
+
+
+def _inert(value: object) -> object:
+    """The value, with a quote before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
 
 
 def span_text(hours: float) -> str:

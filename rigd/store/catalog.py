@@ -1,76 +1,100 @@
-"""The one way to select episodes from a store, a bucket or a snapshot."""
+"""Selects episodes from the index of a store, or of a snapshot's part of it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial, reduce
-from itertools import filterfalse, groupby
-from pathlib import Path
-from typing import TYPE_CHECKING
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial, reduce
+from itertools import groupby
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.store.backends import StoreBackend, tombstones_in
-from rigd.store.deleted import deleted_counts, deleted_rows
-from rigd.store.filters import Filters
+from rigd.store.backends import StoreBackend
+from rigd.store.deleted import Deleted
+from rigd.store.filters import FAILURE_CLASS, FITNESS_COLUMNS, Filters
 from rigd.store.index.days import Index
 from rigd.store.index.manifest import ROWS, among
-from rigd.store.opening import open_store
+from rigd.store.lookups import check_gates, check_keys, whole_ids
+from rigd.store.masks import fitting, why_unfit
 from rigd.store.progress import Progress, quietly
 from rigd.store.selection import (
-    FITNESS_COLUMNS,
     LABEL_COLUMNS,
+    REASONS,
     EpisodeRef,
-    Row,
     Selection,
     Standing,
     deleted_note,
-    labels_of,
-    why_unfit,
+    left_out_note,
 )
+from rigd.store.snapshots import Snapshot
+from rigd.store.store import Store
 
-if TYPE_CHECKING:
-    from rigd.store.snapshots import Snapshot
-
-__all__ = ["Catalog", "EpisodeRef", "Selection", "Standing", "open_catalog", "open_store"]
+__all__ = ["Catalog", "EpisodeRef", "open_catalog", "open_store"]
 
 EVERYTHING = Filters()
-COPIED_COLUMNS = ("id", "key", "sha256", "shift", "flags", "revision", "loosened", "why")
-SELECTED_COLUMNS = (*COPIED_COLUMNS, "held_out", "saved", "recalled", "labels", *LABEL_COLUMNS)
-STANDING_COLUMNS = ("id", "recalled", "saved", "revision", "flags")
+REF_COLUMNS = (
+    *("id", "key", "sha256", "shift", "operator", "consent", "termination"),
+    *("flags", "loosened", "revision", "why"),
+)
+SELECTED_COLUMNS = (
+    *dict.fromkeys([*REF_COLUMNS, *FITNESS_COLUMNS, *LABEL_COLUMNS, "held_out", "labels"]),
+)
+CHANGE_COLUMNS = ("recalled", "excluded", "labels", "consent_since_s")  # Null until a change.
+STANDING_COLUMNS = (
+    "id",
+    "recalled",
+    "excluded",
+    "operator",
+    "consent",
+    "saved",
+    "revision",
+    "flags",
+)
 
 
 class Catalog:
+    """Answers filters from the index. It sees a store as it was when first asked."""
+
     def __init__(
-        self, place: StoreBackend, snapshot: "Snapshot | None" = None, progress: Progress = quietly
+        self,
+        store: Store | StoreBackend,
+        snapshot: Snapshot | None = None,
+        progress: Progress = quietly,
     ) -> None:
-        self.place, self.snapshot, self._progress = place, snapshot, progress
-        self.index = Index(place, progress)
+        self.store = store if isinstance(store, Store) else Store(store)
+        self.place = self.store.backend
+        self.snapshot, self._progress = snapshot, progress
+        self.index = Index(self.store, progress)
+        self._resolved: dict[Filters, Filters] = {}
+
+    def resolved(self, filters: Filters) -> Filters:
+        """The filters, checked against this store, with whole IDs for parts and for `last`."""
+        if filters not in self._resolved:
+            resolved = self._resolve(filters)
+            self._resolved |= {filters: resolved, resolved: resolved}
+        return self._resolved[filters]
 
     def days(self, filters: Filters = EVERYTHING) -> list[str]:
-        days = self.snapshot.days if self.snapshot else self.index.days
-        return [day for day in days if filters.reaches(day)]
+        return list(filter(self.resolved(filters).reaches, self._days))
 
     def rows(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> pa.Table:
-        """Saved, refused and recalled, oldest first, each once."""
+        """These columns of the episodes that fit, whether saved or not, oldest first."""
         days = self._progress(self.days(filters), "Indexing")
         tables = [self.rows_of(day, columns, filters) for day in days]
         return pa.concat_tables(tables or [ROWS.empty_table().select(columns)])
 
     def rows_of(self, day: str, columns: Sequence[str], filters: Filters) -> pa.Table:
-        table = self.index.rows(day, list(dict.fromkeys(["id", *columns, *filters.columns])))
-        if self.snapshot:
-            table = self.snapshot.frozen(table)
-        return filters.apply(table).select(list(columns))
+        return self._rows_of(day, columns, self.resolved(filters))
 
     def everything(self, filters: Filters = EVERYTHING) -> list[EpisodeRef]:
-        days = self._progress(self.days(filters), "Indexing")
-        return [episode for day in days for episode in self.episodes_of(day, filters)]
+        return list(map(self._ref, self.rows(SELECTED_COLUMNS, filters).to_pylist()))
 
     def episodes_of(self, day: str, filters: Filters = EVERYTHING) -> list[EpisodeRef]:
-        return list(map(self._selected, self.rows_of(day, SELECTED_COLUMNS, filters).to_pylist()))
+        return list(map(self._ref, self.rows_of(day, SELECTED_COLUMNS, filters).to_pylist()))
 
     def for_training(
         self,
@@ -79,112 +103,190 @@ class Catalog:
         with_people: bool = False,
         besides: Collection[str] = (),
     ) -> Selection:
-        """Never refused, recalled or with no outcome. A snapshot has chosen its own outcomes.
+        """Those that fit and may be trained on, and why each other one may not.
 
-        Episodes that are `besides` are neither selected nor told of.
+        Failures are taken if a filter or a snapshot chose them. Episodes that are `besides` are
+        neither selected nor told of.
         """
-        if "none" in filters.outcome:
+        if "none" in (filters.outcome or ()):
             raise RigdError("An episode with no outcome is never used. Give it one: `rigd label`.")
-        with_failures, besides = bool(filters.outcome or self.snapshot), set(besides)
+        filters, besides = self.resolved(filters), set(besides)
+        has_class = any(map(str.strip, (filters.where or {}).get(FAILURE_CLASS, ())))
+        with_failures = bool(filters.outcome or has_class or self.snapshot)
         unfit = partial(why_unfit, with_people=with_people, with_failures=with_failures)
+
+        def with_reasons(rows: pa.Table) -> Iterator[tuple[dict[str, Any], str | None]]:
+            rows = among(rows, {*rows["id"].to_pylist()} - besides)
+            return zip(rows.to_pylist(), unfit(rows).to_pylist(), strict=True)
+
         episodes, left_out, elsewhere = [], defaultdict(list), defaultdict(list)
         for day in self._progress(self.days(filters), "Indexing"):
             self.index.list_again(day)
-            rows = self.rows_of(day, SELECTED_COLUMNS, filters)
-            for row in among(rows, {*rows["id"].to_pylist()} - besides).to_pylist():
-                if reason := unfit(row):
+            for row, reason in with_reasons(self.rows_of(day, SELECTED_COLUMNS, filters)):
+                if reason:
                     left_out[reason].append(row["id"])
                 else:
-                    episodes.append(self._selected(row))
-        if self.index.label_problems:
-            raise RigdError(min(self.index.label_problems))
-        for rows in self._deleted(filters):
-            rows = among(rows, {*rows["id"].to_pylist()} - besides)
-            for row in filterfalse(unfit, rows.select([*FITNESS_COLUMNS, "id", "to"]).to_pylist()):
-                left_out["deleted"].append(row["id"])
-                elsewhere[row["to"]].append(row["id"])
-        left_out["erased"] = [key for key in self._check_snapshot(filters) if key not in besides]
+                    episodes.append(self._ref(row))
+        self._check_labels(self.index)
+        for rows in self._deleted.rows(filters):
+            for row, reason in with_reasons(rows.select([*FITNESS_COLUMNS, "id", "to"])):
+                if not reason:
+                    left_out["deleted"].append(row["id"])
+                    elsewhere[row["to"]].append(row["id"])
+        erased = self._check_snapshot(filters) | self._erased_of(filters)
+        left_out["erased"] = sorted(erased - besides)
         left_out["damaged"] = sorted(self.index.unreadable - besides)
         reasons = {reason: ids for reason, ids in left_out.items() if ids}
         return Selection(episodes, reasons, dict(elsewhere), self.index.problems)
 
-    def deletions(self, filters: Filters = EVERYTHING, saved: bool | None = None) -> list[str]:
-        """Sentences on the episodes that would fit, had retention not deleted them here."""
-        counts = Counter[str]() if self.snapshot else deleted_counts(self.index, filters, saved)
-        return [deleted_note(address, count) for address, count in counts.items()]
+    def deletions(self, filters: Filters = EVERYTHING) -> list[str]:
+        """Sentences on the episodes that would fit, had retention or an erasure not taken them."""
+        filters = self.resolved(filters)
+        erased = len(self._erased_of(filters))
+        return [
+            *(deleted_note(to, count) for to, count in self._deleted.counts(filters).items()),
+            *([left_out_note(REASONS["erased"], erased)] if erased else []),
+        ]
+
+    def notes(self, filters: Filters) -> list[str]:
+        """Sentences on all that a listing lacks. Ask for them after its rows."""
+        return [*self.index.problems, *self.deletions(filters)]
 
     def deleted_rows(self, columns: Sequence[str]) -> pa.Table:
-        """Of the episodes that retention deleted here."""
-        tables = (rows.select(columns) for rows in self._deleted(EVERYTHING))
+        """These columns of the episodes that retention deleted here."""
+        tables = (rows.select(columns) for rows in self._deleted.rows(EVERYTHING))
         return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
 
     def standing(self, ids: Iterable[str]) -> Iterator[Standing]:
-        """Of those that are not here as they were saved. It looks at the store afresh."""
-        index, erased = Index(self.place), self.erased()
-        columns = [*STANDING_COLUMNS, "sha256", "labels", *LABEL_COLUMNS]
+        """The state of those that have changed or gone since they were saved, read afresh."""
+        index, erased = Index(self.store), self.erased()
+        columns = [*dict.fromkeys([*STANDING_COLUMNS, *CHANGE_COLUMNS, "sha256", *LABEL_COLUMNS])]
         for day, of_day in groupby(sorted(set(ids)), day_of):
             wanted = set(of_day)
             rows = among(index.rows(day, columns), wanted)
             absent = wanted - {*rows["id"].to_pylist()}
-            news = (
+            changes = (
                 pc.invert(rows["saved"]),
                 pc.greater(rows["revision"], 0),
-                *(pc.is_valid(rows[name]) for name in ("recalled", "labels")),
+                *(pc.is_valid(rows[name]) for name in CHANGE_COLUMNS),
                 pc.is_in(rows["id"], pa.array(wanted & erased, pa.string())),
             )
-            found = rows.filter(reduce(pc.or_, news)).to_pylist()
+            found = rows.filter(reduce(pc.or_, changes)).to_pylist()
             found += index.absent_rows(day, absent).select(columns).to_pylist()
-            if index.label_problems:
-                raise RigdError(min(index.label_problems))
+            self._check_labels(index)
             for row in found:
                 yield Standing(
                     **{key: row[key] for key in STANDING_COLUMNS},
                     present=row["id"] not in absent,
                     erased=row["id"] in erased,
-                    labels=labels_of(row),
+                    labels=_labels_of(row),
                 )
 
     def erased(self) -> set[str]:
-        return tombstones_in(self.place)
+        return self.store.erased()
 
-    def _deleted(self, filters: Filters) -> Iterable[pa.Table]:
-        return () if self.snapshot else deleted_rows(self.index, filters)
+    @property
+    def _days(self) -> list[str]:
+        return self.snapshot.days if self.snapshot else self.index.days
 
-    def _check_snapshot(self, filters: Filters) -> list[str]:
-        """Returns those of its episodes that were erased."""
+    @cached_property
+    def _deleted(self) -> Deleted:
+        """None for a snapshot, to which a missing episode is an error."""
+        return Deleted(self.index, {}) if self.snapshot else Deleted.of(self.index)
+
+    def _rows_of(self, day: str, columns: Sequence[str], filters: Filters) -> pa.Table:
+        table = self.index.rows(day, list(dict.fromkeys(["id", *columns, *filters.columns])))
+        if self.snapshot:
+            table = self.snapshot.frozen(table)
+        return fitting(table, filters).select(list(columns))
+
+    def _scan(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> Iterator[pa.Table]:
+        """A day at a time, with the newest day first."""
+        days = filter(filters.reaches, reversed(self._days))
+        return (self._rows_of(day, columns, filters) for day in days)
+
+    def _resolve(self, filters: Filters) -> Filters:
+        if gates := {*(filters.flag or ()), *(filters.without_flag or ())}:
+            check_gates(gates, self._scan, self.store)
+        if filters.where:
+            check_keys(filters.where, self._scan)
+        if filters.id:
+            filters = replace(filters, id=self._whole_ids(filters.id))
+        if filters.last:
+            newest: list[str] = []
+            for rows in self._scan(["id"], filters):
+                newest += reversed(rows["id"].to_pylist())
+                if len(newest) >= filters.last:
+                    return replace(filters, id=frozenset(newest[: filters.last]), last=None)
+        return filters
+
+    def _whole_ids(self, typed: Collection[str]) -> frozenset[str]:
+        """An episode that was deleted, erased or damaged is known, and is told of as left out."""
+        known = defaultdict(list)  # By day, those that are not to be listed.
+        for key in self.snapshot.members if self.snapshot else [*self.erased(), *self._deleted.ids]:
+            known[day_of(key)].append(key)
+
+        def ids_of(day: str) -> list[str]:
+            keys = () if self.snapshot else self.store.keys(day)
+            return [*known[day], *(key.rpartition("/")[2].removesuffix(".h5") for key in keys)]
+
+        where = f"the snapshot {self.snapshot.name}" if self.snapshot else self.store.address()
+        return whole_ids(typed, {*self._days, *known}, ids_of, where)
+
+    def _erased_of(self, filters: Filters) -> set[str]:
+        """Those that were asked for by ID."""
+        return self.erased() & {*filters.id} if filters.id else set()
+
+    def _check_snapshot(self, filters: Filters) -> set[str]:
+        """Raises if a file of the snapshot is changed or missing. Returns the erased ones."""
         if self.snapshot is None:
-            return []
-        rows = self.rows(["id", "sha256"], Filters(since=filters.since, before=filters.before))
-        days = {*self.days(filters)}
-        present = {key for day in days for key in self.index.rows(day, ["id"])["id"].to_pylist()}
-        for row in rows.to_pylist():
-            if row["sha256"] != self.snapshot.members[row["id"]].sha256:
-                raise RigdError(f"Episode {row['id']} is not the file that the snapshot froze.")
-        gone = {key for key in self.snapshot.members if day_of(key) in days} - present
+            return set()
+        days, members = {*self.days(filters)}, self.snapshot.members
+        gone = {key for key in filters.id or members if day_of(key) in days}
+        for day in days:
+            for row in self.index.rows(day, ["id", "sha256"]).to_pylist():
+                if row["id"] in gone and row["sha256"] != members[row["id"]].sha256:
+                    raise RigdError(f"Episode {row['id']} is not the file that the snapshot froze.")
+                gone.discard(row["id"])
         if missing := sorted(gone - self.erased()):
             raise RigdError(
-                f"{self.place.address()} lacks {len(missing)} of the snapshot's episodes, such as "
-                f"{missing[0]}. Use the snapshot in the store that they were offloaded to."
+                f"{self.store.address()} lacks {len(missing)} of the snapshot's episodes, such "
+                f"as {missing[0]}. Use the snapshot in the store that they were offloaded to."
             )
-        return sorted(gone)
+        return gone
 
-    def _selected(self, row: Row) -> EpisodeRef:
+    @staticmethod
+    def _check_labels(index: Index) -> None:
+        if index.label_problems:
+            raise RigdError(min(index.label_problems))
+
+    def _ref(self, row: Mapping[str, Any]) -> EpisodeRef:
+        usual_split = "test" if row["held_out"] else "train"
         return EpisodeRef(
-            place=self.place,
-            **{key: row[key] for key in COPIED_COLUMNS},
-            labels=labels_of(row),
-            split=self.snapshot.members[row["id"]].split if self.snapshot else _usual_split(row),
+            store=self.store,
+            **{key: row[key] for key in REF_COLUMNS},
+            labels=_labels_of(row),
+            split=self.snapshot.members[row["id"]].split if self.snapshot else usual_split,
         )
 
 
-def _usual_split(row: Row) -> str:
-    return "test" if row["held_out"] else "train"
+def _labels_of(row: Mapping[str, Any]) -> dict[str, Any]:
+    # Of a file that is gone, and is in no manifest, only what the logs say is known.
+    known = LABEL_COLUMNS if row["sha256"] else ["person_in_view"]
+    return dict(json.loads(row["labels"] or "{}")) | {key: row[key] for key in known}
 
 
-def open_catalog(address: str, progress: Progress = quietly, config: Path | None = None) -> Catalog:
-    """`address` is a folder, s3://BUCKET/FOLDER, or a snapshot's file in either."""
-    if address.endswith(".json"):
-        from rigd.store.snapshots import open_snapshot
+def open_catalog(*given: Any) -> Catalog:
+    """Moved to rigd.store.opening."""
+    import importlib
 
-        return Catalog(*open_snapshot(address, config), progress)
-    return Catalog(open_store(address, config), None, progress)
+    found: Catalog = importlib.import_module("rigd.store.opening").open_catalog(*given)
+    return found
+
+
+def open_store(*given: Any) -> StoreBackend:
+    """Moved to rigd.store.opening, as open_backend."""
+    import importlib
+
+    found: StoreBackend = importlib.import_module("rigd.store.opening").open_backend(*given)
+    return found

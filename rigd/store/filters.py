@@ -1,101 +1,51 @@
-"""Which episodes a user means. The values of one filter are alternatives; all filters must hold."""
+"""The filters that choose episodes. The values of one are alternatives, and all filters must hold.
 
+Each is declared once, as a field of `Filters`. The commands' options, Review's parameters and
+Python's keywords are made from that. Every command imports this module, so it loads no pyarrow.
+"""
+
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import reduce
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self, get_type_hints
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from rigd.episode.ids import day_of
 from rigd.errors import RigdError, did_you_mean
-from rigd.gates.catalog import GATES
+from rigd.store.id_lists import ids_in_file, ids_in_texts
+
+if TYPE_CHECKING:
+    from rigd.store.masks import Columns
 
 OUTCOMES = ("success", "failure", "none")
-TASK_COLUMNS = ("task", "card", "family")
-NAME_COLUMNS = ("operator", "station", "shift")
+FAILURE_CLASS = "failure_class"  # The one key of --where that is in no variation or tags.
+KEYED_COLUMNS = ("variation", "tags")
+FITNESS_COLUMNS = ("saved", "recalled", "excluded", "person_in_view", "outcome", "sha256")
+SEARCHED_COLUMNS = (
+    *("id", "task", "notes", "reason", "excluded", "failure_class", "station", "shift", "flags"),
+)
 
 
-@dataclass(frozen=True)
-class Filters:
-    task: Sequence[str] = ()
-    operator: Sequence[str] = ()
-    station: Sequence[str] = ()
-    shift: Sequence[str] = ()
-    since: datetime | None = None
-    before: datetime | None = None
-    outcome: Sequence[str] = ()
-    flag: Sequence[str] = ()
-    without_flag: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        for outcome in {*self.outcome} - {*OUTCOMES}:
-            raise RigdError(f"There is no outcome '{outcome}'. {did_you_mean(outcome, OUTCOMES)}")
-        for gate in {*self.flag, *self.without_flag} - {*GATES, "any"}:
-            raise RigdError(f"There is no gate '{gate}'. {did_you_mean(gate, [*GATES, 'any'])}")
-        if self.since and self.before and self.since >= self.before:
-            raise RigdError("--since is later than --until. Swap them.")
-
-    @property
-    def columns(self) -> list[str]:
-        """Those that `apply` needs."""
-        return [
-            *(TASK_COLUMNS if self.task else ()),
-            *(name for name in (*NAME_COLUMNS, "outcome") if getattr(self, name)),
-            *(["started_s"] if self.since or self.before else ()),
-            *(["flags"] if self.flag or self.without_flag else ()),
-        ]
-
-    def reaches(self, day: str) -> bool:
-        after_start = self.since is None or day >= self.since.date().isoformat()
-        return after_start and (self.before is None or day <= self.before.date().isoformat())
-
-    def apply(self, rows: pa.Table) -> pa.Table:
-        if not self.columns:
-            return rows
-        return rows.filter(reduce(pc.and_kleene, self._masks(rows)))
-
-    def _masks(self, rows: pa.Table) -> Iterator[Any]:
-        def like(columns: Sequence[str], texts: Sequence[str]) -> Any:
-            pattern = "|".join(map(_pattern, texts))
-            each = (
-                pc.match_substring_regex(rows[name], f"(?s)^({pattern})$", ignore_case=True)
-                for name in columns
-            )
-            return reduce(pc.or_kleene, each)
-
-        if self.task:
-            yield like(TASK_COLUMNS, self.task)
-        yield from (like([name], texts) for name in NAME_COLUMNS if (texts := getattr(self, name)))
-        if self.since:
-            yield pc.greater_equal(rows["started_s"], self.since.timestamp())
-        if self.before:
-            yield pc.less(rows["started_s"], self.before.timestamp())
-        if self.outcome:
-            yield pc.is_in(pc.fill_null(rows["outcome"], "none"), pa.array(self.outcome))
-        for gates, wanted in ((self.flag, True), (self.without_flag, False)):
-            if gates:
-                pattern = "." if "any" in gates else rf"\b({'|'.join(gates)})\b"
-                flagged = pc.match_substring_regex(pc.binary_join(rows["flags"], " "), pattern)
-                yield pc.equal(flagged, wanted)
-
-
-def _pattern(text: str) -> str:
-    """Only `*` is special."""
-    return "".join(".*" if letter == "*" else f"\\x{{{ord(letter):x}}}" for letter in text.strip())
-
-
-def moment(text: str | None, option: str, *, end: bool = False) -> datetime | None:
-    """In UTC. With `end`, a day stands for its end."""
-    if text is None:
-        return None
+def check_text(*texts: str | None) -> None:
     try:
-        if ago := re.fullmatch(r"(\d+) ?([hd])", text.strip()):
+        "".join(filter(None, texts)).encode()
+    except UnicodeEncodeError:
+        raise RigdError("That text is not UTF-8. Set the terminal to UTF-8.") from None
+
+
+def moment(given: str | date | None, option: str, *, end: bool = False) -> datetime | None:
+    """The UTC time that a user means. With `end`, a day stands for its end."""
+    if given is None:
+        return None
+    text = str(given).strip()
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([hd])", text):
             return datetime.now(UTC) - timedelta(hours=int(ago[1]) * {"h": 1, "d": 24}[ago[2]])
-        at = datetime.fromisoformat(text.strip())
-        if _is_day(text.strip()):
+        at = datetime.fromisoformat(text)
+        if _day_in(text):
             return at.replace(tzinfo=UTC) + timedelta(days=end)
         if at.tzinfo is None:
             raise RigdError(
@@ -109,9 +59,243 @@ def moment(text: str | None, option: str, *, end: bool = False) -> datetime | No
         ) from None
 
 
-def _is_day(text: str) -> bool:
+def _day_in(text: str) -> date | None:
     try:
-        date.fromisoformat(text)
+        return date.fromisoformat(text.strip())
     except ValueError:
-        return False
-    return True
+        return None
+
+
+def _texts(given: object) -> list[str]:
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    texts = [str(each) for each in several]
+    check_text(*texts)
+    return texts
+
+
+def _days(given: object) -> list[str]:
+    days = {text: _day_in(text) for text in _texts(given)}
+    for text in (text for text, day in days.items() if day is None):
+        raise RigdError(f"--day: '{text}' is not a day. Write it like 2026-03-02.")
+    return [str(day) for day in days.values()]
+
+
+def _outcomes(given: object) -> list[str]:
+    outcomes = _texts(given)
+    for outcome in {*outcomes} - {*OUTCOMES}:
+        raise RigdError(f"There is no outcome '{outcome}'. {did_you_mean(outcome, OUTCOMES)}")
+    return outcomes
+
+
+def _pairs(given: object) -> dict[str, list[str]]:
+    """The wanted values by key, from texts like KEY=VALUE or from a mapping."""
+    if isinstance(given, Mapping):
+        given = [f"{k}={text}" for k, v in given.items() for text in _texts("" if v is None else v)]
+    pairs: dict[str, list[str]] = {}
+    for text in _texts(given):
+        key, equals, value = text.partition("=")
+        if not (key.strip() and equals):
+            raise RigdError(f"--where: '{text}' is not KEY=VALUE. Write it like side=left.")
+        pairs.setdefault(key.strip(), []).append(value)
+    return pairs
+
+
+def _yes_or_no(given: object) -> bool:
+    if (text := str(given).lower()) not in ("true", "false"):
+        raise RigdError(f"'{given}' is neither true nor false. Give one of those.")
+    return text == "true"
+
+
+def _count(given: object) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,17}", str(given)):
+        raise RigdError(f"--last: '{given}' is not a number of episodes. Give one, such as 20.")
+    return int(str(given))
+
+
+@dataclass(frozen=True)
+class Option:
+    """How a user gives a filter: as an option, a parameter of Review or a keyword."""
+
+    metavar: str  # Or, for a yes or no, the name of the opposite option.
+    help: str
+    parse: Callable[[Any], Any] = _texts
+    kind: Any = list[str]  # Its type on the command line.
+    name: str | None = None  # If it is not the field's.
+
+
+@dataclass(frozen=True)
+class RowTest:
+    """How a filter is applied: `mask` gets these columns of the index, and the filter's value."""
+
+    columns: Sequence[str]
+    mask: Callable[["Columns", Any], Any] = lambda columns, texts: columns.like(texts)
+
+
+@dataclass(frozen=True, eq=False)
+class Filters:
+    """A choice of episodes. A filter that is None takes all, and an empty one takes none."""
+
+    id: Annotated[
+        Collection[str] | None,
+        Option("ID", "Or a unique part of one.", lambda given: ids_in_texts(_texts(given))),
+        Option(
+            "FILE",
+            "A list of IDs, or what `rigd ls` prints. - is standard input.",
+            lambda given: ids_in_file(os.fspath(given)),
+            Path,
+            "ids_from",
+        ),
+        RowTest(["id"], lambda columns, ids: columns.among(ids)),
+    ] = None
+    task: Annotated[
+        Sequence[str] | None,
+        Option("TEXT", "An instruction, card or family. * stands for any text."),
+        RowTest(["task", "card", "family"]),
+    ] = None
+    operator: Annotated[
+        Sequence[str] | None, Option("NAME", "Repeat a filter for several."), RowTest(["operator"])
+    ] = None
+    station: Annotated[
+        Sequence[str] | None, Option("NAME", "Recorded there."), RowTest(["station"])
+    ] = None
+    shift: Annotated[Sequence[str] | None, Option("ID", "Recorded in it."), RowTest(["shift"])] = (
+        None
+    )
+    day: Annotated[
+        Sequence[str] | None,
+        Option("DAY", "Begun on this UTC day.", _days),
+        RowTest(
+            ["id"], lambda columns, days: columns.like([f"{d.replace('-', '')}*" for d in days])
+        ),
+    ] = None
+    since: Annotated[
+        datetime | None,
+        Option("TIME", "A UTC day, a time, or 12h or 7d ago.", lambda t: moment(t, "--since"), str),
+        RowTest(["started_s"], lambda columns, at: columns.at_least(at.timestamp())),
+    ] = None
+    before: Annotated[
+        datetime | None,
+        Option(
+            "TIME",
+            "A day counts to its end.",
+            lambda given: moment(given, "--until", end=True),
+            str,
+            "until",
+        ),
+        RowTest(["started_s"], lambda columns, at: columns.below(at.timestamp())),
+    ] = None
+    outcome: Annotated[
+        Sequence[str] | None,
+        Option("LABEL", "success, failure or none.", _outcomes),
+        RowTest(["outcome"], lambda columns, outcomes: columns.like(outcomes, missing="none")),
+    ] = None
+    where: Annotated[
+        Mapping[str, Sequence[str]] | None,
+        Option("KEY=VALUE", "With this variation, tag or failure_class.", _pairs),
+        RowTest([*KEYED_COLUMNS, FAILURE_CLASS], lambda columns, pairs: columns.have_pairs(pairs)),
+    ] = None
+    flag: Annotated[
+        Sequence[str] | None,
+        Option("GATE", "Flagged by it, or by 'any'."),
+        RowTest(["flags"], lambda columns, gates: columns.list_any(gates, True)),
+    ] = None
+    without_flag: Annotated[
+        Sequence[str] | None,
+        Option("GATE", "Not flagged by it."),
+        RowTest(["flags"], lambda columns, gates: columns.list_any(gates, False)),
+    ] = None
+    text: Annotated[
+        Sequence[str] | None,
+        Option("WORDS", "With all these in its instruction, notes or reasons."),
+        RowTest(SEARCHED_COLUMNS, lambda columns, texts: columns.have_words(texts)),
+    ] = None
+    saved: Annotated[
+        bool | None,
+        Option("refused", "By its latest verdict.", _yes_or_no, bool),
+        RowTest(["saved"], lambda columns, wanted: columns.equal(wanted)),
+    ] = None
+    excluded: Annotated[
+        bool | None,
+        Option("not_excluded", "By `rigd label --exclude`.", _yes_or_no, bool),
+        RowTest(["excluded"], lambda columns, wanted: columns.are_set(wanted)),
+    ] = None
+    recalled: Annotated[
+        bool | None,
+        Option("not_recalled", "By a recall that is in force.", _yes_or_no, bool),
+        RowTest(["recalled"], lambda columns, wanted: columns.are_set(wanted)),
+    ] = None
+    usable: Annotated[
+        bool | None,
+        Option("not_usable", "A success that an export would take.", _yes_or_no, bool),
+        RowTest(FITNESS_COLUMNS, lambda columns, wanted: columns.are_usable(wanted)),
+    ] = None
+    # It has no test of one row. `Catalog.resolved` turns it into IDs.
+    last: Annotated[int | None, Option("N", "Only the newest that fit.", _count, int)] = None
+
+    def __post_init__(self) -> None:
+        if self.since and self.before and self.since >= self.before:
+            raise RigdError("--since is later than --until. Swap them.")
+
+    @classmethod
+    def of(cls, given: Mapping[str, object]) -> Self:
+        """Parses and checks filters as a user gave them, by the names of their options."""
+        values: dict[str, Any] = {}
+        for name, raw in given.items():
+            if name not in OPTIONS and name not in OPPOSITES:
+                known = [*OPTIONS, *OPPOSITES]
+                raise RigdError(f"There is no filter '{name}'. {did_you_mean(name, known)}")
+            if raw is None:
+                continue
+            field, option = OPTIONS[OPPOSITES.get(name, name)]
+            value = option.parse(raw)
+            if name in OPPOSITES:
+                value = not value
+            if field == "id":
+                value |= values.get(field, frozenset())
+            elif values.get(field, value) != value:
+                raise RigdError(f"'{field}' and '{option.metavar}' contradict. Give one of them.")
+            values[field] = value
+        return cls(**values)
+
+    @cached_property
+    def tests(self) -> list[tuple[RowTest, Any]]:
+        """The test of each filter that is set, and its value."""
+        values = ((test, getattr(self, field)) for field, test in TESTS.items())
+        return [(test, value) for test, value in values if value is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the index that the tests need."""
+        return list(dict.fromkeys(name for test, _ in self.tests for name in test.columns))
+
+    @property
+    def without_facts(self) -> "Filters":
+        """Only the filters that can be answered for an episode whose file is gone."""
+        answerable = ("id", "day", "since", "before", "saved", "excluded")
+        return Filters(**{name: getattr(self, name) for name in answerable})
+
+    def reaches(self, day: str) -> bool:
+        """Whether an episode of this day could fit."""
+        return (
+            (self.since is None or day >= self.since.date().isoformat())
+            and (self.before is None or day <= self.before.date().isoformat())
+            and (self.day is None or day in self.day)
+            and (self.id is None or day in self._days_of_ids)
+        )
+
+    @cached_property
+    def _days_of_ids(self) -> set[str]:
+        return set(map(day_of, self.id or ()))
+
+
+_DECLARED = [
+    (field, part)
+    for field, hint in get_type_hints(Filters, include_extras=True).items()
+    for part in hint.__metadata__
+]
+TESTS = {field: part for field, part in _DECLARED if isinstance(part, RowTest)}
+# By the name that a user gives: the field that it sets, and how.
+OPTIONS = {
+    part.name or field: (field, part) for field, part in _DECLARED if isinstance(part, Option)
+}
+OPPOSITES = {option.metavar: name for name, (_, option) in OPTIONS.items() if option.kind is bool}

@@ -2,42 +2,32 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.store.backends import StoreBackend
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
+from rigd.store.store import Store
 
 BATCH_ROWS = 4000
-TEXT_COLUMNS = ("id", "saved", "recalled", "outcome", "duration_s", "reason", "task")
+TEXT_COLUMNS = ("id", "saved", "recalled", "excluded", "outcome", "duration_s", "reason", "task")
 JSON_COLUMNS = (
     *("id", "started_at", "station", "shift", "operator", "task", "key", "duration_s", "outcome"),
     *("failure_class", "saved", "reason", "flags", "card", "revision", "recalled"),
+    *("excluded", "restored", "variation", "tags"),
 )
 
 
-def batches(
-    catalog: Catalog, columns: Sequence[str], filters: Filters, saved: bool | None, last: int | None
-) -> Iterator[pa.Table]:
-    """Oldest first. Fresh memory costs more than the work on it, and batches use the same again."""
-
-    def rows_of(day: str) -> pa.Table:
-        rows = catalog.rows_of(day, columns, filters)
-        return rows if saved is None else rows.filter(pc.equal(rows["saved"], saved))
-
-    if last is None:
-        catalog.index.begin(catalog.days(filters))
-        return _gathered(map(rows_of, catalog.days(filters)), BATCH_ROWS)
-    newest = islice(_gathered(map(rows_of, reversed(catalog.days(filters))), last), 1)
-    return (rows.sort_by("id")[-last:] for rows in newest)
+def batches(catalog: Catalog, columns: Sequence[str], filters: Filters) -> Iterator[pa.Table]:
+    """The rows that fit, oldest first. Fresh memory is slow, and batches use the same again."""
+    catalog.index.begin(days := catalog.days(filters))
+    return _gathered((catalog.rows_of(day, columns, filters) for day in days), BATCH_ROWS)
 
 
 def _gathered(tables: Iterable[pa.Table], least_rows: int) -> Iterator[pa.Table]:
-    """None is empty, and only the last is shorter."""
+    """Joins tables until they have `least_rows`. The last may be shorter, but is not empty."""
     waiting, count = [], 0
     for table in tables:
         waiting.append(table)
@@ -50,39 +40,52 @@ def _gathered(tables: Iterable[pa.Table], least_rows: int) -> Iterator[pa.Table]
 
 def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> str:
     verdict = pc.if_else(rows["saved"], "  saved     ", "  refused   ")
+    is_excluded = pc.and_(rows["saved"], pc.is_valid(rows["excluded"]))
+    state = pc.if_else(is_excluded, "  excluded  ", verdict)
+    remark = pc.coalesce(rows["reason"], rows["excluded"], rows["task"])
     return _joined(
         rows["id"],
-        pc.if_else(pc.is_valid(rows["recalled"]), "  recalled  ", verdict),
+        pc.if_else(pc.is_valid(rows["recalled"]), "  recalled  ", state),
         _each(rows["outcome"], lambda outcome: f"{outcome or '-':9}"),
         _each(pc.round(rows["duration_s"], 1), "{:6.1f} s  ".format),
-        _each(pc.coalesce(rows["reason"], rows["task"]), lambda text: f"{one_line(text)}\n"),
+        _each(remark, lambda text: f"{one_line(text)}\n"),
     )
 
 
-def as_json(tables: Iterable[pa.Table], place: StoreBackend) -> Iterator[str]:
+def as_json(tables: Iterable[pa.Table], store: Store) -> Iterator[str]:
     yield "["
     for number, batch in enumerate(tables):
-        members = (part for name in batch.column_names for part in _member(name, batch, place))
+        members = (part for name in batch.column_names for part in _member(name, batch, store))
         text = _joined(*members, "}")
         yield text if number else text.removeprefix(", ")
     yield "]\n"
 
 
-def _member(name: str, rows: pa.Table, place: StoreBackend) -> list[Any]:
-    """An ID, a key and a time need no escaping."""
+def _member(name: str, rows: pa.Table, store: Store) -> list[Any]:
+    """The parts of one key and its value in each row. An ID, a key and a time need no escaping."""
     column, head = rows[name], f', "{name}": '
     match name:
         case "id":
             return [', {"id": "', column, '"']
         case "key":
-            return [', "path": ' + json.dumps(f"{place.address()}/")[:-1], column, '"']
+            return [', "path": ' + json.dumps(f"{store.address()}/")[:-1], column, '"']
         case "started_at":
             return [f'{head}"', column, '"']
         case "duration_s":
             return [head, pc.cast(column, pa.string())]
         case "flags":
-            return [_each(pc.binary_join(column, " "), lambda s: head + json.dumps(s.split()))]
+            lines = pc.binary_join(column, "\n")
+            return [_each(lines, lambda text: head + json.dumps(text.splitlines()))]
+        case "variation" | "tags":
+            return [f"{head}{{", _pairs(column.combine_chunks()), "}"]
     return [_each(column, lambda value: head + json.dumps(value))]
+
+
+def _pairs(maps: Any) -> Any:
+    """Each map's keys and values as JSON, without the braces."""
+    keys, values = (_each(pa.chunked_array([part]), json.dumps) for part in (maps.keys, maps.items))
+    pairs = pc.binary_join_element_wise(keys, values, ": ")
+    return pc.binary_join(pa.ListArray.from_arrays(maps.offsets, pairs), ", ")
 
 
 def _each(column: Any, text_of: Callable[[Any], str]) -> Any:

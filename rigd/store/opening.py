@@ -1,10 +1,15 @@
-"""From the address that a user gives to the store that it means."""
+"""Opens the store or the snapshot at the address that a user gives."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rigd.errors import RigdError
 from rigd.store.backends import Folder, StoreBackend, place_named
-from rigd.store.store import SHELVES
+from rigd.store.progress import Progress, quietly
+from rigd.store.store import SHELVES, Store
+
+if TYPE_CHECKING:
+    from rigd.store.catalog import Catalog
 
 STATION_FILE = "station.toml"
 SIGNS_OF_A_STORE = {
@@ -15,16 +20,29 @@ SIGNS_OF_A_STORE = {
 SIGNS_OF_NOTHING = {"index", "reports", "lost+found"}
 
 
-def open_store(address: str, config: Path | None = None) -> StoreBackend:
-    place = place_named(address, config)
-    if isinstance(place, Folder) and not place.root.is_dir():
+def open_catalog(
+    address: str, progress: Progress = quietly, config: Path | None = None
+) -> "Catalog":
+    """The catalog of a folder, of s3://BUCKET/FOLDER, or of a snapshot's file in either."""
+    from rigd.store.catalog import Catalog  # These load pyarrow, which one episode does not need.
+    from rigd.store.snapshots import open_snapshot
+
+    if address.endswith(".json"):
+        return Catalog(*open_snapshot(address, config), progress)
+    return Catalog(Store(open_backend(address, config)), None, progress)
+
+
+def open_backend(address: str, config: Path | None = None) -> StoreBackend:
+    """The folder or the bucket, once it is known to hold a store. A station's folder will do."""
+    backend = place_named(address, config)
+    if isinstance(backend, Folder) and not backend.root.is_dir():
         raise RigdError(f"There is no folder {address}. Give a store, a bucket or a snapshot.")
-    names = {*place.names("")}
-    if isinstance(place, Folder) and STATION_FILE in names and not names & {*SHELVES}:
+    names = {*backend.names("")}
+    if isinstance(backend, Folder) and STATION_FILE in names and not names & {*SHELVES}:
         from rigd.config.location import find_store
 
-        return Folder(find_store(place.root))
-    if "meta" in names and "info.json" in place.names("meta"):
+        return Folder(find_store(backend.root))
+    if "meta" in names and "info.json" in backend.names("meta"):
         raise RigdError(
             f"{address} is a LeRobot dataset, and not a rigd store. `rigd audit` reads it."
         )
@@ -35,4 +53,4 @@ def open_store(address: str, config: Path | None = None) -> StoreBackend:
             f"{address} is not a store. Give the folder that holds episodes/. "
             "`rigd audit` reads other recorders' datasets."
         )
-    return place
+    return backend

@@ -1,52 +1,62 @@
-"""The episodes that a catalog selected, and what it left out."""
+"""The episodes that a catalog selected, and the reasons for which it left others out."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from rigd.store.backends import StoreBackend
+from rigd.store.store import Store
 
-Row = Mapping[str, Any]
-
-LABEL_COLUMNS = ("task", "outcome", "failure_class", "person_in_view")
-FITNESS_COLUMNS = ("saved", "recalled", "person_in_view", "outcome", "sha256")
+LABEL_COLUMNS = ("task", "outcome", "failure_class", "person_in_view")  # Labels that the index has.
+# By their keys in JSON: the words, and what the user can do about it.
 REASONS = {
-    "refused": "refused",
-    "recalled": "recalled",
-    "person_in_view": "with a person in view (see --with-people)",
-    "unlabelled": "with no outcome (see `rigd review`)",
-    "outcome": "that failed (see --outcome)",
-    "erased": "erased",
-    "damaged": "that cannot be read",
-    "deleted": "that the offload deleted here",
+    "refused": ("refused", ""),
+    "recalled": ("recalled", ""),
+    "erased": ("erased", ""),
+    "excluded": ("excluded by a label", " (see `rigd ls --excluded`)"),
+    "person_in_view": ("with a person in view", " (see --with-people)"),
+    "unlabelled": ("with no outcome", " (see `rigd review`)"),
+    "outcome": ("that failed", " (see --outcome)"),
+    "damaged": ("that cannot be read", ""),
+    "deleted": ("that the offload deleted here", ""),
 }
 
 
 @dataclass(frozen=True)
 class EpisodeRef:
-    """It can be sent to another machine, and carries no credentials."""
+    """An episode's location, checksum and current state.
+
+    It holds no credentials, and can be sent to another machine.
+    """
 
     id: str
-    place: StoreBackend
+    store: Store = field(compare=False)
     key: str
     sha256: str
     shift: str
-    flags: list[str]  # Of its latest verdict.
-    revision: int
+    operator: str
+    consent: str | None
+    termination: str
     labels: dict[str, Any]  # To be laid over the file's /meta.
     split: str
+    flags: list[str]  # Of its latest verdict.
     loosened: list[str]  # Where its latest verdict is more lenient than its preset.
+    revision: int
     why: str | None  # The reason for its latest revision.
 
+    @property
+    def place(self) -> StoreBackend:
+        return self.store.backend
+
     def open(self) -> BinaryIO:
-        return self.place.open(self.key)
+        return self.store.backend.open(self.key)
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The episodes that are fit for training, and those that fit the filters but are not."""
+
     episodes: list[EpisodeRef]
-    left_out: dict[str, list[str]]  # The IDs of those that a user might expect, by one of REASONS.
+    left_out: dict[str, list[str]]  # IDs, by one of REASONS.
     elsewhere: dict[str, list[str]]  # The deleted ones, by the address of their copies.
     problems: list[str]  # A sentence on each damaged one.
 
@@ -55,49 +65,33 @@ class Selection:
         counted = (reason for reason in REASONS if reason in self.left_out.keys() - {"deleted"})
         return [
             *self.problems,
-            *(f"Left out: {len(self.left_out[reason])} {REASONS[reason]}." for reason in counted),
+            *(left_out_note(REASONS[reason], len(self.left_out[reason])) for reason in counted),
             *(deleted_note(address, len(ids)) for address, ids in self.elsewhere.items()),
         ]
 
 
 @dataclass(frozen=True)
 class Standing:
-    """How an episode stands now."""
+    """The current state of an episode that was selected earlier. Its file may be gone."""
 
     id: str
     present: bool  # Whether the store has its file.
     erased: bool
     recalled: str | None
+    excluded: str | None
+    operator: str | None  # None if no manifest describes it.
+    consent: str | None
     saved: bool
     labels: dict[str, Any]  # To be laid over the file's /meta.
     revision: int
     flags: list[str]
 
 
+def left_out_note(reason: tuple[str, str], count: int) -> str:
+    """The sentence that counts the episodes left out for a value of REASONS."""
+    return f"Left out: {count} {''.join(reason)}."
+
+
 def deleted_note(address: str, count: int) -> str:
-    return (
-        f"Left out: {count} {REASONS['deleted']}. "
-        f"The copies are in {address}: give that as the store."
-    )
-
-
-def why_unfit(row: Row, *, with_people: bool, with_failures: bool) -> str | None:
-    """One of REASONS, if an episode is not for training."""
-    reasons = {
-        "refused": not row["saved"],
-        "recalled": row["recalled"],
-        "person_in_view": row["person_in_view"] and not with_people,
-        "unlabelled": is_described(row) and row["outcome"] is None,
-        "outcome": row["outcome"] == "failure" and not with_failures,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), None)
-
-
-def labels_of(row: Row) -> dict[str, Any]:
-    known = LABEL_COLUMNS if is_described(row) else ["person_in_view"]
-    return dict(json.loads(row["labels"] or "{}")) | {key: row[key] for key in known}
-
-
-def is_described(row: Row) -> bool:
-    """Of a file that is gone, and is in no manifest, only what the logs say is known."""
-    return row["sha256"] is not None
+    where = f"The copies are in {address}: give that as the store."
+    return f"{left_out_note(REASONS['deleted'], count)} {where}"

@@ -16,15 +16,18 @@ from pydantic import AwareDatetime, ValidationError
 from rigd.episode.ids import day_of
 from rigd.episode.meta import Stored
 from rigd.errors import RigdError
-from rigd.store.backends import StoreBackend, documents_in, place_named
-from rigd.store.index.standing import amended
+from rigd.store.backends import StoreBackend, place_named
+from rigd.store.index.rows import amended
 from rigd.store.selection import LABEL_COLUMNS, EpisodeRef
+from rigd.store.store import Store
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
 SPLITS = ("train", "validation", "test")
 
 
 class Member(Stored):
+    """One episode of a snapshot."""
+
     id: str
     sha256: str
     shift: str
@@ -33,13 +36,13 @@ class Member(Stored):
 
     @property
     def columns(self) -> dict[str, Any]:
-        """What it lays over the index's row. A person who was noticed since is not hidden."""
+        """Its frozen labels as columns of the index. A person noticed since is not hidden."""
         if not self.labels:  # It was erased.
             return {}
         columns = {key: self.labels[key] for key in LABEL_COLUMNS}
         if not columns["person_in_view"]:
             del columns["person_in_view"]
-        return columns | {"labels": json.dumps(self.labels)}
+        return columns | {"labels": json.dumps(self.labels), "tags": self.labels.get("tags")}
 
 
 class Snapshot(Stored):
@@ -70,7 +73,7 @@ class Snapshot(Stored):
         return sorted({day_of(member.id) for member in self.episodes})
 
     def frozen(self, rows: pa.Table) -> pa.Table:
-        """Its own rows, with the labels that they had then."""
+        """The rows of its members, with the labels that they had when it was made."""
         ids = rows["id"].to_pylist()
         rows = rows.filter(pa.array([key in self.members for key in ids], pa.bool_()))
         labels = {key: self.members[key].columns for key in ids if key in self.members}
@@ -78,15 +81,16 @@ class Snapshot(Stored):
 
 
 def freeze(
-    place: StoreBackend, name: str, episodes: Sequence[EpisodeRef], shares: Mapping[str, float]
+    store: Store, name: str, episodes: Sequence[EpisodeRef], shares: Mapping[str, float]
 ) -> Snapshot:
+    """Writes a new snapshot of the episodes, with about these shares in each split."""
     if not NAME.fullmatch(name):
         raise RigdError(f"'{name}' cannot name a snapshot. Use letters, digits, '.', '-' and '_'.")
-    if f"{name}.json" in place.names("snapshots"):
+    if f"{name}.json" in store.backend.names("snapshots"):
         raise RigdError(f"There is a snapshot '{name}', and it never changes. Use another name.")
     if not episodes:
         raise RigdError("No episode was selected. See what there is with `rigd ls`.")
-    others = (read_snapshot(place, key) for key in documents_in(place, "snapshots"))
+    others = (read_snapshot(store.backend, key) for key in store.documents("snapshots"))
     earlier = {member.shift: member.split for other in others for member in other.episodes}
     splits = split_shifts(episodes, shares, earlier)
     members = [
@@ -99,19 +103,20 @@ def freeze(
         name=name,
         sha256=_digest(members),
         created_at=datetime.now(UTC),
-        store=place.address(),
+        store=store.address(),
         episodes=members,
     )
-    place.write(key_of(name), snapshot.pack())
+    store.backend.write(key_of(name), snapshot.pack())
     return snapshot
 
 
 def split_shifts(
     episodes: Sequence[EpisodeRef], shares: Mapping[str, float], earlier: Mapping[str, str]
 ) -> dict[str, str]:
-    """A shift keeps an earlier snapshot's split, so that no model is tested on what it learned.
+    """Gives each shift a split.
 
-    A held-out shift is for testing. Each other goes where episodes are most lacking.
+    A shift keeps an earlier snapshot's, so that no model is tested on what it learned. A held-out
+    shift is for testing. Each other goes where episodes are most lacking.
     """
     sizes = Counter(episode.shift for episode in episodes)
     splits = {shift: earlier[shift] for shift in sizes if shift in earlier}
@@ -130,8 +135,8 @@ def key_of(name: str) -> str:
     return f"snapshots/{name}.json"
 
 
-def open_snapshot(address: str, config: Path | None = None) -> tuple[StoreBackend, Snapshot]:
-    """Its store is the one that it lies in. A lone copy names the store that it was made in."""
+def open_snapshot(address: str, config: Path | None = None) -> tuple[Store, Snapshot]:
+    """A snapshot, and the store that it lies in, or for a lone copy the one that it was made in."""
     folder, slash, name = address.rpartition("/")
     holder = place_named(folder or slash or ".", config)
     try:
@@ -139,11 +144,11 @@ def open_snapshot(address: str, config: Path | None = None) -> tuple[StoreBacken
     except FileNotFoundError:
         raise RigdError(f"There is no snapshot {address}. Make one: `rigd snapshot`.") from None
     store, _, last = holder.address().rpartition("/")
-    return place_named(store if last == "snapshots" else snapshot.store, config), snapshot
+    return Store(place_named(store if last == "snapshots" else snapshot.store, config)), snapshot
 
 
-def read_snapshot(place: StoreBackend, key: str) -> Snapshot:
-    return parse_snapshot(place.read(key), place.address(key))
+def read_snapshot(backend: StoreBackend, key: str) -> Snapshot:
+    return parse_snapshot(backend.read(key), backend.address(key))
 
 
 def parse_snapshot(content: bytes, address: str) -> Snapshot:

@@ -16,7 +16,6 @@ from playwright.sync_api import expect
 from rigd.config.console_token import OWN_FILE, own_token, printable
 from rigd.console.app import new_app
 from rigd.console.peers import user_at
-from rigd.store.backends import Folder
 from rigd.store.store import Store
 from tests.console.browsing import page_of
 from tests.console.serving import rigd, serving
@@ -54,7 +53,7 @@ def cookie_from(address):
 
 def test_no_route_answers_without_the_token(tmp_path):
     (tmp_path / "station.toml").write_text("")
-    routes = new_app(Folder(tmp_path), Store(tmp_path)).routes
+    routes = new_app(Store(tmp_path), is_live=True).routes
     paths = [re.sub(r"\{.*?\}", "1", route.path) for route in routes] + ["/page/main.js"]
     with serving("console", "--config", tmp_path) as server:
         assert server.http.get("/api/episodes").status_code == 200

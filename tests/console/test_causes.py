@@ -1,7 +1,7 @@
 import pytest
 
 from rigd.console.live.causes import CAUSES, likely_cause
-from rigd.gates.catalog import GATES
+from rigd.gates.gate import built_in_gates
 
 SAVED = {"saved": True, "termination": "operator", "gate": None, "stream": None}
 DISCARDED = {"saved": False, "termination": "discarded", "gate": "complete", "stream": None}
@@ -35,7 +35,7 @@ def test_anything_less_is_no_pattern(episodes):
 
 
 def test_causes_are_of_gates_that_exist():
-    assert {gate for gates in CAUSES for gate in gates} <= set(GATES)
+    assert {gate for gates in CAUSES for gate in gates} <= set(built_in_gates())
 
 
 def test_a_gate_that_a_station_made_refuse_is_still_noticed():

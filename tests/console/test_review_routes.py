@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import rigd
-from rigd.console.review import video
+from rigd.console.review import playback
 from rigd.console.review.review_store import ReviewStore
-from rigd.store.backends import Folder
+from rigd.store.store import Store
 from tests.console import serving
 from tests.console.texts import MARKUP
 
@@ -86,23 +86,23 @@ def test_video_comes_from_the_file_whole_and_in_ranges(review, recorded):
 
 
 def test_a_long_range_is_cut_so_that_it_holds_no_connection(recorded, monkeypatch):
-    monkeypatch.setattr(video, "MAX_RANGE_BYTES", 100)
-    reply = video.video(ReviewStore(Folder(recorded.root)), recorded.ids[0], "top", "bytes=50-")
+    monkeypatch.setattr(playback, "MAX_RANGE_BYTES", 100)
+    reply = playback.video(ReviewStore(Store(recorded.root)), recorded.ids[0], "top", "bytes=50-")
     assert reply.headers["content-range"].startswith("bytes 50-149/")
 
 
 def test_the_plots_are_the_files_own_numbers(review, recorded):
-    playback = review.http.get(f"/page/playback/{recorded.ids[2]}").json()
+    played = review.http.get(f"/page/playback/{recorded.ids[2]}").json()
     with rigd.open_episode(recorded.paths[2]) as episode:
         start_ns = episode.meta["start_ns"]
-        times_ns = start_ns + (np.array(playback["joint_times_s"]) * 1e9).astype(np.int64)
-        for stream in playback["joints"]:
+        times_ns = start_ns + (np.array(played["joint_times_s"]) * 1e9).astype(np.int64)
+        for stream in played["joints"]:
             expected = episode.joints[stream["name"]].at(times_ns).T
             np.testing.assert_allclose(stream["positions"], expected, atol=1e-3)
-        for camera in playback["cameras"]:
+        for camera in played["cameras"]:
             expected = (episode.cameras[camera["name"]].time_ns - start_ns) / 1e9
             np.testing.assert_allclose(camera["times_s"], expected, atol=1e-4)
-    assert (len(playback["joints"]), len(playback["cameras"])) == (3, 2)
+    assert (len(played["joints"]), len(played["cameras"])) == (3, 2)
 
 
 def test_changes_are_appended_with_who_and_when_and_merge_with_the_commands(review, recorded):

@@ -8,10 +8,10 @@ import pytest
 
 from rigd.episode.meta import Labels
 from rigd.store.backends import Folder
-from rigd.store.catalog import open_catalog
 from rigd.store.filters import Filters
 from rigd.store.index import building
 from rigd.store.labels import add_labels
+from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from tests.episode.takes import TINY, record
 from tests.fleet.stores import MORNING, ids_of, rigd
@@ -44,6 +44,10 @@ def test_a_listing_says_what_the_files_say(shelf):
         "card": None,
         "revision": 0,
         "recalled": None,
+        "excluded": None,
+        "restored": False,
+        "variation": {},
+        "tags": {},
     }
     assert (second["path"], second["saved"]) == (str(refused), False)
     lines = shelf.rigd("ls").out.splitlines()

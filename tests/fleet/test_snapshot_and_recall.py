@@ -12,9 +12,8 @@ from rigd.config.station import station_from
 from rigd.console.review.review_store import ReviewStore
 from rigd.episode.meta import Labels
 from rigd.errors import RigdError
-from rigd.store.backends import Folder
-from rigd.store.catalog import open_catalog
 from rigd.store.labels import add_labels
+from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration
@@ -122,7 +121,7 @@ def test_a_recall_holds_for_snapshots_and_latecomers_until_lifted(shelf):
     for path, expected in ((bad, recall["id"]), (good, None)):
         with open_episode(path) as episode:
             assert episode.recalled == expected and episode.verdict["saved"]
-        assert ReviewStore(Folder(shelf.root)).details(path.stem)["recalled"] == expected
+        assert ReviewStore(Store(shelf.root)).details(path.stem)["recalled"] == expected
     assert "loose mount" in shelf.rigd("recall").out and "recalled" in shelf.rigd("ls").out
     assert shelf.rigd("recall", "--lift", recall["id"]).status == 0
     assert len(usable(shelf.root)) == 4

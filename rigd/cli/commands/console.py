@@ -1,3 +1,5 @@
+"""`rigd console`."""
+
 from typing import Annotated
 
 import typer
@@ -21,8 +23,7 @@ def console(
     """Serve the web console: Record, Shift check and Review."""
     from rigd.config.location import find_store
     from rigd.console.server import serve
-    from rigd.store.backends import Folder
+    from rigd.store.filters import Filters
     from rigd.store.store import Store
 
-    root = find_store(config)
-    serve(Folder(root), Store(root), host, port)
+    serve(Store(find_store(config)), Filters(), host, port, is_live=True)

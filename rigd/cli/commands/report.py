@@ -8,10 +8,10 @@ import typer
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
 from rigd.cli.selecting import StoreArgument, catalog_of, filtered
 from rigd.daemon.logs import one_line
+from rigd.store.filters import Filters
 
 if TYPE_CHECKING:
     from rigd.report.model import Targets
-    from rigd.store.filters import Filters
 
 app = typer.Typer()
 
@@ -19,7 +19,7 @@ app = typer.Typer()
 @app.command(rich_help_panel="The fleet")
 @filtered
 def report(
-    filters: "Filters",
+    filters: Filters,
     store: StoreArgument = None,
     html: Annotated[
         Path | None,
@@ -42,8 +42,7 @@ def report(
     from rigd.config.location import find_store
     from rigd.report.build import build
     from rigd.report.model import FIRST_ACTIONS
-    from rigd.report.page.whole import render
-    from rigd.report.spreadsheets import write_csv
+    from rigd.report.page.render import render
 
     targets = _targets(cards or (None if store else _own_cards(config)))
     made = build(catalog_of(store, config), filters, targets)
@@ -56,7 +55,7 @@ def report(
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(render(made), "utf-8", errors="replace")
     if csv:
-        write_csv(made, csv)
+        made.write_csv(csv)
     if as_json:
         print_json(made.as_json())
         return

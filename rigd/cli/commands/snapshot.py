@@ -3,16 +3,14 @@
 import math
 from collections import Counter
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
 from rigd.cli.selecting import PeopleOption, StoreArgument, catalog_of, filtered
 from rigd.errors import RigdError
-
-if TYPE_CHECKING:
-    from rigd.store.filters import Filters
+from rigd.store.filters import Filters
 
 app = typer.Typer()
 
@@ -20,7 +18,7 @@ app = typer.Typer()
 @app.command(rich_help_panel="The fleet")
 @filtered
 def snapshot(
-    filters: "Filters",
+    filters: Filters,
     store: StoreArgument = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="By default the time.")
@@ -41,9 +39,9 @@ def snapshot(
     for note in selection.notes:
         tell(note)
     name = name or f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
-    frozen = freeze(catalog.place, name, selection.episodes, shares)
+    frozen = freeze(catalog.store, name, selection.episodes, shares)
     counts = dict.fromkeys(SPLITS, 0) | Counter(member.split for member in frozen.episodes)
-    address = catalog.place.address(key_of(name))
+    address = catalog.store.address(key_of(name))
     for empty in (key for key in SPLITS if shares[key] and not counts[key]):
         tell(f"The {empty} split is empty: a shift is never divided, and there are too few.")
     if as_json:

@@ -1,1 +1,1 @@
-"""Record and Shift check: what the running daemon says, and what it is told."""
+"""Record and Shift check: the console's views of a running daemon."""

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from rigd.console.messages import Json
+from rigd.shift.status_types import JudgedTake, UnjudgedTake
 
 LIKE_REFUSALS = 3
 
 # One fault shows through several gates, so those count as alike.
-CAUSES = {
+CAUSES: dict[tuple[str | None, ...], str] = {
     ("skew", "camera_skew", "sync_drift"): (
         "The latency of {stream} is no longer the one that was measured, or it cannot see the arm. "
         "Check its view and its light, then measure latency again in Shift check."
@@ -31,10 +32,7 @@ CAUSES = {
         "The loop that reads {stream} is too slow, or its bus is retrying. "
         "Check the servo cables and their power, and close other programs."
     ),
-    (
-        "joint_jump",
-        "non_finite",
-    ): "A servo or its cable in {stream} gives bad readings. Check both.",
+    ("joint_jump", "non_finite"): "A servo or a cable in {stream} gives bad readings. Check both.",
     ("offset", "joint_limits"): (
         "A joint of {stream} has slipped, or its calibration is wrong. Calibrate that arm again."
     ),
@@ -49,8 +47,8 @@ CAUSES = {
 OTHER_CAUSE = "This is no accident. Look at these takes in Review before you record more."
 
 
-def likely_cause(episodes: Sequence[Json]) -> Json | None:
-    """`episodes` are the status's, oldest first. Discarded takes say nothing about the rig."""
+def likely_cause(episodes: Sequence[JudgedTake | UnjudgedTake]) -> Json | None:
+    """The cause of the latest takes' refusals, if enough are alike. Discards do not count."""
     judged = [e for e in episodes if e["saved"] is not None and e["termination"] != "discarded"]
     refusals = list(takewhile(lambda episode: not episode["saved"], reversed(judged)))
     if not refusals:

@@ -6,15 +6,16 @@ Pages pull, and only the newest is kept, so a slow page skips pictures and never
 import asyncio
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import zmq
 import zmq.asyncio
 
-from rigd.console.messages import Json
 from rigd.daemon.topics import Subscriber
+from rigd.shift.published import CornersMessage, PreviewMessage
 
-LINGER_S = 1.0  # After the last question.
+LINGER_S = 1.0  # After a page last asked.
 SILENCE_S = 3.0  # Then it connects anew, since the store's folder may have been replaced.
 GATHER_S = 0.035  # Cameras that run freely expose up to a frame apart.
 POLL_MS = 250
@@ -23,16 +24,22 @@ LEASE_MS = 3000
 
 
 def lease_subscriptions() -> None:
-    """Workers drop this process if it freezes, and so stop making and queueing its pictures."""
+    """Turns heartbeats on, so that workers stop making pictures for this process if it freezes."""
     context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
     context.setsockopt(zmq.HEARTBEAT_IVL, HEARTBEAT_MS)
     context.setsockopt(zmq.HEARTBEAT_TIMEOUT, LEASE_MS)
     context.setsockopt(zmq.HEARTBEAT_TTL, LEASE_MS)
 
 
+@dataclass(frozen=True)
+class Received:
+    message: PreviewMessage | CornersMessage
+    at_us: int  # On the station clock.
+
+
 class Feed:
     def __init__(self, run_dir: Path, devices: Iterable[str], topic: str) -> None:
-        self._latest: dict[str, Json] = {}
+        self._latest: dict[str, Received] = {}
         self._arrived = asyncio.Event()
         self._asked_s = self._heard_s = time.monotonic()
         subscriber = Subscriber(run_dir, devices, topic)
@@ -44,16 +51,16 @@ class Feed:
     def has_ended(self) -> bool:
         return self._listening.done()
 
-    def heard_after(self, after_us: int) -> dict[str, Json]:
-        """By camera. Each message has `heard_us`, on the station clock."""
+    def received_after(self, after_us: int) -> dict[str, Received]:
+        """Each camera's newest message, if it came after that time."""
         self._asked_s = time.monotonic()
-        return {name: new for name, new in self._latest.items() if new["heard_us"] > after_us}
+        return {name: new for name, new in self._latest.items() if new.at_us > after_us}
 
     async def wait(self, after_us: int, patience_s: float) -> None:
-        """For every camera's next message. A page draws them far more cheaply together."""
+        """Waits for every camera's next message. A page draws them more cheaply together."""
         deadline_s = time.monotonic() + patience_s
-        while len(news := self.heard_after(after_us)) < max(1, len(self._latest)):
-            ends_s = [deadline_s, *(new["heard_us"] / 1e6 + GATHER_S for new in news.values())]
+        while len(news := self.received_after(after_us)) < max(1, len(self._latest)):
+            ends_s = [deadline_s, *(new.at_us / 1e6 + GATHER_S for new in news.values())]
             self._arrived.clear()
             try:
                 await asyncio.wait_for(self._arrived.wait(), min(ends_s) - time.monotonic())
@@ -67,7 +74,7 @@ class Feed:
             await poller.poll(POLL_MS)
             for message in subscriber.receive():
                 self._heard_s = time.monotonic()
-                heard_us = time.monotonic_ns() // 1000
-                self._latest[message["stream"]] = message | {"heard_us": heard_us}
-                self._arrived.set()
+                if message["type"] == "preview" or message["type"] == "corners":
+                    self._latest[message["stream"]] = Received(message, time.monotonic_ns() // 1000)
+                    self._arrived.set()
             await asyncio.sleep(0)

@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 
 from rigd.console.live.feed import Feed
-from rigd.console.messages import Json
 from rigd.daemon import topics
+from rigd.shift.published import CornersMessage
+from rigd.shift.status_types import Status
 
 PATIENCE_S = 0.5
 CORNERS_LIFE_US = 400_000
@@ -20,39 +21,41 @@ class Previews:
         self._run_dir = run_dir
         self._feeds: dict[tuple[str, ...], Feed] = {}
 
-    async def after(self, after_us: int, status: Json) -> bytes:
+    async def after(self, after_us: int, status: Status) -> bytes:
         asked_ns = time.monotonic_ns()
         if after_us > asked_ns // 1000:
             after_us = 0  # The page is older than this boot.
         feed = self._feed(topics.PREVIEW, status)
         await feed.wait(after_us, PATIENCE_S)
-        previews, boards = feed.heard_after(after_us), self._boards(status)
+        received, boards = feed.received_after(after_us), self._boards(status)
+        previews = [new.message for new in received.values() if new.message["type"] == "preview"]
         now_ns = time.monotonic_ns()
         header = {
             "waited_ms": (now_ns - asked_ns) / 1e6,
-            "after_us": max([after_us, *(preview["heard_us"] for preview in previews.values())]),
+            "after_us": max([after_us, *(new.at_us for new in received.values())]),
             "pictures": [
                 {
-                    "camera": name,
+                    "camera": preview["stream"],
                     "age_ms": (now_ns - preview["time_ns"]) / 1e6,
                     "bytes": len(preview["jpeg"]),
-                    "corners": _shares(boards[name]) if name in boards else [],
+                    "corners": boards.get(preview["stream"], []),
                 }
-                for name, preview in previews.items()
+                for preview in previews
             ],
         }
         text = json.dumps(header).encode()
-        return b"".join([len(text).to_bytes(4), text, *(p["jpeg"] for p in previews.values())])
+        return b"".join([len(text).to_bytes(4), text, *(p["jpeg"] for p in previews)])
 
-    def _boards(self, status: Json) -> dict[str, Json]:
-        prompt = status["check"] and status["check"]["prompt"]
+    def _boards(self, status: Status) -> dict[str, list[tuple[float, float]]]:
+        prompt = status["check"]["prompt"] if status["check"] else None
         if not (prompt and prompt["board"]):
             return {}
         feed = self._feed(topics.corners(prompt["board"]), status)
-        return feed.heard_after(time.monotonic_ns() // 1000 - CORNERS_LIFE_US)
+        fresh = feed.received_after(time.monotonic_ns() // 1000 - CORNERS_LIFE_US).items()
+        return {k: _shares(new.message) for k, new in fresh if new.message["type"] == "corners"}
 
-    def _feed(self, topic: str, status: Json) -> Feed:
-        """A worker that was not running before needs a new feed. The old one ends by itself."""
+    def _feed(self, topic: str, status: Status) -> Feed:
+        """The topic's feed. A further worker needs a new one, and the old one ends by itself."""
         workers = sorted(status["processes"])
         self._feeds = {key: feed for key, feed in self._feeds.items() if not feed.has_ended}
         if (topic, *workers) not in self._feeds:
@@ -60,7 +63,7 @@ class Previews:
         return self._feeds[topic, *workers]
 
 
-def _shares(board: Json) -> list[tuple[float, float]]:
+def _shares(board: CornersMessage) -> list[tuple[float, float]]:
     """Corners as shares of the picture, since previews are shrunk."""
     width, height = board["size"]
     return [((x + 0.5) / width, (y + 0.5) / height) for _, x, y in board["corners"]]

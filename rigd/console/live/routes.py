@@ -11,10 +11,11 @@ from starlette.routing import Route
 
 from rigd.config.location import run_dir
 from rigd.console.live.causes import likely_cause
-from rigd.console.live.link import Link
+from rigd.console.live.daemon_client import AsyncClient
 from rigd.console.live.previews import Previews
 from rigd.console.messages import Json, read_object, reply, whole_number
 from rigd.episode.ids import day_of
+from rigd.shift.status_types import Status
 from rigd.store.store import SHELVES, Store
 
 PUBLIC_COMMANDS = ("start", "stop", "mark")
@@ -25,7 +26,7 @@ PREVIEWS_STATUS_FRESH_S = 0.5
 class LiveRoutes:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._link = Link(run_dir(store.root))
+        self._daemon = AsyncClient(run_dir(store.root))
         self._previews = Previews(run_dir(store.root))
         self.routes = [
             Route("/api/status", self._status),
@@ -37,39 +38,39 @@ class LiveRoutes:
         ]
 
     async def _status(self, request: Request) -> Response:
-        return reply(await self._link.status())
+        return reply(await self._daemon.status())
 
     async def _command(self, request: Request) -> Response:
         name = request.scope["path"].rpartition("/")[2]
-        return reply(await self._link.command(name, await read_object(request)))
+        return reply(await self._daemon.command(name, await read_object(request)))
 
     async def _status_for_page(self, request: Request) -> Response:
-        status = await self._link.status()
+        status = await self._daemon.status()
         extras = {"likely_cause": likely_cause(status["episodes"]), "tally": self._tally(status)}
-        return reply(status | extras)
+        return reply({**status, **extras})
 
     async def _newest_previews(self, request: Request) -> Response:
-        status = await self._link.status(PREVIEWS_STATUS_FRESH_S)
+        status = await self._daemon.status(PREVIEWS_STATUS_FRESH_S)
         body = await self._previews.after(whole_number(request, "after_us", 0), status)
         return Response(body, media_type="application/octet-stream")
 
     async def _photo(self, request: Request) -> Response:
-        """Only a picture that the current task card names."""
-        card, index = (await self._link.status()).get("card"), request.path_params["step"]
+        """A reset step's photo. Only a picture that the current task card names is served."""
+        card, index = (await self._daemon.status())["card"], request.path_params["step"]
         steps = card["reset_steps"][index : index + 1] if card else []
         photo = steps[0]["photo"] if steps else None
         if not (photo and mimetypes.guess_type(photo)[0] in PHOTO_TYPES and Path(photo).is_file()):
             raise HTTPException(404, "The task card has no such photo.")
         return FileResponse(photo)
 
-    def _tally(self, status: Json) -> Json | None:
+    def _tally(self, status: Status) -> Json | None:
         filed = tuple(e["id"] for e in status["episodes"] if e["saved"] is not None)
-        return status["shift"] and _count_since(self._store, status["shift"]["id"], filed)
+        return _count_since(self._store, status["shift"]["id"], filed) if status["shift"] else None
 
 
 @functools.lru_cache(maxsize=1)
 def _count_since(store: Store, shift_id: str, filed: tuple[str, ...]) -> Json:
-    """IDs sort by time, so no file is opened. `filed` only says when to count again."""
+    """Counts a shift's takes by their folders, opening none. `filed` says when to count again."""
     saved, refused = (
         sum(
             episode.stem > shift_id

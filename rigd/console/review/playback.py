@@ -1,16 +1,22 @@
-"""What the player needs of an episode. Times are in seconds from its start."""
+"""What the player needs of an episode: its videos, joints and skew."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import h5py
 import msgpack
 import numpy as np
 from numpy.typing import NDArray
+from starlette.exceptions import HTTPException
+from starlette.responses import Response, StreamingResponse
 
 from rigd.console.messages import Json
+from rigd.console.review.review_store import ReviewStore
 from rigd.episode import layout
-from rigd.episode.evidence import read_recording, rules_of
+from rigd.episode.evidence import rules_of
 from rigd.episode.meta import Meta
+from rigd.episode.reader import EpisodeFile
 from rigd.episode.video import nominal_rate
 from rigd.timing.estimate import estimate
 from rigd.timing.results import Skew
@@ -22,11 +28,43 @@ MAX_JOINT_POINTS = 3000
 JOINT_GAP_S = 0.25  # A longer one breaks the line.
 MAX_SKEW_POINTS = 30
 SKEW_SPAN_NS = 10_000_000_000  # Each point of the skew plot pools the evidence around it.
+# A browser has six connections to a host, and a long reply would hold one while it plays.
+MAX_RANGE_BYTES = 4 << 20
+ONE_RANGE = re.compile(r"bytes=(?:(\d{1,18})-(\d{0,18})|-(\d{1,18}))")
 
 
-def playback(file: h5py.File) -> Json:
-    meta, recording = read_recording(file)
-    windows = _windows(file)
+def video(store: ReviewStore, episode_id: str, camera: str, range_header: str) -> Response:
+    """A camera's MP4, whole or in a range, straight from the episode's file."""
+    with store.open(episode_id) as episode:
+        cameras = episode.file[layout.GROUPS["camera"]]
+        if camera not in list(cameras):
+            raise HTTPException(404, f"No camera '{camera}'. There are: {', '.join(cameras)}.")
+        name, size = cameras[camera]["video"].name, len(cameras[camera]["video"])
+    status, start, stop, headers = 200, 0, size, {"Accept-Ranges": "bytes"}
+    if wanted := ONE_RANGE.fullmatch(range_header):
+        first, last, suffix = wanted.groups()
+        start = max(0, size - int(suffix)) if suffix else int(first)
+        stop = min(size, int(last) + 1 if last else size, start + MAX_RANGE_BYTES)
+        if start >= stop:
+            return Response(status_code=416, headers={"Content-Range": f"bytes */{size}"})
+        status, headers["Content-Range"] = 206, f"bytes {start}-{stop - 1}/{size}"
+    headers["Content-Length"] = str(stop - start)
+    chunks = _chunks(store, episode_id, name, start, stop)
+    return StreamingResponse(chunks, status, headers, "video/mp4")
+
+
+def _chunks(
+    store: ReviewStore, episode_id: str, name: str, start: int, stop: int
+) -> Iterator[bytes]:
+    for at in range(start, stop, MAX_RANGE_BYTES):
+        with store.open(episode_id) as episode:
+            chunk = episode.file[name][at : min(stop, at + MAX_RANGE_BYTES)].tobytes()
+        yield chunk
+
+
+def playback(episode: EpisodeFile) -> Json:
+    """The frames' times and the plots. Times are in seconds from the episode's start."""
+    meta, recording, windows = episode.recorded, episode.recording, _windows(episode.file)
     duration_s = (meta.stop_ns - meta.start_ns) / 1e9
     rows = [len(s.columns["time_ns"]) for s in recording.streams.values()]
     grid_s = np.linspace(0, duration_s, min(MAX_JOINT_POINTS, max([2, *rows])))
@@ -56,7 +94,7 @@ def playback(file: h5py.File) -> Json:
 
 
 def _windows(file: h5py.File) -> list[Window]:
-    """Only the method that made them can read them."""
+    """The stored windows of skew evidence, or none if another method made them."""
     if file["evidence"].attrs.get("method") != METHOD:
         return []
     records = msgpack.unpackb(file[layout.WINDOWS][()].tobytes())
@@ -78,7 +116,7 @@ def _skew(skew: Skew) -> Json:
 
 
 def _positions(series: Series, meta: Meta, grid_s: NDArray[Any]) -> list[list[float | None]]:
-    """By joint."""
+    """Each joint's positions on the grid, with None in a gap."""
     order = np.argsort(series.columns["time_ns"], kind="stable")
     times_s = _seconds(series, meta)[order]
     gaps_s = np.diff(times_s, prepend=-np.inf, append=np.inf)[np.searchsorted(times_s, grid_s)]

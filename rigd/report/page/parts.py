@@ -16,6 +16,8 @@ NOTHING = toned("\N{EN DASH}", "quiet")
 
 
 def cell(key: str, form: str = "", bad: Callable[[Any], object] = lambda _: False) -> Cell:
+    """A column that shows one key in a format, in red where it is `bad`."""
+
     def of(row: Row) -> str:
         if row[key] is None:
             return number(NOTHING) if form else NOTHING
@@ -27,7 +29,7 @@ def cell(key: str, form: str = "", bad: Callable[[Any], object] = lambda _: Fals
 
 
 def number(text: str) -> Html:
-    """Set so that a column's digits line up."""
+    """A number, set so that a column's digits line up."""
     return tag("span", text, class_="number")
 
 
@@ -46,7 +48,7 @@ def share_bar(row: Row) -> Html:
 
 
 def grid(rows: Sequence[Row], columns: dict[str, Cell], shown: int = SHOWN_ROWS) -> Html:
-    """A long table is folded after its first rows."""
+    """A table, folded after its first rows if it is long."""
     if not rows:
         return note("None.")
 
@@ -73,7 +75,7 @@ def note(text: str) -> Html:
 
 
 def sentence(text: str) -> Html:
-    """What stands in backticks is set as code."""
+    """Text in which what stands between backticks is set as code."""
     parts = re.split(r"`([^`]+)`", text)
     return join(tag("code", part) if index % 2 else part for index, part in enumerate(parts))
 
@@ -89,7 +91,7 @@ def pair(*halves: str) -> Html:
 def trend(
     caption: str, unit: str, series: dict[str, tuple[list[Row], str]], last_day: str, **axes: Any
 ) -> str:
-    """A line for each label, of one key of its daily rows. Nothing, if no row has a value."""
+    """A plot by day, with a line for each label's rows and key. Empty if no row has a value."""
     lines, dots = [], []
     for index, (label, (rows, key)) in enumerate(series.items()):
         known = [row for row in rows if row[key] is not None]

@@ -1,1 +1,1 @@
-"""Each section asks the corpus its questions, and answers with tables and actions."""
+"""The report's sections. Each queries the corpus, and gives tables and actions."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rigd.errors import did_you_mean
 from rigd.report.corpus import Corpus
-from rigd.report.model import Action, Row, Section, Targets
+from rigd.report.model import Action, Row, Section, Tables, Targets
 
 CAP_HOURS = 60
 MIXTURE_TOLERANCE = 0.05
@@ -46,7 +46,7 @@ def section(corpus: Corpus, targets: Targets) -> Section:
     }
     # A timer writes the report, and nobody reads what that prints.
     unread = [Action("cards", "A plan or a target may be missing.", p) for p in targets.problems]
-    return Section(tables, [*unread, *_off_target(tables["families"]), *_lopsided(tables)])
+    return Section(tables, [*unread, *_off_target(tables["families"]), *_imbalances(tables)])
 
 
 def _families(rows: list[Row], targets: Targets) -> list[Row]:
@@ -68,7 +68,7 @@ def _families(rows: list[Row], targets: Targets) -> list[Row]:
 def _coverage(
     card: str, cells: list[tuple[dict[str, str], int]], plan: Mapping[str, Sequence[str]] | None
 ) -> tuple[Row, list[Row]]:
-    """Without the card, the plan is taken to be every level that was seen."""
+    """A card's coverage, whole and by level. With no plan, every level that was seen is one."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for variation, episodes in cells:
         for factor, level in variation.items():
@@ -117,7 +117,7 @@ def _off_target(families: list[Row]) -> Iterator[Action]:
             yield Action("mixture", problem, fix, abs(gap))
 
 
-def _lopsided(tables: dict[str, list[Row]]) -> Iterator[Action]:
+def _imbalances(tables: Tables) -> Iterator[Action]:
     factors = defaultdict(list)
     for row in tables["coverage_levels"]:
         factors[row["card"], row["factor"]].append(row)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from rigd.report.corpus import Corpus
@@ -34,7 +33,7 @@ STARTS = f"""
 
 
 def near_duplicates(corpus: Corpus) -> list[Row]:
-    """Each of the newest episodes against all the earlier ones of its task."""
+    """Those of the newest episodes that all but copy an earlier one of their task."""
     (counts,) = corpus.rows(
         "SELECT count(*) AS usable, "
         f"list_min(max(started_s, {NEWEST_COMPARED})) - 1 AS new_s FROM episodes WHERE usable"
@@ -45,12 +44,12 @@ def near_duplicates(corpus: Corpus) -> list[Row]:
         groups = paths.group_by(["job", "width"], use_threads=False).aggregate([([], "count_all")])
         for group in sorted(groups.to_pylist(), key=lambda g: (g["job"].encode(), g["width"])):
             if group["count_all"] > 1:
-                found += _twins(paths.slice(start, group["count_all"]))
+                found += _copies(paths.slice(start, group["count_all"]))
             start += group["count_all"]
     return sorted(found, key=lambda row: row["id"], reverse=True)
 
 
-def _twins(paths: pa.Table) -> Iterator[Row]:
+def _copies(paths: pa.Table) -> Iterator[Row]:
     new = np.flatnonzero(paths["is_new"].to_numpy())
     if not len(new):
         return
@@ -58,7 +57,8 @@ def _twins(paths: pa.Table) -> Iterator[Row]:
     lengths = np.log(paths["duration_s"].to_numpy()) / NEAR_DURATION_SHARE
     points = np.column_stack([angles / NEAR_DEG, lengths])
     # A tree cannot divide equal points, and would compare each with all.
-    _, firsts, same = np.unique(points @ _weights(points), return_index=True, return_inverse=True)
+    digests = points @ np.random.default_rng(0).random(points.shape[1])
+    _, firsts, same = np.unique(digests, return_index=True, return_inverse=True)
     tree = KDTree(points[firsts], balanced_tree=False)
     _, nearest = tree.query(points[new], k=4, p=np.inf, distance_upper_bound=1)
     originals = np.minimum(np.append(firsts, len(points))[nearest].min(axis=1), firsts[same[new]])
@@ -67,12 +67,8 @@ def _twins(paths: pa.Table) -> Iterator[Row]:
         yield {"task": paths["job"][0].as_py(), **dict(zip(("id", "like"), ids, strict=True))}
 
 
-def _weights(points: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.random.default_rng(0).random(int(points.shape[1]))
-
-
 def object_starts(corpus: Corpus) -> list[Row]:
-    """For each task that a station did this week: its first grasps against its last."""
+    """The scatter of the first and the last grasps, for each task that a station did this week."""
     rows = []
     for group in corpus.table(STARTS).to_pylist():
         count = min(MOST_STARTS, group["episodes"] // 2)

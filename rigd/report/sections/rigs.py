@@ -1,4 +1,4 @@
-"""Whether the rigs stay as they were."""
+"""Drift in the rigs' cameras and motion, and the rigs' revisions."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -48,8 +48,8 @@ REVISIONS = """
 
 
 @dataclass(frozen=True)
-class Watched:
-    """A smaller change is not worth a word, however steady the days before were."""
+class DriftFigure:
+    """A figure that is watched for drift, and the least change in it that is reported."""
 
     title: str
     kind: str
@@ -58,15 +58,15 @@ class Watched:
     least_share: float = 0
 
 
-WATCHED = {
-    "skew_ms": Watched("skew", "timing_drift", " ms", least=3),
-    "latency_ms": Watched("latency", "timing_drift", " ms", least=8),
-    "reprojection_px": Watched("reprojection error", "picture_drift", " px", least=0.15),
-    "brightness": Watched("brightness", "picture_drift", least_share=0.15),
-    "contrast": Watched("contrast", "picture_drift", least_share=0.2),
-    "sharpness": Watched("sharpness", "picture_drift", least_share=0.15),
-    "relative_speed": Watched("relative speed", "action_drift", least=0.25),
-    "relative_range": Watched("relative range of motion", "action_drift", least=0.25),
+DRIFT_FIGURES = {
+    "skew_ms": DriftFigure("skew", "timing_drift", " ms", least=3),
+    "latency_ms": DriftFigure("latency", "timing_drift", " ms", least=8),
+    "reprojection_px": DriftFigure("reprojection error", "picture_drift", " px", least=0.15),
+    "brightness": DriftFigure("brightness", "picture_drift", least_share=0.15),
+    "contrast": DriftFigure("contrast", "picture_drift", least_share=0.2),
+    "sharpness": DriftFigure("sharpness", "picture_drift", least_share=0.15),
+    "relative_speed": DriftFigure("relative speed", "action_drift", least=0.25),
+    "relative_range": DriftFigure("relative range of motion", "action_drift", least=0.25),
 }
 FIXES = {
     "timing_drift": "Check its cable, port and exposure, and run `rigd shift check latency`.",
@@ -75,34 +75,34 @@ FIXES = {
 }
 
 
-def section(corpus: Corpus, place: StoreBackend) -> Section:
+def section(corpus: Corpus, backend: StoreBackend) -> Section:
     cameras, motion = corpus.rows(CAMERA_DAYS), corpus.rows(ACTION_DAYS)
     series = defaultdict(list)
     for row in (row for row in (*cameras, *motion) if row["episodes"] >= FEWEST_EPISODES):
         series[row["station"], row.get("camera")].append(row)
     drifts = [drift for days in series.values() for drift in _drifts(days)]
     revisions = [
-        row | _explanation(place, row, position < EXPLAINED_REVISIONS)
+        row | _explanation(backend, row, position < EXPLAINED_REVISIONS)
         for position, row in enumerate(corpus.rows(REVISIONS))
     ]
     tables = {"camera_days": cameras, "action_days": motion}
     return Section(tables | {"drift": drifts, "revisions": revisions}, list(map(_action, drifts)))
 
 
-def can_drift(camera_days: list[Row]) -> bool:
-    """Whether there is enough of one camera to tell."""
+def has_enough_days(camera_days: list[Row]) -> bool:
+    """Whether a camera has enough days for a drift to be found."""
     return sum(day["episodes"] >= FEWEST_EPISODES for day in camera_days) > FEWEST_EARLIER_DAYS
 
 
 def _drifts(days: list[Row]) -> Iterator[Row]:
-    """The last day against the earlier half, which a slow drift has not yet reached."""
+    """The figures whose last day is far from the earlier half, which a slow drift has spared."""
     last = days[-1]
-    for figure in (name for name in WATCHED if last.get(name) is not None):
+    for figure in (name for name in DRIFT_FIGURES if last.get(name) is not None):
         earlier = [day[figure] for day in days[:-1] if day[figure] is not None]
         if len(earlier) < FEWEST_EARLIER_DAYS:
             continue
         earlier = earlier[: max(FEWEST_EARLIER_DAYS, len(earlier) // 2)]
-        usual, watched = median(earlier), WATCHED[figure]
+        usual, watched = median(earlier), DRIFT_FIGURES[figure]
         deviation = MAD_TO_DEVIATION * median(abs(value - usual) for value in earlier)
         allowed = max(DEVIATIONS * deviation, watched.least, watched.least_share * abs(usual))
         if abs(last[figure] - usual) > allowed:
@@ -111,7 +111,7 @@ def _drifts(days: list[Row]) -> Iterator[Row]:
 
 
 def _action(drift: Row) -> Action:
-    watched = WATCHED[drift["figure"]]
+    watched = DRIFT_FIGURES[drift["figure"]]
     subject = " on ".join(filter(None, (drift["camera"], drift["station"])))
     usual, latest = (
         f"{drift[key]:z.{1 if watched.unit == ' ms' else 2}f}" for key in ("usual", "latest")
@@ -122,12 +122,12 @@ def _action(drift: Row) -> Action:
     return Action(watched.kind, problem, FIXES[watched.kind], size)
 
 
-def _explanation(place: StoreBackend, revision: Row, look: bool) -> Row:
-    """From the log of the first shift that recorded under it."""
+def _explanation(backend: StoreBackend, revision: Row, should_read: bool) -> Row:
+    """What changed in a rig revision and why, from the log of its first shift."""
     found: Row = {"changes": None, "reason": None}
-    if look and ID_PATTERN.fullmatch(revision["shift"]):
+    if should_read and ID_PATTERN.fullmatch(revision["shift"]):
         with suppress(FileNotFoundError):
-            for entry in entries_in([place.read(f"shifts/{revision['shift']}.jsonl")]):
+            for entry in entries_in([backend.read(f"shifts/{revision['shift']}.jsonl")]):
                 told = entry.revision if isinstance(entry, Started | Revised) else None
                 if told and told.number == revision["rig_revision"]:
                     found = {"changes": "; ".join(told.changes), "reason": told.reason}

@@ -1,4 +1,4 @@
-"""Is every station recording, uploading and judging?"""
+"""Whether every station is recording, uploading and judging."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -10,9 +10,9 @@ from rigd.store.heartbeat import Heartbeat
 SILENT_HOURS = 24
 RETIRED_HOURS = 14 * 24
 BEHIND_HOURS = 24
-MOST_UNKNOWN = 0.25
+MOST_UNKNOWN_SHARE = 0.25
 FEWEST_TAKES = 20
-FEWEST_REFUSALS = 0.002
+LEAST_REFUSED_SHARE = 0.002
 TAKES_FOR_A_REFUSAL = 300
 
 STATIONS = """
@@ -52,8 +52,8 @@ def section(
         for name in sorted(known.keys() | beats.keys())
     ]
     loosened = corpus.rows(LOOSENED)
-    actions = [*_silences(stations), *_leniencies(loosened)]
-    actions += [action for station in stations for action in _troubles(station)]
+    actions = [*_silences(stations), *_loosened_actions(loosened)]
+    actions += [action for station in stations for action in _station_actions(station)]
     if problems:
         count = counted(len(problems), "file")
         actions.append(Action("unreadable", f"{count} cannot be counted.", problems[0]))
@@ -76,7 +76,7 @@ def _upload(beat: Heartbeat | None, now: datetime) -> Row:
 
 
 def _silences(stations: list[Row]) -> Iterator[Action]:
-    """Against the station that recorded last, so that a weekend is no alarm."""
+    """Actions for stations that are silent while others record, so that a weekend is no alarm."""
     hours = {s["station"]: s["silent_hours"] for s in stations if s["silent_hours"] is not None}
     least = min(hours.values(), default=0)
     if least > SILENT_HOURS:
@@ -88,13 +88,13 @@ def _silences(stations: list[Row]) -> Iterator[Action]:
             yield Action("silent", problem, "Run `rigd status` there.", silent)
 
 
-def _troubles(station: Row) -> Iterator[Action]:
+def _station_actions(station: Row) -> Iterator[Action]:
     name, takes, behind = station["station"], station["week_takes"], station["behind_hours"] or 0
     if behind > BEHIND_HOURS and (station["waiting"] or behind < RETIRED_HOURS):
         waiting = f", with {station['waiting_gb']:g} GB waiting" if station["waiting"] else ""
         problem = f"{name} is {span_text(behind)} behind on upload{waiting}."
         yield Action("upload", problem, "Run `rigd offload` there, and read its answer.", behind)
-    if takes >= FEWEST_TAKES and (unknown := station["unknown_share"] or 0) > MOST_UNKNOWN:
+    if takes >= FEWEST_TAKES and (unknown := station["unknown_share"] or 0) > MOST_UNKNOWN_SHARE:
         problem = f"On {name}, {unknown:.0%} of this week's verdicts on skew are unknown."
         fix = "Its timing is not being checked. See why with `rigd show` on a flagged episode."
         yield Action("unknown", problem, fix, unknown)
@@ -107,10 +107,10 @@ def _troubles(station: Row) -> Iterator[Action]:
 
 def refuses_too_few(station: Row) -> bool:
     is_busy = station["week_takes"] >= TAKES_FOR_A_REFUSAL
-    return bool(is_busy and station["refused_share"] < FEWEST_REFUSALS)
+    return bool(is_busy and station["refused_share"] < LEAST_REFUSED_SHARE)
 
 
-def _leniencies(loosened: list[Row]) -> Iterator[Action]:
+def _loosened_actions(loosened: list[Row]) -> Iterator[Action]:
     grouped: dict[tuple[str, str], list[Row]] = {}
     for row in (row for row in loosened if row["in_force"]):
         kind = "gate_off" if row["change"].endswith("switched off") else "loosened"

@@ -15,19 +15,8 @@ CLAUSE = re.compile(
     r"(?:^|[.;]|\band\b|\bthen\b)[ ,]*(?:(?:and|then|please|first|now|\w+ly),? )*([a-z]+)"
 )
 NOT_VERBS = {
-    "the",
-    "a",
-    "an",
-    "its",
-    "it",
-    "with",
-    "using",
-    "from",
-    "on",
-    "in",
-    "to",
-    "both",
-    "all",
+    *("the", "a", "an", "its", "it", "both", "all"),
+    *("with", "using", "from", "on", "in", "to"),
 }
 SPATIAL = re.compile(
     r"\b(in front of|on top of|next to|away from|out of|left|right|behind|beside|between|above|"
@@ -67,7 +56,8 @@ def section(corpus: Corpus) -> Section:
     wordings = corpus.rows(WORDINGS)
     templates = [template_of(row["task"], dict(row["variation"])) for row in wordings]
     keys = pa.array([row["wording"] for row in wordings], pa.uint64())
-    corpus.lend("templates", pa.table({"wording": keys, "template": pa.array(templates, "string")}))
+    by_wording = pa.table({"wording": keys, "template": pa.array(templates, "string")})
+    corpus.add_table("templates", by_wording)
     texts, weights = [row["task"].lower() for row in wordings], [r["episodes"] for r in wordings]
     tables = {
         "wording_blocks": corpus.rows(BLOCKS),

@@ -1,19 +1,19 @@
-"""How the work is done, and how it is reviewed."""
+"""Fatigue, odd takes, and the state of review."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from rigd.report.corpus import Corpus
-from rigd.report.model import Action, Row, Section, counted
+from rigd.report.model import Action, Row, Section, Tables, counted
 from rigd.report.sections.likeness import near_duplicates, object_starts
+from rigd.store.second_review import ONE_IN, agreement
 
 FEWEST_EPISODES = 20
 LONGEST_SHIFT_HOURS = 12
-TIRED = 1.3  # Jerk, against the shift's first hour.
+TIRED_JERK_RATIO = 1.3  # Jerk, against the shift's first hour.
 OUTLIER_DEVIATIONS = 5
 LEAST_OUTLIER_FACTOR = 1.5
-NARROWED = 0.5
-REVIEW_ONE_IN = 20
+NARROWED_RATIO = 0.5
 LEAST_AGREEMENT = 0.9
 FEWEST_REVIEWS = 10
 
@@ -38,18 +38,18 @@ OUTLIERS = f"""
 """
 BACKLOG = f"""
     SELECT operator, sum(unlabelled)::BIGINT AS unlabelled,
-        sum(greatest(0, ceil(labelled / {REVIEW_ONE_IN}) - reviewed))::BIGINT AS due
+        sum(greatest(0, ceil(labelled / {ONE_IN}) - reviewed))::BIGINT AS due
     FROM (
         SELECT operator, job, count(outcome) AS labelled, count(*) - count(outcome) AS unlabelled,
             count(second_opinion) FILTER (outcome IS NOT NULL) AS reviewed
-        FROM episodes WHERE saved AND NOT recalled GROUP BY ALL
+        FROM episodes WHERE reviewable GROUP BY ALL
     )
     GROUP BY ALL ORDER BY operator
 """
 OPINIONS = """
     SELECT operator, first_opinion AS first, second_opinion AS second, count(*) AS count
     FROM episodes
-    WHERE saved AND NOT recalled AND outcome IS NOT NULL AND second_opinion IS NOT NULL
+    WHERE reviewable AND outcome IS NOT NULL AND second_opinion IS NOT NULL
     GROUP BY ALL
 """
 
@@ -62,12 +62,16 @@ def section(corpus: Corpus) -> Section:
         "object_starts": object_starts(corpus),
         "review": _review(corpus),
     }
-    actions = [*_fatigue(tables["smoothness"]), *_oddities(tables), *_lapses(tables["review"])]
+    actions = [
+        *_fatigue(tables["smoothness"]),
+        *_odd_takes(tables),
+        *_review_actions(tables["review"]),
+    ]
     return Section(tables, actions)
 
 
 def _review(corpus: Corpus) -> list[Row]:
-    """The first row, with no operator, is of all."""
+    """The backlog and the agreement of each operator, after a row for all that names none."""
     backlog, opinions = corpus.rows(BACKLOG), corpus.rows(OPINIONS)
     whole = {"operator": None} | {k: sum(row[k] for row in backlog) for k in ("unlabelled", "due")}
     return [
@@ -77,20 +81,12 @@ def _review(corpus: Corpus) -> list[Row]:
 
 
 def _agreement(opinions: list[Row]) -> Row:
-    """With Cohen's kappa, which has no value while all opinions are the same."""
-    firsts, seconds = Counter[str](), Counter[str]()
+    pairs = Counter[tuple[object, object]]()
     for each in opinions:
-        firsts[each["first"]] += each["count"]
-        seconds[each["second"]] += each["count"]
-    count = firsts.total()
-    agreed = sum(each["count"] for each in opinions if each["first"] == each["second"])
-    chance = sum(firsts[value] * seconds[value] for value in firsts)
-    kappa = (agreed * count - chance) / (count**2 - chance) if chance < count**2 else None
-    return {
-        "reviewed": count,
-        "agreement": round(agreed / count, 4) if count else None,
-        "kappa": kappa and round(kappa, 3),
-    }
+        pairs[each["first"], each["second"]] += each["count"]
+    found = agreement(pairs)
+    share = round(found["agreed"] / found["reviewed"], 4) if found["reviewed"] else None
+    return {"reviewed": found["reviewed"], "agreement": share, "kappa": found["kappa"]}
 
 
 def _fatigue(smoothness: list[Row]) -> Iterator[Action]:
@@ -101,7 +97,7 @@ def _fatigue(smoothness: list[Row]) -> Iterator[Action]:
     for name, (first, *_, last) in ((k, v) for k, v in operators.items() if len(v) > 1):
         if (
             first["relative_jerk"]
-            and (rise := last["relative_jerk"] / first["relative_jerk"]) > TIRED
+            and (rise := last["relative_jerk"] / first["relative_jerk"]) > TIRED_JERK_RATIO
         ):
             problem = (
                 f"{name}'s motion is {rise - 1:.0%} jerkier in hour {last['hour']} of a shift "
@@ -110,13 +106,13 @@ def _fatigue(smoothness: list[Row]) -> Iterator[Action]:
             yield Action("fatigue", problem, "Plan a break, or a hand-over, before then.", rise)
 
 
-def _oddities(tables: dict[str, list[Row]]) -> Iterator[Action]:
+def _odd_takes(tables: Tables) -> Iterator[Action]:
     if twins := tables["near_duplicates"]:
         problem = f"An earlier motion is all but copied in {counted(len(twins), 'episode')}."
         fix = f"Compare {twins[0]['id']} with {twins[0]['like']}. Was a motion replayed?"
         yield Action("duplicates", problem, fix)
     for row in tables["object_starts"]:
-        if row["ratio"] is not None and row["ratio"] < NARROWED:
+        if row["ratio"] is not None and row["ratio"] < NARROWED_RATIO:
             problem = (
                 f"Resets of '{row['task']}' on {row['station']} have narrowed: grasps scatter by "
                 f"{row['last_scatter_deg']:.1f}°, and did by {row['first_scatter_deg']:.1f}°."
@@ -128,7 +124,7 @@ def _oddities(tables: dict[str, list[Row]]) -> Iterator[Action]:
         yield Action("outliers", problem, f"Watch {odd[0]['id']} first.")
 
 
-def _lapses(review: list[Row]) -> Iterator[Action]:
+def _review_actions(review: list[Row]) -> Iterator[Action]:
     whole, *operators = review
     for row in operators:
         if row["reviewed"] >= FEWEST_REVIEWS and row["agreement"] < LEAST_AGREEMENT:

@@ -3,7 +3,7 @@
 from rigd.report.corpus import Corpus
 from rigd.report.model import Action, Row, Section
 
-MOST_REFUSED = 0.1
+MOST_REFUSED_SHARE = 0.1
 FEWEST_REFUSED = 3
 
 FIGURES = """
@@ -15,7 +15,8 @@ FIGURES = """
     count(*) FILTER (refused) AS refused,
     avg(refused::INTEGER) FILTER (NOT discarded) AS refused_share,
     count(*) FILTER (discarded) AS discarded,
-    count(*) FILTER (recalled) AS recalled
+    count(*) FILTER (recalled) AS recalled,
+    count(*) FILTER (excluded) AS excluded
 """
 GROUPS = {
     "operator": "operator",
@@ -62,6 +63,6 @@ def section(corpus: Corpus) -> Section:
             row["refused"],
         )
         for row in corpus.rows(LAST_DAY)
-        if row["refused"] >= FEWEST_REFUSED and row["refused"] > MOST_REFUSED * row["takes"]
+        if row["refused"] >= FEWEST_REFUSED and row["refused"] > MOST_REFUSED_SHARE * row["takes"]
     ]
     return Section(tables, actions)

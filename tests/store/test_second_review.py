@@ -5,17 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigd.console.review.second_review import Listed, report
 from rigd.episode.meta import Labels
-from rigd.store.labels import Entry
+from rigd.store.log import Entry
+from rigd.store.second_review import Reviewed, report
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
 
 
 def episode(name, operator="ann", task="pick", **recorded):
     row = {"id": str(name), "operator": operator, "task": task, "card": None, "saved": True}
-    row |= {"outcome": "success", "failure_class": None, "recalled": None} | recorded
-    return Listed(row, row, [])
+    row |= {
+        "outcome": "success",
+        "failure_class": None,
+        "recalled": None,
+        "excluded": None,
+    } | recorded
+    return Reviewed(row, row, [])
 
 
 def labelled(listed, by, second_review=False, **labels):
@@ -66,6 +71,7 @@ def test_nobody_is_offered_what_they_recorded_or_labelled_nor_what_has_no_first_
         labelled(episode("seen", task="a"), "cy", notes="hm"),
         episode("refused", task="b", saved=False),
         episode("recalled", task="d", recalled="a recall"),
+        episode("excluded", task="e", excluded="blurred"),
         episode("unlabelled", task="c", outcome=None),
     ]
     assert report(episodes, "cy ")["queue"] == []

@@ -5,15 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
-from rigd.console.messages import Json
-from rigd.store.labels import Entry, with_labels
+from rigd.store.log import Entry
+from rigd.store.state import with_labels
 
+Json = dict[str, Any]
 ONE_IN = 20  # Of each operator's takes of each task, rounded up.
 
 
 @dataclass(frozen=True)
-class Listed:
+class Reviewed:
+    """An episode, with what was said of it."""
+
     row: Json  # With the latest labels.
     recorded: Json  # The operator's own outcome and failure class.
     history: list[Entry]
@@ -29,11 +33,12 @@ class Opinions:
         return bool(self.first[key] == self.second[key])
 
 
-def report(episodes: Iterable[Listed], reviewer: str) -> Json:
+def report(episodes: Iterable[Reviewed], reviewer: str) -> Json:
+    """A reviewer's queue, the reviews that are due, and the agreement so far."""
     strata = defaultdict(list)
     for episode in episodes:
         row = episode.row
-        if row["saved"] and row["outcome"] and not row["recalled"]:
+        if row["saved"] and row["outcome"] and not (row["recalled"] or row["excluded"]):
             member = row["id"], _opinions(episode), _is_open_to(episode, reviewer)
             strata[row["operator"], row["card"] or row["task"]].append(member)
     queue, rows, pairs = [], [], []
@@ -41,13 +46,13 @@ def report(episodes: Iterable[Listed], reviewer: str) -> Json:
         done = [opinions for _, opinions, _ in members if opinions]
         due = max(0, -(-len(members) // ONE_IN) - len(done))
         unseen = (episode_id for episode_id, _, is_open in members if is_open)
-        queue += sorted(unseen, key=_lot)[:due]
+        queue += sorted(unseen, key=_draw_order)[:due]
         pairs += done
         counts = {"episodes": len(members), "due": due} | _agreement(done, "outcome")
         rows.append({"operator": operator, "task": task} | counts)
     failures = [p for p in pairs if p.first["failure_class"] and p.second["failure_class"]]
     return {
-        "queue": sorted(queue, key=_lot),
+        "queue": sorted(queue, key=_draw_order),
         "due": sum(row["due"] for row in rows),
         "outcome": _agreement(pairs, "outcome"),
         "failure_class": _agreement(failures, "failure_class"),
@@ -62,24 +67,24 @@ def report(episodes: Iterable[Listed], reviewer: str) -> Json:
 
 
 def has_a_view(operator: str, history: Iterable[Entry], reviewer: str) -> bool:
-    """Whoever recorded or labelled an episode cannot review it blind."""
+    """Whether the reviewer recorded or labelled the episode, and so cannot review it blind."""
     names = [operator, *(entry.by for entry in history)]
     return reviewer.strip().casefold() in {name.strip().casefold() for name in names}
 
 
-def _is_open_to(episode: Listed, reviewer: str) -> bool:
+def _is_open_to(episode: Reviewed, reviewer: str) -> bool:
     return not (
         _opinions(episode) or has_a_view(episode.row["operator"], episode.history, reviewer)
     )
 
 
-def _lot(episode_id: str) -> bytes:
-    """Random, but the same on every machine and every day."""
+def _draw_order(episode_id: str) -> bytes:
+    """A key that sorts at random, but alike on every machine and every day."""
     return hashlib.sha256(episode_id.encode()).digest()
 
 
-def _opinions(episode: Listed) -> Opinions | None:
-    """The first is as it stood then, so that settling a dispute does not raise the agreement."""
+def _opinions(episode: Reviewed) -> Opinions | None:
+    """The labels as they stood at the second review, and that review. None if it has had none."""
     before = list(takewhile(lambda entry: not entry.second_review, episode.history))
     if len(before) == len(episode.history):
         return None
@@ -88,9 +93,16 @@ def _opinions(episode: Listed) -> Opinions | None:
 
 
 def _agreement(pairs: Sequence[Opinions], key: str) -> Json:
-    """With Cohen's kappa, which has no value while all opinions are the same."""
-    count, agreed = len(pairs), sum(pair.agree(key) for pair in pairs)
-    firsts, seconds = Counter(p.first[key] for p in pairs), Counter(p.second[key] for p in pairs)
+    return agreement(Counter((pair.first[key], pair.second[key]) for pair in pairs))
+
+
+def agreement(pairs: Counter[tuple[object, object]]) -> Json:
+    """How many pairs of opinions agree, and Cohen's kappa, which is None while all are the same."""
+    firsts, seconds = Counter[object](), Counter[object]()
+    for (first, second), times in pairs.items():
+        firsts[first] += times
+        seconds[second] += times
+    count, agreed = pairs.total(), sum(pairs[value, value] for value in firsts)
     chance = sum(firsts[value] * seconds[value] for value in firsts)
     kappa = (agreed * count - chance) / (count**2 - chance) if chance < count**2 else None
     return {"reviewed": count, "agreed": agreed, "kappa": kappa and round(kappa, 3)}

@@ -1,20 +1,20 @@
-"""The page: what to act on first, the headline figures, and then each section."""
+"""Renders the page: what to act on first, the headline figures, and then each section."""
 
 from importlib.resources import files
 
 from rigd.pages.markup import Html, page, tag, tiles
 from rigd.report.model import FIRST_ACTIONS, Report, Row, counted
-from rigd.report.page import episodes, stations
+from rigd.report.page import episode_sections, station_sections
 from rigd.report.page.parts import MOST_ROWS, fold, note, sentence
-from rigd.report.sections.yields import MOST_REFUSED
+from rigd.report.sections.yields import MOST_REFUSED_SHARE
 
 SECTIONS = {
-    "fleet": ("The fleet", stations.fleet),
-    "yield": ("Yield", stations.yield_),
-    "rigs": ("Rigs", stations.rigs_),
-    "work": ("Work", episodes.work_),
-    "corpus": ("The corpus", episodes.corpus),
-    "wording": ("Wording", episodes.wording_),
+    "fleet": ("The fleet", station_sections.fleet_section),
+    "yield": ("Yield", station_sections.yield_section),
+    "rigs": ("Rigs", station_sections.rigs_section),
+    "work": ("Work", episode_sections.work_section),
+    "corpus": ("The corpus", episode_sections.corpus_section),
+    "wording": ("Wording", episode_sections.wording_section),
 }
 
 
@@ -66,7 +66,11 @@ def _tiles(totals: Row) -> Html:
         [
             (f"{latest['usable']:,}", "usable on the last day", ""),
             (f"{latest['usable_per_hour'] or 0:.0f}", "usable an hour of work", ""),
-            (f"{refused:.1%}", "refused on the last day", "bad" if refused > MOST_REFUSED else ""),
+            (
+                f"{refused:.1%}",
+                "refused on the last day",
+                "bad" if refused > MOST_REFUSED_SHARE else "",
+            ),
             (f"{totals['usable']:,}", "usable in all", ""),
             (f"{totals['usable_hours']:,.1f}", "usable hours in all", ""),
         ]

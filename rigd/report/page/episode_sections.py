@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rigd.pages.markup import join, tag, toned
 from rigd.pages.plots import Dot, Line, plot
-from rigd.report.model import Row
+from rigd.report.model import Row, Tables
 from rigd.report.page.parts import (
     NOTHING,
     TONES,
@@ -21,20 +21,19 @@ from rigd.report.page.parts import (
 )
 from rigd.report.sections import balance, likeness, wording, work
 
-Tables = dict[str, list[Row]]
 PLOTTED_TASKS = 3
 PLOTTED_OPERATORS = 2
 FEW_ROWS = 5
 
 
-def work_(tables: Tables, last_day: str) -> Iterator[str]:
+def work_section(tables: Tables, last_day: str) -> Iterator[str]:
     starts = tables["object_starts"]
     columns = {
         "Task": cell("task"),
         "Station": cell("station"),
         "At first, degrees": cell("first_scatter_deg", ".1f"),
         "Lately": cell("last_scatter_deg", ".1f"),
-        "Ratio": cell("ratio", ".2f", lambda ratio: ratio < work.NARROWED),
+        "Ratio": cell("ratio", ".2f", lambda ratio: ratio < work.NARROWED_RATIO),
     }
     yield topic(
         "Where objects start",
@@ -95,7 +94,7 @@ def _smoothness(rows: list[Row]) -> str:
     return plot(caption, "hour of the shift", "ratio", lines=lines, dots=dots, y_span=(0.8, 1.2))
 
 
-def corpus(tables: Tables, last_day: str) -> Iterator[str]:
+def corpus_section(tables: Tables, last_day: str) -> Iterator[str]:
     families = tables["families"]
     most_hours = max((max(row["hours"], row["cap_hours"]) for row in families), default=1)
     columns = {
@@ -150,7 +149,7 @@ def _shares(rows: list[Row], noun: str, key: str) -> str:
     return topic(f"{noun.capitalize()}s: {count:,}", "", grid(rows, columns, FEW_ROWS))
 
 
-def wording_(tables: Tables, last_day: str) -> Iterator[str]:
+def wording_section(tables: Tables, last_day: str) -> Iterator[str]:
     widest = max([2 * wording.MOST_OF_A_BLOCK, *(row["share"] for row in tables["wording_blocks"])])
     columns = {
         "From": unbroken("first_day"),

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from rigd.pages.markup import join, toned
-from rigd.report.model import Row, span_text
+from rigd.report.model import Row, Tables, span_text
 from rigd.report.page.parts import (
     NOTHING,
     Cell,
@@ -20,20 +20,19 @@ from rigd.report.page.parts import (
 )
 from rigd.report.sections import rigs, stations, yields
 
-Tables = dict[str, list[Row]]
 MOST_STATIONS = 40
 GATES_NAMED = 2
 PLOTTED_DAYS = 60
 
 
 def _is_high(refused_share: float) -> bool:
-    return refused_share > yields.MOST_REFUSED
+    return refused_share > yields.MOST_REFUSED_SHARE
 
 
 REFUSED = cell("refused_share", ".1%", _is_high)
 
 
-def fleet(tables: Tables, last_day: str) -> Iterator[str]:
+def fleet_section(tables: Tables, last_day: str) -> Iterator[str]:
     columns = {
         "Station": cell("station"),
         "Last episode": lambda row: _ago(row["silent_hours"], stations.SILENT_HOURS),
@@ -46,7 +45,9 @@ def fleet(tables: Tables, last_day: str) -> Iterator[str]:
             if stations.refuses_too_few(row)
             else REFUSED(row)
         ),
-        "Skew unknown": cell("unknown_share", ".0%", lambda share: share > stations.MOST_UNKNOWN),
+        "Skew unknown": cell(
+            "unknown_share", ".0%", lambda share: share > stations.MOST_UNKNOWN_SHARE
+        ),
     }
     yield grid(tables["stations"], columns, MOST_STATIONS)
     columns = {
@@ -69,9 +70,9 @@ def _ago(hours: float | None, limit_hours: float) -> str:
     return toned(text, "bad") if hours > limit_hours else text
 
 
-def yield_(tables: Tables, last_day: str) -> Iterator[str]:
+def yield_section(tables: Tables, last_day: str) -> Iterator[str]:
     days = tables["days"][-PLOTTED_DAYS:]
-    losses = {name: (days, name) for name in ("refused", "discarded", "failures")}
+    losses = {name: (days, name) for name in ("refused", "discarded", "failures", "excluded")}
     yield plots(
         trend(caption, unit, series, last_day, y_span=(0,))
         for caption, unit, series in (
@@ -100,6 +101,7 @@ def _yield_columns(title: str, rows: list[Row]) -> dict[str, Cell]:
         ),
         "Failures": cell("failures", ","),
         "Discarded": cell("discarded", ","),
+        "Excluded": cell("excluded", ","),
         "Refused": REFUSED,
         "Mostly for": lambda row: _commonest(row["gates"]),
     }
@@ -112,16 +114,18 @@ def _commonest(gates: Counter[str]) -> str:
     return join([text, toned(f" +{others:,}", "quiet") if others else ""])
 
 
-def rigs_(tables: Tables, last_day: str) -> Iterator[str]:
+def rigs_section(tables: Tables, last_day: str) -> Iterator[str]:
     cameras: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in tables["camera_days"]:
         cameras[row["station"]][row["camera"]].append(row)
     folds, drifting = list[str](), {row["station"] for row in tables["drift"]}
     for station, own in sorted(cameras.items(), key=lambda each: each[0] not in drifting):
         drifts = [row["figure"] for row in tables["drift"] if row["station"] == station]
-        titles = ", ".join(dict.fromkeys(rigs.WATCHED[figure].title for figure in drifts))
+        titles = ", ".join(dict.fromkeys(rigs.DRIFT_FIGURES[figure].title for figure in drifts))
         calm = (
-            "no drift found" if any(map(rigs.can_drift, own.values())) else "too few days to tell"
+            "no drift found"
+            if any(map(rigs.has_enough_days, own.values()))
+            else "too few days to tell"
         )
         state = toned(f"drift in {titles}", "warn") if drifts else toned(calm, "quiet")
         motion = [row for row in tables["action_days"] if row["station"] == station]

@@ -1,0 +1,64 @@
+"""Reads lists of episode IDs. Whether a store has them is for the catalog to say."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from rigd.errors import RigdError
+
+# Wider than a true ID, so that a mistyped one is reported and not passed over.
+ID_LIKE = re.compile(r"\d{6,}T\d[0-9a-z-]*", re.IGNORECASE)
+RUN_OF_IDS = re.compile(rf"(?:{ID_LIKE.pattern}(?:\.h5)?[\s,;\"']*)+", re.IGNORECASE)
+LONE_WORD = re.compile(r"\W*(\w[\w-]*)\W*")
+TABLE_HEADER = re.compile(r"\W*(?:episode\W?|episode_)?id\W*[,;\t]\W*\w", re.IGNORECASE)
+
+
+def ids_in_texts(texts: Iterable[str]) -> frozenset[str]:
+    """The IDs, or parts of IDs, in texts that may each have several, or name an episode's file."""
+    words = (word for text in texts for word in re.findall(r"[^\s,]+", text) or [text])
+    return frozenset(_in_usual_case(word.rpartition("/")[2].removesuffix(".h5")) for word in words)
+
+
+def ids_in_file(name: str) -> frozenset[str]:
+    """The IDs in a list, a table, or the text or JSON of `rigd ls`. "-" is standard input."""
+    title = "Standard input" if name == "-" else name
+    try:
+        content = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    except OSError as error:
+        raise RigdError(f"{title}: {error.strerror}. Give a file of episode IDs.") from None
+    text = content.decode("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise RigdError(f"{title} is not UTF-8 text. Save the list as UTF-8, or as CSV.")
+    lines = _lines_of_json(text, title) if re.match(r'\s*\[\s*["{]', text) else text.splitlines()
+    if not (ids := frozenset(map(_in_usual_case, _ids_in_lines(lines)))):
+        raise RigdError(f"{title} has no episode ID. Give one to a line, as `rigd ls` prints them.")
+    return ids
+
+
+def _lines_of_json(text: str, title: str) -> list[str]:
+    try:
+        return [str(each["id"] if isinstance(each, dict) else each) for each in json.loads(text)]
+    except (ValueError, KeyError, RecursionError):
+        raise RigdError(
+            f"{title} is not a whole JSON list of IDs, or of objects with an `id`. "
+            "Give what `rigd ls --json` prints."
+        ) from None
+
+
+def _ids_in_lines(lines: Iterable[str]) -> Iterator[str]:
+    """The first IDs of each line. One further on, as in a reason, is only mentioned."""
+    is_table = has_begun = False
+    for line in (line for line in lines if not line.lstrip(" \t\"'").startswith("#")):
+        if run := RUN_OF_IDS.search(line):
+            has_begun = True
+            yield from ID_LIKE.findall(run[0])[: 1 if is_table else None]
+        elif TABLE_HEADER.match(line):
+            is_table = True
+        elif (word := LONE_WORD.fullmatch(line)) and (has_begun or re.search(r"\d", line)):
+            yield word[1]  # No heading, so it is meant as an ID.
+
+
+def _in_usual_case(typed: str) -> str:
+    return typed.lower().replace("t", "T").replace("z", "Z") if typed[:1].isdigit() else typed
