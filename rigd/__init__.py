@@ -13,16 +13,70 @@ if TYPE_CHECKING:
     from rigd.gates.gate_input import GateInput
     from rigd.gates.verdict import Finding
     from rigd.store.reading import open_episode
+    from rigd.store.store_reader import open_store
+    from rigd_drivers.device import ArmSettings, CameraSettings, DeviceError, DeviceSettings
+    from rigd_drivers.driver import Diagnosis, Driver, FoundDevice
+    from rigd_drivers.samples import Frame, Reading, Stamp, Trouble
+    from rigd_drivers.streams import (
+        CameraStream,
+        DepthStream,
+        Gripper,
+        Hardware,
+        JointStream,
+        SignalStream,
+    )
 
 # Each is imported on first use, so that commands and workers do not pay for h5py and PyAV.
 _HOMES = {
+    "ArmSettings": "rigd_drivers.device",
+    "CameraSettings": "rigd_drivers.device",
+    "CameraStream": "rigd_drivers.streams",
+    "DepthStream": "rigd_drivers.streams",
+    "DeviceError": "rigd_drivers.device",
+    "DeviceSettings": "rigd_drivers.device",
+    "Diagnosis": "rigd_drivers.driver",
+    "Driver": "rigd_drivers.driver",
     "Finding": "rigd.gates.verdict",
+    "FoundDevice": "rigd_drivers.driver",
+    "Frame": "rigd_drivers.samples",
     "Gate": "rigd.gates.gate",
     "GateInput": "rigd.gates.gate_input",
+    "Gripper": "rigd_drivers.streams",
+    "Hardware": "rigd_drivers.streams",
+    "JointStream": "rigd_drivers.streams",
+    "Reading": "rigd_drivers.samples",
+    "SignalStream": "rigd_drivers.streams",
+    "Stamp": "rigd_drivers.samples",
+    "Trouble": "rigd_drivers.samples",
     "open_episode": "rigd.store.reading",
+    "open_store": "rigd.store.store_reader",
 }
 
-__all__ = ["Finding", "Gate", "GateInput", "RigdError", "open_episode"]
+__all__ = [
+    "ArmSettings",
+    "CameraSettings",
+    "CameraStream",
+    "DepthStream",
+    "DeviceError",
+    "DeviceSettings",
+    "Diagnosis",
+    "Driver",
+    "Finding",
+    "FoundDevice",
+    "Frame",
+    "Gate",
+    "GateInput",
+    "Gripper",
+    "Hardware",
+    "JointStream",
+    "Reading",
+    "RigdError",
+    "SignalStream",
+    "Stamp",
+    "Trouble",
+    "open_episode",
+    "open_store",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.metadata import EntryPoint, entry_points
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Generic, Protocol, TypeVar
@@ -103,11 +104,14 @@ class Plugins:
         return found
 
     def one(self, kind: type[R], name: str) -> Plugin[R]:
-        """Loads no other, if an entry point has that name."""
-        for point in (point for point in _entry_points(kind) if point.name == name):
-            for plugin in _plugins_in(point, kind):
-                if plugin.record.name == name:
-                    return plugin
+        """The plugin of that name. An entry point so named is tried first, and then the files."""
+        named = [point for point in _entry_points(kind) if point.name == name]
+        plugins = chain(
+            (plugin for point in named for plugin in _plugins_in(point, kind)),
+            (p for file in self.files for p in self.all(kind, str(file)).plugins.values()),
+        )
+        if plugin := next((each for each in plugins if each.record.name == name), None):
+            return plugin
         found = self.all(kind)
         if name not in found.plugins:
             unknown = f"There is no {_noun(kind)} '{name}'. {did_you_mean(name, found.plugins)}"

@@ -17,11 +17,13 @@ import rigd
 import rigd_gello
 import rigd_ros
 import rigd_tap
+from rigd import CameraSettings, DeviceSettings, Driver
 from rigd.cli import main
 from rigd.config.station import Station
 from rigd.console.app import new_app
 from rigd.fleet.metrics import StationCollector
 from rigd.gates.gate import built_in_gates
+from rigd.plugins import BUILT_IN, Plugins
 from rigd.shift.cards.card import TaskCard
 from rigd.shift.cards.deck import Policy
 from rigd.shift.status import status_of
@@ -63,7 +65,12 @@ def choices(kind):
 def keys(kind, path):
     """A model's keys, and the choices of each."""
     if isinstance(kind, type) and issubclass(kind, BaseModel):
-        if driver := kind.model_fields.get("driver"):
+        if kind in (CameraSettings, DeviceSettings):  # The drivers have the keys.
+            for plugin in Plugins().all(Driver, BUILT_IN).plugins.values():
+                table = path.split(".")[1].removesuffix("s")
+                yield from keys(plugin.record.settings_of(table), path)
+            return
+        if (driver := kind.model_fields.get("driver")) and not driver.exclude:
             path += f"({'|'.join(get_args(driver.annotation))})"
         for name, field in kind.model_fields.items():
             if name != "driver":
@@ -119,7 +126,7 @@ def parameters(value):
 
 def routes():
     with tempfile.TemporaryDirectory() as folder:
-        for route in new_app(Folder(Path(folder)), Store(Path(folder))).routes:
+        for route in new_app(Store(Path(folder)), is_live=True).routes:
             if route.path.startswith("/api/"):
                 yield from (f"route {method} {route.path}" for method in route.methods - {"HEAD"})
 
