@@ -20,12 +20,12 @@ CAMERAS = {
     "wrist": {**SIZE, "arm": "main", "depth": True},
 }
 CASES = {
-    "LeRobot v3.0": Options.of("lerobot-v3.0"),
-    "LeRobot v2.1": Options.of("lerobot-v2.1"),
-    "LeRobot v3.0, --pairing-limit-ms 34": Options.of("lerobot-v3.0", pairing_limit_ms=34),
-    "LeRobot v3.0, --encode-again": Options.of("lerobot-v3.0", encode_again=True),
-    "LeRobot v3.0, --depth": Options.of("lerobot-v3.0", depth=True),
-    "MCAP, no depth": Options.of("mcap", depth=False),
+    "LeRobot v3.0": Options(format="lerobot-v3.0"),
+    "LeRobot v2.1": Options(format="lerobot-v2.1"),
+    "LeRobot v3.0, --pairing-limit-ms 34": Options(format="lerobot-v3.0", pairing_limit_ms=34),
+    "LeRobot v3.0, --encode-again": Options(format="lerobot-v3.0", encode_again=True),
+    "LeRobot v3.0, --depth": Options(format="lerobot-v3.0", depth=True),
+    "MCAP, no depth": Options(format="mcap", depth=False),
 }
 
 with tempfile.TemporaryDirectory() as scratch:
@@ -34,7 +34,7 @@ with tempfile.TemporaryDirectory() as scratch:
     episode = next(iter(Store(store).episodes()), None) or record(
         store, seconds=SECONDS, cameras=CAMERAS
     )
-    export(Listed([source(episode)]), Path(scratch) / "warm", Options.of("lerobot-v3.0"))
+    export(Listed([source(episode)]), Path(scratch) / "warm", Options(format="lerobot-v3.0"))
     for name, options in CASES.items():
         out = Path(scratch) / "out"
         started_s = time.process_time()

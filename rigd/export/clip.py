@@ -2,34 +2,38 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rigd.export import manifest
+from rigd.export.episode import InputEpisode
 from rigd.export.manifest import Settings
 from rigd.export.pieces import Piece, is_subtask, segments_of
 from rigd.export.records import CameraRecord, Record, SegmentRecord
 from rigd.export.robots import robot_type
 from rigd.export.table import Table, table_of
-from rigd.export.take import Take
 from rigd.export.timeline import Times
 from rigd.export.vectors import row_vectors
-from rigd.export.video import Footage
+from rigd.export.video import OutputVideo
 from rigd_calib.model import Calibration
 
 HASH_DIGITS = 16
 RECORDED = {"started_at", "rig_revision", "shift", "held_out", "configuration_sha256", "software"}
 FREE_TEXT = {"hardware", "loop", "warnings"}  # Of a stream's description.
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
-class Place:
-    """Where it stands in the export."""
+class Position:
+    """Where a clip stands among the export's episodes, rows and tasks."""
 
     index: int
     split: str
@@ -41,31 +45,50 @@ class Place:
 
 @dataclass(frozen=True)
 class Clip:
-    take: Take
+    """A piece of a recorded episode, with its rows, pictures and provenance."""
+
+    episode: InputEpisode
     piece: Piece
-    place: Place
+    position: Position
     settings: Settings
     folder: Path
 
     @cached_property
     def table(self) -> Table:
-        return table_of(self.take, row_vectors(self.take), self.piece)
+        return table_of(self.episode, row_vectors(self.episode), self.piece)
 
     def frames(self, name: str) -> Times:
-        """The frames of a camera that it shows."""
-        if self.take.options.has_rows:
+        """The indices of a stream's samples that the clip holds."""
+        if self.episode.needs.has_rows:
             return self.table.pairings[name].frames
-        time_ns = self.take.recording.streams[name].columns["time_ns"]
+        time_ns = self.episode.recording.streams[name].columns["time_ns"]
         return np.flatnonzero((time_ns >= self.piece.start_ns) & (time_ns < self.piece.stop_ns))
 
-    def footage(self, name: str) -> Footage:
-        return Footage(self.take, name, self.frames(name), self.settings.shape.cameras[name].codec)
+    def pictures(self, name: str) -> Iterator[NDArray[Any]]:
+        """Each row's RGB or depth picture."""
+        return self.converted_pictures(name, np.asarray)
+
+    def converted_pictures(self, name: str, convert: Callable[[NDArray[Any]], T]) -> Iterator[T]:
+        """Each row's picture after `convert`, which is called once for one that rows share."""
+        stream = (self.episode.cameras | self.episode.depth)[name]
+        for index, rows in groupby(self.frames(name).tolist()):
+            converted = convert(stream.frame(index))
+            yield from (converted for _ in rows)
+
+    def video(self, name: str) -> OutputVideo:
+        return OutputVideo(
+            self.episode.video(name),
+            self.frames(name),
+            self.settings.shape.cameras[name].codec,
+            may_copy=not self.episode.options.encode_again,
+            is_read_at_random=self.episode.needs.has_video_rows,
+        )
 
     @cached_property
     def segments(self) -> list[SegmentRecord]:
         return [
             SegmentRecord(kind=each.kind, text=each.text, start_s=start_s, stop_s=stop_s)
-            for each in segments_of(self.take)
+            for each in segments_of(self.episode)
             if (start_s := self._seconds(each.start_ns)) < (stop_s := self._seconds(each.stop_ns))
         ]
 
@@ -80,73 +103,73 @@ class Clip:
         return texts
 
     def _seconds(self, time_ns: int) -> float:
-        """The place in the export's own time, where row i is at i / fps."""
-        if self.take.options.has_rows:
+        """A station time in the clip's own time, where row i is at i / fps."""
+        if self.episode.needs.has_rows:
             return int(np.searchsorted(self.table.time_ns, time_ns)) / self.table.fps
         start_ns, stop_ns = self.piece.start_ns, self.piece.stop_ns
         return (min(max(time_ns, start_ns), stop_ns) - start_ns) / 1e9
 
     @cached_property
     def documents(self) -> dict[str, tuple[str, str]]:
-        """The paths and texts of what many episodes share."""
-        streams = self.take.meta.model_dump(mode="json", include={"streams"})["streams"]
+        """The path and text of each provenance file that many episodes share."""
+        streams = self.episode.recorded.model_dump(mode="json", include={"streams"})["streams"]
         for stream in streams.values():
             for key in FREE_TEXT & stream.keys():
-                stream[key] = _each_text(stream[key], self.take.names.hidden)
+                stream[key] = _each_text(stream[key], self.episode.names.hidden)
         text = json.dumps(streams, indent=1, sort_keys=True) + "\n"
         digest = hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
         found = {"streams": (f"{manifest.FOLDER}/streams/{digest}.json", text)}
         if self.calibration:
             path = f"{manifest.FOLDER}/calibrations/{self.calibration.content_hash}.json"
-            added = _each_text(self.calibration.model_extra, self.take.names.hidden)
+            added = _each_text(self.calibration.model_extra, self.episode.names.hidden)
             found["calibration"] = (path, self.calibration.model_copy(update=added).to_json())
         return found
 
     @cached_property
     def calibration(self) -> Calibration | None:
-        stored = self.take.episode.calibration
+        stored = self.episode.calibration
         return Calibration.model_validate(stored) if stored else None
 
     @cached_property
     def record(self) -> Record:
-        take, has_rows = self.take, self.take.options.has_rows
-        why = take.source.rejudged_because
+        episode, has_rows = self.episode, self.episode.needs.has_rows
+        why = episode.source.rejudged_because
         return Record(
-            index=self.place.index,
-            split=self.place.split,
+            index=self.position.index,
+            split=self.position.split,
             rows=len(self.table) if has_rows else 0,
             duration_s=round(self._seconds(self.piece.stop_ns), 6),
             task=self.piece.task,
-            id=take.meta.id,
-            sha256=take.sha256,
-            snapshot=self.place.snapshot,
+            id=episode.recorded.id,
+            sha256=episode.sha256,
+            snapshot=self.position.snapshot,
             start_ns=self.piece.start_ns,
             stop_ns=self.piece.stop_ns,
-            labels=take.labels.model_dump(mode="json", exclude={"notes"}),
+            labels=episode.labels.model_dump(mode="json", exclude={"notes"}),
             segments=self.segments,
             reference=self.table.reference if has_rows else None,
-            cameras={name: self._camera(name) for name in take.streams("camera", "depth")},
-            flags=list(take.source.flags),
-            revision=take.source.revision,
-            rejudged_because=why and take.names.hidden(why),
-            loosened=list(take.source.loosened),
-            robot=robot_type(take),
+            cameras={name: self._camera(name) for name in episode.streams("camera", "depth")},
+            flags=list(episode.source.flags),
+            revision=episode.source.revision,
+            rejudged_because=why and episode.names.hidden(why),
+            loosened=list(episode.source.loosened),
+            robot=robot_type(episode),
             calibration=self.documents["calibration"][0] if self.calibration else None,
             streams=self.documents["streams"][0],
-            recorded=_recorded(take),
-            pseudonym_key=take.source.pseudonyms.key_id,
+            recorded=_recorded(episode),
+            pseudonym_key=episode.source.pseudonyms.key_id,
         )
 
     def _camera(self, name: str) -> CameraRecord:
-        take, options = self.take, self.take.options
-        latency, skew = take.meta.latencies.get(name), take.recording.skews.get(name)
-        is_video = name in self.settings.shape.cameras and options.format not in ("aloha", "rlds")
+        episode, needs = self.episode, self.episode.needs
+        latency, skew = episode.recorded.latencies.get(name), episode.recording.skews.get(name)
+        is_video = name in self.settings.shape.cameras and needs.has_video
         record = CameraRecord(
-            copied=is_video and self.footage(name).is_copied,
+            copied=is_video and self.video(name).is_copied,
             latency_ms=latency.latency_ms if latency and latency.source != "off" else None,
             skew_ms=skew.skew_ms if skew else None,
         )
-        if not options.has_rows:
+        if not needs.has_rows:
             return record
         pairing = self.table.pairings[name]
         figures = {
@@ -158,9 +181,9 @@ class Clip:
         return record.model_copy(update=figures)
 
 
-def _recorded(take: Take) -> dict[str, Any]:
-    """Where and by whom. A station that is named after a person gets a pseudonym too."""
-    meta, names, pseudonyms = take.meta, take.names, take.source.pseudonyms
+def _recorded(episode: InputEpisode) -> dict[str, Any]:
+    """Where and by whom it was recorded. A station named after a person gets a pseudonym too."""
+    meta, names, pseudonyms = episode.recorded, episode.names, episode.source.pseudonyms
     is_personal = names.hidden(meta.station) != meta.station
     return meta.model_dump(mode="json", include=RECORDED) | {
         "operator": pseudonyms.of(meta.operator),

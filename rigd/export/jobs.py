@@ -4,31 +4,35 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rigd.errors import RigdError
-from rigd.export.clip import Clip, Place
-from rigd.export.formats import format_of
+from rigd.export.clip import Clip, Position
+from rigd.export.episode import InputEpisode, Source, UnfitError, opened
+from rigd.export.formats import exporter_named
 from rigd.export.manifest import Settings
-from rigd.export.memory import give_back_memory
 from rigd.export.omissions import Omission
 from rigd.export.options import Options
 from rigd.export.pieces import Piece, is_subtask, pieces_of, segments_of
 from rigd.export.records import FullRecord
 from rigd.export.shape import Colour, Depth, Shape
+from rigd.export.staging import cleared_path
 from rigd.export.table import fps_of, table_of
-from rigd.export.take import Source, Take, UnfitError, opened
 from rigd.export.vectors import Vectors, native_vectors, row_vectors
-from rigd.export.video import codec_of
+from rigd.export.video import give_back_memory
+from rigd.plugins import Plugins
 
 FEWEST_ROWS = 2
 
 
 @dataclass(frozen=True)
-class Survey:
+class SurveyJob:
     source: Source
     options: Options
+    plugins: Plugins
 
 
 @dataclass(frozen=True)
-class Findings:
+class Contents:
+    """What a survey found in an episode."""
+
     shape: Shape
     pieces: list[tuple[Piece, int]]  # Each with its number of rows.
     streams: frozenset[str]
@@ -39,90 +43,98 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Order:
+class WriteJob:
     source: Source
     settings: Settings
-    pieces: list[tuple[Piece, Place]]
+    pieces: list[tuple[Piece, Position]]
     folder: Path
+    plugins: Plugins
 
-    def writes_the_same_as(self, other: "Order") -> bool:
-        """How many episodes there are, and which were left out, is in no episode's files."""
+    def writes_the_same_as(self, other: "WriteJob") -> bool:
+        # These settings are in no episode's files.
         whole = {"episodes", "other_shifts", "left_out"}
         ours, theirs = (each.settings.model_dump(exclude=whole) for each in (self, other))
         return (self.source, self.pieces, ours) == (other.source, other.pieces, theirs)
 
 
 @dataclass(frozen=True)
-class Written:
+class WriteResult:
     records: list[FullRecord]
     documents: dict[str, str]  # By their paths in the export.
 
 
-def survey(job: Survey) -> Findings | Omission:
-    """Reads no pictures, so that a mistake is found before the long work."""
-    with opened(job.source, job.options) as take:
+def survey(job: SurveyJob) -> Contents | Omission:
+    """Finds what an episode holds. It reads no pictures, so that a mistake shows early."""
+    needs = exporter_named(job.options.format, job.plugins).needs
+    with opened(job.source, job.options, needs) as episode:
         try:
-            return _findings(take)
+            return _contents(episode)
         except UnfitError as error:
             return Omission("unfit", str(error))
 
 
-def write(job: Order) -> Written:
+def write(job: WriteJob) -> WriteResult:
     if not job.folder.is_dir():
         raise RigdError(
             f"A worker cannot see {job.folder.parents[1]}. "
             "Export to a folder that every worker has under the same path."
         )
-    writer, written = format_of(job.settings.options.format), Written([], {})
-    with opened(job.source, job.settings.options, verify=True) as take:
-        for piece, place in job.pieces:
-            clip = Clip(take, piece, place, job.settings, job.folder)
-            statistics = writer.write(clip)
+    settings, written = job.settings, WriteResult([], {})
+    exporter = exporter_named(settings.options.format, job.plugins)
+    with opened(job.source, settings.options, exporter.needs) as episode:
+        episode.verify()
+        for piece, at in job.pieces:
+            clip = Clip(episode, piece, at, settings, job.folder)
+            name = exporter.files(settings, at.split, at.index, at.index_in_split)[0]
+            statistics = exporter.write(clip, cleared_path(job.folder / name)) or {}
             written.records.append(FullRecord(**dict(clip.record), statistics=statistics))
             written.documents.update(clip.documents.values())
     give_back_memory()
     return written
 
 
-def _findings(take: Take) -> Findings | Omission:
-    if take.options.has_rows:
-        vectors = row_vectors(take)
+def _contents(episode: InputEpisode) -> Contents | Omission:
+    if episode.needs.has_rows:
+        vectors = row_vectors(episode)
 
         def rows_of(piece: Piece) -> int:
-            return len(table_of(take, vectors, piece))
+            return len(table_of(episode, vectors, piece))
 
-        counted = ((piece, rows_of(piece)) for piece in pieces_of(take))
+        counted = ((piece, rows_of(piece)) for piece in pieces_of(episode))
         pieces = [(piece, rows) for piece, rows in counted if rows >= FEWEST_ROWS]
         if (
             not pieces
-            and rows_of(Piece(take.meta.start_ns, take.meta.stop_ns, "", True)) < FEWEST_ROWS
+            and rows_of(Piece(episode.recorded.start_ns, episode.recorded.stop_ns, "", True))
+            < FEWEST_ROWS
         ):
             return Omission("too_short")
     else:
-        vectors, pieces = native_vectors(take), [(piece, 0) for piece in pieces_of(take)]
+        vectors, pieces = native_vectors(episode), [(piece, 0) for piece in pieces_of(episode)]
     if not pieces:
-        return Omission("emptied" if take.meta.stop_ns > take.meta.start_ns else "too_short")
-    segments, streams = segments_of(take), take.streams("joints", "signal").values()
-    return Findings(
-        _shape(take, vectors),
+        return Omission(
+            "emptied" if episode.recorded.stop_ns > episode.recorded.start_ns else "too_short"
+        )
+    segments, streams = segments_of(episode), episode.streams("joints", "signal").values()
+    return Contents(
+        _shape(episode, vectors),
         pieces,
-        frozenset(take.meta.streams),
+        frozenset(episode.recorded.streams),
         frozenset(segment.kind for segment in segments),
-        bool(take.labels.paraphrases) or any(map(is_subtask, segments)),
-        any(stream.kind == "depth" for stream in take.meta.streams.values()),
+        bool(episode.labels.paraphrases) or any(map(is_subtask, segments)),
+        any(stream.kind == "depth" for stream in episode.recorded.streams.values()),
         any(getattr(series.stream, "role", None) == "command" for series in streams),
     )
 
 
-def _shape(take: Take, vectors: Vectors) -> Shape:
+def _shape(episode: InputEpisode, vectors: Vectors) -> Shape:
     def described(kind: str) -> dict[str, dict[str, object]]:
-        return {name: series.stream.model_dump() for name, series in take.streams(kind).items()}
+        return {name: series.stream.model_dump() for name, series in episode.streams(kind).items()}
 
     return Shape(
-        fps=fps_of(take),
+        fps=fps_of(episode),
         vectors={key: tuple(each.element for each in found) for key, found in vectors.items()},
         cameras={
-            name: Colour.model_validate(stream | {"codec": codec_of(take, name)})
+            name: Colour.model_validate(stream | {"codec": episode.video(name).codec})
             for name, stream in described("camera").items()
         },
         depth={name: Depth.model_validate(stream) for name, stream in described("depth").items()},

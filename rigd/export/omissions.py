@@ -52,7 +52,7 @@ class Omissions:
         return [_sentence(omission, ids) for omission, ids in groups.items()]
 
 
-def some(ids: list[str]) -> str:
+def first_few(ids: list[str]) -> str:
     more = len(ids) - MOST_NAMED
     return ", ".join(ids[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
@@ -60,5 +60,5 @@ def some(ids: list[str]) -> str:
 def _sentence(omission: Omission, ids: list[str]) -> str:
     words, hint = REASONS[omission.reason]
     is_named = omission.reason in ("unfit", "too_short", "emptied", "changed")
-    named = f": {some(ids)}" if is_named else ""
+    named = f": {first_few(ids)}" if is_named else ""
     return f"Left out: {len(ids)} {words}{hint}{named}. {omission.detail}".strip()

@@ -1,25 +1,46 @@
-"""What the user chose. It is stored with the export, and an addition must choose the same."""
+"""What the user chose for an export, and what its format needs."""
 
+from dataclasses import dataclass
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 from rigd.errors import RigdError
+from rigd.export.exporter import DEFAULT_FORMAT, Exporter, Units
 
-FormatName = Literal["lerobot-v3.0", "lerobot-v2.1", "aloha", "rlds", "mcap"]
 Align = Literal["physical", "arrival"]
 Action = Literal["command", "leader", "next-state"]
-Units = Literal["recorded", "radians", "lerobot", "lerobot-degrees", "lerobot-percent"]
 
 EDITION = 2
-ALOHA_FPS = 50
 ROW_OPTIONS = ("fps", "reference", "pairing_limit_ms", "action")
+VIDEO_OPTIONS = ("pairing_limit_ms", "encode_again")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """How a format needs its episodes prepared. The defaults are those of a table of rows."""
+
+    has_rows: bool = True  # Otherwise every stream keeps its own rate.
+    has_video: bool = False  # It holds encoded video, and not single pictures.
+    has_depth: bool = True  # By default.
+    pads: bool = False  # To the longest episode, by default.
+    longest_s: float = float("inf")
+    splits: tuple[str, ...] = ("train",)  # Those that an export for training takes.
+    # Whose recorder's units it has by default. None keeps them as recorded, but for an ALOHA.
+    recorder: Literal["aloha", "ros", "lerobot", "lerobot-before-degrees"] | None = None
+
+    @property
+    def has_video_rows(self) -> bool:
+        """Whether frame i of each video belongs to row i, where a trainer reads it at random."""
+        return self.has_rows and self.has_video
 
 
 class Options(BaseModel):
+    """The user's choices. They are stored with the export, and hold for its additions."""
+
     model_config = ConfigDict(frozen=True)
 
-    format: FormatName
+    format: str = DEFAULT_FORMAT  # An exporter's name. It never says where the code is.
     # The rules by which it was begun. In edition 1, a row's instant is the reference's exposure,
     # "lerobot" always means degrees, and RLDS has a split called "validation".
     edition: Literal[1, 2] = 1
@@ -37,58 +58,54 @@ class Options(BaseModel):
     equal_lengths: bool | None = None
     encode_again: bool = False
 
-    @classmethod
-    def of(cls, format: FormatName, **chosen: object) -> Self:
-        """With the format's own defaults for whatever is None or not given."""
-        # LeRobot gives every picture to the policy, and its policies take three channels.
-        defaults: dict[str, object] = {"depth": not format.startswith("lerobot")}
-        if format == "aloha" and not chosen.get("reference"):
-            defaults["fps"] = ALOHA_FPS
-        given = {key: value for key, value in chosen.items() if value is not None}
-        return cls.model_validate({"format": format, "edition": EDITION} | defaults | given)
+    def with_defaults(self, exporter: Exporter, needs: Needs) -> Self:
+        """The options of a new export: those that were given, and the format's for the rest."""
+        self._check(needs)
+        fps = None if self.reference else exporter.fps
+        defaults = {"depth": needs.has_depth, "fps": fps, "units": exporter.units}
+        given = self.model_dump(exclude_unset=True)
+        return self.model_validate({"edition": EDITION} | defaults | given)
 
-    def adding_to(self, earlier: "Options") -> Self:
-        """With an export's own rules, and its choices where these leave one open."""
-        kept: dict[str, object] = {"edition": earlier.edition, "units": self.units or earlier.units}
-        if self.equal_lengths in (None, earlier.pads):
-            kept["equal_lengths"] = earlier.equal_lengths
-        return self.model_copy(update=kept)
+    def check_same_as(self, earlier: "Options", needs: Needs) -> None:
+        """Refuses an option that was given, and differs from the earlier export's."""
+        for key, now in self.model_dump(exclude_unset=True).items():
+            was = earlier.pads(needs) if key == "equal_lengths" else getattr(earlier, key)
+            if was != now:
+                raise RigdError(
+                    f"The export was made with {_flag(key)} {_shown(was)}, and this is "
+                    f"{_shown(now)}. Leave that option out, or export to a new folder."
+                )
+
+    def pads(self, needs: Needs) -> bool:
+        return needs.pads and self.equal_lengths is not False
 
     @property
     def action_role(self) -> str:
         return "state" if self.action == "next-state" else self.action
 
-    @property
-    def pads(self) -> bool:
-        return self.format == "aloha" and self.equal_lengths is not False
-
-    @property
-    def has_rows(self) -> bool:
-        return self.format != "mcap"
-
-    @property
-    def has_videos(self) -> bool:
-        return self.format.startswith("lerobot")
-
-    @model_validator(mode="after")
-    def _fit_together(self) -> Self:
-        for key in () if self.has_rows else ROW_OPTIONS:
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise RigdError(f"MCAP keeps every stream at its own rate. Leave {flag(key)} out.")
-        if self.pairing_limit_ms is not None and not self.has_videos:
-            raise RigdError("Only LeRobot's videos can be copied. Leave --pairing-limit-ms out.")
+    def _check(self, needs: Needs) -> None:
+        useless = {
+            "keeps every stream at its own rate": () if needs.has_rows else ROW_OPTIONS,
+            "has no video files": () if needs.has_video_rows else VIDEO_OPTIONS,
+            "is never padded": ("equal_lengths",) if self.equal_lengths and not needs.pads else (),
+        }
+        for why, keys in useless.items():
+            for key in keys:
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise RigdError(f"--format {self.format} {why}. Leave {_flag(key)} out.")
         if self.pairing_limit_ms is not None and not 0 <= self.pairing_limit_ms < float("inf"):
             raise RigdError("--pairing-limit-ms must be a number of milliseconds, 0 or more.")
-        if self.encode_again and not self.has_videos:
-            raise RigdError("--encode-again is for LeRobot's videos. Leave it out.")
-        if self.equal_lengths and self.format != "aloha":
-            raise RigdError("--equal-lengths is for --format aloha. Leave it out.")
         if self.fps and self.reference:
             raise RigdError("Rows are a camera's frames or a grid. Give --reference or --fps.")
         if self.reference in self.without:
             raise RigdError(f"{self.reference} is the reference, so it cannot be left out.")
-        return self
 
 
-def flag(key: str) -> str:
+def _flag(key: str) -> str:
     return "--" + key.replace("_", "-")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return (", ".join(value) if isinstance(value, tuple) else str(value or "")) or "unset"

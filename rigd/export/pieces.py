@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from rigd.episode.meta import Segment
+from rigd.export.episode import MARK, SUBTASK_KINDS, InputEpisode
 from rigd.export.records import SegmentRecord
-from rigd.export.take import MARK, SUBTASK_KINDS, Take
 from rigd.gates.motion import motion_of
 from rigd_drivers.series import Series
 
@@ -18,21 +18,24 @@ SIGNAL_AT_REST = 0.05  # Of its range.
 
 @dataclass(frozen=True)
 class Piece:
+    """A span of a recorded episode that becomes one episode of the export."""
+
     start_ns: int
     stop_ns: int
     task: str
     is_last: bool  # Nothing but idle time follows it.
 
 
-def segments_of(take: Take) -> list[Segment]:
-    """A mark counts as a segment that lasts until the next one."""
-    marks = sorted(take.meta.marks, key=lambda mark: mark.time_ns)
-    stops_ns = [mark.time_ns for mark in marks[1:]] + [take.meta.stop_ns]
+def segments_of(episode: InputEpisode) -> list[Segment]:
+    """The episode's segments in order. A mark counts as one that lasts until the next mark."""
+    marks = sorted(episode.recorded.marks, key=lambda mark: mark.time_ns)
+    stops_ns = [mark.time_ns for mark in marks[1:]] + [episode.recorded.stop_ns]
+    hide = episode.names.hidden_in_instruction
     marked = [
-        Segment(start_ns=mark.time_ns, stop_ns=stop_ns, kind=MARK, text=mark.text)
+        Segment(start_ns=mark.time_ns, stop_ns=stop_ns, kind=MARK, text=hide(mark.text))
         for mark, stop_ns in zip(marks, stops_ns, strict=False)
     ]
-    return sorted([*take.labels.segments, *marked], key=lambda segment: segment.start_ns)
+    return sorted([*episode.labels.segments, *marked], key=lambda segment: segment.start_ns)
 
 
 def is_subtask(segment: Segment | SegmentRecord) -> bool:
@@ -40,10 +43,12 @@ def is_subtask(segment: Segment | SegmentRecord) -> bool:
     return bool(segment.text) and segment.kind in SUBTASK_KINDS
 
 
-def pieces_of(take: Take) -> list[Piece]:
-    options, segments = take.options, segments_of(take)
+def pieces_of(episode: InputEpisode) -> list[Piece]:
+    options, segments = episode.options, segments_of(episode)
     start_ns, stop_ns = (
-        _active(take) if options.trim_idle else (take.meta.start_ns, take.meta.stop_ns)
+        _active_span_ns(episode)
+        if options.trim_idle
+        else (episode.recorded.start_ns, episode.recorded.stop_ns)
     )
     cuts = [each for each in segments if each.kind in options.cut]
     splits = [each for each in segments if each.kind in options.split_at]
@@ -54,7 +59,7 @@ def pieces_of(take: Take) -> list[Piece]:
         is_scrap = to_ns - from_ns < (SHORTEST_PIECE_NS if inside_ns else 1)
         if not is_scrap and not _holding(cuts, from_ns):
             texts = [each.text for each in _holding(splits, from_ns) if is_subtask(each)]
-            task = texts[-1] if texts else take.labels.task
+            task = texts[-1] if texts else episode.labels.task
             pieces.append(Piece(from_ns, to_ns, task, stop_ns - to_ns < SHORTEST_PIECE_NS))
     return pieces
 
@@ -63,25 +68,25 @@ def _holding(segments: list[Segment], time_ns: int) -> list[Segment]:
     return [each for each in segments if each.start_ns <= time_ns < each.stop_ns]
 
 
-def _active(take: Take) -> tuple[int, int]:
-    """From the first motion of the robot, or order to it, to the last."""
-    start_ns, stop_ns = take.meta.start_ns, take.meta.stop_ns
-    moments = [
+def _active_span_ns(episode: InputEpisode) -> tuple[int, int]:
+    """The span from the first motion of the robot, or command to it, to the last."""
+    start_ns, stop_ns = episode.recorded.start_ns, episode.recorded.stop_ns
+    each_stream_ns = [
         found
-        for series in take.streams("joints", "signal").values()
-        if (found := _moments_of_motion(series, start_ns, stop_ns)) is not None
+        for series in episode.streams("joints", "signal").values()
+        if (found := _moving_ns(series, start_ns, stop_ns)) is not None
     ]
-    if not moments:
+    if not each_stream_ns:
         return start_ns, stop_ns
-    moving_ns = np.concatenate(moments)
+    moving_ns = np.concatenate(each_stream_ns)
     if not len(moving_ns):
         return start_ns, start_ns
     first_ns, last_ns = int(moving_ns.min()), int(moving_ns.max())
     return max(start_ns, first_ns - IDLE_MARGIN_NS), min(stop_ns, last_ns + IDLE_MARGIN_NS)
 
 
-def _moments_of_motion(series: Series, start_ns: int, stop_ns: int) -> np.ndarray | None:
-    """None for a stream that says nothing about the robot's motion."""
+def _moving_ns(series: Series, start_ns: int, stop_ns: int) -> np.ndarray | None:
+    """The times at which a stream moves. None if it says nothing about the robot's motion."""
     role = getattr(series.stream, "role", None)
     if role != "leader" and (motion := motion_of(series, start_ns, stop_ns)):
         return start_ns + (motion.grid_s[motion.moving(motion.grid_s)] * 1e9).astype(np.int64)

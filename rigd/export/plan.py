@@ -1,23 +1,23 @@
-"""From what the episodes hold to where each piece goes. Every refusal to mix is made here."""
+"""Gives each piece its split and position in an export, and refuses to mix unlike episodes."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from rigd.errors import RigdError, did_you_mean
-from rigd.export.clip import Place
-from rigd.export.jobs import Findings
-from rigd.export.manifest import Manifest, Settings
+from rigd.export.clip import Position
+from rigd.export.episode import Source
+from rigd.export.formats import FullExporter
+from rigd.export.jobs import Contents
+from rigd.export.manifest import SPLITS, Manifest, Settings
 from rigd.export.omissions import Omission, Omissions
-from rigd.export.options import Options
+from rigd.export.options import Needs, Options
 from rigd.export.pieces import Piece
 from rigd.export.shape import Shape, difference
-from rigd.export.take import Source
 from rigd.export.vectors import MEASURED
-
-LONGEST_LEROBOT_S = 2048  # Later, its float32 timestamps miss its own tolerance.
+from rigd.plugins import Plugins
 
 
 @dataclass(frozen=True)
@@ -26,43 +26,47 @@ class Request:
 
     folder_name: str
     options: Options
+    exporter: FullExporter
+    plugins: Plugins
     splits: tuple[str, ...]
     snapshot: str | None
     earlier: Manifest | None
 
 
 class Plan:
+    """The pieces that one run writes, each with its position, and the episodes it leaves out."""
+
     def __init__(
         self,
         request: Request,
-        surveyed: Sequence[tuple[Source, Findings | Omission]],
+        surveyed: Sequence[tuple[Source, Contents | Omission]],
         omissions: Omissions,
         other_shifts: dict[str, str],
     ) -> None:
         self.request, self.omissions, self._other_shifts = request, omissions, other_shifts
-        self.orders: list[tuple[Source, list[tuple[Piece, Place]]]] = []
+        self.positions: list[tuple[Source, list[tuple[Piece, Position]]]] = []
         earlier = request.earlier
         self._tasks = {task: i for i, task in enumerate(earlier.tasks if earlier else ())}
         self._counts = Counter(earlier.counts if earlier else ())
         self._rows = earlier.totals.rows if earlier else 0
         self._longest = 0
         self._has_language = bool(earlier and earlier.settings.has_language)
-        fit = [(source, found) for source, found in surveyed if isinstance(found, Findings)]
+        fit = [(source, found) for source, found in surveyed if isinstance(found, Contents)]
         self.streams = {name for _, found in fit for name in found.streams}
         self.segment_kinds = {kind for _, found in fit for kind in found.segment_kinds}
         self.has_depth = any(found.has_depth for _, found in fit)
-        self._model = (earlier.totals.ids[0], earlier.settings.shape) if earlier else None
+        self._first = (earlier.totals.ids[0], earlier.settings.shape) if earlier else None
         if fit and not earlier:
             source, found = max(fit, key=lambda pair: pair[1].has_commands)
-            self._model = (source.id, found.shape)
+            self._first = (source.id, found.shape)
         for source, either in surveyed:
-            if omission := self._add(source, either) if isinstance(either, Findings) else either:
+            if omission := self._add(source, either) if isinstance(either, Contents) else either:
                 omissions.by_id[source.id] = omission
         self._check_names()
 
     @property
     def settings(self) -> Settings:
-        assert self._model is not None
+        assert self._first is not None
         request = self.request
         before = request.earlier.settings if request.earlier else None
         snapshots = [*(before.snapshots if before else ()), request.snapshot]
@@ -73,8 +77,8 @@ class Plan:
             rigd=version("rigd"),
             episodes=self._counts.total(),
             options=request.options,
-            shape=self._model[1],
-            padded_rows=longest if request.options.pads else None,
+            shape=self._first[1],
+            padded_rows=longest if request.options.pads(request.exporter.needs) else None,
             has_language=self._has_language,
             snapshots=list(dict.fromkeys(filter(None, snapshots))),
             splits=request.splits,
@@ -82,22 +86,22 @@ class Plan:
             left_out={reason: len(ids) for reason, ids in self.omissions.by_reason.items()},
         )
 
-    def _add(self, source: Source, found: Findings) -> Omission | None:
-        assert self._model is not None
-        if not found.has_commands and found.shape.vectors.keys() < self._model[1].vectors.keys():
+    def _add(self, source: Source, found: Contents) -> Omission | None:
+        assert self._first is not None
+        if not found.has_commands and found.shape.vectors.keys() < self._first[1].vectors.keys():
             return Omission("unfit", "It has no command stream.")
         longest_ns = max(piece.stop_ns - piece.start_ns for piece, _ in found.pieces)
-        if self.request.options.has_videos and longest_ns > LONGEST_LEROBOT_S * 1e9:
-            why = f"LeRobot cannot load over {LONGEST_LEROBOT_S} s. Divide it with --split-at."
+        if longest_ns > (limit_s := self.request.exporter.needs.longest_s) * 1e9:
+            why = f"The format's trainers cannot load over {limit_s} s. Divide it with --split-at."
             return Omission("unfit", why)
-        _check_shape(self._model, source, found.shape)
+        _check_shape(self._first, source, found.shape)
         self._has_language |= found.has_language
-        places = [(piece, self._place(source, piece, rows)) for piece, rows in found.pieces]
-        self.orders.append((source, places))
+        positions = [(piece, self._position(source, piece, rows)) for piece, rows in found.pieces]
+        self.positions.append((source, positions))
         return None
 
-    def _place(self, source: Source, piece: Piece, rows: int) -> Place:
-        place = Place(
+    def _position(self, source: Source, piece: Piece, rows: int) -> Position:
+        position = Position(
             index=self._counts.total(),
             split=source.split,
             index_in_split=self._counts[source.split],
@@ -108,21 +112,20 @@ class Plan:
         self._counts[source.split] += 1
         self._rows += rows
         self._longest = max(self._longest, rows)
-        return place
+        return position
 
     def _check_names(self) -> None:
-        """A misspelt stream would be exported after all."""
-        for name in (
-            self.request.options.without if self.orders and not self.request.earlier else ()
-        ):
-            if name not in (known := {*self.streams, *MEASURED}):
+        """Refuses a misspelt --without, as that stream would be exported after all."""
+        known = {*self.streams, *MEASURED}
+        for name in self.request.options.without:
+            if name not in known and self.positions and not self.request.earlier:
                 raise RigdError(f"No episode has a stream '{name}'. {did_you_mean(name, known)}")
 
 
-def _check_shape(model: tuple[str, Shape], source: Source, shape: Shape) -> None:
-    if differs := difference(model[1], shape):
+def _check_shape(first: tuple[str, Shape], source: Source, shape: Shape) -> None:
+    if differs := difference(first[1], shape):
         raise RigdError(
-            f"Episodes {model[0]} and {source.id} differ in {differs}. Export them "
+            f"Episodes {first[0]} and {source.id} differ in {differs}. Export them "
             "apart, with filters, or make them alike with --units, --fps or --without."
         )
 
@@ -131,3 +134,35 @@ def _identifier(folder_name: str) -> str:
     """A name that TensorFlow Datasets accepts."""
     name = re.sub(r"[^a-z0-9]+", "_", folder_name.lower()).strip("_")
     return name if name[:1].isalpha() else f"rigd_{name}".rstrip("_")
+
+
+def splits_of(split: str | None, needs: Needs, earlier: Manifest | None) -> tuple[str, ...]:
+    """The splits that an export takes. A trainer reads all of a folder, so they are kept apart."""
+    if earlier:
+        if split not in (None, was := earlier.settings.splits[0]):
+            raise RigdError(f"The export is of the {was} split. Export {split} to a new folder.")
+        return earlier.settings.splits
+    return (split,) if split and split != "train" else needs.splits
+
+
+def known_splits(earlier: Manifest | None, frozen: Mapping[str, str]) -> dict[str, str]:
+    """Each shift's split. It never changes, or a model would be tested on what it trained on."""
+    known = earlier.settings.other_shifts | earlier.totals.shifts if earlier else {}
+    for shift, split in frozen.items():
+        if known.get(shift, split) != split:
+            raise RigdError(
+                f"The export has the shift {shift} in {known[shift]}, and the "
+                f"snapshot has it in {split}. Export to a new folder."
+            )
+    return known | dict(frozen)
+
+
+def in_order(sources: Iterable[Source], known: Mapping[str, str]) -> list[Source]:
+    """The episodes in their shifts' splits, each once, ordered by split and then by time."""
+    once = {source.id: _in_split(source, known) for source in sources}
+    return sorted(once.values(), key=lambda source: (SPLITS.index(source.split), source.id))
+
+
+def _in_split(source: Source, known: Mapping[str, str]) -> Source:
+    split = known.get(source.shift or "", source.split)
+    return source if source.split in (split, "test") else replace(source, split=split)

@@ -1,6 +1,6 @@
 """Which robot an episode shows, under the name that LeRobot gives it."""
 
-from rigd.export.take import Take
+from rigd.export.episode import InputEpisode
 from rigd_drivers.streams import JointStream
 
 SO_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
@@ -20,16 +20,16 @@ BY_JOINTS: dict[tuple[str, ...], str] = {
 OMX_EFFORTS = ["fraction"] * 3 + ["A"] * 3  # Its elbow is an XL430, where a Koch has an XL330.
 
 
-def arms_of(take: Take) -> list[JointStream]:
-    streams = (series.stream for series in take.streams("joints").values())
+def arms_of(episode: InputEpisode) -> list[JointStream]:
+    streams = (series.stream for series in episode.streams("joints").values())
     arms = {s.arm: s for s in streams if isinstance(s, JointStream) and s.role == "state"}
     return list(arms.values())
 
 
-def calibrated(take: Take, stream: JointStream) -> JointStream:
+def calibrated(episode: InputEpisode, stream: JointStream) -> JointStream:
     """A command is in its follower's terms, which a loop may describe only with the state."""
     same = (stream.arm, stream.names, stream.units)
-    joints = (each for each in take.meta.streams.values() if isinstance(each, JointStream))
+    joints = (each for each in episode.recorded.streams.values() if isinstance(each, JointStream))
     for other in joints if stream.role == "command" else ():
         if other.role == "state" and (other.arm, other.names, other.units) == same:
             ends = {
@@ -56,8 +56,8 @@ def kind_of(arm: JointStream) -> str | None:
     return kind
 
 
-def robot_type(take: Take) -> str | None:
-    names = [_name(arm, take.options.edition) for arm in arms_of(take)]
+def robot_type(episode: InputEpisode) -> str | None:
+    names = [_name(arm, episode.options.edition) for arm in arms_of(episode)]
     if len(names) == 2 and names[0] == names[1] and names[0].endswith("_follower"):
         return f"bi_{names[0].removeprefix('bi_')}"
     return ", ".join(sorted(set(filter(None, names)))) or None

@@ -1,29 +1,28 @@
-"""An export from beginning to end."""
+"""Runs an export from beginning to end."""
 
-import os
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from rigd.errors import RigdError
-from rigd.export.card import write_card
+from rigd.export.data_card import write_card
 from rigd.export.draft import Draft
-from rigd.export.formats import files_of
+from rigd.export.formats import FullExporter, exporter_named
 from rigd.export.manifest import Manifest
-from rigd.export.omissions import some
-from rigd.export.options import Options, flag
+from rigd.export.omissions import first_few
+from rigd.export.options import Options
 from rigd.export.origin import Chosen, Origin
-from rigd.export.plan import Plan, Request
-from rigd.export.splits import known_splits, splits_of
-from rigd.export.staging import Stage, staged
+from rigd.export.plan import Plan, Request, known_splits, splits_of
+from rigd.export.staging import has_content, staged
+from rigd.export.summary import cautions, remarks
 from rigd.jobs import Runner
+from rigd.plugins import PluginError, Plugins
 
 MOST_ROUNDS = 10
-OUTDATED_BY_AN_ADDITION = ("meta/relative_stats.json",)  # GR00T makes it again only if it is gone.
+INSTALLED = Plugins()
 
 
 @dataclass(frozen=True)
-class Result:
+class ExportResult:
     manifest: Manifest
     added: int
     plan: Plan
@@ -33,32 +32,40 @@ class Result:
 def export(
     origin: Origin,
     out: Path,
-    options: Options,
+    given: Options,
     *,
     append: bool = False,
-    typed: Collection[str] | None = None,
     split: str | None = None,
     run: Runner = map,
-) -> Result:
-    """Either `out` becomes the whole export, or it stays as it was.
+    plugins: Plugins = INSTALLED,
+) -> ExportResult:
+    """Exports the origin's episodes. Either `out` becomes the whole export, or it stays as it was.
 
-    An addition uses the export's own options, and those that were `typed` must agree with them.
+    An addition uses the export's own options, and those that are set in `given` must be the same.
     """
     with staged(out) as stage:
-        earlier = _earlier(stage.out, append)
-        if earlier:
-            _check_same_options(earlier.settings.options, options, typed)
-            options = earlier.settings.options
-        splits = splits_of(split, options, earlier)
-        request = Request(stage.out.name, options, splits, origin.snapshot, earlier)
+        if earlier := _earlier(stage.out, append):
+            options, exporter = earlier.settings.options, _exporter_of(earlier, plugins)
+            given.check_same_as(options, exporter.needs)
+            _check_none_is_lost(earlier, exporter, stage.out)
+        else:
+            exporter = exporter_named(given.format, plugins)
+            options = given.with_defaults(exporter, exporter.needs)
+        splits = splits_of(split, exporter.needs, earlier)
+        snapshot = origin.snapshot
+        request = Request(stage.out.name, options, exporter, plugins, splits, snapshot, earlier)
         draft = Draft(stage, request, known_splits(earlier, origin.frozen_splits), run)
         plan, manifest, notes = _settled(draft, origin, earlier)
         if manifest:
-            notes += _publish(stage, draft, manifest)
+            notes += write_card(stage.whole, manifest, exporter)
+            for name in exporter.outdated_by_an_addition if earlier else ():
+                (stage.out / name).unlink(missing_ok=True)
+            stage.publish(draft.folder)
     if not (whole := manifest or earlier):
         raise _nothing_to_export(plan, notes)
-    added = sum(len(places) for _, places in plan.orders)
-    return Result(Manifest(whole.settings, whole.totals, (stage.out,)), added, plan, notes)
+    whole = Manifest(whole.settings, whole.totals, (stage.out,))
+    added = sum(len(positions) for _, positions in plan.positions)
+    return ExportResult(whole, added, plan, [*notes, *remarks(plan), *cautions(whole, exporter)])
 
 
 def _settled(
@@ -93,48 +100,31 @@ def _are_same(one: Chosen, other: Chosen) -> bool:
     return list(one.sources) == list(other.sources)
 
 
-def _publish(stage: Stage, draft: Draft, manifest: Manifest) -> list[str]:
-    notes = write_card(stage.whole, manifest)
-    for name in OUTDATED_BY_AN_ADDITION if manifest.earlier else ():
-        (stage.out / name).unlink(missing_ok=True)
-    stage.publish(draft.folder)
-    return notes
-
-
 def _earlier(out: Path, append: bool) -> Manifest | None:
     if not out.exists() or not any(out.iterdir()):
         return None
     if not append:
         raise RigdError(f"{out} is not empty. Name a new folder, or add to it with --append.")
-    earlier = Manifest.load(out)
-    names = files_of(earlier, len(earlier.totals))
-    if lost := [name for name in names if not _has_content(f"{out}/{name}")]:
-        raise RigdError(
-            f"{out} has lost files: {some(lost)}. Put them back, or export to a new folder."
-        )
-    return earlier
+    return Manifest.load(out)
 
 
-def _has_content(path: str) -> bool:
+def _exporter_of(earlier: Manifest, plugins: Plugins) -> FullExporter:
+    name = earlier.settings.options.format
     try:
-        return os.path.getsize(path) > 0  # noqa: PTH202 (Path is slow)
-    except FileNotFoundError:
-        return False
+        return exporter_named(name, plugins)
+    except PluginError as error:
+        raise PluginError(
+            f"The export was made with --format {name}. Install that exporter, or name its file "
+            f"with --plugin. {error}"
+        ) from error
 
 
-def _check_same_options(earlier: Options, options: Options, typed: Collection[str] | None) -> None:
-    for (key, was), (_, now) in zip(earlier, options.adding_to(earlier), strict=True):
-        if was != now and (typed is None or key in typed):
-            raise RigdError(
-                f"The export was made with {flag(key)} {_shown(was)}, and this is {_shown(now)}. "
-                "Leave that option out, or export to a new folder."
-            )
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return (", ".join(value) if isinstance(value, tuple) else str(value or "")) or "unset"
+def _check_none_is_lost(earlier: Manifest, exporter: FullExporter, out: Path) -> None:
+    names = exporter.files_of_first(earlier, len(earlier.totals))
+    if lost := [name for name in names if not has_content(f"{out}/{name}")]:
+        raise RigdError(
+            f"{out} has lost files: {first_few(lost)}. Put them back, or export to a new folder."
+        )
 
 
 def _nothing_to_export(plan: Plan, notes: list[str]) -> RigdError:

@@ -1,11 +1,14 @@
 """What every episode of one export must have in common."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-Codec = Literal["h264", "hevc"]
+from rigd.episode.video import Codec
+
 MILLIMETRE_M = 0.001
 
 
@@ -14,6 +17,8 @@ class _Frozen(BaseModel):
 
 
 class Element(_Frozen):
+    """One number of a vector, such as a joint's position."""
+
     name: str
     unit: str
     convention: str
@@ -33,8 +38,12 @@ class Depth(_Frozen):
 
     @property
     def in_millimetres(self) -> bool:
-        """A RealSense reports its millimetre in single precision."""
+        """Whether a count is a millimetre, which a RealSense reports in single precision."""
         return abs(self.scale_m / MILLIMETRE_M - 1) < 1e-6
+
+    def metres(self, counts: NDArray[Any]) -> NDArray[np.float32]:
+        """A picture in metres. Single precision keeps all 16 bits of its counts."""
+        return (counts * self.scale_m).astype(np.float32)
 
 
 class Shape(_Frozen):
@@ -45,7 +54,7 @@ class Shape(_Frozen):
 
 
 def difference(first: Shape, other: Shape) -> str | None:
-    """The first thing that keeps them apart, as half a sentence."""
+    """The first difference between two shapes, as the end of a sentence."""
     for (what, ours), (_, theirs) in zip(_traits(first), _traits(other), strict=False):
         if ours != theirs:
             return f"{what}: {ours} against {theirs}"
@@ -53,7 +62,10 @@ def difference(first: Shape, other: Shape) -> str | None:
 
 
 def _traits(shape: Shape) -> Iterator[tuple[str, str]]:
-    """Each list comes before its members, so two shapes keep in step up to a difference."""
+    """What is compared, as pairs of a description and a value.
+
+    Each list comes before its members, so two shapes keep in step up to a difference.
+    """
     yield "their cameras", _listed([*shape.cameras, *shape.depth])
     yield "their streams", _listed(list(shape.vectors))
     yield "their rate", f"{shape.fps} Hz"

@@ -1,9 +1,10 @@
-"""An export, or an addition to one, is built beside its folder, and moved only when it is whole."""
+"""The hidden folder in which an export is built, and its move into place once it is whole."""
 
 import fcntl
 import os
 import shutil
 import signal
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,17 +20,19 @@ ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 @dataclass(frozen=True)
 class Stage:
+    """An export's folder, and the hidden one beside it."""
+
     out: Path
     work: Path
 
     @property
     def whole(self) -> Path:
-        """What describes the export as a whole, and whatever else replaces a file of it."""
+        """The folder for files that describe the whole export, or replace a file of it."""
         return self.work / "whole"
 
     @property
     def _ready(self) -> Path:
-        """`whole` takes this name once nothing is left to do but to move files."""
+        """The name that `whole` takes once nothing is left to do but to move files."""
         return self.work / "ready"
 
     @property
@@ -37,7 +40,7 @@ class Stage:
         return self.work / "new"
 
     def publish(self, episodes: Path) -> None:
-        """Nothing else in the export's folder is touched, whenever it was put there."""
+        """Moves the episodes and `whole` into the export, and touches nothing else there."""
         sync_files(self.whole)
         if not self.out.exists() or not any(self.out.iterdir()):
             _move([self.whole], episodes)
@@ -52,13 +55,13 @@ class Stage:
             if not os.access(self.out / folder, os.W_OK):
                 raise RigdError(f"This user may not write to {self.out / folder}.")
         episodes.rename(self._episodes)
-        with _undisturbed():
+        with _signals_delayed():
             self.whole.rename(self._ready)
             sync_folder(self.work)
             self._finish_move()
 
     def clear(self) -> None:
-        """Also finishes a `publish` that was cut short."""
+        """Empties the stage, after finishing a `publish` that was cut short."""
         if self._ready.exists() and self.out.exists():
             self._finish_move()
         if (self.work / "old").exists() and not self.out.exists():  # As release 0.1 left it.
@@ -72,6 +75,7 @@ class Stage:
 
 @contextmanager
 def staged(out: Path) -> Iterator[Stage]:
+    """Locks an empty stage for `out`, and removes it after the block."""
     out = out.resolve()
     if out.exists() and not out.is_dir():
         raise RigdError(f"{out} is a file. An export is a folder: name a new one.")
@@ -92,20 +96,33 @@ def staged(out: Path) -> Iterator[Stage]:
             shutil.rmtree(stage.work, ignore_errors=True)
 
 
-def fresh(path: Path) -> Path:
+def cleared_path(path: Path) -> Path:
     """A path to write to, with nothing left there by a job that ran before."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir():
+        shutil.rmtree(path)
     path.unlink(missing_ok=True)
     return path
 
 
+def has_content(path: str | Path) -> bool:
+    """Whether it is a file that is not empty, or a folder that holds one."""
+    try:
+        found = os.stat(path)  # noqa: PTH116 (Path is slow)
+    except FileNotFoundError:
+        return False
+    if stat.S_ISDIR(found.st_mode):
+        return any(map(has_content, Path(path).iterdir()))
+    return found.st_size > 0
+
+
 def replace_file(path: Path, text: str) -> None:
-    fresh(path).write_text(text, "utf-8")
+    cleared_path(path).write_text(text, "utf-8")
 
 
 def extend_file(path: Path, earlier: Path | None, lines: Iterable[str]) -> None:
     """Writes a copy of `earlier`, and then the lines."""
-    fresh(path)
+    cleared_path(path)
     if earlier:
         shutil.copyfile(earlier, path)
     with path.open("a+b") as file:
@@ -128,7 +145,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _move(sources: Iterable[Path], target: Path) -> None:
-    """With no wait for the disk between the first file and the last."""
+    """Moves the folders' files, with no wait for the disk between the first and the last."""
     folders = set()
     for source in sources:
         for name in _files_in(source):
@@ -140,8 +157,8 @@ def _move(sources: Iterable[Path], target: Path) -> None:
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
-    """A signal that asks the process to end takes effect after the block."""
+def _signals_delayed() -> Iterator[None]:
+    """Delays a signal that asks the process to end until after the block."""
     caught: list[int] = []
     held = ENDING_SIGNALS if current_thread() is main_thread() else ()
     handlers = {each: signal.signal(each, lambda sent, _: caught.append(sent)) for each in held}

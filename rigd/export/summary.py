@@ -1,16 +1,15 @@
-"""What an export came to: its figures, and what its user should know before training."""
+"""An export's figures, and what its user should know before training."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from rigd.errors import did_you_mean
+from rigd.export.formats import FullExporter
 from rigd.export.manifest import Manifest
-from rigd.export.names import HIDDEN
 from rigd.export.plan import Plan
-from rigd.export.units import unit_notes
+from rigd.export.privacy import HIDDEN
 
-ACT_WIDTH = 14
 DEPLOYMENTS = {
     "physical": "Each camera's latency is taken out. At deployment, give the policy the joint "
     "state from midway between its pictures' exposures, and skip the actions whose time has "
@@ -49,20 +48,18 @@ def figures(manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def cautions(manifest: Manifest) -> Iterator[str]:
-    """True of the export, whenever it is read."""
+def cautions(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
+    """Sentences on what anyone who trains on the export should know."""
     yield from _on_verdicts(manifest)
     yield from _on_contents(manifest)
-    yield from unit_notes(manifest.settings.options, manifest.settings.shape)
-    if manifest.settings.options.format == "aloha":
-        yield from _on_act(manifest)
+    yield from exporter.cautions(manifest)
 
 
 def remarks(plan: Plan) -> Iterator[str]:
-    """True of this run."""
+    """Sentences on what this run left out, or found no use for."""
     options = plan.request.options
     yield from plan.omissions.sentences()
-    for kind in (*options.cut, *options.split_at) if plan.orders else ():
+    for kind in (*options.cut, *options.split_at) if plan.positions else ():
         if kind not in plan.segment_kinds:
             hint = did_you_mean(kind, plan.segment_kinds) if plan.segment_kinds else ""
             yield f"No episode has a segment of the kind '{kind}'. {hint}".strip()
@@ -106,16 +103,3 @@ def _on_contents(manifest: Manifest) -> Iterator[str]:
     unmeasured = [n for n in settings.shape.cameras if None in totals.cameras[n].latencies_ms]
     if unmeasured and settings.options.align == "physical":
         yield f"The latency of {', '.join(unmeasured)} was not always known, and is then left in."
-
-
-def _on_act(manifest: Manifest) -> Iterator[str]:
-    shape = manifest.settings.shape
-    if len(shape.vectors["state"]) != ACT_WIDTH:
-        yield f"The original ACT expects {ACT_WIDTH} joints. Set its state_dim to this robot's."
-    if len({(camera.width, camera.height) for camera in shape.cameras.values()}) > 1:
-        yield "ACT needs its cameras to have one size. Train on those that do."
-    if len(manifest.totals.lengths) > 1 and not manifest.settings.padded_rows:
-        yield (
-            "The original ACT needs episodes of one length. Export to a new folder for it, and "
-            "leave --no-equal-lengths out."
-        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from rigd.export.names import HIDDEN
+from rigd.export.privacy import HIDDEN
 from rigd.export.records import CameraRecord, Record
 
 

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.export import timeline
+from rigd.export.episode import InputEpisode, UnfitError
 from rigd.export.options import Align
 from rigd.export.robots import calibrated, is_from_lerobot
 from rigd.export.shape import Element
-from rigd.export.take import Take, UnfitError
 from rigd.export.timeline import Floats, Times
-from rigd.export.units import Conversion, Terms, conversion, terms_of
+from rigd.export.units import JointFormat, conversion, joint_format_of
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream, SignalStream
+from rigd_drivers.units import Conversion
 
 MEASURED = ("velocity", "effort")
 
@@ -53,32 +54,37 @@ def sampled(
     return np.stack([each.at(row_ns, align, period_ns) for each in channels], 1).astype(np.float32)
 
 
-def native_vectors(take: Take) -> Vectors:
-    terms = Terms(terms_of(take).scheme)
+def native_vectors(episode: InputEpisode) -> Vectors:
+    """A vector for each joint or signal stream, for a format that has no rows."""
+    joint_format = JointFormat(joint_format_of(episode).scheme)
     return {
-        name: _channels(take, [series], terms)
-        for name, series in take.streams("joints", "signal").items()
+        name: _channels(episode, [series], joint_format)
+        for name, series in episode.streams("joints", "signal").items()
     }
 
 
-def row_vectors(take: Take) -> Vectors:
-    options, terms = take.options, terms_of(take)
+def row_vectors(episode: InputEpisode) -> Vectors:
+    """The state, the action, and whatever else each row holds."""
+    options, joint_format = episode.options, joint_format_of(episode)
     role = options.action_role
-    state, action = _in_role(take, "state", terms), _in_role(take, role, terms)
+    state, action = _in_role(episode, "state", joint_format), _in_role(episode, role, joint_format)
     if not state:
-        raise UnfitError("It has no stream with the role state. Only --format mcap can hold it.")
+        raise UnfitError("It has no stream with the role state. A format with rows needs one.")
     if not action:
         raise UnfitError(f"It has no {role} stream. Another --action would take it.")
-    _check_none_is_empty(take, ("state", role))
-    vectors = {"state": _channels(take, state, terms), "action": _channels(take, action, terms)}
-    plain = Terms(terms.scheme)
+    _check_none_is_empty(episode, ("state", role))
+    vectors = {
+        "state": _channels(episode, state, joint_format),
+        "action": _channels(episode, action, joint_format),
+    }
+    plain = JointFormat(joint_format.scheme)
     for column in MEASURED:
         if column not in options.without and all(_measures(each, column) for each in state):
-            vectors[column] = _channels(take, state, plain, column)
+            vectors[column] = _channels(episode, state, plain, column)
     used = {series.stream.name for series in state + action}
-    for name, series in take.streams("signal").items():
+    for name, series in episode.streams("signal").items():
         if name not in used and getattr(series.stream, "role", None) in (None, "state"):
-            vectors[f"signals.{name}"] = _channels(take, [series], plain)
+            vectors[f"signals.{name}"] = _channels(episode, [series], plain)
     for channel in chain.from_iterable(vectors.values()):
         if not np.isfinite(channel.values).any():
             name = channel.series.stream.name
@@ -89,19 +95,19 @@ def row_vectors(take: Take) -> Vectors:
     return vectors
 
 
-def _check_none_is_empty(take: Take, roles: tuple[str, ...]) -> None:
-    """Such as the commands to one arm of two."""
-    present = {*take.streams("joints"), *take.options.without}
-    for name, stream in take.meta.streams.items():
+def _check_none_is_empty(episode: InputEpisode, roles: tuple[str, ...]) -> None:
+    """Refuses an episode with an empty joint stream, such as the commands to one arm of two."""
+    present = {*episode.streams("joints"), *episode.options.without}
+    for name, stream in episode.recorded.streams.items():
         if isinstance(stream, JointStream) and stream.role in roles and name not in present:
             raise UnfitError(f"{name} has no rows. --without {name} would take it.")
 
 
-def _in_role(take: Take, role: str, terms: Terms) -> list[Series]:
-    """Each arm's joints, left before right, and then what has no joints, such as a base."""
+def _in_role(episode: InputEpisode, role: str, joint_format: JointFormat) -> list[Series]:
+    """The streams of a role: each arm's joints, left before right, then such as a base's."""
 
     def found(kind: str) -> list[tuple[str, Series]]:
-        streams = take.streams(kind).values()
+        streams = episode.streams(kind).values()
         own = (each for each in streams if getattr(each.stream, "role", None) == role)
         return sorted(((getattr(s.stream, "arm", "") or "", s) for s in own), key=lambda p: p[0])
 
@@ -110,32 +116,36 @@ def _in_role(take: Take, role: str, terms: Terms) -> list[Series]:
     # A state that has joints needs no more. A base that is steered belongs in the action.
     signals = found("signal")
     if joints and role == "state":
-        signals = [(arm, s) for arm, s in signals if _is_among_joints(s, terms)]
+        signals = [(arm, s) for arm, s in signals if _is_among_joints(s, joint_format)]
     return [s for _, s in joints] + [s for arm, s in signals if arm not in arms]
 
 
-def _is_among_joints(series: Series, terms: Terms) -> bool:
-    return terms.as_lerobots_loop and is_from_lerobot(series.stream)
+def _is_among_joints(series: Series, joint_format: JointFormat) -> bool:
+    return joint_format.as_lerobots_loop and is_from_lerobot(series.stream)
 
 
 def _measures(series: Series, column: str) -> bool:
     return column in series.columns and bool(np.isfinite(series.columns[column]).any(0).all())
 
 
-def _channels(take: Take, streams: list[Series], terms: Terms, column: str = "") -> list[Channel]:
+def _channels(
+    episode: InputEpisode, streams: list[Series], joint_format: JointFormat, column: str = ""
+) -> list[Channel]:
     arms = {each.stream.arm for each in streams if isinstance(each.stream, JointStream)}
     channels: list[Channel] = []
     for series, prefix in zip(streams, _prefixes(streams, len(arms) > 1), strict=True):
         stream = series.stream
         if isinstance(stream, JointStream):
-            channels += _joints(calibrated(take, stream), series, terms, prefix, column)
+            channels += _joints(calibrated(episode, stream), series, joint_format, prefix, column)
         elif isinstance(stream, SignalStream):
-            channels += _signals(stream, series, "" if _is_among_joints(series, terms) else prefix)
-    return _by_joint(channels) if terms.as_lerobots_loop else channels
+            channels += _signals(
+                stream, series, "" if _is_among_joints(series, joint_format) else prefix
+            )
+    return _by_joint(channels) if joint_format.as_lerobots_loop else channels
 
 
 def _by_joint(channels: list[Channel]) -> list[Channel]:
-    """LeRobot has a joint's `.vel` and `.torque` right after its `.pos`."""
+    """Puts a joint's `.vel` and `.torque` right after its `.pos`, as LeRobot has them."""
     joints = [each.element.name.partition(".")[0] for each in channels]
     return [
         c for _, c in sorted(zip(joints, channels, strict=True), key=lambda p: joints.index(p[0]))
@@ -143,7 +153,7 @@ def _by_joint(channels: list[Channel]) -> list[Channel]:
 
 
 def _prefixes(streams: list[Series], several_arms: bool) -> list[str]:
-    """The shortest that keep the elements' names apart."""
+    """For each stream, the shortest prefix that keeps the elements' names apart."""
 
     def prefix(series: Series) -> str:
         if isinstance(series.stream, JointStream):
@@ -156,10 +166,10 @@ def _prefixes(streams: list[Series], several_arms: bool) -> list[str]:
 
 
 def _joints(
-    stream: JointStream, series: Series, terms: Terms, prefix: str, column: str
+    stream: JointStream, series: Series, joint_format: JointFormat, prefix: str, column: str
 ) -> Iterable[Channel]:
     for index, name in enumerate(stream.names):
-        to, gripper = conversion(stream, name, terms.scheme), stream.grippers.get(name)
+        to, gripper = conversion(stream, name, joint_format.scheme), stream.grippers.get(name)
         raw = series.columns[column or "position"][:, index]
         # A gripper with an open and a closed value is a position, whatever its arm's joints are.
         convention: str = "absolute" if gripper else stream.convention
@@ -175,13 +185,13 @@ def _joints(
         elif convention == "absolute" and _has_old_zero(stream):
             convention += ", from the zero of an old LeRobot calibration"
         part = f"{prefix}gripper" if gripper else f"{prefix or 'single_'}arm"
-        full_name = prefix + name.removesuffix(terms.suffix) + terms.suffix
+        full_name = prefix + name.removesuffix(joint_format.suffix) + joint_format.suffix
         element = Element(name=full_name, unit=unit, convention=convention, part=part)
         yield Channel(element, series, values, convention == "delta", is_switch)
 
 
 def _has_old_zero(stream: JointStream) -> bool:
-    """The same names and units, but up to half a turn from the angles of today's LeRobot."""
+    """Whether an old LeRobot calibration puts its zeros up to half a turn from today's."""
     return stream.hardware.settings.get("calibration_format") == "lerobot_old"
 
 
@@ -200,7 +210,7 @@ def _signals(stream: SignalStream, series: Series, prefix: str) -> Iterable[Chan
     for index, (name, unit) in enumerate(zip(stream.names, stream.units, strict=True)):
         convention = ", ".join(["signal", *terms])
         element = Element(name=prefix + name, unit=unit, convention=convention, part=stream.name)
-        # With no rate, it speaks only when something changes.
+        # A signal with no rate has a sample only when it changes.
         yield Channel(
             element, series, series.columns["values"][:, index], False, not stream.rate_hz
         )

@@ -20,14 +20,15 @@ from rigd.episode.ids import new_id
 from rigd.episode.meta import Meta
 from rigd.episode.seal import USER_BLOCK_BYTES, seal
 from rigd.episode.video import mux
+from rigd.export.episode import Source
 from rigd.export.options import Options
 from rigd.export.origin import Chosen
 from rigd.export.run import export
-from rigd.export.take import Source
 from rigd.store.store import Store
 from rigd_drivers.streams import CameraStream, DepthStream, JointStream, SignalStream
 from tests.export import truth
 
+FORMATS = ("lerobot-v3.0", "lerobot-v2.1", "aloha", "rlds", "mcap")
 LATENCIES_MS = {"top": 80, "wrist": 30}
 PHASES_S = {"top": 0.004, "wrist": 0.014}
 JOINT_DELAY_S = 0.001
@@ -140,7 +141,7 @@ class Listed:
 def exported(paths, out, format="lerobot-v3.0", *, append=False, snapshot=None, **chosen):
     paths = paths if isinstance(paths, list) else [paths]
     sources = [each if isinstance(each, Source) else source(each) for each in paths]
-    return export(Listed(sources, snapshot), out, Options.of(format, **chosen), append=append)
+    return export(Listed(sources, snapshot), out, Options(format=format, **chosen), append=append)
 
 
 def rows(out, episode=0):

@@ -7,8 +7,8 @@ import pytest
 from rigd.errors import RigdError
 from rigd.export import jobs
 from rigd.export.options import Options
+from rigd.export.origin import StoreOrigin
 from rigd.export.run import export
-from rigd.export.sources import StoreOrigin
 from rigd.store.catalog import open_catalog
 from rigd.store.filters import Filters
 from tests.episode.takes import LENIENT, TINY, record
@@ -101,7 +101,7 @@ def interrupted(store, out, event, after, format="lerobot-v3.0", **more):
                 event()
 
     origin = StoreOrigin(open_catalog(str(store)), Filters(), with_people=False)
-    return export(origin, out, Options.of(format), run=each_job, **more), written
+    return export(origin, out, Options(format=format), run=each_job, **more), written
 
 
 EVENTS = {

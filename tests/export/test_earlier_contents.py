@@ -7,15 +7,13 @@ of it in each format, made with no other option.
 import json
 import tarfile
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pytest
 
 from rigd.export.manifest import Manifest
-from rigd.export.options import FormatName
 from tests.export.commands import every_byte, ids, refusal, run, withdraw
-from tests.export.crafted import contents, craft, rows
+from tests.export.crafted import FORMATS, contents, craft, rows
 
 ARCHIVE = Path(__file__).with_name("exports-0.1.tar.xz")
 WHOLE = ("README.md", "meta/", "provenance/e", "1.0.0/dataset_info.json")
@@ -27,7 +25,7 @@ def _unpacked(tmp_path):
         archive.extractall(tmp_path, filter="data")
 
 
-@pytest.mark.parametrize("format", get_args(FormatName))
+@pytest.mark.parametrize("format", FORMATS)
 def test_it_gains_episodes_but_no_name_and_none_that_is_held_out(store, tmp_path, format):
     out = tmp_path / format
     before, earlier = contents(out), ids(out)

@@ -2,15 +2,13 @@
 
 import stat
 from datetime import UTC, datetime
-from typing import get_args
 
 import pytest
 
 from rigd.export.manifest import Manifest
-from rigd.export.names import Names
-from rigd.export.options import FormatName
+from rigd.export.privacy import Names
 from tests.export.commands import every_byte, label, refusal, run, withdraw
-from tests.export.crafted import craft, joints, ns, rows, segment
+from tests.export.crafted import FORMATS, craft, joints, ns, rows, segment
 from tests.export.test_mcap import CALIBRATION
 
 NEXT_DAY = datetime(2026, 3, 9, tzinfo=UTC)
@@ -22,7 +20,7 @@ def other_user(tmp_path, monkeypatch):
     return lambda: monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "other"))
 
 
-@pytest.mark.parametrize("format", get_args(FormatName))
+@pytest.mark.parametrize("format", FORMATS)
 def test_no_byte_of_an_export_names_anybody(tmp_path, out, format):
     store = tmp_path / "zebediah" / "store"
     path = craft(

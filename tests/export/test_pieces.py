@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from rigd.errors import RigdError
-from rigd.export.summary import remarks
 from tests.export import truth
 from tests.export.crafted import (
     craft,
@@ -50,7 +49,7 @@ def test_an_episode_with_no_motion_is_left_out_and_named(store, out):
         exported(idle, out, trim_idle=True)
     result = exported([idle, craft(store)], out, trim_idle=True)
     assert result.added == 1
-    assert idle.stem in " ".join(remarks(result.plan))
+    assert idle.stem in " ".join(result.notes)
 
 
 def test_a_cut_makes_two_episodes_that_hold_nothing_of_it(store, out):
@@ -96,4 +95,4 @@ def test_a_remark_on_a_mistake_is_neither_a_subtask_nor_a_task(store, tmp_path):
 
 def test_a_kind_that_no_episode_has_is_told(store, out):
     result = exported(craft(store, segments=[segment("stall", 1, 2)]), out, cut=["stal"])
-    assert "Did you mean 'stall'" in " ".join(remarks(result.plan))
+    assert "Did you mean 'stall'" in " ".join(result.notes)

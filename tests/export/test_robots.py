@@ -6,7 +6,6 @@ import h5py
 import numpy as np
 import pytest
 
-from rigd.export.summary import cautions
 from tests.export import truth
 from tests.export.crafted import exported, joints, row_times, rows, signal
 from tests.export.robots import aloha_arms, recorded, servo_arm
@@ -59,7 +58,7 @@ def test_a_servo_arm_is_written_as_lerobot_writes_it(store, out, robot, options,
     assert described(out) == (robot_type, POSITIONS)
     for key, role in (("observation.state", "state"), ("action", "command")):
         np.testing.assert_allclose(rows(out)[key], as_lerobot_reads(role, unit), atol=0.01)
-    assert f"use_degrees={str(unit == 'deg').lower()}" in " ".join(cautions(result.manifest))
+    assert f"use_degrees={str(unit == 'deg').lower()}" in " ".join(result.notes)
 
 
 def test_two_so_arms_are_lerobots_bimanual_robot(store, out):
@@ -160,4 +159,4 @@ def test_mcap_has_radians_and_metres_and_tells_what_it_cannot_convert(store, out
     result = exported(recorded(store, *arm), out, "mcap")
     _, message = read(out)["/joints/main_state"][0]
     assert [each.position for each in message.joints] == pytest.approx([np.pi / 2, 0.005, 7])
-    assert "are not: gripper ('percent')." in " ".join(cautions(result.manifest))
+    assert "are not: gripper ('percent')." in " ".join(result.notes)

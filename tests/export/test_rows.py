@@ -11,7 +11,7 @@ from rigd.episode.seal import seal
 from rigd.episode.video import DatasetFile
 from rigd.errors import RigdError
 from rigd.export.rows import camera_rows, pair
-from rigd.export.summary import cautions, figures
+from rigd.export.summary import figures
 from tests.export import truth
 from tests.export.crafted import (
     camera,
@@ -242,7 +242,7 @@ def test_a_video_with_fewer_pictures_than_stamps_is_not_exported(store, out):
 
 
 def test_an_unknown_latency_is_told(store, out):
-    told = " ".join(cautions(exported(craft(store, latencies={}), out).manifest))
+    told = " ".join(exported(craft(store, latencies={}), out).notes)
     assert "The latency of top, wrist" in told
 
 

@@ -8,7 +8,6 @@ import os
 import shutil
 import signal
 from pathlib import Path
-from typing import get_args
 
 import pyarrow.parquet as pq
 import pytest
@@ -16,13 +15,13 @@ import pytest
 from rigd.errors import RigdError
 from rigd.export import jobs
 from rigd.export.manifest import Manifest
-from rigd.export.options import FormatName, Options
+from rigd.export.options import Options
 from rigd.export.run import export
 from rigd.export.staging import staged
-from tests.export.crafted import Listed, contents, craft, exported, joints, segment, source
+from tests.export.crafted import FORMATS, Listed, contents, craft, exported, joints, segment, source
 from tests.export.test_mcap import CALIBRATION
 
-OPTIONS = Options.of("lerobot-v3.0")
+OPTIONS = Options(format="lerobot-v3.0")
 
 
 def values(folder):
@@ -33,7 +32,7 @@ def values(folder):
     return contents(folder) | tables
 
 
-@pytest.mark.parametrize("format", get_args(FormatName))
+@pytest.mark.parametrize("format", FORMATS)
 def test_an_addition_reads_only_what_is_new_and_equals_a_whole_export(store, tmp_path, format):
     texts = [[], [], [segment("subtask", 0, 0.5, "the first text")]]
     paths = [
@@ -269,12 +268,12 @@ def test_provenance_that_was_cut_short_is_not_added_to(store, out):
     ("format", "chosen", "told"),
     [
         ("mcap", {"fps": 30}, "Leave --fps out"),
-        ("rlds", {"equal_lengths": True}, "is for --format aloha"),
-        ("rlds", {"pairing_limit_ms": 5}, "Only LeRobot"),
+        ("rlds", {"equal_lengths": True}, "Leave --equal-lengths out"),
+        ("rlds", {"pairing_limit_ms": 5}, "rlds has no video files"),
         ("lerobot-v3.0", {"pairing_limit_ms": float("nan")}, "0 or more"),
         ("lerobot-v3.0", {"fps": 30, "reference": "top"}, "--reference or --fps"),
     ],
 )
-def test_an_option_that_would_do_nothing_is_an_error(format, chosen, told):
+def test_an_option_that_would_do_nothing_is_an_error(out, format, chosen, told):
     with pytest.raises(RigdError, match=told):
-        Options.of(format, **chosen)
+        exported([], out, format, **chosen)

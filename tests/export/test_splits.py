@@ -1,13 +1,11 @@
 """Held-out episodes are not where a trainer reads, nor in its statistics."""
 
 import json
-from typing import get_args
 
 import pytest
 
-from rigd.export.options import FormatName
 from tests.export.commands import every_byte, ids, refusal, run
-from tests.export.crafted import contents, craft, joints
+from tests.export.crafted import FORMATS, contents, craft, joints
 
 
 def far_off(store, **meta):
@@ -15,7 +13,7 @@ def far_off(store, **meta):
     return craft(store, still, duration_s=1, task="the secret task", **meta)
 
 
-@pytest.mark.parametrize("format", get_args(FormatName))
+@pytest.mark.parametrize("format", FORMATS)
 def test_a_held_out_episode_changes_nothing_that_a_trainer_reads(store, tmp_path, format):
     alone, out, test = tmp_path / "a/out", tmp_path / "b/out", tmp_path / "test"
     trained = craft(store, duration_s=1)

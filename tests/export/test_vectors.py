@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from rigd.errors import RigdError
-from rigd.export.summary import cautions, remarks
 from tests.export import truth
 from tests.export.crafted import (
     camera,
@@ -67,7 +66,7 @@ def test_an_episode_that_cannot_fill_its_rows_is_left_out_and_named(
     unfit, sound = craft(store, *changed, lacks=lacks), craft(store)
     result = exported([unfit, sound], out)
     assert [record.id for record in result.manifest.records] == [sound.stem]
-    said = " ".join([*remarks(result.plan), *cautions(result.manifest)])
+    said = " ".join(result.notes)
     assert unfit.stem in said
     assert told in said
 

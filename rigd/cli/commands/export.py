@@ -4,17 +4,27 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rigd.cli.common import JsonOption, print_json, tell, terminal
+from rigd.cli.common import (
+    ConfigOption,
+    JsonOption,
+    PluginFiles,
+    plugins_for,
+    print_json,
+    tell,
+    terminal,
+)
 from rigd.cli.selecting import PANEL, ClusterOption, PeopleOption, catalog_of, check_text, filtered
 from rigd.daemon.logs import one_line
+from rigd.export.exporter import DEFAULT_FORMAT, FASTEST_FPS, Exporter
 
 if TYPE_CHECKING:
-    from rigd.export.run import Result
+    from rigd.export.run import ExportResult
     from rigd.jobs import Runner
     from rigd.store.filters import Filters
 
@@ -22,17 +32,9 @@ app = typer.Typer()
 # Read as pyarrow loads. Its own allocator keeps tens of megabytes more in a long export.
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
-FASTEST_FPS = 1000
+FORMATS = sorted(entry_points(group="rigd.exporters").names)  # None is loaded, to keep help quick.
 EPISODES_A_PROCESS = 4  # For fewer, a process costs more to start than it saves.
 STEPS = {"survey": "Checking", "write": "Exporting"}
-
-
-class Format(StrEnum):
-    lerobot_v3 = "lerobot-v3.0"
-    lerobot_v2 = "lerobot-v2.1"
-    aloha = "aloha"
-    rlds = "rlds"
-    mcap = "mcap"
 
 
 class Align(StrEnum):
@@ -75,9 +77,9 @@ def export(
     filters: "Filters",
     store: Annotated[str, typer.Argument(metavar="STORE", help="A store, a bucket or a snapshot.")],
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
-    format_name: Annotated[
-        Format, typer.Option("--format", help="What the trainer loads.")
-    ] = Format.lerobot_v3,
+    format: Annotated[
+        str, typer.Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}, or a --plugin's.")
+    ] = DEFAULT_FORMAT,
     append: Annotated[
         bool, typer.Option("--append", help="Add to OUT the episodes that it lacks.")
     ] = False,
@@ -86,6 +88,8 @@ def export(
         int | None, typer.Option(min=1, metavar="N", help="Cores to use. By default all.")
     ] = None,
     cluster: ClusterOption = None,
+    plugin_files: PluginFiles = None,
+    config: ConfigOption = None,
     with_people: PeopleOption = False,
     split: Annotated[
         Split | None,
@@ -98,7 +102,7 @@ def export(
     fps: Annotated[
         int | None,
         _rows(
-            "Rows on an even grid instead. ALOHA's default is 50.",
+            "Rows on an even grid instead, as some formats have by default.",
             min=1,
             max=FASTEST_FPS,
             metavar="RATE",
@@ -122,7 +126,8 @@ def export(
         Units | None, _rows("By default what the trainer's own recorder writes for the robot.")
     ] = None,
     depth: Annotated[
-        bool | None, _rows("By default in all formats but LeRobot's.", "--depth/--no-depth")
+        bool | None,
+        _rows("By default where the format's trainers can take it.", "--depth/--no-depth"),
     ] = None,
     without: Annotated[
         list[str] | None,
@@ -140,57 +145,45 @@ def export(
     equal_lengths: Annotated[
         bool | None,
         _editing(
-            "Pad ALOHA's episodes to the longest, as by default.",
+            "Pad episodes to the longest, as formats that need it do by default.",
             "--equal-lengths/--no-equal-lengths",
         ),
     ] = None,
 ) -> None:
     """Write saved episodes in a format that trainers load."""
     from rigd.export.options import Options
+    from rigd.export.origin import StoreOrigin
     from rigd.export.run import export as run_export
-    from rigd.export.sources import StoreOrigin
 
     check_text(reference, *without or (), *cut or (), *split_at or ())
-    options = Options.of(
-        format_name.value,
-        reference=reference,
-        fps=fps,
-        align=align.value,
-        pairing_limit_ms=pairing_limit_ms,
-        encode_again=encode_again,
-        action=action.value,
-        units=units and units.value,
-        depth=depth,
-        without=sorted(set(without or ())),
-        trim_idle=trim_idle,
-        cut=sorted(set(cut or ())),
-        split_at=sorted(set(split_at or ())),
-        equal_lengths=equal_lengths,
-    )
-    origin = StoreOrigin(catalog_of(store), filters, with_people=with_people)
+    options, plugins = Options.model_validate(_typed(context)), plugins_for(plugin_files, config)
+    origin = StoreOrigin(catalog_of(store, config), filters, with_people=with_people)
     with _workers(jobs, cluster) as run:
         result = run_export(
             origin,
             out,
             options,
             append=append,
-            typed=_typed(context),
             split=split and split.value,
             run=run,
+            plugins=plugins,
         )
-    _report(result, out, as_json)
+    # A file that was named but not needed is still worth a word if it is broken.
+    _report(result, out, plugins.all(Exporter).problems if plugin_files else [], as_json)
 
 
-def _typed(context: typer.Context) -> set[str]:
-    sources = {name: context.get_parameter_source(name) for name in context.params}
+def _typed(context: typer.Context) -> dict[str, Any]:
+    """The parameters that the user gave, by name. Repeated ones are sorted."""
     return {
-        name.removesuffix("_name") for name, at in sources.items() if at and at.name != "DEFAULT"
+        name: sorted(set(value)) if isinstance(value, list | tuple) else value
+        for name, value in context.params.items()
+        if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
     }
 
 
 @contextmanager
 def _workers(processes: int | None, cluster: str | None) -> Iterator["Runner"]:
-    """They start once it is known how much there is to do, and show how it goes."""
+    """A runner that shows progress. Its workers start once the amount of work is known."""
     from rich.progress import track
 
     from rigd.jobs import runner
@@ -209,10 +202,10 @@ def _workers(processes: int | None, cluster: str | None) -> Iterator["Runner"]:
         yield run
 
 
-def _report(result: "Result", out: Path, as_json: bool) -> None:
-    from rigd.export.summary import DEPLOYMENTS, cautions, figures, remarks
+def _report(result: "ExportResult", out: Path, problems: list[str], as_json: bool) -> None:
+    from rigd.export.summary import DEPLOYMENTS, figures
 
-    notes = [*result.notes, *remarks(result.plan), *cautions(result.manifest)]
+    notes = [*problems, *result.notes]
     totals = figures(result.manifest)
     if totals["fps"] and totals["cameras"]:
         notes.append(DEPLOYMENTS[totals["align"]])

@@ -1,42 +1,54 @@
-"""A format writes each episode by itself, and then whatever describes them all."""
+"""Finds an exporter by its name. rigd's own are the modules here, each with an entry point."""
 
-import importlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Protocol, cast
 
 from rigd.export.clip import Clip
+from rigd.export.exporter import Exporter
 from rigd.export.manifest import Manifest, Settings
-from rigd.export.options import FormatName
+from rigd.export.options import Needs
 from rigd.export.records import Statistics
-
-MODULES: dict[FormatName, str] = {
-    "lerobot-v3.0": "lerobot_v3",
-    "lerobot-v2.1": "lerobot_v2",
-    "aloha": "aloha",
-    "rlds": "rlds",
-    "mcap": "mcap",
-}
+from rigd.export.third_party import write_guarded
+from rigd.plugins import Plugins
 
 
-class Format(Protocol):
-    def write(self, clip: Clip) -> Statistics: ...
+@dataclass(frozen=True, kw_only=True)
+class FullExporter(Exporter):
+    """An exporter with the further needs and steps that rigd's own declare, which are not public.
+
+    Its `write` is given the whole `Clip`, and the path of the episode's first file.
+    """
+
+    write: Callable[[Clip, Path], Statistics | None] = field()  # type: ignore[assignment]
+    needs: Needs = field(default_factory=Needs)
+    # An episode's files, by its split, its index and its index in the split.
+    layout: Callable[[Settings, str, int, int], list[str]] | None = None
+    # Describes all the episodes, in an empty folder whose files then replace the export's.
+    finish: Callable[[Path, Manifest], None] = lambda *_: None
+    cautions: Callable[[Manifest], Iterable[str]] = lambda _: ()  # For the user and the data card.
+    card_tags: tuple[str, ...] = ()
+    action_note: str = ""  # For the data card.
+    outdated_by_an_addition: tuple[str, ...] = ()  # Files that a trainer puts into the export.
 
     def files(self, settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
-        """Those that `write` makes for an episode."""
+        """The paths of one episode's files, within the export."""
+        if self.layout:
+            return self.layout(settings, split, index, index_in_split)
+        return [f"episode_{index:06d}{self.suffix}"]
 
-    def finish(self, folder: Path, manifest: Manifest) -> None:
-        """`folder` is empty, and what is put there replaces the export's file of that name."""
+    def files_of_first(self, manifest: Manifest, episodes: int) -> Iterator[str]:
+        """The paths of the files of an export's first episodes."""
+        counts = Counter[str]()
+        for index, split in enumerate(manifest.totals.splits[:episodes]):
+            yield from self.files(manifest.settings, split, index, counts[split])
+            counts[split] += 1
 
 
-def format_of(name: FormatName) -> Format:
-    return cast(Format, importlib.import_module(f"{__name__}.{MODULES[name]}"))
-
-
-def files_of(manifest: Manifest, episodes: int) -> Iterator[str]:
-    """Of an export's first episodes."""
-    files, counts = format_of(manifest.settings.options.format).files, Counter[str]()
-    for index, split in enumerate(manifest.totals.splits[:episodes]):
-        yield from files(manifest.settings, split, index, counts[split])
-        counts[split] += 1
+def exporter_named(name: str, plugins: Plugins) -> FullExporter:
+    plugin = plugins.one(Exporter, name)
+    if isinstance(plugin.record, FullExporter):
+        return plugin.record
+    return FullExporter(**vars(plugin.record) | {"write": partial(write_guarded, plugin)})

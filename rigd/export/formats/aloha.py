@@ -1,5 +1,6 @@
 """ALOHA's HDF5 files, one to an episode, as ACT reads them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,16 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.export import capture
 from rigd.export.clip import Clip
-from rigd.export.formats import files_of
+from rigd.export.formats import FullExporter
 from rigd.export.manifest import Manifest, Settings
-from rigd.export.pictures import each_row
-from rigd.export.records import Statistics
-from rigd.export.staging import fresh
+from rigd.export.options import Needs
+from rigd.export.staging import cleared_path
 from rigd.export.table import Table, one_row_ahead
+from rigd.export.units import joints_not_in
 
+FPS = 50
+ACT_JOINTS = 14
 NAMES = {"state": "qpos", "velocity": "qvel"}
 DEPTH_PACKING = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
 PICTURE_AXES = 3  # At least: its row, its height and its width.
@@ -26,10 +28,8 @@ def files(settings: Settings, split: str, index: int, index_in_split: int) -> li
     return [f"{folder}episode_{index_in_split}.hdf5"]
 
 
-def write(clip: Clip) -> Statistics:
-    place, shape = clip.place, clip.settings.shape
-    [name] = files(clip.settings, place.split, place.index, place.index_in_split)
-    path = fresh(clip.folder / name)
+def write(clip: Clip, path: Path) -> None:
+    shape = clip.settings.shape
     rows = clip.settings.padded_rows or len(clip.table)
     # Through a Python file, so that a full disk is an OSError, and never a wrong file.
     with path.open("w+b") as raw, h5py.File(raw, "w") as file:
@@ -47,22 +47,48 @@ def write(clip: Clip) -> Statistics:
             data = _pictures(file, f"depth/{name}", rows, plane, np.uint16, **DEPTH_PACKING)
             data.attrs["scale_m"] = depth.scale_m
             _fill(data, clip, name)
-    return {}
 
 
 def finish(folder: Path, manifest: Manifest) -> None:
-    """Each file stands alone, but a longer episode makes the earlier ones longer too."""
+    """Pads the earlier episodes further, if a longer one was added."""
     rows, earlier = manifest.settings.padded_rows, manifest.earlier
     if rows and earlier and rows != earlier.padded_rows:
-        for name in files_of(manifest, manifest.first_added):
+        for name in EXPORTER.files_of_first(manifest, manifest.first_added):
             lengthen(manifest.find(name), folder / name, rows)
+
+
+def cautions(manifest: Manifest) -> Iterator[str]:
+    shape = manifest.settings.shape
+    if others := joints_not_in({"rad", "m", "fraction"}, [shape.vectors["state"]]):
+        yield f"ALOHA's own code expects radians and metres, and these are not: {others}."
+    if len(shape.vectors["state"]) != ACT_JOINTS:
+        yield f"The original ACT expects {ACT_JOINTS} joints. Set its state_dim to this robot's."
+    if len({(camera.width, camera.height) for camera in shape.cameras.values()}) > 1:
+        yield "ACT needs its cameras to have one size. Train on those that do."
+    if len(manifest.totals.lengths) > 1 and not manifest.settings.padded_rows:
+        yield (
+            "The original ACT needs episodes of one length. Export to a new folder for it, and "
+            "leave --no-equal-lengths out."
+        )
+
+
+EXPORTER = FullExporter(
+    name="aloha",
+    write=write,
+    fps=FPS,
+    needs=Needs(pads=True, recorder="aloha"),
+    layout=files,
+    finish=finish,
+    cautions=cautions,
+    action_note="It is stored one row early, as ACT reads it one row late.",
+)
 
 
 def lengthen(source: Path, target: Path, rows: int) -> None:
     """Writes an exported episode again, with more padding. The two paths may be the same."""
     with (
         h5py.File(source, "r") as old,
-        fresh(target).open("w+b") as raw,
+        cleared_path(target).open("w+b") as raw,
         h5py.File(raw, "w") as new,
     ):
         new.attrs.update(old.attrs)
@@ -102,13 +128,13 @@ def _numbers(clip: Clip, rows: int) -> dict[str, NDArray[Any]]:
         vectors["velocity"] = _slope(table)
     found = {f"observations/{NAMES.get(k, k)}": _padded(v, rows) for k, v in vectors.items()}
     found["observations/qvel"][len(table) :] = 0
-    found |= {f"capture/{key}": values for key, values in capture.columns(table).items()}
+    found |= {f"capture/{key}": values for key, values in table.capture_columns().items()}
     found = {key.replace(".", "/"): _padded(values, rows) for key, values in found.items()}
     return found | {"action": action, "capture/padding": np.arange(rows) >= len(table)}
 
 
 def _slope(table: Table) -> NDArray[np.float32]:
-    """Of the state, over true time: rows that show the same frames share an instant."""
+    """The state's rate of change over true time. Rows with the same frames share an instant."""
     time_ns, first, rows = np.unique(table.time_ns, return_index=True, return_inverse=True)
     state = table.vectors["state"]
     if len(first) == 1:
@@ -129,7 +155,7 @@ def _pictures(
 
 
 def _fill(data: h5py.Dataset, clip: Clip, name: str) -> None:
-    for row, picture in enumerate(each_row(clip, name, np.asarray)):
+    for row, picture in enumerate(clip.pictures(name)):
         data[row] = picture
     for row in range(len(clip.table), len(data)):
         data[row] = picture

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
@@ -15,21 +16,25 @@ from numpy.typing import NDArray
 
 from rigd.episode.video import decoded, mux
 from rigd.errors import RigdError
-from rigd.export import capture, statistics
+from rigd.export import statistics
 from rigd.export.clip import Clip
+from rigd.export.formats import FullExporter
 from rigd.export.formats import lerobot_features as features
-from rigd.export.options import Options
+from rigd.export.formats.lerobot_features import Version
+from rigd.export.manifest import Manifest
+from rigd.export.options import Needs
 from rigd.export.records import Statistics
 from rigd.export.shape import MILLIMETRE_M
-from rigd.export.staging import fresh
+from rigd.export.staging import cleared_path
 
+LONGEST_S = 2048  # Later, its float32 timestamps miss its own tolerance.
 ROWS_WITH_DEPTH = 128  # In a row group, so that memory does not grow with the episode.
 LONGEST_ROUNDED_UP_S = 1024  # Later, one step of a float32 is more than LeRobot tolerates.
 SECONDS_A_SAMPLE = 3
 FEWEST_SAMPLES, MOST_SAMPLES = 4, 64
 
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
-SPEECH = pa.struct(
+LANGUAGE_ENTRY = pa.struct(
     [
         ("role", pa.string()),
         ("content", pa.string()),
@@ -41,68 +46,95 @@ SPEECH = pa.struct(
 )
 
 
-def write_episode(clip: Clip, data_path: str, video_path: Callable[[str], str]) -> Statistics:
-    numbers = _numbers(clip)
-    _write_rows(clip, numbers, fresh(clip.folder / data_path))
+def lerobot_exporter(
+    name: str, version: Version, needs: Needs, finish: Callable[[Path, Manifest], None]
+) -> FullExporter:
+    return FullExporter(
+        name=name,
+        write=partial(_write_episode, version),
+        # LeRobot gives every picture to the policy, and its policies take three channels.
+        needs=replace(needs, has_video=True, has_depth=False, longest_s=LONGEST_S),
+        layout=version.files,
+        finish=finish,
+        cautions=_cautions,
+        card_tags=("LeRobot",),
+        # GR00T makes it again only if it is gone.
+        outdated_by_an_addition=("meta/relative_stats.json",),
+    )
+
+
+def _cautions(manifest: Manifest) -> Iterator[str]:
+    state = manifest.settings.shape.vectors["state"]
+    units = {e.unit for e in state if e.name.endswith(".pos") and e.part.endswith("arm")}
+    if units in ({"deg"}, {"percent"}):
+        words = "degrees" if "deg" in units else "-100 to 100 of their range"
+        yield (
+            f"The joints are in {words}. Run the policy with LeRobot's "
+            f"`use_degrees={str('deg' in units).lower()}`."
+        )
+
+
+def _write_episode(version: Version, clip: Clip, data_path: Path) -> Statistics:
+    numbers = _numbers(clip, version)
+    _write_rows(clip, version, numbers, data_path)
     found = {key: statistics.of_rows(values) for key, values in numbers.items()}
     for name in clip.settings.shape.cameras:
         key = features.camera_key(name)
-        path = fresh(clip.folder / video_path(key))
+        path = cleared_path(clip.folder / version.video_path(clip.position.index, key))
         _write_video(clip, name, path)
         found[key] = statistics.of_pictures(_sample_of_video(clip, name, path), 1 / 255)
     for name, depth in clip.settings.shape.depth.items():
         frames = clip.frames(name)[_sampled_rows(clip)]
-        sample = [statistics.thinned(clip.take.episode.depth[name].frame(i)) for i in frames]
-        is_mm = features.depth_unit(clip.settings, name) == "mm"
+        sample = [statistics.thinned(clip.episode.depth[name].frame(i)) for i in frames]
+        is_mm = version.depth_unit(depth) == "mm"
         scale = depth.scale_m / MILLIMETRE_M if is_mm else depth.scale_m
-        found[features.depth_key(clip.settings, name)] = statistics.of_pictures(sample, scale)
+        found[version.depth_key(name)] = statistics.of_pictures(sample, scale)
     return found
 
 
 def add_language_column(path: Path) -> None:
-    """To an episode exported before any had text. LeRobot needs it in every file or in none."""
+    """Adds an empty language column to an episode. LeRobot needs it in every file or in none."""
     with pq.ParquetFile(path) as file:  # It stays readable when its name is taken away.
         if features.LANGUAGE in file.schema_arrow.names:
             return
-        schema = _with_speech(file.schema_arrow.empty_table(), []).schema
-        with pq.ParquetWriter(fresh(path), schema, use_dictionary=False) as writer:
+        schema = _with_language(file.schema_arrow.empty_table(), []).schema
+        with pq.ParquetWriter(cleared_path(path), schema, use_dictionary=False) as writer:
             for group in range(file.num_row_groups):
-                writer.write_table(_with_speech(file.read_row_group(group), []))
+                writer.write_table(_with_language(file.read_row_group(group), []))
 
 
-def _with_speech(table: Any, said: list[dict[str, Any]]) -> Any:
-    speech = pa.array([said] * len(table), pa.list_(SPEECH))
-    return table.append_column(features.LANGUAGE, speech)
+def _with_language(table: Any, entries: list[dict[str, Any]]) -> Any:
+    column = pa.array([entries] * len(table), pa.list_(LANGUAGE_ENTRY))
+    return table.append_column(features.LANGUAGE, column)
 
 
-def _numbers(clip: Clip) -> dict[str, NDArray[Any]]:
-    table, place = clip.table, clip.place
+def _numbers(clip: Clip, version: Version) -> dict[str, NDArray[Any]]:
+    table, position = clip.table, clip.position
     rows = np.arange(len(table))
+    time_s = rows / table.fps
     return {features.vector_key(key): values for key, values in table.vectors.items()} | {
-        "timestamp": _timestamps(rows / table.fps, clip.settings.options),
+        "timestamp": _rounded_up(time_s) if version.rounds_stamps_up else time_s.astype(np.float32),
         "frame_index": rows,
-        "episode_index": np.full_like(rows, place.index),
-        "index": place.first_row + rows,
-        "task_index": np.full_like(rows, place.task_index),
+        "episode_index": np.full_like(rows, position.index),
+        "index": position.first_row + rows,
+        "task_index": np.full_like(rows, position.task_index),
     }
 
 
-def _timestamps(time_s: NDArray[Any], options: Options) -> NDArray[np.float32]:
-    """GR00T N1.5 takes the frame that plays at a stamp, so none may be rounded down."""
+def _rounded_up(time_s: NDArray[Any]) -> NDArray[np.float32]:
+    """Stamps in single precision, none too early: GR00T N1.5 takes the frame that plays at one."""
     nearest_s = time_s.astype(np.float32)
-    if options.format != "lerobot-v2.1":
-        return nearest_s
     is_early = (nearest_s < time_s) & (time_s < LONGEST_ROUNDED_UP_S)
     return np.where(is_early, np.nextafter(nearest_s, np.float32(np.inf)), nearest_s)
 
 
-def _write_rows(clip: Clip, numbers: dict[str, NDArray[Any]], path: Path) -> None:
-    captured = {f"capture.{key}": values for key, values in capture.columns(clip.table).items()}
+def _write_rows(clip: Clip, version: Version, numbers: dict[str, NDArray[Any]], path: Path) -> None:
+    captured = {f"capture.{key}": values for key, values in clip.table.capture_columns().items()}
     table = pa.table({key: _arrow(values) for key, values in (numbers | captured).items()})
-    if features.has_language(clip.settings):
-        table = _with_speech(table, _speech(clip))
+    if version.has_language and clip.settings.has_language:
+        table = _with_language(table, _language(clip))
     depth = {
-        features.depth_key(clip.settings, name): _depth_pictures(clip, name)
+        version.depth_key(name): _depth_pictures(clip, version, name)
         for name in clip.settings.shape.depth
     }
     # Before v3.0, LeRobot learns only from the file itself which columns are pictures.
@@ -122,34 +154,34 @@ def _arrow(values: NDArray[Any]) -> Any:
     return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
 
 
-def _speech(clip: Clip) -> list[dict[str, Any]]:
-    """A subtask holds until the next, so the task stands in wherever no segment has text."""
-    said, row = [], 0
+def _language(clip: Clip) -> list[dict[str, Any]]:
+    """The language column's entries. A subtask holds until the next, so the task fills gaps."""
+    entries, row = [], 0
     for text, rows in groupby(clip.subtasks if any(clip.subtasks) else ()):
-        said.append(("assistant", text or clip.piece.task, "subtask", row / clip.table.fps))
+        entries.append(("assistant", text or clip.piece.task, "subtask", row / clip.table.fps))
         row += len(list(rows))
-    if clip.piece.task == clip.take.labels.task:
-        said += [("user", text, "task_aug", 0) for text in clip.take.labels.paraphrases]
-    return [dict(zip(SPEECH.names, each, strict=False)) for each in said]
+    if clip.piece.task == clip.episode.labels.task:
+        entries += [("user", text, "task_aug", 0) for text in clip.episode.labels.paraphrases]
+    return [dict(zip(LANGUAGE_ENTRY.names, each, strict=False)) for each in entries]
 
 
-def _depth_pictures(clip: Clip, name: str) -> Iterator[bytes]:
+def _depth_pictures(clip: Clip, version: Version, name: str) -> Iterator[bytes]:
     from rigd.export import pictures  # OpenCV is slow to load, and colour alone needs none.
 
-    if features.depth_unit(clip.settings, name) == "mm":
-        return pictures.each_row(clip, name, pictures.png)
-    in_metres = partial(pictures.metres, depth=clip.settings.shape.depth[name])
-    return pictures.each_row(clip, name, lambda counts: pictures.tiff(in_metres(counts)))
+    depth = clip.settings.shape.depth[name]
+    if version.depth_unit(depth) == "mm":
+        return clip.converted_pictures(name, pictures.png)
+    return clip.converted_pictures(name, lambda counts: pictures.tiff(depth.metres(counts)))
 
 
 def _write_video(clip: Clip, name: str, path: Path) -> None:
-    footage, fps = clip.footage(name), clip.table.fps
-    camera = footage.camera.model_copy(update={"rate_hz": fps})
-    mux(path, camera, clip.settings.shape.cameras[name].codec, footage.packets(fps))
+    video, fps = clip.video(name), clip.table.fps
+    camera = video.stored.camera.model_copy(update={"rate_hz": fps})
+    mux(path, camera, video.codec, video.packets(fps))
 
 
 def _sample_of_video(clip: Clip, name: str, path: Path) -> list[NDArray[Any]]:
-    """Keyframes, as the written file gives them back."""
+    """A sample of keyframes, as the written file gives them back."""
     with av.open(path) as container:
         stream = container.streams.video[0]
         # With a frame too few, LeRobot would silently show later rows the wrong picture.

@@ -1,12 +1,15 @@
 """What a LeRobot dataset says about itself, in both layouts."""
 
 import json
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rigd.export import capture
 from rigd.export.manifest import Manifest, Settings
+from rigd.export.shape import Depth
 from rigd.export.staging import replace_file
+from rigd.export.table import capture_dtypes
 
 CHUNK_SIZE = 1000
 LANGUAGE = "language_persistent"
@@ -22,24 +25,33 @@ def camera_key(name: str) -> str:
     return f"observation.images.{name}"
 
 
-def depth_key(settings: Settings, name: str) -> str:
-    """Before v3.0, whatever is called an image must have three channels."""
-    return camera_key(name) if _is_v3(settings) else f"observation.depth.{name}"
+@dataclass(frozen=True)
+class Version:
+    """What differs between LeRobot's layouts, in an episode's own files."""
+
+    name: str
+    data_path: Callable[[int], str]  # By the episode's index.
+    video_path: Callable[[int, str], str]  # By that and the camera's key.
+    # Without depth maps, an image must have three channels, and 16 bits are read as signed.
+    has_depth_maps: bool
+    has_language: bool
+    rounds_stamps_up: bool
+
+    def files(self, settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+        keys = map(camera_key, settings.shape.cameras)
+        return [self.data_path(index), *(self.video_path(index, key) for key in keys)]
+
+    def depth_key(self, name: str) -> str:
+        return camera_key(name) if self.has_depth_maps else f"observation.depth.{name}"
+
+    def depth_unit(self, depth: Depth) -> str:
+        return "mm" if self.has_depth_maps and depth.in_millimetres else "m"
 
 
-def depth_unit(settings: Settings, name: str) -> str:
-    """Before v3.0, a 16-bit picture is read as signed."""
-    return "mm" if _is_v3(settings) and settings.shape.depth[name].in_millimetres else "m"
-
-
-def has_language(settings: Settings) -> bool:
-    return _is_v3(settings) and settings.has_language
-
-
-def write_info(folder: Path, manifest: Manifest, **layout: Any) -> None:
+def write_info(folder: Path, manifest: Manifest, version: Version, **layout: Any) -> None:
     settings, totals = manifest.settings, manifest.totals
     info = {
-        "codebase_version": settings.options.format.removeprefix("lerobot-"),
+        "codebase_version": version.name,
         "robot_type": next(iter(totals.robots)),
         "total_episodes": len(totals),
         "total_frames": totals.rows,
@@ -48,7 +60,7 @@ def write_info(folder: Path, manifest: Manifest, **layout: Any) -> None:
         "fps": settings.shape.fps,
         "splits": totals.ranges,
         **layout,
-        "features": _features(settings),
+        "features": _features(settings, version),
     }
     write_json(folder / "meta/info.json", info)
 
@@ -58,11 +70,7 @@ def write_json(path: Path, value: object) -> None:
     replace_file(path, json.dumps(value, indent=2) + "\n")
 
 
-def _is_v3(settings: Settings) -> bool:
-    return settings.options.format == "lerobot-v3.0"
-
-
-def _features(settings: Settings) -> dict[str, dict[str, Any]]:
+def _features(settings: Settings, version: Version) -> dict[str, dict[str, Any]]:
     shape = settings.shape
     found = {
         vector_key(key): _feature("float32", [len(elements)], [each.name for each in elements])
@@ -72,15 +80,15 @@ def _features(settings: Settings) -> dict[str, dict[str, Any]]:
         video = {"height": camera.height, "width": camera.width, "channels": 3, "fps": shape.fps}
         video |= {"codec": camera.codec, "pix_fmt": "yuv420p"}  # type: ignore[dict-item]
         info = {f"video.{key}": value for key, value in video.items()} | {"has_audio": False}
-        info["is_depth_map" if _is_v3(settings) else "video.is_depth_map"] = False
+        info["is_depth_map" if version.has_depth_maps else "video.is_depth_map"] = False
         found[camera_key(name)] = _feature("video", [camera.height, camera.width, 3], AXES, info)
     for name, depth in shape.depth.items():
-        kind = {"is_depth_map": True, "depth_unit": depth_unit(settings, name)}
+        kind = {"is_depth_map": True, "depth_unit": version.depth_unit(depth)}
         size = [depth.height, depth.width, 1]
-        found[depth_key(settings, name)] = _feature("image", size, AXES, kind)
+        found[version.depth_key(name)] = _feature("image", size, AXES, kind)
     scalars = {"timestamp": "float32"} | dict.fromkeys(INDICES, "int64")
-    scalars |= {f"capture.{key}": dtype for key, dtype in capture.dtypes(shape).items()}
-    scalars |= {LANGUAGE: "language"} if has_language(settings) else {}
+    scalars |= {f"capture.{key}": dtype for key, dtype in capture_dtypes(shape).items()}
+    scalars |= {LANGUAGE: "language"} if version.has_language and settings.has_language else {}
     return found | {key: _feature(dtype, [1]) for key, dtype in scalars.items()}
 
 

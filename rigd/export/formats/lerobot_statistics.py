@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from rigd.export.manifest import FOLDER, Manifest
-from rigd.export.memory import give_back_memory
 from rigd.export.records import Statistics
-from rigd.export.staging import fresh
+from rigd.export.staging import cleared_path
 from rigd.export.statistics import QUANTILES, Histogram, Pooled
+from rigd.export.video import give_back_memory
 
 KEPT = f"{FOLDER}/histograms.bin"
 EPISODES_BETWEEN_TRIMS = 20
@@ -33,6 +33,8 @@ WRITING = {"compression": "zstd", "use_dictionary": False, "write_page_checksum"
 
 
 class _Running:
+    """The statistics of the episodes that have been counted so far."""
+
     def __init__(self) -> None:
         self.episodes = 0
         self.pooled: dict[str, Pooled] = defaultdict(Pooled)
@@ -50,7 +52,7 @@ class _Running:
         pooled = {key: each.state() for key, each in self.pooled.items()}
         about = {"about": json.dumps({"episodes": self.episodes, "pooled": pooled})}
         schema = HISTOGRAM.with_metadata(about)
-        with pq.ParquetWriter(fresh(path), schema, **WRITING) as writer:
+        with pq.ParquetWriter(cleared_path(path), schema, **WRITING) as writer:
             for (key, column), histogram in self.histograms.items():  # Singly, to save memory.
                 row = {"key": key, "column": column, **histogram.state()}
                 writer.write_table(pa.Table.from_pylist([row], schema))
@@ -67,7 +69,7 @@ class _Running:
 
 
 def statistics_of(folder: Path, manifest: Manifest, data_path: Callable[[int], str]) -> Statistics:
-    """Over the episodes of the splits that the export takes. It keeps its state in `folder`."""
+    """The statistics over the splits that the export takes. It keeps its state in `folder`."""
     running = _resumed(manifest)
     for record in manifest.since(running.episodes):
         if record.split not in manifest.settings.splits:
@@ -89,7 +91,7 @@ def statistics_of(folder: Path, manifest: Manifest, data_path: Callable[[int], s
 
 
 def _resumed(manifest: Manifest) -> _Running:
-    """Without a state that fits, every episode is read again."""
+    """The state that the last run kept, or an empty one if that is missing or does not fit."""
     with suppress(OSError, pa.ArrowException):
         running = _Running()
         running.load(manifest.find(KEPT))

@@ -5,30 +5,26 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from pathlib import Path
 
-from rigd.export.clip import Clip
 from rigd.export.formats import lerobot_features as features
-from rigd.export.formats.lerobot_episode import write_episode
+from rigd.export.formats.lerobot_episode import lerobot_exporter
 from rigd.export.formats.lerobot_statistics import statistics_of
-from rigd.export.manifest import Manifest, Settings
-from rigd.export.records import FullRecord, Statistics
+from rigd.export.manifest import Manifest
+from rigd.export.options import Needs
+from rigd.export.records import FullRecord
 from rigd.export.shape import Element, Shape
 from rigd.export.staging import extend_file, replace_file
 
 DATA_PATH = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 VIDEO_PATH = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
 MODALITY = "meta/modality.json"
-
-
-def write(clip: Clip) -> Statistics:
-    file = _file(clip.place.index)
-    return write_episode(
-        clip, DATA_PATH.format(**file), lambda key: VIDEO_PATH.format(video_key=key, **file)
-    )
-
-
-def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
-    file, keys = _file(index), map(features.camera_key, settings.shape.cameras)
-    return [DATA_PATH.format(**file), *(VIDEO_PATH.format(video_key=key, **file) for key in keys)]
+VERSION = features.Version(
+    name="v2.1",
+    data_path=lambda index: DATA_PATH.format(**_file(index)),
+    video_path=lambda index, key: VIDEO_PATH.format(video_key=key, **_file(index)),
+    has_depth_maps=False,
+    has_language=False,
+    rounds_stamps_up=True,
+)
 
 
 def finish(folder: Path, manifest: Manifest) -> None:
@@ -36,12 +32,13 @@ def finish(folder: Path, manifest: Manifest) -> None:
     features.write_info(
         folder,
         manifest,
+        VERSION,
         total_videos=episodes * len(shape.cameras),
         total_chunks=(episodes - 1) // features.CHUNK_SIZE + 1,
         data_path=DATA_PATH,
         video_path=VIDEO_PATH,
     )
-    found = statistics_of(folder, manifest, lambda index: DATA_PATH.format(**_file(index)))
+    found = statistics_of(folder, manifest, VERSION.data_path)
     for figures in found.values():
         del figures["count"]  # GR00T takes each figure to have a number for every joint.
     features.write_json(folder / "meta/stats.json", found)
@@ -51,6 +48,11 @@ def finish(folder: Path, manifest: Manifest) -> None:
     replace_file(folder / "meta/tasks.jsonl", "".join(map(_line, tasks)))
     _extend(folder, manifest, "meta/episodes.jsonl", _episode)
     _extend(folder, manifest, "meta/episodes_stats.jsonl", _episode_statistics)
+
+
+# No LeRobot that writes v2.1 has degrees as its default.
+NEEDS = Needs(recorder="lerobot-before-degrees")
+EXPORTER = lerobot_exporter("lerobot-v2.1", VERSION, NEEDS, finish)
 
 
 def _file(episode: int) -> dict[str, int]:

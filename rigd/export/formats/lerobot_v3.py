@@ -10,51 +10,50 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rigd.export.clip import Clip
 from rigd.export.formats import lerobot_features as features
-from rigd.export.formats.lerobot_episode import add_language_column, write_episode
+from rigd.export.formats.lerobot_episode import add_language_column, lerobot_exporter
 from rigd.export.formats.lerobot_statistics import statistics_of
-from rigd.export.manifest import Manifest, Settings, changed
-from rigd.export.memory import give_back_memory
-from rigd.export.records import Record, Statistics
-from rigd.export.staging import fresh
+from rigd.export.manifest import Manifest, changed
+from rigd.export.options import Needs
+from rigd.export.records import Record
+from rigd.export.staging import cleared_path
+from rigd.export.video import give_back_memory
 
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 EPISODES_PATH = "meta/episodes/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 EPISODES_AT_ONCE = 100  # As Python's objects, which take ten times the room.
 TASK_COLUMNS = {"task_index": ("int64", "int64"), "task": ("unicode", "object")}
-
-
-def write(clip: Clip) -> Statistics:
-    file = _file(clip.place.index)
-    return write_episode(
-        clip, DATA_PATH.format(**file), lambda key: VIDEO_PATH.format(video_key=key, **file)
-    )
-
-
-def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
-    file, keys = _file(index), map(features.camera_key, settings.shape.cameras)
-    return [DATA_PATH.format(**file), *(VIDEO_PATH.format(video_key=key, **file) for key in keys)]
+VERSION = features.Version(
+    name="v3.0",
+    data_path=lambda index: DATA_PATH.format(**_file(index)),
+    video_path=lambda index, key: VIDEO_PATH.format(video_key=key, **_file(index)),
+    has_depth_maps=True,
+    has_language=True,
+    rounds_stamps_up=False,
+)
 
 
 def finish(folder: Path, manifest: Manifest) -> None:
     sizes = {"data_files_size_in_mb": 100, "video_files_size_in_mb": 200}
-    features.write_info(folder, manifest, **sizes, data_path=DATA_PATH, video_path=VIDEO_PATH)
+    features.write_info(
+        folder, manifest, VERSION, **sizes, data_path=DATA_PATH, video_path=VIDEO_PATH
+    )
     if manifest.earlier and manifest.settings.has_language > manifest.earlier.has_language:
-        for name in map(_data_path, range(manifest.first_added)):
-            add_language_column(shutil.copyfile(manifest.find(name), fresh(folder / name)))
-    features.write_json(folder / "meta/stats.json", statistics_of(folder, manifest, _data_path))
-    pq.write_table(_tasks(manifest.tasks), fresh(folder / "meta/tasks.parquet"))
+        for name in map(VERSION.data_path, range(manifest.first_added)):
+            add_language_column(shutil.copyfile(manifest.find(name), cleared_path(folder / name)))
+    features.write_json(
+        folder / "meta/stats.json", statistics_of(folder, manifest, VERSION.data_path)
+    )
+    pq.write_table(_tasks(manifest.tasks), cleared_path(folder / "meta/tasks.parquet"))
     _write_episodes(folder, manifest)
 
 
-def _data_path(episode: int) -> str:
-    return DATA_PATH.format(**_file(episode))
+EXPORTER = lerobot_exporter("lerobot-v3.0", VERSION, Needs(recorder="lerobot"), finish)
 
 
 def _list_file(episode: int) -> dict[str, int]:
-    """The list of episodes is in parts, so that an addition writes only the last again."""
+    """The part of the list of episodes that has this one. An addition rewrites only the last."""
     return _file(episode // features.CHUNK_SIZE)
 
 
@@ -64,7 +63,7 @@ def _file(episode: int) -> dict[str, int]:
 
 
 def _tasks(tasks: list[str]) -> Any:
-    """Unless pandas is told that the text is the index, every task becomes a row number."""
+    """The table of tasks. Unless pandas takes the text as its index, tasks become row numbers."""
     columns = [
         {"name": n, "field_name": n, "pandas_type": own, "numpy_type": numpy, "metadata": None}
         for n, (own, numpy) in TASK_COLUMNS.items()
@@ -84,7 +83,9 @@ def _write_episodes(folder: Path, manifest: Manifest) -> None:
         earlier = _stored(manifest.find(name))
         oldest = list(islice(earlier, 1))
         empty = _joined(*oldest, first).slice(0, 0)
-        with pq.ParquetWriter(fresh(folder / name), empty.schema, store_schema=False) as writer:
+        with pq.ParquetWriter(
+            cleared_path(folder / name), empty.schema, store_schema=False
+        ) as writer:
             for table in _evenly(chain([empty], oldest, earlier, [first], added)):
                 writer.write_table(table.cast(empty.schema).combine_chunks())
                 give_back_memory()
@@ -103,7 +104,7 @@ def _stored(path: Path) -> Iterator[Any]:
 
 
 def _evenly(tables: Iterator[Any]) -> Iterator[Any]:
-    """In full batches, so that the file is the same however its episodes were added."""
+    """The tables in full batches, so that the file is the same however its episodes were added."""
     waiting = next(tables)
     for table in tables:
         waiting = _joined(waiting, table)
@@ -119,7 +120,7 @@ def _joined(*tables: Any) -> Any:
 
 
 def _episodes(manifest: Manifest) -> Iterator[dict[str, Any]]:
-    """Those that are added."""
+    """The list's rows for the episodes that this run adds."""
     shape, added = manifest.settings.shape, range(manifest.first_added, len(manifest.totals))
     first_row = manifest.totals.rows - sum(each.rows for each in manifest.read(Record, added))
     for record in manifest.since(manifest.first_added):

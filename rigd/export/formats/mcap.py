@@ -1,6 +1,7 @@
 """MCAP with Foxglove's schemas, one file to an episode, with every stream at its own rate."""
 
 import heapq
+from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -10,27 +11,23 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from mcap.writer import Writer
 
 from rigd.export.clip import Clip
+from rigd.export.formats import FullExporter
 from rigd.export.formats.mcap_topics import Topic, topics, wall_ns
-from rigd.export.manifest import Manifest, Settings
-from rigd.export.records import Statistics
-from rigd.export.staging import fresh
+from rigd.export.manifest import Manifest
+from rigd.export.options import Needs
+from rigd.export.units import joints_not_in
 
 
-def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
-    return [_file(index)]
-
-
-def write(clip: Clip) -> Statistics:
-    path = fresh(clip.folder / _file(clip.place.index))
+def write(clip: Clip, path: Path) -> None:
     start_ns = wall_ns(clip, clip.piece.start_ns)
     with path.open("wb") as file:
         writer = Writer(file)
         writer.start(library=f"rigd {clip.settings.rigd}")
         described = {
-            "id": clip.take.meta.id,
+            "id": clip.episode.recorded.id,
             "task": clip.piece.task,
-            "outcome": str(clip.take.labels.outcome),
-            "align": clip.take.options.align,
+            "outcome": str(clip.episode.labels.outcome),
+            "align": clip.episode.options.align,
             "provenance": clip.record.model_dump_json(exclude={"statistics"}),
         }
         writer.add_metadata("episode", described)
@@ -38,15 +35,20 @@ def write(clip: Clip) -> Statistics:
             writer.add_attachment(0, start_ns, f"{name}.json", "application/json", text.encode())
         _write_messages(writer, clip, list(topics(clip)))
         writer.finish()  # type: ignore[no-untyped-call]
-    return {}
 
 
-def finish(folder: Path, manifest: Manifest) -> None:
-    """Each file stands alone."""
+def cautions(manifest: Manifest) -> Iterator[str]:
+    if others := joints_not_in({"rad", "m"}, manifest.settings.shape.vectors.values()):
+        yield f"Foxglove expects radians and metres, and these are not: {others}."
 
 
-def _file(index: int) -> str:
-    return f"episode_{index:06d}.mcap"
+EXPORTER = FullExporter(
+    name="mcap",
+    write=write,
+    suffix=".mcap",
+    needs=Needs(has_rows=False, has_video=True, recorder="ros"),
+    cautions=cautions,
+)
 
 
 def _write_messages(writer: Writer, clip: Clip, found: list[Topic]) -> None:

@@ -15,10 +15,9 @@ from foxglove_schemas_protobuf.Log_pb2 import Log
 from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
 from scipy.spatial.transform import Rotation
 
-from rigd.export import pictures
 from rigd.export.clip import Clip
 from rigd.export.timeline import times_of
-from rigd.export.units import conversion, terms_of
+from rigd.export.units import conversion, joint_format_of
 from rigd.export.vectors import Channel, native_vectors
 from rigd_drivers.streams import CameraStream, DepthStream, JointStream, Matrix
 
@@ -44,8 +43,8 @@ class Topic:
 
 
 def wall_ns(clip: Clip, time_ns: int) -> int:
-    """One constant for the whole episode, so that wall time orders nothing."""
-    meta = clip.take.meta
+    """A station time as Unix time, by one offset for the whole episode, which keeps the order."""
+    meta = clip.episode.recorded
     return (meta.started_at - EPOCH) // timedelta(microseconds=1) * 1000 + time_ns - meta.start_ns
 
 
@@ -56,21 +55,21 @@ def topics(clip: Clip) -> Iterator[Topic]:
         )
     for name in clip.settings.shape.depth:
         yield Topic(f"/depth/{name}/image", RawImage, _stamped(clip, name, _depth(clip, name)))
-    for name, channels in native_vectors(clip.take).items():
-        stream = clip.take.meta.streams[name]
+    for name, channels in native_vectors(clip.episode).items():
+        stream = clip.episode.recorded.streams[name]
         about = {key: getattr(stream, key, None) or "" for key in ("role", "arm")}
         about["units"] = json.dumps([each.element.unit for each in channels])
         about["conventions"] = json.dumps([each.element.convention for each in channels])
         topic = f"/{'joints' if stream.kind == 'joints' else 'signals'}/{name}"
         yield Topic(topic, JointStates, _stamped(clip, name, _joints(clip, name, channels)), about)
-    for name in clip.take.streams("camera", "depth"):
+    for name in clip.episode.streams("camera", "depth"):
         if lens := _lens(clip, name):
             group = "cameras" if name in clip.settings.shape.cameras else "depth"
             yield Topic(f"/{group}/{name}/calibration", CameraCalibration, [_at(clip, 0, lens)])
     yield Topic("/tf", FrameTransform, [_at(clip, 0, each) for each in _transforms(clip)])
-    said = [(0.0, "task", clip.piece.task), *((s.start_s, s.kind, s.text) for s in clip.segments)]
+    texts = [(0.0, "task", clip.piece.task), *((s.start_s, s.kind, s.text) for s in clip.segments)]
     logs = [
-        _at(clip, at_s, Log(level=Log.INFO, name=kind, message=text)) for at_s, kind, text in said
+        _at(clip, at_s, Log(level=Log.INFO, name=kind, message=text)) for at_s, kind, text in texts
     ]
     yield Topic("/segments", Log, logs)
 
@@ -82,9 +81,9 @@ def _at(clip: Clip, since_s: float, content: Any) -> Message:
 
 
 def _stamped(clip: Clip, name: str, contents: Iterable[Any]) -> Iterator[Message]:
-    series, rows = clip.take.recording.streams[name], clip.frames(name)
+    series, rows = clip.episode.recording.streams[name], clip.frames(name)
     columns = (
-        times_of(series, clip.take.options.align),
+        times_of(series, clip.episode.options.align),
         series.columns["time_ns"],
         series.columns["seq"],
     )
@@ -95,16 +94,16 @@ def _stamped(clip: Clip, name: str, contents: Iterable[Any]) -> Iterator[Message
 
 
 def _video(clip: Clip, name: str) -> Iterator[CompressedVideo]:
-    footage, codec = clip.footage(name), clip.settings.shape.cameras[name].codec
-    for data, _ in footage.packets(footage.camera.rate_hz):
-        yield CompressedVideo(frame_id=name, data=data, format=VIDEO_FORMATS[codec])
+    video = clip.video(name)
+    for data, _ in video.packets(video.stored.camera.rate_hz):
+        yield CompressedVideo(frame_id=name, data=data, format=VIDEO_FORMATS[video.codec])
 
 
 def _depth(clip: Clip, name: str) -> Iterator[RawImage]:
-    """As in ROS, integers are millimetres and floats are metres."""
+    """The depth pictures. As in ROS, integers are millimetres and floats are metres."""
     depth = clip.settings.shape.depth[name]
-    for counts in pictures.each_row(clip, name, np.asarray):
-        values = counts if depth.in_millimetres else pictures.metres(counts, depth)
+    for counts in clip.pictures(name):
+        values = counts if depth.in_millimetres else depth.metres(counts)
         yield RawImage(
             frame_id=name,
             width=depth.width,
@@ -116,12 +115,12 @@ def _depth(clip: Clip, name: str) -> Iterator[RawImage]:
 
 
 def _joints(clip: Clip, name: str, channels: list[Channel]) -> Iterator[JointStates]:
-    series = clip.take.recording.streams[name]
+    series = clip.episode.recording.streams[name]
     columns = {"position": np.stack([each.values for each in channels], axis=1)}
     if "effort" in series.columns:
         columns["effort"] = series.columns["effort"]
     if "velocity" in series.columns and isinstance(stream := series.stream, JointStream):
-        scheme = terms_of(clip.take).scheme
+        scheme = joint_format_of(clip.episode).scheme
         scales = [conversion(stream, joint, scheme).scale for joint in stream.names]
         columns["velocity"] = series.columns["velocity"] * scales
     names = [each.element.name for each in channels]
@@ -134,7 +133,7 @@ def _joints(clip: Clip, name: str, channels: list[Channel]) -> Iterator[JointSta
 
 def _lens(clip: Clip, name: str) -> CameraCalibration | None:
     """The station's calibration, or else the maker's. Foxglove has no model beyond eight terms."""
-    stream = clip.take.meta.streams[name]
+    stream = clip.episode.recorded.streams[name]
     assert isinstance(stream, CameraStream | DepthStream)
     solved = clip.calibration.cameras.get(name) if clip.calibration else None
     lens = solved if solved and solved.size == (stream.width, stream.height) else stream.intrinsics
@@ -159,8 +158,8 @@ def _lens(clip: Clip, name: str) -> CameraCalibration | None:
 
 
 def _transforms(clip: Clip) -> Iterator[FrameTransform]:
-    """Those that never change."""
-    for name, series in clip.take.streams("depth").items():
+    """The transforms that never change."""
+    for name, series in clip.episode.streams("depth").items():
         if isinstance(stream := series.stream, DepthStream) and stream.camera_from_depth:
             yield _transform(stream.camera, name, stream.camera_from_depth)
     if not clip.calibration:

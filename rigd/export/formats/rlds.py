@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from rigd.export import capture, pictures
+from rigd.export import pictures
 from rigd.export.clip import Clip
+from rigd.export.formats import FullExporter
 from rigd.export.formats.tfrecord import Values, write_example
 from rigd.export.manifest import Manifest, Settings
-from rigd.export.records import Statistics
-from rigd.export.staging import fresh, replace_file
+from rigd.export.options import Needs
+from rigd.export.staging import replace_file
+from rigd.export.table import capture_dtypes
 
 VERSION = "1.0.0"
 TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}"
@@ -24,20 +26,16 @@ def files(settings: Settings, split: str, index: int, index_in_split: int) -> li
     return [_shard(settings, split, index_in_split)]
 
 
-def write(clip: Clip) -> Statistics:
+def write(clip: Clip, path: Path) -> None:
     metadata: dict[str, Values] = {
-        "episode_id": [clip.take.meta.id.encode()],
-        "episode_index": np.array([clip.place.index]),
-        "success": np.array([clip.take.labels.outcome == "success"]),
+        "episode_id": [clip.episode.recorded.id.encode()],
+        "episode_index": np.array([clip.position.index]),
+        "success": np.array([clip.episode.labels.outcome == "success"]),
         "provenance": [clip.record.model_dump_json(exclude={"statistics"}).encode()],
     }
     features = {f"episode_metadata/{key}": values for key, values in metadata.items()}
     features |= {f"steps/{key}": values for key, values in _steps(clip).items()}
-    place = clip.place
-    write_example(
-        fresh(clip.folder / _shard(clip.settings, place.split, place.index_in_split)), features
-    )
-    return {}
+    write_example(path, features)
 
 
 def finish(folder: Path, manifest: Manifest) -> None:
@@ -66,8 +64,13 @@ def finish(folder: Path, manifest: Manifest) -> None:
         replace_file(folder / VERSION / f"{name}.json", json.dumps(content, indent=1) + "\n")
 
 
+# Its trainers ask for their validation split by name.
+NEEDS = Needs(splits=("train", "validation"))
+EXPORTER = FullExporter(name="rlds", write=write, needs=NEEDS, layout=files, finish=finish)
+
+
 def _split_name(settings: Settings, split: str) -> str:
-    """Octo and OpenVLA look for "val", and without it take their own from the training split."""
+    """A split's name in the dataset. Without a "val", Octo and OpenVLA take one from "train"."""
     return "val" if split == "validation" and settings.options.edition > 1 else split
 
 
@@ -83,9 +86,9 @@ def _steps(clip: Clip) -> dict[str, Values]:
     table, shape = clip.table, clip.settings.shape
     rows = np.arange(len(table))
     is_last = rows == rows[-1]
-    is_success = clip.take.labels.outcome == "success"
+    is_success = clip.episode.labels.outcome == "success"
     # A failure that the clock or a fault ended might have gone on to succeed.
-    is_over = is_success or clip.take.meta.termination == "operator"
+    is_over = is_success or clip.episode.recorded.termination == "operator"
     is_terminal = is_last & (clip.piece.is_last and is_over)
     steps: dict[str, Values] = {
         **{_vector_key(key): values for key, values in table.vectors.items()},
@@ -95,12 +98,12 @@ def _steps(clip: Clip) -> dict[str, Values]:
         "language_instruction": [clip.piece.task.encode()] * len(rows),
         "subtask": [text.encode() for text in clip.subtasks],
     }
-    for key, values in capture.columns(table).items():
+    for key, values in table.capture_columns().items():
         steps[f"capture/{key.replace('.', '/')}"] = values
     for name in shape.cameras:
-        steps[f"observation/image_{name}"] = list(pictures.each_row(clip, name, pictures.jpeg))
+        steps[f"observation/image_{name}"] = list(clip.converted_pictures(name, pictures.jpeg))
     for name in shape.depth:
-        steps[f"observation/depth_{name}"] = list(pictures.each_row(clip, name, pictures.png))
+        steps[f"observation/depth_{name}"] = list(clip.converted_pictures(name, pictures.png))
     return steps
 
 
@@ -110,7 +113,7 @@ def _features(settings: Settings) -> Json:
         **{key: _tensor("bool") for key in MARKS},
         **{key: _tensor("float32") for key in ("reward", "discount")},
         **{key: _text() for key in ("language_instruction", "subtask")},
-        **{f"capture/{k.replace('.', '/')}": _tensor(v) for k, v in capture.dtypes(shape).items()},
+        **{f"capture/{k.replace('.', '/')}": _tensor(v) for k, v in capture_dtypes(shape).items()},
     }
     for key, elements in shape.vectors.items():
         named = ", ".join(f"{each.name} ({each.unit})" for each in elements)

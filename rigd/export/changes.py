@@ -8,16 +8,15 @@ from enum import Enum, auto
 from pathlib import PurePosixPath
 from typing import Any
 
-from rigd.export.names import HIDDEN
-from rigd.export.pseudonyms import Pseudonyms
+from rigd.export.episode import exported_labels
+from rigd.export.privacy import HIDDEN, Pseudonyms
 from rigd.export.records import Record
-from rigd.export.take import exported_labels
 from rigd.store.catalog import Catalog
 from rigd.store.recalls import Recall
 from rigd.store.records import recalls_in
 
 
-class Change(Enum):
+class LaterChange(Enum):
     WITHDRAWN = auto()  # Recalled, erased or refused.
     PERSON = auto()
     FAILED = auto()
@@ -25,7 +24,7 @@ class Change(Enum):
     RELABELLED = auto()
 
 
-class Hindsight:
+class LaterDecisions:
     """Recalls and label logs outlast the files, which retention may have deleted."""
 
     def __init__(
@@ -39,24 +38,24 @@ class Hindsight:
     def may_have_changed(self, episode_id: str) -> bool:
         return episode_id in self._standings or episode_id in self._frozen
 
-    def change_of(self, record: Record) -> Change | None:
+    def change_of(self, record: Record) -> LaterChange | None:
         """The gravest."""
         labels, fits = {}, []
         if standing := self._standings.get(record.id):
             labels = standing.labels
             fits = [] if standing.present else [self._covers(r, record) for r in self._recalls]
             if standing.erased or standing.recalled or not standing.saved or any(fits):
-                return Change.WITHDRAWN
+                return LaterChange.WITHDRAWN
         if (record.labels | labels)["person_in_view"] and not self._with_people:
-            return Change.PERSON
+            return LaterChange.PERSON
         if member := self._frozen.get(record.id):
             labels = member.labels
         latest = record.labels | labels
         if record.labels["outcome"] == "success" != latest["outcome"]:
-            return Change.FAILED
+            return LaterChange.FAILED
         if None in fits:
-            return Change.IN_DOUBT
-        return None if _are_same(record.labels, latest) else Change.RELABELLED
+            return LaterChange.IN_DOUBT
+        return None if _are_same(record.labels, latest) else LaterChange.RELABELLED
 
     def _covers(self, recall: Recall, record: Record) -> bool | None:
         """None if that turns on a pseudonym which was made with another key."""

@@ -1,12 +1,22 @@
-"""Finds people's names and consent references in text, however they are spelt."""
+"""Keeps people out of an export: hides their names in text, and gives them pseudonyms."""
 
+import hmac
+import os
 import re
+import secrets
 import unicodedata
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Self
 
+from rigd.episode.durable import make_folder
+from rigd.store.recalls import stand_in
+
+KEY_BYTES = 32
+PSEUDONYM_DIGITS = 16
 HIDDEN = "[name]"
 SHORTEST_NAME = 3  # A shorter one, found in a text, is more likely something else.
 SHORTEST_RUN_TOGETHER = 6  # "form7731" is FORM-7731, but "c1" is not C-1.
@@ -30,6 +40,8 @@ ORDINARY = frozenset(
 
 @dataclass(frozen=True)
 class Names:
+    """People's names and consent references, to be hidden in text however they are spelt."""
+
     people: frozenset[str] = frozenset()
     references: frozenset[str] = frozenset()
 
@@ -42,8 +54,11 @@ class Names:
         return self._hidden(text, lambda *_: False)
 
     def hidden_in_instruction(self, text: str) -> str:
-        """An operator called Rose or Tom Glass must not change what a policy is told to do."""
-        surnames = _sought(self)[1]
+        """Hides names, but spares those that read as ordinary words.
+
+        An operator called Rose or Tom Glass must not change what a policy is told to do.
+        """
+        surnames = _pattern_of(self)[1]
 
         def is_ordinary(word: str, at: int) -> bool:
             if word in ORDINARY:
@@ -55,7 +70,7 @@ class Names:
     def _hidden(self, text: str, is_spared: Callable[[str, int], bool]) -> str:
         places = [at for at, letter in enumerate(text) for _ in _plain(letter)] + [len(text)]
         kept, done = [], 0
-        for found in _sought(self)[0].finditer("".join(map(_plain, text))):
+        for found in _pattern_of(self)[0].finditer("".join(map(_plain, text))):
             if not is_spared(found[0], start := places[found.start()]):
                 kept += [text[done:start], HIDDEN]
                 done = places[found.end()]
@@ -63,19 +78,19 @@ class Names:
 
 
 @lru_cache(maxsize=8)
-def _sought(names: Names) -> tuple[re.Pattern[str], set[str]]:
-    """The pattern for plain text, and those of its words that begin nobody's name."""
+def _pattern_of(names: Names) -> tuple[re.Pattern[str], set[str]]:
+    """The pattern that finds the names in plain text, and the words that are only surnames."""
     wholes = [_words(name) for name in names.people | names.references]
     parts = [_words(name.partition("@")[0]) for name in names.people]
     parts = [[word for word in words if word.isalpha()] for words in parts]
     singles = [[word] for words in parts for word in words]
-    spellings = {_spelling(words) for words in wholes + singles if _is_telling(words)}
+    spellings = {_spelling(words) for words in wholes + singles if _identifies_somebody(words)}
     longest_first = "|".join([ACCOUNT, *sorted(spellings, key=lambda each: (-len(each), each))])
     surnames = {word for words in parts for word in words[1:]} - {w[0] for w in parts if w}
     return re.compile(rf"(?<!{LETTER})(?:{longest_first})(?!{LETTER})"), surnames
 
 
-def _is_telling(words: list[str]) -> bool:
+def _identifies_somebody(words: list[str]) -> bool:
     name = " ".join(words)
     return (len(name) >= SHORTEST_NAME or not name.isascii()) and not {*words} <= NOBODY
 
@@ -91,6 +106,39 @@ def _words(name: str) -> list[str]:
 
 @cache
 def _plain(letter: str) -> str:
-    """Without its case, width and accents."""
+    """The letter without its case, width and accents."""
     bare = ACCENTS.sub("", unicodedata.normalize("NFKD", letter.casefold()))
     return unicodedata.normalize("NFC", bare)
+
+
+def users_key() -> bytes:
+    """This user's key, made at first use. It lasts only for this run if it cannot be kept."""
+    key = secrets.token_bytes(KEY_BYTES)
+    with suppress(OSError, RuntimeError):
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        path = state / "rigd/export.key"
+        if not path.exists() or path.stat().st_size < KEY_BYTES:
+            make_folder(path.parent)
+            path.touch(0o600)
+            with path.open("ab") as file:  # Of two first runs at once, both read the same start.
+                file.write(key)
+                file.flush()
+                os.fsync(file.fileno())
+        return path.read_bytes()[:KEY_BYTES]
+    return key
+
+
+@dataclass(frozen=True)
+class Pseudonyms:
+    """Keyed hashes that stand for operators and consent references."""
+
+    key: bytes = field(default_factory=users_key, repr=False)
+
+    @property
+    def key_id(self) -> str:
+        """An ID that tells one key from another, and does not reveal it."""
+        return self.of("")
+
+    def of(self, name: str) -> str:
+        """A name's pseudonym. The hash that a recall stores for the name has the same one."""
+        return hmac.digest(self.key, stand_in(name).encode(), "sha256").hex()[:PSEUDONYM_DIGITS]

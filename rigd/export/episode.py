@@ -1,28 +1,20 @@
-"""One selected episode, open, with its latest labels."""
+"""Opens a selected episode for an export, with its current labels."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, BinaryIO
 
-import av
-import h5py
-import zstandard
-
-from rigd.episode.evidence import read_recording
 from rigd.episode.meta import Labels, Segment
-from rigd.episode.reader import Episode
-from rigd.episode.seal import is_intact
+from rigd.episode.reader import EpisodeFile
 from rigd.errors import RigdError
-from rigd.export.names import Names
-from rigd.export.options import Options
-from rigd.export.pseudonyms import Pseudonyms
+from rigd.export.options import Needs, Options
+from rigd.export.privacy import Names, Pseudonyms
 from rigd_drivers.series import Series
 
 MARK = "mark"
 SUBTASK_KINDS = ("subtask", MARK)
-SHA256_BYTES = 32
-DAMAGE = (KeyError, IndexError, OSError, ValueError, av.FFmpegError, zstandard.ZstdError)
 LABELS: dict[str, Any] = dict.fromkeys(Labels.model_fields.keys() - {"notes"}, True) | {
     "segments": {"__all__": set(Segment.model_fields)}
 }
@@ -37,7 +29,7 @@ class Source:
     """A selected episode. It may be sent to another machine."""
 
     id: str
-    open: Callable[[], AbstractContextManager[BinaryIO]] = field(compare=False)
+    open: Callable[[], BinaryIO] = field(compare=False)
     labels: Mapping[str, Any] = field(default_factory=dict)
     split: str = "train"
     shift: str | None = None
@@ -50,23 +42,24 @@ class Source:
     pseudonyms: Pseudonyms = field(default_factory=Pseudonyms, compare=False)
 
 
-class Take:
-    """Its labels and marks have no name in them."""
+class InputEpisode(EpisodeFile):
+    """An open episode as an export sees it. Its `labels` are current, and hold no name."""
 
-    def __init__(self, episode: Episode, sha256: str, source: Source, options: Options) -> None:
-        file: h5py.File = episode._file
-        self.file, self.sha256, self.source, self.options = file, sha256, source, options
-        self.episode = episode
-        meta, self.recording = read_recording(file)
-        self.names = source.names.including([meta.operator], [meta.consent])
-        hide = self.names.hidden_in_instruction
-        marks = [mark.model_copy(update={"text": hide(mark.text)}) for mark in meta.marks]
-        self.meta = meta.model_copy(update={"marks": tuple(marks)})
-        labels = Labels.model_validate(exported_labels(self.episode.meta | dict(source.labels)))
-        self.labels = _without_names(labels, self.names)
+    def __init__(self, source: Source, options: Options, needs: Needs) -> None:
+        self.source, self.options, self.needs = source, options, needs
+        super().__init__(source.open(), "Its file")
+
+    @cached_property
+    def names(self) -> Names:
+        return self.source.names.including([self.recorded.operator], [self.recorded.consent])
+
+    @cached_property
+    def labels(self) -> Labels:
+        labels = Labels.model_validate(exported_labels(self.meta | dict(self.source.labels)))
+        return _without_names(labels, self.names)
 
     def streams(self, *kinds: str) -> dict[str, Series]:
-        """Those that are exported, by name."""
+        """The streams of these kinds that are exported, by name."""
         wanted = [kind for kind in kinds if kind != "depth" or self.options.depth]
         return {
             name: series
@@ -78,7 +71,7 @@ class Take:
 
 
 def exported_labels(labels: Mapping[str, Any]) -> dict[str, Any]:
-    """Without reviewers' notes, or anything else that a writer added, such as its author."""
+    """The labels that an export may hold: no notes, and no unknown key such as an author."""
     known = Labels.model_validate({key: labels[key] for key in LABELS})
     return known.model_dump(mode="json", include=LABELS)
 
@@ -97,27 +90,15 @@ def _without_names(labels: Labels, names: Names) -> Labels:
 
 
 @contextmanager
-def opened(source: Source, options: Options, *, verify: bool = False) -> Iterator[Take]:
-    """Whatever goes wrong in the block is told with the episode's ID."""
+def opened(source: Source, options: Options, needs: Needs) -> Iterator[InputEpisode]:
+    """Opens a selected episode. Whatever goes wrong in the block is told with its ID."""
     try:
-        with source.open() as raw:
-            if verify and not is_intact(raw):
-                raise RigdError(
-                    "Its checksum does not match. Use another copy, or move it out of the store."
-                )
-            raw.seek(0)
-            sha256 = raw.read(SHA256_BYTES).hex()
-            if source.sha256 not in (None, sha256):
+        with InputEpisode(source, options, needs) as episode, episode.damage_reported():
+            if source.sha256 not in (None, episode.sha256):
                 raise RigdError(
                     "It is not the file that the snapshot, or the index, describes. "
                     "Use another copy."
                 )
-            with Episode(raw, "It") as episode:
-                yield Take(episode, sha256, source, options)
+            yield episode
     except RigdError as error:
         raise RigdError(f"Episode {source.id}: {error}") from error
-    except DAMAGE as error:
-        if isinstance(error, OSError) and error.errno:  # Such as a full disk.
-            # FFmpeg's own classes would not survive the way back from a worker.
-            raise OSError(error.errno, error.strerror, error.filename) from error
-        raise RigdError(f"Episode {source.id} is damaged ({error}). Use another copy.") from error

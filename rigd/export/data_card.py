@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from rigd.export.formats import FullExporter
 from rigd.export.manifest import FOLDER, Manifest
 from rigd.export.omissions import REASONS
-from rigd.export.staging import fresh, replace_file
+from rigd.export.staging import cleared_path, replace_file
 from rigd.export.summary import DEPLOYMENTS, cautions, figures
 
 README = "README.md"
@@ -27,29 +28,31 @@ ACTIONS = {
 }
 
 
-def write_card(folder: Path, manifest: Manifest) -> list[str]:
-    """It is also the README, unless the user has edited that. Returns a note if so."""
-    readme, last_card, text = manifest.find(README), manifest.find(CARD), card(manifest)
+def write_card(folder: Path, manifest: Manifest, exporter: FullExporter) -> list[str]:
+    """Writes the card, and also as the README unless the user edited that. Returns a note if so."""
+    readme, last_card, text = manifest.find(README), manifest.find(CARD), _card(manifest, exporter)
     if not readme.exists():
         is_edited = False
     elif last_card.exists():
         is_edited = readme.read_bytes().split() != last_card.read_bytes().split()
     elif not (is_edited := not readme.read_bytes().rstrip().endswith(LAST_WORDS.encode())):
-        shutil.copyfile(readme, fresh(folder / FIRST_README))  # An edit inside would not show.
+        shutil.copyfile(
+            readme, cleared_path(folder / FIRST_README)
+        )  # An edit inside would not show.
     for name in [CARD] if is_edited else [CARD, README]:
         replace_file(folder / name, text)
     return [f"{README} was edited, and is left as it is. The data card is {CARD}."] * is_edited
 
 
-def card(manifest: Manifest) -> str:
+def _card(manifest: Manifest, exporter: FullExporter) -> str:
     settings = manifest.settings
-    tags = "robotics, rigd" + (", LeRobot" if settings.options.has_videos else "")
+    tags = ", ".join(["robotics", "rigd", *exporter.card_tags])
     blocks = [
         f"---\ntask_categories: [robotics]\ntags: [{tags}]\n---",
-        f"# {_text(settings.name)}",
-        *_overview(manifest),
+        f"# {_escaped(settings.name)}",
+        *_overview(manifest, exporter),
         *_timing(manifest),
-        *_vectors(manifest),
+        *_vectors(manifest, exporter),
         *_contents(manifest),
         *_left_out(manifest),
         f"`{FOLDER}/` has the export's options, each episode's origin, checksum and labels, "
@@ -58,7 +61,7 @@ def card(manifest: Manifest) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _overview(manifest: Manifest) -> Iterator[str]:
+def _overview(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
     settings, options, totals = manifest.settings, manifest.settings.options, figures(manifest)
     lenient = ", some with loosened limits" * bool(manifest.totals.loosened)
     yield (
@@ -69,7 +72,7 @@ def _overview(manifest: Manifest) -> Iterator[str]:
         "Format": options.format,
         "Episodes": f"{totals['episodes']} ({', '.join(splits)})",
         "Length": f"{totals['duration_s'] / 60:.1f} minutes",
-        "Rows": f"{totals['rows']} at {totals['fps']} Hz" if options.has_rows else "",
+        "Rows": f"{totals['rows']} at {totals['fps']} Hz" if exporter.needs.has_rows else "",
         "Snapshot": ", ".join(settings.snapshots),
         "Idle starts and ends": "trimmed" if options.trim_idle else "kept",
         "Cut out": ", ".join(options.cut),
@@ -78,7 +81,9 @@ def _overview(manifest: Manifest) -> Iterator[str]:
         "Padded to": f"{settings.padded_rows} rows" if settings.padded_rows else "",
     }
     yield _table(("", ""), [fact for fact in facts.items() if fact[1]])
-    yield from (f"> {_text(caution)}".replace("\\`", "`") for caution in cautions(manifest))
+    yield from (
+        f"> {_escaped(caution)}".replace("\\`", "`") for caution in cautions(manifest, exporter)
+    )
 
 
 def _timing(manifest: Manifest) -> Iterator[str]:
@@ -101,12 +106,11 @@ def _timing(manifest: Manifest) -> Iterator[str]:
     yield "The offset is the largest distance between a picture's exposure and its row's state."
 
 
-def _vectors(manifest: Manifest) -> Iterator[str]:
+def _vectors(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
     options, shape = manifest.settings.options, manifest.settings.shape
     yield "## Names and units"
-    if options.has_rows:
-        ahead = " It is stored one row early, as ACT reads it one row late."
-        yield f"The action is {ACTIONS[options.action]}." + ahead * (options.format == "aloha")
+    if exporter.needs.has_rows:
+        yield f"The action is {ACTIONS[options.action]}. {exporter.action_note}".strip()
     rows = [
         (key, index, each.name, each.unit, each.convention)
         for key, elements in shape.vectors.items()
@@ -114,7 +118,7 @@ def _vectors(manifest: Manifest) -> Iterator[str]:
     ]
     yield _table(("Vector", "Index", "Name", "Unit", "Convention"), rows)
     for name, depth in shape.depth.items():
-        yield f"{_text(name)} is lossless, in steps of {depth.scale_m:g} m. 0 means no reading."
+        yield f"{_escaped(name)} is lossless, in steps of {depth.scale_m:g} m. 0 means no reading."
 
 
 def _contents(manifest: Manifest) -> Iterator[str]:
@@ -163,10 +167,10 @@ def _span_ms(values_ms: Sequence[float]) -> str:
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [head, ["---"] * len(head), *([_text(str(cell)) for cell in row] for row in rows)]
+    lines = [head, ["---"] * len(head), *([_escaped(str(cell)) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _text(text: str) -> str:
-    """Users' words stay words in Markdown."""
+def _escaped(text: str) -> str:
+    """Escapes a user's words for Markdown."""
     return re.sub(r"([\\`*\[\]<>|&~$]|\b_|_\b)", r"\\\1", " ".join(text.split()))
