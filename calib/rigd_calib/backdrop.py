@@ -1,13 +1,13 @@
-"""A fixed camera's background as it was when calibrated, to see a nudge that slack would hide."""
+"""Measures a fixed camera's movement since its calibration, from its stored background."""
 
 from statistics import median_low
 
 import cv2
 import numpy as np
 
-from rigd_calib.background import Background, levelled
+from rigd_calib import Array
+from rigd_calib.background import Background, normalised
 from rigd_calib.board import Board
-from rigd_calib.geometry import Array
 from rigd_calib.model import Camera
 from rigd_calib.optics.lens import Lens
 from rigd_calib.snapshot import Snapshot
@@ -21,7 +21,7 @@ LEAST_MATCHES = 2
 
 
 def make_backdrop(board: Board, footage: Footage) -> bytes | None:
-    """A PNG with the board rubbed out, since it will lie nearly, but not quite, there again."""
+    """A PNG of the background. The board is blurred out, as it never lies quite there again."""
     if (snapshot := _with_board(footage)) is None:
         return None
     grey, corners = _small(snapshot), np.array(snapshot.corners)
@@ -37,13 +37,13 @@ def make_backdrop(board: Board, footage: Footage) -> bytes | None:
 
 
 def drift_mm(backdrop: bytes, board: Board, camera: Camera, footage: Footage) -> float | None:
-    """How far the background has shifted, taken to be where the board is. None if it is another."""
+    """How far the background has shifted, at the board's distance. None if it cannot be found."""
     then = read_reference(backdrop)
     if then is None or (snapshot := _with_board(footage)) is None:
         return None
     scale = then.shape[1] / camera.size[0]
     background = Background(then, DISPLACED * LIMIT_PX * scale)
-    pictures = [levelled(_small(each)) for each in footage.snapshots]
+    pictures = [normalised(_small(each)) for each in footage.snapshots]
     if not background.usable or pictures[0].shape != then.shape:
         return None
     corners = np.array(snapshot.corners)

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from rigd_calib.geometry import Array
+from rigd_calib import Array
 
 # Lengths are in pixels of the small picture.
 CELL_PX = 20  # One landmark a cell, so that one busy object cannot outvote the room.
@@ -22,33 +22,34 @@ PARALLAX = 0.25  # Near and far things shift by different amounts.
 MIN_LANDMARKS = 8
 # Shares of the reference's landmarks, of those that follow a motion, and of their area.
 MIN_SEEN = 0.12
-MOST_OBJECTORS = 0.15
+MOST_STAYED = 0.15
 MIN_SPREAD = 0.3
 SEARCH_FEATURES = 400
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
 
 
 @dataclass(frozen=True)
-class Shift:
+class BackgroundShift:
     size_px: float  # The median: a nudged object can drag one side of the picture, not half of it.
     flow: Array  # How each of the reference's landmarks moved.
     motion: Array  # The 2x3 similarity from the reference to the picture.
 
 
 class Background:
+    """The landmarks of a reference picture. `notable_px` is the least shift that matters."""
+
     def __init__(self, reference: Array, notable_px: float) -> None:
-        """`notable_px` is the least shift that matters."""
         self.shape = reference.shape
         self._notable_px = notable_px
-        self._reference = levelled(reference)
+        self._reference = normalised(reference)
         self._landmarks = _landmarks(reference)
         self._needed = max(MIN_LANDMARKS, MIN_SEEN * len(self._landmarks))
         self.usable = len(self._landmarks) > self._needed
         if self.usable:
             self._patches = _patches(self._reference, self._landmarks)
 
-    def shift(self, picture: Array, guess: Array | None = None) -> Shift | None:
-        """Of a `levelled` picture. None if too little of the background can be found."""
+    def shift(self, picture: Array, guess: Array | None = None) -> BackgroundShift | None:
+        """The small shift of a `normalised` picture. None if too little background is found."""
         before, after = self._follow(picture, guess)
         if len(before) < self._needed:
             return None
@@ -62,22 +63,21 @@ class Background:
         )
         if motion is not None:
             followers = before[agree.ravel() > 0]
-            objectors = still & (_lengths(motion, before) >= self._notable_px)
-            if self._speak_for_all(followers) and objectors.sum() <= MOST_OBJECTORS * len(
-                followers
-            ):
+            stayed = still & (_lengths(motion, before) >= self._notable_px)
+            most_stayed = MOST_STAYED * len(followers)
+            if self._cover_the_picture(followers) and stayed.sum() <= most_stayed:
                 size_px = float(np.median(_lengths(motion, followers)))
-                return Shift(size_px, _flow(motion, self._landmarks), motion)
+                return BackgroundShift(size_px, _flow(motion, self._landmarks), motion)
         if still.sum() < self._needed:
             return None
         return self._in_place(float(np.median(travel[still])))
 
-    def find(self, picture: Array) -> Shift | None:
-        """Like `shift`, however large it is."""
+    def find(self, picture: Array) -> BackgroundShift | None:
+        """The shift of a `normalised` picture, however large it is."""
         return self.shift(picture) or self.shift(picture, self.search(picture))
 
     def search(self, picture: Array) -> Array | None:
-        """A guess at a motion too large to follow. Several times dearer than `shift`."""
+        """Guess a motion that is too large to follow. It costs several times what `shift` does."""
         (old, known), (new, seen) = self._features, _features(picture)
         if min(len(old), len(new)) < MIN_LANDMARKS:
             return None
@@ -93,8 +93,8 @@ class Background:
     def _features(self) -> tuple[Sequence[cv2.KeyPoint], Array]:
         return _features(self._reference)
 
-    def _in_place(self, size_px: float) -> Shift:
-        return Shift(size_px, 0 * self._landmarks, np.eye(2, 3))
+    def _in_place(self, size_px: float) -> BackgroundShift:
+        return BackgroundShift(size_px, 0 * self._landmarks, np.eye(2, 3))
 
     def _follow(self, picture: Array, guess: Array | None) -> tuple[Array, Array]:
         """The landmarks that are still to be seen, and where they are now."""
@@ -117,14 +117,13 @@ class Background:
             found = (found + _flow(guess, found)).astype(np.float32)
         return self._landmarks[alike], found[alike]
 
-    def _speak_for_all(self, followers: Array) -> bool:
-        return len(followers) >= self._needed and _area(followers) > MIN_SPREAD * _area(
-            self._landmarks
-        )
+    def _cover_the_picture(self, followers: Array) -> bool:
+        least_area = MIN_SPREAD * _area(self._landmarks)
+        return len(followers) >= self._needed and _area(followers) > least_area
 
 
-def levelled(grey: Array) -> Array:
-    """Detail over local contrast, which changing light leaves nearly alone."""
+def normalised(grey: Array) -> Array:
+    """The picture's detail over its local contrast, which changing light leaves nearly alone."""
     window = (CONTRAST_PX, CONTRAST_PX)
     smooth = cv2.GaussianBlur(grey, (3, 3), 0)
     detail = cv2.subtract(smooth, cv2.blur(grey, window), dtype=cv2.CV_32F)

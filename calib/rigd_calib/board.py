@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.errors import CalibError
-from rigd_calib.geometry import Array
 
 DEFAULT_SPEC = "7x5:35:26:4X4_50"  # Fits both A4 and Letter paper.
 MIN_CORNERS = 6  # In one view.
@@ -30,7 +30,7 @@ _FORM = f"COLSxROWS:SQUARE_MM:MARKER_MM:DICTIONARY[:legacy][:inverted], such as 
 
 @dataclass(frozen=True)
 class Board:
-    """Its frame has its origin at the top left of the pattern, x to the right and y down."""
+    """A ChArUco board. Its frame starts at the pattern's top left, with x right and y down."""
 
     columns: int
     rows: int

@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Mapping
 
-from rigd_calib.arms.sightings import Witnesses
+from rigd_calib import Array
+from rigd_calib.arms.sightings import SweepCameras
 from rigd_calib.checks import backgrounds, messages
 from rigd_calib.checks.arms import ArmCheck
 from rigd_calib.checks.fixed import FixedCheck
 from rigd_calib.checks.swaps import find_swap
-from rigd_calib.geometry import Array
 from rigd_calib.model import Calibration, Camera
-from rigd_calib.optics.delays import in_step
 from rigd_calib.optics.intrinsics import try_lens
-from rigd_calib.optics.seed import groups
-from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.seed import groups, without_delays
+from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import Views, choose_instants, shared_counts, views_at
 from rigd_calib.report import Finding, Limits, Report
 from rigd_calib.sweep import Footage, Sweep
@@ -29,34 +28,41 @@ def check(
     drifts_mm: Mapping[str, float] | None = None,
     wrists: Collection[str] = (),
 ) -> Report:
-    """`drifts_mm` is how far fixed cameras' backgrounds have shifted since they were calibrated.
+    """Judge each camera and arm of a calibration by a new sweep.
 
+    `drifts_mm` is how far fixed cameras' backgrounds have shifted since they were calibrated.
     `wrists` are the cameras that ride on an arm. They may do with only a lens.
     """
     limits, board, drifts_mm = limits or Limits(), calibration.parsed_board(), drifts_mm or {}
     cameras = calibration.cameras
-    tracks = {n: Track.of(board, footage) for n, footage in sweep.cameras.items() if n in cameras}
+    tracks = {
+        n: CornerTrack.of(board, footage) for n, footage in sweep.cameras.items() if n in cameras
+    }
     if swap := find_swap(calibration, sweep, tracks, limits):
         return Report.of({name: _swapped(name, swap) for name in cameras}, {})
     findings = {n: f for n in cameras if (f := _other_camera(n, cameras[n], sweep.cameras.get(n)))}
     usable = {name: track for name, track in tracks.items() if name not in findings}
-    witnesses = Witnesses.of(board, usable, cameras)
-    arm_check = ArmCheck(calibration, sweep, witnesses, limits)
+    sweep_cameras = SweepCameras.of(board, usable, cameras)
+    arm_check = ArmCheck(calibration, sweep, sweep_cameras, limits)
 
-    if len(witnesses.fixed) > 1:
+    if len(sweep_cameras.fixed) > 1:
         between, poses = _check_fixed(arm_check, drifts_mm)
         findings = between | findings
         arm_check = arm_check.with_fixed(poses) if len(poses) > 1 else arm_check
     for name in cameras.keys() - findings.keys():
-        findings[name] = _check_lens(name, witnesses, limits)
+        findings[name] = _check_lens(name, sweep_cameras, limits)
     # Fixed cameras that are in doubt would pass their doubt on to everything else.
-    unsure = any(findings[name].cause in ("suspect", "lens", "board") for name in witnesses.fixed)
+    unsure = any(
+        findings[name].cause in ("suspect", "lens", "board") for name in sweep_cameras.fixed
+    )
     arms = {} if unsure else arm_check.judge(findings)
-    if len(witnesses.fixed) == 1:
+    if len(sweep_cameras.fixed) == 1:
         for name in drifts_mm:
             findings[name] = backgrounds.judged(findings[name], name, drifts_mm[name], calibration)
     elif not any(arm.verdict == "pass" and arm.moved_mm is not None for arm in arms.values()):
-        together = backgrounds.moved_together({n: findings[n] for n in witnesses.fixed}, drifts_mm)
+        together = backgrounds.moved_together(
+            {n: findings[n] for n in sweep_cameras.fixed}, drifts_mm
+        )
         findings |= together
         # A base only seems to have moved, to cameras that all did.
         arms = {n: arm for n, arm in arms.items() if not (together and arm.cause == "moved")}
@@ -67,34 +73,34 @@ def _check_fixed(
     arm_check: ArmCheck, drifts_mm: Mapping[str, float]
 ) -> tuple[dict[str, Finding], dict[str, Array]]:
     """The fixed cameras' findings, and where they now are."""
-    witnesses = arm_check.witnesses
-    tracks = {name: witnesses.tracks[name] for name in witnesses.fixed}
-    views, counts = _shared_views(in_step(tracks, witnesses.lenses))
+    sweep_cameras = arm_check.sweep_cameras
+    tracks = {name: sweep_cameras.tracks[name] for name in sweep_cameras.fixed}
+    views, counts = _shared_views(without_delays(tracks, sweep_cameras.lenses))
     findings = {
         n: messages.too_few(n, count, MIN_SHARED_VIEWS, True) for n, count in counts.items()
     }
-    poses = dict(witnesses.fixed)
+    poses = dict(sweep_cameras.fixed)
     tied = [group for group in groups(views) if len(group) > 1]
     for group in tied:
         fixed = FixedCheck(
             arm_check.calibration.parsed_board(),
             {name: views[name] for name in group},
-            witnesses.lenses,
-            witnesses.fixed,
+            sweep_cameras.lenses,
+            sweep_cameras.fixed,
             arm_check.limits,
         )
         found = fixed.findings()
         moved = [name for name in group if found[name].cause == "moved"]
         suspects = [name for name in group if found[name].cause == "suspect"]
         if len(suspects) == 2 and (
-            culprit := arm_check.culprit({n: fixed.poses([*moved, n]) for n in suspects})
-            or backgrounds.culprit(suspects, drifts_mm)
+            mover := arm_check.which_moved({n: fixed.poses([*moved, n]) for n in suspects})
+            or backgrounds.which_moved(suspects, drifts_mm)
         ):
-            found = fixed.findings(known=[culprit])
-            moved.append(culprit)
+            found = fixed.findings(known=[mover])
+            moved.append(mover)
         elif others := backgrounds.moved_instead(found, drifts_mm):
             placements = {"board": fixed.poses(moved), "backgrounds": fixed.poses(others)}
-            if arm_check.culprit(placements) != "board":
+            if arm_check.which_moved(placements) != "board":
                 found = fixed.findings(known=others)
                 moved = [name for name in group if found[name].cause == "moved"]
         poses |= fixed.poses(moved)
@@ -106,7 +112,7 @@ def _check_fixed(
     return findings, poses
 
 
-def _shared_views(tracks: Mapping[str, Track]) -> tuple[dict[str, Views], dict[str, int]]:
+def _shared_views(tracks: Mapping[str, CornerTrack]) -> tuple[dict[str, Views], dict[str, int]]:
     """The views of the cameras that share enough of them, and every camera's count."""
     time_s = choose_instants(tracks, MOST_INSTANTS_A_CAMERA * len(tracks), min_cameras=2)
     views = views_at(tracks, time_s)
@@ -118,18 +124,20 @@ def _shared_views(tracks: Mapping[str, Track]) -> tuple[dict[str, Views], dict[s
     return views, counts | always_scarce
 
 
-def _check_lens(name: str, witnesses: Witnesses, limits: Limits) -> Finding:
-    track = witnesses.tracks[name]
+def _check_lens(name: str, sweep_cameras: SweepCameras, limits: Limits) -> Finding:
+    track = sweep_cameras.tracks[name]
     if not len(track.time_s):
         return messages.too_few(name, 0, MIN_OWN_VIEWS, False)
-    trial = try_lens(name, track, witnesses.lenses[name])
+    trial = try_lens(name, track, sweep_cameras.lenses[name])
     finding = Finding(reprojection_px=trial.rms_px, views=trial.views)
     if trial.zoom:
         return messages.refocused(finding, name, trial.zoom)
     if limits.fails(name, trial.rms_px):
         return messages.poor_fit(finding, name, trial.rms_px, limits)
     # A board at rest is enough for a fixed camera that is checked through a moving wrist.
-    through_wrist = name in witnesses.fixed and len(witnesses.tracks) > len(witnesses.fixed)
+    through_wrist = name in sweep_cameras.fixed and len(sweep_cameras.tracks) > len(
+        sweep_cameras.fixed
+    )
     if trial.views < MIN_OWN_VIEWS and not through_wrist:
         return messages.too_few(name, trial.views, MIN_OWN_VIEWS, False)
     return finding
@@ -162,7 +170,7 @@ def _swapped(name: str, arrives: Mapping[str, str]) -> Finding:
 def _with_caveat(
     name: str, finding: Finding, calibration: Calibration, wrists: Collection[str]
 ) -> Finding:
-    """A pass that measured no motion says so, and is no pass if cameras lack poses to compare."""
+    """Qualify a pass that measured no motion. It is no pass if cameras lack poses to compare."""
     if finding.verdict != "pass" or finding.moved_mm is not None:
         return finding
     cameras = calibration.cameras

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.board import MIN_CORNERS, Board
-from rigd_calib.geometry import Array
 from rigd_calib.refine import refine
 
 Corners = list[tuple[int, float, float]]  # Id, x, y. Plain values, so that msgpack takes them.
@@ -53,7 +53,7 @@ class Detector:
         return self._find(grey)[0]
 
     def _find(self, grey: Array) -> tuple[Corners, float]:
-        """Also gives the markers' shortest side."""
+        """The corners in a picture, and the markers' shortest side in pixels."""
         picture = cv2.bitwise_not(grey) if self._board.inverted else grey
         zoom = 2 if max(grey.shape) < ENLARGE_BELOW_PX else 1
         if zoom > 1:

@@ -1,4 +1,4 @@
-"""When a board is in the picture and is not found, works out what would fit."""
+"""Explains why a board in the picture is not found, and names the SPEC that would fit."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,9 +7,9 @@ from itertools import product
 import cv2
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.board import MARKERS_IN, Board
 from rigd_calib.detect import Detector, marker_dictionary
-from rigd_calib.geometry import Array
 from rigd_calib.snapshot import Snapshot, shrunk
 from rigd_calib.sweep import Sweep
 
@@ -23,7 +23,7 @@ _FAMILIES = [name for name in MARKERS_IN if not name.startswith(_SIZED) or name.
 
 
 class LiveDiagnosis:
-    """Looks at each new snapshot of the cameras that have hardly seen the board."""
+    """Explains during a live sweep why a camera has hardly seen the board."""
 
     def __init__(self, board: Board) -> None:
         self.is_sure = False  # Two snapshots gave the same advice.
@@ -96,7 +96,7 @@ def _best_reading(
 
 
 def _layouts(board: Board, preferred: str) -> Iterator[Board]:
-    """The usual slips: the legacy layout, rows for columns, and inner corners for squares."""
+    """The boards that a usual slip may have meant: legacy, transposed, or counted by corners."""
     for more, swap, legacy in product((0, 1), (1, -1), (board.legacy, not board.legacy)):
         columns, rows = (board.columns + more, board.rows + more)[::swap]
         layout = replace(board, columns=columns, rows=rows, legacy=legacy)

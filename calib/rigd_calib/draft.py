@@ -5,36 +5,39 @@ from dataclasses import replace
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.arms.hand_eye import fit_in_time, held_out_error, require_poses, solve_arm
-from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, seeded
-from rigd_calib.arms.sightings import Witnesses, how_to_show, loop_of, reading
+from rigd_calib.arms.loop import BASE, MOUNT, ArmLoop, Sightings, guess_base_and_mount
+from rigd_calib.arms.sightings import SweepCameras, how_to_show, loop_of, with_readings
 from rigd_calib.board import Board
 from rigd_calib.errors import CalibError, PoorSweepError
-from rigd_calib.geometry import Array, inverse
-from rigd_calib.model import Arm, Calibration, Camera, LensModel
+from rigd_calib.geometry import inverse
+from rigd_calib.model import Arm, Calibration, Camera, LensModel, Quality
 from rigd_calib.optics.bundle import adjust_robustly, covariances
-from rigd_calib.optics.delays import in_step
 from rigd_calib.optics.intrinsics import solve_lens, try_lens
 from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.scene import FLAWS, LENS, POSE, TIMING, Scene
-from rigd_calib.optics.seed import groups, seed_scene
-from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.scene import BOARD_WARP, LENS, POSE, TIMING, Scene
+from rigd_calib.optics.seed import groups, seed_scene, without_delays
+from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import choose_instants, views_at
-from rigd_calib.quality import assess
 from rigd_calib.report import Limits
 from rigd_calib.sweep import ArmTrack, Footage, Sweep
 
 MOST_INSTANTS_A_CAMERA = 80
+VAGUE_FOCAL_SHARE = 0.005
+BETTER_ALONE_SHARE = 0.6
 
 
-class Draft:
+class CalibrationDraft:
     def __init__(self, board: Board, sweep: Sweep, limits: Limits) -> None:
         self.cameras: dict[str, Camera] = {}
         self.arms: dict[str, Arm] = {}
         self._board, self._sweep, self._limits = board, sweep, limits
-        self._tracks = {name: Track.of(board, footage) for name, footage in sweep.cameras.items()}
+        self._tracks = {
+            name: CornerTrack.of(board, footage) for name, footage in sweep.cameras.items()
+        }
         self._new_lenses: set[str] = set()
-        self._focal_doubts: dict[str, float] = {}
+        self._focal_errors: dict[str, float] = {}
         self._alone_px: dict[str, float] = {}
 
     def take_lens(self, name: str, kept: Camera | None, model: LensModel | None) -> None:
@@ -59,17 +62,17 @@ class Draft:
     def place(self, names: Sequence[str], anchors: Mapping[str, Array]) -> None:
         """Adjusts these fixed cameras together, among anchors that stay where they are."""
         fixed = {name: track for name, track in self._tracks.items() if name in {*names, *anchors}}
-        self._tracks |= in_step(fixed, self._witnesses().lenses)
+        self._tracks |= without_delays(fixed, self._sweep_cameras().lenses)
         scene = self._adjust(names, anchors)
         for name in names:
-            self._change(name, world_from_camera=scene.eyes[name].pose)
+            self._change(name, world_from_camera=scene.cameras[name].pose)
 
     def refine_alone(self, name: str) -> None:
         self._adjust([name], {name: np.eye(4)})
 
     def place_again(self, moved: Sequence[str], distrusted: Collection[str]) -> None:
-        """Against the other fixed cameras, or with none left, against an arm."""
-        poses = self._witnesses().fixed
+        """Place moved cameras against the other fixed ones, or with none left, against an arm."""
+        poses = self._sweep_cameras().fixed
         if anchors := {name: pose for name, pose in poses.items() if name not in moved}:
             self.place(moved, anchors)
             return
@@ -79,7 +82,7 @@ class Draft:
         if trusted:
             arm = max(trusted, key=lambda name: name in wrists)
             wrist = wrists.get(arm)
-            loop = self._close(
+            loop = self._fit_loop(
                 arm, wrist, BASE if wrist and wrist not in distrusted else BASE + MOUNT
             )
             self._move_cameras(np.array(self.arms[arm].world_from_base) @ inverse(loop.base))
@@ -98,7 +101,7 @@ class Draft:
 
     def mount(self, wrist: str, arm: str) -> None:
         """Finds a wrist camera on an arm that is already solved."""
-        loop = self._close(arm, wrist, MOUNT if self._witnesses().fixed else BASE + MOUNT)
+        loop = self._fit_loop(arm, wrist, MOUNT if self._sweep_cameras().fixed else BASE + MOUNT)
         self._change(wrist, arm=arm, flange_from_camera=loop.mount)
 
     def calibration(self, world: str) -> Calibration:
@@ -115,9 +118,9 @@ class Draft:
             self._move_cameras(new_from_old)
             for name, arm in self.arms.items():
                 self.arms[name] = arm.changed(
-                    world_from_base=_tidy(new_from_old @ arm.world_from_base)
+                    world_from_base=_rounded(new_from_old @ arm.world_from_base)
                 )
-        quality = assess(self.cameras, self.arms, self._focal_doubts, self._alone_px, self._limits)
+        quality = assess(self.cameras, self.arms, self._focal_errors, self._alone_px, self._limits)
         return Calibration(
             board=str(self._board),
             world=world,
@@ -142,23 +145,25 @@ class Draft:
         free = {n: (() if n in anchors else POSE) + (TIMING if len(tied) > 1 else ()) for n in tied}
         scene = adjust_robustly(scene, free)
         free = {n: own + (LENS if n in self._new_lenses else ()) for n, own in free.items()}
-        scene = adjust_robustly(scene, free, FLAWS)
-        doubts = covariances(scene, free, FLAWS)
+        scene = adjust_robustly(scene, free, BOARD_WARP)
+        covariance_of = covariances(scene, free, BOARD_WARP)
         for name in names:
-            lens = scene.eyes[name].lens
+            lens = scene.cameras[name].lens
             self._change(name, **lens.fields(), rms_px=scene.rms_px(name))
-            self._focal_doubts[name] = np.sqrt(doubts[name][LENS[0], LENS[0]]) / lens.values[0]
+            self._focal_errors[name] = (
+                np.sqrt(covariance_of[name][LENS[0], LENS[0]]) / lens.values[0]
+            )
             if scene.rms_px(name) > self._limits.px(name):
                 self._alone_px[name] = try_lens(name, tracks[name], lens).rms_px
         return scene
 
-    def _close(self, name: str, wrist: str | None, free: Sequence[int]) -> Loop:
+    def _fit_loop(self, name: str, wrist: str | None, free: Sequence[int]) -> ArmLoop:
         """Fits part of a solved arm's loop, and records the error if that has grown."""
         seen = self._sightings(name, wrist)
         require_poses(name, seen, how_to_show(wrist))
         arm = self.arms[name]
         stored = loop_of(arm, self.cameras[wrist].flange_from_camera if wrist else None)
-        fresh = seeded(stored, seen)
+        fresh = guess_base_and_mount(stored, seen)
         base = fresh.base if BASE[0] in free else stored.base
         mount = fresh.mount if MOUNT[0] in free else stored.mount
         start = replace(stored, base=base, mount=mount)
@@ -170,16 +175,16 @@ class Draft:
         return loop
 
     def _sightings(self, name: str, wrist: str | None) -> Sightings:
-        track, witnesses = self._arm_track(name), self._witnesses()
+        track, sweep_cameras = self._arm_track(name), self._sweep_cameras()
         if wrist:
             self._footage(wrist)
-        elif not witnesses.fixed:
+        elif not sweep_cameras.fixed:
             raise CalibError(f"Arm '{name}' needs a wrist camera or a fixed one to be solved.")
-        self.arms[name] = reading(self.arms[name], track)
-        return witnesses.sightings(self.arms[name], track, wrist)
+        self.arms[name] = with_readings(self.arms[name], track)
+        return sweep_cameras.sightings(self.arms[name], track, wrist)
 
-    def _witnesses(self) -> Witnesses:
-        return Witnesses.of(self._board, self._tracks, self.cameras)
+    def _sweep_cameras(self) -> SweepCameras:
+        return SweepCameras.of(self._board, self._tracks, self.cameras)
 
     def _footage(self, name: str) -> Footage:
         if name not in self._sweep.cameras:
@@ -197,17 +202,62 @@ class Draft:
         self.cameras[name] = self.cameras[name].changed(**changes)
 
     def _move_cameras(self, new_from_old: Array) -> None:
-        for name, pose in self._witnesses().fixed.items():
-            self._change(name, world_from_camera=_tidy(new_from_old @ pose))
+        for name, pose in self._sweep_cameras().fixed.items():
+            self._change(name, world_from_camera=_rounded(new_from_old @ pose))
 
 
 def lens_holds(name: str, camera: Camera, footage: Footage, board: Board, limits: Limits) -> bool:
     if camera.size != tuple(footage.size) or camera.replaced_by(footage.serial):
         return False
-    trial = try_lens(name, Track.of(board, footage), Lens.of(camera))
+    trial = try_lens(name, CornerTrack.of(board, footage), Lens.of(camera))
     return not trial.zoom and trial.rms_px <= limits.px(name)
 
 
-def _tidy(pose: Array) -> Array:
-    """Without the rounding dust that would keep the world's own pose from being the identity."""
+def _rounded(pose: Array) -> Array:
+    """The pose without rounding errors, so that the world's own pose is exactly the identity."""
     return np.round(pose, 12) + 0.0
+
+
+def assess(
+    cameras: Mapping[str, Camera],
+    arms: Mapping[str, Arm],
+    focal_errors: Mapping[str, float],
+    alone_px: Mapping[str, float],
+    limits: Limits,
+) -> Quality:
+    """Judge a solve by its limits. `alone_px` is a camera's error when it is fitted alone."""
+    problems = [
+        f"Camera '{name}' fits to {camera.rms_px:.2f} px, over the limit of "
+        f"{limits.px(name):g} px. {_remedy(camera.rms_px or 0, alone_px.get(name))}"
+        for name, camera in cameras.items()
+        if (camera.rms_px or 0) > limits.px(name)
+    ]
+    problems += [
+        f"Arm '{name}' misses the board by {arm.error_mm:.1f} mm and {arm.error_deg:.1f}° on "
+        f"poses that the fit did not use, over the limit of {limits.arm_mm:g} mm or "
+        f"{limits.arm_deg:g}°. See that its model and the board's printed size are right, "
+        "and that nothing is loose."
+        for name, arm in arms.items()
+        if (arm.error_mm or 0) > limits.arm_mm or (arm.error_deg or 0) > limits.arm_deg
+    ]
+    warnings = [
+        f"The focal length of camera '{name}' is known only to {error:.1%}. "
+        "More views, closer and more tilted, would improve it."
+        for name, error in focal_errors.items()
+        if error > VAGUE_FOCAL_SHARE
+    ]
+    return Quality(
+        verdict="fail" if problems else "pass",
+        limit_px=limits.reprojection_px,
+        problems=tuple(problems),
+        warnings=tuple(warnings),
+    )
+
+
+def _remedy(rms_px: float, alone_px: float | None) -> str:
+    if alone_px is None or alone_px > BETTER_ALONE_SHARE * rms_px:
+        return "Use a flat, stiff, sharp board, and move it slowly."
+    return (
+        f"Alone it fits to {alone_px:.2f} px, so the cameras disagree on where the board was. "
+        "See that their pictures are of the same instants, and that no camera moved meanwhile."
+    )

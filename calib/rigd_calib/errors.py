@@ -2,7 +2,7 @@
 
 
 class CalibError(ValueError):
-    """Bad input."""
+    """Input that cannot be read, solved or checked."""
 
 
 class PoorSweepError(CalibError):

@@ -1,48 +1,36 @@
 """Rigid transforms as 4x4 matrices. Every function also takes stacks of them."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
-Array = NDArray[Any]
-
-
-def skew(vector: Array) -> Array:
-    """The matrix of the cross product with `vector`."""
-    matrix = np.zeros((*vector.shape, 3))
-    matrix[..., [2, 0, 1], [1, 2, 0]] = vector
-    matrix[..., [1, 2, 0], [2, 0, 1]] = -vector
-    return matrix
+from rigd_calib import Array
 
 
 def rigid(turn: ArrayLike = (0, 0, 0), shift: ArrayLike = (0, 0, 0)) -> Array:
     """Turn by a rotation vector, then shift."""
-    vector, offset = np.broadcast_arrays(np.asarray(turn, float), np.asarray(shift, float))
-    half_turns = np.linalg.norm(vector, axis=-1)[..., None, None] / np.pi
-    cross = skew(vector)
-    pose = np.tile(np.eye(4), (*vector.shape[:-1], 1, 1))
-    pose[..., :3, :3] += np.sinc(half_turns) * cross
-    pose[..., :3, :3] += np.sinc(half_turns / 2) ** 2 / 2 * cross @ cross
-    pose[..., :3, 3] = offset
+    rotation = Rotation.from_rotvec(np.array(turn, float)).as_matrix()
+    pose = np.tile(np.eye(4), (*np.broadcast_shapes(np.shape(turn), np.shape(shift))[:-1], 1, 1))
+    pose[..., :3, :3], pose[..., :3, 3] = rotation, shift
     return pose
 
 
 def from_step(step: Array) -> Array:
-    """A solver's step: a rotation vector, then a shift."""
+    """The transform of a solver's step, which is a rotation vector and then a shift."""
     return rigid(step[..., :3], step[..., 3:])
 
 
 def step_jacobian(points: Array) -> Array:
     """How points move under a small `from_step`."""
-    return np.concatenate([-skew(points), np.broadcast_to(np.eye(3), (*points.shape, 3))], axis=-1)
+    jacobian = np.tile(np.eye(3, 6, 3), (*points.shape[:-1], 1, 1))
+    jacobian[..., [1, 2, 0], [2, 0, 1]], jacobian[..., [2, 0, 1], [1, 2, 0]] = points, -points
+    return jacobian
 
 
 def from_rpy(rpy: ArrayLike, shift: ArrayLike = (0, 0, 0)) -> Array:
     """Roll, pitch and yaw about the fixed x, y and z axes, as in a URDF."""
-    angles = np.asarray(rpy, float)
-    roll, pitch, yaw = (rigid(angles * axis) for axis in np.eye(3))
-    pose: Array = rigid(shift=shift) @ yaw @ pitch @ roll
+    pose = rigid(np.zeros(np.shape(rpy)), shift)
+    pose[..., :3, :3] = Rotation.from_euler("xyz", np.array(rpy, float)).as_matrix()
     return pose
 
 
@@ -58,18 +46,13 @@ def apply(pose: Array, points: Array) -> Array:
     return moved
 
 
-def turn_of(pose: Array) -> Array:
-    """The rotation vector. Its axis is unreliable at half a turn; its length is not."""
-    sine = (pose[..., [2, 0, 1], [1, 2, 0]] - pose[..., [1, 2, 0], [2, 0, 1]]) / 2
-    length = np.linalg.norm(sine, axis=-1, keepdims=True)
-    cosine = (np.trace(pose[..., :3, :3], axis1=-2, axis2=-1)[..., None] - 1) / 2
-    axis = np.where(length > 0, sine / np.maximum(length, 1e-300), (1.0, 0.0, 0.0))
-    turn: Array = axis * np.arctan2(length, cosine)
-    return turn
+def rotation_vector(pose: Array) -> Array:
+    """The rotation vector, or NaN for a pose that is NaN, which scipy's own check would refuse."""
+    return np.asarray(Rotation.from_matrix(pose[..., :3, :3].copy(), assume_valid=True).as_rotvec())
 
 
 def angle_deg(pose: Array) -> Array:
-    angle: Array = np.degrees(np.linalg.norm(turn_of(pose), axis=-1))
+    angle: Array = np.degrees(np.linalg.norm(rotation_vector(pose), axis=-1))
     return angle
 
 
@@ -80,7 +63,7 @@ def distance_mm(pose: Array) -> Array:
 
 def second_axis_turn_deg(poses: Array) -> float:
     """How much the poses turn, as an RMS, about other than their main axis."""
-    turns = turn_of(inverse(poses[len(poses) // 2]) @ poses)
+    turns = rotation_vector(inverse(poses[len(poses) // 2]) @ poses)
     spread = np.linalg.svd(turns - turns.mean(axis=0), compute_uv=False)
     return float(np.degrees(spread[1]) / np.sqrt(len(poses)))
 

@@ -18,7 +18,7 @@ from pydantic import (
 
 from rigd_calib.board import Board
 from rigd_calib.errors import CalibError
-from rigd_calib.files.reading import CALIBRATION_BYTES, read_within
+from rigd_calib.reading import CALIBRATION_BYTES, read_within
 
 Matrix = tuple[tuple[float, ...], ...]
 LensModel = Literal["pinhole", "fisheye"]
@@ -57,7 +57,7 @@ Pose = Annotated[Matrix, AfterValidator(require_rigid)]
 
 
 def _omitted() -> Any:
-    """An optional key that is left out of the file, where others are written as null."""
+    """A field for an optional key that is left out of the file, and not written as null."""
     return Field(default=None, exclude_if=lambda value: value is None)
 
 
@@ -66,7 +66,7 @@ class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
     def changed(self, **changes: Any) -> Self:
-        """A validated copy. Arrays are welcome."""
+        """A validated copy with these changes, which may be arrays."""
         return self.model_validate({**dict(self), **changes})
 
 
@@ -86,7 +86,7 @@ class Kinematics(_Part):
 
 
 class Reading(_Part):
-    """A joint's position is `scale` times its channel's value in SI units, plus `offset`."""
+    """How a joint is read: its position is `scale` times its channel in SI units, plus `offset`."""
 
     channel: str
     scale: float = 1
@@ -109,7 +109,7 @@ class Arm(_Part):
 
 
 class Camera(_Part):
-    """Fixed, on a wrist, or with neither pose if only its lens is known."""
+    """A camera's lens, with its pose in the world or on a wrist if that is known."""
 
     serial: str | None = None
     model: LensModel = "pinhole"
@@ -136,7 +136,7 @@ class Camera(_Part):
 
 
 class Quality(_Part):
-    """The solve's verdict on itself."""
+    """Whether the solve was within its limits, with its problems and warnings."""
 
     verdict: Verdict
     limit_px: float
@@ -180,7 +180,7 @@ class Calibration(_Part):
 
     @property
     def content_hash(self) -> str:
-        """Its name in a store. Spacing, key order and spelled-out defaults do not change it."""
+        """The calibration's name in a store, whatever its spacing, key order or stated defaults."""
         content = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:HASH_DIGITS]
 

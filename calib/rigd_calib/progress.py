@@ -1,4 +1,4 @@
-"""While a sweep runs: how far it has come, and what the operator should do next."""
+"""How far a running sweep has come, and what the operator should do next."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
+from rigd_calib import Array
 from rigd_calib.arms.sightings import distinct_flanges, how_to_show
 from rigd_calib.board import Board
-from rigd_calib.geometry import Array, inverse, second_axis_turn_deg
+from rigd_calib.geometry import inverse, second_axis_turn_deg
 from rigd_calib.model import Arm
 from rigd_calib.optics.intrinsics import GRID, covered_cells, tilt_range_deg
 from rigd_calib.optics.seed import groups, rough_poses
-from rigd_calib.optics.tracks import RESTING_PX, Track, mean_length
+from rigd_calib.optics.tracks import RESTING_PX, CornerTrack, mean_length
 from rigd_calib.optics.views import Views, choose_instants, shared_counts, views_at
 from rigd_calib.sweep import Sweep
 
@@ -49,7 +50,7 @@ class CameraProgress(BaseModel):
     cells: list[list[bool]]  # The picture's grid, by rows: where the board has been.
 
 
-class Progress(BaseModel):
+class SweepProgress(BaseModel):
     enough: bool
     on_table: bool  # The fixed cameras are done, and the board should now lie still.
     fraction: float
@@ -63,23 +64,22 @@ def progress(
     wrists: Mapping[str, str] | None = None,
     solving: Collection[str] = (),
     holding: Mapping[str, Arm] | None = None,
-) -> Progress:
-    """`wrists` gives each wrist camera's arm. The cameras in `solving` need more than a check.
+) -> SweepProgress:
+    """The sweep's progress, and the next hint.
 
+    `wrists` gives each wrist camera's arm. The cameras in `solving` need more than a check.
     The arms in `holding` must each show the board in their gripper.
     """
-    goals, wrists = (
-        {name: _SOLVE if name in solving else _CHECK for name in sweep.cameras},
-        wrists or {},
-    )
-    tracks = {name: Track.of(board, footage) for name, footage in sweep.cameras.items()}
+    goals = {name: _SOLVE if name in solving else _CHECK for name in sweep.cameras}
+    wrists = wrists or {}
+    tracks = {name: CornerTrack.of(board, footage) for name, footage in sweep.cameras.items()}
     fixed = {name: track for name, track in tracks.items() if name not in wrists}
     own = {
         name: views_at({name: track}, choose_instants({name: track}, MOST_VIEWS)).get(name)
         for name, track in tracks.items()
     }
     tasks = list(_holding_tasks(holding or {}, sweep, fixed, _SOLVE if solving else _CHECK))
-    tasks += _ties(fixed) if len(fixed) > 1 else []
+    tasks += _shared_view_tasks(fixed) if len(fixed) > 1 else []
     for name in fixed:
         # To be checked, a lone fixed camera only has to see the board that an arm shows it.
         if name in solving or len(fixed) > 1 or (len(tracks) == 1 and not holding):
@@ -89,7 +89,7 @@ def progress(
         tasks += _wrist_tasks(name, tracks[name], fixed, goals[name])
         tasks += _own_tasks(name, tracks[name], own[name], _SOLVE) if name in solving else []
     hint = next((hint for done, hint in tasks if done < 1), None)
-    return Progress(
+    return SweepProgress(
         enough=hint is None,
         on_table=waved and len(fixed) < len(tracks),
         fraction=float(np.mean([min(done, 1) for done, _ in tasks] or [1])),
@@ -98,12 +98,12 @@ def progress(
     )
 
 
-def _camera(track: Track, views: Views | None) -> CameraProgress:
+def _camera(track: CornerTrack, views: Views | None) -> CameraProgress:
     cells = covered_cells(track)
     return CameraProgress(views=len(views or ()), coverage=cells.mean(), cells=cells.tolist())
 
 
-def _ties(tracks: Mapping[str, Track]) -> Iterator[_Task]:
+def _shared_view_tasks(tracks: Mapping[str, CornerTrack]) -> Iterator[_Task]:
     views = views_at(tracks, choose_instants(tracks, MOST_VIEWS * len(tracks), min_cameras=2))
     for name, count in shared_counts(views, tracks).items():
         hint = f"Move the board slowly about where '{name}' and another fixed camera both see it."
@@ -114,9 +114,9 @@ def _ties(tracks: Mapping[str, Track]) -> Iterator[_Task]:
 
 
 def _holding_tasks(
-    arms: Mapping[str, Arm], sweep: Sweep, fixed: Mapping[str, Track], goal: _Goal
+    arms: Mapping[str, Arm], sweep: Sweep, fixed: Mapping[str, CornerTrack], goal: _Goal
 ) -> Iterator[_Task]:
-    """Counts the arm's poses, since a board that is waved by hand says nothing about the arm."""
+    """The tasks of arms that hold the board. Only their own poses count, not a hand's."""
     time_s = np.unique(np.concatenate([[], *(track.time_s for track in fixed.values())]))
     for name, arm in arms.items():
         track, which = sweep.track_of(name, arm), f"Arm '{name}': " if len(arms) > 1 else ""
@@ -126,10 +126,10 @@ def _holding_tasks(
         yield turn_deg / goal.wrist_turn_deg, f"{which}Tilt and roll the gripper with the board."
 
 
-def _own_tasks(name: str, track: Track, views: Views | None, goal: _Goal) -> list[_Task]:
+def _own_tasks(name: str, track: CornerTrack, views: Views | None, goal: _Goal) -> list[_Task]:
     cells = covered_cells(track)
     tilt_deg = tilt_range_deg(rough_poses(track, views)) if views else 0
-    region = _barest(cells) if views else "middle"
+    region = _least_covered(cells) if views else "middle"
     asked = float(np.interp(np.ptp(track.time_s) if views else 0, EASING_S, (1, EASED)))
     return [
         (
@@ -144,13 +144,17 @@ def _own_tasks(name: str, track: Track, views: Views | None, goal: _Goal) -> lis
     ]
 
 
-def _wrist_tasks(name: str, track: Track, fixed: Mapping[str, Track], goal: _Goal) -> list[_Task]:
-    """Counts the views in which the camera moved and the board did not."""
+def _wrist_tasks(
+    name: str, track: CornerTrack, fixed: Mapping[str, CornerTrack], goal: _Goal
+) -> list[_Task]:
+    """A wrist camera's tasks. Only views in which it moved and the board did not count."""
     time_s = track.time_s
     if fixed:
         time_s = time_s[np.any([_resting(other, time_s) for other in fixed.values()], axis=0)]
     during = {
-        name: Track(track.board, track.size, time_s, track.pixels[np.isin(track.time_s, time_s)])
+        name: CornerTrack(
+            track.board, track.size, time_s, track.pixels[np.isin(track.time_s, time_s)]
+        )
     }
     views = views_at(during, choose_instants(during, MOST_VIEWS)).get(name)
     turn_deg = 0.0
@@ -162,14 +166,14 @@ def _wrist_tasks(name: str, track: Track, fixed: Mapping[str, Track], goal: _Goa
     ]
 
 
-def _resting(track: Track, time_s: Array) -> Array:
+def _resting(track: CornerTrack, time_s: Array) -> Array:
     now, before = track.at(time_s), track.at(time_s - REST_S)
     still: Array = mean_length(now.pixels - before.pixels) < 2 * RESTING_PX
-    still &= np.isfinite(now.doubt_px + before.doubt_px)
+    still &= np.isfinite(now.error_px + before.error_px)
     return still
 
 
-def _barest(cells: Array) -> str:
+def _least_covered(cells: Array) -> str:
     rows, columns = (np.array_split(np.arange(count), 3) for count in GRID)
     shares = {
         REGIONS[i][j]: cells[np.ix_(row, column)].mean()

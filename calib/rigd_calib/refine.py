@@ -8,8 +8,8 @@ times the pixels that OpenCV's refinement may use.
 import cv2
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.board import Board
-from rigd_calib.geometry import Array
 
 SAMPLES_ACROSS = 12
 REACH_INTO_BORDER = 0.6

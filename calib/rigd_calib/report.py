@@ -48,7 +48,7 @@ class Limits(_Frozen):
 
 
 class Finding(_Frozen):
-    """About one camera, or one arm's base."""
+    """A check's verdict on one camera or one arm's base, with its cause and figures."""
 
     verdict: Verdict = "pass"
     cause: Cause | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rigd_calib.geometry import Array
+from rigd_calib import Array
 
 LARGEST_SIDE_PX = 1280
 JPEG_QUALITY = 90
@@ -14,6 +14,8 @@ JPEG_QUALITY = 90
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """A whole picture from a live sweep, for what the corners alone cannot tell."""
+
     jpeg: bytes
     corners: Sequence[Sequence[float]]  # In pixels of the full picture.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rigd_calib.board import Board
-from rigd_calib.draft import Draft
+from rigd_calib.draft import CalibrationDraft
 from rigd_calib.errors import CalibError
 from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Kinematics, LensModel
 from rigd_calib.report import Limits
@@ -14,7 +14,7 @@ from rigd_calib.sweep import Sweep
 
 
 @dataclass(frozen=True)
-class Setup:
+class RigSetup:
     """What is known of a rig before it is solved."""
 
     wrists: Mapping[str, str] = field(default_factory=dict)  # Each wrist camera's arm.
@@ -25,18 +25,18 @@ class Setup:
 
     @property
     def kept_lenses(self) -> dict[str, Camera]:
-        """A known lens gives way when another model is asked for."""
+        """The known lenses, except those for which another model is asked."""
         return {n: c for n, c in self.lenses.items() if self.models.get(n, c.model) == c.model}
 
 
 def solve(
-    board: Board, sweep: Sweep, setup: Setup | None = None, limits: Limits | None = None
+    board: Board, sweep: Sweep, setup: RigSetup | None = None, limits: Limits | None = None
 ) -> Calibration:
-    """A wrist camera whose arm is not among `setup.arms` gets only a lens."""
-    setup = setup or Setup()
+    """Solve a whole rig. A wrist camera whose arm is not in `setup.arms` gets only a lens."""
+    setup = setup or RigSetup()
     if not sweep.cameras:
         raise CalibError("There is no camera to solve.")
-    draft = Draft(board, sweep, limits or Limits())
+    draft = CalibrationDraft(board, sweep, limits or Limits())
     for name in sweep.cameras:
         draft.take_lens(name, setup.kept_lenses.get(name), setup.models.get(name))
     fixed = [name for name in sweep.cameras if name not in setup.wrists]
@@ -69,7 +69,7 @@ def solve_again(
 ) -> Calibration:
     """Solves the named cameras or arms, and keeps the rest. A lens is kept if it still fits."""
     require_separable(calibration, names)
-    draft = Draft(calibration.parsed_board(), sweep, limits or Limits())
+    draft = CalibrationDraft(calibration.parsed_board(), sweep, limits or Limits())
     draft.cameras, draft.arms = dict(calibration.cameras), dict(calibration.arms)
     again = [name for name in calibration.cameras if name in names]
     for name in again:

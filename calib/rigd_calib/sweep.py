@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rigd_calib.geometry import Array
+from rigd_calib import Array
 from rigd_calib.model import Arm
 from rigd_calib.snapshot import Snapshot
 
@@ -12,6 +12,8 @@ Detection = tuple[int, Sequence[Sequence[float]]]  # `time_ns`, and each corner'
 
 @dataclass(frozen=True)
 class Footage:
+    """One camera's part of a sweep: the board's corners in each frame that showed it."""
+
     size: tuple[int, int]  # Width and height.
     detections: Sequence[Detection]
     serial: str | None = None
@@ -37,7 +39,10 @@ ArmTrack = JointTrack | FlangeTrack
 
 @dataclass(frozen=True)
 class Sweep:
-    """All times are on one clock, with the cameras' latencies already subtracted."""
+    """What the cameras and arms reported while the board was shown.
+
+    All times are on one clock, with the cameras' latencies already subtracted.
+    """
 
     cameras: Mapping[str, Footage]
     arms: Mapping[str, JointTrack] = field(default_factory=dict)

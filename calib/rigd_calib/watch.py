@@ -6,9 +6,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from rigd_calib.background import Background, Shift, levelled
+from rigd_calib import Array
+from rigd_calib.background import Background, BackgroundShift, normalised
 from rigd_calib.errors import CalibError
-from rigd_calib.geometry import Array
 
 LIMIT_PX = 2.0  # Of the full picture.
 # Shares of the limit: a shift right at the limit must count, and must not flicker.
@@ -23,7 +23,10 @@ State = Literal["steady", "shaken", "moved", "unknown"]
 
 @dataclass(frozen=True)
 class Status:
-    """`shaken` is a shift that has not lasted yet. `moved` is final, until a new reference."""
+    """Whether a camera has been bumped since its reference picture.
+
+    `shaken` is a shift that has not lasted yet. `moved` is final, until a new reference.
+    """
 
     state: State
     shift_px: float | None = None
@@ -32,12 +35,12 @@ class Status:
 
 
 def make_reference(grey: Array) -> bytes:
-    """From a picture like those that will be fed. It is a PNG."""
+    """The reference PNG, made from a picture like those that will be watched."""
     return cv2.imencode(".png", grey)[1].tobytes()
 
 
 def read_reference(png: bytes) -> Array | None:
-    """None if it is damaged."""
+    """The picture in a reference PNG, or None if that is damaged."""
     return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE) if png else None
 
 
@@ -47,7 +50,7 @@ def moved_px(reference: bytes, grey: Array, full_width: int) -> float | None:
     if then is None or then.shape != grey.shape:
         return None
     background = Background(then, DISPLACED * LIMIT_PX / scale)
-    shift = background.find(levelled(grey)) if background.usable else None
+    shift = background.find(normalised(grey)) if background.usable else None
     return shift.size_px * scale if shift and shift.size_px * scale >= LIMIT_PX else None
 
 
@@ -63,11 +66,13 @@ class BumpWatch:
         self._steady_ns: int | None = None
         self._seen_ns: int | None = None
         self._searched_ns: int | None = None
-        self._displaced: tuple[int, Shift] | None = None  # Since when in this direction, and how.
+        self._displaced: tuple[int, BackgroundShift] | None = (
+            None  # Since when in this direction, and how.
+        )
         self._guess: Array | None = None
 
     def feed(self, time_ns: int, grey: Array) -> Status:
-        """Takes an 8-bit grey picture about 320 wide, a few times a second."""
+        """Judge the next 8-bit grey picture. They are about 320 wide, and come a few a second."""
         if self._background.usable and self.status.state != "moved":
             if self._seen_ns is None:
                 self._seen_ns = self._steady_ns = time_ns
@@ -79,8 +84,8 @@ class BumpWatch:
                 self.status = Status("unknown", since_ns=self._seen_ns, reason="changed")
         return self.status
 
-    def _measure(self, time_ns: int, grey: Array) -> Shift | None:
-        picture = levelled(grey)
+    def _measure(self, time_ns: int, grey: Array) -> BackgroundShift | None:
+        picture = normalised(grey)
         shift = self._background.shift(picture)
         if shift is None and self._guess is not None:
             shift = self._background.shift(picture, self._guess)
@@ -93,7 +98,7 @@ class BumpWatch:
         self._guess = shift.motion if shift else None
         return shift
 
-    def _judge(self, time_ns: int, shift: Shift) -> Status:
+    def _judge(self, time_ns: int, shift: BackgroundShift) -> Status:
         shift_px = shift.size_px * self._scale
         if shift_px < LIMIT_PX * (RETURNED if self._displaced else DISPLACED):
             self._steady_ns, self._displaced = time_ns, None

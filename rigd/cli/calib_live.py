@@ -22,9 +22,9 @@ from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.draft import lens_holds
 from rigd_calib.errors import PoorSweepError
 from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Kinematics
-from rigd_calib.progress import CameraProgress, Progress, progress
+from rigd_calib.progress import CameraProgress, SweepProgress, progress
 from rigd_calib.report import Limits
-from rigd_calib.solve import Setup, solve, solve_again
+from rigd_calib.solve import RigSetup, solve, solve_again
 from rigd_calib.sweep import Sweep
 from rigd_drivers.sim import events
 from rigd_drivers.streams import CameraStream
@@ -41,7 +41,7 @@ AFTER_REFUSAL_S = 15
 class LiveSolve:
     station: Station
     board: Board
-    setup: Setup
+    setup: RigSetup
     limits: Limits
     stored: Calibration | None
     only: Sequence[str]  # Empty to solve everything.
@@ -57,10 +57,10 @@ class LiveSolve:
         with (
             closing(topics.Subscriber(run_dir, self.station.devices, *wanted)) as subscriber,
             _display() as show,
-            _simulated_hands(self.station) as act,
+            _simulated_operator(self.station) as act,
         ):
             seen, refusal, try_at_s = Observations(), None, 0.0
-            setup: Setup | None = None
+            setup: RigSetup | None = None
             diagnosis = LiveDiagnosis(self.board)
             for elapsed_s in _listen(subscriber, seen):
                 if (sweep := self._sweep(seen, elapsed_s)) is None:
@@ -85,7 +85,7 @@ class LiveSolve:
                         refusal, try_at_s = str(error), elapsed_s + AFTER_REFUSAL_S
         raise AssertionError("Listening never ends.")
 
-    def _solve(self, sweep: Sweep, setup: Setup) -> Calibration:
+    def _solve(self, sweep: Sweep, setup: RigSetup) -> Calibration:
         if self.stored and self.only:
             stored = self.stored.changed(board=str(self.board))
             solved = solve_again(stored, sweep, self.only, self.limits)
@@ -96,7 +96,7 @@ class LiveSolve:
         return solved
 
     def _sweep(self, seen: Observations, elapsed_s: float) -> Sweep | None:
-        """None until every camera has described itself."""
+        """The sweep so far, or None until every camera has described itself."""
         names = list(self.station.camera_streams)
         if self.stored and self.only:
             names = [name for name in names if name in self._needed(self.stored)]
@@ -108,7 +108,7 @@ class LiveSolve:
         return sweep
 
     def _needed(self, stored: Calibration) -> list[str]:
-        """Wrist cameras are left out while another fixed camera can vouch for the named ones."""
+        """The cameras to sweep. Wrists are left out if another fixed camera can place the rest."""
         fixed = stored.fixed_cameras.keys()
         if set(self.only) < fixed:
             return list(fixed)
@@ -117,8 +117,8 @@ class LiveSolve:
             n for n, c in stored.cameras.items() if not c.arm or by_arm or {n, c.arm} & {*self.only}
         ]
 
-    def _progress(self, sweep: Sweep, setup: Setup) -> Progress:
-        """A lens takes the longest sweep, so --only asks for one only if the old lens fails."""
+    def _progress(self, sweep: Sweep, setup: RigSetup) -> SweepProgress:
+        """The sweep's progress. With --only, a lens is asked for only if the old one fails."""
         new = [name for name in sweep.cameras if not self.only and name not in setup.kept_lenses]
         holding = self._holding(setup)
         done = progress(self.board, sweep, setup.wrists, new, holding)
@@ -132,7 +132,7 @@ class LiveSolve:
             return progress(self.board, sweep, setup.wrists, new, holding)
         return done
 
-    def _holding(self, setup: Setup) -> dict[str, Arm]:
+    def _holding(self, setup: RigSetup) -> dict[str, Arm]:
         """The arms that the solve goes through, and that have no wrist camera."""
         if not (self.stored and self.only):
             return {
@@ -148,7 +148,7 @@ class LiveSolve:
         return {name: arms[name] for name in names if name not in carriers}
 
 
-def with_factory_lenses(setup: Setup, seen: Observations) -> Setup:
+def with_factory_lenses(setup: RigSetup, seen: Observations) -> RigSetup:
     lenses = dict(setup.lenses)
     for name, stream in seen.streams.items():
         if not isinstance(stream, CameraStream) or name in lenses:
@@ -160,8 +160,8 @@ def with_factory_lenses(setup: Setup, seen: Observations) -> Setup:
     return replace(setup, lenses=lenses)
 
 
-def station_setup(station: Station, current: Calibration | None, models: Sequence[str]) -> Setup:
-    """`models` are ARM=MODEL texts. Other arms keep the models that they have."""
+def station_setup(station: Station, current: Calibration | None, models: Sequence[str]) -> RigSetup:
+    """The station's wrists and arms. Arms not in the ARM=MODEL texts keep their models."""
     if not station.camera_streams:
         raise RigdError(f"{station.file} has no camera to solve. Add one.")
     wrists = {name: camera.arm for name, camera in station.camera_streams.items() if camera.arm}
@@ -175,7 +175,7 @@ def station_setup(station: Station, current: Calibration | None, models: Sequenc
     for camera, arm in wrists.items():
         if arm not in arms:
             tell(f"Camera '{camera}' gets only a lens. For its pose, add --arm {arm}=MODEL.")
-    return Setup(wrists=wrists, arms=arms)
+    return RigSetup(wrists=wrists, arms=arms)
 
 
 def _arm_model(text: str) -> tuple[str, Kinematics | None]:
@@ -201,7 +201,7 @@ def _enter_pressed() -> bool:
 
 
 @contextmanager
-def _simulated_hands(station: Station) -> Iterator[Callable[[events.Kind], None]]:
+def _simulated_operator(station: Station) -> Iterator[Callable[[events.Kind], None]]:
     doing: events.Kind = "work"
 
     def act(activity: events.Kind) -> None:
@@ -217,11 +217,11 @@ def _simulated_hands(station: Station) -> Iterator[Callable[[events.Kind], None]
 
 
 @contextmanager
-def _display() -> Iterator[Callable[[str, Progress], None]]:
-    """Each camera's coverage on a terminal; elsewhere, each hint once."""
+def _display() -> Iterator[Callable[[str, SweepProgress], None]]:
+    """Show each camera's coverage on a terminal, and elsewhere each hint once."""
     console, said = terminal(stderr=True), set[str]()
 
-    def show(hint: str, done: Progress) -> None:
+    def show(hint: str, done: SweepProgress) -> None:
         if console.is_terminal:
             live.update(f"{coverage_text(done.cameras)}\n{done.fraction:.0%}  {hint}", refresh=True)
         elif hint not in said:

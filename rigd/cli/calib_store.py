@@ -19,10 +19,10 @@ SWAPPED = "The file has its width and height swapped, as a picture's `shape` doe
 
 
 def put_in_store(station: Station, calibration: Calibration) -> str:
-    """Puts it in use unless it is over its limit, and says which."""
-    if strangers := calibration.cameras.keys() - station.camera_streams.keys():
+    """Store a calibration, put it in use unless it is over its limit, and say which."""
+    if unknown := calibration.cameras.keys() - station.camera_streams.keys():
         raise RigdError(
-            f"The station has no camera '{min(strangers)}'. It has: "
+            f"The station has no camera '{min(unknown)}'. It has: "
             f"{', '.join(station.camera_streams)}. Give the cameras the station's names."
         )
     _require_sizes(station, calibration)
@@ -50,7 +50,7 @@ def put_in_store(station: Station, calibration: Calibration) -> str:
 
 
 def _require_sizes(station: Station, calibration: Calibration) -> None:
-    """A lens fits only pictures of the size that it was measured on."""
+    """Refuse a lens that was measured on another size of picture than its camera gives."""
     for name, camera in calibration.cameras.items():
         table = station.camera_streams[name]
         if isinstance(table, ReplayCamera) and "width" not in table.model_fields_set:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from rigd_calib.arms.shipped import load_kinematics
-from rigd_calib.solve import Setup
+from rigd_calib.solve import RigSetup
 from rigd_calib.sweep import FlangeTrack, JointTrack, Sweep
 from tests.calib import rigs
 from tests.calib.rigs import BOARD, SECOND_NS, centred, pose
@@ -39,7 +39,7 @@ class ArmRig:
         return load_kinematics(self.model)
 
     def setup(self):
-        return Setup(wrists={"wrist": "arm"}, arms={"arm": self.kinematics})
+        return RigSetup(wrists={"wrist": "arm"}, arms={"arm": self.kinematics})
 
     def sweep(self, seed, poses=20, waving_s=WAVING_S, held=False, reach=0.5, flange_poses=False):
         """The board is waved; then it lies under the wrist camera, or is `held` by the gripper."""

@@ -158,9 +158,9 @@ def test_a_new_reference_is_compared_with_the_last_one(tmp_path):
     for reference, grey in enumerate(
         [room, bumped(room, (1, 0)), bumped(room, (31, 0)), clutter(1)]
     ):
-        lookout = BumpWatcher(tmp_path, str(reference), is_new=True)
-        lookout.look(rigs.SECOND_NS, shrink(grey), 640)
-        moves.append(lookout.moved_px)
+        watcher = BumpWatcher(tmp_path, str(reference), is_new=True)
+        watcher.look(rigs.SECOND_NS, shrink(grey), 640)
+        moves.append(watcher.moved_px)
     assert moves == [None, None, pytest.approx(30, abs=0.5), None]
 
 

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import cv2
@@ -74,10 +75,9 @@ def test_a_file_saved_on_another_system_is_read(calib, newline):
     assert imported(calib, "ost.yaml")["head"].distortion == (0.1, -0.2, 1e-5, 0, 0)
 
 
-def test_tabs_and_no_break_spaces_are_read_as_spaces(calib):
-    text = ROS.replace("{rows: 3, cols: 3, data:", "\n\tdata:").replace("1]}", "1]")
-    Path("ost.yaml").write_text(text.replace(": ", ":\u00a0"), encoding="utf-8")
-    assert imported(calib, "ost.yaml")["head"].matrix[1][1] == 601
+def test_json_that_is_indented_with_tabs_is_read(calib):
+    Path("ost.json").write_text(json.dumps(yaml.safe_load(ROS), indent="\t"))
+    assert imported(calib, "ost.json")["head"].matrix[1][1] == 601
 
 
 def test_two_kalibr_chains_share_no_world_and_a_gap_in_one_is_refused(calib):
@@ -193,11 +193,12 @@ def test_users_own_files_are_read(calib, shared_data):
         ("[600", "[-600", "positive focal lengths"),
         ("head", "head\nimage_width: 320", "twice"),
         (ROS, "", "no keys"),
+        (": ", ":\u00a0", "cannot be read"),
         (ROS[ROS.index("distortion_model") :], "D: [0.1, 0.2, 0.01, 0.02]", "a fisheye's or"),
     ],
 )
 def test_a_wrong_file_is_explained(calib, old, new, complaint):
-    Path("ost.yaml").write_text(ROS.replace(old, new))
+    Path("ost.yaml").write_text(ROS.replace(old, new), encoding="utf-8")
     ran = calib("import", "ost.yaml", "--out", "c.json")
     assert (ran.status, complaint in ran.err) == (2, True), ran.err
 

@@ -106,3 +106,12 @@ def test_flange_poses_are_read_in_each_form_and_interpolated(form):
     middle, beyond = state_at(track, (), np.array([0.05, 0.2]))
     assert middle == pytest.approx(pose((2, 1, 0), (0.11, 0, 0)) @ pose((0, 0, 0.1)))
     assert np.isnan(beyond).any()
+
+
+@pytest.mark.parametrize("form", ["rotvec", "rpy", "quat_xyzw"])
+def test_a_flange_pose_that_is_not_a_number_is_a_gap(form):
+    rows = np.tile(np.eye(7)[-1, : 7 if "quat" in form else 6], (4, 1))
+    rows[0, 3:] = np.nan
+    track = flange_track(np.arange(4) * 10**8, rows, ["m"] * 3 + [""] * (len(rows.T) - 3), form)
+    gap, known = state_at(track, (), np.array([0.05, 0.25]))
+    assert np.isnan(gap).any() and known == pytest.approx(np.eye(4))

@@ -8,9 +8,9 @@ from rigd_calib.geometry import from_step
 from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.scene import CAMERA_PARAMETERS
 from rigd_calib.optics.seed import seed_scene
-from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import choose_instants, views_at
-from rigd_calib.solve import Setup, solve, solve_again
+from rigd_calib.solve import RigSetup, solve, solve_again
 from rigd_calib.sweep import Sweep
 from tests.calib import rigs
 from tests.calib.rigs import BOARD, apart
@@ -40,14 +40,14 @@ def without(sweep, name, drop):
 @pytest.mark.parametrize("camera", [CAMERAS["top"], FISHEYE])
 def test_the_jacobian_agrees_with_finite_differences(camera):
     sweep = rigs.live_sweep({"a": camera}, rigs.hand(0), seconds=3)
-    tracks = {"a": Track.of(BOARD, sweep.cameras["a"])}
+    tracks = {"a": CornerTrack.of(BOARD, sweep.cameras["a"])}
     views = views_at(tracks, choose_instants(tracks, 5))
     scene = seed_scene(BOARD, views, {"a": Lens.of(camera.stored())}, {"a": camera.pose})
     analytic = scene.jacobian("a")
     for index, step in enumerate(np.eye(analytic.shape[-1]) * 1e-7):
         board, own, shape = np.split(step, [6, 6 + CAMERA_PARAMETERS])
-        eyes = {"a": scene.eyes["a"].stepped(own)}
-        moved = replace(scene, boards=scene.boards @ from_step(board), eyes=eyes, shape=shape)
+        cameras = {"a": scene.cameras["a"].stepped(own)}
+        moved = replace(scene, boards=scene.boards @ from_step(board), cameras=cameras, shape=shape)
         numeric = (moved.residual("a") - scene.residual("a")) / 1e-7
         assert analytic[..., index] == pytest.approx(numeric, rel=1e-3, abs=1e-3)
 
@@ -94,11 +94,13 @@ def test_a_fisheye_is_recognised():
 def test_known_lenses_are_kept_exactly_but_not_at_another_size():
     lenses = {name: camera.stored() for name, camera in CAMERAS.items()}
     sweep = rigs.still_sweep(CAMERAS, POSES[:10])
-    calibration = solve(BOARD, sweep, Setup(lenses=lenses))
+    calibration = solve(BOARD, sweep, RigSetup(lenses=lenses))
     assert_true(calibration, CAMERAS, mm=0.6, deg=0.05)
     assert calibration.cameras["top"].matrix == lenses["top"].matrix
     with pytest.raises(CalibError, match="known for 1280x960"):
-        solve(BOARD, sweep, Setup(lenses=lenses | {"top": lenses["top"].changed(size=(1280, 960))}))
+        solve(
+            BOARD, sweep, RigSetup(lenses=lenses | {"top": lenses["top"].changed(size=(1280, 960))})
+        )
 
 
 @pytest.mark.parametrize(
@@ -130,6 +132,6 @@ def test_one_camera_is_solved_again_alone_and_its_lens_only_if_that_changed(zoom
 
 
 def test_a_fisheye_that_is_asked_for_replaces_a_known_pinhole():
-    setup = Setup(lenses={"wide": CAMERAS["top"].stored()}, models={"wide": "fisheye"})
+    setup = RigSetup(lenses={"wide": CAMERAS["top"].stored()}, models={"wide": "fisheye"})
     solved = solve(BOARD, rigs.still_sweep({"wide": FISHEYE}, POSES[:20]), setup).cameras["wide"]
     assert (solved.model, solved.matrix[0][0]) == ("fisheye", pytest.approx(260, rel=0.01))

@@ -19,7 +19,7 @@ from rigd_calib.check import check
 from rigd_calib.detect import Detector
 from rigd_calib.errors import CalibError
 from rigd_calib.model import Calibration
-from rigd_calib.solve import Setup, solve
+from rigd_calib.solve import RigSetup, solve
 from rigd_calib.sweep import Footage, JointTrack, Sweep
 from rigd_drivers.sim.calibration import nominal_calibration
 from rigd_drivers.sim.events import Event
@@ -175,7 +175,7 @@ def test_factory_lenses_are_kept_and_a_camera_without_one_is_named(capsys):
     for name, lens in (("left", None), ("top", factory)):
         stream = CameraStream(name=name, width=640, height=480, intrinsics=lens)
         seen.hear({"type": "stream", "stream": stream.model_dump()})
-    setup = with_factory_lenses(Setup(), seen)
+    setup = with_factory_lenses(RigSetup(), seen)
     assert "'left' reports no factory lens" in capsys.readouterr().err
     solved = solve(rigs.BOARD, rigs.still_sweep(cameras, rigs.still_poses(0, 30)), setup).cameras
     assert (solved["top"].matrix, solved["top"].distortion) == (factory.matrix, factory.distortion)

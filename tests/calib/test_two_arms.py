@@ -5,7 +5,7 @@ import pytest
 
 from rigd_calib.check import check
 from rigd_calib.errors import CalibError
-from rigd_calib.solve import Setup, solve, solve_again
+from rigd_calib.solve import RigSetup, solve, solve_again
 from rigd_calib.sweep import Sweep
 from tests.calib.arm_rigs import arm_rig
 from tests.calib.rigs import BOARD, apart, pose
@@ -25,7 +25,7 @@ def swept(seed, poses, left=LEFT, right=RIGHT):
 @pytest.fixture(scope="module")
 def stored():
     cameras = LEFT.fixed | {"left_wrist": LEFT.wrist, "right_wrist": RIGHT.wrist}
-    setup = Setup(
+    setup = RigSetup(
         wrists={"left_wrist": "left", "right_wrist": "right"},
         arms={"left": LEFT.kinematics, "right": RIGHT.kinematics},
         lenses={name: camera.stored() for name, camera in cameras.items()},

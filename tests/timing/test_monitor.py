@@ -129,7 +129,7 @@ def test_memory_stays_flat(take):
 
 
 def test_workers_and_the_finalizer_import_neither_numba_nor_scipy():
-    modules = ", ".join(f"rigd.timing.{m}" for m in ("tracking", "pooling", "lag", "sync"))
+    modules = "rigd.daemon.worker, rigd.daemon.viewer, rigd.daemon.finalizer"
     code = f"import sys, {modules}; print(sorted({{'numba', 'scipy'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

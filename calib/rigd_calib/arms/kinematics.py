@@ -1,12 +1,14 @@
-"""From an arm's stream to its flange's pose."""
+"""Computes an arm's flange poses from its stream."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from rigd_calib import Array
 from rigd_calib.errors import CalibError
-from rigd_calib.geometry import Array, from_rpy, from_step, inverse, rigid, turn_of
+from rigd_calib.geometry import from_rpy, from_step, inverse, rigid, rotation_vector
 from rigd_calib.model import Kinematics, Reading
 from rigd_calib.sweep import ArmTrack, FlangeTrack, JointTrack
 
@@ -68,14 +70,16 @@ def state_at(track: ArmTrack, readings: Sequence[Reading], time_s: Array) -> Arr
     start, end = rows[after - 1], rows[after]
     if isinstance(track, FlangeTrack):
         step = inverse(start) @ end
-        return np.asarray(start @ from_step(share * np.hstack([turn_of(step), step[:, :3, 3]])))
+        return np.asarray(
+            start @ from_step(share * np.hstack([rotation_vector(step), step[:, :3, 3]]))
+        )
     return np.asarray(start + share * (end - start))
 
 
 def flange_track(
     time_ns: Array, values: Array, units: Sequence[str], rotation: str
 ) -> FlangeTrack | None:
-    """From rows of x, y, z and a rotation. None if they are not that, in one of `ROTATIONS`."""
+    """Flange poses from rows of x, y, z and one of `ROTATIONS`. None for any other rows."""
     if len(units) != 3 + ROTATIONS.get(rotation, -3) or not {*units[:3]} <= {"m", "mm"}:
         return None
     values = values * [SI_PER_UNIT.get(unit, 1) for unit in units]
@@ -83,9 +87,10 @@ def flange_track(
     if rotation == "rpy":
         return FlangeTrack(time_ns, from_rpy(turn, shift))
     if rotation != "rotvec":
-        turn = np.roll(turn, -1, axis=1) if rotation == "quat_wxyz" else turn
-        sine = np.linalg.norm(turn[:, :3], axis=1, keepdims=True)
-        turn = turn[:, :3] * 2 * np.arctan2(sine, turn[:, 3:]) / np.maximum(sine, 1e-12)
+        known = np.linalg.norm(turn, axis=1) > 0  # scipy refuses zeros and NaN. They become gaps.
+        rotations = Rotation.from_quat(turn[known], scalar_first=rotation == "quat_wxyz")
+        turn = np.full(shift.shape, np.nan)
+        turn[known] = rotations.as_rotvec()
     return FlangeTrack(time_ns, rigid(turn, shift))
 
 

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.arms.kinematics import joint_frames
 from rigd_calib.geometry import (
-    Array,
     angle_deg,
     apply,
     from_step,
@@ -52,7 +52,9 @@ class Sightings:
 
 
 @dataclass(frozen=True)
-class Loop:
+class ArmLoop:
+    """The unknowns of an arm's loop: its base, its mount, and its joints' zeros and scales."""
+
     kinematics: Kinematics | None
     base: Array  # `world_from_base`.
     mount: Array  # `flange_from_camera`, or `flange_from_board`.
@@ -67,7 +69,7 @@ class Loop:
 
     @property
     def inner_joints(self) -> range:
-        """The first joint's zero cannot be told from the base, nor the last's from the mount."""
+        """The joints whose zeros can be fitted. The base and the mount absorb those at the ends."""
         return range(1, len(self.offsets) - 1)
 
     def flanges(self, state: Array) -> Array:
@@ -118,13 +120,13 @@ class Loop:
 
 
 def fit(
-    loop: Loop,
+    loop: ArmLoop,
     seen: Sightings,
     free: Sequence[int],
     slack: float = SLACK_RAD_PER_M,
     most_steps: int = MOST_STEPS,
-) -> Loop:
-    """Gauss-Newton with step halving.
+) -> ArmLoop:
+    """Fit the loop's free parameters, by Gauss-Newton with step halving.
 
     A miss that the joints' slack could cause counts less than one that it could not, which on a
     hobby arm makes the result several times more exact. So do poses that miss by far.
@@ -148,8 +150,8 @@ def fit(
     return loop
 
 
-def seeded(loop: Loop, seen: Sightings) -> Loop:
-    """Base and mount from nothing: their rotations are the null vector of a linear system."""
+def guess_base_and_mount(loop: ArmLoop, seen: Sightings) -> ArmLoop:
+    """A first guess at base and mount, whose rotations are the null vector of a linear system."""
     flanges = loop.flanges(seen.state)[:, :3, :3]
     mounts = (seen.world_from_board @ inverse(seen.mount_from_board))[:, :3, :3]
     rows = [
@@ -164,8 +166,8 @@ def seeded(loop: Loop, seen: Sightings) -> Loop:
     return fit(turned, seen, BASE[3:] + MOUNT[3:], slack=0, most_steps=1)
 
 
-def covariance(loop: Loop, seen: Sightings, free: Sequence[int]) -> Array:
-    """Of the free parameters, for each square metre of the poses' mean square miss."""
+def covariance(loop: ArmLoop, seen: Sightings, free: Sequence[int]) -> Array:
+    """The free parameters' covariance, for each square metre of the poses' mean square miss."""
     design = loop.jacobian(seen)[..., list(free)].reshape(-1, len(free))
     information = design.T @ design / len(seen.points)
     return np.linalg.inv(information + 1e-12 * np.eye(len(free))) / 3

@@ -6,8 +6,9 @@ from itertools import islice, product
 
 import numpy as np
 
-from rigd_calib.arms.loop import Loop, Sightings, fit, seeded
-from rigd_calib.geometry import Array, distance_mm
+from rigd_calib import Array
+from rigd_calib.arms.loop import ArmLoop, Sightings, fit, guess_base_and_mount
+from rigd_calib.geometry import distance_mm
 
 POSES = 14
 RANDOM_STARTS = 10
@@ -21,13 +22,15 @@ AS_MODELLED_M = 0.01
 ODD_MM_PER_RAD = 50  # A mount this long is as unlikely as a zero that is a radian off.
 
 
-def search(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
-    """On the slowest poses, where a camera's unknown delay matters least."""
+def search(loop: ArmLoop, seen: Sightings, free: Sequence[int]) -> ArmLoop:
+    """The best of many starts, tried on the slowest poses, where a delay matters least."""
     few = seen.rows(np.argsort(seen.speed)[:POSES])
     unscaled = [parameter for parameter in free if parameter < loop.scale_parameter(0)]
 
-    def tried(start: Loop, to_beat_m: float) -> tuple[Loop, float]:
-        trial = fit(seeded(start, few), few, unscaled, slack=0, most_steps=TRIAL_STEPS)
+    def tried(start: ArmLoop, to_beat_m: float) -> tuple[ArmLoop, float]:
+        trial = fit(
+            guess_base_and_mount(start, few), few, unscaled, slack=0, most_steps=TRIAL_STEPS
+        )
         if _miss_m(trial, few) < PROMISING * max(to_beat_m, AS_MODELLED_M):
             trial = fit(trial, few, free, slack=0)
         return trial, _miss_m(trial, few)
@@ -41,25 +44,25 @@ def search(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
         if least_m < (AS_MODELLED_M if start is loop else CLOSED_M):
             break
     for end, inner in ((-1, -2), (0, 1)) if loop.inner_joints else ():
-        twin, miss_m = tried(_twin(best, end, inner), least_m)
-        if CLEARLY_BETTER * miss_m < least_m and _oddness(twin) < _oddness(best):
-            best = twin
+        flipped, miss_m = tried(_flipped(best, end, inner), least_m)
+        if CLEARLY_BETTER * miss_m < least_m and _unlikeliness(flipped) < _unlikeliness(best):
+            best = flipped
     return best
 
 
-def _miss_m(loop: Loop, seen: Sightings) -> float:
+def _miss_m(loop: ArmLoop, seen: Sightings) -> float:
     return float(np.quantile(loop.misses_m(seen), 0.75))
 
 
-def _twin(loop: Loop, end: int, inner: int) -> Loop:
-    """An end joint that counts backwards can pass for its neighbour being half a turn round."""
+def _flipped(loop: ArmLoop, end: int, inner: int) -> ArmLoop:
+    """The loop with an end joint reversed and its neighbour turned by half, which fits alike."""
     offsets, scales = loop.offsets.copy(), loop.scales.copy()
     offsets[inner] += np.pi
     scales[end] *= -1
     return replace(loop, offsets=offsets, scales=scales)
 
 
-def _oddness(loop: Loop) -> float:
+def _unlikeliness(loop: ArmLoop) -> float:
     return float(np.abs(wrapped(loop.offsets)).sum() + distance_mm(loop.mount) / ODD_MM_PER_RAD)
 
 
@@ -67,7 +70,7 @@ def wrapped(angle: Array) -> Array:
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
-def _starts(loop: Loop) -> Iterator[Loop]:
+def _starts(loop: ArmLoop) -> Iterator[ArmLoop]:
     """The model's own zeros and directions, then other zeros, then joints that count backwards."""
     yield loop
     if loop.kinematics is None:

@@ -17,7 +17,7 @@ _Row = tuple[str, _Vector, _Vector, _Vector]  # Name, shift, roll-pitch-yaw, axi
 def _universal_robot(
     d1: float, a2: float, a3: float, d4: float, d5: float, d6: float
 ) -> list[_Row]:
-    """From Denavit-Hartenberg lengths, in the controller's base frame, ending at the flange."""
+    """A UR's joints from its Denavit-Hartenberg lengths, in the controller's base frame."""
     return [
         ("shoulder_pan", (0, 0, d1), _LEVEL, _Z),
         ("shoulder_lift", (0, 0, 0), (pi / 2, 0, 0), _Z),

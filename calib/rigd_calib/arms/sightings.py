@@ -6,14 +6,15 @@ from typing import Self
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.arms.kinematics import match_channels, state_at
-from rigd_calib.arms.loop import Loop, Sightings
+from rigd_calib.arms.loop import ArmLoop, Sightings
 from rigd_calib.board import Board
-from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse
+from rigd_calib.geometry import angle_deg, distance_mm, inverse
 from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Matrix
 from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.seed import locate_board
-from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import evenly
 from rigd_calib.sweep import ArmTrack, Footage, JointTrack
 
@@ -24,23 +25,28 @@ SPEED_SPAN_S = 0.04
 
 
 @dataclass(frozen=True)
-class Witnesses:
-    """The cameras of a sweep. With no fixed one, the board lies still and is the world."""
+class SweepCameras:
+    """A sweep's cameras with their lenses and poses. With no fixed one, the board is the world."""
 
-    tracks: Mapping[str, Track]
+    tracks: Mapping[str, CornerTrack]
     lenses: Mapping[str, Lens]
     fixed: Mapping[str, Array]  # `world_from_camera`.
 
     @classmethod
-    def of(cls, board: Board, tracks: Mapping[str, Track], cameras: Mapping[str, Camera]) -> Self:
+    def of(
+        cls, board: Board, tracks: Mapping[str, CornerTrack], cameras: Mapping[str, Camera]
+    ) -> Self:
         return cls(
-            {n: tracks.get(n) or Track.of(board, Footage(c.size, [])) for n, c in cameras.items()},
+            {
+                n: tracks.get(n) or CornerTrack.of(board, Footage(c.size, []))
+                for n, c in cameras.items()
+            },
             {name: Lens.of(camera) for name, camera in cameras.items()},
             {n: np.array(c.world_from_camera) for n, c in cameras.items() if c.world_from_camera},
         )
 
     def sightings(self, arm: Arm, track: ArmTrack, wrist: str | None) -> Sightings:
-        """With no wrist camera, the gripper holds the board."""
+        """The board at each distinct pose of the arm. With no `wrist`, its gripper holds it."""
         watching = [self.tracks[name].time_s for name in ([wrist] if wrist else self.fixed)]
         time_s = np.unique(np.concatenate([[], *watching]))
         time_s = time_s[evenly(len(time_s), MOST_CANDIDATES)]
@@ -71,14 +77,14 @@ class Witnesses:
 
 def distinct_flanges(arm: Arm, track: ArmTrack, time_s: Array) -> Array:
     """The different poses that the arm took at these times."""
-    arm, time_s = reading(arm, track), time_s[evenly(len(time_s), MOST_CANDIDATES)]
+    arm, time_s = with_readings(arm, track), time_s[evenly(len(time_s), MOST_CANDIDATES)]
     flanges = loop_of(arm).flanges(state_at(track, arm.readings, time_s))
     chosen: Array = flanges[_distinct(flanges, time_s, np.isfinite(flanges[:, 0, 0]))]
     return chosen
 
 
 def holding_arms(calibration: Calibration) -> dict[str, Arm]:
-    """The arm that must hold the board for a check: a lone fixed camera has no other witness."""
+    """The arm that must hold the board in a check, if there is only one fixed camera."""
     if len(calibration.fixed_cameras) != 1 or any(c.arm for c in calibration.cameras.values()):
         return {}
     return dict(list(calibration.arms.items())[:1])
@@ -90,15 +96,15 @@ def how_to_show(wrist: str | None) -> str:
     return f"Lay the board on the table in view of all cameras, and move '{wrist}' about over it."
 
 
-def reading(arm: Arm, track: ArmTrack) -> Arm:
+def with_readings(arm: Arm, track: ArmTrack) -> Arm:
     """The arm, with a reading of this stream for each of its joints."""
     if arm.kinematics and isinstance(track, JointTrack) and not arm.readings:
         return arm.changed(readings=match_channels(arm.kinematics, track))
     return arm
 
 
-def loop_of(arm: Arm, mount: Matrix | None = None) -> Loop:
-    return Loop(
+def loop_of(arm: Arm, mount: Matrix | None = None) -> ArmLoop:
+    return ArmLoop(
         arm.kinematics,
         np.array(arm.world_from_base),
         np.array(mount or IDENTITY),
@@ -114,7 +120,7 @@ def _apart(first: Array, second: Array) -> Array:
 
 
 def _distinct(flanges: Array, speed: Array, usable: Array) -> Array:
-    """The slowest moment stands for each pose, since timing matters least there."""
+    """The rows of the distinct poses, each at its slowest moment, where timing matters least."""
     waiting, chosen = usable.copy(), []
     for best in np.argsort(speed):
         if waiting[best]:

@@ -1,4 +1,4 @@
-"""A kinematic model from a URDF."""
+"""Reads a kinematic model from a URDF."""
 
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,11 @@ import numpy as np
 from urdf_parser_py.urdf import URDF
 from urdf_parser_py.xml_reflection.core import ParseError
 
+from rigd_calib import Array
 from rigd_calib.errors import CalibError
-from rigd_calib.files.reading import URDF_BYTES, read_within
-from rigd_calib.geometry import Array, from_rpy
+from rigd_calib.geometry import from_rpy
 from rigd_calib.model import Joint, Kinematics
+from rigd_calib.reading import URDF_BYTES, read_within
 
 MOST_JOINTS = 1000
 _TYPES = {"revolute": "revolute", "continuous": "revolute", "prismatic": "prismatic"}

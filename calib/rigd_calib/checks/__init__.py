@@ -1,1 +1,1 @@
-"""The parts of a check."""
+"""The parts of a geometry check: fixed cameras, arms, backgrounds and swapped cables."""

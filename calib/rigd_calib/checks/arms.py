@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from rigd_calib.arms.sightings import Witnesses, holding_arms, how_to_show, loop_of, reading
+from rigd_calib import Array
+from rigd_calib.arms.sightings import (
+    SweepCameras,
+    holding_arms,
+    how_to_show,
+    loop_of,
+    with_readings,
+)
 from rigd_calib.checks import messages
-from rigd_calib.checks.through_arm import MIN_POSES, Change, Closure, Part, close
-from rigd_calib.geometry import Array
+from rigd_calib.checks.through_arm import MIN_POSES, LoopCheck, Part, PartMotion, check_loop
 from rigd_calib.model import Calibration
 from rigd_calib.report import Finding, Limits
 from rigd_calib.sweep import Sweep
@@ -18,68 +24,72 @@ CLEARLY_CLOSER = 2
 class ArmCheck:
     calibration: Calibration
     sweep: Sweep
-    witnesses: Witnesses
+    sweep_cameras: SweepCameras
     limits: Limits
 
     def loops(self) -> list[tuple[str, str | None]]:
-        """Each arm with its wrist camera. A lone fixed camera needs the board in a gripper."""
+        """Each arm with its wrist camera, or with None if its gripper must hold the board."""
         cameras = self.calibration.cameras
         loops: list[tuple[str, str | None]] = [(c.arm, n) for n, c in cameras.items() if c.arm]
         return loops or [(name, None) for name in holding_arms(self.calibration)]
 
-    def closure(self, name: str, wrist: str | None) -> Closure | None:
+    def loop_check(self, name: str, wrist: str | None) -> LoopCheck | None:
         if (track := self.sweep.track_of(name, self.calibration.arms[name])) is None:
             return None
-        arm = reading(self.calibration.arms[name], track)
-        seen = self.witnesses.sightings(arm, track, wrist)
+        arm = with_readings(self.calibration.arms[name], track)
+        seen = self.sweep_cameras.sightings(arm, track, wrist)
         if len(seen) < MIN_POSES:
             return None
         mount = self.calibration.cameras[wrist].flange_from_camera if wrist else None
         unknown: Part | None = (
-            "mount" if wrist is None else None if self.witnesses.fixed else "base"
+            "mount" if wrist is None else None if self.sweep_cameras.fixed else "base"
         )
-        return close(loop_of(arm, mount), arm, seen, unknown, self.limits)
+        return check_loop(loop_of(arm, mount), arm, seen, unknown, self.limits)
 
     def with_fixed(self, poses: Mapping[str, Array]) -> "ArmCheck":
-        return replace(self, witnesses=replace(self.witnesses, fixed=poses))
+        return replace(self, sweep_cameras=replace(self.sweep_cameras, fixed=poses))
 
-    def culprit(self, placements: Mapping[str, Mapping[str, Array]]) -> str | None:
-        """Of the suspects, each with the cameras' poses if it moved, the one that the arms name."""
+    def which_moved(self, placements: Mapping[str, Mapping[str, Array]]) -> str | None:
+        """The suspect that the arms show to have moved, given the cameras' poses in each case."""
         excess = {}
         for suspect, poses in placements.items():
-            closures = [self.with_fixed(poses).closure(*loop) for loop in self.loops()]
-            excess[suspect] = max((c.changes["base"].excess for c in closures if c), default=0)
+            loop_checks = [self.with_fixed(poses).loop_check(*loop) for loop in self.loops()]
+            excess[suspect] = max((c.changes["base"].excess for c in loop_checks if c), default=0)
         best, second, *_ = sorted(excess, key=excess.__getitem__)
         clear = excess[best] < 1 < excess[second] > CLEARLY_CLOSER * excess[best]
         return best if clear else None
 
     def judge(self, cameras: dict[str, Finding]) -> dict[str, Finding]:
         """Amends the cameras' findings, and returns the arms'."""
-        closures = {loop: self.closure(*loop) for loop in self.loops()}
+        loop_checks = {loop: self.loop_check(*loop) for loop in self.loops()}
         # One fixed camera and one base have only each other; a second of either is a witness.
         steady = [
-            loop for loop, c in closures.items() if c and not (c.blamed or c.blind or c.strained)
+            loop
+            for loop, c in loop_checks.items()
+            if c and not (c.blamed or c.undecided or c.over_slack)
         ]
-        lone = next(iter(self.witnesses.fixed)) if len(self.witnesses.fixed) == 1 else None
+        lone = next(iter(self.sweep_cameras.fixed)) if len(self.sweep_cameras.fixed) == 1 else None
         arms: dict[str, Finding] = {}
-        for (name, wrist), closure in closures.items():
+        for (name, wrist), loop_check in loop_checks.items():
             if any(cameras[n].verdict == "fail" for n in (wrist, lone) if n):
                 continue
-            if closure is None:
+            if loop_check is None:
                 self._undecided(cameras, name, wrist, lone)
                 continue
-            arm = _sized(Finding(), closure.changes.get("base"))
+            arm = _sized(Finding(), loop_check.changes.get("base"))
             if wrist:
-                cameras[wrist] = _sized(cameras[wrist], closure.changes["mount"])
+                cameras[wrist] = _sized(cameras[wrist], loop_check.changes["mount"])
             if lone and (not steady or (name, wrist) in steady):
-                cameras[lone] = _sized(cameras[lone], closure.changes["base"])
-            if closure.strained and wrist is None:
+                cameras[lone] = _sized(cameras[lone], loop_check.changes["base"])
+            if loop_check.over_slack and wrist is None:
                 self._undecided(cameras, name, wrist, lone)
-            elif closure.joint or closure.strained:
-                arm = arm.judged("fail", "kinematics", _kinematics(name, closure))
-            elif closure.blamed:
-                arm = _blame(closure, cameras, arm, name, wrist, None if steady else lone)
-            elif closure.blind:
+            elif loop_check.joint or loop_check.over_slack:
+                arm = arm.judged("fail", "kinematics", _kinematics(name, loop_check))
+            elif loop_check.blamed:
+                arm = _name_what_moved(
+                    loop_check, cameras, arm, name, wrist, None if steady else lone
+                )
+            elif loop_check.undecided:
                 self._undecided(cameras, name, wrist, lone)
             if name not in arms or arms[name].verdict == "pass":
                 arms[name] = arm
@@ -98,22 +108,22 @@ class ArmCheck:
             cameras[name] = cameras[name].judged("unknown", "too_few_views", message)
 
 
-def _sized(finding: Finding, change: Change | None) -> Finding:
+def _sized(finding: Finding, change: PartMotion | None) -> Finding:
     sizes = {"moved_mm": change.mm, "moved_deg": change.deg} if change else {}
     return finding.model_copy(update=sizes)
 
 
-def _blame(
-    closure: Closure,
+def _name_what_moved(
+    loop_check: LoopCheck,
     cameras: dict[str, Finding],
     arm: Finding,
     name: str,
     wrist: str | None,
     lone: str | None,
 ) -> Finding:
-    if wrist and closure.blamed == ["mount"]:
+    if wrist and loop_check.blamed == ["mount"]:
         cameras[wrist] = messages.moved(cameras[wrist], wrist, " on its wrist")
-    elif wrist and "mount" in closure.blamed:
+    elif wrist and "mount" in loop_check.blamed:
         other = f"camera '{lone}'" if lone else f"the base of arm '{name}'"
         message = (
             f"Either camera '{wrist}' has moved on its wrist by {cameras[wrist].motion}, or "
@@ -130,10 +140,12 @@ def _blame(
     return arm
 
 
-def _kinematics(name: str, closure: Closure) -> str:
-    cause = f"Arm '{name}' misses the board by {closure.error_mm:.0f} mm, whatever may have moved."
-    if closure.joint:
+def _kinematics(name: str, loop_check: LoopCheck) -> str:
+    cause = (
+        f"Arm '{name}' misses the board by {loop_check.error_mm:.0f} mm, whatever may have moved."
+    )
+    if loop_check.joint:
         cause = "The zero of joint '{}' of arm '{name}' has moved by {:+.1f}°.".format(
-            *closure.joint, name=name
+            *loop_check.joint, name=name
         )
     return f"{cause} See that its joints and the board sit tight, and {messages.solve_again(name)}"

@@ -1,4 +1,4 @@
-"""What a fixed camera's background adds, where the board cannot decide."""
+"""Judges fixed cameras by their backgrounds, where the board cannot decide."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ CLEARLY_FARTHER = 3
 
 
 def judged(finding: Finding, name: str, drift_mm: float, calibration: Calibration) -> Finding:
-    """For a lone fixed camera. If an arm rules out such a move, the background moved."""
+    """Fail a lone fixed camera whose background shifted, unless an arm rules out such a move."""
     if finding.verdict != "pass" or drift_mm <= FLOOR_MM:
         return finding
     slack_mm = max([0, *(FLOOR_ERRORS * (a.error_mm or 0) for a in calibration.arms.values())])
@@ -26,7 +26,7 @@ def judged(finding: Finding, name: str, drift_mm: float, calibration: Calibratio
     return sized.judged("fail", "moved", message)
 
 
-def culprit(suspects: Sequence[str], drifts_mm: Mapping[str, float]) -> str | None:
+def which_moved(suspects: Sequence[str], drifts_mm: Mapping[str, float]) -> str | None:
     """Of two cameras that moved against each other, the only one whose background shifted."""
     if not drifts_mm.keys() >= set(suspects):
         return None
@@ -47,7 +47,7 @@ def moved_instead(found: Mapping[str, Finding], drifts_mm: Mapping[str, float]) 
 def moved_together(
     fixed: Mapping[str, Finding], drifts_mm: Mapping[str, float]
 ) -> dict[str, Finding]:
-    """For cameras that no arm vouches for. One steady background clears all that agree with it."""
+    """Fail the cameras that agree on the board, if all their known backgrounds shifted."""
     passed = [name for name, finding in fixed.items() if finding.verdict == "pass"]
     least_mm = _least_mm(passed, drifts_mm)
     if least_mm is None or least_mm <= FLOOR_MM:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.board import Board
 from rigd_calib.checks import messages
-from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse, rms, turn_of
+from rigd_calib.geometry import angle_deg, distance_mm, inverse, rms, rotation_vector
 from rigd_calib.optics.bundle import (
     SIGNIFICANT_SIGMAS,
     Free,
@@ -18,17 +19,17 @@ from rigd_calib.optics.bundle import (
 )
 from rigd_calib.optics.intrinsics import changed_zoom
 from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.scene import FLAWS, LENS, POSE, SCALE, TIMING, ZOOM, Scene
+from rigd_calib.optics.scene import BOARD_WARP, LENS, POSE, SCALE, TIMING, ZOOM, Scene
 from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.views import Views
 from rigd_calib.report import Finding, Limits
 
 USUAL_DISTANCE_M = 0.8
-BLIND_FLOORS = 8  # A sweep that could miss a motion of this many floors decides nothing.
+UNDECIDED_FLOORS = 8  # A sweep that could miss a motion of this many floors decides nothing.
 OWN_FIT_MARGIN = 1.5
 # Ratios between the misfits that two explanations leave.
-RIVAL = 3
-DOMINANT = 20
+RIVAL_RATIO = 3
+DOMINANT_RATIO = 20
 LEAST_SCALE = 0.003
 NOISE_GAIN = 2  # For each freed parameter: once from the solve's noise, once from the check's.
 
@@ -40,11 +41,11 @@ class _Motion:
     mm: float
     deg: float
     significant: bool
-    blind: bool
+    undecided: bool
 
 
 class FixedCheck:
-    """For two or more cameras that shared views tie together."""
+    """Finds which of two or more fixed cameras moved, where shared views tie them together."""
 
     def __init__(
         self,
@@ -58,30 +59,32 @@ class FixedCheck:
         first = self._names[0]
         free = {name: TIMING + (POSE if name != first else ()) for name in views}
         scene = adjust_robustly(
-            seed_scene(board, views, lenses, {first: stored[first]}), free, FLAWS
+            seed_scene(board, views, lenses, {first: stored[first]}), free, BOARD_WARP
         )
         zooming = {name: own + ZOOM for name, own in free.items()}
-        zoomed = adjust_robustly(scene, zooming, FLAWS)
-        doubts = covariances(zoomed, zooming, FLAWS)
+        zoomed = adjust_robustly(scene, zooming, BOARD_WARP)
+        covariance_of = covariances(zoomed, zooming, BOARD_WARP)
         self._inflation = _inflation(zoomed, free)
         self._zooms = {
-            n: changed_zoom(zoomed, n, lenses[n], self._inflation * doubts[n]) for n in views
+            n: changed_zoom(zoomed, n, lenses[n], self._inflation * covariance_of[n]) for n in views
         }
         self._refocused = frozenset(name for name, zoom in self._zooms.items() if zoom)
         self._lenses = lenses
         if self._refocused:
-            scene = adjust_robustly(scene, self._free(frozenset(views) - {first}), FLAWS)
+            scene = adjust_robustly(scene, self._free(frozenset(views) - {first}), BOARD_WARP)
         # With every pose free, what remains is noise. It weights all the other fits alike.
         self._loose = scene
         self._fits: dict[Freed, Scene] = {}
 
     def findings(self, known: Iterable[str] = ()) -> dict[str, Finding]:
-        """`known` are cameras that other evidence shows to have moved."""
+        """Each camera's finding. `known` are cameras that other evidence shows to have moved."""
         freed, suspects = self._explain(self._refocused.union(known))
         as_stored = self._fit(frozenset())
         if self._refocused:
-            eyes = {n: replace(eye, lens=self._lenses[n]) for n, eye in as_stored.eyes.items()}
-            as_stored = adjust(replace(as_stored, eyes=eyes), {})
+            cameras = {
+                n: replace(camera, lens=self._lenses[n]) for n, camera in as_stored.cameras.items()
+            }
+            as_stored = adjust(replace(as_stored, cameras=cameras), {})
         scale = self._board_scale() if freed - self._refocused else None
         findings = {}
         for name in self._names:
@@ -90,7 +93,7 @@ class FixedCheck:
                 reprojection_px=self._rms_px(as_stored, name),
                 moved_mm=motion.mm,
                 moved_deg=motion.deg,
-                views=len(as_stored.eyes[name].views),
+                views=len(as_stored.cameras[name].views),
             )
             if scale:
                 finding = finding.judged("fail", "board", messages.board_scale(scale))
@@ -102,21 +105,21 @@ class FixedCheck:
                 finding = messages.moved(finding, name)
             elif self._limits.fails(name, left_px := self._rms_px(self._fit(freed), name)):
                 finding = messages.poor_fit(finding, name, left_px, self._limits)
-            elif motion.blind and not freed:
+            elif motion.undecided and not freed:
                 finding = finding.judged("unknown", "too_few_views", messages.too_alike(name))
             findings[name] = finding
         return findings
 
     def poses(self, freed: Iterable[str]) -> dict[str, Array]:
         """Where the cameras are, if these are the ones that moved."""
-        return {name: eye.pose for name, eye in self._fit(frozenset(freed)).eyes.items()}
+        return {name: camera.pose for name, camera in self._fit(frozenset(freed)).cameras.items()}
 
     def _explain(self, certain: Freed) -> tuple[Freed, Freed]:
         """The fewest cameras whose freeing makes the rest agree, and those that are in doubt."""
         freed = certain
         while not self._agree(freed):
             best, second, *_ = sorted(self._held(freed), key=lambda n: self._excess(freed | {n}))
-            if self._excess(freed | {second}) > DOMINANT * self._excess(freed | {best}):
+            if self._excess(freed | {second}) > DOMINANT_RATIO * self._excess(freed | {best}):
                 certain |= {best}
             freed |= {best}
         for name in sorted(freed - certain):
@@ -126,7 +129,9 @@ class FixedCheck:
         for name in freed - certain:
             for other in self._held(freed):
                 instead = freed - {name} | {other}
-                if self._excess(instead) < RIVAL * self._excess(freed) and self._agree(instead):
+                if self._excess(instead) < RIVAL_RATIO * self._excess(freed) and self._agree(
+                    instead
+                ):
                     suspects |= {name, other}
         return freed, suspects
 
@@ -134,11 +139,11 @@ class FixedCheck:
         held = self._held(freed)
         if len(held) < 2:
             return True
-        return not any(self._strained(name, freed) for name in held) and not any(
+        return not any(self._misfits(name, freed) for name in held) and not any(
             self._motion(name, freed).significant for name in held
         )
 
-    def _strained(self, name: str, freed: Freed) -> bool:
+    def _misfits(self, name: str, freed: Freed) -> bool:
         allowed_px = max(self._limits.px(name), OWN_FIT_MARGIN * self._loose.rms_px(name))
         return self._rms_px(self._fit(freed), name) > allowed_px
 
@@ -146,42 +151,44 @@ class FixedCheck:
         """The camera's fitted motion, against the cameras that are not freed."""
         freed |= {name}
         if not self._held(freed):
-            return _Motion(0, 0, significant=False, blind=False)  # It is the reference.
+            return _Motion(0, 0, significant=False, undecided=False)  # It is the reference.
         scene = self._fit(freed)
-        step = inverse(self._stored[name]) @ scene.eyes[name].pose
-        covariance = covariances(scene, self._free(freed), FLAWS)[name]
+        step = inverse(self._stored[name]) @ scene.cameras[name].pose
+        covariance = covariances(scene, self._free(freed), BOARD_WARP)[name]
         reach = max(1, scene.distance_m(name) / USUAL_DISTANCE_M)
         parts = (
-            (turn_of(step), covariance[:3, :3], np.radians(self._limits.moved_deg)),
+            (rotation_vector(step), covariance[:3, :3], np.radians(self._limits.moved_deg)),
             (step[:3, 3], covariance[3:6, 3:6], self._limits.moved_mm * reach / 1000),
         )
         return _Motion(
             float(distance_mm(step)),
             float(angle_deg(step)),
             significant=any(_significant(m, self._inflation * c, floor) for m, c, floor in parts),
-            blind=any(_widest(doubt) > BLIND_FLOORS * floor for _, doubt, floor in parts),
+            undecided=any(_widest(error) > UNDECIDED_FLOORS * floor for _, error, floor in parts),
         )
 
     def _board_scale(self) -> float | None:
         """The board's size against its SPEC, if that alone explains the misfit."""
-        scene = adjust(self._fit(frozenset()), self._free(frozenset()), FLAWS + SCALE)
+        scene = adjust(self._fit(frozenset()), self._free(frozenset()), BOARD_WARP + SCALE)
         left, scale = self._excess_of(scene), float(scene.shape[SCALE[0]])
         best_camera = min(self._excess(frozenset({name})) for name in self._names)
-        explains = DOMINANT * left < self._excess(frozenset()) and left < RIVAL * best_camera
+        explains = (
+            DOMINANT_RATIO * left < self._excess(frozenset()) and left < RIVAL_RATIO * best_camera
+        )
         return 1 + scale if explains and abs(scale) > LEAST_SCALE and len(self._names) > 2 else None
 
     def _fit(self, freed: Freed) -> Scene:
         if freed not in self._fits:
             held = self._held(freed) or self._names[:1]
             scene = self._loose.moved(
-                self._stored[held[0]] @ inverse(self._loose.eyes[held[0]].pose)
+                self._stored[held[0]] @ inverse(self._loose.cameras[held[0]].pose)
             )
-            eyes = {
+            cameras = {
                 n: replace(e, pose=self._stored[n]) if n in held else e
-                for n, e in scene.eyes.items()
+                for n, e in scene.cameras.items()
             }
             self._fits[freed] = adjust(
-                replace(scene, eyes=eyes), self._free(freed - {*held}), FLAWS
+                replace(scene, cameras=cameras), self._free(freed - {*held}), BOARD_WARP
             )
         return self._fits[freed]
 
@@ -214,7 +221,9 @@ def _inflation(zoomed: Scene, free: Free) -> float:
     A real calibration is a little wrong everywhere, which another sweep takes for a small motion.
     The lenses have not changed, so what freeing them gains shows how large such errors are.
     """
-    relaxed = adjust(zoomed, {n: (*own, *LENS) for n, own in free.items()}, FLAWS, most_steps=2)
+    relaxed = adjust(
+        zoomed, {n: (*own, *LENS) for n, own in free.items()}, BOARD_WARP, most_steps=2
+    )
     gain = (cost(zoomed) - cost(relaxed)) / (len(free) * (len(LENS) - len(ZOOM)))
     return max(1, gain / NOISE_GAIN)
 

@@ -6,15 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.arms.loop import BASE, fit
-from rigd_calib.arms.sightings import Witnesses, loop_of, reading
+from rigd_calib.arms.sightings import SweepCameras, loop_of, with_readings
 from rigd_calib.checks.through_arm import MIN_POSES, with_guess
-from rigd_calib.geometry import Array
 from rigd_calib.model import Calibration
 from rigd_calib.optics.bundle import adjust
 from rigd_calib.optics.scene import TIMING
 from rigd_calib.optics.seed import seed_scene
-from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import choose_instants, evenly, shared_counts, views_at
 from rigd_calib.report import Limits
 from rigd_calib.sweep import Sweep
@@ -22,12 +22,12 @@ from rigd_calib.sweep import Sweep
 INSTANTS = 12
 FRAMES = 40
 MOST_FOR_CYCLES = 4  # With more cameras, only pairs are tried.
-GROSS = 4  # In multiples of the limits.
+SWAP_MISFIT_RATIO = 4  # In multiples of the limits.
 CLEARLY_BETTER = 5
 
 
 def find_swap(
-    calibration: Calibration, sweep: Sweep, tracks: Mapping[str, Track], limits: Limits
+    calibration: Calibration, sweep: Sweep, tracks: Mapping[str, CornerTrack], limits: Limits
 ) -> dict[str, str]:
     """For each misnamed camera, the name under which its pictures now arrive."""
     names = [name for name in calibration.cameras if name in tracks]
@@ -45,16 +45,16 @@ def find_swap(
         renamed = {name: tracks[order.get(name, name)] for name in names}
         if any(renamed[name].size != calibration.cameras[name].size for name in names):
             return np.inf
-        witnesses = Witnesses.of(calibration.parsed_board(), renamed, calibration.cameras)
-        pixels = _fixed_misfits(witnesses, shared) / limits.reprojection_px
-        if pixels.max(initial=0) > GROSS:
+        sweep_cameras = SweepCameras.of(calibration.parsed_board(), renamed, calibration.cameras)
+        pixels = _fixed_misfits(sweep_cameras, shared) / limits.reprojection_px
+        if pixels.max(initial=0) > SWAP_MISFIT_RATIO:
             return float(pixels.max())
-        misfits = [*pixels, *(_arm_misfits(calibration, sweep, witnesses) / limits.arm_mm)]
+        misfits = [*pixels, *(_arm_misfits(calibration, sweep, sweep_cameras) / limits.arm_mm)]
         return float(max(misfits, default=np.inf))
 
-    if (as_named := misfit({})) < GROSS:
+    if (as_named := misfit({})) < SWAP_MISFIT_RATIO:
         return {}
-    fits = min(GROSS, as_named / CLEARLY_BETTER)
+    fits = min(SWAP_MISFIT_RATIO, as_named / CLEARLY_BETTER)
     return next((order for order in _orders(names) if misfit(order) < fits), {})
 
 
@@ -66,33 +66,33 @@ def _orders(names: Sequence[str]) -> Iterator[dict[str, str]]:
         yield {a: c, b: a, c: b}
 
 
-def _fixed_misfits(witnesses: Witnesses, time_s: Array) -> Array:
-    views = views_at({name: witnesses.tracks[name] for name in witnesses.fixed}, time_s)
-    if len(witnesses.fixed) < 2:
+def _fixed_misfits(sweep_cameras: SweepCameras, time_s: Array) -> Array:
+    views = views_at({name: sweep_cameras.tracks[name] for name in sweep_cameras.fixed}, time_s)
+    if len(sweep_cameras.fixed) < 2:
         return np.zeros(0)
     if not any(shared_counts(views, views).values()):
         return np.array([np.inf])
-    board = witnesses.tracks[next(iter(views))].board
-    scene = seed_scene(board, views, witnesses.lenses, witnesses.fixed)
+    board = sweep_cameras.tracks[next(iter(views))].board
+    scene = seed_scene(board, views, sweep_cameras.lenses, sweep_cameras.fixed)
     scene = adjust(scene, dict.fromkeys(views, TIMING[:1]), most_steps=3)
     return np.array([np.quantile(scene.errors_px(name), 0.75) for name in views])
 
 
-def _arm_misfits(calibration: Calibration, sweep: Sweep, witnesses: Witnesses) -> Array:
+def _arm_misfits(calibration: Calibration, sweep: Sweep, sweep_cameras: SweepCameras) -> Array:
     misfits = []
     for name, camera in calibration.cameras.items():
         arm = calibration.arms.get(camera.arm or "")
         if not (camera.arm and arm and (track := sweep.track_of(camera.arm, arm))):
             continue
-        arm, own = reading(arm, track), witnesses.tracks[name]
+        arm, own = with_readings(arm, track), sweep_cameras.tracks[name]
         some = evenly(len(own.time_s), FRAMES)
         fewer = {
-            **witnesses.tracks,
+            **sweep_cameras.tracks,
             name: replace(own, time_s=own.time_s[some], pixels=own.pixels[some]),
         }
-        seen = replace(witnesses, tracks=fewer).sightings(arm, track, name)
+        seen = replace(sweep_cameras, tracks=fewer).sightings(arm, track, name)
         loop = loop_of(arm, camera.flange_from_camera)
         if len(seen) >= MIN_POSES:
-            loop = loop if witnesses.fixed else fit(with_guess(loop, seen, "base"), seen, BASE)
+            loop = loop if sweep_cameras.fixed else fit(with_guess(loop, seen, "base"), seen, BASE)
             misfits.append(1000 * np.median(loop.misses_m(seen)))
     return np.array(misfits)

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit
-from rigd_calib.geometry import Array, angle_deg, distance_mm, inverse
+from rigd_calib import Array
+from rigd_calib.arms.loop import BASE, MOUNT, ArmLoop, Sightings, board_error, covariance, fit
+from rigd_calib.geometry import angle_deg, distance_mm, inverse
 from rigd_calib.model import Arm
 from rigd_calib.report import Limits
 
@@ -16,16 +17,16 @@ MIN_POSES = 5
 FLOOR_MM, FLOOR_DEG = 2.5, 0.75
 FLOOR_ERRORS = 1.5  # Sag and backlash do not average out.
 SIGNIFICANT_ERRORS = 2.5
-BLIND_LIMITS = 1.25
+UNDECIDED_LIMITS = 1.25
 DECISIVE_LOG_ODDS = 4
-STRAINED_ERRORS = 3
+OVER_SLACK_ERRORS = 3
 
 Part = Literal["base", "mount"]
 _PARAMETERS: dict[Part, tuple[int, ...]] = {"base": BASE, "mount": MOUNT}
 
 
 @dataclass(frozen=True)
-class Change:
+class PartMotion:
     """The motion of one part of the loop that best explains a sweep."""
 
     mm: float
@@ -34,17 +35,21 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Closure:
-    changes: dict[Part, Change]
+class LoopCheck:
+    """Whether an arm's loop still closes, and if not, which part of it moved."""
+
+    changes: dict[Part, PartMotion]
     blamed: list[Part]  # The parts that may have moved; none if the loop closes.
     joint: tuple[str, float] | None  # A joint whose zero moved instead, and by how many degrees.
     error_mm: float  # What remains after the best explanation.
-    strained: bool  # That is more than the arm's slack.
-    blind: bool  # The poses are too few or too alike.
+    over_slack: bool  # That is more than the arm's slack.
+    undecided: bool  # The poses are too few or too alike.
 
 
-def close(loop: Loop, arm: Arm, seen: Sightings, unknown: Part | None, limits: Limits) -> Closure:
-    """`unknown` is the part that the calibration cannot hold: where the board lies, or is held."""
+def check_loop(
+    loop: ArmLoop, arm: Arm, seen: Sightings, unknown: Part | None, limits: Limits
+) -> LoopCheck:
+    """Check an arm's loop. `unknown` is the part that is new each time: where the board is."""
     nuisance = _PARAMETERS[unknown] if unknown else ()
     held = fit(with_guess(loop, seen, unknown), seen, nuisance)
     parts = [part for part in _PARAMETERS if part != unknown]
@@ -56,13 +61,13 @@ def close(loop: Loop, arm: Arm, seen: Sightings, unknown: Part | None, limits: L
     stored, most = (arm.error_mm or 0, arm.error_deg or 0), (limits.arm_mm, limits.arm_deg)
     slack = np.maximum(stored, np.minimum(left, most))
     least = np.minimum((FLOOR_MM, FLOOR_DEG), most)
-    changes, blind = {}, False
+    changes, undecided = {}, False
     for part, trial in fits.items():
-        doubt = slack * _dilution(trial, seen, part, nuisance)
-        floor = np.clip(FLOOR_ERRORS * doubt, least, most)
-        allowed = np.maximum(floor, SIGNIFICANT_ERRORS * doubt / np.sqrt(_independent(seen)))
+        error = slack * _error_growth(trial, seen, part, nuisance)
+        floor = np.clip(FLOOR_ERRORS * error, least, most)
+        allowed = np.maximum(floor, SIGNIFICANT_ERRORS * error / np.sqrt(_independent(seen)))
         changes[part] = _change(held, trial, seen, part, allowed)
-        blind |= allowed[1] > BLIND_LIMITS * limits.arm_deg
+        undecided |= allowed[1] > UNDECIDED_LIMITS * limits.arm_deg
 
     likely = [part for part in parts if not _decisive(best, fits[part], seen)]
     moved = any(change.excess > 1 for change in changes.values())
@@ -74,17 +79,17 @@ def close(loop: Loop, arm: Arm, seen: Sightings, unknown: Part | None, limits: L
         for part in set(parts) - set(likely):
             trial = fit(best, seen, nuisance + _PARAMETERS[part])
             changes[part] = _change(best, trial, seen, part, floor)
-    return Closure(
+    return LoopCheck(
         changes,
         blamed=likely if moved else [],
         joint=(arm.readings[joint].channel, turn_deg) if joint is not None and slipped else None,
         error_mm=left[0],
-        strained=bool((left > np.maximum(most, STRAINED_ERRORS * np.array(stored))).any()),
-        blind=bool(blind),
+        over_slack=bool((left > np.maximum(most, OVER_SLACK_ERRORS * np.array(stored))).any()),
+        undecided=bool(undecided),
     )
 
 
-def with_guess(loop: Loop, seen: Sightings, unknown: Part | None) -> Loop:
+def with_guess(loop: ArmLoop, seen: Sightings, unknown: Part | None) -> ArmLoop:
     """The unknown part as one pose gives it, trying a few in case that one is wrong."""
     if unknown is None:
         return loop
@@ -97,30 +102,32 @@ def with_guess(loop: Loop, seen: Sightings, unknown: Part | None) -> Loop:
     return min(guesses[:: 1 + len(guesses) // 8], key=lambda guess: _misfit(guess, seen))
 
 
-def _misfit(loop: Loop, seen: Sightings) -> float:
+def _misfit(loop: ArmLoop, seen: Sightings) -> float:
     """The mean log miss, which a few wild poses hardly change."""
     misses = loop.misses_m(seen)
     return float(np.log(misses + FLOOR_MM / 1e4).mean())
 
 
 def _independent(seen: Sightings) -> float:
-    """Poses along one path err alike, so more of them count for less and less."""
+    """How many independent poses these are worth, since poses along one path err alike."""
     return float(np.sqrt(MIN_POSES * len(seen)))
 
 
-def _decisive(better: Loop, worse: Loop, seen: Sightings) -> bool:
+def _decisive(better: ArmLoop, worse: ArmLoop, seen: Sightings) -> bool:
     evidence = 3 * _independent(seen)
     return bool(evidence * (_misfit(worse, seen) - _misfit(better, seen)) > DECISIVE_LOG_ODDS)
 
 
-def _dilution(loop: Loop, seen: Sightings, part: Part, nuisance: Sequence[int]) -> Array:
+def _error_growth(loop: ArmLoop, seen: Sightings, part: Part, nuisance: Sequence[int]) -> Array:
     """How much less sure a part's shift and turn are for not knowing the other part."""
     own = _PARAMETERS[part]
     known, unknown = (np.diag(covariance(loop, seen, free)) for free in (own, (*own, *nuisance)))
     return np.sqrt([unknown[s].sum() / known[s].sum() for s in (slice(3, 6), slice(0, 3))])
 
 
-def _change(held: Loop, trial: Loop, seen: Sightings, part: Part, allowed: Array) -> Change:
+def _change(
+    held: ArmLoop, trial: ArmLoop, seen: Sightings, part: Part, allowed: Array
+) -> PartMotion:
     before, after = getattr(held, part), getattr(trial, part)
     at_board = board_error(
         replace(held, **{part: after}).boards(seen), held.boards(seen), seen.points
@@ -128,4 +135,4 @@ def _change(held: Loop, trial: Loop, seen: Sightings, part: Part, allowed: Array
     step = inverse(before) @ after
     # A base is measured where the board lay: a turn too small to see would swing a far origin.
     mm = at_board[0] if part == "base" else float(distance_mm(step))
-    return Change(mm, float(angle_deg(step)), float((at_board / allowed).max()))
+    return PartMotion(mm, float(angle_deg(step)), float((at_board / allowed).max()))

@@ -1,1 +1,1 @@
-"""What is read from disk and written to it: sweeps, boards and other tools' calibrations."""
+"""Reads and writes files: sweeps, printable boards and other tools' calibrations."""

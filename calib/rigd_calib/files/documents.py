@@ -5,21 +5,20 @@ import re
 from collections.abc import Mapping
 from itertools import accumulate, chain
 from typing import Any, NoReturn
-from unicodedata import normalize
 
 import cv2
 import yaml
 
-from rigd_calib.files.reading import CALIBRATION_BYTES, MB
+from rigd_calib.reading import CALIBRATION_BYTES, MB
 
 DEEPEST_XML = 32
 
 
 class _Loader(yaml.SafeLoader):
-    """Takes OpenCV's tagged matrices as plain mappings."""
+    """A safe YAML loader that takes OpenCV's tagged matrices as plain mappings."""
 
     def construct_document(self, node: yaml.Node) -> Any:
-        """Aliases of aliases let a few lines stand for more than any memory holds."""
+        """Build a document, unless its nested aliases would expand beyond the size limit."""
         pending, size = [node], 0
         while pending:
             each = pending.pop()
@@ -52,13 +51,12 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _refuse_object)
 
 
 def parse_document(content: bytes) -> Mapping[str, Any]:
-    """Raises a ValueError or a YAMLError whose text can follow a colon."""
+    """The keys of a file. It raises a ValueError or YAMLError whose text can follow a colon."""
     # A comment may be Latin-1.
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
     if "\0" in text:
         raise ValueError("it is not UTF-8 text. If it is text, save it as UTF-8")
-    # YAML takes neither tabs nor the no-break spaces of text that was copied from a page.
-    text = normalize("NFKC", text).expandtabs().lstrip()
+    text = text.expandtabs().lstrip()  # JSON may be indented with tabs, which PyYAML refuses.
     if re.search(r"(?m)^\[image\]", text):
         raise ValueError(
             "it is in ROS's INI form. Import the ost.yaml that was saved with it, or a stereo "

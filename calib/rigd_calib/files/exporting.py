@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 import yaml
 
+from rigd_calib import Array
 from rigd_calib.errors import CalibError
-from rigd_calib.geometry import Array, inverse
+from rigd_calib.geometry import inverse
 from rigd_calib.model import Calibration, Camera
 from rigd_calib.optics.lens import Lens
 

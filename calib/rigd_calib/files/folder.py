@@ -12,12 +12,12 @@ from rigd_calib.detect import Detector
 from rigd_calib.diagnose import why_unseen
 from rigd_calib.errors import CalibError
 from rigd_calib.files.offsets import offsets_s
-from rigd_calib.files.sources import Source, find_sources
-from rigd_calib.optics.tracks import Track
+from rigd_calib.files.sources import PictureSource, find_sources
+from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.sweep import Detection, Footage, Sweep
 
 NOMINAL_PERIOD_NS = 33_333_333
-# A long film is read in bursts, since neighbouring frames show how fast the board was moving.
+# A long video is read in bursts, since neighbouring frames show how fast the board was moving.
 BURST_FRAMES = 3
 USUAL_STRIDE = 10
 LEAST_BURSTS, MOST_BURSTS = 60, 200
@@ -28,10 +28,10 @@ USABLE_DETECTIONS = 20
 
 
 @dataclass(frozen=True)
-class _Reel:
-    """A source, and which of its frames each position of the sweep is."""
+class _AlignedSource:
+    """A source, with the rate and the offset that line its frames up with the other cameras'."""
 
-    source: Source
+    source: PictureSource
     pace: float = 1
     start: int = 0
 
@@ -51,39 +51,44 @@ def read_folder(
 ) -> tuple[Sweep, list[str]]:
     """The sweep, of only `cameras` if they are given, and warnings about it."""
     sources, warnings = find_sources(folder, cameras)
-    reels, about_lengths = _reels(sources)
+    by_camera, about_lengths = _align(sources)
     warnings += about_lengths
-    wanted = positions_to_read(max(round(r.source.count / r.pace) for r in reels.values()))
+    wanted = positions_to_read(max(round(r.source.count / r.pace) for r in by_camera.values()))
     total = 0
 
-    def read(some: Mapping[str, _Reel]) -> dict[str, Footage]:
+    def read(some: Mapping[str, _AlignedSource]) -> dict[str, Footage]:
         nonlocal total
-        total += sum(len(reel.frames(wanted)) for reel in some.values())
+        total += sum(len(aligned.frames(wanted)) for aligned in some.values())
         with ThreadPoolExecutor() as pool:
             found = pool.map(
-                lambda reel: _footage(reel, board, wanted, lambda: on_picture(total)), some.values()
+                lambda aligned: _footage(aligned, board, wanted, lambda: on_picture(total)),
+                some.values(),
             )
             return dict(zip(some, found, strict=True))
 
-    footage = read(reels)
+    footage = read(by_camera)
     ever_seen = any(each.detections for each in footage.values())
-    for name, reel in reels.items():
+    for name, aligned in by_camera.items():
         seen = len(footage[name].detections)
-        if seen < SELDOM_SEEN * len(reel.frames(wanted)):
-            some = np.linspace(0, reel.source.count - 1, DIAGNOSIS_PICTURES).round().astype(int)
-            pictures = [grey for _, grey in reel.source.frames(set(some))]
+        if seen < SELDOM_SEEN * len(aligned.frames(wanted)):
+            some = np.linspace(0, aligned.source.count - 1, DIAGNOSIS_PICTURES).round().astype(int)
+            pictures = [grey for _, grey in aligned.source.frames(set(some))]
             if advice := why_unseen(board, pictures, ever_seen):
                 if seen < USABLE_DETECTIONS:
                     raise CalibError(f"Camera '{name}': {advice}")
                 warnings.append(f"Camera '{name}', in part of the sweep: {advice}")
     shifted = {
-        name: replace(reels[name], start=round(by_s * 1e9 / NOMINAL_PERIOD_NS * reels[name].pace))
-        for name, by_s in offsets_s({n: Track.of(board, f) for n, f in footage.items()}).items()
+        name: replace(
+            by_camera[name], start=round(by_s * 1e9 / NOMINAL_PERIOD_NS * by_camera[name].pace)
+        )
+        for name, by_s in offsets_s(
+            {n: CornerTrack.of(board, f) for n, f in footage.items()}
+        ).items()
     }
     warnings += [
-        f"By the board's path, camera '{name}' started {abs(reel.start)} frames "
-        f"{'early' if reel.start > 0 else 'late'}. That is allowed for."
-        for name, reel in shifted.items()
+        f"By the board's path, camera '{name}' started {abs(aligned.start)} frames "
+        f"{'early' if aligned.start > 0 else 'late'}. That is allowed for."
+        for name, aligned in shifted.items()
     ]
     return Sweep(footage | read(shifted)), warnings
 
@@ -93,31 +98,33 @@ def positions_to_read(count: int) -> set[int]:
     return {i for i in range(count) if i % stride < BURST_FRAMES}
 
 
-def _reels(sources: Mapping[str, Source]) -> tuple[dict[str, _Reel], list[str]]:
-    """A file's stated rate is often wrong, so it is believed only if it explains the lengths."""
+def _align(sources: Mapping[str, PictureSource]) -> tuple[dict[str, _AlignedSource], list[str]]:
+    """Line the sources up. Their stated rates are believed only if they explain their lengths."""
     counts = np.array([max(1, source.count) for source in sources.values()])
     rates_hz = np.array([source.rate_hz or np.nan for source in sources.values()])
     seconds = counts / rates_hz
     if counts.max() / counts.min() > OTHER_RATE > seconds.max() / seconds.min():
         paces = zip(sources.items(), rates_hz / rates_hz.min(), strict=True)
-        reels = {name: _Reel(source, float(pace)) for (name, source), pace in paces}
-        return reels, ["The videos' frame rates differ, so their frames are matched by time."]
+        by_camera = {name: _AlignedSource(source, float(pace)) for (name, source), pace in paces}
+        return by_camera, ["The videos' frame rates differ, so their frames are matched by time."]
     listed = ", ".join(f"{name} {source.count}" for name, source in sources.items())
     warnings = [f"The cameras' lengths differ: {listed}."] if np.ptp(counts) else []
-    return {name: _Reel(source) for name, source in sources.items()}, warnings
+    return {name: _AlignedSource(source) for name, source in sources.items()}, warnings
 
 
-def _footage(reel: _Reel, board: Board, wanted: set[int], tick: Callable[[], None]) -> Footage:
-    detector, source, sizes = Detector(board), reel.source, set()
+def _footage(
+    aligned: _AlignedSource, board: Board, wanted: set[int], tick: Callable[[], None]
+) -> Footage:
+    detector, source, sizes = Detector(board), aligned.source, set()
     detections: list[Detection] = []
-    for frame, grey in source.frames(reel.frames(wanted)):
+    for frame, grey in source.frames(aligned.frames(wanted)):
         sizes.add((grey.shape[1], grey.shape[0]))
         if len(sizes) > 1:
             listed = " and ".join(f"{width}x{height}" for width, height in sorted(sizes))
             where = source.pictures.get(frame, source.path)
             raise CalibError(f"One camera's pictures must have one size: {where} makes {listed}.")
         if corners := detector.detect(grey):
-            detections.append((reel.time_ns(frame), corners))
+            detections.append((aligned.time_ns(frame), corners))
         tick()
     if not sizes:
         raise CalibError(f"{source.path} has no readable pictures in it. Record it again.")

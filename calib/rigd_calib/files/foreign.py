@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 
-from rigd_calib.files.rectified import Rectified
-from rigd_calib.geometry import Array, inverse
+from rigd_calib import Array
+from rigd_calib.geometry import inverse
 from rigd_calib.model import Camera, require_rigid
 
 Fields = Mapping[str, Any]
@@ -30,10 +31,39 @@ _MODELS = {
     **dict.fromkeys(("radtan", "radial-tangential"), "pinhole"),
     **dict.fromkeys(("equidistant", "equi", "fisheye"), "fisheye"),
 }
+SAME_PX = 1e-3
+
+
+@dataclass(frozen=True)
+class Rectified:
+    """One camera's rectified view in a ROS stereo pair, whose two views look the same way."""
+
+    turn: Array  # R, which takes the camera's points into the view.
+    projection: Array  # P. Its last column is zero for a pair's first camera, and for a lone one.
+
+    @property
+    def is_second(self) -> bool:
+        return bool(self.projection[:, 3].any())
+
+    @property
+    def pair_from_camera(self) -> Array:
+        pose = np.eye(4)
+        pose[:3, :3] = self.turn
+        pose[:3, 3] = -np.linalg.solve(self.projection[:, :3], self.projection[:, 3])
+        return pose
+
+    def pairs_with(self, second: "Rectified") -> bool:
+        """Whether the two projections differ only in their centres along the baseline."""
+        differs = np.abs(self.projection - second.projection)[:2, :3] > SAME_PX
+        differs[np.abs(second.projection[:2, 3]).argmax(), 2] = False
+        return not self.is_second and not differs.any()
 
 
 def cameras_in(document: Fields, stem: str, warnings: list[str]) -> dict[str, Camera]:
-    """Adds to `warnings` what was assumed or left out. A KeyError names a missing key."""
+    """The document's cameras by name. A KeyError names a missing key.
+
+    What was assumed or left out is added to `warnings`.
+    """
     if "cam0" in document:
         return _kalibr(document, warnings)
     fields = _fields(document)
@@ -46,7 +76,7 @@ def cameras_in(document: Fields, stem: str, warnings: list[str]) -> dict[str, Ca
 
 
 def rectified_in(document: Fields, warnings: list[str]) -> Rectified | None:
-    """A `camera_info`'s R and P. A lone camera needs neither, so they may be missing or wrong."""
+    """A `camera_info`'s R and P, or None. A lone camera needs neither, so they may be wrong."""
     fields = _fields(document)
     turn = fields.get("rectificationmatrix", fields.get("r"))
     if (projection := fields.get("projectionmatrix", fields.get("p"))) is None:
@@ -110,7 +140,7 @@ def _size(fields: Fields) -> Array:
 def _as_published(
     fields: Fields, size: Array, matrix: Array, warnings: list[str]
 ) -> tuple[Array, Array]:
-    """A `camera_info` describes the whole sensor, but its pictures are cropped and then binned."""
+    """The size and matrix of a `camera_info`'s pictures, after their cropping and binning."""
     binning = _numbers([fields.get(f"binning{axis}") or 1 for axis in "xy"])
     roi = fields["roi"] if isinstance(fields.get("roi"), dict) else {}
     corner = _numbers([roi.get(f"{axis}_offset", 0) for axis in "xy"])
@@ -126,7 +156,7 @@ def _as_published(
 
 
 def _stereo(fields: Fields, warnings: list[str]) -> tuple[Camera, Camera]:
-    """As from `cv2.stereoCalibrate`, whose R and T take points from camera 1 to camera 2."""
+    """The pair from `cv2.stereoCalibrate`, whose R and T take points from camera 1 to 2."""
     one, two = (_single(fields, warnings, suffix) for suffix in "12")
     if "r" not in fields or "t" not in fields:
         warnings.append("Its cameras get no poses, since that takes both of the keys R and T.")
@@ -170,7 +200,7 @@ def _kalibr(document: Fields, warnings: list[str]) -> dict[str, Camera]:
 
 
 def _chain_poses(chain: Sequence[Fields]) -> list[Array | None]:
-    """In the first camera's frame, by way of the previous camera or else of the IMU."""
+    """Each camera's pose in the first one's frame, through the previous camera or the IMU."""
     poses: list[Array | None] = []
     world_from_imu = None
     for entry in chain:
@@ -207,3 +237,21 @@ def _pose(value: Any) -> Array:
 
 def _numbers(value: Any) -> Array:
     return np.array(value["data"] if isinstance(value, dict) else value, float).ravel()
+
+
+def paired_poses(views: Mapping[str, Rectified], warnings: list[str]) -> dict[str, Array]:
+    """The poses of each stereo pair's cameras, in the frame of its first."""
+    poses = {}
+    for name, second in views.items():
+        if not second.is_second:
+            continue
+        firsts = [other for other, view in views.items() if view.pairs_with(second)]
+        if len(firsts) == 1:
+            poses[firsts[0]] = np.eye(4)
+            poses[name] = inverse(views[firsts[0]].pair_from_camera) @ second.pair_from_camera
+        else:
+            warnings.append(
+                f"'{name}' is the second camera of a stereo pair, and gets no pose. Import it with "
+                "the file of the first, and with no other that has the same projection matrix."
+            )
+    return poses

@@ -1,4 +1,4 @@
-"""Finds films that did not start together, by the path that the board takes in each."""
+"""Finds videos that did not start together, by the path that the board takes in each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from rigd_calib.geometry import Array, apply, rms
+from rigd_calib import Array
+from rigd_calib.geometry import apply, rms
 from rigd_calib.optics.seed import rough_poses
-from rigd_calib.optics.tracks import Track
+from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import views_at
 
 MOST_OFFSET_S = 10
@@ -22,18 +23,18 @@ CLEARLY_BETTER = 1.5
 
 
 @dataclass(frozen=True)
-class _Path:
+class _BoardPath:
     time_s: Array
     points: Array  # Time, three of the board's corners, xyz in the camera's frame.
 
     @classmethod
-    def of(cls, track: Track) -> Self:
+    def of(cls, track: CornerTrack) -> Self:
         views = views_at({"": track}, track.time_s)[""]
         corners = track.board.corners_m[[0, track.board.columns - 2, -1]]
         return cls(track.time_s[views.instant], apply(rough_poses(track, views)[:, None], corners))
 
     def at(self, time_s: Array) -> Array:
-        """NaN where the board was out of view."""
+        """The board's corners at these times, or NaN where it was out of view."""
         gaps_s = np.diff(self.time_s)
         before = (np.searchsorted(self.time_s, time_s) - 1).clip(0, len(gaps_s) - 1)
         share = (time_s - self.time_s[before]) / gaps_s[before]
@@ -42,10 +43,12 @@ class _Path:
         return np.asarray((1 - share) * self.points[before] + share * self.points[before + 1])
 
 
-def offsets_s(tracks: Mapping[str, Track]) -> dict[str, float]:
-    """How much later than in the first film each moment comes, for films that are out of step."""
+def offsets_s(tracks: Mapping[str, CornerTrack]) -> dict[str, float]:
+    """How much later each moment comes than in the first video, for videos out of step."""
     paths = {
-        n: _Path.of(t) for n, t in tracks.items() if len(t.time_s) > LEAST_MOMENTS and t.is_film
+        n: _BoardPath.of(t)
+        for n, t in tracks.items()
+        if len(t.time_s) > LEAST_MOMENTS and t.is_video
     }
     found = dict.fromkeys(list(paths)[:1], 0.0)
     links: dict[tuple[str, str], tuple[float, float]] = {}
@@ -57,8 +60,8 @@ def offsets_s(tracks: Mapping[str, Track]) -> dict[str, float]:
     return {name: offset_s for name, offset_s in found.items() if abs(offset_s) > SMALL_OFFSET_S}
 
 
-def _match(first: _Path, second: _Path) -> tuple[float, float]:
-    """The misfit, and the offset that gives it. That is zero, unless zero is clearly worse."""
+def _match(first: _BoardPath, second: _BoardPath) -> tuple[float, float]:
+    """The misfit of two paths, and their offset, which is zero unless zero is clearly worse."""
     early, as_given, late = (_misfit(first, second, by_s)[0] for by_s in (-NEAR_S, 0, NEAR_S))
     if as_given < min(early, late, MOST_MISFIT):
         return as_given, 0
@@ -72,8 +75,8 @@ def _match(first: _Path, second: _Path) -> tuple[float, float]:
     return as_given, 0
 
 
-def _misfit(first: _Path, second: _Path, offset_s: float) -> tuple[float, int]:
-    """By an affine map between the cameras' frames, which makes up for their unknown lenses."""
+def _misfit(first: _BoardPath, second: _BoardPath, offset_s: float) -> tuple[float, int]:
+    """The misfit at an offset, after an affine map for the unknown lenses, and its moments."""
     theirs = second.at(first.time_s + offset_s)
     both = ~np.isnan(theirs[:, 0, 0])
     if both.sum() < LEAST_MOMENTS:

@@ -32,11 +32,11 @@ def pair(files: Mapping[str, list[Path]]) -> tuple[dict[str, dict[int, Path]], l
     example = ""
     if disputed:
         example = f", as at {' and '.join(f'{p.parent.name}/{p.name}' for p in disputed)}"
-    doubt = f"The pictures' order and their numbers disagree{example}. They are paired by"
+    warning = f"The pictures' order and their numbers disagree{example}. They are paired by"
     if len({len(paths) for paths in files.values()}) > 1 or _skip_indices(labels.values()):
-        return by_number, [f"{doubt} number. If that is wrong, give each instant one number."]
+        return by_number, [f"{warning} number. If that is wrong, give each instant one number."]
     return by_position, [
-        f"{doubt} position. If that is wrong, remove the pictures that another camera lacks."
+        f"{warning} position. If that is wrong, remove the pictures that another camera lacks."
     ]
 
 

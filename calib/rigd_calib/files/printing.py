@@ -1,4 +1,4 @@
-"""A board to print at true size, or to show on a screen."""
+"""Draws a board to print at true size, or to show on a screen."""
 
 import io
 from dataclasses import replace
@@ -8,10 +8,10 @@ import numpy as np
 from reportlab.lib.units import mm
 from reportlab.pdfgen.canvas import Canvas
 
+from rigd_calib import Array
 from rigd_calib.board import Board
 from rigd_calib.detect import marker_dictionary, opencv_board
 from rigd_calib.errors import CalibError
-from rigd_calib.geometry import Array
 
 PAPERS_MM = {
     "a4": (297, 210),

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from natsort import natsorted, ns
 
+from rigd_calib import Array
 from rigd_calib.errors import CalibError
 from rigd_calib.files.pairing import pair
-from rigd_calib.files.reading import PICTURE_BYTES, read_within
-from rigd_calib.geometry import Array
+from rigd_calib.reading import PICTURE_BYTES, read_within
 
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 VIDEOS = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
@@ -21,7 +21,9 @@ VIDEOS |= {".h264", ".mjpeg", ".mjpg", ".wmv", ".y4m"}
 
 
 @dataclass(frozen=True)
-class Source:
+class PictureSource:
+    """One camera's video, or its folder of pictures."""
+
     path: Path
     count: int
     pictures: Mapping[int, Path]  # By position. A video has none.
@@ -35,8 +37,8 @@ class Source:
 
 def find_sources(
     folder: Path, cameras: Collection[str] | None = None
-) -> tuple[dict[str, Source], list[str]]:
-    """Of only `cameras` if they are given, and warnings about them."""
+) -> tuple[dict[str, PictureSource], list[str]]:
+    """Each camera's source, of only `cameras` if they are given, and warnings about them."""
     found = _by_camera(folder)
     if cameras is not None:
         if found.keys().isdisjoint(cameras):
@@ -49,7 +51,9 @@ def find_sources(
         {n: _files(path, PICTURES) for n, path in found.items() if path.is_dir()}
     )
     return {
-        name: Source(path, max(placed[name]) + 1, placed[name]) if name in placed else _video(path)
+        name: PictureSource(path, max(placed[name]) + 1, placed[name])
+        if name in placed
+        else _video(path)
         for name, path in found.items()
     }, warnings
 
@@ -95,7 +99,7 @@ def _read_picture(path: Path) -> Array:
     return cv2.convertScaleAbs(grey, alpha=255 / (float(grey.max()) or 1))  # Often 12 bits of 16.
 
 
-def _video(path: Path) -> Source:
+def _video(path: Path) -> PictureSource:
     if not path.is_file():
         raise CalibError(f"{path} is a device, a pipe or a broken link. Give a video file.")
     try:
@@ -104,11 +108,11 @@ def _video(path: Path) -> Source:
             count = sum(packet.size > 0 for packet in container.demux(video=0))
     except (av.FFmpegError, IndexError) as error:
         raise CalibError(f"{path} is not a readable video. Record it again.") from error
-    return Source(path, count, {}, float(rate) if rate else None)
+    return PictureSource(path, count, {}, float(rate) if rate else None)
 
 
 def _read_video(path: Path, wanted: Collection[int]) -> Iterator[tuple[int, Array]]:
-    """Up to where it is damaged, since a recording that was cut off is good until then."""
+    """The wanted frames up to any damage, since a video that was cut off is good until then."""
     last = max(wanted, default=-1)
     with suppress(av.FFmpegError), av.open(str(path.absolute())) as container:
         for position, frame in enumerate(container.decode(video=0)):

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rigd_calib.geometry import Array, from_step
+from rigd_calib import Array
+from rigd_calib.geometry import from_step
 from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.scene import (
     CAMERA_PARAMETERS,
     LENS,
     SHAPE_PARAMETERS,
     TIMING,
-    Eye,
     Scene,
+    SceneCamera,
 )
 
 # Weak priors, as standard deviations. They decide only what the views leave open.
@@ -35,7 +36,7 @@ Free = Mapping[str, Sequence[int]]  # For each camera, the parameters that may c
 def adjust(
     scene: Scene, free: Free, shape: Sequence[int] = (), most_steps: int = MOST_STEPS
 ) -> Scene:
-    """Weighted least squares. The board's poses are always free."""
+    """Fit the free parameters and the board's poses, by weighted least squares."""
     columns = _columns(scene, free, shape)
     damping, current = FIRST_DAMPING, cost(scene)
     for _ in range(most_steps):
@@ -58,12 +59,14 @@ def adjust_robustly(scene: Scene, free: Free, shape: Sequence[int] = ()) -> Scen
 
 def cost(scene: Scene) -> float:
     value, stiffness = _priors(scene)
-    weighted = (scene.errors_px(name) * eye.views.weight for name, eye in scene.eyes.items())
+    weighted = (
+        scene.errors_px(name) * camera.views.weight for name, camera in scene.cameras.items()
+    )
     return float(sum(np.square(errors).sum() for errors in weighted) + stiffness @ value**2)
 
 
 def covariances(scene: Scene, free: Free, shape: Sequence[int] = ()) -> dict[str, Array]:
-    """Of each camera's parameters, at an adjusted scene.
+    """The covariance of each camera's parameters, at an adjusted scene.
 
     The corners of one instant err together (a blur, a late frame), so the scatter between
     instants is measured, and added to what independent corners would give.
@@ -109,7 +112,7 @@ def _linearise(scene: Scene, columns: Array) -> _System:
     value, stiffness = _priors(scene)
     shared = np.diag(stiffness)
     for name, block in _blocks(scene).items():
-        views, own = scene.eyes[name].views, np.r_[block, width - SHAPE_PARAMETERS : width]
+        views, own = scene.cameras[name].views, np.r_[block, width - SHAPE_PARAMETERS : width]
         rows = np.concatenate([scene.jacobian(name), scene.residual(name)[..., None]], axis=-1)
         rows = (rows * views.weight[..., None, None]).reshape(len(views), -1, rows.shape[-1])
         products = rows.transpose(0, 2, 1) @ rows
@@ -135,7 +138,9 @@ def _stepped(scene: Scene, system: _System, columns: Array, damping: float) -> S
     board_steps = -solved[..., -1] - solved[..., :-1] @ step[columns]
     return replace(
         scene,
-        eyes={name: scene.eyes[name].stepped(step[own]) for name, own in _blocks(scene).items()},
+        cameras={
+            name: scene.cameras[name].stepped(step[own]) for name, own in _blocks(scene).items()
+        },
         boards=scene.boards @ from_step(board_steps),
         shape=scene.shape + step[-SHAPE_PARAMETERS:],
     )
@@ -143,15 +148,15 @@ def _stepped(scene: Scene, system: _System, columns: Array, damping: float) -> S
 
 def _priors(scene: Scene) -> tuple[Array, Array]:
     """Each parameter's distance from its usual value, and the weight of that distance's square."""
-    cameras = [_camera_priors(eye) for eye in scene.eyes.values()]
+    cameras = [_camera_priors(camera) for camera in scene.cameras.values()]
     value, sigma = np.concatenate([*cameras, np.array([scene.shape, SHAPE_PRIOR])], axis=1)
     return value, sigma**-2
 
 
-def _camera_priors(eye: Eye) -> Array:
+def _camera_priors(camera: SceneCamera) -> Array:
     value, sigma = priors = np.stack([np.zeros(CAMERA_PARAMETERS), np.full(CAMERA_PARAMETERS, 1e6)])
-    value[list(TIMING)], sigma[list(TIMING)] = eye.timing_s, TIMING_PRIOR_S
-    lens = eye.lens
+    value[list(TIMING)], sigma[list(TIMING)] = camera.timing_s, TIMING_PRIOR_S
+    lens = camera.lens
     usual = Lens.ideal(lens.model, lens.size, 1).values[2:]
     held = list(LENS[2 : 2 + len(usual)])
     value[held] = lens.values[2 : 2 + len(usual)] - usual
@@ -160,12 +165,12 @@ def _camera_priors(eye: Eye) -> Array:
 
 
 def _width(scene: Scene) -> int:
-    return len(scene.eyes) * CAMERA_PARAMETERS + SHAPE_PARAMETERS
+    return len(scene.cameras) * CAMERA_PARAMETERS + SHAPE_PARAMETERS
 
 
 def _blocks(scene: Scene) -> dict[str, Array]:
     own = np.arange(CAMERA_PARAMETERS)
-    return {name: own + index * CAMERA_PARAMETERS for index, name in enumerate(scene.eyes)}
+    return {name: own + index * CAMERA_PARAMETERS for index, name in enumerate(scene.cameras)}
 
 
 def _columns(scene: Scene, free: Free, shape: Sequence[int]) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from rigd_calib.geometry import Array
+from rigd_calib import Array
 from rigd_calib.model import Camera, LensModel
 
 FITTED_TERMS = {"pinhole": 5, "fisheye": 4}
@@ -39,7 +39,7 @@ class Lens:
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
 
     def fields(self) -> dict[str, Any]:
-        """Its part of a `Camera`."""
+        """The lens as the fields of a `Camera`."""
         return {
             "model": self.model,
             "size": self.size,

@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.board import Board
-from rigd_calib.geometry import Array, apply, from_step, inverse, rms, step_jacobian
+from rigd_calib.geometry import apply, from_step, inverse, rms, step_jacobian
 from rigd_calib.optics.lens import PARAMETERS, Lens
 from rigd_calib.optics.views import Views
 
@@ -19,7 +20,7 @@ ZOOM = (9,)
 LENS = tuple(range(10, 10 + PARAMETERS))
 CAMERA_PARAMETERS = 10 + PARAMETERS
 # The board's: three ways to bend and a printer's stretch, then its size.
-FLAWS = (0, 1, 2, 3)
+BOARD_WARP = (0, 1, 2, 3)
 SCALE = (4,)
 SHAPE_PARAMETERS = 5
 
@@ -32,7 +33,7 @@ MOST_OUTLIERS = 0.2  # More than this is no accident, and counts against the fit
 
 
 @dataclass(frozen=True)
-class Eye:
+class SceneCamera:
     """A camera in a scene."""
 
     lens: Lens
@@ -62,7 +63,7 @@ class _Projection:
 @dataclass(frozen=True)
 class Scene:
     board: Board
-    eyes: Mapping[str, Eye]
+    cameras: Mapping[str, SceneCamera]
     boards: Array  # `world_from_board` at each instant.
     shape: Array = field(default_factory=lambda: np.zeros(SHAPE_PARAMETERS))
 
@@ -74,11 +75,11 @@ class Scene:
         return errors
 
     def noise_px(self, name: str) -> float:
-        median = np.median(self.errors_px(name)[self.eyes[name].views.seen])
+        median = np.median(self.errors_px(name)[self.cameras[name].views.seen])
         return max(LEAST_NOISE_PX, float(median) / MEDIAN_PER_SIGMA)
 
     def inliers(self, name: str) -> Array:
-        seen = self.eyes[name].views.seen
+        seen = self.cameras[name].views.seen
         cut_px = max(LEAST_OUTLIER_PX, OUTLIER_SIGMAS * self.noise_px(name))
         kept: Array = seen & (self.errors_px(name) < cut_px)
         return kept if kept.sum() >= (1 - MOST_OUTLIERS) * seen.sum() else seen
@@ -90,43 +91,51 @@ class Scene:
         return float(np.median(np.linalg.norm(self._projections[name].in_camera, axis=-1)))
 
     def reweighted(self) -> Self:
-        """Weights by each camera's noise, which fall away for corners far outside it."""
-        eyes = {}
-        for name, eye in self.eyes.items():
+        """The scene with corners weighted by their camera's noise, and less if far outside it."""
+        cameras = {}
+        for name, camera in self.cameras.items():
             noise_px = self.noise_px(name)
             likely_px = np.maximum(noise_px, self.errors_px(name) / FULL_WEIGHT_SIGMAS)
-            eyes[name] = replace(eye, views=replace(eye.views, weight=eye.views.seen / likely_px))
-        return replace(self, eyes=eyes)
+            cameras[name] = replace(
+                camera, views=replace(camera.views, weight=camera.views.seen / likely_px)
+            )
+        return replace(self, cameras=cameras)
 
     def moved(self, new_from_old: Array) -> Self:
-        eyes = {name: replace(eye, pose=new_from_old @ eye.pose) for name, eye in self.eyes.items()}
-        return replace(self, eyes=eyes, boards=new_from_old @ self.boards)
+        cameras = {
+            name: replace(camera, pose=new_from_old @ camera.pose)
+            for name, camera in self.cameras.items()
+        }
+        return replace(self, cameras=cameras, boards=new_from_old @ self.boards)
 
     def jacobian(self, name: str) -> Array:
         """The residual's derivatives by the board's pose, the camera's parameters and the shape."""
-        eye, seen = self.eyes[name], self._projections[name]
+        camera, seen = self.cameras[name], self._projections[name]
         by_board_point = seen.by_point @ seen.camera_from_board[:, None, :3, :3]
-        by_zoom = seen.by_lens[..., :2] @ eye.lens.values[:2, None]
+        by_zoom = seen.by_lens[..., :2] @ camera.lens.values[:2, None]
         parts = (
             by_board_point @ step_jacobian(seen.on_board),
             -seen.by_point @ step_jacobian(seen.in_camera),
-            eye.views.lateness,
+            camera.views.lateness,
             by_zoom,
             seen.by_lens,
-            by_board_point @ _shape_basis(self.board)[eye.views.ids],
+            by_board_point @ _shape_basis(self.board)[camera.views.ids],
         )
         return np.concatenate(parts, axis=-1)
 
     @cached_property
     def _projections(self) -> dict[str, _Projection]:
         corners = self.board.corners_m + _shape_basis(self.board) @ self.shape
-        return {name: self._project(eye, corners[eye.views.ids]) for name, eye in self.eyes.items()}
+        return {
+            name: self._project(camera, corners[camera.views.ids])
+            for name, camera in self.cameras.items()
+        }
 
-    def _project(self, eye: Eye, on_board: Array) -> _Projection:
-        camera_from_board = inverse(eye.pose) @ self.boards[eye.views.instant]
+    def _project(self, camera: SceneCamera, on_board: Array) -> _Projection:
+        camera_from_board = inverse(camera.pose) @ self.boards[camera.views.instant]
         in_camera = apply(camera_from_board[:, None], on_board)
-        pixels, by_point, by_lens = eye.lens.project(in_camera)
-        residual = pixels + eye.views.lateness @ eye.timing_s - eye.views.pixels
+        pixels, by_point, by_lens = camera.lens.project(in_camera)
+        residual = pixels + camera.views.lateness @ camera.timing_s - camera.views.pixels
         return _Projection(on_board, camera_from_board, in_camera, residual, by_point, by_lens)
 
 

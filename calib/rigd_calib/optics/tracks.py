@@ -6,28 +6,28 @@ from typing import Self
 
 import numpy as np
 
+from rigd_calib import Array
 from rigd_calib.board import MIN_CORNERS, Board
-from rigd_calib.geometry import Array
 from rigd_calib.sweep import Footage
 
 MIN_BREADTH_SQUARES = 0.35  # Corners nearly in one line do not fix a pose.
 SAME_INSTANT_S = 1e-3
 REACH_S = 0.45
 RESTING_PX = 0.4
-# How much a corner's path may bend from frame to frame in a film.
+# How much a corner's path may bend from frame to frame in a video.
 MOST_BEND_STRIDES, MOST_BEND_WIDTHS = 1.5, 0.01
 _DIFFERENCE_S = 1e-4
 
 
 @dataclass(frozen=True)
-class Sampled:
+class SampledCorners:
     pixels: Array  # Time, corner, xy. NaN where a corner was not seen.
     velocity: Array  # The same in pixels a second, and zero where it is not known.
-    doubt_px: Array  # The likely error of interpolating to each time; infinite with no view.
+    error_px: Array  # The likely error of interpolating to each time; infinite with no view.
 
 
 @dataclass(frozen=True)
-class Track:
+class CornerTrack:
     board: Board
     size: tuple[int, int]
     time_s: Array
@@ -44,11 +44,11 @@ class Track:
         time_s = np.array([time_ns / 1e9 for time_ns, _ in detections])
         return cls(board, footage.size, time_s[usable], pixels[usable])
 
-    def at(self, time_s: Array) -> Sampled:
-        """A cubic through the frames on either side, or what can be had of one."""
+    def at(self, time_s: Array) -> SampledCorners:
+        """The corners at these times, from a polynomial through up to two frames on each side."""
         if not len(self.time_s):
             nothing = np.zeros((len(time_s), *self.pixels.shape[1:]))
-            return Sampled(nothing + np.nan, nothing, np.full(len(time_s), np.inf))
+            return SampledCorners(nothing + np.nan, nothing, np.full(len(time_s), np.inf))
         after = np.searchsorted(self.time_s, time_s + SAME_INSTANT_S)
         index = after[:, None] + np.arange(-2, 2)
         exists = (index >= 0) & (index < len(self.time_s))
@@ -62,16 +62,16 @@ class Track:
         pixels = _polynomial(offset_s, used, near)
         farthest = np.where(used, np.abs(offset_s), -1).argmax(axis=1)
         rougher = _polynomial(offset_s, used & (np.arange(4) != farthest[:, None]), near)
-        doubt_px = np.where(used[:, 1] & used[:, 2], mean_length(pixels - rougher), np.inf)
+        error_px = np.where(used[:, 1] & used[:, 2], mean_length(pixels - rougher), np.inf)
         velocity = self._velocity(offset_s, used, near)
 
         exact = exists[:, 1] & (np.abs(offset_s[:, 1]) <= SAME_INSTANT_S)
-        pixels[exact], doubt_px[exact] = near[exact, 1], 0
-        doubt_px[~_fixes_a_pose(self.board, pixels)] = np.inf
-        return Sampled(pixels, velocity, doubt_px)
+        pixels[exact], error_px[exact] = near[exact, 1], 0
+        error_px[~_fixes_a_pose(self.board, pixels)] = np.inf
+        return SampledCorners(pixels, velocity, error_px)
 
     @cached_property
-    def is_film(self) -> bool:
+    def is_video(self) -> bool:
         """Whether each frame follows from the last, or the pictures are of separate poses."""
         before, now, after = self.pixels[:-2], self.pixels[1:-1], self.pixels[2:]
         share = np.diff(self.time_s)[:-1] / (self.time_s[2:] - self.time_s[:-2])
@@ -81,7 +81,7 @@ class Track:
         return bool(2 * smooth.sum() > len(smooth))
 
     def _velocity(self, offset_s: Array, used: Array, near: Array) -> Array:
-        if not self.is_film:
+        if not self.is_video:
             return np.zeros(near[:, 0].shape)
         later = _polynomial(offset_s - _DIFFERENCE_S, used, near)
         earlier = _polynomial(offset_s + _DIFFERENCE_S, used, near)

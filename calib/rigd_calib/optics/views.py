@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from rigd_calib.geometry import Array
-from rigd_calib.optics.tracks import Sampled, Track, mean_length
+from rigd_calib import Array
+from rigd_calib.optics.tracks import CornerTrack, SampledCorners, mean_length
 
-MAX_DOUBT = 1 / 1000  # Of the picture's width, as is the next.
-DISTINCT = 1 / 50
+MAX_ERROR_WIDTHS = 1 / 1000  # Of the picture's width, as is the next.
+DISTINCT_WIDTHS = 1 / 50
 STAMP_ERROR_S = 0.002  # Makes the slower of two like moments the better one.
 
 
@@ -35,35 +35,37 @@ class Views:
         return self.weight > 0
 
 
-def views_at(tracks: Mapping[str, Track], time_s: Array) -> dict[str, Views]:
+def views_at(tracks: Mapping[str, CornerTrack], time_s: Array) -> dict[str, Views]:
     """The views of the cameras that have any at these times."""
     views = {name: _views(track, time_s) for name, track in tracks.items()}
     return {name: found for name, found in views.items() if len(found)}
 
 
-def choose_instants(tracks: Mapping[str, Track], most: int, min_cameras: int = 1) -> Array:
+def choose_instants(tracks: Mapping[str, CornerTrack], most: int, min_cameras: int = 1) -> Array:
     """Times at which the board's poses differ, so that a pause does not count as many views."""
     time_s = np.unique(np.concatenate([[], *(track.time_s for track in tracks.values())]))
     if not len(time_s):
         return time_s
     samples = [(track, track.at(time_s)) for track in tracks.values()]
     sees = np.stack([_usable(*pair) for pair in samples], axis=1)
-    doubt = np.where(sees, np.stack([_doubt(*pair) for pair in samples], axis=1), 0).sum(axis=1)
+    error = np.where(sees, np.stack([_likely_error_px(*pair) for pair in samples], axis=1), 0).sum(
+        axis=1
+    )
     outlines = np.stack([outline(track, sampled.pixels) for track, sampled in samples], axis=1)
 
     waiting = sees.sum(axis=1) >= min_cameras
     chosen = []
-    for best in np.lexsort((doubt, -sees.sum(axis=1))):
+    for best in np.lexsort((error, -sees.sum(axis=1))):
         if waiting[best]:
             chosen.append(best)
-            alike = (np.abs(outlines - outlines[best]).max(axis=2) < DISTINCT) & sees[best]
+            alike = (np.abs(outlines - outlines[best]).max(axis=2) < DISTINCT_WIDTHS) & sees[best]
             waiting &= (sees & ~alike).any(axis=1)
     kept = np.sort(np.array(chosen, int))
     thinned: Array = time_s[kept[_thin(sees[kept], most)]]
     return thinned
 
 
-def outline(track: Track, pixels: Array) -> Array:
+def outline(track: CornerTrack, pixels: Array) -> Array:
     """Where the board's four outer corners roughly are, in picture widths, for each row."""
     grid = np.column_stack([track.board.corners_m[:, :2], np.ones(pixels.shape[1])])
     design = ~np.isnan(pixels[..., :1]) * grid
@@ -85,7 +87,7 @@ def evenly(count: int, most: int) -> Array:
 
 
 def _thin(sees: Array, most: int) -> Array:
-    """Share the places among the sets of cameras, since a rare one may be the only link."""
+    """Keep about `most` instants, shared among the sets of cameras: a rare set may be a link."""
     _, group, sizes = np.unique(sees, axis=0, return_inverse=True, return_counts=True)
     kept: list[int] = []
     for done, index in enumerate(np.argsort(sizes)):
@@ -96,17 +98,17 @@ def _thin(sees: Array, most: int) -> Array:
     return np.sort(np.array(kept, int))
 
 
-def _usable(track: Track, sampled: Sampled) -> Array:
-    return sampled.doubt_px < MAX_DOUBT * track.size[0]
+def _usable(track: CornerTrack, sampled: SampledCorners) -> Array:
+    return sampled.error_px < MAX_ERROR_WIDTHS * track.size[0]
 
 
-def _doubt(track: Track, sampled: Sampled) -> Array:
+def _likely_error_px(track: CornerTrack, sampled: SampledCorners) -> Array:
     speed = mean_length(sampled.velocity)
-    unknown_px = MAX_DOUBT * track.size[0] * 10
-    return sampled.doubt_px + np.where(speed > 0, STAMP_ERROR_S * speed, unknown_px)
+    unknown_px = MAX_ERROR_WIDTHS * track.size[0] * 10
+    return sampled.error_px + np.where(speed > 0, STAMP_ERROR_S * speed, unknown_px)
 
 
-def _views(track: Track, time_s: Array) -> Views:
+def _views(track: CornerTrack, time_s: Array) -> Views:
     sampled = track.at(time_s)
     instant = np.flatnonzero(_usable(track, sampled))
     unseen = np.isnan(sampled.pixels[instant, :, 0])

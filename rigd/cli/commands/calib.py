@@ -110,7 +110,7 @@ def solve(
     as_json: JsonOption = False,
 ) -> None:
     """Solve lenses and poses from a sweep of the board."""
-    from rigd.cli.calib_work import SolveOptions, solve_folder, solve_station
+    from rigd.cli.calib_steps import SolveOptions, solve_folder, solve_station
     from rigd_calib.model import Calibration
 
     if out and (out.is_dir() or not out.parent.is_dir()):
@@ -128,7 +128,7 @@ def solve(
             result = solve_folder(folder, options)
         else:
             result = solve_station(config, options, arm or (), factory_lenses)
-    _deliver(result, out, config, as_json)
+    _save_and_show(result, out, config, as_json)
 
 
 @group.command()
@@ -140,8 +140,8 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Check a sweep against a calibration, and name the camera that moved."""
+    from rigd.cli.calib_steps import check_folder
     from rigd.cli.calib_text import show_report
-    from rigd.cli.calib_work import check_folder
     from rigd_calib.model import Calibration
 
     with _geometry_errors():
@@ -170,7 +170,7 @@ def import_(
 
     with _geometry_errors():
         result = import_files([_named(file) for file in files], Board.parse(spec) if spec else None)
-    _deliver(result, out, config, as_json)
+    _save_and_show(result, out, config, as_json)
 
 
 @group.command()
@@ -219,7 +219,9 @@ def _geometry_errors() -> Iterator[None]:
         raise failure from error
 
 
-def _deliver(result: "Calibration", out: Path | None, config: Path | None, as_json: bool) -> None:
+def _save_and_show(
+    result: "Calibration", out: Path | None, config: Path | None, as_json: bool
+) -> None:
     from rigd.cli.calib_text import show_calibration
 
     if out:

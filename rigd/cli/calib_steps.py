@@ -35,7 +35,7 @@ def check_folder(
 
 
 def solve_folder(folder: Path, options: SolveOptions) -> Calibration:
-    from rigd_calib.solve import Setup, solve, solve_again
+    from rigd_calib.solve import RigSetup, solve, solve_again
 
     stored, limits = options.stored, _limits(options.limit_px)
     if options.only and stored is None:
@@ -46,7 +46,7 @@ def solve_folder(folder: Path, options: SolveOptions) -> Calibration:
         sweep = _read(folder, board, stored.cameras)
         return solve_again(stored.changed(board=str(board)), sweep, options.only, limits)
     sweep = _read(folder, board, None)
-    setup = Setup(**_lenses(options, sweep.cameras))
+    setup = RigSetup(**_lenses(options, sweep.cameras))
     return solve(board, sweep, setup, limits)
 
 
@@ -82,7 +82,7 @@ def solve_station(
 
 
 def _lenses(options: SolveOptions, cameras: Collection[str]) -> dict[str, Any]:
-    """The parts of a `Setup` that the options give."""
+    """The parts of a `RigSetup` that the options give."""
     kept = options.stored.cameras if options.stored else {}
     _require_names(options.fisheye, cameras)
     if kept and kept.keys().isdisjoint(cameras):
