@@ -1,4 +1,4 @@
-"""Finding the station file and its store, without the cost of validating it."""
+"""Finds the station file, its store and its plugins, without the cost of validating it."""
 
 import os
 import re
@@ -48,12 +48,13 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def store_root(file: Path, store: str) -> Path:
+    """A path as a file gives it: from the file's folder, or from `~`."""
     folder = os.path.expanduser(store.strip())  # noqa: PTH111 (Path's raises)
     return (file.parent / folder).resolve()
 
 
 def run_dir(root: Path) -> Path:
-    """Holds the running daemon's sockets. It is emptied, so its name is none of a user's."""
+    """The folder of the daemon's sockets. It is emptied, so its name is none of a user's."""
     return root / ".rigd-run"
 
 
@@ -72,7 +73,7 @@ def plugin_files(path: Path | None) -> tuple[Path, ...]:
 
 
 def plugin_files_in(table: Mapping[str, Any], file: Path) -> tuple[Path, ...]:
-    """The same, from the file's parsed text."""
+    """The Python files under `plugins` in the parsed text of a station file."""
     named = table.get("plugins", [])
     if not isinstance(named, list) or any(not isinstance(n, str) or "\0" in n for n in named):
         raise RigdError(f'{file}: plugins: Give a list of files, as in `plugins = ["gates.py"]`.')

@@ -33,6 +33,7 @@ from rigd.config.sections import (
 )
 from rigd.config.validation import MOVE_UP, InvalidTable, as_model, error_in
 from rigd.errors import RigdError, did_you_mean
+from rigd.gates.plugin_gates import check_gate_tables
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.plugins import Plugin, Plugins
 from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
@@ -48,6 +49,8 @@ MOST_DEVICES = 64  # Of a kind. Each gets a process.
 
 
 class Station(Settings):
+    """The settings of a station file, and what follows from them."""
+
     name: str = Field("station", min_length=1)
     preset: Preset = "standard"
     store: str = Field(".", pattern=r"^[^\x00]*$")
@@ -137,7 +140,7 @@ class Station(Settings):
 
     @cached_property
     def camera_streams(self) -> dict[str, CameraSettings]:
-        """Colour streams, each with its table. A stereo camera's table has two."""
+        """The colour streams, each with its camera's table. A stereo camera has two."""
         return {
             stream: camera
             for name, camera in self.cameras.items()
@@ -193,14 +196,12 @@ def load_station(path: Path | None) -> Station:
     """Reads a station file. An unknown or broken driver is no error until `require_drivers`."""
     file = location.station_file(path)
     station = station_from(location.read_toml(file), file)
+    if not station.driver_problems:  # A plugin that is missing may have had gates too.
+        check_gate_tables(station.gates, station.plugin_set, file)
     for keys, value in _entries(station.setup):
         *tables, key = keys
-        is_nested = tables or key == "plugins"  # A rig may have plugins of another sort.
-        if (
-            _was_meant_for_the_top(key, value, station)
-            if is_nested
-            else _is_a_setting(key, value, station)
-        ):
+        is_misplaced = _was_meant_for_the_top if tables or key == "plugins" else _is_a_setting
+        if is_misplaced(key, value, station):
             fix = f"Write [{key}], and not [setup.{key}]." if isinstance(value, dict) else MOVE_UP
             raise RigdError(
                 f"{file}: setup.{'.'.join(keys)}: This is one of the station's own keys, and has "
@@ -210,7 +211,7 @@ def load_station(path: Path | None) -> Station:
 
 
 def _entries(table: Mapping[str, JsonValue]) -> Iterator[tuple[tuple[str, ...], JsonValue]]:
-    """At every depth, each with the keys that lead to it."""
+    """Every value at every depth, each with the keys that lead to it."""
     for key, value in table.items():
         yield (key,), value
         if isinstance(value, dict):
@@ -218,7 +219,7 @@ def _entries(table: Mapping[str, JsonValue]) -> Iterator[tuple[tuple[str, ...], 
 
 
 def _was_meant_for_the_top(key: str, value: JsonValue, station: Station) -> bool:
-    """Below a table such as [setup.lamp] any key may be the lamp's, so its value must show it."""
+    """Whether a value shows that its key is the station's, where it could be a lamp's too."""
     if key == "plugins" and isinstance(value, list):
         return any(isinstance(name, str) and name.strip().endswith(".py") for name in value)
     if not (isinstance(value, str) and value.strip() and value.isprintable()):
@@ -231,7 +232,7 @@ def _was_meant_for_the_top(key: str, value: JsonValue, station: Station) -> bool
 
 
 def _is_a_setting(key: str, value: JsonValue, station: Station) -> bool:
-    """[setup] takes any key, so it would swallow one. `cameras = "two webcams"` is no setting."""
+    """Whether a key of [setup] would be valid at the top. `cameras = "two webcams"` is not."""
     if key in SECTIONS.values():
         tables = list(value.values()) if isinstance(value, dict) else []
         return bool(tables) and all(_is_a_device(key, table, station) for table in tables)
@@ -279,7 +280,7 @@ def station_from(table: Mapping[str, Any], file: Path) -> Station:
 
 
 def digest(value: object) -> str:
-    """SHA-256 of a value's JSON, with sorted keys and no spaces."""
+    """The SHA-256 of a value's JSON, with sorted keys and no spaces."""
     return hashlib.sha256(
         json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
     ).hexdigest()

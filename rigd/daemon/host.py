@@ -67,7 +67,7 @@ def using_store(station: Station) -> Iterator[None]:
 
 @contextlib.contextmanager
 def claim_store(station: Station) -> Iterator[None]:
-    """Become the store's one daemon."""
+    """Holds the store as its one daemon, and empties the run folder."""
     require_linux()
     with contextlib.ExitStack() as held:
         with using_store(station):
