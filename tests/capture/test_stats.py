@@ -20,24 +20,24 @@ class Burner:
             pass
 
 
-def spend(effort, cores_by_second, idle=lambda second: True):
+def spend(estimate, cores_by_second, idle=lambda second: True):
     cpu_ns = 0
     for second, cores in enumerate([0, *cores_by_second]):
         cpu_ns += round(cores * SPAN_NS)
-        effort.tick(second * SPAN_NS, cpu_ns, is_idle=idle(second))
+        estimate.tick(second * SPAN_NS, cpu_ns, is_idle=idle(second))
 
 
 def test_a_take_needs_the_idle_work_and_the_encoding():
     encoder = Burner()
-    effort = CpuEstimate(lambda _: encoder)
+    estimate = CpuEstimate(lambda _: encoder)
     for _ in range(3 * TIMED_FRAMES):
-        effort.time_encoding(CAMERA, None)
-    assert (encoder.frames, effort.cores) == (TIMED_FRAMES, 0)
-    spend(effort, [0.9, 0.2, 0.2, 0.8, 0.2])
-    assert effort.cores == pytest.approx(0.3, abs=0.05)
+        estimate.time_encoding(CAMERA, None)
+    assert (encoder.frames, estimate.cores) == (TIMED_FRAMES, 0)
+    spend(estimate, [0.9, 0.2, 0.2, 0.8, 0.2])
+    assert estimate.cores == pytest.approx(0.3, abs=0.05)
 
 
 def test_time_in_a_take_is_not_idle_work():
-    effort = CpuEstimate(Burner)
-    spend(effort, [0.2] * 5 + [0.9] * 20, idle=lambda second: second <= 5)
-    assert effort.cores == pytest.approx(0.2)
+    estimate = CpuEstimate(Burner)
+    spend(estimate, [0.2] * 5 + [0.9] * 20, idle=lambda second: second <= 5)
+    assert estimate.cores == pytest.approx(0.2)
