@@ -9,6 +9,7 @@ from rigd.daemon.threads import Threads
 from rigd.shift.gestures import Gesture, OnePedal
 from rigd.shift.machine import Machine
 from rigd_drivers.device import DeviceError
+from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.pedals.presses import Press
 from rigd_drivers.pedals.settings import PedalSettings
 
@@ -51,7 +52,7 @@ class Pedals:
 
     def _read(self, name: str, settings: PedalSettings) -> None:
         try:
-            with closing(settings.open()) as pedal:
+            with closing(open_pedal(settings)) as pedal:
                 self._events.put((name, None))
                 while True:
                     for press in pedal.read(READ_TIMEOUT_S):

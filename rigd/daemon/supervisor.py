@@ -29,8 +29,7 @@ from rigd.daemon.children import ChildProcesses
 from rigd.daemon.control import ControlServer
 from rigd.daemon.disk_watch import CardPoller, DiskWatch
 from rigd.daemon.logs import log_to_stderr, one_line
-from rigd.daemon.ordering import orders_of
-from rigd.daemon.orders import Orders
+from rigd.daemon.orders import Orders, SurveyOrder
 from rigd.daemon.pedals import Pedals
 from rigd.daemon.requests import Reply, Request, carry_out
 from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
@@ -44,6 +43,7 @@ from rigd.shift.logs import entries_to_resume
 from rigd.shift.machine import Machine
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import Report
+from rigd.shift.steps import LatencyStep, SurveyStep, ViewStep
 from rigd.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class Supervisor:
             past = entries_to_resume(sorted(store.shifts.glob("*.jsonl")))
         self._threads = threads = Threads()
         self._writer = BackgroundWriter(store, threads)
-        self._machine = Machine(station, self._writer, past, host.software(), host.now())
+        self._machine = Machine(station, self._writer, past, host.software(station), host.now())
         self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
         self._disk = DiskWatch(store, threads)
         self._card_poller = CardPoller(station, threads)
@@ -221,11 +221,11 @@ class Supervisor:
             self._sent_orders = (now_ns, orders)
         self._writer.flush()
         for announcement in self._machine.announcer.after(self._announced):
-            self._announced = announcement.number
-            episode = f"{announcement.episode}: " if announcement.episode else ""
-            log.info("%s%s", episode, one_line(announcement.text))
+            self._announced = announcement["number"]
+            episode = f"{announcement['episode']}: " if announcement["episode"] else ""
+            log.info("%s%s", episode, one_line(announcement["text"]))
             if self._speaker:
-                self._speaker.play(announcement.kind)
+                self._speaker.play(announcement["kind"])
 
     def _modules(self) -> dict[str, str]:
         modules = dict.fromkeys(self._station.devices, "rigd.daemon.worker")
@@ -235,3 +235,35 @@ class Supervisor:
         if self._station.is_simulated:
             modules["rigd-operator"] = "rigd.daemon.simulated_operator"
         return modules
+
+
+def orders_of(machine: Machine) -> Orders:
+    """The orders that follow from the state machine's state."""
+    takes, validity, check = machine.takes, machine.shifts.validity, machine.shifts.latest_check
+    latencies = {name: validity.latency(name) for name in machine.station.camera_streams}
+    orders = Orders(
+        takes=tuple(take.span for take in takes.in_phase("recording", "closing")),
+        task_gates=machine.tasks.gates,
+        to_file=tuple(
+            take.span.id
+            for take in takes.in_phase("filing")
+            if take.retry_ns <= machine.now.station_ns
+        ),
+        latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
+        followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
+        references=validity.references(),
+        between_shifts=machine.state == "idle",
+    )
+    if check and (step := check.step):
+        orders.activity = step.prompt.activity
+        match step:
+            case LatencyStep():
+                orders.measuring_since_ns = check.since_ns
+            case ViewStep():
+                orders.new_reference = step.reference
+                orders.references |= dict.fromkeys(step.subjects, step.reference)
+            case SurveyStep():
+                orders.survey = SurveyOrder(
+                    part=step.part, subjects=tuple(step.subjects), since_ns=check.since_ns
+                )
+    return orders

@@ -71,12 +71,10 @@ class Publisher:
 
 
 class Subscriber:
-    def __init__(
-        self, run_dir: Path, devices: Iterable[str], *topics: str, queue: int = MAX_QUEUED
-    ) -> None:
+    def __init__(self, run_dir: Path, devices: Iterable[str], *topics: str) -> None:
         self._sockets = Sockets(run_dir)
         self.socket = new_socket(zmq.SUB)
-        self.socket.rcvhwm = queue
+        self.socket.rcvhwm = MAX_QUEUED
         for topic in topics:
             self.socket.subscribe(topic)
         for device in devices:

@@ -6,8 +6,10 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
+from rigd.capture.opening import open_device
 from rigd.capture.reader import Lost, Reader
 from rigd.capture.recorder import Batch, PictureEncoder, Recorder
 from rigd.capture.stamper import Stamper
@@ -22,11 +24,9 @@ from rigd.errors import RigdError
 from rigd.gates.recording import Incident
 from rigd.shift.published import StreamMessage
 from rigd.shift.reports import DeviceReport, StreamReport, ViewReport
-from rigd_drivers.cameras.settings import LIGHT_CHANGED
 from rigd_drivers.device import Item
-from rigd_drivers.samples import Frame, Reading, Sample, Trouble
+from rigd_drivers.samples import LIGHT_CHANGED, TWO_PUBLISHERS, Frame, Reading, Sample, Trouble
 from rigd_drivers.streams import DepthStream, Stream
-from rigd_drivers.tap.settings import TWO_PUBLISHERS
 
 if TYPE_CHECKING:
     from rigd.daemon.viewer import Viewer
@@ -60,10 +60,9 @@ class OpenStream:
 class Worker:
     def __init__(self, child: Child) -> None:
         station, name = child.station, child.name
-        settings = station.devices[name]
         self._child = child
         self._channels: dict[str, OpenStream] = {}
-        self._others = set(station.required_streams) - set(settings.streams(name))
+        self._others = set(station.required_streams) - set(station.devices[name].streams(name))
         self._counters: Counter[str] = Counter()
         self._troubles: dict[str, tuple[int, str]] = {}
         self._problem: str | None = None
@@ -71,8 +70,8 @@ class Worker:
         self._viewer = _new_viewer(child, self._publisher) if name in station.cameras else None
         self._recorder = Recorder(child.open_journal, self._new_encoder)
         self._cpu = CpuEstimate(self._new_encoder)
-        must_flow = () if name == "tap" else settings.streams(name)
-        self._reader = Reader(lambda: settings.open(name, station.site), must_flow)
+        self._driver_title = station.driver_title(name)
+        self._reader = Reader(partial(open_device, station, name), station.must_flow(name))
 
     def run(self) -> None:
         reported_news, is_stuck = None, False
@@ -97,7 +96,8 @@ class Worker:
             hurries = self._publisher.is_watched or any(span.stop_ns for span in orders.takes)
             spent_s = (time.monotonic_ns() - now_ns) / 1e9
             time.sleep(max(0, (HURRIED_GATHER_S if hurries else GATHER_S) - spent_s))
-        self._reader.close()
+        if not self._reader.close():
+            log.warning("%s hangs as it closes the device.", self._driver_title)
 
     def _views(self) -> dict[str, ViewReport]:
         return self._viewer.views if self._viewer else {}
@@ -228,7 +228,8 @@ class Worker:
         self._problem = lost.message
 
     def _exit_for_hang(self) -> None:
-        self._lose(Lost(time.monotonic_ns(), "Its driver hangs, so it is being started again."))
+        message = f"{self._driver_title} hangs, so it is being started again."
+        self._lose(Lost(time.monotonic_ns(), message))
         self._report()
         self._publisher.flush()
         time.sleep(POLL_S)  # Lets the report leave. An orderly exit could hang in the driver too.

@@ -64,7 +64,12 @@ class Health:
         elif sender == FINALIZER and self.finalizer and self.finalizer.filing:
             self.died_filing, self.finalizer.filing = self.finalizer.filing, None
         elif sender in self._station.devices:
-            earlier = self.devices.get(sender, DeviceReport())
+            earlier, driver = (
+                self.devices.get(sender, DeviceReport()),
+                self._station.drivers.get(sender),
+            )
+            if driver and not driver.is_built_in:
+                cause += f" It runs the {driver}."
             self.devices[sender] = DeviceReport(problem=earlier.problem or cause)
             # Its successor reports before it has opened the device.
             for name, stream in earlier.streams.items():

@@ -1,8 +1,9 @@
 """What the state machine puts out: announcements for the operator, and writes for the disk."""
 
 from collections import deque
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from typing_extensions import TypedDict
 
 from rigd.episode.meta import Labels, Meta
 from rigd.episode.records import MetaChanges
@@ -16,8 +17,7 @@ AnnouncementKind = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Announcement:
+class Announcement(TypedDict):
     number: int  # Counts from the daemon's start.
     kind: AnnouncementKind
     text: str
@@ -34,11 +34,11 @@ class Announcer:
         self.recent: deque[Announcement] = deque(maxlen=32)
 
     def say(self, kind: AnnouncementKind, text: str, episode: str | None = None) -> None:
-        number = self.recent[-1].number + 1 if self.recent else 1
-        self.recent.append(Announcement(number, kind, text, episode))
+        number = self.recent[-1]["number"] + 1 if self.recent else 1
+        self.recent.append(Announcement(number=number, kind=kind, text=text, episode=episode))
 
     def after(self, number: int) -> list[Announcement]:
-        return [announcement for announcement in self.recent if announcement.number > number]
+        return [each for each in self.recent if each["number"] > number]
 
 
 class ShiftWriter(Protocol):

@@ -6,7 +6,7 @@ from typing import cast
 from rigd.config.station import Station
 from rigd.errors import did_you_mean
 from rigd.gates.checks.skew import skew_verdict
-from rigd.gates.rules import GateTables, Rules
+from rigd.gates.rules import GateTables
 from rigd.shift.cards.card import fill
 from rigd.shift.health import GB
 from rigd.shift.machine import Machine
@@ -34,7 +34,6 @@ from rigd_drivers.streams import JointStream, Stream
 def status_of(machine: Machine) -> Status:
     health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
     ended = machine.takes.in_phase("closing", "filing", "filed")
-    streams = {name: stream.description for name, stream in health.streams.items()}
     return {
         "state": machine.state,
         "reasons": machine.reasons,
@@ -47,7 +46,7 @@ def status_of(machine: Machine) -> Status:
                 None,
                 [rows_limit_warning(machine.station, health, machine.tasks.time_limit_s, now_ns)],
             ),
-            *_unknown_names(machine.station, machine.tasks.gates, streams),
+            *_unknown_names(machine.station, machine.tasks.gates, health.descriptions),
         ],
         "station": machine.station.name,
         "shift": _shift(machine),
@@ -89,10 +88,7 @@ def status_of(machine: Machine) -> Status:
             "hours_left": _rounded(disk_hours(machine.station, health)),
         },
         "processes": health.pids,
-        "announcements": [
-            {"number": said.number, "kind": said.kind, "text": said.text, "episode": said.episode}
-            for said in machine.announcer.recent
-        ],
+        "announcements": list(machine.announcer.recent),
     }
 
 
@@ -153,8 +149,7 @@ def _episode(machine: Machine, take: Take) -> JudgedTake | UnjudgedTake:
 
 
 def _camera(machine: Machine, name: str) -> CameraStatus:
-    rules = Rules(machine.station.preset, machine.station.gates, machine.tasks.gates)
-    monitor, limit_ms = machine.health.monitor, rules.limit("skew", name)
+    monitor, limit_ms = machine.health.monitor, machine.shifts.validity.rules.limit("skew", name)
     skew = monitor.cameras[name].live if monitor and name in monitor.cameras else None
     skew = skew or Skew(reason="no_evidence")
     verdict = skew_verdict(skew, limit_ms)

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from rigd.episode.meta import CheckPart
 from rigd.gates.recording import Outcome, Termination
-from rigd.shift.outputs import AnnouncementKind
+from rigd.shift.outputs import Announcement
 from rigd.shift.reports import Activity
 
 State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
@@ -129,13 +129,6 @@ class DiskStatus(TypedDict):
     hours_left: float | None
 
 
-class AnnouncementStatus(TypedDict):
-    number: int
-    kind: AnnouncementKind
-    text: str
-    episode: str | None
-
-
 class Status(TypedDict):
     state: State
     reasons: list[str]  # Why it is blocked.
@@ -156,4 +149,4 @@ class Status(TypedDict):
     counters: dict[str, dict[str, int]]  # By process.
     disk: DiskStatus
     processes: dict[str, int]  # Each one's PID.
-    announcements: list[AnnouncementStatus]
+    announcements: list[Announcement]

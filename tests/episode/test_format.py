@@ -64,7 +64,7 @@ def test_the_published_schemas_are_current():
 def test_frames_lie_in_the_take_and_joints_reach_a_second_beyond(file):
     meta = json.loads(file["meta"][()])
     start_ns, stop_ns = meta["start_ns"], meta["stop_ns"]
-    for group in (*file["cameras"].values(), *file["depth"].values()):
+    for group in (file["cameras/top"], file["cameras/wrist"], file["depth/wrist_depth"]):
         time_ns = group["time_ns"][()]
         assert 0 <= time_ns[0] - start_ns < 34e6 and 0 < stop_ns - time_ns[-1] < 34e6
         assert set(np.diff(group["seq"])) == {1}
@@ -104,6 +104,7 @@ def test_pictures_joints_and_times_are_those_that_the_devices_gave(episode_path,
     }
     with rigd.open_episode(episode_path) as episode:
         colour, depth = episode.cameras["wrist"], episode.depth["wrist_depth"]
+        assert len(colour) == len(depth) >= 29
         for index, host_ns in enumerate(colour["host_ns"]):
             time_ns, frame = given["wrist", host_ns]
             assert abs(colour.time_ns[index] - time_ns) < 2e6

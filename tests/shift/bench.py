@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from rigd.config.station import station_from
-from rigd.daemon.ordering import orders_of
+from rigd.daemon.supervisor import orders_of
 from rigd.episode.meta import CheckResult
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
 from rigd.shift.machine import Machine
@@ -127,7 +127,7 @@ class Bench:
 
     @property
     def said(self):
-        return [announcement.kind for announcement in self.machine.announcer.recent]
+        return [announcement["kind"] for announcement in self.machine.announcer.recent]
 
     @property
     def reasons(self):

@@ -3,7 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from rigd.daemon.ordering import orders_of
+from rigd.cli.status_text import status_lines
+from rigd.daemon.supervisor import orders_of
 from rigd.episode.ids import new_id
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
@@ -146,7 +147,7 @@ def test_a_take_that_cannot_be_filed_is_announced_once(bench):
     bench.machine.health.hear(FINALIZER, FinalizerReport(problems={take_id: "No room."}))
     for _ in range(3):
         bench.machine.update(bench.now)
-    assert [each.text for each in bench.machine.announcer.recent][-2:] == [
+    assert [each["text"] for each in bench.machine.announcer.recent][-2:] == [
         "Stopped, as a success.",
         "No room.",
     ]
@@ -180,9 +181,9 @@ def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench, kind, 
         health.rows_bytes += 1024 * 8 * 500 // 4
     assert (meta["stop_ns"] - meta["start_ns"]) / SECOND_NS == pytest.approx(length_s, abs=0.5)
     assert meta["termination"] == "time_limit"
-    _, stop = [said for said in bench.machine.announcer.recent if said.episode == meta["id"]]
-    assert stop.kind == "stop" and stop.text.startswith("A take may hold 256 MB")
-    assert stop.text.endswith("label it.") and bench.machine.takes.awaits_label
+    _, stop = [said for said in bench.machine.announcer.recent if said["episode"] == meta["id"]]
+    assert stop["kind"] == "stop" and stop["text"].startswith("A take may hold 256 MB")
+    assert stop["text"].endswith("label it.") and bench.machine.takes.awaits_label
 
 
 def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):
@@ -242,7 +243,7 @@ def test_a_stop_with_no_outcome_asks_for_a_label(bench):
     bench.machine.start()
     bench.wait(2)
     bench.machine.stop("operator")
-    assert "no outcome yet" in bench.machine.announcer.recent[-1].text
+    assert "no outcome yet" in bench.machine.announcer.recent[-1]["text"]
 
 
 def test_names_that_fit_nothing_on_a_station_with_a_tap_are_pointed_out():
@@ -266,3 +267,14 @@ def test_ids_keep_their_order_over_a_restart_but_do_not_follow_a_wild_clock(benc
         path.touch()
     bench.machine.recover([], store.latest_id(bench.now.wall))
     assert ahead < bench.machine.start() < wild
+
+
+def test_a_discard_says_how_to_undo_it_once_the_take_is_filed(bench):
+    take_id = bench.machine.start()
+    bench.machine.stop("discarded")
+    bench.saves = False
+    bench.wait(2)
+    status = status_of(bench.machine)
+    assert bench.said[-2:] == ["discard", "notice"]
+    for text in (status["announcements"][-1]["text"], status_lines(status)[-1]):
+        assert f"`rigd restore {take_id} --success`" in text

@@ -25,6 +25,7 @@ def run(
     from rigd.setup.service import companions
 
     station = load_station(config)
+    station.require_drivers()
     try:
         supervisor.run(station, companions.everything(station, port, tell) if everything else None)
     except OSError as error:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+from rigd.daemon.client import Client
+from rigd.daemon.waiting import wait_for_check, wait_until_up
 
 if TYPE_CHECKING:
     from rigd.daemon.requests import RunCheck, StartShift
@@ -55,30 +57,22 @@ def check(
 @shift.command()
 def operator(name: str, consent: ConsentOption = None, config: ConfigOption = None) -> None:
     """Hand the shift over. The check still holds."""
-    from rigd.daemon.client import Client
-
     Client.of_station(config).send({"command": "hand_over", "operator": name, "consent": consent})
 
 
 @shift.command()
 def reason(text: str, config: ConfigOption = None) -> None:
     """Say why the rig has changed."""
-    from rigd.daemon.client import Client
-
     Client.of_station(config).send({"command": "explain_revision", "reason": text})
 
 
 @shift.command()
 def end(config: ConfigOption = None) -> None:
     """End the shift."""
-    from rigd.daemon.client import Client
-
     Client.of_station(config).send({"command": "end_shift"})
 
 
 def _check(config: Path | None, as_json: bool, request: "StartShift | RunCheck") -> None:
-    from rigd.daemon.client import Client
-    from rigd.daemon.waiting import wait_for_check, wait_until_up
 
     client = Client.of_station(config)
     wait_until_up(client)

@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json
+from rigd.cli.status_text import status_lines
+from rigd.daemon.client import Client
 from rigd.errors import RigdError
 
 app = typer.Typer()
@@ -17,8 +19,6 @@ def status(
     ] = False,
 ) -> None:
     """Show the state, each camera's skew, and the last verdict."""
-    from rigd.daemon.client import Client
-
     client = Client.of_station(config)
     if as_json and watch:
         raise RigdError("--json prints one value and --watch stays on screen. Use one of them.")
@@ -29,6 +29,4 @@ def status(
 
         watch_station(client)
     else:
-        from rigd.cli.status_text import status_lines
-
         print("\n".join(status_lines(client.status())))

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
+from rigd.cli.status_text import verdict_text
+from rigd.daemon.client import Client
 from rigd.daemon.logs import one_line
+from rigd.daemon.waiting import statuses, wait_for_verdict
 from rigd.errors import RigdError
 from rigd.shift.gestures import how_to_restore
 
 if TYPE_CHECKING:
-    from rigd.daemon.client import Client
     from rigd.daemon.requests import StopTake
 
 app = typer.Typer()
@@ -42,9 +44,6 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Begin a take, and print its ID."""
-    from rigd.daemon.client import Client
-    from rigd.daemon.waiting import statuses, wait_for_verdict
-
     if takes > 1 and (duration is None or as_json):
         raise RigdError("--takes needs --duration, and prints an ID a line, so it has no --json.")
     client = Client.of_station(config)
@@ -67,8 +66,6 @@ def card(
     as_json: JsonOption = False,
 ) -> None:
     """Choose a task card. With no ID, check the cards and list their progress."""
-    from rigd.daemon.client import Client
-
     if card_id is None:
         _list_cards(config, as_json)
         return
@@ -85,8 +82,6 @@ def card(
 @app.command(rich_help_panel=PANEL)
 def mark(text: str, config: ConfigOption = None) -> None:
     """Note this moment of the take."""
-    from rigd.daemon.client import Client
-
     Client.of_station(config).send({"command": "mark", "text": text})
 
 
@@ -105,10 +100,6 @@ def stop(
     as_json: JsonOption = False,
 ) -> None:
     """End the take, and print its ID. With no label it has no outcome."""
-    from rigd.cli.status_text import verdict_text
-    from rigd.daemon.client import Client
-    from rigd.daemon.waiting import wait_for_verdict
-
     labels = {"success": success, "failure": failure, "discard": discard}
     outcome = next((name for name, chosen in labels.items() if chosen), None)
     if sum(labels.values()) > 1:
@@ -157,7 +148,7 @@ def _list_cards(config: Path | None, as_json: bool) -> None:
     raise typer.Exit(RigdError.exit_status if deck.problems else 0)
 
 
-def _count_down(client: "Client", seconds: int) -> None:
+def _count_down(client: Client, seconds: int) -> None:
     if seconds:
         client.status()  # A missing daemon is better learnt before the walk to the arms.
     for left in range(seconds, 0, -1):

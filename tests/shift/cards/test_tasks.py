@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from rigd.daemon.ordering import orders_of
+from rigd.daemon.supervisor import orders_of
 from rigd.episode.durable import append_line, write_whole
 from rigd.episode.evidence import rules_of
 from rigd.episode.meta import Labels, Meta
