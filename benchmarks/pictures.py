@@ -22,7 +22,7 @@ OFFSETS_ROWS = (-120, -45, -12, 24, 90)
 
 
 def sources(arguments):
-    """Each is a take, a camera's name, and that camera's pictures of another take."""
+    """The videos to spoil: each a take, a camera's name, and its pictures of another take."""
     for argument in arguments:
         dataset, episode, other, camera = argument.rsplit(":", 3)
         own, other = (recorded(Path(dataset), each, camera) for each in (episode, other))

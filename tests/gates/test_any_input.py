@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rigd.gates.judge import judge, lost
+from rigd.gates.gate import built_in_gates
+from rigd.gates.gate_input import GateInput
+from rigd.gates.judge import judge
 from rigd.gates.recording import Incident
 from rigd.gates.rules import Rules
 from rigd.gates.segments import segments
@@ -83,5 +85,8 @@ def test_any_recording_gets_a_verdict(recording, preset):
         assert finding.name != "gate_error", finding.message
         assert (finding.verdict == "pass") == (not finding.message)
         assert finding.verdict != "pass" or finding.effect == "none"
-    assert all(finding.effect == "refuse" for finding in lost(recording, Rules(preset)))
+    live = GateInput(recording, Rules(preset), live=True)
+    with np.errstate(all="ignore"):  # Called directly, since `lost` passes over a gate that raises.
+        for function in {gate.function for gate in built_in_gates().values() if gate.live}:
+            list(function(live))
     assert all(each.start_ns <= each.stop_ns for each in segments(recording))
