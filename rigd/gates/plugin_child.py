@@ -94,7 +94,7 @@ def _where(error: BaseException) -> str:
 
 
 def serve(parent: Connection) -> None:
-    runner = GateRunner()
+    runner, own_pid = GateRunner(), os.getpid()
     while True:
         request: LoadRequest | JudgeRequest = parent.recv()
         # Unhandled, this signal ends even C code that holds the GIL.
@@ -104,6 +104,8 @@ def serve(parent: Connection) -> None:
             if isinstance(request, LoadRequest)
             else runner.judge(request)
         )
+        if os.getpid() != own_pid:  # A gate forked. A second answer would pass for the next take's.
+            os._exit(0)
         signal.alarm(0)
         del request
         parent.send_bytes(msgpack.packb(answer.model_dump()))

@@ -60,7 +60,7 @@ def test_each_broken_gate_refuses_by_name_and_harms_no_other(tmp_path, caplog, c
         gate(name, body, **HANG if name.startswith("hangs") else {})
         for name, (body, _) in BROKEN.items()
     ]
-    spoils = gate("spoils", "inputs.grippers[0].opening[:] = 1", "return builder.passed()")
+    spoils = gate("spoils", "inputs.grippers[0].opening[:] = 1", "os.fork()", "return []")
     prints = gate("prints", "for _ in range(9999): print('hello')", "return builder.passed()")
     file, take = write(tmp_path / "broken.py", *sources, spoils, prints, CLOSES), clean()
     with caplog.at_level(logging.WARNING), PluginGates(Plugins((file,))) as gates:
@@ -69,9 +69,8 @@ def test_each_broken_gate_refuses_by_name_and_harms_no_other(tmp_path, caplog, c
     for finding in verdict.refusals:
         assert f"'{finding.name}' of broken.py" in finding.message and finding.is_error
         assert BROKEN[finding.name][1] in finding.message
-    *built_in, _, _, closes = verdict.gates[len(BROKEN) :]
-    assert (closes.name, closes.verdict) == ("gripper_closes", "pass")
-    assert {*judge(clean(), Rules()).gates} <= {*verdict.gates} and len(built_in) > 50
+    assert [own(verdict, name).verdict for name in ("prints", "gripper_closes")] == ["pass"] * 2
+    assert verdict.gates[len(BROKEN) : -2] == judge(clean(), Rules()).gates
     position = (each.streams["state"].columns["position"] for each in (take, clean()))
     assert np.array_equal(*position)
     assert caplog.messages[0] == "The plugin broken.py printed: hello"
