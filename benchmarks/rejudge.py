@@ -17,10 +17,12 @@ LABELLED = 150
 MOST_GROWTH = 1.3
 SECOND_REVIEW = """
 import sys
-from rigd.console.review import library, second_review
-from rigd.store.catalog import open_store
+from pathlib import Path
+from rigd.console.review.review_store import ReviewStore
+from rigd.store import second_review
+from rigd.store.store import Store
 
-second_review.report(library.Library(open_store(sys.argv[1])).with_histories(), "lead")
+second_review.report(ReviewStore(Store(Path(sys.argv[1]))).with_histories(), "lead")
 """
 
 

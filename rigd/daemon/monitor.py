@@ -108,7 +108,7 @@ class Monitor:
             return reason
         station, recording = self._child.station, self._live.recent_recording(take, orders, now_ns)
         rules = Rules(station.preset, station.gates, orders.task_gates)
-        return recording and self._plugin_gates.why_lost(take.span.id, recording, rules)
+        return self._plugin_gates.why_lost(take.span.id, recording, rules) if recording else None
 
     def _journal(self) -> None:
         takes = self._live.takes

@@ -76,7 +76,7 @@ class PluginProcess:
         with theirs:
             self._popen = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "rigd.gates.plugin_child", name],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},

@@ -23,7 +23,6 @@ from rigd.store.log import Entry, Histories, Rejudgement, new_entry
 from rigd.store.progress import Progress, quietly
 from rigd.store.selection import EpisodeRef
 from rigd.store.state import current_state, with_labels
-from rigd.store.store import Store
 
 _TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
 BATCH_EPISODES = 50  # Only their verdicts are in memory at once.
@@ -116,7 +115,7 @@ class Rejudging:
         self.kept: Counter[str] = Counter()  # The episodes that each missing gate still acts on.
         self._catalog, self._limits, self._why, self._by = catalog, limits, why, by
         self._plugin_gates, self._tell = plugin_gates, tell
-        self._store = Store(catalog.place)
+        self._store = catalog.store
         self._failed_gates: set[str] = set()
         for problem in plugin_gates.load().problems.values():
             tell(problem)

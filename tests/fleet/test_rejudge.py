@@ -2,8 +2,8 @@ import json
 
 from rigd.gates.plugin_gates import PluginGates
 from rigd.plugins import Plugins
-from rigd.store.catalog import open_catalog
 from rigd.store.filing import file_take
+from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from tests.episode.takes import LENIENT, TINY, journal
 from tests.fleet.stores import damage, ids_of, rigd

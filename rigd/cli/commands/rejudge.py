@@ -61,7 +61,7 @@ def rejudge(
     with PluginGates(plugins) as plugin_gates:
         work = Rejudging(catalog, limits, plugin_gates, why, author(by) if apply else None, tell)
         found = list(map(_described, work.changes(filters, progress)))
-    for note in (*catalog.index.problems, *work.problems, *catalog.deletions(filters)):
+    for note in (*catalog.notes(filters), *work.problems):
         tell(note)
     for name, count in work.kept.items():
         tell(
