@@ -9,14 +9,18 @@ from typing import TYPE_CHECKING
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
+    from rigd_drivers.datasets.frame_sources import Stills, Video
+
     from rigd.gates.gate import Gate
     from rigd.gates.gate_input import GateInput
     from rigd.gates.verdict import Finding
     from rigd.store.reading import open_episode
     from rigd.store.store_reader import open_store
+    from rigd_drivers.datasets.episode import DatasetEpisode, EpisodeSource, Reader, ReadOptions
     from rigd_drivers.device import ArmSettings, CameraSettings, DeviceError, DeviceSettings
     from rigd_drivers.driver import Diagnosis, Driver, FoundDevice
     from rigd_drivers.samples import Frame, Reading, Stamp, Trouble
+    from rigd_drivers.series import Series
     from rigd_drivers.streams import (
         CameraStream,
         DepthStream,
@@ -31,11 +35,13 @@ _HOMES = {
     "ArmSettings": "rigd_drivers.device",
     "CameraSettings": "rigd_drivers.device",
     "CameraStream": "rigd_drivers.streams",
+    "DatasetEpisode": "rigd_drivers.datasets.episode",
     "DepthStream": "rigd_drivers.streams",
     "DeviceError": "rigd_drivers.device",
     "DeviceSettings": "rigd_drivers.device",
     "Diagnosis": "rigd_drivers.driver",
     "Driver": "rigd_drivers.driver",
+    "EpisodeSource": "rigd_drivers.datasets.episode",
     "Finding": "rigd.gates.verdict",
     "FoundDevice": "rigd_drivers.driver",
     "Frame": "rigd_drivers.samples",
@@ -44,10 +50,15 @@ _HOMES = {
     "Gripper": "rigd_drivers.streams",
     "Hardware": "rigd_drivers.streams",
     "JointStream": "rigd_drivers.streams",
+    "ReadOptions": "rigd_drivers.datasets.episode",
+    "Reader": "rigd_drivers.datasets.episode",
     "Reading": "rigd_drivers.samples",
+    "Series": "rigd_drivers.series",
     "SignalStream": "rigd_drivers.streams",
     "Stamp": "rigd_drivers.samples",
+    "Stills": "rigd_drivers.datasets.frame_sources",
     "Trouble": "rigd_drivers.samples",
+    "Video": "rigd_drivers.datasets.frame_sources",
     "open_episode": "rigd.store.reading",
     "open_store": "rigd.store.store_reader",
 }
@@ -56,11 +67,13 @@ __all__ = [
     "ArmSettings",
     "CameraSettings",
     "CameraStream",
+    "DatasetEpisode",
     "DepthStream",
     "DeviceError",
     "DeviceSettings",
     "Diagnosis",
     "Driver",
+    "EpisodeSource",
     "Finding",
     "FoundDevice",
     "Frame",
@@ -69,11 +82,16 @@ __all__ = [
     "Gripper",
     "Hardware",
     "JointStream",
+    "ReadOptions",
+    "Reader",
     "Reading",
     "RigdError",
+    "Series",
     "SignalStream",
     "Stamp",
+    "Stills",
     "Trouble",
+    "Video",
     "open_episode",
     "open_store",
 ]

@@ -153,7 +153,7 @@ def _plugins_in(source: EntryPoint | Path, kind: type[R]) -> list[Plugin[R]]:
         raise loaded
     values = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
     plugins = [Plugin(value, origin) for value in values if isinstance(value, kind)]
-    if not plugins and isinstance(source, EntryPoint):
+    if not plugins and not isinstance(source, Path):
         raise PluginError(
             f"The plugin '{source.name}' of {origin} names {source.value}, which has no "
             f"rigd.{kind.__name__}. Mend its entry point, or uninstall it."
@@ -196,7 +196,7 @@ def _import_file(path: Path) -> ModuleType:
 
 @cache
 def _origin(source: EntryPoint | Path) -> str:
-    return source.dist.name if isinstance(source, EntryPoint) and source.dist else str(source)
+    return str(source) if isinstance(source, Path) or not source.dist else source.dist.name
 
 
 def _noun(kind: type) -> str:

@@ -1,5 +1,6 @@
 """The loader, on a kind of record that only these tests have."""
 
+import subprocess
 import sys
 import threading
 from types import ModuleType
@@ -118,3 +119,13 @@ def test_an_error_in_a_plugins_code_names_it(add):
         raise KeyError
     with pytest.raises(KeyError), saw.named_in_errors(KeyError):
         raise KeyError
+
+
+def test_plugins_are_found_beside_the_backport_that_dask_imports():
+    pytest.importorskip("importlib_metadata", reason="comes with Dask, in the extra `fleet`")
+    program = (
+        "import importlib_metadata, rigd.plugins;"
+        "print(rigd.plugins.Plugins().one(rigd.Driver, 'sim'))"
+    )
+    told = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert told == "driver 'sim' of rigd\n"
