@@ -10,14 +10,15 @@ from prometheus_client.registry import Collector
 
 from rigd.episode.ids import time_of
 from rigd.errors import NoDaemonError
+from rigd.shift.status_types import Status
 from rigd.store.backends import Folder
 from rigd.store.catalog import Catalog
-from rigd.store.erasure.quarantine import waiting_in
 from rigd.store.filters import Filters
 from rigd.store.heartbeat import heartbeats_in
 from rigd.store.offload_log import OffloadLog, bytes_of
+from rigd.store.recalling import quarantined
+from rigd.store.store import Store
 
-Status = Mapping[str, Any]
 Sample = tuple[Mapping[str, str], float | None]
 STATES = ("starting", "idle", "checking", "ready", "recording", "blocked")
 SKEW_VERDICTS = ("pass", "fail", "unknown")
@@ -27,16 +28,17 @@ GB = 1e9
 
 
 class StationCollector(Collector):
-    """A client of the daemon, so that no scrape can cost a frame."""
+    """Collects a station's metrics as a client of its daemon, so no scrape can cost a frame."""
 
     def __init__(
         self,
         name: str,
-        store: Folder,
+        store: Store | Folder,
         ask_status: Callable[[], Status],
         destination: str | None = None,
     ) -> None:
-        self._name, self._store, self._ask_status = name, store, ask_status
+        self._name, self._ask_status = name, ask_status
+        self._store = store if isinstance(store, Store) else Store(store)
         self._destination = destination
 
     def collect(self) -> Iterator[Metric]:
@@ -62,7 +64,7 @@ class StationCollector(Collector):
         lags = [({"arm": n}, _seconds(arm["lag_ms"])) for n, arm in status["arms"].items()]
         yield self._many("lag_seconds", "How long state trails command.", lags)
 
-    def _cameras(self, cameras: Status) -> Iterator[Metric]:
+    def _cameras(self, cameras: Mapping[str, Any]) -> Iterator[Metric]:
         for name, key, text in (
             ("skew_seconds", "skew_ms", "Live skew. Positive means that the stamp is late."),
             ("skew_limit_seconds", "limit_ms", "The limit of skew."),
@@ -77,7 +79,7 @@ class StationCollector(Collector):
         ]
         yield self._many("skew_verdict", "1 for the live verdict on skew.", verdicts)
 
-    def _streams(self, streams: Status) -> Iterator[Metric]:
+    def _streams(self, streams: Mapping[str, Any]) -> Iterator[Metric]:
         def each(key: str) -> list[Sample]:
             return [({"stream": name}, stream[key]) for name, stream in streams.items()]
 
@@ -88,13 +90,13 @@ class StationCollector(Collector):
 
     def _episodes(self) -> Metric:
         last_hour = Filters(since=datetime.now(UTC) - timedelta(hours=1))
-        rows = Catalog(self._store).rows(["saved", "termination"], last_hour).to_pylist()
+        rows = Catalog(self._store.backend).rows(["saved", "termination"], last_hour).to_pylist()
         counts = Counter(map(_result, rows))
         samples = [({"result": result}, counts[result]) for result in RESULTS]
         return self._many("recent_episodes", "In the store, and begun in the last hour.", samples)
 
     def _offload(self) -> Iterator[Metric]:
-        """What waits is counted here, since an offload that never runs reports nothing."""
+        """The offload's metrics. What waits is counted here, since the offload may never run."""
         beat = heartbeats_in(self._store).get(self._name)
         if self._destination:
             waiting = OffloadLog(self._store.root, self._destination).waiting()
@@ -113,7 +115,7 @@ class StationCollector(Collector):
         yield self._one("offload_finished_timestamp_seconds", text, finished_s)
         text = "Erasures from the destination that are neither confirmed nor lifted."
         told = beat.erasures_waiting if beat else ()
-        count = sum(recall.id in told for recall in waiting_in(self._store)) if told else 0
+        count = sum(recall.id in told for recall in quarantined(self._store)) if told else 0
         yield self._one("erasures_waiting", text, count)
 
     def _one(self, name: str, text: str, value: float | None) -> Metric:
@@ -122,7 +124,7 @@ class StationCollector(Collector):
     def _many(
         self, name: str, text: str, samples: Iterable[Sample], kind: Any = GaugeMetricFamily
     ) -> Metric:
-        """What is not known has no sample."""
+        """A metric with a sample for each value that is known."""
         family: Metric = kind(f"rigd_{name}", text)
         for labels, value in samples:
             if value is not None:
@@ -134,7 +136,7 @@ def _seconds(milliseconds: float | None) -> float | None:
     return None if milliseconds is None else milliseconds / 1000
 
 
-def _result(row: Status) -> str:
+def _result(row: Mapping[str, Any]) -> str:
     if row["saved"]:
         return "saved"
     return "discarded" if row["termination"] == "discarded" else "refused"

@@ -14,13 +14,15 @@ WITHDRAWN = (
 
 
 class Consents:
-    def __init__(self, ledger: ShiftLog) -> None:
+    """Checks operators' consents against the recalls in force."""
+
+    def __init__(self, shift_log: ShiftLog) -> None:
         self.recalls: Sequence[Recall] = ()
         self.problem: str | None = None  # Why the recalls cannot be read.
-        self._ledger = ledger
+        self._shift_log = shift_log
 
     def require(self, operator: str, consent: str | None, now: datetime) -> None:
-        """An operator who gives no reference is held to the last one that they gave."""
+        """Refuse a withdrawn consent. An operator who gives none is held to their last one."""
         references = [consent] if consent else self._implied(operator)
         if references and self.problem:
             raise RefusedError(f"The operator's consent cannot be checked. {self.problem}")
@@ -34,7 +36,7 @@ class Consents:
     def objection(self, now: datetime) -> str | None:
         """Why the open shift's operator may not be recorded. It is logged, so it has no names."""
         try:
-            if shift := self._ledger.shift:
+            if shift := self._shift_log.shift:
                 self.require(shift.operator, shift.consent, now)
         except RefusedError:
             return self.problem or WITHDRAWN
@@ -42,4 +44,4 @@ class Consents:
 
     def _implied(self, operator: str) -> list[str]:
         recalled = [recall.consent for recall in self.recalls if recall.is_also(operator)]
-        return list(filter(None, [self._ledger.consents.get(stand_in(operator)), *recalled]))
+        return list(filter(None, [self._shift_log.consents.get(stand_in(operator)), *recalled]))

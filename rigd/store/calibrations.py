@@ -10,7 +10,7 @@ POINTER = "current"
 
 
 def install_calibration(store: Store, calibration: Calibration) -> None:
-    """A running daemon takes it up by itself."""
+    """Store a calibration and make it the one in use. A running daemon takes it up."""
     name = calibration.content_hash
     write_whole(store.calibrations / f"{name}.json", calibration.to_json().encode())
     write_whole(store.calibrations / POINTER, f"{name}\n".encode())
@@ -23,7 +23,7 @@ class CurrentCalibration:
         self._calibration: Calibration | None = None
 
     def get(self) -> Calibration | None:
-        """Cheap while it stays the same."""
+        """The calibration in use, or None. Its file is read again only when it changes."""
         try:
             name = (self._store.calibrations / POINTER).read_text("utf-8-sig", "replace").strip()
         except FileNotFoundError:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pydantic import AwareDatetime, ValidationError
 
 from rigd.episode.meta import Stored
-from rigd.store.backends import StoreBackend, documents_in
+from rigd.store.backends import StoreBackend
+from rigd.store.store import Store
 
 
 class Heartbeat(Stored):
@@ -19,16 +20,19 @@ class Heartbeat(Stored):
     erasures_finished: tuple[str, ...] = ()  # Those of which the station has nothing left.
 
 
-def heartbeats_in(place: StoreBackend) -> dict[str, Heartbeat]:
-    """Each station's latest."""
-    found = sorted(heartbeats_by_key(place).values(), key=lambda beat: beat.at)
+def heartbeats_in(store: Store | StoreBackend) -> dict[str, Heartbeat]:
+    """Each station's latest heartbeat, by its name."""
+    found = sorted(
+        heartbeats_by_key(store if isinstance(store, Store) else Store(store)).values(),
+        key=lambda beat: beat.at,
+    )
     return {beat.station: beat for beat in found}
 
 
-def heartbeats_by_key(place: StoreBackend) -> dict[str, Heartbeat]:
-    """One for each store that offloads there, even if two stations have one name."""
+def heartbeats_by_key(store: Store) -> dict[str, Heartbeat]:
+    """The heartbeat of each store that offloads there, even if two stations have one name."""
     found = {}
-    for key in documents_in(place, "stations"):
+    for key in store.documents("stations"):
         with suppress(ValidationError):
-            found[key] = Heartbeat.model_validate_json(place.read(key))
+            found[key] = Heartbeat.model_validate_json(store.backend.read(key))
     return found

@@ -19,7 +19,7 @@ Copies = dict[str, tuple[str, str]]  # By ID: the key, and the destination that 
 
 
 class OffloadLog:
-    """For one destination."""
+    """What a store has copied to one destination, and deleted or erased since."""
 
     def __init__(self, store: Path, destination: str) -> None:
         self._store, self._destination = store, destination
@@ -33,7 +33,7 @@ class OffloadLog:
         return key in self._keys[event]
 
     def add(self, event: Event, key: str, **details: object) -> None:
-        """On a full disk the line waits, since only a deletion can make room for it."""
+        """Log an event. On a full disk its line waits, since only a deletion can make room."""
         at = datetime.now(UTC).isoformat(timespec="seconds")
         entry = {"at": at, "event": event, "key": key, "to": self._destination, **details}
         self._unwritten.append(json.dumps(entry))

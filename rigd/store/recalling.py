@@ -1,34 +1,32 @@
-"""Making a recall, and finding what it reaches."""
+"""Finding what a recall reaches, issuing it, and holding an erasure in quarantine."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.errors import RigdError, did_you_mean
-from rigd.store.backends import Folder, StoreBackend, documents_in
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.catalog import Catalog
-from rigd.store.erasure import quarantine
-from rigd.store.erasure.erase import Erasure, erase_everywhere
 from rigd.store.erasure.near_misses import is_near, near_misses
 from rigd.store.erasure.unfinished import unfinished_under
-from rigd.store.heartbeat import heartbeats_by_key
-from rigd.store.index.rows import CRITERIA, covered
-from rigd.store.offload_log import copies_of
-from rigd.store.recalls import Recall
-from rigd.store.records import withdrawals_in
+from rigd.store.index.rows import CRITERIA, covered, ever
+from rigd.store.recalls import QUARANTINE, Recall
 from rigd.store.snapshots import read_snapshot
 from rigd.store.store import Store
 from rigd_calib.model import HASH_DIGITS
 
 NAMED = ("calibration", "station", "consent")
 SHORTEST_HASH = 6
+QUARANTINE_TIME = timedelta(days=7)
 
 
 @dataclass(frozen=True)
 class Reach:
+    """What a recall covers, and what its author should know before it is issued."""
+
     recall: Recall
     episodes: list[str]
     snapshots: dict[str, int]  # How many of them each holds.
@@ -45,17 +43,18 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
         for table in (catalog.rows(columns), catalog.deleted_rows(columns))
     )
     known = {name: set(pc.unique(rows[name]).drop_null().to_pylist()) for name in NAMED}
+    known["consent"], stores = ever(rows, "consent"), [each.index.store for each in catalogs]
     if recall.calibration:
         whole = _whole_hash(recall.calibration, known["calibration"])
         recall = recall.model_copy(update={"calibration": whole})
     ids = set(rows["id"].filter(covered(recall, rows)).to_pylist())
-    for store in (Store(each.place.root) for each in catalogs if isinstance(each.place, Folder)):
+    for store in (store for store in stores if store.is_folder):
         ids.update(unfinished_under(store, recall))
     held, cautions = {}, list(_similar_stations(recall, known["station"]))
-    for place in (catalog.place for catalog in catalogs):
-        for key in documents_in(place, "snapshots"):
+    for store in stores:
+        for key in store.documents("snapshots"):
             try:
-                snapshot = read_snapshot(place, key)
+                snapshot = read_snapshot(store.backend, key)
             except UnreachableError:
                 raise
             except RigdError as error:
@@ -70,7 +69,7 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
         if (typed := getattr(recall, name)) is not None
         and not any(recall.fits(name, each) for each in known[name])
     ]
-    misses = near_misses([catalog.place for catalog in catalogs], recall)
+    misses = near_misses(stores, recall)
     return Reach(recall, sorted(ids), held, hints, cautions, misses)
 
 
@@ -91,56 +90,26 @@ def _whole_hash(typed: str, known: Collection[str]) -> str:
     return fitting[0] if fitting else start
 
 
-def issue(place: StoreBackend, recall: Recall) -> None:
-    place.write(recall.key, recall.model_dump_json(exclude_none=True).encode())
+def issue(store: Store, recall: Recall) -> None:
+    store.backend.write(recall.key, recall.model_dump_json(exclude_none=True).encode())
 
 
-def withdraw(reach: Reach, places: Sequence[StoreBackend]) -> list[str]:
-    """Issues it in a store and its destination, and erases if it says so. Returns problems."""
-    recall, store, problems = reach.recall, places[0], []
-    issue(store, recall)
-    for destination in places[1:]:
-        try:
-            issue(destination, recall)
-        except (UnreachableError, OSError) as error:
-            problems.append(f"{destination.address()} does not have the recall: {error}")
-    is_known = bool(reach.episodes)
-    if recall.erase:
-        if recall in quarantine.waiting_in(store):
-            quarantine.release(store, recall.id)
-        erasure = erase_everywhere(places, recall)
-        problems += [*erasure.problems, *erasure.doubts]
-        problems += _other_copies(places, recall, erasure.episodes)
-        problems += _other_stations(store, recall, erasure)
-        is_known = erasure.is_known
-    if recall.consent and not is_known:
-        problems.append(
-            f"Nothing here has the consent '{recall.consent}', so check the reference. "
-            "The recall holds for whatever arrives with it."
-        )
-    return problems
+def quarantine(store: Store, recall_id: str) -> None:
+    """Make an erasure wait. Anyone who can write to a destination can put one there."""
+    store.backend.write(f"{QUARANTINE}/{recall_id}", datetime.now(UTC).isoformat().encode())
 
 
-def _other_copies(places: Sequence[StoreBackend], recall: Recall, ids: set[str]) -> list[str]:
-    store = places[0]
-    same = [each.key for each in withdrawals_in(store, recall)]
-    copies = copies_of(store.root, ids, same) if isinstance(store, Folder) else set()
-    return [
-        f"Episodes were also copied to {address}. Erase them there: rigd offload {address}"
-        for address in sorted(copies - {place.address() for place in places})
-    ]
+def release(store: Store, recall_id: str) -> None:
+    """End an erasure's quarantine."""
+    store.backend.erase(f"{QUARANTINE}/{recall_id}")
 
 
-def _other_stations(store: StoreBackend, recall: Recall, erasure: Erasure) -> Iterator[str]:
-    """A sentence on each that recorded under the consent, and has not said that it is erased."""
-    same = {each.id for each in withdrawals_in(store, recall) if each.is_like(recall)}
-    own = heartbeats_by_key(store) if store.names("offload") else {}
-    for place, held in erasure.holdings.items():
-        for key, beat in heartbeats_by_key(place).items():
-            has_part = beat.station in held.stations or same & {*beat.erasures_waiting}
-            if has_part and key not in own and not same & {*beat.erasures_finished}:
-                yield (
-                    f"The station {beat.station} has not said that it erased its own. Its offloads "
-                    "do that within a week. To be sooner, run there: rigd offload; "
-                    f"rigd recall --confirm {recall.id}; rigd offload"
-                )
+def quarantined(store: Store) -> list[Recall]:
+    held = store.backend.names(QUARANTINE)
+    return [recall for recall in store.recalls() if recall.id in held] if held else []
+
+
+def quarantine_end(store: Store, recall: Recall) -> datetime:
+    """When an erasure is due. That is counted from its arrival, since its date may be forged."""
+    arrived_s = (store.root / QUARANTINE / recall.id).stat().st_mtime
+    return datetime.fromtimestamp(arrived_s, UTC) + QUARANTINE_TIME

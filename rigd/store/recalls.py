@@ -21,7 +21,7 @@ QUARANTINE = "quarantine"  # Has a file for each erasure that came from elsewher
 
 
 class Recall(Stored):
-    """A rule, so that it also covers episodes that arrive later. All its criteria must hold."""
+    """A rule that keeps out of training all episodes that fit its criteria, even later ones."""
 
     format_version: Literal[1] = 1
     id: str
@@ -50,7 +50,7 @@ class Recall(Stored):
 
     @property
     def names(self) -> list[str]:
-        """Those of NAMES that it asks about."""
+        """The criteria among NAMES that it sets."""
         return [name for name in NAMES if getattr(self, name) is not None]
 
     @property
@@ -136,7 +136,7 @@ def parse_recall(content: bytes, address: str) -> Recall:
 
 
 def in_force(recalls: Iterable[Recall], quarantined: Container[str]) -> list[Recall]:
-    """Oldest first. An erasure can be lifted only while its ID is among the `quarantined`."""
+    """The recalls not lifted, oldest first. An erasure can be lifted only while `quarantined`."""
     recalls = sorted(recalls, key=lambda recall: recall.id)
     lifted = {recall.lifts for recall in recalls}
     return [
@@ -168,7 +168,7 @@ def recall_of(
 
 
 def check_consent(recalls: Iterable[Recall], reference: str | None, now: datetime) -> None:
-    """No take may rest on a consent that was withdrawn, however its reference is typed."""
+    """Refuse a reference whose consent was withdrawn, however it is typed."""
     for recall in recalls:
         if not (reference and recall.consent) or now.timestamp() >= recall.span_s[1]:
             continue

@@ -34,7 +34,7 @@ def entries_with_stints(lines: Iterable[bytes]) -> Iterator[tuple[bytes, Any, St
 
 
 def stints_in(log: bytes) -> list[Stint]:
-    """Oldest first. The last one of a shift that was never ended does not stop."""
+    """A shift's stints, oldest first. The last one does not stop if the shift never ended."""
     stints: list[Stint] = []
     for _, _, stint in entries_with_stints(log.splitlines()):
         if stints and stint != stints[-1]:

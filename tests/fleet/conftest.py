@@ -77,8 +77,10 @@ class Remote:
 def bucket(s3, monkeypatch):
     from rigd.store.backends import s3 as clients
 
-    made, make = [], clients._client
-    monkeypatch.setattr(clients, "_client", lambda *given: made.append(make(*given)) or made[-1])
+    made, make = [], clients.boto3.Session.client
+    monkeypatch.setattr(
+        clients.boto3.Session, "client", lambda *a, **k: made.append(make(*a, **k)) or made[-1]
+    )
     link = Link(urlsplit(s3.meta.endpoint_url).port)
     monkeypatch.setenv("AWS_ENDPOINT_URL", link.url)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)

@@ -7,15 +7,13 @@ import socket
 import subprocess
 import sys
 import threading
+from random import Random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rigd.errors import RigdError
 from rigd.store.backends import place_at
 from rigd.store.backends.backend import Pace
-from rigd.store.backends.ranged import BLOCK_BYTES, RangedFile
 from rigd.store.catalog import open_catalog
 from tests.fleet.servers import KEY, LOOPBACK, SECRET
 from tests.fleet.stores import ids_of, rigd
@@ -124,8 +122,8 @@ def test_keys_come_from_a_file_and_are_written_nowhere(shelf, bucket, monkeypatc
         (f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = no{SECRET}", "refuses"),
         (f'[default]\naws_access_key_id = "{KEY}"\naws_secret_access_key = {SECRET}', "a quote"),
         (f"[default]\naws_access_key_id = {KEY}\u3000x\naws_secret_access_key = x", "a space"),
-        ("#" * MB, "over 256 KiB"),
-        (f"\ufeff[default]\r\naws_access_key_id={KEY}\r\naws_secret_access_key={SECRET}", "ied: 1"),
+        ("\ufeff[default]", "byte order mark"),
+        (f"[default]\r\naws_access_key_id={KEY}\r\naws_secret_access_key={SECRET}", "ied: 1"),
     ]:
         keys.write_text(text)
         forget_clients()
@@ -177,18 +175,15 @@ def test_a_metadata_service_is_asked_only_on_request(bucket, monkeypatch, variab
         mock.shutdown()
 
 
-@given(
-    st.lists(
-        st.tuples(st.none() | st.integers(0, 5 * BLOCK_BYTES), st.integers(0, 2 * BLOCK_BYTES))
-    )
-)
-def test_a_ranged_file_reads_like_any(steps):
-    ranged = RangedFile("x", len(CONTENT), lambda start, stop: CONTENT[start:stop])
-    plain = io.BytesIO(CONTENT)
-    for position, size in steps:
-        if position is not None:
-            ranged.seek(position), plain.seek(position)
-        assert ranged.read(size) == plain.read(size) and ranged.tell() == plain.tell()
+def test_an_open_object_reads_like_any_file(bucket):
+    bucket.put("a", content := CONTENT * 3)
+    plain, random = io.BytesIO(content), Random(0)
+    steps = [(MB - 1, 2), (len(content) - 5, 9), (len(content) + 1, 1), (0, -1)]
+    steps += [(random.randrange(len(content)), random.randrange(2 * MB)) for _ in range(30)]
+    with place_at(bucket.address).open("a") as file:
+        for position, size in steps:
+            file.seek(position), plain.seek(position)
+            assert file.read(size) == plain.read(size) and file.tell() == plain.tell()
 
 
 def test_the_stations_bucket_is_reached_as_its_file_says(shelf, bucket, monkeypatch, tmp_path):

@@ -23,7 +23,7 @@ from rigd.store.backends import Folder
 from rigd.store.backends.backend import Pace
 from rigd.store.catalog import open_catalog
 from rigd.store.lock import hold_store
-from rigd.store.recalls import check_consent, recalls_of
+from rigd.store.recalls import check_consent
 from rigd.store.store import TAKE_JOURNAL, Store
 from tests.episode.takes import TINY, journal
 from tests.fleet.stores import MORNING, Shelf, damage, ids_of, rigd
@@ -93,7 +93,7 @@ def usable(address):
 
 
 def recall_id(store):
-    return max(recall.id for recall in recalls_of(Store(store)))
+    return max(recall.id for recall in Store(store).recalls())
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_no_byte_of_a_person_is_left(shelf, nas, tmp_path, where):
     assert len(entries) == 5 and (entries[2].operator, entries[3].task) == ("Bo Keeper", "lift")
     (ledger := ShiftLog()).apply(entries[0])
     with pytest.raises(RefusedError, match="was withdrawn"):  # A daemon that starts again in it.
-        check_consent(recalls_of(Store(shelf.root)), ledger.shift.consent, datetime.now(UTC))
+        check_consent(Store(shelf.root).recalls(), ledger.shift.consent, datetime.now(UTC))
 
 
 def test_no_version_in_a_bucket_is_left(shelf, s3, bucket, tmp_path):
@@ -449,7 +449,7 @@ def test_an_episode_that_was_being_sent_is_erased_by_the_same_offload(shelf, nas
             assert shelf.rigd("recall", *ERASE).status == 0
 
     shelf.add(megabytes=1, **HERS)
-    Offload(load_station(shelf.config), Folder(nas), Pace(owner_erases)).run()
+    Offload(load_station(shelf.config), Store(nas), Pace(owner_erases)).run()
     assert leaks(files_in(nas)) == []
 
 

@@ -12,14 +12,11 @@ import pytest
 
 from rigd.config.station import load_station
 from rigd.episode.meta import Labels
-from rigd.fleet.offload.pace import Throttle
-from rigd.fleet.offload.run import Offload
-from rigd.store.backends import Folder
+from rigd.fleet.offload.run import Offload, Throttle
 from rigd.store.backends.backend import Pace
 from rigd.store.catalog import open_catalog
 from rigd.store.heartbeat import heartbeats_in
 from rigd.store.index import building
-from rigd.store.labels import add_labels
 from rigd.store.store import Store
 from tests.fleet.stores import NOT_IDLE, Shelf, damage, ids_of, rigd
 
@@ -46,7 +43,7 @@ def aged(shelf, kind, days):
 
 def test_the_copy_is_a_store_that_its_manifests_describe(shelf, nas, monkeypatch):
     paths = [shelf.add(), shelf.add("refused")]
-    add_labels(Store(shelf.root), paths[0].stem, Labels(task="lift it"), by="lead")
+    Store(shelf.root).add_labels(paths[0].stem, Labels(task="lift it"), by="lead")
     assert shelf.rigd("offload", "--json").json["copied"] == 2
     assert all(copy_of(path, nas).read_bytes() == path.read_bytes() for path in paths)
     assert shelf.rigd("offload", "--json").json["copied"] == 0
@@ -114,12 +111,12 @@ def test_a_cut_copy_goes_on(shelf, nas, spoiled):
             raise OSError
 
     with pytest.raises(OSError):
-        Offload(station, Folder(nas), Pace(cut)).run()
+        Offload(station, Store(nas), Pace(cut)).run()
     assert rigd("ls", nas, "--json").json == []
     if spoiled:
         damage(next(nas.rglob("*.partial")))
     spent.clear()
-    Offload(station, Folder(nas), Pace(spent.append)).run()
+    Offload(station, Store(nas), Pace(spent.append)).run()
     assert copy_of(path, nas).read_bytes() == path.read_bytes() and not list(nas.rglob("*.partial"))
     assert spoiled or sum(spent) < 1.5 * path.stat().st_size  # The rest, and the reading back.
 
@@ -128,7 +125,7 @@ def test_stations_on_cloned_machines_keep_each_others_labels(shelf, nas, tmp_pat
     other = Shelf(tmp_path / "other", originals)
     for each, task in ((shelf, "a"), (other, "b"), (shelf, "c")):
         shutil.rmtree(each.root / "labels", ignore_errors=True)
-        add_labels(Store(each.root), each.add().stem, Labels(task=task), by="lead")
+        Store(each.root).add_labels(each.add().stem, Labels(task=task), by="lead")
         assert each.rigd("offload", nas).status == 0
     assert sorted(row["task"] for row in rigd("ls", nas, "--json").json) == ["a", "b", "c"]
 
@@ -179,16 +176,16 @@ def test_a_stray_file_is_not_waiting(shelf, nas):
     path = shelf.add()
     shutil.copy(path, path.with_name("copy of it.h5"))
     assert "renamed" in shelf.rigd("offload").err
-    assert heartbeats_in(Folder(nas))["station"].oldest_waiting is None
+    assert heartbeats_in(Store(nas))["station"].oldest_waiting is None
 
 
 def test_a_label_given_during_an_offload_goes_with_it(shelf, nas):
     path, station = shelf.add(), load_station(shelf.config)
 
     def reviewer(size):
-        add_labels(Store(shelf.root), path.stem, Labels(outcome="failure"), by="lead")
+        Store(shelf.root).add_labels(path.stem, Labels(outcome="failure"), by="lead")
 
-    Offload(station, Folder(nas), Pace(reviewer)).run()
+    Offload(station, Store(nas), Pace(reviewer)).run()
     assert rigd("ls", nas, "--json").json[0]["outcome"] == "failure"
 
 

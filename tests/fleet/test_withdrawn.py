@@ -11,7 +11,6 @@ from rigd.episode.verify import problem_with
 from rigd.errors import RigdError
 from rigd.shift.cards.tally import TallyReader
 from rigd.store.backends import Folder
-from rigd.store.labels import add_labels
 from rigd.store.reading import open_episode
 from rigd.store.store import Store
 from tests.fleet.stores import rigd
@@ -47,7 +46,7 @@ def test_an_addition_notices_a_person(shelf):
 def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
     path, other = shelf.add(), shelf.add()
     store, library = Store(shelf.root), ReviewStore(Folder(shelf.root))
-    add_labels(store, path.stem, Labels(person_in_view=True), by="lead")
+    store.add_labels(path.stem, Labels(person_in_view=True), by="lead")
     (log,) = (store.labels / day_of(path.stem)).iterdir()
     log.write_text(json.dumps(json.loads(log.read_text()) | {"format_version": 3}) + "\n")
     rows, problems = library.rows()
@@ -57,7 +56,7 @@ def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
     with pytest.raises(RigdError, match="Upgrade rigd"):
         library.details(path.stem)
     assert problem_with(path) is None
-    add_labels(store, path.stem, Labels(outcome="failure"), by="daemon")
+    store.add_labels(path.stem, Labels(outcome="failure"), by="daemon")
     TallyReader(store).read()
 
 

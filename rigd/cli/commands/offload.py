@@ -33,8 +33,7 @@ def offload(
     """Copy episodes, labels and manifests to a bucket or a mounted folder."""
     from rigd.config.station import load_station
     from rigd.fleet.offload.destination import destination_of, prepare
-    from rigd.fleet.offload.pace import pace_of, step_back
-    from rigd.fleet.offload.run import Offload
+    from rigd.fleet.offload.run import Offload, lower_priority, pace_of
 
     station = load_station(config)
     if (destination := destination_of(station, to)) is None:
@@ -43,7 +42,7 @@ def offload(
         )
     if init:
         prepare(destination)
-    step_back()
+    lower_priority()
     pace = pace_of(station.offload.rate_mb_s, _recording_test(station))
     # A rule that was set for one destination does not rest on a copy in another.
     deletes = destination_of(station) == destination
@@ -51,7 +50,7 @@ def offload(
     try:
         done = work.run()
     finally:  # An erasure is told even if the copying then fails.
-        if erased := work.done.erased:
+        if erased := work.result.erased:
             tell(f"Erased here for good, since consent was withdrawn: {erased}. See `rigd recall`.")
     for problem in done.problems:
         tell(problem)

@@ -63,8 +63,9 @@ def recall(
 ) -> None:
     """Keep episodes out of all later exports. With no criteria, list the recalls in force."""
     from rigd.episode.ids import new_id
+    from rigd.fleet.withdrawing import withdraw
     from rigd.store.filters import Filters, moment
-    from rigd.store.recalling import reach_of, withdraw
+    from rigd.store.recalling import reach_of
     from rigd.store.recalls import Recall, stand_in
     from rigd.store.relabel import MOST_NAME_LETTERS, check_length
 
@@ -101,7 +102,7 @@ def recall(
     wanted = blank.model_copy(update=criteria | {"erase": erase})
     reach = reach_of(_waiting(catalogs[0], confirm) if confirm else wanted, catalogs)
     if not (reach.episodes or yes or confirm or _is_repeated(reach.recall, catalogs[0])):
-        hints = " ".join(reach.hints) or f"No episode in {catalogs[0].place.address()} fits."
+        hints = " ".join(reach.hints) or f"No episode in {catalogs[0].index.store.address()} fits."
         raise RigdError(f"{hints} For episodes that are elsewhere or still to come, add --yes.")
     for caution in reach.cautions:
         tell(caution)
@@ -109,7 +110,7 @@ def recall(
         _ask(reach, catalogs)
     problems = list(reach.misses)
     if not dry_run:
-        problems += [*unreached, *withdraw(reach, [catalog.place for catalog in catalogs])]
+        problems += [*unreached, *withdraw(reach, [catalog.index.store for catalog in catalogs])]
     _tell_of(reach, problems, dry_run, as_json)
     raise typer.Exit(1 if problems and not dry_run else 0)
 
@@ -117,45 +118,42 @@ def recall(
 def _copies(
     store: str | None, config: Path | None, is_withdrawal: bool
 ) -> tuple[list["Catalog"], list[str]]:
-    """A withdrawal on a station reaches its destination at once, and other recalls by an offload.
+    """The stores that a recall is issued in, and a sentence on one that cannot be reached.
 
-    Also returns a sentence on a destination that cannot be reached.
+    A withdrawal on a station reaches its destination at once, and other recalls by an offload.
     """
     from rigd.fleet.offload.destination import check_mounted, own_destination
     from rigd.store.catalog import Catalog
-    from rigd.store.records import recalls_in
 
     catalogs = [Catalog(catalog_of(store, config).place, None, progress)]
-    place = catalogs[0].place
-    if store and not (catalogs[0].days() or {*place.names("")} & {"stations", "shifts"}):
-        raise RigdError(f"{place.address()} has no episodes and no stations. Check its name.")
+    own = catalogs[0].index.store
+    if store and not (catalogs[0].days() or {*own.backend.names("")} & {"stations", "shifts"}):
+        raise RigdError(f"{own.address()} has no episodes and no stations. Check its name.")
     try:
-        if is_withdrawal and (destination := own_destination(place, config)):
+        if is_withdrawal and (destination := own_destination(own, config)):
             check_mounted(destination)
-            recalls_in(destination)
-            catalogs.append(Catalog(destination, None, progress))
+            destination.recalls()
+            catalogs.append(Catalog(destination.backend, None, progress))
     except (RigdError, OSError) as error:
         return catalogs, [f"The destination is not reached until the next offload. {error}"]
     return catalogs, []
 
 
 def _waiting(catalog: "Catalog", recall_id: str) -> "Recall":
-    from rigd.store.erasure.quarantine import waiting_in
+    from rigd.store.recalling import quarantined
 
-    for recall in waiting_in(catalog.place):
+    for recall in quarantined(catalog.index.store):
         if recall.id == recall_id.strip():
             return recall
     raise RigdError(f"No erasure '{recall_id}' waits here. List the recalls with `rigd recall`.")
 
 
 def _is_repeated(recall: "Recall", catalog: "Catalog") -> bool:
-    from rigd.store.records import withdrawals_in
-
-    return recall.erase and any(each.erase for each in withdrawals_in(catalog.place, recall))
+    return recall.erase and any(each.erase for each in catalog.index.store.withdrawals(recall))
 
 
 def _ask(reach: "Reach", catalogs: list["Catalog"]) -> None:
-    places = " and ".join(catalog.place.address() for catalog in catalogs)
+    places = " and ".join(catalog.index.store.address() for catalog in catalogs)
     tell(f"Episodes to erase for good from {places}: {len(reach.episodes)}. Type 'erase' to go on:")
     if sys.stdin.readline().strip().lower() != "erase":
         raise RefusedError("Nothing was recalled or erased. In a script, add --yes.")
@@ -182,16 +180,16 @@ def _tell_of(reach: "Reach", problems: list[str], dry_run: bool, as_json: bool) 
 
 
 def _list_or_lift(catalog: "Catalog", blank: "Recall", lift: str | None, as_json: bool) -> None:
-    from rigd.store.erasure.quarantine import waiting_in
-    from rigd.store.recalling import issue
-    from rigd.store.records import recalls_in
+    from rigd.store.recalling import issue, quarantined
 
-    waiting = {recall.id for recall in waiting_in(catalog.place)}
+    waiting = {recall.id for recall in quarantined(catalog.index.store)}
     if lift:
-        if lift not in waiting | {each.id for each in recalls_in(catalog.place) if not each.erase}:
+        if lift not in waiting | {
+            each.id for each in catalog.index.store.recalls() if not each.erase
+        }:
             raise RigdError(f"No recall '{lift}' can be lifted. List them with `rigd recall`.")
-        issue(catalog.place, blank.model_copy(update={"lifts": lift}))
-    recalls = [r.model_dump(mode="json", exclude_none=True) for r in recalls_in(catalog.place)]
+        issue(catalog.index.store, blank.model_copy(update={"lifts": lift}))
+    recalls = [r.model_dump(mode="json", exclude_none=True) for r in catalog.index.store.recalls()]
     if as_json:
         print_json(recalls)
         return

@@ -4,10 +4,12 @@ import fcntl
 import hashlib
 import os
 import socket
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,6 @@ from rigd.errors import RigdError
 from rigd.fleet.offload import metadata_sync
 from rigd.fleet.offload.destination import check_mounted
 from rigd.fleet.offload.withdrawals import Withdrawals
-from rigd.store.backends import Folder, StoreBackend, tombstones_in
 from rigd.store.backends.backend import Pace, VersionsRemainError
 from rigd.store.erasure.traces import Traces
 from rigd.store.heartbeat import Heartbeat, heartbeats_in
@@ -31,15 +32,17 @@ from rigd.store.index.rows import covered
 from rigd.store.offload_log import OffloadLog, bytes_of
 from rigd.store.progress import Progress, quietly
 from rigd.store.recalls import QUARANTINE, Recall
-from rigd.store.store import SHELVES
+from rigd.store.store import SHELVES, Store
 
 DAY_S = 86_400
+POLL_S = 1.0  # Of the daemon, while it records.
+BURST_S = 0.1
 ATTEMPTS = 2  # A resumed copy may rest on a damaged beginning.
 Row = dict[str, Any]
 
 
 @dataclass
-class Done:
+class OffloadResult:
     copied: int = 0
     copied_bytes: int = 0
     deleted: int = 0
@@ -48,10 +51,12 @@ class Done:
 
 
 class Offload:
+    """Copies a station's store to a destination, and deletes what retention allows."""
+
     def __init__(
         self,
         station: Station,
-        destination: StoreBackend,
+        destination: Store,
         pace: Pace,
         progress: Progress = quietly,
         *,
@@ -59,78 +64,83 @@ class Offload:
     ) -> None:
         self._station, self._destination = station, destination
         self._pace, self._progress = pace, progress
-        self._store = Folder(station.store_root)
+        self._store = Store(station.store_root)
         identity = f"{socket.gethostname()} {station.name} {station.store_root}"
         self._writer = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12]
-        self._ledger = OffloadLog(self._store.root, destination.address())
+        self._log = OffloadLog(self._store.root, destination.address())
         self._keep_days = station.offload.keep_days if deletes else None
-        self._withdrawals = Withdrawals(self._store, destination, self._ledger)
-        self.done = Done()
+        self._withdrawals = Withdrawals(self._store, destination, self._log)
+        self.result = OffloadResult()
 
-    def run(self) -> Done:
-        store, destination, done = self._store, self._destination, self.done
+    def run(self) -> OffloadResult:
+        store, destination, result = self._store, self._destination, self.result
         withdrawals = self._withdrawals
-        with _alone(store.root):
-            self._beat(store)
+        with _offload_lock(store.root):
+            self._write_heartbeat(store)
             check_mounted(destination)
             # Before any episode is sent, so that an erased one never comes back.
             received = None
             with if_there_is_room():
                 received = self._receive()
-            self._beat(destination)
+            self._write_heartbeat(destination)
             # Labels first: an episode must not be seen without the mark of a person in view.
             traces = received or withdrawals.traces()
             metadata_sync.send_logs(store, destination, self._writer, traces)
-            done.problems += metadata_sync.send_documents(store, destination, traces)
-            index, stones = Index(store, self._progress), tombstones_in(destination)
+            result.problems += metadata_sync.send_documents(store, destination, traces)
+            index, tombstones = Index(store, self._progress), destination.erased()
             for day in filter(index.keys, index.days):
-                self._offload_day(index, day, withdrawals.erasures(), stones)
+                self._offload_day(index, day, withdrawals.erasures(), tombstones)
             check_mounted(destination)
             try:
-                self._ledger.flush()
+                self._log.flush()
                 if not received or withdrawals.erasures() != traces.recalls:  # One was just made.
                     traces = self._receive()
             except OSError as error:
-                done.problems.append(f"{store.root} has no record of this. {disk_trouble(error)}")
+                result.problems.append(f"{store.root} has no record of this. {disk_trouble(error)}")
             # Again, since the copying may take hours.
             metadata_sync.send_logs(store, destination, self._writer, traces)
-            done.problems = list(dict.fromkeys(done.problems))
-            self._beat(store, destination, finished=not done.problems)
-        return done
+            result.problems = list(dict.fromkeys(result.problems))
+            self._write_heartbeat(store, destination, finished=not result.problems)
+        return result
 
     def _receive(self) -> Traces:
+        """Exchange recalls, fetch labels, and erase. Returns what must not be sent."""
         withdrawals = self._withdrawals
         try:
-            self.done.problems += withdrawals.exchange()
-            self.done.problems += withdrawals.carry_out()
+            self.result.problems += withdrawals.exchange()
+            with if_there_is_room():  # First, since a label may bring an episode under a recall.
+                metadata_sync.fetch_labels(self._store, self._destination, withdrawals.traces())
+            self.result.problems += withdrawals.carry_out()
         finally:
-            self.done.erased = withdrawals.erased
-        metadata_sync.fetch_labels(self._store, self._destination, traces := withdrawals.traces())
-        return traces
+            self.result.erased = withdrawals.erased
+        return withdrawals.traces()
 
     def _offload_day(
-        self, index: Index, day: str, erasures: list[Recall], stones: set[str]
+        self, index: Index, day: str, erasures: list[Recall], tombstones: set[str]
     ) -> None:
         self._pace.give_way()
         facts, problems = index.facts(day)
-        self.done.problems += problems
-        for recall in erasures:  # Those that wait, were spared, or were filed just now, stay here.
-            facts = facts.filter(pc.invert(covered(recall, index.current(day, facts)[0])))
-        there = set(Index(self._destination).keys(day))
+        self.result.problems += problems
+        if erasures:  # Those that wait, were spared, or were filed just now, stay here.
+            rows_now, _ = index.current(day, facts)
+            facts = facts.filter(
+                pc.invert(reduce(pc.or_, (covered(e, rows_now) for e in erasures)))
+            )
+        there = set(self._destination.keys(day))
         rows = {row["key"]: row for row in facts.select(["id", "key", "sha256"]).to_pylist()}
-        safe = {key for key in rows.keys() & there if self._ledger.has("copied", key)}
+        safe = {key for key in rows.keys() & there if self._log.has("copied", key)}
         for key in self._progress(sorted(rows.keys() - safe), f"Copying {day}"):
             if self._copy(rows[key]):
                 safe.add(key)
-                if rows[key]["id"] in stones:  # Of an erasure that was lifted.
+                if rows[key]["id"] in tombstones:  # Of an erasure that was lifted.
                     self._remove(f"tombstones/{rows[key]['id']}.json")
-        self._describe(self._destination, day, manifest.among(facts, safe, "key"))
-        standing = index.rows(day, ["id", "key", "sha256", "started_s", "saved"]).to_pylist()
-        if due := {row["key"]: row for row in standing if row["key"] in safe and self._is_due(row)}:
+        self._add_to_manifest(self._destination, day, manifest.among(facts, safe, "key"))
+        current = index.rows(day, ["id", "key", "sha256", "started_s", "saved"]).to_pylist()
+        if due := {row["key"]: row for row in current if row["key"] in safe and self._is_due(row)}:
             self._delete(day, due.values(), manifest.among(facts, due, "key"))
 
     def _copy(self, row: Row) -> bool:
-        """Whether the destination is now known to hold the file."""
+        """Copy an episode if need be. Returns whether the destination is known to hold it."""
         with suppress(FileNotFoundError):
             if not self._is_erased(row):
                 return self._send(row)
@@ -139,9 +149,11 @@ class Offload:
         )
 
     def _is_erased(self, row: Row) -> bool:
-        """Since this offload began."""
-        stone, path = (self._store.root / k for k in (f"tombstones/{row['id']}.json", row["key"]))
-        return stone.exists() and not path.exists()
+        """Whether an episode was erased since this offload began."""
+        tombstone, path = (
+            self._store.root / k for k in (f"tombstones/{row['id']}.json", row["key"])
+        )
+        return tombstone.exists() and not path.exists()
 
     def _send(self, row: Row) -> bool:
         key, path, destination = row["key"], self._store.root / row["key"], self._destination
@@ -149,45 +161,45 @@ class Offload:
         check_mounted(destination)
         if flaw := _flaw_of(path):
             return self._fail(f"{path} {flaw}, so it is left alone.")
-        verified = destination.holds(path, key, self._pace)
+        verified = destination.backend.holds(path, key, self._pace)
         if not verified and self._is_taken(key):
             return self._fail(f"{destination.address(key)} is another file, or a link. Move it.")
         for _ in range(0 if verified else ATTEMPTS):
-            destination.upload(path, key, self._pace)
-            if verified := destination.holds(path, key, self._pace):
-                self.done.copied += 1
-                self.done.copied_bytes += path.stat().st_size
+            destination.backend.upload(path, key, self._pace)
+            if verified := destination.backend.holds(path, key, self._pace):
+                self.result.copied += 1
+                self.result.copied_bytes += path.stat().st_size
                 break
             self._remove(key)
         if not verified:
             return self._fail(f"The copy of {path} arrives damaged. Check the destination's disk.")
-        if not self._ledger.has("copied", key):
-            self._ledger.add("copied", key, sha256=row["sha256"])
+        if not self._log.has("copied", key):
+            self._log.add("copied", key, sha256=row["sha256"])
         return True
 
     def _remove(self, key: str) -> None:
         with suppress(VersionsRemainError):  # They do no harm.
-            self._destination.erase(key)
+            self._destination.backend.erase(key)
 
     def _is_taken(self, key: str) -> bool:
-        """A damaged copy is replaced, but never a sound episode."""
-        with suppress(FileNotFoundError), self._destination.open(key) as copy:
+        """Whether the destination has a sound episode under the key, which is never replaced."""
+        with suppress(FileNotFoundError), self._destination.backend.open(key) as copy:
             return is_intact(copy)
         return False
 
     def _fail(self, problem: str) -> bool:
-        self.done.problems.append(problem)
+        self.result.problems.append(problem)
         return False
 
-    def _describe(self, place: StoreBackend, day: str, facts: pa.Table) -> None:
-        """The manifest keeps the rows of files that have since been deleted here."""
+    def _add_to_manifest(self, store: Store, day: str, facts: pa.Table) -> None:
+        """Add rows to this station's manifest, which keeps those of files since deleted."""
         key, earlier = f"manifests/{day}/{self._writer}.parquet", None
         with suppress(FileNotFoundError):
-            earlier = manifest.unpack(place.read(key))
+            earlier = manifest.unpack(store.backend.read(key))
         merged = manifest.once_each([facts] if earlier is None else [earlier, facts])
         if len(merged) > (0 if earlier is None else len(earlier)):
             check_mounted(self._destination)
-            place.write(key, manifest.pack(merged))
+            store.backend.write(key, manifest.pack(merged))
 
     def _is_due(self, row: Row) -> bool:
         if self._keep_days is None or self._is_erased(row):
@@ -199,20 +211,20 @@ class Offload:
         return bool(datetime.now(UTC).timestamp() - made_s >= keep_days * DAY_S)
 
     def _delete(self, day: str, rows: Iterable[Row], facts: pa.Table) -> None:
-        """Their facts stay, so that listings can say what is missing, and recalls can find it."""
+        """Delete episodes whose copies verify. Their facts stay, for listings and recalls."""
         with if_there_is_room():
-            self._describe(self._store, day, facts)
+            self._add_to_manifest(self._store, day, facts)
         for row in filter(self._copy, rows):
-            self._ledger.add("deleted", row["key"], sha256=row["sha256"], keep_days=self._keep_days)
-            self._store.erase(row["key"])
-            self.done.deleted += 1
+            self._log.add("deleted", row["key"], sha256=row["sha256"], keep_days=self._keep_days)
+            self._store.backend.erase(row["key"])
+            self.result.deleted += 1
             with if_there_is_room():
-                self._ledger.flush()
+                self._log.flush()
         with if_there_is_room():  # There may be some now.
-            self._describe(self._store, day, facts)
+            self._add_to_manifest(self._store, day, facts)
 
-    def _beat(self, *places: StoreBackend, finished: bool = False) -> None:
-        waiting, now = self._ledger.waiting(), datetime.now(UTC)
+    def _write_heartbeat(self, *stores: Store, finished: bool = False) -> None:
+        waiting, now = self._log.waiting(), datetime.now(UTC)
         last = heartbeats_in(self._store).get(self._station.name)
         erasures = {*self._withdrawals.waiting, *(last.erasures_waiting if last else ())}
         erased = {*self._withdrawals.finished, *(last.erasures_finished if last else ())}
@@ -223,12 +235,14 @@ class Offload:
             waiting=len(waiting),
             waiting_bytes=bytes_of(waiting),
             oldest_waiting=min((path.stem for path in waiting), default=None),
-            erasures_waiting=tuple(sorted(erasures & {*self._store.names(QUARANTINE)})),
+            erasures_waiting=tuple(sorted(erasures & {*self._store.backend.names(QUARANTINE)})),
             erasures_finished=tuple(sorted(erased)),
         )
-        for place in places:
+        for store in stores:
             with if_there_is_room():
-                place.write(f"stations/{self._writer}.json", beat.model_dump_json().encode())
+                store.backend.write(
+                    f"stations/{self._writer}.json", beat.model_dump_json().encode()
+                )
 
 
 def _flaw_of(path: Path) -> str | None:
@@ -240,7 +254,7 @@ def _flaw_of(path: Path) -> str | None:
 
 
 @contextmanager
-def _alone(store: Path) -> Iterator[None]:
+def _offload_lock(store: Path) -> Iterator[None]:
     lock = None
     with if_there_is_room():
         make_folder(store / "offload")
@@ -255,3 +269,36 @@ def _alone(store: Path) -> Iterator[None]:
         yield
     finally:
         os.close(lock)
+
+
+class Throttle:
+    """Sleeps as needed to keep a transfer to a rate."""
+
+    def __init__(
+        self,
+        bytes_per_s: float,
+        clock: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self._bytes_per_s, self._clock, self._sleep = bytes_per_s, clock, sleep
+        self._free_s = clock()
+
+    def spend(self, size_bytes: int) -> None:
+        now_s = self._clock()
+        self._free_s = max(self._free_s, now_s - BURST_S) + size_bytes / self._bytes_per_s
+        if self._free_s > now_s:
+            self._sleep(self._free_s - now_s)
+
+
+def pace_of(rate_mb_s: float, is_recording: Callable[[], bool]) -> Pace:
+    def give_way() -> None:
+        while is_recording():
+            time.sleep(POLL_S)
+
+    return Pace(Throttle(rate_mb_s * 1e6).spend, give_way)
+
+
+def lower_priority() -> None:
+    """Let this process have the processor, and the disk, only when nothing else wants them."""
+    if hasattr(os, "SCHED_IDLE"):
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

@@ -4,22 +4,31 @@ The count comes from a log of its own, the labels and the recalls, and not from 
 episode is opened, and one that has been offloaded still counts.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from rigd.episode.ids import ID_PATTERN, day_of, time_of
 from rigd.episode.meta import Stored
+from rigd.errors import RigdError
 from rigd.gates.recording import Outcome
+from rigd.gates.verdict import Verdict
 from rigd.shift.cards.dealing import Deal
-from rigd.shift.cards.recalled import Recalled
-from rigd.store.labels import Entry, day_history
+from rigd.store.log import Entry
+from rigd.store.recalls import Recall
+from rigd.store.state import State, current_state
+from rigd.store.stints import Stint, stints_in
 from rigd.store.store import Store
 
 HOUR_S = 3600
+ID_STEP_S = 0.000999  # An ID's time is cut to the millisecond.
 
 
 class Chosen(Stored):
@@ -29,7 +38,7 @@ class Chosen(Stored):
 
 class Stopped(Stored):
     event: Literal["stopped"] = "stopped"
-    episode: str
+    episode: Annotated[str, Field(pattern=f"^{ID_PATTERN.pattern}$")]
     card: str
     family: str | None
     deal: Deal
@@ -49,6 +58,8 @@ NOTE: TypeAdapter[Note] = TypeAdapter(Annotated[Note, Field(discriminator="event
 
 @dataclass(frozen=True)
 class Tally:
+    """The successes that count towards quotas."""
+
     successes: dict[str, list[Stopped]] = field(default_factory=dict)  # By card, oldest first.
     hours: dict[str | None, float] = field(default_factory=dict)  # Of successes, by family.
     counts: dict[str, bool] = field(default_factory=dict)  # Whether each judged episode does.
@@ -60,7 +71,7 @@ def log_of(store: Store) -> Path:
 
 
 class TallyReader:
-    """Each call reads only what is new."""
+    """Reads the tally again and again. Only the days in which something changed are counted anew."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -68,76 +79,100 @@ class TallyReader:
         self._read_bytes = 0
         self._chosen: str | None = None
         self._stopped: dict[str, Stopped] = {}
-        self._saved: dict[str, bool] = {}
-        self._label_sizes: dict[Path, int] = {}
-        self._relabelled: dict[str, Outcome | None] = {}
-        self._rejudged: dict[str, bool] = {}
-        self._recalled = Recalled(store)
+        self._saved: dict[str, bool] = {}  # As each was filed.
+        self._counts: dict[str, bool] = {}
+        self._stale_days: set[str] = set()
+        self._label_versions: dict[str, str] = {}
+        self._recalls: list[Recall] = []
+        self._erased: set[str] = set()
+        self._shifts: dict[str, tuple[str, list[Stint]]] = {}  # Each log's version and stints.
 
     def read(self) -> Tally:
-        if any(
-            [self._read_log(), self._find_verdicts(), self._read_labels(), self._recalled.read()]
-        ):
-            self._tally = self._count()
+        self._read_notes()
+        self._find_verdicts()
+        self._notice_decisions()
+        if self._stale_days or self._chosen != self._tally.chosen:
+            self._count_stale_days()
+            successes, hours = defaultdict(list), defaultdict[str | None, float](float)
+            for take in (take for key, take in self._stopped.items() if self._counts.get(key)):
+                successes[take.card].append(take)
+                hours[take.family] += take.duration_s / HOUR_S
+            self._tally = Tally(dict(successes), dict(hours), dict(self._counts), self._chosen)
         return self._tally
 
-    def _read_log(self) -> bool:
-        try:
-            with log_of(self._store).open("rb") as log:
-                log.seek(self._read_bytes)
-                lines = [line for line in log if line.endswith(b"\n")]
-        except FileNotFoundError:
-            return False
-        self._read_bytes += sum(map(len, lines))
-        for line in lines:
-            with suppress(ValidationError):  # Torn by a crash.
-                self._apply(NOTE.validate_json(line))
-        return bool(lines)
+    def _read_notes(self) -> None:
+        with suppress(FileNotFoundError), log_of(self._store).open("rb") as log:
+            log.seek(self._read_bytes)
+            for line in (line for line in log if line.endswith(b"\n")):
+                self._read_bytes += len(line)
+                with suppress(ValidationError):  # Torn by a crash.
+                    self._apply(NOTE.validate_json(line))
 
     def _apply(self, note: Note) -> None:
         match note:
             case Chosen():
                 self._chosen = note.card
+                return
             case Stopped():
                 self._stopped[note.episode] = note
             case Judged():
                 self._saved[note.episode] = note.saved
+        self._stale_days.add(day_of(note.episode))
 
-    def _find_verdicts(self) -> bool:
-        """A crash can come between an episode's filing and the note of it."""
-        found = {
-            episode: path == self._store.path_of(episode, saved=True)
-            for episode in self._stopped.keys() - self._saved.keys()
-            if (path := self._store.locate(episode))
-        }
-        self._saved |= found
-        return bool(found)
+    def _find_verdicts(self) -> None:
+        """Look for the files of unjudged takes: a crash can come between filing and its note."""
+        for episode in self._stopped.keys() - self._saved.keys():
+            if key := self._store.key_of(episode):
+                self._apply(Judged(episode=episode, saved=key.startswith("episodes/")))
 
-    def _read_labels(self) -> bool:
-        sizes = {log: log.stat().st_size for log in self._store.labels.glob("*/*.jsonl")}
-        days = {log.parent.name for log, _ in sizes.items() - self._label_sizes.items()}
-        for day in days:
-            for episode, entries in day_history(self._store, day).items():
-                for entry in entries:
-                    self._relabel(episode, entry)
-        self._label_sizes = sizes
-        return bool(days)
+    def _notice_decisions(self) -> None:
+        """Mark the days that new labels, recalls or erasures bear on."""
+        versions = self._store.backend.versions("labels")
+        changed = versions.items() ^ self._label_versions.items()
+        self._stale_days.update(key.split("/")[1] for key, _ in changed)
+        self._label_versions = versions
+        erased = self._store.erased()
+        self._stale_days.update(map(day_of, erased ^ self._erased))
+        self._erased = erased
+        with suppress(RigdError):  # Every listing and export names the file.
+            if (recalls := self._store.recalls()) != self._recalls:
+                self._recalls = recalls
+                self._stale_days.update(map(day_of, self._stopped))
+        if self._recalls:
+            self._read_shifts()
 
-    def _relabel(self, episode: str, entry: Entry) -> None:
-        if "outcome" in entry.labels.model_fields_set and not entry.second_review:
-            self._relabelled[episode] = entry.labels.outcome
-        if entry.revision:
-            self._rejudged[episode] = entry.revision.verdict.saved
+    def _read_shifts(self) -> None:
+        """Read who recorded when, and on which rig, which is what recalls ask about."""
+        for key, version in self._store.backend.versions("shifts").items():
+            known_version, known = self._shifts.get(key, ("", []))
+            if key.endswith(".jsonl") and version != known_version:
+                self._shifts[key] = version, (stints := stints_in(self._store.backend.read(key)))
+                if stints != known:
+                    first_day = day_of(key.removeprefix("shifts/"))
+                    self._stale_days |= {d for d in map(day_of, self._stopped) if d >= first_day}
 
-    def _count(self) -> Tally:
-        successes, counts = defaultdict(list), {}
-        hours = defaultdict[str | None, float](float)
-        for episode, take in self._stopped.items():
-            if episode in self._saved:
-                outcome = self._relabelled.get(episode, take.outcome)
-                saved = self._rejudged.get(episode, self._saved[episode])
-                counts[episode] = saved and outcome == "success" and episode not in self._recalled
-                if counts[episode]:
-                    successes[take.card].append(take)
-                    hours[take.family] += take.duration_s / HOUR_S
-        return Tally(dict(successes), dict(hours), counts, self._chosen)
+    def _count_stale_days(self) -> None:
+        stints = [stint for _, of_shift in self._shifts.values() for stint in of_shift]
+        stints.sort(key=lambda stint: stint.started_s)
+        judged = (key for key in self._stopped if key in self._saved)
+        stale = sorted(key for key in judged if day_of(key) in self._stale_days)
+        for day, episodes in groupby(stale, day_of):
+            histories = self._store.histories(day)
+            for episode in episodes:
+                state = self._state(episode, histories.get(episode, ()), stints)
+                self._counts[episode] = state.is_usable and state.meta["outcome"] == "success"
+        self._stale_days.clear()
+
+    def _state(self, episode: str, history: Sequence[Entry], stints: list[Stint]) -> State:
+        started_at = time_of(episode)
+        after = bisect_right(stints, started_at.timestamp() + ID_STEP_S, key=lambda s: s.started_s)
+        stint = stints[after - 1] if after else Stint()
+        outcome = self._stopped[episode].outcome
+        return current_state(
+            vars(stint) | {"started_at": started_at.isoformat(), "outcome": outcome},
+            Verdict(saved=self._saved[episode], gates=()),
+            stint.calibration,
+            history,
+            self._recalls,
+            erased=episode in self._erased,
+        )

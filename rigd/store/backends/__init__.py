@@ -32,7 +32,7 @@ def place_at(address: str, access: Access | None = None) -> StoreBackend:
 
 
 def place_named(address: str, config: Path | None = None) -> StoreBackend:
-    """As a user means it: the station's own bucket is on the station's server."""
+    """The backend at an address that a user typed. The station's bucket is on its server."""
     if not is_remote(address):
         return place_at(address)
     from rigd.store.backends.access import access_to

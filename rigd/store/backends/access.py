@@ -1,4 +1,4 @@
-"""A bucket is reached as the station file says, if that names it."""
+"""The server and the keys of a bucket that the station file names."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ def station_access(file: Path, settings: OffloadSettings) -> Access:
 
 
 def access_to(address: str, config: Path | None) -> Access:
-    """Keys that only the service may read are passed over, for the user's own."""
+    """How to reach a bucket. Keys that only the service may read give way to the user's own."""
     given = config or os.environ.get("RIGD_CONFIG")
     if not (given or DEFAULT_FILE.exists()):
         return Access()

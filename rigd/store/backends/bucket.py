@@ -10,19 +10,29 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
+from fsspec.spec import AbstractBufferedFile
+
 from rigd.episode.ids import new_id
 from rigd.errors import RigdError
-from rigd.store.backends.backend import Access, Pace, UnreachableError, VersionsRemainError
-from rigd.store.backends.ranged import RangedFile
-from rigd.store.backends.reading import PART_BYTES, parts_of, same_content
+from rigd.store.backends.backend import (
+    PART_BYTES,
+    Access,
+    Pace,
+    UnreachableError,
+    VersionsRemainError,
+    parts_of,
+    same_content,
+)
 from rigd.store.backends.s3 import CUT_OFF, UnsupportedError, client_for, explained
 
 ADDRESS = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.IGNORECASE)
 READ_PAUSES_S = (0, 0.1, 0.5, 2)
+# HDF5 makes many small reads all over a file, and a checksum or a video one long run.
+BLOCK_BYTES = 1 << 20
+BLOCKS_KEPT = 16
 
 
 class _PacedBody(io.BytesIO):
@@ -34,6 +44,23 @@ class _PacedBody(io.BytesIO):
         piece = super().read(size)
         self._pace.spend(len(piece))
         return piece
+
+
+class _OpenObject(AbstractBufferedFile):  # type: ignore[misc]
+    """A bucket's object as a seekable file."""
+
+    def __init__(self, bucket: "Bucket", key: str, size: int) -> None:
+        self.name = bucket.address(key)
+        self.details = {"name": self.name, "size": size}
+        cache = {"cache_type": "blockcache", "cache_options": {"maxblocks": BLOCKS_KEPT}}
+        super().__init__(bucket, key, block_size=BLOCK_BYTES, **cache)
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        stop = min(end, self.size)
+        content: bytes = self.fs.read(self.path, Range=f"bytes={start}-{stop - 1}")
+        if len(content) != stop - start:
+            raise UnreachableError(f"{self.name} changed while it was read. Try again.")
+        return content
 
 
 @dataclass(frozen=True)
@@ -83,12 +110,23 @@ class Bucket:
             return bool(self._call("head_object", key))
         return False
 
-    def read(self, key: str) -> bytes:
-        return self._get(key)
+    def read(self, key: str, **arguments: Any) -> bytes:
+        """Read an object, again if the answer is cut off: botocore repeats only failed requests."""
+
+        def attempt() -> bytes:
+            with closing(self._call("get_object", key, **arguments)["Body"]) as body:
+                return bytes(body.read())
+
+        with explained(self.address(key)):
+            for pause_s in READ_PAUSES_S:
+                with suppress(*CUT_OFF):
+                    return attempt()
+                time.sleep(pause_s)
+            return attempt()
 
     def open(self, key: str) -> BinaryIO:
         size = self._call("head_object", key)["ContentLength"]
-        return cast(BinaryIO, RangedFile(self.address(key), size, partial(self._range, key)))
+        return cast(BinaryIO, _OpenObject(self, key, size))
 
     def write(self, key: str, content: bytes) -> None:
         self._call("put_object", key, **_body(content, Pace()))
@@ -124,14 +162,14 @@ class Bucket:
         parts = []
         for number, content in enumerate(parts_of(path, pace), 1):
             if (tag := sent.get(number, "")).strip('"') != _md5(content).hex():
-                place = {"UploadId": upload, "PartNumber": number}
-                tag = self._call("upload_part", key, **place, **_body(content, pace))["ETag"]
+                part = {"UploadId": upload, "PartNumber": number}
+                tag = self._call("upload_part", key, **part, **_body(content, pace))["ETag"]
             parts.append({"PartNumber": number, "ETag": tag})
         whole = {"UploadId": upload, "MultipartUpload": {"Parts": parts}}
         self._call("complete_multipart_upload", key, **whole)
 
     def holds(self, path: Path, key: str, pace: Pace) -> bool:
-        """The server's own MD5 saves reading the copy back. Not every server gives one."""
+        """Compare with the server's own MD5, or where it gives none, read the copy back."""
         try:
             head = self._call("head_object", key)
         except FileNotFoundError:
@@ -165,26 +203,6 @@ class Bucket:
             for upload in page.get("Uploads", ())
             if upload["Key"] == self.prefix + key
         ]
-
-    def _range(self, key: str, start: int, stop: int) -> bytes:
-        content = self._get(key, Range=f"bytes={start}-{stop - 1}")
-        if len(content) != stop - start:
-            raise UnreachableError(f"{self.address(key)} changed while it was read. Try again.")
-        return content
-
-    def _get(self, key: str, **arguments: Any) -> bytes:
-        """botocore repeats a request that fails, but not one whose answer is cut off."""
-
-        def attempt() -> bytes:
-            with closing(self._call("get_object", key, **arguments)["Body"]) as body:
-                return bytes(body.read())
-
-        with explained(self.address(key)):
-            for pause_s in READ_PAUSES_S:
-                with suppress(*CUT_OFF):
-                    return attempt()
-                time.sleep(pause_s)
-            return attempt()
 
     def _call(self, operation: str, key: str, **arguments: Any) -> Any:
         with explained(self.address(key)):

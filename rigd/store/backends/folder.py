@@ -19,10 +19,10 @@ from rigd.episode.durable import (
     sync_folder,
     write_whole,
 )
-from rigd.store.backends.backend import Pace
-from rigd.store.backends.reading import STEP_BYTES, drop_from_memory, parts_of, same_content
+from rigd.store.backends.backend import Pace, drop_from_memory, parts_of, same_content
 
 LONGEST_WRITE_S = 10
+STEP_BYTES = 256 << 10  # A copy is paced in steps of this size.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Folder:
         return (self.root / key).exists()
 
     def listing(self, folder: str) -> bytes:
-        """It changes when the names in it do, and takes half the time of `names`."""
+        """Bytes that change when a folder's names do. It takes half the time of `names`."""
         try:
             return b"/".join(os.listdir(bytes(self.root / folder)))  # noqa: PTH208
         except (FileNotFoundError, NotADirectoryError):

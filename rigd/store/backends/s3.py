@@ -1,13 +1,11 @@
 """A client for any S3-compatible server, and its errors as sentences."""
 
-import codecs
 import errno
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,7 +16,6 @@ from botocore.config import Config
 
 from rigd.errors import RigdError
 from rigd.store.backends.backend import Access, UnreachableError
-from rigd_drivers.files import read_bytes
 
 ASK_INSTANCE = "RIGD_INSTANCE_CREDENTIALS"
 METADATA_PROVIDERS = ("iam-role", "container-role")
@@ -34,26 +31,18 @@ CONFIG = Config(
 )
 CUT_OFF = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
 KEY_ID = re.compile(r"[!#-&(-~]+")  # Printable ASCII, but for quotes.
-MOST_KEY_BYTES = 256 << 10
 KEYS_FIX = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or write ~/.aws/credentials."
 
 
 class UnsupportedError(UnreachableError):
-    """The server is not S3 in full."""
+    """The server lacks a call of S3."""
 
 
 @cache
 def client_for(access: Access) -> Any:
     session = botocore.session.Session()
-    keys = access.credentials_file
-    if not (keys and keys.is_file()):  # A cluster's worker has keys of its own.
-        keys = session.get_config_variable("credentials_file")
-    with _without_bom(str(keys)) as readable:
-        session.set_config_variable("credentials_file", readable)
-        return _client(session, access)
-
-
-def _client(session: botocore.session.Session, access: Access) -> Any:
+    if (keys := access.credentials_file) and keys.is_file():  # A cluster's worker has its own.
+        session.set_config_variable("credentials_file", str(keys))
     if os.environ.get(ASK_INSTANCE) != "1":
         for provider in METADATA_PROVIDERS:
             session.get_component("credential_provider").remove(provider)
@@ -74,25 +63,8 @@ def _client(session: botocore.session.Session, access: Access) -> Any:
 
 
 @contextmanager
-def _without_bom(path: str) -> Iterator[str]:
-    """botocore cannot read past one. The copy is in memory, and on no disk."""
-    content = b""
-    try:
-        content = read_bytes(Path(path).expanduser(), MOST_KEY_BYTES)
-    except (OSError, RuntimeError) as error:
-        if isinstance(error, OSError) and error.errno == errno.EFBIG:
-            raise UnreachableError(f"{path}: {error.strerror}.") from None
-    if content.startswith(codecs.BOM_UTF8) and hasattr(os, "memfd_create"):
-        with os.fdopen(os.memfd_create("credentials"), "wb", buffering=0) as copy:
-            copy.write(content.removeprefix(codecs.BOM_UTF8))
-            yield f"/proc/self/fd/{copy.fileno()}"
-    else:
-        yield path
-
-
-@contextmanager
 def explained(address: str) -> Iterator[None]:
-    """A server's own message may quote the key's ID, so only its code is passed on."""
+    """Turn botocore's errors into sentences. A server's message may quote a key, and is dropped."""
     try:
         yield
     except exceptions.ClientError as error:
@@ -101,8 +73,8 @@ def explained(address: str) -> Iterator[None]:
         raise UnreachableError(f"There are no credentials for {address}. {KEYS_FIX}") from None
     except exceptions.ConfigParseError as error:
         raise UnreachableError(
-            f"{error.kwargs['path']} cannot be read. Save it as plain text, "
-            "with [default] on its first line."
+            f"{error.kwargs['path']} cannot be read. Save it as UTF-8 with no byte order mark (BOM), "
+            "and with [default] on its first line."
         ) from None
     except CUT_OFF:
         raise UnreachableError(

@@ -6,17 +6,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from rigd.episode.durable import if_there_is_room
 from rigd.episode.ids import ID_PATTERN, day_of
-from rigd.store.backends import Folder, StoreBackend, tombstones_in
 from rigd.store.backends.backend import UnreachableError, VersionsRemainError
-from rigd.store.erasure.holdings import Holdings, Inventory, names_in
-from rigd.store.erasure.traces import Traces
+from rigd.store.erasure.holdings import SPARE_NONE, Holdings, Inventory, Spare, traces_of
 from rigd.store.erasure.unfinished import erase_unfinished, unreadable_takes
 from rigd.store.index import manifest
 from rigd.store.index.days import Index
 from rigd.store.offload_log import deletions_in
 from rigd.store.recalls import Recall
-from rigd.store.records import withdrawals_in
 from rigd.store.store import SHELVES, Store
 
 REWRITTEN_FOLDERS = ("manifests", "labels", "shifts", "snapshots")
@@ -24,7 +22,9 @@ REWRITTEN_FOLDERS = ("manifests", "labels", "shifts", "snapshots")
 
 @dataclass
 class Erasure:
-    holdings: dict[StoreBackend, Holdings] = field(default_factory=dict)  # As they were before.
+    """What an erasure found in each store, and what it could not finish."""
+
+    holdings: dict[Store, Holdings] = field(default_factory=dict)  # As they were before.
     problems: list[str] = field(default_factory=list)  # On what is known to remain.
     doubts: list[str] = field(default_factory=list)  # On unreadable files, which may be covered.
 
@@ -34,101 +34,103 @@ class Erasure:
 
     @property
     def is_known(self) -> bool:
-        """Whether any place has, or once had, something of that consent."""
+        """Whether any store has, or once had, something of that consent."""
         return any(held.episodes or held.operators for held in self.holdings.values())
 
 
-def erase_everywhere(
-    places: Sequence[StoreBackend], recall: Recall, *, spare_later: bool = False
-) -> Erasure:
-    """In a store and its destination. One that fails does not keep the other from being done."""
-    erasure, store, others = Erasure(), places[0], set()
-    recall_ids = {each.id for each in withdrawals_in(store, recall)}
-    for place in places:
-        with _telling_failure(place, erasure):
+def erase_everywhere(stores: Sequence[Store], recall: Recall, spare: Spare = SPARE_NONE) -> Erasure:
+    """Erase in a store and then its destination. One that fails does not stop the other."""
+    erasure, own = Erasure(), stores[0]
+    recall_ids = {each.id for each in own.withdrawals(recall)}
+    others: set[str] = set()  # The first store's other episodes, whatever the destination says.
+    for store in stores:
+        with _telling_failure(store, erasure):
             takes: set[str] = set()
-            if isinstance(place, Folder):
+            if store.is_folder:
                 # First, so that a take that is filed meanwhile is not missed by both.
-                takes, running = erase_unfinished(
-                    Store(place.root), recall, spare_later=spare_later
-                )
+                takes, running = erase_unfinished(store, recall, spare_later=spare.later)
                 erasure.problems += running
-                erasure.doubts += unreadable_takes(Store(place.root))
-            inventory = Inventory(place)
-            held = inventory.under(recall, spare_later=spare_later)
-            held.episodes |= takes | _erased_earlier(place, recall_ids) - held.spared
-            erasure.holdings[place] = held
+                erasure.doubts += unreadable_takes(store)
+            inventory = Inventory(store)
+            # Whoever can forge a label at the destination can as well delete there.
+            spare_here = spare if store == own else Spare(later=spare.later)
+            held = inventory.under(recall, spare_here, erasure.episodes)
+            held.episodes |= takes | _erased_earlier(store, recall_ids) - held.spared
+            erasure.holdings[store] = held
             erasure.doubts += inventory.doubts
-            if place == store:  # No word of a destination's makes these theirs.
+            if store == own:
                 others = inventory.episodes - held.episodes
-    traces = Traces([recall], erasure.episodes - others, names_in([*erasure.holdings.values()]))
-    for place, held in erasure.holdings.items():
-        with _telling_failure(place, erasure):
+    traces = traces_of([recall], erasure.episodes - others, erasure.holdings.values())
+    for store, held in erasure.holdings.items():
+        with _telling_failure(store, erasure):
             # A destination may have logs, and half a copy, of an episode that never arrived.
             ids = erasure.episodes - others
-            if place == store:
-                ids &= held.episodes | _deleted(place)
-            is_news = bool(ids - tombstones_in(place)) or held.is_in_shifts
-            _write_tombstones(place, ids, recall)
-            failures = list(_erase_episodes(place, ids))
-            erasure.problems += traces.erase_in(place, is_first=is_news)
+            if store == own:
+                ids &= held.episodes | _deleted(store)
+            is_news = bool(ids - store.erased()) or held.is_in_shifts
+            _write_tombstones(store, ids, recall)
+            if held.is_mended:  # Once the files are gone, nothing links their names to the consent.
+                with if_there_is_room():
+                    list(traces.erase_in(store, is_first=is_news))
+            failures = list(_erase_episodes(store, ids))
+            erasure.problems += traces.erase_in(store, is_first=is_news)
             if failures:
                 raise failures[0]
             if erasure.is_known:  # A mistyped reference must not cost a bucket its history.
                 for folder in REWRITTEN_FOLDERS:
-                    place.erase_old_versions(folder)
+                    store.backend.erase_old_versions(folder)
     return erasure
 
 
 @contextmanager
-def _telling_failure(place: StoreBackend, erasure: Erasure) -> Iterator[None]:
+def _telling_failure(store: Store, erasure: Erasure) -> Iterator[None]:
     try:
         yield
     except (UnreachableError, VersionsRemainError, OSError) as error:
-        erasure.problems.append(f"The erasure in {place.address()} is not finished: {error}")
+        erasure.problems.append(f"The erasure in {store.address()} is not finished: {error}")
 
 
-def _erased_earlier(place: StoreBackend, recall_ids: Collection[str]) -> set[str]:
-    """Under one of those recalls, by a run that may not have ended."""
+def _erased_earlier(store: Store, recall_ids: Collection[str]) -> set[str]:
+    """The episodes with a tombstone of one of those recalls, whose run may not have ended."""
     found = set()
-    for key in filter(ID_PATTERN.fullmatch, tombstones_in(place)):
+    for key in filter(ID_PATTERN.fullmatch, store.erased()):
         with suppress(ValueError, KeyError, TypeError):
-            if json.loads(place.read(f"tombstones/{key}.json"))["recall"] in recall_ids:
+            if json.loads(store.backend.read(f"tombstones/{key}.json"))["recall"] in recall_ids:
                 found.add(key)
     return found
 
 
-def _deleted(place: StoreBackend) -> set[str]:
-    days = deletions_in(place.root) if isinstance(place, Folder) else {}
+def _deleted(store: Store) -> set[str]:
+    days = deletions_in(store.root) if store.is_folder else {}
     return {key for of_day in days.values() for key in of_day}
 
 
-def _write_tombstones(place: StoreBackend, ids: set[str], recall: Recall) -> None:
-    for key in sorted(ids - tombstones_in(place)):
-        stone = {"episode": key, "recall": recall.id, "at": datetime.now(UTC).isoformat()}
-        place.write(f"tombstones/{key}.json", json.dumps(stone).encode())
+def _write_tombstones(store: Store, ids: set[str], recall: Recall) -> None:
+    for key in sorted(ids - store.erased()):
+        tombstone = {"episode": key, "recall": recall.id, "at": datetime.now(UTC).isoformat()}
+        store.backend.write(f"tombstones/{key}.json", json.dumps(tombstone).encode())
 
 
-def _erase_episodes(place: StoreBackend, ids: Collection[str]) -> Iterator[Exception]:
-    """Yields what went wrong with single files."""
+def _erase_episodes(store: Store, ids: Collection[str]) -> Iterator[Exception]:
+    """Delete the episodes' files and rows. Yields what went wrong with single files."""
     for key in sorted(ids):
         for shelf in SHELVES:
             try:
-                place.erase(f"{shelf}/{day_of(key)}/{key}.h5")
+                store.backend.erase(f"{shelf}/{day_of(key)}/{key}.h5")
             except (VersionsRemainError, OSError) as error:
                 yield error
     for day in {day_of(key) for key in ids}:
-        for key in place.versions(f"manifests/{day}"):
-            _take_out(place, key, ids)
-        Index(place).forget(day)
+        for key in store.backend.versions(f"manifests/{day}"):
+            _erase_rows(store, key, ids)
+        Index(store).forget(day)
 
 
-def _take_out(place: StoreBackend, key: str, ids: Collection[str]) -> None:
-    rows = manifest.unpack(place.read(key))
+def _erase_rows(store: Store, key: str, ids: Collection[str]) -> None:
+    rows = manifest.unpack(store.backend.read(key))
     if rows is None:  # It is only a cache, and what it says of them cannot be known.
         with suppress(VersionsRemainError):  # Those are looked for last.
-            place.erase(key)
+            store.backend.erase(key)
         return
     kept = manifest.among(rows, {*rows["id"].to_pylist()} - {*ids})
     if len(kept) < len(rows):
-        place.write(key, manifest.pack(kept))
+        store.backend.write(key, manifest.pack(kept))

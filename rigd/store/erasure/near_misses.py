@@ -8,41 +8,43 @@ from datetime import UTC, datetime
 
 import pyarrow.compute as pc
 
-from rigd.store.backends import StoreBackend
 from rigd.store.erasure.traces import rests_on, stints_of
 from rigd.store.index.days import Index
-from rigd.store.index.rows import CRITERIA, covered
+from rigd.store.index.rows import CRITERIA, covered, ever
 from rigd.store.recalls import Recall, look_alike, plain_reference, stand_in
+from rigd.store.store import Store
 
 
 def is_near(typed: str, other: str) -> bool:
+    """Whether two names differ only in punctuation, spacing or leading zeros."""
+
     def squeezed(name: str) -> str:
         return re.sub(r"[\W_]", "", plain_reference(name))
 
     return look_alike(typed, other) or squeezed(typed) == squeezed(other) != ""
 
 
-def near_misses(places: Sequence[StoreBackend], recall: Recall) -> list[str]:
+def near_misses(stores: Sequence[Store], recall: Recall) -> list[str]:
     """A sentence on each set of episodes that may be the same person's, and that it leaves."""
     if not recall.consent:
         return []
     references: set[str | None] = set()
     operators: set[str] = set()
     unreferenced: dict[str, set[str]] = defaultdict(set)
-    for place in places:
-        index = Index(place)
+    for store in stores:
+        index = Index(store)
         for day in index.days:
             rows = index.rows(day, ["id", "recalled", *CRITERIA])
             is_covered = covered(recall, rows)
-            operators.update(rows["operator"].filter(is_covered).to_pylist())
+            operators |= ever(rows.filter(is_covered), "operator")
             left = rows.filter(pc.and_not(covered(_of_anyone(recall), rows), is_covered))
             if not recall.erase:
                 left = left.filter(pc.is_null(left["recalled"]))
-            references.update(pc.unique(left["consent"]).to_pylist())
+            references.update(ever(left, "consent"))
             bare = left.filter(pc.equal(pc.fill_null(left["consent"], ""), ""))
             for row in bare.select(["id", "operator"]).to_pylist():
                 unreferenced[row["operator"]].add(row["id"])
-        for stint in stints_of(place):
+        for stint in stints_of(store):
             if rests_on(stint, recall):
                 operators.add(stint.operator)
             elif recall.erase:

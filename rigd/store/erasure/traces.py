@@ -10,29 +10,35 @@ from pathlib import Path
 
 from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.errors import RigdError
-from rigd.store.backends import Folder, StoreBackend, documents_in
 from rigd.store.index.days import Index
-from rigd.store.log import episode_of
+from rigd.store.log import Entry, LabelChange, episode_of
 from rigd.store.recalls import Recall, stand_in
 from rigd.store.snapshots import parse_snapshot
 from rigd.store.stints import Stint, entries_with_stints, stints_in
 from rigd.store.store import Store
 
 AUTHOR = re.compile(rb'"by"\s*:\s*("(?:[^"\\]|\\.)*")')
+MENDING_KEY = re.compile(rb'"(?:operator|consent)"\s*:')
 
 
 @dataclass(frozen=True)
 class Traces:
-    """Each `without_` method gives a file's content without them."""
+    """What to take out of a store's files. Each `without_` method gives a file without it."""
 
-    recalls: Sequence[Recall]
-    episodes: Collection[str]
-    operators: Collection[str]  # The stand-ins of names that can only mean them.
+    recalls: Sequence[Recall] = ()
+    episodes: Collection[str] = ()
+    names: Collection[str] = ()  # Stand-ins of operators and references that can only mean them.
+    references: Collection[str] = ()  # Stand-ins of all that their episodes ever had.
 
     def is_theirs(self, stint: Stint) -> bool:
         if not stint.consent:
             return self._is_their_name(stint.operator, stint.started_s)
-        return any(rests_on(stint, recall) for recall in self.recalls)
+        # A shift's log still has the wrong name or reference that a label has put right.
+        is_mended = stand_in(stint.consent) in self.references and any(
+            stand_in(name) in self.names and self._is_their_name(name, stint.started_s)
+            for name in (stint.operator, stint.consent)
+        )
+        return is_mended or any(rests_on(stint, recall) for recall in self.recalls)
 
     def without_in_shift(self, log: bytes) -> bytes:
         kept = []
@@ -48,8 +54,10 @@ class Traces:
 
     def without_in_labels(self, log: bytes) -> bytes:
         lines = log.splitlines(keepends=True)
-        kept = (line for line in lines if episode_of(line) not in self.episodes)
-        return b"".join(map(self._unsigned, kept))
+        return b"".join(
+            anonymous_mend(line) if episode_of(line) in self.episodes else self._unsigned(line)
+            for line in lines
+        )
 
     def without_in_snapshot(self, content: bytes, address: str) -> bytes:
         if not any(key in self.episodes for key in ID_PATTERN.findall(content.decode("latin-1"))):
@@ -58,33 +66,33 @@ class Traces:
         blanked = snapshot.without_labels_of(self.episodes)
         return content if blanked is snapshot else blanked.pack()
 
-    def erase_in(self, place: StoreBackend, *, is_first: bool) -> Iterator[str]:
-        """Yields problems. `is_first` says that no earlier run has been through this place."""
-        if isinstance(place, Folder):
-            self._erase_views(Store(place.root), is_first)
-            self._erase_reports(place.root / "reports", is_first)
-        for key in documents_in(place, "snapshots"):
-            content = place.read(key)
+    def erase_in(self, store: Store, *, is_first: bool) -> Iterator[str]:
+        """Take them out of a store, and yield problems. `is_first` is false on a repeated run."""
+        if store.is_folder:
+            self._erase_views(store, is_first)
+            self._erase_reports(store.root / "reports", is_first)
+        for key in store.documents("snapshots"):
+            content = store.backend.read(key)
             try:
-                blanked = self.without_in_snapshot(content, place.address(key))
+                blanked = self.without_in_snapshot(content, store.address(key))
             except RigdError as error:
                 yield f"{error} It may hold their labels."
             else:
                 if blanked != content:
-                    place.write(key, blanked)
+                    store.backend.write(key, blanked)
         # Shifts last, since a run that is repeated learns from them whose names to look for.
         for folder, change in (
             ("labels", self.without_in_labels),
             ("shifts", self.without_in_shift),
         ):
-            for key in logs_in(place, folder):
-                if change(log := place.read(key)) != log:
-                    place.rewrite(key, change)
+            for key in logs_in(store, folder):
+                if change(log := store.backend.read(key)) != log:
+                    store.backend.rewrite(key, change)
                     if folder == "labels":
-                        Index(place).forget(key.split("/")[1])
+                        Index(store).forget(key.split("/")[1])
 
     def _unsigned(self, line: bytes) -> bytes:
-        """What they said of other episodes stays, but not their name."""
+        """A line about another episode, with a stand-in for its author if that is them."""
         with suppress(ValueError, KeyError, TypeError):
             if self.recalls and (by := AUTHOR.search(line)):
                 name, at = json.loads(by[1]), datetime.fromisoformat(json.loads(line)["at"])
@@ -94,13 +102,13 @@ class Traces:
         return line
 
     def _is_their_name(self, name: str, at_s: float) -> bool:
-        """After a recall, the same name may be of a new consent, or of another person."""
-        is_known = stand_in(name) in self.operators
+        """Whether a name meant them at that time. After the recall it may be another's."""
+        is_known = stand_in(name) in self.names
         later = (recall for recall in self.recalls if at_s <= recall.at.timestamp())
         return any(is_known or recall.is_also(name) for recall in later)
 
     def _erase_views(self, store: Store, is_first: bool) -> None:
-        """A picture is theirs if it was taken in their time. The next check takes a new one."""
+        """Delete the bump watch's pictures of their time. The next check takes new ones."""
         logs = [log.read_bytes() for log in store.shifts.glob("[!.]*.jsonl")]
         stints = [stint for log in logs for stint in stints_in(log)]
         checks = b"".join(
@@ -118,7 +126,7 @@ class Traces:
                 picture.unlink()
 
     def _erase_reports(self, folder: Path, is_first: bool) -> None:
-        """They name operators, and can be made again."""
+        """Delete the dated reports, which name operators and can be made again."""
         if is_first and self.episodes:
             first_day = day_of(min(self.episodes))
             for report in folder.glob("????-??-??.html"):
@@ -126,18 +134,39 @@ class Traces:
                     report.unlink()
 
 
+def anonymous_mend(line: bytes) -> bytes:
+    """What stays of an erased episode's entry: nothing, or the operator and consent that it set.
+
+    Those stay as stand-ins, since only by them can another store tell that its copy is covered.
+    """
+    if MENDING_KEY.search(line):
+        with suppress(ValueError):
+            entry = Entry.model_validate_json(line.decode("utf-8-sig"))
+            given = entry.labels.model_dump(include={"operator", "consent"}, exclude_unset=True)
+            if given and not entry.second_review:
+                labels = LabelChange(**{k: name and stand_in(name) for k, name in given.items()})
+                kept = Entry(
+                    format_version=2, episode=entry.episode, at=entry.at, by="", labels=labels
+                )
+                return f"{kept.line()}\n".encode()
+    return b""
+
+
 def rests_on(stint: Stint, recall: Recall) -> bool:
+    """Whether a part of a shift was recorded under the consent that a recall withdraws."""
     is_there = recall.station in (None, stint.station)
     is_in_time = stint.started_s < recall.span_s[1]
     return is_there and is_in_time and recall.fits("consent", stint.consent)
 
 
-def stints_of(place: StoreBackend) -> list[Stint]:
-    return [stint for key in logs_in(place, "shifts") for stint in stints_in(place.read(key))]
+def stints_of(store: Store) -> list[Stint]:
+    return [
+        stint for key in logs_in(store, "shifts") for stint in stints_in(store.backend.read(key))
+    ]
 
 
-def logs_in(place: StoreBackend, folder: str) -> Iterable[str]:
-    return [key for key in place.versions(folder) if key.endswith(".jsonl")]
+def logs_in(store: Store, folder: str) -> Iterable[str]:
+    return [key for key in store.backend.versions(folder) if key.endswith(".jsonl")]
 
 
 def _blanked(entry: dict[str, str | None]) -> dict[str, str | None]:

@@ -9,7 +9,8 @@ from datetime import datetime
 
 from rigd.episode.journal import read_journal
 from rigd.store.lock import StoreInUse, hold_store
-from rigd.store.recalls import Recall, recall_of
+from rigd.store.recalls import Recall, calibration_hash
+from rigd.store.state import origin_of
 from rigd.store.store import TAKE_JOURNAL, Store
 
 FILING_S = 10  # For a running daemon to end a take whose consent is withdrawn, and to file it.
@@ -19,7 +20,7 @@ POLL_S = 0.2
 def erase_unfinished(
     store: Store, recall: Recall, *, spare_later: bool
 ) -> tuple[set[str], list[str]]:
-    """The covered takes that were erased, and a sentence on each that a daemon still holds."""
+    """Erase the covered takes. Returns them, and a sentence on each that a daemon still holds."""
     deadline_s = time.monotonic() + FILING_S
     while takes := set(unfinished_under(store, recall, spare_later=spare_later)):
         with suppress(StoreInUse), hold_store(store.root):
@@ -43,10 +44,8 @@ def unfinished_under(store: Store, recall: Recall, *, spare_later: bool = False)
                 if record["type"] == "begin":
                     meta, geometry = json.loads(record["meta"]), record["calibration"]
                     is_later = datetime.fromisoformat(meta["started_at"]) > recall.at
-                    is_covered = recall_of(
-                        [recall], meta, json.loads(geometry) if geometry else None
-                    )
-                    if is_covered and not (spare_later and is_later):
+                    origin = origin_of(meta, calibration_hash(json.loads(geometry or "null")))
+                    if recall.covers_take(origin) and not (spare_later and is_later):
                         yield take_id
 
 
@@ -63,7 +62,7 @@ def unreadable_takes(store: Store) -> Iterator[str]:
 
 
 def _remove(store: Store, take_id: str) -> None:
-    """The journal that names the consent goes last, so that a run that is repeated finds it."""
+    """Delete a take's journals. The one that names the consent goes last, for a repeated run."""
     with suppress(FileNotFoundError):
         for file in (store.journals / take_id).iterdir():
             if file.name != TAKE_JOURNAL and file.is_file():

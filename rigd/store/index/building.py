@@ -1,4 +1,4 @@
-"""Builds one day of the index."""
+"""Gathering a day's facts from manifests, from the cache, and from the files themselves."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -19,16 +19,16 @@ def facts_of_day(
     store: Store,
     manifests: list[pa.Table],
     keys: list[str],
-    memory: Path,
+    cache_file: Path,
     progress: Progress,
 ) -> tuple[pa.Table, list[str]]:
     """A row for each key, and a sentence on each file that cannot be read.
 
-    Only files that no manifest describes are opened, and `memory` keeps what they said.
+    Only files that no manifest describes are opened, and `cache_file` keeps what they said.
     """
     remembered = []
     with suppress(FileNotFoundError):
-        if (table := manifest.unpack(memory.read_bytes())) is not None:
+        if (table := manifest.unpack(cache_file.read_bytes())) is not None:
             remembered.append(table)
     kept = [manifest.among(table, keys, "key") for table in remembered]
     described = [manifest.among(table, keys, "key") for table in manifests]
@@ -47,7 +47,7 @@ def facts_of_day(
     own = manifest.once_each([*kept, pa.Table.from_pylist(rows, manifest.FACTS)])
     if rows or len(own) < sum(map(len, remembered)):
         with suppress(OSError):  # The disk may be full.
-            write_whole(memory, manifest.pack(own))
+            write_whole(cache_file, manifest.pack(own))
     return manifest.once_each([own, *described]), problems
 
 

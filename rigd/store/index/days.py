@@ -30,7 +30,7 @@ STATE_VERSION = 5  # Raise it when the current state, or its columns, change.
 
 
 class Index:
-    """It sees a store as it was when first asked. Make a new one to see it again.
+    """A table of each day's episodes in their current state, as of when it was first asked.
 
     A folder's files are always listed. Listing a million objects takes minutes, so a day of a
     bucket that has manifests is listed again only when they, or its labels, have changed.
@@ -38,12 +38,16 @@ class Index:
 
     def __init__(self, store: Store | StoreBackend, progress: Progress = quietly) -> None:
         self.store = store if isinstance(store, Store) else Store(store)
-        self.place, self._progress = self.store.backend, progress
+        self._progress = progress
         self.problems: list[str] = []
         self.label_problems: set[str] = set()  # Those of them that leave labels in doubt.
         self.unreadable: set[str] = set()  # The names of the files that the others are about.
         self._unwritten: dict[str, bytes] = {}  # Days for which the disk had no room.
         self._fingerprint = cache(self._fingerprint_now)
+
+    @property
+    def place(self) -> StoreBackend:
+        return self.store.backend
 
     @cached_property
     def days(self) -> list[str]:
@@ -51,7 +55,7 @@ class Index:
 
     @cached_property
     def folder(self) -> Path:
-        """In the store, or else in the user's cache, or else only for this run."""
+        """Where its files are: in the store, the user's cache, or else a temporary folder."""
         for folder in self._folders:
             with suppress(OSError):
                 folder.mkdir(parents=folder.name != "index", exist_ok=True)
@@ -60,18 +64,18 @@ class Index:
                         if file.name.partition(".")[0] not in self.days:
                             file.unlink(missing_ok=True)
                     return folder
-        passing = tempfile.mkdtemp(prefix="rigd-index-")
-        atexit.register(shutil.rmtree, passing, ignore_errors=True)
-        return Path(passing)
+        temporary = tempfile.mkdtemp(prefix="rigd-index-")
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        return Path(temporary)
 
     def begin(self, days: Sequence[str]) -> None:
-        """Builds those that never were, which is the long work, and shows how it goes."""
+        """Build the days that were never built, which is the long work, and show the progress."""
         begun = {path.stem for path in self.folder.iterdir()} if days else set()
         for day in self._progress([day for day in days if day not in begun], "Indexing"):
             self.file(day)
 
     def file(self, day: str) -> Path | None:
-        """None if it could not be written."""
+        """A day's up-to-date Parquet file, or None if it could not be written."""
         self._open(day).close()
         return None if day in self._unwritten else self._path(day)
 
@@ -85,26 +89,28 @@ class Index:
             return file.read(columns, use_threads=False)
 
     def list_again(self, day: str) -> None:
-        """Notices files of a bucket that came or went with no word in its manifests."""
-        if isinstance(self.place, Folder) or not self._path(day).exists():
+        """Notice files of a bucket that came or went with no word in its manifests."""
+        if self.store.is_folder or not self._path(day).exists():
             return
         if set(self.rows(day, ["key"])["key"].to_pylist()) != set(self.keys(day)):
             self._path(day).unlink(missing_ok=True)
 
     def facts(self, day: str) -> tuple[pa.Table, list[str]]:
-        """As the files have them, and a sentence on each file that cannot be read."""
+        """A day's rows as the files have them, and a sentence on each unreadable file."""
         from rigd.store.index.building import facts_of_day  # Slow to import, and seldom needed.
 
-        memory = self.folder / f"{day}.facts.parquet"
-        return facts_of_day(self.store, self.described(day), self.keys(day), memory, self._progress)
+        cache_file = self.folder / f"{day}.facts.parquet"
+        return facts_of_day(
+            self.store, self.described(day), self.keys(day), cache_file, self._progress
+        )
 
     def described(self, day: str) -> list[pa.Table]:
-        """The facts in its manifests, also of files that are gone."""
-        read = [manifest.unpack(self.place.read(key)) for key in self._manifests[day]]
+        """The facts in a day's manifests, also of files that are gone."""
+        read = [manifest.unpack(self.store.backend.read(key)) for key in self._manifests[day]]
         return [table for table in read if table is not None]
 
     def absent_rows(self, day: str, ids: Collection[str]) -> pa.Table:
-        """Of episodes whose files are not here. One that no manifest describes has no `sha256`."""
+        """The rows of episodes whose files are gone. One in no manifest has no `sha256`."""
         if not ids:
             return manifest.ROWS.empty_table()
         path = self.folder / f"{day}.absent.parquet"
@@ -131,18 +137,19 @@ class Index:
         return self.store.keys(day)
 
     def forget(self, day: str) -> None:
+        """Delete all that is cached of a day."""
         for folder in self._folders:
             for path in folder.glob(f"*{day}.*"):
                 path.unlink(missing_ok=True)
 
     @property
     def _folders(self) -> list[Path]:
-        """A bucket has one cache, whichever keys it is read with."""
-        place = self.place
-        plain = place_at(place.address(), Access(place.endpoint))
+        """The folders that may hold it. A bucket has one, whichever keys it is read with."""
+        backend = self.store.backend
+        plain = place_at(backend.address(), Access(backend.endpoint))
         name = hashlib.sha256(repr(plain).encode(errors="replace")).hexdigest()[:16]
         caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-        own = [place.root / "index"] if isinstance(place, Folder) else []
+        own = [self.store.root / "index"] if self.store.is_folder else []
         return [*own, caches / "rigd" / "index" / name]
 
     def _open(self, day: str) -> pq.ParquetFile:
@@ -170,7 +177,7 @@ class Index:
         return manifest.pack(rows, {} if problems else {"fingerprint": fingerprint})
 
     def current(self, day: str, facts: pa.Table) -> tuple[pa.Table, list[str]]:
-        """The rows, and a sentence on each episode whose labels cannot all be read."""
+        """Facts in their current state, and a sentence on each episode with unreadable labels."""
         histories = self.store.histories(day) if self._labels[day] else Histories()
         doubts = [cannot_read(episode, day) for episode in sorted(histories.unreadable)]
         self.label_problems.update(doubts)
@@ -180,8 +187,8 @@ class Index:
         return self.folder / f"{day}.parquet"
 
     def _fingerprint_now(self, day: str) -> str:
-        if isinstance(self.place, Folder):
-            files = b" ".join(self.place.listing(f"{shelf}/{day}") for shelf in SHELVES)
+        if isinstance(backend := self.store.backend, Folder):
+            files = b" ".join(backend.listing(f"{shelf}/{day}") for shelf in SHELVES)
         else:
             files = str(self._manifests[day] or self.keys(day)).encode()
         return self._with_logs(day, files)
@@ -201,7 +208,7 @@ class Index:
 
     @cached_property
     def _recall_versions(self) -> dict[str, str]:
-        return self.place.versions("recalls") | self.place.versions("quarantine")
+        return self.store.backend.versions("recalls") | self.store.backend.versions("quarantine")
 
     @cached_property
     def _recalls(self) -> list[Recall]:
@@ -209,7 +216,7 @@ class Index:
 
     def _by_day(self, folder: str) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = defaultdict(dict)
-        for key, version in self.place.versions(folder).items():
+        for key, version in self.store.backend.versions(folder).items():
             found[key.split("/")[1]][key] = version
         return found
 

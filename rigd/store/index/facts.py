@@ -1,23 +1,28 @@
 """An episode's row of facts, read from its file. No video is decoded."""
 
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rigd.episode.evidence import rules_of
-from rigd.episode.meta import Meta
+from rigd.episode.meta import Meta, Segment
 from rigd.episode.reader import EpisodeFile
 from rigd.errors import RigdError
+from rigd.gates.gate_input import GateInput
+from rigd.gates.motion import Motion
 from rigd.gates.recording import Recording
+from rigd.gates.rules import Rules
 from rigd.gates.verdict import Verdict
 from rigd.store.index.loosened import loosened_checks, loosened_gates
 from rigd.store.index.manifest import verdict_columns
-from rigd.store.index.motion import motion_facts
 from rigd.store.recalls import calibration_hash
 from rigd.store.store import Store
 from rigd_drivers.series import Series
 
+PATH_MOMENTS = 6
+SPEED_STEP_S = 0.1
 COPIED = {
     *("id", "started_at", "station", "rig_revision", "shift", "operator", "consent", "task"),
     *("scene", "variation", "held_out", "outcome", "failure_class", "termination"),
@@ -53,7 +58,7 @@ def facts_of(meta: Meta, recording: Recording, verdict: Verdict) -> dict[str, An
         "loosened": [*loosened_gates(rules_of(meta), meta.streams), *loosened_checks(meta)],
         "cameras": [_camera(name, series, meta, verdict) for name, series in cameras.items()],
         "jerk": max(jerks, default=None),
-        **motion_facts(recording, meta.segments),
+        **_motion(recording, meta.segments),
     }
 
 
@@ -76,3 +81,29 @@ def _median(series: Series, measure: str) -> float | None:
     values = np.asarray(series.measures.get(measure, ()), np.float64)
     values = values[np.isfinite(values)]
     return float(np.median(values)) if len(values) else None
+
+
+def _motion(recording: Recording, segments: Sequence[Segment]) -> dict[str, Any]:
+    """The few figures of an episode's motion that the report compares."""
+    arms = sorted(GateInput(recording, Rules()).robot, key=lambda motion: motion.stream.name)
+    arms = [motion for motion in arms if motion.arm_names]
+    duration_s = (recording.stop_ns - recording.start_ns) / 1e9
+    if not arms or duration_s <= SPEED_STEP_S:
+        return {}
+    angles_deg = _angles_deg(arms, np.arange(0, duration_s, SPEED_STEP_S))
+    moments_s = (np.arange(PATH_MOMENTS) + 0.5) * duration_s / PATH_MOMENTS
+    facts = {
+        "speed_deg_s": float(np.abs(np.diff(angles_deg, axis=0)).mean() / SPEED_STEP_S),
+        "spread_deg": float(angles_deg.std(axis=0).mean()),
+        "path_deg": _angles_deg(arms, moments_s).ravel().tolist(),
+    }
+    grasps = (segment for segment in segments if segment.kind == "gripper_closing")
+    if grasp := min(grasps, key=lambda segment: segment.stop_ns, default=None):
+        grasping = [motion for motion in arms if motion.stream.name == grasp.stream] or arms
+        grasp_s = np.array([(grasp.stop_ns - recording.start_ns) / 1e9])
+        facts["grasp_deg"] = _angles_deg(grasping, grasp_s)[0].tolist()
+    return facts
+
+
+def _angles_deg(arms: Sequence[Motion], time_s: Any) -> Any:
+    return np.degrees(np.hstack([motion.at(time_s)[:, ~motion.is_gripper] for motion in arms]))

@@ -25,7 +25,7 @@ FACTS = pa.schema(
     {
         "id": _TEXT,
         "key": _TEXT,
-        "sha256": _TEXT,  # Its seal.
+        "sha256": _TEXT,  # The checksum in its user block.
         "size_bytes": pa.int64(),
         "started_at": _TEXT,
         "started_s": pa.float64(),  # Unix time.
@@ -108,7 +108,7 @@ def pack(table: pa.Table, notes: Mapping[str, str] | None = None) -> bytes:
 
 
 def unpack(content: bytes) -> pa.Table | None:
-    """None for a damaged file, or one of another release."""
+    """A manifest's facts, or None for a damaged file or one of another version."""
     try:
         file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         if (file.metadata.metadata or {}).get(b"version") != VERSION.encode():
@@ -123,7 +123,7 @@ def among(table: pa.Table, values: Collection[str], column: str = "id") -> pa.Ta
 
 
 def once_each(tables: list[pa.Table]) -> pa.Table:
-    """In the order of their IDs. An earlier table wins."""
+    """Merge tables into one row for each ID, in order. An earlier table wins."""
     table = pa.concat_tables([FACTS.empty_table(), *tables])
     first: dict[str, int] = {}
     for position, episode_id in enumerate(table["id"].to_pylist()):

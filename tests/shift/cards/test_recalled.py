@@ -7,7 +7,6 @@ import pytest
 from rigd.episode.durable import append_line
 from rigd.episode.ids import new_id
 from rigd.shift.cards.tally import TallyReader
-from rigd.store.backends import Folder
 from rigd.store.erasure.erase import erase_everywhere
 from rigd.store.recalling import issue
 from rigd.store.recalls import Recall
@@ -28,7 +27,7 @@ def bench(tmp_path):
 
 def recall(bench, **criteria):
     made = Recall(id=new_id(bench.now.wall), at=bench.now.wall, by="lead", why="", **criteria)
-    issue(Folder(bench.store.root), made)
+    issue(bench.store, made)
     bench.wait(0)
     return made
 
@@ -52,6 +51,6 @@ def test_each_criterion_takes_its_episodes_out_until_it_is_lifted(bench):
 
 
 def test_erased_episodes_stay_out_when_the_logs_no_longer_name_the_consent(bench):
-    erase_everywhere([Folder(bench.store.root)], recall(bench, consent="C-1", erase=True))
+    erase_everywhere([bench.store], recall(bench, consent="C-1", erase=True))
     assert "C-1" not in next(bench.store.shifts.iterdir()).read_text()
     assert list(TallyReader(bench.store).read().counts.values()) == [True, False, False]
