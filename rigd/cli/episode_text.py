@@ -1,31 +1,35 @@
 """An episode, as lines of text."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from datetime import UTC
 from typing import Any
 
 from rigd.daemon.logs import one_line
 from rigd.episode.reader import Episode
+from rigd.store.log import Entry
 
 Json = dict[str, Any]
 
 EFFECTS = {"refuse": "Refused", "flag": "Flagged"}
 
 
-def episode_lines(path: Path, episode: Episode, history: Sequence[Json]) -> list[str]:
+def episode_lines(path: str, episode: Episode, history: Sequence[Entry]) -> list[str]:
     return [one_line(line) for line in (*_lines(path, episode), *map(_change, history))]
 
 
-def _lines(path: Path, episode: Episode) -> Iterator[str]:
+def _lines(path: str, episode: Episode) -> Iterator[str]:
     meta, gates = episode.meta, episode.verdict["gates"]
     duration_s = (meta["stop_ns"] - meta["start_ns"]) / 1e9
     outcome = meta["outcome"] or "no outcome"
     outcome += f" ({meta['failure_class']})" if meta["failure_class"] else ""
     verdict = "saved" if episode.verdict["saved"] else "refused"
     verdict += ", recalled" if episode.recalled else ""
+    verdict += ", excluded" if meta["excluded"] else ""
     yield f"{meta['id']}  {verdict}, {outcome}, {duration_s:.1f} s"
-    yield str(path)
+    yield path
     yield f"Operator {meta['operator']} on {meta['station']}, rig revision {meta['rig_revision']}"
+    yield from [f"Consent {meta['consent']}"] if meta["consent"] else []
+    yield from [f"Excluded from training: {meta['excluded']}"] if meta["excluded"] else []
     if episode.recalled:
         yield f"Recall {episode.recalled} keeps it out of exports. `rigd recall` says why."
     yield from _task_and_labels(meta)
@@ -41,6 +45,8 @@ def _lines(path: Path, episode: Episode) -> Iterator[str]:
     for gate in gates:
         if gate["effect"] in EFFECTS:
             yield f"{EFFECTS[gate['effect']]} by {gate['name']}: {gate['message']}"
+    if meta["termination"] == "discarded":
+        yield f"If that was a slip: rigd restore {meta['id']} --success"
     yield f"{sum(gate['verdict'] == 'pass' for gate in gates)} of {len(gates)} checks passed."
 
 
@@ -50,6 +56,7 @@ def _task_and_labels(meta: Json) -> Iterator[str]:
     if card := meta["card"]:
         levels = "".join(f"; {factor}: {level}" for factor, level in meta["variation"].items())
         yield f"Card {card['id']}, version {card['version']}{levels}"
+    yield from (f"Tag {key}={value}" for key, value in meta["tags"].items())
     yield from ["Held out"] if meta["held_out"] else []
     yield from ["A person is in view"] if meta["person_in_view"] else []
     yield from [f"Notes: {meta['notes']}"] if meta["notes"] else []
@@ -57,7 +64,16 @@ def _task_and_labels(meta: Json) -> Iterator[str]:
         yield f"Mark at {(mark['time_ns'] - meta['start_ns']) / 1e9:.1f} s: {mark['text']}"
 
 
-def _change(entry: Json) -> str:
-    what = "judged it again" if "revision" in entry else f"set {', '.join(entry['labels'])}"
-    what = "gave a second opinion" if entry.get("second_review") else what
-    return f"{entry['at'][:19]}Z  {entry['by']} {what}"
+def _change(entry: Entry) -> str:
+    if entry.second_review:
+        what = "gave a second opinion"
+    elif entry.revision:
+        what = "restored it" if entry.restores else "judged it again"
+    else:
+        given = entry.labels.model_dump(exclude_unset=True)
+        # A withdrawal matches each operator and consent that it has had, so all are shown.
+        people = {
+            key: f"{key} {given[key] or 'none'}" for key in given.keys() & {"operator", "consent"}
+        }
+        what = f"set {', '.join(people.get(key, key) for key in given)}"
+    return f"{entry.at.astimezone(UTC):%Y-%m-%dT%H:%M:%S}Z  {entry.by} {what}"

@@ -90,7 +90,7 @@ class StationCollector(Collector):
 
     def _episodes(self) -> Metric:
         last_hour = Filters(since=datetime.now(UTC) - timedelta(hours=1))
-        rows = Catalog(self._store.backend).rows(["saved", "termination"], last_hour).to_pylist()
+        rows = Catalog(self._store).rows(["saved", "termination"], last_hour).to_pylist()
         counts = Counter(map(_result, rows))
         samples = [({"result": result}, counts[result]) for result in RESULTS]
         return self._many("recent_episodes", "In the store, and begun in the last hour.", samples)

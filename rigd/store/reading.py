@@ -1,31 +1,57 @@
-"""Opening an episode in its current state."""
+"""Finding the episode that a user names, and opening it in its current state."""
 
 import os
 from pathlib import Path
 
+from rigd.config.location import find_store
 from rigd.episode.reader import Episode
 from rigd.errors import RigdError
 from rigd.gates.verdict import Verdict
+from rigd.store.backends import is_remote, place_named
+from rigd.store.opening import open_backend
 from rigd.store.state import State, current_state
 from rigd.store.store import Store
 
-
-def open_episode(path: str | os.PathLike[str]) -> Episode:
-    """Open an episode file. Inside a store, it has the latest labels, verdict and recall."""
-    episode = Episode(Path(path))
-    bring_up_to_date(episode, Store.holding(Path(path)))
-    return episode
+Address = str | os.PathLike[str]
 
 
-def open_current(store: Store, key: str) -> Episode:
+def open_episode(path: Address, store: Address | None = None) -> Episode:
+    """Open an episode, with its latest labels, verdict and recall.
+
+    `path` is its file, or its ID, a unique part of that, or "last". An ID is looked for in `store`,
+    a folder or s3://BUCKET/FOLDER, which is by default the store of the station file that
+    RIGD_CONFIG names, or of station.toml in this folder.
+    """
+    return open_current(*find_episode(path, store))
+
+
+def find_episode(
+    typed: Address, store: Address | None = None, config: Path | None = None
+) -> tuple[Store | None, str]:
+    """The store and the key of the episode that a user names. A lone copy has only its path."""
+    text = os.fspath(typed)
+    config = config or (Path(named) if (named := os.environ.get("RIGD_CONFIG")) else None)
+    if is_remote(text):
+        found = Store(place_named(text.rsplit("/", 3)[0], config))
+        return found, found.find(Path(text).stem)
+    if text.endswith(".h5") or "/" in text or os.path.isfile(text):  # noqa: PTH113 (Path's raises)
+        holder = Store.holding(Path(text))
+        return holder, "/".join(Path(text).resolve().parts[-3:]) if holder else text
+    found = Store(open_backend(os.fspath(store), config) if store else find_store(config))
+    return found, found.find(text)
+
+
+def open_current(store: Store | None, key: str) -> Episode:
     """Open the episode that a store has under a key, in its current state."""
     episode = open_recorded(store, key)
     bring_up_to_date(episode, store)
     return episode
 
 
-def open_recorded(store: Store, key: str) -> Episode:
+def open_recorded(store: Store | None, key: str) -> Episode:
     """Open the episode that a store has under a key, as its file has it."""
+    if store is None:
+        return Episode(Path(key))
     source = store.root / key if store.is_folder else store.backend.open(key)
     return Episode(source, store.address(key))
 

@@ -43,7 +43,7 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
         for table in (catalog.rows(columns), catalog.deleted_rows(columns))
     )
     known = {name: set(pc.unique(rows[name]).drop_null().to_pylist()) for name in NAMED}
-    known["consent"], stores = ever(rows, "consent"), [each.index.store for each in catalogs]
+    known["consent"], stores = ever(rows, "consent"), [each.store for each in catalogs]
     if recall.calibration:
         whole = _whole_hash(recall.calibration, known["calibration"])
         recall = recall.model_copy(update={"calibration": whole})

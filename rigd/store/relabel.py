@@ -41,15 +41,23 @@ def relabel(
     for store, entries in planned.items():
         for meta, history in _with_histories(store, episodes[store]):
             both = {"paraphrases": list(dict.fromkeys([*meta["paraphrases"], *paraphrases]))}
-            labels = validate(LabelChange, {**changes, **(both if paraphrases else {})}, meta["id"])
-            check_labels(labels, meta)
-            _check_record(labels, meta, store)
+            labels = checked_change(store, meta, {**changes, **(both if paraphrases else {})})
             added = {"added_paraphrases": paraphrases} if paraphrases else {}
             entries.append(
                 new_entry(meta["id"], history, labels, by=by, second_review=second_review, **added)
             )
     for store, entries in planned.items():
         store.append(entries)
+
+
+def checked_change(
+    store: Store, meta: Mapping[str, Any], changes: Mapping[str, Any]
+) -> LabelChange:
+    """The labels to write, once they are known to suit the episode with this current /meta."""
+    labels = validate(LabelChange, dict(changes), meta["id"])
+    check_labels(labels, meta)
+    _check_record(labels, meta, store)
+    return labels
 
 
 def check_length(what: str, text: str | None, most_letters: int) -> None:

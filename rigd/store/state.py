@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from rigd.episode.meta import Labels
+from rigd.gates.recording import Recording
 from rigd.gates.verdict import Finding, Verdict
 from rigd.store.log import Entry, LabelChange, Rejudgement
 from rigd.store.recalls import NAMES, Recall
@@ -79,6 +80,17 @@ def with_labels(meta: Mapping[str, Any], history: Iterable[Entry]) -> dict[str, 
         if latest["outcome"] != "failure":
             latest["failure_class"] = None
     return latest
+
+
+def labelled(recording: Recording, meta: Mapping[str, Any]) -> Recording:
+    """A recording with the latest labels of `meta`, for judging it again."""
+    session = recording.session and replace(
+        recording.session,
+        termination=meta["termination"],
+        outcome=meta["outcome"],
+        has_task=bool(meta["task"].strip()),
+    )
+    return replace(recording, session=session)
 
 
 def origin_of(

@@ -1,21 +1,24 @@
 """A store of episodes, in a folder or a bucket, and where things are in it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rigd.episode.ids import ID_PATTERN, day_of
-from rigd.episode.journal import read_journal
-from rigd.episode.meta import Labels
 from rigd.errors import RigdError
-from rigd.gates.verdict import Verdict
 from rigd.store.backends import Folder, StoreBackend
-from rigd.store.log import Entry, Histories, merge_logs, new_entry
-from rigd.store.recalls import QUARANTINE, Recall, calibration_hash, in_force, parse_recall
-from rigd.store.state import State, current_state
+
+# These load pydantic, which a listing from an up-to-date index does without.
+if TYPE_CHECKING:
+    from rigd.episode.meta import Labels
+    from rigd.store.log import Entry, Histories
+    from rigd.store.recalls import Recall
+    from rigd.store.state import State
 
 SHELVES = ("episodes", "refused")  # The folders of episode files, by their first verdict.
 TAKE_JOURNAL = "rigd-supervisor.journal"
@@ -92,6 +95,10 @@ class Store:
         calibration: Mapping[str, Any] | None,
     ) -> State:
         """The current state of the episode whose file has this /meta, /verdict and /calibration."""
+        from rigd.gates.verdict import Verdict
+        from rigd.store.recalls import calibration_hash
+        from rigd.store.state import current_state
+
         return current_state(
             meta,
             Verdict.model_validate(verdict),
@@ -107,6 +114,8 @@ class Store:
 
     def histories(self, day: str, only: str | None = None) -> Histories:
         """The log entries of a day's episodes, or of `only` one."""
+        from rigd.store.log import merge_logs
+
         names = (name for name in self.backend.names(f"labels/{day}") if name.endswith(".jsonl"))
         return merge_logs((self.backend.read(f"labels/{day}/{name}") for name in names), only)
 
@@ -118,11 +127,15 @@ class Store:
         self, episode_id: str, labels: Labels, *, by: str, second_review: bool = False
     ) -> None:
         """Write one entry, unchecked. What users type goes through `relabel`."""
+        from rigd.store.log import new_entry
+
         earlier = self.histories(day_of(episode_id), episode_id).get(episode_id, ())
         self.append([new_entry(episode_id, earlier, labels, by=by, second_review=second_review)])
 
     def recalls(self) -> list[Recall]:
         """The recalls in force, oldest first."""
+        from rigd.store.recalls import QUARANTINE, in_force, parse_recall
+
         keys = self.documents("recalls")
         found = [parse_recall(self.backend.read(key), self.address(key)) for key in keys]
         return in_force(found, self.backend.names(QUARANTINE))
@@ -188,6 +201,8 @@ class Store:
         return max([*filed, *(key for key in self.unfinished() if day_of(key) in days)], default="")
 
     def _is_stopped(self, take_id: str) -> bool:
+        from rigd.episode.journal import read_journal
+
         try:
             records = list(read_journal(self.journals / take_id / TAKE_JOURNAL))
         except FileNotFoundError:

@@ -28,6 +28,14 @@ def shelf(tmp_path, originals):
     return Shelf(tmp_path / "store", originals)
 
 
+@pytest.fixture
+def nas(tmp_path, shelf):
+    (folder := tmp_path / "nas").mkdir()
+    shelf.configure(offload={"to": str(folder)})
+    shelf.rigd("offload", "--init")
+    return folder
+
+
 @pytest.fixture(autouse=True)
 def _own_account(tmp_path, monkeypatch):
     """No test may find the machine's own keys, servers or cache."""

@@ -16,6 +16,7 @@ import tomli_w
 from rigd.cli.main import main
 from rigd.episode.ids import new_id
 from rigd.episode.seal import seal
+from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from tests.episode.takes import LENIENT
 
@@ -91,6 +92,10 @@ def rigd(*arguments, typed=""):
 
 def ids_of(*paths):
     return [path.stem for path in paths]
+
+
+def usable(address):
+    return [each.id for each in open_catalog(str(address)).for_training().episodes]
 
 
 def damage(path, at=-100):

@@ -14,7 +14,7 @@ import pytest
 from rigd.errors import RigdError
 from rigd.store.backends import place_at
 from rigd.store.backends.backend import Pace
-from rigd.store.catalog import open_catalog
+from rigd.store.opening import open_catalog
 from tests.fleet.servers import KEY, LOOPBACK, SECRET
 from tests.fleet.stores import ids_of, rigd
 

@@ -6,11 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rigd
-from rigd.console.review.labelling import label
 from rigd.console.review.review_store import ReviewStore
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.store.backends import Folder
 from rigd.store.log import Entry
 from rigd.store.relabel import relabel
 from rigd.store.store import Store
@@ -28,9 +26,9 @@ def test_paraphrases_that_are_added_at_once_all_stay(shelf, monkeypatch):
         patch.setattr(Store, "append", once_all_have_read)
         episodes = {Store(shelf.root): [Store(shelf.root).find("last")]}
         list(pool.map(lambda text: relabel(episodes, {}, paraphrases=[text], by="a"), "abcdef"))
-    library = ReviewStore(Folder(shelf.root))
+    library = ReviewStore(Store(shelf.root))
     assert sorted(library.details(path.stem)["meta"]["paraphrases"]) == [*"abcdef"]
-    label(library, path.stem, {"by": "a", "paraphrases": ["b"]})
+    library.label(path.stem, {"by": "a", "paraphrases": ["b"]})
     assert library.details(path.stem)["meta"]["paraphrases"] == ["b"]
 
 
@@ -71,7 +69,7 @@ def test_a_command_takes_text_up_to_its_limit(shelf, command, most):
 
 
 def test_review_refuses_labels_past_their_limits(shelf):
-    path, library = shelf.add(), ReviewStore(Folder(shelf.root))
+    path, library = shelf.add(), ReviewStore(Store(shelf.root))
     start_ns = library.details(path.stem)["meta"]["start_ns"]
     segment, long = {"start_ns": start_ns, "stop_ns": start_ns, "kind": "mark"}, "x" * 900_000
     for labels in [
@@ -82,6 +80,6 @@ def test_review_refuses_labels_past_their_limits(shelf):
         *({"segments": [segment | {key: long}]} for key in ("text", "kind", "stream", "other")),
     ]:
         with pytest.raises(RigdError, match=r"Shorten|Give fewer") as refusal:
-            label(library, path.stem, {"by": "a", "person_in_view": True} | labels)
+            library.label(path.stem, {"by": "a", "person_in_view": True} | labels)
         assert len(str(refusal.value)) < 200
     assert library.details(path.stem)["history"] == []

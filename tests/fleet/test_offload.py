@@ -14,9 +14,9 @@ from rigd.config.station import load_station
 from rigd.episode.meta import Labels
 from rigd.fleet.offload.run import Offload, Throttle
 from rigd.store.backends.backend import Pace
-from rigd.store.catalog import open_catalog
 from rigd.store.heartbeat import heartbeats_in
 from rigd.store.index import building
+from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from tests.fleet.stores import NOT_IDLE, Shelf, damage, ids_of, rigd
 

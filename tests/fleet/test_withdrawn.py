@@ -10,7 +10,6 @@ from rigd.episode.meta import Labels
 from rigd.episode.verify import problem_with
 from rigd.errors import RigdError
 from rigd.shift.cards.tally import TallyReader
-from rigd.store.backends import Folder
 from rigd.store.reading import open_episode
 from rigd.store.store import Store
 from tests.fleet.stores import rigd
@@ -45,7 +44,7 @@ def test_an_addition_notices_a_person(shelf):
 
 def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
     path, other = shelf.add(), shelf.add()
-    store, library = Store(shelf.root), ReviewStore(Folder(shelf.root))
+    store, library = Store(shelf.root), ReviewStore(Store(shelf.root))
     store.add_labels(path.stem, Labels(person_in_view=True), by="lead")
     (log,) = (store.labels / day_of(path.stem)).iterdir()
     log.write_text(json.dumps(json.loads(log.read_text()) | {"format_version": 3}) + "\n")

@@ -40,7 +40,7 @@ def metrics(
 
     station, registry = load_station(config), CollectorRegistry()
     ask_status = Client(station.site.run_dir).status
-    to = (address := own_address(station)) and place_at(address).address()
+    to = (address := own_address(station.file, station.offload)) and place_at(address).address()
     registry.register(StationCollector(station.name, Store(station.store_root), ask_status, to))
     if port is None:
         sys.stdout.write(generate_latest(registry).decode())

@@ -36,7 +36,7 @@ def offload(
     from rigd.fleet.offload.run import Offload, lower_priority, pace_of
 
     station = load_station(config)
-    if (destination := destination_of(station, to)) is None:
+    if (destination := destination_of(station.file, station.offload, to)) is None:
         raise RigdError(
             f'Say where to, or add `to = "s3://..."` under [offload] in {station.file}.'
         )
@@ -45,7 +45,7 @@ def offload(
     lower_priority()
     pace = pace_of(station.offload.rate_mb_s, _recording_test(station))
     # A rule that was set for one destination does not rest on a copy in another.
-    deletes = destination_of(station) == destination
+    deletes = destination_of(station.file, station.offload) == destination
     work = Offload(station, destination, pace, progress, deletes=deletes)
     try:
         done = work.run()

@@ -102,7 +102,7 @@ def recall(
     wanted = blank.model_copy(update=criteria | {"erase": erase})
     reach = reach_of(_waiting(catalogs[0], confirm) if confirm else wanted, catalogs)
     if not (reach.episodes or yes or confirm or _is_repeated(reach.recall, catalogs[0])):
-        hints = " ".join(reach.hints) or f"No episode in {catalogs[0].index.store.address()} fits."
+        hints = " ".join(reach.hints) or f"No episode in {catalogs[0].store.address()} fits."
         raise RigdError(f"{hints} For episodes that are elsewhere or still to come, add --yes.")
     for caution in reach.cautions:
         tell(caution)
@@ -110,7 +110,7 @@ def recall(
         _ask(reach, catalogs)
     problems = list(reach.misses)
     if not dry_run:
-        problems += [*unreached, *withdraw(reach, [catalog.index.store for catalog in catalogs])]
+        problems += [*unreached, *withdraw(reach, [catalog.store for catalog in catalogs])]
     _tell_of(reach, problems, dry_run, as_json)
     raise typer.Exit(1 if problems and not dry_run else 0)
 
@@ -125,15 +125,15 @@ def _copies(
     from rigd.fleet.offload.destination import check_mounted, own_destination
     from rigd.store.catalog import Catalog
 
-    catalogs = [Catalog(catalog_of(store, config).place, None, progress)]
-    own = catalogs[0].index.store
+    catalogs = [Catalog(catalog_of(store, config).store, None, progress)]
+    own = catalogs[0].store
     if store and not (catalogs[0].days() or {*own.backend.names("")} & {"stations", "shifts"}):
         raise RigdError(f"{own.address()} has no episodes and no stations. Check its name.")
     try:
         if is_withdrawal and (destination := own_destination(own, config)):
             check_mounted(destination)
             destination.recalls()
-            catalogs.append(Catalog(destination.backend, None, progress))
+            catalogs.append(Catalog(destination, None, progress))
     except (RigdError, OSError) as error:
         return catalogs, [f"The destination is not reached until the next offload. {error}"]
     return catalogs, []
@@ -142,18 +142,18 @@ def _copies(
 def _waiting(catalog: "Catalog", recall_id: str) -> "Recall":
     from rigd.store.recalling import quarantined
 
-    for recall in quarantined(catalog.index.store):
+    for recall in quarantined(catalog.store):
         if recall.id == recall_id.strip():
             return recall
     raise RigdError(f"No erasure '{recall_id}' waits here. List the recalls with `rigd recall`.")
 
 
 def _is_repeated(recall: "Recall", catalog: "Catalog") -> bool:
-    return recall.erase and any(each.erase for each in catalog.index.store.withdrawals(recall))
+    return recall.erase and any(each.erase for each in catalog.store.withdrawals(recall))
 
 
 def _ask(reach: "Reach", catalogs: list["Catalog"]) -> None:
-    places = " and ".join(catalog.index.store.address() for catalog in catalogs)
+    places = " and ".join(catalog.store.address() for catalog in catalogs)
     tell(f"Episodes to erase for good from {places}: {len(reach.episodes)}. Type 'erase' to go on:")
     if sys.stdin.readline().strip().lower() != "erase":
         raise RefusedError("Nothing was recalled or erased. In a script, add --yes.")
@@ -182,14 +182,12 @@ def _tell_of(reach: "Reach", problems: list[str], dry_run: bool, as_json: bool) 
 def _list_or_lift(catalog: "Catalog", blank: "Recall", lift: str | None, as_json: bool) -> None:
     from rigd.store.recalling import issue, quarantined
 
-    waiting = {recall.id for recall in quarantined(catalog.index.store)}
+    waiting = {recall.id for recall in quarantined(catalog.store)}
     if lift:
-        if lift not in waiting | {
-            each.id for each in catalog.index.store.recalls() if not each.erase
-        }:
+        if lift not in waiting | {each.id for each in catalog.store.recalls() if not each.erase}:
             raise RigdError(f"No recall '{lift}' can be lifted. List them with `rigd recall`.")
-        issue(catalog.index.store, blank.model_copy(update={"lifts": lift}))
-    recalls = [r.model_dump(mode="json", exclude_none=True) for r in catalog.index.store.recalls()]
+        issue(catalog.store, blank.model_copy(update={"lifts": lift}))
+    recalls = [r.model_dump(mode="json", exclude_none=True) for r in catalog.store.recalls()]
     if as_json:
         print_json(recalls)
         return

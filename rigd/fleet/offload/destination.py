@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from rigd.config.location import DEFAULT_FILE, find_store, store_root
-from rigd.config.station import Station, load_station
+from rigd.config.location import DEFAULT_FILE, find_store, station_file, store_root
+from rigd.config.sections import OffloadSettings
 from rigd.errors import RigdError
 from rigd.store.backends import is_remote, place_at
-from rigd.store.backends.access import station_access
+from rigd.store.backends.access import offload_settings, station_access
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.store import Store
 
@@ -14,30 +14,30 @@ MARKER = "rigd-destination"
 MARKER_TEXT = b"rigd offload writes only to a folder that has this file, so never past a mount.\n"
 
 
-def destination_of(station: Station, to: str | None = None) -> Store | None:
-    settings = station.offload
-    if not (to := to or own_address(station)):
+def destination_of(file: Path, settings: OffloadSettings, to: str | None = None) -> Store | None:
+    """The store at `to`, or else the one that a station file's [offload] table names."""
+    if not (to := to or own_address(file, settings)):
         return None
-    access = station_access(station.file, settings)
+    access = station_access(file, settings)
     if is_remote(to) and access.credentials_file and not access.credentials_file.is_file():
         raise RigdError(f"There is no credentials file {access.credentials_file}. Write it.")
     store = Store(place_at(to, access))
-    if store.is_folder and store.root.resolve().is_relative_to(station.store_root):
+    if store.is_folder and store.root.resolve().is_relative_to(find_store(file)):
         raise RigdError(f"{store.root} lies in the store itself. Offload to another disk.")
     return store
 
 
-def own_address(station: Station) -> str | None:
-    to = station.offload.to
-    return to if not to or is_remote(to) else str(store_root(station.file, to))
+def own_address(file: Path, settings: OffloadSettings) -> str | None:
+    to = settings.to
+    return to if not to or is_remote(to) else str(store_root(file, to))
 
 
 def own_destination(store: Store, config: Path | None) -> Store | None:
     """Where a store is offloaded to, if a station file for it is at hand."""
     if store.is_folder:
-        for file in filter(None, (config, DEFAULT_FILE, store.root / DEFAULT_FILE)):
-            if file.exists() and find_store(file) == store.root.resolve():
-                return destination_of(load_station(file))
+        for given in filter(None, (config, DEFAULT_FILE, store.root / DEFAULT_FILE)):
+            if given.exists() and find_store(given) == store.root.resolve():
+                return destination_of(file := station_file(given), offload_settings(file))
     return None
 
 

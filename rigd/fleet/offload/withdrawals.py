@@ -114,10 +114,11 @@ class Withdrawals:
         return len(held.files) + len(takes) if held.episodes or held.is_in_shifts or takes else None
 
     def _waits(self, recall: Recall, count: int) -> str:
+        due_at = recalling.quarantine_end(self.store, recall)
         return (
             f"Recall {recall.id}, by {recall.by}, came from {self.destination.address()} and "
             f"erases the consent '{recall.consent}'. Its episodes here, {count}, are no longer "
-            f"exported, and will be erased after {recalling.quarantine_end(self.store, recall):%Y-%m-%d}. "
+            f"exported, and will be erased after {due_at:%Y-%m-%d}. "
             f"Erase them now: rigd recall --confirm {recall.id}. "
             f"If it is false: rigd recall --lift {recall.id}."
         )
@@ -134,7 +135,7 @@ def _spared(store: Store, recall: Recall, episodes: set[str]) -> Iterator[str]:
     if episodes:
         yield (
             f"Episodes in {store.address()} that began after the consent '{recall.consent}' was "
-            f"withdrawn, or that only a label ties to it: {len(episodes)}, such as {min(episodes)}. "
-            "They are neither copied nor exported. "
+            f"withdrawn, or that only a label ties to it: {len(episodes)}, such as "
+            f"{min(episodes)}. They are neither copied nor exported. "
             "Move them away, or erase them: repeat `rigd recall --erase` there."
         )

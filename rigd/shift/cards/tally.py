@@ -71,7 +71,7 @@ def log_of(store: Store) -> Path:
 
 
 class TallyReader:
-    """Reads the tally again and again. Only the days in which something changed are counted anew."""
+    """Keeps the tally up to date. It counts again only the days in which something changed."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

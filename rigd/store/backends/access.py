@@ -9,6 +9,11 @@ from rigd.config.validation import validate
 from rigd.store.backends.backend import Access
 
 
+def offload_settings(file: Path) -> OffloadSettings:
+    """A station file's [offload] table alone. Loading the whole file would run its plugins."""
+    return validate(OffloadSettings, read_toml(file).get("offload", {}), f"{file}: offload")
+
+
 def station_access(file: Path, settings: OffloadSettings) -> Access:
     keys = settings.credentials_file
     return Access(settings.endpoint, store_root(file, keys) if keys else None)
@@ -20,7 +25,7 @@ def access_to(address: str, config: Path | None) -> Access:
     if not (given or DEFAULT_FILE.exists()):
         return Access()
     file = station_file(Path(given) if given else None)
-    settings = validate(OffloadSettings, read_toml(file).get("offload", {}), f"{file}: offload")
+    settings = offload_settings(file)
     # With no `to`, the table is for the bucket that `rigd offload` is given.
     if settings.to and _bucket_of(settings.to) != _bucket_of(address):
         return Access()

@@ -64,7 +64,7 @@ def client_for(access: Access) -> Any:
 
 @contextmanager
 def explained(address: str) -> Iterator[None]:
-    """Turn botocore's errors into sentences. A server's message may quote a key, and is dropped."""
+    """Turn botocore's errors into sentences, without the server's own, which may quote a key."""
     try:
         yield
     except exceptions.ClientError as error:
@@ -73,7 +73,7 @@ def explained(address: str) -> Iterator[None]:
         raise UnreachableError(f"There are no credentials for {address}. {KEYS_FIX}") from None
     except exceptions.ConfigParseError as error:
         raise UnreachableError(
-            f"{error.kwargs['path']} cannot be read. Save it as UTF-8 with no byte order mark (BOM), "
+            f"{error.kwargs['path']} cannot be read. Save it as UTF-8 with no byte order mark, "
             "and with [default] on its first line."
         ) from None
     except CUT_OFF:

@@ -7,10 +7,11 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.store.erasure.traces import Traces, rests_on, stints_of
+from rigd.store.erasure.traces import MENDING_KEY, Traces, logs_in, rests_on, stints_of
 from rigd.store.index import manifest
 from rigd.store.index.days import Index
 from rigd.store.index.rows import CRITERIA, covered, current_rows, ever
+from rigd.store.log import Histories, cannot_read, merge_logs
 from rigd.store.recalls import Recall, stand_in
 from rigd.store.stints import Stint
 from rigd.store.store import Store
@@ -94,12 +95,21 @@ class Inventory:
             facts, unreadable = index.facts(day)
             self._files.update(facts["id"].to_pylist())
             facts = manifest.once_each([facts, *index.described(day)])
-            rows, unreadable_labels = index.current(day, facts)
-            self.doubts += [f"{each} It may be covered." for each in unreadable + unreadable_labels]
+            histories = self._mends(day)
+            unreadable += [cannot_read(each, day) for each in sorted(histories.unreadable)]
+            rows = current_rows(facts, histories, ())
+            self.doubts += [f"{each} It may be covered." for each in unreadable]
             tables.append(rows.select(columns))
             if len(mended := facts.filter(pc.is_valid(rows["consent_since_s"]))):
                 self._unlabelled.append(current_rows(mended, {}, ()))
         return pa.concat_tables(tables).combine_chunks()
+
+    def _mends(self, day: str) -> Histories:
+        """The entries that set an operator or a consent. Parsing the others would be slow."""
+        logs = map(self._store.backend.read, logs_in(self._store, f"labels/{day}"))
+        return merge_logs(
+            line for log in logs for line in log.splitlines() if MENDING_KEY.search(line)
+        )
 
     @cached_property
     def _stints(self) -> list[Stint]:

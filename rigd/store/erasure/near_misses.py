@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from rigd.store.erasure.traces import rests_on, stints_of
 from rigd.store.index.days import Index
+from rigd.store.index.manifest import among
 from rigd.store.index.rows import CRITERIA, covered, ever
 from rigd.store.recalls import Recall, look_alike, plain_reference, stand_in
 from rigd.store.store import Store
@@ -30,25 +31,29 @@ def near_misses(stores: Sequence[Store], recall: Recall) -> list[str]:
         return []
     references: set[str | None] = set()
     operators: set[str] = set()
-    unreferenced: dict[str, set[str]] = defaultdict(set)
+    reached: set[str] = set()  # One store may have a label that the other has not yet.
+    not_covered = []
     for store in stores:
         index = Index(store)
         for day in index.days:
             rows = index.rows(day, ["id", "recalled", *CRITERIA])
             is_covered = covered(recall, rows)
             operators |= ever(rows.filter(is_covered), "operator")
+            reached.update(rows["id"].filter(is_covered).to_pylist())
             left = rows.filter(pc.and_not(covered(_of_anyone(recall), rows), is_covered))
-            if not recall.erase:
-                left = left.filter(pc.is_null(left["recalled"]))
-            references.update(ever(left, "consent"))
-            bare = left.filter(pc.equal(pc.fill_null(left["consent"], ""), ""))
-            for row in bare.select(["id", "operator"]).to_pylist():
-                unreferenced[row["operator"]].add(row["id"])
+            not_covered.append(left if recall.erase else left.filter(pc.is_null(left["recalled"])))
         for stint in stints_of(store):
             if rests_on(stint, recall):
                 operators.add(stint.operator)
             elif recall.erase:
                 references.add(stint.consent)
+    unreferenced: dict[str, set[str]] = defaultdict(set)
+    for rows in not_covered:
+        left = among(rows, {*rows["id"].to_pylist()} - reached)
+        references.update(ever(left, "consent"))
+        bare = left.filter(pc.equal(pc.fill_null(left["consent"], ""), ""))
+        for row in bare.select(["id", "operator"]).to_pylist():
+            unreferenced[row["operator"]].add(row["id"])
     theirs = set(map(stand_in, operators))
     return [
         *(

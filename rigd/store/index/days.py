@@ -11,6 +11,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,11 +20,11 @@ from rigd.episode.durable import write_whole
 from rigd.episode.ids import time_of
 from rigd.store.backends import Access, Folder, StoreBackend, place_at
 from rigd.store.index import manifest
-from rigd.store.index.rows import current_rows
-from rigd.store.log import Histories, cannot_read
 from rigd.store.progress import Progress, quietly
-from rigd.store.recalls import Recall
 from rigd.store.store import SHELVES, Store
+
+if TYPE_CHECKING:
+    from rigd.store.recalls import Recall
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
 STATE_VERSION = 5  # Raise it when the current state, or its columns, change.
@@ -178,6 +179,9 @@ class Index:
 
     def current(self, day: str, facts: pa.Table) -> tuple[pa.Table, list[str]]:
         """Facts in their current state, and a sentence on each episode with unreadable labels."""
+        from rigd.store.index.rows import current_rows  # Slow to import, and seldom needed.
+        from rigd.store.log import Histories, cannot_read
+
         histories = self.store.histories(day) if self._labels[day] else Histories()
         doubts = [cannot_read(episode, day) for episode in sorted(histories.unreadable)]
         self.label_problems.update(doubts)
@@ -211,7 +215,7 @@ class Index:
         return self.store.backend.versions("recalls") | self.store.backend.versions("quarantine")
 
     @cached_property
-    def _recalls(self) -> list[Recall]:
+    def _recalls(self) -> list["Recall"]:
         return self.store.recalls()
 
     def _by_day(self, folder: str) -> dict[str, dict[str, str]]:
