@@ -10,7 +10,7 @@ from rigd.export.options import Options
 from rigd.export.run import export
 from rigd.store.store import Store
 from tests.episode.takes import record
-from tests.export.crafted import Listed, source
+from tests.export.crafted import Listed, ref
 
 SECONDS = 20
 SIZE = {"driver": "sim", "width": 640, "height": 480}
@@ -34,11 +34,11 @@ with tempfile.TemporaryDirectory() as scratch:
     episode = next(iter(Store(store).episodes()), None) or record(
         store, seconds=SECONDS, cameras=CAMERAS
     )
-    export(Listed([source(episode)]), Path(scratch) / "warm", Options(format="lerobot-v3.0"))
+    export(Listed([ref(episode)]), Path(scratch) / "warm", Options(format="lerobot-v3.0"))
     for name, options in CASES.items():
         out = Path(scratch) / "out"
         started_s = time.process_time()
-        cameras = export(Listed([source(episode)]), out, options).manifest.records[0].cameras
+        cameras = export(Listed([ref(episode)]), out, options).manifest.records[0].cameras
         speed = SECONDS / (time.process_time() - started_s)
         copied = sum(camera.copied for camera in cameras.values())
         print(f"{name:42}{speed:6.1f} times real time ({copied} videos copied)", flush=True)

@@ -30,7 +30,6 @@ def write_episodes(store, numbers):
     from rigd.episode.ids import new_id
     from rigd.episode.meta import Labels
     from rigd.episode.seal import seal
-    from rigd.store.labels import add_labels
     from rigd.store.store import Store
     from tests.export.crafted import craft
 
@@ -49,7 +48,7 @@ def write_episodes(store, numbers):
                 for joints in file["joints"].values():
                     joints["position"][:] *= np.random.default_rng(number).uniform(0.5, 1)
             seal(path)
-            add_labels(Store(store), path.stem, Labels(outcome="success"), by="lead")
+            Store(store).add_labels(path.stem, Labels(outcome="success"), by="lead")
 
 
 def add(store, numbers):
@@ -70,10 +69,10 @@ def run(*arguments):
 
 def rejudge(store):
     """Gives every episode a revision, which each later command has to read."""
-    from rigd.gates.catalog import GATES
+    from rigd.gates.gate import built_in_gates
 
     config = store.with_suffix(".toml")
-    off = GATES.keys() - {"complete", "min_duration"}
+    off = built_in_gates().keys() - {"complete", "min_duration"}
     tables = "".join(f'[gates.{gate}]\neffect = "none"\n' for gate in off)
     config.write_text(f'store = "{store.name}"\n[arms.main]\ndriver = "sim"\n{tables}')
     run("rejudge", "--apply", "--why", "a benchmark", "--by", "lead", "--config", config)

@@ -221,10 +221,6 @@ def _damage_reported(title: str) -> Iterator[None]:
         raise damaged(title, error) from error
 
 
-def open_as_recorded(path: Path) -> Episode:
-    return Episode(path)
-
-
 def open_file(source: Path | BinaryIO, title: str | None = None) -> h5py.File:
     """Opens the HDF5 file, and checks that it is an episode that this release can read."""
     title = title or str(source)

@@ -133,7 +133,7 @@ class Clip:
     @cached_property
     def record(self) -> Record:
         episode, has_rows = self.episode, self.episode.needs.has_rows
-        why = episode.source.rejudged_because
+        why = episode.ref.why
         return Record(
             index=self.position.index,
             split=self.position.split,
@@ -149,15 +149,15 @@ class Clip:
             segments=self.segments,
             reference=self.table.reference if has_rows else None,
             cameras={name: self._camera(name) for name in episode.streams("camera", "depth")},
-            flags=list(episode.source.flags),
-            revision=episode.source.revision,
+            flags=list(episode.ref.flags),
+            revision=episode.ref.revision,
             rejudged_because=why and episode.names.hidden(why),
-            loosened=list(episode.source.loosened),
+            loosened=list(episode.ref.loosened),
             robot=robot_type(episode),
             calibration=self.documents["calibration"][0] if self.calibration else None,
             streams=self.documents["streams"][0],
             recorded=_recorded(episode),
-            pseudonym_key=episode.source.pseudonyms.key_id,
+            pseudonym_key=episode.privacy.pseudonyms.key_id,
         )
 
     def _camera(self, name: str) -> CameraRecord:
@@ -183,11 +183,16 @@ class Clip:
 
 def _recorded(episode: InputEpisode) -> dict[str, Any]:
     """Where and by whom it was recorded. A station named after a person gets a pseudonym too."""
-    meta, names, pseudonyms = episode.recorded, episode.names, episode.source.pseudonyms
+    meta, names, pseudonyms = episode.recorded, episode.names, episode.privacy.pseudonyms
     is_personal = names.hidden(meta.station) != meta.station
+    now, first = (
+        {"operator": pseudonyms.of(e.operator), "consent": e.consent and pseudonyms.of(e.consent)}
+        for e in (episode.ref, meta)
+    )
     return meta.model_dump(mode="json", include=RECORDED) | {
-        "operator": pseudonyms.of(meta.operator),
-        "consent": meta.consent and pseudonyms.of(meta.consent),
+        **now,
+        # A withdrawal matches these too, and the file that has them may be deleted.
+        **({"before_mending": first} if first != now else {}),
         "station": pseudonyms.of(meta.station) if is_personal else meta.station,
         "card": meta.card and _each_text(meta.card.model_dump(), names.hidden),
         "scene": meta.scene and names.hidden(meta.scene),

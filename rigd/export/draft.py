@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from rigd.export import jobs
-from rigd.export.episode import Source
 from rigd.export.manifest import EPISODES, SETTINGS, Manifest, Settings, read_records
 from rigd.export.omissions import Omission, Omissions
 from rigd.export.origin import Chosen
 from rigd.export.plan import Plan, Request, in_order
+from rigd.export.privacy import Privacy
 from rigd.export.records import Record
 from rigd.export.staging import Stage, cleared_path, extend_file, replace_file, sync_files
 from rigd.export.totals import Totals
 from rigd.jobs import Runner
+from rigd.store.selection import EpisodeRef
 
 
 class Draft:
@@ -27,7 +28,7 @@ class Draft:
         self._stage, self._request, self._shifts, self._run = stage, request, shifts, run
         self._builds = 0
         self._lines = stage.work / "added.jsonl"
-        self._surveyed: dict[str, tuple[Source, jobs.Contents | Omission]] = {}
+        self._surveyed: dict[str, tuple[EpisodeRef, jobs.Contents | Omission]] = {}
         self._written: list[tuple[jobs.WriteJob, int]] = []  # Each with where its lines end.
         self._documents: dict[str, str] = {}
         cleared_path(self._lines).touch()
@@ -50,8 +51,8 @@ class Draft:
         self.folder.mkdir()
         settings, plugins = plan.settings, self._request.plugins
         writes = [
-            jobs.WriteJob(source, settings, positions, self.folder, plugins)
-            for source, positions in plan.positions
+            jobs.WriteJob(ref, settings, positions, self.folder, plugins, chosen.privacy)
+            for ref, positions in plan.positions
         ]
         self._keep_what_holds(writes)
         self._write(writes[len(self._written) :])
@@ -62,28 +63,28 @@ class Draft:
 
     def _plan(self, chosen: Chosen) -> Plan:
         request, omissions = self._request, Omissions(dict(chosen.omissions.by_id))
-        shifts, sources = dict(self._shifts), []
-        for source in in_order(chosen.sources, self._shifts):
-            if source.split in request.splits:
-                sources.append(source)
+        shifts, refs = dict(self._shifts), []
+        for ref in in_order(chosen.refs, self._shifts):
+            if ref.split in request.splits:
+                refs.append(ref)
             else:
-                omissions.add([source.id], source.split)
-                shifts |= {source.shift: source.split} if source.shift else {}
-        self._survey(sources)
+                omissions.add([ref.id], ref.split)
+                shifts |= {ref.shift: ref.split}
+        self._survey(refs, chosen.privacy)
         others = {shift: split for shift, split in shifts.items() if split not in request.splits}
-        surveyed = [(source, self._surveyed[source.id][1]) for source in sources]
+        surveyed = [(ref, self._surveyed[ref.id][1]) for ref in refs]
         return Plan(request, surveyed, omissions, dict(sorted(others.items())))
 
-    def _survey(self, sources: Sequence[Source]) -> None:
-        new = [each for each in sources if self._surveyed.get(each.id, (None,))[0] != each]
+    def _survey(self, refs: Sequence[EpisodeRef], privacy: Privacy) -> None:
+        new = [each for each in refs if self._surveyed.get(each.id, (None,))[0] != each]
         request, last = self._request, None
-        surveys = [jobs.SurveyJob(source, request.options, request.plugins) for source in new]
-        for source, found in zip(new, self._run(jobs.survey, surveys), strict=True):
+        surveys = [jobs.SurveyJob(ref, request.options, request.plugins, privacy) for ref in new]
+        for ref, found in zip(new, self._run(jobs.survey, surveys), strict=True):
             if isinstance(found, jobs.Contents):
                 if last and (last.shape, last.streams) == (found.shape, found.streams):
                     found = replace(found, shape=last.shape, streams=last.streams)  # Saves memory.
                 last = found
-            self._surveyed[source.id] = (source, found)
+            self._surveyed[ref.id] = (ref, found)
 
     def _keep_what_holds(self, writes: Sequence[jobs.WriteJob]) -> None:
         """Keeps the last build's files up to the first that differs, as the rest are renumbered."""

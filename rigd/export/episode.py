@@ -1,16 +1,16 @@
 """Opens a selected episode for an export, with its current labels."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any
 
 from rigd.episode.meta import Labels, Segment
 from rigd.episode.reader import EpisodeFile
 from rigd.errors import RigdError
 from rigd.export.options import Needs, Options
-from rigd.export.privacy import Names, Pseudonyms
+from rigd.export.privacy import Names, Privacy
+from rigd.store.selection import EpisodeRef
 from rigd_drivers.series import Series
 
 MARK = "mark"
@@ -24,38 +24,22 @@ class UnfitError(RigdError):
     """An episode lacks what this export needs. It is left out, and the others go on."""
 
 
-@dataclass(frozen=True)
-class Source:
-    """A selected episode. It may be sent to another machine."""
-
-    id: str
-    open: Callable[[], BinaryIO] = field(compare=False)
-    labels: Mapping[str, Any] = field(default_factory=dict)
-    split: str = "train"
-    shift: str | None = None
-    sha256: str | None = None  # What its seal must be.
-    flags: Sequence[str] = ()  # Of its latest verdict, which may not be the file's.
-    revision: int = 0
-    rejudged_because: str | None = None
-    loosened: Sequence[str] = ()
-    names: Names = field(default_factory=Names, compare=False)  # To hide, besides its own.
-    pseudonyms: Pseudonyms = field(default_factory=Pseudonyms, compare=False)
-
-
 class InputEpisode(EpisodeFile):
     """An open episode as an export sees it. Its `labels` are current, and hold no name."""
 
-    def __init__(self, source: Source, options: Options, needs: Needs) -> None:
-        self.source, self.options, self.needs = source, options, needs
-        super().__init__(source.open(), "Its file")
+    def __init__(self, ref: EpisodeRef, options: Options, needs: Needs, privacy: Privacy) -> None:
+        self.ref, self.options, self.needs, self.privacy = ref, options, needs, privacy
+        super().__init__(ref.open(), "Its file")
 
     @cached_property
     def names(self) -> Names:
-        return self.source.names.including([self.recorded.operator], [self.recorded.consent])
+        """The names to hide in its texts."""
+        own = (self.recorded, self.ref)
+        return self.privacy.names.including((e.operator for e in own), (e.consent for e in own))
 
     @cached_property
     def labels(self) -> Labels:
-        labels = Labels.model_validate(exported_labels(self.meta | dict(self.source.labels)))
+        labels = Labels.model_validate(exported_labels(self.meta | self.ref.labels))
         return _without_names(labels, self.names)
 
     def streams(self, *kinds: str) -> dict[str, Series]:
@@ -73,7 +57,8 @@ class InputEpisode(EpisodeFile):
 def exported_labels(labels: Mapping[str, Any]) -> dict[str, Any]:
     """The labels that an export may hold: no notes, and no unknown key such as an author."""
     known = Labels.model_validate({key: labels[key] for key in LABELS})
-    return known.model_dump(mode="json", include=LABELS)
+    tags = {"tags": labels["tags"]} if labels.get("tags") else {}
+    return known.model_dump(mode="json", include=LABELS) | tags
 
 
 def _without_names(labels: Labels, names: Names) -> Labels:
@@ -81,24 +66,28 @@ def _without_names(labels: Labels, names: Names) -> Labels:
         hide = names.hidden_in_instruction if segment.kind in SUBTASK_KINDS else names.hidden
         return segment.model_copy(update={"text": hide(segment.text)})
 
-    texts = {
+    texts: dict[str, object] = {
         "task": names.hidden_in_instruction(labels.task),
         "paraphrases": tuple(map(names.hidden_in_instruction, labels.paraphrases)),
         "segments": tuple(map(cleaned, labels.segments)),
     }
+    if tags := getattr(labels, "tags", None):
+        texts["tags"] = {names.hidden(key): names.hidden(tag) for key, tag in tags.items()}
     return labels.model_copy(update=texts)
 
 
 @contextmanager
-def opened(source: Source, options: Options, needs: Needs) -> Iterator[InputEpisode]:
+def opened(
+    ref: EpisodeRef, options: Options, needs: Needs, privacy: Privacy
+) -> Iterator[InputEpisode]:
     """Opens a selected episode. Whatever goes wrong in the block is told with its ID."""
     try:
-        with InputEpisode(source, options, needs) as episode, episode.damage_reported():
-            if source.sha256 not in (None, episode.sha256):
+        with InputEpisode(ref, options, needs, privacy) as episode, episode.damage_reported():
+            if episode.sha256 != ref.sha256:
                 raise RigdError(
                     "It is not the file that the snapshot, or the index, describes. "
                     "Use another copy."
                 )
             yield episode
     except RigdError as error:
-        raise RigdError(f"Episode {source.id}: {error}") from error
+        raise RigdError(f"Episode {ref.id}: {error}") from error

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from rigd.errors import RigdError
 from rigd.export.clip import Clip, Position
-from rigd.export.episode import InputEpisode, Source, UnfitError, opened
+from rigd.export.episode import InputEpisode, UnfitError, opened
 from rigd.export.formats import exporter_named
 from rigd.export.manifest import Settings
 from rigd.export.omissions import Omission
 from rigd.export.options import Options
 from rigd.export.pieces import Piece, is_subtask, pieces_of, segments_of
+from rigd.export.privacy import Privacy
 from rigd.export.records import FullRecord
 from rigd.export.shape import Colour, Depth, Shape
 from rigd.export.staging import cleared_path
@@ -18,15 +19,17 @@ from rigd.export.table import fps_of, table_of
 from rigd.export.vectors import Vectors, native_vectors, row_vectors
 from rigd.export.video import give_back_memory
 from rigd.plugins import Plugins
+from rigd.store.selection import EpisodeRef
 
 FEWEST_ROWS = 2
 
 
 @dataclass(frozen=True)
 class SurveyJob:
-    source: Source
+    ref: EpisodeRef
     options: Options
     plugins: Plugins
+    privacy: Privacy
 
 
 @dataclass(frozen=True)
@@ -44,17 +47,18 @@ class Contents:
 
 @dataclass(frozen=True)
 class WriteJob:
-    source: Source
+    ref: EpisodeRef
     settings: Settings
     pieces: list[tuple[Piece, Position]]
     folder: Path
     plugins: Plugins
+    privacy: Privacy
 
     def writes_the_same_as(self, other: "WriteJob") -> bool:
         # These settings are in no episode's files.
         whole = {"episodes", "other_shifts", "left_out"}
         ours, theirs = (each.settings.model_dump(exclude=whole) for each in (self, other))
-        return (self.source, self.pieces, ours) == (other.source, other.pieces, theirs)
+        return (self.ref, self.pieces, ours) == (other.ref, other.pieces, theirs)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class WriteResult:
 def survey(job: SurveyJob) -> Contents | Omission:
     """Finds what an episode holds. It reads no pictures, so that a mistake shows early."""
     needs = exporter_named(job.options.format, job.plugins).needs
-    with opened(job.source, job.options, needs) as episode:
+    with opened(job.ref, job.options, needs, job.privacy) as episode:
         try:
             return _contents(episode)
         except UnfitError as error:
@@ -81,7 +85,7 @@ def write(job: WriteJob) -> WriteResult:
         )
     settings, written = job.settings, WriteResult([], {})
     exporter = exporter_named(settings.options.format, job.plugins)
-    with opened(job.source, settings.options, exporter.needs) as episode:
+    with opened(job.ref, settings.options, exporter.needs, job.privacy) as episode:
         episode.verify()
         for piece, at in job.pieces:
             clip = Clip(episode, piece, at, settings, job.folder)

@@ -2,17 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from rigd.store import selection
+
 MOST_NAMED = 3
-# By the names that the JSON has: the words, and what the user can do about it.
-REASONS = {
-    "refused": ("refused", ""),
-    "recalled": ("recalled", ""),
-    "erased": ("erased", ""),
-    "person_in_view": ("with a person in view", " (see --with-people)"),
-    "unlabelled": ("with no outcome", " (see `rigd review`)"),
-    "outcome": ("with another outcome, such as failure", " (see --outcome)"),
-    "deleted": ("that the offload had deleted from this store", ""),
-    "damaged": ("damaged", ""),
+# By their keys in JSON: the words, and what the user can do about it.
+REASONS = selection.REASONS | {
     "train": ("that are for training", ""),
     "validation": ("held out for validation", " (--split validation exports them apart)"),
     "test": ("held out for testing", " (--split test exports them apart)"),
@@ -31,6 +25,8 @@ class Omission:
 
 @dataclass
 class Omissions:
+    """The episodes that were left out, each with its reason."""
+
     by_id: dict[str, Omission] = field(default_factory=dict)
 
     def add(self, ids: list[str], reason: str, detail: str = "") -> None:
@@ -44,7 +40,7 @@ class Omissions:
         return {reason: ids for reason, ids in found.items() if ids}
 
     def sentences(self) -> list[str]:
-        """Episodes are named unless `rigd ls` shows why they were left out."""
+        """A sentence for each reason. It names episodes unless `rigd ls` shows that reason."""
         groups: dict[Omission, list[str]] = {}
         for ids in self.by_reason.values():
             for episode_id in ids:
@@ -58,7 +54,7 @@ def first_few(ids: list[str]) -> str:
 
 
 def _sentence(omission: Omission, ids: list[str]) -> str:
-    words, hint = REASONS[omission.reason]
-    is_named = omission.reason in ("unfit", "too_short", "emptied", "changed")
-    named = f": {first_few(ids)}" if is_named else ""
-    return f"Left out: {len(ids)} {words}{hint}{named}. {omission.detail}".strip()
+    note = selection.left_out_note(REASONS[omission.reason], len(ids))
+    if omission.reason in ("unfit", "too_short", "emptied", "changed"):
+        note = f"{note.removesuffix('.')}: {first_few(ids)}."
+    return f"{note} {omission.detail}".strip()

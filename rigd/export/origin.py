@@ -1,29 +1,27 @@
 """Selects an export's episodes from a store, a bucket or a snapshot."""
 
-import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
 from rigd.export.changes import LaterChange, LaterDecisions
-from rigd.export.episode import Source
 from rigd.export.manifest import Manifest
 from rigd.export.omissions import Omission, Omissions, first_few
-from rigd.export.privacy import Names, Pseudonyms
+from rigd.export.privacy import Names, Privacy, Pseudonyms
 from rigd.export.records import Record
-from rigd.store.backends import StoreBackend
-from rigd.store.catalog import Catalog, EpisodeRef
-from rigd.store.erasure.traces import AUTHOR
+from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
+from rigd.store.index.rows import ever
+from rigd.store.selection import EpisodeRef
 
 DECISIONS = ("labels", "recalls", "tombstones")  # The folders of a store that hold them.
 START_AGAIN = "Export to a new folder, and delete this one."
 REFUSALS = {
     LaterChange.WITHDRAWN: "that have since been recalled or refused: {}. " + START_AGAIN,
+    LaterChange.EXCLUDED: "that have since been excluded by a label: {}. " + START_AGAIN,
     LaterChange.PERSON: (
         "with a person in view: {}. " + START_AGAIN + " Or keep them: add --with-people."
     ),
@@ -40,7 +38,8 @@ REFUSALS = {
 class Chosen:
     """The selected episodes, those that were left out, and notes for the user."""
 
-    sources: Sequence[Source]
+    refs: list[EpisodeRef]
+    privacy: Privacy = field(default_factory=Privacy)
     omissions: Omissions = field(default_factory=Omissions)
     notes: Sequence[str] = ()
 
@@ -72,7 +71,8 @@ class StoreOrigin:
     """The episodes of a catalog that fit the filters."""
 
     def __init__(self, catalog: Catalog, filters: Filters, *, with_people: bool) -> None:
-        self._catalog, self._filters, self._with_people = catalog, filters, with_people
+        self._catalog, self._with_people = catalog, with_people
+        self._filters = catalog.resolved(filters)  # So that --last means the same throughout.
         self._pseudonyms = Pseudonyms()
         self._decisions = self._decisions_now()
         self._besides: Collection[str] = ()
@@ -95,9 +95,8 @@ class StoreOrigin:
             omissions.add(ids, reason)
         for address, ids in selection.elsewhere.items():
             omissions.add(ids, "deleted", f"They are in {address}. Give that as the store.")
-        names = self._names(selection.episodes)
-        sources = [_source(episode, names, self._pseudonyms) for episode in selection.episodes]
-        return Chosen(sources, omissions, list(selection.problems))
+        privacy = Privacy(self._names(selection.episodes), self._pseudonyms)
+        return Chosen(selection.episodes, privacy, omissions, list(selection.problems))
 
     def check(self, earlier: Manifest) -> list[str]:
         ids, decisions = earlier.totals.ids, self._later_decisions(earlier.totals.ids)
@@ -127,61 +126,38 @@ class StoreOrigin:
     def choose_again(self, chosen: Chosen, written: Iterable[Record]) -> Chosen:
         """Drops and updates episodes. It adds none, or a busy store's export would never end."""
         self._decisions = self._decisions_now()
-        self._catalog = Catalog(self._catalog.place, self._catalog.snapshot)
+        self._catalog = Catalog(self._catalog.store, self._catalog.snapshot)
         latest = self.choose(self._besides)
-        now = {source.id: source for source in latest.sources}
+        now = {ref.id: ref for ref in latest.refs}
         # One that was written, and then deleted by retention, is as good as it was.
-        lost = {source.id: source for source in chosen.sources if source.id not in now}
+        lost = {ref.id: ref for ref in chosen.refs if ref.id not in now}
         deleted = lost.keys() & {*latest.omissions.by_reason.get("deleted", ())}
         decisions = self._later_decisions(deleted)
         for record in written if deleted else ():
             if record.id in deleted and not decisions.change_of(record):
                 now[record.id] = lost[record.id]
-        omissions, erased = Omissions(dict(chosen.omissions.by_id)), self._catalog.erased()
+        omissions, erased = Omissions(dict(chosen.omissions.by_id)), self._catalog.store.erased()
         for key in lost.keys() - now:
             unlisted = Omission("erased" if key in erased else "changed")
             omissions.by_id[key] = latest.omissions.by_id.get(key, unlisted)
-        sources = [now[source.id] for source in chosen.sources if source.id in now]
-        return Chosen(sources, omissions, latest.notes)
+        # A kept episode that is gone from the index may still be written again.
+        was, names = chosen.privacy.names, latest.privacy.names
+        privacy = Privacy(names.including(was.people, was.references), self._pseudonyms)
+        refs = [now[ref.id] for ref in chosen.refs if ref.id in now]
+        return Chosen(refs, privacy, omissions, latest.notes)
 
     def _decisions_now(self) -> list[dict[str, str]]:
-        return [self._catalog.place.versions(folder) for folder in DECISIONS]
+        return [self._catalog.store.backend.versions(folder) for folder in DECISIONS]
 
     def _later_decisions(self, ids: Iterable[str]) -> LaterDecisions:
         return LaterDecisions(self._catalog, ids, self._pseudonyms, with_people=self._with_people)
 
-    def _names(self, episodes: list[EpisodeRef]) -> Names:
-        """Of all who worked on the days that are asked for, since a text may speak of any."""
+    def _names(self, refs: list[EpisodeRef]) -> Names:
+        """Every name and consent reference of the days asked for, as a text may speak of any."""
         catalog, names = self._catalog, Names()
         for day in catalog.days(self._filters):
-            rows = catalog.index.rows(day, ["operator", "consent"])
-            names = names.including(*(column.unique().to_pylist() for column in rows.columns))
-        for day in {day_of(episode.id) for episode in episodes}:
-            names = names.including(_authors(catalog.place, day), ())
+            rows = catalog.index.rows(day, ["operator", "operators", "consent", "consents"])
+            names = names.including(ever(rows, "operator"), ever(rows, "consent"))
+        for day in {day_of(ref.id) for ref in refs}:
+            names = names.including(*catalog.store.histories(day).people())
         return names
-
-
-def _authors(place: StoreBackend, day: str) -> Iterator[str]:
-    """Of that day's labels and revisions."""
-    for name in place.names(f"labels/{day}"):
-        log = place.read(f"labels/{day}/{name}") if name.endswith(".jsonl") else b""
-        for quoted in {*AUTHOR.findall(log)}:
-            with suppress(ValueError):  # A crash tore the line.
-                yield json.loads(quoted)
-
-
-def _source(episode: EpisodeRef, names: Names, pseudonyms: Pseudonyms) -> Source:
-    return Source(
-        id=episode.id,
-        open=episode.open,
-        labels=episode.labels,
-        split=episode.split,
-        shift=episode.shift,
-        sha256=episode.sha256,
-        flags=episode.flags,
-        revision=episode.revision,
-        rejudged_because=episode.why,
-        loosened=episode.loosened,
-        names=names,
-        pseudonyms=pseudonyms,
-    )

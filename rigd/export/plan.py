@@ -8,7 +8,6 @@ from importlib.metadata import version
 
 from rigd.errors import RigdError, did_you_mean
 from rigd.export.clip import Position
-from rigd.export.episode import Source
 from rigd.export.formats import FullExporter
 from rigd.export.jobs import Contents
 from rigd.export.manifest import SPLITS, Manifest, Settings
@@ -18,6 +17,7 @@ from rigd.export.pieces import Piece
 from rigd.export.shape import Shape, difference
 from rigd.export.vectors import MEASURED
 from rigd.plugins import Plugins
+from rigd.store.selection import EpisodeRef
 
 
 @dataclass(frozen=True)
@@ -39,29 +39,29 @@ class Plan:
     def __init__(
         self,
         request: Request,
-        surveyed: Sequence[tuple[Source, Contents | Omission]],
+        surveyed: Sequence[tuple[EpisodeRef, Contents | Omission]],
         omissions: Omissions,
         other_shifts: dict[str, str],
     ) -> None:
         self.request, self.omissions, self._other_shifts = request, omissions, other_shifts
-        self.positions: list[tuple[Source, list[tuple[Piece, Position]]]] = []
+        self.positions: list[tuple[EpisodeRef, list[tuple[Piece, Position]]]] = []
         earlier = request.earlier
         self._tasks = {task: i for i, task in enumerate(earlier.tasks if earlier else ())}
         self._counts = Counter(earlier.counts if earlier else ())
         self._rows = earlier.totals.rows if earlier else 0
         self._longest = 0
         self._has_language = bool(earlier and earlier.settings.has_language)
-        fit = [(source, found) for source, found in surveyed if isinstance(found, Contents)]
+        fit = [(ref, found) for ref, found in surveyed if isinstance(found, Contents)]
         self.streams = {name for _, found in fit for name in found.streams}
         self.segment_kinds = {kind for _, found in fit for kind in found.segment_kinds}
         self.has_depth = any(found.has_depth for _, found in fit)
         self._first = (earlier.totals.ids[0], earlier.settings.shape) if earlier else None
         if fit and not earlier:
-            source, found = max(fit, key=lambda pair: pair[1].has_commands)
-            self._first = (source.id, found.shape)
-        for source, either in surveyed:
-            if omission := self._add(source, either) if isinstance(either, Contents) else either:
-                omissions.by_id[source.id] = omission
+            ref, found = max(fit, key=lambda pair: pair[1].has_commands)
+            self._first = (ref.id, found.shape)
+        for ref, either in surveyed:
+            if omission := self._add(ref, either) if isinstance(either, Contents) else either:
+                omissions.by_id[ref.id] = omission
         self._check_names()
 
     @property
@@ -86,7 +86,7 @@ class Plan:
             left_out={reason: len(ids) for reason, ids in self.omissions.by_reason.items()},
         )
 
-    def _add(self, source: Source, found: Contents) -> Omission | None:
+    def _add(self, ref: EpisodeRef, found: Contents) -> Omission | None:
         assert self._first is not None
         if not found.has_commands and found.shape.vectors.keys() < self._first[1].vectors.keys():
             return Omission("unfit", "It has no command stream.")
@@ -94,22 +94,22 @@ class Plan:
         if longest_ns > (limit_s := self.request.exporter.needs.longest_s) * 1e9:
             why = f"The format's trainers cannot load over {limit_s} s. Divide it with --split-at."
             return Omission("unfit", why)
-        _check_shape(self._first, source, found.shape)
+        _check_shape(self._first, ref, found.shape)
         self._has_language |= found.has_language
-        positions = [(piece, self._position(source, piece, rows)) for piece, rows in found.pieces]
-        self.positions.append((source, positions))
+        positions = [(piece, self._position(ref, piece, rows)) for piece, rows in found.pieces]
+        self.positions.append((ref, positions))
         return None
 
-    def _position(self, source: Source, piece: Piece, rows: int) -> Position:
+    def _position(self, ref: EpisodeRef, piece: Piece, rows: int) -> Position:
         position = Position(
             index=self._counts.total(),
-            split=source.split,
-            index_in_split=self._counts[source.split],
+            split=ref.split,
+            index_in_split=self._counts[ref.split],
             first_row=self._rows,
             task_index=self._tasks.setdefault(piece.task, len(self._tasks)),
             snapshot=self.request.snapshot,
         )
-        self._counts[source.split] += 1
+        self._counts[ref.split] += 1
         self._rows += rows
         self._longest = max(self._longest, rows)
         return position
@@ -122,10 +122,10 @@ class Plan:
                 raise RigdError(f"No episode has a stream '{name}'. {did_you_mean(name, known)}")
 
 
-def _check_shape(first: tuple[str, Shape], source: Source, shape: Shape) -> None:
+def _check_shape(first: tuple[str, Shape], ref: EpisodeRef, shape: Shape) -> None:
     if differs := difference(first[1], shape):
         raise RigdError(
-            f"Episodes {first[0]} and {source.id} differ in {differs}. Export them "
+            f"Episodes {first[0]} and {ref.id} differ in {differs}. Export them "
             "apart, with filters, or make them alike with --units, --fps or --without."
         )
 
@@ -157,12 +157,12 @@ def known_splits(earlier: Manifest | None, frozen: Mapping[str, str]) -> dict[st
     return known | dict(frozen)
 
 
-def in_order(sources: Iterable[Source], known: Mapping[str, str]) -> list[Source]:
+def in_order(refs: Iterable[EpisodeRef], known: Mapping[str, str]) -> list[EpisodeRef]:
     """The episodes in their shifts' splits, each once, ordered by split and then by time."""
-    once = {source.id: _in_split(source, known) for source in sources}
-    return sorted(once.values(), key=lambda source: (SPLITS.index(source.split), source.id))
+    once = {ref.id: _in_split(ref, known) for ref in refs}
+    return sorted(once.values(), key=lambda ref: (SPLITS.index(ref.split), ref.id))
 
 
-def _in_split(source: Source, known: Mapping[str, str]) -> Source:
-    split = known.get(source.shift or "", source.split)
-    return source if source.split in (split, "test") else replace(source, split=split)
+def _in_split(ref: EpisodeRef, known: Mapping[str, str]) -> EpisodeRef:
+    split = known.get(ref.shift, ref.split)
+    return ref if ref.split in (split, "test") else replace(ref, split=split)

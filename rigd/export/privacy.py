@@ -142,3 +142,11 @@ class Pseudonyms:
     def of(self, name: str) -> str:
         """A name's pseudonym. The hash that a recall stores for the name has the same one."""
         return hmac.digest(self.key, stand_in(name).encode(), "sha256").hex()[:PSEUDONYM_DIGITS]
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """The names that an export hides in text, and its pseudonyms."""
+
+    names: Names = Names()
+    pseudonyms: Pseudonyms = field(default_factory=Pseudonyms)

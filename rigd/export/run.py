@@ -97,7 +97,7 @@ def _settled(
 
 
 def _are_same(one: Chosen, other: Chosen) -> bool:
-    return list(one.sources) == list(other.sources)
+    return one.refs == other.refs
 
 
 def _earlier(out: Path, append: bool) -> Manifest | None:

@@ -3,9 +3,8 @@
 import pyarrow.parquet as pq
 from mcap.reader import make_reader
 
-from rigd.episode.meta import Labels
 from rigd.export.manifest import Manifest
-from rigd.store.labels import add_labels
+from rigd.store.log import LabelChange
 from rigd.store.store import Store
 from tests.fleet.stores import rigd
 
@@ -27,7 +26,7 @@ def ids(out):
 
 
 def label(store, path, by="ann", **labels):
-    add_labels(Store(store), path.stem, Labels(**labels), by=by)
+    Store(store).add_labels(path.stem, LabelChange(**labels), by=by)
 
 
 def every_byte(out):

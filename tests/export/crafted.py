@@ -1,8 +1,8 @@
 """Episode files with every stamp and value chosen by the test, and ways to export and read them."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import count
 
 import av
@@ -18,12 +18,14 @@ from rigd.episode import layout
 from rigd.episode.depth import encode_depth
 from rigd.episode.ids import new_id
 from rigd.episode.meta import Meta
+from rigd.episode.reader import EpisodeFile
 from rigd.episode.seal import USER_BLOCK_BYTES, seal
 from rigd.episode.video import mux
-from rigd.export.episode import Source
+from rigd.errors import RigdError
 from rigd.export.options import Options
 from rigd.export.origin import Chosen
 from rigd.export.run import export
+from rigd.store.selection import EpisodeRef
 from rigd.store.store import Store
 from rigd_drivers.streams import CameraStream, DepthStream, JointStream, SignalStream
 from tests.export import truth
@@ -114,19 +116,25 @@ def craft(root, *changed, duration_s=2, seed=0, lacks=(), saved=True, calibratio
     return path
 
 
-def source(path, split="train", **labels):
-    return Source(path.stem, partial(path.open, "rb"), labels, split)
+def ref(path, split="train", **labels):
+    """What a catalog would give for the file, with these labels. It reads no index."""
+    root, held = path.parents[2], {"shift": "", "operator": "", "consent": None, "termination": ""}
+    sha256 = ""
+    with suppress(RigdError), EpisodeFile(path) as episode:
+        held, sha256 = {key: episode.meta[key] for key in held}, episode.sha256
+    place = {"store": Store(root), "key": str(path.relative_to(root)), "sha256": sha256}
+    verdict = {"flags": [], "loosened": [], "revision": 0, "why": None}
+    return EpisodeRef(id=path.stem, labels=labels, split=split, **place, **held, **verdict)
 
 
 class Listed:
     """An origin of just these episodes, about which nothing is ever decided."""
 
-    def __init__(self, sources, snapshot=None):
-        self.sources, self.snapshot = sources, snapshot
-        self.frozen_splits = {s.shift: s.split for s in sources if s.shift and snapshot}
+    def __init__(self, refs, snapshot=None):
+        self.refs, self.snapshot, self.frozen_splits = refs, snapshot, {}
 
     def choose(self, besides):
-        return Chosen([each for each in self.sources if each.id not in besides])
+        return Chosen([each for each in self.refs if each.id not in besides])
 
     def check(self, earlier):
         return []
@@ -140,8 +148,8 @@ class Listed:
 
 def exported(paths, out, format="lerobot-v3.0", *, append=False, snapshot=None, **chosen):
     paths = paths if isinstance(paths, list) else [paths]
-    sources = [each if isinstance(each, Source) else source(each) for each in paths]
-    return export(Listed(sources, snapshot), out, Options(format=format, **chosen), append=append)
+    refs = [each if isinstance(each, EpisodeRef) else ref(each) for each in paths]
+    return export(Listed(refs, snapshot), out, Options(format=format, **chosen), append=append)
 
 
 def rows(out, episode=0):

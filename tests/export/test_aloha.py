@@ -9,10 +9,10 @@ from tests.export.crafted import (
     exported,
     frame_times,
     joints,
+    ref,
     row_times,
     segment,
     signal,
-    source,
 )
 
 TO_ALOHA = (1, 1, 1 / 0.08)
@@ -120,6 +120,6 @@ def test_the_shift_does_not_reach_across_a_cut(store, out):
 
 
 def test_held_back_episodes_are_not_in_the_folder_that_act_trains_on(store, out):
-    exported([source(craft(store), split) for split in ("test", "train", "train")], out, "aloha")
+    exported([ref(craft(store), split) for split in ("test", "train", "train")], out, "aloha")
     files = sorted(str(path.relative_to(out)) for path in out.rglob("*.hdf5"))
     assert files == ["episode_0.hdf5", "episode_1.hdf5"]

@@ -9,8 +9,8 @@ from rigd.export import jobs
 from rigd.export.options import Options
 from rigd.export.origin import StoreOrigin
 from rigd.export.run import export
-from rigd.store.catalog import open_catalog
 from rigd.store.filters import Filters
+from rigd.store.opening import open_catalog
 from tests.episode.takes import LENIENT, TINY, record
 from tests.export.commands import every_byte, ids, label, refusal, run, withdraw
 from tests.export.crafted import camera, contents, craft
@@ -96,7 +96,7 @@ def interrupted(store, out, event, after, format="lerobot-v3.0", **more):
         for job in work:
             yield function(job)
             done.append(job)
-            written.extend([job.source.id] * (function is jobs.write))
+            written.extend([job.ref.id] * (function is jobs.write))
             if len(done) == after:
                 event()
 

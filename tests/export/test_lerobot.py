@@ -29,9 +29,9 @@ def test_a_reader_finds_every_episode_across_chunks(store, out, format, monkeypa
     assert (info["total_episodes"], info["total_frames"], info["total_tasks"]) == (3, 180, 2)
     assert {key for key, f in info["features"].items() if f["dtype"] != "video"} == set(rows(out))
     assert np.concatenate([rows(out, i)["index"] for i in range(3)]).tolist() == list(range(180))
-    sources = find_episodes(out)
-    assert [each.task for each in sources] == tasks
-    last = read_episode(sources[2])
+    refs = find_episodes(out)
+    assert [each.task for each in refs] == tasks
+    last = read_episode(refs[2])
     expected = truth.joints("state", row_times(), 2)
     np.testing.assert_allclose(last.channels[0].values, expected, atol=1e-4)
     pictures = last.cameras[0].footage.frames("rgb")

@@ -10,12 +10,12 @@ from tests.export.crafted import (
     exported,
     joints,
     ns,
+    ref,
     rows,
     seconds,
     segment,
     shown,
     signal,
-    source,
 )
 
 
@@ -66,7 +66,7 @@ def test_a_cut_makes_two_episodes_that_hold_nothing_of_it(store, out):
 
 def test_a_split_loses_no_row_and_gives_each_piece_its_text(store, out):
     labels = [segment("subtask", 1, 2, "reach"), segment("subtask", 2, 3, "grasp")]
-    chosen = source(craft(store, duration_s=4), segments=labels)
+    chosen = ref(craft(store, duration_s=4), segments=labels)
     records = exported(chosen, out, split_at=["subtask"]).manifest.records
     assert [r.task for r in records] == ["stack the cups", "reach", "grasp", "stack the cups"]
     assert [rows(out, i)["task_index"][0] for i in range(4)] == [0, 1, 2, 0]

@@ -11,7 +11,7 @@ from google.protobuf import descriptor_pb2, message_factory, text_format
 from rigd.errors import RigdError
 from rigd.export.formats import tfrecord
 from tests.export import truth
-from tests.export.crafted import craft, depth, exported, frame_times, row_times, segment, source
+from tests.export.crafted import craft, depth, exported, frame_times, ref, row_times, segment
 
 MESSAGES = {
     "Bytes": [("value", "REPEATED", "type: TYPE_BYTES")],
@@ -91,9 +91,7 @@ def test_steps_have_their_pictures_joints_and_text(store, out):
 
 def test_only_the_true_end_of_a_success_is_rewarded(store, out):
     cut = craft(store, duration_s=3, segments=[segment("stall", 1, 2)])
-    exported(
-        [cut, source(craft(store), "validation", outcome="failure")], out, "rlds", cut=["stall"]
-    )
+    exported([cut, ref(craft(store), "validation", outcome="failure")], out, "rlds", cut=["stall"])
     shards = [read(path) for path in sorted(out.glob("1.0.0/*.tfrecord-*"))]
     ends = [
         [sum(s[f"steps/{key}"]) for key in ("is_last", "is_terminal", "reward")] for s in shards
@@ -112,7 +110,7 @@ def test_a_failure_that_ran_out_of_time_is_not_terminal(store, out, outcome, is_
 
 @pytest.mark.parametrize(("edition", "name"), [(2, "val"), (1, "validation")])
 def test_the_validation_split_is_val_but_in_an_earlier_export(store, out, edition, name):
-    paths = [source(craft(store, duration_s=1), split) for split in ("train", "validation")]
+    paths = [ref(craft(store, duration_s=1), split) for split in ("train", "validation")]
     exported(paths, out, "rlds", edition=edition)
     splits = json.loads((out / "1.0.0/dataset_info.json").read_text())["splits"]
     assert [each["name"] for each in splits] == ["train", name]

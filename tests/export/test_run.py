@@ -18,7 +18,7 @@ from rigd.export.manifest import Manifest
 from rigd.export.options import Options
 from rigd.export.run import export
 from rigd.export.staging import staged
-from tests.export.crafted import FORMATS, Listed, contents, craft, exported, joints, segment, source
+from tests.export.crafted import FORMATS, Listed, contents, craft, exported, joints, ref, segment
 from tests.export.test_mcap import CALIBRATION
 
 OPTIONS = Options(format="lerobot-v3.0")
@@ -54,9 +54,9 @@ def test_a_job_may_run_twice(store, tmp_path):
     def twice(function, each):
         return list(map(function, [*each, *each]))[len(each) :]
 
-    sources = [source(craft(store, seed=seed, duration_s=1)) for seed in range(2)]
-    export(Listed(sources), tmp_path / "a/out", OPTIONS)
-    export(Listed(sources), tmp_path / "b/out", OPTIONS, run=twice)
+    refs = [ref(craft(store, seed=seed, duration_s=1)) for seed in range(2)]
+    export(Listed(refs), tmp_path / "a/out", OPTIONS)
+    export(Listed(refs), tmp_path / "b/out", OPTIONS, run=twice)
     assert contents(tmp_path / "a/out") == contents(tmp_path / "b/out")
 
 
@@ -189,11 +189,11 @@ def test_a_worker_that_cannot_see_the_folder_says_so(store, out):
         return map(function, each)
 
     with pytest.raises(RigdError, match="A worker cannot see"):
-        export(Listed([source(craft(store))]), out, OPTIONS, run=elsewhere)
+        export(Listed([ref(craft(store))]), out, OPTIONS, run=elsewhere)
 
 
 def test_the_snapshot_is_named_and_only_one_split_is_taken(store, out):
-    chosen = [source(craft(store), split) for split in ("test", "train", "validation", "train")]
+    chosen = [ref(craft(store), split) for split in ("test", "train", "validation", "train")]
     exported([*chosen, chosen[1]], out, snapshot="abc123")
     assert json.loads((out / "meta/info.json").read_text())["splits"] == {"train": "0:2"}
     assert "abc123" in (out / "README.md").read_text()
@@ -239,7 +239,7 @@ def test_a_users_file_where_an_episode_would_go_is_not_replaced(store, out):
 
 def test_provenance_leads_back_to_the_file_and_its_calibration(store, out):
     path = craft(store, calibration=CALIBRATION)
-    exported(source(path, task="relabelled", notes="private"), out)
+    exported(ref(path, task="relabelled", notes="private"), out)
     record = json.loads((out / "provenance/episodes.jsonl").read_text())
     assert record["sha256"] == hashlib.sha256(path.read_bytes()[512:]).hexdigest()
     assert (record["id"], record["task"]) == (path.stem, "relabelled")

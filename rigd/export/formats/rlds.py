@@ -88,7 +88,7 @@ def _steps(clip: Clip) -> dict[str, Values]:
     is_last = rows == rows[-1]
     is_success = clip.episode.labels.outcome == "success"
     # A failure that the clock or a fault ended might have gone on to succeed.
-    is_over = is_success or clip.episode.recorded.termination == "operator"
+    is_over = is_success or clip.episode.ref.termination == "operator"
     is_terminal = is_last & (clip.piece.is_last and is_over)
     steps: dict[str, Values] = {
         **{_vector_key(key): values for key, values in table.vectors.items()},
