@@ -11,6 +11,7 @@ from rigd.errors import RigdError
 if TYPE_CHECKING:
     from rigd_drivers.datasets.frame_sources import Stills, Video
 
+    from rigd.export.exporter import EpisodeRows, Exporter
     from rigd.gates.gate import Gate
     from rigd.gates.gate_input import GateInput
     from rigd.gates.verdict import Finding
@@ -41,7 +42,9 @@ _HOMES = {
     "DeviceSettings": "rigd_drivers.device",
     "Diagnosis": "rigd_drivers.driver",
     "Driver": "rigd_drivers.driver",
+    "EpisodeRows": "rigd.export.exporter",
     "EpisodeSource": "rigd_drivers.datasets.episode",
+    "Exporter": "rigd.export.exporter",
     "Finding": "rigd.gates.verdict",
     "FoundDevice": "rigd_drivers.driver",
     "Frame": "rigd_drivers.samples",
@@ -73,7 +76,9 @@ __all__ = [
     "DeviceSettings",
     "Diagnosis",
     "Driver",
+    "EpisodeRows",
     "EpisodeSource",
+    "Exporter",
     "Finding",
     "FoundDevice",
     "Frame",
