@@ -12,6 +12,7 @@ import numpy as np
 from rigd.capture.reader import Lost, Reader
 from rigd_drivers.device import Site
 from rigd_drivers.samples import Reading
+from tests.conformance.opening import open_device
 from tests.servos.emulator import emulated_arm
 from tests.teleop.station import STREAMS, emulated_station, read_until, wait_until
 
@@ -66,7 +67,7 @@ def loop(driver, folder):
 
 
 def poll_cost(settings, site):
-    with closing(settings.open("arm", site)) as device:
+    with closing(open_device(settings, "arm", site)) as device:
         started_s = time.thread_time()
         for _ in range(POLLS):
             device.read(1)
@@ -79,7 +80,9 @@ def recovery(settings, arm, site):
             with suppress(StopIteration):
                 return next(item for item in reader.take(1) if isinstance(item, kind))
 
-    with closing(Reader(lambda: settings.open("arm", site), settings.streams("arm"))) as reader:
+    with closing(
+        Reader(lambda: open_device(settings, "arm", site), settings.streams("arm"))
+    ) as reader:
         first(Reading)
         for fault, (cause, cure) in FAULTS.items():
             cause(arm)

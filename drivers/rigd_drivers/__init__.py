@@ -1,1 +1,1 @@
-"""Devices in, samples out."""
+"""Device drivers and dataset readers, and the samples and descriptions that they give."""

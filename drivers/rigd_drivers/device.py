@@ -33,7 +33,7 @@ class Device(Protocol):
 
 @dataclass(frozen=True)
 class Site:
-    """What a device may know about its station."""
+    """The folders and the seed that a device is given by its station."""
 
     config_dir: Path  # Relative paths in settings start here.
     run_dir: Path  # Emptied at each start of the daemon, and shared by its processes.

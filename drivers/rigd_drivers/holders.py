@@ -1,4 +1,4 @@
-"""Which processes have a device open. Only root sees other users' processes."""
+"""Finds the processes that have a device open. Only root sees other users' processes."""
 
 import os
 import stat
@@ -11,7 +11,7 @@ PTY_MAJORS = range(136, 144)  # Every container numbers its own ptys from zero.
 
 
 def open_nodes(pid: int) -> dict[Path, os.stat_result]:
-    """Only those in a folder called dev, since asking about a file on a dead share would hang."""
+    """A process's open files in folders called dev. Asking about one on a dead share would hang."""
     nodes = {}
     with suppress(OSError):
         for descriptor in (PROC / f"{pid}/fd").iterdir():
@@ -22,7 +22,7 @@ def open_nodes(pid: int) -> dict[Path, os.stat_result]:
 
 
 def holders(node: Path) -> dict[int, str]:
-    """Their names, by process id. This process is among them if it has the device open."""
+    """The names of the processes that have the node open, by id. This one may be among them."""
     try:
         wanted = _identity(node.stat())
     except OSError:
@@ -40,7 +40,7 @@ def name_holders(names: Mapping[int, str]) -> str:
 
 
 def _identity(status: os.stat_result) -> tuple[int, ...]:
-    """A container has its own node for a device, often under another name."""
+    """What two nodes of one device share. A container has its own, often under another name."""
     if stat.S_ISCHR(status.st_mode) and os.major(status.st_rdev) not in PTY_MAJORS:
         return (status.st_rdev,)
     return status.st_dev, status.st_ino

@@ -1,4 +1,4 @@
-"""What keeps this machine's wall clock right. Samples never depend on it; episodes record it."""
+"""Reads the state of whatever keeps the wall clock right. Episodes only record it."""
 
 import csv
 import ctypes
@@ -44,7 +44,7 @@ class Ptp(_State):
 
 
 class HostClock(_State):
-    """A part is None where its daemon is not running, or does not answer."""
+    """The wall clock's state. A part is None if its daemon does not run or does not answer."""
 
     kernel_synchronised: bool | None = None  # By any daemon, systemd-timesyncd included.
     chrony: Chrony | None = None
@@ -76,7 +76,7 @@ class HostClock(_State):
 
 
 def read_host_clock(socket_dir: Path | None = None) -> HostClock:
-    """Never raises. It can take seconds where ptp4l runs, and takes no time where nothing does.
+    """Asks the kernel, chrony and ptp4l. It never raises, and can take seconds where ptp4l runs.
 
     ptp4l answers to a socket under `socket_dir`, so that must not be in a private /tmp.
     """
@@ -86,7 +86,7 @@ def read_host_clock(socket_dir: Path | None = None) -> HostClock:
 
 
 def parse_tracking(text: str) -> Chrony | None:
-    """From `chronyc -c tracking`."""
+    """Reads the output of `chronyc -c tracking`."""
     try:
         _, source, stratum, _, offset_s, *_, delay_s, dispersion_s, _, leap = next(
             csv.reader([text])
@@ -103,7 +103,7 @@ def parse_tracking(text: str) -> Chrony | None:
 
 
 def parse_pmc(text: str) -> dict[str, str]:
-    """Of several ports, the state is that of the one that follows a master."""
+    """Reads pmc's output. Of several ports, the state is that of the one that follows a master."""
     pairs = [(row[0], row[1]) for row in map(str.split, text.splitlines()) if len(row) == 2]
     following = ("portState", "SLAVE")
     return dict([*pairs, following] if following in pairs else pairs)
@@ -133,7 +133,7 @@ def _ptp(socket_dir: Path | None) -> Ptp | None:
 
 
 def _watch_ptp(server: Path, client: Path) -> Ptp:
-    """ptp4l goes on reporting its last offset after sync messages stop, so wait for a new one."""
+    """Asks ptp4l until a new sync message shows, since it reports its last offset for ever."""
     # Only a query in ptp4l's own domain is answered.
     config = [f"-f{path}" for path in PTP_CONFIGS if os.access(path, os.R_OK)][:1]
     command = ("pmc", *config, "-u", "-b0", f"-s{server}", f"-i{client}", *PTP_QUERIES)
@@ -154,7 +154,7 @@ def _watch_ptp(server: Path, client: Path) -> Ptp:
 
 
 def _run(tool: str, *arguments: str) -> str:
-    """Empty where the tool is missing or fails."""
+    """A tool's output, which is empty if the tool is missing or fails."""
     path = shutil.which(tool) or shutil.which(tool, path="/usr/sbin:/usr/local/sbin")
     if path is None:
         return ""

@@ -1,4 +1,4 @@
-"""What devices deliver. The station clock is CLOCK_MONOTONIC, in nanoseconds."""
+"""The items that devices deliver. The station clock is CLOCK_MONOTONIC, in nanoseconds."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -23,7 +23,7 @@ TWO_PUBLISHERS = "two_publishers"  # It repeats every second while a stream has 
 
 @dataclass(frozen=True, slots=True)
 class Stamp:
-    """Raw times and counters: nothing is unwrapped, and no latency is removed."""
+    """A sample's raw times and counter. Nothing is unwrapped, and no latency is removed."""
 
     host_ns: int  # Arrival, on the station clock.
     seq: int
@@ -38,6 +38,8 @@ class Stamp:
 
 @dataclass(frozen=True, slots=True)
 class Frame:
+    """One picture of a camera or depth stream."""
+
     stream: str
     stamp: Stamp
     pixels: NDArray[Any]  # Owned by the frame: never a view of an SDK's buffer.

@@ -1,12 +1,15 @@
-"""What a stream says about itself. These descriptions are stored in every episode."""
+"""The descriptions that devices give of their streams. Every episode stores them."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, TypeAdapter
 
+MAX_CHANNELS = 1024
 NAME_PATTERN = r"^[a-z][a-z0-9_]*$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN, max_length=64)]
 Role = Literal["leader", "command", "state"]
+ROLES: tuple[Role, ...] = get_args(Role)
 Matrix = tuple[tuple[float, ...], ...]
 
 ClockSource = Literal[
@@ -23,10 +26,14 @@ SeqSource = Literal[
 
 
 class Description(BaseModel):
+    """A frozen model that ignores keys from a later version."""
+
     model_config = ConfigDict(frozen=True, extra="ignore")
 
 
 class Hardware(Description):
+    """The device behind a stream."""
+
     model: str = ""
     serial: str | None = None
     firmware: str | None = None
@@ -35,7 +42,7 @@ class Hardware(Description):
 
 
 class Intrinsics(Description):
-    """In OpenCV's conventions."""
+    """A lens, in OpenCV's conventions."""
 
     model: Literal["pinhole", "fisheye"] = "pinhole"
     matrix: Matrix
@@ -43,6 +50,8 @@ class Intrinsics(Description):
 
 
 class Gripper(Description):
+    """A gripper channel's values when it is fully open and fully closed."""
+
     open: float
     closed: float
 
@@ -59,6 +68,8 @@ class _Stream(Description):
 
 
 class CameraStream(_Stream):
+    """Describes a stream of colour pictures."""
+
     kind: Literal["camera"] = "camera"
     width: int
     height: int
@@ -67,6 +78,8 @@ class CameraStream(_Stream):
 
 
 class DepthStream(_Stream):
+    """Describes a stream of depth pictures, whose counts are `scale_m` each."""
+
     kind: Literal["depth"] = "depth"
     camera: Name
     width: int
@@ -83,6 +96,8 @@ class _Channels(_Stream):
 
 
 class JointStream(_Channels):
+    """Describes the joints of one arm in one role: its leader's, its command or its state."""
+
     kind: Literal["joints"] = "joints"
     role: Role
     arm: Name
@@ -92,6 +107,8 @@ class JointStream(_Channels):
 
 
 class SignalStream(_Channels):
+    """Describes any other channels, such as forces or a tool's pose."""
+
     kind: Literal["signal"] = "signal"
     role: Role | None = None
     arm: Name | None = None
@@ -101,3 +118,21 @@ class SignalStream(_Channels):
 
 Stream = CameraStream | DepthStream | JointStream | SignalStream
 STREAM: TypeAdapter[Stream] = TypeAdapter(Annotated[Stream, Field(discriminator="kind")])
+
+
+def check_channels(stream: JointStream | SignalStream) -> None:
+    """Raises ValueError if a description from outside rigd contradicts itself."""
+    if not 0 < len(set(stream.names)) == len(stream.names) <= MAX_CHANNELS:
+        raise ValueError(f"'names' must hold 1 to {MAX_CHANNELS} different names")
+    if len(stream.units) != len(stream.names):
+        raise ValueError("'units' must hold one unit for each name")
+    if stream.rate_hz is not None and not 0 < stream.rate_hz < math.inf:
+        raise ValueError("'rate_hz' must be a positive number")
+    if isinstance(stream, SignalStream):
+        return
+    ends = [(name, (ends.open, ends.closed)) for name, ends in stream.grippers.items()]
+    for name, pair in (*ends, *stream.limits.items()):
+        if name not in stream.names:
+            raise ValueError(f"the gripper or limit '{name}' is not in 'names'")
+        if not all(map(math.isfinite, pair)):
+            raise ValueError(f"the gripper or limit '{name}' must have finite ends")

@@ -15,7 +15,7 @@ from rigd.plugins import Plugin
 from rigd_drivers.device import Device, DeviceError, Item, Site
 from rigd_drivers.driver import Driver
 from rigd_drivers.samples import Frame, Reading, Stamp, Trouble
-from rigd_drivers.streams import STREAM, CameraStream, DepthStream, Stream
+from rigd_drivers.streams import STREAM, CameraStream, DepthStream, Stream, check_channels
 
 DESCRIBED_WITHIN_S = 5.0
 STAMP_WITHIN_NS = 60_000_000_000  # Of now. A time that is further off is from another clock.
@@ -86,12 +86,11 @@ class CheckedDevice:
             sides = (stream.width, stream.height)
             is_even = isinstance(stream, DepthStream) or not any(side % 2 for side in sides)
             _require(is_even and min(sides) > 0, "a size that is not even and above zero")
+            _require(stream.rate_hz is None or stream.rate_hz > 0, f"a rate of {stream.rate_hz} Hz")
+        elif self._is_camera and stream.name in self._required:
+            raise _BadItem(f"channels and not pictures for '{stream.name}'")
         else:
-            counts = {len(stream.names), len(set(stream.names)), len(stream.units)}
-            _require(len(counts) == 1 and counts != {0}, "no name and unit for each channel")
-            is_for_pictures = self._is_camera and stream.name in self._required
-            _require(not is_for_pictures, f"channels and not pictures for '{stream.name}'")
-        _require(stream.rate_hz is None or stream.rate_hz > 0, f"a rate of {stream.rate_hz} Hz")
+            check_channels(stream)
         self._streams[stream.name] = stream
         return stream
 

@@ -1,1 +1,1 @@
-"""Setting a station up, and finding what ails it."""
+"""Creates a station, checks it, installs it as a service, and demonstrates it."""

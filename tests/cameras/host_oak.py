@@ -44,7 +44,7 @@ def exposed_frame():
     return frame
 
 
-class Source(dai.node.ThreadedHostNode):
+class SensorStream(dai.node.ThreadedHostNode):
     def __init__(self):
         super().__init__()
         self.out = self.createOutput()
@@ -64,7 +64,7 @@ class Output:
         self.oak.links.append((self.kind, target))
 
     def createOutputQueue(self, **options):
-        self.oak.sources[self.kind] = source = self.pipeline.create(Source)
+        self.oak.sources[self.kind] = source = self.pipeline.create(SensorStream)
         return source.out.createOutputQueue(**options)
 
 

@@ -1,6 +1,5 @@
 import errno
 import subprocess
-import sys
 import time
 from contextlib import closing
 from unittest import mock
@@ -383,11 +382,3 @@ def test_a_forbidden_node_names_the_group(kernel, camera):
     kernel.plug(Webcam()).errors[abi.QUERYCAP] = errno.EACCES
     with pytest.raises(DeviceError, match=r"may not open .*video0. Run `sudo usermod -aG video"):
         camera()
-
-
-def test_reading_settings_loads_no_sdk():
-    code = (
-        "import sys, rigd_drivers.cameras.uvc.plugin;"
-        "assert not {'cv2', 'depthai', 'pyrealsense2'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
+import rigd
 from rigd.config import templates
 from rigd.config.location import find_store, plugin_files
-from rigd.config.station import Station, load_station, station_from
+from rigd.config.station import Station, digest, load_station, station_from
 from rigd.errors import RigdError
 
 TOP = '[cameras.top]\ndriver = "sim"\n'
@@ -38,9 +41,12 @@ def test_case_and_stray_spaces_in_a_value_change_nothing(tmp_path):
         cameras.top = {{ driver = "{}", serial = "{}" }}
         arms.main = {{ driver = "replay", dataset = "set", roles = ["state", "{}"] }}
         gates.skew.effect = "{}"
+        pedals.foot = {{ driver = "{}", device = "Pedal", keys.b = "{}" }}
     """
-    plain = load(tmp_path, text.format("webcam", "Data", "uvc", "A1b", "command", "flag"))
-    typed = text.format("WebCam", "Data ", " UVC", " A1b ", "Command", "FLAG")
+    plain = load(
+        tmp_path, text.format("webcam", "Data", "uvc", "A1b", "command", "flag", "pedal", "mark")
+    )
+    typed = text.format("WebCam", "Data ", " UVC", " A1b ", "Command", "FLAG", "Pedal ", "Mark")
     assert load(tmp_path, typed) == plain
     assert find_store(tmp_path) == plain.store_root
 
@@ -64,6 +70,11 @@ def test_case_and_stray_spaces_in_a_value_change_nothing(tmp_path):
             '[cameras.top]\ndriver = "realsens"',
             "top.driver: 'realsens' is not known. Did you mean 'realsense'?",
         ),
+        ('[arms.a]\ndriver = "uvc"', "arms.a.driver: 'uvc' is not known."),
+        ('[signals.a]\ndriver = "ft"', "'ft' is not known. If it is a plugin's, install that"),
+        (TOP + 'preset = "webcam"', "cameras.top.preset: This is a key of the whole file."),
+        ("cameras.top = 3", "cameras.top: This should be a table"),
+        ('[pedals.a]\ndriver = "pedl"', "a.driver: 'pedl' is not known. Did you mean 'pedal'?"),
         ("[cameras.top]\nfps = 30", "cameras.top: This table has no `driver` key."),
         ('[cameras."Top cam"]\ndriver = "sim"', "'Top cam' cannot be a name."),
         (
@@ -109,6 +120,32 @@ def test_plugin_files_start_at_the_station_file_and_are_stored_only_if_named(tmp
     frozen = station.model_dump(mode="json", exclude_unset=True)
     assert station_from(frozen, station.file).plugin_set == station.plugin_set
     assert "plugins" not in load(tmp_path, "").model_dump()
+
+
+def test_a_wrong_driver_is_listed_with_the_other_mistakes(tmp_path):
+    with pytest.raises(RigdError, match=r"(?s)top.driver: 'uvk'.*b.fsp: Unknown.*presett: Unknown"):
+        load(tmp_path, 'presett = 1\ncameras.top.driver = "uvk"\ncameras.b = {driver="sim", fsp=1}')
+
+
+def test_a_released_episode_s_configuration_keeps_its_hash(tmp_path):
+    store = Path(__file__).parents[1] / "surface/stores/0.1"
+    with rigd.open_episode(min(store.glob("episodes/*/*.h5"))) as episode:
+        stored, sha256 = episode.meta["configuration"], episode.meta["configuration_sha256"]
+    assert digest(station_from(stored, tmp_path / "s.toml").model_dump(mode="json")) == sha256
+
+
+def test_reading_a_station_loads_only_its_drivers_and_no_sdk(tmp_path):
+    load(tmp_path, 'cameras.a = {driver="oak", serial=1}\ncameras.b = {driver="uvc", serial=2}')
+    code = (
+        "import sys, rigd.config.station as s; s.load_station(None).require_drivers();"
+        "print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split())
+    assert {name for name in loaded if name.endswith(b".plugin") and b"rigd" in name} == {
+        b"rigd_drivers.cameras.oak.plugin",
+        b"rigd_drivers.cameras.uvc.plugin",
+    }
+    assert not loaded & {b"cv2", b"depthai", b"pyrealsense2", b"av", b"serial", b"zmq"}
 
 
 def test_init_never_overwrites(tmp_path):

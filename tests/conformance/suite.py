@@ -14,6 +14,8 @@ import cv2
 import numpy as np
 import pytest
 
+from rigd.capture.opening import open_device as open_of_station
+from rigd.config.station import Station
 from rigd.timing.clock import StreamClock
 from rigd_drivers.device import DeviceError, DeviceSettings, Site
 from rigd_drivers.pedals.opening import open_pedal
@@ -50,6 +52,16 @@ class Bench:
         described = descriptions(collect(device, self.streams, 1))
         assert set(self.streams) <= set(described)
         return described
+
+
+@dataclass(kw_only=True)
+class StationBench(Bench):
+    """For a third party's driver: the device called NAME, as the station's worker opens it."""
+
+    station: Station
+
+    def open(self):
+        return closing(open_of_station(self.station, NAME))
 
 
 @dataclass(kw_only=True)
@@ -201,6 +213,7 @@ class Conformance(Lifecycle):
                 assert STREAM.validate_json(item.model_dump_json()) == item
                 assert item.clock_source != "arrival" or item.warnings
                 described[item.name] = item
+        assert set(bench.streams) <= set(described)
         for stream in described.values():
             assert not isinstance(stream, DepthStream) or stream.camera in described
 

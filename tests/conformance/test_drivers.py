@@ -10,7 +10,15 @@ from rigd_drivers.pedals.settings import KeyboardSettings, SerialSwitchSettings,
 from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 from rigd_drivers.sim import events
 from rigd_drivers.sim.settings import SimArm, SimCamera
-from tests.conformance.suite import NAME, Bench, Conformance, PedalBench, PedalConformance
+from tests.conformance.suite import (
+    NAME,
+    Bench,
+    Conformance,
+    PedalBench,
+    PedalConformance,
+    StationBench,
+)
+from tests.conformance.third_party import LOAD_CELL, station_with
 from tests.pedals.fifo import KEY_B, LEFT_CTRL, FifoPedal
 from tests.pedals.modem import CTS, stand_in_modem
 from tests.replay.datasets import write_dataset
@@ -79,6 +87,20 @@ class TestTap(Conformance):
                 partial(publisher.send_signal, s) for s in (signal.SIGSTOP, signal.SIGCONT)
             )
             yield Bench(settings, site, None, stop, resume, stop, resume)
+
+
+class TestExamplePlugin(Conformance):
+    @pytest.fixture
+    def bench(self, tmp_path):
+        counts = tmp_path / "counts.txt"
+        table = {"driver": "load_cell", "path": counts.name}
+        station = station_with(tmp_path, LOAD_CELL, signals={NAME: table})
+        plug, hang = partial(counts.write_text, "12"), partial(counts.write_text, "")
+        plug()
+        hands = (counts.unlink, plug, hang, plug)
+        return StationBench(
+            station.signals[NAME], None, "load_cell.*counts", *hands, station=station
+        )
 
 
 class TestPedalAndHotkey(PedalConformance):

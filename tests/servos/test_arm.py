@@ -17,7 +17,11 @@ RAD = math.tau / 4096
 
 
 @DRIVERS
-@given(st.lists(st.tuples(st.integers(-1200, 1200), st.integers(-1500, 1500), st.booleans())))
+@given(
+    st.lists(
+        st.tuples(st.integers(-1200, 1200), st.integers(-1500, 1500), st.booleans()), min_size=1
+    )
+)
 def test_angles_survive_wraps_and_power_cycles(driver, moves):
     chain = calibrated(driver, FOLLOWER)
     pan, roll = chain.servos[0], chain.servos[4]

@@ -13,7 +13,7 @@ from rigd_drivers.cameras.uvc import finding
 from rigd_drivers.cameras.uvc.plugin import UVC
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.keys import Chord
-from rigd_drivers.pedals.learn import Learned
+from rigd_drivers.pedals.learn import LearnedPress
 from rigd_drivers.servos.adapters import Adapter
 from rigd_drivers.servos.identify import KOCH_FOLLOWER, KOCH_LEADER, FoundArm
 from rigd_drivers.servos.settings import TeleopSettings
@@ -129,7 +129,7 @@ def test_other_arms_come_through_the_tap(monkeypatch, found, count):
     ],
 )
 def test_a_keyboard_is_never_grabbed_unasked(monkeypatch, key, answers, driver):
-    learned = Learned("Some keyboard", "Some keyboard", Chord.parse(key), is_pedal=False)
+    learned = LearnedPress("Some keyboard", "Some keyboard", Chord.parse(key), is_pedal=False)
     monkeypatch.setattr(dialogue, "wait_for_press", lambda timeout_s: learned)
     pedals = tomllib.loads(dialogue.pedal_text(Scripted(*answers))).get("pedals")
     assert (pedals and pedals["foot"]["driver"]) == driver

@@ -75,7 +75,7 @@ def test_a_crowded_bus_is_a_warning(tmp_path, speed, buses, warned):
         (tmp_path / f"{bus}-{number}/busnum").write_text(f"{bus}\n")
     notes = list(wiring.bus_notes(links, cameras=links))
     assert len(troubles(notes)) == warned
-    assert all(f"{speed} Mbit/s" in note.message for note in notes)
+    assert [f"{speed} Mbit/s" in note.message for note in notes] == [True] * len(buses)
 
 
 def test_a_slow_serial_adapter_and_an_absent_one(station, tmp_path, monkeypatch):

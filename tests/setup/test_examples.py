@@ -17,6 +17,7 @@ ARMS = {
 @pytest.mark.parametrize("file", sorted(EXAMPLES.iterdir()), ids=lambda file: file.name)
 def test_it_loads_and_has_every_role_of_each_arm_that_carries_a_camera(file):
     station = load_station(file)
+    station.require_drivers()
     assert {camera.arm for camera in station.cameras.values()} - {None} == ARMS[file.name]
     for arm in ARMS[file.name]:
         assert {f"{arm}_leader", f"{arm}_command", f"{arm}_state"} <= set(station.required_streams)

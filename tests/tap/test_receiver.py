@@ -190,6 +190,7 @@ def test_no_message_raises_and_whatever_is_delivered_can_be_stored(changes, nois
     station = Station()
     station.send(0, noise, description() | changes, sample(0) | changes, sample(0))
     station.send(5000)
+    assert station.items  # At least the noise is reported.
     for item in station.items:
         if isinstance(item, Trouble):
             assert item.message.isprintable()
@@ -197,9 +198,9 @@ def test_no_message_raises_and_whatever_is_delivered_can_be_stored(changes, nois
             assert STREAM.validate_json(item.model_dump_json()) == item
 
 
-def remote_errors_ms(drift_ppm, out_jitter_ms, back_jitter_ms, jump_ms=0, seconds=20):
+def remote_errors_ms(drift_ppm, out_jitter_ms, back_jitter_ms, jump_ms=0, seconds=20, seed=0):
     """A publisher at 100 Hz on another clock. Gives true times, errors and stated bounds."""
-    random, station, events = np.random.default_rng(1), Station(), []
+    random, station, events = np.random.default_rng(seed), Station(), []
 
     def remote_ns(ms):
         jumped_ms = jump_ms if ms > seconds * 500 else 0

@@ -1,4 +1,4 @@
-"""What sysfs says about USB devices."""
+"""Reads what sysfs says about USB devices."""
 
 import os
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class UsbDevice:
 
 
 def read_attribute(path: Path) -> str:
-    """Empty where it is absent: a device can leave between any two reads."""
+    """A sysfs file's text, or an empty string. A device can leave between any two reads."""
     try:
         return path.read_text(errors="replace").strip()
     except OSError:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 
 from rigd_drivers.pedals import input_node
-from rigd_drivers.pedals.input_node import Event, InputNode, find_node
+from rigd_drivers.pedals.input_node import InputEvent, InputNode, find_node
 from rigd_drivers.pedals.keys import MODIFIERS, Chord
 from rigd_drivers.pedals.presses import Action, Pedal, Press
 
@@ -43,7 +43,7 @@ class EvdevPedal(Pedal):
                     break  # The rest is older than the state that the kernel has just given.
         return presses
 
-    def _on_event(self, event: Event) -> list[Press]:
+    def _on_event(self, event: InputEvent) -> list[Press]:
         if event.type != input_node.EV_KEY or event.value == input_node.REPEATED:
             return []
         return self._on_key(event.code, event.value == input_node.PRESSED, event.time_ns)

@@ -1,4 +1,4 @@
-"""Linux's input devices: finding them, and reading their raw events."""
+"""Finds Linux's input devices, and reads their raw events."""
 
 import errno
 import fcntl
@@ -28,7 +28,7 @@ READ_BYTES = 1024 * EVENT.size
 MAX_FIFO_AGE_NS = 60_000_000_000
 
 
-class Event(NamedTuple):
+class InputEvent(NamedTuple):
     time_ns: int
     type: int
     code: int
@@ -69,7 +69,7 @@ class InputNode:
         bits = int.from_bytes(bitmap, "little")
         return {code for code in range(KEY_COUNT) if bits >> code & 1}
 
-    def read(self) -> list[Event]:
+    def read(self) -> list[InputEvent]:
         try:
             if self.is_fifo and not os.path.samestat(self.path.stat(), os.fstat(self._fd)):
                 raise self._unplugged()
@@ -81,7 +81,7 @@ class InputNode:
         whole = len(data) - len(data) % EVENT.size
         self._unread = data[whole:]
         return [
-            Event(self._station_ns(seconds * 1_000_000_000 + micros * 1000), *rest)
+            InputEvent(self._station_ns(seconds * 1_000_000_000 + micros * 1000), *rest)
             for seconds, micros, *rest in EVENT.iter_unpack(data[:whole])
         ]
 
@@ -91,7 +91,7 @@ class InputNode:
             self._fd = -1
 
     def _station_ns(self, stamp_ns: int) -> int:
-        """Whoever feeds a FIFO may stamp with another clock, or not at all."""
+        """An event's time on the station clock. A FIFO's writer may use another clock, or none."""
         now_ns = time.monotonic_ns()
         is_plausible = max(0, now_ns - MAX_FIFO_AGE_NS) < stamp_ns <= now_ns
         return stamp_ns if is_plausible or not self.is_fifo else now_ns
@@ -123,7 +123,7 @@ def event_nodes() -> list[Path]:
 
 
 def attribute(node: Path, name: str) -> str:
-    """Such as "name" or "id/vendor". Empty if the device has gone."""
+    """An input device's sysfs text, such as "name" or "id/vendor". Empty if it has gone."""
     try:
         return (SYS_INPUT / node.name / "device" / name).read_text(errors="replace").strip()
     except OSError:
@@ -131,7 +131,7 @@ def attribute(node: Path, name: str) -> str:
 
 
 def find_node(device: str) -> Path:
-    """`device` is a path, or the kernel's name for a device, in which spacing is often odd."""
+    """The node of a path, or of the kernel's name for a device, however that is spaced."""
     if device.startswith("/"):
         return Path(device)
     names = {node: attribute(node, "name") for node in event_nodes()}

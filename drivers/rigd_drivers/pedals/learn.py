@@ -20,14 +20,19 @@ TOUCH_CODES = range(0x140, 0x150)  # What a finger on a touchpad sends.
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedPress:
+    """A key that was pressed, and the device that it is on."""
+
     device: str  # For the table's `device`.
     name: str
     chord: Chord
     is_pedal: bool  # By its name or USB ID. Pedals declare every key, as keyboards do.
 
     def settings(self) -> UsbPedalSettings | KeyboardSettings | None:
-        """None when only the user can say that it is a pedal: a grabbed keyboard cannot type."""
+        """Its table, or None if only the user can say that it is a pedal.
+
+        A keyboard that is grabbed as a pedal cannot type.
+        """
         if self.is_pedal:
             return UsbPedalSettings(device=self.device)
         if self.chord.is_hotkey:
@@ -35,7 +40,7 @@ class Learned:
         return None
 
 
-def wait_for_press(timeout_s: float) -> Learned | None:
+def wait_for_press(timeout_s: float) -> LearnedPress | None:
     """The next key pressed on any input device. Raises DeviceError if none of them can be read."""
     deadline_s = time.monotonic() + timeout_s
     with ExitStack() as stack:
@@ -77,15 +82,15 @@ def _next_chord(node: InputNode, modifiers: set[int]) -> Chord | None:
     return None
 
 
-def _learned(node: Path, chord: Chord) -> Learned:
+def _learned(node: Path, chord: Chord) -> LearnedPress:
     name = attribute(node, "name")
     usb_id = f"{attribute(node, 'id/vendor')}:{attribute(node, 'id/product')}"
     is_pedal = usb_id in PEDAL_IDS or PEDAL_NAME.search(name) is not None
-    return Learned(_stable_device(node, name), name, chord, is_pedal)
+    return LearnedPress(_stable_device(node, name), name, chord, is_pedal)
 
 
 def _stable_device(node: Path, name: str) -> str:
-    """Twins with no serial number share one link in by-id, so only their ports tell them apart."""
+    """A name for the device that survives a replug. Twins with no serial differ only by port."""
     has_twin = sum(attribute(other, "name") == name for other in event_nodes()) > 1
     for folder in ("by-path",) if has_twin else ("by-id", "by-path"):
         for link in sorted((node.parent / folder).glob("*")):

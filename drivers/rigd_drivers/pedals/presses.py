@@ -31,7 +31,7 @@ class Debouncer:
 
     @property
     def due_ns(self) -> int | None:
-        """When `settle` next has something to say."""
+        """When `settle` next has a press to give."""
         return min(self._released_ns.values()) + DEBOUNCE_NS if self._released_ns else None
 
     def down(self, key: int, action: Action, time_ns: int) -> list[Press]:
@@ -74,7 +74,7 @@ class Pedal(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Safe after a DeviceError, and a second time."""
+        """Releases it. Safe after a DeviceError, and a second time."""
 
     @abstractmethod
     def _read_edges(self) -> list[Press]:

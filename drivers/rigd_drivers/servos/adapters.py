@@ -17,6 +17,8 @@ FIRST_INTERFACE = ":1.0"
 
 @dataclass(frozen=True)
 class Adapter:
+    """A serial adapter that is plugged in."""
+
     path: str
     serial: str | None = None
     usb_port: str | None = None

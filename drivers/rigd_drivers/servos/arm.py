@@ -1,4 +1,4 @@
-"""A calibrated arm on a bus: polls it, and says what happened to it."""
+"""Polls a calibrated arm on a servo bus."""
 
 import hashlib
 import json
@@ -14,12 +14,12 @@ from rigd_drivers.servos.adapters import find_adapter
 from rigd_drivers.servos.bus import Answer, Bus, name_servos, span
 from rigd_drivers.servos.calibration import Calibration, Joint
 from rigd_drivers.servos.dynamixel import TICK_NS, TICK_WRAP
-from rigd_drivers.servos.family import COUNTS_PER_TURN
 from rigd_drivers.servos.identify import FAMILIES
 from rigd_drivers.servos.inventory import find_mismatch, read_servos
 from rigd_drivers.servos.port import Port
 from rigd_drivers.servos.settings import BusSettings
 from rigd_drivers.streams import Gripper, Hardware, JointStream, Role
+from rigd_drivers.units import COUNTS_PER_TURN
 
 TICK_SLACK = 20  # Ticks by which a servo's clock may disagree with ours, and not count as reset,
 TICK_DRIFT = 0.03  # plus this share of the time between two polls.
@@ -27,6 +27,8 @@ TICK_DRIFT = 0.03  # plus this share of the time between two polls.
 
 @dataclass(frozen=True)
 class Poll:
+    """One reading of all of an arm's servos."""
+
     request_ns: int
     host_ns: int
     device_ns: int | None  # The first servo's tick, which wraps.
@@ -42,7 +44,7 @@ def open_bus(settings: BusSettings, driver: str, config_dir: Path) -> Bus:
 
 
 class Arm:
-    """Writes nothing to the servos."""
+    """A calibrated arm's servos. It writes nothing to them."""
 
     def __init__(self, bus: Bus, calibration: Calibration, mismatch_fix: str) -> None:
         self.bus = bus
@@ -60,7 +62,7 @@ class Arm:
         self.turns = [0] * len(self.servos)  # That are added to what each servo reports.
 
     def poll(self) -> Poll:
-        """Ask once. Raise MissedReply, or DeviceError when the arm is lost."""
+        """Reads the servos once. Raises MissedReply, or DeviceError when the arm is lost."""
         family = self.bus.family
         answer = self.bus.read_once(self.calibration.ids, *self._polled)
         restarted = self._restarted(answer)
@@ -70,7 +72,7 @@ class Arm:
             answer.request_ns,
             answer.host_ns,
             answer.values(family.tick)[0] % TICK_WRAP * TICK_NS if family.tick else None,
-            position=self._resolve(answer.values(family.position)),
+            position=self._angles_rad(answer.values(family.position)),
             velocity=self._signs * family.rad_s_per_count * answer.values(family.velocity),
             effort=self._effort_scale * answer.values(family.effort),
             restarted=bool(restarted),
@@ -100,8 +102,8 @@ class Arm:
             warnings=tuple(self.warnings()),
         )
 
-    def _resolve(self, reported: Sequence[int]) -> NDArray[np.float64]:
-        """Servos forget whole turns when the power goes, and some wrap at the end of one."""
+    def _angles_rad(self, reported: Sequence[int]) -> NDArray[np.float64]:
+        """The joints' angles. Servos forget whole turns when the power goes, and some wrap."""
         joints = self.calibration.joints
         for index, (joint, counts) in enumerate(zip(joints, reported, strict=True)):
             near = self._counts[index] if joint.turns_freely else joint.home

@@ -29,7 +29,7 @@ class MissedReply(Exception):
 
 @dataclass(frozen=True)
 class Answer:
-    """The servos took these values between `request_ns` and `host_ns`."""
+    """The replies to one request, taken between `request_ns` and `host_ns`."""
 
     request_ns: int
     host_ns: int
@@ -43,7 +43,7 @@ class Answer:
 
 
 class Bus:
-    """Never takes a late reply for the answer to a later request.
+    """The servos on one port. It never takes a late reply for the answer to a later request.
 
     Replies carry no sequence number, and discarding input misses those still on their way. So a
     request asks for a number of bytes that no unanswered request has asked for, and the length
@@ -58,7 +58,7 @@ class Bus:
         self._round_trip_ns = 0
 
     def read_once(self, ids: Sequence[int], *registers: Register) -> Answer:
-        """Raise MissedReply, or DeviceError after too many of those in a row."""
+        """Reads registers. Raises MissedReply, or DeviceError after too many in a row."""
         patience_ns = max(2 * self._round_trip_ns, self._misses * PATIENCE_STEP_NS)
         began_ns = self.port.now_ns()
         try:
@@ -114,7 +114,7 @@ class Bus:
         )
 
     def wire_time_ns(self, servo_count: int, size: int) -> int:
-        """Of one request and its replies, before any delay in the servos or on USB."""
+        """How long a request and its replies take, before any delay in the servos or on USB."""
         request = self.family.sync_read(range(servo_count), 0, size)
         total_bytes = len(request) + servo_count * (self.family.reply_overhead_bytes + size)
         return total_bytes * BITS_PER_BYTE * 10**9 // self.port.baud

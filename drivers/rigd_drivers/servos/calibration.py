@@ -12,10 +12,9 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from rigd_drivers.device import DeviceError
 from rigd_drivers.files import KB, read_bytes
-from rigd_drivers.servos.family import COUNTS_PER_TURN
 from rigd_drivers.servos.settings import ServoId, ServoSettings
+from rigd_drivers.units import COUNTS_PER_TURN, RAD_PER_COUNT
 
-RAD_PER_COUNT = math.tau / COUNTS_PER_TURN
 GRIPPER = "gripper"
 MAX_JOINTS = 32
 MAX_FILE_BYTES = 256 * KB
@@ -47,7 +46,7 @@ _ENTRIES = TypeAdapter(dict[str, MotorEntry])
 
 @dataclass(frozen=True)
 class Joint:
-    """All in counts, as the servo reports them."""
+    """One servo's calibration, in counts as the servo reports them."""
 
     name: str
     servo_id: int
@@ -76,6 +75,8 @@ class Joint:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The calibration of each joint of a servo arm."""
+
     format: Literal["lerobot", "lerobot_old", "offsets"]
     source: str  # For messages.
     joints: tuple[Joint, ...]
@@ -109,7 +110,7 @@ def _require_unique(source: str, what: str, values: Iterable[object]) -> None:
 
 
 def read_calibration(path: Path, family: str, gripper: str | None = None) -> Calibration:
-    """`gripper` names the gripper in a file that calls it something else."""
+    """Reads a LeRobot file. `gripper` names the gripper, if the file calls it something else."""
     try:
         content = json.loads(read_bytes(path, MAX_FILE_BYTES), object_pairs_hook=_without_repeats)
         if isinstance(content, dict) and "motor_names" in content:
@@ -152,7 +153,10 @@ def _is_gripper(name: str, gripper: str | None) -> bool:
 def from_entries(
     entries: Mapping[str, MotorEntry], family: str, source: str, gripper: str | None = None
 ) -> Calibration:
-    """Zero is the middle of the range. The homing offset is not applied: the servo does that."""
+    """Makes a calibration of LeRobot's entries, whose zero is the middle of each range.
+
+    The homing offset is not applied: the servo does that.
+    """
     joints = []
     for name, entry in sorted(entries.items(), key=lambda item: item[1].id):
         ends = (entry.range_min, entry.range_max)
@@ -190,7 +194,10 @@ def _from_old_file(file: _OldFile, source: str, gripper: str | None) -> Calibrat
 
 
 def from_offsets(settings: ServoSettings) -> Calibration:
-    """GELLO's rule: sign * (servo angle - offset). By default zero is the middle of the turn."""
+    """Makes a calibration by GELLO's rule: sign * (servo angle - offset).
+
+    By default zero is the middle of the turn.
+    """
     count = len(settings.joint_ids)
     rows = zip(
         settings.joint_names or [f"joint{number}" for number in range(1, count + 1)],

@@ -63,7 +63,7 @@ class ServoDevice:
 
 
 def next_due_ns(due_ns: int, started_ns: int, period_ns: int) -> int:
-    """Keep the rate through jitter, but never catch up on a stall with a burst."""
+    """When the next poll is due. The rate holds through jitter, and a stall causes no burst."""
     return (due_ns if started_ns - due_ns < period_ns else started_ns) + period_ns
 
 

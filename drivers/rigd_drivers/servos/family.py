@@ -1,10 +1,9 @@
-"""What the rest of the driver needs to know about one maker's servos."""
+"""The protocol and registers of one maker's servos, in the form that the driver uses."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-COUNTS_PER_TURN = 4096
 BROADCAST_ID = 0xFE
 SYNC_READ = 0x82
 SYNC_WRITE = 0x83

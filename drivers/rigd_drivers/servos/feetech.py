@@ -1,11 +1,9 @@
 """Feetech's protocol, and the control table of the STS series."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 from rigd_drivers.servos.family import (
     BROADCAST_ID,
-    COUNTS_PER_TURN,
     SYNC_READ,
     SYNC_WRITE,
     Family,
@@ -17,6 +15,7 @@ from rigd_drivers.servos.family import (
     scan_for,
     sync_rows,
 )
+from rigd_drivers.units import RAD_PER_COUNT
 
 HEADER = b"\xff\xff"
 PREFIX_BYTES = 4  # Header, id and length.
@@ -88,7 +87,7 @@ FEETECH = Family(
     models={777: Model("STS3215", "fraction", 1e-3), 2825: Model("STS3250", "fraction", 1e-3)},
     baud_codes={1_000_000: 0, 500_000: 1, 115_200: 4},
     reply_overhead_bytes=6,
-    rad_s_per_count=math.tau / COUNTS_PER_TURN,
+    rad_s_per_count=RAD_PER_COUNT,
     sync_read=sync_read,
     sync_write=sync_write,
     scan=scan,

@@ -1,4 +1,4 @@
-"""Finds out what hangs on a free port. It only reads."""
+"""Finds out which servos are on a free port. It only reads."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -25,7 +25,7 @@ class FoundArm:
 
     @property
     def kind(self) -> str | None:
-        """A guess from the servos alone, which cannot tell an SO leader from its follower."""
+        """The arm's likely type. Its servos alone cannot tell an SO leader from its follower."""
         names = list(self.models.values())
         if list(self.models) == SIX_JOINT_IDS:
             if self.driver == FEETECH.name:
@@ -47,7 +47,7 @@ NEW_ARM = FoundArm(FEETECH.name, 1_000_000, {})  # An SO-100 or SO-101, as it le
 
 
 def identify_arm(adapter: Adapter) -> FoundArm | None:
-    """Raise DeviceError if the port has another owner or cannot be opened."""
+    """Searches an adapter for servos. Raises DeviceError if it is in use or cannot be opened."""
     with closing(Port(adapter, next(iter(FEETECH.baud_codes)))) as port:
         return search(port, FAMILIES.values(), PROBED_IDS)
 

@@ -1,4 +1,4 @@
-"""What the servos of an arm are, and whether they agree with a calibration."""
+"""Reads the settings of an arm's servos, and compares them with a calibration."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,12 +7,15 @@ from rigd_drivers.device import DeviceError
 from rigd_drivers.servos import dynamixel
 from rigd_drivers.servos.bus import Bus, name_servos
 from rigd_drivers.servos.calibration import Calibration, Joint
-from rigd_drivers.servos.family import COUNTS_PER_TURN, Model
+from rigd_drivers.servos.family import Model
 from rigd_drivers.servos.identify import FAMILIES, search
+from rigd_drivers.units import COUNTS_PER_TURN
 
 
 @dataclass(frozen=True)
 class Servo:
+    """The model and settings that one servo reports."""
+
     servo_id: int
     model: Model
     firmware: str
@@ -67,7 +70,7 @@ def read_servos(bus: Bus, ids: Sequence[int]) -> list[Servo]:
 
 
 def _explain_absence(bus: Bus, ids: Sequence[int]) -> str | None:
-    """A sync read stops at the first silent servo, so ask them one by one."""
+    """Why servos do not answer. A sync read stops at the first silent one, so each is asked."""
     path, baud = bus.port.adapter.path, bus.port.baud
     if present := bus.probe(ids):
         if absent := [servo_id for servo_id in ids if servo_id not in present]:

@@ -20,7 +20,7 @@ ONE_OWNER = "A bus has one owner: stop the other, or let it publish through the 
 
 
 class Port:
-    """The bytes and the clock under a bus."""
+    """An open serial port, and the clock that times its replies."""
 
     def __init__(self, adapter: Adapter, baud: int) -> None:
         self.adapter = adapter
@@ -75,7 +75,7 @@ class Port:
         time.sleep(duration_s)
 
     def rivals(self) -> dict[int, str]:
-        """Root may open the port in spite of us."""
+        """The other processes that have it open. Root may open it in spite of the lock."""
         return {pid: name for pid, name in self.adapter.holders().items() if pid != os.getpid()}
 
     def close(self) -> None:

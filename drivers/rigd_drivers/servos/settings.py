@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from rigd_drivers.device import DeviceSettings, Settings
-from rigd_drivers.streams import Name
+from rigd_drivers.streams import ROLES, Name
 
 FamilyName = Literal["dynamixel", "feetech"]
 ServoId = Annotated[int, Field(ge=0, le=252)]
@@ -21,7 +21,7 @@ PER_JOINT_KEYS = ("joint_names", "joint_offsets", "joint_signs", "start_joints")
 
 
 class BusSettings(Settings):
-    """Which serial adapter an arm hangs on."""
+    """The keys that name an arm's serial adapter."""
 
     serial: Text | None = None
     usb_port: Text | None = None
@@ -118,7 +118,7 @@ class TeleopSettings(Settings):
 
     def streams(self, arm: str) -> tuple[str, ...]:
         """What `rigd teleop` publishes through the tap."""
-        return (f"{arm}_leader", f"{arm}_command", f"{arm}_state")
+        return tuple(f"{arm}_{role}" for role in ROLES)
 
 
 def resolve(path: str, config_dir: Path) -> Path:

@@ -1,18 +1,17 @@
 """A simulated leader and follower, read through their encoders."""
 
-import math
-
 import numpy as np
 
 from rigd_drivers.samples import Reading, Sample, Stamp
 from rigd_drivers.sim.kinematics import GRIPPER_OPEN_M, JOINTS
-from rigd_drivers.sim.settings import ROLES, SimArm, serial_number
+from rigd_drivers.sim.settings import SimArm, serial_number
 from rigd_drivers.sim.ticks import CLOCKING, Source
 from rigd_drivers.sim.timeline import Timeline
 from rigd_drivers.sim.world import World
-from rigd_drivers.streams import Gripper, Hardware, JointStream
+from rigd_drivers.streams import ROLES, Gripper, Hardware, JointStream
+from rigd_drivers.units import RAD_PER_COUNT
 
-ENCODER_STEPS = np.array([math.tau / 4096] * len(JOINTS) + [GRIPPER_OPEN_M / 1024])
+ENCODER_STEPS = np.array([RAD_PER_COUNT] * len(JOINTS) + [GRIPPER_OPEN_M / 1024])
 
 
 class ArmSource(Source):

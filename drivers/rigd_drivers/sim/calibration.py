@@ -12,7 +12,7 @@ from rigd_drivers.sim.settings import SimArm, SimCamera, serial_number
 
 
 def nominal_calibration(devices: Mapping[str, DeviceSettings]) -> dict[str, Any]:
-    """For a station with a simulated arm. It knows nothing of nudges."""
+    """The calibration of a station with a simulated arm. It knows nothing of nudges."""
     arms = {name: arm for name, arm in devices.items() if isinstance(arm, SimArm)}
     first_name, first_arm = next(iter(arms.items()))
     world_from_table = pose(np.negative(layout.BASES[first_arm.side]))

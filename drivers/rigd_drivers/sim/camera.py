@@ -11,7 +11,7 @@ from rigd_drivers.sim import layout, render, scenery
 from rigd_drivers.sim.kinematics import Array, pose
 from rigd_drivers.sim.render import Body, Canvas, Image
 from rigd_drivers.sim.settings import SimCamera, serial_number
-from rigd_drivers.sim.ticks import CLOCKING, Source, dice
+from rigd_drivers.sim.ticks import CLOCKING, Source, seeded_random
 from rigd_drivers.sim.timeline import Timeline
 from rigd_drivers.sim.world import World
 from rigd_drivers.streams import CameraStream, DepthStream, Hardware, Intrinsics, Stream
@@ -38,7 +38,7 @@ class CameraSource(Source):
         table_px = scenery.TABLE_M * self._matrix[0, 0] / distance_m
         self._table = scenery.table().fitted(table_px, table_px)
         self._backdrop: tuple[Array, Canvas] | None = None
-        random = np.random.default_rng(dice(seed, name).getrandbits(32))
+        random = np.random.default_rng(seeded_random(seed, name).getrandbits(32))
         normal = random.standard_normal(3 * math.prod(self._size) + NOISE_STARTS, np.float32)
         self._noise = np.rint(NOISE_BIAS + NOISE_LEVELS * normal).astype(np.uint8)
 
@@ -50,7 +50,9 @@ class CameraSource(Source):
             turn = math.tau * FLICKER_HZ * (shown_ns - flicker.time_ns) / 1e9
             gain *= 1 + flicker.amount / 100 * math.sin(turn)
         # The noise belongs to the instant shown, so a frozen picture repeats exactly.
-        start = dice(self.seed, self.name, shown_ns - timeline.epoch_ns).randrange(NOISE_STARTS)
+        start = seeded_random(self.seed, self.name, shown_ns - timeline.epoch_ns).randrange(
+            NOISE_STARTS
+        )
         rgb = cv2.cvtColor(canvas.rgba, cv2.COLOR_RGBA2RGB)
         noise = self._noise[start : start + rgb.size].reshape(rgb.shape)
         cv2.addWeighted(rgb, gain, noise, 1, -NOISE_BIAS, dst=rgb)
@@ -61,7 +63,7 @@ class CameraSource(Source):
         return frames
 
     def _expose(self, timeline: Timeline, shown_ns: int) -> Canvas:
-        """A rolling shutter is drawn as bands, around the middle row's instant."""
+        """Draws the picture. A rolling shutter is bands, around the middle row's instant."""
         canvas = self._draw(timeline, shown_ns)
         if self._settings.readout_ms:
             edges = np.linspace(0, self._settings.height, SHUTTER_BANDS + 1).astype(int)

@@ -1,4 +1,4 @@
-"""What happens to a simulated or replayed station. Its processes share one append-only file."""
+"""The faults and activities of a simulated or replayed station, in one append-only file."""
 
 import contextlib
 import time
@@ -59,7 +59,7 @@ def append(
     duration_s: float | None = None,
     arm: SimArm | None = None,
 ) -> Event:
-    """Make something happen now."""
+    """Adds an event that happens now."""
     event = Event(
         time_ns=time.monotonic_ns(),
         kind=kind,
@@ -77,7 +77,7 @@ def append(
 
 
 class EventLog:
-    """Follows the file as it grows."""
+    """The events in the file so far."""
 
     def __init__(self, run_dir: Path) -> None:
         self.events: list[Event] = []
@@ -86,7 +86,7 @@ class EventLog:
         self.refresh()
 
     def refresh(self) -> bool:
-        """Say whether there are new events."""
+        """Reads new lines, and returns whether they held an event."""
         try:
             if self._path.stat().st_size <= self._read_bytes:
                 return False

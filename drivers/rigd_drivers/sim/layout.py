@@ -1,4 +1,4 @@
-"""Where everything stands. The origin is the middle of the table's top, and z is up."""
+"""Where the simulated bases and cameras are. The origin is mid-table, and z is up."""
 
 import functools
 import math
@@ -36,7 +36,7 @@ def world_from_base(side: Side) -> Array:
 
 @functools.cache
 def mount_from_camera(view: View) -> Array:
-    """As built. The mount is the flange for a wrist camera, and otherwise the world."""
+    """A camera's pose as built, on the flange for a wrist camera and otherwise in the world."""
     if view == "wrist":
         return _looking(np.array(WRIST_POSITION), direction(0, -WRIST_TILT))
     azimuth, elevation, target = FIXED_VIEWS[view]

@@ -13,7 +13,7 @@ from rigd_drivers.sim.timeline import Timeline
 
 
 class LiveDevice:
-    """A sample is made ahead and held until it is due. A late one is delivered late, never lost."""
+    """A source as a device. A sample is made ahead, and is delivered when due or later."""
 
     def __init__(self, source: Source, site: Site, arm: SimArm | None = None) -> None:
         self._source = source

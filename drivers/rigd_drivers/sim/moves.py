@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rigd_drivers.sim.kinematics import Array, Vector
-from rigd_drivers.sim.ticks import dice
+from rigd_drivers.sim.ticks import seeded_random
 
 UNEVENNESS = 0.22  # How far a move may start from its beat, in beats.
 
@@ -32,7 +32,7 @@ def ease(share: Array) -> Array:
 
 
 class Moves:
-    """One move to each beat, with uneven starts."""
+    """A motion with one move to each beat, and uneven starts."""
 
     def __init__(self, key: object, beat_s: float, waypoint: Callable[[int], Waypoint]) -> None:
         self._key = key
@@ -56,4 +56,4 @@ class Moves:
         return values[0], np.diff(values, axis=0), edges[:-1] + starts[1:] * spans, lengths
 
     def _start(self, move: int) -> float:
-        return move + dice(self._key, "start", move).uniform(-UNEVENNESS, UNEVENNESS)
+        return move + seeded_random(self._key, "start", move).uniform(-UNEVENNESS, UNEVENNESS)

@@ -13,7 +13,7 @@ from rigd_drivers.sim.world import World
 
 
 class OfflineStation:
-    """Its devices open at time zero."""
+    """Simulated devices that open at time zero."""
 
     def __init__(
         self, devices: Mapping[str, SimCamera | SimArm], events: Sequence[Event] = (), seed: int = 0

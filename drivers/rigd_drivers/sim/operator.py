@@ -18,7 +18,7 @@ from rigd_drivers.sim.kinematics import (
 from rigd_drivers.sim.layout import BASES
 from rigd_drivers.sim.moves import Moves, Waypoint
 from rigd_drivers.sim.settings import Side
-from rigd_drivers.sim.ticks import dice
+from rigd_drivers.sim.ticks import seeded_random
 
 Motion = Callable[[float], Array]  # Of seconds.
 
@@ -50,7 +50,7 @@ PERSON_RANGE = np.array([0.06, 0.1, 0.03, 0.1, 0.3, 0.4])
 
 @functools.cache
 def arm_motion(activity: str, side: Side, seed: int) -> Motion:
-    """The six angles and the gripper's opening."""
+    """An activity's motion of the six angles and the gripper's opening."""
     key = (seed, side, activity)
     match activity:
         case "work":
@@ -85,32 +85,32 @@ def person_motion(seed: int) -> Motion:
 
 def _pick_and_place(key: object, side: Side, move: int) -> Waypoint:
     pick, step = divmod(move, MOVES_PER_PICK)
-    plan, chance = dice(key, "pick", pick), dice(key, move)
+    plan, rng = seeded_random(key, "pick", pick), seeded_random(key, move)
     grasp, release = plan.choice([(1, 3), (1, 4), (1, 5), (2, 4), (2, 5)])
     grip_m = plan.uniform(0.004, 0.025) if grasp <= step < release else plan.uniform(0.055, 0.066)
     low = step in (grasp, release)
     # Moves go to and fro across the table, so that few are too small to see.
-    across_m = chance.uniform(0.02, 0.13 if side == "centre" else 0.08)
+    across_m = rng.uniform(0.02, 0.13 if side == "centre" else 0.08)
     across_m *= (-1) ** move * plan.choice([1, -1])
-    height_m = chance.uniform(0.04, 0.06) if low else chance.uniform(0.08, 0.15)
-    target = _work_centre(side) + np.array([chance.uniform(-0.07, 0.09), across_m, height_m])
-    azimuth = math.atan2(target[1], target[0]) + chance.uniform(-0.6, 0.6)
-    pointing = direction(azimuth, -chance.uniform(0.95, 1.4))
-    angles = reach(target, pointing, TOOL_M, chance.uniform(-0.45, 0.45))
-    stop = 0.75 if low else chance.uniform(0.95, 1.25)
+    height_m = rng.uniform(0.04, 0.06) if low else rng.uniform(0.08, 0.15)
+    target = _work_centre(side) + np.array([rng.uniform(-0.07, 0.09), across_m, height_m])
+    azimuth = math.atan2(target[1], target[0]) + rng.uniform(-0.6, 0.6)
+    pointing = direction(azimuth, -rng.uniform(0.95, 1.4))
+    angles = reach(target, pointing, TOOL_M, rng.uniform(-0.45, 0.45))
+    stop = 0.75 if low else rng.uniform(0.95, 1.25)
     return Waypoint(
         [*angles, grip_m],
-        [*(chance.uniform(0, 0.15) for _ in angles), 0.65 if low else 0],
-        [*(stop + chance.uniform(-0.08, 0.08) for _ in angles), 1],
+        [*(rng.uniform(0, 0.15) for _ in angles), 0.65 if low else 0],
+        [*(stop + rng.uniform(-0.08, 0.08) for _ in angles), 1],
     )
 
 
 def _look_at_board(key: object, side: Side, move: int) -> Waypoint:
-    chance = dice(key, move)
-    target = -np.array(BASES[side]) + [chance.uniform(-0.02, 0.02) for _ in range(3)]
-    azimuth = math.atan2(target[1], target[0]) + chance.uniform(-0.7, 0.7)
-    pointing = direction(azimuth, -chance.uniform(0.9, 1.4))
-    angles = reach(target, pointing, chance.uniform(*BOARD_DISTANCE_M), chance.uniform(-0.7, 0.7))
+    rng = seeded_random(key, move)
+    target = -np.array(BASES[side]) + [rng.uniform(-0.02, 0.02) for _ in range(3)]
+    azimuth = math.atan2(target[1], target[0]) + rng.uniform(-0.7, 0.7)
+    pointing = direction(azimuth, -rng.uniform(0.9, 1.4))
+    angles = reach(target, pointing, rng.uniform(*BOARD_DISTANCE_M), rng.uniform(-0.7, 0.7))
     values = [*angles, GRIPPER_WIDE_M]
     return Waypoint(values, [0] * len(values), [HOLD_FROM] * len(values))
 
@@ -128,15 +128,15 @@ def _wipe(side: Side, time_s: float) -> Array:
 
 
 def _show_board(key: object, move: int) -> Waypoint:
-    chance = dice(key, move)
-    values = BOARD_HELD + BOARD_RANGE * [chance.uniform(-1, 1) for _ in BOARD_HELD]
-    values[3:] += chance.uniform(*BOARD_TILT_RAD) * direction(move * GOLDEN_ANGLE, 0)
+    rng = seeded_random(key, move)
+    values = BOARD_HELD + BOARD_RANGE * [rng.uniform(-1, 1) for _ in BOARD_HELD]
+    values[3:] += rng.uniform(*BOARD_TILT_RAD) * direction(move * GOLDEN_ANGLE, 0)
     return Waypoint(values, [0] * len(values), [HOLD_FROM] * len(values))
 
 
 def _wander(key: object, move: int) -> Waypoint:
-    chance = dice(key, move)
-    values = PERSON + PERSON_RANGE * [chance.uniform(-1, 1) for _ in PERSON]
+    rng = seeded_random(key, move)
+    values = PERSON + PERSON_RANGE * [rng.uniform(-1, 1) for _ in PERSON]
     return Waypoint(values, [0] * len(values), [1.2] * len(values))
 
 
@@ -145,16 +145,16 @@ def _hover(target: Array | tuple[float, float, float], grip_m: float) -> list[fl
 
 
 def _work_centre(side: Side) -> Array:
-    """In the base's frame. Two arms each keep to their own half of the table."""
+    """The middle of an arm's work, in its base's frame. Two arms each keep to their half."""
     x, y, _ = BASES[side]
     return np.array([-x, -0.4 * y, 0])
 
 
 def _swaying(motion: Motion, key: object, amplitudes: Array) -> Motion:
-    """No hand holds perfectly still."""
-    chance = dice(key, "sway")
+    """The motion, with the slow sway of a hand added."""
+    rng = seeded_random(key, "sway")
     rates = np.array(
-        [[2 * math.pi * hz * chance.uniform(0.8, 1.2) for _ in amplitudes] for hz in SWAY_HZ]
+        [[2 * math.pi * hz * rng.uniform(0.8, 1.2) for _ in amplitudes] for hz in SWAY_HZ]
     )
     shares = amplitudes / len(SWAY_HZ)
     return lambda time_s: motion(time_s) + shares * np.sin(rates * time_s).sum(axis=0)

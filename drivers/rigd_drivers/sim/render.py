@@ -33,13 +33,13 @@ class Texture:
     def fitted(self, width_px: float, height_px: float) -> Image:
         """A copy with about one texel for each pixel that it will cover."""
         height, width = self._rgba.shape[:2]
-        size = (min(_rung(width_px), width), min(_rung(height_px), height))
+        size = (min(_nearest_size_px(width_px), width), min(_nearest_size_px(height_px), height))
         if size not in self._copies:
             self._copies[size] = cv2.resize(self._rgba, size, interpolation=cv2.INTER_AREA)
         return self._copies[size]
 
 
-def _rung(length_px: float) -> int:
+def _nearest_size_px(length_px: float) -> int:
     step = round(SIZES_PER_OCTAVE * math.log2(max(length_px, 1)))
     return round(math.pow(2, step / SIZES_PER_OCTAVE))
 

@@ -1,4 +1,4 @@
-"""What there is to see: the table, the arms, the board and a passer-by."""
+"""The shapes and textures of the table, the arms, the board and a passer-by."""
 
 import functools
 
@@ -71,7 +71,7 @@ def person(world_from_person: Array) -> Body:
 
 @functools.cache
 def _board() -> Shape:
-    """The right way up for the top camera."""
+    """The calibration board, the right way up for the top camera."""
     grid, square, marker, dictionary = BOARD_SPEC.split(":")
     columns, rows = map(int, grid.split("x"))
     codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, f"DICT_{dictionary}"))

@@ -5,12 +5,11 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from rigd_drivers.device import DepthCameraSettings, DeviceSettings
-from rigd_drivers.streams import Role
+from rigd_drivers.streams import ROLES
 
 View = Literal["top", "front", "side", "away", "wrist"]
 Side = Literal["centre", "left", "right"]
 
-ROLES: tuple[Role, ...] = ("leader", "command", "state")
 DELAYS_MS: dict[View, float] = {"top": 45, "front": 62, "side": 78, "away": 54, "wrist": 31}
 
 

@@ -26,8 +26,8 @@ class Clocking(TypedDict):
 CLOCKING = Clocking(clock_source="device", clock_wrap_ns=CLOCK_WRAP_NS, seq_source="device")
 
 
-def dice(*key: object) -> random.Random:
-    """The same numbers for the same key, in every process."""
+def seeded_random(*key: object) -> random.Random:
+    """A generator that gives the same numbers for the same key, in every process."""
     return random.Random(repr(key))
 
 
@@ -44,10 +44,10 @@ class Source(ABC):
         self.seed = seed
         self._period_ns = 1e9 / rate_hz
         self._delay_ms = delay_ms
-        chance = dice(seed, name, "clock")
-        self._clock_start_ns = chance.randrange(CLOCK_WRAP_NS)
-        self._clock_rate = 1 + chance.uniform(-GREATEST_DRIFT, GREATEST_DRIFT)
-        self._phase = chance.random() if free_running else 0
+        rng = seeded_random(seed, name, "clock")
+        self._clock_start_ns = rng.randrange(CLOCK_WRAP_NS)
+        self._clock_rate = 1 + rng.uniform(-GREATEST_DRIFT, GREATEST_DRIFT)
+        self._phase = rng.random() if free_running else 0
 
     @abstractmethod
     def capture(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> list[Sample]:
@@ -63,13 +63,13 @@ class Source(ABC):
         return timeline.epoch_ns + round((tick + self._phase) * self._period_ns)
 
     def stamp(self, timeline: Timeline, tick: int) -> Stamp:
-        """As a host with nothing else to do would receive it."""
+        """A tick's stamp, as a host with nothing else to do would receive it."""
         instant_ns = self.instant_ns(timeline, tick)
         device_ns = self._device_ns(timeline, instant_ns)
         if self._delay_ms is None:
             request_ns = instant_ns - HALF_ROUND_TRIP_NS
             return Stamp(instant_ns + HALF_ROUND_TRIP_NS, tick, device_ns, request_ns=request_ns)
-        jitter_ns = dice(self.seed, self.name, tick).expovariate(1 / MEAN_JITTER_NS)
+        jitter_ns = seeded_random(self.seed, self.name, tick).expovariate(1 / MEAN_JITTER_NS)
         return Stamp(instant_ns + round(self._delay_ms * 1e6 + jitter_ns), tick, device_ns)
 
     def samples(self, timeline: Timeline, tick: int) -> list[Sample]:
@@ -77,16 +77,18 @@ class Source(ABC):
         silent: tuple[Fault, ...] = ("hang", "unplug")
         if any(timeline.fault(self.name, kind, instant_ns) for kind in silent):
             return []
-        if self._befalls("drops", timeline, tick):
+        if self._is_hit_by("drops", timeline, tick):
             return []
         return self.capture(timeline, self._shown_ns(timeline, tick), self.stamp(timeline, tick))
 
-    def _befalls(self, kind: Fault, timeline: Timeline, tick: int) -> bool:
+    def _is_hit_by(self, kind: Fault, timeline: Timeline, tick: int) -> bool:
         fault = timeline.fault(self.name, kind, self.instant_ns(timeline, tick))
-        return bool(fault and 100 * dice(self.seed, self.name, kind, tick).random() < fault.amount)
+        return bool(
+            fault and 100 * seeded_random(self.seed, self.name, kind, tick).random() < fault.amount
+        )
 
     def _shown_ns(self, timeline: Timeline, tick: int) -> int:
-        tick -= self._befalls("repeats", timeline, tick)
+        tick -= self._is_hit_by("repeats", timeline, tick)
         instant_ns = self.instant_ns(timeline, tick)
         if freeze := timeline.fault(self.name, "freeze", instant_ns):
             instant_ns = freeze.time_ns

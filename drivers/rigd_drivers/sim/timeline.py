@@ -1,4 +1,4 @@
-"""What a list of events means at any one time."""
+"""Says which faults and activities are in force at any time, from a list of events."""
 
 from collections.abc import Sequence
 from typing import get_args

@@ -1,4 +1,4 @@
-"""Binds the tap's socket, and takes nothing that belongs to another."""
+"""Binds the tap's socket, without replacing another program's socket or file."""
 
 import errno
 import fcntl
@@ -61,7 +61,7 @@ def _listen_at_path(router: zmq.Socket[bytes], path: Path, group: str | None) ->
 
 
 def _check_vacant(path: Path) -> None:
-    """ZeroMQ deletes whatever is at the path, be it a live socket or a document."""
+    """Raises if a file or a live socket is at the path, since ZeroMQ would delete it."""
     if path.exists() and not path.is_socket():
         raise DeviceError(f"{path} exists and is not a socket. Move it, or {CHOOSE_ANOTHER}.")
     with socket.socket(socket.AF_UNIX) as probe:

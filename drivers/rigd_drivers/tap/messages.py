@@ -1,23 +1,28 @@
 """The tap's messages, checked before anything trusts them."""
 
 import json
-import math
 from typing import Annotated, Any, Literal
 
 import msgpack
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 
-from rigd_drivers.streams import STREAM, JointStream, Name, SignalStream
+from rigd_drivers.streams import (
+    MAX_CHANNELS,
+    STREAM,
+    JointStream,
+    Name,
+    SignalStream,
+    check_channels,
+)
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 64 * 1024
-MAX_VALUES = 1024
 MAX_QUOTED_CHARACTERS = 200
 
 # Half of int64's range, so that a sum with a clock's offset still fits.
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 Label = Annotated[str, StringConstraints(min_length=1, max_length=128)]
-Row = Annotated[list[float], Field(max_length=MAX_VALUES)]
+Row = Annotated[list[float], Field(max_length=MAX_CHANNELS)]
 
 _DESCRIBED_KEYS = (
     *("kind", "names", "units", "role", "arm", "rate_hz", "hardware", "loop"),
@@ -35,7 +40,7 @@ class _Message(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, extra="ignore")
 
 
-class Sample(_Message):
+class SampleMessage(_Message):
     type: Literal["sample"]
     stream: Name
     run: Label
@@ -48,7 +53,7 @@ class Sample(_Message):
     effort: Row | None = None
 
 
-class Description(_Message):
+class DescriptionMessage(_Message):
     type: Literal["description"]
     stream: Name
     run: Label
@@ -58,14 +63,14 @@ class Description(_Message):
     described: JointStream | SignalStream
 
 
-class Pong(_Message):
+class PongMessage(_Message):
     type: Literal["pong"]
     clock: Label
     ping_ns: Count
     pong_ns: Count
 
 
-Message = Sample | Description | Pong
+Message = SampleMessage | DescriptionMessage | PongMessage
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 
@@ -75,7 +80,7 @@ def ping(now_ns: int) -> bytes:
 
 
 def parse(payload: bytes) -> Message:
-    """Raises BadMessage, and nothing else."""
+    """Decodes and checks a message. Raises BadMessage, and nothing else."""
     fields = _unpack(payload)
     try:
         if fields.get("type") == "description":
@@ -123,25 +128,5 @@ def _described(fields: dict[str, Any]) -> JointStream | SignalStream:
         {**given, "name": fields.get("stream"), "clock_source": "driver", "seq_source": "driver"}
     )
     assert isinstance(stream, JointStream | SignalStream)
-    _check_channels(stream)
-    if isinstance(stream, JointStream):
-        _check_joints(stream)
+    check_channels(stream)
     return stream
-
-
-def _check_channels(stream: JointStream | SignalStream) -> None:
-    if not 0 < len(set(stream.names)) == len(stream.names) <= MAX_VALUES:
-        raise ValueError(f"'names' must hold 1 to {MAX_VALUES} different names")
-    if len(stream.units) != len(stream.names):
-        raise ValueError("'units' must hold one unit for each name")
-    if stream.rate_hz is not None and not 0 < stream.rate_hz < math.inf:
-        raise ValueError("'rate_hz' must be a positive number")
-
-
-def _check_joints(stream: JointStream) -> None:
-    ends = [(name, (ends.open, ends.closed)) for name, ends in stream.grippers.items()]
-    for name, pair in (*ends, *stream.limits.items()):
-        if name not in stream.names:
-            raise ValueError(f"the gripper or limit '{name}' is not in 'names'")
-        if not all(map(math.isfinite, pair)):
-            raise ValueError(f"the gripper or limit '{name}' must have finite ends")

@@ -9,7 +9,13 @@ from rigd_drivers.device import Item
 from rigd_drivers.samples import Reading, Stamp, Trouble
 from rigd_drivers.streams import Stream
 from rigd_drivers.tap import messages
-from rigd_drivers.tap.messages import BadMessage, Description, Pong, Sample, printable
+from rigd_drivers.tap.messages import (
+    BadMessage,
+    DescriptionMessage,
+    PongMessage,
+    SampleMessage,
+    printable,
+)
 from rigd_drivers.tap.remote_clock import RemoteClock
 from rigd_drivers.tap.settings import TWO_PUBLISHERS
 
@@ -36,9 +42,9 @@ class _Run:
 
     peer: bytes
     heard_ns: int
-    description: Description | None = None
+    description: DescriptionMessage | None = None
     # Samples and their arrivals, while the description or the clock is not known.
-    held: deque[tuple[Sample, int]] = field(default_factory=deque)
+    held: deque[tuple[SampleMessage, int]] = field(default_factory=deque)
     span_ns: tuple[int, int] | None = None  # Station times of its first and latest samples.
     latest_own_ns: int = 0  # The latest sample on the publisher's clock.
 
@@ -49,7 +55,7 @@ class _Run:
 
 
 @dataclass
-class _Outlet:
+class _LastDelivery:
     """What was last delivered under one stream's name."""
 
     run: _Run | None = None
@@ -59,7 +65,7 @@ class _Outlet:
 
 
 @dataclass
-class _Spent:
+class _Traffic:
     """What one connection has sent in this second."""
 
     messages: int = 0
@@ -74,29 +80,29 @@ class Receiver:
     def __init__(self, station_clock: str) -> None:
         self._station_clock = station_clock
         self._runs: dict[str, dict[str, _Run]] = {}
-        self._outlets: dict[str, _Outlet] = {}
+        self._last_deliveries: dict[str, _LastDelivery] = {}
         self._clocks: dict[str, RemoteClock] = {}
         self._second = 0
-        self._spent: defaultdict[bytes, _Spent] = defaultdict(_Spent)  # By connection.
+        self._traffic: defaultdict[bytes, _Traffic] = defaultdict(_Traffic)  # By connection.
 
     def receive(self, peer: bytes, payload: bytes, now_ns: int) -> list[Item]:
-        spent = self._spent_by(peer, now_ns)
-        if spent.is_too_much:
+        traffic = self._traffic_of(peer, now_ns)
+        if traffic.is_too_much:
             return []
-        spent.messages += 1
-        spent.size_bytes += min(len(payload), messages.MAX_MESSAGE_BYTES)  # More is never read.
-        if spent.is_too_much:
+        traffic.messages += 1
+        traffic.size_bytes += min(len(payload), messages.MAX_MESSAGE_BYTES)  # More is never read.
+        if traffic.is_too_much:
             return [dropped(BadMessage(TOO_FAST, "too_fast"))]
         try:
             message = messages.parse(payload)
-            if isinstance(message, Pong):
+            if isinstance(message, PongMessage):
                 self._on_pong(message, now_ns)
                 return []
             run = self._run_of(message, peer, now_ns)
         except BadMessage as error:
             return [dropped(error)]
         items: list[Item] = []
-        if isinstance(message, Description):
+        if isinstance(message, DescriptionMessage):
             items += self._on_description(run, message)
         else:
             run.held.append((message, now_ns))
@@ -122,16 +128,18 @@ class Receiver:
             if run.description and run.description.clock != self._station_clock
         }
 
-    def _spent_by(self, peer: bytes, now_ns: int) -> _Spent:
+    def _traffic_of(self, peer: bytes, now_ns: int) -> _Traffic:
         if now_ns // SECOND_NS != self._second:
             self._second = now_ns // SECOND_NS
-            self._spent.clear()
-        return self._spent[peer]
+            self._traffic.clear()
+        return self._traffic[peer]
 
     def _all_runs(self) -> list[_Run]:
         return [run for runs in self._runs.values() for run in runs.values()]
 
-    def _run_of(self, message: Sample | Description, peer: bytes, now_ns: int) -> _Run:
+    def _run_of(
+        self, message: SampleMessage | DescriptionMessage, peer: bytes, now_ns: int
+    ) -> _Run:
         run = self._runs.get(message.stream, {}).get(message.run)
         if run is None:
             if len(self._all_runs()) >= MAX_RUNS:
@@ -139,7 +147,10 @@ class Receiver:
                     f"there are over {MAX_RUNS} live publishers. Make each one once, and keep it"
                 )
                 raise BadMessage(reason, "too_many")
-            if message.stream not in self._outlets and len(self._outlets) >= MAX_STREAMS:
+            if (
+                message.stream not in self._last_deliveries
+                and len(self._last_deliveries) >= MAX_STREAMS
+            ):
                 reason = (
                     f"there have been over {MAX_STREAMS} streams. "
                     "Give each the same name in every run, and restart rigd"
@@ -149,13 +160,13 @@ class Receiver:
         run.peer, run.heard_ns = peer, now_ns
         return run
 
-    def _on_pong(self, pong: Pong, now_ns: int) -> None:
+    def _on_pong(self, pong: PongMessage, now_ns: int) -> None:
         if pong.ping_ns > now_ns:
             raise BadMessage("a pong does not repeat the 'ping_ns' of its ping")
         if clock := self._clocks.get(pong.clock):
             clock.add_round_trip(pong.ping_ns, pong.pong_ns, now_ns)
 
-    def _on_description(self, run: _Run, description: Description) -> list[Item]:
+    def _on_description(self, run: _Run, description: DescriptionMessage) -> list[Item]:
         known_problem = run.description and run.description.problem
         run.description = description
         if description.clock != self._station_clock:
@@ -183,16 +194,16 @@ class Receiver:
                 items.append(dropped(error, sample.stream))
         return items
 
-    def _deliver(self, run: _Run, description: Description, reading: Reading) -> list[Item]:
+    def _deliver(self, run: _Run, description: DescriptionMessage, reading: Reading) -> list[Item]:
         assert run.span_ns is not None
-        outlet = self._outlets.setdefault(reading.stream, _Outlet())
+        last = self._last_deliveries.setdefault(reading.stream, _LastDelivery())
         rivals = [other for other in self._runs[reading.stream].values() if run.overlaps(other)]
         if len(rivals) > 1:
-            return _complain(outlet, reading, rivals)
-        if outlet.run is not run and run.span_ns[1] <= outlet.latest_ns:
-            return []  # The last words of a publisher that has been replaced.
-        is_news = outlet.run is not run or outlet.described != description.described
-        outlet.run, outlet.described, outlet.latest_ns = run, description.described, run.span_ns[1]
+            return _two_publishers(last, reading, rivals)
+        if last.run is not run and run.span_ns[1] <= last.latest_ns:
+            return []  # A late sample of a publisher that has been replaced.
+        is_news = last.run is not run or last.described != description.described
+        last.run, last.described, last.latest_ns = run, description.described, run.span_ns[1]
         return [description.described, reading] if is_news else [reading]
 
 
@@ -200,33 +211,33 @@ def dropped(error: BadMessage, stream: str | None = None) -> Trouble:
     return Trouble(stream, error.counter, f"A tap message was dropped: {error}.")
 
 
-def _complain(outlet: _Outlet, reading: Reading, rivals: list[_Run]) -> list[Item]:
-    """Nobody can tell which publisher is right, so the stream is silent until one has gone."""
-    outlet.run = None
+def _two_publishers(last: _LastDelivery, reading: Reading, rivals: list[_Run]) -> list[Item]:
+    """Reports a stream's two publishers, once a second. It is silent until one has gone."""
+    last.run = None
     now_ns = reading.stamp.host_ns
-    if outlet.complained_ns is not None and now_ns - outlet.complained_ns < SECOND_NS:
+    if last.complained_ns is not None and now_ns - last.complained_ns < SECOND_NS:
         return []
-    outlet.complained_ns = now_ns
+    last.complained_ns = now_ns
     who = " and ".join(printable(run.description.publisher) for run in rivals if run.description)
     text = f"'{reading.stream}' is published by {who}, so it is not recorded. Keep only one."
     return [Trouble(reading.stream, TWO_PUBLISHERS, text)]
 
 
-def _never_ready(run: _Run, sample: Sample) -> BadMessage:
+def _never_ready(run: _Run, sample: SampleMessage) -> BadMessage:
     if run.description is None:
         return BadMessage(f"'{sample.stream}' has no valid description", "undescribed")
     reason = f"'{sample.stream}' is on another clock, and its publisher answers no ping"
     return BadMessage(reason, "unmapped_clock")
 
 
-def _check_lengths(sample: Sample, description: Description) -> None:
+def _check_lengths(sample: SampleMessage, description: DescriptionMessage) -> None:
     expected = len(description.described.names)
     for row in (sample.values, sample.velocity, sample.effort):
         if row is not None and len(row) != expected:
             raise BadMessage(f"'{sample.stream}' has {expected} names, but {len(row)} values")
 
 
-def _stamp(run: _Run, sample: Sample, clock: RemoteClock | None, host_ns: int) -> Stamp:
+def _stamp(run: _Run, sample: SampleMessage, clock: RemoteClock | None, host_ns: int) -> Stamp:
     """Place the middle of the read on the station clock, and extend the run's span to it."""
     own_ns = (sample.before_ns + sample.after_ns) // 2
     offset_ns, error_ns = clock.offset_and_error_ns(own_ns) if clock else (0, 0)
@@ -251,7 +262,7 @@ def _stamp(run: _Run, sample: Sample, clock: RemoteClock | None, host_ns: int) -
     )
 
 
-def _reading(sample: Sample, stamp: Stamp) -> Reading:
+def _reading(sample: SampleMessage, stamp: Stamp) -> Reading:
     velocity = None if sample.velocity is None else np.array(sample.velocity)
     effort = None if sample.effort is None else np.array(sample.effort)
     return Reading(sample.stream, stamp, np.array(sample.values), velocity, effort)

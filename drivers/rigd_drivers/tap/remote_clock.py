@@ -1,4 +1,4 @@
-"""Another machine's clock, held between the bounds that round trips set."""
+"""Maps another machine's clock to the station's, from round trips."""
 
 MAX_DRIFT = 250e-6
 ROUND_TRIPS_TO_SETTLE = 4

@@ -1,4 +1,4 @@
-"""A UR controller's joint state and setpoint, at its full rate and on its own clock."""
+"""Reads a UR controller's joint state and setpoint, at its full rate and on its own clock."""
 
 import select
 import socket
@@ -60,7 +60,7 @@ class UrArm:
         self._socket.close()
 
     def _start(self) -> None:
-        self._heard_ns = time.monotonic_ns()
+        self._received_ns = time.monotonic_ns()
         rtde.require_accepted(
             self._ask(rtde.protocol_request()), "is too old for version 2 of RTDE"
         )
@@ -81,13 +81,13 @@ class UrArm:
 
     def _receive(self, deadline_s: float) -> bool:
         if not select.select([self._socket], [], [], max(0, deadline_s - time.monotonic()))[0]:
-            if time.monotonic_ns() - self._heard_ns > SILENCE_S * 1e9:
+            if time.monotonic_ns() - self._received_ns > SILENCE_S * 1e9:
                 raise TimeoutError
             return False
         data = self._socket.recv(RECEIVE_BYTES)
         if not data:
             raise RtdeError("closed the connection")
-        self._heard_ns = time.monotonic_ns()
+        self._received_ns = time.monotonic_ns()
         self._splitter.feed(data)
         return True
 
@@ -112,7 +112,7 @@ class UrArm:
         else:  # A busy controller skips packets, and only its clock shows that.
             self._seq += max(1, round((outputs.uptime_ns - self._uptime_ns) * self._rate_hz / 1e9))
         self._uptime_ns = outputs.uptime_ns
-        stamp = Stamp(self._heard_ns, self._seq, device_ns=outputs.uptime_ns)
+        stamp = Stamp(self._received_ns, self._seq, device_ns=outputs.uptime_ns)
         state = Reading(self._state, stamp, outputs.position, outputs.velocity, outputs.current)
         return [*items, state, Reading(self._target, stamp, outputs.target)]
 

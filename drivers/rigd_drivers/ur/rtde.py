@@ -1,4 +1,4 @@
-"""The reader's half of RTDE, version 2. It does no I/O."""
+"""Encodes and decodes the packets that a reader of RTDE version 2 needs. It does no I/O."""
 
 import struct
 from dataclasses import dataclass
@@ -22,7 +22,10 @@ CB3_RATE_HZ, E_SERIES_RATE_HZ = 125, 500
 
 
 class RtdeError(Exception):
-    """Completes the sentence "The controller ...". TCP has no boundary to find again after it."""
+    """The controller broke the protocol. The message completes "The controller ...".
+
+    The connection must be made again, since TCP has no boundary to resume at.
+    """
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,8 @@ def demo(
         story = Story(station, client, tell)
         story.replayed(replay) if replay else story.simulated()
     tell(f"\nTo see the episodes: rigd ls {shlex.quote(str(station.store_root))}")
-    if story.surprises:
-        raise RefusedError(" ".join(story.surprises))
+    if story.failures:
+        raise RefusedError(" ".join(story.failures))
     tell("All went as it should.")
 
 

@@ -27,11 +27,9 @@ def install(
 ) -> None:
     """Put the units, the user and the device rules in place, and start the station."""
     from rigd.config.console_token import make_private
-    from rigd.config.station import load_station
     from rigd.setup.service import access, plan
 
-    station = load_station(config)
-    station.require_drivers()
+    station = access.station_to_install(config)
     steps = plan.install(station, ROOT)
     _show(steps)
     if obstacles := dict.fromkeys(access.obstacles(station)):

@@ -174,7 +174,7 @@ def _inject(
         raise RigdError("--for takes a number of seconds above zero.")
     station = load_station(config)
     _check_target(station, kind, device)
-    Client(station.site.run_dir).request("status")
+    Client(station.site.run_dir).status()
     append(station.site.run_dir, kind, device, amount, degrees=degrees, duration_s=seconds)
     lasting = f" for {seconds:g} s" if seconds else ""
     terminal().print(f"{device or 'The station'} {result}{lasting}.")

@@ -1,4 +1,4 @@
-"""The demo's station, and its daemon."""
+"""Creates the demo's station, and runs its daemon."""
 
 import shutil
 import subprocess
@@ -64,6 +64,6 @@ def running(station: Station) -> Iterator[Client]:
 
 def _is_served_by(client: Client, pid: int) -> bool:
     try:
-        return bool(client.request("status")["processes"]["rigd"] == pid)
-    except (NoDaemonError, KeyError):
+        return client.status()["processes"].get("rigd") == pid
+    except NoDaemonError:
         return False

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from rigd.config.station import Station
 from rigd.daemon.client import Client
@@ -11,16 +10,17 @@ from rigd.errors import NoDaemonError
 from rigd.setup.doctor import Note, machine, wiring
 from rigd.setup.doctor.streams import CLOCKS, rate_text
 from rigd.shift.health import GB
+from rigd.shift.status_types import Status, StreamStatus
 from rigd.store.lock import is_held
 from rigd_drivers.driver import Level
 
 CPU_SPAN_S = 1.0
 
 
-def daemon_status(station: Station) -> dict[str, Any] | None:
+def daemon_status(station: Station) -> Status | None:
     """The daemon's status, if one runs. Raises if one holds the devices but is silent."""
     try:
-        return Client(station.site.run_dir).request("status")
+        return Client(station.site.run_dir).status()
     except NoDaemonError:
         if is_held(station.store_root):
             raise NoDaemonError(
@@ -29,7 +29,7 @@ def daemon_status(station: Station) -> dict[str, Any] | None:
         return None
 
 
-def running_notes(station: Station, status: dict[str, Any]) -> Iterator[Note]:
+def running_notes(station: Station, status: Status) -> Iterator[Note]:
     message = (
         f"It is running ({status['state']}) and has the devices, so this is what it sees. "
         "Stop it for the full check."
@@ -48,7 +48,7 @@ def running_notes(station: Station, status: dict[str, Any]) -> Iterator[Note]:
     yield machine.cpu_note(before, machine.CpuTimes.read(pids.values()), cores)
 
 
-def _stream_note(station: Station, name: str, stream: dict[str, Any] | None) -> Note:
+def _stream_note(station: Station, name: str, stream: StreamStatus | None) -> Note:
     if stream is None or not stream["flowing"]:
         level: Level = "problem" if name in station.required_streams else "warning"
         return Note("rate", name, level, "No samples are coming. Check its cable, or its loop.")

@@ -10,8 +10,8 @@ from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.adapters import Adapter, list_adapters
 from rigd_drivers.servos.identify import NEW_ARM, FoundArm, identify_arm
 from rigd_drivers.servos.settings import BusSettings
+from rigd_drivers.streams import ROLES
 
-ROLES = ("leader", "command", "state")
 DRIVABLE_PAIRS = (["so101", "so101"], ["koch_follower", "koch_leader"])
 ARMS_OF_TWO_PAIRS = 4
 SIDES = ("leader", "follower")

@@ -8,7 +8,6 @@ import os
 import select
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,34 +15,28 @@ from pathlib import Path
 
 import msgpack
 
-from rigd.capture.encoder import DepthEncoder, VideoEncoder
 from rigd.capture.opening import open_device
-from rigd.capture.pixels import luma, to_i420, to_jpeg
 from rigd.capture.reader import Lost, Reader
 from rigd.capture.stamper import Stamper
-from rigd.config.sections import VideoSettings
-from rigd.config.station import station_from
+from rigd.config.station import Station, station_from
 from rigd.errors import RigdError
 from rigd.setup.probing.messages import Message, Request
-from rigd.timing.tracking import Tracker, shrink
 from rigd_drivers.device import Item
 from rigd_drivers.samples import Frame, Reading, Trouble
 from rigd_drivers.streams import CameraStream
 
 POLL_S = 0.05
-SNAPSHOT_EVERY_FRAMES = 10
-SNAPSHOT_WIDTH = 1280
 
 
 class DeviceWork:
     """Stamps, tracks and encodes a device's items as a worker does, and gives messages."""
 
-    def __init__(self, video: VideoSettings) -> None:
-        self._video = video
+    def __init__(self, station: Station, name: str) -> None:
         self._stampers: dict[str, Stamper] = {}
-        self._encoders: dict[str, VideoEncoder] = {}
-        self._trackers: defaultdict[str, Tracker] = defaultdict(Tracker)
-        self._frames: defaultdict[str, int] = defaultdict(int)
+        if name in station.cameras:
+            from rigd.setup.probing.pictures import PictureWork  # It imports OpenCV and PyAV.
+
+            self._pictures = PictureWork(station.video)
 
     def handle(self, item: Item | Lost) -> Iterator[Message]:
         if isinstance(item, Lost):
@@ -52,7 +45,7 @@ class DeviceWork:
             yield {"type": "trouble", "counter": item.counter, "message": item.message}
         elif isinstance(item, Frame | Reading):
             rows, incidents = self._stampers[item.stream].stamp([item], latency_ns=0)
-            yield from self._process(item) if isinstance(item, Frame) else ()
+            yield from self._pictures.handle(item) if isinstance(item, Frame) else ()
             yield rows.pack()
             for incident in incidents:
                 if incident.kind == "clock_reset":
@@ -62,21 +55,7 @@ class DeviceWork:
             self._stampers[item.name] = Stamper(item)
             yield {"type": "stream", "stream": item.model_dump(mode="json")}
             if isinstance(item, CameraStream):
-                self._encoders[item.name] = VideoEncoder(item, self._video)
-
-    def _process(self, frame: Frame) -> Iterator[Message]:
-        name = frame.stream
-        if frame.pixel_format == "z16":
-            packets = DepthEncoder().encode(frame.pixels)
-        elif (picture := to_i420(frame)) is not None:
-            self._trackers[name].track(shrink(luma(picture)))
-            packets = self._encoders[name].encode(picture)
-            if self._frames[name] % SNAPSHOT_EVERY_FRAMES == 0:
-                yield {"type": "snapshot", "stream": name, "jpeg": to_jpeg(picture, SNAPSHOT_WIDTH)}
-            self._frames[name] += 1
-        else:
-            return
-        yield {"type": "coded", "bytes": sum(len(data) for data, _ in packets)}
+                self._pictures.describe(item)
 
 
 def main() -> None:
@@ -88,8 +67,8 @@ def main() -> None:
         replace(station.site, run_dir=Path(request["run_dir"])),
         station.driver_title(name),
     )
+    work = DeviceWork(station, name)
     reader = Reader(lambda: open_device(station, name, site), station.must_flow(name))
-    work = DeviceWork(station.video)
 
     def send(message: Message) -> None:
         with suppress(BrokenPipeError):  # The probe has gone, and so the input has ended too.

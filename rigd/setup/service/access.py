@@ -1,4 +1,4 @@
-"""What the service's user can reach, and giving it the store."""
+"""Checks what the service's user can read, and gives it the store."""
 
 import errno
 import os
@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import rigd
-from rigd.config.station import Station
+from rigd.config.location import plugin_files_in, read_toml, station_file, store_root
+from rigd.config.station import Station, load_station, station_from
 from rigd.shift.cards.deck import cards_folder
 
 USER = "rigd"
@@ -25,6 +26,8 @@ GROUP_WRITES = struct.pack("<I" + "HHi" * 3, 2, 0x01, 7, -1, 0x04, 7, -1, 0x20, 
 
 @dataclass(frozen=True)
 class Share:
+    """The step that gives the store to the service's user and group."""
+
     store: Path
     keys: Path | None = None
 
@@ -37,7 +40,7 @@ class Share:
 
 
 def share(store: Path, uid: int, gid: int, keys: Path | None = None) -> None:
-    """A bucket's keys, if they lie in the store, go to the user alone."""
+    """Gives a store to a user and group. A bucket's keys in it go to the user alone."""
     store.mkdir(parents=True, exist_ok=True)
     private = [path.stat() for path in (keys, store / ".aws/credentials") if path and path.exists()]
     for _, _, names, folder in os.fwalk(store):
@@ -53,7 +56,7 @@ def share(store: Path, uid: int, gid: int, keys: Path | None = None) -> None:
 
 
 def _share_file(name: str, folder: int, uid: int, gid: int, private: list[os.stat_result]) -> None:
-    """By descriptor, since root must not follow a link out of the store."""
+    """Gives one file away, by descriptor, since root must not follow a link out of the store."""
     try:
         fd = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
     except FileNotFoundError:
@@ -67,6 +70,17 @@ def _share_file(name: str, folder: int, uid: int, gid: int, private: list[os.sta
             file.chmod(owners if is_private else owners | owners >> 3)
     finally:
         os.close(fd)
+
+
+def station_to_install(config: Path | None) -> Station:
+    """Reads the station without running its plugin files, which others than root may write."""
+    table = read_toml(file := station_file(config))
+    if plugin_files_in(table, file):
+        station = station_from({**table, "plugins": []}, file)
+        return station.model_copy(update={"plugins": table["plugins"]})
+    station = load_station(file)
+    station.require_drivers()
+    return station
 
 
 def obstacles(station: Station) -> Iterator[str]:
@@ -84,7 +98,7 @@ def obstacles(station: Station) -> Iterator[str]:
         station.file: MOVE_STATION,
         store: MOVE_STATION,
     }
-    for file in station.plugin_set.files:
+    for file in (store_root(station.file, name) for name in station.plugins):
         needed[file] = f"Put the plugin {file.name} in the store, or let everyone read it."
         if not file.is_file():
             yield f"There is no plugin file at {file}. Mend `plugins` in {station.file}."
@@ -96,6 +110,7 @@ def obstacles(station: Station) -> Iterator[str]:
 
 
 def barrier_to(path: Path, store: Path) -> Path | None:
+    """The first folder or file on the way to a path that the service's user cannot read."""
     for step in (*reversed(path.parents), path):
         if step == store or not step.exists():
             break

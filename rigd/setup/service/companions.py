@@ -1,4 +1,4 @@
-"""The console and teleoperation, beside a daemon that is not a service."""
+"""Runs the console and teleoperation beside a daemon that is not a service."""
 
 import fcntl
 import os
@@ -34,7 +34,7 @@ def everything(station: Station, port: int, tell: Tell) -> Iterator[None]:
 
 @contextmanager
 def console(station: Station, port: int) -> Iterator[str]:
-    """Gives its address, which may hold its token."""
+    """Runs the console, and gives its address, which may hold its token."""
     with subprocess.Popen(
         _rigd(station, "console", "--port", str(port)),
         stdin=subprocess.DEVNULL,
@@ -53,16 +53,17 @@ def console(station: Station, port: int) -> Iterator[str]:
 
 @contextmanager
 def _teleop(station: Station, arm: str, tell: Tell) -> Iterator[None]:
-    """It outlives the recorder, so it writes to a file and not to this terminal.
+    """Starts `rigd teleop` for an arm unless it runs, and relays its output.
 
-    It inherits a lock on that file, which is how the next recorder knows that it still runs.
+    It outlives the recorder, so it writes to a file. Its lock on that file tells the next recorder
+    that it still runs.
     """
     path = station.store_root / f"teleop-{arm}.log"
     path.touch()
-    with path.open("rb") as news:
-        if (pid := _driver(news)) is not None:
+    with path.open("rb") as output:
+        if (pid := _teleop_pid(output)) is not None:
             tell(f"The arm {arm} is already driven, by process {pid}.")
-            news.seek(0, os.SEEK_END)
+            output.seek(0, os.SEEK_END)
         else:
             with path.open("wb") as log:
                 fcntl.flock(log, fcntl.LOCK_EX)
@@ -76,19 +77,19 @@ def _teleop(station: Station, arm: str, tell: Tell) -> Iterator[None]:
                     start_new_session=True,
                 )
         ending = threading.Event()
-        relay = threading.Thread(target=_relay, args=[news, ending, tell], name="teleop")
+        relay = threading.Thread(target=_relay, args=[output, ending, tell], name="teleop")
         relay.start()
         try:
             yield
         finally:
             ending.set()
             relay.join()
-            if pid := _driver(news):
+            if pid := _teleop_pid(output):
                 tell(f"The arm {arm} is STILL DRIVEN. To stop it: kill {pid}")
 
 
-def _driver(log: BinaryIO) -> str | None:
-    """The ID of the process that holds the lock."""
+def _teleop_pid(log: BinaryIO) -> str | None:
+    """The ID of the process that holds the log's lock, if any."""
     try:
         fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -97,10 +98,10 @@ def _driver(log: BinaryIO) -> str | None:
     return None
 
 
-def _relay(news: BinaryIO, ending: threading.Event, tell: Tell) -> None:
+def _relay(output: BinaryIO, ending: threading.Event, tell: Tell) -> None:
     while not ending.wait(RELAY_PERIOD_S):
-        is_running = _driver(news) is not None
-        for line in news.read().decode(errors="replace").splitlines():
+        is_running = _teleop_pid(output) is not None
+        for line in output.read().decode(errors="replace").splitlines():
             # Ctrl-C here is for the recorder, whatever teleoperation says of it.
             if not line.isdigit():
                 tell(f"teleop: {line.replace('Ctrl-C', '`kill`')}")

@@ -1,4 +1,4 @@
-"""What installing and uninstalling the service consist of."""
+"""Lists the steps that install and uninstall the service."""
 
 import os
 import re
@@ -76,7 +76,7 @@ def uninstall(root: Path) -> list[Step]:
 
 
 def console_address(root: Path) -> str:
-    """With the token, and on the port, that the service's console has been given."""
+    """The address of the service's console, with its port and its token."""
     text = (root / TOKEN_FILE).read_text(errors="replace")
     settings = dict(re.findall(r"""(?m)^\s*(\w+)\s*=\s*["']?(.*?)["']?\s*$""", text))
     port = re.search(r"--port[= ]+(\d+)", settings.get("RIGD_CONSOLE_OPTIONS", ""))

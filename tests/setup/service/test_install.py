@@ -135,6 +135,17 @@ def test_a_plugin_file_that_the_service_cannot_read_is_named(tmp_path):
     assert "Write the path out" in said
 
 
+def test_installing_runs_no_plugin_file_but_refuses_a_misspelt_driver(tmp_path):
+    (tmp_path / "mine.py").write_text("open(__file__ + '.ran', 'w').close()")
+    tables = '[signals.force]\ndriver = "mine"\n[gates.mine]\neffect = "flag"'
+    (tmp_path / "station.toml").write_text(f'plugins = ["mine.py"]\n{tables}')
+    assert access.station_to_install(tmp_path).plugins == ["mine.py"]
+    assert not (tmp_path / "mine.py.ran").exists()
+    (tmp_path / "station.toml").write_text('[cameras.top]\ndriver = "uvk"')
+    with pytest.raises(RigdError, match="Did you mean 'uvc'"):
+        access.station_to_install(tmp_path)
+
+
 def test_a_closed_folder_on_the_way_is_found(tmp_path, monkeypatch):
     monkeypatch.setattr(access, "PRIVATE_FOLDERS", ())
     assert access.barrier_to(Path("/usr/bin/env"), tmp_path) is None

@@ -1,4 +1,4 @@
-"""Streams an OAK."""
+"""Reads frames from an OAK."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -105,7 +105,10 @@ class Oak:
         return [description, frame]
 
     def _checked(self, stream: str, stamp: Stamp) -> Stamp:
-        """The SDK's two-way sync beats any fit to arrivals, for as long as it makes sense."""
+        """The stamp, without the SDK's host time once that has stopped making sense.
+
+        Until then the SDK's two-way sync beats any fit to arrivals.
+        """
         station_ns = stamp.station_ns or 0
         self._sdk_clock_holds &= self._last_station_ns.get(stream, 0) < station_ns <= stamp.host_ns
         self._last_station_ns[stream] = station_ns

@@ -14,7 +14,7 @@ FISHEYE_COEFFICIENTS = 4
 
 
 def read_stamp(frame: dai.ImgFrame, host_ns: int) -> Stamp:
-    """Both of the SDK's stamps mark the end of exposure, and its host clock is the station's."""
+    """A frame's stamp. Both of the SDK's times mark the end of exposure; its host clock is ours."""
     exposure_ns = _ns(frame.getExposureTime())
     return Stamp(
         host_ns=host_ns,
@@ -27,7 +27,7 @@ def read_stamp(frame: dai.ImgFrame, host_ns: int) -> Stamp:
 
 
 def nv12_pixels(frame: dai.ImgFrame) -> NDArray[np.uint8]:
-    """The camera pads its rows and its planes."""
+    """A colour frame's pixels, without the camera's padding of rows and planes."""
     data, height = np.asarray(frame.getData()), frame.getHeight()
     luma = _rows(data, frame, height, frame.getWidth())
     chroma = _rows(data[frame.getPlaneStride() :], frame, height // 2, frame.getWidth())
@@ -40,7 +40,7 @@ def depth_pixels(frame: dai.ImgFrame) -> NDArray[np.uint16]:
 
 
 def read_intrinsics(frame: dai.ImgFrame) -> Intrinsics | None:
-    """From the frame, since the stored calibration does not know how the picture was cropped."""
+    """A frame's own lens, since the stored calibration does not know how it was cropped."""
     lens = frame.getTransformation()
     matrix = tuple(map(tuple, lens.getIntrinsicMatrix()))  # type: ignore[no-untyped-call]
     if matrix[0][0] <= 1:  # The identity, from a camera with no calibration.
@@ -56,7 +56,7 @@ def read_intrinsics(frame: dai.ImgFrame) -> Intrinsics | None:
 
 
 def _rows(data: NDArray[Any], frame: dai.ImgFrame, count: int, row_bytes: int) -> NDArray[np.uint8]:
-    """Raises ValueError for a frame that is cut short."""
+    """A view of padded rows. Raises ValueError for a frame that is cut short."""
     return np.ndarray((count, row_bytes), np.uint8, data, strides=(frame.getStride(), 1))
 
 

@@ -14,7 +14,7 @@ FSYNC_DRIVERS = ("OV9282", "OV9782")
 def build(
     pipeline: dai.Pipeline, device: dai.Device, settings: OakSettings
 ) -> list[dai.Node.Output]:
-    """The colour output, and then depth if it is wanted."""
+    """Adds the nodes, and returns the colour output, and then depth if it is wanted."""
     sensors = {features.socket.name: features for features in device.getConnectedCameraFeatures()}
     if settings.socket not in sensors:
         raise DeviceError(
@@ -44,7 +44,7 @@ def build(
 def _fix_focus(
     camera: dai.node.Camera, device: dai.Device, socket: dai.CameraBoardSocket, focus: int | None
 ) -> None:
-    """A lens that hunts changes the intrinsics, which hold only where it was calibrated."""
+    """Holds the lens still, since the intrinsics are true only where it was calibrated."""
     if focus is None:
         with suppress(RuntimeError):
             focus = device.readCalibration().getLensPosition(socket) or None

@@ -10,8 +10,8 @@ import pyrealsense2 as rs
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.realsense import finding
 from rigd_drivers.cameras.realsense.settings import RealSenseSettings
-from rigd_drivers.cameras.realsense.sources import PIXEL_FORMATS, Source, configure
-from rigd_drivers.cameras.realsense.stamps import COUNTER_WRAP, NS_PER_US, Level, read_stamp
+from rigd_drivers.cameras.realsense.sources import PIXEL_FORMATS, SensorStream, configure
+from rigd_drivers.cameras.realsense.stamps import COUNTER_WRAP, NS_PER_US, MetadataLevel, read_stamp
 from rigd_drivers.cameras.silence import SilenceWatch
 from rigd_drivers.device import DeviceError, Item
 from rigd_drivers.samples import Frame, Trouble
@@ -23,11 +23,13 @@ BACKLOG_FRAMES = 120
 class RealSense:
     def __init__(self, name: str, settings: RealSenseSettings) -> None:
         self._label = f"RealSense {settings.serial}"
-        self._arrived: queue.SimpleQueue[tuple[Frame, Level] | Trouble] = queue.SimpleQueue()
+        self._arrived: queue.SimpleQueue[tuple[Frame, MetadataLevel] | Trouble] = (
+            queue.SimpleQueue()
+        )
         self._overflows = 0
         self._reported_overflows = 0
         self._unplugged = False
-        self._levels: dict[str, Level] = {}
+        self._levels: dict[str, MetadataLevel] = {}
         self._opened: list[rs.sensor] = []
         self._watch = SilenceWatch(settings.streams(name), settings.fps)
         try:
@@ -106,7 +108,7 @@ class RealSense:
         except Exception as error:  # The SDK would swallow it.
             self._arrived.put(Trouble(None, "damaged_frames", f"A frame is unreadable: {error}."))
 
-    def _copy(self, frame: rs.frame, host_ns: int) -> tuple[Frame, Level]:
+    def _copy(self, frame: rs.frame, host_ns: int) -> tuple[Frame, MetadataLevel]:
         is_depth = frame.get_profile().stream_type() == rs.stream.depth
         source = self._sources[-1 if is_depth else 0]
         stamp, level = read_stamp(frame, host_ns, source.fixed_exposure_ns, source.on_depth_sensor)
@@ -117,7 +119,7 @@ class RealSense:
         pixel_format = PIXEL_FORMATS[source.profile.format()]
         return Frame(source.stream.name, stamp, pixels, pixel_format), level
 
-    def _accept(self, arrived: tuple[Frame, Level] | Trouble) -> list[Item]:
+    def _accept(self, arrived: tuple[Frame, MetadataLevel] | Trouble) -> list[Item]:
         if isinstance(arrived, Trouble):
             return [arrived]
         frame, level = arrived
@@ -129,7 +131,7 @@ class RealSense:
         return [_describe(source, level), frame]
 
 
-def _describe(source: Source, level: Level) -> Stream:
+def _describe(source: SensorStream, level: MetadataLevel) -> Stream:
     return source.stream.model_copy(
         update={
             "clock_source": level.clock_source,

@@ -17,7 +17,7 @@ PERMISSION_FIX = (
 
 @functools.cache
 def local_context() -> rs.context:
-    """It never looks on the network. It is kept, since ending one waits for its callbacks."""
+    """The SDK's context, with no network. It is kept, since ending one waits for its callbacks."""
     return rs.context({"dds": {"enabled": False}})
 
 
@@ -28,7 +28,7 @@ def info(device: rs.device, field: rs.camera_info) -> str:
 def video_profiles(
     device: rs.device, stream: rs.stream
 ) -> list[tuple[rs.sensor, rs.video_stream_profile]]:
-    """Sensors are known by their profiles, since a D405's colour comes from its depth sensor."""
+    """A stream's profiles, each with its sensor. A D405's colour comes from its depth sensor."""
     return [
         (sensor, profile.as_video_stream_profile())
         for sensor in device.query_sensors()
@@ -42,7 +42,7 @@ def mode_of(profile: rs.video_stream_profile) -> Mode:
 
 
 def find_cameras() -> list[FoundCamera]:
-    """For when one is known to be plugged in, so finding none is an error."""
+    """Lists the cameras. One is known to be plugged in, so finding none is an error."""
     try:
         found = [_found(device) for device in _devices(local_context(), unreadable=[])]
     except RuntimeError as error:
@@ -72,7 +72,7 @@ def video_nodes(device: rs.device) -> list[Path]:
 
 
 def _devices(context: rs.context, unreadable: list[str]) -> Iterator[rs.device]:
-    """One at a time, since each is questioned over USB. One that fails must not hide the rest."""
+    """Each camera that answers. One that fails goes to `unreadable`, and hides no other."""
     listed = context.query_devices()
     for index in range(len(listed)):
         try:

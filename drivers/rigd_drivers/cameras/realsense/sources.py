@@ -30,8 +30,8 @@ AUTO_EXPOSURE_WARNING = (
 
 
 @dataclass(frozen=True)
-class Source:
-    """One stream, and where it comes from."""
+class SensorStream:
+    """One stream, with the sensor and the profile that it comes from."""
 
     sensor: rs.sensor
     profile: rs.video_stream_profile
@@ -40,7 +40,7 @@ class Source:
     fixed_exposure_ns: int | None
 
 
-def configure(device: rs.device, name: str, settings: RealSenseSettings) -> list[Source]:
+def configure(device: rs.device, name: str, settings: RealSenseSettings) -> list[SensorStream]:
     sensor, profile = _colour_profile(device, settings)
     shared = any(p.stream_type() == rs.stream.depth for p in sensor.get_stream_profiles())
     warnings = [USB2_WARNING] if _on_usb2(device) else []
@@ -62,12 +62,12 @@ def configure(device: rs.device, name: str, settings: RealSenseSettings) -> list
         hardware=hardware,
         warnings=tuple(warnings),
     )
-    source = Source(sensor, profile, colour, shared, exposure_ns)
+    source = SensorStream(sensor, profile, colour, shared, exposure_ns)
     return [source, _depth_source(device, source, settings)] if settings.depth else [source]
 
 
 def _colour_follows_wire(model: str) -> bool:
-    """On the other models the wire times depth alone."""
+    """Whether a sync wire times this model's colour. On the others it times depth alone."""
     return "D415" in model
 
 
@@ -97,8 +97,10 @@ def _colour_profile(
     raise _no_such_mode(device, what, [mode_of(profile) for _, profile in usable])
 
 
-def _depth_source(device: rs.device, colour: Source, settings: RealSenseSettings) -> Source:
-    """Depth is not aligned to colour, so its size need only be the nearest."""
+def _depth_source(
+    device: rs.device, colour: SensorStream, settings: RealSenseSettings
+) -> SensorStream:
+    """The depth stream nearest in size. It is not aligned to colour, so it need not match."""
     usable = [
         (s, p) for s, p in video_profiles(device, rs.stream.depth) if p.format() == rs.format.z16
     ]
@@ -126,13 +128,16 @@ def _depth_source(device: rs.device, colour: Source, settings: RealSenseSettings
         hardware=colour.stream.hardware,
     )
     exposure_ns = colour.fixed_exposure_ns if colour.on_depth_sensor else None
-    return Source(sensor, profile, stream, True, exposure_ns)
+    return SensorStream(sensor, profile, stream, True, exposure_ns)
 
 
 def _set_exposure(
     sensor: rs.sensor, settings: RealSenseSettings, shared: bool, warnings: list[str]
 ) -> int | None:
-    """Options outlive the program that set them, so the automatic ones are set too."""
+    """Sets the exposure, and returns it in nanoseconds if it is fixed.
+
+    Options outlive the program that set them, so the automatic ones are set too.
+    """
     if sensor.supports(rs.option.auto_exposure_priority):
         try:
             _set(sensor, rs.option.auto_exposure_priority, 0, "a constant frame rate")
@@ -171,7 +176,7 @@ def _set(sensor: rs.sensor, option: rs.option, value: float, what: str) -> None:
 
 
 def _intrinsics(profile: rs.video_stream_profile) -> Intrinsics | None:
-    """Whatever their names, the SDK's Brown-Conrady models all project as OpenCV's does."""
+    """A profile's lens. Whatever their names, the SDK's Brown-Conrady models are OpenCV's."""
     try:
         lens = profile.get_intrinsics()
     except RuntimeError:

@@ -15,14 +15,16 @@ METADATA_FIX = (
 
 
 @dataclass(frozen=True)
-class Level:
+class MetadataLevel:
+    """How much of a frame's metadata the kernel passes on."""
+
     clock_source: ClockSource
     seq_source: SeqSource
     warnings: tuple[str, ...] = ()
 
 
-FULL = Level("device", "device")
-HEADER_ONLY = Level(
+FULL = MetadataLevel("device", "device")
+HEADER_ONLY = MetadataLevel(
     "device",
     "host",
     (
@@ -30,7 +32,7 @@ HEADER_ONLY = Level(
         f"shows only as a gap in time. {METADATA_FIX}",
     ),
 )
-NO_METADATA = Level(
+NO_METADATA = MetadataLevel(
     "arrival",
     "host",
     (f"The kernel passes on no metadata, so frames are stamped on arrival. {METADATA_FIX}",),
@@ -39,8 +41,11 @@ NO_METADATA = Level(
 
 def read_stamp(
     frame: rs.frame, host_ns: int, fixed_exposure_ns: int | None, reports_exposure: bool
-) -> tuple[Stamp, Level]:
-    """`reports_exposure` is false for a separate colour sensor, which does not know its own."""
+) -> tuple[Stamp, MetadataLevel]:
+    """A frame's stamp, and the level of metadata that it came from.
+
+    `reports_exposure` is false for a separate colour sensor, which does not know its own.
+    """
     readout_us = _metadata(frame, rs.frame_metadata_value.frame_timestamp)
     domain = frame.get_frame_timestamp_domain()
     if readout_us is None and domain == rs.timestamp_domain.hardware_clock:
@@ -74,5 +79,5 @@ def _metadata(frame: rs.frame, key: rs.frame_metadata_value) -> int | None:
 
 
 def _signed(difference_us: int) -> int:
-    """The wrap can fall between a frame's exposure and its readout."""
+    """A difference of wrapping times. The wrap can fall between exposure and readout."""
     return (difference_us + COUNTER_WRAP // 2) % COUNTER_WRAP - COUNTER_WRAP // 2

@@ -1,4 +1,4 @@
-"""Streams a webcam or a capture card."""
+"""Reads frames from a webcam or a capture card."""
 
 import errno
 import time
@@ -10,15 +10,15 @@ from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.found import Mode, offered
 from rigd_drivers.cameras.silence import SilenceWatch
 from rigd_drivers.cameras.uvc import abi, finding, locking
-from rigd_drivers.cameras.uvc.node import Captured, VideoNode
+from rigd_drivers.cameras.uvc.node import CapturedBuffer, VideoNode
 from rigd_drivers.cameras.uvc.pictures import Unpacker
 from rigd_drivers.cameras.uvc.settings import UvcSettings
-from rigd_drivers.cameras.uvc.stamps import Stamper
+from rigd_drivers.cameras.uvc.stamps import KernelStamper
 from rigd_drivers.device import DeviceError, Item, Site
 from rigd_drivers.samples import LIGHT_CHANGED, Frame, Trouble
 from rigd_drivers.streams import CameraStream, Hardware
 
-SAME_RATE = 0.02  # So that 29.97 passes for 30.
+SAME_RATE_SHARE = 0.02  # So that 29.97 passes for 30.
 BANDWIDTH_FIX = 'Move it to another USB controller, or use format = "mjpeg" or a smaller size.'
 
 
@@ -55,7 +55,7 @@ class UvcCamera:
         else:
             pictures = [whole] if (whole := self._unpacker.whole(captured.data)) else None
         streams = self._settings.streams(self._name)
-        if not self._count(captured, pictures is not None) or pictures is None:
+        if not self._note_frame(captured, pictures is not None) or pictures is None:
             message = "A frame arrived damaged. Check the camera's cable."
             return [Trouble(stream, "damaged_frames", message) for stream in streams]
         stamp = self._stamper.stamp(captured)
@@ -81,26 +81,28 @@ class UvcCamera:
                 "It focuses anew when the daemon starts, which changes its lens. "
                 f"If its picture is sharp, set focus = {self._focus}."
             )
-        self._stamper = Stamper(self._attached.kernel_driver, locking.exposure_ns(self._node))
-        self._glance(locking.GLANCE_S)
+        self._stamper = KernelStamper(self._attached.kernel_driver, locking.exposure_ns(self._node))
+        self._measure_brightness(locking.MEASURE_S)
 
-    def _choose_lock(self) -> locking.Lock:
-        """A camera that returns mid-shift gets the same values, so its picture does not change."""
+    def _choose_lock(self) -> locking.LockedControls:
+        """The values to hold. A camera that returns mid-shift gets the same, and so one picture."""
         try:
-            lock = locking.Lock.model_validate_json(self._lock_file.read_bytes())
+            lock = locking.LockedControls.model_validate_json(self._lock_file.read_bytes())
         except (OSError, ValidationError):
             lock = None
         if lock is None or lock.is_outdated:
-            lock = locking.settle(self._node, self._settings, self._glance, earlier=lock)
-            self._keep(lock)
+            lock = locking.settle(
+                self._node, self._settings, self._measure_brightness, earlier=lock
+            )
+            self._save_lock(lock)
         return lock
 
-    def _keep(self, lock: locking.Lock) -> None:
+    def _save_lock(self, lock: locking.LockedControls) -> None:
         if not lock.in_the_dark:
             with suppress(OSError):
                 self._lock_file.write_text(lock.model_dump_json())
 
-    def _watch_light(self, captured: Captured) -> list[Trouble]:
+    def _watch_light(self, captured: CapturedBuffer) -> list[Trouble]:
         light, lock = self._light, self._lock
         if lock.in_the_dark and (self._unpacker.brightness(captured.data) or 0) > locking.LIT:
             raise DeviceError(
@@ -111,7 +113,7 @@ class UvcCamera:
         light.look(captured.host_ns, self._unpacker.brightness(captured.data) or 0)
         if lock.is_outdated != bool(light.change):
             lock.is_outdated = bool(light.change)
-            self._keep(lock)
+            self._save_lock(lock)
         message = (
             f"Its picture is much {light.change} than when its exposure was locked. "
             "To lock it anew, end the shift, or unplug the camera and plug it in again."
@@ -119,7 +121,7 @@ class UvcCamera:
         return [Trouble(None, LIGHT_CHANGED, message)] if light.change else []
 
     def _negotiate(self) -> Unpacker:
-        """MJPEG is preferred, since two raw streams can fill a USB 2 bus."""
+        """Sets the format, size and rate. MJPEG comes first, as two raw streams can fill USB 2."""
         settings = self._settings
         views = len(settings.streams(self._name))
         size = (settings.width * views, settings.height)
@@ -133,7 +135,7 @@ class UvcCamera:
                 self._warnings.append(
                     "Its frame rate cannot be set. Set fps to that of its source."
                 )
-            if fps is None or abs(fps / settings.fps - 1) <= SAME_RATE:
+            if fps is None or abs(fps / settings.fps - 1) <= SAME_RATE_SHARE:
                 return Unpacker(name, *size, row_bytes=given.bytesperline or 2 * given.width)
         modes = [
             Mode(mode.width // views, mode.height, mode.fps)
@@ -151,7 +153,7 @@ class UvcCamera:
             return ""
         return f"Its link runs at {link.speed_mbps:g} Mbit/s; a USB 3 camera offers more on USB 3. "
 
-    def _capture(self, timeout_s: float) -> Captured | None:
+    def _capture(self, timeout_s: float) -> CapturedBuffer | None:
         began_s = time.monotonic()
         try:
             captured = self._node.capture(timeout_s)
@@ -162,7 +164,7 @@ class UvcCamera:
             raise DeviceError(f"{self._label} sends {what}. Check its cable. {BANDWIDTH_FIX}")
         return captured
 
-    def _count(self, captured: Captured, readable: bool) -> bool:
+    def _note_frame(self, captured: CapturedBuffer, readable: bool) -> bool:
         """Whether the frame is intact. Only such a frame shows that the camera works."""
         intact = readable and not captured.flags & abi.FLAG_ERROR
         self._last_was_damaged = not intact
@@ -170,15 +172,15 @@ class UvcCamera:
             self._watch.heard(self._name)
         return intact
 
-    def _glance(self, seconds: float) -> float:
-        """Counts frames, but gives up on a camera that is far slower than it says."""
+    def _measure_brightness(self, seconds: float) -> float:
+        """Captures that many seconds' frames, in at most twice as long, and measures the last."""
         deadline_s = time.monotonic() + 2 * seconds
         wanted = seconds * self._settings.fps
         brightness = None
         while brightness is None or (wanted > 0 and time.monotonic() < deadline_s):
             if captured := self._capture(seconds):
                 latest = self._unpacker.brightness(captured.data)
-                if self._count(captured, latest is not None):
+                if self._note_frame(captured, latest is not None):
                     brightness, wanted = latest, wanted - 1
         return brightness
 

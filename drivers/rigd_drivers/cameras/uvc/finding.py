@@ -17,7 +17,9 @@ CAPTURES = abi.CAP_VIDEO_CAPTURE | abi.CAP_STREAMING
 
 
 @dataclass(frozen=True)
-class Attached:
+class CameraNode:
+    """A /dev/video node that captures, and the camera behind it."""
+
     path: Path
     camera: FoundCamera
     kernel_driver: str
@@ -25,7 +27,7 @@ class Attached:
 
 
 def find_cameras() -> list[FoundCamera]:
-    """A RealSense has V4L2 nodes too, but only its own driver gets its stamps."""
+    """Lists the webcams. A RealSense is left out, since only its own driver gets its stamps."""
     attached, forbidden = _scan()
     if forbidden and not attached:
         raise DeviceError(_forbidden(forbidden))
@@ -40,7 +42,7 @@ def find_cameras() -> list[FoundCamera]:
     return [camera for camera in cameras if "RealSense" not in camera.model]
 
 
-def bind(settings: UvcSettings) -> Attached:
+def bind(settings: UvcSettings) -> CameraNode:
     attached, forbidden = _scan()
     matches = [each for each in attached if _matches(each, settings)]
     if len(matches) == 1:
@@ -65,7 +67,7 @@ def binding(settings: UvcSettings) -> str:
     return " and ".join(f"{key} {value}" for key, value in keys.items() if value)
 
 
-def _matches(attached: Attached, settings: UvcSettings) -> bool:
+def _matches(attached: CameraNode, settings: UvcSettings) -> bool:
     port = settings.usb_port
     names = (attached.camera.port, attached.usb and attached.usb.path.name)
     at_port = port is None or port in names or Path(port).resolve() == attached.path
@@ -80,7 +82,7 @@ def _forbidden(paths: list[Path]) -> str:
     return f"This user may not open {', '.join(map(str, paths))}. {PERMISSION_FIX}"
 
 
-def _scan() -> tuple[list[Attached], list[Path]]:
+def _scan() -> tuple[list[CameraNode], list[Path]]:
     """The cameras, in the order of their ports, and the nodes that we may not open."""
     attached, forbidden = [], []
     for entry in sorted(usb.SYSFS.glob("class/video4linux/video*")):
@@ -92,8 +94,8 @@ def _scan() -> tuple[list[Attached], list[Path]]:
     return sorted(attached, key=lambda each: each.camera.port or ""), forbidden
 
 
-def _inspect(entry: Path) -> list[Attached]:
-    """Nothing for a metadata node, or for one with neither format, such as a laptop's infrared."""
+def _inspect(entry: Path) -> list[CameraNode]:
+    """The node as a camera, unless it is for metadata or has neither format, as infrared has."""
     path = usb.DEV / entry.name
     with closing(VideoNode(path)) as node:
         capability = node.capability()
@@ -109,4 +111,4 @@ def _inspect(entry: Path) -> list[Attached]:
         modes=tuple(sorted(modes)),
         built_in=parent is not None and parent.text("removable") == "fixed",
     )
-    return [Attached(path, camera, capability.driver.decode(errors="replace"), parent)]
+    return [CameraNode(path, camera, capability.driver.decode(errors="replace"), parent)]

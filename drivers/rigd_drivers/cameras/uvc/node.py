@@ -23,7 +23,7 @@ _Struct = TypeVar("_Struct", bound=Structure)
 
 
 @dataclass(frozen=True, slots=True)
-class Captured:
+class CapturedBuffer:
     data: bytes
     host_ns: int
     kernel_ns: int
@@ -47,7 +47,7 @@ class VideoNode:
         return self._call(abi.QUERYCAP, abi.Capability())
 
     def modes(self, fourcc: int) -> list[Mode]:
-        """Of a range of sizes or rates, only one end is listed."""
+        """The sizes and rates of a format. Of a range, only one end is listed."""
         modes = []
         for size in self._listed(abi.ENUM_FRAMESIZES, abi.FrameSize, pixel_format=fourcc):
             # A range is laid out as least width, most width, step, least height, most height.
@@ -68,12 +68,12 @@ class VideoNode:
         return modes
 
     def set_format(self, fourcc: int, width: int, height: int) -> abi.Format:
-        """Returns the nearest that the camera has."""
+        """Asks for a format and size, and returns the nearest that the camera has."""
         wanted = abi.Format(type=abi.VIDEO_CAPTURE, pixelformat=fourcc, width=width, height=height)
         return self._call(abi.S_FMT, wanted)
 
     def set_fps(self, fps: float) -> float | None:
-        """Returns the nearest that the camera has, or None if its rate cannot be set."""
+        """Asks for a rate, and returns the camera's nearest, or None if it cannot be set."""
         wanted = abi.StreamParm(
             type=abi.VIDEO_CAPTURE, numerator=1000, denominator=round(fps * 1000)
         )
@@ -86,7 +86,7 @@ class VideoNode:
         return float(given.denominator / given.numerator) if given.numerator else None
 
     def control_range(self, cid: abi.Cid) -> range | None:
-        """None where the camera lacks the control."""
+        """The values that a control takes, or None if the camera lacks it."""
         try:
             control = self._call(abi.QUERYCTRL, abi.QueryControl(id=cid))
         except OSError:
@@ -121,7 +121,7 @@ class VideoNode:
             self._call(abi.QBUF, buffer)
         ioctl(self._fd, abi.STREAMON, c_int32(abi.VIDEO_CAPTURE))
 
-    def capture(self, timeout_s: float) -> Captured | None:
+    def capture(self, timeout_s: float) -> CapturedBuffer | None:
         if not select.select([self._fd], [], [], timeout_s)[0]:
             return None
         try:
@@ -130,7 +130,7 @@ class VideoNode:
             )
         except BlockingIOError:
             return None
-        captured = Captured(
+        captured = CapturedBuffer(
             host_ns=time.monotonic_ns(),
             data=self._buffers[buffer.index][: buffer.bytesused],
             kernel_ns=buffer.seconds * 10**9 + buffer.microseconds * 1000,

@@ -24,7 +24,7 @@ class Unpacker:
     _ends_jpegs: bool = False
 
     def whole(self, data: bytes) -> Picture | None:
-        """None for a damaged frame."""
+        """The buffer as one picture, or None if it is damaged."""
         if self.format == "mjpeg":
             return self._jpeg(data)
         if len(data) < self.row_bytes * self.height:
@@ -45,7 +45,7 @@ class Unpacker:
         return [(half.copy(), picture[1]) for half in np.hsplit(picture[0], 2)]
 
     def brightness(self, data: bytes) -> float | None:
-        """Mean luma."""
+        """The picture's mean luma, or None if it is damaged."""
         picture = self.whole(data)
         if picture is None:
             return None

@@ -2,7 +2,7 @@
 
 from rigd_drivers.cameras import usb
 from rigd_drivers.cameras.uvc import abi
-from rigd_drivers.cameras.uvc.node import Captured
+from rigd_drivers.cameras.uvc.node import CapturedBuffer
 from rigd_drivers.samples import Stamp
 from rigd_drivers.streams import ClockSource, SeqSource
 
@@ -14,7 +14,7 @@ ARRIVAL_WARNING = (
 )
 
 
-class Stamper:
+class KernelStamper:
     def __init__(self, kernel_driver: str, exposure_ns: int | None) -> None:
         self.clock_source: ClockSource = "driver"
         self.seq_source: SeqSource = "driver"
@@ -28,7 +28,7 @@ class Stamper:
     def warnings(self) -> tuple[str, ...]:
         return (ARRIVAL_WARNING,) if self.clock_source == "arrival" else ()
 
-    def stamp(self, captured: Captured) -> Stamp:
+    def stamp(self, captured: CapturedBuffer) -> Stamp:
         # uvcvideo sets the flag whichever clock it uses, so the value has to tell as well.
         plausible = 0 < captured.kernel_ns < captured.host_ns + MOST_AHEAD_NS
         if not (plausible and captured.flags & abi.FLAG_TIMESTAMP_MONOTONIC):
@@ -45,7 +45,10 @@ class Stamper:
             to_event_ns=half_exposure_ns if self._marks_start(captured) else -half_exposure_ns,
         )
 
-    def _marks_start(self, captured: Captured) -> bool:
-        """uvcvideo always claims the start of exposure, but by default stamps the first packet."""
+    def _marks_start(self, captured: CapturedBuffer) -> bool:
+        """Whether the stamp is the start of exposure.
+
+        uvcvideo always claims so, but by default stamps the first packet.
+        """
         claimed = self.clock_source == "driver" and captured.flags & abi.FLAG_START_OF_EXPOSURE
         return bool(claimed) and (self.hardware_stamps or not self._is_uvc)
