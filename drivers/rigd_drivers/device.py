@@ -63,12 +63,6 @@ class DeviceSettings(Settings):
 
     driver: str
 
-    def open(self, name: str, site: Site) -> Device:
-        from importlib.metadata import entry_points
-
-        records = vars(entry_points(group="rigd.drivers")[self.driver].load())
-        return records[self.driver.upper()].open(name, self, site)  # type: ignore[no-any-return]
-
     def streams(self, name: str) -> tuple[str, ...]:
         """The streams that every episode must have from the device of this name."""
         return (name,)

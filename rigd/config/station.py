@@ -33,7 +33,6 @@ from rigd.config.sections import (
 )
 from rigd.config.validation import MOVE_UP, InvalidTable, as_model, error_in
 from rigd.errors import RigdError, did_you_mean
-from rigd.gates.plugin_gates import check_gate_tables
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.plugins import Plugin, Plugins
 from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
@@ -194,6 +193,8 @@ class Station(Settings):
 
 def load_station(path: Path | None) -> Station:
     """Reads a station file. An unknown or broken driver is no error until `require_drivers`."""
+    from rigd.gates.plugin_gates import check_gate_tables  # Here, so that no worker loads it.
+
     file = location.station_file(path)
     station = station_from(location.read_toml(file), file)
     if not station.driver_problems:  # A plugin that is missing may have had gates too.

@@ -38,13 +38,13 @@ def _boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
-def software(station: Station | None = None) -> dict[str, str]:
+def software(station: Station) -> dict[str, str]:
     """The versions that an episode records. A plugin file's is the start of its SHA-256."""
     versions = {"python": platform.python_version(), "kernel": platform.release()}
     packages = list(PACKAGES)
-    for plugin in station.drivers.values() if station else ():
+    for plugin in station.drivers.values():
         packages += [*plugin.record.packages, plugin.origin]
-    for file in station.plugin_set.files if station else ():
+    for file in station.plugin_set.files:
         with contextlib.suppress(OSError):  # Loading it says what is wrong.
             versions[file.name] = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
     for name in dict.fromkeys(packages):

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-import rigd
 from rigd.config import templates
 from rigd.config.location import find_store, plugin_files
 from rigd.config.station import Station, digest, load_station, station_from
@@ -127,11 +126,12 @@ def test_a_wrong_driver_is_listed_with_the_other_mistakes(tmp_path):
         load(tmp_path, 'presett = 1\ncameras.top.driver = "uvk"\ncameras.b = {driver="sim", fsp=1}')
 
 
-def test_a_released_episode_s_configuration_keeps_its_hash(tmp_path):
-    store = Path(__file__).parents[1] / "surface/stores/0.1"
-    with rigd.open_episode(min(store.glob("episodes/*/*.h5"))) as episode:
-        stored, sha256 = episode.meta["configuration"], episode.meta["configuration_sha256"]
-    assert digest(station_from(stored, tmp_path / "s.toml").model_dump(mode="json")) == sha256
+def test_a_released_station_file_is_stored_as_rigd_0_1_stored_it():
+    station = load_station(Path(__file__).parents[1] / "surface/stores/0.1")
+    added_since = {"recording": {"max_rows_mb"}, "arms": {"main": {"contact"}}}
+    assert digest(station.model_dump(mode="json", exclude=added_since)).startswith(
+        "32cd7546e6f70ed7"
+    )
 
 
 def test_reading_a_station_loads_only_its_drivers_and_no_sdk(tmp_path):

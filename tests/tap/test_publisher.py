@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import rigd_tap
+from rigd_drivers.samples import TWO_PUBLISHERS
 from rigd_drivers.streams import Gripper
-from rigd_drivers.tap.settings import TWO_PUBLISHERS
 from tests.tap.rig import (
     INTEGRATIONS,
     PATIENCE_S,

@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigd_drivers.samples import Reading, Trouble
+from rigd_drivers.samples import TWO_PUBLISHERS, Reading, Trouble
 from rigd_drivers.streams import STREAM
 from rigd_drivers.tap import receiver as limits
 from rigd_drivers.tap.receiver import Receiver
-from rigd_drivers.tap.settings import TWO_PUBLISHERS
 from tests.tap.rig import Listener
 
 MS = 1_000_000

@@ -10,7 +10,6 @@ from rigd_drivers.device import CameraSettings
 Serial = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), Field(coerce_numbers_to_str=True)
 ]
-LIGHT_CHANGED = "light_changed"
 
 
 class PhysicalCameraSettings(CameraSettings):

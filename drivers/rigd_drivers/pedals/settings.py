@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from rigd_drivers.device import Settings
 from rigd_drivers.pedals.keys import Chord
-from rigd_drivers.pedals.presses import Action, Pedal
+from rigd_drivers.pedals.presses import Action
 
 Line = Literal["cts", "dsr", "dcd", "ri"]
 
@@ -36,23 +36,16 @@ class _InputSettings(Settings):
                 raise ValueError(f"'{first}' and '{key}' are the same key: remove one")
         return keys
 
-    def _open(self, *, grab: bool) -> Pedal:
-        from rigd_drivers.pedals.evdev import EvdevPedal
-
-        chords = {Chord.parse(key): action for key, action in self.keys.items()}
-        return EvdevPedal(self.device, chords, grab=grab)
-
 
 class UsbPedalSettings(_InputSettings):
-    """Grabbed, so that it types into no window. A key that `keys` leaves out means "pedal"."""
+    """A USB pedal. It is grabbed, and so types nothing. A key not in `keys` means "pedal"."""
 
     driver: Literal["pedal"] = "pedal"
 
-    def open(self) -> Pedal:
-        return self._open(grab=True)
-
 
 class KeyboardSettings(_InputSettings):
+    """Hotkeys on a keyboard, which goes on typing."""
+
     driver: Literal["keyboard"] = "keyboard"
     keys: dict[str, Action] = Field(min_length=1)
 
@@ -65,9 +58,6 @@ class KeyboardSettings(_InputSettings):
                     f"as in 'ctrl+alt+{key}'"
                 )
         return self
-
-    def open(self) -> Pedal:
-        return self._open(grab=False)
 
 
 class SerialSwitchSettings(Settings):
@@ -87,11 +77,6 @@ class SerialSwitchSettings(Settings):
                 "/dev/serial/by-path"
             )
         return device
-
-    def open(self) -> Pedal:
-        from rigd_drivers.pedals.serial_switch import SerialSwitch
-
-        return SerialSwitch(self.device, self.keys, normally_closed=self.normally_closed)
 
 
 PedalSettings = Annotated[

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rigd_drivers.device import Item
-from rigd_drivers.samples import Reading, Stamp, Trouble
+from rigd_drivers.samples import TWO_PUBLISHERS, Reading, Stamp, Trouble
 from rigd_drivers.streams import Stream
 from rigd_drivers.tap import messages
 from rigd_drivers.tap.messages import (
@@ -17,7 +17,6 @@ from rigd_drivers.tap.messages import (
     printable,
 )
 from rigd_drivers.tap.remote_clock import RemoteClock
-from rigd_drivers.tap.settings import TWO_PUBLISHERS
 
 SECOND_NS = 1_000_000_000
 LIVE_NS = 2_500_000_000  # A run has ended once it has missed two descriptions.

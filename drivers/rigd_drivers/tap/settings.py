@@ -14,9 +14,6 @@ from rigd_drivers.streams import Name
 SERVICE_SOCKET = "/run/rigd/tap.sock"
 USER_SOCKET = "/tmp/rigd-{uid}/tap.sock"
 
-# The counter of the Trouble that repeats every second while a stream has two publishers.
-TWO_PUBLISHERS = "two_publishers"
-
 IPC = "ipc://"
 MAX_PORT = 65535
 

@@ -45,11 +45,11 @@ def demo(
         _leave_up(station, port)
         return
     with running(station) as client:
-        story = Story(station, client, tell)
-        story.replayed(replay) if replay else story.simulated()
+        script = Story(station, client, tell)
+        script.replayed(replay) if replay else script.simulated()
     tell(f"\nTo see the episodes: rigd ls {shlex.quote(str(station.store_root))}")
-    if story.failures:
-        raise RefusedError(" ".join(story.failures))
+    if script.failures:
+        raise RefusedError(" ".join(script.failures))
     tell("All went as it should.")
 
 

@@ -37,7 +37,10 @@ TABLE = QUICK | {
     "offload": {"to": str(ARCHIVE)},
 }
 ACCOUNTS = ("passwd", "group", "shadow", "gshadow", "subuid", "subgid", ".pwd.lock")
-request = Client(run_dir(FOLDER)).request
+
+
+def request(command, **arguments):
+    return Client(run_dir(FOLDER)).send({"command": command, **arguments})
 
 
 def run(*command, user=None, check=True):
