@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.config.sections import VideoSettings
 from rigd.export import manifest
 from rigd.export.episode import InputEpisode
 from rigd.export.manifest import Settings
@@ -76,12 +77,14 @@ class Clip:
             yield from (converted for _ in rows)
 
     def video(self, name: str) -> OutputVideo:
+        settings = self.episode.meta["configuration"].get("video", {})
         return OutputVideo(
             self.episode.video(name),
             self.frames(name),
             self.settings.shape.cameras[name].codec,
             may_copy=not self.episode.options.encode_again,
             is_read_at_random=self.episode.needs.has_video_rows,
+            recorded_quality=settings.get("quality", VideoSettings().quality),
         )
 
     @cached_property

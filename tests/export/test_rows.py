@@ -143,6 +143,33 @@ def test_a_video_that_is_encoded_again_has_a_keyframe_for_every_other_frame(stor
     assert shown(tmp_path / "forced", "top") == list(range(60))
 
 
+def test_only_the_frames_between_a_break_and_the_next_keyframe_are_encoded_again(store, out):
+    late, lost = TOP_S + 0.025, 40
+    path = craft(store, camera("wrist", np.delete(late, lost)))
+    assert exported(path, out).manifest.records[0].cameras["top"].copied
+    frames = [*range(1, lost + 1), lost, *range(lost + 2, 60)]
+    assert shown(out, "top") == rows(out)["capture.frame.top"].tolist() == frames
+    with h5py.File(path) as file:
+        recorded = np.array(decoded(DatasetFile(file["cameras/top/video"])))[frames]
+    written = np.array(decoded(video(out, "top")))
+    copied = [*range(14, 40), *range(44, 59)]
+    np.testing.assert_array_equal(written[copied], recorded[copied])
+    assert keyframes(video(out, "top")) == [0, 14, 29, 40, 44]
+    with av.open(video(out, "top")) as container:  # A trainer seeks.
+        stream = container.streams.video[0]
+        for row in (50, 5, 42, 20):
+            container.seek(pts := row * stream.duration // stream.frames, stream=stream)
+            frame = next(each for each in container.decode(stream) if each.pts == pts)
+            assert truth.number_in(frame.to_ndarray(format="rgb24"), "top") == frames[row]
+
+
+def test_a_video_of_other_settings_than_its_episode_states_is_not_spliced(store, out):
+    stated = {"video": {"quality": 30}}
+    path = craft(store, camera("wrist", TOP_S + 0.025), configuration=stated)
+    assert not exported(path, out).manifest.records[0].cameras["top"].copied
+    assert shown(out, "top") == list(range(1, 60))
+
+
 def test_a_pairing_limit_lets_videos_be_copied_though_other_frames_are_nearer(store, tmp_path):
     path = craft(store, camera("wrist", TOP_S + 0.025))
     exported(path, tmp_path / "loose", pairing_limit_ms=30)
