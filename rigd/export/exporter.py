@@ -48,7 +48,7 @@ class Exporter:
     _: KW_ONLY
     fps: int | None = None  # The default of --fps.
     units: Units | None = None  # The default of --units.
-    limit_s: float | None = None  # The time after which `write` counts as hung.
+    time_limit_s: float | None = None  # The time after which `write` counts as hung.
 
     def __post_init__(self) -> None:
         demands = {
@@ -57,7 +57,7 @@ class Exporter:
             'suffix must be such as ".csv"': re.fullmatch(r"(\.[\w-]+)*", self.suffix),
             f"fps must be from 1 to {FASTEST_FPS}": self.fps in (None, *range(1, FASTEST_FPS + 1)),
             f"units must be one of {get_args(Units)}": self.units in (None, *get_args(Units)),
-            "limit_s must be above 0": self.limit_s is None or self.limit_s > 0,
+            "time_limit_s must be above 0": self.time_limit_s is None or self.time_limit_s > 0,
         }
         for demand, is_met in demands.items():
             if not is_met:

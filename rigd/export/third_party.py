@@ -22,15 +22,16 @@ LEAST_LIMIT_S, LIMIT_S_PER_SECOND = 30, 10
 def write_guarded(plugin: Plugin[Exporter], clip: Clip, path: Path) -> None:
     """Has it write in a folder of its own, and moves what it wrote to `path` if that is sound."""
     rows = _rows_of(clip)
-    limit_s = plugin.record.limit_s or LEAST_LIMIT_S + LIMIT_S_PER_SECOND * clip.record.duration_s
+    usual_s = LEAST_LIMIT_S + LIMIT_S_PER_SECOND * clip.record.duration_s
+    time_limit_s = plugin.record.time_limit_s or usual_s
     with TemporaryDirectory(dir=clip.folder.parent, ignore_cleanup_errors=True) as folder:
         target = Path(folder, path.name)
         with redirect_stdout(sys.stderr):  # Or what it prints would spoil --json.
-            outcome = within(limit_s, lambda: plugin.record.write(rows, target))
+            outcome = within(time_limit_s, lambda: plugin.record.write(rows, target))
         if not outcome.done():
             raise PluginError(
-                f"The {plugin} did not finish within {limit_s:.0f} s. "
-                "If it is only slow, give it a larger `limit_s`."
+                f"The {plugin} did not finish within {round(time_limit_s, 2):g} s. "
+                "If it is only slow, give it a larger `time_limit_s`."
             )
         if isinstance(error := outcome.exception(), RigdError):
             raise PluginError(f"The {plugin} stopped: {error}") from error
