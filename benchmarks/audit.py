@@ -9,9 +9,8 @@ from pathlib import Path
 
 import cv2
 
-from rigd.audit.answers import Answer
 from rigd.audit.episode import audit_episode
-from rigd.audit.jobs import Options, find_jobs
+from rigd.audit.jobs import AuditOptions, find_jobs
 from rigd.gates.judge import judge
 from rigd.gates.pictures import PictureMeter
 from rigd.gates.rules import Rules
@@ -56,8 +55,8 @@ def speed(folder):
     cost_s = cpu_s(lambda: list(map(PictureMeter().measure, greys)))
     print(f"measuring a picture: {1000 * cost_s / len(greys):.2f} ms")
     root = sets.write_lerobot(folder, {0: columns}, names=names, codec="libx264", crf=23)
-    job = find_jobs(root, Options())[0].model_dump_json()
-    found = Answer.unpack(audit_episode(job)).audited.result.cameras["top"]
+    job = find_jobs(root, AuditOptions())[0]
+    found = audit_episode(job).audit.result.cameras["top"]
     times = SECONDS / cpu_s(lambda: audit_episode(job))
     print(f"audit of 640x480 H.264: {times:.1f} times real time a camera and core")
     print(f"  (it found {found.skew_ms} ms of the 50)")

@@ -10,11 +10,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from rigd.audit.subjects import Film
-from rigd.audit.viewing import view, with_viewings
+from rigd.audit.pictures import analyse_pictures, with_analyses
 from rigd.gates.judge import judge, lost
 from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import Rules
+from rigd_drivers.datasets.frame_sources import Stills
 from rigd_drivers.samples import Reading
 from rigd_drivers.series import Series
 from rigd_drivers.sim.offline import OfflineStation
@@ -35,15 +35,17 @@ def take(seed):
             is_joints = isinstance(sample, Reading)
             values = sample.values if is_joints else cv2.cvtColor(sample.pixels, cv2.COLOR_RGB2GRAY)
             rows[sample.stream].append((time_ns, values))
-    streams, films = {}, {}
+    streams, sources = {}, {}
     for name, own in rows.items():
         time_ns, values = map(np.array, zip(*own, strict=True))
         columns = {"time_ns": time_ns} | ({} if name in cameras else {"position": values})
         streams[name] = Series(station.streams[name], columns)
-        films[name] = Film(values.__iter__, inter_coded=False)
+        sources[name] = Stills(name, values.__iter__)
     session = Session("operator", "success", None, tuple(streams), dict.fromkeys(cameras, ("arm",)))
     unseen = Recording(START_S * SECOND_NS, STOP_S * SECOND_NS, streams, {}, {}, session=session)
-    return with_viewings(unseen, {name: view(unseen, name, films[name]) for name in cameras})
+    return with_analyses(
+        unseen, {name: analyse_pictures(unseen, name, sources[name]) for name in cameras}
+    )
 
 
 def alarms(recording):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from rigd_drivers.datasets import lerobot
-from rigd_drivers.datasets.reader import find_episodes
+from tests.datasets.reading import sources_in
 from tests.gates.joint_cases import CASES, Sheet, Unfit, simulated, trial
 
 SHARED = Path(__file__).resolve().parents[2] / "shared/data"
@@ -20,8 +20,8 @@ SIMULATED = 25
 
 def recorded():
     for name in ("known-skew", "so101-shift", "real/g1_inspire"):
-        for source in find_episodes(SHARED / name)[1::2] if SHARED.is_dir() else ():
-            table = lerobot.read(source)
+        for source in sources_in(SHARED / name)[1::2] if SHARED.is_dir() else ():
+            table = lerobot.read_table(source)
             state, action = table.columns["observation.state"], table.columns["action"]
             per_radian = [100 if "gripper" in joint else np.degrees(1) for joint in state.names]
             scale = per_radian if name == "so101-shift" else 1

@@ -18,59 +18,94 @@ from typing import Any
 
 from rigd.errors import RigdError, require
 
+Function = Callable[[Any], Any]
 # Like `map`. The function must be importable, and safe to run twice on one job.
-Runner = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-AHEAD = 4  # Jobs a worker, so that a long one leaves none idle and results do not pile up.
+Runner = Callable[[Function, Sequence[Any]], Iterable[Any]]
+
+JOBS_AHEAD = 4  # For each worker, so that a long job leaves none idle and results do not pile up.
 CONNECT_S = 10
 POLL_S = 5
 NO_WORKERS_S = 120
 
 
 @contextmanager
-def runner(processes: int = 1, cluster: str | None = None) -> Iterator[Runner]:
+def runner(
+    processes: int = 1, cluster: str | None = None, crashed: Function | None = None
+) -> Iterator[Runner]:
+    """Starts the workers, or connects to them, and gives a `map` that runs on them.
+
+    `crashed` gives the result of a job that kills its worker. Without it, that is an error.
+    """
     if cluster:
-        with connected(cluster) as remote:
-            yield remote.map
-    elif processes == 1:
+        with _connected(cluster) as client:
+            yield partial(_map_on_cluster, client, crashed)
+    elif processes == 1 and crashed is None:
         yield map
     else:
-        with process_pool(processes) as pool:
-            yield partial(_on_pool, pool, AHEAD * processes)
+        with _Pool(processes, crashed) as pool:
+            yield pool.map
 
 
-def submitted(submit: Callable[[Any], Any], jobs: Sequence[Any], ahead: int) -> Iterator[Any]:
-    """Each job's future, in order, with only so many submitted beyond it."""
+def _futures(submit: Function, jobs: Sequence[Any], workers: int) -> Iterator[Any]:
+    """Each job's future, in order, with only a few submitted beyond it."""
     waiting = iter(jobs)
-    running = deque(map(submit, islice(waiting, ahead)))
+    running = deque(map(submit, islice(waiting, JOBS_AHEAD * workers)))
     while running:
         yield running.popleft()
         running.extend(map(submit, islice(waiting, 1)))
 
 
-def _on_pool(
-    pool: ProcessPoolExecutor, ahead: int, function: Callable[[Any], Any], jobs: Sequence[Any]
-) -> Iterator[Any]:
-    try:
-        for future in submitted(lambda job: pool.submit(function, job), jobs, ahead):
-            yield future.result()
-    except BrokenProcessPool:
-        raise RigdError("A worker crashed, or ran out of memory. Try fewer --jobs.") from None
+class _Pool:
+    """Worker processes on this machine, which are started again after a crash."""
 
+    def __init__(self, processes: int, crashed: Function | None) -> None:
+        self._processes, self._crashed = processes, crashed
+        self._others = set(multiprocessing.active_children())
+        self._executor = self._new_executor()
 
-@contextmanager
-def process_pool(processes: int) -> Iterator[ProcessPoolExecutor]:
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start) as pool:
-        try:
-            yield pool
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
+    def __enter__(self) -> "_Pool":
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            for worker in set(multiprocessing.active_children()) - self._others:
                 worker.terminate()  # Or Ctrl-C would wait for every queued job.
-            raise
+        self._executor.shutdown()
+
+    def map(self, function: Function, jobs: Sequence[Any]) -> Iterator[Any]:
+        done = 0
+        while done < len(jobs):
+            submit = partial(self._executor.submit, function)
+            try:
+                for future in _futures(submit, jobs[done:], self._processes):
+                    yield future.result()
+                    done += 1
+            except BrokenProcessPool:
+                yield self._after_crash(function, jobs[done])
+                done += 1
+
+    def _after_crash(self, function: Function, job: Any) -> Any:
+        """Any of the running jobs may have caused it, so this one is tried alone."""
+        if self._crashed is None:
+            raise RigdError("A worker crashed, or ran out of memory. Try fewer --jobs.") from None
+        self._restart()
+        with suppress(BrokenProcessPool):
+            return self._executor.submit(function, job).result()
+        self._restart()
+        return self._crashed(job)
+
+    def _restart(self) -> None:
+        self._executor.shutdown()
+        self._executor = self._new_executor()
+
+    def _new_executor(self) -> ProcessPoolExecutor:
+        spawn = multiprocessing.get_context("spawn")
+        return ProcessPoolExecutor(self._processes, spawn, _start_worker)
 
 
-def _start() -> None:
+def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # What a plugin prints must not mix with the command's result.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -80,63 +115,9 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-class Cluster:
-    """A Dask cluster. When a worker dies, Dask gives its jobs to another."""
-
-    def __init__(self, client: Any, address: str) -> None:
-        self._client, self._address = client, address
-
-    def map(
-        self,
-        function: Callable[[Any], Any],
-        jobs: Sequence[Any],
-        crashed: Callable[[Any], Any] | None = None,
-    ) -> Iterator[Any]:
-        """`crashed` gives the result of a job that kills every worker that tries it."""
-        import distributed
-
-        ahead = AHEAD * max(2, sum(self._client.nthreads().values()))
-
-        def submit(job: Any) -> Any:
-            # As one call, or Dask would look for tasks in the job and rebuild its parts.
-            return self._client.submit(partial(function, job), pure=False)
-
-        for job, future in zip(jobs, submitted(submit, jobs, ahead), strict=True):
-            try:
-                yield self._result(future)
-            except distributed.KilledWorker:
-                if crashed is None:
-                    raise RigdError(
-                        "A job killed several workers. Give them more memory."
-                    ) from None
-                yield crashed(job)
-
-    def check_workers(self) -> None:
-        try:
-            versions = self._client.run(version, "rigd")
-        except ImportError:
-            versions = {"": "none"}
-        if others := set(versions.values()) - {version("rigd")}:
-            raise RigdError(
-                f"A worker of {self._address} has rigd {others.pop()}. "
-                f"Install {version('rigd')} on all of them."
-            )
-
-    def _result(self, future: Any) -> Any:
-        staffed_s = time.monotonic()
-        while True:
-            with suppress(TimeoutError):
-                future.exception(timeout=POLL_S)  # Waits, but does not raise the job's own.
-            if future.done():
-                return future.result()
-            if self._client.nthreads():
-                staffed_s = time.monotonic()
-            elif time.monotonic() - staffed_s > NO_WORKERS_S:
-                raise RigdError(f"{self._address} has no workers. Start some.")
-
-
 @contextmanager
-def connected(address: str) -> Iterator[Cluster]:
+def _connected(address: str) -> Iterator[Any]:
+    """A Dask client, all of whose workers have this version of rigd."""
     require("distributed", "--cluster")
     import distributed
     from distributed.comm.core import CommClosedError
@@ -150,9 +131,50 @@ def connected(address: str) -> Iterator[Cluster]:
             "Start one with `dask scheduler`, and give its address, such as tcp://HOST:8786."
         ) from None
     with client:
-        cluster = Cluster(client, address)
-        cluster.check_workers()
         try:
-            yield cluster
+            versions = set(client.run(version, "rigd").values())
+        except ImportError:
+            versions = {"none"}
+        if others := versions - {version("rigd")}:
+            raise RigdError(
+                f"A worker of {address} has rigd {others.pop()}. "
+                f"Install {version('rigd')} on all of them."
+            )
+        try:
+            yield client
         except (CancelledError, CommClosedError):
             raise RigdError(f"The scheduler at {address} is gone. Start it again.") from None
+
+
+def _map_on_cluster(
+    client: Any, crashed: Function | None, function: Function, jobs: Sequence[Any]
+) -> Iterator[Any]:
+    """Dask gives a dead worker's jobs to another, so only a job that kills several has crashed."""
+    import distributed
+
+    def submit(job: Any) -> Any:
+        # As one call, or Dask would look for tasks in the job and rebuild its parts.
+        return client.submit(partial(function, job), pure=False)
+
+    workers = max(2, sum(client.nthreads().values()))
+    for job, future in zip(jobs, _futures(submit, jobs, workers), strict=True):
+        try:
+            yield _cluster_result(client, future)
+        except distributed.KilledWorker:
+            if crashed is None:
+                raise RigdError("A job killed several workers. Give them more memory.") from None
+            yield crashed(job)
+
+
+def _cluster_result(client: Any, future: Any) -> Any:
+    """Waits for as long as the cluster has workers."""
+    had_workers_s = time.monotonic()
+    while True:
+        with suppress(TimeoutError):
+            future.exception(timeout=POLL_S)  # Waits, but does not raise the job's own.
+        if future.done():
+            return future.result()
+        if client.nthreads():
+            had_workers_s = time.monotonic()
+        elif time.monotonic() - had_workers_s > NO_WORKERS_S:
+            raise RigdError(f"{client.scheduler.address} has no workers. Start some.")

@@ -1,42 +1,51 @@
-"""The audit of one episode: text in and bytes out, so that any process or machine can run it."""
+"""The audit of one episode, which any process or machine can run."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 
-from rigd.audit.answers import Answer, damaged, with_damage
 from rigd.audit.figures import figures_of
-from rigd.audit.jobs import Job
-from rigd.audit.results import Audited, CameraResult, EpisodeResult, Figures
-from rigd.audit.subjects import open_subject
-from rigd.audit.viewing import view, with_viewings
+from rigd.audit.inputs import AuditInput, open_own, read_foreign
+from rigd.audit.jobs import InDataset, Job
+from rigd.audit.pictures import analyse_pictures, with_analyses
+from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, Figures, JobResult
 from rigd.errors import RigdError
 from rigd.gates.judge import judge
+from rigd.gates.plugin_gates import PluginGates
 from rigd.timing.results import Skew
+from rigd.timing.window import Window
 from rigd_drivers.datasets import DatasetError
 
 
-def audit_episode(job_json: str) -> bytes:
-    """A packed `Answer`. Whatever is wrong with the episode is in that answer."""
-    job = Job.model_validate_json(job_json)
+def audit_episode(job: Job) -> JobResult:
+    """Whatever is wrong with the episode is in the result. It raises only for a missing plugin."""
     cv2.setNumThreads(1)
+    source, plugins = job.source, job.options.plugins
+    gates = plugins.gates_in_worker()
+    reader = plugins.reader_in_worker(source.reader) if isinstance(source, InDataset) else None
     try:
-        return _audit(job).pack()
+        if isinstance(source, InDataset):
+            assert reader
+            return _audit(job, read_foreign(reader, source, job.options), gates)
+        with open_own(source, job.options) as opened:
+            return _audit(job, opened, gates)
     except (DatasetError, RigdError) as error:
-        return damaged(job, str(error)).pack()
+        return job.damaged(str(error))
     except Exception as error:  # Files break in more ways than their libraries name.
-        return damaged(job, f"It could not be read ({type(error).__name__}: {error}).").pack()
+        return job.unreadable(f"{type(error).__name__}: {error}")
 
 
-def _audit(job: Job) -> Answer:
-    subject = open_subject(job.source, job.options)
-    unseen, names = subject.recording, list(subject.films)
-    with ThreadPoolExecutor(job.options.threads) as threads:
-        seen = threads.map(lambda name: view(unseen, name, subject.films[name]), names)
-        viewings = dict(zip(names, seen, strict=True))
-    windows = {n: v.windows for n, v in viewings.items() if v.series.stream.kind == "camera"}
-    recording = with_viewings(unseen, viewings)
-    verdict = judge(recording, subject.rules)
+def _audit(job: Job, opened: AuditInput, gates: PluginGates) -> JobResult:
+    bare, frames = opened.recording, opened.frames
+    with ThreadPoolExecutor(job.threads) as threads:
+        analysed = threads.map(lambda name: analyse_pictures(bare, name, frames[name]), frames)
+        analyses = dict(zip(frames, analysed, strict=True))
+    recording, notes = with_analyses(bare, analyses), opened.notes
+    # A plugin that is not here keeps its stored findings, but one that is broken refuses.
+    stored = opened.stored.gates if opened.stored and not gates.problems else None
+    if kept := sorted({f"`{each.name}`" for each in stored or () if gates.is_missing(each.name)}):
+        notes += (f"No plugin here has {' or '.join(kept)}, so the stored findings stand.",)
+    verdict = judge(recording, opened.rules, gates, stored)
     skews = {finding.stream: finding for finding in verdict.gates if finding.name == "skew"}
     copied = any(f.name == "copied_command" and f.verdict == "fail" for f in verdict.gates)
     lags_ms = [f.value for f in verdict.gates if f.name == "lag" and f.value is not None]
@@ -46,17 +55,22 @@ def _audit(job: Job) -> Answer:
         saved=verdict.saved,
         lag_ms=None if copied else max(lags_ms, default=None),
         cameras={
-            name: CameraResult.of(recording.skews.get(name, Skew()), skews[name], unseen.start_ns)
+            name: CameraResult.of(recording.skews.get(name, Skew()), skews[name], bare.start_ns)
             for name in recording.streams
             if name in skews
         },
         gates=verdict.gates,
         duration_s=(recording.stop_ns - recording.start_ns) / 1e9,
-        task=subject.task,
-        notes=subject.notes,
-        stored=subject.stored,
+        task=opened.task,
+        notes=notes,
+        stored=opened.stored,
     )
-    if subject.unopened:
-        result = with_damage(result, " ".join(subject.unopened.values()), subject.unopened)
-    figures = figures_of(recording, viewings) if job.options.illustrate else Figures()
-    return Answer(Audited(result=result, figures=figures), windows)
+    if opened.unopened:
+        result = result.with_damage(" ".join(opened.unopened.values()), opened.unopened)
+    figures = figures_of(recording, analyses) if job.options.with_figures else Figures()
+    windows = {
+        name: [Window.unpack(window.pack()) for window in each.windows]  # Rounded as when stored.
+        for name, each in analyses.items()
+        if each.series.stream.kind == "camera"
+    }
+    return JobResult(EpisodeAudit(result=result, figures=figures), windows)

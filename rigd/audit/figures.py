@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.audit.pictures import PictureAnalysis
 from rigd.audit.results import Figures, Point, Trace
-from rigd.audit.viewing import Viewing
 from rigd.gates.gate_input import GateInput
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
@@ -21,11 +21,11 @@ WINDOWS_A_POINT = 4
 SKEW_POINTS = 24
 
 
-def figures_of(recording: Recording, viewings: Mapping[str, Viewing]) -> Figures:
-    cameras = {name: each for name, each in viewings.items() if each.middle is not None}
+def figures_of(recording: Recording, analyses: Mapping[str, PictureAnalysis]) -> Figures:
+    cameras = {name: each for name, each in analyses.items() if each.middle is not None}
     return Figures(
         pictures={name: _jpeg(v.middle) for name, v in cameras.items() if v.middle is not None},
-        skews={name: _course(v.windows, recording.start_ns) for name, v in cameras.items()},
+        skews={name: _skew_over_time(v.windows, recording.start_ns) for name, v in cameras.items()},
         traces=_traces(GateInput(recording, Rules())),
     )
 
@@ -37,26 +37,26 @@ def _jpeg(grey: NDArray[np.uint8]) -> str:
     return base64.b64encode(encoded.tobytes()).decode()
 
 
-def _course(windows: Sequence[Window], start_ns: int) -> list[tuple[float, float, Point]]:
+def _skew_over_time(windows: Sequence[Window], start_ns: int) -> list[tuple[float, float, Point]]:
     """The skew of a few windows at a time."""
     size = max(WINDOWS_A_POINT, 2 * len(windows) // SKEW_POINTS)
-    course = []
+    points = []
     for first in range(0, len(windows) - size + 1, size // 2):
         stretch = windows[first : first + size]
         found = estimate(stretch)
         if found.skew_ms is not None and found.interval_ms:
             middle_s = ((stretch[0].start_ns + stretch[-1].stop_ns) // 2 - start_ns) / 1e9
-            course.append((middle_s, found.skew_ms, found.interval_ms))
-    return course
+            points.append((middle_s, found.skew_ms, found.interval_ms))
+    return points
 
 
-def _traces(take: GateInput) -> dict[str, Trace]:
-    """Of each arm that moved, the joint that moved most."""
+def _traces(inputs: GateInput) -> dict[str, Trace]:
+    """The path of the joint that moved most, for each arm that moved."""
     traces = {}
-    for lead in (motion for motion in take.robot if motion.moving(motion.grid_s).any()):
+    for lead in (motion for motion in inputs.robot if motion.moving(motion.grid_s).any()):
         joint = lead.stream.names[(np.ptp(lead.position, axis=0) * ~lead.is_gripper).argmax()]
         time_s, roles = np.linspace(lead.time_s[0], lead.time_s[-1], TRACE_POINTS), {}
-        for motion in take.motions.values():
+        for motion in inputs.motions.values():
             if motion.stream.arm == lead.stream.arm and joint in motion.stream.names:
                 raw = motion.at(time_s) * motion.scale + motion.zero
                 values = raw[:, motion.stream.names.index(joint)].tolist()

@@ -1,87 +1,123 @@
 """Finds what there is to audit. A job is one episode, and holds all that its audit needs."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import h5py
-from pydantic import BaseModel
 
+from rigd.audit.plugins import AuditPlugins
+from rigd.audit.readers import ReaderHungError, guarded
+from rigd.audit.results import EpisodeAudit, EpisodeResult, JobResult
+from rigd.config.location import DEFAULT_FILE, find_store
 from rigd.episode import layout
 from rigd.episode.ids import ID_PATTERN
 from rigd.errors import RigdError
 from rigd.gates.rules import Preset
-from rigd_drivers.datasets import ColumnError
-from rigd_drivers.datasets.episode import Choices, Episode, Source
+from rigd.jobs import runner
+from rigd.store.backends import is_remote
+from rigd.store.store import Store
+from rigd_drivers.datasets import OptionError
+from rigd_drivers.datasets.columns import Floats
+from rigd_drivers.datasets.episode import EpisodeSource, ReadOptions, camera_key
 from rigd_drivers.datasets.lerobot_info import INFO
-from rigd_drivers.datasets.reader import find_episodes, guess_joint_unit, read_episode
+from rigd_drivers.datasets.reading import (
+    NO_OPTIONS,
+    find_dataset,
+    guess_joint_unit,
+    read_episode,
+    unitless_joints,
+)
 
 PROBED_EPISODES = 8
 
 
-class Options(BaseModel):
+@dataclass(frozen=True)
+class AuditOptions:
     preset: Preset | None = None  # By default a rigd episode's own limits, and else `standard`.
-    choices: Choices = Choices()
-    is_unit_guessed: bool = False
-    illustrate: bool = False
-    threads: int = 1  # For an episode's cameras.
+    reader: str | None = None  # By default the one that finds episodes.
+    reading: ReadOptions = NO_OPTIONS
+    plugins: AuditPlugins = field(default_factory=AuditPlugins)
+    with_figures: bool = False
 
 
-class Origin(BaseModel):
-    """The store in which a job's source is a key."""
+@dataclass(frozen=True)
+class InDataset:
+    """An episode of another recorder."""
 
-    store: str
-    endpoint: str | None
-    credentials_file: Path | None = None
+    reader: str
+    episode: EpisodeSource
+    guessed_unit: str | None = None  # Of the joints that state none.
 
 
-class Job(BaseModel):
+@dataclass(frozen=True)
+class InStore:
+    """An episode of ours in a bucket or a snapshot."""
+
+    store: Store
+    key: str
+
+
+@dataclass(frozen=True)
+class Job:
     episode: int
     id: str
-    source: Source | Path  # Another recorder's episode, or a file of ours.
-    options: Options = Options()
-    origin: Origin | None = None
+    source: InDataset | InStore | Path  # A path is a file of ours.
+    options: AuditOptions
+    threads: int = 1  # For the episode's cameras.
+
+    def damaged(self, why: str) -> JobResult:
+        """The result for an episode that could not be judged at all."""
+        known = self.source.episode.cameras if isinstance(self.source, InDataset) else ()
+        cameras = map(camera_key, self.options.reading.camera or known)
+        result = EpisodeResult(episode=self.episode, id=self.id, saved=False)
+        return JobResult(EpisodeAudit(result=result.with_damage(why, cameras)), {})
+
+    def unreadable(self, cause: str) -> JobResult:
+        """The result after an error or a crash, whose cause may be the reader or the data."""
+        by = f" by the reader '{self.source.reader}'" if isinstance(self.source, InDataset) else ""
+        return self.damaged(f"It could not be read{by} ({cause}).")
 
 
-def find_jobs(path: Path, options: Options, episodes: str | None = None) -> list[Job]:
-    """`episodes` is a list such as `0-9,12`."""
-    found: list[tuple[int, str, Source | Path]]
-    if files := _own_files(path.absolute()):
-        refuse_choices(options)
-        found = [(position, file.stem, file) for position, file in enumerate(files)]
-    else:
-        sources = find_episodes(path)
-        found = [(source.index, source.id, source) for source in sources]
-        options = _with_unit(options, sources)
-    return numbered(path, found, options, episodes)
-
-
-def refuse_choices(options: Options) -> None:
-    if options.choices != Choices():
-        raise RigdError(
-            "A rigd episode describes its own streams, and is judged whole. "
-            "Leave out --camera, --state, --action, --fps and --units."
-        )
-
-
-def numbered(
-    path: Path | str,
-    found: Sequence[tuple[int, str, Source | Path]],
-    options: Options,
-    episodes: str | None,
+def find_jobs(
+    address: str | Path,
+    options: AuditOptions,
+    episodes: str | None = None,
+    warn: Callable[[str], None] = lambda _: None,
 ) -> list[Job]:
+    """`episodes` is a list such as `0-9,12`. `warn` is told of each reader that failed."""
     is_wanted = _selection(episodes)
-    jobs = [
-        Job(episode=index, id=name, source=source, options=options)
-        for index, name, source in found
-        if is_wanted(index)
-    ]
-    if not jobs:
-        raise RigdError(
-            f"{path} has no episode {episodes}. It has {found[0][0]} to {found[-1][0]}."
-        )
-    return jobs
+    if own := _own_episodes(str(address), options):
+        if options.reader or options.reading != NO_OPTIONS:
+            raise RigdError(
+                "A rigd episode describes its own streams, and is judged whole. "
+                "Leave out --reader, --camera, --state, --action, --fps and --units."
+            )
+        jobs = [Job(number, *named, options) for number, named in enumerate(own)]
+    else:
+        jobs = _dataset_jobs(Path(address), options, warn)
+    if wanted := [job for job in jobs if is_wanted(job.episode)]:
+        return wanted
+    raise RigdError(
+        f"{address} has no episode {episodes}. It has {jobs[0].episode} to {jobs[-1].episode}."
+    )
+
+
+def is_station_file_in_dataset(address: str) -> bool:
+    """Whether this folder's station file came with the audited data, and so may name no code.
+
+    It is the user's own if the data is episodes in that station's store.
+    """
+    if is_remote(address) or not DEFAULT_FILE.exists():
+        return False
+    here, path = Path.cwd(), Path(address).resolve()
+    if (here / INFO).is_file():
+        return True
+    if not here.is_relative_to(path if path.is_dir() else path.parent):
+        return False
+    files = _own_files(path)
+    return not files or Store(find_store(None)) not in map(Store.holding, files)
 
 
 def _selection(episodes: str | None) -> Callable[[int], bool]:
@@ -94,6 +130,23 @@ def _selection(episodes: str | None) -> Callable[[int], bool]:
             raise RigdError(f"'{episodes}' is not a list of episodes. Write it like 0-9,12.")
         spans.append(range(int(span[1]), int(span[2] or span[1]) + 1))
     return lambda index: any(index in span for span in spans)
+
+
+def _own_episodes(address: str, options: AuditOptions) -> list[tuple[str, InStore | Path]]:
+    """The ID and the source of each rigd episode there, oldest first."""
+    if not (is_remote(address) or Path(address).match("snapshots/*.json")):
+        files = [] if options.reader else _own_files(Path(address).absolute())
+        return [(file.stem, file) for file in files]
+    from rigd.store.opening import open_catalog
+
+    catalog = open_catalog(address)
+    store = catalog.store
+    # Not the index's rows, which leave a damaged file out.
+    keys = [Path(key) for day in catalog.days() for key in store.keys(day)]
+    keys = [key for key in keys if not catalog.snapshot or key.stem in catalog.snapshot.members]
+    if not keys:
+        raise RigdError(f"{address} has no episodes. Check its name.")
+    return [(key.stem, InStore(store, str(key))) for key in sorted(keys, key=lambda k: k.name)]
 
 
 def _own_files(path: Path) -> list[Path]:
@@ -114,26 +167,45 @@ def _is_ours(file: Path) -> bool:
         return False
 
 
-def _with_unit(options: Options, sources: list[Source]) -> Options:
-    """An idle arm's small values fit any unit, so one guess serves the whole dataset."""
-    spread = sources[:: -(-len(sources) // PROBED_EPISODES)]
-    guess = guess_joint_unit(_probe(spread, options.choices))
-    if options.choices.unit or not guess:
-        return options
-    choices = options.choices.model_copy(update={"unit": guess})
-    return options.model_copy(update={"choices": choices, "is_unit_guessed": True})
+def _dataset_jobs(path: Path, options: AuditOptions, warn: Callable[[str], None]) -> list[Job]:
+    found = options.plugins.readers(options.reader)
+    for problem in found.problems:
+        warn(problem)
+    dataset = find_dataset(path, map(guarded, found.plugins.values()), options.reading)
+    for problem in dataset.problems:
+        warn(problem)
+    reader, episodes = dataset.reader.name, dataset.episodes
+    unit = _probe(reader, episodes, options, in_process=found.plugins[reader].is_built_in)
+    return [
+        Job(number, source.id, InDataset(reader, source, unit), options)
+        for number, source in episodes.items()
+    ]
 
 
-def _probe(sources: list[Source], choices: Choices) -> list[Episode]:
-    """Columns that cannot be found are the user's to name, not a fault of each episode."""
-    episodes, unfound = [], None
-    for source in sources:
-        try:
-            episodes.append(replace(read_episode(source, choices, unopened={}), cameras=()))
-        except ColumnError as error:
-            unfound = error
-        except Exception:  # Its own audit will say what is wrong with it.
-            continue
-    if unfound and not episodes:
-        raise unfound
-    return episodes
+def _probe(
+    reader: str, episodes: Mapping[int, EpisodeSource], options: AuditOptions, *, in_process: bool
+) -> str | None:
+    """Reads a few episodes, to guess the joints' unit and to check the user's options.
+
+    An idle arm's small values fit any unit, so one guess serves the whole dataset.
+    """
+    sources, tables, unfit = list(episodes.values()), [], None
+    with runner(crashed=None if in_process else lambda _: None) as run:
+        for source in sources[:: -(-len(sources) // PROBED_EPISODES)]:
+            try:
+                tables += run(_unitless_joints, [(InDataset(reader, source), options)])
+            except OptionError as error:
+                unfit = error
+            except ReaderHungError:
+                break
+            except Exception:  # Its own audit will say what is wrong with it.
+                continue
+    if unfit and not tables:
+        raise unfit
+    return guess_joint_unit(table for table in tables if table is not None)
+
+
+def _unitless_joints(probe: tuple[InDataset, AuditOptions]) -> Floats:
+    source, options = probe
+    reader = options.plugins.reader_in_worker(source.reader)
+    return unitless_joints(read_episode(reader, source.episode, options.reading))

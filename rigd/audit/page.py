@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from rigd.audit.report import Report, standing
-from rigd.audit.results import Audited, CameraResult, EpisodeResult
-from rigd.audit.rows import TONES, cells, headings
+from rigd.audit.report import TONES, AuditReport
+from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult
 from rigd.gates.verdict import Finding
 from rigd.pages.markup import Html, join, page, table, tag, tiles, toned
 from rigd.pages.plots import Dot, Line, plot
@@ -27,9 +26,9 @@ SKEW_LEGEND = (
 )
 
 
-def render(report: Report, name: str) -> Html:
+def render(report: AuditReport, name: str) -> Html:
     counts = ((str(report.counts[key]), label, TONES[key]) for key, label in TILES.items())
-    detailed = _worth_details(report)
+    detailed = _worst_episodes(report)
     return page(
         f"Audit of {name}",
         tag("h1", f"Audit of {name}"),
@@ -49,14 +48,13 @@ def render(report: Report, name: str) -> Html:
     )
 
 
-def _worth_details(report: Report) -> set[int]:
-    """The worst episodes."""
+def _worst_episodes(report: AuditReport) -> set[int]:
     order = ("refused", "flagged", "damaged", "saved")
-    ranked = sorted((order.index(standing(e.result)), e.result.episode) for e in report.episodes())
+    ranked = sorted((order.index(e.result.status), e.result.episode) for e in report.episodes())
     return {episode for _, episode in ranked[:MOST_DETAILS]}
 
 
-def _overview(report: Report) -> Iterator[Html]:
+def _overview(report: AuditReport) -> Iterator[Html]:
     dots: dict[str, list[Dot]] = {name: [] for name in report.cameras}
     lags, episodes = [], []
     for result in (each.result for each in islice(report.episodes(), MOST_ROWS)):
@@ -94,29 +92,26 @@ def _overview(report: Report) -> Iterator[Html]:
         )
 
 
-def _table(report: Report, detailed: set[int]) -> Html:
-    cameras = list(report.cameras)
-    stored = any(each.result.stored for each in report.episodes())
-
+def _table(report: AuditReport, detailed: set[int]) -> Html:
     def row(result: EpisodeResult) -> list[str]:
-        (name, _), *rest = cells(result, cameras, stored=stored)
+        (name, _), *rest = report.cells(result)
         link = tag("a", name, href=f"#e{result.episode}") if result.episode in detailed else name
         return [link, *(toned(text, tone) if tone else text for text, tone in rest)]
 
     rows = (row(each.result) for each in islice(report.episodes(), MOST_ROWS))
     left_out = report.counts.total() - MOST_ROWS
     more = [tag("p", f"{left_out} more episodes are in the JSON report.")] if left_out > 0 else []
-    return join([table(headings(cameras, stored=stored), rows), *more])
+    return join([table(report.headings(), rows), *more])
 
 
-def _details(audited: Audited) -> Html:
-    result, verdict = audited.result, standing(audited.result)
+def _details(audit: EpisodeAudit) -> Html:
+    result, verdict = audit.result, audit.result.status
     length = f"{result.duration_s:.1f} s" if result.duration_s else ""
     about = tag("span", " · ".join(filter(None, (length, result.task))), class_="quiet")
     stored = result.stored.refusals if result.stored else []
     pictures = (
         tag("figure", tag("figcaption", name), tag("img", src=JPEG_URL + jpeg, alt="One frame"))
-        for name, jpeg in audited.figures.pictures.items()
+        for name, jpeg in audit.figures.pictures.items()
     )
     gates = table(("gate", "stream", "verdict", "value", "limit", ""), map(_gate_row, result.gates))
     return tag(
@@ -137,18 +132,18 @@ def _details(audited: Audited) -> Html:
             id=f"e{result.episode}",  # A link to something inside opens the box.
         ),
         tag("div", *pictures, class_="pictures"),
-        tag("div", *_plots(audited), class_="plots"),
+        tag("div", *_plots(audit), class_="plots"),
         tag("details", tag("summary", f"All {len(result.gates)} findings"), gates),
     )
 
 
-def _plots(audited: Audited) -> Iterator[Html]:
-    span = 0, audited.result.duration_s or 0
-    for name, course in audited.figures.skews.items():
-        if dots := [Dot(*point) for point in course]:
-            band = _band(audited.result.cameras[name])
+def _plots(audit: EpisodeAudit) -> Iterator[Html]:
+    span = 0, audit.result.duration_s or 0
+    for name, points in audit.figures.skews.items():
+        if dots := [Dot(*point) for point in points]:
+            band = _band(audit.result.cameras[name])
             yield plot(f"Skew of {name}", "time, s", "skew, ms", dots=dots, band=band, x_span=span)
-    for arm, trace in audited.figures.traces.items():
+    for arm, trace in audit.figures.traces.items():
         lines = [Line(role, points, ROLE_TONES[role]) for role, points in trace.roles.items()]
         yield plot(f"{arm}: {trace.joint}", "time, s", "position", lines=lines, x_span=span)
 

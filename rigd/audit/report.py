@@ -1,4 +1,4 @@
-"""Gathers the episodes' answers. They wait in a temporary file, so that memory stays flat."""
+"""Gathers the episodes' results. They wait in a temporary file, so that memory stays flat."""
 
 import json
 import statistics
@@ -7,17 +7,25 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import IO
 
-from rigd.audit.answers import Answer
 from rigd.audit.cameras import CameraTally, share
-from rigd.audit.results import Audited, CameraResult, EpisodeResult
-from rigd.gates.rules import GATE_NAMES
+from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, JobResult
+from rigd.gates.gate import built_in_gates
+
+Cell = tuple[str, str]  # Text and tone.
 
 MOST_NOTES = 20
+TONES = {
+    **dict.fromkeys(("saved", "pass"), "good"),
+    **dict.fromkeys(("flagged", "unknown"), "warn"),
+    **dict.fromkeys(("refused", "damaged", "fail"), "bad"),
+}
 
 
-class Report:
+class AuditReport:
+    """The totals and conclusions of an audit, and its table for the terminal and the page."""
+
     def __init__(self, spool: IO[bytes]) -> None:
-        self.counts: Counter[str] = Counter()  # By `standing`.
+        self.counts: Counter[str] = Counter()  # By status.
         self.notes: dict[str, None] = {}
         self._spool = spool
         self._cameras: dict[str, CameraTally] = {}
@@ -25,14 +33,15 @@ class Report:
         self._examples: dict[tuple[str, str, str | None], tuple[str, str]] = {}
         self._lags_ms: list[float] = []
         self._overturned = 0
+        self._has_stored = False
 
-    def add(self, answer: Answer) -> None:
-        result = answer.audited.result
-        self._spool.write(answer.audited.model_dump_json().encode() + b"\n")
-        self.counts[standing(result)] += 1
+    def add(self, done: JobResult) -> None:
+        result = done.audit.result
+        self._spool.write(done.audit.model_dump_json().encode() + b"\n")
+        self.counts[result.status] += 1
         if len(self.notes) < MOST_NOTES:
             self.notes |= dict.fromkeys(result.notes)
-        for name, windows in answer.windows.items():
+        for name, windows in done.windows.items():
             self._cameras.setdefault(name, CameraTally(name)).add(result.cameras[name], windows)
         for finding in result.complaints:
             if finding.name != "skew":  # The cameras' tallies tell that.
@@ -43,11 +52,12 @@ class Report:
                 self._examples.setdefault(key, (result.id, finding.message))
         if result.lag_ms is not None:
             self._lags_ms.append(result.lag_ms)
+        self._has_stored |= bool(result.stored)
         self._overturned += bool(result.stored and result.stored.saved != result.saved)
 
-    def episodes(self) -> Iterator[Audited]:
+    def episodes(self) -> Iterator[EpisodeAudit]:
         self._spool.seek(0)
-        return map(Audited.model_validate_json, self._spool)
+        return map(EpisodeAudit.model_validate_json, self._spool)
 
     @property
     def all_saved(self) -> bool:
@@ -66,7 +76,8 @@ class Report:
     def conclusions(self) -> Iterator[str]:
         for name, tally in self._cameras.items():
             yield from tally.conclusions(self.cameras[name])
-        total, order = self.counts.total(), ("damaged", *GATE_NAMES)
+        total = self.counts.total()
+        order = ["damaged", *built_in_gates(), *(gate for _, gate, _ in self._complaints)]
         for key in sorted(self._complaints, key=lambda k: (k[0] != "refuse", order.index(k[1]))):
             (effect, gate, _), count = key, self._complaints[key]
             episode, message = self._examples[key]
@@ -78,11 +89,30 @@ class Report:
         if self._overturned:
             yield f"This audit differs from the stored verdict in {share(self._overturned, total)}."
 
+    def headings(self) -> list[str]:
+        stored = ["stored"] if self._has_stored else []
+        return ["episode", "verdict", *stored, *self.cameras, "lag", "gates"]
+
+    def cells(self, result: EpisodeResult) -> list[Cell]:
+        """An episode's row of the table."""
+        verdicts: list[str] = [result.status]
+        if self._has_stored:
+            stored = result.stored
+            verdicts.append("" if not stored else "saved" if stored.saved else "refused")
+        gates = dict.fromkeys(finding.name for finding in result.complaints)
+        return [
+            (result.id, ""),
+            *((verdict, TONES.get(verdict, "")) for verdict in verdicts),
+            *(_skew_cell(result.cameras.get(name)) for name in self.cameras),
+            ("" if result.lag_ms is None else f"{result.lag_ms:.0f}", ""),
+            (", ".join(gates), ""),
+        ]
+
     def json(self) -> Iterator[str]:
         """One JSON value, in pieces."""
         yield '{"episodes": ['
-        for position, audited in enumerate(self.episodes()):
-            yield (", " if position else "") + json.dumps(audited.result.model_dump())
+        for position, audit in enumerate(self.episodes()):
+            yield (", " if position else "") + json.dumps(audit.result.model_dump())
         rest = {
             "cameras": {name: pooled.model_dump() for name, pooled in self.cameras.items()},
             "conclusions": [self.headline, *self.conclusions()],
@@ -91,7 +121,12 @@ class Report:
         yield "], " + json.dumps(rest).removeprefix("{") + "\n"
 
 
-def standing(result: EpisodeResult) -> str:
-    if result.damaged:
-        return "damaged"
-    return "refused" if not result.saved else "flagged" if result.complaints else "saved"
+def _skew_cell(camera: CameraResult | None) -> Cell:
+    if camera is None:
+        return "", ""
+    if camera.change:
+        return f"{camera.change.kind} {camera.change.size_ms or 0:+.0f}", "bad"
+    if camera.skew_ms is None or camera.interval_ms is None:
+        return (camera.reason or "").replace("_", " "), "quiet"
+    low_ms, high_ms = (end or 0 for end in camera.interval_ms)
+    return f"{camera.skew_ms:+.1f} ±{(high_ms - low_ms) / 2:.1f}", TONES[camera.verdict]

@@ -1,11 +1,14 @@
-"""What an audit says. `rigd audit --json` prints these."""
+"""The results of an audit. `rigd audit --json` prints those of episodes and of cameras."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import BaseModel
 
 from rigd.gates.verdict import Finding, Number, Verdict
 from rigd.timing.results import Skew
+from rigd.timing.window import Window
 
 Point = tuple[float, float]
 
@@ -60,6 +63,20 @@ class EpisodeResult(BaseModel):
     def complaints(self) -> list[Finding]:
         return [finding for finding in self.gates if finding.effect != "none"]
 
+    @property
+    def status(self) -> Literal["saved", "flagged", "refused", "damaged"]:
+        if self.damaged:
+            return "damaged"
+        return "refused" if not self.saved else "flagged" if self.complaints else "saved"
+
+    def with_damage(self, why: str, unmeasured: Iterable[str]) -> Self:
+        """This result, refused for damage that kept the `unmeasured` cameras from being read."""
+        finding = Finding(name="complete", verdict="fail", effect="refuse", message=why)
+        gates = finding, *(each for each in self.gates if each.name != "complete")
+        cameras = self.cameras | {name: CameraResult(reason="no_evidence") for name in unmeasured}
+        changes = {"saved": False, "damaged": why, "gates": gates, "cameras": cameras}
+        return self.model_copy(update=changes)
+
 
 class Trace(BaseModel):
     """One joint of an arm against time, by role."""
@@ -76,6 +93,16 @@ class Figures(BaseModel):
     traces: dict[str, Trace] = {}  # By arm.
 
 
-class Audited(BaseModel):
+class EpisodeAudit(BaseModel):
+    """All that the report keeps of one episode."""
+
     result: EpisodeResult
     figures: Figures = Figures()
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """What a worker sends back for one episode."""
+
+    audit: EpisodeAudit
+    windows: dict[str, list[Window]]  # By camera, for pooling.

@@ -6,24 +6,22 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rigd.audit.report import Report, standing
-from rigd.audit.rows import cells, headings
+from rigd.audit.report import AuditReport
 
 MOST_ROWS = 200
 PIPED_WIDTH = 400
 STYLES = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "": ""}
 
 
-def print_report(report: Report, console: Console) -> None:
-    cameras, total = list(report.cameras), report.counts.total()
-    stored = any(each.result.stored for each in report.episodes())
+def print_report(report: AuditReport, console: Console) -> None:
+    total = report.counts.total()
     table = Table(box=None, pad_edge=False)
-    for heading in headings(cameras, stored=stored):
+    for heading in report.headings():
         table.add_column(_text(heading), overflow="fold")
     results = (each.result for each in report.episodes())
-    telling = (result for result in results if total <= MOST_ROWS or standing(result) != "saved")
-    for result in islice(telling, MOST_ROWS):
-        table.add_row(*(_text(*cell) for cell in cells(result, cameras, stored=stored)))
+    shown = (result for result in results if total <= MOST_ROWS or result.status != "saved")
+    for result in islice(shown, MOST_ROWS):
+        table.add_row(*(_text(*cell) for cell in report.cells(result)))
     table.columns[0].no_wrap = True  # An ID is for copying.
     if not console.is_terminal:
         console.width = PIPED_WIDTH
@@ -42,5 +40,5 @@ def print_report(report: Report, console: Console) -> None:
 
 
 def _text(text: str, tone: str = "") -> Text:
-    """A dataset's names must not reach the terminal as escape codes."""
+    """Styled text, in which a dataset's names cannot act as escape codes."""
     return Text("".join(c if c.isprintable() else " " for c in text), STYLES[tone])

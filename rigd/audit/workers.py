@@ -1,50 +1,37 @@
-"""Spreads jobs over processes. A decoder that crashes costs only its own episode."""
+"""Spreads an audit's jobs over processes or a cluster. A crash costs only its own episode."""
 
 import os
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 
-from rigd.audit.answers import Answer, damaged
-from rigd.audit.elsewhere import audit_anywhere
 from rigd.audit.jobs import Job
-from rigd.jobs import AHEAD, process_pool
+from rigd.audit.results import JobResult
+from rigd.jobs import runner
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def cores() -> int:
+def run_jobs(
+    jobs: Sequence[Job], cores: int | None = None, cluster: str | None = None
+) -> Iterator[JobResult]:
+    """The results, in the jobs' order. By default every core is used."""
+    os.environ.update(ONE_THREAD)  # The workers read it when they import numpy.
+    cores = cores or _usable_cores()
+    if not cluster and cores > len(jobs):
+        jobs = [replace(job, threads=cores // len(jobs)) for job in jobs]
+    with runner(min(cores, len(jobs)), cluster, _crashed) as run:
+        yield from run(_audit, jobs)
+
+
+def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_jobs(jobs: Sequence[Job], workers: int) -> Iterator[Answer]:
-    """The answers, in the jobs' order."""
-    os.environ.update(ONE_THREAD)  # The workers read it when they import numpy.
-    left = deque(jobs)
-    while left:
-        try:
-            yield from _answers(left, min(workers, len(left)), max(1, workers // len(left)))
-        except BrokenProcessPool:
-            # Any of the running jobs may have done it, so the next one is tried alone.
-            suspect = left.popleft()
-            try:
-                yield from _answers(deque([suspect]), 1, 1)
-            except BrokenProcessPool:
-                why = "The process that read it crashed, or ran out of memory."
-                yield damaged(suspect, why)
+def _audit(job: Job) -> JobResult:
+    from rigd.audit.episode import audit_episode  # Only the workers load numba.
+
+    return audit_episode(job)
 
 
-def _answers(left: deque[Job], processes: int, threads: int) -> Iterator[Answer]:
-    """Takes each job from `left` once it is answered."""
-    running: deque[Future[bytes]] = deque()
-    with process_pool(processes) as pool:
-        while left:
-            while len(running) < min(len(left), AHEAD * processes):
-                job = left[len(running)]
-                options = job.options.model_copy(update={"threads": threads})
-                job_json = job.model_copy(update={"options": options}).model_dump_json()
-                running.append(pool.submit(audit_anywhere, job_json))
-            answer = Answer.unpack(running.popleft().result())
-            left.popleft()
-            yield answer
+def _crashed(job: Job) -> JobResult:
+    return job.unreadable("the process crashed, or ran out of memory")

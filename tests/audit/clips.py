@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rigd.audit.jobs import Options, find_jobs
-from rigd.audit.subjects import Film, open_subject
-from rigd.audit.viewing import view, with_viewings
+from rigd.audit.inputs import read_foreign
+from rigd.audit.jobs import AuditOptions, find_jobs
+from rigd.audit.pictures import analyse_pictures, with_analyses
 from rigd.gates.judge import judge
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd.timing.tracking import shrink
+from rigd_drivers.datasets.lerobot import LEROBOT
 from rigd_drivers.series import Series
 from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
@@ -22,6 +23,19 @@ PICTURE_GATES = {
     *("torn_frames", "frame_order", "repeated_frames", "frozen_picture", "stray_frames"),
     *("swapped_cameras", "video_offset", "foreign_video", "gate_error"),
 }
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A `FrameSource` of grey pictures that came out of an inter-frame codec."""
+
+    pictures: np.ndarray
+
+    def frames(self, form):
+        return iter(self.pictures)
+
+    def is_inter_coded(self):
+        return True
 
 
 @dataclass(frozen=True)
@@ -40,11 +54,11 @@ class Clip:
             stream = CameraStream(name=name, width=width, height=height, rate_hz=1e9 / period_ns)
             streams[name] = Series(stream, {"time_ns": time_ns}, measured_time=False)
         unseen = Recording(int(time_ns[0]), int(time_ns[-1]) + period_ns, streams, {}, {})
-        viewings = {
-            name: view(unseen, name, Film(through_codec(frames[:rows]).__iter__, inter_coded=True))
+        analyses = {
+            name: analyse_pictures(unseen, name, Decoded(through_codec(frames[:rows])))
             for name, frames in pictures.items()
         }
-        return judge(with_viewings(unseen, viewings), Rules())
+        return judge(with_analyses(unseen, analyses), Rules())
 
 
 def objections(verdict):
@@ -71,9 +85,9 @@ def simulated(seed, seconds, cameras=None, arms=None, events=()):
 
 
 def recorded(dataset, episode, camera):
-    (job,) = find_jobs(dataset, Options(), str(episode))
-    subject = open_subject(job.source, job.options)
-    streams = subject.recording.streams
+    (job,) = find_jobs(dataset, AuditOptions(), str(episode))
+    opened = read_foreign(LEROBOT, job.source, job.options)
+    streams = opened.recording.streams
     joints = {name: each for name, each in streams.items() if each.stream.kind == "joints"}
-    pictures = np.array([shrink(frame) for frame in subject.films[camera].frames()])
+    pictures = np.array([shrink(frame) for frame in opened.frames[camera].frames("grey")])
     return Clip(joints, streams[camera].columns["time_ns"], {camera: pictures})

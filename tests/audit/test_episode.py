@@ -11,15 +11,14 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from rigd.audit.answers import Answer
 from rigd.audit.episode import audit_episode
-from rigd.audit.jobs import Options, find_jobs
+from rigd.audit.jobs import AuditOptions, find_jobs
 from rigd.audit.page import render
-from rigd.audit.report import Report
+from rigd.audit.report import AuditReport
 from rigd.audit.terminal import print_report
 from rigd.audit.workers import run_jobs
 from rigd.store.reading import open_episode
-from rigd_drivers.datasets.episode import Choices
+from rigd_drivers.datasets.episode import ReadOptions
 from tests.audit.rigs import filmed
 from tests.datasets import sets
 
@@ -30,9 +29,9 @@ JOINTS = {"observation.state": STATE, "action": sets.path(6, ROWS, 2)}
 
 
 def report_on(path, **options):
-    report = Report(io.BytesIO())
-    for job in find_jobs(path, Options(illustrate=True, **options)):
-        report.add(Answer.unpack(audit_episode(job.model_dump_json())))
+    report = AuditReport(io.BytesIO())
+    for job in find_jobs(path, AuditOptions(with_figures=True, **options)):
+        report.add(audit_episode(job))
     return report
 
 
@@ -79,7 +78,7 @@ def test_measured_times_show_the_real_rate_and_a_gap(tmp_path):
 
 
 def test_the_real_rate_can_be_given(tmp_path):
-    episode, _ = audit(tmp_path, JOINTS, choices=Choices(rate_hz=20))
+    episode, _ = audit(tmp_path, JOINTS, reading=ReadOptions(fps=20))
     assert episode["lag_ms"] == pytest.approx(100, abs=3)
 
 
@@ -171,12 +170,12 @@ def test_an_altered_episode_of_ours_is_damaged_and_stops_no_other(tmp_path):
 def test_a_worker_that_dies_costs_no_sound_episode(tmp_path):
     root = sets.write_lerobot(tmp_path, dict.fromkeys(range(6), JOINTS))
     others, results = set(multiprocessing.active_children()), []
-    for answer in run_jobs(find_jobs(root, Options()), 1):
+    for done in run_jobs(find_jobs(root, AuditOptions()), 1):
         if not results:
             (worker,) = set(multiprocessing.active_children()) - others
             worker.kill()
             worker.join()
-        results.append(answer.audited.result)
+        results.append(done.audit.result)
     assert [(result.episode, result.damaged) for result in results] == [(i, None) for i in range(6)]
 
 
@@ -189,8 +188,8 @@ def test_a_worker_that_dies_costs_no_sound_episode(tmp_path):
     ],
 )
 def test_real_recordings_draw_only_true_complaints(shared_data, name, expected):
-    job = find_jobs(shared_data / "real" / name, Options())[0]
-    result = Answer.unpack(audit_episode(job.model_dump_json())).audited.result
+    job = find_jobs(shared_data / "real" / name, AuditOptions())[0]
+    result = audit_episode(job).audit.result
     assert {finding.name for finding in result.complaints} - {"skew", "camera_skew"} == expected
 
 

@@ -23,8 +23,8 @@ def numbered(first=0, rows=ROWS):
     return [np.full((32, 48, 3), (250, 3 * n, 20), np.uint8) for n in range(first, first + rows)]
 
 
-def numbers(camera):
-    frames = list(camera.footage.frames("rgb"))
+def numbers(source):
+    frames = list(source.frames("rgb"))
     assert all(frame[..., 0].mean() > 230 for frame in frames)
     return [round(frame[..., 1].mean() / 3) for frame in frames]
 

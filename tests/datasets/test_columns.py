@@ -5,11 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from rigd_drivers.datasets import ColumnError
-from rigd_drivers.datasets.episode import Choices
-from rigd_drivers.datasets.reader import find_episodes, read_episode
+from rigd_drivers.datasets import OptionError
 from rigd_drivers.units import ORIENTATION
 from tests.datasets import sets
+from tests.datasets.reading import episode_in, positions, times_ns
 from tests.datasets.sets import SO101, TOP
 
 ROWS = 150
@@ -26,16 +25,16 @@ def usual(width):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(columns, names=None, **choices):
+    def read(columns, names=None, **options):
         root = sets.write_lerobot(tmp_path, {0: columns}, names=names)
-        return read_episode(find_episodes(root)[0], Choices(**choices))
+        return episode_in(root, **options)
 
     return read
 
 
 def layout(episode):
     """Each stream's width and number of grippers."""
-    streams = [each.stream for each in episode.channels]
+    streams = [each.stream for each in episode.streams.values()]
     return {s.name: (len(s.names), len(getattr(s, "grippers", ()))) for s in streams}
 
 
@@ -47,7 +46,7 @@ def arms(*names, shape):
     "names", [SO101, [SO101], {"motors": SO101}, {n: i for i, n in reversed([*enumerate(SO101)])}]
 )
 def test_every_way_to_write_names(read, names):
-    assert read(usual(6), names).channels[0].stream.names == tuple(SO101)
+    assert read(usual(6), names).streams["arm_state"].stream.names == tuple(SO101)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ def test_parts_named_in_a_modality_file(tmp_path):
     spans = {"left_arm": (0, 4), "left_hand": (4, 5), "right_arm": (5, 9), "right_hand": (9, 10)}
     parts = {name: {"start": start, "end": end} for name, (start, end) in spans.items()}
     (root / "meta/modality.json").write_text(json.dumps({"state": parts, "action": parts}))
-    assert layout(read_episode(find_episodes(root)[0])) == arms(*SIDES, shape=(5, 1))
+    assert layout(episode_in(root)) == arms(*SIDES, shape=(5, 1))
 
 
 def test_an_action_in_another_order_is_paired_by_name(tmp_path):
@@ -106,7 +105,7 @@ def test_an_action_in_another_order_is_paired_by_name(tmp_path):
     described = json.loads((info / "meta/info.json").read_text())
     described["features"]["action"]["names"] = SO101[::-1]
     (info / "meta/info.json").write_text(json.dumps(described))
-    assert np.array_equal(read_episode(find_episodes(tmp_path)[0]).channels[1].values, path(6, 2))
+    assert np.array_equal(positions(episode_in(tmp_path), "arm_command"), path(6, 2))
 
 
 @pytest.mark.parametrize("gain", [1, 30, 100])
@@ -122,39 +121,38 @@ def test_a_command_that_is_far_off_and_far_ahead_is_still_one(read):
 def test_a_pose_is_unwrapped_and_its_rotation_marked(read):
     pose = path(7)
     pose[:, 3] = (pose[:, 3] + 2 * np.pi) % (2 * np.pi) - np.pi
-    (state,) = read({"observation.state": pose}).channels
+    (state,) = read({"observation.state": pose}).streams.values()
     assert state.stream.units[3] == ORIENTATION
-    assert np.abs(np.diff(state.values, axis=0)).max() < 0.1
+    assert np.abs(np.diff(state.columns["position"], axis=0)).max() < 0.1
 
 
 def test_a_pose_and_its_command_are_unwrapped_alike(read):
     state, action = path(7) / 5, path(7, 2) / 5
     state[:, 3], action[:, 3] = state[:, 3] + np.pi - 0.005, action[:, 3] + np.pi
     wrapped = ((pose + np.pi) % (2 * np.pi) - np.pi for pose in (state, action))
-    reached, asked = read(dict(zip(("state", "action"), wrapped, strict=True))).channels
-    assert np.abs(asked.values - reached.values).max() < 0.1
+    episode = read(dict(zip(("state", "action"), wrapped, strict=True)))
+    assert np.abs(positions(episode, "arm_command") - positions(episode)).max() < 0.1
 
 
 def test_a_joint_that_is_only_commanded_open_or_closed_is_a_gripper(read):
     columns = usual(9)
     columns["action"][:, 6] = columns["action"][:, 6] > 0
-    assert list(read(columns).channels[1].stream.grippers) == ["dim_6"]
+    assert list(read(columns).streams["arm_command"].stream.grippers) == ["dim_6"]
 
 
 def test_a_named_joint_that_wraps_is_left_for_the_gates_to_find(read):
     joints = path(6)
     joints[50:, 4] -= 2 * np.pi
-    assert np.array_equal(read({"observation.state": joints}, SO101).channels[0].values, joints)
+    assert np.array_equal(positions(read({"observation.state": joints}, SO101)), joints)
 
 
 def test_unusual_columns_are_listed_and_can_be_named(read, tmp_path):
-    with pytest.raises(ColumnError, match=r"--state.*angles, wanted"):
+    with pytest.raises(OptionError, match=r"--state.*angles, wanted"):
         read({"angles": path(6), "wanted": path(6, 2)})
-    (source,) = find_episodes(tmp_path)
-    chosen = Choices(state=("angles",), action=("wanted",))
-    assert layout(read_episode(source, chosen)) == arms("arm", shape=(6, 1))
-    with pytest.raises(ColumnError, match="no numeric column 'angle'"):
-        read_episode(source, Choices(state=("angle",)))
+    chosen = episode_in(tmp_path, state=("angles",), action=("wanted",))
+    assert layout(chosen) == arms("arm", shape=(6, 1))
+    with pytest.raises(OptionError, match="no numeric column 'angle'"):
+        episode_in(tmp_path, state=("angle",))
 
 
 MEASURED_NS = np.cumsum(np.random.default_rng(0).integers(36_000_000, 44_000_000, ROWS))
@@ -171,24 +169,24 @@ EPOCH_NS = 1_790_000_000_000_000_000
     ],
 )
 def test_measured_times_in_any_unit(read, stamps):
-    state = read(usual(6) | stamps).channels[0]
+    state = read(usual(6) | stamps).streams["arm_state"]
     assert state.measured_time
-    assert state.time_ns == pytest.approx(MEASURED_NS - MEASURED_NS[0], abs=2000)
+    assert state.columns["time_ns"] == pytest.approx(MEASURED_NS - MEASURED_NS[0], abs=2000)
 
 
 def test_epoch_seconds_in_float32_are_no_times(read):
     stamps = {"observation.timestamp": ((EPOCH_NS + MEASURED_NS) / 1e9).astype("f4")}
-    assert not read(usual(6) | stamps).channels[0].measured_time
+    assert not read(usual(6) | stamps).streams["arm_state"].measured_time
 
 
 @pytest.mark.parametrize(("offset_ns", "expected_ns"), [(-20_000_000, -20_000_000), (10**13, 0)])
 def test_a_cameras_own_times_serve_only_on_the_same_clock(read, offset_ns, expected_ns):
     stamps = {"timestamps.top": MEASURED_NS + offset_ns, "timestamps.state": MEASURED_NS}
     episode = read(usual(6) | stamps | {TOP: sets.numbered(rows=3)})
-    assert set(episode.cameras[0].time_ns - episode.channels[0].time_ns) == {expected_ns}
+    assert set(times_ns(episode, "top") - times_ns(episode)) == {expected_ns}
 
 
 def test_velocities_show_the_real_rate(read):
     velocity = (path(6, 0.001) - path(6)) / 0.001 * 22
     episode = read(usual(6) | {"observation.velocity": velocity})
-    assert episode.implied_rate_hz == pytest.approx(22, rel=0.01)
+    assert "the real rate near 22 fps" in episode.notes[-1]

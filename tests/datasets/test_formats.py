@@ -1,4 +1,5 @@
 import json
+import re
 
 import av
 import numpy as np
@@ -7,10 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from rigd_drivers.datasets import DatasetError
-from rigd_drivers.datasets.episode import Choices, Clip, Source
-from rigd_drivers.datasets.footage import Video
-from rigd_drivers.datasets.reader import find_episodes, read_episode
+from rigd_drivers.datasets.aloha import ALOHA
+from rigd_drivers.datasets.frame_sources import Video
+from rigd_drivers.datasets.reading import find_dataset
 from tests.datasets import sets
+from tests.datasets.reading import episode_in, positions, sources_in, times_ns
 from tests.datasets.sets import ROWS, TOP
 
 THREE = {1: sets.episode(0), 2: sets.episode(24), 7: sets.episode(48)}
@@ -18,7 +20,10 @@ TABLE = "meta/episodes/chunk-000/file-000.parquet"
 
 
 def frames_of(root):
-    return {s.index: sets.numbers(read_episode(s).cameras[0]) for s in find_episodes(root)}
+    return {
+        source.index: sets.numbers(*episode_in(root, position).frames.values())
+        for position, source in enumerate(sources_in(root))
+    }
 
 
 EXPECTED = {1: list(range(24)), 2: list(range(24, 48)), 7: list(range(48, 72))}
@@ -29,13 +34,12 @@ EXPECTED = {1: list(range(24)), 2: list(range(24, 48)), 7: list(range(48, 72))}
 def test_each_episode_gets_its_own_rows_and_frames(tmp_path, version, images):
     root = sets.write_lerobot(tmp_path, THREE, version, images=images)
     assert frames_of(root) == EXPECTED
-    source = Source.model_validate_json(find_episodes(root)[2].model_dump_json())
-    state, command = read_episode(source).channels
-    assert source.task == "Stack"
-    assert (state.stream.name, command.stream.name) == ("arm_state", "arm_command")
-    assert np.array_equal(state.values, sets.path(6))
-    assert np.array_equal(command.values, sets.path(6, ahead=2))
-    assert state.time_ns[3] == 100_000_000 and not state.measured_time
+    read = episode_in(root, 2)
+    assert sources_in(root)[2].task == "Stack"
+    assert list(read.streams) == ["arm_state", "arm_command", "top"]
+    assert np.array_equal(positions(read), sets.path(6))
+    assert np.array_equal(positions(read, "arm_command"), sets.path(6, ahead=2))
+    assert times_ns(read)[3] == 100_000_000 and not read.streams["arm_state"].measured_time
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libsvtav1"])
@@ -45,7 +49,7 @@ def test_grey_frames_of_ordinary_codecs_after_a_seek(tmp_path, codec):
 
     episodes = {i: sets.episode() | {TOP: grey(ROWS * i)} for i in range(2)}
     root = sets.write_lerobot(tmp_path, episodes, "v3.0", codec=codec, crf=5)
-    frames = list(read_episode(find_episodes(root)[1]).cameras[0].footage.frames("grey"))
+    frames = list(episode_in(root, 1).frames["top"].frames("grey"))
     assert frames[0].shape == (66, 70)
     luma = 16 + 3 * np.arange(ROWS, 2 * ROWS) * 219 / 255
     assert [frame.mean() for frame in frames] == pytest.approx(luma, abs=1.2)
@@ -72,7 +76,7 @@ def test_v3_clips_that_end_at_their_last_frame_and_one_that_is_truly_short(tmp_p
 @pytest.mark.parametrize("group", [1, 2])
 def test_a_video_of_key_frames_alone_is_not_inter_coded(tmp_path, group):
     sets.write_video(tmp_path / "a.mp4", sets.numbered(rows=1) * 4, group=group)
-    assert Video(Clip(path=tmp_path / "a.mp4")).is_inter_coded() == (group > 1)
+    assert Video(tmp_path / "a.mp4").is_inter_coded() == (group > 1)
 
 
 def test_metadata_as_windows_saves_it_and_with_a_torn_line(tmp_path):
@@ -81,7 +85,7 @@ def test_metadata_as_windows_saves_it_and_with_a_torn_line(tmp_path):
         text = (root / name).read_text().replace("\n", "\r\n")
         (root / name).write_bytes(text.encode("utf-8-sig")[: None if "info" in name else -20])
     assert frames_of(root) == EXPECTED
-    assert find_episodes(root)[0].task == "Stack"
+    assert sources_in(root)[0].task == "Stack"
 
 
 def test_rows_that_were_cut_out_skip_their_frames(tmp_path):
@@ -100,11 +104,11 @@ def test_depth_is_not_a_camera_and_odd_names_stay_apart(tmp_path):
     cameras = {f"observation.image.{key}": sets.numbered() for key in ("Cam-1", "cam_1", "腕")}
     depth = [np.full((32, 48), 700, np.uint16)] * ROWS
     columns = sets.episode() | {f"{TOP}_depth": depth} | cameras
-    read = read_episode(find_episodes(sets.write_lerobot(tmp_path, {0: columns}, images=True))[0])
-    assert [camera.key for camera in read.cameras] == ["top", "Cam-1", "cam_1", "腕", "top_depth"]
-    assert len({camera.stream.name for camera in read.cameras}) == 5
-    assert read.cameras[-1].stream.camera == "top"
-    assert next(read.cameras[-1].footage.frames("depth")).max() == 700
+    read = episode_in(sets.write_lerobot(tmp_path, {0: columns}, images=True))
+    assert list(read.frames) == ["top", "Cam-1", "cam_1", "腕", "top_depth"]
+    assert len({read.streams[key].stream.name for key in read.frames}) == 5
+    assert read.streams["top_depth"].stream.camera == "top"
+    assert next(read.frames["top_depth"].frames("depth")).max() == 700
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -114,17 +118,17 @@ def test_aloha(tmp_path, compress):
             tmp_path / f"episode_{number}.hdf5", sets.numbered(number), compress=compress
         )
     assert frames_of(tmp_path) == {2: list(range(2, 26)), 10: list(range(10, 34))}
-    read = read_episode(find_episodes(tmp_path / "episode_2.hdf5")[0])
-    assert (read.rate_hz, read.cameras[0].key) == (50, "cam_high")
-    right = {each.stream.name: each for each in read.channels}["right_state"]
-    assert np.array_equal(right.values, sets.path(14)[:, 7:])
+    read = episode_in(tmp_path / "episode_2.hdf5")
+    right = read.streams["right_state"]
+    assert (right.stream.rate_hz, list(read.frames)) == (50, ["cam_high"])
+    assert np.array_equal(positions(read, "right_state"), sets.path(14)[:, 7:])
     assert list(right.stream.grippers) == ["right_gripper"]
 
 
 def test_aloha_tasks_that_each_count_from_zero(tmp_path):
     for task in ("pour", "fold"):
         sets.write_aloha(tmp_path / task / "episode_0.hdf5", sets.numbered())
-    found = [(source.index, source.id) for source in find_episodes(tmp_path)]
+    found = [(n, source.id) for n, source in find_dataset(tmp_path, [ALOHA]).episodes.items()]
     assert found == [(0, "fold/episode_0"), (1, "pour/episode_0")]
 
 
@@ -142,16 +146,19 @@ def test_a_damaged_file_is_named(tmp_path, suffix, content, says):
     root = sets.write_lerobot(tmp_path, {0: sets.episode()})
     (file,) = root.rglob(f"episode_000000.{suffix}")
     file.unlink() if content is None else file.write_bytes(content)
-    with pytest.raises(DatasetError, match=f"{file.name} .*{says}"):
-        read_episode(find_episodes(root)[0])
+    try:
+        why = episode_in(root).unopened["top"]
+    except DatasetError as error:
+        why = str(error)
+    assert re.search(f"{file.name} .*{says}", why)
 
 
 def test_a_missing_camera_can_be_left_out(tmp_path):
     wrist = "observation.images.wrist"
     root = sets.write_lerobot(tmp_path, {0: sets.episode() | {wrist: sets.numbered()}})
     (root / f"videos/chunk-000/{wrist}/episode_000000.mp4").unlink()
-    (camera,) = read_episode(find_episodes(root)[0], Choices(cameras=("top",))).cameras
-    assert camera.key == "top"
+    read = episode_in(root, camera=("top",))
+    assert list(read.frames) == ["top"] and not read.unopened
 
 
 @pytest.mark.parametrize(
@@ -165,21 +172,21 @@ def test_a_missing_camera_can_be_left_out(tmp_path):
 def test_a_wrong_description_is_named(tmp_path, change, says):
     describe(sets.write_lerobot(tmp_path, {0: sets.episode()}), **change)
     with pytest.raises(DatasetError, match=says):
-        find_episodes(tmp_path)
+        sources_in(tmp_path)
 
 
 def test_an_episode_table_of_the_wrong_types_is_named(tmp_path):
     root = sets.write_lerobot(tmp_path, {0: sets.episode()}, "v3.0")
     pq.write_table(pa.table({"episode_index": ["first"]}), root / TABLE)
     with pytest.raises(DatasetError, match="list of episodes"):
-        find_episodes(root)
+        sources_in(root)
 
 
 def test_a_near_miss_points_to_the_dataset(tmp_path):
     root = sets.write_lerobot(tmp_path / "me/stack", {0: sets.episode()})
     for near in (tmp_path, root / "videos", root / "meta/info.json"):
         with pytest.raises(DatasetError, match=f"Did you mean the dataset {root}"):
-            find_episodes(near)
+            sources_in(near)
 
 
 def test_depth_as_twelve_bit_video_keeps_its_holes(tmp_path):
@@ -192,7 +199,7 @@ def test_depth_as_twelve_bit_video_keeps_its_holes(tmp_path):
         stream.width, stream.height, stream.pix_fmt = 64, 64, "gray12le"
         container.mux(stream.encode(av.VideoFrame.from_ndarray(codes, format="gray12le")))
         container.mux(stream.encode())
-    (depth,) = Video(Clip(path=tmp_path / "depth.mp4")).frames("depth")
+    (depth,) = Video(tmp_path / "depth.mp4").frames("depth")
     assert np.array_equal(depth > 0, codes > 0)
 
 
@@ -253,9 +260,9 @@ def test_a_version_that_was_edited_by_hand(tmp_path, layout, said):
 
 def test_another_cameras_video_never_stands_in_for_a_missing_one(tmp_path):
     declare(sets.write_lerobot(tmp_path, THREE), "observation.images.side", dtype="video")
-    unopened = {}
-    (camera,) = read_episode(find_episodes(tmp_path)[0], unopened=unopened).cameras
-    assert camera.key == "top" and "side/episode_000001.mp4 is missing" in unopened["side"]
+    read = episode_in(tmp_path)
+    assert list(read.frames) == ["top"]
+    assert "side/episode_000001.mp4 is missing" in read.unopened["side"]
 
 
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])
@@ -266,16 +273,16 @@ def test_a_camera_in_any_case_and_of_either_kind(tmp_path, version, images, dtyp
     declare(root, TOP, dtype=dtype)
     declare(root, "action", dtype="Float64")
     assert frames_of(root) == EXPECTED
-    assert read_episode(find_episodes(root)[0]).action_columns == ("action",)
+    assert "arm_command" in episode_in(root).streams
 
 
 @pytest.mark.parametrize(("dtype", "why"), [("audio", "dtype 'audio'"), ("uint8", "over 512")])
 def test_a_feature_that_is_not_read_is_noted(tmp_path, dtype, why):
     declare(sets.write_lerobot(tmp_path, THREE), "observation.mic", dtype=dtype, shape=[1600])
-    source = find_episodes(tmp_path)[0]
+    source = sources_in(tmp_path)[0]
     (note,) = source.notes
     assert "observation.mic" in note and why in note
-    assert [camera.key for camera in read_episode(source).cameras] == ["top"]
+    assert list(episode_in(tmp_path).frames) == ["top"]
 
 
 def test_a_camera_of_an_unknown_dtype_is_read_by_its_video(tmp_path):
@@ -287,9 +294,9 @@ def test_gr00ts_parts_as_a_spreadsheet_numbers_them_and_a_note_if_they_are_broke
     file = sets.write_lerobot(tmp_path, THREE) / "meta/modality.json"
     parts = {"arm": {"start": 0.0, "end": "5"}, "gripper": {"start": 5, "end": 6.0}}
     file.write_text(json.dumps({"state": parts, "action": parts}))
-    assert read_episode(find_episodes(tmp_path)[0]).channels[0].stream.names[-1] == "gripper_0"
+    assert episode_in(tmp_path).streams["arm_state"].stream.names[-1] == "gripper_0"
     file.write_text(file.read_text()[:-1] + ",}")
-    assert "modality.json cannot be read" in find_episodes(tmp_path)[0].notes[0]
+    assert "modality.json cannot be read" in sources_in(tmp_path)[0].notes[0]
 
 
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])
@@ -307,7 +314,7 @@ def test_a_task_that_the_list_of_episodes_lost_comes_from_the_rows(tmp_path, ver
         rows = pq.read_table(root / TABLE).to_pylist()
         rows[1]["tasks"] = rows[2]["tasks"] = None
         pq.write_table(pa.Table.from_pylist(rows), root / TABLE)
-    whole, mended, lost = find_episodes(root)
+    whole, mended, lost = sources_in(root)
     assert (whole.task, mended.task, lost.task) == ("Stack", "Pour", "")
     assert not whole.notes and "`task_index` gave it" in mended.notes[0]
     assert "Neither" in lost.notes[0]
@@ -315,6 +322,10 @@ def test_a_task_that_the_list_of_episodes_lost_comes_from_the_rows(tmp_path, ver
 
 def test_an_aloha_camera_with_no_pictures_does_not_vanish(tmp_path):
     empty = {"observations/images/side": np.zeros((0, 32, 48, 3), np.uint8)}
-    file, unopened = sets.write_aloha(tmp_path / "episode_0.hdf5", sets.numbered(), **empty), {}
-    (camera,) = read_episode(find_episodes(file)[0], unopened=unopened).cameras
-    assert camera.key == "cam_high" and "has no pictures" in unopened["side"]
+    read = episode_in(sets.write_aloha(tmp_path / "episode_0.hdf5", sets.numbered(), **empty))
+    assert list(read.frames) == ["cam_high"] and "has no pictures" in read.unopened["side"]
+
+
+def test_a_lerobot_dataset_may_keep_the_aloha_files_that_it_was_made_from(tmp_path):
+    sets.write_aloha(sets.write_lerobot(tmp_path, THREE) / "raw/episode_0.hdf5", sets.numbered())
+    assert frames_of(tmp_path) == EXPECTED

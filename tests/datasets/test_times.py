@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from rigd_drivers.datasets import DatasetError
-from rigd_drivers.datasets.reader import find_episodes, read_episode
 from tests.datasets import sets
+from tests.datasets.reading import episode_in, times_ns
 from tests.datasets.sets import ROWS
 
 GRID_NS = np.arange(ROWS) * 10**9 // 30
@@ -17,11 +17,9 @@ BOOT_NS, EPOCH_NS, EARLY_NS = 5000 * 10**9, 1_790_000_000 * 10**9, 15_000_000
 
 def timed(folder, stamps):
     """The top camera's times less the state's, in ms, and whether each was measured."""
-    episode = read_episode(
-        find_episodes(sets.write_lerobot(folder, {0: sets.episode() | stamps}))[0]
-    )
-    state, camera = episode.channels[0], episode.cameras[0]
-    return (camera.time_ns - state.time_ns) / 1e6, state.measured_time, camera.measured_time
+    episode = episode_in(sets.write_lerobot(folder, {0: sets.episode() | stamps}))
+    measured = (episode.streams[name].measured_time for name in ("arm_state", "top"))
+    return (times_ns(episode, "top") - times_ns(episode)) / 1e6, *measured
 
 
 @pytest.mark.parametrize("origin_ns", [0, EARLY_NS, BOOT_NS, EPOCH_NS])
@@ -88,8 +86,8 @@ def test_a_ros_stamp_in_two_columns(tmp_path):
     for stream, time_ns in (("state", rows_ns), ("top", rows_ns - EARLY_NS)):
         stamps[f"{stream}.stamp.sec"], stamps[f"{stream}.stamp.nanosec"] = divmod(time_ns, 10**9)
     root = sets.write_lerobot(tmp_path, {0: sets.episode() | stamps})
-    episode = read_episode(find_episodes(root)[0])
-    assert np.array_equal(episode.cameras[0].time_ns, rows_ns - rows_ns[0] - EARLY_NS)
+    episode = episode_in(root)
+    assert np.array_equal(times_ns(episode, "top"), rows_ns - rows_ns[0] - EARLY_NS)
 
 
 def test_times_in_arrows_own_type(tmp_path):
@@ -98,8 +96,7 @@ def test_times_in_arrows_own_type(tmp_path):
     (file,) = root.rglob("*.parquet")
     table = pq.read_table(file).drop_columns("state_time")
     pq.write_table(table.append_column("state_time", pa.array(rows_ns, pa.timestamp("ns"))), file)
-    state = read_episode(find_episodes(root)[0]).channels[0]
-    assert np.array_equal(state.time_ns, rows_ns - rows_ns[0])
+    assert np.array_equal(times_ns(episode_in(root)), rows_ns - rows_ns[0])
 
 
 @pytest.mark.parametrize("key", ["state_time", "top_time"])

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rigd.export.formats import lerobot_features
-from rigd_drivers.datasets.reader import find_episodes, read_episode
+from tests.datasets.reading import episode_in, positions, sources_in
 from tests.export import truth
 from tests.export.crafted import craft, depth, exported, frame_times, row_times, rows
 
@@ -29,12 +29,12 @@ def test_a_reader_finds_every_episode_across_chunks(store, out, format, monkeypa
     assert (info["total_episodes"], info["total_frames"], info["total_tasks"]) == (3, 180, 2)
     assert {key for key, f in info["features"].items() if f["dtype"] != "video"} == set(rows(out))
     assert np.concatenate([rows(out, i)["index"] for i in range(3)]).tolist() == list(range(180))
-    refs = find_episodes(out)
-    assert [each.task for each in refs] == tasks
-    last = read_episode(refs[2])
+    sources = sources_in(out)
+    assert [each.task for each in sources] == tasks
+    last = episode_in(out, 2)
     expected = truth.joints("state", row_times(), 2)
-    np.testing.assert_allclose(last.channels[0].values, expected, atol=1e-4)
-    pictures = last.cameras[0].footage.frames("rgb")
+    np.testing.assert_allclose(positions(last), expected, atol=1e-4)
+    pictures = next(iter(last.frames.values())).frames("rgb")
     assert [truth.number_in(picture, "top") for picture in pictures] == list(range(60))
 
 

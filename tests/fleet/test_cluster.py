@@ -17,6 +17,7 @@ from rigd.jobs import runner
 from rigd.store.filters import moment
 from rigd.store.labels import add_labels
 from rigd.store.store import Store
+from tests.audit.test_plugins import GATE
 from tests.daemon.station import eventually
 from tests.fleet.servers import LOOPBACK, free_ports
 from tests.fleet.stores import rigd
@@ -81,9 +82,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, clu
     assert there.keys() == here.keys() and len(here) > 5
     assert [name for name in here if here[name] != there[name]] == []
 
-    spread = rigd("audit", bucket.address, "--json", "--cluster", address)
-    assert json.loads(spread.out)["episodes"][0]["task"] == "lift it", spread.err
-    assert spread.out == rigd("audit", shelf.root, "--json", "--jobs", 1).out
+    (plugin := tmp_path / "mine.py").write_text(GATE)
+    spread = rigd("audit", bucket.address, "--json", "--cluster", address, "--plugin", plugin)
+    first = json.loads(spread.out)["episodes"][0]
+    assert first["task"] == "lift it" and "says_no" in [g["name"] for g in first["gates"]]
+    assert spread.out == rigd("audit", shelf.root, "--json", "--jobs", 1, "--plugin", plugin).out
+
+    plugin.write_text(GATE + "# The worker has loaded another version.")
+    command = [sys.executable, "-m", "rigd", "audit", shelf.root, "--plugin", plugin]
+    stale = subprocess.run([*command, "--cluster", address], capture_output=True, text=True)
+    assert stale.returncode == 2 and f"lacks the file {plugin}" in stale.stderr
 
     with runner(cluster=address) as run, pytest.raises(RigdError, match="not a time"):
         list(run(partial(moment, option="--since"), ["never"]))

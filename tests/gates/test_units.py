@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rigd_drivers.datasets.episode import Choices
+from rigd_drivers.datasets.episode import ReadOptions
 from rigd_drivers.units import guess_unit
 from tests.audit.test_episode import report_on
 from tests.datasets import sets
@@ -30,7 +30,7 @@ def test_an_idle_episode_takes_its_datasets_unit(tmp_path):
 def test_the_user_can_give_the_unit(tmp_path):
     root = sets.write_lerobot(tmp_path, {0: degrees(True)})
     assert "jitter" in complaints(report_on(root))[0]
-    report = report_on(root, choices=Choices(unit="deg"))
+    report = report_on(root, reading=ReadOptions(units="deg"))
     assert complaints(report) == [{"gripper_idle"}]
     assert not any("taken for" in note for note in report.notes)
 

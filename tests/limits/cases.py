@@ -26,10 +26,10 @@ from rigd_calib.files.importing import import_files
 from rigd_calib.files.sources import find_sources
 from rigd_calib.model import Calibration
 from rigd_drivers.datasets import DatasetError
-from rigd_drivers.datasets.reader import find_episodes, read_episode
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.calibration import read_calibration
 from tests.datasets import sets
+from tests.datasets.reading import episode_in
 
 MORE_BYTES = 1 << 30  # Of address space. The libraries reserve much of it, and use little.
 CPU_S = 8
@@ -114,8 +114,11 @@ for name in ("top.mp4", "top/0.png"):
 
 
 def read_all(path):
-    for camera in read_episode(find_episodes(path)[0]).cameras:
-        list(camera.footage.frames("grey"))
+    episode = episode_in(path)
+    if episode.unopened:
+        raise DatasetError(*episode.unopened.values())
+    for source in episode.frames.values():
+        list(source.frames("grey"))
 
 
 def aloha_case(name, says, key, shape, attributes=(), **options):

@@ -9,6 +9,7 @@ import pytest
 from rigd_drivers.datasets import DatasetError
 from rigd_drivers.device import DeviceError, Site
 from rigd_drivers.replay.playlist import episode_times
+from rigd_drivers.replay.plugin import REPLAY
 from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 from rigd_drivers.replay.sources import ArmReplay, CameraReplay
 from rigd_drivers.replay.tables import device_tables
@@ -85,11 +86,13 @@ def test_the_tables_open_as_live_devices_on_the_schedule(dataset, site):
     assert tables["cameras"]["left_wrist"]["arm"] == "left"
     arm = ReplayArm(**tables["arms"]["right"])
     assert arm.streams("right") == ("right_state", "right_command")
-    state, command = take(arm.open("right", site), 2)
+    state, command = take(REPLAY.open("right", arm, site), 2)
     assert command.values == pytest.approx(state.values + 0.5)
     start_ns = next(episode_times(dataset, site.run_dir)).start_ns
     assert state.stamp.request_ns - start_ns == pytest.approx(state.stamp.seq * 40 * MS, abs=MS)
-    frames = take(ReplayCamera(**tables["cameras"]["left_wrist"]).open("left_wrist", site), 3)
+    frames = take(
+        REPLAY.open("left_wrist", ReplayCamera(**tables["cameras"]["left_wrist"]), site), 3
+    )
     assert numbers(frames) == [frame.stamp.seq % 100 for frame in frames]
 
 
@@ -117,7 +120,7 @@ def test_a_damaged_episode_is_left_out_by_every_device(site):
 )
 def test_a_wrong_table_names_its_fix(dataset, site, settings, table, message):
     with pytest.raises(DeviceError, match=message):
-        settings(**{"dataset": str(dataset), **table}).open("x", site)
+        REPLAY.open("x", settings(**{"dataset": str(dataset), **table}), site)
 
 
 @pytest.mark.parametrize(
@@ -129,8 +132,9 @@ def test_real_recordings_play(shared_data, site, name, episodes):
     schedule = list(itertools.islice(episode_times(dataset, site.run_dir), 2 * len(episodes)))
     assert [playing.episode for playing in schedule] == 2 * episodes
     tables = device_tables(dataset)
+    assert tables["arms"] and tables["cameras"]
     for arm, table in tables["arms"].items():
-        assert np.isfinite(take(ReplayArm(**table).open(arm, site), 1)[0].values).all()
+        assert np.isfinite(take(REPLAY.open(arm, ReplayArm(**table), site), 1)[0].values).all()
     for key, table in tables["cameras"].items():
         source = CameraReplay(key, ReplayCamera(**table), site)
         seam = source.first_tick(Timeline([]), schedule[0].stop_ns - MS)

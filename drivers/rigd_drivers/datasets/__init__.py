@@ -1,9 +1,9 @@
-"""Reads other recorders' datasets: LeRobot v2.0, v2.1 and v3.0, and ALOHA HDF5."""
+"""Reads other recorders' datasets. `episode.py` has the interface that every reader offers."""
 
 
 class DatasetError(Exception):
     """The dataset, or one episode of it, cannot be read. The message names the cause."""
 
 
-class ColumnError(DatasetError):
-    """A column is not where we looked, or where the user said. The user can say where it is."""
+class OptionError(DatasetError):
+    """A column or a camera was not found. The user can say with an option which it is."""

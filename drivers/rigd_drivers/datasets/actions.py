@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd_drivers.datasets import words as w
-from rigd_drivers.datasets.columns import Vector
-from rigd_drivers.datasets.episode import Floats
+from rigd_drivers.datasets.columns import Floats, Vector
 
 NEAR_SHARE = 0.3  # Of the positions themselves. No step or velocity stays this near them.
 SAME_REGION_SHARE = 0.4

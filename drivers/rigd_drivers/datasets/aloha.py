@@ -13,8 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError, limits
-from rigd_drivers.datasets.episode import Column, FrameSource, Source, Table
-from rigd_drivers.datasets.footage import Stills, require_file
+from rigd_drivers.datasets.columns import Column, Table
+from rigd_drivers.datasets.episode import (
+    READER_OPTIONS,
+    DatasetEpisode,
+    EpisodeSource,
+    Reader,
+    ReadOptions,
+)
+from rigd_drivers.datasets.frame_sources import Stills, Video, require_file
+from rigd_drivers.datasets.interpretation import interpret
+from rigd_drivers.datasets.lerobot_info import INFO
 from rigd_drivers.datasets.words import TIME, says
 
 SUFFIXES = (".hdf5", ".h5")
@@ -26,32 +35,34 @@ LARGEST_CHUNK_BYTES = 1 << 30
 MOST_COMPRESSED = 10_000  # Times. Even black pictures shrink less, so these were never written.
 
 
-def find(path: Path) -> list[Source]:
-    files = [path] if path.is_file() else sorted(_files(path), key=_natural)
-    root = path.parent if path.is_file() else path
+def find(path: Path, options: ReadOptions) -> list[EpisodeSource]:
+    """The episodes in a folder and below it, or in one file."""
+    if (path / INFO).is_file():  # A LeRobot dataset may keep the files that it was made from.
+        return []
+    root, files = path.parent if path.is_file() else path, sorted(_files(path), key=_natural)
     numbers = [re.fullmatch(r"episode_?(\d+)", file.stem) for file in files]
     indices = [int(number[1]) for number in numbers if number]
-    numbered = len(set(indices)) == len(files)
-    return [
-        Source(
-            format="aloha",
-            root=root,
-            index=indices[position] if numbered else position,
-            id=str(indices[position]) if numbered else str(file.relative_to(root).with_suffix("")),
-            rows=file,
-        )
-        for position, file in enumerate(files)
-    ]
+    if len(set(indices)) == len(files):
+        numbered = zip(indices, files, strict=True)
+        return [EpisodeSource(id=str(index), path=file, index=index) for index, file in numbered]
+    return [EpisodeSource(id=str(f.relative_to(root).with_suffix("")), path=f) for f in files]
 
 
-def read(source: Source) -> Table:
+def read(source: EpisodeSource, options: ReadOptions) -> DatasetEpisode:
+    return interpret(_table(source.path), source.path, options)
+
+
+ALOHA = Reader("aloha", find, read, options=READER_OPTIONS)
+
+
+def _table(path: Path) -> Table:
     numbers: dict[str, h5py.Dataset] = {}
-    colour: dict[str, FrameSource] = {}
-    depth: dict[str, FrameSource] = {}
-    with _open(source.rows) as file:
+    colour: dict[str, Video | Stills] = {}
+    depth: dict[str, Video | Stills] = {}
+    with _open(path) as file:
         names: list[str] = []
         file.visit(names.append)
-        limits.require(source.rows, len(names), limits.MOST_COLUMNS, "arrays and groups")
+        limits.require(path, len(names), limits.MOST_COLUMNS, "arrays and groups")
         for name in names:
             data, key = file[name], name.replace("/", ".")
             if not isinstance(data, h5py.Dataset) or not data.shape:
@@ -61,17 +72,16 @@ def read(source: Source) -> Table:
                 if is_numeric and _size(data) == data.shape[0]:
                     numbers[key] = data
             elif says(name, {"image", "images", "rgb", "depth", "depths"}) and _is_pictures(data):
-                pictures = partial(_pictures, source.rows, name)
+                pictures = partial(_pictures, path, name)
                 kind = depth if says(name, {"depth", "depths"}) else colour
-                kind[key] = Stills(f"{name} in {source.rows}", pictures, swapped=True)
+                kind[key] = Stills(f"{name} in {path}", pictures, swapped=True)
             elif is_numeric and data.ndim <= 2 and _size(data) <= limits.WIDEST * data.shape[0]:
                 numbers[key] = data
         rate_hz = _rate_hz(file)
         rows = max((data.shape[0] for data in numbers.values()), default=0)
-        limits.require_episode(source.rows, rows, sum(map(_size, numbers.values())), rate_hz)
+        limits.require_episode(path, rows, sum(map(_size, numbers.values())), rate_hz)
         arrays = {
-            key: _checked(source.rows, data)[:].reshape(len(data), -1)
-            for key, data in numbers.items()
+            key: _checked(path, data)[:].reshape(len(data), -1) for key, data in numbers.items()
         }
     columns = {key: _column(values) for key, values in arrays.items() if not says(key, TIME)}
     stamps = {key: values[:, 0] for key, values in arrays.items() if key not in columns}
@@ -95,8 +105,9 @@ def _checked(path: Path, data: h5py.Dataset) -> h5py.Dataset:
     return data
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    return (p for p in folder.rglob("*") if p.suffix in SUFFIXES and not p.name.startswith("."))
+def _files(path: Path) -> Iterator[Path]:
+    found = [path] if path.is_file() else (p for p in path.rglob("*") if not p.name.startswith("."))
+    return (file for file in found if file.suffix in SUFFIXES)
 
 
 def _natural(path: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """Splits a dataset's state and action into each arm's streams."""
 
+import math
 from collections.abc import Iterator
 from string import digits
 
@@ -7,12 +8,11 @@ import numpy as np
 
 from rigd_drivers.datasets import actions
 from rigd_drivers.datasets import words as w
-from rigd_drivers.datasets.columns import Vector
-from rigd_drivers.datasets.episode import Floats
+from rigd_drivers.datasets.columns import Floats, Vector
+from rigd_drivers.datasets.gripper_travel import Travels, travels
 from rigd_drivers.datasets.kinds import ONE_ARM_WIDTHS, POSE_KINDS, TWO_ARM_WIDTHS, Kind, kinds_of
-from rigd_drivers.datasets.travel import Travels, travels
 from rigd_drivers.streams import JointStream, Role, SignalStream
-from rigd_drivers.units import ORIENTATION, PERCENT_LIMIT, rotations
+from rigd_drivers.units import ORIENTATION, PERCENT_LIMIT, UNITS, angle_unit, rotations
 
 FEWEST_JOINTS = 4  # Of an arm. Beside so many, a pose only says the same again.
 LONGEST_REACH_M = 7  # A position beyond this is in millimetres.
@@ -58,7 +58,8 @@ def _positions(
     positions = [index for index, kind in enumerate(kinds) if kind not in left_out]
     told = [index for index in positions if index in asked]
     # What follows the commanded joints, and has no name, may as well be speeds or efforts.
-    if _is_numbered(state, positions) and _is_position(state, asked, kinds, told, rate_hz):
+    has_rest = told != positions and _is_numbered(state, positions)
+    if has_rest and _is_position(state, asked, kinds, told, rate_hz):
         return told
     return positions or list(range(len(kinds)))
 
@@ -73,10 +74,11 @@ def _commanded(
     """The elements of the state whose action is a command that the gates can hold them to."""
     told = [[index for index in own if index in asked] for own in arms.values()]
     together = [index for own in told for index in own]
-    if any(_is_position(state, asked, kinds, own, rate_hz) for own in (together, *told)):
+    groups = [together, *told] if len(told) > 1 else told
+    if any(_is_position(state, asked, kinds, own, rate_hz) for own in groups):
         grippers = (index for index in together if kinds[index] == "gripper")
         return set(together) - {i for i in grippers if actions.is_pulsed(asked[i], rate_hz)}
-    return {index for own in told if _moves_untold(state, asked, kinds, own) for index in own}
+    return {index for own in told if _moves_uncommanded(state, asked, kinds, own) for index in own}
 
 
 def _is_position(
@@ -89,10 +91,10 @@ def _is_position(
     return actions.is_position(told, state.values[:, joints], rate_hz, is_sure_pairing=is_sure)
 
 
-def _moves_untold(
+def _moves_uncommanded(
     state: Vector, asked: dict[int, Floats], kinds: list[Kind], own: list[int]
 ) -> bool:
-    """No one position, step or velocity explains an arm that moves to and fro."""
+    """Whether an arm moves under an action that never changes, which no kind of action explains."""
     joints = [index for index in own if kinds[index] != "gripper"]
     is_fixed = not any(np.ptp(asked[index]) for index in joints)
     return is_fixed and len(state.values) > 2 and bool(actions.moves(state.values[:, joints]).any())
@@ -125,7 +127,7 @@ def _side(name: str) -> str:
 
 
 def _ends_in_gripper(state: Vector, own: list[int], kinds: list[Kind]) -> bool:
-    """Six numbered joints may well be a whole arm. A seventh is mostly its gripper."""
+    """Whether an arm's last numbered joint is its gripper. A seventh mostly is, and a sixth not."""
     numbered = state.names[own[-1]].removesuffix(".pos")[-1:].isdigit()
     widths = ONE_ARM_WIDTHS[1:] if state.named else ONE_ARM_WIDTHS
     has_gripper = any(kinds[index] == "gripper" for index in own)
@@ -177,7 +179,7 @@ def _command(state: JointStream, shared: list[int], grippers: dict[str, Travels]
 
 
 def _continuous(stream: JointStream, values: Floats, near: Floats | None = None) -> Floats:
-    """Orientations lose their wraps and flips, and start in the form that is nearest to `near`."""
+    """The values with no wraps or flips in orientations, which start in the form of `near`."""
     turning = np.array([unit == ORIENTATION for unit in stream.units])
     turning &= np.isfinite(values).all(axis=0)
     values, first = values.copy(), values[0] if near is None else np.nan_to_num(near)
@@ -186,7 +188,7 @@ def _continuous(stream: JointStream, values: Floats, near: Floats | None = None)
         agrees = (rows * np.vstack([first[quaternion], rows[:-1]])).sum(axis=1)
         values[:, quaternion] *= np.cumprod(np.where(agrees < 0, -1, 1))[:, None]
     for index in np.flatnonzero(turning):
-        period = 360 if np.abs(values[:, index]).max() > 2 * np.pi else 2 * np.pi
+        period = math.tau * UNITS[angle_unit(values[:, index])].per_radian
         values[:, index] = np.unwrap(values[:, index], period=period)
         values[:, index] += period * round((first[index] - values[0, index]) / period)
     return values

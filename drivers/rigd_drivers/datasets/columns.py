@@ -1,18 +1,39 @@
-"""Finds the state and the action among a dataset's columns."""
+"""An episode as a table of columns, and which of them are the state and the action."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rigd_drivers.datasets import ColumnError
+from rigd_drivers.datasets import OptionError
 from rigd_drivers.datasets import words as w
-from rigd_drivers.datasets.episode import Column, Floats
+from rigd_drivers.datasets.frame_sources import Stills, Video
+
+Floats = NDArray[np.float64]
 
 USUAL_STATE = ("observation.state", "observations.qpos", "observation.qpos", "state", "qpos")
 USUAL_ACTION = ("action", "actions")
 GRIPPER_COLUMN = w.vocabulary("gripper grippers hand hands effector")
-EMPTY_NAME = w.vocabulary("motor motors state states action actions dim value axis qpos")
+UNINFORMATIVE = w.vocabulary("motor motors state states action actions dim value axis qpos")
+
+
+@dataclass(frozen=True)
+class Column:
+    values: Floats  # As [row, element].
+    names: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """An episode as its format holds it, with one row for each frame."""
+
+    rate_hz: float
+    columns: dict[str, Column]
+    stamps: dict[str, NDArray[Any]]  # Columns that may be times, in their own type.
+    colour: dict[str, Video | Stills]
+    depth: dict[str, Video | Stills]
 
 
 @dataclass(frozen=True)
@@ -28,7 +49,7 @@ def state_keys(columns: Mapping[str, Column], chosen: Sequence[str]) -> list[str
     candidates = [key for key in columns if not w.says(key, w.ACTION)]
     keys = _checked(columns, chosen) or _find(columns, candidates, USUAL_STATE)
     if not keys:
-        raise ColumnError(
+        raise OptionError(
             f"No column looks like the robot's state. Name it with --state. {_listing(columns)}"
         )
     return keys
@@ -59,7 +80,7 @@ def side_by_side(columns: Mapping[str, Column], keys: Sequence[str]) -> Vector:
     return Vector(
         np.hstack([columns[key].values for key in keys]),
         tuple(names),
-        named=len(keys) > 1 or bool(said - EMPTY_NAME),
+        named=len(keys) > 1 or bool(said - UNINFORMATIVE),
     )
 
 
@@ -67,12 +88,12 @@ def _checked(columns: Mapping[str, Column], chosen: Sequence[str]) -> list[str]:
     keys = [key if key in columns else key.strip("/").replace("/", ".") for key in chosen]
     for key in keys:
         if key not in columns:
-            raise ColumnError(f"There is no numeric column '{key}'. {_listing(columns)}")
+            raise OptionError(f"There is no numeric column '{key}'. {_listing(columns)}")
     return keys
 
 
 def _find(columns: Mapping[str, Column], candidates: list[str], usual: Sequence[str]) -> list[str]:
-    """A usual name, or else the columns of joints or of a pose, each with those of grippers."""
+    """The column with a usual name, or else those of joints or of a pose, with the grippers'."""
     wide = [key for key in candidates if columns[key].values.shape[1] > 1]
     if whole := [key for key in usual if key in wide]:
         return whole[:1]

@@ -1,104 +1,84 @@
-"""An episode of another recorder, in rigd's terms, and where to find one."""
+"""The `Reader` plugin, and what it takes and gives. docs/plugins.md shows how to write one.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+These classes are public, so a new field comes last and has a default.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
-from rigd_drivers.streams import CameraStream, DepthStream, JointStream, SignalStream
+from rigd_drivers.datasets import OptionError
+from rigd_drivers.frames import FrameSource
+from rigd_drivers.series import Series
 
-Floats = NDArray[np.float64]
-Times = NDArray[np.int64]
-Form = Literal["grey", "rgb", "depth"]
+READER_OPTIONS = ("state", "action", "fps")  # rigd itself applies the others to every episode.
+CAMERA_PREFIX = re.compile(r"^observations?\.((rgb_)?images?\.|rgb\.)?")
 
 
-class Choices(BaseModel):
-    """What the user says where the dataset does not."""
-
-    model_config = ConfigDict(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """What the user says about a dataset. Each field is named as its command-line option."""
 
     state: tuple[str, ...] = ()  # Columns, side by side.
     action: tuple[str, ...] = ()
-    cameras: tuple[str, ...] = ()  # All, if none is named.
-    rate_hz: float | None = None
-    unit: str | None = None  # Of the joints, as `rigd_drivers.units` names it.
+    fps: float | None = None
+    camera: tuple[str, ...] = ()  # All, if none is named.
+    units: str | None = None  # Of joints that state none, as `rigd_drivers.units` names it.
 
 
-class Clip(BaseModel):
-    """An episode's part of a video file."""
+class EpisodeSource(BaseModel):
+    """Where one episode of a dataset lies. It is sent to the process that reads the episode."""
 
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str  # Unique in the dataset.
     path: Path
-    from_s: float | None = None  # None for the whole file.
-    to_s: float | None = None
-
-
-class Source(BaseModel):
-    """All that is needed to read one episode. It is small, and travels as JSON."""
-
-    format: Literal["lerobot-v2", "lerobot-v3", "aloha"]
-    root: Path
-    index: int  # The dataset's own, or else the position.
-    id: str
-    rows: Path
-    clips: dict[str, Clip] = {}
+    index: int | None = None  # The dataset's own number for it. By default its position.
     task: str = ""
     notes: tuple[str, ...] = ()  # What in the dataset's description was passed over or made good.
-
-
-class FrameSource(Protocol):
-    def describe(self) -> tuple[int, int, float | None]:
-        """Width, height, and the file's own rate if it has one."""
-
-    def frames(self, form: Form) -> Iterator[NDArray[Any]]:
-        """Decode one picture at a time. Raise DatasetError at a damaged one."""
+    cameras: tuple[str, ...] = ()  # Where known, so that even an unreadable episode lists them.
+    details: JsonValue = None  # Whatever else its reader needs, such as a span of a long file.
 
 
 @dataclass(frozen=True)
-class Column:
-    values: Floats  # One row a frame.
-    names: tuple[str, ...] | None = None
+class DatasetEpisode:
+    """One episode of another recorder. Its pictures are decoded only when they are asked for.
+
+    Each stream has rows and a rate of its own, and all count `time_ns` from the same instant.
+    """
+
+    streams: Mapping[str, Series]  # By the dataset's own names, which may be any text.
+    frames: Mapping[str, FrameSource] = field(default_factory=dict)  # Of cameras and depth.
+    _: KW_ONLY
+    notes: Sequence[str] = ()  # What the reader took for what.
+    unopened: Mapping[str, str] = field(default_factory=dict)  # Cameras left out, each with why.
 
 
 @dataclass(frozen=True)
-class Table:
-    """An episode as its format holds it."""
+class Reader:
+    """Reads one format of dataset. `find` gives no episodes for a path of another format."""
 
-    rate_hz: float
-    columns: dict[str, Column]
-    stamps: dict[str, NDArray[Any]]  # Columns that may be times, in their own type.
-    colour: dict[str, FrameSource]
-    depth: dict[str, FrameSource]
-
-
-@dataclass(frozen=True)
-class Channels:
-    stream: JointStream | SignalStream
-    time_ns: Times
-    values: Floats
-    measured_time: bool
+    name: str
+    find: Callable[[Path, ReadOptions], Iterable[EpisodeSource]]
+    read: Callable[[EpisodeSource, ReadOptions], DatasetEpisode]
+    _: KW_ONLY
+    options: Collection[str] = ()  # Those of READER_OPTIONS that it obeys.
+    time_limit_s: float = 30  # For one call or one frame. rigd's own readers have none.
 
 
-@dataclass(frozen=True)
-class Camera:
-    key: str  # The dataset's own name for it. `stream.name` is that made into a valid name.
-    stream: CameraStream | DepthStream
-    time_ns: Times
-    measured_time: bool
-    file_rate_hz: float | None
-    footage: FrameSource  # Frame i belongs to `time_ns[i]`. A faulty set has more frames, or fewer.
+def camera_key(feature: str) -> str:
+    """A camera's name without a prefix such as `observation.images.`."""
+    return CAMERA_PREFIX.sub("", feature) or feature
 
 
-@dataclass(frozen=True)
-class Episode:
-    """Times start near zero."""
-
-    rate_hz: float
-    channels: tuple[Channels, ...]  # Each arm's state and command, and what is neither.
-    cameras: tuple[Camera, ...]  # Colour, then depth.
-    state_columns: tuple[str, ...]
-    action_columns: tuple[str, ...]
-    implied_rate_hz: float | None  # By the state's steps against its recorded velocities.
+def chosen_cameras(cameras: Collection[str], options: ReadOptions) -> list[str]:
+    """Those of the cameras that the user asked for."""
+    keys = [camera_key(camera) for camera in cameras]
+    for name in options.camera:
+        if camera_key(name) not in keys:
+            raise OptionError(f"There is no camera '{name}'. The cameras are: {', '.join(keys)}.")
+    wanted = [camera_key(name) for name in options.camera] or keys
+    return [camera for camera in cameras if camera_key(camera) in wanted]

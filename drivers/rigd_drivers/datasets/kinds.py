@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rigd_drivers.datasets import words as w
-from rigd_drivers.datasets.columns import Vector
-from rigd_drivers.datasets.episode import Floats
+from rigd_drivers.datasets.columns import Floats, Vector
 from rigd_drivers.units import rotations
 
 Kind = Literal["joint", "gripper", "place", "angle", "rotation", "other"]

@@ -1,9 +1,10 @@
-"""Reads one episode of a LeRobot dataset."""
+"""Reads LeRobot datasets: v2.0, v2.1 and v3.0."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,18 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError, limits
-from rigd_drivers.datasets.episode import Clip, Column, FrameSource, Source, Table
-from rigd_drivers.datasets.footage import Stills, Video, require_file
-from rigd_drivers.datasets.lerobot_info import PICTURES, Info, read_info
-from rigd_drivers.datasets.lerobot_modality import VECTORS, part_names
+from rigd_drivers.datasets.columns import Column, Table
+from rigd_drivers.datasets.episode import (
+    READER_OPTIONS,
+    DatasetEpisode,
+    EpisodeSource,
+    Reader,
+    ReadOptions,
+)
+from rigd_drivers.datasets.frame_sources import Stills, Video, require_file
+from rigd_drivers.datasets.interpretation import interpret
+from rigd_drivers.datasets.lerobot_index import Location, find
+from rigd_drivers.datasets.lerobot_info import PICTURES, VECTORS, Info, part_names, read_info
 from rigd_drivers.datasets.lerobot_tables import scalars
 from rigd_drivers.datasets.words import TIME, says
 
@@ -31,12 +40,20 @@ ON_GRID_FRAMES = 0.01
 BUFFER_BYTES = 1 << 20
 
 
-def read(source: Source) -> Table:
-    info = read_info(source.root)
+def read(source: EpisodeSource, options: ReadOptions) -> DatasetEpisode:
+    return interpret(read_table(source), source.path, options)
+
+
+LEROBOT = Reader("lerobot", find, read, options=READER_OPTIONS)
+
+
+def read_table(source: EpisodeSource) -> Table:
+    location = Location.model_validate(source.details)
+    info = read_info(location.root)
     wanted = [k for k, each in info.features.items() if each.is_numbers() and k not in BOOKKEEPING]
-    rows = _rows(source, wanted, info.fps)
+    rows = _rows(location, wanted, info.fps)
     arrays = {key: _array(rows[key]) for key in wanted if key in rows.column_names}
-    columns, stamps, parts = {}, {}, part_names(source.root)
+    columns, stamps, parts = {}, {}, part_names(location.root)
     for key, values in arrays.items():
         if values is None:
             continue
@@ -48,30 +65,30 @@ def read(source: Source) -> Table:
             stamps[key] = values[:, 0]
         else:
             stamps |= {f"{key}.{name}": values[:, i] for i, name in enumerate(named or ())}
-    footage = _footage(source, info, stamps.get("timestamp"))
-    depth = {key: each for key, each in footage.items() if info.features[key].is_depth(key)}
-    colour = {key: each for key, each in footage.items() if key not in depth}
+    cameras = _frame_sources(location, info, stamps.get("timestamp"))
+    depth = {key: each for key, each in cameras.items() if info.features[key].is_depth(key)}
+    colour = {key: each for key, each in cameras.items() if key not in depth}
     return Table(info.fps, columns, stamps, colour, depth)
 
 
-def _rows(source: Source, keys: list[str], fps: float) -> Any:
+def _rows(location: Location, keys: list[str], fps: float) -> Any:
     batches, rows, numbers = [], 0, 0
-    with _open(source) as file:
+    with _open(location) as file:
         widths = _widths(file.metadata)
         for key in set(VECTORS) & set(keys):
-            limits.require(source.rows, widths[key], limits.WIDEST, f"numbers in a row of {key}")
+            limits.require(location.rows, widths[key], limits.WIDEST, f"numbers in a row of {key}")
         keys = [key for key in keys if widths[key] <= limits.WIDEST]
         width = sum(widths[key] for key in keys)
         size = max(1, min(ROWS_AT_ONCE, NUMBERS_AT_ONCE // max(width, 1)))
-        if _is_one_episode(source, file):
+        if _is_one_episode(location, file):
             declared = file.metadata.num_rows
-            limits.require_episode(source.rows, declared, declared * width, fps)
-        for batch in _batches(source, file, keys, size):
+            limits.require_episode(location.rows, declared, declared * width, fps)
+        for batch in _batches(location, file, keys, size):
             batches.append(batch)
             rows, numbers = rows + len(batch), numbers + len(batch) * width
-            limits.require_episode(source.rows, rows, numbers, fps)
+            limits.require_episode(location.rows, rows, numbers, fps)
     if not rows:
-        raise DatasetError(f"{source.rows} has no rows of episode {source.index}.")
+        raise DatasetError(f"{location.rows} has no rows of episode {location.index}.")
     return pa.Table.from_batches(batches)
 
 
@@ -88,28 +105,28 @@ def _widths(metadata: Any) -> Counter[str]:
 
 
 @contextmanager
-def _open(source: Source) -> Iterator[Any]:
-    require_file(source.rows)
+def _open(location: Location) -> Iterator[Any]:
+    require_file(location.rows)
     try:
-        with pq.ParquetFile(source.rows, buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
+        with pq.ParquetFile(location.rows, buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
-        raise DatasetError(f"{source.rows} cannot be read: {str(error).rstrip('. ')}.") from error
+        raise DatasetError(f"{location.rows} cannot be read: {str(error).rstrip('. ')}.") from error
 
 
-def _is_one_episode(source: Source, file: Any) -> bool:
-    return source.format == "lerobot-v2" or "episode_index" not in file.schema_arrow.names
+def _is_one_episode(location: Location, file: Any) -> bool:
+    return location.has_own_file or "episode_index" not in file.schema_arrow.names
 
 
-def _batches(source: Source, file: Any, keys: list[str], size: int) -> Iterator[Any]:
+def _batches(location: Location, file: Any, keys: list[str], size: int) -> Iterator[Any]:
     """The episode's rows of these columns. In v3.0 a file holds many episodes."""
     present = [key for key in keys if key in file.schema_arrow.names]
-    if _is_one_episode(source, file):
+    if _is_one_episode(location, file):
         yield from file.iter_batches(size, columns=present, use_threads=False)
         return
-    groups, columns = _row_groups(file.metadata, source.index), [*present, "episode_index"]
+    groups, columns = _row_groups(file.metadata, location.index), [*present, "episode_index"]
     for batch in file.iter_batches(size, groups, columns, use_threads=False):
-        yield batch.filter(pc.equal(scalars(batch["episode_index"]), source.index))
+        yield batch.filter(pc.equal(scalars(batch["episode_index"]), location.index))
 
 
 def _row_groups(metadata: Any, episode: int) -> list[int]:
@@ -126,7 +143,7 @@ def _row_groups(metadata: Any, episode: int) -> list[int]:
 
 
 def _array(column: Any) -> NDArray[Any] | None:
-    """One flat row a frame, with NaN for null. None for what is not a block of numbers."""
+    """A column as [row, element], with NaN for null. None if it is not a block of numbers."""
     flat = column.combine_chunks()
     flat = getattr(flat, "storage", flat)
     if flat.null_count and pa.types.is_nested(flat.type):
@@ -146,20 +163,22 @@ def _array(column: Any) -> NDArray[Any] | None:
     return values.reshape(len(column), -1) if values.size and values.dtype.kind in "fiub" else None
 
 
-def _footage(source: Source, info: Info, timestamp: NDArray[Any] | None) -> dict[str, FrameSource]:
-    footage: dict[str, FrameSource] = {}
-    with _open(source) as file:
+def _frame_sources(
+    location: Location, info: Info, timestamp: NDArray[Any] | None
+) -> dict[str, Video | Stills]:
+    cameras: dict[str, Video | Stills] = {}
+    with _open(location) as file:
         columns = {each.name for each in file.schema_arrow if _may_be_pictures(each.type)}
     for key, feature in info.features.items():
-        if not (clip := source.clips.get(key)) and feature.dtype not in PICTURES:
+        if not (clip := location.videos.get(key)) and feature.dtype not in PICTURES:
             continue
         # Converters mix up the two kinds. Where only one is there, that is the camera.
         is_video = clip and feature.dtype != "image" and clip.path.exists()
         if clip and (is_video or key not in columns):
-            footage[key] = _video(clip, timestamp, info.fps)
+            cameras[key] = _frames_with_rows(clip, timestamp, info.fps)
         else:
-            footage[key] = Stills(f"{key} in {source.rows}", partial(_pictures, source, key))
-    return footage
+            cameras[key] = Stills(f"{key} in {location.rows}", partial(_pictures, location, key))
+    return cameras
 
 
 def _may_be_pictures(kind: Any) -> bool:
@@ -168,24 +187,24 @@ def _may_be_pictures(kind: Any) -> bool:
     return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
 
 
-def _video(clip: Clip, timestamp: NDArray[Any] | None, fps: float) -> Video:
-    """Where rows were cut out and the video was not, `timestamp` says which frames are left."""
+def _frames_with_rows(clip: Video, timestamp: NDArray[Any] | None, fps: float) -> Video:
+    """The video without the frames whose rows were cut out, as `timestamp` shows."""
     with suppress(DatasetError):  # The video's reader will say what is wrong with it.
-        fps *= max(1, round((Video(clip).describe()[2] or fps) / fps))
+        fps *= max(1, round((clip.describe()[2] or fps) / fps))
     if timestamp is not None and timestamp[-1] * fps > len(timestamp) - 0.5:
         numbers = np.rint(timestamp * fps)
         on_grid = np.abs(timestamp * fps - numbers).max() < ON_GRID_FRAMES
-        if on_grid and (np.diff(numbers) > 0).all() and Video(clip).count() > numbers[-1]:
-            return Video(clip, frozenset(numbers.astype(int).tolist()))
-    return Video(clip)
+        if on_grid and (np.diff(numbers) > 0).all() and clip.count() > numbers[-1]:
+            return replace(clip, numbers=frozenset(numbers.astype(int).tolist()))
+    return clip
 
 
-def _pictures(source: Source, key: str) -> Iterator[bytes]:
-    with _open(source) as file:
+def _pictures(location: Location, key: str) -> Iterator[bytes]:
+    with _open(location) as file:
         if key not in file.schema_arrow.names:
-            raise DatasetError(f"{source.rows} has no column {key}.")
-        for batch in _batches(source, file, [key], PICTURES_AT_ONCE):
-            yield from (_encoded(source.root, cell) for cell in batch[key].to_pylist())
+            raise DatasetError(f"{location.rows} has no column {key}.")
+        for batch in _batches(location, file, [key], PICTURES_AT_ONCE):
+            yield from (_encoded(location.root, cell) for cell in batch[key].to_pylist())
 
 
 def _encoded(root: Path, cell: object) -> bytes:

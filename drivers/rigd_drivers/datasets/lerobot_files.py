@@ -18,8 +18,8 @@ FIELD = re.compile(r"\{(\w+)(?::(\d{0,3}[ds]?))?\}")
 NUMBERED = re.compile(r"(.*?)_?episode[_-]?(\d+)")
 
 
-class Files:
-    """Converters write the path templates by hand, so where one misses, the files decide."""
+class FileLocator:
+    """Fills in the path templates. Converters get them wrong, so it also looks at the files."""
 
     def __init__(self, root: Path, info: Info) -> None:
         self._root = root
@@ -33,7 +33,7 @@ class Files:
 
     def rows_v2(self, episode: int) -> Path:
         try:
-            stated = self._fill(self._info.data_path or V2_DATA, self._place_v2(episode))
+            stated = self._fill(self._info.data_path or V2_DATA, self._fields_v2(episode))
         except DatasetError:
             if episode in self.episode_rows:
                 return self.episode_rows[episode]
@@ -41,7 +41,7 @@ class Files:
         return stated if stated.exists() else self.episode_rows.get(episode, stated)
 
     def video_v2(self, episode: int, camera: str) -> Path:
-        stated = self._fill(self._info.video_path or V2_VIDEO, self._place_v2(episode), camera)
+        stated = self._fill(self._info.video_path or V2_VIDEO, self._fields_v2(episode), camera)
         if stated.exists():
             return stated
         for name in (camera, camera.rpartition(".")[2]):
@@ -50,19 +50,19 @@ class Files:
         return stated
 
     def rows_v3(self, episode: int, chunk: int, file: int) -> Path:
-        return self._fill(self._info.data_path or V3_DATA, _place(episode, chunk, file))
+        return self._fill(self._info.data_path or V3_DATA, _fields(episode, chunk, file))
 
     def video_v3(self, episode: int, chunk: int, file: int, camera: str) -> Path:
-        place = _place(episode, chunk, file)
+        fields = _fields(episode, chunk, file)
         stated, usual = (
-            self._fill(template, place, camera)
+            self._fill(template, fields, camera)
             for template in (self._info.video_path or V3_VIDEO, V3_VIDEO)
         )
         return usual if not stated.exists() and usual.exists() else stated
 
     @cached_property
     def _episode_videos(self) -> dict[tuple[int, str], list[Path]]:
-        """By episode and by each name in the path that may be a camera's."""
+        """The videos, by episode and by each name in the path that may be a camera's."""
         found = defaultdict(list)
         for path in self._root.glob("videos/**/*episode*"):
             if path.suffix.lower() in VIDEO_SUFFIXES and (named := NUMBERED.fullmatch(path.stem)):
@@ -70,12 +70,12 @@ class Files:
                     found[int(named[2]), name].append(path)
         return found
 
-    def _place_v2(self, episode: int) -> dict[str, int]:
-        return _place(episode, episode // self._info.chunks_size, episode)
+    def _fields_v2(self, episode: int) -> dict[str, int]:
+        return _fields(episode, episode // self._info.chunks_size, episode)
 
-    def _fill(self, template: str, place: dict[str, int], camera: str = "") -> Path:
+    def _fill(self, template: str, fields: dict[str, int], camera: str = "") -> Path:
         values: dict[str, object] = {
-            **place,
+            **fields,
             **dict.fromkeys(("video_key", "image_key", "camera_key"), camera),
             "total_episodes": self._info.total_episodes,
         }
@@ -86,8 +86,8 @@ class Files:
         raise DatasetError(f"{self._root / INFO} has a path that cannot be filled in: {template}")
 
 
-def _place(episode: int, chunk: int, file: int) -> dict[str, int]:
-    """Writers mix the two versions' names, so either serves in both."""
+def _fields(episode: int, chunk: int, file: int) -> dict[str, int]:
+    """The values of a template's fields, under both versions' names, which writers mix."""
     return {
         "episode_index": episode,
         **dict.fromkeys(("chunk_index", "episode_chunk", "chunk_id", "chunk"), chunk),

@@ -1,4 +1,4 @@
-"""A LeRobot dataset's `meta/info.json`."""
+"""A LeRobot dataset's description: `meta/info.json`, and GR00T's `meta/modality.json`."""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.words import says
+from rigd_drivers.files import read_text
 
 INFO = Path("meta/info.json")
+MODALITY = Path("meta/modality.json")  # It names the parts of these vectors.
+VECTORS = ("observation.state", "action")
 NUMBERS = ("float", "int", "uint", "double", "bool", "timestamp", "duration")
 PICTURES = ("video", "image")
 TEXT = ("str", "large_string", "utf8", "text", "language")
@@ -34,7 +37,7 @@ class Feature(BaseModel):
         )
 
     def element_names(self) -> tuple[str, ...]:
-        """They come as a list, a list in a list, lists by group, or positions by name."""
+        """The names as a flat tuple. They come as lists, lists by group, or positions by name."""
         return tuple(_flatten(self.names))
 
 
@@ -53,7 +56,7 @@ class Info(BaseModel):
         return [k for k, each in self.features.items() if not each.dtype.startswith(NUMBERS + TEXT)]
 
     def notes(self) -> Iterator[str]:
-        """On each feature that may go unjudged."""
+        """A sentence on each feature that may go unjudged."""
         for key, feature in self.features.items():
             if not feature.dtype.startswith(NUMBERS + TEXT) and feature.dtype not in PICTURES:
                 yield (
@@ -62,6 +65,17 @@ class Info(BaseModel):
                 )
             elif feature.dtype.startswith(NUMBERS) and not feature.is_numbers():
                 yield f"`{key}` is not read: it has over {limits.WIDEST} numbers in a row."
+
+
+class _Part(BaseModel):
+    start: int = Field(ge=0)
+    end: int
+    original_key: str | None = None
+
+
+class _Modality(BaseModel):
+    state: dict[str, _Part] = {}
+    action: dict[str, _Part] = {}
 
 
 def read_info(root: Path) -> Info:
@@ -80,6 +94,39 @@ def read_info(root: Path) -> Info:
         ) from error
     limits.require(path, len(info.features), limits.MOST_COLUMNS, "features")
     return info
+
+
+def part_names(root: Path) -> dict[str, tuple[str, ...]]:
+    """The names of the elements of each vector whose parts in `modality.json` leave no hole."""
+    try:
+        modality = _read_modality(root)
+    except (OSError, ValidationError):
+        return {}
+    found = {}
+    for key, parts in zip(VECTORS, (modality.state, modality.action), strict=True):
+        names = {
+            index: f"{name}_{index - part.start}"
+            for name, part in parts.items()
+            if part.original_key in (None, key)
+            for index in range(part.start, min(part.end, limits.WIDEST))
+        }
+        if names.keys() == set(range(len(names))):
+            found[key] = tuple(names[index] for index in range(len(names)))
+    return found
+
+
+def modality_notes(root: Path) -> Iterator[str]:
+    try:
+        if (root / MODALITY).exists():
+            _read_modality(root)
+    except (OSError, ValidationError) as error:
+        why = error.strerror if isinstance(error, OSError) else error.errors()[0]["msg"]
+        yield f"{MODALITY} cannot be read, so it does not name the arms' parts: {why}."
+
+
+def _read_modality(root: Path) -> _Modality:
+    text = read_text(root / MODALITY, limits.DESCRIPTION_BYTES, errors="replace")
+    return _Modality.model_validate_json(text)
 
 
 def _flatten(names: Any) -> list[str]:

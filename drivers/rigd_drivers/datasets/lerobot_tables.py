@@ -21,7 +21,7 @@ OF_AN_EPISODE = ("episode_index", "length", "tasks", "data/", "videos/")
 
 
 def episode_lines(root: Path) -> dict[int, Row]:
-    """A broken line is passed over, since its episode is still found by its file."""
+    """The episodes that v2 lists. One whose line is broken is still found by its file."""
     return dict(_json_lines(root / EPISODE_LINES, "episode_index", "tasks"))
 
 
@@ -46,7 +46,7 @@ def episode_table(root: Path) -> dict[int, Row]:
 
 
 def tasks(root: Path) -> dict[int, str]:
-    """By `task_index`. Pandas keeps the text as a table's index, under a name of its own."""
+    """Each task's text by `task_index`. Pandas keeps it as an index, under a name of its own."""
     lines = _json_lines(root / "meta/tasks.jsonl", "task_index", "task")
     found = {index: str(row["task"]) for index, row in lines if row["task"] is not None}
     if (path := root / "meta/tasks.parquet").is_file():
@@ -83,12 +83,12 @@ def parquet_files(folder: Path) -> list[Path]:
 
 
 def scalars(column: Any) -> Any:
-    """Some writers keep a single number as a list of one."""
+    """A column of single numbers, which some writers keep as lists of one."""
     return pc.list_flatten(column) if pa.types.is_nested(column.type) else column
 
 
 def _columns(path: Path, keys: list[str]) -> Any:
-    """Empty for a damaged file, whose episodes are reported when they are read."""
+    """These columns of a file. A damaged one gives none, and is reported when it is read."""
     if path.is_file():
         with suppress(pa.ArrowException, OSError, KeyError), pq.ParquetFile(path) as file:
             limits.require(path, file.metadata.num_rows, limits.MOST_ROWS_IN_A_FILE, "rows")

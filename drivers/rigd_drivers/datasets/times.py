@@ -1,4 +1,4 @@
-"""Finds measured times. Most datasets have only the row number over the rate."""
+"""Finds measured times in a table. Most datasets have only the row number over the rate."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets import words as w
-from rigd_drivers.datasets.episode import Floats, Table, Times
+from rigd_drivers.datasets.columns import Floats, Table
+
+Times = NDArray[np.int64]
 
 NS_PER_UNIT = (10**9, 10**6, 10**3, 1)
 RATE_RATIO = 10  # No set is further than this from its declared rate, so it settles the unit.
@@ -33,8 +35,8 @@ SLOWEST_SHARE = 0.2  # A rate further off than this, or much faster, is a matter
 FASTEST_SHARE = 2.0
 
 
-class Clocks:
-    """Each stream's times, from the first row of the state."""
+class StreamTimes:
+    """Chooses each stream's column of times, and counts them from the state's first row."""
 
     def __init__(self, table: Table, rows: int, cameras: Iterable[str]) -> None:
         self._period_ns = 1e9 / table.rate_hz
@@ -88,7 +90,10 @@ class Clocks:
         return not self._is_measured(key), not w.says(key, OF_STATE), key == GRID_COLUMN
 
     def _is_measured(self, key: str) -> bool:
-        """A triggered rig's stamps are as even as computed ones, but its streams' differ."""
+        """Whether a column holds real stamps.
+
+        A triggered rig's are as even as computed ones, but differ between its streams.
+        """
         if not self._looks_computed(key):
             return True
         return key != GRID_COLUMN and any(self._tells_apart(own, key) for own in self._own_keys)
@@ -119,7 +124,7 @@ class Clocks:
 
 
 def _camera_of(key: str, cameras: list[str]) -> str | None:
-    """The first that a column names. `left_arm.time` is not the `left` camera's."""
+    """The first camera that a column names. `left_arm.time` is not the `left` camera's."""
     said = f" {' '.join(w.words(key))} "
     for camera in cameras:
         if (name := f" {' '.join(w.words(camera))} ") in said:
@@ -134,7 +139,7 @@ def _is_of_every_camera(key: str) -> bool:
 
 
 def _whole_stamps(stamps: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """A ROS stamp comes as two columns, its seconds and the nanoseconds past them."""
+    """Join the two columns of each ROS stamp: its seconds, and the nanoseconds past them."""
     whole = dict(stamps)
     for key, past_ns in stamps.items():
         if stem := NANOSECONDS_PAST.fullmatch(key):
@@ -147,7 +152,7 @@ def _whole_stamps(stamps: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
 
 
 def implied_rate_hz(table: Table, state: Floats) -> float | None:
-    """A velocity over the step that it led to is the real rate, whatever the stamps say."""
+    """The real rate, as a recorded velocity over the step that it led to."""
     for key, column in table.columns.items():
         if (
             w.says(key, VELOCITY)
@@ -165,7 +170,7 @@ def implied_rate_hz(table: Table, state: Floats) -> float | None:
 
 
 def _nanoseconds(stamps: NDArray[Any], rate_hz: float) -> Times | None:
-    """None for a column that is no clock, or one whose type is too coarse to have kept it."""
+    """A column of times in nanoseconds. None if it is no clock, or its type is too coarse."""
     if len(stamps) < 2 or not np.isfinite(stamps).all():
         return None
     step, largest = float(np.median(np.diff(stamps))), np.abs(stamps).max()

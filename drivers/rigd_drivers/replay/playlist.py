@@ -9,75 +9,91 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rigd_drivers.datasets import DatasetError
-from rigd_drivers.datasets.episode import Episode, Source
-from rigd_drivers.datasets.reader import find_episodes, read_episode
+from rigd_drivers.datasets.aloha import ALOHA
+from rigd_drivers.datasets.episode import DatasetEpisode
+from rigd_drivers.datasets.lerobot import LEROBOT
+from rigd_drivers.datasets.reading import find_dataset, read_episode
+from rigd_drivers.series import Series
 from rigd_drivers.sim.events import EventLog
 from rigd_drivers.sim.timeline import Timeline
 from rigd_drivers.streams import JointStream
 
 log = logging.getLogger(__name__)
 
+READERS = LEROBOT, ALOHA  # In their episodes all streams have the same rows, at one rate.
 
-class Place(NamedTuple):
+
+class PlaylistRow(NamedTuple):
+    """A row of an episode, at one of the times that it plays."""
+
     turn: int  # How many episodes have played before.
-    episode: Episode
+    episode: DatasetEpisode
     row: int
 
 
 class Playing(NamedTuple):
+    """When an episode plays."""
+
     episode: int  # The dataset's own index.
     start_ns: int
     stop_ns: int
 
 
 class Playlist:
-    """Episodes are read as they come up, so a large dataset starts at once."""
+    """Maps a count of rows to an episode. Each is read when it comes up, for a quick start."""
 
     def __init__(self, dataset: Path) -> None:
-        self._unread = iter(find_episodes(dataset))
-        self._sources: list[Source] = []
+        self._dataset = find_dataset(dataset, READERS)
+        self._unread = iter(self._dataset.episodes)
+        self._indices: list[int] = []  # Of the episodes that play.
         self._starts = [0]
         self._episode = functools.lru_cache(maxsize=3)(self._read)
         self._problem = ""
         if not self._extend():
             raise DatasetError(f"No episode of {dataset} can be replayed. {self._problem}")
+        self.rate_hz = _state(self.first).stream.rate_hz or 0
 
     @functools.cached_property
-    def first(self) -> Episode:
+    def first(self) -> DatasetEpisode:
         return self._episode(0)
 
-    def locate(self, count: int) -> Place:
+    def locate(self, count: int) -> PlaylistRow:
         while count >= self._starts[-1] and self._extend():
             pass
         laps, count = divmod(max(count, 0), self._starts[-1])
         position = bisect.bisect_right(self._starts, count) - 1
-        turn = laps * len(self._sources) + position
-        return Place(turn, self._episode(position), count - self._starts[position])
+        turn = laps * len(self._indices) + position
+        return PlaylistRow(turn, self._episode(position), count - self._starts[position])
 
     def schedule(self, epoch_ns: int) -> Iterator[Playing]:
         count = 0
         for turn in itertools.count():
             stop = count + _rows(self.locate(count).episode)
-            start_ns, stop_ns = (round(n * 1e9 / self.first.rate_hz) for n in (count, stop))
-            index = self._sources[turn % len(self._sources)].index
+            start_ns, stop_ns = (round(n * 1e9 / self.rate_hz) for n in (count, stop))
+            index = self._indices[turn % len(self._indices)]
             yield Playing(index, epoch_ns + start_ns, epoch_ns + stop_ns)
             count = stop
 
     def _extend(self) -> bool:
         """Add the next episode that can be played. Every process skips the same ones."""
-        for source in self._unread:
-            self._sources.append(source)
+        for index in self._unread:
+            self._indices.append(index)
             try:
-                self._starts.append(self._starts[-1] + _rows(self._episode(len(self._sources) - 1)))
+                self._starts.append(self._starts[-1] + _rows(self._episode(len(self._indices) - 1)))
                 return True
             except DatasetError as error:
-                self._sources.pop()
+                self._indices.pop()
                 self._problem = str(error)
-                log.warning("Episode %s is not replayed. %s", source.id, error)
+                log.warning(
+                    "Episode %s is not replayed. %s", self._dataset.episodes[index].id, error
+                )
         return False
 
-    def _read(self, position: int) -> Episode:
-        episode = read_episode(self._sources[position])
+    def _read(self, position: int) -> DatasetEpisode:
+        source = self._dataset.episodes[self._indices[position]]
+        episode = read_episode(self._dataset.reader, source)
+        if episode.unopened:
+            raise DatasetError(" ".join(episode.unopened.values()))
         if position and (missing := _layout(self.first) - _layout(episode)):
             raise DatasetError(f"Its {min(missing)[0]} is missing, or unlike the first episode's.")
         return episode
@@ -88,10 +104,15 @@ def episode_times(dataset: Path, run_dir: Path) -> Iterator[Playing]:
     return Playlist(dataset).schedule(Timeline(EventLog(run_dir).events).epoch_ns)
 
 
-def _rows(episode: Episode) -> int:
-    return len(episode.channels[0].values)
+def _state(episode: DatasetEpisode) -> Series:
+    return next(iter(episode.streams.values()))
 
 
-def _layout(episode: Episode) -> set[tuple[str, ...]]:
-    joints = [c.stream for c in episode.channels if isinstance(c.stream, JointStream)]
-    return {(s.name, *s.names) for s in joints} | {(c.stream.name,) for c in episode.cameras}
+def _rows(episode: DatasetEpisode) -> int:
+    return len(_state(episode).columns["time_ns"])
+
+
+def _layout(episode: DatasetEpisode) -> set[tuple[str, ...]]:
+    streams = [series.stream for series in episode.streams.values()]
+    joints = {(s.name, *s.names) for s in streams if isinstance(s, JointStream)}
+    return joints | {(episode.streams[key].stream.name,) for key in episode.frames}

@@ -6,11 +6,12 @@ from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 
 
 def _open(name: str, settings: ReplayCamera | ReplayArm, site: Site) -> Device:
-    from rigd_drivers.replay.sources import open_arm, open_camera
+    from rigd_drivers.replay.sources import ArmReplay, CameraReplay
+    from rigd_drivers.sim.live import LiveDevice
 
     if isinstance(settings, ReplayArm):
-        return open_arm(name, settings, site)
-    return open_camera(name, settings, site)
+        return LiveDevice(ArmReplay(name, settings, site), site)
+    return LiveDevice(CameraReplay(name, settings, site), site)
 
 
 REPLAY = Driver("replay", _open, camera=ReplayCamera, arm=ReplayArm, takes_faults=True)

@@ -4,26 +4,27 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rigd_drivers.device import CameraSettings, Device, DeviceSettings, Site
+from rigd_drivers.device import CameraSettings, DeviceSettings
 from rigd_drivers.streams import Role
 
 DatasetPath = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
 
 class ReplayCamera(CameraSettings):
-    """Its size and rate are the dataset's, unless the table gives a size to scale to."""
+    """A dataset's camera, at its recorded rate. The table may give a size to scale it to."""
 
     driver: Literal["replay"] = "replay"
     dataset: DatasetPath
     source: str | None = None  # Its name in the dataset, by default the same as here.
 
-    def open(self, name: str, site: Site) -> Device:
-        from rigd_drivers.replay.sources import open_camera
-
-        return open_camera(name, self, site)
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return super().size if "width" in self.model_fields_set else None
 
 
 class ReplayArm(DeviceSettings):
+    """A dataset's arm."""
+
     driver: Literal["replay"] = "replay"
     dataset: DatasetPath
     source: str | None = None
@@ -31,8 +32,3 @@ class ReplayArm(DeviceSettings):
 
     def streams(self, name: str) -> tuple[str, ...]:
         return tuple(f"{name}_{role}" for role in self.roles)
-
-    def open(self, name: str, site: Site) -> Device:
-        from rigd_drivers.replay.sources import open_arm
-
-        return open_arm(name, self, site)

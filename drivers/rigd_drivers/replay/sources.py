@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rigd_drivers.datasets import DatasetError
-from rigd_drivers.device import Device, DeviceError, Site
-from rigd_drivers.replay.playlist import Place, Playlist
-from rigd_drivers.replay.reel import Reel
+from rigd_drivers.device import DeviceError, Site
+from rigd_drivers.replay.frame_cursor import FrameCursor
+from rigd_drivers.replay.playlist import Playlist, PlaylistRow
 from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 from rigd_drivers.samples import Frame, Reading, Sample, Stamp
-from rigd_drivers.sim.live import LiveDevice
 from rigd_drivers.sim.ticks import CLOCKING, Source
 from rigd_drivers.sim.timeline import Timeline
 from rigd_drivers.streams import CameraStream, Hardware, JointStream
@@ -19,64 +18,54 @@ from rigd_drivers.streams import CameraStream, Hardware, JointStream
 RATE_TOLERANCE_HZ = 0.01
 
 
-def open_camera(name: str, settings: ReplayCamera, site: Site) -> Device:
-    return LiveDevice(CameraReplay(name, settings, site), site)
-
-
-def open_arm(name: str, settings: ReplayArm, site: Site) -> Device:
-    return LiveDevice(ArmReplay(name, settings, site), site)
-
-
 class _Replay(Source):
     def __init__(self, name: str, dataset: str, site: Site, delay_ms: float | None) -> None:
         path = site.config_dir / Path(dataset).expanduser()
         with _as_device_error():
             self._playlist = Playlist(path)
-        self._rate_hz = self._playlist.first.rate_hz
+        self._rate_hz = self._playlist.rate_hz
         self._hardware = Hardware(model="Replay", settings={"dataset": path.name})
         self._turn: int | None = None
         super().__init__(name, site.seed, self._rate_hz, delay_ms, free_running=False)
 
-    def _locate(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> tuple[Place, Stamp]:
+    def _locate(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> tuple[PlaylistRow, Stamp]:
         with _as_device_error():
-            place = self._playlist.locate(
-                round((shown_ns - timeline.epoch_ns) * self._rate_hz / 1e9)
-            )
-        after_seam = self._turn not in (None, place.turn)
-        self._turn = place.turn
-        return place, replace(stamp, after_seam=after_seam)
+            at = self._playlist.locate(round((shown_ns - timeline.epoch_ns) * self._rate_hz / 1e9))
+        after_seam = self._turn not in (None, at.turn)
+        self._turn = at.turn
+        return at, replace(stamp, after_seam=after_seam)
 
 
 class CameraReplay(_Replay):
     def __init__(self, name: str, settings: ReplayCamera, site: Site) -> None:
         # No delay is added, so the latency that a check finds is the recorded rig's own.
         super().__init__(name, settings.dataset, site, delay_ms=0)
-        recorded = {c.stream.name: c.stream for c in self._playlist.first.cameras}
-        colour = {key: each for key, each in recorded.items() if isinstance(each, CameraStream)}
+        recorded = (series.stream for series in self._playlist.first.streams.values())
+        colour = {each.name: each for each in recorded if isinstance(each, CameraStream)}
         stream = colour[_require("camera", settings.source or name, colour, "source")]
         given = settings.model_fields_set
         if "fps" in given and abs(settings.fps - self._rate_hz) > RATE_TOLERANCE_HZ:
             raise DeviceError(f"The dataset has {self._rate_hz:g} fps. Set fps to that for {name}.")
         width = settings.width if "width" in given else stream.width // 2 * 2
         height = settings.height if "height" in given else stream.height // 2 * 2
-        self._reel = Reel(stream.name, (width, height))
+        self._cursor = FrameCursor(stream.name, (width, height))
         changes = {"name": name, "width": width, "height": height, "hardware": self._hardware}
         self.streams = (stream.model_copy(update={**changes, **CLOCKING}),)
 
     def capture(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> list[Sample]:
-        place, stamp = self._locate(timeline, shown_ns, stamp)
+        at, stamp = self._locate(timeline, shown_ns, stamp)
         with _as_device_error():
-            return [Frame(self.name, stamp, self._reel.rgb(place), "rgb")]
+            return [Frame(self.name, stamp, self._cursor.rgb(at), "rgb")]
 
     def close(self) -> None:
-        self._reel.close()
+        self._cursor.close()
 
 
 class ArmReplay(_Replay):
     def __init__(self, name: str, settings: ReplayArm, site: Site) -> None:
         super().__init__(name, settings.dataset, site, delay_ms=None)
-        channels = self._playlist.first.channels
-        joints = [each.stream for each in channels if isinstance(each.stream, JointStream)]
+        series = self._playlist.first.streams.values()
+        joints = [each.stream for each in series if isinstance(each.stream, JointStream)]
         arm = _require("arm", settings.source or name, (s.arm for s in joints), "source")
         by_role: dict[str, JointStream] = {s.role: s for s in joints if s.arm == arm}
         recorded = [by_role[_require("role", role, by_role, "roles")] for role in settings.roles]
@@ -88,10 +77,10 @@ class ArmReplay(_Replay):
         )
 
     def capture(self, timeline: Timeline, shown_ns: int, stamp: Stamp) -> list[Sample]:
-        place, stamp = self._locate(timeline, shown_ns, stamp)
-        values = {each.stream.name: each.values for each in place.episode.channels}
+        at, stamp = self._locate(timeline, shown_ns, stamp)
+        streams = at.episode.streams
         return [
-            Reading(stream.name, stamp, values[recorded][place.row].copy())
+            Reading(stream.name, stamp, streams[recorded].columns["position"][at.row].copy())
             for stream, recorded in zip(self.streams, self._recorded_names, strict=True)
         ]
 

@@ -16,17 +16,18 @@ ON_AN_ARM = vocabulary("wrist hand gripper")
 
 def device_tables(dataset: Path) -> dict[str, Tables]:
     """The values of `cameras` and `arms`, with nothing in them that TOML cannot hold."""
-    episode = Playlist(dataset).first
+    playlist = Playlist(dataset)
+    streams = [series.stream for series in playlist.first.streams.values()]
     shared = {"driver": "replay", "dataset": str(dataset.resolve())}
     arms: Tables = {}
-    for joints in (each.stream for each in episode.channels):
+    for joints in streams:
         if isinstance(joints, JointStream):
             arms.setdefault(joints.arm, {**shared, "roles": []})["roles"].append(joints.role)
     cameras: Tables = {}
-    for stream in (each.stream for each in episode.cameras):
+    for stream in streams:
         if isinstance(stream, CameraStream):
             size = {"width": stream.width // 2 * 2, "height": stream.height // 2 * 2}
-            table = {**shared, **size, "fps": episode.rate_hz, **_carrier(stream.name, arms)}
+            table = {**shared, **size, "fps": playlist.rate_hz, **_carrier(stream.name, arms)}
             if stream.name in arms:
                 cameras[f"{stream.name}_camera"] = {**table, "source": stream.name}
             else:
@@ -37,6 +38,6 @@ def device_tables(dataset: Path) -> dict[str, Tables]:
 
 
 def _carrier(camera: str, arms: Collection[str]) -> dict[str, str]:
-    """Datasets say only in a camera's name that an arm carries it."""
+    """The `arm` key of a camera whose name says that an arm carries it."""
     fitting = [arm for arm in arms if len(arms) == 1 or says(camera, {arm})]
     return {"arm": fitting[0]} if fitting and says(camera, ON_AN_ARM) else {}

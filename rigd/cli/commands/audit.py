@@ -1,17 +1,30 @@
-"""`rigd audit`."""
+"""`rigd audit`, which measures and judges recorded data again."""
 
 import os
 import sys
 import tempfile
+from contextlib import redirect_stdout, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rigd.cli.common import JsonOption, bad_input, terminal
+from rigd.cli.common import (
+    ConfigOption,
+    JsonOption,
+    PluginFiles,
+    bad_input,
+    plugins_for,
+    tell,
+    terminal,
+)
 from rigd.cli.selecting import ClusterOption
+from rigd.config.location import DEFAULT_FILE, plugin_files
 from rigd.errors import RigdError
+
+if TYPE_CHECKING:
+    from rigd.plugins import Plugins
 
 app = typer.Typer()
 
@@ -40,7 +53,7 @@ def audit(
         str,
         typer.Argument(
             metavar="PATH",
-            help="A LeRobot dataset, ALOHA HDF5 files, rigd episodes, a store or a bucket.",
+            help="A LeRobot, ALOHA or plugin's dataset, rigd episodes, a store or a bucket.",
         ),
     ],
     as_json: JsonOption = False,
@@ -53,6 +66,9 @@ def audit(
     ] = None,
     episodes: Annotated[
         str | None, typer.Option(metavar="LIST", help="Only these, such as 0-9,12.")
+    ] = None,
+    reader: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The reader, if several find episodes.")
     ] = None,
     camera: Annotated[list[str] | None, _repeatable("NAME", "Only this camera.")] = None,
     state: Annotated[list[str] | None, _repeatable("COLUMN", "The measured positions.")] = None,
@@ -67,45 +83,45 @@ def audit(
         int | None, typer.Option(min=1, metavar="N", help="Cores to use. By default all.")
     ] = None,
     cluster: ClusterOption = None,
+    plugin: PluginFiles = None,
+    config: ConfigOption = None,
 ) -> None:
     """Measure skew and run the gates on recorded data, ours or anyone's."""
     from rich.progress import track
 
-    from rigd.audit.elsewhere import find_stored_jobs, run_on_cluster
-    from rigd.audit.jobs import Options, find_jobs
+    from rigd.audit.jobs import AuditOptions, find_jobs
     from rigd.audit.page import render
-    from rigd.audit.report import Report
+    from rigd.audit.plugins import AuditPlugins
+    from rigd.audit.report import AuditReport
     from rigd.audit.terminal import print_report
-    from rigd.audit.workers import cores, run_jobs
-    from rigd.store.backends import is_remote
+    from rigd.audit.workers import run_jobs
     from rigd_drivers.datasets import DatasetError
-    from rigd_drivers.datasets.episode import Choices
+    from rigd_drivers.datasets.episode import ReadOptions
 
     if fps is not None and not SLOWEST_FPS <= fps <= FASTEST_FPS:
         raise RigdError(f"--fps must lie between {SLOWEST_FPS} and {FASTEST_FPS}.")
     if html:
         _check_destination(html, Path(path))
-    choices = Choices(
+    reading = ReadOptions(
         state=tuple(state or ()),
         action=tuple(action or ()),
-        cameras=tuple(camera or ()),
-        rate_hz=fps,
-        unit=units and units.value,
+        fps=fps,
+        camera=tuple(camera or ()),
+        units=units and units.value,
     )
-    options = Options(preset=preset and preset.value, choices=choices, illustrate=bool(html))
-    with bad_input(DatasetError):
-        if is_remote(path) or Path(path).match("snapshots/*.json"):
-            found = find_stored_jobs(path, options, episodes)
-        else:
-            found = find_jobs(Path(path), options, episodes)
+    plugins = AuditPlugins.load(users_plugins(path, plugin, config))
+    for _, problem in plugins.broken:
+        tell(problem)
+    options = AuditOptions(preset and preset.value, reader, reading, plugins, bool(html))
+    with bad_input(DatasetError), redirect_stdout(sys.stderr):  # A reader may print.
+        found = find_jobs(path, options, episodes, tell)
     with tempfile.TemporaryFile() as spool:
-        report, stderr = Report(spool), terminal(stderr=True)
-        answers = run_on_cluster(found, cluster) if cluster else run_jobs(found, jobs or cores())
-        quiet = not stderr.is_terminal
-        for answer in track(
-            answers, "Auditing", len(found), console=stderr, transient=True, disable=quiet
+        report, stderr = AuditReport(spool), terminal(stderr=True)
+        results, quiet = run_jobs(found, jobs, cluster), not stderr.is_terminal
+        for result in track(
+            results, "Auditing", len(found), console=stderr, transient=True, disable=quiet
         ):
-            report.add(answer)
+            report.add(result)
         if as_json:
             sys.stdout.writelines(report.json())
         else:
@@ -116,8 +132,26 @@ def audit(
     raise typer.Exit(0 if report.all_saved else 1)
 
 
+def users_plugins(path: str, files: list[Path] | None, config: Path | None) -> "Plugins":
+    """The plugins that the user named. A station file that came with the data names none."""
+    from rigd.audit.jobs import is_station_file_in_dataset
+    from rigd.plugins import Plugins
+
+    if absent := [file for file in files or () if not file.is_file()]:
+        raise RigdError(f"--plugin: {absent[0]} is not a file. Give a Python file.")
+    if config or not is_station_file_in_dataset(path):
+        return plugins_for(files, config)
+    with suppress(RigdError):  # Whatever else is wrong with it is no concern of the audit's.
+        if plugin_files(None):
+            tell(
+                f"The plugins that {DEFAULT_FILE} names are not run, since it lies in the audited "
+                f"data. If it is your own, add --config {DEFAULT_FILE}."
+            )
+    return Plugins(tuple(dict.fromkeys(file.resolve() for file in files or ())))
+
+
 def _check_destination(html: Path, audited: Path) -> None:
-    """Before the long work, not after it."""
+    """Raises if the report cannot be written, so that no long audit is wasted."""
     if html.resolve().is_relative_to(audited.resolve()):
         raise RigdError(f"An audit never writes into {audited}. Put the report somewhere else.")
     folder = html.absolute().parent

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rigd_drivers.datasets.actions import moves
-from rigd_drivers.datasets.episode import Floats
+from rigd_drivers.datasets.columns import Floats
 from rigd_drivers.streams import Gripper
 
 USUAL_TRAVELS = ((0.12, 0.08), (2.0, 1.0), (130.0, 100.0))  # By the largest value.

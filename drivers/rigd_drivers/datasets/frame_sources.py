@@ -1,10 +1,9 @@
-"""Decodes videos and columns of pictures, one frame at a time."""
+"""A dataset's two kinds of `FrameSource`: a video file, and pictures stored one by one."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,9 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError
-from rigd_drivers.datasets.episode import Clip, Form
 from rigd_drivers.files import MOST_PIXELS
+from rigd_drivers.frames import Form, has_inter_frames, pixels
 
-LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
-AV_FORMATS = {"grey": "gray", "rgb": "rgb24", "depth": "gray16le"}
-PROBED_PACKETS = 10
 LFS_POINTER = b"version https://git-lfs"
 TOO_LARGE = f"has pictures of over {MOST_PIXELS:,} pixels, which is the limit."
 EARLY_S = 0.002  # Stored offsets are rounded. This is less than any frame period.
@@ -36,21 +32,27 @@ def require_file(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Video:
-    clip: Clip
+    """A video file, or the part of it between two times."""
+
+    path: Path
+    _: KW_ONLY
+    from_s: float | None = None
+    to_s: float | None = None
     numbers: frozenset[int] | None = None  # The frames that have rows, where rows were cut out.
 
     def describe(self) -> tuple[int, int, float | None]:
+        """Its width, its height, and its frames a second if it states them."""
         with self._open() as container:
             stream = container.streams.video[0]
             return stream.width, stream.height, float(stream.average_rate or 0) or None
 
     def count(self) -> int:
-        """From the container, without decoding."""
+        """The number of frames, as the container states it."""
         with self._open() as container:
             stream = container.streams.video[0]
-            if self.clip.from_s is None or self.clip.to_s is None:
+            if self.from_s is None or self.to_s is None:
                 return stream.frames
-            return round((self.clip.to_s - self.clip.from_s) * (stream.average_rate or 0))
+            return round((self.to_s - self.from_s) * (stream.average_rate or 0))
 
     def is_inter_coded(self) -> bool:
         with self._open() as container:
@@ -67,8 +69,8 @@ class Video:
         stream.codec_context.thread_count = 1  # The caller spreads episodes over the cores.
         stream.codec_context.options = {"err_detect": "explode"}  # Or damage is painted over.
         early_s = 0.5 / stream.average_rate if stream.average_rate else EARLY_S
-        from_s = -math.inf if self.clip.from_s is None else self.clip.from_s - early_s
-        to_s = math.inf if self.clip.to_s is None else self.clip.to_s - early_s
+        from_s = -math.inf if self.from_s is None else self.from_s - early_s
+        to_s = math.inf if self.to_s is None else self.to_s - early_s
         if from_s > 0 and stream.time_base:
             container.seek(int(from_s / stream.time_base), stream=stream)
         for frame in container.decode(stream):
@@ -80,17 +82,15 @@ class Video:
 
     @contextmanager
     def _open(self) -> Iterator[InputContainer]:
-        path = self.clip.path
+        path = Path(self.path)
         require_file(path)
         try:
             # A playlist that poses as a video must not make us fetch anything.
             with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
                 if not container.streams.video or not container.streams.video[0].codec_context:
                     raise DatasetError(f"{path} holds no video that can be decoded.")
-                if (
-                    container.streams.video[0].width * container.streams.video[0].height
-                    > MOST_PIXELS
-                ):
+                video = container.streams.video[0]
+                if video.width * video.height > MOST_PIXELS:
                     raise DatasetError(f"{path} {TOO_LARGE}")
                 yield container
         except av.FFmpegError as error:
@@ -101,14 +101,18 @@ class Video:
 class Stills:
     """Pictures that are stored one by one, encoded or as RGB arrays."""
 
-    label: str
-    read: Callable[[], Iterator[bytes | NDArray[Any]]]
+    label: str  # What messages call them.
+    read: Callable[[], Iterable[bytes | NDArray[Any]]]
+    _: KW_ONLY
     swapped: bool = False  # ALOHA gives OpenCV's encoder RGB, where it expects BGR.
 
     def describe(self) -> tuple[int, int, float | None]:
         for first in self.frames("depth"):
             return first.shape[1], first.shape[0], None
         raise DatasetError(f"{self.label} has no pictures.")
+
+    def is_inter_coded(self) -> bool:
+        return False
 
     def frames(self, form: Form) -> Iterator[NDArray[Any]]:
         for row, stored in enumerate(self.read()):
@@ -126,20 +130,6 @@ class Stills:
         if picture is None or picture.ndim == 2 or self.swapped:
             return picture
         return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
-
-
-def has_inter_frames(container: InputContainer) -> bool:
-    """Whether the video codes pictures as changes to others."""
-    packets = islice(container.demux(video=0), PROBED_PACKETS)
-    return any(packet.size and not packet.is_keyframe for packet in packets)
-
-
-def pixels(frame: av.VideoFrame, form: Form) -> NDArray[Any]:
-    if form == "grey" and frame.format.name in LUMA_FIRST:
-        plane: Any = frame.planes[0]
-        rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
-        return np.asarray(rows[: frame.height, : frame.width])
-    return frame.to_ndarray(format=AV_FORMATS[form])
 
 
 def _channels_last(picture: NDArray[Any]) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Passes one stream's pictures, once, through what a live worker and the monitor do with them."""
+"""Measures and tracks one stream's pictures in one pass, as a live worker and the monitor do."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.audit.subjects import Film
 from rigd.episode.lags import lags_of
 from rigd.gates.gate_input import is_wrist
 from rigd.gates.pictures import PictureMeter, measure_depth
@@ -20,12 +19,15 @@ from rigd.timing.search import search
 from rigd.timing.tracking import Tracker, shrink
 from rigd.timing.window import Window
 from rigd.timing.witnesses import match_of
+from rigd_drivers.frames import FrameSource
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
 
 
 @dataclass(frozen=True)
-class Viewing:
+class PictureAnalysis:
+    """What one stream's pictures showed."""
+
     series: Series  # With its measures, and its frames counted.
     windows: list[Window]
     skew: Skew = field(default_factory=Skew)
@@ -33,20 +35,20 @@ class Viewing:
     middle: NDArray[np.uint8] | None = None  # One picture, to show.
 
 
-def view(recording: Recording, name: str, film: Film) -> Viewing:
-    series, frames = recording.streams[name], film.frames()
+def analyse_pictures(recording: Recording, name: str, source: FrameSource) -> PictureAnalysis:
+    series = recording.streams[name]
     time_ns = series.columns["time_ns"]
     measures: defaultdict[str, NDArray[np.float64]] = defaultdict(
         lambda: np.full(len(time_ns), np.nan)
     )
     if series.stream.kind == "depth":
-        for row, depth in zip(range(len(time_ns)), frames, strict=False):
+        for row, depth in zip(range(len(time_ns)), source.frames("depth"), strict=False):
             for key, value in measure_depth(depth).items():
                 measures[key][row] = value
-        return Viewing(replace(series, measures=dict(measures)), [])
+        return PictureAnalysis(replace(series, measures=dict(measures)), [])
     count, middle, tracked = 0, None, []
     meter, tracker = PictureMeter(), Tracker()
-    for row, luma in enumerate(frames):
+    for row, luma in enumerate(source.frames("grey")):
         count = row + 1
         if row < len(time_ns):
             grey = shrink(luma)
@@ -56,25 +58,27 @@ def view(recording: Recording, name: str, film: Film) -> Viewing:
             tracked.append((int(time_ns[row]), tracker.track(grey)))
     # Our own episodes hold measures from before the encoder, which are the truer ones.
     seen = replace(series, measures={**measures, **series.measures}, video_frames=count)
-    return Viewing(seen, *compare(recording, name, tracked, film.inter_coded), middle)
+    return PictureAnalysis(
+        seen, *compare(recording, name, tracked, source.is_inter_coded()), middle
+    )
 
 
-def with_viewings(unseen: Recording, viewings: Mapping[str, Viewing]) -> Recording:
-    """The recording as the gates need it."""
-    cameras = {n: each for n, each in viewings.items() if each.series.stream.kind == "camera"}
+def with_analyses(recording: Recording, analyses: Mapping[str, PictureAnalysis]) -> Recording:
+    """The recording with its pictures' measures, its skews and its lags, which the gates need."""
+    cameras = {n: each for n, each in analyses.items() if each.series.stream.kind == "camera"}
     return replace(
-        unseen,
-        streams={**unseen.streams, **{name: each.series for name, each in viewings.items()}},
+        recording,
+        streams={**recording.streams, **{name: each.series for name, each in analyses.items()}},
         skews={name: each.skew for name, each in cameras.items()},
         matches={name: each.match for name, each in cameras.items()},
-        lags_ms=lags_of(unseen.streams),
+        lags_ms=lags_of(recording.streams),
     )
 
 
 def compare(
     recording: Recording, camera: str, frames: Frames, inter_coded: bool
 ) -> tuple[list[Window], Skew, Match]:
-    """What a camera's tracked frames say against the joints. No window spans a seam."""
+    """Times a camera's tracked frames against the joints. No window spans a seam."""
     seams_ns = sorted(each.time_ns for each in recording.incidents if each.kind == "seam")
     windows = []
     for stretch, own in groupby(frames, lambda frame: np.searchsorted(seams_ns, frame[0], "right")):
