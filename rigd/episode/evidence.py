@@ -1,4 +1,4 @@
-"""What stands behind a verdict, so that an episode can be judged again from its file alone."""
+"""Reads the evidence behind a verdict, so that an episode can be judged again from its file."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,6 +19,8 @@ _PRESET: TypeAdapter[Preset] = TypeAdapter(Preset)
 
 
 class Estimates(BaseModel):
+    """What was measured while a take was recorded, by camera or by arm."""
+
     skews: dict[str, Skew] = {}
     partly_watched: tuple[str, ...] = ()
     lags_ms: dict[str, float | None] = {}
@@ -65,7 +67,7 @@ def rules_of(meta: Meta) -> Rules:
 
 
 def read_recording(file: h5py.File) -> tuple[Meta, Recording]:
-    """As the gates saw it, without labels given since. No video is decoded."""
+    """An episode's metadata, and its recording as the gates saw it. No video is decoded."""
     meta = Meta.model_validate_json(file["meta"][()])
     estimates = Estimates.model_validate_json(file[layout.ESTIMATES][()])
     streams = {

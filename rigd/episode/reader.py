@@ -28,7 +28,7 @@ SHA256_BYTES = 32
 DAMAGE = (KeyError, IndexError, OSError, ValueError, av.FFmpegError, zstandard.ZstdError)
 
 
-class Stream:
+class StoredStream:
     """One stream's rows. `stream["host_ns"]` gives any column by its name in the format."""
 
     def __init__(self, group: h5py.Group, description: dict[str, Any]) -> None:
@@ -56,11 +56,11 @@ class Stream:
         return int(np.abs(self.time_ns - time_ns).argmin())
 
 
-class Pictures(Stream):
+class Pictures(StoredStream):
     """A camera's colour or depth stream."""
 
     def frame(self, index: int) -> NDArray[Any]:
-        """RGB as uint8 (height, width, 3), or depth as uint16 (height, width)."""
+        """One picture: RGB as uint8 (height, width, 3), or depth as uint16 (height, width)."""
         if not -len(self) <= index < len(self):
             raise IndexError(f"No frame {index}: this stream has {len(self)}.")
         return self._decode(int(index) % len(self))
@@ -91,7 +91,7 @@ class _Depth(Pictures):
         return decode_depth(data, self.description["height"], self.description["width"])
 
 
-class Channels(Stream):
+class Channels(StoredStream):
     """A joint or signal stream."""
 
     @property

@@ -1,4 +1,4 @@
-"""The MP4 inside an episode: frame i is shown at i / rate, whenever it was really taken."""
+"""Writes and reads the MP4 inside an episode. Frame i plays at i / rate, whatever its stamp."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,7 @@ def nominal_rate(camera: CameraStream) -> Fraction:
 def mux(
     path: Path, camera: CameraStream, codec: str, packets: Iterable[tuple[bytes, bool]]
 ) -> None:
-    """Write (data, is_keyframe) packets as they are."""
+    """Writes an MP4 of (data, is_keyframe) packets, without encoding them again."""
     rate = nominal_rate(camera)
     with av.open(path, "w", format="mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_mux_stream(codec, rate, width=camera.width, height=camera.height)
@@ -56,7 +56,7 @@ def decoded(container: InputContainer) -> Iterator[av.VideoFrame]:
 
 
 class DatasetFile(io.RawIOBase):
-    """A byte dataset, read as a file."""
+    """An HDF5 dataset of bytes, read as a file."""
 
     def __init__(self, dataset: h5py.Dataset) -> None:
         self._dataset = dataset
@@ -80,7 +80,7 @@ class DatasetFile(io.RawIOBase):
 
 
 class Decoder:
-    """Frames by index. Reading them in order costs one decode each."""
+    """Decodes frames by index. Reading them in order costs one decode each."""
 
     def __init__(self, dataset: h5py.Dataset, rate: Fraction) -> None:
         self._container = av.open(DatasetFile(dataset), "r", format="mp4")

@@ -10,7 +10,7 @@ from typing import Any
 
 from rigd.export.episode import exported_labels
 from rigd.export.privacy import HIDDEN, Pseudonyms
-from rigd.export.records import Record
+from rigd.export.records import EpisodeRecord
 from rigd.store.catalog import Catalog
 from rigd.store.recalls import Recall
 from rigd.store.selection import Standing
@@ -42,7 +42,7 @@ class LaterDecisions:
     def may_have_changed(self, episode_id: str) -> bool:
         return episode_id in self._current or episode_id in self._frozen
 
-    def change_of(self, record: Record) -> LaterChange | None:
+    def change_of(self, record: EpisodeRecord) -> LaterChange | None:
         """The gravest change to an exported episode."""
         labels, covered, is_mended = {}, [], False
         if now := self._current.get(record.id):
@@ -64,7 +64,7 @@ class LaterDecisions:
         is_same = _are_same(record.labels, latest) and not is_mended
         return None if is_same else LaterChange.RELABELLED
 
-    def _is_mended(self, record: Record, now: Standing) -> bool:
+    def _is_mended(self, record: EpisodeRecord, now: Standing) -> bool:
         """Whether its operator or consent has changed, as far as this user's key can tell."""
         pseudonyms, recorded = self._pseudonyms, record.recorded
         if not now.operator or record.pseudonym_key not in (None, pseudonyms.key_id):
@@ -74,7 +74,7 @@ class LaterDecisions:
             was = [name and pseudonyms.of(name) for name in was]
         return was != [name and pseudonyms.of(name) for name in (now.operator, now.consent)]
 
-    def _covers(self, recall: Recall, record: Record) -> bool | None:
+    def _covers(self, recall: Recall, record: EpisodeRecord) -> bool | None:
         """Whether a recall covers an episode. None if that turns on another key's pseudonym."""
         facts = record.recorded | {
             "calibration": record.calibration and PurePosixPath(record.calibration).stem,

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from rigd.config.sections import VideoSettings
 from rigd.export import manifest
 from rigd.export.episode import InputEpisode
-from rigd.export.manifest import Settings
+from rigd.export.manifest import ExportSettings
 from rigd.export.pieces import Piece, is_subtask, segments_of
-from rigd.export.records import CameraRecord, Record, SegmentRecord
+from rigd.export.records import CameraRecord, EpisodeRecord, SegmentRecord
 from rigd.export.robots import robot_type
 from rigd.export.table import Table, table_of
 from rigd.export.timeline import Times
@@ -51,7 +51,7 @@ class Clip:
     episode: InputEpisode
     piece: Piece
     position: Position
-    settings: Settings
+    settings: ExportSettings
     folder: Path
 
     @cached_property
@@ -134,10 +134,10 @@ class Clip:
         return Calibration.model_validate(stored) if stored else None
 
     @cached_property
-    def record(self) -> Record:
+    def record(self) -> EpisodeRecord:
         episode, has_rows = self.episode, self.episode.needs.has_rows
         why = episode.ref.why
-        return Record(
+        return EpisodeRecord(
             index=self.position.index,
             split=self.position.split,
             rows=len(self.table) if has_rows else 0,

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from rigd.export import jobs
-from rigd.export.manifest import EPISODES, SETTINGS, Manifest, Settings, read_records
+from rigd.export.manifest import EPISODES, SETTINGS, ExportSettings, Manifest, read_records
 from rigd.export.omissions import Omission, Omissions
 from rigd.export.origin import Chosen
 from rigd.export.plan import Plan, Request, in_order
 from rigd.export.privacy import Privacy
-from rigd.export.records import Record
+from rigd.export.records import EpisodeRecord
 from rigd.export.staging import Stage, cleared_path, extend_file, replace_file, sync_files
 from rigd.export.totals import Totals
 from rigd.jobs import Runner
@@ -38,9 +38,9 @@ class Draft:
         """The latest build's own folder. Jobs of a build that failed may still be writing."""
         return self._stage.work / f"build-{self._builds}"
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[EpisodeRecord]:
         """The records of the episodes that are written so far."""
-        return read_records(self._lines, Record)
+        return read_records(self._lines, EpisodeRecord)
 
     def build(self, chosen: Chosen) -> tuple[Plan, Manifest | None]:
         """Writes the episodes, keeping earlier work that holds. With none, there is no manifest."""
@@ -107,7 +107,7 @@ class Draft:
                 self._documents |= written.documents
                 self._written.append((job, file.tell()))
 
-    def _finish(self, settings: Settings) -> Manifest:
+    def _finish(self, settings: ExportSettings) -> Manifest:
         stage, earlier = self._stage, self._request.earlier
         shutil.rmtree(stage.whole, ignore_errors=True)
         totals, documents = deepcopy(earlier.totals) if earlier else Totals(), set()

@@ -7,13 +7,13 @@ from rigd.errors import RigdError
 from rigd.export.clip import Clip, Position
 from rigd.export.episode import InputEpisode, UnfitError, opened
 from rigd.export.formats import exporter_named
-from rigd.export.manifest import Settings
+from rigd.export.manifest import ExportSettings
 from rigd.export.omissions import Omission
 from rigd.export.options import Options
 from rigd.export.pieces import Piece, is_subtask, pieces_of, segments_of
 from rigd.export.privacy import Privacy
 from rigd.export.records import FullRecord
-from rigd.export.shape import Colour, Depth, Shape
+from rigd.export.shape import CameraShape, DepthShape, Shape
 from rigd.export.staging import cleared_path
 from rigd.export.table import fps_of, table_of
 from rigd.export.vectors import Vectors, native_vectors, row_vectors
@@ -48,7 +48,7 @@ class Contents:
 @dataclass(frozen=True)
 class WriteJob:
     ref: EpisodeRef
-    settings: Settings
+    settings: ExportSettings
     pieces: list[tuple[Piece, Position]]
     folder: Path
     plugins: Plugins
@@ -78,6 +78,7 @@ def survey(job: SurveyJob) -> Contents | Omission:
 
 
 def write(job: WriteJob) -> WriteResult:
+    """Writes the files of an episode's pieces, after checking its checksum."""
     if not job.folder.is_dir():
         raise RigdError(
             f"A worker cannot see {job.folder.parents[1]}. "
@@ -98,6 +99,7 @@ def write(job: WriteJob) -> WriteResult:
 
 
 def _contents(episode: InputEpisode) -> Contents | Omission:
+    meta = episode.recorded
     if episode.needs.has_rows:
         vectors = row_vectors(episode)
 
@@ -106,26 +108,20 @@ def _contents(episode: InputEpisode) -> Contents | Omission:
 
         counted = ((piece, rows_of(piece)) for piece in pieces_of(episode))
         pieces = [(piece, rows) for piece, rows in counted if rows >= FEWEST_ROWS]
-        if (
-            not pieces
-            and rows_of(Piece(episode.recorded.start_ns, episode.recorded.stop_ns, "", True))
-            < FEWEST_ROWS
-        ):
+        if not pieces and rows_of(Piece(meta.start_ns, meta.stop_ns, "", True)) < FEWEST_ROWS:
             return Omission("too_short")
     else:
         vectors, pieces = native_vectors(episode), [(piece, 0) for piece in pieces_of(episode)]
     if not pieces:
-        return Omission(
-            "emptied" if episode.recorded.stop_ns > episode.recorded.start_ns else "too_short"
-        )
+        return Omission("emptied" if meta.stop_ns > meta.start_ns else "too_short")
     segments, streams = segments_of(episode), episode.streams("joints", "signal").values()
     return Contents(
         _shape(episode, vectors),
         pieces,
-        frozenset(episode.recorded.streams),
+        frozenset(meta.streams),
         frozenset(segment.kind for segment in segments),
         bool(episode.labels.paraphrases) or any(map(is_subtask, segments)),
-        any(stream.kind == "depth" for stream in episode.recorded.streams.values()),
+        any(stream.kind == "depth" for stream in meta.streams.values()),
         any(getattr(series.stream, "role", None) == "command" for series in streams),
     )
 
@@ -138,8 +134,10 @@ def _shape(episode: InputEpisode, vectors: Vectors) -> Shape:
         fps=fps_of(episode),
         vectors={key: tuple(each.element for each in found) for key, found in vectors.items()},
         cameras={
-            name: Colour.model_validate(stream | {"codec": episode.video(name).codec})
+            name: CameraShape.model_validate(stream | {"codec": episode.video(name).codec})
             for name, stream in described("camera").items()
         },
-        depth={name: Depth.model_validate(stream) for name, stream in described("depth").items()},
+        depth={
+            name: DepthShape.model_validate(stream) for name, stream in described("depth").items()
+        },
     )

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from rigd.errors import RigdError
 from rigd.export.options import Options
-from rigd.export.records import FullRecord, Record
+from rigd.export.records import EpisodeRecord, FullRecord
 from rigd.export.shape import Shape
 from rigd.export.totals import Totals
 
@@ -18,11 +18,11 @@ SETTINGS = f"{FOLDER}/export.json"
 EPISODES = f"{FOLDER}/episodes.jsonl"
 SPLITS = ("train", "validation", "test")
 
-AnyRecord = TypeVar("AnyRecord", bound=Record)
+AnyRecord = TypeVar("AnyRecord", bound=EpisodeRecord)
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+class ExportSettings(BaseModel, frozen=True, extra="allow"):
+    """What provenance/export.json says of the export as a whole."""
 
     format_version: Literal[1, 2] = 2  # 1 was begun with real names, and with every split.
     name: str
@@ -33,38 +33,35 @@ class Settings(BaseModel):
     padded_rows: int | None = None
     has_language: bool = False
     snapshots: list[str] = []
-    splits: tuple[str, ...] = ("train",)  # Those that it takes.
+    splits: tuple[str, ...] = ("train",)  # The splits that it takes.
     other_shifts: dict[str, str] = {}  # The split of each shift that was held back from it.
-    left_out: dict[str, int] = {}  # By the last run that added to it.
+    left_out: dict[str, int] = {}  # By reason, in the last run that added to it.
 
 
 @dataclass(frozen=True)
 class Manifest:
     """An export's settings and totals. Its records stay on the disk, since they may be many."""
 
-    settings: Settings
+    settings: ExportSettings
     totals: Totals
     folders: tuple[Path, ...]  # Where its files are. While it is being built, the newest first.
-    earlier: Settings | None = None  # Of the export that is being added to.
+    earlier: ExportSettings | None = None  # Of the export that is being added to.
 
     @property
     def tasks(self) -> list[str]:
         return list(self.totals.tasks)
 
     @property
-    def counts(self) -> dict[str, int]:
-        return self.totals.counts
-
-    @property
     def first_added(self) -> int:
+        """The index of the first episode that this run adds."""
         return self.earlier.episodes if self.earlier else 0
 
     @property
     def records(self) -> list[FullRecord]:
-        """All at once, which suits only a small export."""
-        return list(self.since(0))
+        """Every record at once, which suits only a small export."""
+        return list(self.records_from(0))
 
-    def since(self, index: int) -> Iterator[FullRecord]:
+    def records_from(self, index: int) -> Iterator[FullRecord]:
         return self.read(FullRecord, range(index, len(self.totals)))
 
     def read(self, kind: type[AnyRecord], indices: Container[int]) -> Iterator[AnyRecord]:
@@ -81,17 +78,19 @@ class Manifest:
             raise RigdError(f"{folder} is not an export of rigd's. Name a new folder.")
         totals = Totals()
         try:
-            settings = Settings.model_validate_json((folder / SETTINGS).read_text("utf-8-sig"))
-            for record in read_records(folder / EPISODES, Record):
+            settings = ExportSettings.model_validate_json(
+                (folder / SETTINGS).read_text("utf-8-sig")
+            )
+            for record in read_records(folder / EPISODES, EpisodeRecord):
                 if record.index != len(totals):
-                    raise changed(folder / FOLDER, "episodes are missing")
+                    raise changed_error(folder / FOLDER, "episodes are missing")
                 totals.add(record)
         except ValidationError as error:
-            raise changed(folder / FOLDER, error.errors()[0]["msg"]) from error
+            raise changed_error(folder / FOLDER, error.errors()[0]["msg"]) from error
         except (KeyError, FileNotFoundError, UnicodeDecodeError) as error:
-            raise changed(folder / FOLDER, str(error)) from error
+            raise changed_error(folder / FOLDER, str(error)) from error
         if not 0 < len(totals) == settings.episodes:
-            raise changed(folder / FOLDER, "episodes are missing")
+            raise changed_error(folder / FOLDER, "episodes are missing")
         return cls(settings, totals, (folder,))
 
 
@@ -101,16 +100,18 @@ def read_records(
     with path.open(encoding="utf-8-sig", newline="\n") as file:
         for index, line in enumerate(line for line in file if not line.isspace()):
             if indices is None or index in indices:
-                yield kind.model_validate_json(line if kind is FullRecord else _shortened(line))
+                yield kind.model_validate_json(
+                    line if kind is FullRecord else _without_statistics(line)
+                )
 
 
-def _shortened(line: str) -> str:
-    """Without the statistics at its end, which would more than double the time to parse it."""
+def _without_statistics(line: str) -> str:
+    """A record's line without its statistics, which double the time to parse it."""
     head, found, _ = line.rpartition(',"statistics":{')
     return head + "}" if found and line.endswith("}}\n") else line
 
 
-def changed(path: Path, why: str) -> RigdError:
+def changed_error(path: Path, why: str) -> RigdError:
     return RigdError(
         f"{path} was changed, or is from a later rigd ({why}). Export to a new folder."
     )

@@ -1,4 +1,4 @@
-"""Rows whose frames were exposed as near together as the cameras allow, with the joints between."""
+"""Chooses for each row the frames exposed nearest together, and the instant midway between."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class _Slots:
         return cls(time_ns, np.where(np.diff(frames, prepend=-1) > 0, frames, -1))
 
     def with_ends(self) -> "_Slots":
-        """With the frame before the take and the one after it, which count as lost."""
+        """These slots, and a lost one before the first and after the last."""
         step_ns = round(period_ns(self.time_ns))
         time_ns = np.r_[self.time_ns[0] - step_ns, self.time_ns, self.time_ns[-1] + step_ns]
         return _Slots(time_ns, np.pad(self.frames, 1, constant_values=-1))
@@ -50,9 +50,9 @@ def midway_rows(
     frames = _in_order(lead, exposed_ns, limit_ns)
     if frames is None:
         frames = _together(lead, [_Slots.of(each).with_ends() for each in exposed_ns[1:]])
-    slot_ns, is_whole = lead.time_ns[: frames.shape[1]], frames.min(axis=0) >= 0
-    is_adrift = _in_long_loss(is_whole, period_ns(slot_ns))
-    kept = np.flatnonzero(is_whole | (is_adrift & _all_run(exposed_ns, slot_ns)))
+    slot_ns, is_complete = lead.time_ns[: frames.shape[1]], frames.min(axis=0) >= 0
+    is_long_loss = _in_long_loss(is_complete, period_ns(slot_ns))
+    kept = np.flatnonzero(is_complete | (is_long_loss & _all_cameras_run(exposed_ns, slot_ns)))
     if not len(kept):
         return slot_ns[:0], frames[:, :0]
     slots = np.arange(kept[0], kept[-1] + 1)
@@ -60,17 +60,17 @@ def midway_rows(
     if on_grid or not keeps_rate(tick_ns, fps):
         tick_ns = grid_rows(tick_ns[0], tick_ns[-1] + round(period_ns(slot_ns) / 2) + 1, fps)
         slots = slots[nearest(slot_ns[slots], tick_ns)]
-    last_whole = np.maximum.accumulate(np.where(is_whole, np.arange(len(is_whole)), 0))
+    last_complete = np.maximum.accumulate(np.where(is_complete, np.arange(len(is_complete)), 0))
     nearby = [nearest(each, tick_ns) for each in exposed_ns]
-    chosen = np.where(is_adrift[slots], nearby, frames[:, last_whole[slots]])
+    chosen = np.where(is_long_loss[slots], nearby, frames[:, last_complete[slots]])
     chosen = np.maximum.accumulate(chosen, axis=1)
     seen_ns = np.array([each[own] for each, own in zip(exposed_ns, chosen, strict=True)])
     midway_ns = seen_ns.min(axis=0) + np.ptp(seen_ns, axis=0) // 2
-    return rising(np.where(is_adrift[slots], tick_ns, midway_ns)), chosen
+    return rising(np.where(is_long_loss[slots], tick_ns, midway_ns)), chosen
 
 
 def _in_order(lead: _Slots, exposed_ns: Sequence[Times], limit_ns: float | None) -> Times | None:
-    """Every video as it is, if the user's limit allows that."""
+    """Every camera's frames in their own order, or None if that breaks the user's limit."""
     count = min(map(len, exposed_ns))
     if limit_ns is None or count < len(lead.time_ns) - 1 or (lead.frames < 0).any():
         return None
@@ -105,7 +105,7 @@ def _tightest(at_ns: Times, others_ns: Sequence[Times]) -> tuple[Times, Times]:
     That span begins at the time itself or at some camera's last slot before it, so all are tried.
     """
 
-    def from_(start_ns: Times) -> Times:
+    def first_from(start_ns: Times) -> Times:
         return np.array([np.searchsorted(t, start_ns).clip(max=len(t) - 1) for t in others_ns])
 
     def spread_ns(slots: Times) -> Times:
@@ -113,18 +113,20 @@ def _tightest(at_ns: Times, others_ns: Sequence[Times]) -> tuple[Times, Times]:
         return np.asarray(np.ptp([at_ns, *seen_ns], axis=0))
 
     before_ns = (np.minimum(each[latest(each, at_ns)], at_ns) for each in others_ns)
-    tried = np.array([from_(start_ns) for start_ns in (at_ns, *before_ns)])
+    tried = np.array([first_from(start_ns) for start_ns in (at_ns, *before_ns)])
     spreads_ns = np.array([spread_ns(slots) for slots in tried])
     return tried[spreads_ns.argmin(axis=0), :, np.arange(len(at_ns))].T, spreads_ns.min(axis=0)
 
 
-def _in_long_loss(is_whole: Mask, slot_ns: float) -> Mask:
-    run = np.cumsum(is_whole)
-    lengths = np.bincount(run, ~is_whole)[run]
-    return np.asarray(~is_whole & (lengths > max(LONGEST_REPEAT_ROWS, LONGEST_REPEAT_NS / slot_ns)))
+def _in_long_loss(is_complete: Mask, slot_ns: float) -> Mask:
+    run = np.cumsum(is_complete)
+    lengths = np.bincount(run, ~is_complete)[run]
+    return np.asarray(
+        ~is_complete & (lengths > max(LONGEST_REPEAT_ROWS, LONGEST_REPEAT_NS / slot_ns))
+    )
 
 
-def _all_run(exposed_ns: Sequence[Times], at_ns: Times) -> Mask:
-    """Whether every camera has begun, and none has ended."""
+def _all_cameras_run(exposed_ns: Sequence[Times], at_ns: Times) -> Mask:
+    """For each time, whether every camera has begun and none has ended."""
     first_ns, last_ns = max(each[0] for each in exposed_ns), min(each[-1] for each in exposed_ns)
     return np.asarray((at_ns >= first_ns) & (at_ns <= last_ns))

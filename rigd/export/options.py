@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from rigd.errors import RigdError
 from rigd.export.exporter import DEFAULT_FORMAT, Exporter, Units
@@ -35,10 +35,8 @@ class Needs:
         return self.has_rows and self.has_video
 
 
-class Options(BaseModel):
+class Options(BaseModel, frozen=True):
     """The user's choices. They are stored with the export, and hold for its additions."""
-
-    model_config = ConfigDict(frozen=True)
 
     format: str = DEFAULT_FORMAT  # An exporter's name. It never says where the code is.
     # The rules by which it was begun. In edition 1, a row's instant is the reference's exposure,

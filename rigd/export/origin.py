@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
@@ -11,7 +10,7 @@ from rigd.export.changes import LaterChange, LaterDecisions
 from rigd.export.manifest import Manifest
 from rigd.export.omissions import Omission, Omissions, first_few
 from rigd.export.privacy import Names, Privacy, Pseudonyms
-from rigd.export.records import Record
+from rigd.export.records import EpisodeRecord
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.index.rows import ever
@@ -44,31 +43,8 @@ class Chosen:
     notes: Sequence[str] = ()
 
 
-class Origin(Protocol):
-    """Supplies an export's episodes, and tells what is decided about them while it runs."""
-
-    @property
-    def snapshot(self) -> str | None:
-        """The snapshot's hash, if the origin is a snapshot."""
-
-    @property
-    def frozen_splits(self) -> Mapping[str, str]:
-        """The split that a snapshot gives each shift."""
-
-    def choose(self, besides: Collection[str]) -> Chosen: ...
-
-    def check(self, earlier: Manifest) -> list[str]:
-        """Refuses an export that must not be added to. Returns notes on one that may."""
-
-    def has_changed(self) -> bool:
-        """Whether anything was decided about an episode since the last choice."""
-
-    def choose_again(self, chosen: Chosen, written: Iterable[Record]) -> Chosen:
-        """What is left of an earlier choice, in its current state."""
-
-
 class StoreOrigin:
-    """The episodes of a catalog that fit the filters."""
+    """Supplies an export's episodes from a catalog, and tells what is decided about them since."""
 
     def __init__(self, catalog: Catalog, filters: Filters, *, with_people: bool) -> None:
         self._catalog, self._with_people = catalog, with_people
@@ -79,10 +55,12 @@ class StoreOrigin:
 
     @property
     def snapshot(self) -> str | None:
+        """The snapshot's hash, if the catalog is of one."""
         return self._catalog.snapshot.sha256 if self._catalog.snapshot else None
 
     @property
     def frozen_splits(self) -> Mapping[str, str]:
+        """The split that a snapshot gives each shift."""
         snapshot = self._catalog.snapshot
         return {member.shift: member.split for member in snapshot.episodes} if snapshot else {}
 
@@ -99,10 +77,11 @@ class StoreOrigin:
         return Chosen(selection.episodes, privacy, omissions, list(selection.problems))
 
     def check(self, earlier: Manifest) -> list[str]:
+        """Refuses an export that must not be added to. Returns notes on one that may."""
         ids, decisions = earlier.totals.ids, self._later_decisions(earlier.totals.ids)
         indices = {index for index, each in enumerate(ids) if decisions.may_have_changed(each)}
         changed: dict[LaterChange | None, set[str]] = defaultdict(set)
-        for record in earlier.read(Record, indices) if indices else ():
+        for record in earlier.read(EpisodeRecord, indices) if indices else ():
             changed[decisions.change_of(record)].add(record.id)
         for change, refusal in REFUSALS.items():
             if changed[change]:
@@ -121,10 +100,11 @@ class StoreOrigin:
         return notes
 
     def has_changed(self) -> bool:
+        """Whether anything was decided about an episode since the last choice."""
         return self._decisions_now() != self._decisions
 
-    def choose_again(self, chosen: Chosen, written: Iterable[Record]) -> Chosen:
-        """Drops and updates episodes. It adds none, or a busy store's export would never end."""
+    def choose_again(self, chosen: Chosen, written: Iterable[EpisodeRecord]) -> Chosen:
+        """Brings a choice up to date. It adds nothing, or a busy store's export would never end."""
         self._decisions = self._decisions_now()
         self._catalog = Catalog(self._catalog.store, self._catalog.snapshot)
         latest = self.choose(self._besides)

@@ -10,7 +10,7 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.export.clip import Position
 from rigd.export.formats import FullExporter
 from rigd.export.jobs import Contents
-from rigd.export.manifest import SPLITS, Manifest, Settings
+from rigd.export.manifest import SPLITS, ExportSettings, Manifest
 from rigd.export.omissions import Omission, Omissions
 from rigd.export.options import Needs, Options
 from rigd.export.pieces import Piece
@@ -47,7 +47,7 @@ class Plan:
         self.positions: list[tuple[EpisodeRef, list[tuple[Piece, Position]]]] = []
         earlier = request.earlier
         self._tasks = {task: i for i, task in enumerate(earlier.tasks if earlier else ())}
-        self._counts = Counter(earlier.counts if earlier else ())
+        self._counts = Counter(earlier.totals.counts if earlier else ())
         self._rows = earlier.totals.rows if earlier else 0
         self._longest = 0
         self._has_language = bool(earlier and earlier.settings.has_language)
@@ -55,29 +55,30 @@ class Plan:
         self.streams = {name for _, found in fit for name in found.streams}
         self.segment_kinds = {kind for _, found in fit for kind in found.segment_kinds}
         self.has_depth = any(found.has_depth for _, found in fit)
-        self._first = (earlier.totals.ids[0], earlier.settings.shape) if earlier else None
+        # The episode whose shape the others must have.
+        self._model = (earlier.totals.ids[0], earlier.settings.shape) if earlier else None
         if fit and not earlier:
             ref, found = max(fit, key=lambda pair: pair[1].has_commands)
-            self._first = (ref.id, found.shape)
+            self._model = (ref.id, found.shape)
         for ref, either in surveyed:
             if omission := self._add(ref, either) if isinstance(either, Contents) else either:
                 omissions.by_id[ref.id] = omission
         self._check_names()
 
     @property
-    def settings(self) -> Settings:
-        assert self._first is not None
+    def settings(self) -> ExportSettings:
+        assert self._model is not None
         request = self.request
         before = request.earlier.settings if request.earlier else None
         snapshots = [*(before.snapshots if before else ()), request.snapshot]
         longest = max(self._longest, (before and before.padded_rows) or 0)
-        return Settings(
+        return ExportSettings(
             format_version=before.format_version if before else 2,
             name=before.name if before else _identifier(request.folder_name),
             rigd=version("rigd"),
             episodes=self._counts.total(),
             options=request.options,
-            shape=self._first[1],
+            shape=self._model[1],
             padded_rows=longest if request.options.pads(request.exporter.needs) else None,
             has_language=self._has_language,
             snapshots=list(dict.fromkeys(filter(None, snapshots))),
@@ -87,14 +88,14 @@ class Plan:
         )
 
     def _add(self, ref: EpisodeRef, found: Contents) -> Omission | None:
-        assert self._first is not None
-        if not found.has_commands and found.shape.vectors.keys() < self._first[1].vectors.keys():
+        assert self._model is not None
+        if not found.has_commands and found.shape.vectors.keys() < self._model[1].vectors.keys():
             return Omission("unfit", "It has no command stream.")
         longest_ns = max(piece.stop_ns - piece.start_ns for piece, _ in found.pieces)
         if longest_ns > (limit_s := self.request.exporter.needs.longest_s) * 1e9:
             why = f"The format's trainers cannot load over {limit_s} s. Divide it with --split-at."
             return Omission("unfit", why)
-        _check_shape(self._first, ref, found.shape)
+        _check_shape(self._model, ref, found.shape)
         self._has_language |= found.has_language
         positions = [(piece, self._position(ref, piece, rows)) for piece, rows in found.pieces]
         self.positions.append((ref, positions))
@@ -122,10 +123,10 @@ class Plan:
                 raise RigdError(f"No episode has a stream '{name}'. {did_you_mean(name, known)}")
 
 
-def _check_shape(first: tuple[str, Shape], ref: EpisodeRef, shape: Shape) -> None:
-    if differs := difference(first[1], shape):
+def _check_shape(model: tuple[str, Shape], ref: EpisodeRef, shape: Shape) -> None:
+    if differs := difference(model[1], shape):
         raise RigdError(
-            f"Episodes {first[0]} and {ref.id} differ in {differs}. Export them "
+            f"Episodes {model[0]} and {ref.id} differ in {differs}. Export them "
             "apart, with filters, or make them alike with --units, --fps or --without."
         )
 

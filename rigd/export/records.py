@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 Statistics = dict[str, dict[str, list[Any]]]
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class CameraRecord(BaseModel, frozen=True):
+    """How one camera's frames were paired with an episode's rows."""
 
-
-class CameraRecord(_Stored):
-    copied: bool = False
+    copied: bool = False  # But for the frames between a break and the next keyframe.
     repeats: int = 0
     offset_ms: float = 0  # The mean over the rows.
     worst_offset_ms: float | None = None
@@ -21,14 +19,14 @@ class CameraRecord(_Stored):
     skew_ms: float | None = None
 
 
-class SegmentRecord(_Stored):
+class SegmentRecord(BaseModel, frozen=True):
     kind: str
     text: str
     start_s: float  # From the first row.
     stop_s: float
 
 
-class Record(_Stored):
+class EpisodeRecord(BaseModel, frozen=True):
     """One episode of the export, which is a recorded episode or a piece of one."""
 
     index: int
@@ -56,7 +54,7 @@ class Record(_Stored):
     pseudonym_key: str | None = None  # Its ID. None where `recorded` has people's real names.
 
 
-class FullRecord(Record):
+class FullRecord(EpisodeRecord, frozen=True):
     """A record with its statistics, which are most of its line and seldom needed."""
 
     statistics: Statistics = {}

@@ -27,7 +27,7 @@ def arms_of(episode: InputEpisode) -> list[JointStream]:
 
 
 def calibrated(episode: InputEpisode, stream: JointStream) -> JointStream:
-    """A command is in its follower's terms, which a loop may describe only with the state."""
+    """The stream, with its follower's ranges if it is a command that states none."""
     same = (stream.arm, stream.names, stream.units)
     joints = (each for each in episode.recorded.streams.values() if isinstance(each, JointStream))
     for other in joints if stream.role == "command" else ():
@@ -46,7 +46,7 @@ def is_from_lerobot(stream: object) -> bool:
 
 
 def kind_of(arm: JointStream) -> str | None:
-    """None for an arm that no trainer's recorder knows."""
+    """LeRobot's name for the arm, or None for one that no trainer's recorder knows."""
     if is_from_lerobot(arm):
         return arm.hardware.model
     kind = BY_JOINTS.get(tuple(name.removesuffix(".pos") for name in arm.names))

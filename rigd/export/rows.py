@@ -16,17 +16,14 @@ MOST_RATE_ERROR = 0.02
 
 @dataclass(frozen=True)
 class Pairing:
+    """The frame of one camera that each row shows."""
+
     frames: Times  # An index for each row.
     error_ns: Times  # The row's time less its frame's, on the alignment's own times.
 
     @property
     def repeats(self) -> NDArray[np.bool_]:
         return np.append(False, np.diff(self.frames) == 0)
-
-    @property
-    def in_order(self) -> bool:
-        """Whether the video serves as it is."""
-        return bool((self.frames == np.arange(len(self.frames))).all())
 
 
 def period_ns(time_ns: Times) -> float:
@@ -64,7 +61,7 @@ def grid_rows(first_ns: int, stop_ns: int, fps: int) -> Times:
 
 
 def pair(frame_ns: Times, row_ns: Times, align: Align, limit_ns: float | None) -> Pairing:
-    """Frames in order if that stays within the limit, and otherwise the best for each row."""
+    """Gives rows the frames in order if that stays within the limit, or else the best for each."""
     count = len(row_ns)
     if limit_ns is not None and len(frame_ns) >= count:
         error_ns = row_ns - frame_ns[:count]

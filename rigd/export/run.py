@@ -10,7 +10,7 @@ from rigd.export.formats import FullExporter, exporter_named
 from rigd.export.manifest import Manifest
 from rigd.export.omissions import first_few
 from rigd.export.options import Options
-from rigd.export.origin import Chosen, Origin
+from rigd.export.origin import StoreOrigin
 from rigd.export.plan import Plan, Request, known_splits, splits_of
 from rigd.export.staging import has_content, staged
 from rigd.export.summary import cautions, remarks
@@ -30,7 +30,7 @@ class ExportResult:
 
 
 def export(
-    origin: Origin,
+    origin: StoreOrigin,
     out: Path,
     given: Options,
     *,
@@ -44,7 +44,7 @@ def export(
     An addition uses the export's own options, and those that are set in `given` must be the same.
     """
     with staged(out) as stage:
-        if earlier := _earlier(stage.out, append):
+        if earlier := _earlier_export(stage.out, append):
             options, exporter = earlier.settings.options, _exporter_of(earlier, plugins)
             given.check_same_as(options, exporter.needs)
             _check_none_is_lost(earlier, exporter, stage.out)
@@ -55,7 +55,7 @@ def export(
         snapshot = origin.snapshot
         request = Request(stage.out.name, options, exporter, plugins, splits, snapshot, earlier)
         draft = Draft(stage, request, known_splits(earlier, origin.frozen_splits), run)
-        plan, manifest, notes = _settled(draft, origin, earlier)
+        plan, manifest, notes = _build_until_current(draft, origin, earlier)
         if manifest:
             notes += write_card(stage.whole, manifest, exporter)
             for name in exporter.outdated_by_an_addition if earlier else ():
@@ -68,8 +68,8 @@ def export(
     return ExportResult(whole, added, plan, [*notes, *remarks(plan), *cautions(whole, exporter)])
 
 
-def _settled(
-    draft: Draft, origin: Origin, earlier: Manifest | None
+def _build_until_current(
+    draft: Draft, origin: StoreOrigin, earlier: Manifest | None
 ) -> tuple[Plan, Manifest | None, list[str]]:
     """Builds, and looks at the store again, until what was built is what the store says."""
     notes = origin.check(earlier) if earlier else []
@@ -84,10 +84,10 @@ def _settled(
         if built and not origin.has_changed():
             break
         latest = origin.choose_again(chosen, draft.records())
-        if failure and _are_same(latest, chosen):
+        if failure and latest.refs == chosen.refs:
             raise failure
         notes = origin.check(earlier) if earlier else []
-        built, chosen = built if _are_same(latest, chosen) else None, latest
+        built, chosen = built if latest.refs == chosen.refs else None, latest
     if not built:
         raise RigdError(
             "The episodes kept changing while they were exported. Export a snapshot, which "
@@ -96,11 +96,7 @@ def _settled(
     return *built, [*chosen.notes, *notes]
 
 
-def _are_same(one: Chosen, other: Chosen) -> bool:
-    return one.refs == other.refs
-
-
-def _earlier(out: Path, append: bool) -> Manifest | None:
+def _earlier_export(out: Path, append: bool) -> Manifest | None:
     if not out.exists() or not any(out.iterdir()):
         return None
     if not append:

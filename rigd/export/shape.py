@@ -5,18 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from rigd.episode.video import Codec
 
 MILLIMETRE_M = 0.001
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Element(_Frozen):
+class Element(BaseModel, frozen=True):
     """One number of a vector, such as a joint's position."""
 
     name: str
@@ -25,13 +21,13 @@ class Element(_Frozen):
     part: str  # Such as "left_arm" or "gripper".
 
 
-class Colour(_Frozen):
+class CameraShape(BaseModel, frozen=True):
     width: int
     height: int
     codec: Codec  # Episodes may differ in it. The first decides.
 
 
-class Depth(_Frozen):
+class DepthShape(BaseModel, frozen=True):
     width: int
     height: int
     scale_m: float
@@ -46,11 +42,11 @@ class Depth(_Frozen):
         return (counts * self.scale_m).astype(np.float32)
 
 
-class Shape(_Frozen):
+class Shape(BaseModel, frozen=True):
     fps: int | None
     vectors: dict[str, tuple[Element, ...]]
-    cameras: dict[str, Colour]
-    depth: dict[str, Depth]
+    cameras: dict[str, CameraShape]
+    depth: dict[str, DepthShape]
 
 
 def difference(first: Shape, other: Shape) -> str | None:

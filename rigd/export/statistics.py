@@ -14,15 +14,15 @@ Figures = dict[str, list[Any]]
 
 
 def of_rows(values: NDArray[Any]) -> Figures:
-    """One column at a time, so that a large set needs little more memory than its own."""
+    """The statistics of each column. They are taken one at a time, to save memory."""
     columns = [_figures(column.astype(np.float64)) for column in values.reshape(len(values), -1).T]
     return {key: [each[key] for each in columns] for key in columns[0]} | {"count": [len(values)]}
 
 
 def of_pictures(pictures: Sequence[NDArray[Any]], scale: float) -> Figures:
-    """Of thinned pictures with their channels last. The shape is (channels, 1, 1)."""
+    """The statistics of pictures with their channels last, each in the shape (channels, 1, 1)."""
     pixels = np.concatenate([each.reshape(-1, each.shape[2]) for each in pictures])
-    channels = [_counted(channel) for channel in pixels.T]
+    channels = [_figures_by_counting(channel) for channel in pixels.T]
     figures = {key: [[[each[key] * scale]] for each in channels] for key in channels[0]}
     return figures | {"count": [len(pictures)]}
 
@@ -81,21 +81,21 @@ class Histogram:
     def add(self, values: NDArray[Any]) -> None:
         self._waiting += values.astype(np.float64).tobytes()
         if len(self._waiting) > MOST_LEVELS:
-            self._settle()
+            self._count_waiting()
 
     def quantile(self, share: float) -> float:
-        """Between the two nearest values, as numpy has it."""
-        self._settle()
+        """A quantile, interpolated between the two nearest values as numpy does."""
+        self._count_waiting()
         ends = np.cumsum(self._counts)
         rank = share * (ends[-1] - 1)
         low, high = self._values[np.searchsorted(ends, [np.floor(rank), np.ceil(rank)], "right")]
         return float(low + (high - low) * (rank % 1))
 
     def state(self) -> dict[str, Any]:
-        self._settle()
+        self._count_waiting()
         return {"step": float(self._step), "values": self._values, "counts": self._counts}
 
-    def _settle(self) -> None:
+    def _count_waiting(self) -> None:
         if not self._waiting:
             return
         added, self._waiting = np.frombuffer(self._waiting), bytearray()
@@ -122,8 +122,8 @@ def _figures(values: NDArray[np.float64]) -> dict[str, float]:
     }
 
 
-def _counted(levels: NDArray[Any]) -> dict[str, float]:
-    """The same of small integers, from their histogram, which is much quicker than sorting."""
+def _figures_by_counting(levels: NDArray[Any]) -> dict[str, float]:
+    """The statistics of small integers from their histogram, which is quicker than sorting."""
     shares = np.bincount(levels) / len(levels)
     level = np.arange(len(shares))
     mean = (shares * level).sum()

@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 
 
 def times_of(series: Series, align: Align) -> Times:
+    """When each sample happened, or with `arrival` when a live loop would have had it."""
     columns = series.columns
     if align == "physical":
         return np.asarray(columns["time_ns"])
@@ -24,7 +25,7 @@ def times_of(series: Series, align: Align) -> Times:
 
 
 def rising(time_ns: Times) -> Times:
-    """Pictures cannot be sorted, so one whose stamp went back waits for those before it."""
+    """The times, each raised to the one before it if it went back. Frames cannot be sorted."""
     return np.maximum.accumulate(time_ns)
 
 

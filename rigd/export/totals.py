@@ -1,4 +1,4 @@
-"""What an export's records add up to. It takes them one at a time, and keeps little of each."""
+"""Adds up an export's records one at a time, keeping little of each."""
 
 import sys
 from collections import Counter, defaultdict
@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from rigd.export.privacy import HIDDEN
-from rigd.export.records import CameraRecord, Record
+from rigd.export.records import CameraRecord, EpisodeRecord
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Totals:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def add(self, record: Record) -> None:
+    def add(self, record: EpisodeRecord) -> None:
         recorded = record.recorded
         self.ids.append(record.id)
         self.splits.append(sys.intern(record.split))

@@ -35,6 +35,7 @@ class JointFormat:
 
 
 def joint_format_of(episode: InputEpisode) -> JointFormat:
+    """The units that the user chose, or else those of the format's recorder for this robot."""
     options, recorder, arms = episode.options, episode.needs.recorder, robots.arms_of(episode)
     kinds = {robots.kind_of(arm) for arm in arms}
     is_lerobots = bool(kinds) and not kinds & {None, robots.ALOHA}

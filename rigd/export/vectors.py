@@ -79,7 +79,7 @@ def row_vectors(episode: InputEpisode) -> Vectors:
     }
     plain = JointFormat(joint_format.scheme)
     for column in MEASURED:
-        if column not in options.without and all(_measures(each, column) for each in state):
+        if column not in options.without and all(_has_finite(each, column) for each in state):
             vectors[column] = _channels(episode, state, plain, column)
     used = {series.stream.name for series in state + action}
     for name, series in episode.streams("signal").items():
@@ -124,7 +124,7 @@ def _is_among_joints(series: Series, joint_format: JointFormat) -> bool:
     return joint_format.as_lerobots_loop and is_from_lerobot(series.stream)
 
 
-def _measures(series: Series, column: str) -> bool:
+def _has_finite(series: Series, column: str) -> bool:
     return column in series.columns and bool(np.isfinite(series.columns[column]).any(0).all())
 
 

@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 import pytest
 
+from tests.export.commands import run
 from tests.export.crafted import rows, shown
 from tests.export.earlier import EXPORTS, record
-from tests.export.test_command import run
 from tests.export.test_rlds import read
 
 

@@ -20,9 +20,10 @@ def histogram_of(portions):
 
 
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
-def test_quantiles_of_many_values_are_near_and_do_not_depend_on_the_portions(draw):
-    values = draw(np.random.default_rng(0), 200_000).astype(np.float32)
-    whole, grown = histogram_of([values]), histogram_of(np.array_split(values[::-1], 333))
+@pytest.mark.parametrize("seed", range(3))
+def test_quantiles_of_many_values_are_near_and_do_not_depend_on_the_portions(draw, seed):
+    values = draw(np.random.default_rng(seed), 70_000).astype(np.float32)
+    whole, grown = histogram_of([values]), histogram_of(np.array_split(values[::-1], 111))
     assert len(grown.state()["values"]) <= MOST_LEVELS
     spread = float(np.ptp(np.sort(values)[1:-1]))
     for share in QUANTILES.values():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rigd.export.clip import Clip
 from rigd.export.exporter import Exporter
-from rigd.export.manifest import Manifest, Settings
+from rigd.export.manifest import ExportSettings, Manifest
 from rigd.export.options import Needs
 from rigd.export.records import Statistics
 from rigd.export.third_party import write_guarded
@@ -25,7 +25,7 @@ class FullExporter(Exporter):
     write: Callable[[Clip, Path], Statistics | None] = field()  # type: ignore[assignment]
     needs: Needs = field(default_factory=Needs)
     # An episode's files, by its split, its index and its index in the split.
-    layout: Callable[[Settings, str, int, int], list[str]] | None = None
+    layout: Callable[[ExportSettings, str, int, int], list[str]] | None = None
     # Describes all the episodes, in an empty folder whose files then replace the export's.
     finish: Callable[[Path, Manifest], None] = lambda *_: None
     cautions: Callable[[Manifest], Iterable[str]] = lambda _: ()  # For the user and the data card.
@@ -33,7 +33,9 @@ class FullExporter(Exporter):
     action_note: str = ""  # For the data card.
     outdated_by_an_addition: tuple[str, ...] = ()  # Files that a trainer puts into the export.
 
-    def files(self, settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+    def files(
+        self, settings: ExportSettings, split: str, index: int, index_in_split: int
+    ) -> list[str]:
         """The paths of one episode's files, within the export."""
         if self.layout:
             return self.layout(settings, split, index, index_in_split)

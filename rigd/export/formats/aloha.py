@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rigd.export.clip import Clip
 from rigd.export.formats import FullExporter
-from rigd.export.manifest import Manifest, Settings
+from rigd.export.manifest import ExportSettings, Manifest
 from rigd.export.options import Needs
 from rigd.export.staging import cleared_path
 from rigd.export.table import Table, one_row_ahead
@@ -23,7 +23,7 @@ DEPTH_PACKING = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
 PICTURE_AXES = 3  # At least: its row, its height and its width.
 
 
-def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+def files(settings: ExportSettings, split: str, index: int, index_in_split: int) -> list[str]:
     folder = "" if split in settings.splits else f"{split}/"  # Only in an export of 0.1.
     return [f"{folder}episode_{index_in_split}.hdf5"]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rigd.export.manifest import Manifest, Settings
-from rigd.export.shape import Depth
+from rigd.export.manifest import ExportSettings, Manifest
+from rigd.export.shape import DepthShape
 from rigd.export.staging import replace_file
 from rigd.export.table import capture_dtypes
 
@@ -37,14 +37,16 @@ class Version:
     has_language: bool
     rounds_stamps_up: bool
 
-    def files(self, settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+    def files(
+        self, settings: ExportSettings, split: str, index: int, index_in_split: int
+    ) -> list[str]:
         keys = map(camera_key, settings.shape.cameras)
         return [self.data_path(index), *(self.video_path(index, key) for key in keys)]
 
     def depth_key(self, name: str) -> str:
         return camera_key(name) if self.has_depth_maps else f"observation.depth.{name}"
 
-    def depth_unit(self, depth: Depth) -> str:
+    def depth_unit(self, depth: DepthShape) -> str:
         return "mm" if self.has_depth_maps and depth.in_millimetres else "m"
 
 
@@ -70,7 +72,7 @@ def write_json(path: Path, value: object) -> None:
     replace_file(path, json.dumps(value, indent=2) + "\n")
 
 
-def _features(settings: Settings, version: Version) -> dict[str, dict[str, Any]]:
+def _features(settings: ExportSettings, version: Version) -> dict[str, dict[str, Any]]:
     shape = settings.shape
     found = {
         vector_key(key): _feature("float32", [len(elements)], [each.name for each in elements])

@@ -18,7 +18,7 @@ from rigd.export.staging import cleared_path
 from rigd.export.statistics import QUANTILES, Histogram, Pooled
 from rigd.export.video import give_back_memory
 
-KEPT = f"{FOLDER}/histograms.bin"
+STATE_FILE = f"{FOLDER}/histograms.bin"
 EPISODES_BETWEEN_TRIMS = 20
 HISTOGRAM = pa.schema(
     {
@@ -32,7 +32,7 @@ HISTOGRAM = pa.schema(
 WRITING = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
 
 
-class _Running:
+class _RunningStatistics:
     """The statistics of the episodes that have been counted so far."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ class _Running:
 def statistics_of(folder: Path, manifest: Manifest, data_path: Callable[[int], str]) -> Statistics:
     """The statistics over the splits that the export takes. It keeps its state in `folder`."""
     running = _resumed(manifest)
-    for record in manifest.since(running.episodes):
+    for record in manifest.records_from(running.episodes):
         if record.split not in manifest.settings.splits:
             continue
         for key, figures in record.statistics.items():
@@ -85,19 +85,19 @@ def statistics_of(folder: Path, manifest: Manifest, data_path: Callable[[int], s
         if record.index % EPISODES_BETWEEN_TRIMS == 0:
             give_back_memory()
     running.episodes = len(manifest.totals)
-    running.save(folder / KEPT)
+    running.save(folder / STATE_FILE)
     give_back_memory()
     return running.figures()
 
 
-def _resumed(manifest: Manifest) -> _Running:
+def _resumed(manifest: Manifest) -> _RunningStatistics:
     """The state that the last run kept, or an empty one if that is missing or does not fit."""
     with suppress(OSError, pa.ArrowException):
-        running = _Running()
-        running.load(manifest.find(KEPT))
+        running = _RunningStatistics()
+        running.load(manifest.find(STATE_FILE))
         if running.episodes == manifest.first_added:
             return running
-    return _Running()
+    return _RunningStatistics()
 
 
 def _matrix(chunks: Any) -> NDArray[Any]:

@@ -62,8 +62,9 @@ def _file(episode: int) -> dict[str, int]:
 def _extend(
     folder: Path, manifest: Manifest, name: str, entry: Callable[[FullRecord], object]
 ) -> None:
+    """Writes a file of one line for each episode, going on from the earlier export's."""
     earlier = path if (path := manifest.find(name)).exists() else None
-    records = manifest.since(manifest.first_added if earlier else 0)
+    records = manifest.records_from(manifest.first_added if earlier else 0)
     extend_file(folder / name, earlier, (_line(entry(record)) for record in records))
 
 

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 from rigd.export.formats import lerobot_features as features
 from rigd.export.formats.lerobot_episode import add_language_column, lerobot_exporter
 from rigd.export.formats.lerobot_statistics import statistics_of
-from rigd.export.manifest import Manifest, changed
+from rigd.export.manifest import Manifest, changed_error
 from rigd.export.options import Needs
-from rigd.export.records import Record
+from rigd.export.records import EpisodeRecord
 from rigd.export.staging import cleared_path
 from rigd.export.video import give_back_memory
 
@@ -76,7 +76,7 @@ def _tasks(tasks: list[str]) -> Any:
 def _write_episodes(folder: Path, manifest: Manifest) -> None:
     parts = list(manifest.folders[-1].glob("meta/episodes/*/*.parquet"))
     if sum(pq.read_metadata(part).num_rows for part in parts) != manifest.first_added:
-        raise changed(manifest.folders[-1] / "meta/episodes", "episodes are missing")
+        raise changed_error(manifest.folders[-1] / "meta/episodes", "episodes are missing")
     for file, rows in groupby(_episodes(manifest), lambda row: _list_file(row["episode_index"])):
         name = EPISODES_PATH.format(**file)
         first = next(added := _tables(rows))
@@ -122,8 +122,10 @@ def _joined(*tables: Any) -> Any:
 def _episodes(manifest: Manifest) -> Iterator[dict[str, Any]]:
     """The list's rows for the episodes that this run adds."""
     shape, added = manifest.settings.shape, range(manifest.first_added, len(manifest.totals))
-    first_row = manifest.totals.rows - sum(each.rows for each in manifest.read(Record, added))
-    for record in manifest.since(manifest.first_added):
+    first_row = manifest.totals.rows - sum(
+        each.rows for each in manifest.read(EpisodeRecord, added)
+    )
+    for record in manifest.records_from(manifest.first_added):
         file = _file(record.index)
         video = file | {"from_timestamp": 0.0, "to_timestamp": record.rows / (shape.fps or 1)}
         groups: dict[str, Any] = {

@@ -10,19 +10,19 @@ from rigd.export import pictures
 from rigd.export.clip import Clip
 from rigd.export.formats import FullExporter
 from rigd.export.formats.tfrecord import Values, write_example
-from rigd.export.manifest import Manifest, Settings
+from rigd.export.manifest import ExportSettings, Manifest
 from rigd.export.options import Needs
 from rigd.export.staging import replace_file
 from rigd.export.table import capture_dtypes
 
 VERSION = "1.0.0"
 TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}"
-MARKS = ("is_first", "is_last", "is_terminal")
+STEP_FLAGS = ("is_first", "is_last", "is_terminal")
 
 Json = dict[str, Any]
 
 
-def files(settings: Settings, split: str, index: int, index_in_split: int) -> list[str]:
+def files(settings: ExportSettings, split: str, index: int, index_in_split: int) -> list[str]:
     return [_shard(settings, split, index_in_split)]
 
 
@@ -51,7 +51,7 @@ def finish(folder: Path, manifest: Manifest) -> None:
             "shardLengths": ["1"] * count,
             "numBytes": str(sum(size(split, index) for index in range(count))),
         }
-        for split, count in manifest.counts.items()
+        for split, count in manifest.totals.counts.items()
     ]
     info = {
         "name": settings.name,
@@ -69,12 +69,12 @@ NEEDS = Needs(splits=("train", "validation"))
 EXPORTER = FullExporter(name="rlds", write=write, needs=NEEDS, layout=files, finish=finish)
 
 
-def _split_name(settings: Settings, split: str) -> str:
+def _split_name(settings: ExportSettings, split: str) -> str:
     """A split's name in the dataset. Without a "val", Octo and OpenVLA take one from "train"."""
     return "val" if split == "validation" and settings.options.edition > 1 else split
 
 
-def _shard(settings: Settings, split: str, index: int) -> str:
+def _shard(settings: ExportSettings, split: str, index: int) -> str:
     return f"{VERSION}/{settings.name}-{_split_name(settings, split)}.tfrecord-{index:05d}"
 
 
@@ -92,7 +92,7 @@ def _steps(clip: Clip) -> dict[str, Values]:
     is_terminal = is_last & (clip.piece.is_last and is_over)
     steps: dict[str, Values] = {
         **{_vector_key(key): values for key, values in table.vectors.items()},
-        **dict(zip(MARKS, (rows == 0, is_last, is_terminal), strict=True)),
+        **dict(zip(STEP_FLAGS, (rows == 0, is_last, is_terminal), strict=True)),
         "reward": (is_terminal & is_success).astype(np.float32),
         "discount": np.ones(len(rows), np.float32),
         "language_instruction": [clip.piece.task.encode()] * len(rows),
@@ -107,10 +107,10 @@ def _steps(clip: Clip) -> dict[str, Values]:
     return steps
 
 
-def _features(settings: Settings) -> Json:
+def _features(settings: ExportSettings) -> Json:
     shape = settings.shape
     steps = {
-        **{key: _tensor("bool") for key in MARKS},
+        **{key: _tensor("bool") for key in STEP_FLAGS},
         **{key: _tensor("float32") for key in ("reward", "discount")},
         **{key: _text() for key in ("language_instruction", "subtask")},
         **{f"capture/{k.replace('.', '/')}": _tensor(v) for k, v in capture_dtypes(shape).items()},

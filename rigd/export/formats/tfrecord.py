@@ -1,4 +1,4 @@
-"""A `tf.train.Example` in a TFRecord file, without TensorFlow."""
+"""Writes a `tf.train.Example` in a TFRecord file, without TensorFlow."""
 
 import struct
 from collections.abc import Mapping, Sequence
