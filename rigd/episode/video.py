@@ -1,6 +1,7 @@
 """Writes and reads the MP4 inside an episode. Frame i plays at i / rate, whatever its stamp."""
 
 import io
+import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -84,6 +85,8 @@ class Decoder:
 
     def __init__(self, dataset: h5py.Dataset, rate: Fraction) -> None:
         self._container = av.open(DatasetFile(dataset), "r", format="mp4")
+        # The container is in a cycle with its streams, and would hold the file until a collection.
+        weakref.finalize(self, self._container.close)
         self._stream = self._container.streams.video[0]
         assert self._stream.time_base is not None
         self._ticks_per_frame = 1 / (rate * self._stream.time_base)

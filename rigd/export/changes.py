@@ -44,7 +44,8 @@ class LaterDecisions:
 
     def change_of(self, record: EpisodeRecord) -> LaterChange | None:
         """The gravest change to an exported episode."""
-        labels, covered, is_mended = {}, [], False
+        labels: dict[str, Any] = {}
+        covered, is_mended = [], False
         if now := self._current.get(record.id):
             labels, is_mended = {"tags": {}} | now.labels, self._is_mended(record, now)
             covered = [] if now.present else [self._covers(r, record) for r in self._recalls]
@@ -56,7 +57,7 @@ class LaterDecisions:
             return LaterChange.PERSON
         if member := self._frozen.get(record.id):
             labels = {"tags": {}} | member.labels
-        latest = {"tags": {}} | record.labels | labels
+        latest = {"tags": {}, **record.labels, **labels}
         if record.labels["outcome"] == "success" != latest["outcome"]:
             return LaterChange.FAILED
         if None in covered:

@@ -39,7 +39,7 @@ class DepthShape(BaseModel, frozen=True):
 
     def metres(self, counts: NDArray[Any]) -> NDArray[np.float32]:
         """A picture in metres. Single precision keeps all 16 bits of its counts."""
-        return (counts * self.scale_m).astype(np.float32)
+        return np.asarray(counts * self.scale_m, np.float32)
 
 
 class Shape(BaseModel, frozen=True):

@@ -53,4 +53,11 @@ def exporter_named(name: str, plugins: Plugins) -> FullExporter:
     plugin = plugins.one(Exporter, name)
     if isinstance(plugin.record, FullExporter):
         return plugin.record
-    return FullExporter(**vars(plugin.record) | {"write": partial(write_guarded, plugin)})
+    own = plugin.record
+    return FullExporter(
+        name=name,
+        write=partial(write_guarded, plugin),
+        suffix=own.suffix,
+        fps=own.fps,
+        units=own.units,
+    )
