@@ -8,7 +8,7 @@ ID_PATTERN = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{8}")
 
 
 def new_id(at: datetime, after: str = "") -> str:
-    """Names an episode or a shift: UTC to the millisecond, then 32 random bits.
+    """A new ID for an episode or a shift: UTC to the millisecond, then 32 random bits.
 
     It sorts behind the ID `after`, even if the wall clock has been stepped back since.
     """

@@ -1,4 +1,4 @@
-"""Is an episode's file still what was written?"""
+"""Checking that an episode's file is still what was written."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from rigd.errors import RigdError
 
 
 def problem_with(path: Path) -> str | None:
+    """A sentence on why a file is not an intact episode, or None."""
     try:
         with path.open("rb") as file:
             if not is_intact(file):

@@ -17,7 +17,7 @@ class StoreInUse(RigdError):
 
 @contextmanager
 def hold_store(root: Path) -> Iterator[None]:
-    """Lock the folder, which nobody tidies away, and a file, which a network's machines share."""
+    """Lock a store's folder, which nobody deletes, and a file, whose lock NFS shares."""
     holder = root / HOLDER_FILE
     with _opened(root) as folder, holder.open("a+b", buffering=0) as file:
         try:

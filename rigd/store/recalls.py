@@ -147,24 +147,9 @@ def in_force(recalls: Iterable[Recall], quarantined: Container[str]) -> list[Rec
     ]
 
 
-def recalls_of(store: Any) -> list[Recall]:
-    return list(store.recalls())
-
-
 def calibration_hash(calibration: Mapping[str, Any] | None) -> str | None:
     """The hash by which a recall names an episode's /calibration."""
     return Calibration.model_validate(calibration).content_hash if calibration else None
-
-
-def recall_of(
-    recalls: Iterable[Recall], meta: Mapping[str, Any], calibration: Mapping[str, Any] | None
-) -> str | None:
-    """The ID of the first that covers the episode with this /meta and /calibration."""
-    facts = {name: meta.get(name) for name in (*NAMES, "operator")} | {
-        "calibration": calibration and Calibration.model_validate(calibration).content_hash,
-        "started_s": datetime.fromisoformat(meta["started_at"]).timestamp(),
-    }
-    return next((recall.id for recall in recalls if recall.covers_take(facts)), None)
 
 
 def check_consent(recalls: Iterable[Recall], reference: str | None, now: datetime) -> None:

@@ -55,7 +55,8 @@ def checked_change(
 ) -> LabelChange:
     """The labels to write, once they are known to suit the episode with this current /meta."""
     labels = validate(LabelChange, dict(changes), meta["id"])
-    check_labels(labels, meta)
+    _check_sizes(labels)
+    _check_annotations(labels, meta)
     _check_record(labels, meta, store)
     return labels
 
@@ -65,8 +66,8 @@ def check_length(what: str, text: str | None, most_letters: int) -> None:
         raise RigdError(f"{what} has {len(text):,} letters. Shorten it to {most_letters:,}.")
 
 
-def check_labels(labels: Labels, meta: Mapping[str, Any]) -> None:
-    _check_sizes(labels)
+def _check_annotations(labels: Labels, meta: Mapping[str, Any]) -> None:
+    """Check the failure's class, the wordings and the segments."""
     given = labels.model_fields_set
     outcome = labels.outcome if "outcome" in given else meta["outcome"]
     if labels.failure_class and outcome != "failure":

@@ -31,8 +31,8 @@ def shelf(tmp_path, originals):
 @pytest.fixture
 def nas(tmp_path, shelf):
     (folder := tmp_path / "nas").mkdir()
-    shelf.configure(offload={"to": str(folder)})
-    shelf.rigd("offload", "--init")
+    shelf.configure(offload={"to": "../nas"})
+    assert shelf.rigd("offload", "--init").status == 0
     return folder
 
 

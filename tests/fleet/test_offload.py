@@ -18,16 +18,7 @@ from rigd.store.heartbeat import heartbeats_in
 from rigd.store.index import building
 from rigd.store.opening import open_catalog
 from rigd.store.store import Store
-from tests.fleet.stores import NOT_IDLE, Shelf, damage, ids_of, rigd
-
-
-@pytest.fixture
-def nas(tmp_path, shelf):
-    folder = tmp_path / "nas"
-    folder.mkdir()
-    shelf.configure(offload={"to": "../nas"})
-    assert shelf.rigd("offload", "--init").status == 0
-    return folder
+from tests.fleet.stores import NOT_IDLE, Shelf, damage, ids_of, rigd, usable
 
 
 def copy_of(path, nas):
@@ -118,7 +109,8 @@ def test_a_cut_copy_goes_on(shelf, nas, spoiled):
     spent.clear()
     Offload(station, Store(nas), Pace(spent.append)).run()
     assert copy_of(path, nas).read_bytes() == path.read_bytes() and not list(nas.rglob("*.partial"))
-    assert spoiled or sum(spent) < 1.5 * path.stat().st_size  # The rest, and the reading back.
+    # The rest and the reading back; after a spoiled beginning, all of it once more.
+    assert (sum(spent) < 1.5 * path.stat().st_size) != spoiled
 
 
 def test_stations_on_cloned_machines_keep_each_others_labels(shelf, nas, tmp_path, originals):
@@ -194,10 +186,6 @@ def test_keep_days_without_a_configured_destination_deletes_nothing(shelf, tmp_p
     shelf.configure(offload={"keep_days": 0})
     (stick := tmp_path / "stick").mkdir()
     assert shelf.rigd("offload", stick, "--init", "--json").json["copied"] == 1 and path.exists()
-
-
-def usable(store, **options):
-    return [each.id for each in open_catalog(str(store)).for_training(**options).episodes]
 
 
 def test_what_is_said_at_the_destination_returns_to_its_own_station(

@@ -73,3 +73,13 @@ def test_the_snapshot_and_the_recall(store):
     run("export", "snapshots/v1.json", "../out", "--format", "mcap", "--jobs", "1")
     exported = Path("../out/provenance/episodes.jsonl").read_text()
     assert [path.stem in exported for path in store.episodes()] == [True, False, False, False]
+
+
+def test_its_episodes_can_be_mended_and_its_snapshot_still_serves(store):
+    first = store.episodes()[0].stem
+    labels = ["--tag", "lot=7", "--operator", "ann", "--exclude", "dark"]
+    assert CliRunner().invoke(new_app(), ["label", first, *labels]).exit_code == 0
+    (row,) = run("ls", "--where", "lot=7", "--operator", "ann")
+    assert (row["id"], row["excluded"], row["revision"]) == (first, "dark", 1)
+    assert {r["id"]: r["excluded"] for r in run("ls", "snapshots/v1.json")}[first] == "dark"
+    assert {card["id"]: card["done"] for card in run("card")["cards"]}["cup_on_shelf"] == 0

@@ -6,16 +6,7 @@ from rigd.errors import require
 from rigd.store.backends.backend import Access, StoreBackend
 from rigd.store.backends.folder import Folder
 
-__all__ = [
-    "Access",
-    "Folder",
-    "StoreBackend",
-    "documents_in",
-    "is_remote",
-    "place_at",
-    "place_named",
-    "tombstones_in",
-]
+__all__ = ["Access", "Folder", "StoreBackend", "is_remote", "place_at", "place_named"]
 
 
 def is_remote(address: str) -> bool:
@@ -38,13 +29,3 @@ def place_named(address: str, config: Path | None = None) -> StoreBackend:
     from rigd.store.backends.access import access_to
 
     return place_at(address, access_to(address, config))
-
-
-def documents_in(place: StoreBackend, folder: str) -> list[str]:
-    """The keys of its JSON files. File managers and editors leave other files about."""
-    return [f"{folder}/{name}" for name in place.names(folder) if name.endswith(".json")]
-
-
-def tombstones_in(place: StoreBackend) -> set[str]:
-    """The IDs of the episodes that were erased."""
-    return {Path(key).stem for key in documents_in(place, "tombstones")}

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from rigd.episode.durable import write_whole
 from rigd.episode.ids import time_of
-from rigd.store.backends import Access, Folder, StoreBackend, place_at
+from rigd.store.backends import Access, Folder, place_at
 from rigd.store.index import manifest
 from rigd.store.progress import Progress, quietly
 from rigd.store.store import SHELVES, Store
@@ -37,18 +37,13 @@ class Index:
     bucket that has manifests is listed again only when they, or its labels, have changed.
     """
 
-    def __init__(self, store: Store | StoreBackend, progress: Progress = quietly) -> None:
-        self.store = store if isinstance(store, Store) else Store(store)
-        self._progress = progress
+    def __init__(self, store: Store, progress: Progress = quietly) -> None:
+        self.store, self._progress = store, progress
         self.problems: list[str] = []
         self.label_problems: set[str] = set()  # Those of them that leave labels in doubt.
         self.unreadable: set[str] = set()  # The names of the files that the others are about.
         self._unwritten: dict[str, bytes] = {}  # Days for which the disk had no room.
         self._fingerprint = cache(self._fingerprint_now)
-
-    @property
-    def place(self) -> StoreBackend:
-        return self.store.backend
 
     @cached_property
     def days(self) -> list[str]:
