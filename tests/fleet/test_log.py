@@ -1,3 +1,5 @@
+"""Label logs: the latest entry wins, whatever befalls the files."""
+
 import shutil
 from datetime import UTC, datetime
 
@@ -14,9 +16,8 @@ from tests.fleet.stores import rigd as run
 
 
 @pytest.fixture
-def path(episode_path, tmp_path):
-    shutil.copytree(episode_path.parents[2], tmp_path / "store")
-    return Store(tmp_path / "store").episodes()[-1]
+def path(shelf):
+    return shelf.add()
 
 
 def label(path, changes, paraphrases, by):
