@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -100,7 +100,9 @@ class Plugins:
             for plugin in loaded:
                 first = found.plugins.setdefault(plugin.record.name, plugin)
                 if first.record is not plugin.record:
-                    found.problems.append(f"The {plugin} has the name of the {first}. Rename it.")
+                    found.problems.append(
+                        name_clash(kind, first.record.name, plugin.origin, first.origin)
+                    )
         return found
 
     def one(self, kind: type[R], name: str) -> Plugin[R]:
@@ -120,6 +122,15 @@ class Plugins:
 
     def _sources(self, kind: type) -> list[EntryPoint | Path]:
         return [*_entry_points(kind), *self.files]
+
+
+def not_loaded(plugin: str, cause: str) -> str:
+    return f"The plugin {plugin} did not load ({cause}). Mend it, or remove it."
+
+
+def name_clash(kind: type, name: str, origin: str, first: str) -> str:
+    noun = _noun(kind)
+    return f"The {noun} '{name}' of {origin} has the name of a {noun} of {first}. Rename it."
 
 
 def within(limit_s: float, call: Callable[[], T]) -> Future[T]:
@@ -169,17 +180,18 @@ def _plugins_in(source: EntryPoint | Path, kind: type[R]) -> list[Plugin[R]]:
 def _load(source: EntryPoint | Path) -> object:
     """What it names, or else the error. Both are kept, so that a hang is waited for once."""
     if isinstance(source, Path):
-        title, load, remove = str(source), lambda: _import_file(source), "stop naming it"
+        title, load = str(source), lambda: _import_file(source)
     else:
-        title, load, remove = f"'{source.name}' of {_origin(source)}", source.load, "uninstall it"
-    outcome = within(LOAD_LIMIT_S, load)
+        title, load = f"'{source.name}' of {_origin(source)}", source.load
+    with redirect_stdout(sys.stderr):  # What it prints must not spoil a command's JSON.
+        outcome = within(LOAD_LIMIT_S, load)
     if not outcome.done():
         cause = f"it took over {LOAD_LIMIT_S:g} s"
     elif error := outcome.exception():
         cause = _described(error)
     else:
         return outcome.result()
-    return PluginError(f"The plugin {title} did not load ({cause}). Mend it, or {remove}.")
+    return PluginError(not_loaded(title, cause))
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -90,9 +90,7 @@ def test_another_cannot_take_the_place_of_rigds_own(add):
     add("theirs", "SAW = Tool('saw')", saw="theirs:SAW")
     found = Plugins().all(Tool)
     assert origins(found) == {"saw": "own"}
-    assert found.problems == [
-        "The tool 'saw' of theirs has the name of the tool 'saw' of own. Rename it."
-    ]
+    assert found.problems == ["The tool 'saw' of theirs has the name of a tool of own. Rename it."]
     assert Plugins().one(Tool, "saw").origin == "own"
 
 

@@ -22,20 +22,26 @@ from rigd.cli import main
 from rigd.config.station import Station
 from rigd.console.app import new_app
 from rigd.fleet.metrics import StationCollector
+from rigd.gates.finding_builder import FindingBuilder
 from rigd.gates.gate import built_in_gates
 from rigd.plugins import BUILT_IN, Plugins
 from rigd.shift.cards.card import TaskCard
 from rigd.shift.cards.deck import Policy
 from rigd.shift.status import status_of
 from rigd.shift.status_types import State
-from rigd.store.backends import Folder
 from rigd.store.heartbeat import Heartbeat
 from rigd.store.store import Store
+from rigd.store.store_reader import StoreReader
 from tests.shift.bench import Bench
 
 ROOT = Path(__file__).parents[2]
 GOLDEN = ROOT / "tests/episode/golden/version-1.h5"
 PROTOCOLS = {"__enter__", "__getitem__", "__contains__", "__len__"}
+PUBLIC_MEMBERS = {
+    "store": (StoreReader, "episode episodes ids"),
+    "inputs": (rigd.GateInput, "builder duration_s grippers live robot streams time_s"),
+    "builder": (FindingBuilder, "at_least at_most failed limit passed unknown"),
+}
 BY_NAME = {"status.arms", "status.cameras", "status.streams"}
 INTERNAL_STATUS = {"announcements", "card", "cards", "check", "counters", "processes"}
 
@@ -98,7 +104,15 @@ def variables():
 def python_names():
     for module in (rigd, rigd_tap, rigd_gello):
         for name in module.__all__:
-            yield from members(f"{module.__name__}.{name}", getattr(module, name))
+            value = getattr(module, name)
+            if module is rigd:  # Its classes have internal members too.
+                yield f"python rigd.{name}{parameters(value)}"
+            else:
+                yield from members(f"{module.__name__}.{name}", value)
+    for name, (kind, public) in PUBLIC_MEMBERS.items():
+        for member in public.split():
+            is_field = member in kind.__annotations__
+            yield f"python {name}.{member}{'' if is_field else parameters(getattr(kind, member))}"
     with rigd.open_episode(GOLDEN) as episode:
         examples = {
             "episode": episode,
@@ -118,7 +132,7 @@ def members(name, value):
 
 
 def parameters(value):
-    if not callable(value) or value is rigd.RigdError:
+    if not callable(value) or value in (rigd.RigdError, rigd.DeviceError):
         return ""
     bare = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
     return str(inspect.Signature([p for p in bare if p.name != "self"]))
@@ -151,9 +165,9 @@ def status_and_metrics():
     yield from json_keys({key: status[key] for key in status.keys() - INTERNAL_STATUS}, "status")
     with tempfile.TemporaryDirectory() as folder:
         beat = Heartbeat(station="a", at=datetime.now(UTC), waiting=0, waiting_bytes=0)
-        place = Folder(Path(folder))
-        place.write("stations/a.json", beat.model_dump_json().encode())
-        for family in StationCollector("a", place, lambda: status).collect():
+        store = Store(Path(folder))
+        store.backend.write("stations/a.json", beat.model_dump_json().encode())
+        for family in StationCollector("a", store, lambda: status).collect():
             name = family.name + "_total" * (family.type == "counter")
             yield f"metric {name}"
             yield from (f"metric {name} {key}" for s in family.samples for key in s.labels)

@@ -3,16 +3,14 @@
 import json
 import subprocess
 import sys
-import sysconfig
 import time
 from pathlib import Path
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
+from installed import CHECKOUT, SITE, daemon, run
+
 import rigd
 
-CHECKOUT = Path(__file__).resolve().parents[3]
-SITE = Path(sysconfig.get_path("purelib"))
-RIGD = Path(sys.executable).with_name("rigd")
 SOURCES = {"rigd": "", "drivers/rigd_drivers": "drivers", "calib/rigd_calib": "calib"}
 STATION = """
 cameras.top = { driver = "sim", width = 96, height = 64, fps = 15, latency_ms = 45 }
@@ -20,13 +18,6 @@ arms.main = { driver = "sim", rate_hz = 50 }
 check = { rest = false, watch = false }
 recording = { sound = false, min_free_gb = 0.1 }
 """
-
-
-def run(*arguments, allowed=(0,)):
-    done = subprocess.run([RIGD, *arguments], capture_output=True, text=True, timeout=600)
-    assert done.returncode in allowed, f"rigd {arguments}\n{done.stdout}{done.stderr}"
-    assert "Traceback" not in done.stderr, done.stderr
-    return done.stdout
 
 
 def tracked(folder):
@@ -43,16 +34,8 @@ def every_file_is_installed():
 
 def console_shows_a_take():
     Path("station.toml").write_text(STATION)
-    log = Path("log")
-    with log.open("w") as output:
-        daemon = subprocess.Popen(
-            [RIGD, "run", "--all", "--port", "0"], stdout=output, stderr=output
-        )
-    try:
-        while "records into" not in log.read_text():
-            assert daemon.poll() is None, log.read_text()
-            time.sleep(0.2)
-        url = next(word for word in log.read_text().split() if word.startswith("http://"))
+    with daemon("--all", "--port", "0") as printed:
+        url = next(word for word in printed.split() if word.startswith("http://"))
         run("shift", "start", "--operator", "op1")
         take = run("start", "--task", "wave").strip()
         time.sleep(2)
@@ -62,10 +45,6 @@ def console_shows_a_take():
         url = url.partition("/?")[0]
         assert get(f"{url}/page/main.js").read()
         assert take in get(f"{url}/api/episodes/{take}").read().decode()
-    finally:
-        daemon.terminate()
-        daemon.wait()
-    assert "Traceback" not in log.read_text(), log.read_text()
     (path,) = Path().glob(f"*/*/{take}.h5")
     with rigd.open_episode(path) as episode:
         assert episode.cameras["top"].frame(0).shape == (64, 96, 3)
