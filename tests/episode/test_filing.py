@@ -13,7 +13,7 @@ from rigd.gates.judge import judge
 from rigd.store.filing import file_take
 from rigd.store.store import TAKE_JOURNAL, Store
 from rigd_drivers.sim.events import Event
-from tests.episode.takes import LEAD_IN_S, SECOND_NS, TINY, journal, record
+from tests.episode.takes import LEAD_IN_S, LENIENT, SECOND_NS, TINY, journal, record
 
 ONE_CAMERA = {"top": TINY}
 
@@ -119,7 +119,7 @@ def test_with_no_evidence_of_skew_a_take_is_refused(tmp_path):
     assert (gate["name"], gate["reason"]) == ("skew", "no_evidence")
 
 
-@pytest.mark.parametrize(("slip_ms", "verdict"), [(0, "pass"), (120, "fail")])
+@pytest.mark.parametrize(("slip_ms", "verdict"), [(0, "pass"), (250, "fail")])
 def test_sync_events_at_both_ends_gate_the_drift(tmp_path, slip_ms, verdict):
     events = [
         Event(time_ns=0, kind="gripper_snap"),
@@ -129,13 +129,15 @@ def test_sync_events_at_both_ends_gate_the_drift(tmp_path, slip_ms, verdict):
         tmp_path,
         seconds=10,
         cameras={"wrist": {"driver": "sim", "width": 160, "height": 120, "arm": "main"}},
-        table={"preset": "webcam"},
+        # In so small a picture, a snap may be known only to 40 ms.
+        table={"preset": "webcam", "gates": LENIENT | {"sync_drift": {"limit": 100}}},
         events=events,
         check=[{"part": "sync", "verdict": "pass"}],
     )
-    with rigd.open_episode(path) as episode:
+    with rigd.open_episode(path) as episode, open_file(path) as file:
         (gate,) = (gate for gate in episode.verdict["gates"] if gate["name"] == "sync_drift")
-    assert gate["verdict"] == verdict and abs(gate["value"] - slip_ms) < 12
+        low_ms, high_ms = read_recording(file)[1].sync_drifts["wrist"].interval_ms
+    assert gate["verdict"] == verdict and low_ms < slip_ms < high_ms
 
 
 def test_a_convention_that_changes_in_mid_take_refuses_it(tmp_path):
