@@ -6,7 +6,7 @@ import contextlib
 import json
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast, overload
+from typing import TYPE_CHECKING, cast, overload
 
 from rigd.config.location import find_store, run_dir
 from rigd.daemon.run_dir import CONTROL, Sockets
@@ -27,9 +27,6 @@ class Client:
     @classmethod
     def of_station(cls, config: Path | None) -> Client:
         return cls(run_dir(find_store(config)))
-
-    def request(self, command: str, **arguments: object) -> dict[str, Any]:
-        return dict(self.send(cast("Request", {"command": command, **arguments})))
 
     def status(self) -> Status:
         return self.send({"command": "status"})

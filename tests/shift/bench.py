@@ -60,7 +60,7 @@ class MemoryWriter:
 class Bench:
     def __init__(self, **tables):
         self.now = Moment(100 * SECOND_NS, 0, datetime(2026, 3, 2, 9, tzinfo=UTC), "boot")
-        self.written = self.paper = MemoryWriter()
+        self.written = MemoryWriter()
         self.latency_ms = {"top": 45, "wrist": 31}
         self.half_width_ms = {"top": 3, "wrist": 3}
         self.unknown = {}  # A camera's reason for having no number.
