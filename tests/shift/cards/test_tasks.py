@@ -13,9 +13,7 @@ from rigd.gates.verdict import Verdict
 from rigd.shift.cards.deck import DeckReader
 from rigd.shift.cards.tally import Judged, TallyReader, log_of
 from rigd.shift.status import status_of
-from rigd.store.backends import Folder
-from rigd.store.labels import Entry, add_labels
-from rigd.store.records import Rejudgement, add_entries
+from rigd.store.log import Entry, Rejudgement
 from rigd.store.store import Store
 from tests.shift.bench import Bench
 from tests.shift.cards.test_deck import CUP, EXAMPLES
@@ -53,7 +51,7 @@ class CardBench(Bench):
         return Meta.model_validate(self.written.takes[take_id])
 
     def label(self, meta, outcome, **keys):
-        add_labels(self.store, meta.id, Labels(outcome=outcome), by="lead", **keys)
+        self.store.add_labels(meta.id, Labels(outcome=outcome), by="lead", **keys)
         self.wait(0)
 
     @property
@@ -149,7 +147,7 @@ def test_a_refused_success_counts_once_it_is_rejudged(bench):
     }
     revision = Rejudgement(why="A wider limit.", limits={}, **verdicts)
     entry = Entry(episode=meta.id, at=meta.started_at, by="lead", labels={}, revision=revision)
-    add_entries(Folder(bench.store.root), [entry])
+    bench.store.append([entry])
     bench.wait(0)
     assert bench.card["done"] == 1
 
