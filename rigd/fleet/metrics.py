@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from rigd.episode.ids import time_of
 from rigd.errors import NoDaemonError
-from rigd.shift.status_types import Status
+from rigd.shift.status_types import CameraStatus, State, Status, StreamStatus
 from rigd.store.backends import Folder
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
@@ -20,7 +20,6 @@ from rigd.store.recalling import quarantined
 from rigd.store.store import Store
 
 Sample = tuple[Mapping[str, str], float | None]
-STATES = ("starting", "idle", "checking", "ready", "recording", "blocked")
 SKEW_VERDICTS = ("pass", "fail", "unknown")
 RESULTS = ("saved", "refused", "discarded")
 HOUR_S = 3600
@@ -55,7 +54,7 @@ class StationCollector(Collector):
         yield from self._offload()
 
     def _station(self, status: Status) -> Iterator[Metric]:
-        states = [({"state": state}, state == status["state"]) for state in STATES]
+        states = [({"state": state}, state == status["state"]) for state in get_args(State)]
         yield self._many("state", "1 for the station's state.", states)
         disk = status["disk"]
         yield self._one("disk_free_bytes", "Room in the store.", disk["free_gb"] * GB)
@@ -64,14 +63,15 @@ class StationCollector(Collector):
         lags = [({"arm": n}, _seconds(arm["lag_ms"])) for n, arm in status["arms"].items()]
         yield self._many("lag_seconds", "How long state trails command.", lags)
 
-    def _cameras(self, cameras: Mapping[str, Any]) -> Iterator[Metric]:
-        for name, key, text in (
-            ("skew_seconds", "skew_ms", "Live skew. Positive means that the stamp is late."),
-            ("skew_limit_seconds", "limit_ms", "The limit of skew."),
-            ("latency_seconds", "latency_ms", "What is subtracted from the camera's stamps."),
-        ):
-            samples = [({"camera": n}, _seconds(camera[key])) for n, camera in cameras.items()]
-            yield self._many(name, text, samples)
+    def _cameras(self, cameras: Mapping[str, CameraStatus]) -> Iterator[Metric]:
+        def each(key: Literal["skew_ms", "limit_ms", "latency_ms"]) -> list[Sample]:
+            return [({"camera": name}, _seconds(camera[key])) for name, camera in cameras.items()]
+
+        text = "Live skew. Positive means that the stamp is late."
+        yield self._many("skew_seconds", text, each("skew_ms"))
+        yield self._many("skew_limit_seconds", "The limit of skew.", each("limit_ms"))
+        text = "What is subtracted from the camera's stamps."
+        yield self._many("latency_seconds", text, each("latency_ms"))
         verdicts = [
             ({"camera": name, "verdict": verdict}, verdict == camera["verdict"])
             for name, camera in cameras.items()
@@ -79,8 +79,8 @@ class StationCollector(Collector):
         ]
         yield self._many("skew_verdict", "1 for the live verdict on skew.", verdicts)
 
-    def _streams(self, streams: Mapping[str, Any]) -> Iterator[Metric]:
-        def each(key: str) -> list[Sample]:
+    def _streams(self, streams: Mapping[str, StreamStatus]) -> Iterator[Metric]:
+        def each(key: Literal["flowing", "rate_hz", "dropped"]) -> list[Sample]:
             return [({"stream": name}, stream[key]) for name, stream in streams.items()]
 
         yield self._many("stream_up", "1 while samples arrive.", each("flowing"))

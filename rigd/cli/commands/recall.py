@@ -63,7 +63,7 @@ def recall(
 ) -> None:
     """Keep episodes out of all later exports. With no criteria, list the recalls in force."""
     from rigd.episode.ids import new_id
-    from rigd.fleet.withdrawing import withdraw
+    from rigd.fleet.withdrawal import withdraw
     from rigd.store.filters import Filters, moment
     from rigd.store.recalling import reach_of
     from rigd.store.recalls import Recall, stand_in

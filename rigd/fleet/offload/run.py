@@ -22,7 +22,7 @@ from rigd.episode.seal import is_intact
 from rigd.errors import RigdError
 from rigd.fleet.offload import metadata_sync
 from rigd.fleet.offload.destination import check_mounted
-from rigd.fleet.offload.withdrawals import Withdrawals
+from rigd.fleet.offload.recall_sync import RecallSync
 from rigd.store.backends.backend import Pace, VersionsRemainError
 from rigd.store.erasure.traces import Traces
 from rigd.store.heartbeat import Heartbeat, heartbeats_in
@@ -69,12 +69,12 @@ class Offload:
         self._writer = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12]
         self._log = OffloadLog(self._store.root, destination.address())
         self._keep_days = station.offload.keep_days if deletes else None
-        self._withdrawals = Withdrawals(self._store, destination, self._log)
+        self._recall_sync = RecallSync(self._store, destination, self._log)
         self.result = OffloadResult()
 
     def run(self) -> OffloadResult:
         store, destination, result = self._store, self._destination, self.result
-        withdrawals = self._withdrawals
+        recall_sync = self._recall_sync
         with _offload_lock(store.root):
             self._write_heartbeat(store)
             check_mounted(destination)
@@ -84,16 +84,16 @@ class Offload:
                 received = self._receive()
             self._write_heartbeat(destination)
             # Labels first: an episode must not be seen without the mark of a person in view.
-            traces = received or withdrawals.traces()
+            traces = received or recall_sync.traces()
             metadata_sync.send_logs(store, destination, self._writer, traces)
             result.problems += metadata_sync.send_documents(store, destination, traces)
             index, tombstones = Index(store, self._progress), destination.erased()
             for day in filter(index.keys, index.days):
-                self._offload_day(index, day, withdrawals.erasures(), tombstones)
+                self._offload_day(index, day, recall_sync.erasures(), tombstones)
             check_mounted(destination)
             try:
                 self._log.flush()
-                if not received or withdrawals.erasures() != traces.recalls:  # One was just made.
+                if not received or recall_sync.erasures() != traces.recalls:  # One was just made.
                     traces = self._receive()
             except OSError as error:
                 result.problems.append(f"{store.root} has no record of this. {disk_trouble(error)}")
@@ -105,15 +105,15 @@ class Offload:
 
     def _receive(self) -> Traces:
         """Exchange recalls, fetch labels, and erase. Returns what must not be sent."""
-        withdrawals = self._withdrawals
+        recall_sync = self._recall_sync
         try:
-            self.result.problems += withdrawals.exchange()
+            self.result.problems += recall_sync.exchange()
             with if_there_is_room():  # First, since a label may bring an episode under a recall.
-                metadata_sync.fetch_labels(self._store, self._destination, withdrawals.traces())
-            self.result.problems += withdrawals.carry_out()
+                metadata_sync.fetch_labels(self._store, self._destination, recall_sync.traces())
+            self.result.problems += recall_sync.carry_out()
         finally:
-            self.result.erased = withdrawals.erased
-        return withdrawals.traces()
+            self.result.erased = recall_sync.erased
+        return recall_sync.traces()
 
     def _offload_day(
         self, index: Index, day: str, erasures: list[Recall], tombstones: set[str]
@@ -226,8 +226,8 @@ class Offload:
     def _write_heartbeat(self, *stores: Store, finished: bool = False) -> None:
         waiting, now = self._log.waiting(), datetime.now(UTC)
         last = heartbeats_in(self._store).get(self._station.name)
-        erasures = {*self._withdrawals.waiting, *(last.erasures_waiting if last else ())}
-        erased = {*self._withdrawals.finished, *(last.erasures_finished if last else ())}
+        erasures = {*self._recall_sync.waiting, *(last.erasures_waiting if last else ())}
+        erased = {*self._recall_sync.finished, *(last.erasures_finished if last else ())}
         beat = Heartbeat(
             station=self._station.name,
             at=now,

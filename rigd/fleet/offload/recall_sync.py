@@ -19,7 +19,7 @@ from rigd.store.store import Store
 
 
 @dataclass
-class Withdrawals:
+class RecallSync:
     """The recalls of one offload, and what came of those that erase."""
 
     store: Store

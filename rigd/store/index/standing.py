@@ -1,5 +1,0 @@
-"""An old name, until its caller has moved."""
-
-from rigd.store.index.rows import amended
-
-__all__ = ["amended"]
