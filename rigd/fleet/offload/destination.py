@@ -5,8 +5,7 @@ from pathlib import Path
 from rigd.config.location import DEFAULT_FILE, find_store, station_file, store_root
 from rigd.config.sections import OffloadSettings
 from rigd.errors import RigdError
-from rigd.store.backends import is_remote, place_at
-from rigd.store.backends.access import offload_settings, station_access
+from rigd.store.backends import is_remote, offload_settings, place_at, station_access
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.store import Store
 

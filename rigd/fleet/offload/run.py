@@ -88,7 +88,7 @@ class Offload:
             metadata_sync.send_logs(store, destination, self._writer, traces)
             result.problems += metadata_sync.send_documents(store, destination, traces)
             index, tombstones = Index(store, self._progress), destination.erased()
-            for day in filter(index.keys, index.days):
+            for day in filter(store.keys, index.days):
                 self._offload_day(index, day, recall_sync.erasures(), tombstones)
             check_mounted(destination)
             try:

@@ -1,12 +1,18 @@
-"""Where a store lies: in a folder, or in a bucket. Both have the same layout."""
+"""From an address to the folder or the bucket that it names. Both have the same layout."""
 
+import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from rigd.config.location import DEFAULT_FILE, read_toml, station_file, store_root
 from rigd.errors import require
 from rigd.store.backends.backend import Access, StoreBackend
 from rigd.store.backends.folder import Folder
 
-__all__ = ["Access", "Folder", "StoreBackend", "is_remote", "place_at", "place_named"]
+if TYPE_CHECKING:
+    from rigd.config.sections import OffloadSettings
+
+__all__ = ["Access", "Folder", "StoreBackend"]
 
 
 def is_remote(address: str) -> bool:
@@ -24,8 +30,31 @@ def place_at(address: str, access: Access | None = None) -> StoreBackend:
 
 def place_named(address: str, config: Path | None = None) -> StoreBackend:
     """The backend at an address that a user typed. The station's bucket is on its server."""
-    if not is_remote(address):
+    given = config or os.environ.get("RIGD_CONFIG")
+    if not (is_remote(address) and (given or DEFAULT_FILE.exists())):
         return place_at(address)
-    from rigd.store.backends.access import access_to
+    settings = offload_settings(file := station_file(Path(given) if given else None))
+    # With no `to`, the table is for the bucket that `rigd offload` is given.
+    if settings.to and _bucket_of(settings.to) != _bucket_of(address):
+        return place_at(address)
+    access = station_access(file, settings)
+    # Keys that only the service may read give way to the user's own.
+    is_readable = access.credentials_file and os.access(access.credentials_file, os.R_OK)
+    return place_at(address, access if is_readable else Access(access.endpoint))
 
-    return place_at(address, access_to(address, config))
+
+def offload_settings(file: Path) -> "OffloadSettings":
+    """A station file's [offload] table alone. Loading the whole file would run its plugins."""
+    from rigd.config.sections import OffloadSettings  # Slow to import, and a folder needs none.
+    from rigd.config.validation import validate
+
+    return validate(OffloadSettings, read_toml(file).get("offload", {}), f"{file}: offload")
+
+
+def station_access(file: Path, settings: "OffloadSettings") -> Access:
+    keys = settings.credentials_file
+    return Access(settings.endpoint, store_root(file, keys) if keys else None)
+
+
+def _bucket_of(address: str) -> list[str]:
+    return address.strip().lower().split("/")[:3]

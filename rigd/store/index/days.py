@@ -88,7 +88,7 @@ class Index:
         """Notice files of a bucket that came or went with no word in its manifests."""
         if self.store.is_folder or not self._path(day).exists():
             return
-        if set(self.rows(day, ["key"])["key"].to_pylist()) != set(self.keys(day)):
+        if set(self.rows(day, ["key"])["key"].to_pylist()) != set(self.store.keys(day)):
             self._path(day).unlink(missing_ok=True)
 
     def facts(self, day: str) -> tuple[pa.Table, list[str]]:
@@ -97,7 +97,7 @@ class Index:
 
         cache_file = self.folder / f"{day}.facts.parquet"
         return facts_of_day(
-            self.store, self.described(day), self.keys(day), cache_file, self._progress
+            self.store, self.described(day), self.store.keys(day), cache_file, self._progress
         )
 
     def described(self, day: str) -> list[pa.Table]:
@@ -128,9 +128,6 @@ class Index:
             with suppress(OSError):
                 write_whole(path, manifest.pack(rows, {"fingerprint": fingerprint}))
         return rows
-
-    def keys(self, day: str) -> list[str]:
-        return self.store.keys(day)
 
     def forget(self, day: str) -> None:
         """Delete all that is cached of a day."""
@@ -164,7 +161,7 @@ class Index:
     def _build(self, day: str, fingerprint: str) -> bytes:
         facts, problems = self.facts(day)
         if problems:
-            names = {Path(key).stem for key in self.keys(day)}
+            names = {Path(key).stem for key in self.store.keys(day)}
             self.unreadable |= names - {*facts["id"].to_pylist()}
         rows, doubts = self.current(day, facts)
         problems = [*problems, *doubts]
@@ -189,7 +186,7 @@ class Index:
         if isinstance(backend := self.store.backend, Folder):
             files = b" ".join(backend.listing(f"{shelf}/{day}") for shelf in SHELVES)
         else:
-            files = str(self._manifests[day] or self.keys(day)).encode()
+            files = str(self._manifests[day] or self.store.keys(day)).encode()
         return self._with_logs(day, files)
 
     def _with_logs(self, day: str, files: bytes) -> str:
