@@ -1,11 +1,13 @@
 """Checks each device's table against the settings of the driver that it names."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from rigd.config.validation import NO_DRIVER_KEY, InvalidTable, as_model, unknown_choice
+from rigd.errors import did_you_mean
 from rigd.plugins import Plugin, PluginError, Plugins
 from rigd_drivers.device import CameraSettings, DeviceSettings
 from rigd_drivers.driver import DeviceKind, Driver
@@ -58,8 +60,10 @@ def _try_out(settings: DeviceSettings, plugin: Plugin[Driver]) -> None:
 def _without_driver(kind: DeviceKind, path: str, typed: str, plugins: Plugins) -> Unusable:
     found = plugins.all(Driver)
     able = [name for name, plugin in found.plugins.items() if plugin.record.settings_of(kind)]
-    advice = " ".join(found.problems) or (
-        "If it is a plugin's, install that, or name its file in `plugins`."
-    )
-    problem = f"{path}.driver: {unknown_choice(typed, able)} {advice}"
-    return Unusable(driver=typed, problem=problem, is_unknown=not found.problems)
+    if found.problems:
+        hint = f" {did_you_mean(typed, able)}" if get_close_matches(typed, able) else ""
+        why = f"No driver that loads is called '{typed}'. {' '.join(found.problems)}{hint}"
+    else:
+        advice = "If it is a plugin's, install that, or name its file in `plugins`."
+        why = f"{unknown_choice(typed, able)} {advice}"
+    return Unusable(driver=typed, problem=f"{path}.driver: {why}", is_unknown=not found.problems)

@@ -228,16 +228,18 @@ def remote_errors_ms(drift_ppm, out_jitter_ms, back_jitter_ms, jump_ms=0, second
     [(50, 0.3, 0.3, 0.05), (200, 20, 0, 0.5), (-200, 0, 20, 0.5), (200, 20, 20, 0.5)],
 )
 def test_a_remote_clock_stays_within_its_stated_error(drift_ppm, out_ms, back_ms, typical_ms):
-    true_ms, errors_ms, bounds_ms = remote_errors_ms(drift_ppm, out_ms, back_ms)
-    assert len(true_ms) == 1999
+    runs = [remote_errors_ms(drift_ppm, out_ms, back_ms, seed=seed) for seed in range(4)]
+    true_ms, errors_ms, bounds_ms = map(np.concatenate, zip(*runs, strict=True))
+    assert len(true_ms) == 4 * 1999
     assert np.all(errors_ms <= bounds_ms)
     assert np.median(errors_ms) < typical_ms
     assert np.median(bounds_ms) < 1.5
 
 
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("jump_ms", [-60_000, 60_000])
-def test_a_remote_clock_that_jumps_costs_a_few_samples_and_misplaces_none(jump_ms):
-    true_ms, errors_ms, _ = remote_errors_ms(0, 0.3, 0.3, jump_ms, seconds=4)
+def test_a_remote_clock_that_jumps_costs_a_few_samples_and_misplaces_none(jump_ms, seed):
+    true_ms, errors_ms, _ = remote_errors_ms(0, 0.3, 0.3, jump_ms, seconds=4, seed=seed)
     assert len(true_ms) > 390
     assert errors_ms.max() < 0.3
 

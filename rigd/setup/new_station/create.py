@@ -48,7 +48,8 @@ class NewDevice:
 
     @property
     def table(self) -> dict[str, JsonValue]:
-        keys = {"driver": self.attached.driver.name, **self.attached.found.table, "arm": self.arm}
+        arm = {"arm": self.arm} if self.arm else {}
+        keys = {"driver": self.attached.driver.name, **self.attached.found.table, **arm}
         return {key: value for key, value in keys.items() if value is not None}
 
     def names_if_called(self, name: str) -> set[str]:

@@ -99,7 +99,8 @@ def obstacles(station: Station) -> Iterator[str]:
         store: MOVE_STATION,
     }
     for file in (store_root(station.file, name) for name in station.plugins):
-        needed[file] = f"Put the plugin {file.name} in the store, or let everyone read it."
+        if not file.is_relative_to(store):
+            needed[file] = f"Put the plugin {file.name} in the store, or let everyone read it."
         if not file.is_file():
             yield f"There is no plugin file at {file}. Mend `plugins` in {station.file}."
     if station.cards:
