@@ -77,6 +77,12 @@ class _Description(_Header):
     problem: str | None
 
 
+class _Ping(TypedDict):
+    v: int
+    type: Literal["ping"]
+    ping_ns: int
+
+
 class _Pong(TypedDict):
     v: int
     type: Literal["pong"]
@@ -363,7 +369,7 @@ class _Sender:
 
     def _answer_ping(self, socket: zmq.Socket[bytes]) -> None:
         with contextlib.suppress(Exception):
-            ping = msgpack.unpackb(socket.recv(zmq.NOBLOCK), raw=False)
+            ping: _Ping = msgpack.unpackb(socket.recv(zmq.NOBLOCK), raw=False)
             if ping["type"] == "ping":
                 pong = _Pong(
                     v=_VERSION,

@@ -1,3 +1,6 @@
+import faulthandler
+import os
+import time
 from typing import TYPE_CHECKING
 
 import typer
@@ -10,7 +13,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Names = dict[str, list[str]]  # By kind, as in "drivers".
+Names = list[tuple[str, str]]  # Each with its kind's title, as in ("drivers", "oak").
 
 
 @app.command()
@@ -25,7 +28,7 @@ def plugins(
     for origin in dict.fromkeys(o for kind in _kinds().values() for o in found.origins(kind)):
         names, failures = _names_from_a_child(found, origin)
         problems += failures
-        for title, name in ((title, name) for title in names for name in names[title]):
+        for title, name in names:
             if (first := origins[title].setdefault(name, origin)) != origin:
                 problems.append(name_clash(_kinds()[title], name, origin, first))
     if as_json:
@@ -46,26 +49,33 @@ def _kinds() -> dict[str, type]:
 
 def _names_from_a_child(found: "Plugins", origin: str) -> tuple[Names, list[str]]:
     """Loads one package or file in another process, which it may crash or hang."""
-    from concurrent.futures.process import BrokenProcessPool
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
 
-    from rigd.jobs import process_pool
     from rigd.plugins import BUILT_IN, LOAD_LIMIT_S, not_loaded
 
     if origin == BUILT_IN:
         return _names(found, origin)
-    try:
-        with process_pool(1) as pool:
-            return pool.submit(_names, found, origin).result(LOAD_LIMIT_S)
-    except BrokenProcessPool:
-        return {}, [not_loaded(origin, "it crashed its process")]
-    except TimeoutError:
-        return {}, [not_loaded(origin, f"it took over {LOAD_LIMIT_S:g} s")]
+    began_s = time.monotonic()
+    with ProcessPoolExecutor(1, get_context("spawn"), _exit_after, (LOAD_LIMIT_S,)) as child:
+        try:
+            return child.submit(_names, found, origin).result()
+        except BrokenProcessPool:
+            has_hung = time.monotonic() - began_s > LOAD_LIMIT_S
+    cause = f"it took over {LOAD_LIMIT_S:g} s" if has_hung else "it crashed its process"
+    return [], [not_loaded(origin, cause)]
+
+
+def _exit_after(limit_s: float) -> None:
+    """Has this process say where it hangs, and end, even if C code holds the interpreter."""
+    os.dup2(2, 1)
+    faulthandler.dump_traceback_later(limit_s, exit=True)
 
 
 def _names(found: "Plugins", origin: str) -> tuple[Names, list[str]]:
     loaded = {title: found.all(kind, origin) for title, kind in _kinds().items()}
     problems = [problem for each in loaded.values() for problem in each.problems]
-    return {title: list(each.plugins) for title, each in loaded.items()}, problems
+    return [(title, name) for title, each in loaded.items() for name in each.plugins], problems
 
 
 def _print(origins: dict[str, dict[str, str]]) -> None:
