@@ -173,18 +173,16 @@ def _least_leap(inputs: GateInput, camera: str, time_s: Floats) -> Floats:
 
 
 def _excused(inputs: GateInput, camera: str, time_s: Floats) -> Mask:
-    moments_s = [
-        inputs.moment_s(incident.time_ns) for incident in inputs.incidents(camera, *EXCUSES)
-    ]
+    incidents = inputs.incidents(camera, *EXCUSES, to_s=np.inf)
+    moments_s = [inputs.moment_s(incident.time_ns) for incident in incidents]
     for motion in inputs.robot:
         each = np.abs(np.diff(motion.at(time_s), axis=0))
         arm, fingers = (
             each[:, own].max(axis=1, initial=0) for own in (~motion.is_gripper, motion.is_gripper)
         )
         snaps = fingers > SNAP_TRAVEL
-        snaps[[0, -1]] |= _stands_out(fingers)[
-            [0, -1]
-        ]  # The rest of a snap may lie outside the take.
+        # The rest of a snap may lie outside the take.
+        snaps[[0, -1]] |= _stands_out(fingers)[[0, -1]]
         moments_s += time_s[1:][_stands_out(arm) | snaps].tolist()
     apart_s = np.diff(time_s, prepend=time_s[0])
     excused = apart_s > GAP_PERIODS * np.median(apart_s)

@@ -167,9 +167,10 @@ class GateInput:
         return next(filter(None, by_role), [])
 
     def incidents(
-        self, stream: str | None, *kinds: str, from_s: float = 0, to_s: float = math.inf
+        self, stream: str | None, *kinds: str, from_s: float = 0, to_s: float | None = None
     ) -> list[Incident]:
         """The incidents of a stream and of the station, or of every stream if it is None."""
+        to_s = self.duration_s if to_s is None else to_s
         return [
             incident
             for incident in self.recording.incidents
@@ -178,13 +179,13 @@ class GateInput:
             and from_s <= self.moment_s(incident.time_ns) <= to_s
         ]
 
-    def cause(self, stream: str, from_s: float, to_s: float) -> str | None:
-        """What the station knows about a stream's silence in this stretch."""
+    def advice(self, stream: str, usual: str, span_s: tuple[float, float] | None = None) -> str:
+        """What the station knows about a stream's silence, or else the `usual` advice."""
+        from_s, to_s = span_s or (0, self.duration_s)
         reach = {"from_s": from_s - INCIDENT_REACH_S, "to_s": to_s + INCIDENT_REACH_S}
-        known = self.incidents(stream, "device_lost", **reach) or self.incidents(
-            stream, "reopened", "clock_reset", **reach
-        )
-        return sentence(known[0].message) if known else None
+        lost = self.incidents(stream, "device_lost", **reach)
+        known = lost or self.incidents(stream, "reopened", "clock_reset", **reach)
+        return sentence(known[0].message) if known else usual
 
     def moment_s(self, time_ns: int) -> float:
         return (time_ns - self.recording.start_ns) / 1e9

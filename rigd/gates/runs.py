@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Runs = list[tuple[int, int]]
 
 
-def runs(mask: Mask) -> list[tuple[int, int]]:
+def runs(mask: Mask) -> Runs:
     """The first index of each run of true values, and the index after its last."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))

@@ -36,11 +36,9 @@ BREAK_GATES = ("torn_frames", "frame_order", "foreign_video", "stray_frames")
 
 def swapped_cameras(inputs: GateInput) -> Iterator[Finding]:
     """Fails another recorder's misnamed wrist cameras. rigd's own are known by serial number."""
-    cameras = (
-        dict(inputs.streams("camera"))
-        if inputs.is_foreign and not _has_false_joints(inputs)
-        else {}
-    )
+    if not inputs.is_foreign or _has_false_joints(inputs):
+        return
+    cameras = dict(inputs.streams("camera"))
     shares = {name: _moving_share(inputs, series) for name, series in cameras.items()}
     riders = [name for name in cameras if not is_wrist(name) and shares[name] >= RIDING_SHARE]
     for name in filter(is_wrist, cameras):
@@ -69,9 +67,8 @@ def picture_breaks(inputs: GateInput) -> Iterator[Finding]:
     """Runs the gates that share a camera's breaks. Once one refuses, the rest are left out."""
     for name, series in inputs.streams("camera"):
         if (breaks := Breaks.of(inputs, series)) is None:
-            yield from (
-                inputs.builder(gate, name).unknown(unmeasured(series)) for gate in BREAK_GATES
-            )
+            builders = (inputs.builder(gate, name) for gate in BREAK_GATES)
+            yield from (builder.unknown(unmeasured(series)) for builder in builders)
             continue
         for gate in (torn_frames, frame_order, _video_offset, _foreign_video, stray_frames):
             if finding := gate(inputs, name, breaks):

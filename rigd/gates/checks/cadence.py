@@ -27,9 +27,8 @@ JOINT_ADVICE = "Check its connection, and the loop that publishes it."
 def frame_gap(inputs: GateInput) -> Iterator[Finding]:
     for name, series in inputs.streams("camera", "depth"):
         period_ms = _period_ms(inputs, series)
-        builder = inputs.builder("frame_gap", name, derived=GAP_PERIODS * period_ms)
-        if not inputs.rules.is_set("frame_gap", name):
-            builder = _no_tighter_than(builder, GAP_PERIODS * period_ms)
+        usual_ms = GAP_PERIODS * period_ms
+        builder = _loosened(inputs.builder("frame_gap", name, derived=usual_ms), usual_ms)
         # Frames come a whole number of periods apart, so less than half of one is only jitter.
         yield _gap(inputs, series, builder, CAMERA_ADVICE, slack_ms=period_ms / 2)
 
@@ -37,13 +36,10 @@ def frame_gap(inputs: GateInput) -> Iterator[Finding]:
 def joint_gap(inputs: GateInput) -> Iterator[Finding]:
     for name, series in inputs.streams("joints", "signal"):
         is_signal, builder = series.stream.kind == "signal", inputs.builder("joint_gap", name)
-        if not inputs.rules.is_set("joint_gap", name):
-            if is_signal and not series.stream.rate_hz:
-                continue  # It may speak only when it has news.
-            if is_signal or inputs.is_foreign:
-                builder = _no_tighter_than(
-                    builder, (GAP_PERIODS + 0.5) * _period_ms(inputs, series)
-                )
+        if is_signal and not series.stream.rate_hz and not inputs.rules.is_set("joint_gap", name):
+            continue  # It may speak only when it has news.
+        if is_signal or inputs.is_foreign:
+            builder = _loosened(builder, (GAP_PERIODS + 0.5) * _period_ms(inputs, series))
         finding, session = _gap(inputs, series, builder, JOINT_ADVICE), inputs.recording.session
         if session and name not in session.required_streams and finding.effect == "refuse":
             finding = finding.model_copy(update={"effect": "flag"})  # It may come and go.
@@ -57,11 +53,11 @@ def dropped_frames(inputs: GateInput) -> Iterator[Finding]:
             yield unknown
             continue
         dropped = _dropped(series, time_s)
-        due, cause = len(time_s) + dropped, inputs.cause(name, 0, inputs.duration_s)
+        due = len(time_s) + dropped
         yield builder.at_most(
             100 * dropped / due,
             f"{title(series)} dropped {dropped} of {due} frames ({dropped / due:.1%}), and the "
-            f"limit is {builder.limit:g}%. {cause or CAMERA_ADVICE}",
+            f"limit is {builder.limit:g}%. {inputs.advice(name, CAMERA_ADVICE)}",
         )
 
 
@@ -73,11 +69,11 @@ def dropped_samples(inputs: GateInput) -> Iterator[Finding]:
             continue
         builder = inputs.builder("dropped_samples", name)
         dropped = _counted_drops(series, series.columns["seq"][inside])
-        due, cause = int(inside.sum()) + dropped, inputs.cause(name, 0, inputs.duration_s)
+        due = int(inside.sum()) + dropped
         yield builder.at_most(
             100 * dropped / due,
             f"{title(series)} lost {dropped} of {due} samples ({dropped / due:.1%}), and the "
-            f"limit is {builder.limit:g}%. {cause or JOINT_ADVICE}",
+            f"limit is {builder.limit:g}%. {inputs.advice(name, JOINT_ADVICE)}",
         )
 
 
@@ -103,10 +99,7 @@ def joint_rate(inputs: GateInput) -> Iterator[Finding]:
     # A loop that is set to the very limit runs a little under it.
     tolerance = min(inputs.rules.limit("frame_rate") / 100, 0.5)
     for name, series in inputs.streams("joints"):
-        builder, time_s = (
-            inputs.builder("joint_rate", name, derived=cameras_hz),
-            inputs.inside(series),
-        )
+        builder, time_s = inputs.builder("joint_rate", name, cameras_hz), inputs.inside(series)
         if inputs.is_foreign and not inputs.rules.is_set("joint_rate", name):
             builder = replace(builder, limit=min(builder.limit, cameras_hz))
         if unknown := _without_rate(builder, series, time_s):
@@ -130,15 +123,11 @@ def phase(inputs: GateInput) -> Iterator[Finding]:
     if len(wired) < 2:
         return
     (_, first_name, first), *others = sorted(wired, key=lambda each: each[:2])
+    first_s = inputs.inside(first)
     for _, name, series in others:
-        builder, time_s, first_s = (
-            inputs.builder("phase", name),
-            inputs.inside(series),
-            inputs.inside(first),
-        )
-        if unknown := _without_rate(builder, series, time_s) or _without_rate(
-            builder, first, first_s
-        ):
+        builder, time_s = inputs.builder("phase", name), inputs.inside(series)
+        unknown = _without_rate(builder, series, time_s) or _without_rate(builder, first, first_s)
+        if unknown:
             yield unknown
             continue
         # Measured latencies carry an error, and raw stamps each model's delay. Either may agree.
@@ -166,13 +155,15 @@ def _gap(
     return builder.fail_if(
         gap_ms > builder.limit + slack_ms,
         f"{title(series)} sent nothing for {length}{inputs.at(from_s)}, and the limit is "
-        f"{builder.limit:.0f} ms. {inputs.cause(series.stream.name, from_s, to_s) or advice}",
+        f"{builder.limit:.0f} ms. {inputs.advice(series.stream.name, advice, (from_s, to_s))}",
         gap_ms,
     )
 
 
-def _no_tighter_than(builder: FindingBuilder, limit: float) -> FindingBuilder:
-    return replace(builder, limit=max(builder.limit, limit))
+def _loosened(builder: FindingBuilder, limit: float) -> FindingBuilder:
+    """Raises a default limit to at least this one. A limit that the user gave stays."""
+    is_set = builder.rules.is_set(builder.name, builder.stream)
+    return builder if is_set else replace(builder, limit=max(builder.limit, limit))
 
 
 def _period_ms(inputs: GateInput, series: Series) -> float:

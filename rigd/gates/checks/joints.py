@@ -23,7 +23,7 @@ def joint_jump(inputs: GateInput) -> Iterator[Finding]:
         if not motion.arm_names:
             continue
         excess = _unexplained_steps(motion)
-        for seam in inputs.incidents(None, "seam", from_s=-SEAM_REACH_S):
+        for seam in inputs.incidents(None, "seam", from_s=-SEAM_REACH_S, to_s=math.inf):
             excess[np.abs(motion.time_s[1:] - inputs.moment_s(seam.time_ns)) < SEAM_REACH_S] = 0
         row, column = np.unravel_index(excess.argmax(), excess.shape)
         jump_rad, joint = float(excess[row, column]), motion.arm_names[column]

@@ -14,7 +14,7 @@ from rigd.gates.checks.image import light_changed, unmeasured
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, title
 from rigd.gates.motion import Motion
-from rigd.gates.runs import Floats, Mask, runs
+from rigd.gates.runs import Floats, Mask, Runs, runs
 from rigd.gates.verdict import Finding
 from rigd_drivers.series import Series
 
@@ -43,41 +43,31 @@ def frozen_picture(inputs: GateInput) -> Iterator[Finding]:
     for name, series in inputs.streams("camera"):
         builder = inputs.builder("frozen_picture", name)
         measured = inputs.measures(series, "identical", "change", "difference", "brightness")
+        if measured is None or not inputs.robot:
+            no_joints = f"There are no joints to say when the {name} camera should change."
+            yield builder.unknown(no_joints if measured else unmeasured(series))
+            continue
+        time_s, identical, change, difference, brightness = measured
         followed = _followed(inputs, name)
-        if measured is None:
-            yield builder.unknown(unmeasured(series))
-        elif not inputs.robot:
-            yield builder.unknown(
-                f"There are no joints to say when the {name} camera should change."
-            )
-        else:
-            time_s, identical, *changes = measured
-            moving = np.array([motion.moving(time_s) for motion in followed or inputs.robot])
-            any_moves, all_move = np.asarray(moving.any(axis=0)), np.asarray(moving.all(axis=0))
-            same = (
-                _frozen_to_the_end(identical, changes[0])
-                if inputs.is_foreign
-                else runs(identical == 1)
-            )
-            # A live window may end anywhere, so it cannot show how a run ends.
-            cut_off = (
-                [] if inputs.live else _without_strays(inputs, series, _abrupt_pauses(*changes))
-            )
-            length_s, from_s = max(
-                # Where it is not known which arm is in view, all must move to prove a freeze.
-                _longest(same, time_s, any_moves if followed else all_move),
-                _longest(cut_off, time_s, any_moves),
-            )
-            if inputs.is_foreign and moving.any() and _never_changes(*changes[:2]):
-                length_s, from_s = _longest([(0, len(time_s))], time_s, any_moves)
-                problem = "is frozen throughout"
-            else:
-                problem = f"froze{inputs.at(from_s)}"
-            yield builder.at_most(
-                length_s,
-                f"{title(series)}'s picture {problem}, for {length_s:.1f} s of arm "
-                "motion. Replug the camera, and check its cable.",
-            )
+        moving = np.array([motion.moving(time_s) for motion in followed or inputs.robot])
+        any_moves, all_move = np.asarray(moving.any(axis=0)), np.asarray(moving.all(axis=0))
+        same = _frozen_to_the_end(identical, change) if inputs.is_foreign else runs(identical == 1)
+        # A live window may end anywhere, so it cannot show how a run ends.
+        pauses = [] if inputs.live else _abrupt_pauses(change, difference, brightness)
+        length_s, from_s = max(
+            # Where it is not known which arm is in view, all must move to prove a freeze.
+            _longest(same, time_s, any_moves if followed else all_move),
+            _longest(_without_strays(inputs, series, pauses), time_s, any_moves),
+        )
+        problem = f"froze{inputs.at(from_s)}"
+        if inputs.is_foreign and moving.any() and _never_changes(change, difference):
+            length_s, _ = _longest([(0, len(time_s))], time_s, any_moves)
+            problem = "is frozen throughout"
+        yield builder.at_most(
+            length_s,
+            f"{title(series)}'s picture {problem}, for {length_s:.1f} s of arm motion. Replug the "
+            "camera, and check its cable.",
+        )
 
 
 def repeated_frames(inputs: GateInput) -> Iterator[Finding]:
@@ -156,16 +146,14 @@ def _followed(inputs: GateInput, camera: str) -> list[Motion]:
     return [motion for motion in inputs.robot if motion.stream.arm in arms]
 
 
-def _longest(frozen: list[tuple[int, int]], time_s: Floats, moving: Mask) -> tuple[float, float]:
+def _longest(frozen: Runs, time_s: Floats, moving: Mask) -> tuple[float, float]:
     """The most seconds of motion in any one of these runs, and when that run began."""
     moved_s = np.concatenate([[0], np.cumsum(np.diff(time_s, prepend=time_s[0]) * moving)])
     spells = ((moved_s[after] - moved_s[first], time_s[first]) for first, after in frozen)
     return max(spells, default=(0.0, 0.0))
 
 
-def _without_strays(
-    inputs: GateInput, series: Series, quiet: list[tuple[int, int]]
-) -> list[tuple[int, int]]:
+def _without_strays(inputs: GateInput, series: Series, quiet: Runs) -> Runs:
     """The quiet runs with no stray or torn picture beside them, which would mimic a freeze."""
     breaks = Breaks.of(inputs, series) if quiet else None
     if breaks is None:
@@ -176,7 +164,7 @@ def _without_strays(
     ]
 
 
-def _frozen_to_the_end(identical: Floats, change: Floats) -> list[tuple[int, int]]:
+def _frozen_to_the_end(identical: Floats, change: Floats) -> Runs:
     """A last run of identical pictures, straight after motion. A codec would have settled first."""
     return [
         (first, after)
@@ -203,7 +191,7 @@ def _sudden(change: Floats, dips: Mask) -> Mask:
     return sudden
 
 
-def _abrupt_pauses(change: Floats, difference: Floats, brightness: Floats) -> list[tuple[int, int]]:
+def _abrupt_pauses(change: Floats, difference: Floats, brightness: Floats) -> Runs:
     """The quiet runs that end in a leap or, at the take's end, begin in full motion."""
     quiet = change < QUIET_CHANGE
     for _ in range(TWITCH_FRAMES):

@@ -19,9 +19,7 @@ def missing_stream(inputs: GateInput) -> Iterator[Finding]:
     for name in session.required_streams if session else streams:
         if inputs.live and name in streams:
             continue  # Its rows may lie before the window, so the gap gates judge its silence.
-        advice = (
-            inputs.cause(name, 0, inputs.duration_s) or "Check that its device or publisher runs."
-        )
+        advice = inputs.advice(name, "Check that its device or publisher runs.")
         missing = name not in streams or not len(inputs.inside(streams[name]))
         message = f"Nothing came from the {name} stream. {advice}"
         yield inputs.builder("missing_stream", name).fail_if(missing, message)
@@ -30,13 +28,11 @@ def missing_stream(inputs: GateInput) -> Iterator[Finding]:
 def clock(inputs: GateInput) -> Iterator[Finding]:
     for name, series in inputs.streams():
         builder, error_ns = inputs.builder("clock", name), series.columns.get("clock_error_ns")
-        if changes := inputs.incidents(
-            name, "clock_changed", "clock_reset", to_s=inputs.duration_s
-        ):
+        if changes := inputs.incidents(name, "clock_changed", "clock_reset"):
             when = inputs.at(inputs.moment_s(changes[0].time_ns))
             why = sentence(changes[0].message)
             yield builder.failed(f"{title(series)}'s clock changed{when}: {why} Record it again.")
-        elif inputs.incidents(name, "device_lost", to_s=inputs.duration_s):
+        elif inputs.incidents(name, "device_lost"):
             # Its gap refuses the take, and names the cause. A new mapping always starts unsure.
             yield builder.unknown(
                 f"{title(series)} was lost for a while, so its clock started afresh."

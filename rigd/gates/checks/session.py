@@ -28,10 +28,8 @@ def called_lost(inputs: GateInput, findings: list[Finding]) -> list[Finding]:
     if not (session and session.lost):
         return findings
     message = f"The take was called lost, so it may be unfinished: {sentence(session.lost)}"
-    return [
-        inputs.builder("complete").failed(message),
-        *(f for f in findings if f.name != "complete"),
-    ]
+    others = (finding for finding in findings if finding.name != "complete")
+    return [inputs.builder("complete").failed(message), *others]
 
 
 def shift_check(inputs: GateInput) -> Iterator[Finding]:
@@ -55,7 +53,7 @@ def task(inputs: GateInput) -> Iterator[Finding]:
 
 
 def seam(inputs: GateInput) -> Iterator[Finding]:
-    if seams := inputs.incidents(None, "seam", to_s=inputs.duration_s):
+    if seams := inputs.incidents(None, "seam"):
         yield inputs.builder("seam").failed(
             f"The replay jumped to other footage{inputs.at(inputs.moment_s(seams[0].time_ns))}. "
             "Keep a take within one replayed episode."
@@ -66,7 +64,7 @@ def camera_bumps(inputs: GateInput) -> Iterator[Finding]:
     """Fails the cameras that the bump watch reported. Not all are watched, so none passes."""
     for name, _ in inputs.streams("camera"):
         for kind in ("moved", "shaken"):
-            if bumps := inputs.incidents(name, kind, from_s=-math.inf, to_s=inputs.duration_s):
+            if bumps := inputs.incidents(name, kind, from_s=-math.inf):
                 yield inputs.builder(f"camera_{kind}", name).failed(sentence(bumps[0].message))
 
 

@@ -38,12 +38,9 @@ def skew(inputs: GateInput) -> Iterator[Finding]:
         found = _trusted_skew(inputs, name)
         if found.change:
             yield builder.failed(_changed(inputs, name, found.change), found.change.size_ms)
-        elif inputs.live:
-            continue  # More evidence may still move the interval.
-        elif found.skew_ms is None or found.interval_ms is None:
-            yield _without_number(inputs, builder, name, found)
-        else:
-            yield _with_number(inputs, builder, found, found.skew_ms, found.interval_ms)
+        elif not inputs.live:  # More evidence may still move the interval.
+            finding = _with_number(inputs, builder, found)
+            yield finding or _without_number(inputs, builder, name, found)
 
 
 def camera_skew(inputs: GateInput) -> Iterator[Finding]:
@@ -107,13 +104,9 @@ def _without_leader_doubt(inputs: GateInput, camera: str, found: Skew) -> Skew:
     return replace(found, interval_ms=(low_ms, high_ms - found.leader_doubt_ms))
 
 
-def _with_number(
-    inputs: GateInput,
-    builder: FindingBuilder,
-    found: Skew,
-    skew_ms: float,
-    interval_ms: tuple[float, float],
-) -> Finding:
+def _with_number(inputs: GateInput, builder: FindingBuilder, found: Skew) -> Finding | None:
+    if (skew_ms := found.skew_ms) is None or (interval_ms := found.interval_ms) is None:
+        return None
     if (verdict := skew_verdict(found, builder.limit)) != "unknown":
         return builder.fail_if(
             verdict == "fail",

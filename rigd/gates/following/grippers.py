@@ -60,13 +60,8 @@ def _is_dead(trace: Trace, hold: Hold, *, live: bool) -> bool:
     least = float(np.clip(STROKE_SHARE * np.ptp(trace.asked), WORKED_TRAVEL / 2, WORKED_TRAVEL))
     least = SWITCHED_TRAVEL if is_switch(trace.state, trace.joint) else least
     is_hand = len(trace.state.stream.grippers) > MOST_FINGERS
-    inward = (
-        error.max()
-        if hold.level > 1 - END_TRAVEL
-        else -error.min()
-        if hold.level < END_TRAVEL
-        else 0
-    )
+    is_open, is_closed = hold.level > 1 - END_TRAVEL, hold.level < END_TRAVEL
+    inward = error.max() if is_open else -error.min() if is_closed else 0
     # No object holds a gripper at an end of its travel.
     if min(inward, np.ptp(asked)) > least and not is_hand:
         return True

@@ -96,14 +96,12 @@ def swinging(trace: Trace) -> Iterator[Fault]:
         rows, swings = slice(own[0], own[-1] + 1), np.abs(np.diff(rest[own]))
         error = (trace.reached - trace.due - centre)[own]
         middles = (error[2:] + 2 * error[1:-1] + error[:-2]) / 4
-        is_own = _path_length(trace.reached[rows]) > LONGER_WAY_RATIO * _path_length(
-            trace.due[rows]
-        )
+        way, told_way = (np.abs(np.diff(each[rows])).sum() for each in (trace.reached, trace.due))
         swing = float(np.median(swings))
         sides = np.median(error[::2]), np.median(error[1::2])
         is_about_command = np.std(middles) < max(ON_RAD, swing / 6)
         is_about_command &= min(max(sides), -min(sides)) > BOTH_SIDES_SHARE * swing
-        if len(swings) >= FEWEST_SWINGS and is_own and is_about_command:
+        if len(swings) >= FEWEST_SWINGS and way > LONGER_WAY_RATIO * told_way and is_about_command:
             yield Fault("swinging", trace, rows, swing)
 
 
@@ -151,10 +149,6 @@ def _is_same_scale(reached: Floats, due: Floats) -> bool:
 
 def _centre(trace: Trace, rows: slice) -> float:
     return float(np.median(trace.reached[rows] + trace.due[rows]) / 2)
-
-
-def _path_length(values: Floats) -> float:
-    return float(np.abs(np.diff(values)).sum())
 
 
 def _windows(trace: Trace, length_s: float) -> Iterator[slice]:

@@ -55,7 +55,7 @@ def standing_state(
         alone_s = trace.seconds(~crowded & (np.abs(error) >= np.abs(error).max() / 2))
         ratio = TOGETHER_RATIO if crowded.any() and alone_s < ALONE_S else 1
         kind: FaultKind | None = "dead" if _is_dead(trace, hold, error, ratio) else None
-        if kind := kind or (None if live else _kind_from_whole_take(trace, arm, hold, ratio)):
+        if kind := kind or (None if live else _kind_afterwards(trace, arm, hold, ratio)):
             yield Fault(kind, trace, hold.rows, float(np.abs(error).max()))
 
 
@@ -84,10 +84,8 @@ def still_command(trace: Trace, arm: list[Trace], together: Mask, *, live: bool)
             # The other joints may be pushing it against something, for a while.
             alone = ~together[rows] & (away > AWAY_RAD)
             is_lasting = trace.is_covered_by(rows) or away[-1] > FAR_RAD
-            is_far = leaves > FAR_RAD and is_lasting
-            is_fault = not live and (
-                is_far or (leaves > AWAY_RAD and trace.seconds(alone) > LONG_S)
-            )
+            is_alone = leaves > AWAY_RAD and trace.seconds(alone) > LONG_S
+            is_fault = not live and (is_alone or (leaves > FAR_RAD and is_lasting))
         else:
             is_fault = leaves > AWAY_RAD
         if is_fault:
@@ -127,9 +125,7 @@ def _is_dead(trace: Trace, hold: Hold, error: Floats, ratio: float) -> bool:
     return bool(ignored_return > ratio * AWAY_RAD or leaps_back or outlasts_any_stop)
 
 
-def _kind_from_whole_take(
-    trace: Trace, arm: list[Trace], hold: Hold, ratio: float
-) -> FaultKind | None:
+def _kind_afterwards(trace: Trace, arm: list[Trace], hold: Hold, ratio: float) -> FaultKind | None:
     """What the rest of the take says of a joint that stood in its command's way."""
     if trace.is_covered_by(hold.rows):
         return "dead"
@@ -140,9 +136,7 @@ def _kind_from_whole_take(
     never_frees = hold.is_last and abs(error[-1]) > BACK_RAD
     if ratio > 1:
         all_stand = all(np.ptp(each.reached[hold.rows][away]) < REST_RAD for each in arm)
-        is_deep = depth > (
-            FAR_RAD if all_stand and trace.seconds(away) > LONG_S else ratio * FAR_RAD
-        )
+        is_deep = depth > (1 if all_stand and trace.seconds(away) > LONG_S else ratio) * FAR_RAD
         return "dead" if never_frees and is_deep else None
     # An end stop halts a joint in motion. One at just the place where it rested is too unlikely.
     had_rested = hold.came and np.ptp(trace.due[hold.rows][: trace.rows_in(RESTED_S)]) < REST_RAD

@@ -30,10 +30,9 @@ FEWEST_FOLLOWING_JOINTS = 2  # One may match by chance.
 
 def step_traces(state: Motion, series: Series, time_s: Floats) -> list[Trace]:
     """The state beside the running sum of a command, if most joints that move follow that sum."""
-    summed = _summed(state, series, time_s)
-    traces = (
-        [t for t in traces_of(state, summed, None, REACH_S) if not t.is_gripper] if summed else []
-    )
+    if not (summed := _summed(state, series, time_s)):
+        return []
+    traces = [trace for trace in traces_of(state, summed, None, REACH_S) if not trace.is_gripper]
     moving = [trace for trace in traces if np.ptp(trace.reached) > AWAY_RAD]
     following = [trace for trace in moving if _likeness(trace) > FOLLOWS_CORRELATION]
     if len(following) < max(FEWEST_FOLLOWING_JOINTS, len(moving) / 2):

@@ -151,9 +151,8 @@ class Trace:
     @cached_property
     def _lately(self) -> tuple[Floats, Floats]:
         behind, ahead = self.rows_in(self.reach_s), self.rows_in(AHEAD_S)
-        recent = sliding_window_view(
-            np.pad(self.asked, (behind, ahead), "edge"), behind + ahead + 1
-        )
+        padded = np.pad(self.asked, (behind, ahead), "edge")
+        recent = sliding_window_view(padded, behind + ahead + 1)
         return recent.min(axis=1), recent.max(axis=1)
 
 
@@ -204,18 +203,9 @@ def traces_of(state: Motion, told: Motion, lag_s: float | None, slowest_s: float
         # Guessed units may differ between the two streams, so the state's serve for both.
         rescale = 1 if is_gripper else told.scale[told_at] / state.scale[at]
         gripper_s = SWITCHED_REACH_S if is_gripper and is_switch(told, joint) else GRIPPER_REACH_S
-        trace = Trace(
-            joint,
-            state,
-            told,
-            is_gripper,
-            time_s,
-            reached[:, at],
-            asked[:, told_at] * rescale,
-            lag_s,
-            max(reach_s, gripper_s if is_gripper else REACH_S),
-        )
-        found.append(trace)
+        own_reach_s = max(reach_s, gripper_s if is_gripper else REACH_S)
+        both = reached[:, at], asked[:, told_at] * rescale
+        found.append(Trace(joint, state, told, is_gripper, time_s, *both, lag_s, own_reach_s))
     return found
 
 
@@ -236,11 +226,8 @@ def is_switch(motion: Motion, joint: str) -> bool:
 
 def correlation(first: Floats, second: Floats) -> float:
     spread = first.std() * second.std()
-    return (
-        float(np.mean((first - first.mean()) * (second - second.mean())) / spread)
-        if spread
-        else 0.0
-    )
+    covariance = np.mean((first - first.mean()) * (second - second.mean()))
+    return float(covariance / spread) if spread else 0.0
 
 
 def _is_level(values: Floats, span: list[int], row: int, flicker: float) -> bool:
