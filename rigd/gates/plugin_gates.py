@@ -22,7 +22,7 @@ from rigd.gates.plugin_process import (
 from rigd.gates.recording import Recording
 from rigd.gates.rules import GateSettings, Rules
 from rigd.gates.verdict import Finding
-from rigd.plugins import BUILT_IN, LOAD_LIMIT_S, Plugins
+from rigd.plugins import BUILT_IN, LOAD_LIMIT_S, Plugins, name_clash, not_loaded
 
 PAUSE_S = 300  # How long a daemon leaves out a gate that keeps hanging.
 LOSSES_BEFORE_PAUSE = 2  # In a row. One may be due to its take alone.
@@ -126,10 +126,7 @@ class _Plugin:
         began_s, loaded = time.monotonic(), self._start()
         self._groups, self.problem = loaded.groups, loaded.problem
         for gate in (gate for gate in self.gates if gate.name in owners):
-            self.problem = (
-                f"The gate '{gate.name}' of {self.origin} has the name of a gate of "
-                f"{owners[gate.name]}. Rename it."
-            )
+            self.problem = name_clash(Gate, gate.name, self.origin, owners[gate.name])
         retry_s = RELOAD_RATIO * (time.monotonic() - began_s)
         self._load_at_s = began_s + retry_s if self.problem else math.inf
         if not any(gate.live or not self._live for gate in self.gates):
@@ -184,8 +181,7 @@ class _Plugin:
             self._process = PluginProcess(self.name)
             return self._process.ask(LoadRequest(self._plugins, self.origin, LOAD_LIMIT_S), Loaded)
         except (ProcessLostError, OSError) as error:
-            problem = f"The plugin {self.origin} did not load ({error}). Mend it, or remove it."
-            return Loaded(problem=problem)
+            return Loaded(problem=not_loaded(self.origin, str(error)))
 
 
 def check_gate_tables(tables: Mapping[str, GateSettings], plugins: Plugins, source: object) -> None:

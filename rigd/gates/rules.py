@@ -15,12 +15,6 @@ from rigd_drivers.streams import Name
 Preset = Literal["standard", "webcam"]
 
 
-def __getattr__(name: str) -> tuple[str, ...]:
-    if name == "GATE_NAMES":
-        return tuple(built_in_gates())
-    raise AttributeError(name)
-
-
 class StreamGateSettings(Settings):
     """A `[gates.NAME.streams.STREAM]` table."""
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -22,7 +22,7 @@ from rigd.store.index.loosened import loosened_checks, loosened_gates
 from rigd.store.log import Entry, Histories, Rejudgement, new_entry
 from rigd.store.progress import Progress, quietly
 from rigd.store.selection import EpisodeRef
-from rigd.store.state import current_state, with_labels
+from rigd.store.state import current_state, labelled, with_labels
 
 _TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
 BATCH_EPISODES = 50  # Only their verdicts are in memory at once.
@@ -69,25 +69,18 @@ def rejudgement_of(
 
     `entries` may end with a restoration that has no verdict yet.
     """
-    meta, recording = episode.recorded, episode.recording
-    fields = meta.model_dump(mode="json")
+    meta, fields = episode.recorded, episode.recorded.model_dump(mode="json")
     written = [entry for entry in entries if entry.revision or not entry.restores]
     with episode.damage_reported():
         state = current_state(fields, Verdict.model_validate(episode.verdict), None, written)
         preset, layers = _preset_and_tables(meta, limits, state.rejudgements)
     rules, latest = Rules(preset, *layers.values(), ALWAYS), with_labels(fields, entries)
-    session = recording.session and replace(
-        recording.session,
-        termination=latest["termination"],
-        outcome=latest["outcome"],
-        has_task=bool(latest["task"].strip()),
-    )
     previous = state.verdict
     stored = [f for f in previous.gates if not (limits and f.name in limits.dropped)]
     dumped = {k: _TABLES.dump_python(v, mode="json", exclude_unset=True) for k, v in layers.items()}
     return Rejudgement(
         why=why,
-        verdict=judge(replace(recording, session=session), rules, plugin_gates, stored),
+        verdict=judge(labelled(episode.recording, latest), rules, plugin_gates, stored),
         previous=Verdict(saved=previous.saved, gates=(*previous.refusals, *previous.flags)),
         limits={"preset": preset, **dumped},
         loosened=(*loosened_gates(rules, meta.streams), *loosened_checks(meta)),

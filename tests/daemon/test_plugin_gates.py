@@ -1,17 +1,19 @@
 """A user's gates in a running daemon."""
 
+import re
+
 from tests.daemon.station import QUICK, eventually, running
 from tests.gates.plugin_files import gate, write
 
 
 def test_a_shift_goes_on_whatever_a_gate_does(tmp_path):
-    file = write(tmp_path / "mine.py", "import a_library_that_is_not_installed")
+    file = write(tmp_path / "mine.py", "import os\nos._exit(9)")
     gates = QUICK["gates"] | {"tidy": {"limit": 3}}
     with running(tmp_path, plugins=["mine.py"], gates=gates) as daemon:
         daemon.until(lambda status: "mine.py did not load" in str(status["warnings"]))
         daemon.begin_shift()
         unloaded = daemon.take(0.5)
-        assert not unloaded["saved"] and "a_library_that" in unloaded["reason"]
+        assert not unloaded["saved"] and "status 9" in unloaded["reason"]
 
         hangs = "ctypes.PyDLL(None).sleep(100)"
         write(file, gate("tidy", hangs, limit=9, live=True, time_limit_s=0.3))
@@ -32,4 +34,4 @@ def test_a_shift_goes_on_whatever_a_gate_does(tmp_path):
         )
     changes = daemon.json("rejudge")["changes"]
     assert [change["id"] for change in changes if change["saved"]] == [unloaded["id"], take_id]
-    assert "exited" not in daemon.log and "was ended" not in daemon.log
+    assert not re.search("(monitor|finalizer) (exited|was ended)", daemon.log)
