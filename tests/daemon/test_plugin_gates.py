@@ -1,7 +1,5 @@
 """A user's gates in a running daemon."""
 
-import re
-
 from tests.daemon.station import QUICK, eventually, running
 from tests.gates.plugin_files import gate, write
 
@@ -34,4 +32,4 @@ def test_a_shift_goes_on_whatever_a_gate_does(tmp_path):
         )
     changes = daemon.json("rejudge")["changes"]
     assert [change["id"] for change in changes if change["saved"]] == [unloaded["id"], take_id]
-    assert not re.search("(monitor|finalizer) (exited|was ended)", daemon.log)
+    assert "started again" not in daemon.log
