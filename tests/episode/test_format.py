@@ -14,8 +14,8 @@ import zstandard
 
 import rigd
 from rigd.config.station import station_from
-from rigd.episode.schemas import schemas
 from rigd_drivers.sim.offline import OfflineStation
+from tests.episode.schemas import schemas
 from tests.episode.takes import CAMERAS, LEAD_IN_S
 
 SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
@@ -57,7 +57,7 @@ def test_the_json_parts_fit_the_published_schemas(file):
 
 
 def test_the_published_schemas_are_current():
-    """If not: python -m rigd.episode.schemas docs/schemas"""
+    """If not: python -m tests.episode.schemas docs/schemas"""
     assert {p.stem: json.loads(p.read_text()) for p in SCHEMAS.glob("*.json")} == schemas()
 
 

@@ -4,17 +4,19 @@ from datetime import timedelta
 import pytest
 
 from rigd.cli.status_text import status_lines
+from rigd.config.station import station_from
 from rigd.daemon.supervisor import orders_of
 from rigd.episode.ids import new_id
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
-from rigd.shift.health import FINALIZER
+from rigd.shift.health import FINALIZER, Health
 from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import DeviceReport, FinalizerReport, StreamReport
 from rigd.shift.status import status_of
 from rigd.store.store import Store
 from rigd_drivers.streams import JointStream, SignalStream
-from tests.shift.bench import Bench
+from tests.conformance.third_party import LOAD_CELL
+from tests.shift.bench import TABLE, Bench
 
 
 @pytest.fixture
@@ -193,6 +195,16 @@ def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):
     assert bench.wait(0.25) == "blocked"
     bench.silent.clear()
     assert bench.wait(0.25) == "ready"
+
+
+def test_a_worker_that_dies_names_a_third_partys_driver(tmp_path):
+    force = {"driver": "load_cell", "path": "counts.txt", "newtons_per_count": 2}
+    table = TABLE | {"plugins": [str(LOAD_CELL)], "signals": {"force": force}}
+    health = Health(station_from(table, tmp_path / "station.toml"))
+    for device in ("force", "top"):
+        health.process_died(device, "It died.")
+    assert health.devices["force"].problem.startswith("It died. It runs the driver 'load_cell' of")
+    assert health.devices["top"].problem == "It died."
 
 
 def test_too_little_disk_starts_no_take_and_ends_one_while_it_still_fits(bench):

@@ -7,6 +7,7 @@ from rigd.plugins import Plugins
 from rigd.shift.cards.card import fill
 from rigd.shift.cards.dealing import deal
 from rigd.shift.cards.deck import DeckReader, Policy
+from tests.gates.plugin_files import CLOSES, write
 
 EXAMPLES = Path(__file__).parents[3] / "examples/cards"
 CUP = (EXAMPLES / "cup-on-shelf.toml").read_text()
@@ -133,3 +134,10 @@ def test_that_share_of_shifts_is_held_out(share, low, high):
 def test_a_deck_that_notepad_has_renamed_is_not_passed_over(folder):
     (folder / "deck.toml").rename(folder / "deck.toml.txt")
     assert "has added .txt" in DeckReader(folder).read().policy_problem
+
+
+def test_a_card_may_set_the_gate_of_the_stations_plugin_and_of_no_other(folder, tmp_path):
+    text = CUP.replace("gates.skew", "gates.gripper_closes")
+    assert "There is no gate 'gripper_closes'" in read_with(folder, text).problems[0]
+    deck = DeckReader(folder, Plugins((write(tmp_path / "mine.py", CLOSES),))).read()
+    assert not deck.problems and "gripper_closes" in deck.cards["cup_on_shelf"].gates

@@ -1,4 +1,4 @@
-"""The published schemas of an episode's JSON. `python -m rigd.episode.schemas DIR` writes them."""
+"""The schemas of an episode's JSON. `python -m tests.episode.schemas DIR` writes them."""
 
 import json
 import sys
