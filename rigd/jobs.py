@@ -14,18 +14,24 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from rigd.errors import RigdError, require
 
+J = TypeVar("J")
+R = TypeVar("R")
 Function = Callable[[Any], Any]
-# Like `map`. The function must be importable, and safe to run twice on one job.
-Runner = Callable[[Function, Sequence[Any]], Iterable[Any]]
 
 JOBS_AHEAD = 4  # For each worker, so that a long job leaves none idle and results do not pile up.
 CONNECT_S = 10
 POLL_S = 5
 NO_WORKERS_S = 120
+
+
+class Runner(Protocol):
+    """A `map` that may run elsewhere. The function must be importable, and safe to run twice."""
+
+    def __call__(self, function: Callable[[J], R], jobs: Sequence[J], /) -> Iterable[R]: ...
 
 
 @contextmanager
@@ -72,7 +78,7 @@ class _Pool:
                 worker.terminate()  # Or Ctrl-C would wait for every queued job.
         self._executor.shutdown()
 
-    def map(self, function: Function, jobs: Sequence[Any]) -> Iterator[Any]:
+    def map(self, function: Callable[[J], R], jobs: Sequence[J]) -> Iterator[R]:
         done = 0
         while done < len(jobs):
             submit = partial(self._executor.submit, function)

@@ -1,4 +1,4 @@
-"""Reads a small file that a user named, whatever the name turns out to lead to."""
+"""Reads a small file that a user named, and refuses a huge one, a device or a pipe."""
 
 import errno
 import io
@@ -12,7 +12,7 @@ MOST_PIXELS = 8192 * 8192  # In a picture. A blank one of any size is a small fi
 
 
 def read_bytes(path: Path, limit_bytes: int) -> bytes:
-    """Raises OSError for a larger file, and for a device or a pipe, which may never end."""
+    """A file's content. Raises OSError if it is larger, or a device or pipe that may never end."""
     kind = path.stat().st_mode
     if stat.S_ISDIR(kind):
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
@@ -26,5 +26,5 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
 
 
 def read_text(path: Path, limit_bytes: int, errors: str = "strict") -> str:
-    """UTF-8, with or without a byte order mark, and with any system's line ends."""
+    """A file's UTF-8 text, with or without a byte order mark, and with any system's line ends."""
     return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit_bytes)), "utf-8-sig", errors).read()

@@ -1,4 +1,4 @@
-"""One camera over all the episodes, and what to conclude about it."""
+"""Pools one camera's skew over all the episodes, and words the conclusions about it."""
 
 import statistics
 from collections import Counter

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 
 from rigd.audit.figures import figures_of
-from rigd.audit.inputs import AuditInput, open_own, read_foreign
-from rigd.audit.jobs import InDataset, Job
+from rigd.audit.inputs import AuditInput, open_input
+from rigd.audit.jobs import Job
 from rigd.audit.pictures import analyse_pictures, with_analyses
+from rigd.audit.plugins import WorkerPluginsError
 from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, Figures, JobResult
 from rigd.errors import RigdError
 from rigd.gates.judge import judge
@@ -18,17 +19,14 @@ from rigd_drivers.datasets import DatasetError
 
 
 def audit_episode(job: Job) -> JobResult:
-    """Whatever is wrong with the episode is in the result. It raises only for a missing plugin."""
+    """Audits one episode. Whatever is wrong with it is in the result, and is not raised."""
     cv2.setNumThreads(1)
-    source, plugins = job.source, job.options.plugins
-    gates = plugins.gates_in_worker()
-    reader = plugins.reader_in_worker(source.reader) if isinstance(source, InDataset) else None
     try:
-        if isinstance(source, InDataset):
-            assert reader
-            return _audit(job, read_foreign(reader, source, job.options), gates)
-        with open_own(source, job.options) as opened:
+        gates = job.options.plugins.gates_in_worker()
+        with open_input(job) as opened:
             return _audit(job, opened, gates)
+    except WorkerPluginsError:
+        raise
     except (DatasetError, RigdError) as error:
         return job.damaged(str(error))
     except Exception as error:  # Files break in more ways than their libraries name.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rigd.audit.jobs import AuditOptions, InDataset, InStore
+from rigd.audit.jobs import AuditOptions, InDataset, Job
 from rigd.episode.evidence import rules_of
 from rigd.episode.reader import EpisodeFile
 from rigd.gates.recording import Recording
@@ -42,33 +42,33 @@ class AuditInput:
 
 
 @contextmanager
-def open_own(source: InStore | Path, options: AuditOptions) -> Iterator[AuditInput]:
-    """One of rigd's own episodes, with its current labels and verdict."""
-    with _open_file(source) as episode:
-        store = Store.holding(source) if isinstance(source, Path) else source.store
-        state = bring_up_to_date(episode, store)
-        episode.verify()
-        recording = labelled(episode.recording, state.meta)
-        yield AuditInput(
-            recording,
-            Rules(options.preset) if options.preset else rules_of(episode.recorded),
-            {n: episode.video(n) for n in episode.cameras if recording.streams[n].video_frames},
-            state.meta["task"],
-            stored=state.verdict,
-        )
-
-
-@contextmanager
-def _open_file(source: InStore | Path) -> Iterator[EpisodeFile]:
-    """A bucket's file is fetched whole, since it is read twice: to verify it and to decode it."""
-    if isinstance(source, Path):
+def open_input(job: Job) -> Iterator[AuditInput]:
+    source, options = job.source, job.options
+    if isinstance(source, InDataset):
+        yield read_foreign(options.plugins.reader_in_worker(source.reader), source, options)
+    elif isinstance(source, Path):
         with EpisodeFile(source) as episode:
-            yield episode
-        return
-    with source.store.backend.open(source.key) as stream, tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        with EpisodeFile(copy, source.store.address(source.key)) as episode:
-            yield episode
+            yield _own(episode, Store.holding(source), options)
+    else:
+        # It is fetched whole, since it is read twice: to verify it, and to decode it.
+        with source.store.backend.open(source.key) as stream, tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            with EpisodeFile(copy, source.store.address(source.key)) as episode:
+                yield _own(episode, source.store, options)
+
+
+def _own(episode: EpisodeFile, store: Store | None, options: AuditOptions) -> AuditInput:
+    """One of rigd's own episodes, with its current labels and verdict."""
+    state = bring_up_to_date(episode, store)
+    episode.verify()
+    recording = labelled(episode.recording, state.meta)
+    return AuditInput(
+        recording,
+        Rules(options.preset) if options.preset else rules_of(episode.recorded),
+        {n: episode.video(n) for n in episode.cameras if recording.streams[n].video_frames},
+        state.meta["task"],
+        stored=state.verdict,
+    )
 
 
 def read_foreign(reader: Reader, source: InDataset, options: AuditOptions) -> AuditInput:

@@ -86,7 +86,7 @@ def find_jobs(
     episodes: str | None = None,
     warn: Callable[[str], None] = lambda _: None,
 ) -> list[Job]:
-    """`episodes` is a list such as `0-9,12`. `warn` is told of each reader that failed."""
+    """A job for each of `episodes`, such as `0-9,12`. `warn` is told of each reader that failed."""
     is_wanted = _selection(episodes)
     if own := _own_episodes(str(address), options):
         if options.reader or options.reading != NO_OPTIONS:

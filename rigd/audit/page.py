@@ -1,4 +1,4 @@
-"""The report as one HTML file."""
+"""Renders an audit's report as one HTML file."""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -1,11 +1,11 @@
 """The plugins of one audit. Every worker must have the same ones as the command."""
 
 import hashlib
-import socket
 import threading
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from socket import gethostname
 from typing import Self
 
 from rigd.audit.readers import guarded
@@ -13,6 +13,16 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.gates.plugin_gates import PluginGates
 from rigd.plugins import Found, PluginError, Plugins
 from rigd_drivers.datasets.episode import Reader
+
+
+class WorkerPluginsError(RigdError):
+    """A worker's plugins are not the command's. It is given the difference."""
+
+    def __str__(self) -> str:
+        return (
+            f"A worker {self.args[0]}. Give every worker the same plugins as this machine, "
+            "with files at the same paths, and start it again."
+        )
 
 
 @dataclass(frozen=True)
@@ -42,15 +52,15 @@ class AuditPlugins:
         try:
             return guarded(self._sound_sources().one(Reader, name))
         except PluginError as error:
-            raise _unlike_command(f"lacks the reader '{name}'") from error
+            raise WorkerPluginsError(f"on {gethostname()} lacks the reader '{name}'") from error
 
     def gates_in_worker(self) -> PluginGates:
         gates = _kept_gates(self.sources, threading.get_ident()).load()
         contents = _contents(self.sources, gates)
         if missing := self.contents - contents:
-            raise _unlike_command(f"lacks {' and '.join(sorted(missing))}")
+            raise WorkerPluginsError(f"on {gethostname()} lacks {' and '.join(sorted(missing))}")
         if extra := contents - self.contents:
-            raise _unlike_command(f"also has {' and '.join(sorted(extra))}")
+            raise WorkerPluginsError(f"on {gethostname()} also has {' and '.join(sorted(extra))}")
         return gates
 
     def _sound_sources(self) -> Plugins:
@@ -59,12 +69,13 @@ class AuditPlugins:
 
 
 def _contents(sources: Plugins, gates: PluginGates) -> frozenset[str]:
-    files = (f"the file {f} (SHA-256 {_checksum(f)[:8]})" for f in sources.files if f.is_file())
+    present = filter(Path.is_file, sources.files)
+    files = (f"the file {file} (SHA-256 {first_checksum(file)[:8]})" for file in present)
     return frozenset([*files, *(f"the gate '{n}' of {at}" for n, at in gates.origins.items())])
 
 
 @cache
-def _checksum(file: Path) -> str:
+def first_checksum(file: Path) -> str:
     """The file's checksum when this process first used it, since a reader is loaded only once."""
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
@@ -73,10 +84,3 @@ def _checksum(file: Path) -> str:
 def _kept_gates(sources: Plugins, _thread: int) -> PluginGates:
     """Gates whose processes serve all of one thread's episodes, and end with the worker."""
     return PluginGates(sources)
-
-
-def _unlike_command(difference: str) -> RigdError:
-    return RigdError(
-        f"A worker on {socket.gethostname()} {difference}. Give every worker the same plugins as "
-        "this machine, with files at the same paths, and start it again."
-    )

@@ -141,9 +141,7 @@ def _checked_sources(found: object) -> list[EpisodeSource]:
         raise DatasetError(f"{wrong}.")
     sources = list(islice(found, limits.MOST_EPISODES + 1))
     _require(all(isinstance(source, EpisodeSource) for source in sources), wrong)
-    _require(
-        len(sources) <= limits.MOST_EPISODES, f"It gave over {limits.MOST_EPISODES:,} episodes"
-    )
+    _require(len(sources) <= limits.MOST_EPISODES, "It gave millions of episodes")
     for name, count in Counter(source.id for source in sources).most_common(1):
         _require(count == 1, f"It gave {count} episodes the ID '{name}'")
     return sources
@@ -160,10 +158,8 @@ def _checked(episode: DatasetEpisode) -> DatasetEpisode:
         and all(isinstance(frames, FrameSource) for frames in episode.frames.values()),
         f"`frames` needs a rigd.Video or rigd.Stills for exactly these: {sorted(pictured)}",
     )
-    _require(
-        any(each.stream.kind != "signal" for each in streams.values()),
-        "It gave no joints or camera",
-    )
+    has_joints = any(each.stream.kind == "joints" for each in streams.values())
+    _require(has_joints or pictured, "It gave no joints or camera")
     _require(not isinstance(episode.notes, str), "`notes` must be a list of sentences")
     notes, unopened = list(map(str, episode.notes)), dict(episode.unopened)
     return DatasetEpisode(streams, dict(episode.frames), notes=notes, unopened=unopened)
@@ -180,14 +176,11 @@ def _checked_series(name: str, series: Series) -> Series:
     is_short = int(time_ns.max()) - int(time_ns.min()) <= limits.LONGEST_S * 10**9
     _require(is_short, f"The times of '{name}' span over {limits.LONGEST_S:,} s")
     for key, column in columns.items():
-        _require(
-            column.shape[:1] == time_ns.shape, f"`{key}` of '{name}' needs a row for each time"
-        )
+        is_fit = column.shape[:1] == time_ns.shape
+        _require(is_fit, f"`{key}` of '{name}' is not as long as `time_ns`")
     if stream.kind == "joints" or stream.kind == "signal":
-        key, shape = (
-            "position" if stream.kind == "joints" else "values",
-            (len(time_ns), len(stream.names)),
-        )
+        key = "position" if stream.kind == "joints" else "values"
+        shape = len(time_ns), len(stream.names)
         is_fit = key in columns and columns[key].shape == shape and len(stream.units) == shape[1]
         _require(is_fit, f"'{name}' needs a unit and a column of `{key}` for each of its names")
         columns[key] = columns[key].astype(np.float64)

@@ -1,4 +1,4 @@
-"""The report in a terminal."""
+"""Prints an audit's report in a terminal."""
 
 from itertools import islice
 

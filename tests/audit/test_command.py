@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -13,14 +11,10 @@ from rigd.cli.commands.audit import app
 from rigd.errors import RigdError
 from tests.audit.rigs import LAG_MS, filmed
 from tests.datasets import sets
+from tests.fleet.stores import rigd
 
 SKEW_MS = 100
 CAMERA = "[red]<b>Top"
-
-
-def audit(*arguments):
-    command = [sys.executable, "-m", "rigd", "audit", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
 
 
 def contents(folder):
@@ -38,15 +32,15 @@ def audited(tmp_path_factory):
     root = sets.write_lerobot(folder / "set", episodes, names=names, codec="libx264", crf=18)
     next(root.rglob("episode_000004.mp4")).write_bytes(b"junk")
     before = contents(root)
-    run = audit(root, "--json", "--html", folder / "report.html", "--jobs", 2)
+    run = rigd("audit", root, "--json", "--html", folder / "report.html", "--jobs", 2)
     assert contents(root) == before
     return root, run, (folder / "report.html").read_text()
 
 
 def test_json_has_the_skew_of_each_episode_and_of_all(audited):
     _, run, _ = audited
-    report = json.loads(run.stdout)
-    assert run.returncode == 1
+    report = json.loads(run.out)
+    assert run.status == 1
     first, broken, last = report["episodes"]
     assert [(e["episode"], e["id"]) for e in report["episodes"]] == [(3, "3"), (4, "4"), (9, "9")]
     for episode in (first, last):
@@ -75,10 +69,10 @@ def test_the_page_stands_alone_and_keeps_names_as_text(audited):
 
 def test_the_table_and_status_of_a_set_with_nothing_wrong(tmp_path):
     columns = {"observation.state": sets.path(6, 90), "action": sets.path(6, 90, 2)}
-    run = audit(sets.write_lerobot(tmp_path, {0: columns, 1: columns}), "--episodes", 1)
-    assert (run.returncode, run.stderr) == (0, "")
-    assert re.search(r"^1 +saved +67\b", run.stdout, re.M)
-    assert run.stdout.endswith("rigd would save 1 of 1 episode.\n")
+    run = rigd("audit", sets.write_lerobot(tmp_path, {0: columns, 1: columns}), "--episodes", 1)
+    assert (run.status, run.err) == (0, "")
+    assert re.search(r"^1 +saved +67\b", run.out, re.M)
+    assert run.out.endswith("rigd would save 1 of 1 episode.\n")
 
 
 @pytest.mark.parametrize(
@@ -91,6 +85,7 @@ def test_the_table_and_status_of_a_set_with_nothing_wrong(tmp_path):
         (["{root}", "--camera", "wrist"], "no camera 'wrist'"),
         (["{root}", "--episodes", "first"], "like 0-9,12"),
         (["{root}", "--episodes", "5-8"], "It has 3 to 9"),
+        (["{root}", "--plugin", "absent.py"], "absent.py is not a file"),
         (["{root}", "--fps", "nan"], "--fps must lie"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import threading
 from dataclasses import replace
@@ -26,7 +27,6 @@ from rigd_drivers.datasets.lerobot import LEROBOT
 from rigd_drivers.datasets.reading import find_dataset, read_episode
 from rigd_drivers.series import Series
 from rigd_drivers.streams import SignalStream
-from tests.audit.test_command import audit
 from tests.audit.test_episode import GOLDEN, JOINTS
 from tests.datasets import sets
 
@@ -44,7 +44,7 @@ import dataclasses, os
 
 def troubled(source, options):
     print("reading", source.id)
-    if source.id == "crashes":
+    if source.id == "unlucky":
         os._exit(1)
     return read(source, options)
 
@@ -77,12 +77,14 @@ def sound(folder):
 
 
 def test_a_file_gives_a_reader_and_a_gate_and_each_fault_costs_one_episode(tmp_path):
-    root = write_csv(tmp_path / "set", "crashes", "sound", "torn")
+    root = write_csv(tmp_path / "set", "sound", "torn", "unlucky")
     (root / "torn/joints.csv").write_text("a,b\n1,2\n")
     source = Path(csv_reader.__file__).read_text() + GATE + TROUBLE
     (tmp_path / "mine.py").write_text(source)
-    run = audit(root, "--json", "--plugin", tmp_path / "mine.py", "--jobs", 1)
-    crashes, judged, torn = json.loads(run.stdout)["episodes"]
+    (tmp_path / "station.toml").write_text('plugins = ["mine.py"]')
+    command = [sys.executable, "-m", "rigd", "audit", root, "--json", "--jobs", "1"]
+    run = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    judged, torn, crashes = json.loads(run.stdout)["episodes"]
     assert "by the reader 'csv' (the process crashed" in crashes["damaged"]
     assert "reader 'csv' of" in torn["damaged"] and "failed in read" in torn["damaged"]
     findings = {(gate["name"], gate["stream"]): gate["verdict"] for gate in judged["gates"]}
@@ -146,7 +148,7 @@ def with_pictures(episode, pictures):
         (lambda e: with_joints(e, time_ns=np.arange(ROWS) / 30), "list of integers"),
         (lambda e: with_joints(e, time_ns=np.arange(ROWS) * 10**12), "span over"),
         (lambda e: with_joints(e, time_ns=np.arange(ROWS) + 10**12), "share no time"),
-        (lambda e: with_joints(e, position=np.zeros((5, 3))), "a row for each time"),
+        (lambda e: with_joints(e, position=np.zeros((5, 3))), "not as long as"),
         (lambda e: with_joints(e, position=np.zeros((ROWS, 2))), "for each of its names"),
         (lambda e: with_joints(e, position=np.full((ROWS, 3), "a")), "ValueError"),
         (lambda e: with_pictures(e, [np.zeros((4, 4), np.uint8)]), "Picture 0 is not 48x32"),

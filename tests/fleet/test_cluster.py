@@ -11,6 +11,7 @@ from functools import partial
 
 import pytest
 
+from rigd.audit.plugins import first_checksum
 from rigd.episode.meta import Labels
 from rigd.errors import RigdError
 from rigd.jobs import runner
@@ -89,9 +90,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, clu
     assert spread.out == rigd("audit", shelf.root, "--json", "--jobs", 1, "--plugin", plugin).out
 
     plugin.write_text(GATE + "# The worker has loaded another version.")
-    command = [sys.executable, "-m", "rigd", "audit", shelf.root, "--plugin", plugin]
-    stale = subprocess.run([*command, "--cluster", address], capture_output=True, text=True)
-    assert stale.returncode == 2 and f"lacks the file {plugin}" in stale.stderr
+    first_checksum.cache_clear()  # As in a new command.
+    stale = rigd("audit", shelf.root, "--cluster", address, "--plugin", plugin)
+    assert stale.status == 2 and f"lacks the file {plugin}" in stale.err
 
     with runner(cluster=address) as run, pytest.raises(RigdError, match="not a time"):
         list(run(partial(moment, option="--since"), ["never"]))

@@ -29,17 +29,17 @@ ALL_FOLLOWING_SHARE = 0.8
 
 
 def pairs(state: Vector, action: Vector) -> dict[int, int]:
-    """For elements of the state, the element of the action that may command each."""
+    """The element of the action that may command each element of the state, by their indices."""
 
-    def essence(name: str) -> tuple[str, ...]:
+    def key_words(name: str) -> tuple[str, ...]:
         noise = w.POSITION | w.STATE | w.ACTION
         return tuple(
             "joint" if word in w.JOINT else word for word in w.words(name) if word not in noise
         )
 
-    asked = {essence(name): index for index, name in enumerate(action.names)}
+    asked = {key_words(name): index for index, name in enumerate(action.names)}
     by_name = {
-        i: asked[essence(name)] for i, name in enumerate(state.names) if essence(name) in asked
+        i: asked[key_words(name)] for i, name in enumerate(state.names) if key_words(name) in asked
     }
     is_pose = {any(w.says(name, w.AXES) for name in each.names) for each in (state, action)}
     may_be_alike = len(is_pose) == 1 or not (state.named and action.named)
@@ -92,15 +92,15 @@ def is_pulsed(asked: Floats, rate_hz: float) -> bool:
 
 
 def moves(values: Floats) -> NDArray[np.bool_]:
-    """For each column, whether it moves, as against flickering."""
+    """Which columns move, as against flickering."""
     steps = np.abs(np.diff(values, axis=0)).mean(axis=0)
     return np.asarray((steps > 0) & (values.std(axis=0) > MOVES_STEPS * steps))
 
 
 def _gains(asked: Floats, reached: Floats, rate_hz: float) -> Floats:
-    """As [asked, reached]: the ratio of their spreads where one traces the other, and else 0.
+    """The ratio of the spreads of each action and each joint that traces it, as [asked, reached].
 
-    A joint's own command need only resemble it. Either sign counts.
+    It is 0 for other pairs. A joint's own command need only resemble it. Either sign counts.
     """
     shifts = range(min(len(asked) // 2, round(LONGEST_LAG_S * rate_hz)) + 1)
 
@@ -117,13 +117,13 @@ def _gains(asked: Floats, reached: Floats, rate_hz: float) -> Floats:
 
 
 def _correlation(first: Floats, second: Floats) -> Floats:
-    """Of each column of the first with each of the second."""
+    """The correlation of each column of the first with each column of the second."""
     covariance = (first - first.mean(axis=0)).T @ (second - second.mean(axis=0)) / len(first)
     return np.asarray(covariance / np.maximum(np.outer(first.std(0), second.std(0)), 1e-30))
 
 
 def _is_in_region(asked: Floats, reached: Floats) -> bool:
-    """Steps and velocities centre on zero. A stale or foreign command centres on the arm's pose."""
+    """Whether the action centres on the arm's pose, as even a stale command does, not on zero."""
     centre = reached.mean(axis=0)
     apart = np.abs(asked.mean(axis=0) - centre).sum()
     is_off_zero = np.abs(centre).sum() > reached.std(axis=0).sum()

@@ -37,12 +37,12 @@ def split(state: Vector, action: Vector | None, rate_hz: float) -> Iterator[Part
         if kinds[i] == "gripper"
     }
     for arm, own in arms.items():
-        stream = _describe(state, own, kinds, arm, rate_hz, grippers)
+        stream = _state_stream(state, own, kinds, arm, rate_hz, grippers)
         values = _continuous(stream, state.values[:, own])
         yield stream, values
         if shared := [k for k, i in enumerate(own) if i in commanded]:
             told = np.column_stack([asked[own[k]] for k in shared])
-            command = _command(stream, shared, grippers)
+            command = _command_stream(stream, shared, grippers)
             yield command, _continuous(command, told, near=values[0, shared])
     yield from _leftover(state, set(positions), "other_state", "state", rate_hz)
     if action:
@@ -53,7 +53,7 @@ def _positions(
     state: Vector, kinds: list[Kind], asked: dict[int, Floats], rate_hz: float
 ) -> list[int]:
     """The elements that describe the arms: joints or else a pose, with the grippers."""
-    has_both = kinds.count("joint") >= FEWEST_JOINTS and {"place", "rotation"} & {*kinds}
+    has_both = kinds.count("joint") >= FEWEST_JOINTS and {"translation", "rotation"} & {*kinds}
     left_out = ("other", *POSE_KINDS) if has_both else ("other",)
     positions = [index for index, kind in enumerate(kinds) if kind not in left_out]
     told = [index for index in positions if index in asked]
@@ -84,7 +84,7 @@ def _commanded(
 def _is_position(
     state: Vector, asked: dict[int, Floats], kinds: list[Kind], own: list[int], rate_hz: float
 ) -> bool:
-    if not (joints := [index for index in own if kinds[index] in ("joint", "place")]):
+    if not (joints := [index for index in own if kinds[index] in ("joint", "translation")]):
         return False
     is_sure = len(asked) == len(state.names) or not _is_numbered(state, own)
     told = np.column_stack([asked[index] for index in joints])
@@ -134,7 +134,7 @@ def _ends_in_gripper(state: Vector, own: list[int], kinds: list[Kind]) -> bool:
     return numbered and len(own) in widths and kinds[own[-1]] == "joint" and not has_gripper
 
 
-def _describe(
+def _state_stream(
     state: Vector,
     own: list[int],
     kinds: list[Kind],
@@ -147,8 +147,8 @@ def _describe(
     def largest(kind: Kind) -> float:
         return float(np.abs(values[:, [i for i in own if kinds[i] == kind]]).max(initial=0))
 
-    place = "mm" if largest("place") > LONGEST_REACH_M else "m"
-    units = {"place": place, "angle": ORIENTATION, "rotation": ORIENTATION}
+    length = "mm" if largest("translation") > LONGEST_REACH_M else "m"
+    units = {"translation": length, "angle": ORIENTATION, "rotation": ORIENTATION}
     clamped = [i for i in own if kinds[i] == "joint"] if largest("joint") == PERCENT_LIMIT else []
     return JointStream(
         name=f"{arm}_state",
@@ -164,7 +164,9 @@ def _describe(
     )
 
 
-def _command(state: JointStream, shared: list[int], grippers: dict[str, Travels]) -> JointStream:
+def _command_stream(
+    state: JointStream, shared: list[int], grippers: dict[str, Travels]
+) -> JointStream:
     names = tuple(state.names[k] for k in shared)
     return state.model_copy(
         update={

@@ -21,7 +21,7 @@ class Travels(NamedTuple):
 
 
 def travels(reached: Floats, asked: Floats | None, rate_hz: float) -> Travels:
-    """A gripper is often commanded in another unit than it reports, and then each has its own."""
+    """A gripper's travel as reported and as commanded, which are often in different units."""
     reached = np.nan_to_num(reached, posinf=0, neginf=0)
     own = _usual(reached)
     if asked is None:
@@ -46,7 +46,7 @@ def _agree(reached: Floats, asked: Floats, rate_hz: float) -> bool:
 
 
 def _usual(values: Floats) -> Gripper:
-    """An unused gripper gets the usual travel for the size of its values."""
+    """The span of the values, widened to the usual travel for their size if it is less."""
     low, high = float(values.min()), float(values.max())
     largest = max(abs(low), abs(high))
     usual = next((travel for top, travel in USUAL_TRAVELS if largest <= top), largest)

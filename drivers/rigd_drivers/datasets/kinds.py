@@ -12,8 +12,8 @@ from rigd_drivers.datasets import words as w
 from rigd_drivers.datasets.columns import Floats, Vector
 from rigd_drivers.units import rotations
 
-Kind = Literal["joint", "gripper", "place", "angle", "rotation", "other"]
-POSE_KINDS = ("place", "angle", "rotation")  # A `rotation` is an element of a unit vector.
+Kind = Literal["joint", "gripper", "translation", "angle", "rotation", "other"]
+POSE_KINDS = ("translation", "angle", "rotation")  # A `rotation` is an element of a unit vector.
 
 ONE_ARM_WIDTHS = (6, 7, 8)  # Where names say nothing, these end in a gripper,
 TWO_ARM_WIDTHS = (12, 14, 16)  # and these are two such arms.
@@ -34,15 +34,15 @@ SMALLEST_FLIP = 0.1
 
 
 def kinds_of(state: Vector, asked: dict[int, Floats]) -> list[Kind]:
-    """One for each element of the state. `asked` has the action of those that have one."""
+    """The kind of each element of the state. `asked` has the action of those that have one."""
     values = np.nan_to_num(state.values, posinf=0, neginf=0)
     kinds = [_by_name(name) for name in state.names]
     for group in rotations(state.values):
         kinds[group.start : group.stop] = ["rotation"] * len(group)
         before = range(group.start - 3, group.start)
-        if len(group) > 2 and before.start >= 0 and _may_be_place(state, kinds, before):
-            kinds[before.start : before.stop] = ["place"] * 3
-    has_pose = not state.named or "place" in kinds
+        if len(group) > 2 and before.start >= 0 and _may_be_translation(state, kinds, before):
+            kinds[before.start : before.stop] = ["translation"] * 3
+    has_pose = not state.named or "translation" in kinds
     for index, kind in enumerate(kinds):
         is_switch = _is_switch(asked.get(index, ())) or (has_pose and _is_switch(values[:, index]))
         if is_switch and kind in ("joint", "angle"):
@@ -76,26 +76,26 @@ def _by_name(name: str) -> Kind:
     if w.says(name, ANGLES) and (w.says(name, w.POSE) or is_bare_angle):
         return "angle"
     if w.says(name, w.POSE) and (number := w.words(name)[-1]).isdigit():
-        return "place" if int(number) < 3 else "angle"
-    return "place" if is_axis else "joint"
+        return "translation" if int(number) < 3 else "angle"
+    return "translation" if is_axis else "joint"
 
 
 def _joints(kinds: list[Kind]) -> list[int]:
     return [index for index, kind in enumerate(kinds) if kind == "joint"]
 
 
-def _may_be_place(state: Vector, kinds: list[Kind], columns: range) -> bool:
-    """A position comes before its rotation, unless those columns are named as joints."""
+def _may_be_translation(state: Vector, kinds: list[Kind], columns: range) -> bool:
+    """Whether the columns before a rotation may be its position, and are not named as joints."""
     if not state.named and columns.stop in ARM_WIDTHS and columns.start not in (0, *ARM_WIDTHS):
         return False
     stem = state.names[columns.stop].rstrip(digits)
     names = (state.names[index] for index in columns)
     is_joint = (name.rstrip(digits) != stem and w.says(name, BODY | w.JOINT) for name in names)
-    return {kinds[index] for index in columns} <= {"joint", "place"} and not any(is_joint)
+    return {kinds[index] for index in columns} <= {"joint", "translation"} and not any(is_joint)
 
 
 def _is_switch(column: ArrayLike) -> bool:
-    """Only a gripper has nothing but open and closed."""
+    """Whether a column has only the values for open and closed, as only a gripper's does."""
     return tuple(np.unique(column).tolist()) in SWITCH_VALUES
 
 
@@ -129,7 +129,7 @@ def _flips(values: Floats) -> NDArray[np.bool_]:
 
 
 def _is_speed(reached: Floats, asked: Floats) -> bool:
-    """No joint can follow a command that leaps, and a speed does."""
+    """Whether a column follows a command that leaps, which a speed can and a joint cannot."""
     asked = np.nan_to_num(asked, posinf=0, neginf=0)
     if not _is_stepped(asked) or not np.ptp(reached):
         return False

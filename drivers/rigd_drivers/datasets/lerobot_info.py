@@ -81,16 +81,14 @@ class _Modality(BaseModel):
 def read_info(root: Path) -> Info:
     path = root / INFO
     text = limits.read_within(path, limits.DESCRIPTION_BYTES).decode("utf-8-sig", "replace")
-    if "\0" in text:
-        raise DatasetError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     try:
         info = Info.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise DatasetError(
-            f"{path} is not a LeRobot v2 or v3 description: {where + ': ' if where else ''}"
-            f"{first['msg']}."
+            f"{path} is not a LeRobot v2 or v3 description in UTF-8: "
+            f"{where + ': ' if where else ''}{first['msg']}."
         ) from error
     limits.require(path, len(info.features), limits.MOST_COLUMNS, "features")
     return info

@@ -1,11 +1,11 @@
-"""How large a dataset may say that it is. A file of 3 KB can declare more than any memory holds."""
+"""Limits on a dataset's declared size. A file of 3 KB can declare more than any memory holds."""
 
 from pathlib import Path
 
 from rigd_drivers.datasets import DatasetError
 from rigd_drivers.files import MB, read_bytes
 
-WIDEST = 512  # A wider column is a point cloud or a picture, and is not loaded.
+WIDEST = 512  # Numbers in a row. A wider column is a point cloud or a picture, so is not read.
 MOST_COLUMNS = 1000  # With the cameras. Each is compared with the others, to find their clocks.
 MOST_ROWS = 500_000  # In an episode.
 MOST_NUMBERS = 25_000_000  # In an episode.

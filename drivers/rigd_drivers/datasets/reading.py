@@ -48,7 +48,9 @@ def find_dataset(
         except DatasetError as error:
             problems.append(str(error))
     if not claims:
-        raise DatasetError(" ".join(problems) or f"{path} holds no episodes. {_hint(path)}")
+        is_explained = problems and (path / INFO).is_file()
+        hints = [] if is_explained else [f"{path} holds no episodes. {_hint(path)}"]
+        raise DatasetError(" ".join([*problems, *hints]))
     if len(claims) > 1:
         found = " and ".join(f"'{reader.name}' finds {len(own)}" for reader, own in claims)
         raise DatasetError(

@@ -1,4 +1,4 @@
-"""Datasets share no names, but they do share words."""
+"""Splits the names of columns into words, and lists the words that tell what a column holds."""
 
 import re
 from collections.abc import Collection
@@ -28,7 +28,7 @@ TIME = vocabulary("time times timestamp timestamps stamp stamps ts")
 
 
 def words(name: str) -> list[str]:
-    """Those of `kLeftHand_pos.2` are k, left, hand, pos and 2."""
+    """The words of a name. Those of `kLeftHand_pos.2` are k, left, hand, pos and 2."""
     return [word.lower() for word in _WORD.findall(name)]
 
 

@@ -1,13 +1,19 @@
 """A dataset's cameras and arms as devices, with the simulator's clocks and timing faults."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import cv2
+from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError
+from rigd_drivers.datasets.frame_sources import Video
 from rigd_drivers.device import DeviceError, Site
-from rigd_drivers.replay.frame_cursor import FrameCursor
+from rigd_drivers.frames import FrameSource
 from rigd_drivers.replay.playlist import Playlist, PlaylistRow
 from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 from rigd_drivers.samples import Frame, Reading, Sample, Stamp
@@ -16,6 +22,8 @@ from rigd_drivers.sim.timeline import Timeline
 from rigd_drivers.streams import CameraStream, Hardware, JointStream
 
 RATE_TOLERANCE_HZ = 0.01
+RECENT_FRAMES = 8  # A slip of up to this many frames needs no second decoding.
+SEEK_BEYOND_FRAMES = 60
 
 
 class _Replay(Source):
@@ -83,6 +91,58 @@ class ArmReplay(_Replay):
             Reading(stream.name, stamp, streams[recorded].columns["position"][at.row].copy())
             for stream, recorded in zip(self.streams, self._recorded_names, strict=True)
         ]
+
+
+class FrameCursor:
+    """Gives any frame of a playlist's camera, from a decoder that only goes forwards."""
+
+    def __init__(self, camera: str, size: tuple[int, int]) -> None:
+        self._camera = camera
+        self._size = size
+        self._frames: Iterator[NDArray[Any]] = iter(())
+        self._recent: deque[NDArray[Any]] = deque(maxlen=RECENT_FRAMES)
+        self._turn: int | None = None
+        self._next_row = 0
+
+    def rgb(self, at: PlaylistRow) -> NDArray[Any]:
+        ahead = at.row - self._next_row
+        if at.turn != self._turn or not -len(self._recent) <= ahead <= SEEK_BEYOND_FRAMES:
+            self.close()
+            streams, frames = at.episode.streams, at.episode.frames
+            key = next(key for key in frames if streams[key].stream.name == self._camera)
+            self._next_row, self._frames = _start_near(frames[key], at.row)
+            self._turn = at.turn
+        while self._next_row <= at.row:
+            self._recent.append(self._decode())
+            self._next_row += 1
+        picture = self._recent[at.row - self._next_row]
+        if picture.shape[1::-1] == self._size:
+            return picture.copy()
+        return cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA)
+
+    def close(self) -> None:
+        self._frames = iter(())
+        self._recent.clear()
+        self._turn = None
+
+    def _decode(self) -> NDArray[Any]:
+        """The next picture. A video that ends before its rows do stays on its last one."""
+        picture = next(self._frames, self._recent[-1] if self._recent else None)
+        if picture is None:
+            raise DatasetError(f"The video of {self._camera} has no frame {self._next_row}.")
+        return picture
+
+
+def _start_near(source: FrameSource, row: int) -> tuple[int, Iterator[NDArray[Any]]]:
+    """A row at or before this one, and the frames from there on."""
+    if (
+        row
+        and isinstance(source, Video)
+        and not source.numbers
+        and (rate_hz := source.describe()[2])
+    ):
+        return row, replace(source, from_s=(source.from_s or 0) + row / rate_hz).frames("rgb")
+    return 0, source.frames("rgb")
 
 
 def _require(what: str, wanted: str, present: Iterable[str], key: str) -> str:

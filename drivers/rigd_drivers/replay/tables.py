@@ -15,7 +15,7 @@ ON_AN_ARM = vocabulary("wrist hand gripper")
 
 
 def device_tables(dataset: Path) -> dict[str, Tables]:
-    """The values of `cameras` and `arms`, with nothing in them that TOML cannot hold."""
+    """The `cameras` and `arms` tables of a station file that replays this dataset."""
     playlist = Playlist(dataset)
     streams = [series.stream for series in playlist.first.streams.values()]
     shared = {"driver": "replay", "dataset": str(dataset.resolve())}
