@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ProcessPoolExecutor
+from concurrent.futures import CancelledError, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -81,7 +81,7 @@ class _Pool:
     def map(self, function: Callable[[J], R], jobs: Sequence[J]) -> Iterator[R]:
         done = 0
         while done < len(jobs):
-            submit = partial(self._executor.submit, function)
+            submit = partial(self._submit, function)
             try:
                 for future in _futures(submit, jobs[done:], self._processes):
                     yield future.result()
@@ -90,13 +90,16 @@ class _Pool:
                 yield self._after_crash(function, jobs[done])
                 done += 1
 
+    def _submit(self, function: Function, job: Any) -> Future[Any]:
+        return self._executor.submit(function, job)
+
     def _after_crash(self, function: Function, job: Any) -> Any:
         """Any of the running jobs may have caused it, so this one is tried alone."""
         if self._crashed is None:
             raise RigdError("A worker crashed, or ran out of memory. Try fewer --jobs.") from None
         self._restart()
         with suppress(BrokenProcessPool):
-            return self._executor.submit(function, job).result()
+            return self._submit(function, job).result()
         self._restart()
         return self._crashed(job)
 

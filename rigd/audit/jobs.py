@@ -189,7 +189,8 @@ def _probe(
 
     An idle arm's small values fit any unit, so one guess serves the whole dataset.
     """
-    sources, tables, unfit = list(episodes.values()), [], None
+    sources, unfit = list(episodes.values()), None
+    tables: list[Floats | None] = []  # None where the reader crashed.
     with runner(crashed=None if in_process else lambda _: None) as run:
         for source in sources[:: -(-len(sources) // PROBED_EPISODES)]:
             try:

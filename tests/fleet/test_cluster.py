@@ -16,7 +16,6 @@ from rigd.episode.meta import Labels
 from rigd.errors import RigdError
 from rigd.jobs import runner
 from rigd.store.filters import moment
-from rigd.store.labels import add_labels
 from rigd.store.store import Store
 from tests.audit.test_plugins import GATE
 from tests.daemon.station import eventually
@@ -66,7 +65,7 @@ def files_in(folder):
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, cluster, tmp_path):
     paths = [shelf.add(task=f"task {number}") for number in range(4)]
-    add_labels(Store(shelf.root), paths[0].stem, Labels(task="lift it"), by="lead")
+    Store(shelf.root).add_labels(paths[0].stem, Labels(task="lift it"), by="lead")
     shelf.rigd("offload", bucket.address)
     address, pids = cluster.scheduler.address, cluster.run(os.getpid)
 

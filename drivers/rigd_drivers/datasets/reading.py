@@ -96,7 +96,7 @@ def unitless_joints(episode: DatasetEpisode) -> Floats:
         rows = min(map(len, own), default=0)  # Two arms may have different rates.
         thinned = [each[np.arange(rows) * len(each) // rows] for each in own]
         if own and (values := np.hstack(thinned)).any():
-            return values[np.isfinite(values).all(axis=1)]
+            return np.asarray(values[np.isfinite(values).all(axis=1)])
     return np.zeros((0, 0))
 
 

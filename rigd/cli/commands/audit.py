@@ -112,7 +112,7 @@ def audit(
     plugins = AuditPlugins.load(users_plugins(path, plugin, config))
     for _, problem in plugins.broken:
         tell(problem)
-    options = AuditOptions(preset and preset.value, reader, reading, plugins, bool(html))
+    options = AuditOptions(preset.value if preset else None, reader, reading, plugins, bool(html))
     with bad_input(DatasetError), redirect_stdout(sys.stderr):  # A reader may print.
         found = find_jobs(path, options, episodes, tell)
     with tempfile.TemporaryFile() as spool:
