@@ -4,7 +4,7 @@ import functools
 import getpass
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,22 +50,29 @@ def _parameter(name: str, option: Option) -> inspect.Parameter:
     )
 
 
-def filtered(command: Callable[..., None]) -> Callable[..., None]:
+def filtered(
+    command: Callable[..., None], options: Mapping[str, tuple[str, Option]] = OPTIONS
+) -> Callable[..., None]:
     """Puts the filter options in place of a command's parameter `filters`."""
     own = inspect.signature(command).parameters
     parameters = [
         *(own[name] for name in own if name != "filters"),
-        *(_parameter(name, option) for name, (_, option) in OPTIONS.items()),
+        *(_parameter(name, option) for name, (_, option) in options.items()),
     ]
 
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:
-        filters = Filters.of({name: given.pop(name) for name in OPTIONS})
+        filters = Filters.of({name: given.pop(name) for name in options})
         command(filters=filters, **given)
 
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
     return wrapper
+
+
+def filtered_for_training(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `filtered`, for a command that takes only episodes that are fit for training."""
+    return filtered(command, {name: each for name, each in OPTIONS.items() if each[1].for_training})
 
 
 def catalog_of(store: str | None, config: Path | None = None) -> "Catalog":

@@ -15,7 +15,7 @@ def build(catalog: Catalog, filters: Filters, targets: Targets) -> Report:
     is_past = bool(filters.before and filters.before < now)
     with open_corpus(catalog, filters, min(now, filters.before or now)) as corpus:
         # Heartbeats tell of today, and of whole stations.
-        beats = {} if is_past or catalog.snapshot else heartbeats_in(catalog.store.backend)
+        beats = {} if is_past or catalog.snapshot else heartbeats_in(catalog.store)
         if filters.columns:
             names = {row["station"] for row in corpus.rows("SELECT DISTINCT station FROM episodes")}
             beats = {name: beat for name, beat in beats.items() if name in names}

@@ -6,20 +6,19 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.store.backends import StoreBackend
 from rigd.store.deleted import Deleted
 from rigd.store.filters import FAILURE_CLASS, FITNESS_COLUMNS, Filters
 from rigd.store.index.days import Index
 from rigd.store.index.manifest import ROWS, among
 from rigd.store.lookups import check_gates, check_keys, whole_ids
-from rigd.store.masks import fitting, why_unfit
+from rigd.store.masks import why_unfit
 from rigd.store.progress import Progress, quietly
 from rigd.store.selection import (
     LABEL_COLUMNS,
@@ -30,10 +29,10 @@ from rigd.store.selection import (
     deleted_note,
     left_out_note,
 )
-from rigd.store.snapshots import Snapshot
 from rigd.store.store import Store
 
-__all__ = ["Catalog", "EpisodeRef", "open_catalog", "open_store"]
+if TYPE_CHECKING:  # It loads pydantic, which would slow `rigd ls`.
+    from rigd.store.snapshots import Snapshot
 
 EVERYTHING = Filters()
 REF_COLUMNS = (
@@ -60,14 +59,9 @@ class Catalog:
     """Answers filters from the index. It sees a store as it was when first asked."""
 
     def __init__(
-        self,
-        store: Store | StoreBackend,
-        snapshot: Snapshot | None = None,
-        progress: Progress = quietly,
+        self, store: Store, snapshot: "Snapshot | None" = None, progress: Progress = quietly
     ) -> None:
-        self.store = store if isinstance(store, Store) else Store(store)
-        self.place = self.store.backend
-        self.snapshot, self._progress = snapshot, progress
+        self.store, self.snapshot, self._progress = store, snapshot, progress
         self.index = Index(self.store, progress)
         self._resolved: dict[Filters, Filters] = {}
 
@@ -133,7 +127,7 @@ class Catalog:
                 if not reason:
                     left_out["deleted"].append(row["id"])
                     elsewhere[row["to"]].append(row["id"])
-        erased = self._check_snapshot(filters) | self._erased_of(filters)
+        erased = self.check_snapshot(filters) | self._erased_of(filters)
         left_out["erased"] = sorted(erased - besides)
         left_out["damaged"] = sorted(self.index.unreadable - besides)
         reasons = {reason: ids for reason, ids in left_out.items() if ids}
@@ -182,6 +176,25 @@ class Catalog:
                     labels=_labels_of(row),
                 )
 
+    def check_snapshot(self, filters: Filters) -> set[str]:
+        """Raises if a file of the snapshot is changed or missing. Returns the erased ones."""
+        if self.snapshot is None:
+            return set()
+        days, members = {*self.days(filters)}, self.snapshot.members
+        asked = self.resolved(filters).id or members
+        gone = {key for key in asked if day_of(key) in days}
+        for day in days:
+            for row in self.index.rows(day, ["id", "sha256"]).to_pylist():
+                if row["id"] in gone and row["sha256"] != members[row["id"]].sha256:
+                    raise RigdError(f"Episode {row['id']} is not the file that the snapshot froze.")
+                gone.discard(row["id"])
+        if missing := sorted(gone - self.erased()):
+            raise RigdError(
+                f"{self.store.address()} lacks {len(missing)} of the snapshot's episodes, such "
+                f"as {missing[0]}. Use the snapshot in the store that they were offloaded to."
+            )
+        return gone
+
     def erased(self) -> set[str]:
         return self.store.erased()
 
@@ -198,7 +211,7 @@ class Catalog:
         table = self.index.rows(day, list(dict.fromkeys(["id", *columns, *filters.columns])))
         if self.snapshot:
             table = self.snapshot.frozen(table)
-        return fitting(table, filters).select(list(columns))
+        return filters.apply(table).select(list(columns))
 
     def _scan(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> Iterator[pa.Table]:
         """A day at a time, with the newest day first."""
@@ -237,24 +250,6 @@ class Catalog:
         """Those that were asked for by ID."""
         return self.erased() & {*filters.id} if filters.id else set()
 
-    def _check_snapshot(self, filters: Filters) -> set[str]:
-        """Raises if a file of the snapshot is changed or missing. Returns the erased ones."""
-        if self.snapshot is None:
-            return set()
-        days, members = {*self.days(filters)}, self.snapshot.members
-        gone = {key for key in filters.id or members if day_of(key) in days}
-        for day in days:
-            for row in self.index.rows(day, ["id", "sha256"]).to_pylist():
-                if row["id"] in gone and row["sha256"] != members[row["id"]].sha256:
-                    raise RigdError(f"Episode {row['id']} is not the file that the snapshot froze.")
-                gone.discard(row["id"])
-        if missing := sorted(gone - self.erased()):
-            raise RigdError(
-                f"{self.store.address()} lacks {len(missing)} of the snapshot's episodes, such "
-                f"as {missing[0]}. Use the snapshot in the store that they were offloaded to."
-            )
-        return gone
-
     @staticmethod
     def _check_labels(index: Index) -> None:
         if index.label_problems:
@@ -274,19 +269,3 @@ def _labels_of(row: Mapping[str, Any]) -> dict[str, Any]:
     # Of a file that is gone, and is in no manifest, only what the logs say is known.
     known = LABEL_COLUMNS if row["sha256"] else ["person_in_view"]
     return dict(json.loads(row["labels"] or "{}")) | {key: row[key] for key in known}
-
-
-def open_catalog(*given: Any) -> Catalog:
-    """Moved to rigd.store.opening."""
-    import importlib
-
-    found: Catalog = importlib.import_module("rigd.store.opening").open_catalog(*given)
-    return found
-
-
-def open_store(*given: Any) -> StoreBackend:
-    """Moved to rigd.store.opening, as open_backend."""
-    import importlib
-
-    found: StoreBackend = importlib.import_module("rigd.store.opening").open_backend(*given)
-    return found

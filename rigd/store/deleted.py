@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from rigd.store.filters import Filters
 from rigd.store.index.days import Index
-from rigd.store.masks import fitting
 from rigd.store.offload_log import Copies, deletions_in
 
 
 @dataclass(frozen=True)
 class Deleted:
+    """The deletions in a store's offload log."""
+
     index: Index
     logged: Mapping[str, Copies]  # By day.
 
@@ -41,8 +42,8 @@ class Deleted:
             saved = pc.if_else(is_as_filed, filed_saved, rows["saved"])
             rows = rows.set_column(rows.schema.get_field_index("saved"), "saved", saved)
             rows = rows.append_column("to", pa.array([to for _, to in keys], pa.string()))
-            yield fitting(rows.filter(pc.invert(is_unknown)), filters)
-            yield fitting(rows.filter(is_unknown), filters.without_facts)
+            yield filters.apply(rows.filter(pc.invert(is_unknown)))
+            yield filters.without_facts.apply(rows.filter(is_unknown))
 
     def counts(self, filters: Filters) -> Counter[str]:
         """How many fit, by the address of their copies."""

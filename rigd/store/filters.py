@@ -18,6 +18,8 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.store.id_lists import ids_in_file, ids_in_texts
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from rigd.store.masks import Columns
 
 OUTCOMES = ("success", "failure", "none")
@@ -121,6 +123,12 @@ class Option:
     parse: Callable[[Any], Any] = _texts
     kind: Any = list[str]  # Its type on the command line.
     name: str | None = None  # If it is not the field's.
+    for_training: bool = True  # Whether `export` and `snapshot` have it.
+
+
+def _state(opposite: str, text: str) -> Option:
+    """A yes or no on an episode's state. Training takes only one of the two, so lacks it."""
+    return Option(opposite, text, _yes_or_no, bool, for_training=False)
 
 
 @dataclass(frozen=True)
@@ -211,22 +219,22 @@ class Filters:
     ] = None
     saved: Annotated[
         bool | None,
-        Option("refused", "By its latest verdict.", _yes_or_no, bool),
+        _state("refused", "By its latest verdict."),
         RowTest(["saved"], lambda columns, wanted: columns.equal(wanted)),
     ] = None
     excluded: Annotated[
         bool | None,
-        Option("not_excluded", "By `rigd label --exclude`.", _yes_or_no, bool),
+        _state("not_excluded", "By `rigd label --exclude`."),
         RowTest(["excluded"], lambda columns, wanted: columns.are_set(wanted)),
     ] = None
     recalled: Annotated[
         bool | None,
-        Option("not_recalled", "By a recall that is in force.", _yes_or_no, bool),
+        _state("not_recalled", "By a recall that is in force."),
         RowTest(["recalled"], lambda columns, wanted: columns.are_set(wanted)),
     ] = None
     usable: Annotated[
         bool | None,
-        Option("not_usable", "A success that an export would take.", _yes_or_no, bool),
+        _state("not_usable", "A success that an export would take."),
         RowTest(FITNESS_COLUMNS, lambda columns, wanted: columns.are_usable(wanted)),
     ] = None
     # It has no test of one row. `Catalog.resolved` turns it into IDs.
@@ -273,6 +281,14 @@ class Filters:
         """Only the filters that can be answered for an episode whose file is gone."""
         answerable = ("id", "day", "since", "before", "saved", "excluded")
         return Filters(**{name: getattr(self, name) for name in answerable})
+
+    def apply(self, rows: "pa.Table") -> "pa.Table":
+        """The rows that pass every test. They need the `columns`."""
+        from rigd.store.masks import Columns
+
+        for test, value in self.tests:
+            rows = rows.filter(test.mask(Columns(rows.select(test.columns)), value))
+        return rows
 
     def reaches(self, day: str) -> bool:
         """Whether an episode of this day could fit."""

@@ -12,6 +12,7 @@ from rigd.errors import RigdError
 ID_LIKE = re.compile(r"\d{6,}T\d[0-9a-z-]*", re.IGNORECASE)
 RUN_OF_IDS = re.compile(rf"(?:{ID_LIKE.pattern}(?:\.h5)?[\s,;\"']*)+", re.IGNORECASE)
 LONE_WORD = re.compile(r"\W*(\w[\w-]*)\W*")
+JSON_ARRAY = re.compile(r'^[ \t]*(\[)\s*["{]', re.MULTILINE)
 TABLE_HEADER = re.compile(r"\W*(?:episode\W?|episode_)?id\W*[,;\t]\W*\w", re.IGNORECASE)
 
 
@@ -31,20 +32,25 @@ def ids_in_file(name: str) -> frozenset[str]:
     text = content.decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise RigdError(f"{title} is not UTF-8 text. Save the list as UTF-8, or as CSV.")
-    lines = _lines_of_json(text, title) if re.match(r'\s*\[\s*["{]', text) else text.splitlines()
-    if not (ids := frozenset(map(_in_usual_case, _ids_in_lines(lines)))):
+    if not (ids := frozenset(map(_in_usual_case, _ids_in_lines(_lines(text, title))))):
         raise RigdError(f"{title} has no episode ID. Give one to a line, as `rigd ls` prints them.")
     return ids
 
 
-def _lines_of_json(text: str, title: str) -> list[str]:
+def _lines(text: str, title: str) -> list[str]:
+    """The text's lines, with a line for each ID in place of a JSON array."""
+    if not (found := JSON_ARRAY.search(text)):
+        return text.splitlines()
+    start = found.start(1)
     try:
-        return [str(each["id"] if isinstance(each, dict) else each) for each in json.loads(text)]
+        array, stop = json.JSONDecoder().raw_decode(text, start)
+        ids = [str(each["id"] if isinstance(each, dict) else each) for each in array]
     except (ValueError, KeyError, RecursionError):
         raise RigdError(
             f"{title} is not a whole JSON list of IDs, or of objects with an `id`. "
             "Give what `rigd ls --json` prints."
         ) from None
+    return [*text[:start].splitlines(), *ids, *_lines(text[stop:], title)]
 
 
 def _ids_in_lines(lines: Iterable[str]) -> Iterator[str]:

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.episode.ids import ID_PATTERN, day_of
-from rigd.episode.meta import FailureClass
 from rigd.errors import RigdError, did_you_mean
 from rigd.store.filters import FAILURE_CLASS, KEYED_COLUMNS
 from rigd.store.store import Store
@@ -45,6 +44,8 @@ def whole_ids(
 def check_keys(pairs: Mapping[str, Sequence[str]], scan: Scan) -> None:
     """Raises unless some episode has each key of --where, and each failure class exists."""
     if FAILURE_CLASS in pairs:
+        from rigd.episode.meta import FailureClass  # pydantic is slow to import.
+
         typed = {text.strip().lower() for text in pairs[FAILURE_CLASS] if "*" not in text}
         _check(typed - {""}, [get_args(FailureClass)], "There is no failure class")
     _check(pairs, _keys(scan), "No episode has a variation or a tag called")

@@ -1,4 +1,4 @@
-"""Applies filters to rows of the index, whole columns at a time."""
+"""The tests that filters make of the index's rows, on whole columns at a time."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
@@ -7,15 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.store.filters import FAILURE_CLASS, KEYED_COLUMNS, Filters
-
 Mask = Any  # A pyarrow array with a boolean for each row.
-
-
-def fitting(rows: pa.Table, filters: Filters) -> pa.Table:
-    """The rows that pass every filter's test. They need `filters.columns`."""
-    masks = [test.mask(Columns(rows.select(test.columns)), value) for test, value in filters.tests]
-    return rows.filter(reduce(pc.and_kleene, masks)) if masks else rows
 
 
 def why_unfit(rows: pa.Table, *, with_people: bool = False, with_failures: bool = False) -> Any:
@@ -73,7 +65,7 @@ class Columns:
         return pc.equal(self._any(found), wanted)
 
     def have_pairs(self, pairs: Mapping[str, Sequence[str]]) -> Mask:
-        """Each key has one of its values. An empty value stands for a key that is not there."""
+        """Each key, of a map or naming a column, has one of its values. "" stands for none."""
         return self._all(self._have_pair(key, texts) for key, texts in pairs.items())
 
     def have_words(self, texts: Sequence[str]) -> Mask:
@@ -90,8 +82,9 @@ class Columns:
         )
 
     def _have_pair(self, key: str, texts: Sequence[str]) -> Mask:
-        values = [pc.map_lookup(self._table[name], key, "first") for name in KEYED_COLUMNS]
-        if key == FAILURE_CLASS:
+        maps = (column for column in self._table.columns if pa.types.is_map(column.type))
+        values = [pc.map_lookup(column, key, "first") for column in maps]
+        if key in self._table.column_names and pa.types.is_string(self._table[key].type):
             values.append(self._table[key])
         found = [_like(column, texts) for column in values]
         if any(not text.strip() for text in texts):

@@ -24,10 +24,11 @@ def open_catalog(
     address: str, progress: Progress = quietly, config: Path | None = None
 ) -> "Catalog":
     """The catalog of a folder, of s3://BUCKET/FOLDER, or of a snapshot's file in either."""
-    from rigd.store.catalog import Catalog  # These load pyarrow, which one episode does not need.
-    from rigd.store.snapshots import open_snapshot
+    from rigd.store.catalog import Catalog  # It loads pyarrow, which one episode does not need.
 
     if address.endswith(".json"):
+        from rigd.store.snapshots import open_snapshot
+
         return Catalog(*open_snapshot(address, config), progress)
     return Catalog(Store(open_backend(address, config)), None, progress)
 

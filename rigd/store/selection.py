@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from rigd.store.backends import StoreBackend
 from rigd.store.store import Store
 
 LABEL_COLUMNS = ("task", "outcome", "failure_class", "person_in_view")  # Labels that the index has.
@@ -42,10 +41,6 @@ class EpisodeRef:
     loosened: list[str]  # Where its latest verdict is more lenient than its preset.
     revision: int
     why: str | None  # The reason for its latest revision.
-
-    @property
-    def place(self) -> StoreBackend:
-        return self.store.backend
 
     def open(self) -> BinaryIO:
         return self.store.backend.open(self.key)

@@ -9,6 +9,7 @@ from typing import Any
 
 from rigd.episode.meta import Labels
 from rigd.episode.reader import Episode
+from rigd.errors import RigdError
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.opening import open_catalog
@@ -44,9 +45,10 @@ class StoreReader:
 
     def episode(self, episode_id: str) -> Episode:
         """One episode, by its ID or a unique part of it."""
-        self._store.find(episode_id)  # Its errors say why a known ID has no file.
-        (ref,) = self._refs({"id": episode_id})
-        return _open(ref, self._snapshot)
+        catalog, filters = Catalog(self._store, self._snapshot), Filters(id=[episode_id])
+        for ref in catalog.everything(filters):
+            return _open(ref, self._snapshot)
+        raise RigdError(" ".join([f"Episode {episode_id} is not here.", *catalog.notes(filters)]))
 
     def ids(self, **filters: Any) -> list[str]:
         """The IDs of the episodes that `episodes` gives. It opens none of them."""
@@ -55,6 +57,7 @@ class StoreReader:
     def _refs(self, given: dict[str, Any]) -> list[EpisodeRef]:
         catalog, filters = Catalog(self._store, self._snapshot), Filters.of(given)
         refs = catalog.everything(filters)
+        catalog.check_snapshot(filters)
         for note in catalog.notes(filters):
             warnings.warn(note, stacklevel=3)
         return refs

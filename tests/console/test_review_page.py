@@ -6,7 +6,10 @@ import numpy as np
 from playwright.sync_api import expect
 
 import rigd
+from tests.console.browsing import page_of
+from tests.console.serving import serving
 from tests.console.texts import MARKUP
+from tests.episode.takes import TINY, record
 from tests.fleet import stores
 
 # The pixels that each video shows, once no seek is under way.
@@ -108,6 +111,54 @@ def test_filters_work_and_users_text_stays_text(review_page, review, recorded):
     expect(page.locator(".episodes b")).to_have_text([MARKUP])
     assert page.locator("main img").count() == 0
     expect(page.locator("nav a")).to_have_text(["Review", "Second review"])
+
+
+def test_tags_and_an_exclusion_are_set_shown_and_filtered_by(review_page, review, recorded):
+    page, (path, other, _) = review_page, recorded.paths
+    stores.rigd("label", path, "--tag", "old=1", "--operator", "cy", "--consent", "C-7")
+    open_episode(page, review, path.stem)
+    header, listed = page.locator(".stage header"), page.locator(".episodes a")
+    for text in ("cy (mended)", "consent C-7 (mended)", "old: 1"):
+        expect(header).to_contain_text(text)
+    sign(page, "bo")
+    stores.rigd("label", path, "--tag", "theirs=kept")
+    page.get_by_label("Tags").fill(f"light = dim\nodd={MARKUP}")
+    page.get_by_label("Excluded because").fill("the cat walked in")
+    page.keyboard.press("Enter")
+    expect(header).to_contain_text("Excluded")
+    meta = meta_of(path)
+    assert meta["tags"] == {"theirs": "kept", "light": "dim", "odd": MARKUP}
+    assert (meta["excluded"], meta["outcome"]) == ("the cat walked in", "success")
+
+    page.get_by_label("Filter by verdict").select_option("excluded")
+    expect(listed).to_contain_text(["Excluded"])
+    expect(listed).to_have_count(1)
+    page.get_by_label("Filter by verdict").select_option("")
+    expect(listed).to_have_count(3)
+    page.get_by_label("Filter by tag").select_option("light=dim")
+    expect(listed).to_have_count(1)
+    expect(listed).to_have_attribute("href", f"#review/{path.stem}")
+    page.get_by_label("Filter by tag").select_option("")
+    expect(listed).to_have_count(3)
+    page.get_by_label("Filter by ID").fill(f"{path.stem} {other.stem[-8:]}")
+    page.keyboard.press("Enter")
+    expect(listed).to_have_count(2)
+
+    page.get_by_label("Excluded because").fill("")
+    page.keyboard.press("Enter")
+    expect(header).not_to_contain_text("Excluded")
+    assert meta_of(path)["excluded"] is None and page.locator("main img").count() == 0
+
+
+def test_a_restored_take_says_so(browser, tmp_path):
+    path = record(
+        tmp_path, seconds=0.5, cameras={"top": TINY}, termination="discarded", outcome=None
+    )
+    assert stores.rigd("restore", path, "--success", "--by", "bo").status == 0
+    with serving("review", tmp_path) as review, page_of(browser, review.url) as page:
+        open_episode(page, review, path.stem)
+        expect(page.locator(".stage header")).to_contain_text("SavedRestored")
+        expect(page.locator(".history")).to_contain_text("Restored; Outcome: success")
 
 
 def test_the_second_review_is_blind_and_changes_no_label(review_page, review, recorded):

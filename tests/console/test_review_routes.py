@@ -34,6 +34,16 @@ def test_filters_find_episodes_newest_first_by_their_latest_labels(review, recor
     assert found(review, task=MARKUP, day="2026-03-02") == [odd]
     assert found(review, text="STRASSE bowl") == [first]
     assert found(review, text="' OR 1=1 --") == []
+    label(review, odd, tags={"light": "dim"}, excluded="blurred")
+    assert found(review, where="light=DIM") == found(review, excluded="true") == [odd]
+    assert found(review, id=[first, refused[-8:]], operator="") == [refused, first]
+    assert found(review, last=2, since="2026-03-02") == [refused, odd]
+
+
+def test_the_commands_own_filters_bound_what_review_lists(recorded):
+    with serving.serving("review", recorded.root, "--operator", "ann") as review:
+        assert found(review) == [recorded.ids[2], recorded.ids[0]]
+        assert found(review, id=recorded.ids[1]) == []
 
 
 @pytest.mark.parametrize(
@@ -41,6 +51,9 @@ def test_filters_find_episodes_newest_first_by_their_latest_labels(review, recor
     [
         ("/api/episodes?verdict=refuse", 400, "Did you mean 'refused'?"),
         ("/api/episodes?operater=ann", 400, "Did you mean 'operator'?"),
+        ("/api/episodes?where=failure_clas=x", 400, "Did you mean 'failure_class'?"),
+        ("/api/episodes?id=nothing", 400, "is called 'nothing'"),
+        ("/api/episodes?ids_from=list.txt", 400, "reads no file"),
         ("/api/episodes?limit=-1", 400, "not a whole number"),
         ("/api/episodes/%00", 404, "no episode"),
         ("/api/episodes/20260302T090000000Z-00000000", 404, "no episode"),

@@ -32,7 +32,7 @@ GATES = ("frame_gap", "skew", "dropped_frames", "covered_lens")
 CAMERAS = {"top": 45, "front": 62, "wrist": 31}
 
 
-def write_fleet(root, stations=6, days=20, takes=120, faults=False, last_day=None):
+def write_fleet(root, stations=6, days=20, takes=120, faults=False, last_day=None, seed=0):
     """Returns the IDs of what was planted."""
     planted = {"twins": [], "long": []}
     last_day = last_day or datetime.now(UTC) - timedelta(hours=10)
@@ -40,7 +40,7 @@ def write_fleet(root, stations=6, days=20, takes=120, faults=False, last_day=Non
         for station in range(stations):
             if faults and station == 5 and age < 3:
                 continue
-            random = np.random.default_rng([age, station])
+            random = np.random.default_rng([age, station, seed])
             start = last_day - timedelta(days=age, seconds=station)
             rows = list(_shift(random, start, station, age, takes, faults))
             if faults and (station, age) == (0, 0):

@@ -1,3 +1,4 @@
+import math
 from xml.etree import ElementTree
 
 import pytest
@@ -28,5 +29,7 @@ NUMBERS = st.floats(width=32)
 @given(st.lists(st.tuples(NUMBERS, NUMBERS), max_size=4))
 def test_any_points_stay_inside_the_picture(points):
     figure = plot("c", "x", "y", dots=[Dot(*p) for p in points], lines=[Line("l", points)])
-    for dot in ElementTree.fromstring(figure).iter("circle"):
+    dots = list(ElementTree.fromstring(figure).iter("circle"))
+    assert len(dots) == sum(math.isfinite(x + y) for x, y in points)
+    for dot in dots:
         assert 0 < float(dot.get("cx")) < WIDTH and 0 < float(dot.get("cy")) < HEIGHT

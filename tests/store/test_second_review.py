@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigd.episode.meta import Labels
-from rigd.store.log import Entry
+from rigd.store.log import Entry, LabelChange
 from rigd.store.second_review import Reviewed, report
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
@@ -28,7 +27,7 @@ def labelled(listed, by, second_review=False, **labels):
         episode=listed.recorded["id"],
         at=AT,
         by=by,
-        labels=Labels(**labels),
+        labels=LabelChange(**labels),
         second_review=second_review,
     )
     listed.history.append(entry)

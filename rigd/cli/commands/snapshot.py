@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
-from rigd.cli.selecting import PeopleOption, StoreArgument, catalog_of, filtered
+from rigd.cli.selecting import PeopleOption, StoreArgument, catalog_of, filtered_for_training
 from rigd.errors import RigdError
 from rigd.store.filters import Filters
 
@@ -16,7 +16,7 @@ app = typer.Typer()
 
 
 @app.command(rich_help_panel="The fleet")
-@filtered
+@filtered_for_training
 def snapshot(
     filters: Filters,
     store: StoreArgument = None,

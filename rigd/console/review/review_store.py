@@ -18,7 +18,6 @@ from rigd.store.catalog import EVERYTHING, Catalog
 from rigd.store.filters import FAILURE_CLASS, KEYED_COLUMNS, OPTIONS, Filters
 from rigd.store.listing import JSON_COLUMNS
 from rigd.store.log import LabelChange
-from rigd.store.masks import fitting
 from rigd.store.relabel import MOST_NAME_LETTERS, check_length, relabel
 from rigd.store.second_review import Reviewed, has_a_view
 from rigd.store.state import State
@@ -54,7 +53,7 @@ class ReviewStore:
         catalog, filters = Catalog(self._store), _filters_of(query)
         with self._indexing:
             rows = catalog.rows([*dict.fromkeys([*COLUMNS, *filters.columns])], self._filters)
-            found = fitting(rows, catalog.resolved(filters)).select(COLUMNS)
+            found = catalog.resolved(filters).apply(rows).select(COLUMNS)
         newest = found.slice(max(0, len(found) - limit)).to_pylist()[::-1]
         return {
             "episodes": [row | {k: dict(row[k] or ()) for k in KEYED_COLUMNS} for row in newest],

@@ -1,4 +1,4 @@
-// The one large state.
+// The banner that shows the station's state in large letters.
 
 import { h, meter, update } from "../shared/dom.js";
 import { clock, percent, prose } from "../shared/format.js";

@@ -72,7 +72,7 @@ export class Brief {
     this.#input.select();
   }
 
-  /** Without waiting for Enter, since the next thing that the operator touches may be the pedal. */
+  /** Sends the instruction as it is typed, since the operator may touch the pedal next. */
   #sendSoon() {
     clearTimeout(this.#timer);
     if (this.#input.value.trim()) this.#timer = setTimeout(() => this.#send(), TYPING_MS);

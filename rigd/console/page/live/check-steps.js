@@ -1,4 +1,4 @@
-// The ritual's steps so far, each with what it found.
+// The shift check's steps so far, each with what it found.
 
 import { h } from "../shared/dom.js";
 import { prose, words } from "../shared/format.js";
@@ -27,7 +27,7 @@ export function standingResults({ check, cameras }) {
   });
 }
 
-/** `again(part)` repeats one part. It is null while that cannot be done. */
+/** The list of steps. `again(part)` repeats one, and is null while that cannot be done. */
 export function checkSteps({ check, cameras }, again) {
   if (!check) return [];
   const all = standingResults({ check, cameras });

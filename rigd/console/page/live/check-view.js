@@ -1,3 +1,5 @@
+// Shift check: the steps, the cameras, and the forms that begin and end a shift.
+
 import { h, update } from "../shared/dom.js";
 import { checkSteps } from "./check-steps.js";
 import { CheckTile } from "./check-tile.js";
@@ -54,7 +56,7 @@ export class CheckView extends LiveView {
     update(this.#steps, checkSteps(status, again));
   }
 
-  /** Ending a shift costs a whole check, so it takes two presses. */
+  /** Ends the shift at the second press, since a new one costs a whole check. */
   #endShift() {
     const isAsked = () => performance.now() - this.#askedToEndMs < CONFIRM_MS;
     const run = () => {

@@ -1,4 +1,4 @@
-// Rates, drops and the disk.
+// The streams' rates and drops, the disk's room, and warnings.
 
 import { h } from "../shared/dom.js";
 import { prose } from "../shared/format.js";
@@ -24,7 +24,7 @@ export function health({ streams, disk, arms }) {
   ];
 }
 
-/** The banner has the first reason for a block. */
+/** The warnings, and the reasons for a block but the first, which the banner has. */
 export function warnings({ warnings, reasons }) {
   return [...reasons.slice(1), ...warnings].map((text) => notice("warn", "warning", prose(text)));
 }

@@ -49,7 +49,7 @@ export class Preview {
   }
 }
 
-/** Cells that still want the board are dimmed, and the others get a tick. */
+/** Dims the cells where the board has not been yet, and ticks the others. */
 function drawCoverage(pen, rows) {
   const [width, height] = [pen.canvas.width / rows[0].length, pen.canvas.height / rows.length];
   Object.assign(pen, { fillStyle: "#05080d73", strokeStyle: colour("good"), lineWidth: 3 });

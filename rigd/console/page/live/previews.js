@@ -6,7 +6,7 @@ const PERIOD_MS = 33;
 const IDLE_MS = 200;
 const PATIENCE_MS = 3000;
 
-/** `tiles()` gives a Map of the cameras on screen, each with `showPicture`. */
+/** Feeds pictures to `tiles()`: a Map of the cameras on screen, each with `showPicture`. */
 export async function pullPreviews(tiles) {
   let afterUs = 0;
   for (;;) {

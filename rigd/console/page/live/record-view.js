@@ -1,3 +1,5 @@
+// Record: the task, the cameras, the last verdict and the keys of a take.
+
 import { h, update } from "../shared/dom.js";
 import { Brief } from "./brief.js";
 import { CameraTile } from "./camera-tile.js";

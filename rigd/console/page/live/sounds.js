@@ -21,7 +21,7 @@ export class Sounds {
     this.#show();
   }
 
-  /** What happened while the page was away is not played late. */
+  /** Plays what is new. What happened while the page was away is not played late. */
   announce(status, earlier) {
     if (!status || status.processes.rigd !== earlier?.processes.rigd) return;
     const heard = earlier.announcements.at(-1)?.number ?? 0;

@@ -14,12 +14,12 @@ export class Station {
   #staleTimer;
   #sending = Promise.resolve();
 
-  /** A listener gets the status and the one before it. Either may be null. */
+  /** Adds a listener, which gets the status and the one before it. Either may be null. */
   listen(listener) {
     this.#listeners.push(listener);
   }
 
-  /** In order, so that an instruction arrives before the start that follows it. */
+  /** Sends commands in order, so that an instruction arrives before the start after it. */
   command(name, values = {}) {
     const send = () => orToast(post(`/page/commands/${name}`, values));
     return (this.#sending = this.#sending.then(send));

@@ -29,7 +29,7 @@ export function liveViews(tunes) {
   return views;
 }
 
-/** At each change of state, unless somebody is in Review. */
+/** Goes to the view for the station's new state, unless somebody is in Review. */
 function viewChooser(shown) {
   const go = (name) => shown() && location.replace(`#${name}`);
   const leaveResults = () => document.activeElement.matches("input") || go("record");

@@ -4,41 +4,42 @@ import { h } from "../shared/dom.js";
 import { prose, when, words } from "../shared/format.js";
 import { badge, notice, VERDICT_TONES } from "../shared/icons.js";
 
-const LABELLED = ["outcome", "task"];
-
-export function heading(meta, { verdict, recalled }) {
-  const variation = Object.entries(meta.variation).map(([factor, level]) => `${factor}: ${level}`);
+export function heading({ meta, verdict, recalled, history }) {
+  const pairs = (values) => Object.entries(values).map(([key, value]) => `${key}: ${value}`);
+  const isMended = (key) => history.some((entry) => !entry.second_review && key in entry.labels);
   const facts = [
     when(meta.started_at),
-    meta.operator,
+    isMended("operator") ? `${meta.operator} (mended)` : meta.operator,
+    isMended("consent") && `consent ${meta.consent ?? "removed"} (mended)`,
     meta.station,
     meta.card?.id,
-    ...variation,
+    ...pairs(meta.variation),
+    ...pairs(meta.tags),
     meta.id,
     recalled && `recall ${recalled}`,
   ];
   return [
     verdict.saved ? badge("good", "pass", "Saved") : badge("bad", "fail", "Refused"),
+    meta.restored && badge("good", "pass", "Restored"),
     recalled && badge("bad", "fail", "Recalled"),
+    meta.excluded && badge("warn", "flag", "Excluded"),
     h("h1", meta.task || "No instruction"),
     h("p.quiet", facts.filter(Boolean).join("  ·  ")),
   ];
 }
 
-/** The most telling refusal comes first, and the others are often its symptoms. */
+/** The first refusal, which tells most: the others are often its symptoms. */
 export function mainReason({ saved, gates }) {
   return !saved && finding(gates[0]);
 }
 
-/** A flag for a missing outcome or instruction is not shown once a label has given it. */
-export function otherGates({ saved, gates }, meta) {
-  const isSettled = ({ name, effect }) =>
-    effect === "flag" && LABELLED.includes(name) && meta[name];
+/** The other refusals and the flags, and then every check in a folded table. */
+export function otherGates({ saved, gates }) {
   const passed = gates.filter((gate) => gate.verdict === "pass").length;
   return [
     gates
       .slice(saved ? 0 : 1)
-      .filter((gate) => gate.effect !== "none" && !isSettled(gate))
+      .filter((gate) => gate.effect !== "none")
       .map(finding),
     h(
       "details",

@@ -30,6 +30,11 @@ export class Labels {
     task: this.#textarea((text) => () => ({ task: text.trim() }), { onkeydown: blurOnEnter }),
     paraphrases: this.#textarea((text) => paraphrasing(this.meta.paraphrases, lines(text))),
     notes: this.#textarea((text) => () => ({ notes: text })),
+    tags: this.#textarea((text) => tagging(this.meta.tags, lines(text))),
+    excluded: this.#textarea((text) => () => ({ excluded: text.trim() || null }), {
+      onkeydown: blurOnEnter,
+      placeholder: "Give a reason to keep it out of training",
+    }),
   };
   #person = h("input", { type: "checkbox", onchange: () => this.#flipPerson() });
   #saving = Promise.resolve();
@@ -44,6 +49,8 @@ export class Labels {
       field("Paraphrases, one to a line", this.#texts.paraphrases),
       this.segments.element,
       field("Notes", this.#texts.notes),
+      field("Tags, one KEY=VALUE to a line", this.#texts.tags),
+      field("Excluded because", this.#texts.excluded),
       h("label.tick", this.#person, "A person is in view", h("kbd", { ariaHidden: true }, "P")),
       h(".field", h("span", "Changes"), this.#history),
     );
@@ -65,7 +72,7 @@ export class Labels {
     this.#set({ person_in_view: !this.meta.person_in_view });
   }
 
-  /** It saves when it is left. What could not be saved stays in it, for another try. */
+  /** A field that saves when it is left. What could not be saved stays, for another try. */
   #textarea(changeFor, properties = {}) {
     const textarea = h("textarea", properties);
     textarea.oninput = () => this.#unsaved.add(textarea);
@@ -81,13 +88,14 @@ export class Labels {
     this.#change(() => labels);
   }
 
-  /** In order, and each on top of the latest labels, which somebody else may have changed. */
+  /** Saves changes in order, each on the latest labels, which somebody else may have changed. */
   #change(labelsFor) {
     const save = async () => {
       const by = await this.reviewer.ask();
       const { meta } = await get(this.address);
-      this.#render(await post(`${this.address}/labels`, { by, ...labelsFor(meta) }));
-      this.onSaved(this.meta);
+      const details = await post(`${this.address}/labels`, { by, ...labelsFor(meta) });
+      this.#render(details);
+      this.onSaved(details);
       return true;
     };
     return (this.#saving = this.#saving.then(() => orToast(save())));
@@ -95,7 +103,7 @@ export class Labels {
 
   #render({ meta, history }) {
     for (const [key, textarea] of Object.entries(this.#texts)) {
-      if (!this.#unsaved.has(textarea)) textarea.value = [meta[key]].flat().join("\n");
+      if (!this.#unsaved.has(textarea)) textarea.value = asLines(meta[key]).join("\n");
     }
     this.meta = meta;
     this.#person.checked = meta.person_in_view;
@@ -110,17 +118,34 @@ export class Labels {
   }
 }
 
-/** Keeps what somebody else has added since `known` was read. */
+function asLines(value) {
+  if (value?.constructor !== Object) return [value].flat();
+  return Object.entries(value).map(([key, tag]) => (tag === null ? `no ${key}` : `${key}=${tag}`));
+}
+
+/** The change to the tags that were typed. It names only those that differ from `known`. */
+function tagging(known, typed) {
+  const pairs = typed.map((line) => /([^=]*)=?(.*)/.exec(line).slice(1));
+  const wanted = new Map(pairs.map((pair) => pair.map((text) => text.trim())));
+  const changes = [
+    ...Object.keys(known).flatMap((key) => (wanted.has(key) ? [] : [[key, null]])),
+    ...[...wanted].filter(([key, value]) => known[key] !== value),
+  ];
+  return () => ({ tags: Object.fromEntries(changes) });
+}
+
+/** The change to the paraphrases. It keeps what somebody else added since `known` was read. */
 function paraphrasing(known, typed) {
   const isNew = (text) => !known.includes(text) && !typed.includes(text);
   return ({ paraphrases }) => ({ paraphrases: [...typed, ...paraphrases.filter(isNew)] });
 }
 
-function change({ at, by, labels, second_review, revision }) {
+function change({ at, by, labels, second_review, revision, restores }) {
   const told = Object.entries(labels).map(([key, value]) => {
-    const text = Array.isArray(value) ? "changed" : (WORDS.get(value) ?? value);
+    const text = Array.isArray(value) ? "changed" : (WORDS.get(value) ?? asLines(value).join(", "));
     return `${words(key)}: ${text}`;
   });
   const who = h("span.quiet", `${when(at)} · ${by}${second_review ? " · second review" : ""}`);
-  return h("li", who, h("span", revision ? `Judged again: ${revision.why}` : told.join("; ")));
+  if (revision) told.unshift(restores ? "Restored" : `Judged again: ${revision.why}`);
+  return h("li", who, h("span", told.join("; ")));
 }

@@ -4,11 +4,16 @@ import { get } from "../shared/api.js";
 import { fill, h, select, update } from "../shared/dom.js";
 import { clock, count, when, words } from "../shared/format.js";
 import { icon, notice } from "../shared/icons.js";
+import { blurOnEnter } from "../shared/keys.js";
 import { orToast } from "../shared/toast.js";
 
 const PAGE_ROWS = 200;
 const TYPING_MS = 200;
-const FIXED = { verdict: ["saved", "flagged", "refused"], outcome: ["success", "failure", "none"] };
+const FIXED = {
+  verdict: ["usable", "saved", "flagged", "refused", "excluded", "recalled"],
+  outcome: ["success", "failure", "none"],
+};
+const TITLES = { where: "tag, variation or failure class" };
 
 export class EpisodeList {
   rows = [];
@@ -22,9 +27,22 @@ export class EpisodeList {
     "form.filters",
     { onsubmit: (event) => event.preventDefault(), oninput: (event) => this.#filter(event) },
     h("input", { name: "text", type: "search", placeholder: "Search", ariaLabel: "Search" }),
-    ["verdict", "outcome", "operator", "day", "task"].map((name) =>
-      select(options(name, FIXED[name] ?? []), { name, ariaLabel: `Filter by ${name}` }),
+    ["verdict", "outcome", "operator", "day", "task", "flag", "where"].map((name) =>
+      select(options(name, FIXED[name] ?? []), {
+        name,
+        ariaLabel: `Filter by ${TITLES[name] ?? name}`,
+      }),
     ),
+    // Half an ID is an error, so it is looked up only when the field is left.
+    h("input", {
+      name: "id",
+      placeholder: "Paste IDs",
+      ariaLabel: "Filter by ID",
+      autocomplete: "off",
+      onkeydown: blurOnEnter,
+      oninput: (event) => event.stopPropagation(),
+      onchange: (event) => this.#filter(event),
+    }),
   );
   element = h("aside.list", this.#filters, this.#summary, this.#items);
 
@@ -54,9 +72,9 @@ export class EpisodeList {
     this.#items.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   }
 
-  /** The row stays even if the filters no longer fit it, so that "next" keeps its place. */
-  relabel({ id, outcome, task }) {
-    Object.assign(this.rows.find((row) => row.id === id) ?? {}, { outcome, task });
+  /** Updates a row. It stays even if the filters no longer fit, so that "next" keeps its place. */
+  relabel({ id, outcome, task, excluded }) {
+    Object.assign(this.rows.find((row) => row.id === id) ?? {}, { outcome, task, excluded });
     this.#render();
   }
 
@@ -92,14 +110,15 @@ export class EpisodeList {
 
 function options(name, values) {
   const text = (value) => (name in FIXED ? words(value) : value);
-  return [["", `Any ${name}`], ...values.filter(Boolean).map((value) => [value, text(value)])];
+  return [["", `Any ${TITLES[name] ?? name}`], ...values.filter(Boolean).map((value) => [value, text(value)])];
 }
 
 function item(
-  { id, saved, recalled, outcome, task, operator, started_at, duration_s },
+  { id, saved, recalled, excluded, outcome, task, operator, started_at, duration_s },
   isSelected,
 ) {
-  const told = recalled ? "Recalled" : saved ? words(outcome ?? "no outcome") : "Refused";
+  const leftOut = (recalled && "Recalled") || (!saved && "Refused") || (excluded && "Excluded");
+  const told = leftOut || words(outcome ?? "no outcome");
   const link = { href: `#review/${id}`, ariaCurrent: isSelected || null };
   return h(
     "li",

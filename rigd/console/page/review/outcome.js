@@ -12,7 +12,7 @@ export const FAILURE_CLASSES = {
   ambiguous: "Ambiguous",
 };
 
-/** `choose` gets the labels that change. A class makes the outcome a failure. */
+/** The actions that set an outcome or a failure class. `choose` gets the labels that change. */
 export function outcomeActions({ outcome, failure_class }, choose) {
   const outcomes = [
     ["s", "Success", "success"],

@@ -57,7 +57,7 @@ export class Plots {
     return h("section.plot.joints", heading, this.#adopt(chart), h(".legend", buttons));
   }
 
-  /** Each unit has a scale, and the first two have an axis. */
+  /** The options of an arm's plot. Each unit has a scale, and the first two have an axis. */
   #armOptions(lines, colourOf) {
     const units = [...new Set(lines.map((line) => line.unit))];
     const unitAxes = units.slice(0, 2).map((unit, index) =>

@@ -38,7 +38,7 @@ export class Screen {
     return low;
   }
 
-  /** `speed` is 0 while the player stands still. */
+  /** Keeps the video at the player's time. `speed` is 0 while the player stands still. */
   follow(timeS, speed) {
     const { video, camera } = this;
     const index = this.indexAt(timeS);

@@ -1,3 +1,5 @@
+// Review: the list, the open episode and its labels, side by side.
+
 import { get } from "../shared/api.js";
 import { fill, h, update } from "../shared/dom.js";
 import { notice } from "../shared/icons.js";
@@ -72,19 +74,19 @@ export class ReviewView {
 
   #present(details, playback) {
     const { verdict } = details;
-    const header = h("header", heading(details.meta, details));
-    const gates = h(".gates", otherGates(verdict, details.meta));
+    const header = h("header", heading(details));
+    const gates = h(".gates", otherGates(verdict));
     this.#player = new Player(playback);
-    this.#labels = new Labels(details, this.#player, this.#reviewer, (meta) => {
-      fill(header, heading(meta, details));
-      update(gates, otherGates(verdict, meta));
-      this.#list.relabel(meta);
+    this.#labels = new Labels(details, this.#player, this.#reviewer, (latest) => {
+      fill(header, heading(latest));
+      update(gates, otherGates(latest.verdict));
+      this.#list.relabel(latest.meta);
     });
     fill(this.#stage, header, mainReason(verdict), this.#player.element, gates);
     fill(this.#form, this.#labels.element);
   }
 
-  /** Returns a number that stays the latest until something else is opened. */
+  /** Closes the episode. The number that it returns is the latest until another is opened. */
   #close() {
     this.#player?.destroy();
     this.#player = this.#labels = null;

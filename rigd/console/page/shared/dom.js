@@ -2,7 +2,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 
-/** `h("p.quiet", { title: "…" }, "text", child)`. Properties are optional; false children vanish. */
+/** Makes an element: `h("p.quiet", { title: "…" }, "text", child)`. False children vanish. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
@@ -40,7 +40,7 @@ export function field(label, control) {
   return h("label.field", h("span", label), control);
 }
 
-/** `options` are [value, text] pairs. */
+/** A menu. `options` are [value, text] pairs. */
 export function select(options, properties = {}) {
   return h(
     "select",

@@ -37,7 +37,7 @@ export function when(iso) {
   return new Date(iso).toLocaleString([], { ...parts, second: "2-digit", hourCycle: "h23" });
 }
 
-/** rigd's own sentences put commands between backticks. */
+/** A sentence of rigd's, with the commands between its backticks set as code. */
 export function prose(text) {
   return text.split(/`(rigd [^`]*)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 }

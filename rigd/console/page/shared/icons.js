@@ -1,4 +1,4 @@
-// Every state has a shape and a word as well as a colour.
+// Icons, badges and notices. Every state has a shape and a word as well as a colour.
 
 import { h, svg } from "./dom.js";
 

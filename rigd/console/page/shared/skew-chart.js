@@ -5,7 +5,7 @@ import { signed } from "./format.js";
 
 const HEADROOM = 1.5; // The limit stays at the same height until the skew leaves the plot.
 
-/** A point is { time_s, skew_ms, interval_ms }. `timeAxis` holds uPlot's options for it. */
+/** A chart of points { time_s, skew_ms, interval_ms }. `timeAxis` has uPlot's options. */
 export class SkewChart extends Chart {
   limitMs = 0;
 

@@ -12,7 +12,6 @@ from rigd.config.station import station_from
 from rigd.console.review.review_store import ReviewStore
 from rigd.episode.meta import Labels
 from rigd.errors import RigdError
-from rigd.store.labels import add_labels
 from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from rigd_calib.model import Calibration
@@ -39,7 +38,7 @@ def test_a_snapshot_stays_as_it_was(shelf, tmp_path):
     made = freeze(shelf, "v1")
     assert freeze(shelf, "again")["sha256"] == made["sha256"]
     shelf.add()
-    add_labels(Store(shelf.root), paths[0].stem, Labels(outcome="failure", task="x"), by="lead")
+    Store(shelf.root).add_labels(paths[0].stem, Labels(outcome="failure", task="x"), by="lead")
     lone = shutil.copy(made["path"], tmp_path)
     for episodes in (usable(made["path"]), usable(lone)):
         assert [each.id for each in episodes] == ids_of(*paths)
@@ -135,9 +134,9 @@ def test_a_recall_holds_for_snapshots_and_latecomers_until_lifted(shelf):
 def test_a_person_who_is_noticed_later_leaves_a_snapshots_exports(shelf):
     known, noticed, clear = (shelf.add() for _ in range(3))
     seen = Labels(person_in_view=True, notes="That is Bo")
-    add_labels(Store(shelf.root), known.stem, seen, by="lead")
+    Store(shelf.root).add_labels(known.stem, seen, by="lead")
     file = freeze(shelf, "v1", "--with-people")["path"]
-    add_labels(Store(shelf.root), noticed.stem, seen, by="lead")
+    Store(shelf.root).add_labels(noticed.stem, seen, by="lead")
     assert usable_ids(file) == ids_of(clear) and "That is Bo" not in Path(file).read_text()
     assert len(open_catalog(file).for_training(with_people=True).episodes) == 3
 

@@ -10,7 +10,6 @@ from rigd.episode.meta import Labels
 from rigd.store.backends import Folder
 from rigd.store.filters import Filters
 from rigd.store.index import building
-from rigd.store.labels import add_labels
 from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from tests.episode.takes import TINY, record
@@ -21,7 +20,7 @@ CARD = {"id": "stack", "family": "blocks", "version": "2", "sha256": "0"}
 
 
 def label(shelf, path, **labels):
-    add_labels(Store(shelf.root), path.stem, Labels(**labels), by="lead")
+    Store(shelf.root).add_labels(path.stem, Labels(**labels), by="lead")
 
 
 def test_a_listing_says_what_the_files_say(shelf):
@@ -108,7 +107,7 @@ def test_training_gets_the_latest_labels_and_nothing_unfit(shelf):
     label(shelf, failed, outcome="failure")
     label(shelf, seen, person_in_view=True)
     label(shelf, corrected, task="lift it", paraphrases=["raise it"])
-    add_labels(Store(shelf.root), good.stem, Labels(outcome="failure"), by="x", second_review=True)
+    Store(shelf.root).add_labels(good.stem, Labels(outcome="failure"), by="x", second_review=True)
     selection = chosen()
     assert [each.id for each in selection.episodes] == ids_of(good, corrected)
     assert selection.episodes[1].labels["task"] == "lift it"

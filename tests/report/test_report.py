@@ -8,7 +8,6 @@ import pytest
 from rigd.episode.meta import Labels
 from rigd.shift.shift_log import Revised, Rig, RigRevision
 from rigd.store.heartbeat import Heartbeat
-from rigd.store.labels import add_labels
 from rigd.store.store import Store
 from tests.episode.takes import LENIENT, TINY, record
 from tests.fleet.made_up import CARDS, write_fleet
@@ -32,10 +31,12 @@ def cards_with(folder, deck):
     return folder
 
 
-def test_a_sound_fleet_raises_no_alarm(tmp_path):
-    write_fleet(tmp_path, stations=3, days=8, takes=60)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sound_fleet_raises_no_alarm(tmp_path, seed):
+    write_fleet(tmp_path, stations=3, days=8, takes=60, seed=seed)
     kinds = {action["kind"] for action in rigd("report", tmp_path, "--json").json["actions"]}
-    assert kinds <= {"wording"}  # Sixteen wordings, drawn at random, are near the limit.
+    # These two are counts, and the made-up wordings and second reviews lie near their limits.
+    assert kinds <= {"wording", "backlog"}
 
 
 def test_planted_faults_are_found_and_the_gravest_come_first(tmp_path):
@@ -83,7 +84,7 @@ def test_figures_by_hand(shelf):
     add("saved", 150, outcome=None), add("saved", 5000, task="other")
     for path, outcome in ((first, "success"), (second, "failure")):
         opinion = Labels(outcome=outcome)
-        add_labels(Store(shelf.root), path.stem, opinion, by="ann", second_review=True)
+        Store(shelf.root).add_labels(path.stem, opinion, by="ann", second_review=True)
     report = shelf.rigd("report", "--json").json
     totals = report["totals"]
     counts = [totals[key] for key in ("episodes", "usable", "failures", "refused", "discarded")]
@@ -186,9 +187,10 @@ def test_a_template_has_no_values():
     )
 
 
-def test_recalled_episodes_need_no_review(shelf):
+def test_recalled_and_excluded_episodes_need_no_review(shelf):
     shelf.add(station="a"), shelf.add(station="a", outcome=None)
     shelf.rigd("recall", "--station", "a")
+    shelf.rigd("label", shelf.add(), shelf.add(outcome=None), "--exclude", "blurred")
     report = shelf.rigd("report", "--json").json
     review = report["tables"]["review"][0]
     assert (review["due"], review["unlabelled"], problems(report, "unlabelled")) == (0, 0, [])

@@ -1,0 +1,1 @@
+from tests.fleet.conftest import _own_account, originals, shelf  # noqa: F401
