@@ -6,7 +6,7 @@ import numpy as np
 
 from rigd.timing.estimate import estimate
 from rigd.timing.window import within
-from tests.timing.cases import FAMILIES, UNKNOWABLE, draw
+from tests.timing.cases import FAMILIES, UNKNOWABLE, UNMODELLED, draw
 from tests.timing.world import simulate
 
 SEEDS = 25
@@ -34,7 +34,7 @@ def family_rows(family, first_seed, count):
 def accuracy():
     print(f"{'':26}numbers  median error  half-width  held  worst miss  changes")
     held = []
-    for index, family in enumerate([*FAMILIES, *UNKNOWABLE]):
+    for index, family in enumerate([*FAMILIES, *UNKNOWABLE, *UNMODELLED]):
         count = LEADER_SEEDS if family == "only the leader in view" else SEEDS
         rows, alarms = family_rows(family, 10_000 + 100 * index, count)
         line = f"{family:26}{len(rows):4}/{count}"

@@ -61,6 +61,7 @@ def solve_station(
     from rigd_calib.solve import require_separable
 
     station = load_station(config)
+    station.require_drivers()
     current = CurrentCalibration(Store(station.store_root)).get()
     stored = options.stored or current
     if options.only:

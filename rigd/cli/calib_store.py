@@ -13,13 +13,13 @@ from rigd.shift.shift_log import Checked, Started
 from rigd.store.calibrations import install_calibration
 from rigd.store.store import Store
 from rigd_calib.model import Calibration
-from rigd_drivers.replay.settings import ReplayCamera
 
 SWAPPED = "The file has its width and height swapped, as a picture's `shape` does. Correct it."
 
 
 def put_in_store(station: Station, calibration: Calibration) -> str:
     """Store a calibration, put it in use unless it is over its limit, and say which."""
+    station.require_drivers()
     if unknown := calibration.cameras.keys() - station.camera_streams.keys():
         raise RigdError(
             f"The station has no camera '{min(unknown)}'. It has: "
@@ -52,14 +52,12 @@ def put_in_store(station: Station, calibration: Calibration) -> str:
 def _require_sizes(station: Station, calibration: Calibration) -> None:
     """Refuse a lens that was measured on another size of picture than its camera gives."""
     for name, camera in calibration.cameras.items():
-        table = station.camera_streams[name]
-        if isinstance(table, ReplayCamera) and "width" not in table.model_fields_set:
-            continue
-        if camera.size != (table.width, table.height):
-            is_swapped = camera.size == (table.height, table.width)
+        size = station.camera_streams[name].size
+        if size is not None and camera.size != size:
+            is_swapped = camera.size == size[::-1]
             raise RigdError(
                 f"The calibration of camera '{name}' is for {camera.size[0]}x{camera.size[1]}, but "
-                f"the camera gives {table.width}x{table.height}. "
+                f"the camera gives {size[0]}x{size[1]}. "
                 + (SWAPPED if is_swapped else "Calibrate it at that size, or change its size.")
             )
 

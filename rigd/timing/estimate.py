@@ -26,6 +26,7 @@ LEADER_ZONE_MS = 20.0  # Around minus the lag. It allows for the errors of both 
 HINT_ADVANTAGE_NATS, SLIGHT_ADVANTAGE_NATS = -0.05, 0.015
 LAG_ERROR_MS = 10.0  # A window's lag comes from only a few seconds of motion.
 MAX_BORROWING_HALF_WIDTH_MS = 20.0  # A vaguer episode would agree with any past.
+MIN_PATCHY_WINDOWS = 8  # Fewer windows that are mostly patchy can agree on a skew that is far off.
 SETTLE_NS = 1_500_000_000  # A step is placed no better than this.
 
 
@@ -45,6 +46,9 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
     peak = find_peak(run)
     if peak is None or not peak.witnessed or peak.half_width_ms > MAX_HALF_WIDTH_MS:
         return replace(skew, reason=_no_skew_reason(run, skew))
+    is_patchy = [window.patchy for window in windows if window.evidence]
+    if len(is_patchy) < min(MIN_PATCHY_WINDOWS, 2 * sum(is_patchy)):
+        return replace(skew, reason="imprecise")
     advantage, lag_ms = _against_command(run)
     if _sees_only_a_leader(peak.skew_ms, advantage, lag_ms):
         return replace(skew, reason="unexplained")

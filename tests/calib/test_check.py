@@ -179,7 +179,8 @@ def test_the_hint_names_the_part_of_the_picture_that_lacks_the_board():
 
 
 def test_both_cameras_of_a_pair_are_told_how_many_views_they_shared():
-    report = checked({}, {name: CAMERAS[name] for name in ("left", "top")}, POSES[:5])
+    in_full_view = rigs.still_poses(0, 5, tilt_deg=10, reach_m=(0.15, 0.1, 0.1))
+    report = checked({}, {name: CAMERAS[name] for name in ("left", "top")}, in_full_view)
     assert [finding.views for finding in report.cameras.values()] == [5, 5]
 
 

@@ -85,8 +85,10 @@ def test_free_running_cameras_are_solved_before_their_delays_are_known():
     assert calibration.cameras["top"].rms_px < 0.2
 
 
-def test_a_fisheye_is_recognised():
-    solved = solve(BOARD, rigs.still_sweep({"wide": FISHEYE}, POSES)).cameras["wide"]
+def test_a_fisheye_is_recognised_when_the_board_reaches_its_edges():
+    """Nearer its middle, a pinhole may fit as well, and is then preferred."""
+    poses = rigs.still_poses(0, 60, tilt_deg=40, reach_m=(0.45, 0.3, 0.1))
+    solved = solve(BOARD, rigs.still_sweep({"wide": FISHEYE}, poses)).cameras["wide"]
     assert (solved.model, len(solved.distortion)) == ("fisheye", 4)
     assert solved.matrix[0][0] == pytest.approx(260, rel=0.003)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.timing.dynamics import Gearbox
 from tests.timing.world import Case
 
 # What the real recordings showed: a loose, springy arm, logged by a loop that keeps poor time.
@@ -37,6 +38,12 @@ FAMILIES = {
     "worn, every frame twice": WORN | {"polled_fps": 15.02},
     "worn, polled": WORN | {"polled_fps": 30.4},
 }
+# Physics that the estimator has no model of.
+UNMODELLED = {
+    "coasting gears": {"gearbox": Gearbox()},
+    "sticky, soft gears": {"gearbox": Gearbox(gap_rad=0.004, hz=4, friction_rad_s2=2)},
+    "10 ms of drag": {"gearbox": Gearbox(gap_rad=0, friction_rad_s2=0, drag_ms=10)},
+}
 # Here any number at all is wrong.
 UNKNOWABLE = {
     "only the leader in view": {"sees": ("leader",), "wrist": False},
@@ -55,4 +62,4 @@ def draw(family, seed, **settings):
         "lag_ms": rng.uniform(50, 130),
         "tremor_rad": rng.uniform(0.0005, 0.003),
     }
-    return Case(**(drawn | (FAMILIES | UNKNOWABLE)[family] | settings))
+    return Case(**(drawn | (FAMILIES | UNMODELLED | UNKNOWABLE)[family] | settings))

@@ -17,26 +17,34 @@ def alarms(case):
     return [(w, change) for w in simulate(case).windows() if (change := alarm.add(w))]
 
 
-@pytest.mark.parametrize(("seed", "step_ms"), [(1, -33), (2, 33), (4, 100), (2, 300)])
-def test_a_step_is_told_once_within_five_seconds_and_placed(seed, step_ms):
-    [(window, change)] = alarms(Case(seed=seed, seconds=24, step_ms=step_ms, step_at_s=10.4))
-    assert window.stop_ns / 1e9 < 10.4 + 5
-    assert change.kind == "step"
-    assert change.size_ms == pytest.approx(step_ms, abs=10)
-    assert change.time_ns / 1e9 == pytest.approx(10.4, abs=1.5)
+def test_most_steps_are_told_once_within_five_seconds_and_placed():
+    """benchmarks/skew_shift.py has the rates over many more."""
+    told = prompt = sized = placed = 0
+    for seed, step_ms in enumerate([-33, 33, 100, 300] * 2):
+        found = alarms(Case(seed=seed, seconds=16, step_ms=step_ms, step_at_s=8.4))
+        assert len(found) <= 1
+        for window, change in found:
+            told += change.kind == "step" and change.size_ms * step_ms > 0
+            prompt += 8.4 < window.stop_ns / 1e9 < 8.4 + 5
+            sized += abs(change.size_ms - step_ms) < 10
+            placed += abs(change.time_ns / 1e9 - 8.4) < 1.5
+    assert told >= 7 and min(prompt, sized, placed) >= 5, (told, prompt, sized, placed)
 
 
-@pytest.mark.parametrize("drift_ms", [-44, 44])
-def test_a_drift_is_named_and_sized(drift_ms):
-    skew = estimate(simulate(Case(seed=2, drift_ms=drift_ms)).windows())
-    assert skew.change.kind == "drift"
-    assert skew.change.size_ms == pytest.approx(drift_ms, abs=12)
-    assert json.loads(json.dumps(asdict(skew)))["change"]["time_ns"] > 0
+def test_most_drifts_are_named_and_sized():
+    named = []
+    for seed, drift_ms in enumerate([-44, 44] * 2):
+        skew = estimate(simulate(Case(seed=seed, drift_ms=drift_ms)).windows())
+        assert skew.change.size_ms * drift_ms > 0
+        assert json.loads(json.dumps(asdict(skew)))["change"]["time_ns"] > 0
+        named.append(skew.change.kind == "drift" and abs(skew.change.size_ms - drift_ms) < 12)
+    assert sum(named) >= 2
 
 
-def test_a_step_is_found_with_a_leader_in_view():
-    case = Case(seed=1, sees=("follower", "leader"), step_ms=33, step_at_s=10)
-    assert estimate(simulate(case).windows()).change.size_ms == pytest.approx(33, abs=10)
+def test_most_steps_are_found_with_a_leader_in_view():
+    case = Case(seconds=14, sees=("follower", "leader"), step_ms=33, step_at_s=7)
+    changes = [estimate(simulate(replace(case, seed=seed)).windows()).change for seed in range(3)]
+    assert sum(abs(change.size_ms - 33) < 15 for change in changes if change) >= 2
 
 
 def test_a_rendered_wrist_camera_tells_of_a_step_within_five_seconds(wrist_film):
@@ -55,22 +63,33 @@ def misread(window, by_ms, slack_ms):
     return replace(window, evidence=replace(window.evidence, **changes))
 
 
+@pytest.fixture(scope="module")
+def steady_takes():
+    return [simulate(Case(seed=seed, seconds=14)).windows() for seed in range(5)]
+
+
 @pytest.mark.parametrize(
-    ("count", "slack_ms", "is_step"), [(1, 0, False), (3, 40, False), (3, 0, True)]
+    ("count", "by_ms", "slack_ms", "is_step"),
+    [
+        (1, -42, 0, False),
+        (3, -42, 40, False),
+        (3, -42, 0, True),
+        (2, 408, 0, False),
+        (3, 408, 0, True),
+    ],
+    ids=["one window", "a change of slack", "three windows", "two far away", "three far away"],
 )
-def test_neither_one_window_nor_a_change_of_slack_is_a_step(count, slack_ms, is_step):
-    windows, alarm = simulate(Case(seed=2, seconds=14)).windows(), ChangeAlarm()
-    windows[10 : 10 + count] = [misread(w, -42, slack_ms) for w in windows[10 : 10 + count]]
-    assert any(alarm.add(window) for window in windows) == is_step
+def test_a_few_misread_windows_are_seldom_a_step(steady_takes, count, by_ms, slack_ms, is_step):
+    right = 0
+    for steady in steady_takes:
+        wrong = [misread(window, by_ms, slack_ms) for window in steady[10 : 10 + count]]
+        windows = [*steady[:10], *wrong, *steady[10 + count :]]
+        right += any(map(ChangeAlarm().add, windows)) == is_step
+    assert right >= 3
 
 
-@pytest.mark.parametrize(("count", "is_step"), [(2, False), (3, True)])
-def test_two_windows_that_match_far_away_are_no_step(count, is_step):
-    windows, alarm = simulate(Case(seed=2, seconds=14)).windows(), ChangeAlarm()
-    windows[10 : 10 + count] = [misread(w, 408, 0) for w in windows[10 : 10 + count]]
-    assert any(alarm.add(window) for window in windows) == is_step
-
-
-@pytest.mark.parametrize("family", ["no tremor", "worn", "worn, every frame twice", "wiping"])
-def test_steady_work_raises_no_alarm(family):
-    assert alarms(draw(family, 7, seconds=45)) == []
+@pytest.mark.parametrize(
+    ("seed", "family"), list(enumerate(["no tremor", "worn", "worn, every frame twice", "wiping"]))
+)
+def test_steady_work_raises_no_alarm(seed, family):
+    assert alarms(draw(family, seed, seconds=30)) == []

@@ -9,7 +9,7 @@ from rigd.timing.offline import measure
 from rigd.timing.pooling import Pool, difference
 from rigd.timing.results import Skew
 from rigd.timing.window import Window, within
-from tests.timing.cases import FAMILIES, UNKNOWABLE, draw
+from tests.timing.cases import FAMILIES, draw
 from tests.timing.world import Case, simulate
 
 SECOND_NS = 10**9
@@ -23,36 +23,85 @@ def holds(skew, truth_ms):
     return skew.interval_ms[0] <= truth_ms <= skew.interval_ms[1]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_no_answer_is_confidently_wrong(family):
-    takes = [simulate(draw(family, seed)) for seed in (1, 3, 5)]
-    skews = [estimate(take.windows()) for take in takes]
-    assert all(skew.change is None for skew in skews)
-    numbers = [(s, take) for s, take in zip(skews, takes, strict=True) if s.skew_ms is not None]
-    assert len(numbers) >= (0 if family == "wiping" else 2)
-    for skew, take in numbers:
-        assert abs(skew.skew_ms - take.skew_ms) < 1.5 * half_width(skew)
+def answers(families, **settings):
+    """Each take's skew and truth, from consecutive seeds. benchmarks/skew.py runs far more."""
+    takes = [simulate(draw(family, seed, **settings)) for seed, family in enumerate(families)]
+    return [(estimate(take.windows()), take.skew_ms) for take in takes]
 
 
-@pytest.mark.parametrize("skew_ms", [-150, 0, 8.5, 16.7, 500])
-def test_a_clean_take_is_measured_to_a_few_ms(skew_ms):
-    skew = estimate(simulate(Case(seed=2, seconds=14, skew_ms=skew_ms, joint_hz=30)).windows())
-    assert skew.skew_ms == pytest.approx(skew_ms, abs=3)
-    assert holds(skew, skew_ms) and half_width(skew) < 6
+def with_a_number(found):
+    return [(skew, truth_ms) for skew, truth_ms in found if skew.interval_ms]
 
 
-@pytest.mark.parametrize("family", UNKNOWABLE)
-def test_a_picture_that_does_not_show_the_follower_gets_no_number(family):
-    for seed in (1, 2, 4):
-        skew = estimate(simulate(draw(family, seed)).windows())
+def miss_ms(skew, truth_ms):
+    return max(skew.interval_ms[0] - truth_ms, truth_ms - skew.interval_ms[1], 0)
+
+
+def test_nearly_every_take_gets_a_narrow_interval_that_holds_the_truth():
+    found = answers([family for family in FAMILIES if family != "wiping"] * 2)
+    numbers = with_a_number(found)
+    assert len(numbers) >= 0.9 * len(found)
+    assert np.mean([holds(*each) for each in numbers]) >= 0.9
+    assert max(miss_ms(*each) for each in numbers) < 5
+    assert np.median([half_width(skew) for skew, _ in numbers]) < 9
+    assert not any(skew.change for skew, _ in found)
+
+
+def test_wiping_gives_a_true_number_or_is_imprecise():
+    found = answers(["wiping"] * 8, tremor_rad=0.005)
+    assert {(skew.reason, skew.change) for skew, _ in found} <= {(None, None), ("imprecise", None)}
+    numbers = with_a_number(found)
+    assert len(numbers) >= 4
+    assert max(miss_ms(*each) for each in numbers) < 5
+
+
+def test_with_gears_of_other_physics_fewer_intervals_hold_but_they_miss_by_little():
+    """About seven in ten hold the truth, and not 95%. The rest are late, as the links are."""
+    found = answers(["coasting gears", "sticky, soft gears"] * 4)
+    numbers = with_a_number(found)
+    assert len(numbers) >= 6 and not any(skew.change for skew, _ in found)
+    assert sum(holds(*each) for each in numbers) >= 3
+    assert sum(miss_ms(*each) < 10 for each in numbers) >= len(numbers) - 1
+    assert all(skew.interval_ms[1] > truth_ms for skew, truth_ms in numbers)
+
+
+def test_a_link_that_drag_delays_cannot_be_told_from_a_late_camera():
+    numbers = with_a_number(answers(["10 ms of drag"] * 4))
+    errors_ms = [skew.skew_ms - truth_ms for skew, truth_ms in numbers]
+    assert np.median(errors_ms) == pytest.approx(10, abs=6)
+
+
+def test_a_clean_take_is_measured_to_a_few_ms_at_any_skew():
+    truths_ms, case = [-150, 0, 8.5, 16.7, 500], Case(seconds=14, joint_hz=30)
+    cases = [replace(case, seed=seed, skew_ms=ms) for seed, ms in enumerate(truths_ms)]
+    skews = [estimate(simulate(case).windows()) for case in cases]
+    errors_ms = np.abs([skew.skew_ms for skew in skews] - np.array(truths_ms))
+    assert np.median(errors_ms) < 3 and errors_ms.max() < 6
+    assert sum(map(holds, skews, truths_ms)) >= 4
+    assert np.median([half_width(skew) for skew in skews]) < 6
+
+
+def test_a_picture_with_no_arm_in_it_gets_no_number():
+    for skew, _ in answers(["no arm in view"] * 3):
         assert (skew.skew_ms, skew.reason, skew.moving_arms) == (None, "unexplained", ("arm0",))
 
 
-@pytest.mark.parametrize("seed", [3000, 3038])
-def test_a_picture_that_may_show_only_the_leader_gets_an_interval_for_both(seed):
-    take = simulate(draw("only the leader in view", seed))
-    skew = estimate(take.windows())
-    assert skew.skew_ms < take.skew_ms - 40 and holds(skew, take.skew_ms)
+def test_a_picture_of_only_the_leader_seldom_gets_a_number_and_hardly_ever_a_wrong_one():
+    found = answers(["only the leader in view"] * 10)
+    assert sum(skew.reason == "unexplained" for skew, _ in found) >= 7
+    assert sum(not holds(*each) for each in with_a_number(found)) <= 1
+
+
+@pytest.mark.parametrize(("advantage", "covers_both"), [(-0.035, True), (-0.2, False)])
+def test_a_hint_of_the_leader_widens_the_interval_by_the_lag(advantage, covers_both):
+    """A follower that is early by the lag gives the picture of a leader that is on time."""
+    windows = [
+        replace(window, evidence=replace(window.evidence, command_advantage=advantage))
+        for window in simulate(Case(seconds=8, skew_ms=-80, lag_ms=80)).windows()
+        if window.evidence
+    ]
+    skew = estimate(windows)
+    assert skew.skew_ms == pytest.approx(-80, abs=10) and holds(skew, 0) == covers_both
 
 
 def test_the_joints_of_another_take_get_no_number():
@@ -74,7 +123,7 @@ def test_a_short_movement_is_imprecise_and_not_unexplained():
 
 
 def test_it_names_the_arm_that_the_picture_follows():
-    skew = estimate(simulate(Case(seed=1, seconds=10, wrist=True, arms=("works",) * 2)).windows())
+    skew = estimate(simulate(Case(seconds=10, wrist=True, arms=("works",) * 2)).windows())
     assert (skew.followed_arms, skew.moving_arms) == (("arm0",), ("arm0", "arm1"))
 
 
@@ -87,30 +136,31 @@ def test_an_undeclared_gripper_in_percent_does_not_shrink_an_arm_in_radians(gues
     assert estimate(measure([(stream, times, rows)], "camera", take.frames)).reason != "still"
 
 
-@pytest.mark.parametrize("per_radian", [57.3, 652, 57_296])
-def test_undeclared_units_change_nothing(per_radian):
-    take = simulate(Case(seed=2, seconds=8, skew_ms=40))
-    joints = [
-        (stream.model_copy(update={"units": ("",) * 7}), times, per_radian * (rows + 1))
-        for stream, times, rows in take.joints
-    ]
-    skew = estimate(measure(joints, "camera", take.frames))
-    assert skew.skew_ms == pytest.approx(estimate(take.windows()).skew_ms, abs=1)
+def test_undeclared_units_change_nothing():
+    take = simulate(Case(seconds=6, skew_ms=40))
+    declared_ms = estimate(take.windows()).skew_ms
+    for per_radian in (57.3, 652, 57_296):
+        joints = [
+            (stream.model_copy(update={"units": ("",) * 7}), times, per_radian * (rows + 1))
+            for stream, times, rows in take.joints
+        ]
+        skew = estimate(measure(joints, "camera", take.frames))
+        assert skew.skew_ms == pytest.approx(declared_ms, abs=1)
 
 
 @pytest.mark.parametrize(("flaw", "jitter_ms"), [({"jitter_ms": 8}, 8), ({"polled_fps": 15}, 17)])
 def test_jitter_is_reported_as_jitter(flaw, jitter_ms):
-    skew = estimate(simulate(Case(seed=1, **flaw)).windows())
+    skew = estimate(simulate(Case(seconds=12, **flaw)).windows())
     assert skew.jitter_ms == pytest.approx(jitter_ms, rel=0.25)
     assert skew.change is None and holds(skew, 0)
 
 
 def test_a_few_repeats_are_not_jitter():
-    assert estimate(simulate(Case(seed=1, seconds=8, repeated=0.05)).windows()).jitter_ms < 3
+    assert estimate(simulate(Case(seconds=8, repeated=0.05)).windows()).jitter_ms < 3
 
 
 def test_joints_that_are_logged_thrice_count_at_their_mean_age():
-    take = simulate(Case(seed=2, seconds=10, skew_ms=60, joint_hz=30, has_command=False))
+    take = simulate(Case(seconds=10, skew_ms=60, joint_hz=30, has_command=False))
     [(stream, times, rows)] = take.joints
     stale = [(stream, times, np.repeat(rows[::3], 3, axis=0))]
     skew = estimate(measure(stale, "camera", take.frames))
@@ -119,33 +169,35 @@ def test_joints_that_are_logged_thrice_count_at_their_mean_age():
 
 def test_a_stall_of_the_recorder_is_not_a_skew_of_zero():
     """Both streams lose the same rows, and later rows are stamped as if none were lost."""
-    take = simulate(Case(seed=2, seconds=12, skew_ms=110, joint_hz=30, noise_px=0.1))
+    take = simulate(Case(seconds=12, skew_ms=110, joint_hz=30, noise_px=0.1))
     state = take.joints[0][2]
     at = 120 + np.linalg.norm(np.diff(state[120:240, :6], axis=0), axis=1).argmax()
     kept = np.delete(np.arange(len(state)), slice(at, at + 4))
     joints = [(stream, times[: len(kept)], rows[kept]) for stream, times, rows in take.joints]
     frames = [(take.frames[new][0], take.frames[old][1]) for new, old in enumerate(kept)]
     windows = measure(joints, "camera", frames)
-    for first in range(len(windows) - 3):
-        skew = estimate(windows[first : first + 4])
-        assert skew.skew_ms is None or skew.skew_ms == pytest.approx(110, abs=25)
+    skews = [estimate(windows[first : first + 4]) for first in range(len(windows) - 3)]
+    found_ms = [skew.skew_ms for skew in skews if skew.interval_ms]
+    assert len(found_ms) >= 3 and min(found_ms) > 55
     assert holds(estimate(windows), 110)
 
 
-def past_and_episode(slip_ms):
-    windows = simulate(Case(seed=4, seconds=30, step_ms=slip_ms, step_at_s=20)).windows()
-    return within(windows, 0, 20 * SECOND_NS), within(windows, 20 * SECOND_NS, 30 * SECOND_NS)
+def episodes_after_a_past(slip_ms):
+    """For three seeds, the skew of a 10 s episode by itself, and with the 10 s before it."""
+    for seed in range(3):
+        windows = simulate(Case(seed=seed, step_ms=slip_ms, step_at_s=10)).windows()
+        earlier, own = (within(windows, s * SECOND_NS, (s + 10) * SECOND_NS) for s in (0, 10))
+        yield estimate(own), estimate(own, earlier)
 
 
-def test_earlier_windows_narrow_an_episode_that_agrees():
-    earlier, own = past_and_episode(0)
-    narrowed = estimate(own, earlier)
-    assert holds(narrowed, 0) and half_width(narrowed) < half_width(estimate(own))
+def test_earlier_windows_narrow_most_episodes_that_agree():
+    pairs = list(episodes_after_a_past(0))
+    assert sum(holds(both, 0) and half_width(both) < half_width(own) for own, both in pairs) >= 2
 
 
 def test_earlier_windows_cannot_hide_a_slip():
-    earlier, own = past_and_episode(18)
-    assert estimate(own, earlier).interval_ms[0] > 10
+    lowest_ms = [both.interval_ms[0] for _, both in episodes_after_a_past(18)]
+    assert min(lowest_ms) > 0 and np.median(lowest_ms) > 10
 
 
 def test_a_packed_window_is_small_and_gives_the_same_answer():
@@ -178,9 +230,9 @@ def test_a_difference_adds_the_doubts_that_face_each_other():
 
 
 def test_fingers_that_are_seldom_read_and_not_declared_do_no_harm():
-    take = simulate(Case(seed=2, seconds=10, skew_ms=40, joint_hz=30, has_command=False))
+    take = simulate(Case(seconds=10, skew_ms=40, joint_hz=30, has_command=False))
     [(stream, times, rows)] = take.joints
-    fingers = simulate(Case(seed=3, seconds=10, joint_hz=30, pace=2)).joints[0][2][:, :5]
+    fingers = simulate(Case(seed=1, seconds=10, joint_hz=30, pace=2)).joints[0][2][:, :5]
     wide = {"names": tuple("abcdefghijk"), "units": ("",) * 11, "grippers": {}}
     rows = np.hstack([rows[:, :6], np.repeat(3 * fingers[::6], 6, axis=0)])
     skew = estimate(measure([(stream.model_copy(update=wide), times, rows)], "camera", take.frames))

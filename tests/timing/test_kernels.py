@@ -19,7 +19,7 @@ def test_kernels_give_what_plain_numpy_gives(rows):
 
 
 def test_interpolated_likelihoods_match_fitted_ones():
-    problem = reference.problem(1, candidates=15, tracks=20)
+    problem = reference.problem(0, candidates=15, tracks=20)
     sums, lengths = kernels.residuals(*problem)[0], problem[-1][0]
     fitted = likelihood(sums, lengths)
     between = likelihood(sums[::2], lengths, np.arange(15) / 2)

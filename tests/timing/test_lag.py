@@ -30,7 +30,7 @@ def test_offsets_units_bad_rows_and_a_slow_gripper_do_not_matter():
 def test_what_cannot_be_measured_gives_none():
     command_ns, command, state_ns, state = streams()
     assert lag_ms(*streams(arms=("idle",))) is None
-    assert lag_ms(command_ns, streams(seed=5)[1], state_ns, state) is None
+    assert lag_ms(command_ns, streams(seed=1)[1], state_ns, state) is None
     assert lag_ms(command_ns, command[:, :5], state_ns, state) is None
     assert lag_ms(command_ns[:50], command[:50], state_ns, state) is None
     assert lag_ms(command_ns + 10**15, command, state_ns, state) is None

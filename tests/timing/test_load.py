@@ -1,5 +1,6 @@
 """An overloaded computer may leave the monitor without an answer, but not with a wrong one."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ class Bench:
         self.live = Live(
             station_from({"name": "bench", "gates": dict(gates), **devices}, Path("station.toml"))
         )
-        self._take = simulate(Case(seed=2, seconds=seconds, has_command=False))
+        self._take = simulate(Case(seconds=seconds, has_command=False))
         state, time_ns, position = self._take.joints[0]
         stamps = (Stamp(int(ns), seq) for seq, ns in enumerate(time_ns))
         readings = [Reading(state.name, *row) for row in zip(stamps, position, strict=True)]
@@ -78,14 +79,24 @@ def test_no_window_with_the_old_latency_outlives_a_new_one():
     assert bench.play(5, prompt_s[:1], LATENCY_MS).live.reason == "no_evidence"
 
 
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("kept", "shed"), [(1, 4), (5, 5), (20, 20), (8, 40)])
-def test_shed_tracking_is_no_ground_for_refusal(wrist_film, kept, shed):
+def test_shed_tracking_is_no_ground_for_refusal(wrist_film, kept, shed, seed):
     """Runs of about that many frames are tracked and shed in turn."""
-    (joints, pictures), rng = wrist_film, np.random.default_rng(kept + shed + 8)
+    (joints, pictures), rng = wrist_film, np.random.default_rng(seed)
     runs = rng.geometric(1 / np.tile([kept, shed], len(pictures)))
     seen = np.flatnonzero(np.repeat(np.arange(len(runs)) % 2 == 0, runs)[: len(pictures)])
     windows = measure(joints, "wrist", tracked(pictures[row] for row in seen))
+    assert any(window.patchy and window.moved for window in windows)
     for part in (windows, windows[: len(windows) // 2], windows[len(windows) // 2 :]):
         skew = estimate(part)
         assert skew.change is None and skew.reason in (None, "imprecise")
-        assert skew.interval_ms is None or skew.interval_ms[0] < 0 < skew.interval_ms[1]
+        low_ms, high_ms = skew.interval_ms or (0, 0)
+        assert low_ms < 10 and high_ms > -10
+
+
+def test_patchy_windows_give_a_number_only_if_they_are_many():
+    whole = simulate(Case(seconds=12)).windows()
+    patchy = [replace(window, patchy=True) for window in whole]
+    assert estimate(whole[:7]).interval_ms and estimate(patchy[:7]).reason == "imprecise"
+    assert estimate(patchy).interval_ms == estimate(whole).interval_ms

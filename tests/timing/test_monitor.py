@@ -21,7 +21,7 @@ NO_POINTS = Points(np.zeros(0, np.uint32), np.zeros((0, 2), np.float32))
 
 @pytest.fixture(scope="module")
 def take():
-    return simulate(Case(seed=2, seconds=9, skew_ms=30))
+    return simulate(Case(seconds=9, skew_ms=30))
 
 
 def play(monitor, take, start_s=0, stop_s=99, late_ms=(("camera", 80),)):
@@ -110,7 +110,7 @@ def test_bad_frames_do_no_harm(take):
 
 @pytest.mark.parametrize(("fps", "joint_hz"), [(10, 10), (15, 1000), (120, 120)])
 def test_any_rates_serve(fps, joint_hz):
-    case = Case(seed=2, seconds=10, skew_ms=70, fps=fps, joint_hz=joint_hz)
+    case = Case(seconds=10, skew_ms=70, fps=fps, joint_hz=joint_hz)
     assert estimate(simulate(case).windows()).skew_ms == pytest.approx(70, abs=7)
 
 
@@ -136,7 +136,7 @@ def test_workers_and_the_finalizer_import_neither_numba_nor_scipy():
 
 @pytest.mark.parametrize(("mount", "is_sure"), [({"arm": "arm0"}, True), ({}, False)])
 def test_a_wrist_camera_that_is_early_by_the_lag_is_not_taken_to_see_the_leader(mount, is_sure):
-    early = simulate(Case(seed=0, seconds=8, wrist=True, skew_ms=-55))
+    early = simulate(Case(seconds=8, wrist=True, skew_ms=-55))
     table = {"cameras": {"camera": {"driver": "sim", **mount}}, "arms": {"arm0": {"driver": "sim"}}}
     live = Live(station_from({"name": "bench", **table}, Path("station.toml")))
     _, latest_ms = estimate(play(live._skew, early)).interval_ms

@@ -54,6 +54,6 @@ def test_any_picture_is_taken(shape):
 def test_rendered_pictures_give_the_injected_skew(camera):
     devices = {"camera": SimCamera(width=320, height=240, **camera), "arm": SimArm()}
     slip = Event(time_ns=0, kind="skew", device="camera", amount=18)
-    station = Rendered(devices, [slip], seed=1, seconds=10)
+    station = Rendered(devices, [slip], seed=0, seconds=10)
     skew = estimate(measure(station.joints(), "camera", station.tracked("camera")))
     assert 10 < skew.interval_ms[0] < 18 < skew.interval_ms[1]

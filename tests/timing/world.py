@@ -10,6 +10,7 @@ from rigd.timing.offline import measure
 from rigd.timing.points import Points
 from rigd.timing.tracking import SEED_EVERY_FRAMES
 from rigd_drivers.streams import Gripper, JointStream
+from tests.timing.dynamics import Gearbox
 
 STEP_S = 0.004
 MARGIN_S = 2.0
@@ -38,6 +39,7 @@ class Case:
     servo_share: float = 0.5  # Of the lag, the part that smooths. The rest only delays.
     backlash_rad: float = 0.0
     flex_hz: float | None = None
+    gearbox: Gearbox | None = None  # In place of those two, which are the estimator's own models.
     # The joint streams.
     joint_hz: float = 100.0
     count_rad: float = 2 * np.pi / 4096
@@ -139,6 +141,8 @@ def _follow(grid_s, command, case):
 
 def _links(rng, state, case):
     """Where the links really are: behind the gears' play, and swinging on their springs."""
+    if case.gearbox:
+        return case.gearbox.links(rng, state, STEP_S)
     q = state.copy()
     if case.backlash_rad:
         play = case.backlash_rad / 2 * rng.uniform(0.5, 1.5, len(NAMES))
