@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ProcessPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -52,9 +52,12 @@ def runner(
             yield pool.map
 
 
-def _futures(submit: Function, jobs: Sequence[Any], workers: int) -> Iterator[Any]:
+def _futures(
+    submit: Function, function: Function, jobs: Sequence[Any], workers: int
+) -> Iterator[Any]:
     """Each job's future, in order, with only a few submitted beyond it."""
-    waiting = iter(jobs)
+    # As one call, or Dask would look for tasks in the job and rebuild its parts.
+    waiting = (partial(function, job) for job in jobs)
     running = deque(map(submit, islice(waiting, JOBS_AHEAD * workers)))
     while running:
         yield running.popleft()
@@ -67,7 +70,7 @@ class _Pool:
     def __init__(self, processes: int, crashed: Function | None) -> None:
         self._processes, self._crashed = processes, crashed
         self._others = set(multiprocessing.active_children())
-        self._executor = self._new_executor()
+        self._executor = _executor(processes)
 
     def __enter__(self) -> "_Pool":
         return self
@@ -81,17 +84,14 @@ class _Pool:
     def map(self, function: Callable[[J], R], jobs: Sequence[J]) -> Iterator[R]:
         done = 0
         while done < len(jobs):
-            submit = partial(self._submit, function)
             try:
-                for future in _futures(submit, jobs[done:], self._processes):
+                submit = self._executor.submit
+                for future in _futures(submit, function, jobs[done:], self._processes):
                     yield future.result()
                     done += 1
             except BrokenProcessPool:
                 yield self._after_crash(function, jobs[done])
                 done += 1
-
-    def _submit(self, function: Function, job: Any) -> Future[Any]:
-        return self._executor.submit(function, job)
 
     def _after_crash(self, function: Function, job: Any) -> Any:
         """Any of the running jobs may have caused it, so this one is tried alone."""
@@ -99,17 +99,17 @@ class _Pool:
             raise RigdError("A worker crashed, or ran out of memory. Try fewer --jobs.") from None
         self._restart()
         with suppress(BrokenProcessPool):
-            return self._submit(function, job).result()
+            return self._executor.submit(function, job).result()
         self._restart()
         return self._crashed(job)
 
     def _restart(self) -> None:
         self._executor.shutdown()
-        self._executor = self._new_executor()
+        self._executor = _executor(self._processes)
 
-    def _new_executor(self) -> ProcessPoolExecutor:
-        spawn = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(self._processes, spawn, _start_worker)
+
+def _executor(processes: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
 
 
 def _start_worker() -> None:
@@ -161,12 +161,9 @@ def _map_on_cluster(
     """Dask gives a dead worker's jobs to another, so only a job that kills several has crashed."""
     import distributed
 
-    def submit(job: Any) -> Any:
-        # As one call, or Dask would look for tasks in the job and rebuild its parts.
-        return client.submit(partial(function, job), pure=False)
-
     workers = max(2, sum(client.nthreads().values()))
-    for job, future in zip(jobs, _futures(submit, jobs, workers), strict=True):
+    futures = _futures(partial(client.submit, pure=False), function, jobs, workers)
+    for job, future in zip(jobs, futures, strict=True):
         try:
             yield _cluster_result(client, future)
         except distributed.KilledWorker:

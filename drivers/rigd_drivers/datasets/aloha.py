@@ -14,15 +14,9 @@ from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.columns import Column, Table
-from rigd_drivers.datasets.episode import (
-    READER_OPTIONS,
-    DatasetEpisode,
-    EpisodeSource,
-    Reader,
-    ReadOptions,
-)
+from rigd_drivers.datasets.episode import EpisodeSource, ReadOptions
 from rigd_drivers.datasets.frame_sources import Stills, Video, require_file
-from rigd_drivers.datasets.interpretation import interpret
+from rigd_drivers.datasets.interpretation import table_reader
 from rigd_drivers.datasets.lerobot_info import INFO
 from rigd_drivers.datasets.words import TIME, says
 
@@ -48,14 +42,8 @@ def find(path: Path, options: ReadOptions) -> list[EpisodeSource]:
     return [EpisodeSource(id=str(f.relative_to(root).with_suffix("")), path=f) for f in files]
 
 
-def read(source: EpisodeSource, options: ReadOptions) -> DatasetEpisode:
-    return interpret(_table(source.path), source.path, options)
-
-
-ALOHA = Reader("aloha", find, read, options=READER_OPTIONS)
-
-
-def _table(path: Path) -> Table:
+def read_table(source: EpisodeSource) -> Table:
+    path = source.path
     numbers: dict[str, h5py.Dataset] = {}
     colour: dict[str, Video | Stills] = {}
     depth: dict[str, Video | Stills] = {}
@@ -148,3 +136,6 @@ def _open(path: Path) -> Iterator[h5py.File]:
             yield file
     except (OSError, KeyError, RuntimeError) as error:
         raise DatasetError(f"{path} cannot be read: {error}.") from error
+
+
+ALOHA = table_reader("aloha", find, read_table)

@@ -3,21 +3,32 @@
 import math
 from collections.abc import Iterator
 from string import digits
+from typing import NamedTuple
 
 import numpy as np
 
 from rigd_drivers.datasets import actions
 from rigd_drivers.datasets import words as w
 from rigd_drivers.datasets.columns import Floats, Vector
-from rigd_drivers.datasets.gripper_travel import Travels, travels
 from rigd_drivers.datasets.kinds import ONE_ARM_WIDTHS, POSE_KINDS, TWO_ARM_WIDTHS, Kind, kinds_of
-from rigd_drivers.streams import JointStream, Role, SignalStream
+from rigd_drivers.streams import Gripper, JointStream, Role, SignalStream
 from rigd_drivers.units import ORIENTATION, PERCENT_LIMIT, UNITS, angle_unit, rotations
 
 FEWEST_JOINTS = 4  # Of an arm. Beside so many, a pose only says the same again.
 LONGEST_REACH_M = 7  # A position beyond this is in millimetres.
+# No dataset states a gripper's travel. Each pair is a largest value, and the travel it suggests.
+USUAL_TRAVELS = ((0.12, 0.08), (2.0, 1.0), (130.0, 100.0))
+STILL_SHARE = 0.05
+AGREEING_SHARE = 0.1  # Of the state's range.
+UNDER_WAY_SHARE = 0.01  # Of it, in one row.
+LONGEST_GRIPPER_LAG_S = 0.4
 
 Part = tuple[JointStream | SignalStream, Floats]
+
+
+class Travels(NamedTuple):
+    reported: Gripper
+    commanded: Gripper
 
 
 def split(state: Vector, action: Vector | None, rate_hz: float) -> Iterator[Part]:
@@ -32,7 +43,7 @@ def split(state: Vector, action: Vector | None, rate_hz: float) -> Iterator[Part
             kinds[own[-1]] = "gripper"
     commanded = _commanded(state, asked, kinds, arms, rate_hz)
     grippers = {
-        state.names[i]: travels(state.values[:, i], asked[i] if i in commanded else None, rate_hz)
+        state.names[i]: _travels(state.values[:, i], asked[i] if i in commanded else None, rate_hz)
         for i in positions
         if kinds[i] == "gripper"
     }
@@ -203,3 +214,39 @@ def _leftover(vector: Vector, used: set[int], name: str, role: Role, rate_hz: fl
         name=name, role=role, rate_hz=rate_hz, names=names, units=("",) * len(rest)
     )
     return [(stream, vector.values[:, rest])] if rest else []
+
+
+def _travels(reached: Floats, asked: Floats | None, rate_hz: float) -> Travels:
+    """A gripper's travel as reported and as commanded, which are often in different units."""
+    reached = np.nan_to_num(reached, posinf=0, neginf=0)
+    own = _usual_travel(reached)
+    if asked is None:
+        return Travels(own, own)
+    asked = np.nan_to_num(asked, posinf=0, neginf=0)
+    # One that never moves shows nothing of its scale.
+    if not np.ptp(reached) or (
+        not actions.moves(reached[:, None])[0] and np.ptp(reached) < STILL_SHARE * np.ptp(asked)
+    ):
+        both = _usual_travel(np.append(reached, asked))
+        return Travels(both, both)
+    is_idle = (
+        np.ptp(asked) < STILL_SHARE * np.ptp(reached) or not actions.moves(reached[:, None])[0]
+    )
+    return Travels(own, own if is_idle or _agree(reached, asked, rate_hz) else _usual_travel(asked))
+
+
+def _agree(reached: Floats, asked: Floats, rate_hz: float) -> bool:
+    """Whether the two pass through the same values while the gripper is under way."""
+    rows = np.flatnonzero(np.abs(np.diff(reached)) > UNDER_WAY_SHARE * np.ptp(reached))
+    lags = range(round(LONGEST_GRIPPER_LAG_S * rate_hz) + 1) if len(rows) else ()
+    apart = (np.median(np.abs(reached[rows] - asked[(rows - lag).clip(0)])) for lag in lags)
+    return any(each < AGREEING_SHARE * np.ptp(reached) for each in apart)
+
+
+def _usual_travel(values: Floats) -> Gripper:
+    """The span of the values, widened to the usual travel for their size if it is less."""
+    low, high = float(values.min()), float(values.max())
+    largest = max(abs(low), abs(high))
+    usual = next((travel for top, travel in USUAL_TRAVELS if largest <= top), largest)
+    closed = min(low, 0.0)
+    return Gripper(closed=closed, open=max(high, closed + usual))

@@ -57,12 +57,15 @@ class DatasetEpisode:
     unopened: Mapping[str, str] = field(default_factory=dict)  # Cameras left out, each with why.
 
 
+Find = Callable[[Path, ReadOptions], Iterable[EpisodeSource]]
+
+
 @dataclass(frozen=True)
 class Reader:
     """Reads one format of dataset. `find` gives no episodes for a path of another format."""
 
     name: str
-    find: Callable[[Path, ReadOptions], Iterable[EpisodeSource]]
+    find: Find
     read: Callable[[EpisodeSource, ReadOptions], DatasetEpisode]
     _: KW_ONLY
     options: Collection[str] = ()  # Those of READER_OPTIONS that it obeys.

@@ -1,15 +1,24 @@
 """Turns a table of columns, as LeRobot and ALOHA keep an episode, into streams."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from rigd_drivers.datasets import DatasetError, arms, columns
 from rigd_drivers.datasets.columns import Floats, Table
-from rigd_drivers.datasets.episode import DatasetEpisode, ReadOptions, camera_key, chosen_cameras
+from rigd_drivers.datasets.episode import (
+    READER_OPTIONS,
+    DatasetEpisode,
+    EpisodeSource,
+    Find,
+    Reader,
+    ReadOptions,
+    camera_key,
+    chosen_cameras,
+)
 from rigd_drivers.datasets.times import GRID_COLUMN, StreamTimes, implied_rate_hz
 from rigd_drivers.series import Series
 from rigd_drivers.streams import CameraStream, DepthStream
@@ -19,9 +28,16 @@ DEPTH_SCALE_M = 0.001
 VIDEO_RATE_TOLERANCE = 0.05
 IMPLIED_RATE_TOLERANCE = 0.1
 
+ReadTable = Callable[[EpisodeSource], Table]
 
-def interpret(table: Table, path: Path, options: ReadOptions) -> DatasetEpisode:
-    """The episode in the table of this file. Its times start near zero."""
+
+def table_reader(name: str, find: Find, read_table: ReadTable) -> Reader:
+    """The reader of a format that keeps each episode as a table. Its times start near zero."""
+    return Reader(name, find, partial(_read, read_table), options=READER_OPTIONS)
+
+
+def _read(read_table: ReadTable, source: EpisodeSource, options: ReadOptions) -> DatasetEpisode:
+    table = read_table(source)
     if options.fps:
         # That column was most likely computed from the rate that the user calls wrong.
         stamps = {key: column for key, column in table.stamps.items() if key != GRID_COLUMN}
@@ -31,7 +47,7 @@ def interpret(table: Table, path: Path, options: ReadOptions) -> DatasetEpisode:
     lengths = {key: len(table.columns[key].values) for key in state_keys + action_keys}
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{key} has {rows}" for key, rows in lengths.items())
-        raise DatasetError(f"The columns of {path} differ in their rows: {counts}.")
+        raise DatasetError(f"The columns of {source.path} differ in their rows: {counts}.")
     state = columns.side_by_side(table.columns, state_keys)
     action = columns.side_by_side(table.columns, action_keys) if action_keys else None
     times = StreamTimes(table, len(state.values), map(camera_key, [*table.colour, *table.depth]))

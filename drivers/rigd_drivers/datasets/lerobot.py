@@ -17,15 +17,9 @@ from numpy.typing import NDArray
 
 from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.columns import Column, Table
-from rigd_drivers.datasets.episode import (
-    READER_OPTIONS,
-    DatasetEpisode,
-    EpisodeSource,
-    Reader,
-    ReadOptions,
-)
+from rigd_drivers.datasets.episode import EpisodeSource
 from rigd_drivers.datasets.frame_sources import Stills, Video, require_file
-from rigd_drivers.datasets.interpretation import interpret
+from rigd_drivers.datasets.interpretation import table_reader
 from rigd_drivers.datasets.lerobot_index import Location, find
 from rigd_drivers.datasets.lerobot_info import PICTURES, VECTORS, Info, part_names, read_info
 from rigd_drivers.datasets.lerobot_tables import scalars
@@ -38,13 +32,6 @@ NUMBERS_AT_ONCE = 1 << 20
 LIST_LEVELS = re.compile(r"(\.list\.(element|item))+$")
 ON_GRID_FRAMES = 0.01
 BUFFER_BYTES = 1 << 20
-
-
-def read(source: EpisodeSource, options: ReadOptions) -> DatasetEpisode:
-    return interpret(read_table(source), source.path, options)
-
-
-LEROBOT = Reader("lerobot", find, read, options=READER_OPTIONS)
 
 
 def read_table(source: EpisodeSource) -> Table:
@@ -213,3 +200,6 @@ def _encoded(root: Path, cell: object) -> bytes:
         return limits.read_within(root / cell["path"], limits.PICTURE_BYTES)
     encoded = cell.get("bytes") if isinstance(cell, dict) else cell
     return encoded if isinstance(encoded, bytes) else b""
+
+
+LEROBOT = table_reader("lerobot", find, read_table)
