@@ -35,6 +35,10 @@ def holders(node: Path) -> dict[int, str]:
     return found
 
 
+def other_holders(*nodes: Path) -> dict[int, str]:
+    return {pid: name for n in nodes for pid, name in holders(n).items() if pid != os.getpid()}
+
+
 def name_holders(names: Mapping[int, str]) -> str:
     return ", ".join(f"{name} (process {pid})" for pid, name in names.items())
 

@@ -42,7 +42,7 @@ def device_settings(
         return _without_driver(kind, path, typed, plugins)
     try:
         with plugin.named_in_errors():
-            settings = as_model(model, {**table, "driver": driver}, plugins, within, keys)
+            settings = as_model(model, {**table, "driver": driver}, within, keys)
             if not plugin.is_built_in:
                 _try_out(settings, plugin)
     except PluginError as error:

@@ -271,7 +271,7 @@ def station_from(table: Mapping[str, Any], file: Path) -> Station:
                 devices[name] = Unusable(driver="", problem=invalid.complaints[0])
         driver_problems += [d.problem for d in devices.values() if isinstance(d, Unusable)]
     try:
-        station = as_model(Station, table, plugins)
+        station = as_model(Station, table)
     except InvalidTable as invalid:
         complaints += invalid.complaints
     if complaints:

@@ -9,7 +9,6 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rigd.errors import RigdError, did_you_mean
-from rigd.plugins import Plugins
 from rigd_drivers.streams import NAME_PATTERN
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -27,12 +26,10 @@ class InvalidTable(RigdError):
         self.complaints = complaints
 
 
-def validate(
-    model: type[Model], table: Mapping[str, Any], source: Path | str, plugins: Plugins | None = None
-) -> Model:
+def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -> Model:
     """Makes a model of a file's table, or raises a RigdError that names the file."""
     try:
-        return as_model(model, table, plugins)
+        return as_model(model, table)
     except InvalidTable as invalid:
         raise error_in(source, invalid.complaints) from None
 
@@ -40,19 +37,20 @@ def validate(
 def as_model(
     model: type[Model],
     table: Mapping[str, Any],
-    plugins: Plugins | None = None,
     within: type[BaseModel] | None = None,
     path: Sequence[str] = (),
 ) -> Model:
-    """Makes a model of a table, or raises InvalidTable. Validators get `plugins` as their context.
+    """Makes a model of a table, or raises InvalidTable.
 
     For a table inside a file, `within` is the file's model, and `path` the keys that lead to it.
     """
     try:
-        return model.model_validate(_with_choices_respelt([model], table), context=plugins)
+        return model.model_validate(_with_choices_respelt([model], table))
     except ValidationError as invalid:
         errors = invalid.errors()[:MOST_COMPLAINTS]
-        raise InvalidTable([_explain(model, error, within, path) for error in errors]) from None
+        raise InvalidTable(
+            [_explain(model, error, within or model, path) for error in errors]
+        ) from None
 
 
 def error_in(source: Path | str, complaints: Sequence[str]) -> RigdError:
@@ -77,7 +75,7 @@ def _with_choices_respelt(kinds: Sequence[object], value: Any) -> Any:
 
 
 def _explain(
-    model: type[BaseModel], error: ErrorDetails, within: type[BaseModel] | None, path: Sequence[str]
+    model: type[BaseModel], error: ErrorDetails, file_model: type[BaseModel], path: Sequence[str]
 ) -> str:
     keys, holders = _walk(model, error["loc"])
     keys, context = [*path, *keys], error.get("ctx", {})
@@ -87,7 +85,7 @@ def _explain(
             problem = unknown_choice(context["tag"], _unquoted(context["expected_tags"]))
         case "literal_error" if isinstance(error["input"], str):
             problem = unknown_choice(error["input"], _unquoted(context["expected"]))
-        case "extra_forbidden" if len(keys) > 1 and _is_plain_key(within or model, keys[-1]):
+        case "extra_forbidden" if len(keys) > 1 and _is_plain_key(file_model, keys[-1]):
             problem = f"This is a key of the whole file. {MOVE_UP}"
         case "extra_forbidden":
             problem = f"Unknown key. {did_you_mean(keys[-1], holders[0].model_fields)}"

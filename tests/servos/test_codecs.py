@@ -8,7 +8,7 @@ from tests.servos.chain import DynamixelFraming, FeetechFraming
 
 CODECS = pytest.mark.parametrize(
     ("codec", "framing"),
-    [(dynamixel, DynamixelFraming()), (feetech, FeetechFraming())],
+    [(dynamixel.DYNAMIXEL, DynamixelFraming()), (feetech.FEETECH, FeetechFraming())],
     ids=["dynamixel", "feetech"],
 )
 pieces = st.one_of(st.binary(max_size=3), st.sampled_from([b"\xff\xff", b"\xfd", b"\xfd\x00"]))
@@ -27,7 +27,7 @@ def test_dynamixel_vectors_of_the_manual():
         "FE 11 00 83 74 00 04 00 01 96 00 00 00 02 AA 00 00 00 82 87"
     )
     data = dxl("01 04 00 55 00 A1 0C") + dxl("02 08 00 55 00 1F 08 00 00 BA BE")
-    assert dynamixel.scan(data) == ([(1, 0, b""), (2, 0, b"\x1f\x08\0\0")], 0)
+    assert dynamixel.DYNAMIXEL.scan(data) == ([(1, 0, b""), (2, 0, b"\x1f\x08\0\0")], 0)
 
 
 def test_feetech_vectors_of_the_sdk():
@@ -36,7 +36,7 @@ def test_feetech_vectors_of_the_sdk():
         "FF FF FE 0A 83 2A 02 01 00 08 02 00 04 39"
     )
     data = bytes.fromhex("FF FF 01 04 00 01 08 F1  FF FF 02 04 00 02 08 EF")
-    assert feetech.scan(data) == ([(1, 0, b"\x01\x08"), (2, 0, b"\x02\x08")], 0)
+    assert feetech.FEETECH.scan(data) == ([(1, 0, b"\x01\x08"), (2, 0, b"\x02\x08")], 0)
 
 
 @CODECS
@@ -50,7 +50,7 @@ def test_replies_are_read_back_past_an_echo_of_the_request(codec, framing, sent)
 @given(st.integers(0, 255), awkward)
 def test_servos_receive_what_was_written(codec, framing, address, value):
     buffer = bytearray(codec.sync_write(address, {7: value}))
-    assert buffer.count(dynamixel.HEADER) <= 1 or codec is feetech
+    assert buffer.count(dynamixel.HEADER) <= 1 or codec is feetech.FEETECH
     _, instruction, parameters = framing.take(buffer)
     assert (instruction, parameters[0], buffer) == (0x83, address, b"")
     assert parameters.endswith(b"\x07" + value)
@@ -61,7 +61,7 @@ def test_servos_receive_what_was_written(codec, framing, address, value):
 def test_garbage_hides_no_reply(codec, framing, before, reply, after):
     found = codec.scan(before + framing.reply(*reply) + after).replies
     # One in 256 false headers passes Feetech's checksum, and swallows what follows.
-    assert reply in found or (codec is feetech and feetech.HEADER in before + b"\xff")
+    assert reply in found or (codec is feetech.FEETECH and feetech.HEADER in before + b"\xff")
 
 
 @CODECS

@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 import serial
 from serial.tools.list_ports_common import ListPortInfo
 
 from rigd_drivers.device import DeviceError, Site
+from rigd_drivers.holders import holders
 from rigd_drivers.samples import Reading, Trouble
 from rigd_drivers.servos import adapters
 from rigd_drivers.servos.driver import next_due_ns
@@ -139,7 +141,9 @@ def test_a_failed_open_releases_the_port(arm, site):
     emulator.servos[0].memory[0:5] = bytes(5)
     with pytest.raises(DeviceError, match="model 0") as caught:
         open_device(settings, "main", site)
-    assert caught.value and adapters.find_adapter(settings, site.config_dir).holders() == {}
+    assert (
+        caught.value and holders(Path(adapters.find_adapter(settings, site.config_dir).path)) == {}
+    )
 
 
 def test_a_file_is_not_a_port(site):

@@ -1,10 +1,9 @@
 """Reads what sysfs says about USB devices."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from rigd_drivers.holders import holders, name_holders
+from rigd_drivers.holders import name_holders, other_holders
 
 SYSFS = Path("/sys")
 DEV = Path("/dev")
@@ -55,7 +54,5 @@ def usb_parent(sysfs_path: Path) -> UsbDevice | None:
 
 def in_use(*nodes: Path) -> str:
     """The cause and the fix, for a camera that is busy."""
-    others = {
-        pid: name for node in nodes for pid, name in holders(node).items() if pid != os.getpid()
-    }
+    others = other_holders(*nodes)
     return f"It is in use by {name_holders(others) or 'another program'}. Close that first."

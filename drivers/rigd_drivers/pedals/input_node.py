@@ -6,9 +6,12 @@ import os
 import stat
 import struct
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from rigd_drivers.cameras.usb import read_attribute
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.keys import KEY_COUNT
 
@@ -41,20 +44,11 @@ class InputNode:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._unread = b""
-        try:
+        with explained_open(path, group="input"):
             self.is_fifo = stat.S_ISFIFO(path.stat().st_mode)
             # Holding a FIFO's writing end too lets its writers come and go.
             access = os.O_RDWR if self.is_fifo else os.O_RDONLY
             self._fd = os.open(path, access | os.O_NONBLOCK | os.O_NOCTTY)
-        except PermissionError:
-            raise DeviceError(
-                f"This user may not read {path}. Run `sudo usermod -aG input $USER`, "
-                "and log in again."
-            ) from None
-        except OSError as error:
-            raise DeviceError(
-                f"Cannot open {path}: {error.strerror}. Plug it in, or correct `device`."
-            ) from None
         self._control(EVIOCSCLOCKID, struct.pack("i", time.CLOCK_MONOTONIC))
 
     def fileno(self) -> int:
@@ -118,16 +112,26 @@ class InputNode:
         return DeviceError(f"{self.path} was unplugged. Plug it in again.")
 
 
+@contextmanager
+def explained_open(path: Path, group: str) -> Iterator[None]:
+    """Turns a failure to open a node into its fix. `group` is the one that may open it."""
+    try:
+        yield
+    except PermissionError:
+        fix = f"Run `sudo usermod -aG {group} $USER`, and log in again."
+        raise DeviceError(f"This user may not open {path}. {fix}") from None
+    except OSError as error:
+        fix = "Plug it in, or correct `device`."
+        raise DeviceError(f"Cannot open {path}: {error.strerror}. {fix}") from None
+
+
 def event_nodes() -> list[Path]:
     return sorted(DEV_INPUT.glob("event*"))
 
 
 def attribute(node: Path, name: str) -> str:
     """An input device's sysfs text, such as "name" or "id/vendor". Empty if it has gone."""
-    try:
-        return (SYS_INPUT / node.name / "device" / name).read_text(errors="replace").strip()
-    except OSError:
-        return ""
+    return read_attribute(SYS_INPUT / node.name / "device" / name)
 
 
 def find_node(device: str) -> Path:

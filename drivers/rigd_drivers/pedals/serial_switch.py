@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rigd_drivers.device import DeviceError
+from rigd_drivers.pedals.input_node import explained_open
 from rigd_drivers.pedals.presses import Action, Pedal, Press
 from rigd_drivers.pedals.settings import Line
 
@@ -72,17 +73,8 @@ class SerialSwitch(Pedal):
 
 
 def _open_port(port: Path) -> int:
-    try:
+    with explained_open(port, group="dialout"):
         fd = os.open(port, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
-    except PermissionError:
-        raise DeviceError(
-            f"This user may not open {port}. Run `sudo usermod -aG dialout $USER`, "
-            "and log in again."
-        ) from None
-    except OSError as error:
-        raise DeviceError(
-            f"Cannot open {port}: {error.strerror}. Plug it in, or correct `device`."
-        ) from None
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError:

@@ -1,4 +1,4 @@
-"""Finds serial adapters, and who has them open."""
+"""Finds serial adapters."""
 
 import os
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from pathlib import Path
 from serial.tools import list_ports
 
 from rigd_drivers.device import DeviceError
-from rigd_drivers.holders import holders
 from rigd_drivers.servos.settings import BusSettings, resolve
 
 USB_SERIAL_SYSFS = Path("/sys/bus/usb-serial/devices")
@@ -42,10 +41,6 @@ class Adapter:
             f"{self.path} keeps each reply back for up to {timer_ms} ms. "
             f"Run: echo 1 | sudo tee {self._latency_timer_file()}"
         )
-
-    def holders(self) -> dict[int, str]:
-        """The names of the processes that have it open, by id. Only root sees other users'."""
-        return holders(Path(self.path))
 
     def _latency_timer_file(self) -> Path:
         return USB_SERIAL_SYSFS / Path(self.path).name / "latency_timer"

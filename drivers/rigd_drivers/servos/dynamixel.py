@@ -13,8 +13,6 @@ from rigd_drivers.servos.family import (
     Packet,
     Register,
     Reply,
-    Scan,
-    scan_for,
     sync_rows,
 )
 
@@ -75,10 +73,6 @@ def _broadcast(body: bytes) -> bytes:
     return packet + struct.pack("<H", crc(packet))
 
 
-def scan(data: bytes) -> Scan:
-    return scan_for(HEADER, _packet_at, data)
-
-
 def _packet_at(data: bytes, start: int) -> Packet | None:
     body_at = start + PREFIX_BYTES
     if body_at > len(data):
@@ -129,7 +123,8 @@ DYNAMIXEL = Family(
     rad_s_per_count=0.229 * math.tau / 60,
     sync_read=sync_read,
     sync_write=sync_write,
-    scan=scan,
+    header=HEADER,
+    packet_at=_packet_at,
     explain_flags=explain_flags,
     model=Register("model", 0, 2),
     firmware=(Register("firmware", 6, 1),),

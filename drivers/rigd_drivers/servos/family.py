@@ -48,19 +48,6 @@ class Packet(NamedTuple):
     reply: Reply | None  # None for a request, which some adapters echo.
 
 
-def scan_for(header: bytes, packet_at: Callable[[bytes, int], Packet | None], data: bytes) -> Scan:
-    """Every sound reply in `data`. A damaged packet hides none that follows it."""
-    replies, stray_bytes = [], len(data)
-    start = data.find(header)
-    while start >= 0:
-        if packet := packet_at(data, start):
-            stray_bytes -= packet.end - start
-            if packet.reply:
-                replies.append(packet.reply)
-        start = data.find(header, packet.end if packet else start + 1)
-    return Scan(replies, stray_bytes)
-
-
 def sync_rows(data: Mapping[int, bytes]) -> tuple[int, bytes]:
     """The size of each servo's data, and the rows of a sync write."""
     (size,) = {len(value) for value in data.values()}
@@ -83,7 +70,8 @@ class Family:
 
     sync_read: Callable[[Sequence[int], int, int], bytes]  # Ids, address, size.
     sync_write: Callable[[int, Mapping[int, bytes]], bytes]  # Address, data by id.
-    scan: Callable[[bytes], Scan]
+    header: bytes  # Of a packet.
+    packet_at: Callable[[bytes, int], Packet | None]
     explain_flags: Callable[[int], str]
 
     model: Register
@@ -104,3 +92,15 @@ class Family:
     drive_mode: Register | None = None
     shadow_id: Register | None = None
     lock: Register | None = None  # While set, settings last only until the power goes.
+
+    def scan(self, data: bytes) -> Scan:
+        """Every sound reply in `data`. A damaged packet hides none that follows it."""
+        replies, stray_bytes = [], len(data)
+        start = data.find(self.header)
+        while start >= 0:
+            if packet := self.packet_at(data, start):
+                stray_bytes -= packet.end - start
+                if packet.reply:
+                    replies.append(packet.reply)
+            start = data.find(self.header, packet.end if packet else start + 1)
+        return Scan(replies, stray_bytes)

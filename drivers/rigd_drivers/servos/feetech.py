@@ -11,8 +11,6 @@ from rigd_drivers.servos.family import (
     Packet,
     Register,
     Reply,
-    Scan,
-    scan_for,
     sync_rows,
 )
 from rigd_drivers.units import RAD_PER_COUNT
@@ -60,10 +58,6 @@ def _broadcast(body: bytes) -> bytes:
     return HEADER + packet + bytes([checksum(packet)])
 
 
-def scan(data: bytes) -> Scan:
-    return scan_for(HEADER, _packet_at, data)
-
-
 def _packet_at(data: bytes, start: int) -> Packet | None:
     id_at, body_at = start + len(HEADER), start + PREFIX_BYTES
     if body_at > len(data):
@@ -90,7 +84,8 @@ FEETECH = Family(
     rad_s_per_count=RAD_PER_COUNT,
     sync_read=sync_read,
     sync_write=sync_write,
-    scan=scan,
+    header=HEADER,
+    packet_at=_packet_at,
     explain_flags=explain_flags,
     firmware=(Register("firmware", 0, 1), Register("minor firmware", 1, 1)),
     model=Register("model", 3, 2),

@@ -8,11 +8,12 @@ import termios
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import serial
 
 from rigd_drivers.device import DeviceError
-from rigd_drivers.holders import name_holders
+from rigd_drivers.holders import holders, name_holders, other_holders
 from rigd_drivers.servos.adapters import Adapter
 
 READ_BYTES = 4096
@@ -26,8 +27,8 @@ class Port:
         self.adapter = adapter
         self.baud = baud
         # Opening alone would change the other owner's line settings, so look first.
-        if holders := adapter.holders():
-            raise DeviceError(f"{adapter.path} is in use by {name_holders(holders)}. {ONE_OWNER}")
+        if others := holders(Path(adapter.path)):
+            raise DeviceError(f"{adapter.path} is in use by {name_holders(others)}. {ONE_OWNER}")
         try:
             self._serial = serial.Serial(adapter.path, baud, exclusive=True)
         except (OSError, ValueError, termios.error) as error:
@@ -76,7 +77,7 @@ class Port:
 
     def rivals(self) -> dict[int, str]:
         """The other processes that have it open. Root may open it in spite of the lock."""
-        return {pid: name for pid, name in self.adapter.holders().items() if pid != os.getpid()}
+        return other_holders(Path(self.adapter.path))
 
     def close(self) -> None:
         if self._serial.is_open:

@@ -1,5 +1,6 @@
 """The station file's tables for servo arms: `[arms.NAME]` reads one, `[teleop.ARM]` drives one."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -122,7 +123,4 @@ class TeleopSettings(Settings):
 
 
 def resolve(path: str, config_dir: Path) -> Path:
-    try:
-        return config_dir / Path(path).expanduser()
-    except RuntimeError:  # "~name" where there is no such user is an ordinary file name.
-        return config_dir / path
+    return config_dir / os.path.expanduser(path)  # noqa: PTH111 (Path's raises)

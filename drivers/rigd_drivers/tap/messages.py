@@ -1,7 +1,7 @@
 """The tap's messages, checked before anything trusts them."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgpack
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
@@ -74,8 +74,14 @@ Message = SampleMessage | DescriptionMessage | PongMessage
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 
+class PingMessage(TypedDict):
+    v: int
+    type: Literal["ping"]
+    ping_ns: int
+
+
 def ping(now_ns: int) -> bytes:
-    packed: bytes = msgpack.packb({"v": VERSION, "type": "ping", "ping_ns": now_ns})
+    packed: bytes = msgpack.packb(PingMessage(v=VERSION, type="ping", ping_ns=now_ns))
     return packed
 
 

@@ -11,7 +11,7 @@ from rigd.errors import RigdError, did_you_mean
 
 if TYPE_CHECKING:
     from rigd.config.station import Station
-    from rigd_drivers.sim.events import Kind
+    from rigd_drivers.sim.events import Fault, Kind
 
 app = typer.Typer()
 faults = typer.Typer(help="Break a running simulated station on purpose.", no_args_is_help=True)
@@ -62,64 +62,38 @@ def drift(
     _inject(config, "drift", device, f"drifts by {ms_per_s:g} ms a second", seconds, ms_per_s)
 
 
-@faults.command()
-def drops(
-    device: Device, percent: Percent, seconds: Duration = None, config: ConfigOption = None
-) -> None:
-    """Lose PERCENT of the samples."""
-    _inject(config, "drops", device, f"drops {percent:g}% of its samples", seconds, percent)
+def _add_command(kind: "Fault", result: str, summary: str) -> None:
+    """Adds a fault's command. It takes a percentage if `result` has a place for one."""
+
+    def plain(device: Device, seconds: Duration = None, config: ConfigOption = None) -> None:
+        _inject(config, kind, device, result, seconds)
+
+    def sized(
+        device: Device, percent: Percent, seconds: Duration = None, config: ConfigOption = None
+    ) -> None:
+        _inject(config, kind, device, result.format(f"{percent:g}%"), seconds, percent)
+
+    faults.command(kind, help=summary)(sized if "{}" in result else plain)
 
 
-@faults.command()
-def repeats(
-    device: Device, percent: Percent, seconds: Duration = None, config: ConfigOption = None
-) -> None:
-    """Send the sample before in place of PERCENT of the samples."""
-    _inject(config, "repeats", device, f"repeats {percent:g}% of its samples", seconds, percent)
-
-
-@faults.command()
-def freeze(device: Device, seconds: Duration = None, config: ConfigOption = None) -> None:
-    """Send one sample again and again, with fresh stamps."""
-    _inject(config, "freeze", device, "is frozen", seconds)
-
-
-@faults.command()
-def hang(device: Device, seconds: Duration = None, config: ConfigOption = None) -> None:
-    """Go silent until the device is opened again."""
-    _inject(config, "hang", device, "hangs", seconds)
-
-
-@faults.command()
-def unplug(device: Device, seconds: Duration = None, config: ConfigOption = None) -> None:
-    """Lose the device, and fail to open it."""
-    _inject(config, "unplug", device, "is unplugged", seconds)
+_add_command("drops", "drops {} of its samples", "Lose PERCENT of the samples.")
+_add_command(
+    "repeats",
+    "repeats {} of its samples",
+    "Send the sample before in place of PERCENT of the samples.",
+)
+_add_command("freeze", "is frozen", "Send one sample again and again, with fresh stamps.")
+_add_command("hang", "hangs", "Go silent until the device is opened again.")
+_add_command("unplug", "is unplugged", "Lose the device, and fail to open it.")
+_add_command("cover", "is covered", "Cover a camera's lens.")
+_add_command("flicker", "flickers by {}", "Let a camera's exposure hunt by PERCENT.")
+_add_command("person", "sees a person", "Move somebody's arm about in a camera's view.")
 
 
 @faults.command()
 def clock_reset(device: Device, config: ConfigOption = None) -> None:
     """Start the device's clock again from zero."""
     _inject(config, "clock_reset", device, "has reset its clock")
-
-
-@faults.command()
-def cover(device: Device, seconds: Duration = None, config: ConfigOption = None) -> None:
-    """Cover a camera's lens."""
-    _inject(config, "cover", device, "is covered", seconds)
-
-
-@faults.command()
-def flicker(
-    device: Device, percent: Percent, seconds: Duration = None, config: ConfigOption = None
-) -> None:
-    """Let a camera's exposure hunt by PERCENT."""
-    _inject(config, "flicker", device, f"flickers by {percent:g}%", seconds, percent)
-
-
-@faults.command()
-def person(device: Device, seconds: Duration = None, config: ConfigOption = None) -> None:
-    """Move somebody's arm about in a camera's view."""
-    _inject(config, "person", device, "sees a person", seconds)
 
 
 @faults.command()
