@@ -31,7 +31,7 @@ def config(tmp_path):
 @pytest.fixture
 def sim(config, monkeypatch, capsys):
     """The command's status, output and events, as if the daemon answered."""
-    monkeypatch.setattr(Client, "request", lambda *_: {})
+    monkeypatch.setattr(Client, "status", lambda *_: {})
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["rigd", "sim", *line.split(), "--config", str(config)])
