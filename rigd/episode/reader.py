@@ -131,9 +131,9 @@ class Episode:
         file = self._file
         # The ID of a recall that keeps it out of training. A lone copy knows of none.
         self.recalled: str | None = None
-        self.meta: dict[str, Any] = Labels().model_dump(mode="json") | read_json(file, "meta")
-        self.verdict: dict[str, Any] = read_json(file, "verdict")
-        self.calibration: dict[str, Any] | None = read_json(file, "calibration")
+        self.meta: dict[str, Any] = Labels().model_dump(mode="json") | _read_json(file, "meta")
+        self.verdict: dict[str, Any] = _read_json(file, "verdict")
+        self.calibration: dict[str, Any] | None = _read_json(file, "calibration")
 
         def groups(kind: str) -> Iterator[tuple[str, h5py.Group, dict[str, Any]]]:
             for name, group in file[layout.GROUPS[kind]].items():
@@ -218,7 +218,7 @@ def _damage_reported(title: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:  # Such as a full disk.
             # FFmpeg's own classes would not survive the way back from a worker.
             raise OSError(error.errno, error.strerror, error.filename) from error
-        raise damaged(title, error) from error
+        raise _damaged(title, error) from error
 
 
 def open_file(source: Path | BinaryIO, title: str | None = None) -> h5py.File:
@@ -232,7 +232,7 @@ def open_file(source: Path | BinaryIO, title: str | None = None) -> h5py.File:
     except PermissionError:
         raise RigdError(f"You may not read {title}. Join the group that owns it.") from None
     except (OSError, KeyError, RuntimeError) as error:
-        raise damaged(title, error) from error
+        raise _damaged(title, error) from error
     if name != layout.FORMAT:
         file.close()
         raise RigdError(f"{title} is an HDF5 file, but not a rigd episode.")
@@ -242,9 +242,9 @@ def open_file(source: Path | BinaryIO, title: str | None = None) -> h5py.File:
     return file
 
 
-def read_json(file: h5py.File, name: str) -> Any:
+def _read_json(file: h5py.File, name: str) -> Any:
     return json.loads(file[name][()])
 
 
-def damaged(source: object, error: Exception) -> RigdError:
+def _damaged(source: object, error: Exception) -> RigdError:
     return RigdError(f"{source} is damaged, or is not an episode ({error}). Use another copy.")

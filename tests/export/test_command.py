@@ -5,7 +5,7 @@ import h5py
 from rigd.episode.seal import seal
 from rigd.export.manifest import Manifest
 from tests.export.commands import ids, label, refusal, run
-from tests.export.crafted import contents, craft, segment
+from tests.export.crafted import FORMATS, contents, craft, segment
 from tests.export.proof import rigd
 
 
@@ -96,3 +96,10 @@ def test_a_snapshots_checksums_are_held_against_the_files_and_not_the_index(stor
         file["joints/main_state/position"][0] = 0
     seal(path)
     assert "not the file" in refusal("export", store / "snapshots/v1.json", out)
+
+
+def test_the_help_lists_the_formats_and_loads_none(monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    result = rigd("export", "--help")
+    assert [name for name in FORMATS if name not in result.stdout] == []
+    assert "typer" in result.stderr and "numpy" not in result.stderr

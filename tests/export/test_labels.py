@@ -1,10 +1,12 @@
-"""Tags, exclusions and mended records in exports."""
+"""Tags, exclusions, mended records and restored takes in exports."""
 
 import pytest
 
 from rigd.export.manifest import Manifest
+from tests.episode.takes import TINY, record
 from tests.export.commands import every_byte, ids, label, refusal, run, withdraw
 from tests.export.crafted import contents, craft
+from tests.export.test_rlds import read
 
 MCAP = ("--format", "mcap")
 
@@ -16,9 +18,9 @@ def test_filters_choose_by_id_and_by_tag_and_tags_reach_the_provenance(store, tm
     assert ids(tmp_path / "by-id") == [first.stem]
     out, where = tmp_path / "by-tag", ("--where", "light=dim")
     run("export", store, out, *MCAP, *where)
-    [record] = Manifest.load(out).records
-    assert record.id == second.stem
-    assert record.labels["tags"] == {"light": "dim", "[name]_saw": "ask [name]"}
+    [only] = Manifest.load(out).records
+    assert only.id == second.stem
+    assert only.labels["tags"] == {"light": "dim", "[name]_saw": "ask [name]"}
     assert "changed" not in run("export", store, out, "--append", *where).err
     label(store, second, tags={"light": None, "zebediah_saw": None})
     assert "Labels have changed" in run("export", store, out, "--append").err
@@ -52,7 +54,7 @@ def test_the_mended_operator_is_exported_and_no_earlier_name_or_consent_is(store
     label(store, mended, operator=names[2], consent=names[5])
     run("export", store, out, *MCAP)
     assert [name for name in names if name.lower().encode() in every_byte(out)] == []
-    ours, theirs = (record.recorded for record in Manifest.load(out).records)
+    ours, theirs = (each.recorded for each in Manifest.load(out).records)
     assert (ours["operator"], ours["consent"]) == (theirs["operator"], theirs["consent"])
     assert "changed" not in run("export", store, out, "--append").err
     label(store, other, operator=names[1])
@@ -68,3 +70,13 @@ def test_withdrawing_any_consent_that_a_deleted_episode_had_stops_an_addition(st
     path.unlink()
     withdraw(store, consent)
     assert f"recalled or refused: {path.stem}." in refusal("export", store, out, "--append")
+
+
+def test_a_restored_take_is_exported_as_one_that_its_operator_ended(store, out):
+    path = record(store, termination="discarded", outcome=None, cameras={"top": TINY})
+    typed = ("--format", "rlds", "--outcome", "failure")
+    assert "No episode was selected" in refusal("export", store, out, *typed)
+    run("restore", path.stem, "--failure", "--store", store)
+    run("export", store, out, *typed)
+    [shard] = out.glob("1.0.0/*.tfrecord-*")
+    assert ids(out) == [path.stem] and read(shard)["steps/is_terminal"][-1] == 1

@@ -19,7 +19,14 @@ from rigd.cli.common import (
     tell,
     terminal,
 )
-from rigd.cli.selecting import PANEL, ClusterOption, PeopleOption, catalog_of, check_text, filtered
+from rigd.cli.selecting import (
+    PANEL,
+    ClusterOption,
+    PeopleOption,
+    catalog_of,
+    check_text,
+    filtered_for_training,
+)
 from rigd.daemon.logs import one_line
 from rigd.export.exporter import DEFAULT_FORMAT, FASTEST_FPS, Exporter
 
@@ -71,7 +78,7 @@ def _editing(text: str, *names: str, **more: Any) -> Any:
 
 
 @app.command()
-@filtered
+@filtered_for_training
 def export(
     context: typer.Context,
     filters: "Filters",
