@@ -11,7 +11,6 @@ from prometheus_client.registry import Collector
 from rigd.episode.ids import time_of
 from rigd.errors import NoDaemonError
 from rigd.shift.status_types import CameraStatus, State, Status, StreamStatus
-from rigd.store.backends import Folder
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.heartbeat import heartbeats_in
@@ -32,12 +31,11 @@ class StationCollector(Collector):
     def __init__(
         self,
         name: str,
-        store: Store | Folder,
+        store: Store,
         ask_status: Callable[[], Status],
         destination: str | None = None,
     ) -> None:
-        self._name, self._ask_status = name, ask_status
-        self._store = store if isinstance(store, Store) else Store(store)
+        self._name, self._store, self._ask_status = name, store, ask_status
         self._destination = destination
 
     def collect(self) -> Iterator[Metric]:

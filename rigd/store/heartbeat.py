@@ -5,7 +5,6 @@ from contextlib import suppress
 from pydantic import AwareDatetime, ValidationError
 
 from rigd.episode.meta import Stored
-from rigd.store.backends import StoreBackend
 from rigd.store.store import Store
 
 
@@ -20,10 +19,10 @@ class Heartbeat(Stored):
     erasures_finished: tuple[str, ...] = ()  # Those of which the station has nothing left.
 
 
-def heartbeats_in(store: Store | StoreBackend) -> dict[str, Heartbeat]:
+def heartbeats_in(store: Store) -> dict[str, Heartbeat]:
     """Each station's latest heartbeat, by its name."""
     found = sorted(
-        heartbeats_by_key(store if isinstance(store, Store) else Store(store)).values(),
+        heartbeats_by_key(store).values(),
         key=lambda beat: beat.at,
     )
     return {beat.station: beat for beat in found}

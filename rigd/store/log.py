@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
-from pydantic import AwareDatetime, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import AwareDatetime, JsonValue, ValidationError, model_validator
 
 from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.episode.meta import Labels, Stored
@@ -65,11 +65,6 @@ class Entry(Stored):
         if self.format_version > 1 and (self.model_extra or self.labels.model_extra):
             raise ValueError("It has a key of a later release.")
         return self
-
-    @field_validator("labels", mode="before")
-    @classmethod
-    def _as_change(cls, labels: Any) -> Any:
-        return labels.model_dump(exclude_unset=True) if isinstance(labels, Labels) else labels
 
     def line(self) -> str:
         return self.model_dump_json(exclude_unset=True)

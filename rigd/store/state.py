@@ -29,11 +29,7 @@ class State:
     origin: dict[str, Any]  # What a recall asks about: see `Recall.covers_take`.
 
     @property
-    def flags(self) -> list[str]:
-        return sorted({finding.name for finding in self.verdict.flags})
-
-    @property
-    def is_usable(self) -> bool:
+    def is_saved_and_kept(self) -> bool:
         """Whether it is saved, and nothing has taken it out of training since."""
         return self.verdict.saved and not (self.recalled or self.erased or self.meta["excluded"])
 

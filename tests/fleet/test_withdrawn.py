@@ -48,7 +48,7 @@ def test_a_later_releases_label_stops_exports_but_not_the_station(shelf):
     store.add_labels(path.stem, Labels(person_in_view=True), by="lead")
     (log,) = (store.labels / day_of(path.stem)).iterdir()
     log.write_text(json.dumps(json.loads(log.read_text()) | {"format_version": 3}) + "\n")
-    rows, problems = map(library.listing({}, 9).get, ("episodes", "problems"))
+    rows, problems = map(library.listing({}, 9).get, ("episodes", "unreadable"))
     assert len(rows) == 2 and path.stem in problems[0] and library.details(other.stem)
     for run in (export(shelf), shelf.rigd("snapshot"), shelf.rigd("show", path.stem)):
         assert run.status == 2 and "Upgrade rigd" in run.err

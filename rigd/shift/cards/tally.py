@@ -160,7 +160,8 @@ class TallyReader:
             histories = self._store.histories(day)
             for episode in episodes:
                 state = self._state(episode, histories.get(episode, ()), stints)
-                self._counts[episode] = state.is_usable and state.meta["outcome"] == "success"
+                is_success = state.meta["outcome"] == "success"
+                self._counts[episode] = is_success and state.is_saved_and_kept
         self._stale_days.clear()
 
     def _state(self, episode: str, history: Sequence[Entry], stints: list[Stint]) -> State:
