@@ -14,7 +14,7 @@ CheckPart = Literal["devices", "latency", "sync", "view", "geometry", "rest"]
 
 
 class Stored(BaseModel):
-    """Keys from a later release are kept, not refused."""
+    """The base of every model that is stored. Keys from a later release are kept, not refused."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
 
@@ -110,7 +110,7 @@ class Meta(Assignment):
 
 
 class Labels(Stored):
-    """Only the fields that are set are changes."""
+    """What a reviewer can say of an episode. In a log entry, only the fields that are set count."""
 
     outcome: Outcome | None = None
     failure_class: FailureClass | None = None
