@@ -124,15 +124,22 @@ def test_a_state_that_never_changes_under_a_moving_action_is_refused(tmp_path):
 
 
 def test_a_hole_in_a_video_is_damage_though_a_player_would_hide_it(tmp_path):
-    noise = list(np.random.default_rng(0).integers(0, 256, (ROWS, 64, 64, 3), np.uint8))
-    root = sets.write_lerobot(tmp_path, {0: JOINTS | {sets.TOP: noise}}, codec="libx264", crf=23)
+    rows = 12
+    root = sets.write_lerobot(tmp_path, {0: sets.episode(rows=rows)})
     (video,) = root.rglob("*.mp4")
-    with av.open(video) as container:
-        start, size = [(packet.pos, packet.size) for packet in container.demux(video=0)][10]
-    with video.open("r+b") as file:
-        file.seek(start + size // 2)
-        file.write(bytes(size // 2))
-    assert report_on(root).counts == {"damaged": 1}
+    damaged = 0
+    for seed in range(20):  # Zeros may happen to decode, and then no error is reported.
+        noise = np.random.default_rng(seed).integers(0, 256, (rows, 64, 64, 3), np.uint8)
+        sets.write_video(video, noise, codec="libx264", crf=23)
+        with av.open(video) as container:
+            start, size = [(packet.pos, packet.size) for packet in container.demux(video=0)][10]
+        with video.open("r+b") as file:
+            file.seek(start + size // 2)
+            file.write(bytes(size // 2))
+        with av.open(video) as player:
+            assert len(list(player.decode(video=0))) == rows
+        damaged += report_on(root).counts["damaged"]
+    assert damaged >= 5
 
 
 def test_a_single_row(tmp_path):
