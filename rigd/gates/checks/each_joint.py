@@ -86,9 +86,10 @@ def _unused(inputs: GateInput, state: Motion) -> list[str]:
 def _message(inputs: GateInput, faults: list[Fault]) -> str:
     """Words for faults of one kind in one arm, the gravest first."""
     first, trace = faults[0], faults[0].trace
+    other = first.other or trace
     joints, role = _listed([fault.trace.joint for fault in faults]), trace.told.stream.role
     state, told = trace.state.stream.name, trace.told.stream.name
-    amount, other = trace.state.amount(trace.joint, first.size), first.other or trace
+    amount = None if trace.is_gripper else trace.state.amount(trace.joint, first.size)
     one = f"Joint {trace.joint} of the {state} stream"
     each, s = (one, "s") if len(faults) == 1 else (f"Joints {joints} of the {state} stream", "")
     span = f"for {first.length_s:.1f} s{inputs.at(first.from_s)}"
