@@ -156,6 +156,6 @@ class Health:
         silent = ", ".join(stream for stream in streams if not self.is_flowing(stream, now_ns))
         if not silent:
             return None
-        if name == "tap":
-            return f"Nothing is publishing {silent} to the tap. Start your teleoperation loop."
+        if not self._station.must_flow(name):
+            return f"Nothing is publishing {silent}. Start your teleoperation loop."
         return f"No samples are coming from {silent}. It is being opened; check its cable."
