@@ -31,6 +31,7 @@ OTHERS_SHARE = 1 / 3  # Of the gain, that a side must keep without its strongest
 FAR_MS, FAR_SIGMAS_RATIO = (50.0, 100.0), 1.5
 REMOTE_MS = 150.0  # From here, two windows that share a movement can both match by luck.
 MIN_SIDE_WINDOWS = 3  # With fewer, all of a side's windows reach back across the step.
+MIN_WINDOW_NS = 500_000_000  # One that a stop cut shorter only repeats the one before, errors too.
 MIN_DRIFT_WINDOWS = 16  # Over fewer, a ramp fits the windows' own slow errors.
 WATCHED_WINDOWS = 40  # Bounds the cost of a test that runs every second.
 DRIFTS_MS = np.arange(-120.0, 121.0, 4.0)  # A larger drift also passes the test for a step.
@@ -67,6 +68,7 @@ class _Side:
 
 def find_change(windows: Sequence[Window]) -> SkewChange | None:
     """The step or drift in one camera's windows, which are in time order. None if it is steady."""
+    windows = [window for window in windows if window.stop_ns - window.start_ns >= MIN_WINDOW_NS]
     evidence = [window.evidence for window in windows if window.evidence]
     if len(evidence) < 2 * MIN_SIDE_WINDOWS:
         return None

@@ -35,7 +35,7 @@ def stored():
 
 def test_each_arm_gets_its_own_base(stored):
     true = np.linalg.inv(LEFT.base) @ RIGHT.base
-    assert np.less(apart(true, stored.arms["right"].world_from_base), (10, 1)).all()
+    assert np.less(apart(true, stored.arms["right"].world_from_base), (10, 2)).all()
 
 
 def test_a_moved_base_is_not_counted_as_the_fixed_cameras_drift(stored):

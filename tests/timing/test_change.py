@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from rigd.timing.change import ChangeAlarm
+from rigd.timing.change import ChangeAlarm, find_change
 from rigd.timing.estimate import estimate
 from rigd.timing.offline import measure
 from tests.timing.cases import draw
@@ -85,6 +85,16 @@ def test_a_few_misread_windows_are_seldom_a_step(steady_takes, count, by_ms, sla
         wrong = [misread(window, by_ms, slack_ms) for window in steady[10 : 10 + count]]
         windows = [*steady[:10], *wrong, *steady[10 + count :]]
         right += any(map(ChangeAlarm().add, windows)) == is_step
+    assert right >= 3
+
+
+@pytest.mark.parametrize(("length_ms", "is_step"), [(140, False), (1000, True)])
+def test_the_short_last_window_of_a_take_is_no_second_opinion(steady_takes, length_ms, is_step):
+    right = 0
+    for *steady, last in steady_takes:
+        wrong = misread(last, -42, 0)
+        again = replace(wrong, start_ns=last.stop_ns, stop_ns=last.stop_ns + length_ms * 10**6)
+        right += (find_change([*steady, wrong, again]) is not None) == is_step
     assert right >= 3
 
 

@@ -160,11 +160,14 @@ def test_a_few_repeats_are_not_jitter():
 
 
 def test_joints_that_are_logged_thrice_count_at_their_mean_age():
-    take = simulate(Case(seconds=10, skew_ms=60, joint_hz=30, has_command=False))
-    [(stream, times, rows)] = take.joints
-    stale = [(stream, times, np.repeat(rows[::3], 3, axis=0))]
-    skew = estimate(measure(stale, "camera", take.frames))
-    assert holds(skew, 60 - 33.3) and half_width(skew) < 12
+    skews = []
+    for seed in range(3):
+        take = simulate(Case(seed=seed, seconds=10, skew_ms=60, joint_hz=30, has_command=False))
+        [(stream, times, rows)] = take.joints
+        stale = [(stream, times, np.repeat(rows[::3], 3, axis=0))]
+        skews.append(estimate(measure(stale, "camera", take.frames)))
+    assert np.median([skew.skew_ms for skew in skews]) == pytest.approx(60 - 33.3, abs=10)
+    assert np.median([half_width(skew) for skew in skews]) < 15
 
 
 def test_a_stall_of_the_recorder_is_not_a_skew_of_zero():

@@ -134,10 +134,10 @@ def test_workers_and_the_finalizer_import_neither_numba_nor_scipy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
-@pytest.mark.parametrize(("mount", "is_sure"), [({"arm": "arm0"}, True), ({}, False)])
-def test_a_wrist_camera_that_is_early_by_the_lag_is_not_taken_to_see_the_leader(mount, is_sure):
+@pytest.mark.parametrize("mount", [{"arm": "arm0"}, {}])
+def test_only_a_camera_that_is_not_on_a_wrist_may_be_taken_to_see_the_leader(mount):
     early = simulate(Case(seconds=8, wrist=True, skew_ms=-55))
     table = {"cameras": {"camera": {"driver": "sim", **mount}}, "arms": {"arm0": {"driver": "sim"}}}
     live = Live(station_from({"name": "bench", **table}, Path("station.toml")))
-    _, latest_ms = estimate(play(live._skew, early)).interval_ms
-    assert (latest_ms < -10) == is_sure  # Beyond the gate's limit.
+    advantages = [w.evidence.command_advantage for w in play(live._skew, early) if w.evidence]
+    assert advantages and (set(advantages) == {None}) == bool(mount)
