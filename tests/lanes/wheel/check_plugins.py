@@ -89,7 +89,7 @@ def the_reader_brings_a_dataset_to_the_gates():
             video.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((64, 96, 3), np.uint8))))
         video.mux(stream.encode())
     (episode,) = json.loads(run("audit", "../dataset", "--json", allowed=(1,)))["episodes"]
-    found = findings(episode["verdict"])
+    found = findings(episode)
     assert (episode["id"], found["video_frames"]["verdict"]) == ("first", "fail")
     assert "gripper_closes" in found
 
