@@ -39,6 +39,7 @@ def says_no(inputs):
 
 GATE = rigd.Gate("says_no", says_no)
 """
+READER_AND_GATE = Path(csv_reader.__file__).read_text() + GATE
 TROUBLE = """
 import dataclasses, os
 
@@ -79,8 +80,7 @@ def sound(folder):
 def test_a_file_gives_a_reader_and_a_gate_and_each_fault_costs_one_episode(tmp_path):
     root = write_csv(tmp_path / "set", "sound", "torn", "unlucky")
     (root / "torn/joints.csv").write_text("a,b\n1,2\n")
-    source = Path(csv_reader.__file__).read_text() + GATE + TROUBLE
-    (tmp_path / "mine.py").write_text(source)
+    (tmp_path / "mine.py").write_text(READER_AND_GATE + TROUBLE)
     (tmp_path / "station.toml").write_text('plugins = ["mine.py"]')
     command = [sys.executable, "-m", "rigd", "audit", root, "--json", "--jobs", "1"]
     run = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)

@@ -17,7 +17,7 @@ from rigd.errors import RigdError
 from rigd.jobs import runner
 from rigd.store.filters import moment
 from rigd.store.store import Store
-from tests.audit.test_plugins import GATE
+from tests.audit.test_plugins import READER_AND_GATE, write_csv
 from tests.daemon.station import eventually
 from tests.fleet.servers import LOOPBACK, free_ports
 from tests.fleet.stores import rigd
@@ -82,13 +82,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, clu
     assert there.keys() == here.keys() and len(here) > 5
     assert [name for name in here if here[name] != there[name]] == []
 
-    (plugin := tmp_path / "mine.py").write_text(GATE)
+    (plugin := tmp_path / "mine.py").write_text(READER_AND_GATE)
     spread = rigd("audit", bucket.address, "--json", "--cluster", address, "--plugin", plugin)
     first = json.loads(spread.out)["episodes"][0]
     assert first["task"] == "lift it" and "says_no" in [g["name"] for g in first["gates"]]
     assert spread.out == rigd("audit", shelf.root, "--json", "--jobs", 1, "--plugin", plugin).out
 
-    plugin.write_text(GATE + "# The worker has loaded another version.")
+    foreign = write_csv(tmp_path / "csv", "first")
+    spread = rigd("audit", foreign, "--cluster", address, "--plugin", plugin)
+    assert "`says_no` refuses 1 of 1 episode" in spread.out, spread.err
+
+    plugin.write_text(READER_AND_GATE + "# The worker has loaded another version.")
     first_checksum.cache_clear()  # As in a new command.
     stale = rigd("audit", shelf.root, "--cluster", address, "--plugin", plugin)
     assert stale.status == 2 and f"lacks the file {plugin}" in stale.err
