@@ -74,8 +74,7 @@ class FindingBuilder:
         )
 
 
-def not_judged(rules: Rules, name: str, problem: str) -> Finding:
+def not_judged(name: str, problem: str, effect: Effect = "refuse") -> Finding:
     """The finding of a gate that could not run. It refuses, since nothing vouches for the take."""
     message = f"{problem} Once that is mended, `rigd rejudge` can admit the take."
-    effect = rules.unknown_effect("gate_error", None, "refuse")
     return Finding(name=name, verdict="unknown", effect=effect, message=message, reason="error")

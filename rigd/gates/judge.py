@@ -59,7 +59,8 @@ def _built_in_findings(inputs: GateInput) -> list[Finding]:
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             problem = f"The {gate.name} gate could not judge the take ({cause}). Report this."
-            findings.append(not_judged(inputs.rules, "gate_error", problem))
+            effect = inputs.rules.unknown_effect("gate_error", None, "refuse")
+            findings.append(not_judged("gate_error", problem, effect))
     return findings
 
 

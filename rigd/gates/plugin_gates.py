@@ -88,11 +88,11 @@ class PluginGates:
     def absences(self, rules: Rules) -> list[Finding]:
         """A refusal for each plugin that did not load, or else for each set gate that none has."""
         return [
-            not_judged(rules, plugin.finding_name, plugin.problem)
+            not_judged(plugin.finding_name, plugin.problem)
             for plugin in self._plugins
             if plugin.problem
         ] or [
-            not_judged(rules, name, f"The gate '{name}' has settings, but no plugin has that gate.")
+            not_judged(name, f"The gate '{name}' has settings, but no plugin has that gate.")
             for name in rules.set_gates
             if self.is_missing(name) and not rules.is_off(name)
         ]
@@ -146,7 +146,7 @@ class _Plugin:
             yield from (finding for finding in judged.findings if finding.name in names)
             for name in names if judged.cause else ():
                 problem = f"The gate '{name}' of {self.name} could not judge the take"
-                yield not_judged(rules, name, f"{problem} ({judged.cause}).")
+                yield not_judged(name, f"{problem} ({judged.cause}).")
 
     def close(self) -> None:
         if self._process:

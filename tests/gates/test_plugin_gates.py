@@ -85,7 +85,7 @@ def test_a_plugin_that_does_not_load_refuses_until_it_is_mended(tmp_path):
     }
     files = [write(tmp_path / name, source) for name, (source, _) in sources.items()]
     with PluginGates(Plugins(tuple(files))) as gates:
-        refusals = judge(clean(), Rules(), gates).refusals
+        refusals = judge(clean(), rules(gate_error={"effect": "none"}), gates).refusals
         assert [finding.name for finding in refusals] == [f"plugin:{name}" for name in sources]
         for finding, (name, (_, says)) in zip(refusals, sources.items(), strict=True):
             assert name in finding.message and says in finding.message
