@@ -44,7 +44,7 @@ def _parameter(name: str, option: Option) -> inspect.Parameter:
         declared = typer.Option(f"--{name}/--{option.metavar}".replace("_", "-"), **shown)
     else:
         declared = typer.Option(f"--{name}".replace("_", "-"), metavar=option.metavar, **shown)
-    annotation = Annotated[option.kind | None, declared]  # type: ignore[valid-type]
+    annotation = Annotated[option.kind | None, declared]  # type: ignore[name-defined]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

@@ -2,6 +2,9 @@
 
 import hmac
 import ipaddress
+import socket
+import struct
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -13,7 +16,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rigd.config.console_token import OWN_FILE, TOKEN_VARIABLE
 from rigd.console.messages import reply
-from rigd.console.peers import user_at
 
 COOKIE_ATTRIBUTES = f"Max-Age={365 * 86_400}; Path=/; HttpOnly; SameSite=Lax"
 HEADERS = {
@@ -36,6 +38,17 @@ WHERE_OWN = (
     f"Open the whole address that rigd printed. The token is also in ~/.local/state/{OWN_FILE}."
 )
 NOT_YOURS = f"This console is another user's. To share it, they start it with {TOKEN_VARIABLE} set."
+
+Address = tuple[str, int]
+
+# As linux/netlink.h, linux/sock_diag.h and linux/inet_diag.h lay them out.
+NETLINK_SOCK_DIAG = 4
+SOCK_DIAG_BY_FAMILY = 20
+NLM_F_REQUEST = 1
+ANY = 0xFFFFFFFF
+LISTENING = 10
+QUESTION = struct.Struct("=IHH8x BB2xI 2s2s16s16sIII")
+ANSWER = struct.Struct("=4xH10x xB2x 48x 12xII")
 
 
 @dataclass(frozen=True)
@@ -131,3 +144,34 @@ def _opens_the_page(request: Request) -> bool:
 def _without_port(host: str) -> str:
     name, _, port = host.rpartition(":")
     return (name if port.isdigit() else host).strip("[]")
+
+
+def user_at(client: Address, server: Address) -> int | None:
+    """The ID of the client's user. None for another machine, a closed socket, or if not Linux."""
+    if sys.platform != "linux":
+        return None
+    family = socket.AF_INET6 if ":" in client[0] else socket.AF_INET
+    try:
+        ports = (end[1].to_bytes(2, "big") for end in (client, server))
+        hosts = (socket.inet_pton(family, end[0]) for end in (client, server))
+        header = QUESTION.size, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST
+        question = QUESTION.pack(
+            *header, family, socket.IPPROTO_TCP, ANY, *ports, *hosts, 0, ANY, ANY
+        )
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_SOCK_DIAG) as kernel:
+            kernel.send(question)
+            kind, state, user, inode = ANSWER.unpack_from(kernel.recv(4096, socket.MSG_DONTWAIT))
+    except (OSError, struct.error):
+        return None
+    # A closed socket has no inode, and is said to be root's.
+    return int(user) if kind == SOCK_DIAG_BY_FAMILY and state != LISTENING and inode else None
+
+
+def can_tell_users(listener: socket.socket) -> bool:
+    """Whether this kernel names the users of connections such as this listener's."""
+    host = listener.getsockname()[0]
+    with (
+        socket.create_server((host, 0), family=listener.family) as server,
+        socket.create_connection(server.getsockname()[:2]) as client,
+    ):
+        return user_at(client.getsockname()[:2], client.getpeername()[:2]) is not None

@@ -10,9 +10,8 @@ import uvicorn
 
 from rigd.config.console_token import TOKEN_VARIABLE, own_token, printable, shared_token, with_token
 from rigd.console.app import new_app
-from rigd.console.guard import Admission, Guard, is_loopback
+from rigd.console.guard import Admission, Guard, can_tell_users, is_loopback
 from rigd.console.live.feed import lease_subscriptions
-from rigd.console.peers import can_tell_users
 from rigd.errors import RigdError
 from rigd.store.filters import Filters
 from rigd.store.store import Store

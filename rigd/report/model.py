@@ -79,11 +79,12 @@ class Report:
         folder.mkdir(parents=True, exist_ok=True)
         for name, rows in {"actions": self.actions, **self.tables}.items():
             keys = [key for row in rows[:1] for key in row if not isinstance(row[key], list)]
-            lines = [keys, *([_inert(row[key]) for key in keys] for row in rows)] if rows else []
+            lines = [[_inert(row[key]) for key in keys] for row in rows]
             path = folder / f"{name}.csv"
             # With a byte order mark, or a spreadsheet would guess another encoding.
             with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-                csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(lines)
+                writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+                writer.writerows([keys, *lines] if rows else [])
 
 
 def _inert(value: object) -> object:

@@ -145,7 +145,11 @@ class Filters:
 
     id: Annotated[
         Collection[str] | None,
-        Option("ID", "Or a unique part of one.", lambda given: ids_in_texts(_texts(given))),
+        Option(
+            "ID",
+            "With this ID, or a unique part of one.",
+            lambda given: ids_in_texts(_texts(given)),
+        ),
         Option(
             "FILE",
             "A list of IDs, or what `rigd ls` prints. - is standard input.",

@@ -4,7 +4,7 @@ import os
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from rigd.episode.meta import Labels
@@ -77,6 +77,8 @@ class ReopeningEpisode(Episode):
     So a list of any length holds few files. A stream that the user keeps holds its file open.
     """
 
+    _alive: Callable[[], Episode | None]  # Gives the open episode, if there still is one.
+
     def __init__(self, ref: EpisodeRef, snapshot: Snapshot | None, recent: deque[Episode]) -> None:
         self._ref, self._recent = ref, recent
         opened = self._keep(_open(ref, snapshot))
@@ -96,7 +98,7 @@ class ReopeningEpisode(Episode):
 
     def _keep(self, opened: Episode) -> Episode:
         """Holds it only through `recent`. HDF5 closes a file once nothing refers to it."""
-        self._alive: Any = weakref.ref(opened)
+        self._alive = weakref.ref(opened)
         self._recent.append(opened)
         return opened
 

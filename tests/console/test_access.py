@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 from rigd.config.console_token import OWN_FILE, own_token, printable
 from rigd.console.app import new_app
-from rigd.console.peers import user_at
+from rigd.console.guard import user_at
 from rigd.store.store import Store
 from tests.console.browsing import page_of
 from tests.console.serving import rigd, serving
