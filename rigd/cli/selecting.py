@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rigd.errors import RigdError
-from rigd.store.filters import OPTIONS, Filters, Option
+from rigd.store.filters import OPTIONS, Filter, Filters
 from rigd.store.filters import check_text as check_text
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ PeopleOption = Annotated[
 ]
 
 
-def _parameter(name: str, option: Option) -> inspect.Parameter:
+def _parameter(name: str, option: Filter) -> inspect.Parameter:
     shown: dict[str, Any] = {"help": option.help, "rich_help_panel": PANEL}
     if option.kind is bool:
         declared = typer.Option(f"--{name}/--{option.metavar}".replace("_", "-"), **shown)
@@ -51,7 +51,7 @@ def _parameter(name: str, option: Option) -> inspect.Parameter:
 
 
 def filtered(
-    command: Callable[..., None], options: Mapping[str, tuple[str, Option]] = OPTIONS
+    command: Callable[..., None], options: Mapping[str, tuple[str, Filter]] = OPTIONS
 ) -> Callable[..., None]:
     """Puts the filter options in place of a command's parameter `filters`."""
     own = inspect.signature(command).parameters

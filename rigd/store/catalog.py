@@ -153,7 +153,7 @@ class Catalog:
 
     def standing(self, ids: Iterable[str]) -> Iterator[Standing]:
         """The state of those that have changed or gone since they were saved, read afresh."""
-        index, erased = Index(self.store), self.erased()
+        index, erased = Index(self.store), self.store.erased()
         columns = [*dict.fromkeys([*STANDING_COLUMNS, *CHANGE_COLUMNS, "sha256", *LABEL_COLUMNS])]
         for day, of_day in groupby(sorted(set(ids)), day_of):
             wanted = set(of_day)
@@ -188,15 +188,12 @@ class Catalog:
                 if row["id"] in gone and row["sha256"] != members[row["id"]].sha256:
                     raise RigdError(f"Episode {row['id']} is not the file that the snapshot froze.")
                 gone.discard(row["id"])
-        if missing := sorted(gone - self.erased()):
+        if missing := sorted(gone - self.store.erased()):
             raise RigdError(
                 f"{self.store.address()} lacks {len(missing)} of the snapshot's episodes, such "
                 f"as {missing[0]}. Use the snapshot in the store that they were offloaded to."
             )
         return gone
-
-    def erased(self) -> set[str]:
-        return self.store.erased()
 
     @property
     def _days(self) -> list[str]:
@@ -236,7 +233,9 @@ class Catalog:
     def _whole_ids(self, typed: Collection[str]) -> frozenset[str]:
         """An episode that was deleted, erased or damaged is known, and is told of as left out."""
         known = defaultdict(list)  # By day, those that are not to be listed.
-        for key in self.snapshot.members if self.snapshot else [*self.erased(), *self._deleted.ids]:
+        for key in (
+            self.snapshot.members if self.snapshot else [*self.store.erased(), *self._deleted.ids]
+        ):
             known[day_of(key)].append(key)
 
         def ids_of(day: str) -> list[str]:
@@ -248,7 +247,7 @@ class Catalog:
 
     def _erased_of(self, filters: Filters) -> set[str]:
         """Those that were asked for by ID."""
-        return self.erased() & {*filters.id} if filters.id else set()
+        return self.store.erased() & {*filters.id} if filters.id else set()
 
     @staticmethod
     def _check_labels(index: Index) -> None:

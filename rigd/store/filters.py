@@ -4,10 +4,9 @@ Each is declared once, as a field of `Filters`. The commands' options, Review's 
 Python's keywords are made from that. Every command imports this module, so it loads no pyarrow.
 """
 
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -22,11 +21,14 @@ if TYPE_CHECKING:
 
     from rigd.store.masks import Columns
 
+Texts = Sequence[str] | None
+
 OUTCOMES = ("success", "failure", "none")
 FAILURE_CLASS = "failure_class"  # The one key of --where that is in no variation or tags.
 KEYED_COLUMNS = ("variation", "tags")
 FITNESS_COLUMNS = ("saved", "recalled", "excluded", "person_in_view", "outcome", "sha256")
-SEARCHED_COLUMNS = (
+TASK_COLUMNS = ("task", "card", "family")
+TEXT_COLUMNS = (
     *("id", "task", "notes", "reason", "excluded", "failure_class", "station", "shift", "flags"),
 )
 
@@ -114,29 +116,33 @@ def _count(given: object) -> int:
     return int(str(given))
 
 
+def _ids(given: object) -> frozenset[str]:
+    return ids_in_texts(_texts(given))
+
+
+def _of_days(ids: "Columns", days: Sequence[str]) -> Any:
+    return ids.like([f"{day.replace('-', '')}*" for day in days])
+
+
 @dataclass(frozen=True)
-class Option:
-    """How a user gives a filter: as an option, a parameter of Review or a keyword."""
+class Filter:
+    """How a user gives a filter, and how it is applied to the index."""
 
     metavar: str  # Or, for a yes or no, the name of the opposite option.
     help: str
+    columns: Sequence[str] = ()  # Those that `mask` is given, with the filter's value.
+    mask: Callable[["Columns", Any], Any] = lambda columns, texts: columns.like(texts)
     parse: Callable[[Any], Any] = _texts
     kind: Any = list[str]  # Its type on the command line.
     name: str | None = None  # If it is not the field's.
     for_training: bool = True  # Whether `export` and `snapshot` have it.
 
 
-def _state(opposite: str, text: str) -> Option:
-    """A yes or no on an episode's state. Training takes only one of the two, so lacks it."""
-    return Option(opposite, text, _yes_or_no, bool, for_training=False)
-
-
-@dataclass(frozen=True)
-class RowTest:
-    """How a filter is applied: `mask` gets these columns of the index, and the filter's value."""
-
-    columns: Sequence[str]
-    mask: Callable[["Columns", Any], Any] = lambda columns, texts: columns.like(texts)
+def _state(opposite: str, text: str, *columns: str) -> Filter:
+    """A yes or no on an episode's state. Training takes only one of the two, and so lacks it."""
+    return Filter(
+        opposite, text, columns, lambda c, v: c.are_set(v), _yes_or_no, bool, for_training=False
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,104 +151,90 @@ class Filters:
 
     id: Annotated[
         Collection[str] | None,
-        Option(
-            "ID",
-            "With this ID, or a unique part of one.",
-            lambda given: ids_in_texts(_texts(given)),
-        ),
-        Option(
+        Filter("ID", "This one. A unique part will do.", ["id"], lambda c, v: c.among(v), _ids),
+        Filter(
             "FILE",
-            "A list of IDs, or what `rigd ls` prints. - is standard input.",
-            lambda given: ids_in_file(os.fspath(given)),
-            Path,
-            "ids_from",
+            "Those that it lists; - is a pipe.",
+            parse=ids_in_file,
+            kind=Path,
+            name="ids_from",
         ),
-        RowTest(["id"], lambda columns, ids: columns.among(ids)),
     ] = None
     task: Annotated[
-        Sequence[str] | None,
-        Option("TEXT", "An instruction, card or family. * stands for any text."),
-        RowTest(["task", "card", "family"]),
+        Texts,
+        Filter("TEXT", "An instruction, card or family. * stands for any text.", TASK_COLUMNS),
     ] = None
-    operator: Annotated[
-        Sequence[str] | None, Option("NAME", "Repeat a filter for several."), RowTest(["operator"])
-    ] = None
-    station: Annotated[
-        Sequence[str] | None, Option("NAME", "Recorded there."), RowTest(["station"])
-    ] = None
-    shift: Annotated[Sequence[str] | None, Option("ID", "Recorded in it."), RowTest(["shift"])] = (
-        None
-    )
-    day: Annotated[
-        Sequence[str] | None,
-        Option("DAY", "Begun on this UTC day.", _days),
-        RowTest(
-            ["id"], lambda columns, days: columns.like([f"{d.replace('-', '')}*" for d in days])
-        ),
-    ] = None
+    operator: Annotated[Texts, Filter("NAME", "Repeat a filter for several.", ["operator"])] = None
+    station: Annotated[Texts, Filter("NAME", "Recorded there.", ["station"])] = None
+    shift: Annotated[Texts, Filter("ID", "Recorded in it.", ["shift"])] = None
+    day: Annotated[Texts, Filter("DAY", "Begun on this UTC day.", ["id"], _of_days, _days)] = None
     since: Annotated[
         datetime | None,
-        Option("TIME", "A UTC day, a time, or 12h or 7d ago.", lambda t: moment(t, "--since"), str),
-        RowTest(["started_s"], lambda columns, at: columns.at_least(at.timestamp())),
+        Filter(
+            "TIME",
+            "A UTC day, a time, or 12h or 7d ago.",
+            ["started_s"],
+            lambda columns, at: columns.at_least(at.timestamp()),
+            lambda given: moment(given, "--since"),
+            kind=str,
+        ),
     ] = None
     before: Annotated[
         datetime | None,
-        Option(
+        Filter(
             "TIME",
             "A day counts to its end.",
+            ["started_s"],
+            lambda columns, at: columns.below(at.timestamp()),
             lambda given: moment(given, "--until", end=True),
-            str,
-            "until",
+            kind=str,
+            name="until",
         ),
-        RowTest(["started_s"], lambda columns, at: columns.below(at.timestamp())),
     ] = None
     outcome: Annotated[
-        Sequence[str] | None,
-        Option("LABEL", "success, failure or none.", _outcomes),
-        RowTest(["outcome"], lambda columns, outcomes: columns.like(outcomes, missing="none")),
+        Texts,
+        Filter(
+            "LABEL",
+            "success, failure or none.",
+            ["outcome"],
+            lambda c, v: c.like(v, "none"),
+            _outcomes,
+        ),
     ] = None
     where: Annotated[
         Mapping[str, Sequence[str]] | None,
-        Option("KEY=VALUE", "With this variation, tag or failure_class.", _pairs),
-        RowTest([*KEYED_COLUMNS, FAILURE_CLASS], lambda columns, pairs: columns.have_pairs(pairs)),
+        Filter(
+            "KEY=VALUE",
+            "With this variation, tag or failure_class.",
+            [*KEYED_COLUMNS, FAILURE_CLASS],
+            lambda columns, pairs: columns.have_pairs(pairs),
+            _pairs,
+        ),
     ] = None
     flag: Annotated[
-        Sequence[str] | None,
-        Option("GATE", "Flagged by it, or by 'any'."),
-        RowTest(["flags"], lambda columns, gates: columns.list_any(gates, True)),
+        Texts, Filter("GATE", "Flagged by it, or by 'any'.", ["flags"], lambda c, v: c.lists(v))
     ] = None
     without_flag: Annotated[
-        Sequence[str] | None,
-        Option("GATE", "Not flagged by it."),
-        RowTest(["flags"], lambda columns, gates: columns.list_any(gates, False)),
+        Texts, Filter("GATE", "Not flagged by it.", ["flags"], lambda c, v: c.lists(v, False))
     ] = None
     text: Annotated[
-        Sequence[str] | None,
-        Option("WORDS", "With all these in its instruction, notes or reasons."),
-        RowTest(SEARCHED_COLUMNS, lambda columns, texts: columns.have_words(texts)),
+        Texts,
+        Filter("WORDS", "With all these in its texts.", TEXT_COLUMNS, lambda c, v: c.have_words(v)),
     ] = None
-    saved: Annotated[
-        bool | None,
-        _state("refused", "By its latest verdict."),
-        RowTest(["saved"], lambda columns, wanted: columns.equal(wanted)),
-    ] = None
-    excluded: Annotated[
-        bool | None,
-        _state("not_excluded", "By `rigd label --exclude`."),
-        RowTest(["excluded"], lambda columns, wanted: columns.are_set(wanted)),
-    ] = None
-    recalled: Annotated[
-        bool | None,
-        _state("not_recalled", "By a recall that is in force."),
-        RowTest(["recalled"], lambda columns, wanted: columns.are_set(wanted)),
-    ] = None
+    saved: Annotated[bool | None, _state("refused", "By its latest verdict.", "saved")] = None
+    excluded: Annotated[bool | None, _state("not_excluded", "By a label.", "excluded")] = None
+    recalled: Annotated[bool | None, _state("not_recalled", "By a recall.", "recalled")] = None
     usable: Annotated[
         bool | None,
-        _state("not_usable", "A success that an export would take."),
-        RowTest(FITNESS_COLUMNS, lambda columns, wanted: columns.are_usable(wanted)),
+        replace(
+            _state("not_usable", "A success that an export would take.", *FITNESS_COLUMNS),
+            mask=lambda columns, wanted: columns.are_usable(wanted),
+        ),
     ] = None
     # It has no test of one row. `Catalog.resolved` turns it into IDs.
-    last: Annotated[int | None, Option("N", "Only the newest that fit.", _count, int)] = None
+    last: Annotated[
+        int | None, Filter("N", "Only the newest that fit.", parse=_count, kind=int)
+    ] = None
 
     def __post_init__(self) -> None:
         if self.since and self.before and self.since >= self.before:
@@ -270,15 +262,15 @@ class Filters:
         return cls(**values)
 
     @cached_property
-    def tests(self) -> list[tuple[RowTest, Any]]:
-        """The test of each filter that is set, and its value."""
-        values = ((test, getattr(self, field)) for field, test in TESTS.items())
-        return [(test, value) for test, value in values if value is not None]
+    def _tests(self) -> list[tuple[Filter, Any]]:
+        """Each filter that is set and tests rows, with its value."""
+        values = ((each, getattr(self, field)) for field, each in OPTIONS.values())
+        return [(each, value) for each, value in values if each.columns and value is not None]
 
     @property
     def columns(self) -> list[str]:
         """The columns of the index that the tests need."""
-        return list(dict.fromkeys(name for test, _ in self.tests for name in test.columns))
+        return list(dict.fromkeys(name for test, _ in self._tests for name in test.columns))
 
     @property
     def without_facts(self) -> "Filters":
@@ -290,7 +282,7 @@ class Filters:
         """The rows that pass every test. They need the `columns`."""
         from rigd.store.masks import Columns
 
-        for test, value in self.tests:
+        for test, value in self._tests:
             rows = rows.filter(test.mask(Columns(rows.select(test.columns)), value))
         return rows
 
@@ -308,14 +300,10 @@ class Filters:
         return set(map(day_of, self.id or ()))
 
 
-_DECLARED = [
-    (field, part)
+# By the name that a user gives: the field that it sets, and its declaration.
+OPTIONS: dict[str, tuple[str, Filter]] = {
+    declared.name or field: (field, declared)
     for field, hint in get_type_hints(Filters, include_extras=True).items()
-    for part in hint.__metadata__
-]
-TESTS = {field: part for field, part in _DECLARED if isinstance(part, RowTest)}
-# By the name that a user gives: the field that it sets, and how.
-OPTIONS = {
-    part.name or field: (field, part) for field, part in _DECLARED if isinstance(part, Option)
+    for declared in hint.__metadata__
 }
-OPPOSITES = {option.metavar: name for name, (_, option) in OPTIONS.items() if option.kind is bool}
+OPPOSITES = {each.metavar: name for name, (_, each) in OPTIONS.items() if each.kind is bool}

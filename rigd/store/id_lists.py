@@ -22,11 +22,12 @@ def ids_in_texts(texts: Iterable[str]) -> frozenset[str]:
     return frozenset(_in_usual_case(word.rpartition("/")[2].removesuffix(".h5")) for word in words)
 
 
-def ids_in_file(name: str) -> frozenset[str]:
+def ids_in_file(path: str | Path) -> frozenset[str]:
     """The IDs in a list, a table, or the text or JSON of `rigd ls`. "-" is standard input."""
-    title = "Standard input" if name == "-" else name
+    is_piped = str(path) == "-"
+    title = "Standard input" if is_piped else str(path)
     try:
-        content = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        content = sys.stdin.buffer.read() if is_piped else Path(path).read_bytes()
     except OSError as error:
         raise RigdError(f"{title}: {error.strerror}. Give a file of episode IDs.") from None
     text = content.decode("utf-8-sig", errors="replace")

@@ -48,16 +48,15 @@ class Columns:
     def below(self, number: float) -> Mask:
         return pc.less(self._table[0], number)
 
-    def equal(self, value: object) -> Mask:
-        return pc.equal(self._table[0], value)
-
     def are_set(self, wanted: bool) -> Mask:
-        return pc.equal(pc.is_valid(self._table[0]), wanted)
+        """Whether the column is true, or for a text whether it has one."""
+        column = self._table[0]
+        return pc.equal(column if column.type == pa.bool_() else pc.is_valid(column), wanted)
 
     def are_usable(self, wanted: bool) -> Mask:
         return pc.equal(pc.is_null(why_unfit(self._table)), wanted)
 
-    def list_any(self, names: Sequence[str], wanted: bool) -> Mask:
+    def lists(self, names: Sequence[str], wanted: bool = True) -> Mask:
         """Whether the column's list has one of the names. "any" stands for every name."""
         lines = pc.binary_join(self._table[0], "\n")
         patterns = (".+" if name == "any" else _pattern(name) for name in names)

@@ -37,13 +37,19 @@ def worker(tmp_path, monkeypatch):
         yield publisher
 
 
+def run(coroutine):
+    """Fails, and does not hang, if a message never comes."""
+    return asyncio.run(asyncio.wait_for(coroutine, 60))
+
+
 def topics_of(worker):
     worker.refresh()
     return worker.topics
 
 
 def publish(worker, jpeg, stream="top"):
-    worker.send(topics.PREVIEW, {"stream": stream, "time_ns": time.monotonic_ns(), "jpeg": jpeg})
+    head = {"type": "preview", "stream": stream, "time_ns": time.monotonic_ns()}
+    worker.send(topics.PREVIEW, head | {"jpeg": jpeg})
 
 
 async def ask_until(server, condition, after_us=0, status=STATUS):
@@ -72,7 +78,7 @@ def test_a_slow_page_gets_only_the_newest_picture_and_nobody_watching_costs_noth
         while topics_of(worker):
             await asyncio.sleep(0.02)
 
-    asyncio.run(watch())
+    run(watch())
 
 
 def test_a_worker_that_comes_later_is_watched_too(worker, tmp_path):
@@ -85,7 +91,7 @@ def test_a_worker_that_comes_later_is_watched_too(worker, tmp_path):
         return await ask_until(server, lambda _, jpegs: jpegs == b"late", status=status)
 
     with closing(topics.Publisher(tmp_path, "wrist")) as later:
-        assert asyncio.run(watch())["pictures"][0]["camera"] == "wrist"
+        assert run(watch())["pictures"][0]["camera"] == "wrist"
 
 
 def test_one_reply_waits_for_the_other_cameras_but_not_for_a_dead_one(
@@ -97,20 +103,20 @@ def test_one_reply_waits_for_the_other_cameras_but_not_for_a_dead_one(
             await asyncio.sleep(0.01)
         publish(worker, b"old", "top")
         publish(worker, b"old", "wrist")
-        while len(known := previews_feed.heard_after(0)) < 2:
+        while len(known := previews_feed.received_after(0)) < 2:
             await asyncio.sleep(0.01)
-        after_us = known["wrist"]["heard_us"]
+        after_us = known["wrist"].at_us
 
         publish(worker, b"new", "top")
         await previews_feed.wait(after_us, 600)
-        assert list(previews_feed.heard_after(after_us)) == ["top"]
+        assert list(previews_feed.received_after(after_us)) == ["top"]
         monkeypatch.setattr(feed, "GATHER_S", 600)
         asyncio.get_running_loop().call_later(0.05, publish, worker, b"new", "wrist")
         await previews_feed.wait(after_us, 600)
-        assert len(previews_feed.heard_after(after_us)) == 2
+        assert len(previews_feed.received_after(after_us)) == 2
 
     monkeypatch.setattr(feed, "GATHER_S", 0.01)
-    asyncio.run(watch())
+    run(watch())
 
 
 def test_corners_come_as_shares_of_the_full_picture_during_a_sweep(worker, tmp_path):
@@ -118,11 +124,11 @@ def test_corners_come_as_shares_of_the_full_picture_during_a_sweep(worker, tmp_p
         worker.refresh()
         publish(worker, b"jpeg")
         board = {"stream": "top", "size": (1280, 720), "corners": [(3, 319.5, 539.5)]}
-        worker.send(topics.corners(BOARD), board)
+        worker.send(topics.corners(BOARD), board | {"type": "corners"})
         return any(picture["corners"] for picture in header["pictures"])
 
     status = STATUS | {"check": {"prompt": {"board": BOARD}}}
-    header = asyncio.run(ask_until(previews.Previews(tmp_path), has_corners, status=status))
+    header = run(ask_until(previews.Previews(tmp_path), has_corners, status=status))
     assert header["pictures"][0]["corners"] == [[0.25, 0.75]]
 
 
