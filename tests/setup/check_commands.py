@@ -125,25 +125,34 @@ def test_the_doctor_runs_everything_together(desk, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"desk", "station.toml"}
 
 
-def test_the_doctor_leaves_a_running_daemon_its_devices(desk, tmp_path):
-    with running(tmp_path / "rig") as daemon:
-        before = daemon.until(lambda status: status["streams"].get("top", {}).get("flowing"))
-        result = desk.rigd("doctor", "--config", daemon.config)
-        assert daemon.request("status")["processes"] == before["processes"]
+@pytest.fixture(scope="module")
+def webcam_daemon(tmp_path_factory):
+    """A desk with one webcam, and a daemon that records it."""
+    folder = tmp_path_factory.mktemp("webcam")
+    top = {"driver": "uvc", "serial": "A1B2", "width": 160, "height": 120, "latency_ms": 40}
+    with Desk(folder / "desk") as desk:
+        desk.add_webcam()
+        with running(folder / "rig", desk.environment(), cameras={"top": top}) as daemon:
+            yield desk, daemon
+
+
+def test_the_doctor_leaves_a_running_daemon_its_devices(webcam_daemon):
+    desk, daemon = webcam_daemon
+    before = daemon.until(lambda status: status["streams"].get("top", {}).get("flowing"))
+    result = desk.rigd("doctor", "--config", daemon.config)
+    assert daemon.request("status")["processes"] == before["processes"]
     assert "It is running" in result.stdout
     assert "top: " in result.stdout
     assert "Opening" not in result.stderr
 
 
-def test_a_webcam_s_exposure_follows_the_light_only_between_shifts(desk, tmp_path):
-    desk.add_webcam()
-    top = {"driver": "uvc", "serial": "A1B2", "width": 160, "height": 120, "latency_ms": 40}
-    with running(tmp_path / "rig", desk.environment(), cameras={"top": top}) as daemon:
-        lock_file = daemon.station.site.run_dir / "top.lock.json"
-        daemon.begin_shift()
-        (desk.folder / "dusk").touch()
-        daemon.until(lambda status: "much darker" in str(status["warnings"]))
-        assert daemon.take(1.5)["saved"]
-        assert ":120," in lock_file.read_text()
-        daemon.request("end_shift")
-        eventually(lambda: ":320," in lock_file.read_text())
+def test_a_webcam_s_exposure_follows_the_light_only_between_shifts(webcam_daemon):
+    desk, daemon = webcam_daemon
+    lock_file = daemon.station.site.run_dir / "top.lock.json"
+    daemon.begin_shift()
+    (desk.folder / "dusk").touch()
+    daemon.until(lambda status: "much darker" in str(status["warnings"]))
+    assert daemon.take(1.5)["saved"]
+    assert ":120," in lock_file.read_text()
+    daemon.request("end_shift")
+    eventually(lambda: ":320," in lock_file.read_text())
