@@ -27,9 +27,9 @@ def test_its_signal_is_recorded_and_needs_no_driver_afterwards(tmp_path):
 
     plugin.unlink()
     with rigd.open_episode(take["path"]) as episode:
-        assert set(episode.signals["force"].values.ravel()) == {24}
+        assert set(episode.signals["force"]["values"].ravel()) == {24}
         assert "cell.py" in episode.meta["software"]
     (tmp_path / "away").mkdir()
-    assert daemon.rigd("offload").returncode == 0
+    assert daemon.rigd("offload", "--init").returncode == 0
     refused = daemon.rigd("run")
     assert (refused.returncode, "cell.py did not load" in refused.stderr) == (2, True)
