@@ -156,18 +156,15 @@ def _patches(picture: Array, centres: Array) -> Array:
     x, y = centres[:, :1] + grid[1], centres[:, 1:] + grid[0]
     patches = cv2.remap(picture, x, y, cv2.INTER_LINEAR).astype(np.float32)
     patches -= patches.mean(axis=1, keepdims=True)
-    unit: Array = patches / (np.linalg.norm(patches, axis=1, keepdims=True) + 1)
-    return unit
+    return np.asarray(patches / (np.linalg.norm(patches, axis=1, keepdims=True) + 1))
 
 
 def _flow(motion: Array, points: Array) -> Array:
-    flow: Array = points @ motion[:, :2].T + motion[:, 2] - points
-    return flow
+    return np.asarray(points @ motion[:, :2].T + motion[:, 2] - points)
 
 
 def _lengths(motion: Array, points: Array) -> Array:
-    lengths: Array = np.linalg.norm(_flow(motion, points), axis=1)
-    return lengths
+    return np.asarray(np.linalg.norm(_flow(motion, points), axis=1))
 
 
 def _area(points: Array) -> float:

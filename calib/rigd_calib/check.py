@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from rigd_calib import Array
-from rigd_calib.arms.sightings import SweepCameras
+from rigd_calib.arms.sightings import Observers
 from rigd_calib.checks import backgrounds, messages
 from rigd_calib.checks.arms import ArmCheck
 from rigd_calib.checks.fixed import FixedCheck
@@ -42,27 +42,23 @@ def check(
         return Report.of({name: _swapped(name, swap) for name in cameras}, {})
     findings = {n: f for n in cameras if (f := _other_camera(n, cameras[n], sweep.cameras.get(n)))}
     usable = {name: track for name, track in tracks.items() if name not in findings}
-    sweep_cameras = SweepCameras.of(board, usable, cameras)
-    arm_check = ArmCheck(calibration, sweep, sweep_cameras, limits)
+    observers = Observers.of(board, usable, cameras)
+    arm_check = ArmCheck(calibration, sweep, observers, limits)
 
-    if len(sweep_cameras.fixed) > 1:
+    if len(observers.fixed) > 1:
         between, poses = _check_fixed(arm_check, drifts_mm)
         findings = between | findings
         arm_check = arm_check.with_fixed(poses) if len(poses) > 1 else arm_check
     for name in cameras.keys() - findings.keys():
-        findings[name] = _check_lens(name, sweep_cameras, limits)
+        findings[name] = _check_lens(name, observers, limits)
     # Fixed cameras that are in doubt would pass their doubt on to everything else.
-    unsure = any(
-        findings[name].cause in ("suspect", "lens", "board") for name in sweep_cameras.fixed
-    )
+    unsure = any(findings[name].cause in ("suspect", "lens", "board") for name in observers.fixed)
     arms = {} if unsure else arm_check.judge(findings)
-    if len(sweep_cameras.fixed) == 1:
+    if len(observers.fixed) == 1:
         for name in drifts_mm:
             findings[name] = backgrounds.judged(findings[name], name, drifts_mm[name], calibration)
     elif not any(arm.verdict == "pass" and arm.moved_mm is not None for arm in arms.values()):
-        together = backgrounds.moved_together(
-            {n: findings[n] for n in sweep_cameras.fixed}, drifts_mm
-        )
+        together = backgrounds.moved_together({n: findings[n] for n in observers.fixed}, drifts_mm)
         findings |= together
         # A base only seems to have moved, to cameras that all did.
         arms = {n: arm for n, arm in arms.items() if not (together and arm.cause == "moved")}
@@ -73,20 +69,20 @@ def _check_fixed(
     arm_check: ArmCheck, drifts_mm: Mapping[str, float]
 ) -> tuple[dict[str, Finding], dict[str, Array]]:
     """The fixed cameras' findings, and where they now are."""
-    sweep_cameras = arm_check.sweep_cameras
-    tracks = {name: sweep_cameras.tracks[name] for name in sweep_cameras.fixed}
-    views, counts = _shared_views(without_delays(tracks, sweep_cameras.lenses))
+    observers = arm_check.observers
+    tracks = {name: observers.tracks[name] for name in observers.fixed}
+    views, counts = _shared_views(without_delays(tracks, observers.lenses))
     findings = {
         n: messages.too_few(n, count, MIN_SHARED_VIEWS, True) for n, count in counts.items()
     }
-    poses = dict(sweep_cameras.fixed)
+    poses = dict(observers.fixed)
     tied = [group for group in groups(views) if len(group) > 1]
     for group in tied:
         fixed = FixedCheck(
             arm_check.calibration.parsed_board(),
             {name: views[name] for name in group},
-            sweep_cameras.lenses,
-            sweep_cameras.fixed,
+            observers.lenses,
+            observers.fixed,
             arm_check.limits,
         )
         found = fixed.findings()
@@ -124,20 +120,18 @@ def _shared_views(tracks: Mapping[str, CornerTrack]) -> tuple[dict[str, Views], 
     return views, counts | always_scarce
 
 
-def _check_lens(name: str, sweep_cameras: SweepCameras, limits: Limits) -> Finding:
-    track = sweep_cameras.tracks[name]
+def _check_lens(name: str, observers: Observers, limits: Limits) -> Finding:
+    track = observers.tracks[name]
     if not len(track.time_s):
         return messages.too_few(name, 0, MIN_OWN_VIEWS, False)
-    trial = try_lens(name, track, sweep_cameras.lenses[name])
+    trial = try_lens(name, track, observers.lenses[name])
     finding = Finding(reprojection_px=trial.rms_px, views=trial.views)
     if trial.zoom:
         return messages.refocused(finding, name, trial.zoom)
     if limits.fails(name, trial.rms_px):
         return messages.poor_fit(finding, name, trial.rms_px, limits)
     # A board at rest is enough for a fixed camera that is checked through a moving wrist.
-    through_wrist = name in sweep_cameras.fixed and len(sweep_cameras.tracks) > len(
-        sweep_cameras.fixed
-    )
+    through_wrist = name in observers.fixed and len(observers.tracks) > len(observers.fixed)
     if trial.views < MIN_OWN_VIEWS and not through_wrist:
         return messages.too_few(name, trial.views, MIN_OWN_VIEWS, False)
     return finding

@@ -7,8 +7,8 @@ import numpy as np
 
 from rigd_calib import Array
 from rigd_calib.arms.hand_eye import fit_in_time, held_out_error, require_poses, solve_arm
-from rigd_calib.arms.loop import BASE, MOUNT, ArmLoop, Sightings, guess_base_and_mount
-from rigd_calib.arms.sightings import SweepCameras, how_to_show, loop_of, with_readings
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, first_guess
+from rigd_calib.arms.sightings import Observers, how_to_show, loop_of, with_readings
 from rigd_calib.board import Board
 from rigd_calib.errors import CalibError, PoorSweepError
 from rigd_calib.geometry import inverse
@@ -16,7 +16,7 @@ from rigd_calib.model import Arm, Calibration, Camera, LensModel, Quality
 from rigd_calib.optics.bundle import adjust_robustly, covariances
 from rigd_calib.optics.intrinsics import solve_lens, try_lens
 from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.scene import BOARD_WARP, LENS, POSE, TIMING, Scene
+from rigd_calib.optics.scene import LENS, POSE, TIMING, WARP, Scene
 from rigd_calib.optics.seed import groups, seed_scene, without_delays
 from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import choose_instants, views_at
@@ -62,7 +62,7 @@ class CalibrationDraft:
     def place(self, names: Sequence[str], anchors: Mapping[str, Array]) -> None:
         """Adjusts these fixed cameras together, among anchors that stay where they are."""
         fixed = {name: track for name, track in self._tracks.items() if name in {*names, *anchors}}
-        self._tracks |= without_delays(fixed, self._sweep_cameras().lenses)
+        self._tracks |= without_delays(fixed, self._observers().lenses)
         scene = self._adjust(names, anchors)
         for name in names:
             self._change(name, world_from_camera=scene.cameras[name].pose)
@@ -72,7 +72,7 @@ class CalibrationDraft:
 
     def place_again(self, moved: Sequence[str], distrusted: Collection[str]) -> None:
         """Place moved cameras against the other fixed ones, or with none left, against an arm."""
-        poses = self._sweep_cameras().fixed
+        poses = self._observers().fixed
         if anchors := {name: pose for name, pose in poses.items() if name not in moved}:
             self.place(moved, anchors)
             return
@@ -101,7 +101,7 @@ class CalibrationDraft:
 
     def mount(self, wrist: str, arm: str) -> None:
         """Finds a wrist camera on an arm that is already solved."""
-        loop = self._fit_loop(arm, wrist, MOUNT if self._sweep_cameras().fixed else BASE + MOUNT)
+        loop = self._fit_loop(arm, wrist, MOUNT if self._observers().fixed else BASE + MOUNT)
         self._change(wrist, arm=arm, flange_from_camera=loop.mount)
 
     def calibration(self, world: str) -> Calibration:
@@ -145,25 +145,23 @@ class CalibrationDraft:
         free = {n: (() if n in anchors else POSE) + (TIMING if len(tied) > 1 else ()) for n in tied}
         scene = adjust_robustly(scene, free)
         free = {n: own + (LENS if n in self._new_lenses else ()) for n, own in free.items()}
-        scene = adjust_robustly(scene, free, BOARD_WARP)
-        covariance_of = covariances(scene, free, BOARD_WARP)
+        scene = adjust_robustly(scene, free, WARP)
+        spreads = covariances(scene, free, WARP)
         for name in names:
             lens = scene.cameras[name].lens
             self._change(name, **lens.fields(), rms_px=scene.rms_px(name))
-            self._focal_errors[name] = (
-                np.sqrt(covariance_of[name][LENS[0], LENS[0]]) / lens.values[0]
-            )
+            self._focal_errors[name] = np.sqrt(spreads[name][LENS[0], LENS[0]]) / lens.values[0]
             if scene.rms_px(name) > self._limits.px(name):
                 self._alone_px[name] = try_lens(name, tracks[name], lens).rms_px
         return scene
 
-    def _fit_loop(self, name: str, wrist: str | None, free: Sequence[int]) -> ArmLoop:
+    def _fit_loop(self, name: str, wrist: str | None, free: Sequence[int]) -> Loop:
         """Fits part of a solved arm's loop, and records the error if that has grown."""
         seen = self._sightings(name, wrist)
         require_poses(name, seen, how_to_show(wrist))
         arm = self.arms[name]
         stored = loop_of(arm, self.cameras[wrist].flange_from_camera if wrist else None)
-        fresh = guess_base_and_mount(stored, seen)
+        fresh = first_guess(stored, seen)
         base = fresh.base if BASE[0] in free else stored.base
         mount = fresh.mount if MOUNT[0] in free else stored.mount
         start = replace(stored, base=base, mount=mount)
@@ -175,16 +173,16 @@ class CalibrationDraft:
         return loop
 
     def _sightings(self, name: str, wrist: str | None) -> Sightings:
-        track, sweep_cameras = self._arm_track(name), self._sweep_cameras()
+        track, observers = self._arm_track(name), self._observers()
         if wrist:
             self._footage(wrist)
-        elif not sweep_cameras.fixed:
+        elif not observers.fixed:
             raise CalibError(f"Arm '{name}' needs a wrist camera or a fixed one to be solved.")
         self.arms[name] = with_readings(self.arms[name], track)
-        return sweep_cameras.sightings(self.arms[name], track, wrist)
+        return observers.sightings(self.arms[name], track, wrist)
 
-    def _sweep_cameras(self) -> SweepCameras:
-        return SweepCameras.of(self._board, self._tracks, self.cameras)
+    def _observers(self) -> Observers:
+        return Observers.of(self._board, self._tracks, self.cameras)
 
     def _footage(self, name: str) -> Footage:
         if name not in self._sweep.cameras:
@@ -202,7 +200,7 @@ class CalibrationDraft:
         self.cameras[name] = self.cameras[name].changed(**changes)
 
     def _move_cameras(self, new_from_old: Array) -> None:
-        for name, pose in self._sweep_cameras().fixed.items():
+        for name, pose in self._observers().fixed.items():
             self._change(name, world_from_camera=_rounded(new_from_old @ pose))
 
 

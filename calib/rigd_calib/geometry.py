@@ -42,8 +42,7 @@ def inverse(pose: Array) -> Array:
 
 
 def apply(pose: Array, points: Array) -> Array:
-    moved: Array = np.einsum("...ij,...j->...i", pose[..., :3, :3], points) + pose[..., :3, 3]
-    return moved
+    return np.asarray(np.einsum("...ij,...j->...i", pose[..., :3, :3], points) + pose[..., :3, 3])
 
 
 def rotation_vector(pose: Array) -> Array:
@@ -52,13 +51,11 @@ def rotation_vector(pose: Array) -> Array:
 
 
 def angle_deg(pose: Array) -> Array:
-    angle: Array = np.degrees(np.linalg.norm(rotation_vector(pose), axis=-1))
-    return angle
+    return np.asarray(np.degrees(np.linalg.norm(rotation_vector(pose), axis=-1)))
 
 
 def distance_mm(pose: Array) -> Array:
-    distance: Array = 1000 * np.linalg.norm(pose[..., :3, 3], axis=-1)
-    return distance
+    return np.asarray(1000 * np.linalg.norm(pose[..., :3, 3], axis=-1))
 
 
 def second_axis_turn_deg(poses: Array) -> float:

@@ -66,9 +66,7 @@ class BumpWatch:
         self._steady_ns: int | None = None
         self._seen_ns: int | None = None
         self._searched_ns: int | None = None
-        self._displaced: tuple[int, BackgroundShift] | None = (
-            None  # Since when in this direction, and how.
-        )
+        self._displaced: tuple[int, BackgroundShift] | None = None  # Since when, and how.
         self._guess: Array | None = None
 
     def feed(self, time_ns: int, grey: Array) -> Status:

@@ -56,13 +56,13 @@ class _Side:
     skew_ms: float
     dispersion: float
 
-    def preferences(self, other: "_Side") -> Floats:
+    def margins(self, other: "_Side") -> Floats:
         """Each window's support for its own side's skew over the other's."""
         own, rival = (np.abs(SKEWS_MS - side.skew_ms).argmin() for side in (self, other))
         return np.asarray(self.run.curves[:, own] - self.run.curves[:, rival])
 
     def slack_ms(self, other: "_Side") -> float:
-        weights = np.maximum(self.preferences(other), 0) + 1e-9
+        weights = np.maximum(self.margins(other), 0) + 1e-9
         return float(np.average([e.slack_ms for e in self.run.evidence], weights=weights))
 
 
@@ -154,8 +154,7 @@ def _step_sigmas(before: _Side, after: _Side, gain: float) -> float:
     size_ms = abs(after.skew_ms - before.skew_ms)
     lucky = 2 if size_ms >= REMOTE_MS else 1
     others = min(
-        np.sort(own)[:-lucky].sum()
-        for own in (before.preferences(after), after.preferences(before))
+        np.sort(own)[:-lucky].sum() for own in (before.margins(after), after.margins(before))
     )
     gain = min(gain, max(0.0, others) / OTHERS_SHARE)
     dispersion = max(LEAST_STEP_DISPERSION, (before.dispersion + after.dispersion) / 2)

@@ -43,9 +43,7 @@ class _Fit:
         self._host_origin_ns = host_ns
         self._newest_ns = 0
         self._arrivals = DelayFloor()
-        self._requests = (
-            DelayFloor()
-        )  # Negated, because a request only ever comes before the stamp.
+        self._requests = DelayFloor()  # Negated, since a request only ever precedes the stamp.
         self._lateness = _Lateness()
 
     def is_broken_by(self, device_ns: int, host_ns: int, request_ns: int | None) -> bool:

@@ -73,9 +73,8 @@ def _far_lag_ms(commanded: JointPath, measured: JointPath) -> float | None:
 
 
 def _shared_steps(commanded: JointPath, measured: JointPath) -> tuple[Floats, Floats] | None:
-    time_s = np.arange(
-        max(commanded.start_s, measured.start_s), min(commanded.stop_s, measured.stop_s), STEP_S
-    )
+    start_s = max(commanded.start_s, measured.start_s)
+    time_s = np.arange(start_s, min(commanded.stop_s, measured.stop_s), STEP_S)
     if len(time_s) * STEP_S < MIN_OVERLAP_S + MAX_LAG_S:
         return None
     if commanded.position.shape[1] != measured.position.shape[1]:

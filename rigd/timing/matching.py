@@ -11,11 +11,11 @@ from rigd.timing.lag import lag_between_ms
 from rigd.timing.model import (
     FINE_PLACES,
     QUIET,
-    ScoredModel,
     TrackModel,
-    choose_models,
+    Trial,
+    best_models,
     likelihood,
-    time_only_likelihood,
+    rival_likelihood,
 )
 from rigd.timing.smoothing import Floats, JointPath
 from rigd.timing.tracks import Tracks
@@ -57,14 +57,14 @@ class _ArmFit:
     arm: MovingArm
     tracks: Tracks
     weights: Floats  # A first guess, by which models are compared.
-    rigid: ScoredModel
-    best: ScoredModel
+    rigid: Trial
+    best: Trial
     gains: Floats  # [depth, skew, track]
 
 
 def window_evidence(tracks: Tracks, arms: Sequence[MovingArm], stop_ns: int) -> WindowEvidence:
     """What the tracks say of the skew. Tracks and arms are timed from `stop_ns`."""
-    time_only = time_only_likelihood(tracks)
+    time_only = rival_likelihood(tracks)
     plain = [TrackModel(arm.state).fit(tracks) for arm in arms]
     owner = np.argmax([likelihood(fit[WHOLE], tracks.lengths).max(axis=0) for fit in plain], axis=0)
     fits = [
@@ -98,9 +98,7 @@ def _fit_arm(arm: MovingArm, tracks: Tracks, plain: Floats, time_only: Floats) -
     """Choose an arm's models. `plain` is the fit of the quiet model with rigid links."""
     gain = likelihood(plain[WHOLE], tracks.lengths) - time_only[WHOLE]
     weights = _weights(gain, tracks.lengths) + LEAST_WEIGHT
-    rigid, best = choose_models(
-        arm.state, tracks, weights, CANDIDATES_MS[(gain @ weights).argmax()]
-    )
+    rigid, best = best_models(arm.state, tracks, weights, CANDIDATES_MS[(gain @ weights).argmax()])
     sums = plain if best is rigid and best.model.noise == QUIET else best.model.fit(tracks)
     fine = [likelihood(*depth, FINE_PLACES) for depth in zip(sums, tracks.depths, strict=True)]
     return _ArmFit(arm, tracks, weights, rigid, best, np.array(fine) - time_only[:, None])

@@ -57,14 +57,14 @@ class TrackModel:
         """Residual sums as [depth, skew, sum, track]."""
         return _fit(self.rows(tracks, skews_ms), self.noise, tracks)
 
-    def trial(self, tracks: Tracks, weights: Floats, near_ms: float) -> "ScoredModel":
+    def trial(self, tracks: Tracks, weights: Floats, near_ms: float) -> "Trial":
         sums = self.fit(tracks, near_ms + NEAR_MS)[WHOLE]
         total = likelihood(sums, tracks.lengths, _NEAR_PLACES) @ weights
         score = float(total.max() / (tracks.lengths @ weights))
-        return ScoredModel(self, score, near_ms + float(FINE_NEAR_MS[total.argmax()]))
+        return Trial(self, score, near_ms + float(FINE_NEAR_MS[total.argmax()]))
 
 
-class ScoredModel(NamedTuple):
+class Trial(NamedTuple):
     """A model at its best skew."""
 
     model: TrackModel
@@ -78,8 +78,8 @@ def likelihood(sums: Floats, rows: NDArray[np.intp], places: Floats | None = Non
     return likelihoods(np.ascontiguousarray(sums), rows, places)
 
 
-def time_only_likelihood(tracks: Tracks) -> Floats:
-    """The log-likelihood of tracks that are merely smooth in time, as [depth, track]."""
+def rival_likelihood(tracks: Tracks) -> Floats:
+    """The log-likelihood that the joints must beat, of time alone, as [depth, track]."""
     time_s = tracks.row_s[None, None]
     fits = [
         _fit(rate * time_s, Noise(size, 0, 4 * size, 0, TIME_ONLY_BEND_RAD), tracks)
@@ -89,14 +89,12 @@ def time_only_likelihood(tracks: Tracks) -> Floats:
     return np.array([likelihood(sums, rows).max(axis=0) for sums, rows in depths])
 
 
-def choose_models(
+def best_models(
     path: JointPath, tracks: Tracks, weights: Floats, near_ms: float
-) -> tuple[ScoredModel, ScoredModel]:
+) -> tuple[Trial, Trial]:
     """The best model with rigid links, and the best once backlash and flex are allowed."""
 
-    def attempt(
-        links_of: LinkModel, position: Floats, size: float, like: ScoredModel
-    ) -> ScoredModel:
+    def attempt(links_of: LinkModel, position: Floats, size: float, like: Trial) -> Trial:
         model = TrackModel(JointPath(path.start_s, links_of(position, size)), like.model.noise)
         return model.trial(tracks, weights, like.skew_ms)
 
@@ -112,11 +110,8 @@ def choose_models(
 
 
 def _best_size(
-    start: ScoredModel,
-    sizes: Sequence[float],
-    attempt: Callable[[float, ScoredModel], ScoredModel],
-    patience: float,
-) -> ScoredModel:
+    start: Trial, sizes: Sequence[float], attempt: Callable[[float, Trial], Trial], patience: float
+) -> Trial:
     """Try each second size until the fit worsens beyond `patience`, then beside the best."""
     best, place = start, None
     for index in range(0, len(sizes), 2):
@@ -131,7 +126,7 @@ def _best_size(
     return max([best, *(attempt(size, best) for size in beside)], key=_score)
 
 
-def _score(trial: ScoredModel) -> float:
+def _score(trial: Trial) -> float:
     return trial.score
 
 

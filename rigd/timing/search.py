@@ -8,7 +8,7 @@ import numpy as np
 from rigd.timing.estimate import estimate
 from rigd.timing.frames import CONTEXT_NS, FrameHistory, WindowFrames
 from rigd.timing.joints import JointHistory
-from rigd.timing.model import NOISY, TrackModel, likelihood, time_only_likelihood
+from rigd.timing.model import NOISY, TrackModel, likelihood, rival_likelihood
 from rigd.timing.offline import Frames, Joints, measure
 from rigd.timing.results import Match
 from rigd.timing.smoothing import Floats
@@ -97,7 +97,7 @@ def _best_offset(joints: Joints, samples: TimedTracks) -> tuple[float, float]:
 def _scores(histories: Sequence[JointHistory], stop_ns: int, tracks: Tracks) -> Floats:
     """At each offset, how much better than time alone the joints explain the tracks."""
     gains = np.zeros((len(OFFSETS_MS), len(tracks.lengths)))
-    time_only = time_only_likelihood(tracks)[WHOLE]
+    time_only = rival_likelihood(tracks)[WHOLE]
     for history in histories:
         span_ns = stop_ns - CONTEXT_NS - REACH_NS, stop_ns + REACH_NS
         if path := history.path(*span_ns, stop_ns, stop_ns):

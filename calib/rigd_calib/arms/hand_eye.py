@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from rigd_calib import Array
 from rigd_calib.arms.kinematics import has_physical_unit, state_at
-from rigd_calib.arms.loop import BASE, MOUNT, ArmLoop, Sightings, board_error, covariance, fit
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit
 from rigd_calib.arms.search import search, wrapped
 from rigd_calib.arms.sightings import loop_of
 from rigd_calib.errors import PoorSweepError
@@ -51,16 +51,12 @@ def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings, how: str) -
 
 
 def fit_in_time(
-    loop: ArmLoop,
-    seen: Sightings,
-    free: Sequence[int],
-    track: ArmTrack,
-    readings: Sequence[Reading],
-) -> tuple[ArmLoop, Sightings]:
+    loop: Loop, seen: Sightings, free: Sequence[int], track: ArmTrack, readings: Sequence[Reading]
+) -> tuple[Loop, Sightings]:
     """Fit the loop and the camera's delay, which a new station has not yet measured."""
     loop = fit(loop, seen, free)
 
-    def at(delay_s: float) -> tuple[ArmLoop, Sightings]:
+    def at(delay_s: float) -> tuple[Loop, Sightings]:
         state = state_at(track, readings, seen.time_s - delay_s)
         then = replace(seen, state=np.where(np.isnan(state), seen.state, state))
         return fit(loop, then, free), then
@@ -72,7 +68,7 @@ def fit_in_time(
     return at(minimize_scalar(misfit, bounds=DELAYS_S, options={"xatol": 0.002}).x)
 
 
-def held_out_error(loop: ArmLoop, seen: Sightings, free: Sequence[int]) -> tuple[float, float]:
+def held_out_error(loop: Loop, seen: Sightings, free: Sequence[int]) -> tuple[float, float]:
     """The error in mm and degrees, with each part of the sweep predicted from the others."""
     everything, predicted = np.arange(len(seen)), []
     for held in np.array_split(everything, FOLDS):
@@ -95,9 +91,7 @@ def require_poses(name: str, seen: Sightings, how: str) -> None:
         )
 
 
-def _require_zeros(
-    name: str, arm: Arm, loop: ArmLoop, seen: Sightings, free: Sequence[int]
-) -> None:
+def _require_zeros(name: str, arm: Arm, loop: Loop, seen: Sightings, free: Sequence[int]) -> None:
     # At most a hobby arm's miss, so that a wrong model is not taken for too little motion.
     miss_m = min(float(np.median(loop.misses_m(seen))), HOBBY_MISS_M)
     error = dict(zip(free, miss_m * np.sqrt(np.diag(covariance(loop, seen, free))), strict=True))

@@ -70,9 +70,8 @@ def state_at(track: ArmTrack, readings: Sequence[Reading], time_s: Array) -> Arr
     start, end = rows[after - 1], rows[after]
     if isinstance(track, FlangeTrack):
         step = inverse(start) @ end
-        return np.asarray(
-            start @ from_step(share * np.hstack([rotation_vector(step), step[:, :3, 3]]))
-        )
+        whole = np.hstack([rotation_vector(step), step[:, :3, 3]])
+        return np.asarray(start @ from_step(share * whole))
     return np.asarray(start + share * (end - start))
 
 

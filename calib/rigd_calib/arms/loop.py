@@ -52,7 +52,7 @@ class Sightings:
 
 
 @dataclass(frozen=True)
-class ArmLoop:
+class Loop:
     """The unknowns of an arm's loop: its base, its mount, and its joints' zeros and scales."""
 
     kinematics: Kinematics | None
@@ -77,16 +77,14 @@ class ArmLoop:
 
     def boards(self, seen: Sightings) -> Array:
         """`world_from_board`, by way of the arm."""
-        boards: Array = self.base @ self.flanges(seen.state) @ self.mount @ seen.mount_from_board
-        return boards
+        return np.asarray(self.base @ self.flanges(seen.state) @ self.mount @ seen.mount_from_board)
 
     def residual(self, seen: Sightings) -> Array:
         apart: Array = self.boards(seen) - seen.world_from_board
         return apply(apart[:, None], seen.points).reshape(len(seen), -1)
 
     def misses_m(self, seen: Sightings) -> Array:
-        misses: Array = np.linalg.norm(self.residual(seen), axis=1) / np.sqrt(len(seen.points))
-        return misses
+        return np.asarray(np.linalg.norm(self.residual(seen), axis=1) / np.sqrt(len(seen.points)))
 
     def jacobian(self, seen: Sightings) -> Array:
         frames, flanges = self._frames(seen.state)
@@ -120,12 +118,12 @@ class ArmLoop:
 
 
 def fit(
-    loop: ArmLoop,
+    loop: Loop,
     seen: Sightings,
     free: Sequence[int],
     slack: float = SLACK_RAD_PER_M,
     most_steps: int = MOST_STEPS,
-) -> ArmLoop:
+) -> Loop:
     """Fit the loop's free parameters, by Gauss-Newton with step halving.
 
     A miss that the joints' slack could cause counts less than one that it could not, which on a
@@ -150,7 +148,7 @@ def fit(
     return loop
 
 
-def guess_base_and_mount(loop: ArmLoop, seen: Sightings) -> ArmLoop:
+def first_guess(loop: Loop, seen: Sightings) -> Loop:
     """A first guess at base and mount, whose rotations are the null vector of a linear system."""
     flanges = loop.flanges(seen.state)[:, :3, :3]
     mounts = (seen.world_from_board @ inverse(seen.mount_from_board))[:, :3, :3]
@@ -166,7 +164,7 @@ def guess_base_and_mount(loop: ArmLoop, seen: Sightings) -> ArmLoop:
     return fit(turned, seen, BASE[3:] + MOUNT[3:], slack=0, most_steps=1)
 
 
-def covariance(loop: ArmLoop, seen: Sightings, free: Sequence[int]) -> Array:
+def covariance(loop: Loop, seen: Sightings, free: Sequence[int]) -> Array:
     """The free parameters' covariance, for each square metre of the poses' mean square miss."""
     design = loop.jacobian(seen)[..., list(free)].reshape(-1, len(free))
     information = design.T @ design / len(seen.points)

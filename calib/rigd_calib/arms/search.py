@@ -7,7 +7,7 @@ from itertools import islice, product
 import numpy as np
 
 from rigd_calib import Array
-from rigd_calib.arms.loop import ArmLoop, Sightings, fit, guess_base_and_mount
+from rigd_calib.arms.loop import Loop, Sightings, first_guess, fit
 from rigd_calib.geometry import distance_mm
 
 POSES = 14
@@ -22,15 +22,13 @@ AS_MODELLED_M = 0.01
 ODD_MM_PER_RAD = 50  # A mount this long is as unlikely as a zero that is a radian off.
 
 
-def search(loop: ArmLoop, seen: Sightings, free: Sequence[int]) -> ArmLoop:
+def search(loop: Loop, seen: Sightings, free: Sequence[int]) -> Loop:
     """The best of many starts, tried on the slowest poses, where a delay matters least."""
     few = seen.rows(np.argsort(seen.speed)[:POSES])
     unscaled = [parameter for parameter in free if parameter < loop.scale_parameter(0)]
 
-    def tried(start: ArmLoop, to_beat_m: float) -> tuple[ArmLoop, float]:
-        trial = fit(
-            guess_base_and_mount(start, few), few, unscaled, slack=0, most_steps=TRIAL_STEPS
-        )
+    def tried(start: Loop, to_beat_m: float) -> tuple[Loop, float]:
+        trial = fit(first_guess(start, few), few, unscaled, slack=0, most_steps=TRIAL_STEPS)
         if _miss_m(trial, few) < PROMISING * max(to_beat_m, AS_MODELLED_M):
             trial = fit(trial, few, free, slack=0)
         return trial, _miss_m(trial, few)
@@ -50,11 +48,11 @@ def search(loop: ArmLoop, seen: Sightings, free: Sequence[int]) -> ArmLoop:
     return best
 
 
-def _miss_m(loop: ArmLoop, seen: Sightings) -> float:
+def _miss_m(loop: Loop, seen: Sightings) -> float:
     return float(np.quantile(loop.misses_m(seen), 0.75))
 
 
-def _flipped(loop: ArmLoop, end: int, inner: int) -> ArmLoop:
+def _flipped(loop: Loop, end: int, inner: int) -> Loop:
     """The loop with an end joint reversed and its neighbour turned by half, which fits alike."""
     offsets, scales = loop.offsets.copy(), loop.scales.copy()
     offsets[inner] += np.pi
@@ -62,7 +60,7 @@ def _flipped(loop: ArmLoop, end: int, inner: int) -> ArmLoop:
     return replace(loop, offsets=offsets, scales=scales)
 
 
-def _unlikeliness(loop: ArmLoop) -> float:
+def _unlikeliness(loop: Loop) -> float:
     return float(np.abs(wrapped(loop.offsets)).sum() + distance_mm(loop.mount) / ODD_MM_PER_RAD)
 
 
@@ -70,7 +68,7 @@ def wrapped(angle: Array) -> Array:
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
-def _starts(loop: ArmLoop) -> Iterator[ArmLoop]:
+def _starts(loop: Loop) -> Iterator[Loop]:
     """The model's own zeros and directions, then other zeros, then joints that count backwards."""
     yield loop
     if loop.kinematics is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rigd_calib import Array
 from rigd_calib.arms.kinematics import match_channels, state_at
-from rigd_calib.arms.loop import ArmLoop, Sightings
+from rigd_calib.arms.loop import Loop, Sightings
 from rigd_calib.board import Board
 from rigd_calib.geometry import angle_deg, distance_mm, inverse
 from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Matrix
@@ -25,7 +25,7 @@ SPEED_SPAN_S = 0.04
 
 
 @dataclass(frozen=True)
-class SweepCameras:
+class Observers:
     """A sweep's cameras with their lenses and poses. With no fixed one, the board is the world."""
 
     tracks: Mapping[str, CornerTrack]
@@ -79,8 +79,7 @@ def distinct_flanges(arm: Arm, track: ArmTrack, time_s: Array) -> Array:
     """The different poses that the arm took at these times."""
     arm, time_s = with_readings(arm, track), time_s[evenly(len(time_s), MOST_CANDIDATES)]
     flanges = loop_of(arm).flanges(state_at(track, arm.readings, time_s))
-    chosen: Array = flanges[_distinct(flanges, time_s, np.isfinite(flanges[:, 0, 0]))]
-    return chosen
+    return np.asarray(flanges[_distinct(flanges, time_s, np.isfinite(flanges[:, 0, 0]))])
 
 
 def holding_arms(calibration: Calibration) -> dict[str, Arm]:
@@ -103,8 +102,8 @@ def with_readings(arm: Arm, track: ArmTrack) -> Arm:
     return arm
 
 
-def loop_of(arm: Arm, mount: Matrix | None = None) -> ArmLoop:
-    return ArmLoop(
+def loop_of(arm: Arm, mount: Matrix | None = None) -> Loop:
+    return Loop(
         arm.kinematics,
         np.array(arm.world_from_base),
         np.array(mount or IDENTITY),
@@ -115,8 +114,7 @@ def loop_of(arm: Arm, mount: Matrix | None = None) -> ArmLoop:
 
 def _apart(first: Array, second: Array) -> Array:
     step = inverse(first) @ second
-    apart: Array = np.maximum(distance_mm(step) / DISTINCT_MM, angle_deg(step) / DISTINCT_DEG)
-    return apart
+    return np.asarray(np.maximum(distance_mm(step) / DISTINCT_MM, angle_deg(step) / DISTINCT_DEG))
 
 
 def _distinct(flanges: Array, speed: Array, usable: Array) -> Array:

@@ -4,13 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from rigd_calib import Array
-from rigd_calib.arms.sightings import (
-    SweepCameras,
-    holding_arms,
-    how_to_show,
-    loop_of,
-    with_readings,
-)
+from rigd_calib.arms.sightings import Observers, holding_arms, how_to_show, loop_of, with_readings
 from rigd_calib.checks import messages
 from rigd_calib.checks.through_arm import MIN_POSES, LoopCheck, Part, PartMotion, check_loop
 from rigd_calib.model import Calibration
@@ -24,7 +18,7 @@ CLEARLY_CLOSER = 2
 class ArmCheck:
     calibration: Calibration
     sweep: Sweep
-    sweep_cameras: SweepCameras
+    observers: Observers
     limits: Limits
 
     def loops(self) -> list[tuple[str, str | None]]:
@@ -33,27 +27,27 @@ class ArmCheck:
         loops: list[tuple[str, str | None]] = [(c.arm, n) for n, c in cameras.items() if c.arm]
         return loops or [(name, None) for name in holding_arms(self.calibration)]
 
-    def loop_check(self, name: str, wrist: str | None) -> LoopCheck | None:
+    def checked(self, name: str, wrist: str | None) -> LoopCheck | None:
         if (track := self.sweep.track_of(name, self.calibration.arms[name])) is None:
             return None
         arm = with_readings(self.calibration.arms[name], track)
-        seen = self.sweep_cameras.sightings(arm, track, wrist)
+        seen = self.observers.sightings(arm, track, wrist)
         if len(seen) < MIN_POSES:
             return None
         mount = self.calibration.cameras[wrist].flange_from_camera if wrist else None
         unknown: Part | None = (
-            "mount" if wrist is None else None if self.sweep_cameras.fixed else "base"
+            "mount" if wrist is None else None if self.observers.fixed else "base"
         )
         return check_loop(loop_of(arm, mount), arm, seen, unknown, self.limits)
 
     def with_fixed(self, poses: Mapping[str, Array]) -> "ArmCheck":
-        return replace(self, sweep_cameras=replace(self.sweep_cameras, fixed=poses))
+        return replace(self, observers=replace(self.observers, fixed=poses))
 
     def which_moved(self, placements: Mapping[str, Mapping[str, Array]]) -> str | None:
         """The suspect that the arms show to have moved, given the cameras' poses in each case."""
         excess = {}
         for suspect, poses in placements.items():
-            loop_checks = [self.with_fixed(poses).loop_check(*loop) for loop in self.loops()]
+            loop_checks = [self.with_fixed(poses).checked(*loop) for loop in self.loops()]
             excess[suspect] = max((c.changes["base"].excess for c in loop_checks if c), default=0)
         best, second, *_ = sorted(excess, key=excess.__getitem__)
         clear = excess[best] < 1 < excess[second] > CLEARLY_CLOSER * excess[best]
@@ -61,35 +55,33 @@ class ArmCheck:
 
     def judge(self, cameras: dict[str, Finding]) -> dict[str, Finding]:
         """Amends the cameras' findings, and returns the arms'."""
-        loop_checks = {loop: self.loop_check(*loop) for loop in self.loops()}
+        loop_checks = {loop: self.checked(*loop) for loop in self.loops()}
         # One fixed camera and one base have only each other; a second of either is a witness.
         steady = [
             loop
             for loop, c in loop_checks.items()
             if c and not (c.blamed or c.undecided or c.over_slack)
         ]
-        lone = next(iter(self.sweep_cameras.fixed)) if len(self.sweep_cameras.fixed) == 1 else None
+        lone = next(iter(self.observers.fixed)) if len(self.observers.fixed) == 1 else None
         arms: dict[str, Finding] = {}
-        for (name, wrist), loop_check in loop_checks.items():
+        for (name, wrist), checked in loop_checks.items():
             if any(cameras[n].verdict == "fail" for n in (wrist, lone) if n):
                 continue
-            if loop_check is None:
+            if checked is None:
                 self._undecided(cameras, name, wrist, lone)
                 continue
-            arm = _sized(Finding(), loop_check.changes.get("base"))
+            arm = _sized(Finding(), checked.changes.get("base"))
             if wrist:
-                cameras[wrist] = _sized(cameras[wrist], loop_check.changes["mount"])
+                cameras[wrist] = _sized(cameras[wrist], checked.changes["mount"])
             if lone and (not steady or (name, wrist) in steady):
-                cameras[lone] = _sized(cameras[lone], loop_check.changes["base"])
-            if loop_check.over_slack and wrist is None:
+                cameras[lone] = _sized(cameras[lone], checked.changes["base"])
+            if checked.over_slack and wrist is None:
                 self._undecided(cameras, name, wrist, lone)
-            elif loop_check.joint or loop_check.over_slack:
-                arm = arm.judged("fail", "kinematics", _kinematics(name, loop_check))
-            elif loop_check.blamed:
-                arm = _name_what_moved(
-                    loop_check, cameras, arm, name, wrist, None if steady else lone
-                )
-            elif loop_check.undecided:
+            elif checked.joint or checked.over_slack:
+                arm = arm.judged("fail", "kinematics", _kinematics(name, checked))
+            elif checked.blamed:
+                arm = _name_moved(checked, cameras, arm, name, wrist, None if steady else lone)
+            elif checked.undecided:
                 self._undecided(cameras, name, wrist, lone)
             if name not in arms or arms[name].verdict == "pass":
                 arms[name] = arm
@@ -113,17 +105,17 @@ def _sized(finding: Finding, change: PartMotion | None) -> Finding:
     return finding.model_copy(update=sizes)
 
 
-def _name_what_moved(
-    loop_check: LoopCheck,
+def _name_moved(
+    checked: LoopCheck,
     cameras: dict[str, Finding],
     arm: Finding,
     name: str,
     wrist: str | None,
     lone: str | None,
 ) -> Finding:
-    if wrist and loop_check.blamed == ["mount"]:
+    if wrist and checked.blamed == ["mount"]:
         cameras[wrist] = messages.moved(cameras[wrist], wrist, " on its wrist")
-    elif wrist and "mount" in loop_check.blamed:
+    elif wrist and "mount" in checked.blamed:
         other = f"camera '{lone}'" if lone else f"the base of arm '{name}'"
         message = (
             f"Either camera '{wrist}' has moved on its wrist by {cameras[wrist].motion}, or "
@@ -140,12 +132,10 @@ def _name_what_moved(
     return arm
 
 
-def _kinematics(name: str, loop_check: LoopCheck) -> str:
-    cause = (
-        f"Arm '{name}' misses the board by {loop_check.error_mm:.0f} mm, whatever may have moved."
-    )
-    if loop_check.joint:
+def _kinematics(name: str, checked: LoopCheck) -> str:
+    cause = f"Arm '{name}' misses the board by {checked.error_mm:.0f} mm, whatever may have moved."
+    if checked.joint:
         cause = "The zero of joint '{}' of arm '{name}' has moved by {:+.1f}°.".format(
-            *loop_check.joint, name=name
+            *checked.joint, name=name
         )
     return f"{cause} See that its joints and the board sit tight, and {messages.solve_again(name)}"

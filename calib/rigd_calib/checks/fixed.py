@@ -19,7 +19,7 @@ from rigd_calib.optics.bundle import (
 )
 from rigd_calib.optics.intrinsics import changed_zoom
 from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.scene import BOARD_WARP, LENS, POSE, SCALE, TIMING, ZOOM, Scene
+from rigd_calib.optics.scene import LENS, POSE, SCALE, TIMING, WARP, ZOOM, Scene
 from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.views import Views
 from rigd_calib.report import Finding, Limits
@@ -59,19 +59,19 @@ class FixedCheck:
         first = self._names[0]
         free = {name: TIMING + (POSE if name != first else ()) for name in views}
         scene = adjust_robustly(
-            seed_scene(board, views, lenses, {first: stored[first]}), free, BOARD_WARP
+            seed_scene(board, views, lenses, {first: stored[first]}), free, WARP
         )
         zooming = {name: own + ZOOM for name, own in free.items()}
-        zoomed = adjust_robustly(scene, zooming, BOARD_WARP)
-        covariance_of = covariances(zoomed, zooming, BOARD_WARP)
+        zoomed = adjust_robustly(scene, zooming, WARP)
+        spreads = covariances(zoomed, zooming, WARP)
         self._inflation = _inflation(zoomed, free)
         self._zooms = {
-            n: changed_zoom(zoomed, n, lenses[n], self._inflation * covariance_of[n]) for n in views
+            n: changed_zoom(zoomed, n, lenses[n], self._inflation * spreads[n]) for n in views
         }
         self._refocused = frozenset(name for name, zoom in self._zooms.items() if zoom)
         self._lenses = lenses
         if self._refocused:
-            scene = adjust_robustly(scene, self._free(frozenset(views) - {first}), BOARD_WARP)
+            scene = adjust_robustly(scene, self._free(frozenset(views) - {first}), WARP)
         # With every pose free, what remains is noise. It weights all the other fits alike.
         self._loose = scene
         self._fits: dict[Freed, Scene] = {}
@@ -129,9 +129,8 @@ class FixedCheck:
         for name in freed - certain:
             for other in self._held(freed):
                 instead = freed - {name} | {other}
-                if self._excess(instead) < RIVAL_RATIO * self._excess(freed) and self._agree(
-                    instead
-                ):
+                fits_as_well = self._excess(instead) < RIVAL_RATIO * self._excess(freed)
+                if fits_as_well and self._agree(instead):
                     suspects |= {name, other}
         return freed, suspects
 
@@ -154,7 +153,7 @@ class FixedCheck:
             return _Motion(0, 0, significant=False, undecided=False)  # It is the reference.
         scene = self._fit(freed)
         step = inverse(self._stored[name]) @ scene.cameras[name].pose
-        covariance = covariances(scene, self._free(freed), BOARD_WARP)[name]
+        covariance = covariances(scene, self._free(freed), WARP)[name]
         reach = max(1, scene.distance_m(name) / USUAL_DISTANCE_M)
         parts = (
             (rotation_vector(step), covariance[:3, :3], np.radians(self._limits.moved_deg)),
@@ -169,7 +168,7 @@ class FixedCheck:
 
     def _board_scale(self) -> float | None:
         """The board's size against its SPEC, if that alone explains the misfit."""
-        scene = adjust(self._fit(frozenset()), self._free(frozenset()), BOARD_WARP + SCALE)
+        scene = adjust(self._fit(frozenset()), self._free(frozenset()), WARP + SCALE)
         left, scale = self._excess_of(scene), float(scene.shape[SCALE[0]])
         best_camera = min(self._excess(frozenset({name})) for name in self._names)
         explains = (
@@ -188,7 +187,7 @@ class FixedCheck:
                 for n, e in scene.cameras.items()
             }
             self._fits[freed] = adjust(
-                replace(scene, cameras=cameras), self._free(freed - {*held}), BOARD_WARP
+                replace(scene, cameras=cameras), self._free(freed - {*held}), WARP
             )
         return self._fits[freed]
 
@@ -221,9 +220,7 @@ def _inflation(zoomed: Scene, free: Free) -> float:
     A real calibration is a little wrong everywhere, which another sweep takes for a small motion.
     The lenses have not changed, so what freeing them gains shows how large such errors are.
     """
-    relaxed = adjust(
-        zoomed, {n: (*own, *LENS) for n, own in free.items()}, BOARD_WARP, most_steps=2
-    )
+    relaxed = adjust(zoomed, {n: (*own, *LENS) for n, own in free.items()}, WARP, most_steps=2)
     gain = (cost(zoomed) - cost(relaxed)) / (len(free) * (len(LENS) - len(ZOOM)))
     return max(1, gain / NOISE_GAIN)
 

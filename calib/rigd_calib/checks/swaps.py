@@ -8,7 +8,7 @@ import numpy as np
 
 from rigd_calib import Array
 from rigd_calib.arms.loop import BASE, fit
-from rigd_calib.arms.sightings import SweepCameras, loop_of, with_readings
+from rigd_calib.arms.sightings import Observers, loop_of, with_readings
 from rigd_calib.checks.through_arm import MIN_POSES, with_guess
 from rigd_calib.model import Calibration
 from rigd_calib.optics.bundle import adjust
@@ -45,11 +45,11 @@ def find_swap(
         renamed = {name: tracks[order.get(name, name)] for name in names}
         if any(renamed[name].size != calibration.cameras[name].size for name in names):
             return np.inf
-        sweep_cameras = SweepCameras.of(calibration.parsed_board(), renamed, calibration.cameras)
-        pixels = _fixed_misfits(sweep_cameras, shared) / limits.reprojection_px
+        observers = Observers.of(calibration.parsed_board(), renamed, calibration.cameras)
+        pixels = _fixed_misfits(observers, shared) / limits.reprojection_px
         if pixels.max(initial=0) > SWAP_MISFIT_RATIO:
             return float(pixels.max())
-        misfits = [*pixels, *(_arm_misfits(calibration, sweep, sweep_cameras) / limits.arm_mm)]
+        misfits = [*pixels, *(_arm_misfits(calibration, sweep, observers) / limits.arm_mm)]
         return float(max(misfits, default=np.inf))
 
     if (as_named := misfit({})) < SWAP_MISFIT_RATIO:
@@ -66,33 +66,33 @@ def _orders(names: Sequence[str]) -> Iterator[dict[str, str]]:
         yield {a: c, b: a, c: b}
 
 
-def _fixed_misfits(sweep_cameras: SweepCameras, time_s: Array) -> Array:
-    views = views_at({name: sweep_cameras.tracks[name] for name in sweep_cameras.fixed}, time_s)
-    if len(sweep_cameras.fixed) < 2:
+def _fixed_misfits(observers: Observers, time_s: Array) -> Array:
+    views = views_at({name: observers.tracks[name] for name in observers.fixed}, time_s)
+    if len(observers.fixed) < 2:
         return np.zeros(0)
     if not any(shared_counts(views, views).values()):
         return np.array([np.inf])
-    board = sweep_cameras.tracks[next(iter(views))].board
-    scene = seed_scene(board, views, sweep_cameras.lenses, sweep_cameras.fixed)
+    board = observers.tracks[next(iter(views))].board
+    scene = seed_scene(board, views, observers.lenses, observers.fixed)
     scene = adjust(scene, dict.fromkeys(views, TIMING[:1]), most_steps=3)
     return np.array([np.quantile(scene.errors_px(name), 0.75) for name in views])
 
 
-def _arm_misfits(calibration: Calibration, sweep: Sweep, sweep_cameras: SweepCameras) -> Array:
+def _arm_misfits(calibration: Calibration, sweep: Sweep, observers: Observers) -> Array:
     misfits = []
     for name, camera in calibration.cameras.items():
         arm = calibration.arms.get(camera.arm or "")
         if not (camera.arm and arm and (track := sweep.track_of(camera.arm, arm))):
             continue
-        arm, own = with_readings(arm, track), sweep_cameras.tracks[name]
+        arm, own = with_readings(arm, track), observers.tracks[name]
         some = evenly(len(own.time_s), FRAMES)
         fewer = {
-            **sweep_cameras.tracks,
+            **observers.tracks,
             name: replace(own, time_s=own.time_s[some], pixels=own.pixels[some]),
         }
-        seen = replace(sweep_cameras, tracks=fewer).sightings(arm, track, name)
+        seen = replace(observers, tracks=fewer).sightings(arm, track, name)
         loop = loop_of(arm, camera.flange_from_camera)
         if len(seen) >= MIN_POSES:
-            loop = loop if sweep_cameras.fixed else fit(with_guess(loop, seen, "base"), seen, BASE)
+            loop = loop if observers.fixed else fit(with_guess(loop, seen, "base"), seen, BASE)
             misfits.append(1000 * np.median(loop.misses_m(seen)))
     return np.array(misfits)

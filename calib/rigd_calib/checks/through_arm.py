@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from rigd_calib import Array
-from rigd_calib.arms.loop import BASE, MOUNT, ArmLoop, Sightings, board_error, covariance, fit
+from rigd_calib.arms.loop import BASE, MOUNT, Loop, Sightings, board_error, covariance, fit
 from rigd_calib.geometry import angle_deg, distance_mm, inverse
 from rigd_calib.model import Arm
 from rigd_calib.report import Limits
@@ -47,7 +47,7 @@ class LoopCheck:
 
 
 def check_loop(
-    loop: ArmLoop, arm: Arm, seen: Sightings, unknown: Part | None, limits: Limits
+    loop: Loop, arm: Arm, seen: Sightings, unknown: Part | None, limits: Limits
 ) -> LoopCheck:
     """Check an arm's loop. `unknown` is the part that is new each time: where the board is."""
     nuisance = _PARAMETERS[unknown] if unknown else ()
@@ -89,7 +89,7 @@ def check_loop(
     )
 
 
-def with_guess(loop: ArmLoop, seen: Sightings, unknown: Part | None) -> ArmLoop:
+def with_guess(loop: Loop, seen: Sightings, unknown: Part | None) -> Loop:
     """The unknown part as one pose gives it, trying a few in case that one is wrong."""
     if unknown is None:
         return loop
@@ -102,7 +102,7 @@ def with_guess(loop: ArmLoop, seen: Sightings, unknown: Part | None) -> ArmLoop:
     return min(guesses[:: 1 + len(guesses) // 8], key=lambda guess: _misfit(guess, seen))
 
 
-def _misfit(loop: ArmLoop, seen: Sightings) -> float:
+def _misfit(loop: Loop, seen: Sightings) -> float:
     """The mean log miss, which a few wild poses hardly change."""
     misses = loop.misses_m(seen)
     return float(np.log(misses + FLOOR_MM / 1e4).mean())
@@ -113,21 +113,19 @@ def _independent(seen: Sightings) -> float:
     return float(np.sqrt(MIN_POSES * len(seen)))
 
 
-def _decisive(better: ArmLoop, worse: ArmLoop, seen: Sightings) -> bool:
+def _decisive(better: Loop, worse: Loop, seen: Sightings) -> bool:
     evidence = 3 * _independent(seen)
     return bool(evidence * (_misfit(worse, seen) - _misfit(better, seen)) > DECISIVE_LOG_ODDS)
 
 
-def _error_growth(loop: ArmLoop, seen: Sightings, part: Part, nuisance: Sequence[int]) -> Array:
+def _error_growth(loop: Loop, seen: Sightings, part: Part, nuisance: Sequence[int]) -> Array:
     """How much less sure a part's shift and turn are for not knowing the other part."""
     own = _PARAMETERS[part]
     known, unknown = (np.diag(covariance(loop, seen, free)) for free in (own, (*own, *nuisance)))
     return np.sqrt([unknown[s].sum() / known[s].sum() for s in (slice(3, 6), slice(0, 3))])
 
 
-def _change(
-    held: ArmLoop, trial: ArmLoop, seen: Sightings, part: Part, allowed: Array
-) -> PartMotion:
+def _change(held: Loop, trial: Loop, seen: Sightings, part: Part, allowed: Array) -> PartMotion:
     before, after = getattr(held, part), getattr(trial, part)
     at_board = board_error(
         replace(held, **{part: after}).boards(seen), held.boards(seen), seen.points

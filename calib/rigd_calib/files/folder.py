@@ -51,9 +51,9 @@ def read_folder(
 ) -> tuple[Sweep, list[str]]:
     """The sweep, of only `cameras` if they are given, and warnings about it."""
     sources, warnings = find_sources(folder, cameras)
-    by_camera, about_lengths = _align(sources)
+    inputs, about_lengths = _align(sources)
     warnings += about_lengths
-    wanted = positions_to_read(max(round(r.source.count / r.pace) for r in by_camera.values()))
+    wanted = positions_to_read(max(round(r.source.count / r.pace) for r in inputs.values()))
     total = 0
 
     def read(some: Mapping[str, _AlignedSource]) -> dict[str, Footage]:
@@ -66,9 +66,9 @@ def read_folder(
             )
             return dict(zip(some, found, strict=True))
 
-    footage = read(by_camera)
+    footage = read(inputs)
     ever_seen = any(each.detections for each in footage.values())
-    for name, aligned in by_camera.items():
+    for name, aligned in inputs.items():
         seen = len(footage[name].detections)
         if seen < SELDOM_SEEN * len(aligned.frames(wanted)):
             some = np.linspace(0, aligned.source.count - 1, DIAGNOSIS_PICTURES).round().astype(int)
@@ -77,13 +77,10 @@ def read_folder(
                 if seen < USABLE_DETECTIONS:
                     raise CalibError(f"Camera '{name}': {advice}")
                 warnings.append(f"Camera '{name}', in part of the sweep: {advice}")
+    tracks = {name: CornerTrack.of(board, each) for name, each in footage.items()}
     shifted = {
-        name: replace(
-            by_camera[name], start=round(by_s * 1e9 / NOMINAL_PERIOD_NS * by_camera[name].pace)
-        )
-        for name, by_s in offsets_s(
-            {n: CornerTrack.of(board, f) for n, f in footage.items()}
-        ).items()
+        name: replace(inputs[name], start=round(by_s * 1e9 / NOMINAL_PERIOD_NS * inputs[name].pace))
+        for name, by_s in offsets_s(tracks).items()
     }
     warnings += [
         f"By the board's path, camera '{name}' started {abs(aligned.start)} frames "
@@ -105,8 +102,8 @@ def _align(sources: Mapping[str, PictureSource]) -> tuple[dict[str, _AlignedSour
     seconds = counts / rates_hz
     if counts.max() / counts.min() > OTHER_RATE > seconds.max() / seconds.min():
         paces = zip(sources.items(), rates_hz / rates_hz.min(), strict=True)
-        by_camera = {name: _AlignedSource(source, float(pace)) for (name, source), pace in paces}
-        return by_camera, ["The videos' frame rates differ, so their frames are matched by time."]
+        inputs = {name: _AlignedSource(source, float(pace)) for (name, source), pace in paces}
+        return inputs, ["The videos' frame rates differ, so their frames are matched by time."]
     listed = ", ".join(f"{name} {source.count}" for name, source in sources.items())
     warnings = [f"The cameras' lengths differ: {listed}."] if np.ptp(counts) else []
     return {name: _AlignedSource(source) for name, source in sources.items()}, warnings

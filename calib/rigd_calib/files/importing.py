@@ -72,9 +72,7 @@ def _from_foreign(files: Sequence[tuple[str | None, Path]]) -> Calibration:
         verdict="unknown", limit_px=Limits().reprojection_px, warnings=tuple(warnings)
     )
     return Calibration(
-        world=f"camera:{first}",
-        cameras=cameras,
-        quality=quality if warnings else None,
+        world=f"camera:{first}", cameras=cameras, quality=quality if warnings else None
     )
 
 

@@ -101,8 +101,7 @@ class _System:
 
 
 def _damped(matrix: Array, damping: float) -> Array:
-    damped: Array = matrix + np.eye(matrix.shape[-1]) * ((damping + _RIDGE) * matrix + _RIDGE)
-    return damped
+    return np.asarray(matrix + np.eye(matrix.shape[-1]) * ((damping + _RIDGE) * matrix + _RIDGE))
 
 
 def _linearise(scene: Scene, columns: Array) -> _System:

@@ -9,7 +9,7 @@ from rigd_calib.errors import PoorSweepError
 from rigd_calib.model import LensModel
 from rigd_calib.optics.bundle import SIGNIFICANT_SIGMAS, adjust, adjust_robustly, covariances
 from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.scene import BOARD_WARP, LENS, ZOOM, Scene
+from rigd_calib.optics.scene import LENS, WARP, ZOOM, Scene
 from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import Views, choose_instants, evenly, views_at
@@ -50,11 +50,9 @@ def solve_lens(name: str, track: CornerTrack, model: LensModel | None = None) ->
 
 def try_lens(name: str, track: CornerTrack, lens: Lens) -> LensTrial:
     """How well a known lens fits this camera's views, whatever its pose."""
-    scene = adjust_robustly(
-        one_camera_scene(name, track, own_views(name, track), lens), {}, BOARD_WARP
-    )
-    zoomed = adjust(scene, {name: ZOOM}, BOARD_WARP)
-    zoom = changed_zoom(zoomed, name, lens, covariances(zoomed, {name: ZOOM}, BOARD_WARP)[name])
+    scene = adjust_robustly(solo_scene(name, track, own_views(name, track), lens), {}, WARP)
+    zoomed = adjust(scene, {name: ZOOM}, WARP)
+    zoom = changed_zoom(zoomed, name, lens, covariances(zoomed, {name: ZOOM}, WARP)[name])
     return LensTrial(len(scene.cameras[name].views), scene.rms_px(name), zoom)
 
 
@@ -72,15 +70,14 @@ def own_views(name: str, track: CornerTrack) -> Views:
     return views[name]
 
 
-def one_camera_scene(name: str, track: CornerTrack, views: Views, lens: Lens) -> Scene:
+def solo_scene(name: str, track: CornerTrack, views: Views, lens: Lens) -> Scene:
     return seed_scene(track.board, {name: views}, {name: lens}, {name: np.eye(4)})
 
 
 def covered_cells(track: CornerTrack) -> Array:
     pixels = track.pixels[~np.isnan(track.pixels[..., 0])]
     extent = [(0, track.size[1]), (0, track.size[0])]
-    covered: Array = np.histogram2d(pixels[:, 1], pixels[:, 0], GRID, extent)[0] > 0
-    return covered
+    return np.asarray(np.histogram2d(pixels[:, 1], pixels[:, 0], GRID, extent)[0] > 0)
 
 
 def tilt_range_deg(camera_from_board: Array) -> float:
@@ -104,7 +101,7 @@ def _require_spread(name: str, track: CornerTrack, views: Views) -> None:
 def _require_tilt(name: str, scene: Scene) -> None:
     """Refuse a board that always faced the camera, which leaves the focal length open."""
     focal_px = scene.cameras[name].lens.values[0]
-    error = np.sqrt(covariances(scene, {name: LENS}, BOARD_WARP)[name][LENS[0], LENS[0]]) / focal_px
+    error = np.sqrt(covariances(scene, {name: LENS}, WARP)[name][LENS[0], LENS[0]]) / focal_px
     tilt_deg = tilt_range_deg(np.concatenate([scene.boards, [np.eye(4)]]))
     if tilt_deg < MIN_TILT_DEG or not error < MOST_FOCAL_ERROR_SHARE:
         raise PoorSweepError(
@@ -117,15 +114,15 @@ def _fit(name: str, track: CornerTrack, views: Views, model: LensModel) -> Scene
     few = views.rows(evenly(len(views), GUESS_VIEWS))
     few = replace(few, instant=np.arange(len(few)))
     lenses = [Lens.ideal(model, track.size, focal * max(track.size)) for focal in FOCAL_GUESSES]
-    guesses = [adjust(one_camera_scene(name, track, few, lens), {}) for lens in lenses]
+    guesses = [adjust(solo_scene(name, track, few, lens), {}) for lens in lenses]
     scene = min(guesses, key=lambda guess: _mean_error_px(guess, name))
     scene = adjust(scene.reweighted(), {name: (*ZOOM, LENS[4])})
     # Seeding again with the better lens mends views whose tilt was first taken the wrong way.
     scene = adjust(
-        one_camera_scene(name, track, views, scene.cameras[name].lens).reweighted(), {name: LENS}
+        solo_scene(name, track, views, scene.cameras[name].lens).reweighted(), {name: LENS}
     )
     return adjust_robustly(
-        one_camera_scene(name, track, views, scene.cameras[name].lens), {name: LENS}, BOARD_WARP
+        solo_scene(name, track, views, scene.cameras[name].lens), {name: LENS}, WARP
     )
 
 

@@ -20,7 +20,7 @@ ZOOM = (9,)
 LENS = tuple(range(10, 10 + PARAMETERS))
 CAMERA_PARAMETERS = 10 + PARAMETERS
 # The board's: three ways to bend and a printer's stretch, then its size.
-BOARD_WARP = (0, 1, 2, 3)
+WARP = (0, 1, 2, 3)
 SCALE = (4,)
 SHAPE_PARAMETERS = 5
 
@@ -71,8 +71,7 @@ class Scene:
         return self._projections[name].residual
 
     def errors_px(self, name: str) -> Array:
-        errors: Array = np.linalg.norm(self.residual(name), axis=-1)
-        return errors
+        return np.asarray(np.linalg.norm(self.residual(name), axis=-1))
 
     def noise_px(self, name: str) -> float:
         median = np.median(self.errors_px(name)[self.cameras[name].views.seen])
@@ -96,16 +95,12 @@ class Scene:
         for name, camera in self.cameras.items():
             noise_px = self.noise_px(name)
             likely_px = np.maximum(noise_px, self.errors_px(name) / FULL_WEIGHT_SIGMAS)
-            cameras[name] = replace(
-                camera, views=replace(camera.views, weight=camera.views.seen / likely_px)
-            )
+            views = replace(camera.views, weight=camera.views.seen / likely_px)
+            cameras[name] = replace(camera, views=views)
         return replace(self, cameras=cameras)
 
     def moved(self, new_from_old: Array) -> Self:
-        cameras = {
-            name: replace(camera, pose=new_from_old @ camera.pose)
-            for name, camera in self.cameras.items()
-        }
+        cameras = {n: replace(c, pose=new_from_old @ c.pose) for n, c in self.cameras.items()}
         return replace(self, cameras=cameras, boards=new_from_old @ self.boards)
 
     def jacobian(self, name: str) -> Array:
@@ -126,10 +121,7 @@ class Scene:
     @cached_property
     def _projections(self) -> dict[str, _Projection]:
         corners = self.board.corners_m + _shape_basis(self.board) @ self.shape
-        return {
-            name: self._project(camera, corners[camera.views.ids])
-            for name, camera in self.cameras.items()
-        }
+        return {n: self._project(c, corners[c.views.ids]) for n, c in self.cameras.items()}
 
     def _project(self, camera: SceneCamera, on_board: Array) -> _Projection:
         camera_from_board = inverse(camera.pose) @ self.boards[camera.views.instant]

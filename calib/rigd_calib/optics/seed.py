@@ -22,10 +22,7 @@ STEPS = 4
 
 
 def seed_scene(
-    board: Board,
-    views: Mapping[str, Views],
-    lenses: Mapping[str, Lens],
-    poses: Mapping[str, Array],
+    board: Board, views: Mapping[str, Views], lenses: Mapping[str, Lens], poses: Mapping[str, Array]
 ) -> Scene:
     """A first scene. Cameras that `poses` lacks are placed through views that they share."""
     own = {name: own_poses(board, lenses[name], found) for name, found in views.items()}

@@ -103,8 +103,7 @@ def _polynomial(offset_s: Array, used: Array, near: Array) -> Array:
     others = used[:, None, :] & used[:, :, None] & ~np.eye(4, dtype=bool)
     spans = np.where(others, offset_s[:, None, :] - offset_s[:, :, None], 1)
     weights = np.where(others, offset_s[:, None, :] / spans, 1).prod(axis=2)
-    values: Array = np.einsum("tj,tjkc->tkc", weights, np.where(used[..., None, None], near, 0))
-    return values
+    return np.asarray(np.einsum("tj,tjkc->tkc", weights, np.where(used[..., None, None], near, 0)))
 
 
 def _fixes_a_pose(board: Board, pixels: Array) -> Array:
@@ -115,5 +114,4 @@ def _fixes_a_pose(board: Board, pixels: Array) -> Array:
     mean = share @ grid
     spread = np.einsum("tk,ki,kj->tij", share, grid, grid) - mean[:, :, None] * mean[:, None]
     broad = np.linalg.eigvalsh(spread)[:, 0] > MIN_BREADTH_SQUARES**2
-    enough: Array = broad & (count >= MIN_CORNERS)
-    return enough
+    return np.asarray(broad & (count >= MIN_CORNERS))

@@ -48,9 +48,7 @@ def choose_instants(tracks: Mapping[str, CornerTrack], most: int, min_cameras: i
         return time_s
     samples = [(track, track.at(time_s)) for track in tracks.values()]
     sees = np.stack([_usable(*pair) for pair in samples], axis=1)
-    error = np.where(sees, np.stack([_likely_error_px(*pair) for pair in samples], axis=1), 0).sum(
-        axis=1
-    )
+    error = np.where(sees, np.stack([_error_px(*pair) for pair in samples], axis=1), 0).sum(axis=1)
     outlines = np.stack([outline(track, sampled.pixels) for track, sampled in samples], axis=1)
 
     waiting = sees.sum(axis=1) >= min_cameras
@@ -61,8 +59,7 @@ def choose_instants(tracks: Mapping[str, CornerTrack], most: int, min_cameras: i
             alike = (np.abs(outlines - outlines[best]).max(axis=2) < DISTINCT_WIDTHS) & sees[best]
             waiting &= (sees & ~alike).any(axis=1)
     kept = np.sort(np.array(chosen, int))
-    thinned: Array = time_s[kept[_thin(sees[kept], most)]]
-    return thinned
+    return np.asarray(time_s[kept[_thin(sees[kept], most)]])
 
 
 def outline(track: CornerTrack, pixels: Array) -> Array:
@@ -72,8 +69,7 @@ def outline(track: CornerTrack, pixels: Array) -> Array:
     across = design.transpose(0, 2, 1)
     affine = np.linalg.solve(across @ design + 1e-12 * np.eye(3), across @ np.nan_to_num(pixels))
     outer = grid[[0, track.board.columns - 2, 1 - track.board.columns, -1]]
-    corners: Array = (outer @ affine).reshape(len(pixels), 8) / track.size[0]
-    return corners
+    return np.asarray((outer @ affine).reshape(len(pixels), 8) / track.size[0])
 
 
 def shared_counts(views: Mapping[str, Views], names: Iterable[str]) -> dict[str, int]:
@@ -102,7 +98,7 @@ def _usable(track: CornerTrack, sampled: SampledCorners) -> Array:
     return sampled.error_px < MAX_ERROR_WIDTHS * track.size[0]
 
 
-def _likely_error_px(track: CornerTrack, sampled: SampledCorners) -> Array:
+def _error_px(track: CornerTrack, sampled: SampledCorners) -> Array:
     speed = mean_length(sampled.velocity)
     unknown_px = MAX_ERROR_WIDTHS * track.size[0] * 10
     return sampled.error_px + np.where(speed > 0, STAMP_ERROR_S * speed, unknown_px)
