@@ -6,6 +6,8 @@ import pytest
 from rigd.gates.judge import judge
 from rigd.gates.recording import Incident
 from rigd.gates.rules import Rules
+from rigd_drivers.series import Series
+from rigd_drivers.streams import SignalStream
 from tests.gates import takes as t
 
 TAKE = t.clean(20)
@@ -54,6 +56,17 @@ def test_a_lost_device_explains_its_gap():
         "The top camera sent nothing for 2.0 s at 5.0 s, and the limit is 100 ms. "
         "It was unplugged. Plug it in."
     )
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+def test_a_signal_with_no_rate_may_fall_silent_unless_its_device_was_lost(rows):
+    columns = {"time_ns": t.ns(1 + np.arange(rows) / 10), "values": np.zeros((rows, 1))}
+    force = Series(SignalStream(name="force", names=("z",), units=("N",)), columns)
+    session = replace(TAKE.session, required_streams=(*TAKE.session.required_streams, "force"))
+    take = replace(TAKE, streams={**TAKE.streams, "force": force}, session=session)
+    assert t.complaints(take) == []
+    lost = Incident(int(t.ns(6)), "force", "device_lost", "It was unplugged.")
+    assert t.complaints(replace(take, incidents=(lost,))) == [("joint_gap", "force", "refuse")]
 
 
 def test_joints_at_the_cameras_rate_suit_webcams_and_other_recorders():

@@ -36,9 +36,10 @@ def frame_gap(inputs: GateInput) -> Iterator[Finding]:
 def joint_gap(inputs: GateInput) -> Iterator[Finding]:
     for name, series in inputs.streams("joints", "signal"):
         is_signal, builder = series.stream.kind == "signal", inputs.builder("joint_gap", name)
-        if is_signal and not series.stream.rate_hz and not inputs.rules.is_set("joint_gap", name):
+        rate_hz, was_lost = series.stream.rate_hz, inputs.incidents(name, "device_lost")
+        if is_signal and not (rate_hz or was_lost or inputs.rules.is_set("joint_gap", name)):
             continue  # It may speak only when it has news.
-        if is_signal or inputs.is_foreign:
+        if (is_signal and rate_hz) or inputs.is_foreign:
             builder = _loosened(builder, (GAP_PERIODS + 0.5) * _period_ms(inputs, series))
         finding, session = _gap(inputs, series, builder, JOINT_ADVICE), inputs.recording.session
         if session and name not in session.required_streams and finding.effect == "refuse":

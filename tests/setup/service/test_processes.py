@@ -104,7 +104,7 @@ def manager(monkeypatch):
 
 
 def test_readiness_waits_for_the_start_and_a_reason_cannot_forge_a_message(manager):
-    notifier = systemd.Notifier()
+    notifier = systemd.SystemdNotifier()
     for time_ns in range(0, 10**9 + 1, 10**8):
         notifier.progress("starting", [], time_ns)
     notifier.progress("blocked", ["a\nSTOPPING=1"], time_ns)
@@ -136,10 +136,10 @@ def test_a_real_daemon_deals_cards_and_reports_to_its_manager(tmp_path, manager)
 def test_a_refused_sleep_lock_is_logged_once(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(systemd, "BOOTED", tmp_path)
     monkeypatch.setattr(systemd, "INHIBIT", ("sh", "-c", "echo Access denied >&2; exit 1"))
-    vigil = systemd.Vigil()
-    eventually(lambda: vigil.keep(True) or caplog.messages)
-    vigil.keep(True)
-    vigil.keep(False)
+    inhibitor = systemd.SleepInhibitor()
+    eventually(lambda: inhibitor.keep(True) or caplog.messages)
+    inhibitor.keep(True)
+    inhibitor.keep(False)
     assert ["Access denied" in message for message in caplog.messages] == [True]
 
 
