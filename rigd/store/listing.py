@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -64,6 +65,8 @@ def as_json(tables: Iterable[pa.Table], store: Store) -> Iterator[str]:
 def _member(name: str, rows: pa.Table, store: Store) -> list[Any]:
     """The parts of one key and its value in each row. An ID, a key and a time need no escaping."""
     column, head = rows[name], f', "{name}": '
+    if column.null_count == len(column):
+        return [head + ("{}" if pa.types.is_map(column.type) else "null")]
     match name:
         case "id":
             return [', {"id": "', column, '"']
@@ -95,5 +98,9 @@ def _each(column: Any, text_of: Callable[[Any], str]) -> Any:
 
 
 def _joined(*parts: Any) -> str:
-    texts = pc.binary_join_element_wise(*parts, "").combine_chunks()
+    """All rows' parts as one text. Each part costs a pass, so neighbouring texts are merged."""
+    merged: list[Any] = []
+    for is_text, run in groupby(parts, lambda part: isinstance(part, str)):
+        merged += ["".join(run)] if is_text else run
+    texts = pc.binary_join_element_wise(*merged, "").combine_chunks()
     return str(pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "")[0].as_py())
