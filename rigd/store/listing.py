@@ -101,6 +101,7 @@ def _joined(*parts: Any) -> str:
     """All rows' parts as one text. Each part costs a pass, so neighbouring texts are merged."""
     merged: list[Any] = []
     for is_text, run in groupby(parts, lambda part: isinstance(part, str)):
-        merged += ["".join(run)] if is_text else run
+        neighbours = list(run)
+        merged += ["".join(neighbours)] if is_text else neighbours
     texts = pc.binary_join_element_wise(*merged, "").combine_chunks()
     return str(pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "")[0].as_py())
