@@ -55,7 +55,7 @@ def swept(daemon, calibration):
     with closing(topics.Subscriber(station.site.run_dir, station.devices, *wanted)) as subscriber:
         while (status := daemon.request("status"))["state"] == "checking":
             for message in subscriber.receive():
-                seen.hear(message)
+                seen.receive(message)
             time.sleep(0.1)
     return seen.sweep(CAMERAS), began_ns, time.monotonic_ns(), status["reasons"]
 

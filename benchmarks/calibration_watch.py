@@ -13,7 +13,7 @@ import av
 import cv2
 import numpy as np
 
-from rigd.capture.bump_watcher import PERIOD_NS, BumpWatcher
+from rigd.daemon.frame_processor import PERIOD_NS, BumpWatcher
 from rigd.timing.tracking import shrink
 from tests.calib.disturbances import (
     PERIOD_S,

@@ -11,7 +11,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rigd.capture.reader import Lost, Reader
+from rigd.capture.reader import DeviceLost, DeviceReader
 from rigd_drivers.cameras.oak.settings import OakSettings
 from rigd_drivers.cameras.realsense.settings import RealSenseSettings
 from rigd_drivers.cameras.uvc.settings import UvcSettings
@@ -77,11 +77,11 @@ def delays_s(settings, unplug, plug, site):
         missing = set(streams)
         while missing:
             for item in reader.take(1):
-                after_loss &= not isinstance(item, Lost)
+                after_loss &= not isinstance(item, DeviceLost)
                 if isinstance(item, Frame) and not after_loss:
                     missing.discard(item.stream)
 
-    with closing(Reader(lambda: open_device(settings, "top", site), streams)) as reader:
+    with closing(DeviceReader(lambda: open_device(settings, "top", site), streams)) as reader:
         await_frames(after_loss=False)
         for away_s in AWAY_S:
             unplug()

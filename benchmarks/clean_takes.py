@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from rigd.audit.pictures import analyse_pictures, with_analyses
-from rigd.gates.judge import judge, lost
+from rigd.gates.judge import final_refusals, judge
 from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import Rules
 from rigd_drivers.datasets.frame_sources import Stills
@@ -52,7 +52,7 @@ def alarms(recording):
     for now_s in range(START_S + 1, STOP_S + 1):
         start_ns, stop_ns = max(START_S, now_s - WINDOW_S) * SECOND_NS, now_s * SECOND_NS
         window = replace(recording, start_ns=start_ns, stop_ns=stop_ns, skews={}, matches={})
-        yield from lost(window, Rules())
+        yield from final_refusals(window, Rules())
 
 
 def main(first_seed=2000, count=200):
@@ -61,7 +61,7 @@ def main(first_seed=2000, count=200):
     for seed in range(first_seed, first_seed + count):
         verdict = judge(recording := take(seed), Rules())
         said = {(finding.effect, finding.name) for finding in verdict.refusals + verdict.flags}
-        said |= {("lost", finding.name) for finding in alarms(recording)}
+        said |= {("final_refusals", finding.name) for finding in alarms(recording)}
         tally.update(said)
         if said - {("flag", "skew")}:
             print(seed, sorted(said), (verdict.refusals + verdict.flags)[:1], flush=True)

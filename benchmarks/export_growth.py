@@ -28,8 +28,8 @@ def write_episodes(store, numbers):
     import numpy as np
 
     from rigd.episode.ids import new_id
+    from rigd.episode.layout import seal
     from rigd.episode.meta import Labels
-    from rigd.episode.seal import seal
     from rigd.store.store import Store
     from tests.export.crafted import craft
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from rigd.timing.estimate import estimate
-from rigd.timing.offline import measure
+from rigd.timing.monitor import measure
 from rigd.timing.tracking import shrink
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from tests.timing.rendered import Rendered, tracked

@@ -9,8 +9,7 @@ from rigd.timing.change import ChangeAlarm
 from rigd.timing.estimate import estimate
 from rigd.timing.lag import lag_ms
 from rigd.timing.model import likelihood
-from rigd.timing.monitor import warm_up
-from rigd.timing.offline import measure
+from rigd.timing.monitor import measure, warm_up
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from tests.timing import reference
 from tests.timing.rendered import Rendered, tracked

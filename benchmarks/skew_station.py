@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.skew import LIMIT_MS, verdict
 from benchmarks.skew_shift import STEP_MS, WAIT_S, alarms
 from rigd.timing.estimate import estimate
-from rigd.timing.offline import measure
+from rigd.timing.monitor import measure
 from rigd.timing.results import Skew
 from rigd.timing.window import within
 from rigd_drivers.sim.events import Event

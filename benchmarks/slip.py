@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 import rigd
-from rigd.config.templates import SMALL_PICTURES
-from rigd.setup.demo.story import SLIP_MS, TAKE_S
+from rigd.setup.demo.script import SLIP_MS, TAKE_S
+from rigd.setup.templates import SMALL_PICTURES
 from rigd_drivers.sim import events
 from tests.daemon.station import running
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rigd.capture.reader import Lost, Reader
+from rigd.capture.reader import DeviceLost, DeviceReader
 from rigd_drivers.device import Site
 from rigd_drivers.samples import Reading
 from tests.conformance.opening import open_device
@@ -81,12 +81,12 @@ def recovery(settings, arm, site):
                 return next(item for item in reader.take(1) if isinstance(item, kind))
 
     with closing(
-        Reader(lambda: open_device(settings, "arm", site), settings.streams("arm"))
+        DeviceReader(lambda: open_device(settings, "arm", site), settings.streams("arm"))
     ) as reader:
         first(Reading)
         for fault, (cause, cure) in FAULTS.items():
             cause(arm)
-            message = first(Lost).message
+            message = first(DeviceLost).message
             time.sleep(1.5)  # So that it comes back in the middle of an attempt to reopen.
             cure(arm)
             cured_ns = time.monotonic_ns()

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
-    from rigd_drivers.datasets.frame_sources import Stills, Video
-
     from rigd.export.exporter import EpisodeRows, Exporter
     from rigd.gates.gate import Gate
     from rigd.gates.gate_input import GateInput
@@ -18,6 +16,7 @@ if TYPE_CHECKING:
     from rigd.store.reading import open_episode
     from rigd.store.store_reader import open_store
     from rigd_drivers.datasets.episode import DatasetEpisode, EpisodeSource, Reader, ReadOptions
+    from rigd_drivers.datasets.frame_sources import Stills, Video
     from rigd_drivers.device import ArmSettings, CameraSettings, DeviceError, DeviceSettings
     from rigd_drivers.driver import Diagnosis, Driver, FoundDevice
     from rigd_drivers.samples import Frame, Reading, Stamp, Trouble

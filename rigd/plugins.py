@@ -133,7 +133,7 @@ def name_clash(kind: type, name: str, origin: str, first: str) -> str:
     return f"The {noun} '{name}' of {origin} has the name of a {noun} of {first}. Rename it."
 
 
-def within(limit_s: float, call: Callable[[], T]) -> Future[T]:
+def call_in_thread(limit_s: float, call: Callable[[], T]) -> Future[T]:
     """Calls it in a thread. If the future is not done, the call hangs and is left behind."""
     outcome: Future[T] = Future()
 
@@ -184,7 +184,7 @@ def _load(source: EntryPoint | Path) -> object:
     else:
         title, load = f"'{source.name}' of {_origin(source)}", source.load
     with redirect_stdout(sys.stderr):  # What it prints must not spoil a command's JSON.
-        outcome = within(LOAD_LIMIT_S, load)
+        outcome = call_in_thread(LOAD_LIMIT_S, load)
     if not outcome.done():
         cause = f"it took over {LOAD_LIMIT_S:g} s"
     elif error := outcome.exception():

@@ -10,8 +10,7 @@ from rigd_calib.background import Background, normalised
 from rigd_calib.board import Board
 from rigd_calib.model import Camera
 from rigd_calib.optics.lens import Lens
-from rigd_calib.snapshot import Snapshot
-from rigd_calib.sweep import Footage
+from rigd_calib.sweep import CameraSweep, SweepPicture
 from rigd_calib.watch import DISPLACED, LIMIT_PX, make_reference, read_reference
 
 WIDTH_PX = 320
@@ -20,7 +19,7 @@ ERASER_PX = 41
 LEAST_MATCHES = 2
 
 
-def make_backdrop(board: Board, footage: Footage) -> bytes | None:
+def make_backdrop(board: Board, footage: CameraSweep) -> bytes | None:
     """A PNG of the background. The board is blurred out, as it never lies quite there again."""
     if (snapshot := _with_board(footage)) is None:
         return None
@@ -36,7 +35,7 @@ def make_backdrop(board: Board, footage: Footage) -> bytes | None:
     return make_reference(np.where(covered, cv2.blur(grey, (ERASER_PX, ERASER_PX)), grey))
 
 
-def drift_mm(backdrop: bytes, board: Board, camera: Camera, footage: Footage) -> float | None:
+def drift_mm(backdrop: bytes, board: Board, camera: Camera, footage: CameraSweep) -> float | None:
     """How far the background has shifted, at the board's distance. None if it cannot be found."""
     then = read_reference(backdrop)
     if then is None or (snapshot := _with_board(footage)) is None:
@@ -60,11 +59,11 @@ def _angle(motion: Array, pixel: Array, focal_px: float) -> float:
     return float(np.linalg.norm([*across, np.hypot(*motion[:, 0]) - 1]))
 
 
-def _with_board(footage: Footage) -> Snapshot | None:
+def _with_board(footage: CameraSweep) -> SweepPicture | None:
     return next((each for each in reversed(footage.snapshots) if each.corners), None)
 
 
-def _small(snapshot: Snapshot) -> Array:
+def _small(snapshot: SweepPicture) -> Array:
     grey = snapshot.grey()
     size = WIDTH_PX, round(grey.shape[0] * WIDTH_PX / grey.shape[1])
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)

@@ -14,7 +14,7 @@ from rigd_calib.optics.seed import groups, without_delays
 from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import Views, choose_instants, shared_counts, views_at
 from rigd_calib.report import Finding, Limits, Report
-from rigd_calib.sweep import Footage, Sweep
+from rigd_calib.sweep import CameraSweep, Sweep
 
 MIN_SHARED_VIEWS = 8
 MIN_OWN_VIEWS = 4
@@ -137,7 +137,7 @@ def _check_lens(name: str, observers: Observers, limits: Limits) -> Finding:
     return finding
 
 
-def _other_camera(name: str, camera: Camera, footage: Footage | None) -> Finding | None:
+def _other_camera(name: str, camera: Camera, footage: CameraSweep | None) -> Finding | None:
     if footage is None:
         message = f"The sweep has no pictures from camera '{name}'. Include them."
         return Finding().judged("unknown", "too_few_views", message)

@@ -10,8 +10,7 @@ import numpy as np
 from rigd_calib import Array
 from rigd_calib.board import MARKERS_IN, Board
 from rigd_calib.detect import Detector, marker_dictionary
-from rigd_calib.snapshot import Snapshot, shrunk
-from rigd_calib.sweep import Sweep
+from rigd_calib.sweep import Sweep, SweepPicture, shrunk
 
 MIN_MARKERS = 4
 CLEARLY_MORE = 2
@@ -28,7 +27,7 @@ class LiveDiagnosis:
     def __init__(self, board: Board) -> None:
         self.is_sure = False  # Two snapshots gave the same advice.
         self._board = board
-        self._tried: dict[str, Snapshot] = {}
+        self._tried: dict[str, SweepPicture] = {}
         self._advice: dict[str, str] = {}
 
     def advice(self, sweep: Sweep) -> str | None:

@@ -21,7 +21,7 @@ from rigd_calib.optics.seed import groups, seed_scene, without_delays
 from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import choose_instants, views_at
 from rigd_calib.report import Limits
-from rigd_calib.sweep import ArmTrack, Footage, Sweep
+from rigd_calib.sweep import ArmTrack, CameraSweep, Sweep
 
 MOST_INSTANTS_A_CAMERA = 80
 VAGUE_FOCAL_SHARE = 0.005
@@ -184,7 +184,7 @@ class CalibrationDraft:
     def _observers(self) -> Observers:
         return Observers.of(self._board, self._tracks, self.cameras)
 
-    def _footage(self, name: str) -> Footage:
+    def _footage(self, name: str) -> CameraSweep:
         if name not in self._sweep.cameras:
             raise CalibError(f"The sweep has no pictures from camera '{name}'.")
         return self._sweep.cameras[name]
@@ -204,7 +204,9 @@ class CalibrationDraft:
             self._change(name, world_from_camera=_rounded(new_from_old @ pose))
 
 
-def lens_holds(name: str, camera: Camera, footage: Footage, board: Board, limits: Limits) -> bool:
+def lens_holds(
+    name: str, camera: Camera, footage: CameraSweep, board: Board, limits: Limits
+) -> bool:
     if camera.size != tuple(footage.size) or camera.replaced_by(footage.serial):
         return False
     trial = try_lens(name, CornerTrack.of(board, footage), Lens.of(camera))

@@ -3,21 +3,46 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import cv2
+import numpy as np
+
 from rigd_calib import Array
 from rigd_calib.model import Arm
-from rigd_calib.snapshot import Snapshot
+
+LARGEST_SIDE_PX = 1280
+JPEG_QUALITY = 90
 
 Detection = tuple[int, Sequence[Sequence[float]]]  # `time_ns`, and each corner's id, x and y.
 
 
+@dataclass(frozen=True, eq=False)
+class SweepPicture:
+    """A whole picture from a live sweep, for what the corners alone cannot tell."""
+
+    jpeg: bytes
+    corners: Sequence[Sequence[float]]  # In pixels of the full picture.
+
+    def grey(self) -> Array:
+        return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE))
+
+
+def sweep_jpeg(grey: Array) -> bytes:
+    return cv2.imencode(".jpg", shrunk(grey), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+
+
+def shrunk(grey: Array) -> Array:
+    scale = min(1, LARGEST_SIDE_PX / max(grey.shape))
+    return cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
 @dataclass(frozen=True)
-class Footage:
+class CameraSweep:
     """One camera's part of a sweep: the board's corners in each frame that showed it."""
 
     size: tuple[int, int]  # Width and height.
     detections: Sequence[Detection]
     serial: str | None = None
-    snapshots: Sequence[Snapshot] = ()  # The last few of a live sweep.
+    snapshots: Sequence[SweepPicture] = ()  # The last few of a live sweep.
 
 
 @dataclass(frozen=True)
@@ -44,7 +69,7 @@ class Sweep:
     All times are on one clock, with the cameras' latencies already subtracted.
     """
 
-    cameras: Mapping[str, Footage]
+    cameras: Mapping[str, CameraSweep]
     arms: Mapping[str, JointTrack] = field(default_factory=dict)
     flanges: Mapping[str, FlangeTrack] = field(default_factory=dict)  # Also by arm.
 

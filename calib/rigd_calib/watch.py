@@ -22,7 +22,7 @@ State = Literal["steady", "shaken", "moved", "unknown"]
 
 
 @dataclass(frozen=True)
-class Status:
+class BumpStatus:
     """Whether a camera has been bumped since its reference picture.
 
     `shaken` is a shift that has not lasted yet. `moved` is final, until a new reference.
@@ -54,14 +54,16 @@ def moved_px(reference: bytes, grey: Array, full_width: int) -> float | None:
     return shift.size_px * scale if shift and shift.size_px * scale >= LIMIT_PX else None
 
 
-class BumpWatch:
+class BumpDetector:
     def __init__(self, reference: bytes, full_width: int) -> None:
         if (grey := read_reference(reference)) is None:
             raise CalibError("The reference picture is damaged. Take a new one.")
         self._scale = full_width / grey.shape[1]
         self._background = Background(grey, DISPLACED * LIMIT_PX / self._scale)
         self.status = (
-            Status("steady") if self._background.usable else Status("unknown", reason="plain")
+            BumpStatus("steady")
+            if self._background.usable
+            else BumpStatus("unknown", reason="plain")
         )
         self._steady_ns: int | None = None
         self._seen_ns: int | None = None
@@ -69,7 +71,7 @@ class BumpWatch:
         self._displaced: tuple[int, BackgroundShift] | None = None  # Since when, and how.
         self._guess: Array | None = None
 
-    def feed(self, time_ns: int, grey: Array) -> Status:
+    def feed(self, time_ns: int, grey: Array) -> BumpStatus:
         """Judge the next 8-bit grey picture. They are about 320 wide, and come a few a second."""
         if self._background.usable and self.status.state != "moved":
             if self._seen_ns is None:
@@ -79,7 +81,7 @@ class BumpWatch:
                 self._seen_ns, self.status = time_ns, self._judge(time_ns, shift)
             elif time_ns - self._seen_ns >= LOST_NS:
                 self._displaced = None
-                self.status = Status("unknown", since_ns=self._seen_ns, reason="changed")
+                self.status = BumpStatus("unknown", since_ns=self._seen_ns, reason="changed")
         return self.status
 
     def _measure(self, time_ns: int, grey: Array) -> BackgroundShift | None:
@@ -96,16 +98,16 @@ class BumpWatch:
         self._guess = shift.motion if shift else None
         return shift
 
-    def _judge(self, time_ns: int, shift: BackgroundShift) -> Status:
+    def _judge(self, time_ns: int, shift: BackgroundShift) -> BumpStatus:
         shift_px = shift.size_px * self._scale
         if shift_px < LIMIT_PX * (RETURNED if self._displaced else DISPLACED):
             self._steady_ns, self._displaced = time_ns, None
-            return Status("steady", shift_px)
+            return BumpStatus("steady", shift_px)
         # A camera that swings from side to side has not settled anywhere.
         if self._displaced is None or (shift.flow * self._displaced[1].flow).sum() < 0:
             self._displaced = time_ns, shift
         if time_ns - self._displaced[0] >= LASTING_NS and shift_px >= DISPLACED * LIMIT_PX:
-            return Status("moved", shift_px, self._steady_ns)
+            return BumpStatus("moved", shift_px, self._steady_ns)
         if shift_px < LIMIT_PX:  # One picture alone gets no benefit of the doubt.
-            return Status("steady", shift_px)
-        return Status("shaken", shift_px, self._steady_ns)
+            return BumpStatus("steady", shift_px)
+        return BumpStatus("shaken", shift_px, self._steady_ns)

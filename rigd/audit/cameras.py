@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rigd.audit.results import CameraResult
 from rigd.gates.checks.skew import late_or_early, skew_verdict
-from rigd.timing.pooling import Pool
+from rigd.timing.pooling import SkewPool
 from rigd.timing.window import Window
 
 NOTABLE_JITTER_MS = 5
@@ -23,7 +23,7 @@ UNKNOWN_BECAUSE = {
 class CameraTally:
     name: str
     limit_ms: float = 0
-    pool: Pool = field(default_factory=Pool)
+    pool: SkewPool = field(default_factory=SkewPool)
     outcomes: Counter[str] = field(default_factory=Counter)  # Verdicts, reasons and changes.
     skews_ms: list[float] = field(default_factory=list)
     jitters_ms: list[float] = field(default_factory=list)

@@ -8,17 +8,16 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.episode.lags import lags_of
 from rigd.gates.gate_input import is_wrist
 from rigd.gates.pictures import PictureMeter, measure_depth
 from rigd.gates.recording import Recording
-from rigd.timing.estimate import estimate
-from rigd.timing.offline import Frames, Joints, measure
-from rigd.timing.results import Match, Skew
+from rigd.timing.estimate import estimate, picture_match
+from rigd.timing.lag import lags_of
+from rigd.timing.monitor import Frames, Joints, measure
+from rigd.timing.results import PictureMatch, Skew
 from rigd.timing.search import search
 from rigd.timing.tracking import Tracker, shrink
 from rigd.timing.window import Window
-from rigd.timing.witnesses import match_of
 from rigd_drivers.frames import FrameSource
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
@@ -31,7 +30,7 @@ class PictureAnalysis:
     series: Series  # With its measures, and its frames counted.
     windows: list[Window]
     skew: Skew = field(default_factory=Skew)
-    match: Match = field(default_factory=Match)
+    match: PictureMatch = field(default_factory=PictureMatch)
     middle: NDArray[np.uint8] | None = None  # One picture, to show.
 
 
@@ -77,7 +76,7 @@ def with_analyses(recording: Recording, analyses: Mapping[str, PictureAnalysis])
 
 def compare(
     recording: Recording, camera: str, frames: Frames, inter_coded: bool
-) -> tuple[list[Window], Skew, Match]:
+) -> tuple[list[Window], Skew, PictureMatch]:
     """Times a camera's tracked frames against the joints. No window spans a seam."""
     seams_ns = sorted(each.time_ns for each in recording.incidents if each.kind == "seam")
     windows = []
@@ -85,7 +84,7 @@ def compare(
         joints = _joints(recording, seams_ns, int(stretch))
         windows += measure(joints, camera, own, inter_coded, on_wrist=is_wrist(camera))
     skew = estimate(windows)
-    match = match_of(windows, skew)
+    match = picture_match(windows, skew)
     if skew.reason in ("unexplained", "imprecise") and not skew.change and not seams_ns:
         match = search(match, _joints(recording, [], 0), frames, inter_coded)
     return windows, skew, match

@@ -24,20 +24,20 @@ READING_BYTES = 1 << 10
 
 
 @dataclass(frozen=True)
-class Lost:
+class DeviceLost:
     """Queued in place of samples when the device fails. It is then opened again."""
 
     time_ns: int
     message: str
 
 
-class Reader:
+class DeviceReader:
     def __init__(self, open_device: Callable[[], Device], must_flow: Collection[str]) -> None:
         """Start reading. The device is reopened when a stream in `must_flow` falls silent."""
         self.overflowed: Counter[str] = Counter()
         self._open_device = open_device
         self._must_flow = must_flow
-        self._queue: queue.SimpleQueue[Item | Lost] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[Item | DeviceLost] = queue.SimpleQueue()
         self._bytes_in = self._bytes_out = 0  # Each is written by one thread.
         self._stuck_at_s = time.monotonic() + OPEN_STUCK_S
         self._closing = threading.Event()
@@ -50,7 +50,7 @@ class Reader:
         """Whether a call into the driver hangs. Only a new process cures that."""
         return time.monotonic() > self._stuck_at_s
 
-    def take(self, timeout_s: float) -> list[Item | Lost]:
+    def take(self, timeout_s: float) -> list[Item | DeviceLost]:
         try:
             items = [self._queue.get(timeout=timeout_s)]
         except queue.Empty:
@@ -79,10 +79,10 @@ class Reader:
                     self._stuck_at_s = time.monotonic() + OPEN_STUCK_S
                     device.close()
             except DeviceError as error:
-                self._queue.put(Lost(time.monotonic_ns(), str(error)))
+                self._queue.put(DeviceLost(time.monotonic_ns(), str(error)))
             except Exception as error:
                 log.exception("The driver failed.")
-                self._queue.put(Lost(time.monotonic_ns(), f"Its driver failed: {error!r}."))
+                self._queue.put(DeviceLost(time.monotonic_ns(), f"Its driver failed: {error!r}."))
             self._closing.wait(RETRY_S)
 
     def _read_until_closed(self, device: Device) -> None:
@@ -116,5 +116,5 @@ class Reader:
         self._queue.put(item)
 
 
-def _size_bytes(item: Item | Lost) -> int:
+def _size_bytes(item: Item | DeviceLost) -> int:
     return item.pixels.nbytes if isinstance(item, Frame) else READING_BYTES

@@ -9,11 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.episode.journal import Journal
-from rigd.episode.records import Packet, StreamRecord, incident_record
+from rigd.episode.journal import BackgroundJournal, Journal
+from rigd.episode.records import MARGIN_NS, Packet, StreamRecord, TakeSpan, incident_record
 from rigd.episode.rows import Rows
-from rigd.episode.span import MARGIN_NS, Span
-from rigd.episode.spool import Spool
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import Stream
 
@@ -53,14 +51,14 @@ class Recorder:
         self._rings: dict[str, deque[Batch]] = {}
         self._incidents: deque[Incident] = deque(maxlen=64)
         self._takes: dict[str, _TakeJournal] = {}  # Those that still get samples.
-        self._spools: dict[str, Spool] = {}
+        self._spools: dict[str, BackgroundJournal] = {}
 
     @property
     def finished(self) -> dict[str, str | None]:
         """The takes whose journal is closed, each with what cut it short, or None."""
         return {key: spool.problem for key, spool in self._spools.items() if spool.is_done}
 
-    def follow(self, spans: Sequence[Span], now_ns: int) -> None:
+    def follow(self, spans: Sequence[TakeSpan], now_ns: int) -> None:
         """Open, end and close takes, so that they match those that the supervisor lists."""
         listed = {span.id for span in spans}
         for span in spans:
@@ -96,8 +94,8 @@ class Recorder:
         """Drop a stream's recent rows, whose latency or source no longer holds."""
         self._rings.get(stream, deque()).clear()
 
-    def _open(self, span: Span) -> None:
-        spool = self._spools[span.id] = Spool(partial(self._open_journal, span.id))
+    def _open(self, span: TakeSpan) -> None:
+        spool = self._spools[span.id] = BackgroundJournal(partial(self._open_journal, span.id))
         take = self._takes[span.id] = _TakeJournal(span, spool, self._new_encoder)
         for incident in self._incidents:
             take.note(incident)
@@ -108,7 +106,10 @@ class Recorder:
 
 class _TakeJournal:
     def __init__(
-        self, span: Span, journal: Spool, new_encoder: Callable[[Stream], PictureEncoder]
+        self,
+        span: TakeSpan,
+        journal: BackgroundJournal,
+        new_encoder: Callable[[Stream], PictureEncoder],
     ) -> None:
         self.span = span
         self.journal = journal

@@ -14,7 +14,7 @@ from rigd.config.station import Station
 from rigd.daemon import topics
 from rigd.daemon.client import Client
 from rigd.errors import RigdError, did_you_mean
-from rigd.shift.surveys.backdrops import Backdrops
+from rigd.shift.surveys.geometry import Backdrops
 from rigd.shift.surveys.observations import Observations
 from rigd_calib.arms.shipped import load_kinematics
 from rigd_calib.board import Board
@@ -191,7 +191,7 @@ def _listen(subscriber: topics.Subscriber, seen: Observations) -> Iterator[float
     while True:
         time.sleep(LOOK_EVERY_S)
         for message in subscriber.receive():
-            seen.hear(message)
+            seen.receive(message)
         yield time.monotonic() - started_s
 
 

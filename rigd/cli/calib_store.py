@@ -8,8 +8,7 @@ from rigd.cli.calib_text import FIGURES
 from rigd.config.station import Station
 from rigd.episode.durable import write_whole
 from rigd.errors import RigdError
-from rigd.shift.logs import entries_in
-from rigd.shift.shift_log import Checked, Started
+from rigd.shift.shift_log import Checked, Started, entries_in
 from rigd.store.calibrations import install_calibration
 from rigd.store.store import Store
 from rigd_calib.model import Calibration

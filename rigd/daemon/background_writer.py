@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.daemon.logs import one_line
-from rigd.daemon.threads import Threads
 from rigd.episode.durable import append_line, disk_trouble, write_whole
 from rigd.episode.ids import day_of
 from rigd.episode.journal import encode
@@ -20,7 +20,7 @@ from rigd.episode.meta import Labels, Meta
 from rigd.episode.records import BeginRecord, MetaChanges
 from rigd.errors import RigdError
 from rigd.shift.cards.tally import Note, log_of
-from rigd.shift.shift_log import Entry
+from rigd.shift.shift_log import ShiftEntry
 from rigd.store.store import TAKE_JOURNAL, Store
 from rigd_calib.model import Calibration
 
@@ -93,9 +93,9 @@ class BackgroundWriter:
     What the disk refuses is kept, and written when it can be.
     """
 
-    def __init__(self, store: Store, threads: Threads | None = None) -> None:
+    def __init__(self, store: Store, threads: GuardedJobs | None = None) -> None:
         self.problem: str | None = None  # What keeps a take's journal back.
-        self._threads = threads or Threads()
+        self._threads = threads or GuardedJobs()
         self._store = store
         self._takes: dict[str, _TakeJournal] = {}
         self._logs: defaultdict[Path, _PendingLog] = defaultdict(_PendingLog)
@@ -131,7 +131,7 @@ class BackgroundWriter:
         write = partial(self._store.add_labels, episode_id, labels, by=by)
         self._logs[self._store.labels / day_of(episode_id)].lines.append(write)
 
-    def log(self, shift_id: str, entry: Entry) -> None:
+    def log(self, shift_id: str, entry: ShiftEntry) -> None:
         self._append(self._store.shifts / f"{shift_id}.jsonl", entry)
 
     def note(self, note: Note) -> None:

@@ -13,12 +13,12 @@ import zmq
 from pydantic import JsonValue
 
 from rigd.config.station import Station, station_from
+from rigd.daemon.children import ends_with_parent
 from rigd.daemon.logs import log_to_stderr
 from rigd.daemon.orders import Orders
-from rigd.daemon.process import ends_with_parent
 from rigd.daemon.run_dir import Sockets
 from rigd.episode.journal import Journal
-from rigd.shift.reports import Report
+from rigd.shift.reports import ProcessReport
 from rigd.store.store import Store
 
 ORDERS, REPORTS = "orders", "reports"
@@ -58,7 +58,7 @@ def receive_arrived(socket: Socket) -> list[list[bytes]]:
         return messages
 
 
-class Child:
+class SupervisorLink:
     """A child process's link to the supervisor.
 
     The process is started as `python -m MODULE NAME RUN_DIR SUPERVISOR_PID`.
@@ -101,7 +101,7 @@ class Child:
         """Whether it is time to report again. Reports double as the heartbeat."""
         return time.monotonic() - self._reported_s > REPORT_PERIOD_S
 
-    def report(self, report: Report) -> None:
+    def report(self, report: ProcessReport) -> None:
         self._reported_s = time.monotonic()
         if self._reports.poll(0, zmq.POLLOUT):
             header = msgpack.packb(Sender(self.name, os.getpid()))

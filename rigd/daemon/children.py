@@ -1,5 +1,6 @@
 """Starts the daemon's processes, and starts them again when they die or freeze."""
 
+import ctypes
 import logging
 import os
 import signal
@@ -25,6 +26,8 @@ ENVIRONMENT = {
     "OPENCV_FOR_THREADS_NUM": "1",
     "MALLOC_ARENA_MAX": "2",
 }
+
+PR_SET_PDEATHSIG = 1
 
 
 @dataclass
@@ -120,3 +123,8 @@ def _ending(status: int) -> str:
     if status < 0:
         return f"was ended by a signal ({signal.strsignal(-status)})"
     return f"exited with status {status}"
+
+
+def ends_with_parent(by: signal.Signals = signal.SIGTERM) -> None:
+    """Have the kernel signal this process when its parent dies, however that dies."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, by)

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
 from rigd.config.station import Station
-from rigd.daemon.threads import Threads
+from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.episode.durable import disk_trouble
 from rigd.errors import RigdError
 from rigd.shift.cards.deck import Deck, DeckReader, cards_folder
@@ -39,7 +39,7 @@ class DiskReport:
 
 
 class DiskWatch:
-    def __init__(self, store: Store, threads: Threads) -> None:
+    def __init__(self, store: Store, threads: GuardedJobs) -> None:
         self._threads = threads
         self._store = store
         self._calibration = CurrentCalibration(store)
@@ -114,7 +114,7 @@ class DiskWatch:
 class CardPoller:
     """Keeps the latest reading of the task cards and their counts."""
 
-    def __init__(self, station: Station, threads: Threads) -> None:
+    def __init__(self, station: Station, threads: GuardedJobs) -> None:
         self.latest: tuple[Deck, Tally] | None = None
         if station.cards is not None:
             self._decks = DeckReader(cards_folder(station), station.plugin_set)

@@ -6,12 +6,12 @@ import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from rigd.daemon.child import Child
-from rigd.daemon.threads import Threads
+from rigd.daemon.child import SupervisorLink
+from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.episode.reader import Episode
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.verdict import Verdict
-from rigd.shift.reports import Filed, FinalizerReport
+from rigd.shift.reports import FiledTake, FinalizerReport
 from rigd.store.filing import file_take
 from rigd.store.store import Store
 from rigd_drivers.host_clock import read_host_clock
@@ -28,7 +28,7 @@ NICENESS = 5  # A verdict can wait for a frame, but not a frame for a verdict.
 
 def file_and_describe(
     store: Store, take_id: str, plugin_gates: PluginGates | None = None
-) -> Filed | None:
+) -> FiledTake | None:
     """Files a take, and says what the operator is to hear. None if nothing had been recorded."""
     path = file_take(store, take_id, plugin_gates)
     if path is None:
@@ -38,7 +38,7 @@ def file_and_describe(
     for error in (finding for finding in verdict.gates if finding.is_error):
         log.error("Take %s: %s", take_id, error.message)
     first = next(iter(verdict.refusals), None)
-    return Filed(
+    return FiledTake(
         id=take_id,
         saved=verdict.saved,
         path=str(path),
@@ -60,15 +60,15 @@ def _diagnosis(error: Exception) -> tuple[str, str, float]:
 
 
 class Finalizer:
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: SupervisorLink) -> None:
         self._child = child
         self._report = FinalizerReport()
         # Filing stays on one thread, because malloc keeps each thread's freed memory apart.
         self._filer, self._clock_reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._job: tuple[str, Future[Filed | None]] | None = None
+        self._job: tuple[str, Future[FiledTake | None]] | None = None
         self._retry_at_s: dict[str, float] = {}
         self._host_clock = self._clock_reader.submit(read_host_clock, child.run_dir)
-        self._threads = Threads()
+        self._threads = GuardedJobs()
         self._host_clock_s = time.monotonic()
         self._plugin_gates = PluginGates(child.station.plugin_set, pauses=True)
         self._plugin_problems: list[str] = []
@@ -143,4 +143,4 @@ class Finalizer:
 
 if __name__ == "__main__":
     os.nice(NICENESS)
-    Finalizer(Child()).run()
+    Finalizer(SupervisorLink()).run()

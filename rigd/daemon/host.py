@@ -15,7 +15,7 @@ from pathlib import Path
 from rigd.config.station import Station
 from rigd.daemon.run_dir import make_run_dir
 from rigd.errors import RigdError
-from rigd.shift.moment import Moment
+from rigd.shift.reports import Moment
 from rigd.store.lock import hold_store
 
 PACKAGES = ("rigd", "av", "h5py", "numba", "numpy", "opencv-python-headless")

@@ -6,17 +6,16 @@ from concurrent.futures import Future
 from functools import partial
 
 from rigd.daemon import topics
-from rigd.daemon.child import Child
-from rigd.daemon.live import Live, LiveTake
+from rigd.daemon.child import SupervisorLink
+from rigd.daemon.monitor_state import LiveTake, MonitorState
 from rigd.daemon.orders import Orders
-from rigd.episode.spool import Spool
+from rigd.episode.journal import BackgroundJournal
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
 from rigd.gates.verdict import Finding
-from rigd.plugins import Plugins, within
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import MonitorReport
+from rigd.plugins import Plugins, call_in_thread
+from rigd.shift.reports import SECOND_NS, MonitorReport
 from rigd.timing.monitor import warm_up
 
 log = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ class LivePluginGates:
     def __init__(self, plugins: Plugins) -> None:
         self._gates = PluginGates(plugins, live=True, pauses=True)
         self._take_id: str | None = None
-        self._answer: Future[list[Finding]] = within(0, self._load)
+        self._answer: Future[list[Finding]] = call_in_thread(0, self._load)
         self._logged: set[str] = set()
 
     def __bool__(self) -> bool:
@@ -48,7 +47,7 @@ class LivePluginGates:
         is_answered = take_id == self._take_id and not self._answer.exception()
         findings = self._answer.result() if is_answered else []
         self._take_id = take_id
-        self._answer = within(0, partial(self._gates.findings, recording, rules))
+        self._answer = call_in_thread(0, partial(self._gates.findings, recording, rules))
         for finding in findings:
             if finding.is_error and finding.name not in self._logged:
                 self._logged.add(finding.name)
@@ -61,13 +60,13 @@ class LivePluginGates:
 
 
 class Monitor:
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: SupervisorLink) -> None:
         warm_up()
         self._child = child
         self._feed = topics.Subscriber(child.run_dir, child.station.devices, topics.FEED)
-        self._live = Live(child.station)
+        self._live = MonitorState(child.station)
         self._plugin_gates = LivePluginGates(child.station.plugin_set)
-        self._spools: dict[str, Spool] = {}
+        self._spools: dict[str, BackgroundJournal] = {}
         self._report = MonitorReport()
         self._estimated_ns = self._lags_due_ns = 0
 
@@ -75,7 +74,7 @@ class Monitor:
         while self._child.is_running:
             orders, now_ns = self._child.orders(POLL_S), time.monotonic_ns()
             for message in self._feed.receive():
-                self._live.hear(message)
+                self._live.receive(message)
             self._live.update(orders, now_ns)
             finished = dict(self._report.finished)
             is_due = now_ns - self._estimated_ns >= SECOND_NS or self._has_alarm()
@@ -116,7 +115,7 @@ class Monitor:
             self._spools.pop(key).close()
         for key, take in takes.items():
             if key not in self._spools:
-                self._spools[key] = Spool(partial(self._child.open_journal, key))
+                self._spools[key] = BackgroundJournal(partial(self._child.open_journal, key))
             for record in take.records:
                 self._spools[key].append(record)
             take.records.clear()
@@ -126,4 +125,4 @@ class Monitor:
 
 
 if __name__ == "__main__":
-    Monitor(Child()).run()
+    Monitor(SupervisorLink()).run()

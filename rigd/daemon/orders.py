@@ -7,7 +7,7 @@ restarted, or missed some, needs nothing but the next ones.
 from pydantic import BaseModel
 
 from rigd.episode.meta import CheckPart
-from rigd.episode.span import Span
+from rigd.episode.records import TakeSpan
 from rigd.gates.rules import GateTables
 from rigd.shift.reports import Activity
 
@@ -19,7 +19,7 @@ class SurveyOrder(BaseModel):
 
 
 class Orders(BaseModel):
-    takes: tuple[Span, ...] = ()  # To be journalled.
+    takes: tuple[TakeSpan, ...] = ()  # To be journalled.
     task_gates: GateTables = {}  # Of the take in progress.
     to_file: tuple[str, ...] = ()
     latencies_ms: dict[str, float] = {}

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import partial
 
-from rigd.daemon.threads import Threads
+from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.shift.gestures import Gesture, OnePedal
-from rigd.shift.machine import Machine
+from rigd.shift.machine import StateMachine
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.opening import open_pedal
 from rigd_drivers.pedals.presses import Press
@@ -19,17 +19,17 @@ DELIVERY_NS = 100_000_000
 
 
 class Pedals:
-    def __init__(self, pedals: Mapping[str, PedalSettings], threads: Threads) -> None:
+    def __init__(self, pedals: Mapping[str, PedalSettings], threads: GuardedJobs) -> None:
         self._events: queue.SimpleQueue[tuple[str, Press | str | None]] = queue.SimpleQueue()
         self._one_pedal = OnePedal()
         for name, settings in pedals.items():
             threads.repeat(f"Reading pedal {name}", partial(self._read, name, settings))
 
-    def apply(self, machine: Machine) -> None:
+    def apply(self, machine: StateMachine) -> None:
         for gesture in self._gestures(machine):
             machine.do_gesture(gesture)
 
-    def _gestures(self, machine: Machine) -> Iterator[Gesture]:
+    def _gestures(self, machine: StateMachine) -> Iterator[Gesture]:
         problems = machine.health.pedal_problems
         while not self._events.empty():
             name, event = self._events.get()

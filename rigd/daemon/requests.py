@@ -9,7 +9,7 @@ from rigd.episode.meta import FailureClass
 from rigd.errors import RigdError
 from rigd.gates.recording import Outcome
 from rigd.shift.gestures import Action
-from rigd.shift.machine import Machine
+from rigd.shift.machine import StateMachine
 from rigd.shift.status import status_of
 from rigd.shift.status_types import Status
 
@@ -122,7 +122,7 @@ REQUEST: TypeAdapter[Request] = TypeAdapter(
 )
 
 
-def carry_out(request: Request, machine: Machine) -> Reply:
+def carry_out(request: Request, machine: StateMachine) -> Reply:
     match request["command"]:
         case "status":
             return status_of(machine)
@@ -155,7 +155,7 @@ def carry_out(request: Request, machine: Machine) -> Reply:
     return Done()
 
 
-def _stop(request: StopTake, machine: Machine) -> str:
+def _stop(request: StopTake, machine: StateMachine) -> str:
     outcome, failure_class = request.get("outcome"), request.get("failure_class")
     if failure_class and outcome != "failure":
         raise RigdError("Only a failure has a class. Use --class with --failure.")

@@ -1,11 +1,11 @@
 """On a simulated station, the process that does what the shift check asks of the operator."""
 
-from rigd.daemon.child import REPORT_PERIOD_S, Child
+from rigd.daemon.child import REPORT_PERIOD_S, SupervisorLink
 from rigd.shift.reports import Heartbeat
 from rigd_drivers.sim import events
 
 
-def operate(child: Child) -> None:
+def operate(child: SupervisorLink) -> None:
     doing = "work"
     while child.is_running:
         activity = child.orders(REPORT_PERIOD_S).activity
@@ -17,4 +17,4 @@ def operate(child: Child) -> None:
 
 
 if __name__ == "__main__":
-    operate(Child())
+    operate(SupervisorLink())

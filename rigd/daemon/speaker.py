@@ -9,7 +9,7 @@ import subprocess
 import wave
 from pathlib import Path
 
-from rigd.daemon.threads import Threads
+from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.shift.outputs import AnnouncementKind
 
 # A desktop prefers the first, and a service has only the last.
@@ -39,7 +39,7 @@ TUNES: dict[AnnouncementKind, tuple[tuple[float, float], ...]] = {
 
 
 class Speaker:
-    def __init__(self, folder: Path, threads: Threads) -> None:
+    def __init__(self, folder: Path, threads: GuardedJobs) -> None:
         self.problem: str | None = None
         self._folder = folder
         self._players = [path for name in PLAYERS if (path := shutil.which(name))]

@@ -28,6 +28,7 @@ from rigd.daemon.child import (
 from rigd.daemon.children import ChildProcesses
 from rigd.daemon.control import ControlServer
 from rigd.daemon.disk_watch import CardPoller, DiskWatch
+from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.daemon.logs import log_to_stderr, one_line
 from rigd.daemon.orders import Orders, SurveyOrder
 from rigd.daemon.pedals import Pedals
@@ -35,14 +36,12 @@ from rigd.daemon.requests import Reply, Request, carry_out
 from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
 from rigd.daemon.speaker import Speaker
 from rigd.daemon.systemd import SleepInhibitor, SystemdNotifier
-from rigd.daemon.threads import Threads
 from rigd.episode.durable import write_whole
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
-from rigd.shift.logs import entries_to_resume
-from rigd.shift.machine import Machine
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import Report
+from rigd.shift.machine import StateMachine
+from rigd.shift.reports import SECOND_NS, ProcessReport
+from rigd.shift.shift_log import entries_to_resume
 from rigd.shift.steps import LatencyStep, SurveyStep, ViewStep
 from rigd.store.store import Store
 
@@ -50,7 +49,9 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.05
 STOP_PATIENCE_S = 15
-REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
+REPORT: TypeAdapter[ProcessReport] = TypeAdapter(
+    Annotated[ProcessReport, Field(discriminator="kind")]
+)
 
 
 def run(station: Station, alongside: AbstractContextManager[None] | None = None) -> None:
@@ -72,9 +73,11 @@ class Supervisor:
         self._store = store = Store(station.store_root)
         with host.using_store(station):
             past = entries_to_resume(sorted(store.shifts.glob("*.jsonl")))
-        self._threads = threads = Threads()
+        self._threads = threads = GuardedJobs()
         self._writer = BackgroundWriter(store, threads)
-        self._machine = Machine(station, self._writer, past, host.software(station), host.now())
+        self._machine = StateMachine(
+            station, self._writer, past, host.software(station), host.now()
+        )
         self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
         self._disk = DiskWatch(store, threads)
         self._card_poller = CardPoller(station, threads)
@@ -190,7 +193,7 @@ class Supervisor:
             *filter(None, [self._speaker.problem if self._speaker else None]),
         ]
         if cards := self._card_poller.latest:
-            machine.tasks.hear(*cards)
+            machine.tasks.receive(*cards)
         machine.update(now)
 
     def _receive_report(self, message: list[bytes]) -> None:
@@ -210,7 +213,7 @@ class Supervisor:
             health.counters["bad_reports"] += 1
             return
         if is_current:
-            health.hear(name, report)
+            health.receive(name, report)
 
     def _send_outputs(self) -> None:
         orders, now_ns = orders_of(self._machine), self._machine.now.station_ns
@@ -237,7 +240,7 @@ class Supervisor:
         return modules
 
 
-def orders_of(machine: Machine) -> Orders:
+def orders_of(machine: StateMachine) -> Orders:
     """The orders that follow from the state machine's state."""
     takes, validity, check = machine.takes, machine.shifts.validity, machine.shifts.latest_check
     latencies = {name: validity.latency(name) for name in machine.station.camera_streams}

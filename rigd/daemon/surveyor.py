@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Protocol
 
 from rigd.daemon import topics
-from rigd.daemon.child import REPORT_PERIOD_S, Child
+from rigd.daemon.child import REPORT_PERIOD_S, SupervisorLink
 from rigd.daemon.orders import SurveyOrder
 from rigd.episode.meta import CheckResult
 from rigd.shift.reports import Prompt, SurveyReport
@@ -25,7 +25,7 @@ class Survey(Protocol):
     def update(self, seen: Observations, elapsed_ns: int) -> list[CheckResult] | None: ...
 
 
-def serve(child: Child) -> None:
+def serve(child: SupervisorLink) -> None:
     report = SurveyReport()
     while child.is_running:
         order = child.orders(REPORT_PERIOD_S).survey
@@ -34,7 +34,7 @@ def serve(child: Child) -> None:
         child.report(report)
 
 
-def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
+def _carry_out(child: SupervisorLink, order: SurveyOrder) -> SurveyReport:
     survey, seen = _survey(child, order), Observations()
     wanted = [topics.FEED if order.part == "sync" else topics.JOINTS]
     wanted += [topics.corners(survey.prompt.board)] if survey.prompt.board else []
@@ -46,7 +46,7 @@ def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
         while child.is_running and report.results is None:
             if updating is None:
                 for message in subscriber.receive():
-                    seen.hear(message)
+                    seen.receive(message)
                 updating = thread.submit(survey.update, seen, time.monotonic_ns() - order.since_ns)
             # A verdict leaves at once. Anything less waits, so as not to think without pause.
             due_s = time.monotonic() + REPORT_PERIOD_S
@@ -62,7 +62,7 @@ def _carry_out(child: Child, order: SurveyOrder) -> SurveyReport:
     return report
 
 
-def _survey(child: Child, order: SurveyOrder) -> Survey:
+def _survey(child: SupervisorLink, order: SurveyOrder) -> Survey:
     if order.part == "rest":
         return RestSurvey(child.station, order.subjects)
     if order.part == "sync":
@@ -73,4 +73,4 @@ def _survey(child: Child, order: SurveyOrder) -> Survey:
 
 
 if __name__ == "__main__":
-    serve(Child())
+    serve(SupervisorLink())

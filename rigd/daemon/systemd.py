@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from rigd.daemon.logs import one_line
-from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import SECOND_NS
 
 log = logging.getLogger(__name__)
 

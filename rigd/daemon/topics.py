@@ -10,7 +10,7 @@ import zmq
 
 from rigd.daemon.child import new_socket, receive_arrived
 from rigd.daemon.run_dir import Sockets
-from rigd.shift.published import Message
+from rigd.shift.published import TopicMessage
 
 FEED = "feed"  # Descriptions, rows, tracks and incidents, for the monitor.
 JOINTS = "joints"  # Descriptions and rows of joints and signals alone.
@@ -33,7 +33,7 @@ def _socket_of(device: str) -> str:
 class Publisher:
     def __init__(self, run_dir: Path, device: str) -> None:
         self.topics: set[str] = set()
-        self._gathered: defaultdict[str, list[Message]] = defaultdict(list)
+        self._gathered: defaultdict[str, list[TopicMessage]] = defaultdict(list)
         self._sockets, self._name = Sockets(run_dir), _socket_of(device)
         self._socket = new_socket(zmq.XPUB)
         self._socket.sndhwm = MAX_QUEUED
@@ -53,7 +53,7 @@ class Publisher:
             topic = message[1:].decode(errors="replace")
             self.topics = self.topics | {topic} if message[:1] == b"\1" else self.topics - {topic}
 
-    def send(self, topic: str, message: Message) -> None:
+    def send(self, topic: str, message: TopicMessage) -> None:
         """Publish a message without blocking. A subscriber that is too slow loses messages."""
         if topic in self.topics:
             self._gathered[topic].append(message)
@@ -80,7 +80,7 @@ class Subscriber:
         for device in devices:
             self.socket.connect(self._sockets.endpoint(_socket_of(device)))
 
-    def receive(self, wait_s: float = 0) -> list[Message]:
+    def receive(self, wait_s: float = 0) -> list[TopicMessage]:
         self.socket.poll(round(wait_s * 1000))
         return [each for _, body in receive_arrived(self.socket) for each in msgpack.unpackb(body)]
 

@@ -10,12 +10,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rigd.capture.opening import open_device
-from rigd.capture.reader import Lost, Reader
+from rigd.capture.reader import DeviceLost, DeviceReader
 from rigd.capture.recorder import Batch, PictureEncoder, Recorder
 from rigd.capture.stamper import Stamper
 from rigd.capture.stats import CpuEstimate, StreamStats
 from rigd.daemon import topics
-from rigd.daemon.child import Child
+from rigd.daemon.child import SupervisorLink
 from rigd.daemon.logs import one_line
 from rigd.daemon.orders import Orders
 from rigd.episode.records import incident_record
@@ -29,7 +29,7 @@ from rigd_drivers.samples import LIGHT_CHANGED, TWO_PUBLISHERS, Frame, Reading, 
 from rigd_drivers.streams import DepthStream, Stream
 
 if TYPE_CHECKING:
-    from rigd.daemon.viewer import Viewer
+    from rigd.daemon.frame_processor import FrameProcessor
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class OpenStream:
 
 
 class Worker:
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: SupervisorLink) -> None:
         station, name = child.station, child.name
         self._child = child
         self._channels: dict[str, OpenStream] = {}
@@ -71,7 +71,7 @@ class Worker:
         self._recorder = Recorder(child.open_journal, self._new_encoder)
         self._cpu = CpuEstimate(self._new_encoder)
         self._driver_title = station.driver_title(name)
-        self._reader = Reader(partial(open_device, station, name), station.must_flow(name))
+        self._reader = DeviceReader(partial(open_device, station, name), station.must_flow(name))
 
     def run(self) -> None:
         reported_news, is_stuck = None, False
@@ -110,7 +110,7 @@ class Worker:
                 channel.latency_ms, channel.unbroken_since_ns = latency_ms, time.monotonic_ns()
                 self._restart_history(channel)
 
-    def _handle(self, items: Sequence[Item | Lost]) -> None:
+    def _handle(self, items: Sequence[Item | DeviceLost]) -> None:
         readings: defaultdict[str, list[Sample]] = defaultdict(list)
 
         def flush() -> None:
@@ -132,7 +132,7 @@ class Worker:
                     self._note(
                         Incident(time.monotonic_ns(), item.stream, "cut_short", item.message)
                     )
-            elif isinstance(item, Lost):
+            elif isinstance(item, DeviceLost):
                 self._lose(item)
             else:
                 self._describe(item)
@@ -220,7 +220,7 @@ class Worker:
             log.warning(one_line(message))
         self._troubles[counter] = (time.monotonic_ns(), message)
 
-    def _lose(self, lost: Lost) -> None:
+    def _lose(self, lost: DeviceLost) -> None:
         if lost.message != self._problem:
             log.warning(one_line(lost.message))
             for name in self._channels:
@@ -229,7 +229,7 @@ class Worker:
 
     def _exit_for_hang(self) -> None:
         message = f"{self._driver_title} hangs, so it is being started again."
-        self._lose(Lost(time.monotonic_ns(), message))
+        self._lose(DeviceLost(time.monotonic_ns(), message))
         self._report()
         self._publisher.flush()
         time.sleep(POLL_S)  # Lets the report leave. An orderly exit could hang in the driver too.
@@ -282,10 +282,12 @@ class Worker:
         return self._viewer.new_encoder(stream)
 
 
-def _new_viewer(child: Child, publisher: topics.Publisher) -> "Viewer":
-    from rigd.daemon.viewer import Viewer  # OpenCV and PyAV, which joints do not need.
+def _new_viewer(child: SupervisorLink, publisher: topics.Publisher) -> "FrameProcessor":
+    from rigd.daemon.frame_processor import (
+        FrameProcessor,  # OpenCV and PyAV, which joints do not need.
+    )
 
-    return Viewer(child.station, publisher)
+    return FrameProcessor(child.station, publisher)
 
 
 def _latency_ms(stream: Stream, orders: Orders) -> float:
@@ -294,4 +296,4 @@ def _latency_ms(stream: Stream, orders: Orders) -> float:
 
 
 if __name__ == "__main__":
-    Worker(Child()).run()
+    Worker(SupervisorLink()).run()

@@ -12,9 +12,8 @@ import numpy as np
 from rigd.episode.ids import time_of
 from rigd.episode.journal import read_journal
 from rigd.episode.meta import Meta
-from rigd.episode.records import EvidenceRecord, Packet, StreamRecord
+from rigd.episode.records import MARGIN_NS, EvidenceRecord, Packet, StreamRecord
 from rigd.episode.rows import RowBuffer, Rows
-from rigd.episode.span import MARGIN_NS
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
 

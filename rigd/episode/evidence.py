@@ -11,7 +11,7 @@ from rigd.episode import layout
 from rigd.episode.meta import Meta
 from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import GateTables, Preset, Rules
-from rigd.timing.results import Match, Skew
+from rigd.timing.results import PictureMatch, Skew
 from rigd_drivers.series import Series
 
 _GATE_TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
@@ -26,7 +26,7 @@ class Estimates(BaseModel):
     lags_ms: dict[str, float | None] = {}
     sync_drifts: dict[str, Skew] = {}
     video_frames: dict[str, int] = {}
-    matches: dict[str, Match] = {}
+    matches: dict[str, PictureMatch] = {}
 
 
 def recording_of(meta: Meta, streams: Mapping[str, Series], estimates: Estimates) -> Recording:

@@ -4,26 +4,30 @@ A record is its length (u32), its CRC32 (u32) and a msgpack map. A zero length e
 because reserved space reads as zeros, and zeros would pass as an empty record.
 """
 
+import errno
 import os
+import queue
 import struct
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import cast
 
 import msgpack
 
-from rigd.episode.durable import sync_folder
-from rigd.episode.records import Record
+from rigd.episode.durable import disk_trouble, sync_folder
+from rigd.episode.records import JournalRecord
 
 HEADER = struct.Struct("<II")
 MAX_RECORD_BYTES = 64 << 20
 RESERVE_BYTES = 4 << 20
 SYNC_PERIOD_S = 0.15
 
+MAX_BACKLOG_BYTES = 64 << 20
 
-def encode(record: Record) -> bytes:
+
+def encode(record: JournalRecord) -> bytes:
     body: bytes = msgpack.packb(record)
     return HEADER.pack(len(body), zlib.crc32(body)) + body
 
@@ -79,7 +83,7 @@ class Journal:
             os.close(self._fd)
 
 
-def read_journal(path: Path) -> Iterator[Record]:
+def read_journal(path: Path) -> Iterator[JournalRecord]:
     """Every record up to the first one that is torn or damaged."""
     with path.open("rb") as file:
         while len(header := file.read(HEADER.size)) == HEADER.size:
@@ -95,4 +99,53 @@ def read_journal(path: Path) -> Iterator[Record]:
                 return
             if not isinstance(record, dict):
                 return
-            yield cast(Record, record)
+            yield cast(JournalRecord, record)
+
+
+class BackgroundJournal:
+    """Writes a journal from a thread of its own, so that no call waits for the disk, or raises."""
+
+    def __init__(self, open_journal: Callable[[], Journal]) -> None:
+        self.problem: str | None = None  # What ended it early. Earlier records stay readable.
+        self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._is_closed = False
+        self._bytes_in = self._bytes_out = 0  # Each is written by one thread.
+        self._thread = threading.Thread(
+            target=self._write_all, args=[open_journal], name="spool", daemon=True
+        )
+        self._thread.start()
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it was closed and all is written, or it has a problem."""
+        return not self._thread.is_alive() or self.problem is not None
+
+    def append(self, record: JournalRecord) -> None:
+        if self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
+            self.problem = disk_trouble(OSError(errno.ETIME, "it is too slow"))
+        if not (self.problem or self._is_closed):
+            data = encode(record)
+            self._bytes_in += len(data)
+            self._queue.put(data)
+
+    def end(self, counters: Mapping[str, int]) -> None:
+        """Close the journal as complete."""
+        self.append({"type": "end", "counters": dict(counters)})
+        self.close()
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._queue.put(None)
+
+    def _write_all(self, open_journal: Callable[[], Journal]) -> None:
+        try:
+            journal = open_journal()
+            try:
+                while data := self._queue.get():
+                    journal.write(data)
+                    self._bytes_out += len(data)
+            finally:
+                journal.close()
+        except OSError as error:
+            self.problem = disk_trouble(error)

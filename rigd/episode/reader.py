@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from rigd.episode import layout
 from rigd.episode.depth import decode_depth
 from rigd.episode.evidence import read_recording
+from rigd.episode.layout import is_intact
 from rigd.episode.meta import Labels, Meta
-from rigd.episode.seal import is_intact
 from rigd.episode.video import Decoder, StoredVideo
 from rigd.errors import RigdError
 from rigd.gates.recording import Recording
@@ -248,3 +248,20 @@ def _read_json(file: h5py.File, name: str) -> Any:
 
 def _damaged(source: object, error: Exception) -> RigdError:
     return RigdError(f"{source} is damaged, or is not an episode ({error}). Use another copy.")
+
+
+def problem_with(path: Path) -> str | None:
+    """A sentence on why a file is not an intact episode, or None."""
+    try:
+        with path.open("rb") as file:
+            if not is_intact(file):
+                return (
+                    "Its checksum does not match: it was changed or cut short, or is not an "
+                    "episode. Use another copy."
+                )
+        Episode(path).close()
+    except OSError as error:
+        return f"It cannot be read: {error.strerror}."
+    except RigdError as error:
+        return str(error)
+    return None

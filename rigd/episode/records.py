@@ -1,5 +1,6 @@
 """The records that the daemon's processes write to a take's journals."""
 
+from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
 from pydantic import JsonValue
@@ -9,6 +10,8 @@ from rigd.gates.recording import Incident, IncidentKind, Outcome, Termination
 from rigd.timing.window import PackedWindow
 
 Packet = tuple[bytes, bool]  # An encoded picture, and whether it is a keyframe.
+
+MARGIN_NS = 1_000_000_000  # Of joints and signals, on each side of a take.
 
 
 class IncidentFields(TypedDict):
@@ -103,7 +106,7 @@ class EndRecord(TypedDict):
 
 
 EvidenceRecord = WindowsRecord | AlarmRecord  # The episode's file keeps these.
-Record = (
+JournalRecord = (
     BeginRecord
     | AmendRecord
     | StreamRecord
@@ -122,3 +125,15 @@ def incident_record(incident: Incident) -> IncidentRecord:
         message=incident.message,
     )
     return {"type": "incident", "incident": fields}
+
+
+@dataclass(frozen=True)
+class TakeSpan:
+    """A take's ID, and when it runs."""
+
+    id: str
+    start_ns: int
+    stop_ns: int | None = None  # None while it is being recorded.
+
+    def is_past(self, time_ns: int) -> bool:
+        return self.stop_ns is not None and time_ns >= self.stop_ns

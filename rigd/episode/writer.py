@@ -12,9 +12,9 @@ import numpy as np
 
 from rigd.episode import layout
 from rigd.episode.evidence import Estimates
+from rigd.episode.layout import USER_BLOCK_BYTES, seal
 from rigd.episode.meta import Meta
 from rigd.episode.records import EvidenceRecord
-from rigd.episode.seal import USER_BLOCK_BYTES, seal
 from rigd.gates.verdict import Verdict
 from rigd.timing.window import METHOD
 from rigd_drivers.series import Series

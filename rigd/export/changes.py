@@ -13,7 +13,7 @@ from rigd.export.privacy import HIDDEN, Pseudonyms
 from rigd.export.records import EpisodeRecord
 from rigd.store.catalog import Catalog
 from rigd.store.recalls import Recall
-from rigd.store.selection import Standing
+from rigd.store.selection import CurrentRow
 
 
 class LaterChange(Enum):
@@ -65,7 +65,7 @@ class LaterDecisions:
         is_same = _are_same(record.labels, latest) and not is_mended
         return None if is_same else LaterChange.RELABELLED
 
-    def _is_mended(self, record: EpisodeRecord, now: Standing) -> bool:
+    def _is_mended(self, record: EpisodeRecord, now: CurrentRow) -> bool:
         """Whether its operator or consent has changed, as far as this user's key can tell."""
         pseudonyms, recorded = self._pseudonyms, record.recorded
         if not now.operator or record.pseudonym_key not in (None, pseudonyms.key_id):

@@ -13,7 +13,7 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.export.clip import Clip
 from rigd.export.exporter import EpisodeRows, Exporter
 from rigd.export.staging import has_content
-from rigd.plugins import Plugin, PluginError, within
+from rigd.plugins import Plugin, PluginError, call_in_thread
 
 # The default limit. Compressing three cameras' raw pictures takes about 4 s for each second.
 LEAST_LIMIT_S, LIMIT_S_PER_SECOND = 30, 10
@@ -27,7 +27,7 @@ def write_guarded(plugin: Plugin[Exporter], clip: Clip, path: Path) -> None:
     with TemporaryDirectory(dir=clip.folder.parent, ignore_cleanup_errors=True) as folder:
         target = Path(folder, path.name)
         with redirect_stdout(sys.stderr):  # Or what it prints would spoil --json.
-            outcome = within(time_limit_s, lambda: plugin.record.write(rows, target))
+            outcome = call_in_thread(time_limit_s, lambda: plugin.record.write(rows, target))
         if not outcome.done():
             raise PluginError(
                 f"The {plugin} did not finish within {round(time_limit_s, 2):g} s. "

@@ -10,10 +10,10 @@ from prometheus_client.registry import Collector
 
 from rigd.episode.ids import time_of
 from rigd.errors import NoDaemonError
+from rigd.fleet.heartbeat import heartbeats_in
 from rigd.shift.status_types import CameraStatus, State, Status, StreamStatus
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
-from rigd.store.heartbeat import heartbeats_in
 from rigd.store.offload_log import OffloadLog, bytes_of
 from rigd.store.recalling import quarantined
 from rigd.store.store import Store

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+from rigd.fleet.heartbeat import heartbeats_by_key
 from rigd.fleet.offload.metadata_sync import fetch_labels
 from rigd.store import recalling
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.erasure.erase import Erasure, erase_everywhere
 from rigd.store.erasure.traces import Traces
-from rigd.store.heartbeat import heartbeats_by_key
 from rigd.store.offload_log import copies_of
 from rigd.store.recalls import Recall
 from rigd.store.store import Store
 
 
-def withdraw(reach: recalling.Reach, stores: Sequence[Store]) -> list[str]:
+def withdraw(reach: recalling.RecallReach, stores: Sequence[Store]) -> list[str]:
     """Issue a recall in a store and its destination, and erase if it says so. Returns problems."""
     recall, store, problems = reach.recall, stores[0], []
     recalling.issue(store, recall)

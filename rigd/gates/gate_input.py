@@ -17,7 +17,7 @@ from rigd.gates.motion import Motion, motion_of, seconds
 from rigd.gates.recording import Incident, Recording
 from rigd.gates.rules import Rules
 from rigd.gates.runs import Floats, Mask
-from rigd.timing.results import Match, Skew
+from rigd.timing.results import PictureMatch, Skew
 from rigd_drivers.series import Series
 
 SLOWEST_ARM_S = 1.0  # A lenient `lag` limit must not blind the other joint gates.
@@ -120,8 +120,8 @@ class GateInput:
         streams = self.of_arm(state.stream.arm, "command", "leader")
         return next((told for told in streams if shared_joints(state, told)), None)
 
-    def match(self, camera: str) -> Match:
-        return self.recording.matches.get(camera, Match())
+    def match(self, camera: str) -> PictureMatch:
+        return self.recording.matches.get(camera, PictureMatch())
 
     def skew(self, camera: str) -> Skew:
         return self.recording.skews.get(camera, Skew())

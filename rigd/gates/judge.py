@@ -42,7 +42,7 @@ def judge(
     return Verdict(saved=all(f.effect != "refuse" for f in findings), gates=tuple(findings))
 
 
-def lost(recording: Recording, rules: Rules) -> list[Finding]:
+def final_refusals(recording: Recording, rules: Rules) -> list[Finding]:
     """The refusals by rigd's own gates, in the last seconds of a take, that nothing can undo."""
     findings = _built_in_findings(GateInput(recording, rules, live=True))
     return [finding for finding in _in_order(findings, built_in_gates()) if finding.is_final]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rigd.timing.results import Match, Skew
+from rigd.timing.results import PictureMatch, Skew
 from rigd_drivers.series import Series
 
 Outcome = Literal["success", "failure"]
@@ -58,4 +58,4 @@ class Recording:
     # By camera: its skew at the take's last sync event, minus that at the first.
     sync_drifts: Mapping[str, Skew] = field(default_factory=dict)
     partly_watched: tuple[str, ...] = ()  # Cameras whose skew does not cover all their frames.
-    matches: Mapping[str, Match] = field(default_factory=dict)  # By camera.
+    matches: Mapping[str, PictureMatch] = field(default_factory=dict)  # By camera.

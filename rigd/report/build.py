@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
+from rigd.fleet.heartbeat import heartbeats_in
 from rigd.report.corpus import open_corpus
 from rigd.report.model import Report, Targets
 from rigd.report.sections import balance, rigs, stations, wording, work, yields
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
-from rigd.store.heartbeat import heartbeats_in
 
 
 def build(catalog: Catalog, filters: Filters, targets: Targets) -> Report:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from rigd.config.validation import InvalidTable, as_model
 from rigd.errors import RigdError
-from rigd.plugins import Plugin, PluginError, Plugins, within
+from rigd.plugins import Plugin, PluginError, Plugins, call_in_thread
 from rigd_drivers.device import DeviceError, DeviceSettings
 from rigd_drivers.driver import Driver, FoundDevice
 from rigd_drivers.servos.adapters import Adapter, list_adapters
@@ -59,7 +59,7 @@ def ask_driver(plugin: Plugin[Driver], call: Callable[[], Iterable[T]], kind: ty
     """Calls a driver's `discover` or `diagnose`. Raises DeviceError or PluginError."""
     if plugin.is_built_in:
         return list(call())
-    outcome = within(ANSWER_LIMIT_S, lambda: list(call()))
+    outcome = call_in_thread(ANSWER_LIMIT_S, lambda: list(call()))
     if not outcome.done():
         raise PluginError(
             f"The {plugin} gave no answer in {ANSWER_LIMIT_S:g} s. Report this to its author."

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 from rigd.config.station import Station, digest
-from rigd.episode.latency import confirms
 from rigd.episode.meta import CheckPart, CheckResult, Latency
 from rigd.gates.checks.skew import skew_verdict
 from rigd.shift.health import Health
-from rigd.shift.moment import SECOND_NS, Moment
-from rigd.shift.reports import ViewReport
+from rigd.shift.reports import SECOND_NS, Moment, ViewReport
 from rigd.shift.shift_log import Checked, CheckItem, ShiftLog
+from rigd.timing.results import confirms_latency
 from rigd_calib.model import Calibration
 from rigd_drivers.streams import JointStream, Stream
 
@@ -59,7 +58,7 @@ class CheckValidity:
         cameras = self._health.monitor.cameras if self._health.monitor else {}
         for camera, report in cameras.items():
             limit_ms = self.rules.limit("skew", camera)
-            if confirms(report.live, limit_ms):
+            if confirms_latency(report.live, limit_ms):
                 self._confirmed_ns[camera] = report.since_ns
             if report.since_ns < self._measured_ns.get(camera, 0):
                 continue  # It still has the old latency in it.

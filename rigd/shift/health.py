@@ -1,20 +1,23 @@
 """The station's health, from the latest report of each process."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from rigd.config.station import Station
 from rigd.gates.rules import Rules
-from rigd.shift.capacity import cpu_shortfall
-from rigd.shift.moment import SECOND_NS
 from rigd.shift.reports import (
+    SECOND_NS,
     DeviceReport,
     FinalizerReport,
     MonitorReport,
-    Report,
+    ProcessReport,
     StreamReport,
     SurveyReport,
 )
 from rigd_drivers.streams import Stream
+
+OTHER_PROCESSES_CORES = 0.2  # The daemon's monitor, finalizer and supervisor.
+BUSY_SHARE = 0.8
 
 MONITOR = "rigd-monitor"
 FINALIZER = "rigd-finalizer"
@@ -23,6 +26,18 @@ SURVEYOR = "rigd-surveyor"
 SILENT_NS = 3 * SECOND_NS
 SURE_GAP_NS = SECOND_NS  # Longer than a report is old.
 GB = 1e9
+
+
+def cpu_shortfall(workers_cores: Mapping[str, float], cores: int) -> str | None:
+    """A warning if the computer cannot keep up with its devices. docs/cost.md has the figures."""
+    fix = "Lower a camera's size or rate, or choose a lighter encoder."
+    needed = sum(workers_cores.values()) + OTHER_PROCESSES_CORES
+    if needed > BUSY_SHARE * cores:
+        return f"A take needs about {needed:.1f} of {cores} cores, so it may drop frames. {fix}"
+    for name, worker_cores in workers_cores.items():
+        if worker_cores > 1:
+            return f"{name} needs {worker_cores:.1f} cores, and a device can use only one. {fix}"
+    return None
 
 
 class Health:
@@ -45,7 +60,7 @@ class Health:
         self.pedal_problems: dict[str, str] = {}
         self._station = station
 
-    def hear(self, sender: str, report: Report) -> None:
+    def receive(self, sender: str, report: ProcessReport) -> None:
         match report:
             case DeviceReport():
                 self.devices[sender] = report

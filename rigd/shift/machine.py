@@ -11,14 +11,13 @@ from rigd.episode.meta import FailureClass, Meta
 from rigd.errors import NoDaemonError, RefusedError, RigdError
 from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
-from rigd.shift.consents import Consents
 from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
-from rigd.shift.moment import SECOND_NS, Moment
 from rigd.shift.outputs import AnnouncementKind, Announcer, ShiftWriter
+from rigd.shift.reports import SECOND_NS, Moment
 from rigd.shift.rows_limit import why_rows_are_full
-from rigd.shift.shift_log import Entry
-from rigd.shift.shifts import Shifts
+from rigd.shift.shift_log import ShiftEntry
+from rigd.shift.shifts import Consents, Shifts
 from rigd.shift.status_types import State
 from rigd.shift.takes import Take, Takes
 from rigd.shift.tasks import Tasks
@@ -30,12 +29,12 @@ SLEEP_NS = SECOND_NS // 2
 SPARE_BYTES = 8 << 20
 
 
-class Machine:
+class StateMachine:
     def __init__(
         self,
         station: Station,
         writer: ShiftWriter,
-        past: Iterable[Entry],
+        past: Iterable[ShiftEntry],
         software: Mapping[str, str],
         now: Moment,
     ) -> None:

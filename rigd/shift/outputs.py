@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from rigd.episode.meta import Labels, Meta
 from rigd.episode.records import MetaChanges
 from rigd.shift.cards.tally import Note
-from rigd.shift.shift_log import Entry
+from rigd.shift.shift_log import ShiftEntry
 from rigd_calib.model import Calibration
 
 AnnouncementKind = Literal[
@@ -53,6 +53,6 @@ class ShiftWriter(Protocol):
 
     def label(self, episode_id: str, labels: Labels, by: str) -> None: ...
 
-    def log(self, shift_id: str, entry: Entry) -> None: ...
+    def log(self, shift_id: str, entry: ShiftEntry) -> None: ...
 
     def note(self, note: Note) -> None: ...

@@ -33,4 +33,4 @@ class CornersMessage(TypedDict):
     snapshot: NotRequired[bytes]  # The whole frame, as a grey JPEG.
 
 
-Message = StreamMessage | RowsRecord | IncidentRecord | PreviewMessage | CornersMessage
+TopicMessage = StreamMessage | RowsRecord | IncidentRecord | PreviewMessage | CornersMessage

@@ -1,5 +1,7 @@
-"""What the other processes tell the supervisor. Each report replaces its sender's last one."""
+"""What the state machine is handed: the time, and the other processes' latest reports."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, JsonValue
@@ -12,6 +14,8 @@ from rigd_drivers.streams import Stream
 Activity = Literal["work", "wave", "rest", "board_sweep", "board_on_table", "gripper_snap"]
 # The takes whose journal a process has closed, each with what cut it short.
 ClosedJournals = dict[str, str | None]
+
+SECOND_NS = 1_000_000_000
 
 
 class Prompt(BaseModel):
@@ -73,7 +77,7 @@ class MonitorReport(BaseModel):
     finished: ClosedJournals = {}
 
 
-class Filed(BaseModel):
+class FiledTake(BaseModel):
     """The verdict on a take that has been written to its file."""
 
     id: str
@@ -88,7 +92,7 @@ class Filed(BaseModel):
 class FinalizerReport(BaseModel):
     kind: Literal["finalizer"] = "finalizer"
     filing: str | None = None  # The take at hand.
-    filed: dict[str, Filed | None] = {}  # None for a journal that held nothing.
+    filed: dict[str, FiledTake | None] = {}  # None for a journal that held nothing.
     problems: dict[str, str] = {}  # Why each take cannot be written yet.
     troubles: tuple[str, ...] = ()
     host_clock: dict[str, JsonValue] = {}
@@ -106,4 +110,18 @@ class Heartbeat(BaseModel):
     kind: Literal["heartbeat"] = "heartbeat"
 
 
-Report = DeviceReport | MonitorReport | FinalizerReport | SurveyReport | Heartbeat
+ProcessReport = DeviceReport | MonitorReport | FinalizerReport | SurveyReport | Heartbeat
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The time on each of the host's clocks, for code that reads none itself."""
+
+    station_ns: int
+    slept_ns: int  # How long the machine has been suspended since it booted.
+    wall: datetime
+    boot_id: str
+
+    @property
+    def uptime_ns(self) -> int:
+        return self.station_ns + self.slept_ns

@@ -7,7 +7,7 @@ from rigd.config.station import Station
 from rigd.episode.meta import CheckPart, CheckResult
 from rigd.shift.check_validity import CheckValidity
 from rigd.shift.health import Health
-from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import SECOND_NS
 from rigd.shift.shift_log import CheckItem
 from rigd.shift.steps import CheckStep, DevicesStep, LatencyStep, SurveyStep, ViewStep
 

@@ -1,16 +1,20 @@
 """The entries of a shift's log, and the state that they add up to. See docs/episode-format.md."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
+from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter, ValidationError
 
 from rigd.episode.meta import CheckPart, CheckResult, Latency, Stored
 from rigd.store.recalls import Recall, stand_in
 
 CheckItem = tuple[CheckPart, str | None]  # A part of the check, and its camera or arm.
+
+REMEMBERED_SHIFTS = 10
 
 
 class Rig(Stored):
@@ -71,8 +75,8 @@ class Ended(_Entry):
     event: Literal["ended"] = "ended"
 
 
-Entry = Started | HandedOver | Instructed | Checked | Revised | Ended
-ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
+ShiftEntry = Started | HandedOver | Instructed | Checked | Revised | Ended
+ENTRY: TypeAdapter[ShiftEntry] = TypeAdapter(Annotated[ShiftEntry, Field(discriminator="event")])
 
 
 class Author(NamedTuple):
@@ -96,7 +100,7 @@ class ShiftLog:
     passed: dict[CheckItem, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
     consents: dict[str, str] = field(default_factory=dict)  # The latest, by operator's stand-in.
 
-    def apply(self, entry: Entry) -> None:
+    def apply(self, entry: ShiftEntry) -> None:
         if isinstance(entry, Started | HandedOver) and entry.consent:
             self.consents[stand_in(entry.operator)] = entry.consent
         match entry:
@@ -151,3 +155,18 @@ def rig_changes(old: Rig, new: Rig) -> tuple[str, ...]:
     if old.calibration != new.calibration:
         changes.append(f"calibration: {old.calibration} to {new.calibration}")
     return tuple(changes)
+
+
+def entries_in(logs: Iterable[bytes]) -> Iterator[ShiftEntry]:
+    for log in logs:
+        for line in log.splitlines():
+            with suppress(ValidationError):  # Torn by a crash, or an event of a later release.
+                yield ENTRY.validate_json(line)
+
+
+def entries_to_resume(logs: Sequence[Path]) -> list[ShiftEntry]:
+    """The entries that a new daemon needs: the latest shifts', and earlier ones with a consent."""
+    earlier, latest = logs[:-REMEMBERED_SHIFTS], logs[-REMEMBERED_SHIFTS:]
+    lines = (line for log in earlier for line in log.read_bytes().splitlines())
+    consents = entries_in(line for line in lines if b'"consent"' in line)
+    return [*consents, *entries_in(log.read_bytes() for log in latest)]

@@ -1,37 +1,43 @@
 """Opening, checking and ending shifts, and logging every change to the rig."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 
 from pydantic import JsonValue
 
 from rigd.config.station import Station
 from rigd.episode.meta import CheckPart, CheckResult
-from rigd.errors import RigdError, did_you_mean
+from rigd.errors import RefusedError, RigdError, did_you_mean
 from rigd.shift.check_validity import CheckValidity
 from rigd.shift.health import Health
-from rigd.shift.moment import Moment
 from rigd.shift.outputs import Announcer, ShiftWriter
-from rigd.shift.reports import ViewReport
+from rigd.shift.reports import Moment, ViewReport
 from rigd.shift.shift_check import ShiftCheck
 from rigd.shift.shift_log import (
     Checked,
     CheckItem,
     Ended,
-    Entry,
     HandedOver,
     Instructed,
     Revised,
     Rig,
     RigRevision,
+    ShiftEntry,
     ShiftLog,
     Started,
     rig_changes,
 )
 from rigd.shift.steps import ViewStep
 from rigd.shift.takes import moved_message
+from rigd.store.recalls import Recall, check_consent, stand_in
 
 ENDED_BY_A_MOVE: tuple[CheckPart, ...] = ("view", "geometry")
 MOVED: dict[str, JsonValue] = {"cause": "moved"}
+
+WITHDRAWN = (
+    "The operator's consent was withdrawn. Hand the shift over, or give a new reference: "
+    "`rigd shift operator NAME --consent REFERENCE`."
+)
 
 
 class Shifts:
@@ -41,7 +47,7 @@ class Shifts:
         health: Health,
         writer: ShiftWriter,
         announcer: Announcer,
-        past: Iterable[Entry],
+        past: Iterable[ShiftEntry],
     ) -> None:
         self.log = ShiftLog()
         for entry in past:
@@ -227,7 +233,41 @@ class Shifts:
             revision = RigRevision(number=last.number + 1 if last else 1, rig=rig, changes=changes)
             self._write(Revised(at=now.wall, revision=revision))
 
-    def _write(self, entry: Entry) -> None:
+    def _write(self, entry: ShiftEntry) -> None:
         shift = entry if isinstance(entry, Started) else self.open_shift()
         self.log.apply(entry)
         self._writer.log(shift.shift, entry)
+
+
+class Consents:
+    """Checks operators' consents against the recalls in force."""
+
+    def __init__(self, shift_log: ShiftLog) -> None:
+        self.recalls: Sequence[Recall] = ()
+        self.problem: str | None = None  # Why the recalls cannot be read.
+        self._shift_log = shift_log
+
+    def require(self, operator: str, consent: str | None, now: datetime) -> None:
+        """Refuse a withdrawn consent. An operator who gives none is held to their last one."""
+        references = [consent] if consent else self._implied(operator)
+        if references and self.problem:
+            raise RefusedError(f"The operator's consent cannot be checked. {self.problem}")
+        try:
+            for reference in references:
+                check_consent(self.recalls, reference, now)
+        except RefusedError as error:
+            whose = "" if consent else "This operator's last consent no longer holds. "
+            raise RefusedError(f"{whose}{error}") from None
+
+    def objection(self, now: datetime) -> str | None:
+        """Why the open shift's operator may not be recorded. It is logged, so it has no names."""
+        try:
+            if shift := self._shift_log.shift:
+                self.require(shift.operator, shift.consent, now)
+        except RefusedError:
+            return self.problem or WITHDRAWN
+        return None
+
+    def _implied(self, operator: str) -> list[str]:
+        recalled = [recall.consent for recall in self.recalls if recall.is_also(operator)]
+        return list(filter(None, [self._shift_log.consents.get(stand_in(operator)), *recalled]))

@@ -9,8 +9,8 @@ from rigd.gates.checks.skew import skew_verdict
 from rigd.gates.rules import GateTables
 from rigd.shift.cards.card import fill
 from rigd.shift.health import GB
-from rigd.shift.machine import Machine
-from rigd.shift.moment import SECOND_NS
+from rigd.shift.machine import StateMachine
+from rigd.shift.reports import SECOND_NS
 from rigd.shift.rows_limit import rows_limit_warning
 from rigd.shift.status_types import (
     CameraStatus,
@@ -31,7 +31,7 @@ from rigd.timing.results import Skew
 from rigd_drivers.streams import JointStream, Stream
 
 
-def status_of(machine: Machine) -> Status:
+def status_of(machine: StateMachine) -> Status:
     health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
     ended = machine.takes.in_phase("closing", "filing", "filed")
     return {
@@ -92,7 +92,7 @@ def status_of(machine: Machine) -> Status:
     }
 
 
-def _shift(machine: Machine) -> ShiftStatus | None:
+def _shift(machine: StateMachine) -> ShiftStatus | None:
     shift, revision = machine.shifts.log.shift, machine.shifts.log.revision
     if shift is None:
         return None
@@ -128,7 +128,7 @@ def _card(tasks: Tasks) -> CardStatus | None:
     }
 
 
-def _check(machine: Machine) -> CheckStatus | None:
+def _check(machine: StateMachine) -> CheckStatus | None:
     check = machine.shifts.latest_check
     if check is None:
         return None
@@ -141,14 +141,14 @@ def _check(machine: Machine) -> CheckStatus | None:
     }
 
 
-def _episode(machine: Machine, take: Take) -> JudgedTake | UnjudgedTake:
+def _episode(machine: StateMachine, take: Take) -> JudgedTake | UnjudgedTake:
     ended = EndedTake(id=take.span.id, outcome=take.outcome, termination=take.termination)
     if take.filed:
         return cast(JudgedTake, ended | take.filed.model_dump(mode="json"))
     return {**ended, "saved": None, "problem": take.problem or machine.health.write_problem}
 
 
-def _camera(machine: Machine, name: str) -> CameraStatus:
+def _camera(machine: StateMachine, name: str) -> CameraStatus:
     monitor, limit_ms = machine.health.monitor, machine.shifts.validity.rules.limit("skew", name)
     skew = monitor.cameras[name].live if monitor and name in monitor.cameras else None
     skew = skew or Skew(reason="no_evidence")

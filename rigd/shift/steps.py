@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from rigd.config.station import Station
-from rigd.episode.latency import half_width_ms
 from rigd.episode.meta import CheckPart, CheckResult
 from rigd.shift.check_validity import is_state
 from rigd.shift.health import GB, Health
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import Prompt
-from rigd.timing.results import Skew
+from rigd.shift.reports import SECOND_NS, Prompt
+from rigd.timing.results import Skew, half_width_ms
 from rigd_drivers.streams import CameraStream, DepthStream
 
 DEVICES_PATIENCE_NS = 15 * SECOND_NS

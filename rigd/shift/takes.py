@@ -5,16 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rigd.episode.meta import FailureClass, Labels, Meta
-from rigd.episode.records import MarkFields, incident_record
-from rigd.episode.span import Span
+from rigd.episode.records import MarkFields, TakeSpan, incident_record
 from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.gates.rules import Rules
 from rigd.shift.gestures import how_to_restore
 from rigd.shift.health import Health
-from rigd.shift.moment import SECOND_NS
 from rigd.shift.outputs import Announcer, ShiftWriter
-from rigd.shift.reports import Filed, ViewReport
+from rigd.shift.reports import SECOND_NS, FiledTake, ViewReport
 from rigd.shift.shift_log import ShiftLog
 
 CLOSING_PATIENCE_NS = 10 * SECOND_NS
@@ -25,7 +23,7 @@ MAX_MARKS = 1000
 
 @dataclass
 class Take:
-    span: Span
+    span: TakeSpan
     meta: Meta | None = None  # None for one that an earlier daemon left.
     time_limit_ns: int = 0
     phase: Literal["recording", "closing", "filing", "filed"] = "recording"
@@ -37,7 +35,7 @@ class Take:
     problem: str | None = None  # Why it could not be filed so far.
     crashes: int = 0  # Of the finalizer, while filing it.
     retry_ns: int = 0
-    filed: Filed | None = None
+    filed: FiledTake | None = None
 
 
 class Takes:
@@ -72,7 +70,7 @@ class Takes:
         return [take for take in self.recent if take.phase in phases]
 
     def recover(self, take_ids: Iterable[str]) -> None:
-        self.recent += [Take(Span(take_id, 0, 0), phase="filing") for take_id in take_ids]
+        self.recent += [Take(TakeSpan(take_id, 0, 0), phase="filing") for take_id in take_ids]
 
     def require_room(self) -> None:
         if len(self.in_phase("closing")) >= MAX_CLOSING_TAKES:
@@ -81,7 +79,7 @@ class Takes:
     def begin(self, meta: Meta, time_limit_ns: int) -> None:
         for take in self.in_phase("filed")[:-KEPT_TAKES]:
             self.recent.remove(take)
-        self.recent.append(Take(Span(meta.id, meta.start_ns), meta, time_limit_ns))
+        self.recent.append(Take(TakeSpan(meta.id, meta.start_ns), meta, time_limit_ns))
         self._announcer.say("start", "Recording.", meta.id)
 
     def mark(self, take: Take, text: str, time_ns: int) -> None:
@@ -188,7 +186,7 @@ class Takes:
                     self.lose(take, bump.message)
         return is_settled
 
-    def _file(self, take: Take, filed: Filed | None) -> None:
+    def _file(self, take: Take, filed: FiledTake | None) -> None:
         take.phase, take.filed = "filed", filed
         if filed is None:
             self.recent.remove(take)

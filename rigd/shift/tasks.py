@@ -12,8 +12,8 @@ from rigd.shift.cards.card import TaskCard, fill
 from rigd.shift.cards.dealing import Deal, deal
 from rigd.shift.cards.deck import Deck, cards_folder
 from rigd.shift.cards.tally import Chosen, Judged, Stopped, Tally
-from rigd.shift.moment import SECOND_NS
 from rigd.shift.outputs import Announcer, ShiftWriter
+from rigd.shift.reports import SECOND_NS
 from rigd.shift.shift_log import ShiftLog
 from rigd.shift.takes import Take
 
@@ -52,7 +52,7 @@ class Tasks:
         self._writer = writer
         self._announcer = announcer
 
-    def hear(self, deck: Deck, tally: Tally) -> None:
+    def receive(self, deck: Deck, tally: Tally) -> None:
         if self.deck is None:
             self._chosen = tally.chosen
         self.deck, self._tally = deck, tally

@@ -13,19 +13,19 @@ import pyarrow.compute as pc
 
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
+from rigd.store.backends.backend import Progress, quietly
 from rigd.store.deleted import Deleted
 from rigd.store.filters import FAILURE_CLASS, FITNESS_COLUMNS, Filters
 from rigd.store.index.days import Index
 from rigd.store.index.manifest import ROWS, among
 from rigd.store.lookups import check_gates, check_keys, whole_ids
 from rigd.store.masks import why_unfit
-from rigd.store.progress import Progress, quietly
 from rigd.store.selection import (
     LABEL_COLUMNS,
     REASONS,
+    CurrentRow,
     EpisodeRef,
     Selection,
-    Standing,
     deleted_note,
     left_out_note,
 )
@@ -151,7 +151,7 @@ class Catalog:
         tables = (rows.select(columns) for rows in self._deleted.rows(EVERYTHING))
         return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
 
-    def standing(self, ids: Iterable[str]) -> Iterator[Standing]:
+    def standing(self, ids: Iterable[str]) -> Iterator[CurrentRow]:
         """The state of those that have changed or gone since they were saved, read afresh."""
         index, erased = Index(self.store), self.store.erased()
         columns = [*dict.fromkeys([*STANDING_COLUMNS, *CHANGE_COLUMNS, "sha256", *LABEL_COLUMNS])]
@@ -169,7 +169,7 @@ class Catalog:
             found += index.absent_rows(day, absent).select(columns).to_pylist()
             self._check_labels(index)
             for row in found:
-                yield Standing(
+                yield CurrentRow(
                     **{key: row[key] for key in STANDING_COLUMNS},
                     present=row["id"] not in absent,
                     erased=row["id"] in erased,

@@ -12,10 +12,7 @@ import numpy as np
 from rigd.episode.assembly import AssembledTake, assemble
 from rigd.episode.durable import publish, sync_folder
 from rigd.episode.evidence import Estimates, latency_ms_of, recording_of, rules_of
-from rigd.episode.lags import lags_of
-from rigd.episode.latency import confirms
 from rigd.episode.meta import Meta, Segment
-from rigd.episode.sync_events import drifts_by_events
 from rigd.episode.video import count_frames, mux
 from rigd.episode.writer import DepthFrames, EpisodeContent, Video, write_episode
 from rigd.gates.judge import judge
@@ -23,10 +20,11 @@ from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.recording import Recording
 from rigd.gates.segments import segments
 from rigd.store.store import Store
-from rigd.timing.estimate import estimate
-from rigd.timing.results import Skew, SkewChange
+from rigd.timing.estimate import estimate, picture_match
+from rigd.timing.lag import lags_of
+from rigd.timing.results import Skew, SkewChange, confirms_latency
+from rigd.timing.sync import drifts_by_events
 from rigd.timing.window import MOVING_RAD, Window, within
-from rigd.timing.witnesses import match_of
 from rigd_drivers.series import Series
 
 log = logging.getLogger(__name__)
@@ -117,7 +115,7 @@ def _estimates(
         ),
         lags_ms=lags_of(streams),
         matches={
-            camera: match_of([window for window in own if window.camera == camera], skew)
+            camera: picture_match([window for window in own if window.camera == camera], skew)
             for camera, skew in skews.items()
         },
     )
@@ -198,7 +196,7 @@ def _with_confirmation(meta: Meta, estimates: Estimates, windows: Sequence[Windo
     moved = {arm for window in own for arm, rad in window.travel_rad.items() if rad > MOVING_RAD}
     for camera, latency in meta.latencies.items():
         skew = skews.get(camera, Skew(reason="no_evidence"))
-        if confirms(skew, rules.limit("skew", camera)):
+        if confirms_latency(skew, rules.limit("skew", camera)):
             latencies[camera] = latency.model_copy(update={"confirmed": True})
         elif (
             not latency.confirmed

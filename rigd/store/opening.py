@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rigd.errors import RigdError
-from rigd.store.backends import Folder, StoreBackend, place_named
-from rigd.store.progress import Progress, quietly
+from rigd.store.backends import Folder, StoreBackend, backend_named
+from rigd.store.backends.backend import Progress, quietly
 from rigd.store.store import SHELVES, Store
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def open_catalog(
 
 def open_backend(address: str, config: Path | None = None) -> StoreBackend:
     """The folder or the bucket, once it is known to hold a store. A station's folder will do."""
-    backend = place_named(address, config)
+    backend = backend_named(address, config)
     if isinstance(backend, Folder) and not backend.root.is_dir():
         raise RigdError(f"There is no folder {address}. Give a store, a bucket or a snapshot.")
     names = {*backend.names("")}

@@ -7,9 +7,9 @@ from rigd.config.location import find_store
 from rigd.episode.reader import Episode
 from rigd.errors import RigdError
 from rigd.gates.verdict import Verdict
-from rigd.store.backends import is_remote, place_named
+from rigd.store.backends import backend_named, is_remote
 from rigd.store.opening import open_backend
-from rigd.store.state import State, current_state
+from rigd.store.state import EpisodeState, current_state
 from rigd.store.store import Store
 
 Address = str | os.PathLike[str]
@@ -32,7 +32,7 @@ def find_episode(
     text = os.fspath(typed)
     config = config or (Path(named) if (named := os.environ.get("RIGD_CONFIG")) else None)
     if is_remote(text):
-        found = Store(place_named(text.rsplit("/", 3)[0], config))
+        found = Store(backend_named(text.rsplit("/", 3)[0], config))
         return found, found.find(Path(text).stem)
     if text.endswith(".h5") or "/" in text or os.path.isfile(text):  # noqa: PTH113 (Path's raises)
         holder = Store.holding(Path(text))
@@ -56,7 +56,7 @@ def open_recorded(store: Store | None, key: str) -> Episode:
     return Episode(source, store.address(key))
 
 
-def bring_up_to_date(episode: Episode, store: Store | None) -> State:
+def bring_up_to_date(episode: Episode, store: Store | None) -> EpisodeState:
     """Lay its current state over an episode that was just opened. An error closes it.
 
     Nothing has been decided about a lone copy, which is in no store.

@@ -24,7 +24,7 @@ QUARANTINE_TIME = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Reach:
+class RecallReach:
     """What a recall covers, and what its author should know before it is issued."""
 
     recall: Recall
@@ -35,7 +35,7 @@ class Reach:
     misses: list[str]  # On episodes that may rest on the same consent.
 
 
-def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
+def reach_of(recall: Recall, catalogs: list[Catalog]) -> RecallReach:
     columns = ["id", *CRITERIA]
     rows = pa.concat_tables(
         table
@@ -70,7 +70,7 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> Reach:
         and not any(recall.fits(name, each) for each in known[name])
     ]
     misses = near_misses(stores, recall)
-    return Reach(recall, sorted(ids), held, hints, cautions, misses)
+    return RecallReach(recall, sorted(ids), held, hints, cautions, misses)
 
 
 def _similar_stations(recall: Recall, known: set[str]) -> Iterator[str]:

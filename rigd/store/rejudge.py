@@ -15,12 +15,11 @@ from rigd.gates.judge import judge
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.rules import GateSettings, GateTables, Preset, Rules
 from rigd.gates.verdict import Verdict
-from rigd.store.backends.backend import UnreachableError
+from rigd.store.backends.backend import Progress, UnreachableError, quietly
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.index.loosened import loosened_checks, loosened_gates
 from rigd.store.log import Entry, Histories, Rejudgement, new_entry
-from rigd.store.progress import Progress, quietly
 from rigd.store.selection import EpisodeRef
 from rigd.store.state import current_state, labelled, with_labels
 

@@ -66,7 +66,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CurrentRow:
     """The current state of an episode that was selected earlier. Its file may be gone."""
 
     id: str

@@ -16,7 +16,7 @@ from pydantic import AwareDatetime, ValidationError
 from rigd.episode.ids import day_of
 from rigd.episode.meta import Stored
 from rigd.errors import RigdError
-from rigd.store.backends import StoreBackend, place_named
+from rigd.store.backends import StoreBackend, backend_named
 from rigd.store.index.rows import amended
 from rigd.store.selection import LABEL_COLUMNS, EpisodeRef
 from rigd.store.store import Store
@@ -138,13 +138,13 @@ def key_of(name: str) -> str:
 def open_snapshot(address: str, config: Path | None = None) -> tuple[Store, Snapshot]:
     """A snapshot, and the store that it lies in, or for a lone copy the one that it was made in."""
     folder, slash, name = address.rpartition("/")
-    holder = place_named(folder or slash or ".", config)
+    holder = backend_named(folder or slash or ".", config)
     try:
         snapshot = read_snapshot(holder, name)
     except FileNotFoundError:
         raise RigdError(f"There is no snapshot {address}. Make one: `rigd snapshot`.") from None
     store, _, last = holder.address().rpartition("/")
-    return Store(place_named(store if last == "snapshots" else snapshot.store, config)), snapshot
+    return Store(backend_named(store if last == "snapshots" else snapshot.store, config)), snapshot
 
 
 def read_snapshot(backend: StoreBackend, key: str) -> Snapshot:

@@ -17,7 +17,7 @@ SETTLED_BY_A_LABEL = ("outcome", "task")  # Gates that flag the lack of that lab
 
 
 @dataclass(frozen=True)
-class State:
+class EpisodeState:
     """How an episode stands now."""
 
     meta: dict[str, Any]  # With the latest labels, and the keys `tags`, `excluded` and `restored`.
@@ -42,14 +42,14 @@ def current_state(
     recalls: Iterable[Recall] = (),
     *,
     erased: bool = False,
-) -> State:
+) -> EpisodeState:
     """Lay an episode's log entries, and the recalls in force, over what was recorded.
 
     `meta` is the file's /meta, or as much of it as is known, and `calibration` is a hash.
     """
     latest, origin = with_labels(meta, history), origin_of(meta, calibration, history)
     rejudgements = [entry.revision for entry in history if entry.revision]
-    return State(
+    return EpisodeState(
         meta=latest,
         verdict=_settled(rejudgements[-1].verdict if rejudgements else verdict, latest),
         recalled=next((recall.id for recall in recalls if recall.covers_take(origin)), None),

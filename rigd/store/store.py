@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rigd.episode.meta import Labels
     from rigd.store.log import Entry, Histories
     from rigd.store.recalls import Recall
-    from rigd.store.state import State
+    from rigd.store.state import EpisodeState
 
 SHELVES = ("episodes", "refused")  # The folders of episode files, by their first verdict.
 TAKE_JOURNAL = "rigd-supervisor.journal"
@@ -93,7 +93,7 @@ class Store:
         meta: Mapping[str, Any],
         verdict: Mapping[str, Any],
         calibration: Mapping[str, Any] | None,
-    ) -> State:
+    ) -> EpisodeState:
         """The current state of the episode whose file has this /meta, /verdict and /calibration."""
         from rigd.gates.verdict import Verdict
         from rigd.store.recalls import calibration_hash

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from rigd.teleop.pair_checks import CALIBRATE, Side, require_drivable, require_one_servo_per_joint
 from rigd_drivers.device import DeviceError
-from rigd_drivers.servos.arm import Arm, Poll
+from rigd_drivers.servos.arm import Poll, ServoArm
 from rigd_drivers.servos.bus import Bus, MissedReply
-from rigd_drivers.servos.calibration import Calibration
+from rigd_drivers.servos.calibration import MotorCalibration
 
 REOPEN_NS = 500_000_000
 REPEAT_NOTICE_NS = 10_000_000_000
@@ -19,7 +19,7 @@ class ArmConnection:
     def __init__(
         self,
         side: Side,
-        calibration: Calibration,
+        calibration: MotorCalibration,
         open_bus: Callable[[], Bus],
         say: Callable[[str], None],
     ) -> None:
@@ -31,13 +31,13 @@ class ArmConnection:
         self._was_silent = False
         self._problem: str | None = None
         self._quiet_until_ns: dict[str, int] = {}
-        self.arm: Arm | None = None
+        self.arm: ServoArm | None = None
 
-    def open(self) -> Arm:
+    def open(self) -> ServoArm:
         with ExitStack() as on_failure:
             bus = self._open_bus()
             on_failure.callback(bus.port.close)
-            arm = Arm(bus, self._calibration, MISMATCH_FIX)
+            arm = ServoArm(bus, self._calibration, MISMATCH_FIX)
             require_one_servo_per_joint(bus, arm.servos)
             if self._side == "follower":
                 require_drivable(arm)
@@ -87,7 +87,7 @@ class ArmConnection:
             self._say(f"{self._side.capitalize()}: {message}")
 
 
-def _lost_power(arm: Arm) -> bool:
+def _lost_power(arm: ServoArm) -> bool:
     """Whether servos with no clock lost power briefly, which shows only as torque being off.
 
     The next goal would switch it on again, and snap a fallen arm back at full speed.

@@ -4,13 +4,13 @@ import numpy as np
 
 from rigd.teleop.safety import Angles
 from rigd_drivers.servos import feetech
-from rigd_drivers.servos.arm import Arm
+from rigd_drivers.servos.arm import ServoArm
 from rigd_drivers.units import COUNTS_PER_TURN
 
 TOP_ACCELERATION = 254
 
 
-def engage(arm: Arm, goal: Angles) -> None:
+def engage(arm: ServoArm, goal: Angles) -> None:
     """Switch the torque on, without a leap to whatever goal the servos had before."""
     bus, ids = arm.bus, arm.calibration.ids
     if bus.family is feetech.FEETECH:
@@ -22,7 +22,7 @@ def engage(arm: Arm, goal: Angles) -> None:
     bus.store(bus.family.torque, dict.fromkeys(ids, 1))
 
 
-def move(arm: Arm, goal: Angles) -> Angles:
+def move(arm: ServoArm, goal: Angles) -> Angles:
     """Sends a goal, and returns it as rounded to counts. It switches a Feetech's torque on."""
     joints = arm.calibration.joints
     counts = [joint.counts(angle) for joint, angle in zip(joints, goal.tolist(), strict=True)]
@@ -33,5 +33,5 @@ def move(arm: Arm, goal: Angles) -> Angles:
     return np.array([joint.radians(c) for joint, c in zip(joints, counts, strict=True)])
 
 
-def release(arm: Arm) -> None:
+def release(arm: ServoArm) -> None:
     arm.bus.store(arm.bus.family.torque, dict.fromkeys(arm.calibration.ids, 0))

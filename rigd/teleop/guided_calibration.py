@@ -29,7 +29,7 @@ from rigd.teleop.servo_setup import (
 )
 from rigd.teleop.sweep import MIN_MOVE_DEG, JointSweep, wrap
 from rigd_drivers.device import DeviceError
-from rigd_drivers.servos.arm import Arm, open_bus
+from rigd_drivers.servos.arm import ServoArm, open_bus
 from rigd_drivers.servos.bus import Bus
 from rigd_drivers.servos.calibration import GRIPPER, MotorEntry
 from rigd_drivers.servos.feetech import FEETECH
@@ -105,7 +105,7 @@ def _find_servos(arm: ArmToCalibrate, dialogue: CalibrationDialogue) -> None:
 
 def _is_calibrated(arm: ArmToCalibrate) -> bool:
     with suppress(DeviceError, RigdError):
-        opened = Arm(arm.bus, load_calibration(arm.file, arm.bus.family.name), mismatch_fix="")
+        opened = ServoArm(arm.bus, load_calibration(arm.file, arm.bus.family.name), mismatch_fix="")
         if arm.side == "follower":
             require_drivable(opened)
         return opened.calibration.names == JOINT_NAMES

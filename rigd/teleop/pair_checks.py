@@ -9,9 +9,9 @@ import numpy as np
 from rigd.errors import RigdError, did_you_mean
 from rigd.teleop.safety import Angles, MotionLimits
 from rigd_drivers.servos import dynamixel, feetech
-from rigd_drivers.servos.arm import Arm, gripper_of
+from rigd_drivers.servos.arm import ServoArm, gripper_of
 from rigd_drivers.servos.bus import PROBED_IDS, Bus, name_servos
-from rigd_drivers.servos.calibration import Calibration, Joint, read_calibration
+from rigd_drivers.servos.calibration import Joint, MotorCalibration, read_calibration
 from rigd_drivers.servos.inventory import Servo
 from rigd_drivers.servos.settings import MIN_TELEOP_RATE_HZ, TeleopSettings, resolve
 from rigd_drivers.units import COUNTS_PER_TURN
@@ -28,7 +28,7 @@ def calibration_path(name: str, settings: TeleopSettings, side: Side, config_dir
     return resolve(getattr(settings, side).calibration or f"motors/{name}_{side}.json", config_dir)
 
 
-def load_calibration(path: Path, driver: str) -> Calibration:
+def load_calibration(path: Path, driver: str) -> MotorCalibration:
     if not path.exists():
         raise RigdError(
             f"There is no calibration in {path}. {CALIBRATE} "
@@ -58,7 +58,7 @@ def require_one_servo_per_joint(bus: Bus, servos: Sequence[Servo]) -> None:
         )
 
 
-def require_drivable(follower: Arm) -> None:
+def require_drivable(follower: ServoArm) -> None:
     """Raises unless each servo is in the mode where a goal means the angle that it reports."""
     bus, servos = follower.bus, follower.servos
     if bus.family is feetech.FEETECH:
@@ -74,7 +74,7 @@ def require_drivable(follower: Arm) -> None:
         raise RigdError(f"The follower has {name_servos(wrong)} in the wrong mode. {CALIBRATE}")
 
 
-def require_speed(leader: Arm, follower: Arm) -> None:
+def require_speed(leader: ServoArm, follower: ServoArm) -> None:
     cycle_ns = leader.poll_time_ns() + follower.poll_time_ns()
     if cycle_ns * MIN_TELEOP_RATE_HZ > 1e9:
         raise RigdError(
@@ -86,7 +86,7 @@ def require_speed(leader: Arm, follower: Arm) -> None:
 class JointMap:
     """Turns the leader's angles into the follower's. A gripper copies its share of the travel."""
 
-    def __init__(self, leader: Calibration, follower: Calibration) -> None:
+    def __init__(self, leader: MotorCalibration, follower: MotorCalibration) -> None:
         if leader.names != follower.names:
             raise RigdError(
                 f"The leader has the joints {', '.join(leader.names)}, and the follower "
@@ -110,7 +110,7 @@ def _scale_and_shift(leader: Joint, follower: Joint) -> tuple[float, float]:
     return scale, target.closed - scale * source.closed
 
 
-def motion_limits_of(follower: Calibration, settings: TeleopSettings) -> MotionLimits:
+def motion_limits_of(follower: MotorCalibration, settings: TeleopSettings) -> MotionLimits:
     travel = {joint.name: _travel(joint, settings.driver) for joint in follower.joints}
     limits = _narrowed(travel, settings.limits_rad)
     (travel_low, travel_high), (low, high) = (np.array([*r.values()]).T for r in (travel, limits))

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import rigd_tap
 from rigd.teleop.safety import RAMP_NS, STALE_NS, Angles, MotionLimits
-from rigd_drivers.servos.arm import Arm, Poll
+from rigd_drivers.servos.arm import Poll, ServoArm
 from rigd_drivers.streams import JointStream
 
 DESCRIBED = {"role", "arm", "names", "units", "rate_hz", "grippers", "limits", "hardware"}
@@ -12,7 +12,12 @@ DESCRIBED = {"role", "arm", "names", "units", "rate_hz", "grippers", "limits", "
 
 class PairPublisher:
     def __init__(
-        self, name: str, leader: Arm, follower: Arm, motion_limits: MotionLimits, endpoint: str
+        self,
+        name: str,
+        leader: ServoArm,
+        follower: ServoArm,
+        motion_limits: MotionLimits,
+        endpoint: str,
     ) -> None:
         rate_hz = round(1e9 / motion_limits.period_ns, 2)
         low, high = (ends.tolist() for ends in motion_limits.allowed)

@@ -26,7 +26,7 @@ from rigd.teleop.publishing import PairPublisher
 from rigd.teleop.safety import Safety
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.arm import open_bus
-from rigd_drivers.servos.driver import next_due_ns
+from rigd_drivers.servos.device import next_due_ns
 from rigd_drivers.servos.settings import TeleopSettings
 
 SIDES: tuple[Side, Side] = ("leader", "follower")

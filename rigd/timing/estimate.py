@@ -8,8 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from rigd.timing.change import find_change
-from rigd.timing.peak import MIN_WITNESS_SHARE, Peak, WindowRun, best_view, find_peak, window_run
-from rigd.timing.results import NoSkewReason, Skew, SkewChange
+from rigd.timing.peak import (
+    MIN_WITNESS_SHARE,
+    Peak,
+    WindowRun,
+    best_view,
+    find_peak,
+    window_run,
+    witnesses_at,
+)
+from rigd.timing.results import NoSkewReason, PictureMatch, Skew, SkewChange
 from rigd.timing.window import ALONE, Window
 
 FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolling shutter's.
@@ -28,6 +36,11 @@ LAG_ERROR_MS = 10.0  # A window's lag comes from only a few seconds of motion.
 MAX_BORROWING_HALF_WIDTH_MS = 20.0  # A vaguer episode would agree with any past.
 MIN_PATCHY_WINDOWS = 8  # Fewer windows that are mostly patchy can agree on a skew that is far off.
 SETTLE_NS = 1_500_000_000  # A step is placed no better than this.
+
+MIN_CORNERS = 10  # A share of fewer corners is mostly chance.
+FOLLOWED_SHARE = 0.3  # Of the moving corners. In another take's pictures, about 0.05 fit by luck.
+UNFOLLOWED_SHARE = 0.15  # Between the two shares, a window says neither.
+BEFORE_END_NS = 500_000_000  # Every corner of a window was followed through this instant.
 
 
 def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
@@ -136,3 +149,30 @@ def _followed_arms(run: WindowRun) -> tuple[str, ...]:
 def _jitter_ms(run: WindowRun) -> float | None:
     jitters_ms = [e.jitter_ms for e in run.evidence if e.jitter_ms is not None]
     return float(np.median(jitters_ms)) if jitters_ms else None
+
+
+def picture_match(windows: Sequence[Window], skew: Skew) -> PictureMatch:
+    """In which windows the corners follow the joints: at `skew`, or if it is unsteady, at any."""
+    view = best_view(windows)
+    moved, followed, unfollowed = [], [], []
+    for window in windows:
+        if not window.moved or window.patchy:
+            continue
+        moved.append(time_ns := window.stop_ns - BEFORE_END_NS)
+        evidence = window.evidence
+        if evidence is None or evidence.corners < MIN_CORNERS:
+            continue
+        count = evidence.witnesses.max()
+        if skew.skew_ms is not None and skew.change is None:
+            count = witnesses_at(evidence, skew.skew_ms, view)
+        if count >= FOLLOWED_SHARE * evidence.corners:
+            followed.append(time_ns)
+        elif count <= UNFOLLOWED_SHARE * evidence.corners:
+            unfollowed.append(time_ns)
+    shares = {arm: _followed_share(windows, arm) for arm in skew.moving_arms}
+    return PictureMatch(tuple(moved), tuple(followed), tuple(unfollowed), shares)
+
+
+def _followed_share(windows: Sequence[Window], arm: str) -> float:
+    own = [w.evidence for w in windows if w.travel_rad.get(arm, 0) > CLEAR_TRAVEL_RAD]
+    return sum(arm in evidence.followed_arms for evidence in own if evidence) / max(1, len(own))

@@ -2,17 +2,32 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-
-from rigd.timing.points import Points
 
 WINDOW_NS = 1_000_000_000  # How often there is new evidence, for the live alarm.
 CONTEXT_NS = 3_000_000_000  # A fit needs a whole movement, and its cost grows steeply with length.
 MIN_PERIOD_NS = 22_000_000  # Faster frames cost more and tell no more.
 MAX_GAP_NS = 500_000_000  # Corners cannot be trusted across a longer gap.
 HOLE_PERIODS = 2.5  # A longer wait for a frame is a hole, as when a busy worker sheds tracking.
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Where the tracked corners are in one frame."""
+
+    ids: NDArray[np.uint32]  # A corner keeps its id for as long as it is followed.
+    xy: NDArray[np.float32]  # One row for each id, in pixels of the shrunk picture.
+
+    def pack(self) -> list[bytes]:
+        return [self.ids.astype("<u4").tobytes(), self.xy.astype("<f4").tobytes()]
+
+    @classmethod
+    def unpack(cls, packed: list[bytes]) -> Self:
+        ids, xy = packed
+        return cls(np.frombuffer(ids, "<u4"), np.frombuffer(xy, "<f4").reshape(-1, 2))
 
 
 @dataclass(frozen=True)

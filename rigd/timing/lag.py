@@ -1,9 +1,13 @@
 """How long an arm's state trails its command."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rigd.timing.smoothing import Floats, JointPath, smooth, usable_rows
+from rigd_drivers.series import Series
+from rigd_drivers.streams import JointStream
 
 MIN_LAG_S, MAX_LAG_S = -0.1, 1.0  # Any real arm's, with room for a state that is stamped early.
 MIN_OVERLAP_S = 1.0  # About one movement, at the largest lag.
@@ -138,3 +142,31 @@ def _correlation(commanded: Floats, measured: Floats, shifts: NDArray[np.int64])
     floor = np.maximum(1e-3 * spread.max(axis=0), np.finfo(float).tiny)
     covariance = product - commanded_sum * measured_sum / rows[:, None]
     return np.asarray(covariance / np.sqrt(np.maximum(spread, floor)))
+
+
+def lags_of(streams: Mapping[str, Series]) -> dict[str, float | None]:
+    """Each arm's lag in milliseconds, behind its command or else its leader."""
+    joints = {
+        (series.stream.arm, series.stream.role): (series.stream.names, series.columns)
+        for series in streams.values()
+        if isinstance(series.stream, JointStream) and series.stream.convention == "absolute"
+    }
+    # A hand's many quick joints would outvote a slow arm.
+    grippers = {
+        (series.stream.arm, name)
+        for series in streams.values()
+        if isinstance(series.stream, JointStream)
+        for name in series.stream.grippers
+    }
+    lags_ms: dict[str, float | None] = {}
+    for (arm, role), (names, state) in joints.items():
+        told_names, told = joints.get((arm, "command")) or joints.get((arm, "leader")) or ((), {})
+        shared = [name for name in names if name in told_names and (arm, name) not in grippers]
+        if role == "state" and shared:
+            lags_ms[arm] = lag_ms(
+                told["time_ns"],
+                told["position"][:, [told_names.index(name) for name in shared]],
+                state["time_ns"],
+                state["position"][:, [names.index(name) for name in shared]],
+            )
+    return lags_ms

@@ -1,18 +1,17 @@
 """Turns joints and tracked frames into windows, live or offline."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigd.timing.frames import CONTEXT_NS, FrameHistory, WindowFrames
+from rigd.timing.frames import CONTEXT_NS, FrameHistory, Points, WindowFrames
 from rigd.timing.joints import JointHistory
 from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
 from rigd.timing.matching import MovingArm, window_evidence
-from rigd.timing.points import Points
 from rigd.timing.smoothing import JointPath
 from rigd.timing.tracks import MIN_ROWS, moving_tracks, usable_frame_count
 from rigd.timing.window import CANDIDATES_MS, MOVING_RAD, Window, WindowEvidence
@@ -24,6 +23,11 @@ PATIENCE_NS = 1_500_000_000  # How long a window waits for a silent joint stream
 MAX_HOLE_SHARE = 0.5  # Corners slip across holes, and what is left can match at any skew.
 # With more holes or a shorter span, a picture that does follow the joints may seem not to.
 PATCHY_HOLE_SHARE, PATCHY_SPAN_NS = 0.15, 1_500_000_000
+
+Joints = Sequence[tuple[JointStream, ArrayLike, ArrayLike]]  # Each with `time_ns` and positions.
+Frames = Sequence[tuple[int, Points]]
+
+JOINTS_AHEAD_NS = 2_000_000_000  # Joints are fed ahead of the frames, so that no window waits.
 
 
 def warm_up() -> None:
@@ -143,3 +147,27 @@ class SkewMonitor:
 def _path(history: JointHistory, start_ns: int, stop_ns: int) -> JointPath | None:
     first_ns, last_ns = stop_ns - CONTEXT_NS - BEFORE_NS, stop_ns + AFTER_NS
     return history.path(first_ns, last_ns, (start_ns + stop_ns) // 2, stop_ns)
+
+
+def measure(
+    joints: Joints,
+    camera: str,
+    frames: Iterable[tuple[int, Points]],
+    inter_coded: bool = False,
+    on_wrist: bool = False,
+) -> list[Window]:
+    """One camera's windows in a recorded episode, by the live monitor. It reads `frames` once."""
+    monitor = SkewMonitor(inter_coded, [camera] if on_wrist else [])
+    unsent = [(stream, np.asarray(times), np.asarray(rows)) for stream, times, rows in joints]
+    windows: list[Window] = []
+    time_ns = sent_until_ns = None
+    for time_ns, points in frames:
+        if sent_until_ns is None or time_ns + JOINTS_AHEAD_NS // 2 > sent_until_ns:
+            sent_until_ns = time_ns + JOINTS_AHEAD_NS
+            for index, (stream, times, rows) in enumerate(unsent):
+                due = int(np.searchsorted(times, sent_until_ns))
+                monitor.add_joints(stream, times[:due], rows[:due])
+                unsent[index] = (stream, times[due:], rows[due:])
+        monitor.add_frame(camera, time_ns, points)
+        windows += monitor.solve()
+    return windows if time_ns is None else windows + monitor.flush(camera, time_ns + 1)

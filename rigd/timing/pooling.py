@@ -15,7 +15,7 @@ OUTLIER_HALF_WIDTHS = 1.6  # About three standard errors, which chance seldom gi
 MAX_OUTLIER_SHARE = 0.1  # With more, the episodes have no one skew.
 
 
-class Pool:
+class SkewPool:
     """One camera's skew over many episodes."""
 
     def __init__(self) -> None:

@@ -30,7 +30,7 @@ class Skew:
 
 
 @dataclass(frozen=True)
-class Match:
+class PictureMatch:
     """Whether one camera's pictures show what the joints did, in each second that an arm moved.
 
     A second is given by an instant just before its window's end.
@@ -46,3 +46,15 @@ class Match:
     is_backwards: bool = False
     is_near: bool = False  # Too loosely for a skew, they fit best about where they are.
     shows_links: bool = False  # What moves in them moves as an arm's links do.
+
+
+def confirms_latency(skew: Skew, limit_ms: float) -> bool:
+    """Whether ordinary motion shows that a latency still holds. The check itself asks no more."""
+    return abs(skew.skew_ms or 0) <= limit_ms and half_width_ms(skew) <= limit_ms
+
+
+def half_width_ms(skew: Skew) -> float:
+    """Half of the skew's interval, or infinity if it has none or was not constant."""
+    if skew.interval_ms is None or skew.change:
+        return float("inf")
+    return (skew.interval_ms[1] - skew.interval_ms[0]) / 2

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from rigd.timing.estimate import estimate
+from rigd.timing.estimate import MIN_CORNERS, estimate
 from rigd.timing.frames import CONTEXT_NS, FrameHistory, WindowFrames
 from rigd.timing.joints import JointHistory
 from rigd.timing.model import NOISY, TrackModel, likelihood, rival_likelihood
-from rigd.timing.offline import Frames, Joints, measure
-from rigd.timing.results import Match
+from rigd.timing.monitor import Frames, Joints, measure
+from rigd.timing.results import PictureMatch
 from rigd.timing.smoothing import Floats
 from rigd.timing.tracks import MIN_ROWS, Tracks, moving_tracks, usable_frame_count
 from rigd.timing.window import SKEWS_MS, WHOLE
-from rigd.timing.witnesses import MIN_CORNERS
 
 REACH_NS = 10_000_000_000  # To each side. A video that was cut wrongly is off by seconds.
 OFFSETS_MS = np.arange(-REACH_NS, REACH_NS + 1, 50_000_000) / 1e6  # Windows then refine the best.
@@ -32,7 +31,7 @@ SLIDING_SHARE = 0.05  # Corners whose paths differ less than this slide as one f
 TimedTracks = list[tuple[int, Tracks]]  # Each with the instant from which it is timed.
 
 
-def search(match: Match, joints: Joints, frames: Frames, inter_coded: bool) -> Match:
+def search(match: PictureMatch, joints: Joints, frames: Frames, inter_coded: bool) -> PictureMatch:
     """Add to `match` an offset or a reversal, if a skew can be measured once that is undone."""
     samples = _sample_windows(frames, inter_coded)
     if len(samples) < MIN_WINDOWS:

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigd.timing.pooling import difference
 from rigd.timing.results import Skew
 from rigd.timing.smoothing import Floats, smooth, usable_rows
 from rigd.timing.window import SKEWS_MS
+from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
 
 EVENT_S = 0.3  # An event reaches this far to each side of its peak.
@@ -28,6 +30,8 @@ MIN_AGREEING_SHARE = 0.6  # Unrelated events pair up too, but each at an offset 
 # Change in a picture is not proportional to motion, which moves a lopsided event's centre.
 SHAPE_ERROR_SHARE, SLOW_SPREAD_MS = 0.15, 50.0  # Of its spread, and twice that for a slow event.
 LEAST_ERROR_MS = 3.0  # For what no sharpness removes, such as a rolling shutter.
+
+EDGE_NS = 4_000_000_000  # How far into a take its first event may be, and its last from the end.
 
 
 @dataclass(frozen=True)
@@ -169,3 +173,33 @@ def _added(first: Skew, second: Skew) -> tuple[float, float] | None:
 
 def _skew(skew_ms: float, half_ms: float) -> Skew:
     return Skew(skew_ms, (skew_ms - half_ms, skew_ms + half_ms))
+
+
+def skews_by_events(
+    streams: Mapping[str, Series], start_ns: int, stop_ns: int, known: Mapping[str, Skew]
+) -> dict[str, Skew]:
+    """The skew of each camera that saw a sync event in that span.
+
+    A camera in `known` can time another that saw the same event.
+    """
+    cameras, joints = {}, []
+    for name, series in streams.items():
+        time_ns = series.columns["time_ns"]
+        inside = (time_ns >= start_ns) & (time_ns < stop_ns)
+        if series.stream.kind == "camera" and "difference" in series.measures:
+            cameras[name] = (time_ns[inside], series.measures["difference"][inside])
+        elif isinstance(series.stream, JointStream):
+            joints.append((series.stream, time_ns[inside], series.columns["position"][inside]))
+    return sync_skews(cameras, joints, known)
+
+
+def drifts_by_events(streams: Mapping[str, Series], start_ns: int, stop_ns: int) -> dict[str, Skew]:
+    """Each camera's skew at the take's end less that at its start, if it saw an event at either."""
+    edge_ns = min(EDGE_NS, (stop_ns - start_ns) // 2)
+    first = skews_by_events(streams, start_ns, start_ns + edge_ns, {})
+    last = skews_by_events(streams, stop_ns - edge_ns, stop_ns, {})
+    unknown = Skew(reason="imprecise")
+    return {
+        camera: difference(last.get(camera, unknown), first.get(camera, unknown)) or unknown
+        for camera in sorted(first | last)
+    }

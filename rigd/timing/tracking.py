@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.points import Points
+from rigd.timing.frames import Points
 
 Grey = NDArray[np.uint8]
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.points import Points
+from rigd.timing.frames import Points
 from rigd.timing.smoothing import Floats, upper_median
 from rigd.timing.window import RECENT_NS, WHOLE
 

@@ -3,16 +3,16 @@
 import cv2
 import numpy as np
 
-from rigd.capture.bump_watcher import PERIOD_NS
+from rigd.daemon.frame_processor import PERIOD_NS
 from rigd.timing.tracking import shrink
-from rigd_calib.watch import BumpWatch, make_reference
+from rigd_calib.watch import BumpDetector, make_reference
 
 PERIOD_S = PERIOD_NS / 1e9
 
 
 def watched(reference, pictures):
     """The status after each full-size picture."""
-    watch = BumpWatch(make_reference(shrink(reference)), reference.shape[1])
+    watch = BumpDetector(make_reference(shrink(reference)), reference.shape[1])
     return [watch.feed(i * PERIOD_NS, shrink(p)) for i, p in enumerate(pictures)]
 
 

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from rigd_calib.board import Board
 from rigd_calib.detect import Detector, opencv_board
 from rigd_calib.model import Calibration, Camera
-from rigd_calib.sweep import Footage, Sweep
+from rigd_calib.sweep import CameraSweep, Sweep
 
 BOARD = Board.parse("7x5:40:30:4X4_50")
 TEXTURE_PX_PER_MM = 4
@@ -213,7 +213,7 @@ def still_sweep(cameras, poses, seed=0, see=corners):
     random = np.random.default_rng([seed, 4])
     return Sweep(
         {
-            name: Footage(
+            name: CameraSweep(
                 camera.size, [(i * SECOND_NS, see(camera, p, random)) for i, p in enumerate(poses)]
             )
             for name, camera in cameras.items()
@@ -241,7 +241,7 @@ def live_sweep(cameras, board_at, seed=0, seconds=20, see=corners, on_ticks=True
             then = camera(time_s) if callable(camera) else camera
             stamp_ns = round((time_s + late_s + random.normal(0, 0.0005)) * SECOND_NS)
             detections.append((stamp_ns, see(then, board_at(time_s), random)))
-        footage[name] = Footage(then.size, detections)
+        footage[name] = CameraSweep(then.size, detections)
     return Sweep(footage)
 
 

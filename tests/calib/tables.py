@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from rigd_calib.detect import Detector
-from rigd_calib.snapshot import Snapshot, snapshot_jpeg
-from rigd_calib.sweep import Sweep
+from rigd_calib.sweep import Sweep, SweepPicture, sweep_jpeg
 from tests.calib import rigs
 from tests.calib.disturbances import clutter, relit
 from tests.calib.rigs import BOARD
@@ -30,7 +29,7 @@ def snapshot(camera, lying, top, random):
     grey[covered] = rigs.picture(camera, lying, random)[covered]
     corners = Detector(BOARD).detect(grey)
     grey[: camera.size[1] // 2, random.integers(camera.size[0] - 90) :][:, :90] = 40  # The arm.
-    return Snapshot(snapshot_jpeg(relit(grey, random.integers(100))), corners)
+    return SweepPicture(sweep_jpeg(relit(grey, random.integers(100))), corners)
 
 
 def on_plane(camera, world_from_plane, scale):

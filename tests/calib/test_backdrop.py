@@ -4,11 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rigd.capture.bump_watcher import BumpWatcher
 from rigd.cli.calib_live import LiveSolve
 from rigd.config.station import station_from
 from rigd.daemon import topics
-from rigd.daemon.viewer import SNAPSHOT_PERIOD_NS, Viewer
+from rigd.daemon.frame_processor import SNAPSHOT_PERIOD_NS, BumpWatcher, FrameProcessor
 from rigd.errors import RigdError
 from rigd.shift.surveys.geometry import PATIENCE_NS, GeometrySurvey
 from rigd.shift.surveys.observations import Observations
@@ -18,7 +17,7 @@ from rigd_calib.board import Board
 from rigd_calib.check import check
 from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.report import Finding, Limits, Report
-from rigd_calib.sweep import Footage, Sweep
+from rigd_calib.sweep import CameraSweep, Sweep
 from rigd_drivers.streams import CameraStream
 from tests.calib import rigs
 from tests.calib.disturbances import bumped, clutter
@@ -27,7 +26,7 @@ from tests.calib.tables import table_top, with_snapshots
 from tests.calib.test_arms import HOBBY, RIGS, solved
 
 TOP = HOBBY.fixed["top"]
-NOTHING = Sweep({"top": Footage(TOP.size, [])})
+NOTHING = Sweep({"top": CameraSweep(TOP.size, [])})
 
 
 def drift(camera, top=None, then_top=None, board_shift_m=None):
@@ -100,12 +99,12 @@ class Published:
 
     def __init__(self, station):
         self.topics, self.seen = {topics.corners(str(BOARD))}, Observations()
-        self.viewer = Viewer(station, self)
+        self.viewer = FrameProcessor(station, self)
         stream = CameraStream(name="top", width=640, height=480)
-        self.seen.hear({"type": "stream", "stream": stream.model_dump()})
+        self.seen.receive({"type": "stream", "stream": stream.model_dump()})
 
     def send(self, topic, message):
-        self.seen.hear(message)
+        self.seen.receive(message)
 
     def show(self, index, grey):
         i420 = np.pad(grey, ((0, len(grey) // 2), (0, 0)), constant_values=128)

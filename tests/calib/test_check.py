@@ -6,7 +6,7 @@ import pytest
 from rigd_calib.check import check
 from rigd_calib.files.folder import NOMINAL_PERIOD_NS, positions_to_read
 from rigd_calib.progress import progress
-from rigd_calib.sweep import Footage, Sweep
+from rigd_calib.sweep import CameraSweep, Sweep
 from tests.calib import rigs
 from tests.calib.rigs import BOARD
 
@@ -36,7 +36,7 @@ def test_free_running_cameras_pass_from_a_folders_unstamped_frames(rate_hz):
             (i * NOMINAL_PERIOD_NS, rigs.corners(camera, held(i / rate_hz + late_s), random))
             for i in positions_to_read(20 * rate_hz)
         ]
-        footage[name] = Footage(camera.size, detections)
+        footage[name] = CameraSweep(camera.size, detections)
     report = check(STORED, Sweep(footage))
     assert report.verdict == "pass", report
     assert max(finding.reprojection_px for finding in report.cameras.values()) < 0.3

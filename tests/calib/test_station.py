@@ -20,7 +20,7 @@ from rigd_calib.detect import Detector
 from rigd_calib.errors import CalibError
 from rigd_calib.model import Calibration
 from rigd_calib.solve import RigSetup, solve
-from rigd_calib.sweep import Footage, JointTrack, Sweep
+from rigd_calib.sweep import CameraSweep, JointTrack, Sweep
 from rigd_drivers.sim.calibration import nominal_calibration
 from rigd_drivers.sim.events import Event
 from rigd_drivers.sim.offline import OfflineStation
@@ -61,7 +61,7 @@ def test_a_4_mm_nudge_is_named_on_the_small_simulated_station():
 
     def footage(name):
         frames = station.samples(name, 13 if name == "wrist" else 1, 22)
-        return Footage((320, 240), [(t, detector.detect(luma(to_i420(f)))) for t, f in frames])
+        return CameraSweep((320, 240), [(t, detector.detect(luma(to_i420(f)))) for t, f in frames])
 
     stream = station.streams["main_state"]
     state = [(t, r.values) for t, r in station.samples("main", 12, 22) if r.stream == stream.name]
@@ -79,8 +79,8 @@ def test_flange_poses_on_the_tap_reach_a_sweep():
             name=name, role=role, arm="main", names=names, units=units, rotation="rotvec"
         )
         values = np.array([[0.1, 0.2, 0.3, 0, 0, role == "state"]])
-        seen.hear({"type": "stream", "stream": stream.model_dump()})
-        seen.hear(Rows(name, {"time_ns": np.array([5]), "values": values}, {}).pack())
+        seen.receive({"type": "stream", "stream": stream.model_dump()})
+        seen.receive(Rows(name, {"time_ns": np.array([5]), "values": values}, {}).pack())
     flange = seen.sweep([]).flanges["main"].base_from_flange[0]
     assert flange == pytest.approx(rigs.pose((0, 0, 1), (0.1, 0.2, 0.3)))
 
@@ -174,7 +174,7 @@ def test_factory_lenses_are_kept_and_a_camera_without_one_is_named(capsys):
     factory = Intrinsics(matrix=true.matrix, distortion=(*true.distortion, *[0] * 9))
     for name, lens in (("left", None), ("top", factory)):
         stream = CameraStream(name=name, width=640, height=480, intrinsics=lens)
-        seen.hear({"type": "stream", "stream": stream.model_dump()})
+        seen.receive({"type": "stream", "stream": stream.model_dump()})
     setup = with_factory_lenses(RigSetup(), seen)
     assert "'left' reports no factory lens" in capsys.readouterr().err
     solved = solve(rigs.BOARD, rigs.still_sweep(cameras, rigs.still_poses(0, 30)), setup).cameras

@@ -2,9 +2,9 @@ import av
 import numpy as np
 import pytest
 
-from rigd.capture.bump_watcher import PERIOD_NS
+from rigd.daemon.frame_processor import PERIOD_NS
 from rigd_calib.errors import CalibError
-from rigd_calib.watch import BumpWatch
+from rigd_calib.watch import BumpDetector
 from tests.calib.disturbances import bumped, clutter, relit, watched, with_passer_by
 
 ROOM = clutter(0)
@@ -55,7 +55,7 @@ def test_a_plain_or_damaged_reference_says_so():
     wall = np.full_like(ROOM, 128)
     assert watched(wall, [wall])[0].reason == "plain"
     with pytest.raises(CalibError, match="damaged"):
-        BumpWatch(b"torn", 640)
+        BumpDetector(b"torn", 640)
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from rigd.capture.recorder import Batch, Recorder
-from rigd.episode import spool
+from rigd.episode import journal
 from rigd.episode.journal import Journal, read_journal
+from rigd.episode.records import TakeSpan
 from rigd.episode.rows import Rows
-from rigd.episode.span import Span
 from rigd_drivers.streams import CameraStream
 from tests.daemon.station import eventually
 
@@ -58,17 +58,20 @@ def frames(path):
 
 def test_a_take_heard_of_late_begins_with_a_keyframe_at_the_press(recorder, tmp_path):
     feed(recorder, range(0, 1800, 100))
-    feed(recorder, [1800], Span("a", 1000 * MS))
-    feed(recorder, [1900], Span("a", 1000 * MS, 2000 * MS))
+    feed(recorder, [1800], TakeSpan("a", 1000 * MS))
+    feed(recorder, [1900], TakeSpan("a", 1000 * MS, 2000 * MS))
     assert recorder.finished == {}
-    feed(recorder, [2000], Span("a", 1000 * MS, 2000 * MS))
+    feed(recorder, [2000], TakeSpan("a", 1000 * MS, 2000 * MS))
     assert finished(recorder, "a") is None
     assert frames(tmp_path / "a") == [(ms, ms == 1000) for ms in range(1000, 2000, 100)]
 
 
 def test_takes_back_to_back_share_no_frame_and_lose_none(recorder, tmp_path):
     feed(
-        recorder, range(0, 1000, 100), Span("a", 200 * MS, 550 * MS), Span("b", 550 * MS, 900 * MS)
+        recorder,
+        range(0, 1000, 100),
+        TakeSpan("a", 200 * MS, 550 * MS),
+        TakeSpan("b", 550 * MS, 900 * MS),
     )
     assert finished(recorder, "a") is finished(recorder, "b") is None
     assert frames(tmp_path / "a") == [(200, True), (300, False), (400, False), (500, False)]
@@ -76,14 +79,14 @@ def test_takes_back_to_back_share_no_frame_and_lose_none(recorder, tmp_path):
 
 
 def test_a_stamp_that_goes_backwards_is_kept_as_evidence(recorder, tmp_path):
-    feed(recorder, [100, 200, 50, 300], Span("a", 100 * MS))
-    recorder.follow([Span("a", 100 * MS, 400 * MS)], 9000 * MS)
+    feed(recorder, [100, 200, 50, 300], TakeSpan("a", 100 * MS))
+    recorder.follow([TakeSpan("a", 100 * MS, 400 * MS)], 9000 * MS)
     finished(recorder, "a")
     assert [time_ms for time_ms, _ in frames(tmp_path / "a")] == [100, 200, 50, 300]
 
 
 def test_a_silent_camera_closes_its_take_on_a_time_out(recorder):
-    span = Span("a", 0, 500 * MS)
+    span = TakeSpan("a", 0, 500 * MS)
     feed(recorder, [100], span)
     recorder.follow([span], 3000 * MS)
     assert recorder.finished == {}
@@ -95,23 +98,23 @@ def test_a_full_disk_costs_the_take_and_keeps_what_was_written(recorder, tmp_pat
     def fail(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    feed(recorder, [100, 200], Span("a", 0))
+    feed(recorder, [100, 200], TakeSpan("a", 0))
     eventually(lambda: (tmp_path / "a").exists() and len(frames(tmp_path / "a")) == 2)
     with monkeypatch.context() as patch:
         patch.setattr(os, "pwrite", fail)
-        feed(recorder, [300, 400], Span("a", 0))
+        feed(recorder, [300, 400], TakeSpan("a", 0))
         assert "No space left" in finished(recorder, "a")
     assert len(frames(tmp_path / "a")) == 2
-    feed(recorder, [500, 600, 700], Span("b", 450 * MS, 700 * MS))
+    feed(recorder, [500, 600, 700], TakeSpan("b", 450 * MS, 700 * MS))
     assert finished(recorder, "b") is None and len(frames(tmp_path / "b")) == 2
 
 
 @pytest.mark.parametrize(("limit_bytes", "is_whole"), [(1 << 20, True), (500, False)])
 def test_a_stalled_disk_loses_nothing_up_to_a_limit(tmp_path, monkeypatch, limit_bytes, is_whole):
-    monkeypatch.setattr(spool, "MAX_BACKLOG_BYTES", limit_bytes)
+    monkeypatch.setattr(journal, "MAX_BACKLOG_BYTES", limit_bytes)
     answers = threading.Event()
     recorder = Recorder(lambda take_id: answers.wait() and Journal(tmp_path / take_id), Counting)
-    feed(recorder, range(0, 5100, 100), Span("a", 0, 5000 * MS))
+    feed(recorder, range(0, 5100, 100), TakeSpan("a", 0, 5000 * MS))
     assert ("a" not in recorder.finished) == is_whole
     answers.set()
     if is_whole:

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from rigd.config import templates
 from rigd.config.location import find_store, plugin_files
 from rigd.config.station import Station, digest, load_station, station_from
 from rigd.errors import RigdError
+from rigd.setup import templates
 
 TOP = '[cameras.top]\ndriver = "sim"\n'
 

@@ -14,8 +14,8 @@ import pytest
 from playwright.sync_api import expect
 
 from rigd.config.console_token import OWN_FILE, own_token, printable
-from rigd.console.app import new_app
 from rigd.console.guard import user_at
+from rigd.console.server import new_app
 from rigd.store.store import Store
 from tests.console.browsing import page_of
 from tests.console.serving import rigd, serving

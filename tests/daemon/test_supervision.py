@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 from rigd.daemon import background_writer, children
 from rigd.daemon.disk_watch import DiskWatch
+from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.daemon.speaker import Speaker
-from rigd.daemon.threads import Threads
 from rigd.episode.ids import day_of, new_id
 from rigd.episode.meta import Labels
 from rigd.shift.shift_log import Ended
@@ -37,7 +37,7 @@ def test_an_unwritable_label_log_is_a_warning_and_holds_up_no_other_log(tmp_path
 def test_a_threads_error_is_logged_once_and_reported_and_its_job_goes_on(
     tmp_path, monkeypatch, caplog
 ):
-    played, threads = queue.SimpleQueue(), Threads()
+    played, threads = queue.SimpleQueue(), GuardedJobs()
     monkeypatch.setattr("shutil.which", lambda name: name)
     monkeypatch.setattr(Speaker, "_play", lambda _, __, kind: played.put({"saved": 1}[kind]) or 1)
     speaker = Speaker(tmp_path, threads)
@@ -50,7 +50,7 @@ def test_a_threads_error_is_logged_once_and_reported_and_its_job_goes_on(
 
 
 def test_an_error_in_looking_at_the_store_blocks_recording_and_passes(tmp_path, monkeypatch):
-    threads = Threads()
+    threads = GuardedJobs()
     watch = DiskWatch(Store(tmp_path), threads)
     with monkeypatch.context() as patch:
         patch.setattr("shutil.disk_usage", lambda _: 1 / 0)

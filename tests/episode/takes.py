@@ -9,12 +9,12 @@ from rigd.capture.recorder import Batch, Recorder
 from rigd.capture.stamper import Stamper
 from rigd.config.station import digest, station_from
 from rigd.daemon.background_writer import BackgroundWriter
+from rigd.daemon.frame_processor import FrameProcessor
 from rigd.daemon.orders import Orders
-from rigd.daemon.viewer import Viewer
 from rigd.episode.ids import new_id
 from rigd.episode.journal import Journal, encode
 from rigd.episode.meta import Latency, Meta
-from rigd.episode.span import Span
+from rigd.episode.records import TakeSpan
 from rigd.store.filing import file_take
 from rigd.store.store import Store
 from rigd_drivers.samples import Frame
@@ -40,7 +40,7 @@ class Feed:
 
     def send(self, topic, message):
         if self.live:
-            self.live.hear(message)
+            self.live.receive(message)
 
 
 def record(root, **options):
@@ -69,7 +69,7 @@ def journal(
     writer.begin_take(described, calibration)
     writer.flush()
     world = OfflineStation(station.devices, events, seed)
-    _play(station, world, Span(described.id, start_ns, stop_ns), monitor, stop)
+    _play(station, world, TakeSpan(described.id, start_ns, stop_ns), monitor, stop)
     if stop:
         writer.amend_take(described.id, ending)
         writer.end_take(described.id)
@@ -110,11 +110,11 @@ def _play(station, world, span, monitor, stop):
     folder = Store(station.store_root).journals / span.id
     live = None
     if monitor:
-        from rigd.daemon.live import Live
+        from rigd.daemon.monitor_state import MonitorState
 
-        live = Live(station)
+        live = MonitorState(station)
     feed = Feed(live)
-    viewer = Viewer(station, feed)
+    viewer = FrameProcessor(station, feed)
 
     def recorder_of(device):
         return Recorder(lambda _: Journal(folder / f"{device}.0.journal"), viewer.new_encoder)
@@ -124,7 +124,7 @@ def _play(station, world, span, monitor, stop):
     for stream in world.streams.values():
         feed.send("", {"type": "stream", "stream": stream.model_dump(mode="json"), "since_ns": 0})
     end_s = span.stop_ns / SECOND_NS + (1.2 if stop else 0)
-    running, updated_ns = Span(span.id, span.start_ns), 0
+    running, updated_ns = TakeSpan(span.id, span.start_ns), 0
     for now_ns, device, sample in _arrivals(station, world, end_s):
         stamper = stampers[sample.stream]
         delay_ms = getattr(station.devices[device], "true_delay_ms", 0)

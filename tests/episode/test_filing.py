@@ -7,8 +7,7 @@ import rigd
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.journal import encode, read_journal
 from rigd.episode.meta import Latency
-from rigd.episode.reader import open_file
-from rigd.episode.verify import problem_with
+from rigd.episode.reader import open_file, problem_with
 from rigd.gates.judge import judge
 from rigd.store.filing import file_take
 from rigd.store.store import TAKE_JOURNAL, Store

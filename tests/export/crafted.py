@@ -17,9 +17,9 @@ from rigd.config.sections import VideoSettings
 from rigd.episode import layout
 from rigd.episode.depth import encode_depth
 from rigd.episode.ids import new_id
+from rigd.episode.layout import USER_BLOCK_BYTES, seal
 from rigd.episode.meta import Meta
 from rigd.episode.reader import EpisodeFile
-from rigd.episode.seal import USER_BLOCK_BYTES, seal
 from rigd.episode.video import mux
 from rigd.errors import RigdError
 from rigd.export.options import Options

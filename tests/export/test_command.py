@@ -2,7 +2,7 @@
 
 import h5py
 
-from rigd.episode.seal import seal
+from rigd.episode.layout import seal
 from rigd.export.manifest import Manifest
 from tests.export.commands import ids, label, refusal, run
 from tests.export.crafted import FORMATS, contents, craft, segment

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigd.episode.seal import seal
+from rigd.episode.layout import seal
 from rigd.episode.video import DatasetFile
 from rigd.errors import RigdError
 from rigd.export.rows import camera_rows, pair

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from rigd.episode.verify import problem_with
+from rigd.episode.reader import problem_with
 from rigd.store.filing import file_take
 from rigd.store.store import Store
 from tests.faults.size import IS_LONG

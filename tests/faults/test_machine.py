@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
 from rigd.shift.health import MONITOR
-from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import SECOND_NS
 from rigd.shift.status import status_of
 from tests.faults.size import quick_or_long
 from tests.shift.bench import Bench

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 
 from rigd.capture.recorder import Batch, Recorder
 from rigd.capture.stamper import Stamper
-from rigd.config import templates
 from rigd.config.station import load_station, station_from
 from rigd.episode.journal import Journal, read_journal
-from rigd.episode.span import Span
-from rigd.episode.verify import problem_with
+from rigd.episode.reader import problem_with
+from rigd.episode.records import TakeSpan
 from rigd.errors import RigdError
+from rigd.setup import templates
 from rigd.store.filing import file_take
 from rigd.store.store import Store
 from rigd_drivers.samples import Reading, Trouble
@@ -131,7 +131,7 @@ def test_whatever_the_tap_accepts_is_filed(fresh, later, first, odd_samples, jit
     store, folder = fresh()
     receiver, stamper, start_ns = Receiver("here"), None, LEAD_IN_S * SECOND_NS
     recorder = Recorder(lambda _: Journal(folder / "tap.0.journal"), None)
-    recorder.follow([Span(folder.name, start_ns)], start_ns)
+    recorder.follow([TakeSpan(folder.name, start_ns)], start_ns)
     for tick in range(TAP_TICKS):
         now_ns, header = start_ns + tick * 15_000_000, {"v": 1, "stream": "s", "run": "a"}
         about = ({0: first} | later).get(tick)
@@ -144,7 +144,7 @@ def test_whatever_the_tap_accepts_is_filed(fresh, later, first, odd_samples, jit
                     recorder.add(Batch(stamper.stream, stamper.stamp([item], 0)[0]))
                 elif not isinstance(item, Trouble):
                     stamper = Stamper(item)
-    recorder.follow([Span(folder.name, start_ns, now_ns)], 1 << 62)
+    recorder.follow([TakeSpan(folder.name, start_ns, now_ns)], 1 << 62)
     eventually(lambda: recorder.finished)
     journalled, path = oracle.journalled(folder), file_take(store, folder.name)
     assume("s" in journalled)

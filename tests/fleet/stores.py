@@ -15,7 +15,7 @@ import tomli_w
 
 from rigd.cli.main import main
 from rigd.episode.ids import new_id
-from rigd.episode.seal import seal
+from rigd.episode.layout import seal
 from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from tests.episode.takes import LENIENT

@@ -12,9 +12,9 @@ import pytest
 
 from rigd.config.station import load_station
 from rigd.episode.meta import Labels
+from rigd.fleet.heartbeat import heartbeats_in
 from rigd.fleet.offload.run import Offload, Throttle
 from rigd.store.backends.backend import Pace
-from rigd.store.heartbeat import heartbeats_in
 from rigd.store.index import building
 from rigd.store.opening import open_catalog
 from rigd.store.store import Store

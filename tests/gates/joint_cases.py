@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rigd.episode.lags import lags_of
-from rigd.gates.judge import judge, lost
+from rigd.gates.judge import final_refusals, judge
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
+from rigd.timing.lag import lags_of
 from rigd_drivers.datasets.arms import split
 from rigd_drivers.datasets.columns import Vector
 from rigd_drivers.series import Series
@@ -313,6 +313,6 @@ def first_alarm(sheet):
     recording = sheet.recording()
     for now_s in range(1, round(sheet.time_s[-1])):
         window = replace(recording, start_ns=max(0, now_s - 8) * 10**9, stop_ns=now_s * 10**9)
-        if found := lost(window, Rules()):
+        if found := final_refusals(window, Rules()):
             return now_s, found[0].name
     return None, None

@@ -7,7 +7,7 @@ import numpy as np
 from rigd.gates.judge import judge
 from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import GateSettings, Rules
-from rigd.timing.results import Match, Skew
+from rigd.timing.results import PictureMatch, Skew
 from rigd_drivers.series import Series
 from rigd_drivers.streams import CameraStream, DepthStream, Gripper, JointStream
 
@@ -81,7 +81,7 @@ def clean(duration_s=10, joint_hz=100, path=pose, cameras=("top", "wrist")):
         session=Session(
             "operator", "success", None, tuple(streams), dict.fromkeys(cameras, ("arm",))
         ),
-        matches=dict.fromkeys(cameras, Match(seconds_ns, seconds_ns)),
+        matches=dict.fromkeys(cameras, PictureMatch(seconds_ns, seconds_ns)),
     )
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from rigd.gates.gate import built_in_gates
-from rigd.gates.judge import judge, lost
+from rigd.gates.judge import final_refusals, judge
 from rigd.gates.recording import Incident
 from rigd.gates.rules import Rules
-from rigd.timing.results import Match, Skew, SkewChange
+from rigd.timing.results import PictureMatch, Skew, SkewChange
 from tests.gates import takes as t
 
 WIRED = t.with_stream(t.with_stream(t.clean(), "top", sync="master"), "wrist", sync="slave")
@@ -70,7 +70,7 @@ def paused(time_s):
 def foreign():
     seconds_ns = TAKE.matches["top"].moved_ns
     take = t.with_skew(TAKE, top=Skew(reason="unexplained", moving_arms=("arm",)))
-    return replace(take, matches={"top": Match(seconds_ns, (), seconds_ns)})
+    return replace(take, matches={"top": PictureMatch(seconds_ns, (), seconds_ns)})
 
 
 def jerky(time_s, position):
@@ -98,7 +98,7 @@ FAULTS = {
     "swapped_cameras": lambda: replace(
         t.with_measures(TAKE, "wrist", 0, 10, moved=0.2), session=None
     ),
-    "video_offset": lambda: replace(TAKE, matches={"top": Match(offset_ms=1500)}),
+    "video_offset": lambda: replace(TAKE, matches={"top": PictureMatch(offset_ms=1500)}),
     "foreign_video": foreign,
     "stray_frames": lambda: pictures("top", 0.06, leap=0.1),
     "frozen_picture": lambda: pictures("top", 0.6, identical=1, change=0, difference=0),
@@ -255,18 +255,18 @@ def test_an_arm_that_only_creeps_has_no_lag_to_refuse():
 )
 def test_what_cannot_be_undone_is_lost_at_once(gate):
     going = t.with_session(FAULTS[gate](), termination=None, outcome=None)
-    assert lost(going, Rules())[0].name == gate
-    assert lost(going, t.rules(**{gate: {"effect": "flag"}})) == []
+    assert final_refusals(going, Rules())[0].name == gate
+    assert final_refusals(going, t.rules(**{gate: {"effect": "flag"}})) == []
 
 
 @pytest.mark.parametrize("gate", ["dropped_frames", "skew", "frame_rate", "outcome", "clock"])
 def test_what_the_rest_of_the_take_may_undo_is_not_lost(gate):
-    assert lost(t.with_session(FAULTS[gate](), termination=None), Rules()) == []
+    assert final_refusals(t.with_session(FAULTS[gate](), termination=None), Rules()) == []
 
 
 def test_a_skew_change_is_lost_at_once():
     take = t.with_skew(TAKE, top=Skew(change=SkewChange("step", 33, int(t.ns(4)))))
-    assert [f.message for f in lost(take, Rules())] == [
+    assert [f.message for f in final_refusals(take, Rules())] == [
         "The top camera slipped 33 ms later against the joints. "
         "Measure its latency again with `rigd shift check`."
     ]
@@ -274,7 +274,7 @@ def test_a_skew_change_is_lost_at_once():
 
 @pytest.mark.parametrize("seconds", [0, 0.001, 0.05, 0.5, 3])
 def test_the_first_moments_of_a_clean_take_are_not_lost(seconds):
-    assert lost(replace(TAKE, stop_ns=int(t.ns(seconds)), skews={}), Rules()) == []
+    assert final_refusals(replace(TAKE, stop_ns=int(t.ns(seconds)), skews={}), Rules()) == []
 
 
 @pytest.mark.parametrize(("speed", "verdict"), [(1, "fail"), (0, "pass")])

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from rigd.gates.judge import lost
+from rigd.gates.judge import final_refusals
 from rigd.gates.rules import Rules
 from tests.gates import joint_cases as cases
 from tests.gates import takes as t
@@ -61,7 +61,7 @@ def test_an_arm_that_stands_dead_still_on_a_table_has_not_frozen():
         take = t.with_joint(take, "command", joint, lambda s, q, by=depth: q + by * press(s, 4.7))
     assert [gate for gate, *_ in t.complaints(take)] in ([], ["stall"])
     for stop_s in np.arange(4, 10, 0.5):
-        assert lost(replace(take, stop_ns=int(t.ns(stop_s)), skews={}), Rules()) == []
+        assert final_refusals(replace(take, stop_ns=int(t.ns(stop_s)), skews={}), Rules()) == []
 
 
 def test_wiping_for_most_of_a_take_is_no_offset():

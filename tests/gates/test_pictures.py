@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from rigd.gates.continuity import MEASURES
-from rigd.gates.judge import lost
+from rigd.gates.judge import final_refusals
 from rigd.gates.pictures import PictureMeter, measure_depth
 from rigd.gates.rules import Rules
-from rigd.timing.results import Match
+from rigd.timing.results import PictureMatch
 from tests.gates import takes as t
 
 SECONDS, FRAMES = 8, 240
@@ -146,7 +146,7 @@ def with_cut(take, followed_s, unfollowed_s):
     """The scene jumps at 5 s."""
     followed, unfollowed = (tuple(t.ns(each).tolist()) for each in (followed_s, unfollowed_s))
     take = t.with_measures(take, "top", 5, 5.03, leap=0.1)
-    return replace(take, matches={"top": Match(followed + unfollowed, followed, unfollowed)})
+    return replace(take, matches={"top": PictureMatch(followed + unfollowed, followed, unfollowed)})
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def with_cut(take, followed_s, unfollowed_s):
 )
 def test_the_operator_is_told_at_once_only_what_is_sure(take, gate):
     going = t.with_session(take, termination=None)
-    assert next((finding.name for finding in lost(going, Rules())), None) == gate
+    assert next((finding.name for finding in final_refusals(going, Rules())), None) == gate
 
 
 def test_a_picture_that_jumps_with_the_joints_is_a_stalled_loop_and_no_cut():

@@ -8,12 +8,11 @@ import pytest
 
 from rigd_drivers.datasets import DatasetError
 from rigd_drivers.device import DeviceError, Site
-from rigd_drivers.replay.playlist import episode_times
+from rigd_drivers.replay.devices import ArmReplay, CameraReplay
+from rigd_drivers.replay.playlist import device_tables, episode_times
 from rigd_drivers.replay.plugin import REPLAY
 from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
-from rigd_drivers.replay.sources import ArmReplay, CameraReplay
-from rigd_drivers.replay.tables import device_tables
-from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.events import Timeline
 from tests.replay.datasets import FPS, KEY, number_in, write_dataset
 from tests.sim.stations import MS, event, take
 

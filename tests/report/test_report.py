@@ -6,8 +6,8 @@ from html.parser import HTMLParser
 import pytest
 
 from rigd.episode.meta import Labels
+from rigd.fleet.heartbeat import Heartbeat
 from rigd.shift.shift_log import Revised, Rig, RigRevision
-from rigd.store.heartbeat import Heartbeat
 from rigd.store.store import Store
 from tests.episode.takes import LENIENT, TINY, record
 from tests.fleet.made_up import CARDS, write_fleet

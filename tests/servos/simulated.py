@@ -2,7 +2,7 @@
 
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.adapters import Adapter
-from rigd_drivers.servos.arm import Arm
+from rigd_drivers.servos.arm import ServoArm
 from rigd_drivers.servos.bus import Bus
 from rigd_drivers.servos.calibration import MotorEntry, from_entries
 from rigd_drivers.servos.identify import FAMILIES
@@ -63,4 +63,4 @@ def calibration_of(entries, driver):
 
 
 def arm_on(chain, entries, clock=None):
-    return Arm(bus_on(chain, clock), calibration_of(entries, chain.driver), "Fix it.")
+    return ServoArm(bus_on(chain, clock), calibration_of(entries, chain.driver), "Fix it.")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rigd_drivers.device import DeviceError
-from rigd_drivers.servos.arm import Arm
+from rigd_drivers.servos.arm import ServoArm
 from rigd_drivers.servos.bus import Bus
 from rigd_drivers.servos.identify import FAMILIES
 from tests.servos.arms import FOLLOWER, calibrated
@@ -106,5 +106,5 @@ def test_an_arm_that_will_not_open_says_why(driver, baud, fault, cause):
     port = SimulatedPort(chain, baud=baud)
     started_ns = port.now_ns()
     with pytest.raises(DeviceError, match=cause):
-        Arm(Bus(port, FAMILIES[driver]), calibration_of(FOLLOWER, driver), "")
+        ServoArm(Bus(port, FAMILIES[driver]), calibration_of(FOLLOWER, driver), "")
     assert port.now_ns() - started_ns < 2.5e9  # So that an arm that returns is soon found.

@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from rigd_drivers.device import DeviceError
-from rigd_drivers.servos.arm import Arm
+from rigd_drivers.servos.arm import ServoArm
 from rigd_drivers.servos.calibration import from_offsets, read_calibration
 from rigd_drivers.servos.settings import DynamixelSettings, TeleopSettings
 from tests.servos.arms import FOLLOWER, LEADER, OLD_FILE, calibrated, save
@@ -53,13 +53,13 @@ def test_only_a_feetech_gripper_is_reversed_by_the_file(driver, percent, tmp_pat
 def test_the_old_format(tmp_path):
     calibration = read_calibration(save(OLD_FILE, tmp_path / "old.json"), "feetech")
     chain = Chain([Sts(1, 3024), Sts(2, 1976), Sts(3, 2587)])
-    arm = Arm(bus_on(chain), calibration, "")
+    arm = ServoArm(bus_on(chain), calibration, "")
     pan, lift, gripper = arm.poll().position
     assert (pan, lift) == pytest.approx((math.pi / 2, math.pi / 2))
     assert percent_open(arm.describe("main", "state", 100), gripper) == pytest.approx(50)
     chain.servos[1].put(31, 2, 700)
     with pytest.raises(DeviceError, match=r"Servo 2 \(lift\) holds the homing offset 700"):
-        Arm(bus_on(chain), calibration, "")
+        ServoArm(bus_on(chain), calibration, "")
 
 
 @pytest.mark.parametrize("turns", [-2, 0, 1])
@@ -69,7 +69,7 @@ def test_gello_offsets_whatever_turn_the_servos_woke_up_in(turns):
     chain = Chain(Dxl(i, a * 2048 / math.pi) for i, a in zip((1, 2, 7), angles, strict=True))
     for servo in chain.servos:
         servo.forgotten += turns * 4096
-    arm = Arm(bus_on(chain), calibration, "")
+    arm = ServoArm(bus_on(chain), calibration, "")
     first, second, gripper = arm.poll().position
     assert (first, second) == pytest.approx((3.5, 0.4), abs=1e-3)
     assert percent_open(arm.describe("a", "leader", 100), gripper) == pytest.approx(100, abs=0.2)
@@ -145,7 +145,7 @@ def test_users_own_files(shared_data):
         else:
             driver, gripper = ("dynamixel", "joint7") if "joint7" in content else ("feetech", None)
             calibration = read_calibration(file, driver, gripper)
-            arm = Arm(bus_on(calibrated(driver, content)), calibration, "")
+            arm = ServoArm(bus_on(calibrated(driver, content)), calibration, "")
             assert arm.poll().position == pytest.approx(0, abs=1e-3)
             assert list(arm.describe("a", "state", 100).grippers) == [gripper or "gripper"]
 

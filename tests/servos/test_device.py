@@ -17,7 +17,7 @@ from rigd_drivers.device import DeviceError, Site
 from rigd_drivers.holders import holders
 from rigd_drivers.samples import Reading, Trouble
 from rigd_drivers.servos import adapters
-from rigd_drivers.servos.driver import next_due_ns
+from rigd_drivers.servos.device import next_due_ns
 from rigd_drivers.servos.settings import BusSettings, DynamixelSettings
 from rigd_drivers.streams import JointStream
 from tests.conformance.opening import open_device

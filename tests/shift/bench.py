@@ -8,13 +8,14 @@ from rigd.config.station import station_from
 from rigd.daemon.supervisor import orders_of
 from rigd.episode.meta import CheckResult
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
-from rigd.shift.machine import Machine
-from rigd.shift.moment import SECOND_NS, Moment
+from rigd.shift.machine import StateMachine
 from rigd.shift.reports import (
+    SECOND_NS,
     CameraReport,
     DeviceReport,
-    Filed,
+    FiledTake,
     FinalizerReport,
+    Moment,
     MonitorReport,
     StreamReport,
     SurveyReport,
@@ -84,7 +85,9 @@ class Bench:
 
     def restart(self, **tables):
         self.station = station_from(TABLE | tables, Path("/station/station.toml"))
-        self.machine = Machine(self.station, self.written, list(self.written.entries), {}, self.now)
+        self.machine = StateMachine(
+            self.station, self.written, list(self.written.entries), {}, self.now
+        )
         self.opened_ns = dict.fromkeys(self.streams, self.now.station_ns)
         self.wait(0.5)
 
@@ -144,24 +147,24 @@ class Bench:
             if device not in self.silent:
                 streams = {name: self._stream(name, orders) for name in settings.streams(device)}
                 report = DeviceReport(streams=streams, finished=finished, cores=self.worker_cores)
-                health.hear(device, report)
+                health.receive(device, report)
         cameras = {name: self._camera(name, orders) for name in orders.latencies_ms}
         since_ns = orders.measuring_since_ns
-        health.hear(
+        health.receive(
             MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
         )
         filed = {
-            key: Filed(id=key, saved=self.saves, path="", reason=None, gate=None, stream=None)
+            key: FiledTake(id=key, saved=self.saves, path="", reason=None, gate=None, stream=None)
             for key in orders.to_file
         }
-        health.hear(FINALIZER, FinalizerReport(filed=filed))
+        health.receive(FINALIZER, FinalizerReport(filed=filed))
         if survey := orders.survey:
             verdict = self.survey_verdicts.get(survey.part, "pass")
             results = [
                 CheckResult(part=survey.part, subject=s, verdict=verdict)
                 for s in ([None] if survey.part == "sync" else survey.subjects)
             ]
-            health.hear(SURVEYOR, SurveyReport(since_ns=survey.since_ns, results=results))
+            health.receive(SURVEYOR, SurveyReport(since_ns=survey.since_ns, results=results))
 
     def _stream(self, name, orders):
         reference = orders.references.get(name)

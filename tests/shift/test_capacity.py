@@ -1,6 +1,6 @@
 import pytest
 
-from rigd.shift.capacity import cpu_shortfall
+from rigd.shift.health import cpu_shortfall
 from tests.shift.bench import Bench
 
 

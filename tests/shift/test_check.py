@@ -1,7 +1,7 @@
 import pytest
 
 from rigd.errors import RigdError
-from rigd.shift.moment import SECOND_NS
+from rigd.shift.reports import SECOND_NS
 from rigd.shift.status import status_of
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration

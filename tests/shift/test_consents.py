@@ -4,8 +4,7 @@ import pytest
 
 from rigd.errors import RefusedError
 from rigd.shift.gestures import Gesture
-from rigd.shift.logs import entries_to_resume
-from rigd.shift.shift_log import Ended, ShiftLog, Started
+from rigd.shift.shift_log import Ended, ShiftLog, Started, entries_to_resume
 from rigd.shift.status import status_of
 from rigd.store.recalls import Recall, stand_in
 from tests.shift.bench import Bench

@@ -10,8 +10,7 @@ from rigd.episode.ids import new_id
 from rigd.errors import RigdError
 from rigd.shift.gestures import Gesture
 from rigd.shift.health import FINALIZER, Health
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import DeviceReport, FinalizerReport, StreamReport
+from rigd.shift.reports import SECOND_NS, DeviceReport, FinalizerReport, StreamReport
 from rigd.shift.status import status_of
 from rigd.store.store import Store
 from rigd_drivers.streams import JointStream, SignalStream
@@ -97,7 +96,7 @@ def test_a_lost_device_costs_the_take_at_once_but_not_the_shift(bench):
     bench.machine.start()
     bench.silent.add("top")
     unplugged = bench.machine.health.devices["top"].model_copy(update={"problem": "Unplugged."})
-    bench.machine.health.hear("top", unplugged)
+    bench.machine.health.receive("top", unplugged)
     bench.wait(0.75)
     assert "lost" not in bench.said  # It may yet be back within its gap's limit.
     bench.wait(0.75)
@@ -146,7 +145,7 @@ def test_a_take_that_cannot_be_filed_is_announced_once(bench):
     take_id = bench.machine.start()
     bench.machine.stop("operator", "success")
     bench.machine.takes.recent[-1].phase = "filing"
-    bench.machine.health.hear(FINALIZER, FinalizerReport(problems={take_id: "No room."}))
+    bench.machine.health.receive(FINALIZER, FinalizerReport(problems={take_id: "No room."}))
     for _ in range(3):
         bench.machine.update(bench.now)
     assert [each["text"] for each in bench.machine.announcer.recent][-2:] == [
@@ -159,7 +158,7 @@ def test_a_take_that_keeps_killing_the_finalizer_is_tried_ever_less_often(bench)
     machine, waits_s = bench.machine, []
     machine.recover(["fatal"])
     for _ in range(4):
-        machine.health.hear(FINALIZER, FinalizerReport(filing="fatal"))
+        machine.health.receive(FINALIZER, FinalizerReport(filing="fatal"))
         machine.health.process_died(FINALIZER, "It was killed.")
         machine.update(machine.now)
         waits_s.append(0)
@@ -175,7 +174,7 @@ def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench, kind, 
     names, health = [f"v{index}" for index in range(1024)], bench.machine.health
     skin = kind(name="skin", names=names, units=["rad"] * 1024, role="state", arm="other")
     report = StreamReport(description=skin, opened_ns=0, latest_ns=1 << 62, rate_hz=500)
-    health.hear("tap", DeviceReport(streams={"skin": report}))
+    health.receive("tap", DeviceReport(streams={"skin": report}))
     (warning,) = status_of(bench.machine)["warnings"]
     assert f"within {length_s:.0f} s" in warning and "skin" in warning
     meta = bench.written.takes[bench.machine.start()]
@@ -191,7 +190,7 @@ def test_a_take_ends_whole_at_its_limit_of_bytes_which_is_foretold(bench, kind, 
 def test_a_restarted_worker_blocks_recording_until_its_own_samples_flow(bench):
     bench.silent.add("top")
     bench.machine.health.process_died("top", "It died.")
-    bench.machine.health.hear("top", DeviceReport())
+    bench.machine.health.receive("top", DeviceReport())
     assert bench.wait(0.25) == "blocked"
     bench.silent.clear()
     assert bench.wait(0.25) == "ready"

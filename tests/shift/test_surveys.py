@@ -4,8 +4,8 @@ import pytest
 
 from rigd.capture.stamper import Stamper
 from rigd.config.station import station_from
-from rigd.daemon.viewer import Viewer
-from rigd.shift.moment import SECOND_NS
+from rigd.daemon.frame_processor import FrameProcessor
+from rigd.shift.reports import SECOND_NS
 from rigd.shift.surveys.observations import Observations
 from rigd.shift.surveys.rest import PATIENCE_NS, RestSurvey
 from rigd.shift.surveys.sync import SyncSurvey
@@ -22,10 +22,10 @@ def observe(tmp_path, activity, seconds, cameras, change=lambda sample: None):
     station = station_from(table, tmp_path / "station.toml")
     world = OfflineStation(station.devices, [Event(time_ns=0, kind=activity)])
     seen = Observations()
-    viewer = Viewer(station, Feed(seen))
+    viewer = FrameProcessor(station, Feed(seen))
     stampers = {name: Stamper(stream) for name, stream in world.streams.items()}
     for stream in world.streams.values():
-        seen.hear({"type": "stream", "stream": stream.model_dump()})
+        seen.receive({"type": "stream", "stream": stream.model_dump()})
     for device in station.devices:
         for _, sample in world.samples(device, 2, 2 + seconds):
             change(sample)
@@ -35,7 +35,7 @@ def observe(tmp_path, activity, seconds, cameras, change=lambda sample: None):
                 pixels = viewer.pixels(sample, stamper.stream)
                 viewer.look(stamper.stream, rows, pixels, keeps_up=False)
             else:
-                seen.hear(rows.pack())
+                seen.receive(rows.pack())
     return station, seen
 
 

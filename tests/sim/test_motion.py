@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from rigd_drivers.sim.events import Event
+from rigd_drivers.sim.events import ACTIVITIES, Event
 from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm
-from rigd_drivers.sim.timeline import ACTIVITIES
 from tests.sim.stations import MS, event, frame_at, joints, station
 
 STEP_S = 0.02

@@ -8,7 +8,7 @@ from datetime import timedelta
 import h5py
 import pytest
 
-from rigd.episode.seal import seal
+from rigd.episode.layout import seal
 from rigd.errors import RigdError
 from rigd.store.id_lists import ids_in_file
 from tests.fleet.stores import MORNING, ids_of, rigd

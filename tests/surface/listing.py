@@ -20,16 +20,16 @@ import rigd_tap
 from rigd import CameraSettings, DeviceSettings, Driver
 from rigd.cli import main
 from rigd.config.station import Station
-from rigd.console.app import new_app
+from rigd.console.server import new_app
+from rigd.fleet.heartbeat import Heartbeat
 from rigd.fleet.metrics import StationCollector
 from rigd.gates.finding_builder import FindingBuilder
 from rigd.gates.gate import built_in_gates
 from rigd.plugins import BUILT_IN, Plugins
 from rigd.shift.cards.card import TaskCard
-from rigd.shift.cards.deck import Policy
+from rigd.shift.cards.deck import DeckPolicy
 from rigd.shift.status import status_of
 from rigd.shift.status_types import State
-from rigd.store.heartbeat import Heartbeat
 from rigd.store.store import Store
 from rigd.store.store_reader import StoreReader
 from tests.shift.bench import Bench
@@ -189,7 +189,7 @@ def surface():
         *commands(typer.main.get_command(main.new_app())),
         *keys(Station, "key station"),
         *keys(TaskCard, "key card"),
-        *keys(Policy, "key deck"),
+        *keys(DeckPolicy, "key deck"),
         *(f"gate {name}" for name in built_in_gates()),
         *(f"status.state = {state}" for state in get_args(State)),
         *(f"key ros {key}" for key in (*rigd_ros.REQUIRED_KEYS, *rigd_ros.OPTIONAL_KEYS)),

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import rigd
 from rigd.cli.main import new_app
 from rigd.config.station import load_station
-from rigd.shift.logs import entries_in
+from rigd.shift.shift_log import entries_in
 from rigd.store.calibrations import CurrentCalibration
 from rigd.store.filing import file_take
 from rigd.store.store import Store

@@ -6,7 +6,7 @@ import pytest
 
 from rigd.timing.change import ChangeAlarm, find_change
 from rigd.timing.estimate import estimate
-from rigd.timing.offline import measure
+from rigd.timing.monitor import measure
 from tests.timing.cases import draw
 from tests.timing.rendered import tracked
 from tests.timing.world import Case, simulate

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from rigd.timing.estimate import estimate
-from rigd.timing.offline import measure
-from rigd.timing.pooling import Pool, difference
+from rigd.timing.monitor import measure
+from rigd.timing.pooling import SkewPool, difference
 from rigd.timing.results import Skew
 from rigd.timing.window import Window, within
 from tests.timing.cases import FAMILIES, draw
@@ -216,7 +216,7 @@ def test_windows_of_another_method_are_no_evidence():
 
 
 def test_a_pool_narrows_episodes_that_agree_and_declines_those_that_do_not():
-    case, pool = Case(seconds=8, skew_ms=60), Pool()
+    case, pool = Case(seconds=8, skew_ms=60), SkewPool()
     assert pool.result().skew_ms is None and not pool.disagrees
     episodes = [simulate(replace(case, seed=seed)).windows() for seed in range(3)]
     for windows in episodes:

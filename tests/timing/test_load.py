@@ -8,11 +8,11 @@ import pytest
 
 from rigd.capture.stamper import Stamper
 from rigd.config.station import station_from
-from rigd.daemon.live import Live
+from rigd.daemon.monitor_state import MonitorState
 from rigd.daemon.orders import Orders
-from rigd.episode.latency import half_width_ms
 from rigd.timing.estimate import estimate
-from rigd.timing.offline import measure
+from rigd.timing.monitor import measure
+from rigd.timing.results import half_width_ms
 from rigd_drivers.samples import Frame, Reading, Stamp
 from rigd_drivers.streams import CameraStream
 from tests.timing.rendered import tracked
@@ -28,7 +28,7 @@ class Bench:
 
     def __init__(self, seconds, gates=()):
         devices = {"cameras": {"top": {"driver": "sim"}}, "arms": {"arm0": {"driver": "sim"}}}
-        self.live = Live(
+        self.live = MonitorState(
             station_from({"name": "bench", "gates": dict(gates), **devices}, Path("station.toml"))
         )
         self._take = simulate(Case(seconds=seconds, has_command=False))
@@ -42,16 +42,16 @@ class Bench:
 
     def describe(self, stream, since_ns):
         description = stream.model_dump(mode="json")
-        self.live.hear({"type": "stream", "stream": description, "since_ns": since_ns})
+        self.live.receive({"type": "stream", "stream": description, "since_ns": since_ns})
 
     def play(self, second, waits_s, applied_ms=0):
         """One second, in which each frame waits that long in a queue."""
-        self.live.hear(self._joints.select(slice(100 * second, 100 * second + 100)).pack())
+        self.live.receive(self._joints.select(slice(100 * second, 100 * second + 100)).pack())
         for seq, wait_s in enumerate(waits_s, 30 * second):
             shown_ns, points = self._take.frames[seq]
             stamp = Stamp(shown_ns + round(1e6 * LATENCY_MS + 1e9 * wait_s), seq, shown_ns)
             rows, _ = self._stamper.stamp([Frame("top", stamp, None, "rgb")], applied_ms * 10**6)
-            self.live.hear(rows.pack() | {"points": points.pack()})
+            self.live.receive(rows.pack() | {"points": points.pack()})
         now_ns = (second + 1) * SECOND_NS
         self.live.update(Orders(), now_ns)
         return self.live.cameras(1, now_ns)["top"]

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 from rigd.config.station import station_from
-from rigd.daemon.live import Live
+from rigd.daemon.monitor_state import MonitorState
 from rigd.timing.estimate import estimate
-from rigd.timing.monitor import SkewMonitor
-from rigd.timing.offline import measure
-from rigd.timing.points import Points
+from rigd.timing.frames import Points
+from rigd.timing.monitor import SkewMonitor, measure
 from tests.timing.world import Case, simulate
 
 SECOND_NS = 10**9
@@ -130,7 +129,7 @@ def test_memory_stays_flat(take):
 
 
 def test_workers_and_the_finalizer_import_neither_numba_nor_scipy():
-    modules = "rigd.daemon.worker, rigd.daemon.viewer, rigd.daemon.finalizer"
+    modules = "rigd.daemon.worker, rigd.daemon.frame_processor, rigd.daemon.finalizer"
     code = f"import sys, {modules}; print(sorted({{'numba', 'scipy'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
@@ -139,6 +138,6 @@ def test_workers_and_the_finalizer_import_neither_numba_nor_scipy():
 def test_only_a_camera_that_is_not_on_a_wrist_may_be_taken_to_see_the_leader(mount):
     early = simulate(Case(seconds=8, wrist=True, skew_ms=-55))
     table = {"cameras": {"camera": {"driver": "sim", **mount}}, "arms": {"arm0": {"driver": "sim"}}}
-    live = Live(station_from({"name": "bench", **table}, Path("station.toml")))
+    live = MonitorState(station_from({"name": "bench", **table}, Path("station.toml")))
     advantages = [w.evidence.command_advantage for w in play(live._skew, early) if w.evidence]
     assert advantages and (set(advantages) == {None}) == bool(mount)

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from rigd.timing.estimate import estimate
-from rigd.timing.offline import measure
-from rigd.timing.pooling import Pool
+from rigd.timing.monitor import measure
+from rigd.timing.pooling import SkewPool
 from rigd_drivers.streams import JointStream
 from tests.timing.rendered import tracked
 
@@ -37,7 +37,7 @@ def windows(state, frames, shift_ms=0):
 
 
 def test_the_episodes_of_one_rig_agree(episodes):
-    pool, skews = Pool(), []
+    pool, skews = SkewPool(), []
     for episode in episodes:
         pool.add(own := windows(*episode))
         skews.append(estimate(own))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rigd.timing.estimate import estimate
-from rigd.timing.offline import measure
-from rigd.timing.points import Points
+from rigd.timing.frames import Points
+from rigd.timing.monitor import measure
 from rigd.timing.tracking import Tracker, shrink
 from rigd_drivers.sim.events import Event
 from rigd_drivers.sim.settings import SimArm, SimCamera

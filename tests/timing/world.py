@@ -6,8 +6,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
-from rigd.timing.offline import measure
-from rigd.timing.points import Points
+from rigd.timing.frames import Points
+from rigd.timing.monitor import measure
 from rigd.timing.tracking import SEED_EVERY_FRAMES
 from rigd_drivers.streams import Gripper, JointStream
 from tests.timing.dynamics import Gearbox

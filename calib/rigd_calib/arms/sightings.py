@@ -16,7 +16,7 @@ from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.seed import locate_board
 from rigd_calib.optics.tracks import CornerTrack
 from rigd_calib.optics.views import evenly
-from rigd_calib.sweep import ArmTrack, Footage, JointTrack
+from rigd_calib.sweep import ArmTrack, CameraSweep, JointTrack
 
 MOST_CANDIDATES = 300
 MOST_POSES = 80
@@ -38,7 +38,7 @@ class Observers:
     ) -> Self:
         return cls(
             {
-                n: tracks.get(n) or CornerTrack.of(board, Footage(c.size, []))
+                n: tracks.get(n) or CornerTrack.of(board, CameraSweep(c.size, []))
                 for n, c in cameras.items()
             },
             {name: Lens.of(camera) for name, camera in cameras.items()},

@@ -14,7 +14,7 @@ from rigd_calib.errors import CalibError
 from rigd_calib.files.offsets import offsets_s
 from rigd_calib.files.sources import PictureSource, find_sources
 from rigd_calib.optics.tracks import CornerTrack
-from rigd_calib.sweep import Detection, Footage, Sweep
+from rigd_calib.sweep import CameraSweep, Detection, Sweep
 
 NOMINAL_PERIOD_NS = 33_333_333
 # A long video is read in bursts, since neighbouring frames show how fast the board was moving.
@@ -56,7 +56,7 @@ def read_folder(
     wanted = positions_to_read(max(round(r.source.count / r.pace) for r in inputs.values()))
     total = 0
 
-    def read(some: Mapping[str, _AlignedSource]) -> dict[str, Footage]:
+    def read(some: Mapping[str, _AlignedSource]) -> dict[str, CameraSweep]:
         nonlocal total
         total += sum(len(aligned.frames(wanted)) for aligned in some.values())
         with ThreadPoolExecutor() as pool:
@@ -111,7 +111,7 @@ def _align(sources: Mapping[str, PictureSource]) -> tuple[dict[str, _AlignedSour
 
 def _footage(
     aligned: _AlignedSource, board: Board, wanted: set[int], tick: Callable[[], None]
-) -> Footage:
+) -> CameraSweep:
     detector, source, sizes = Detector(board), aligned.source, set()
     detections: list[Detection] = []
     for frame, grey in source.frames(aligned.frames(wanted)):
@@ -125,4 +125,4 @@ def _footage(
         tick()
     if not sizes:
         raise CalibError(f"{source.path} has no readable pictures in it. Record it again.")
-    return Footage(sizes.pop(), detections)
+    return CameraSweep(sizes.pop(), detections)

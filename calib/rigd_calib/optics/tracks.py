@@ -8,7 +8,7 @@ import numpy as np
 
 from rigd_calib import Array
 from rigd_calib.board import MIN_CORNERS, Board
-from rigd_calib.sweep import Footage
+from rigd_calib.sweep import CameraSweep
 
 MIN_BREADTH_SQUARES = 0.35  # Corners nearly in one line do not fix a pose.
 SAME_INSTANT_S = 1e-3
@@ -34,7 +34,7 @@ class CornerTrack:
     pixels: Array  # Time, corner, xy. NaN where a corner was not seen.
 
     @classmethod
-    def of(cls, board: Board, footage: Footage) -> Self:
+    def of(cls, board: Board, footage: CameraSweep) -> Self:
         detections = sorted(dict(footage.detections).items())
         pixels = np.full((len(detections), len(board.corners_m), 2), np.nan)
         for row, (_, found) in zip(pixels, detections, strict=True):

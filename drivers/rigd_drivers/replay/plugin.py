@@ -6,7 +6,7 @@ from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 
 
 def _open(name: str, settings: ReplayCamera | ReplayArm, site: Site) -> Device:
-    from rigd_drivers.replay.sources import ArmReplay, CameraReplay
+    from rigd_drivers.replay.devices import ArmReplay, CameraReplay
     from rigd_drivers.sim.live import LiveDevice
 
     if isinstance(settings, ReplayArm):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.adapters import find_adapter
 from rigd_drivers.servos.bus import Answer, Bus, name_servos, span
-from rigd_drivers.servos.calibration import Calibration, Joint
+from rigd_drivers.servos.calibration import Joint, MotorCalibration
 from rigd_drivers.servos.dynamixel import TICK_NS, TICK_WRAP
 from rigd_drivers.servos.identify import FAMILIES
 from rigd_drivers.servos.inventory import find_mismatch, read_servos
@@ -43,10 +43,10 @@ def open_bus(settings: BusSettings, driver: str, config_dir: Path) -> Bus:
     return Bus(Port(find_adapter(settings, config_dir), settings.baud), FAMILIES[driver])
 
 
-class Arm:
+class ServoArm:
     """A calibrated arm's servos. It writes nothing to them."""
 
-    def __init__(self, bus: Bus, calibration: Calibration, mismatch_fix: str) -> None:
+    def __init__(self, bus: Bus, calibration: MotorCalibration, mismatch_fix: str) -> None:
         self.bus = bus
         self.calibration = calibration
         self.servos = read_servos(bus, calibration.ids)

@@ -74,7 +74,7 @@ class Joint:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class MotorCalibration:
     """The calibration of each joint of a servo arm."""
 
     format: Literal["lerobot", "lerobot_old", "offsets"]
@@ -109,7 +109,7 @@ def _require_unique(source: str, what: str, values: Iterable[object]) -> None:
             raise DeviceError(f"{source} has the {what} {value} twice. Give each joint its own.")
 
 
-def read_calibration(path: Path, family: str, gripper: str | None = None) -> Calibration:
+def read_calibration(path: Path, family: str, gripper: str | None = None) -> MotorCalibration:
     """Reads a LeRobot file. `gripper` names the gripper, if the file calls it something else."""
     try:
         content = json.loads(read_bytes(path, MAX_FILE_BYTES), object_pairs_hook=_without_repeats)
@@ -152,7 +152,7 @@ def _is_gripper(name: str, gripper: str | None) -> bool:
 
 def from_entries(
     entries: Mapping[str, MotorEntry], family: str, source: str, gripper: str | None = None
-) -> Calibration:
+) -> MotorCalibration:
     """Makes a calibration of LeRobot's entries, whose zero is the middle of each range.
 
     The homing offset is not applied: the servo does that.
@@ -170,10 +170,10 @@ def from_entries(
         middle = sum(ends) / 2
         travel = ends if _is_gripper(name, gripper) else None
         joints.append(Joint(name, entry.id, middle, middle, closed_and_open=travel, entry=entry))
-    return Calibration("lerobot", source, tuple(joints))
+    return MotorCalibration("lerobot", source, tuple(joints))
 
 
-def _from_old_file(file: _OldFile, source: str, gripper: str | None) -> Calibration:
+def _from_old_file(file: _OldFile, source: str, gripper: str | None) -> MotorCalibration:
     columns = [getattr(file, key) for key in _OldFile.model_fields]
     if len({len(column) for column in columns}) > 1:
         raise ValueError("its lists differ in length")
@@ -190,10 +190,10 @@ def _from_old_file(file: _OldFile, source: str, gripper: str | None) -> Calibrat
             joints.append(Joint(name, servo_id, zero, (start + end) / 2, sign, (start, end)))
         else:
             joints.append(Joint(name, servo_id, zero, zero, sign))
-    return Calibration("lerobot_old", source, tuple(joints))
+    return MotorCalibration("lerobot_old", source, tuple(joints))
 
 
-def from_offsets(settings: ServoSettings) -> Calibration:
+def from_offsets(settings: ServoSettings) -> MotorCalibration:
     """Makes a calibration by GELLO's rule: sign * (servo angle - offset).
 
     By default zero is the middle of the turn.
@@ -215,4 +215,4 @@ def from_offsets(settings: ServoSettings) -> Calibration:
         servo_id, *degrees = settings.gripper_config
         opened, closed = (math.radians(angle) / RAD_PER_COUNT for angle in degrees)
         joints.append(Joint(GRIPPER, servo_id, 0, (opened + closed) / 2, 1, (closed, opened)))
-    return Calibration("offsets", "the arm's table", tuple(joints))
+    return MotorCalibration("offsets", "the arm's table", tuple(joints))

@@ -9,10 +9,10 @@ from rigd_drivers.servos.family import (
     SYNC_READ,
     SYNC_WRITE,
     Family,
-    Model,
     Packet,
     Register,
     Reply,
+    ServoModel,
     sync_rows,
 )
 
@@ -96,8 +96,8 @@ def explain_flags(flags: int) -> str:
     return " and ".join(causes)
 
 
-def _measuring_current(amperes_per_count: float, names: Mapping[int, str]) -> dict[int, Model]:
-    return {number: Model(name, "A", amperes_per_count) for number, name in names.items()}
+def _measuring_current(amperes_per_count: float, names: Mapping[int, str]) -> dict[int, ServoModel]:
+    return {number: ServoModel(name, "A", amperes_per_count) for number, name in names.items()}
 
 
 MODELS = {
@@ -108,11 +108,11 @@ MODELS = {
     **_measuring_current(2.69e-3, {1120: "XM540-W270", 1130: "XM540-W150"}),
     **_measuring_current(2.69e-3, {1000: "XH430-W350", 1010: "XH430-W210"}),
     **_measuring_current(2.69e-3, {1100: "XH540-W270", 1110: "XH540-W150"}),
-    1060: Model("XL430-W250", "fraction", 1e-3),
-    1070: Model("XC430-W150", "fraction", 1e-3),
-    1080: Model("XC430-W240", "fraction", 1e-3),
-    1090: Model("2XL430-W250", "fraction", 1e-3),
-    1160: Model("2XC430-W250", "fraction", 1e-3),
+    1060: ServoModel("XL430-W250", "fraction", 1e-3),
+    1070: ServoModel("XC430-W150", "fraction", 1e-3),
+    1080: ServoModel("XC430-W240", "fraction", 1e-3),
+    1090: ServoModel("2XL430-W250", "fraction", 1e-3),
+    1160: ServoModel("2XC430-W250", "fraction", 1e-3),
 }
 
 DYNAMIXEL = Family(

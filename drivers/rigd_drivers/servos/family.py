@@ -54,7 +54,7 @@ def sync_rows(data: Mapping[int, bytes]) -> tuple[int, bytes]:
     return size, b"".join(bytes([servo_id]) + value for servo_id, value in data.items())
 
 
-class Model(NamedTuple):
+class ServoModel(NamedTuple):
     name: str
     effort_unit: Literal["A", "fraction"]  # Motor current, or the share of the largest load.
     effort_per_count: float
@@ -63,7 +63,7 @@ class Model(NamedTuple):
 @dataclass(frozen=True)
 class Family:
     name: str
-    models: Mapping[int, Model]
+    models: Mapping[int, ServoModel]
     baud_codes: Mapping[int, int]  # The likeliest rate comes first.
     reply_overhead_bytes: int
     rad_s_per_count: float

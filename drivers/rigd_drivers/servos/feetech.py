@@ -7,10 +7,10 @@ from rigd_drivers.servos.family import (
     SYNC_READ,
     SYNC_WRITE,
     Family,
-    Model,
     Packet,
     Register,
     Reply,
+    ServoModel,
     sync_rows,
 )
 from rigd_drivers.units import RAD_PER_COUNT
@@ -78,7 +78,10 @@ def explain_flags(flags: int) -> str:
 
 FEETECH = Family(
     name="feetech",
-    models={777: Model("STS3215", "fraction", 1e-3), 2825: Model("STS3250", "fraction", 1e-3)},
+    models={
+        777: ServoModel("STS3215", "fraction", 1e-3),
+        2825: ServoModel("STS3250", "fraction", 1e-3),
+    },
     baud_codes={1_000_000: 0, 500_000: 1, 115_200: 4},
     reply_overhead_bytes=6,
     rad_s_per_count=RAD_PER_COUNT,

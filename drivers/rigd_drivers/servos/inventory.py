@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos import dynamixel
 from rigd_drivers.servos.bus import Bus, name_servos
-from rigd_drivers.servos.calibration import Calibration, Joint
-from rigd_drivers.servos.family import Model
+from rigd_drivers.servos.calibration import Joint, MotorCalibration
+from rigd_drivers.servos.family import ServoModel
 from rigd_drivers.servos.identify import FAMILIES, search
 from rigd_drivers.units import COUNTS_PER_TURN
 
@@ -17,7 +17,7 @@ class Servo:
     """The model and settings that one servo reports."""
 
     servo_id: int
-    model: Model
+    model: ServoModel
     firmware: str
     mode: int
     homing_offset: int
@@ -83,7 +83,7 @@ def _explain_absence(bus: Bus, ids: Sequence[int]) -> str | None:
     return None
 
 
-def find_mismatch(calibration: Calibration, servos: Sequence[Servo]) -> str | None:
+def find_mismatch(calibration: MotorCalibration, servos: Sequence[Servo]) -> str | None:
     """Why the calibration is not that of these servos, if it is not."""
     for joint, servo in zip(calibration.joints, servos, strict=True):
         for what, held, wanted in _comparisons(calibration, joint, servo):
@@ -96,7 +96,7 @@ def find_mismatch(calibration: Calibration, servos: Sequence[Servo]) -> str | No
     return None
 
 
-def _comparisons(cal: Calibration, joint: Joint, servo: Servo) -> list[tuple[str, int, int]]:
+def _comparisons(cal: MotorCalibration, joint: Joint, servo: Servo) -> list[tuple[str, int, int]]:
     entry = joint.entry
     if entry is None:
         return [("homing offset", servo.homing_offset, 0)] if cal.format == "lerobot_old" else []

@@ -6,7 +6,7 @@ from rigd_drivers.servos.settings import DynamixelSettings, FeetechSettings, Ser
 
 
 def _open(name: str, settings: ServoSettings, site: Site) -> Device:
-    from rigd_drivers.servos.driver import ServoDevice
+    from rigd_drivers.servos.device import ServoDevice
 
     return ServoDevice(name, settings, site)
 

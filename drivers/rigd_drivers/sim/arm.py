@@ -3,10 +3,10 @@
 import numpy as np
 
 from rigd_drivers.samples import Reading, Sample, Stamp
+from rigd_drivers.sim.events import Timeline
 from rigd_drivers.sim.kinematics import GRIPPER_OPEN_M, JOINTS
 from rigd_drivers.sim.settings import SimArm, serial_number
-from rigd_drivers.sim.ticks import CLOCKING, Source
-from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.ticks import CLOCKING, TickSource
 from rigd_drivers.sim.world import World
 from rigd_drivers.streams import ROLES, Gripper, Hardware, JointStream
 from rigd_drivers.units import RAD_PER_COUNT
@@ -14,7 +14,7 @@ from rigd_drivers.units import RAD_PER_COUNT
 ENCODER_STEPS = np.array([RAD_PER_COUNT] * len(JOINTS) + [GRIPPER_OPEN_M / 1024])
 
 
-class ArmSource(Source):
+class ArmSource(TickSource):
     def __init__(self, name: str, settings: SimArm, seed: int) -> None:
         super().__init__(name, seed, settings.rate_hz, delay_ms=None, free_running=True)
         self._settings = settings

@@ -8,11 +8,11 @@ import numpy as np
 from rigd_drivers.device import depth_stream
 from rigd_drivers.samples import Frame, Sample, Stamp
 from rigd_drivers.sim import layout, render, scenery
+from rigd_drivers.sim.events import Timeline
 from rigd_drivers.sim.kinematics import Array, pose
 from rigd_drivers.sim.render import Body, Canvas, Image
 from rigd_drivers.sim.settings import SimCamera, serial_number
-from rigd_drivers.sim.ticks import CLOCKING, Source, seeded_random
-from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.ticks import CLOCKING, TickSource, seeded_random
 from rigd_drivers.sim.world import World
 from rigd_drivers.streams import CameraStream, DepthStream, Hardware, Intrinsics, Stream
 
@@ -27,7 +27,7 @@ SHUTTER_BANDS = 8
 WRIST_DISTANCE_M = 0.22  # From the table, typically.
 
 
-class CameraSource(Source):
+class CameraSource(TickSource):
     def __init__(self, name: str, settings: SimCamera, seed: int) -> None:
         super().__init__(name, seed, settings.fps, settings.true_delay_ms, free_running=True)
         self._settings = settings

@@ -7,15 +7,15 @@ from dataclasses import replace
 from rigd_drivers.device import DeviceError, Item, Site
 from rigd_drivers.samples import Sample
 from rigd_drivers.sim import events
+from rigd_drivers.sim.events import Timeline
 from rigd_drivers.sim.settings import SimArm
-from rigd_drivers.sim.ticks import Source
-from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.ticks import TickSource
 
 
 class LiveDevice:
     """A source as a device. A sample is made ahead, and is delivered when due or later."""
 
-    def __init__(self, source: Source, site: Site, arm: SimArm | None = None) -> None:
+    def __init__(self, source: TickSource, site: Site, arm: SimArm | None = None) -> None:
         self._source = source
         self._described = False
         self._closed = False

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from rigd_drivers.samples import Sample
 from rigd_drivers.sim.arm import ArmSource
 from rigd_drivers.sim.camera import CameraSource
-from rigd_drivers.sim.events import Event
+from rigd_drivers.sim.events import Event, Timeline
 from rigd_drivers.sim.settings import SimArm, SimCamera
-from rigd_drivers.sim.ticks import Source
-from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.ticks import TickSource
 from rigd_drivers.sim.world import World
 
 
@@ -18,7 +17,7 @@ class OfflineStation:
     def __init__(
         self, devices: Mapping[str, SimCamera | SimArm], events: Sequence[Event] = (), seed: int = 0
     ) -> None:
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, TickSource] = {}
         openings = []
         for name, settings in devices.items():
             if isinstance(settings, SimArm):

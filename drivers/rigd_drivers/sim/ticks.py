@@ -6,8 +6,7 @@ from abc import ABC, abstractmethod
 from typing import TypedDict
 
 from rigd_drivers.samples import Sample, Stamp
-from rigd_drivers.sim.events import Fault
-from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.events import Fault, Timeline
 from rigd_drivers.streams import ClockSource, SeqSource, Stream
 
 CLOCK_TICK_NS = 1000
@@ -31,7 +30,7 @@ def seeded_random(*key: object) -> random.Random:
     return random.Random(repr(key))
 
 
-class Source(ABC):
+class TickSource(ABC):
     """A device as numbered ticks. It reads no clock, so it runs live or on simulated time."""
 
     streams: tuple[Stream, ...]

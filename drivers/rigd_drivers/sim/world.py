@@ -7,11 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from rigd_drivers.sim import layout, operator
+from rigd_drivers.sim.events import Timeline
 from rigd_drivers.sim.kinematics import FINGER_M, JOINTS, Array, direction, link_poses, pose
 from rigd_drivers.sim.moves import ease
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from rigd_drivers.sim.ticks import seeded_random
-from rigd_drivers.sim.timeline import Timeline
 
 CHANGE_OVER_NS = 1_200_000_000  # From one activity to the next.
 BACKLASH_NS = 10_000_000

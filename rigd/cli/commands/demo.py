@@ -34,8 +34,8 @@ def demo(
     """Run an unattended shift on the real daemon, with simulated devices."""
     import tempfile
 
-    from rigd.setup.demo.stage import demo_station, running
-    from rigd.setup.demo.story import Story
+    from rigd.setup.demo.script import DemoScript
+    from rigd.setup.demo.station import demo_station, running
 
     tell = partial(print, flush=True)
     station = demo_station(store or Path(tempfile.mkdtemp(prefix="rigd-demo-")), replay)
@@ -45,7 +45,7 @@ def demo(
         _leave_up(station, port)
         return
     with running(station) as client:
-        script = Story(station, client, tell)
+        script = DemoScript(station, client, tell)
         script.replayed(replay) if replay else script.simulated()
     tell(f"\nTo see the episodes: rigd ls {shlex.quote(str(station.store_root))}")
     if script.failures:
@@ -55,7 +55,7 @@ def demo(
 
 def _leave_up(station: "Station", port: int) -> None:
     from rigd.config.console_token import printable
-    from rigd.setup.demo.stage import running
+    from rigd.setup.demo.station import running
     from rigd.setup.service.companions import console
 
     with suppress(KeyboardInterrupt), console(station, port) as url, running(station):

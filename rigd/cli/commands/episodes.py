@@ -152,7 +152,7 @@ def verify(
     """Check that no byte of an episode has changed."""
     from rich.progress import track
 
-    from rigd.episode.verify import problem_with
+    from rigd.episode.reader import problem_with
 
     if not path.exists():
         raise RigdError(f"There is no {path}. Give an episode, or a folder of them.")

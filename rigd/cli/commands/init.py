@@ -20,14 +20,14 @@ def init(
     plugin: PluginFiles = None,
 ) -> None:
     """Write DIR/station.toml, by default from the devices that are plugged in."""
-    from rigd.config import templates
+    from rigd.setup import templates
 
     if sum(map(bool, (sim, replay, plugin))) > 1:
         raise RigdError("Give only one of --sim, --replay and --plugin.")
     if replay:
         station = templates.create_station(folder, templates.replayed_station(replay))
     elif sim:
-        from rigd.setup.simulated import create_simulated_station
+        from rigd.setup.templates import create_simulated_station
 
         station = create_simulated_station(folder, templates.simulated_station())
     else:

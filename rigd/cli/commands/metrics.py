@@ -35,12 +35,12 @@ def metrics(
     from rigd.daemon.client import Client
     from rigd.fleet.metrics import StationCollector
     from rigd.fleet.offload.destination import own_address
-    from rigd.store.backends import place_at
+    from rigd.store.backends import backend_at
     from rigd.store.store import Store
 
     station, registry = load_station(config), CollectorRegistry()
     ask_status = Client(station.site.run_dir).status
-    to = (address := own_address(station.file, station.offload)) and place_at(address).address()
+    to = (address := own_address(station.file, station.offload)) and backend_at(address).address()
     registry.register(StationCollector(station.name, Store(station.store_root), ask_status, to))
     if port is None:
         sys.stdout.write(generate_latest(registry).decode())

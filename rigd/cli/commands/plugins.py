@@ -9,7 +9,7 @@ from rigd.cli.common import ConfigOption, JsonOption, PluginFiles, plugins_for, 
 from rigd.errors import RefusedError
 
 if TYPE_CHECKING:
-    from rigd.plugins import Plugins
+    from rigd.plugins import Plugins, Record
 
 app = typer.Typer()
 
@@ -41,7 +41,7 @@ def plugins(
         raise typer.Exit(RefusedError.exit_status)
 
 
-def _kinds() -> dict[str, type]:
+def _kinds() -> dict[str, type["Record"]]:
     from rigd import Driver, Exporter, Gate, Reader
 
     return {"drivers": Driver, "gates": Gate, "readers": Reader, "exporters": Exporter}

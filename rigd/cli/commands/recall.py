@@ -22,7 +22,7 @@ from rigd.errors import RefusedError, RigdError
 
 if TYPE_CHECKING:
     from rigd.store.catalog import Catalog
-    from rigd.store.recalling import Reach
+    from rigd.store.recalling import RecallReach
     from rigd.store.recalls import Recall
 
 app = typer.Typer()
@@ -152,14 +152,14 @@ def _is_repeated(recall: "Recall", catalog: "Catalog") -> bool:
     return recall.erase and any(each.erase for each in catalog.store.withdrawals(recall))
 
 
-def _ask(reach: "Reach", catalogs: list["Catalog"]) -> None:
+def _ask(reach: "RecallReach", catalogs: list["Catalog"]) -> None:
     places = " and ".join(catalog.store.address() for catalog in catalogs)
     tell(f"Episodes to erase for good from {places}: {len(reach.episodes)}. Type 'erase' to go on:")
     if sys.stdin.readline().strip().lower() != "erase":
         raise RefusedError("Nothing was recalled or erased. In a script, add --yes.")
 
 
-def _tell_of(reach: "Reach", problems: list[str], dry_run: bool, as_json: bool) -> None:
+def _tell_of(reach: "RecallReach", problems: list[str], dry_run: bool, as_json: bool) -> None:
     erases = reach.recall.erase and not dry_run
     for problem in problems:
         tell(one_line(problem))

@@ -27,7 +27,9 @@ def run(
     station = load_station(config)
     station.require_drivers()
     try:
-        supervisor.run(station, companions.everything(station, port, tell) if everything else None)
+        supervisor.run(
+            station, companions.console_and_teleop(station, port, tell) if everything else None
+        )
     except OSError as error:
         # Not the status of bad input, after which systemd leaves the station down.
         raise RefusedError(f"The daemon failed: {error}. Start it again.") from error

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
-from rigd.daemon.client import Client
-from rigd.daemon.waiting import wait_for_check, wait_until_up
+from rigd.daemon.client import Client, wait_for_check, wait_until_up
 
 if TYPE_CHECKING:
     from rigd.daemon.requests import RunCheck, StartShift

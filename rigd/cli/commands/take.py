@@ -6,9 +6,8 @@ import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
 from rigd.cli.status_text import verdict_text
-from rigd.daemon.client import Client
+from rigd.daemon.client import Client, statuses, wait_for_verdict
 from rigd.daemon.logs import one_line
-from rigd.daemon.waiting import statuses, wait_for_verdict
 from rigd.errors import RigdError
 from rigd.shift.gestures import how_to_restore
 

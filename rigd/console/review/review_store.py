@@ -20,7 +20,7 @@ from rigd.store.listing import JSON_COLUMNS
 from rigd.store.log import LabelChange
 from rigd.store.relabel import MOST_NAME_LETTERS, check_length, relabel
 from rigd.store.second_review import Reviewed, has_a_view
-from rigd.store.state import State
+from rigd.store.state import EpisodeState
 from rigd.store.store import Store
 
 COLUMNS = [*(name for name in JSON_COLUMNS if name != "key"), "notes", "person_in_view"]
@@ -83,7 +83,7 @@ class ReviewStore:
         with EpisodeFile(source, f"Episode {episode_id}") as episode, episode.damage_reported():
             yield episode
 
-    def state(self, episode_id: str) -> State:
+    def state(self, episode_id: str) -> EpisodeState:
         with self.open(episode_id) as episode:
             recorded = episode.meta, episode.verdict, episode.calibration
         return self._store.state_of(*recorded)
@@ -148,7 +148,7 @@ def _choices(rows: pa.Table) -> dict[str, list[str]]:
     return found | {"where": found["where"][:MOST_OFFERED_PAIRS]}
 
 
-def _check_second_review(request: LabelRequest, state: State) -> None:
+def _check_second_review(request: LabelRequest, state: EpisodeState) -> None:
     if request.outcome is None:
         raise RigdError("A second review needs an outcome. Choose success or failure.")
     if has_a_view(state.meta["operator"], state.history, request.by):

@@ -5,7 +5,7 @@ from pathlib import Path
 from rigd.config.location import DEFAULT_FILE, find_store, station_file, store_root
 from rigd.config.sections import OffloadSettings
 from rigd.errors import RigdError
-from rigd.store.backends import is_remote, offload_settings, place_at, station_access
+from rigd.store.backends import backend_at, is_remote, offload_settings, station_access
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.store import Store
 
@@ -20,7 +20,7 @@ def destination_of(file: Path, settings: OffloadSettings, to: str | None = None)
     access = station_access(file, settings)
     if is_remote(to) and access.credentials_file and not access.credentials_file.is_file():
         raise RigdError(f"There is no credentials file {access.credentials_file}. Write it.")
-    store = Store(place_at(to, access))
+    store = Store(backend_at(to, access))
     if store.is_folder and store.root.resolve().is_relative_to(find_store(file)):
         raise RigdError(f"{store.root} lies in the store itself. Offload to another disk.")
     return store

@@ -18,19 +18,18 @@ import pyarrow.compute as pc
 
 from rigd.config.station import Station
 from rigd.episode.durable import disk_trouble, if_there_is_room, make_folder
-from rigd.episode.seal import is_intact
+from rigd.episode.layout import is_intact
 from rigd.errors import RigdError
+from rigd.fleet.heartbeat import Heartbeat, heartbeats_in
 from rigd.fleet.offload import metadata_sync
 from rigd.fleet.offload.destination import check_mounted
 from rigd.fleet.offload.recall_sync import RecallSync
-from rigd.store.backends.backend import Pace, VersionsRemainError
+from rigd.store.backends.backend import Pace, Progress, VersionsRemainError, quietly
 from rigd.store.erasure.traces import Traces
-from rigd.store.heartbeat import Heartbeat, heartbeats_in
 from rigd.store.index import manifest
 from rigd.store.index.days import Index
 from rigd.store.index.rows import covered
 from rigd.store.offload_log import OffloadLog, bytes_of
-from rigd.store.progress import Progress, quietly
 from rigd.store.recalls import QUARANTINE, Recall
 from rigd.store.store import SHELVES, Store
 

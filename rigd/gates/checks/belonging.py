@@ -14,7 +14,7 @@ from rigd.gates.gate_input import GateInput, is_wrist
 from rigd.gates.motion import seconds
 from rigd.gates.runs import Floats, runs
 from rigd.gates.verdict import Finding
-from rigd.timing.results import Match
+from rigd.timing.results import PictureMatch
 from rigd_drivers.series import Series
 
 SIDES = ("left", "right")
@@ -109,7 +109,7 @@ def _foreign_video(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
     return builder.unknown(f"Nothing ties the {camera} camera's video to this take.")
 
 
-def _foreign_part(inputs: GateInput, breaks: Breaks, match: Match) -> str | None:
+def _foreign_part(inputs: GateInput, breaks: Breaks, match: PictureMatch) -> str | None:
     """A part that a cut divides from the rest, and that does not follow the joints."""
     followed_s, unfollowed_s = (
         seconds(np.array(each), inputs.recording.start_ns)
@@ -147,7 +147,9 @@ def _parts(
             yield followed_s[followed_s < cut_s].max(initial=0), cut_s, least
 
 
-def _foreign_whole(inputs: GateInput, series: Series, breaks: Breaks, match: Match) -> str | None:
+def _foreign_whole(
+    inputs: GateInput, series: Series, breaks: Breaks, match: PictureMatch
+) -> str | None:
     """Why a whole video is not of this take. Only an arm that moves otherwise is proof."""
     name = series.stream.name
     skew, share = inputs.skew(name), _moving_share(inputs, series)
@@ -171,7 +173,7 @@ def _foreign_whole(inputs: GateInput, series: Series, breaks: Breaks, match: Mat
     return None
 
 
-def _longest_astray_s(match: Match) -> int:
+def _longest_astray_s(match: PictureMatch) -> int:
     """The most seconds in a row in which other motion fills a picture that follows elsewhere."""
     astray = np.isin(match.moved_ns, match.unfollowed_ns)
     longest = max((after - first for first, after in runs(astray)), default=0)

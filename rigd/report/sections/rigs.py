@@ -9,8 +9,7 @@ from statistics import median
 from rigd.episode.ids import ID_PATTERN
 from rigd.report.corpus import Corpus
 from rigd.report.model import Action, Row, Section
-from rigd.shift.logs import entries_in
-from rigd.shift.shift_log import Revised, Started
+from rigd.shift.shift_log import Revised, Started, entries_in
 from rigd.store.backends import StoreBackend
 from rigd.store.index.manifest import CAMERA_FIGURES
 

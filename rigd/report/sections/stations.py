@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
+from rigd.fleet.heartbeat import Heartbeat
 from rigd.report.corpus import Corpus
 from rigd.report.model import Action, Row, Section, counted, span_text
-from rigd.store.heartbeat import Heartbeat
 
 SILENT_HOURS = 24
 RETIRED_HOURS = 14 * 24

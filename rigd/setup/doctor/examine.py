@@ -9,7 +9,7 @@ from rigd.setup.attached import find_attached
 from rigd.setup.doctor import Note, machine, streams, wiring
 from rigd.setup.doctor.running import daemon_status, running_notes
 from rigd.setup.probing.probe import Probe, probing
-from rigd.shift.capacity import OTHER_PROCESSES_CORES
+from rigd.shift.health import OTHER_PROCESSES_CORES
 from rigd_drivers.host_clock import read_host_clock
 from rigd_drivers.servos.adapters import list_adapters
 

@@ -14,8 +14,7 @@ from pathlib import Path
 from rigd.config.location import SERVICE_KEYS, store_root
 from rigd.config.station import Station
 from rigd.setup.doctor import Note
-from rigd.shift.capacity import BUSY_SHARE
-from rigd.shift.health import GB, Health
+from rigd.shift.health import BUSY_SHARE, GB, Health
 from rigd.shift.reports import StreamReport
 from rigd.shift.steps import disk_hours
 from rigd_drivers.driver import Level

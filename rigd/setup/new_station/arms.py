@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rigd.config.templates import commented
 from rigd.setup.new_station.dialogue import Dialogue
+from rigd.setup.templates import commented
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.adapters import Adapter, list_adapters
 from rigd_drivers.servos.identify import NEW_ARM, FoundArm, identify_arm

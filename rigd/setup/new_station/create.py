@@ -12,7 +12,6 @@ from pydantic import JsonValue
 from rigd.config.devices import SECTIONS
 from rigd.config.location import DEFAULT_FILE
 from rigd.config.station import Station, station_from
-from rigd.config.templates import commented, create_station, header, require_no_station
 from rigd.daemon.logs import one_line
 from rigd.errors import RigdError
 from rigd.plugins import Plugins
@@ -20,6 +19,7 @@ from rigd.setup.attached import AttachedDevice, find_attached
 from rigd.setup.new_station.arms import plan_arms
 from rigd.setup.new_station.dialogue import Dialogue, pedal_text
 from rigd.setup.probing.probe import probing
+from rigd.setup.templates import commented, create_station, header, require_no_station
 from rigd_drivers.driver import DeviceKind
 
 LEAVE_OUT = "-"

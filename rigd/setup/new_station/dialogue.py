@@ -3,8 +3,8 @@
 import sys
 import termios
 
-from rigd.config.templates import commented
 from rigd.daemon.logs import one_line
+from rigd.setup.templates import commented
 from rigd_drivers.device import DeviceError
 from rigd_drivers.pedals.learn import wait_for_press
 from rigd_drivers.pedals.settings import KeyboardSettings, UsbPedalSettings

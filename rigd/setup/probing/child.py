@@ -16,7 +16,7 @@ from pathlib import Path
 import msgpack
 
 from rigd.capture.opening import open_device
-from rigd.capture.reader import Lost, Reader
+from rigd.capture.reader import DeviceLost, DeviceReader
 from rigd.capture.stamper import Stamper
 from rigd.config.station import Station, station_from
 from rigd.errors import RigdError
@@ -38,8 +38,8 @@ class DeviceWork:
 
             self._pictures = PictureWork(station.video)
 
-    def handle(self, item: Item | Lost) -> Iterator[Message]:
-        if isinstance(item, Lost):
+    def handle(self, item: Item | DeviceLost) -> Iterator[Message]:
+        if isinstance(item, DeviceLost):
             yield {"type": "problem", "message": item.message}
         elif isinstance(item, Trouble):
             yield {"type": "trouble", "counter": item.counter, "message": item.message}
@@ -68,7 +68,7 @@ def main() -> None:
         station.driver_title(name),
     )
     work = DeviceWork(station, name)
-    reader = Reader(lambda: open_device(station, name, site), station.must_flow(name))
+    reader = DeviceReader(lambda: open_device(station, name, site), station.must_flow(name))
 
     def send(message: Message) -> None:
         with suppress(BrokenPipeError):  # The probe has gone, and so the input has ended too.
@@ -86,7 +86,9 @@ def main() -> None:
     except RigdError as error:
         send({"type": "problem", "message": str(error)})
     closing_ns, has_closed = time.monotonic_ns(), reader.close()
-    failures = [i.message for i in reader.take(0) if isinstance(i, Lost) and i.time_ns > closing_ns]
+    failures = [
+        i.message for i in reader.take(0) if isinstance(i, DeviceLost) and i.time_ns > closing_ns
+    ]
     if not (has_closed or station.drivers[name].is_built_in):  # An SDK may be slow to let go.
         failures.append(f"{driver} hangs, and does not close. Report this to its author.")
     for failure in failures:

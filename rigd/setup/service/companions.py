@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from rigd.config.console_token import printable
 from rigd.config.station import Station
-from rigd.daemon.process import ends_with_parent
+from rigd.daemon.children import ends_with_parent
 from rigd.errors import RigdError
 
 Tell = Callable[[str], None]
@@ -20,7 +20,7 @@ RELAY_PERIOD_S = 0.2
 
 
 @contextmanager
-def everything(station: Station, port: int, tell: Tell) -> Iterator[None]:
+def console_and_teleop(station: Station, port: int, tell: Tell) -> Iterator[None]:
     with ExitStack() as stack:
         address = stack.enter_context(console(station, port))
         tell(f"The console is at {printable(address, sys.stderr)}")

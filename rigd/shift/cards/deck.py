@@ -24,7 +24,7 @@ PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif")
 ByFamily = dict[str, Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]]
 
 
-class Policy(Settings):
+class DeckPolicy(Settings):
     """The settings in deck.toml, which hold for all the cards of a folder."""
 
     format_version: Literal[1] = 1
@@ -51,7 +51,7 @@ class Deck:
 
     folder: Path
     cards: dict[str, TaskCard] = field(default_factory=dict)  # By ID, in the order of their files.
-    policy: Policy = field(default_factory=Policy)
+    policy: DeckPolicy = field(default_factory=DeckPolicy)
     problems: tuple[str, ...] = ()
     policy_problem: str | None = None  # Why `policy` may not be what the folder asks for.
 
@@ -84,7 +84,7 @@ class DeckReader:
         self._folder = folder
         self._plugins = plugins
         self._deck: Deck | None = None
-        self._good: dict[Path, TaskCard | Policy] = {}
+        self._good: dict[Path, TaskCard | DeckPolicy] = {}
         self._stamps: dict[Path, tuple[int, int]] = {}
         self._errors: dict[Path, str] = {}
 
@@ -99,10 +99,10 @@ class DeckReader:
         for file in files:
             self._refresh(file)
         problems = [self._errors[file] for file in files if file in self._errors]
-        policy, cards = Policy(), dict[str, TaskCard]()
+        policy, cards = DeckPolicy(), dict[str, TaskCard]()
         for file in files:
             match self._good.get(file):
-                case Policy() as policy:
+                case DeckPolicy() as policy:
                     pass
                 case TaskCard() as card if card.id in cards:
                     problems.append(f"{file}: Another card has the ID '{card.id}'. Change one.")
@@ -129,9 +129,9 @@ class DeckReader:
         except RigdError as error:
             self._errors[file] = " ".join(str(error).splitlines())
 
-    def _parse(self, file: Path) -> TaskCard | Policy:
+    def _parse(self, file: Path) -> TaskCard | DeckPolicy:
         if _is_policy(file):
-            return validate(Policy, read_toml(file), file)
+            return validate(DeckPolicy, read_toml(file), file)
         card = validate(TaskCard, read_toml(file), file)
         if self._plugins:
             check_gate_tables(card.gates, self._plugins, file)

@@ -23,7 +23,7 @@ from rigd.gates.verdict import Verdict
 from rigd.shift.cards.dealing import Deal
 from rigd.store.log import Entry
 from rigd.store.recalls import Recall
-from rigd.store.state import State, current_state
+from rigd.store.state import EpisodeState, current_state
 from rigd.store.stints import Stint, stints_in
 from rigd.store.store import Store
 
@@ -164,7 +164,7 @@ class TallyReader:
                 self._counts[episode] = is_success and state.is_saved_and_kept
         self._stale_days.clear()
 
-    def _state(self, episode: str, history: Sequence[Entry], stints: list[Stint]) -> State:
+    def _state(self, episode: str, history: Sequence[Entry], stints: list[Stint]) -> EpisodeState:
         started_at = time_of(episode)
         after = bisect_right(stints, started_at.timestamp() + ID_STEP_S, key=lambda s: s.started_s)
         stint = stints[after - 1] if after else Stint()

@@ -1,14 +1,17 @@
 """The geometry check: a board sweep, compared with the stored calibration."""
 
+from contextlib import suppress
 from math import inf
+from pathlib import Path
 
-from rigd.config.station import Station
+from rigd.config.station import Station, digest
+from rigd.episode.durable import write_whole
 from rigd.episode.meta import CheckResult
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import Prompt
-from rigd.shift.surveys.backdrops import Backdrops
+from rigd.shift.reports import SECOND_NS, Prompt
 from rigd.shift.surveys.observations import Observations
+from rigd.store.store import Store
 from rigd_calib.arms.sightings import holding_arms, how_to_show
+from rigd_calib.backdrop import drift_mm, make_backdrop
 from rigd_calib.check import check
 from rigd_calib.checks.messages import poor_fit
 from rigd_calib.checks.through_arm import FLOOR_MM
@@ -21,6 +24,38 @@ from rigd_calib.sweep import Sweep
 
 PATIENCE_NS = 75 * SECOND_NS
 FIGURES = {"cause", "reprojection_px", "moved_mm", "moved_deg", "views"}
+
+
+class Backdrops:
+    """Keeps each fixed camera's background for as long as its calibration stands.
+
+    A station that does not watch its backgrounds has none. A lost one stops no check.
+    """
+
+    def __init__(self, station: Station, calibration: Calibration) -> None:
+        self._folder = Store(station.store_root).shifts / "views"
+        self._calibration = calibration
+        self._cameras = calibration.fixed_cameras if station.check.watch else {}
+
+    def drifts_mm(self, sweep: Sweep) -> dict[str, float]:
+        board, drifts = self._calibration.parsed_board(), {}
+        for name in self._cameras.keys() & sweep.cameras.keys():
+            with suppress(OSError):
+                then = self._path(name).read_bytes()
+                drifts[name] = drift_mm(then, board, self._cameras[name], sweep.cameras[name])
+        return {name: mm for name, mm in drifts.items() if mm is not None}
+
+    def keep(self, name: str, sweep: Sweep) -> None:
+        """Save a camera's background, from a sweep in which it was where the calibration has it."""
+        if name in self._cameras and (
+            backdrop := make_backdrop(self._calibration.parsed_board(), sweep.cameras[name])
+        ):
+            with suppress(OSError):
+                write_whole(self._path(name), backdrop)
+
+    def _path(self, name: str) -> Path:
+        geometry = digest(self._cameras[name].model_dump(mode="json"))
+        return self._folder / name / "calibrated" / f"{geometry}.png"
 
 
 def station_limits(station: Station) -> Limits:

@@ -4,10 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from rigd.episode.rows import Rows, join
-from rigd.shift.published import Message
+from rigd.shift.published import TopicMessage
 from rigd_calib.arms.kinematics import flange_track
-from rigd_calib.snapshot import Snapshot
-from rigd_calib.sweep import Detection, FlangeTrack, Footage, JointTrack, Sweep
+from rigd_calib.sweep import CameraSweep, Detection, FlangeTrack, JointTrack, Sweep, SweepPicture
 from rigd_drivers.series import Series
 from rigd_drivers.streams import STREAM, CameraStream, JointStream, SignalStream, Stream
 
@@ -19,11 +18,11 @@ class Observations:
         self.streams: dict[str, Stream] = {}
         self._rows: defaultdict[str, list[Rows]] = defaultdict(list)
         self._detections: defaultdict[str, list[Detection]] = defaultdict(list)
-        self._snapshots: defaultdict[str, deque[Snapshot]] = defaultdict(
+        self._snapshots: defaultdict[str, deque[SweepPicture]] = defaultdict(
             lambda: deque(maxlen=SNAPSHOTS)
         )
 
-    def hear(self, message: Message) -> None:
+    def receive(self, message: TopicMessage) -> None:
         match message["type"]:
             case "stream":
                 stream = STREAM.validate_python(message["stream"])
@@ -38,7 +37,7 @@ class Observations:
                 if corners:
                     self._detections[name].append((message["time_ns"], corners))
                 if "snapshot" in message:
-                    self._snapshots[name].append(Snapshot(message["snapshot"], corners))
+                    self._snapshots[name].append(SweepPicture(message["snapshot"], corners))
 
     def series(self, name: str) -> Series | None:
         if name not in self.streams or not self._rows[name]:
@@ -48,7 +47,7 @@ class Observations:
 
     def sweep(self, cameras: Iterable[str]) -> Sweep:
         footage = {
-            name: Footage(
+            name: CameraSweep(
                 (stream.width, stream.height),
                 self._detections[name],
                 stream.hardware.serial,

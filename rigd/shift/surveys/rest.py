@@ -8,8 +8,7 @@ from rigd.gates.checks.following import offset
 from rigd.gates.gate_input import GateInput
 from rigd.gates.recording import Recording
 from rigd.shift.check_validity import paired_arms
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import Prompt
+from rigd.shift.reports import SECOND_NS, Prompt
 from rigd.shift.surveys.observations import Observations
 
 STILL_NS = SECOND_NS

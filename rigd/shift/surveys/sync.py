@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from rigd.config.station import Station
-from rigd.episode.latency import half_width_ms
 from rigd.episode.meta import CheckResult
-from rigd.episode.sync_events import skews_by_events
 from rigd.gates.checks.skew import late_or_early, skew_verdict
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.reports import Prompt
+from rigd.shift.reports import SECOND_NS, Prompt
 from rigd.shift.steps import PRECISION_SHARE, latency_result
 from rigd.shift.surveys.observations import Observations
-from rigd.timing.results import Skew
+from rigd.timing.results import Skew, half_width_ms
+from rigd.timing.sync import skews_by_events
 
 SHORTEST_NS = 6 * SECOND_NS  # Time for more than one event.
 PATIENCE_NS = 30 * SECOND_NS

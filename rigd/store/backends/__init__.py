@@ -19,7 +19,7 @@ def is_remote(address: str) -> bool:
     return "://" in address
 
 
-def place_at(address: str, access: Access | None = None) -> StoreBackend:
+def backend_at(address: str, access: Access | None = None) -> StoreBackend:
     if not is_remote(address):
         return Folder(Path(address).absolute())
     require("boto3", "A bucket")
@@ -28,19 +28,19 @@ def place_at(address: str, access: Access | None = None) -> StoreBackend:
     return Bucket.at(address, access or Access())
 
 
-def place_named(address: str, config: Path | None = None) -> StoreBackend:
+def backend_named(address: str, config: Path | None = None) -> StoreBackend:
     """The backend at an address that a user typed. The station's bucket is on its server."""
     given = config or os.environ.get("RIGD_CONFIG")
     if not (is_remote(address) and (given or DEFAULT_FILE.exists())):
-        return place_at(address)
+        return backend_at(address)
     settings = offload_settings(file := station_file(Path(given) if given else None))
     # With no `to`, the table is for the bucket that `rigd offload` is given.
     if settings.to and _bucket_of(settings.to) != _bucket_of(address):
-        return place_at(address)
+        return backend_at(address)
     access = station_access(file, settings)
     # Keys that only the service may read give way to the user's own.
     is_readable = access.credentials_file and os.access(access.credentials_file, os.R_OK)
-    return place_at(address, access if is_readable else Access(access.endpoint))
+    return backend_at(address, access if is_readable else Access(access.endpoint))
 
 
 def offload_settings(file: Path) -> "OffloadSettings":

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -10,6 +10,8 @@ from typing import BinaryIO, Protocol
 from rigd.errors import RigdError
 
 PART_BYTES = 8 << 20
+
+Progress = Callable[[Sequence[str], str], Iterable[str]]  # Passes the steps on, under a title.
 
 
 class UnreachableError(RigdError):
@@ -103,3 +105,7 @@ def same_content(path: Path, copy: BinaryIO, pace: Pace) -> bool:
         theirs.update(copy.read(len(part)))
         pace.spend(len(part))
     return not copy.read(1) and ours.digest() == theirs.digest()
+
+
+def quietly(steps: Sequence[str], title: str) -> Iterable[str]:
+    return steps

@@ -8,10 +8,9 @@ import pyarrow as pa
 from rigd.episode.durable import write_whole
 from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.errors import RigdError
-from rigd.store.backends.backend import UnreachableError
+from rigd.store.backends.backend import Progress, UnreachableError
 from rigd.store.index import manifest
 from rigd.store.index.facts import read_facts
-from rigd.store.progress import Progress
 from rigd.store.store import Store
 
 

@@ -18,9 +18,9 @@ import pyarrow.parquet as pq
 
 from rigd.episode.durable import write_whole
 from rigd.episode.ids import time_of
-from rigd.store.backends import Access, Folder, place_at
+from rigd.store.backends import Access, Folder, backend_at
+from rigd.store.backends.backend import Progress, quietly
 from rigd.store.index import manifest
-from rigd.store.progress import Progress, quietly
 from rigd.store.store import SHELVES, Store
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Index:
     def _folders(self) -> list[Path]:
         """The folders that may hold it. A bucket has one, whichever keys it is read with."""
         backend = self.store.backend
-        plain = place_at(backend.address(), Access(backend.endpoint))
+        plain = backend_at(backend.address(), Access(backend.endpoint))
         name = hashlib.sha256(repr(plain).encode(errors="replace")).hexdigest()[:16]
         caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
         own = [self.store.root / "index"] if self.store.is_folder else []

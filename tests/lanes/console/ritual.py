@@ -8,9 +8,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from rigd.config.templates import simulated_station
-from rigd.setup.demo.stage import CARDS
-from rigd.setup.simulated import create_simulated_station
+from rigd.setup.demo.station import CARDS
+from rigd.setup.templates import create_simulated_station, simulated_station
 from rigd_drivers.sim import events
 from tests.console.browsing import chromium, page_of
 from tests.console.hands import Operator

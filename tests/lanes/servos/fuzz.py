@@ -9,7 +9,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["rigd_drivers.servos"]):
-    from rigd_drivers.servos.arm import Arm
+    from rigd_drivers.servos.arm import ServoArm
     from rigd_drivers.servos.bus import MissedReply
     from rigd_drivers.servos.calibration import from_offsets, read_calibration
     from rigd_drivers.servos.identify import FAMILIES
@@ -53,7 +53,7 @@ def poll_through_noise(chain, data):
     choices = [0.0, 0.0, 0.03, 0.3, scramble, lambda _: noise(), lambda a: noise() + a + noise()]
     chain.mishaps.extend(source.PickValueInList(choices) for _ in range(8))
     with suppress(DeviceError):
-        arm = Arm(bus_on(chain), CALIBRATION, "")
+        arm = ServoArm(bus_on(chain), CALIBRATION, "")
         arm.describe("arm", "state", 100).model_dump_json()
         for _ in range(8):
             with suppress(MissedReply):

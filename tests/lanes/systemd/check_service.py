@@ -18,9 +18,9 @@ import tomli_w
 
 from rigd import open_episode
 from rigd.config.location import run_dir
-from rigd.config.templates import simulated_station
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError
+from rigd.setup.templates import simulated_station
 from rigd.store.store import Store
 from tests.daemon.station import QUICK, eventually
 from tests.pedals.fifo import FifoPedal

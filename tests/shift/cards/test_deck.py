@@ -6,7 +6,7 @@ import pytest
 from rigd.plugins import Plugins
 from rigd.shift.cards.card import fill
 from rigd.shift.cards.dealing import deal
-from rigd.shift.cards.deck import DeckReader, Policy
+from rigd.shift.cards.deck import DeckPolicy, DeckReader
 from tests.gates.plugin_files import CLOSES, write
 
 EXAMPLES = Path(__file__).parents[3] / "examples/cards"
@@ -127,7 +127,7 @@ def test_only_a_factors_name_in_braces_is_replaced():
 
 @pytest.mark.parametrize(("share", "low", "high"), [(0, 0, 0), (0.1, 70, 130), (1, 1000, 1000)])
 def test_that_share_of_shifts_is_held_out(share, low, high):
-    policy = Policy(held_out_share=share)
+    policy = DeckPolicy(held_out_share=share)
     assert low <= sum(policy.holds_out(f"shift-{n}") for n in range(1000)) <= high
 
 

@@ -35,7 +35,7 @@ class CardBench(Bench):
         super().wait(seconds)
         while self.written.notes:
             append_line(log_of(self.store), self.written.notes.pop(0).model_dump_json())
-        self.machine.tasks.hear(*(reader.read() for reader in self.readers))
+        self.machine.tasks.receive(*(reader.read() for reader in self.readers))
         return super().wait(0.25)
 
     def edit(self, name, text):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rigd.capture.reader import Lost, Reader
+from rigd.capture.reader import DeviceLost, DeviceReader
 from rigd_drivers.cameras.uvc.abi import Cid
 from rigd_drivers.cameras.uvc.finding import find_cameras
 from rigd_drivers.cameras.uvc.settings import UvcSettings
@@ -153,13 +153,13 @@ def test_the_daemon_s_reader_takes_it_back_with_no_new_settling(usb, tmp_path, c
         while not any(isinstance(item, kind) for item in reader.take(0.05)):
             pass
 
-    reader = Reader(
+    reader = DeviceReader(
         lambda: open_device(UvcSettings(**TABLE), "top", Site(tmp_path, tmp_path)), ["top"]
     )
     with closing(reader):
         wait_for(Frame)
         usb.unplug()
-        wait_for(Lost)
+        wait_for(DeviceLost)
         usb.webcam = Webcam(modes=MODES, right_exposure=60)
         plugged_s = time.monotonic()
         usb.plug()

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rigd.config import templates
 from rigd.config.location import DEFAULT_FILE
 from rigd.config.station import Station, load_station
-from rigd.daemon.client import Client
-from rigd.daemon.process import ends_with_parent
-from rigd.daemon.waiting import wait_until_up
+from rigd.daemon.children import ends_with_parent
+from rigd.daemon.client import Client, wait_until_up
 from rigd.errors import NoDaemonError, RigdError
-from rigd.setup.simulated import create_simulated_station
+from rigd.setup import templates
+from rigd.setup.templates import create_simulated_station
 
 LOG = "daemon.log"
 CARDS = Path(__file__).with_name("cards")

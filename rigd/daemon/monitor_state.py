@@ -7,23 +7,20 @@ from math import inf
 
 from rigd.config.station import Station
 from rigd.daemon.orders import Orders
-from rigd.episode.lags import lags_of
-from rigd.episode.records import EvidenceRecord, SkewChangeFields
+from rigd.episode.records import EvidenceRecord, SkewChangeFields, TakeSpan
 from rigd.episode.rows import Rows, join
-from rigd.episode.span import Span
-from rigd.gates.judge import lost
+from rigd.gates.judge import final_refusals
 from rigd.gates.recording import Incident, Recording, Session
 from rigd.gates.rules import Rules
-from rigd.shift.moment import SECOND_NS
-from rigd.shift.published import Message
-from rigd.shift.reports import CameraReport
+from rigd.shift.published import TopicMessage
+from rigd.shift.reports import SECOND_NS, CameraReport
 from rigd.timing.change import ChangeAlarm
-from rigd.timing.estimate import estimate
+from rigd.timing.estimate import estimate, picture_match
+from rigd.timing.frames import Points
+from rigd.timing.lag import lags_of
 from rigd.timing.monitor import SkewMonitor
-from rigd.timing.points import Points
-from rigd.timing.results import Match, Skew, SkewChange
+from rigd.timing.results import PictureMatch, Skew, SkewChange
 from rigd.timing.window import Window, within
-from rigd.timing.witnesses import match_of
 from rigd_drivers.series import Series
 from rigd_drivers.streams import STREAM, JointStream, Stream
 
@@ -52,15 +49,15 @@ class _CameraWindows:
     def since(self, start_ns: int) -> Skew:
         return estimate(within(self.windows, start_ns, FOREVER_NS))
 
-    def match(self, span: Span) -> Match:
-        return match_of(within(self.windows, span.start_ns, FOREVER_NS), Skew())
+    def match(self, span: TakeSpan) -> PictureMatch:
+        return picture_match(within(self.windows, span.start_ns, FOREVER_NS), Skew())
 
 
 @dataclass
 class LiveTake:
     """An open take, with its evidence that has yet to be journalled."""
 
-    span: Span
+    span: TakeSpan
     records: list[EvidenceRecord]  # Waiting to be journalled.
     # Its own test sees only its own windows: a slip that ended before it is not its concern.
     alarms: defaultdict[str, ChangeAlarm] = field(default_factory=lambda: defaultdict(ChangeAlarm))
@@ -79,7 +76,7 @@ class LiveTake:
                 self.records.append({"type": "alarm", "camera": window.camera, "change": fields})
 
 
-class Live:
+class MonitorState:
     def __init__(self, station: Station) -> None:
         self.takes: dict[str, LiveTake] = {}
         self._station = station
@@ -97,7 +94,7 @@ class Live:
         self._described_ns: dict[str, int] = {}
         self._quiet_since_ns: dict[str, int] = {}
 
-    def hear(self, message: Message) -> None:
+    def receive(self, message: TopicMessage) -> None:
         match message["type"]:
             case "stream":
                 stream = STREAM.validate_python(message["stream"])
@@ -146,7 +143,7 @@ class Live:
         """Why the take can no longer be saved, by rigd's own live gates."""
         if recording := self.recent_recording(take, orders, now_ns):
             rules = Rules(self._station.preset, self._station.gates, orders.task_gates)
-            return next((finding.message for finding in lost(recording, rules)), None)
+            return next((finding.message for finding in final_refusals(recording, rules)), None)
         return None
 
     def recent_recording(self, take: LiveTake, orders: Orders, now_ns: int) -> Recording | None:
@@ -219,7 +216,7 @@ class Live:
         elif points is not None:
             self._skew.add_frame(stream.name, int(rows.time_ns[0]), Points.unpack(points))
 
-    def _open(self, span: Span) -> LiveTake:
+    def _open(self, span: TakeSpan) -> LiveTake:
         take = LiveTake(span, [])
         for camera in self._cameras.values():
             for window in within(camera.windows, span.start_ns - LIVE_NS, FOREVER_NS):

@@ -14,7 +14,7 @@ RETRY_S = 0.5
 SHOWN_S = 10
 
 
-class Threads:
+class GuardedJobs:
     def __init__(self) -> None:
         self._errors: dict[str, tuple[float, str]] = {}  # By job: when it last failed, and how.
 

@@ -17,8 +17,8 @@ from rigd_drivers.frames import FrameSource
 from rigd_drivers.replay.playlist import Playlist, PlaylistRow
 from rigd_drivers.replay.settings import ReplayArm, ReplayCamera
 from rigd_drivers.samples import Frame, Reading, Sample, Stamp
-from rigd_drivers.sim.ticks import CLOCKING, Source
-from rigd_drivers.sim.timeline import Timeline
+from rigd_drivers.sim.events import Timeline
+from rigd_drivers.sim.ticks import CLOCKING, TickSource
 from rigd_drivers.streams import CameraStream, Hardware, JointStream
 
 RATE_TOLERANCE_HZ = 0.01
@@ -26,7 +26,7 @@ RECENT_FRAMES = 8  # A slip of up to this many frames needs no second decoding.
 SEEK_BEYOND_FRAMES = 60
 
 
-class _Replay(Source):
+class _Replay(TickSource):
     def __init__(self, name: str, dataset: str, site: Site, delay_ms: float | None) -> None:
         path = site.config_dir / Path(dataset).expanduser()
         with _as_device_error():

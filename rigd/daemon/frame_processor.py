@@ -1,19 +1,21 @@
 """The part of a camera's worker that converts, measures, tracks and publishes its frames."""
 
+import contextlib
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.capture.bump_watcher import BumpWatcher
 from rigd.capture.encoder import DepthEncoder, VideoEncoder
 from rigd.capture.pixels import Picture, luma, to_i420, to_jpeg
 from rigd.capture.recorder import PictureEncoder
 from rigd.config.station import Station
 from rigd.daemon import topics
 from rigd.daemon.orders import Orders
+from rigd.episode.durable import write_whole
 from rigd.episode.rows import Rows
 from rigd.errors import RigdError
 from rigd.gates.pictures import PictureMeter, measure_depth
@@ -23,9 +25,14 @@ from rigd.store.store import Store
 from rigd.timing.tracking import Tracker, shrink
 from rigd_calib.board import Board
 from rigd_calib.detect import Detector
-from rigd_calib.snapshot import snapshot_jpeg
+from rigd_calib.errors import CalibError
+from rigd_calib.sweep import sweep_jpeg
+from rigd_calib.watch import BumpDetector, BumpStatus, make_reference, moved_px
 from rigd_drivers.samples import Frame
 from rigd_drivers.streams import CameraStream, DepthStream, Stream
+
+PERIOD_NS = 330_000_000
+NO_REFERENCE = BumpStatus("unknown", reason="changed")
 
 PREVIEW_PERIOD_NS = 66_000_000
 PREVIEW_WIDTH = 640
@@ -33,7 +40,38 @@ CORNERS_PERIOD_NS = 125_000_000
 SNAPSHOT_PERIOD_NS = 2_000_000_000
 
 
-class Viewer:
+class BumpWatcher:
+    """Compares a fixed camera's pictures with its reference picture, which it keeps on disk."""
+
+    def __init__(self, folder: Path, reference: str, *, is_new: bool) -> None:
+        """Keep references in `folder`. If `is_new`, the next picture becomes the reference."""
+        self.reference = reference
+        self.status: BumpStatus | None = None
+        self.moved_px: float | None = None  # Since the reference before this one.
+        self._path = folder / f"{reference}.png"
+        self._is_new = is_new
+        self._watch: BumpDetector | None = None
+        self._fed_ns = 0
+
+    def look(self, time_ns: int, grey: Picture, full_width: int) -> None:
+        if abs(time_ns - self._fed_ns) < PERIOD_NS:
+            return
+        self._fed_ns = time_ns
+        if self.status is None:
+            with contextlib.suppress(OSError, CalibError):
+                self._watch = BumpDetector(self._picture(grey, full_width), full_width)
+        self.status = self._watch.feed(time_ns, grey) if self._watch else NO_REFERENCE
+
+    def _picture(self, grey: Picture, full_width: int) -> bytes:
+        if self._is_new and not self._path.exists():
+            for old in self._path.parent.glob("*.png"):
+                self.moved_px = moved_px(old.read_bytes(), grey, full_width)
+                old.unlink()
+            write_whole(self._path, make_reference(grey))
+        return self._path.read_bytes()
+
+
+class FrameProcessor:
     def __init__(self, station: Station, publisher: topics.Publisher) -> None:
         self.problem: str | None = None
         self._video = station.video
@@ -127,7 +165,7 @@ class Viewer:
             stream=name, time_ns=time_ns, type="corners", corners=corners, size=size
         )
         if self._is_due(name, "snapshot", time_ns // SNAPSHOT_PERIOD_NS):
-            found["snapshot"] = snapshot_jpeg(grey)
+            found["snapshot"] = sweep_jpeg(grey)
         return found
 
     def _is_due(self, name: str, topic: str, tick: int) -> bool:

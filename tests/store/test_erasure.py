@@ -103,7 +103,7 @@ def test_no_version_in_a_bucket_is_left(shelf, s3, bucket, tmp_path):
 def test_versions_with_no_ids_are_told_of_and_stop_no_copying(shelf, bucket):
     from botocore.awsrequest import AWSResponse
 
-    from rigd.store.backends import place_at
+    from rigd.store.backends import backend_at
     from rigd.store.backends.s3 import client_for
 
     def as_google_lists(params, **_):
@@ -114,7 +114,7 @@ def test_versions_with_no_ids_are_told_of_and_stop_no_copying(shelf, bucket):
     shelf.configure(offload={"to": bucket.address})
     gone = shelf.add(**HERS)
     shelf.rigd("offload")
-    events = client_for(place_at(bucket.address).access).meta.events
+    events = client_for(backend_at(bucket.address).access).meta.events
     events.register("before-call.s3.ListObjectVersions", as_google_lists)
     new = shelf.add(**HIS)
     for command in (("recall", *ERASE), ("offload",), ("offload",), ("recall", *ERASE)):

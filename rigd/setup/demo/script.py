@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rigd.config.station import Station
-from rigd.daemon.client import Client
+from rigd.daemon.client import Client, statuses, wait_for_check, wait_for_verdict
 from rigd.daemon.requests import StatusRequest
-from rigd.daemon.waiting import statuses, wait_for_check, wait_for_verdict
 from rigd.episode.meta import FailureClass
 from rigd.errors import RefusedError
 from rigd.gates.recording import Outcome
@@ -28,7 +27,7 @@ LONGEST_REPLAYED_TAKE_S = 20
 READY_PATIENCE_S = 30
 
 
-class Story:
+class DemoScript:
     """Records takes, with and without faults, and notes each result that is not as it should be."""
 
     def __init__(self, station: Station, client: Client, tell: Callable[[str], None]) -> None:

@@ -7,7 +7,7 @@ import pytest
 from rigd.console.review.review_store import ReviewStore
 from rigd.episode.ids import day_of
 from rigd.episode.meta import Labels
-from rigd.episode.verify import problem_with
+from rigd.episode.reader import problem_with
 from rigd.errors import RigdError
 from rigd.shift.cards.tally import TallyReader
 from rigd.store.reading import open_episode

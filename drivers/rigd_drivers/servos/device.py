@@ -8,7 +8,7 @@ from itertools import count
 
 from rigd_drivers.device import Item, Site
 from rigd_drivers.samples import Reading, Stamp, Trouble
-from rigd_drivers.servos.arm import Arm, Poll, open_bus
+from rigd_drivers.servos.arm import Poll, ServoArm, open_bus
 from rigd_drivers.servos.bus import RETURN_DELAY_NS, MissedReply
 from rigd_drivers.servos.calibration import from_offsets, read_calibration
 from rigd_drivers.servos.settings import ServoSettings, resolve
@@ -27,7 +27,7 @@ class ServoDevice:
         with ExitStack() as on_failure:
             bus = open_bus(settings, settings.driver, site.config_dir)
             on_failure.callback(bus.port.close)
-            self._arm = Arm(bus, calibration, MISMATCH_FIX)
+            self._arm = ServoArm(bus, calibration, MISMATCH_FIX)
             on_failure.pop_all()
         rate_hz = min(settings.rate_hz, _top_rate_hz(self._arm))
         self._stream = _describe(self._arm, name, settings, rate_hz)
@@ -67,13 +67,13 @@ def next_due_ns(due_ns: int, started_ns: int, period_ns: int) -> int:
     return (due_ns if started_ns - due_ns < period_ns else started_ns) + period_ns
 
 
-def _top_rate_hz(arm: Arm) -> int:
+def _top_rate_hz(arm: ServoArm) -> int:
     usb_ns = (arm.bus.port.adapter.latency_timer_ms() or 1) * 1_000_000
     poll_ns = arm.poll_time_ns() + len(arm.servos) * RETURN_DELAY_NS + usb_ns
     return max(math.floor(1e9 / poll_ns), 1)
 
 
-def _describe(arm: Arm, name: str, settings: ServoSettings, rate_hz: float) -> JointStream:
+def _describe(arm: ServoArm, name: str, settings: ServoSettings, rate_hz: float) -> JointStream:
     stream = arm.describe(settings.arm or name, settings.role, rate_hz)
     if rate_hz == settings.rate_hz:
         return stream

@@ -10,6 +10,10 @@ import tomli_w
 from rigd.config.location import DEFAULT_FILE
 from rigd.config.station import Station, load_station
 from rigd.errors import RigdError
+from rigd.store.calibrations import install_calibration
+from rigd.store.store import Store
+from rigd_calib.model import Calibration
+from rigd_drivers.sim.calibration import nominal_calibration
 
 SMALL_PICTURES = {"driver": "sim", "width": 320, "height": 240}
 
@@ -46,7 +50,7 @@ def simulated_station(seed: int = 0) -> str:
 
 def replayed_station(dataset: Path) -> str:
     from rigd_drivers.datasets import DatasetError
-    from rigd_drivers.replay.tables import device_tables
+    from rigd_drivers.replay.playlist import device_tables
 
     try:
         tables = device_tables(dataset)
@@ -75,3 +79,10 @@ def create_station(folder: Path, text: str) -> Station:
     with (folder / DEFAULT_FILE).open("x", encoding="utf-8") as new:
         new.write(text)
     return load_station(folder)
+
+
+def create_simulated_station(folder: Path, text: str) -> Station:
+    station = create_station(folder, text)
+    calibration = Calibration.model_validate(nominal_calibration(station.devices))
+    install_calibration(Store(station.store_root), calibration)
+    return station

@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from rigd.errors import RigdError
-from rigd.store.backends import place_at
+from rigd.store.backends import backend_at
 from rigd.store.backends.backend import Pace
 from rigd.store.opening import open_catalog
 from tests.fleet.servers import KEY, LOOPBACK, SECRET
@@ -78,7 +78,7 @@ def test_bytes_changed_on_the_way_are_not_accepted(shelf, bucket):
 
 
 def test_a_copy_is_judged_by_its_content(shelf, bucket):
-    path, place, spent = shelf.add(megabytes=9), place_at(bucket.address), []
+    path, place, spent = shelf.add(megabytes=9), backend_at(bucket.address), []
     place.upload(path, "parts", Pace(spent.append))
     assert sum(spent) == path.stat().st_size
     assert place.holds(path, "parts", Pace(spent.append)) and sum(spent) == path.stat().st_size
@@ -91,7 +91,7 @@ def test_a_copy_is_judged_by_its_content(shelf, bucket):
 def test_erasing_leaves_no_version(s3, bucket):
     s3.create_bucket(Bucket="kept")
     s3.put_bucket_versioning(Bucket="kept", VersioningConfiguration={"Status": "Enabled"})
-    place = place_at("s3://kept")
+    place = backend_at("s3://kept")
     for key in ("a", "a", "ab"):
         place.write(key, b"private")
     place.erase("a")
@@ -103,7 +103,7 @@ def test_erasing_works_on_a_server_that_has_no_versions(bucket):
 
     from rigd.store.backends.s3 import client_for
 
-    place = place_at(bucket.address)
+    place = backend_at(bucket.address)
     place.write("a", b"private")
     answer = AWSResponse("", 501, {}, None), {"Error": {"Code": "NotImplemented"}}
     events = client_for(place.access).meta.events
@@ -180,7 +180,7 @@ def test_an_open_object_reads_like_any_file(bucket):
     plain, random = io.BytesIO(content), Random(0)
     steps = [(MB - 1, 2), (len(content) - 5, 9), (len(content) + 1, 1), (0, -1)]
     steps += [(random.randrange(len(content)), random.randrange(2 * MB)) for _ in range(30)]
-    with place_at(bucket.address).open("a") as file:
+    with backend_at(bucket.address).open("a") as file:
         for position, size in steps:
             file.seek(position), plain.seek(position)
             assert file.read(size) == plain.read(size) and file.tell() == plain.tell()
@@ -213,7 +213,7 @@ def test_an_answer_that_is_cut_off_is_asked_for_again(bucket, monkeypatch, cuts,
     bucket.put("a", CONTENT[: MB // 8] + b"cut" * 9 + CONTENT)
     left = iter(range(cuts, 0, -1))
     bucket.link.answer = lambda data: None if b"cutcut" in data and next(left, 0) else data
-    with place_at(bucket.address).open("a") as file:
+    with backend_at(bucket.address).open("a") as file:
         if is_read:
             assert file.read() == bucket.get("a") and next(left, 0) == 0
         else:
