@@ -20,7 +20,7 @@ arms.main = { driver = "sim", rate_hz = 50 }
 signals.wrist = { driver = "load_cell", path = "counts.txt" }
 check = { rest = false, watch = false }
 recording = { sound = false, min_free_gb = 0.1 }
-gates.gripper_closes.limit = 100
+gates.gripper_closes.limit = 0
 """
 # CI runs this beside other work, which may starve the daemon and so spoil a take.
 OF_TIMING = (
