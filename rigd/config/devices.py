@@ -1,14 +1,17 @@
 """Checks each device's table against the settings of the driver that it names."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from rigd.config.validation import NO_DRIVER_KEY, InvalidTable, as_model, unknown_choice
 from rigd.errors import did_you_mean
-from rigd.plugins import Plugin, PluginError, Plugins
+from rigd.plugins import BUILT_IN, Plugin, PluginError, Plugins
 from rigd_drivers.device import CameraSettings, DeviceSettings
 from rigd_drivers.driver import DeviceKind, Driver
 from rigd_drivers.streams import Name
@@ -24,16 +27,40 @@ class Unusable(CameraSettings):
     is_unknown: bool = Field(False, exclude=True)
 
 
+def with_drivers(plugins: Plugins) -> Plugins:
+    """The plugins without the files that cannot have a driver.
+
+    Drivers are imported by rigd's own processes. A gate's file must not be, as it may crash them.
+    """
+    return Plugins(tuple(filter(_mentions_driver, plugins.files)))
+
+
+def _mentions_driver(file: Path) -> bool:
+    with suppress(OSError):
+        return bool(re.search(b"Driver|DRIVER", file.read_bytes()))
+    return True  # Loading it says what is wrong.
+
+
 def device_settings(
-    kind: DeviceKind, name: str, table: Mapping[str, Any], plugins: Plugins, within: type[BaseModel]
+    kind: DeviceKind,
+    name: str,
+    table: Mapping[str, Any],
+    plugins: Plugins | None,
+    within: type[BaseModel],
 ) -> DeviceSettings:
-    """The table as its driver's settings, or else an `Unusable`. Raises InvalidTable."""
+    """The table as its driver's settings, or else an `Unusable`. Raises InvalidTable.
+
+    Without `plugins`, only rigd's own drivers are loaded.
+    """
     keys = (SECTIONS[kind], name)
     path = ".".join(keys)
     if "driver" not in table:
         raise InvalidTable([f"{path}: {NO_DRIVER_KEY}"])
     typed = str(table["driver"])
     driver = typed.strip().lower()
+    if plugins is None and driver not in Plugins().all(Driver, BUILT_IN).plugins:
+        return Unusable(driver=driver, problem=f"{path}: Its driver was not loaded.")
+    plugins = plugins or Plugins()
     try:
         plugin = plugins.one(Driver, driver)
     except PluginError:

@@ -23,7 +23,7 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 
 from rigd.config import location
-from rigd.config.devices import SECTIONS, Unusable, device_settings
+from rigd.config.devices import SECTIONS, Unusable, device_settings, with_drivers
 from rigd.config.sections import (
     CheckSettings,
     OffloadSettings,
@@ -74,6 +74,7 @@ class Station(Settings):
 
     _file: Path
     _plugin_set: Plugins
+    _driver_set: Plugins | None
 
     @property
     def file(self) -> Path:
@@ -118,7 +119,7 @@ class Station(Settings):
     def drivers(self) -> dict[str, Plugin[Driver]]:
         """Each device's driver, if it can be used."""
         return {
-            name: self.plugin_set.one(Driver, device.driver)
+            name: (self._driver_set or Plugins()).one(Driver, device.driver)
             for name, device in self.devices.items()
             if name not in self.driver_problems
         }
@@ -191,13 +192,16 @@ class Station(Settings):
         return self
 
 
-def load_station(path: Path | None) -> Station:
-    """Reads a station file. An unknown or broken driver is no error until `require_drivers`."""
+def load_station(path: Path | None, *, runs_plugins: bool = True) -> Station:
+    """Reads a station file. An unknown or broken driver is no error until `require_drivers`.
+
+    Without `runs_plugins`, no third party's code runs, and so its tables are not checked.
+    """
     from rigd.gates.plugin_gates import check_gate_tables  # Here, so that no worker loads it.
 
     file = location.station_file(path)
-    station = station_from(location.read_toml(file), file)
-    if not station.driver_problems:  # A plugin that is missing may have had gates too.
+    station = station_from(location.read_toml(file), file, runs_plugins=runs_plugins)
+    if runs_plugins and not station.driver_problems:  # A missing plugin may have had gates too.
         check_gate_tables(station.gates, station.plugin_set, file)
     for keys, value in _entries(station.setup):
         *tables, key = keys
@@ -247,16 +251,18 @@ def _is_a_setting(key: str, value: JsonValue, station: Station) -> bool:
 
 
 def _is_a_device(section: str, table: JsonValue, station: Station) -> bool:
+    alone = {section: {"a": table}, "plugins": station.plugins}
     try:
-        tried = station_from({section: {"a": table}, "plugins": station.plugins}, station.file)
+        tried = station_from(alone, station.file, runs_plugins=bool(station._driver_set))
     except RigdError:
         return False
     return not tried.driver_problems
 
 
-def station_from(table: Mapping[str, Any], file: Path) -> Station:
+def station_from(table: Mapping[str, Any], file: Path, *, runs_plugins: bool = True) -> Station:
     """Makes a station of the parsed text of `file`."""
     plugins = Plugins(location.plugin_files_in(table, file))
+    drivers = with_drivers(plugins) if runs_plugins else None
     table, complaints, driver_problems = dict(table), list[str](), list[str]()
     for kind, section in SECTIONS.items():
         if not isinstance(table.get(section), Mapping):
@@ -265,7 +271,7 @@ def station_from(table: Mapping[str, Any], file: Path) -> Station:
         for name, keys in devices.items():
             try:
                 if isinstance(keys, Mapping):
-                    devices[name] = device_settings(kind, name, keys, plugins, Station)
+                    devices[name] = device_settings(kind, name, keys, drivers, Station)
             except InvalidTable as invalid:
                 complaints += invalid.complaints
                 devices[name] = Unusable(driver="", problem=invalid.complaints[0])
@@ -276,7 +282,7 @@ def station_from(table: Mapping[str, Any], file: Path) -> Station:
         complaints += invalid.complaints
     if complaints:
         raise error_in(file, driver_problems + complaints)
-    station._file, station._plugin_set = file, plugins
+    station._file, station._plugin_set, station._driver_set = file, plugins, drivers
     return station
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from rigd.config.devices import with_drivers
 from rigd.config.validation import InvalidTable, as_model
 from rigd.errors import RigdError
 from rigd.plugins import Plugin, PluginError, Plugins, call_in_thread
@@ -44,7 +45,7 @@ class Attached:
 
 
 def find_attached(plugins: Plugins) -> Attached:
-    drivers = plugins.all(Driver)
+    drivers = with_drivers(plugins).all(Driver)
     devices, problems = [], list(drivers.problems)
     for plugin in drivers.plugins.values():
         try:

@@ -1,5 +1,7 @@
 """A third party's driver in the station file, `rigd init` and `rigd doctor`."""
 
+import os
+
 import pytest
 from serial.tools import list_ports
 
@@ -120,3 +122,31 @@ def test_a_plugin_s_keys_are_checked_as_rigd_s_own_are(tmp_path):
         station_with(
             tmp_path, plugin(tmp_path, "signal=S"), signals={"a": {"driver": "Mine", "prot": 1}}
         )
+
+
+def test_a_gate_s_file_is_imported_only_by_its_own_process(tmp_path, monkeypatch):
+    monkeypatch.setattr(examine, "MEASURE_S", 0.1)
+    monkeypatch.setattr(examine, "SETTLE_S", 0)
+    gate = tmp_path / "gate.py"
+    gate.write_text(
+        "import os\nwith open(__file__ + '.ran', 'a') as f: print(os.getpid(), file=f)\n1/0"
+    )
+    files = [str(gate), str(ACME)]
+    station = station_with(tmp_path, ACME, plugins=files, signals={"force": acme()})
+    misspelt = station_with(tmp_path, ACME, plugins=files, signals={"force": {"driver": "acne"}})
+    assert "Did you mean 'acme'" in misspelt.driver_problems["force"]
+    [note] = (note for note in examine.examine(station, print) if note.check == "plugin")
+    assert note.level == "problem" and "gate.py did not load (ZeroDivisionError" in note.message
+    [importer] = (tmp_path / "gate.py.ran").read_text().split()
+    assert int(importer) != os.getpid()
+
+
+def test_a_command_that_opens_no_device_runs_no_plugin_but_checks_the_rest(tmp_path):
+    plugin(tmp_path, "signal=S", "open(__file__ + '.ran', 'w').close()")
+    text = 'plugins = ["mine.py"]\nsignals.force.driver = "mine"\ngates.mine.limit = 1\n'
+    (tmp_path / "station.toml").write_text(text + 'setup.arms.a.driver = "mine"')
+    assert load_station(tmp_path, runs_plugins=False).store_root == tmp_path
+    (tmp_path / "station.toml").write_text(text + '[arms.a]\ndriver = "sim"\nstore = "b"')
+    with pytest.raises(RigdError, match="key of the whole file"):
+        load_station(tmp_path, runs_plugins=False)
+    assert not (tmp_path / "mine.py.ran").exists()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from rigd.config.station import Station
+from rigd.gates.plugin_gates import PluginGates
 from rigd.setup.attached import find_attached
 from rigd.setup.doctor import Note, machine, streams, wiring
 from rigd.setup.doctor.running import daemon_status, running_notes
@@ -22,6 +23,8 @@ def examine(station: Station, progress: Callable[[str], None]) -> list[Note]:
     status = daemon_status(station)
     notes = list(running_notes(station, status) if status else _probed_notes(station, progress))
     notes += [Note("device", name, "problem", why) for name, why in station.driver_problems.items()]
+    with PluginGates(station.plugin_set) as gates:
+        notes += [Note("plugin", None, "problem", why) for why in gates.load().problems.values()]
     notes += wiring.serial_notes(station, list_adapters())
     notes += machine.clock_notes(read_host_clock(), station.check.require_ptp)
     notes += machine.key_notes(station)

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import rigd
-from rigd.config.location import plugin_files_in, read_toml, station_file, store_root
-from rigd.config.station import Station, load_station, station_from
+from rigd.config.station import Station, load_station
 from rigd.shift.cards.deck import cards_folder
 
 USER = "rigd"
@@ -74,12 +73,10 @@ def _share_file(name: str, folder: int, uid: int, gid: int, private: list[os.sta
 
 def station_to_install(config: Path | None) -> Station:
     """Reads the station without running its plugin files, which others than root may write."""
-    table = read_toml(file := station_file(config))
-    if plugin_files_in(table, file):
-        station = station_from({**table, "plugins": []}, file)
-        return station.model_copy(update={"plugins": table["plugins"]})
-    station = load_station(file)
-    station.require_drivers()
+    station = load_station(config, runs_plugins=False)
+    if not station.plugins:
+        station = load_station(config)
+        station.require_drivers()
     return station
 
 
@@ -98,7 +95,7 @@ def obstacles(station: Station) -> Iterator[str]:
         station.file: MOVE_STATION,
         store: MOVE_STATION,
     }
-    for file in (store_root(station.file, name) for name in station.plugins):
+    for file in station.plugin_set.files:
         if not file.is_relative_to(store):
             needed[file] = f"Put the plugin {file.name} in the store, or let everyone read it."
         if not file.is_file():
