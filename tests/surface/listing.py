@@ -8,7 +8,7 @@ from enum import EnumType
 from importlib.metadata import distribution
 from itertools import count
 from pathlib import Path
-from typing import get_args, get_origin
+from typing import Literal, get_args, get_origin
 
 import typer
 from pydantic import BaseModel
@@ -63,6 +63,8 @@ def commands(command, words="rigd"):
 
 
 def choices(kind):
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
     if isinstance(kind, EnumType):
         return [choice.value for choice in kind]
     return [choice for inner in get_args(kind) for choice in choices(inner)]
