@@ -22,7 +22,6 @@ POLL_S = 0.1
 BUSY_POLL_S = 0.01
 RETRY_S = 3
 HOST_CLOCK_PERIOD_S = 20
-PLUGINS_PERIOD_S = 2
 NICENESS = 5  # A verdict can wait for a frame, but not a frame for a verdict.
 
 
@@ -60,6 +59,8 @@ def _diagnosis(error: Exception) -> tuple[str, str, float]:
 
 
 class Finalizer:
+    """The finalizer's loop: it files the takes that the orders name, and reports on them."""
+
     def __init__(self, child: SupervisorLink) -> None:
         self._child = child
         self._report = FinalizerReport()
@@ -72,7 +73,7 @@ class Finalizer:
         self._host_clock_s = time.monotonic()
         self._plugin_gates = PluginGates(child.station.plugin_set, pauses=True)
         self._plugin_problems: list[str] = []
-        self._loading, self._loaded_s = self._filer.submit(self._load_plugins), time.monotonic()
+        self._loading = self._filer.submit(self._load_plugins)
 
     def run(self) -> None:
         while self._child.is_running:
@@ -85,7 +86,8 @@ class Finalizer:
             if has_news or filing != self._report.filing or self._child.report_is_due:
                 self._report.filing = filing
                 self._watch_host_clock()
-                self._watch_plugins()
+                if self._loading.done():
+                    self._loading = self._filer.submit(self._load_plugins)
                 self._report.troubles = (*self._plugin_problems, *self._threads.problems)
                 self._child.report(self._report)
 
@@ -115,13 +117,8 @@ class Finalizer:
             self._retry_at_s[take_id] = time.monotonic() + wait_s
         return True
 
-    def _watch_plugins(self) -> None:
-        """Keeps the status's word on broken plugins current, so that no take is needed to tell."""
-        is_due = time.monotonic() - self._loaded_s > PLUGINS_PERIOD_S
-        if self._plugin_gates and is_due and self._loading.done():
-            self._loading, self._loaded_s = self._filer.submit(self._load_plugins), time.monotonic()
-
     def _load_plugins(self) -> None:
+        """Keeps the status's word on broken plugins current, so that no take is needed to tell."""
         with self._threads.guard("Loading the plugins' gates"):
             causes = self._plugin_gates.load().problems.values()
             problems = [f"{cause} Until then, every take is refused." for cause in causes]

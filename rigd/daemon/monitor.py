@@ -10,6 +10,7 @@ from rigd.daemon.child import SupervisorLink
 from rigd.daemon.monitor_state import LiveTake, MonitorState
 from rigd.daemon.orders import Orders
 from rigd.episode.journal import BackgroundJournal
+from rigd.gates.judge import final_refusals
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
@@ -37,9 +38,6 @@ class LivePluginGates:
         self._answer: Future[list[Finding]] = call_in_thread(0, self._load)
         self._logged: set[str] = set()
 
-    def __bool__(self) -> bool:
-        return bool(self._gates)
-
     def why_lost(self, take_id: str, recording: Recording, rules: Rules) -> str | None:
         """Asks about this recording, and gives the answer about the one before."""
         if not self._answer.done():
@@ -60,13 +58,15 @@ class LivePluginGates:
 
 
 class Monitor:
+    """The monitor's loop: it feeds its state, journals each take's evidence, and reports."""
+
     def __init__(self, child: SupervisorLink) -> None:
         warm_up()
         self._child = child
         self._feed = topics.Subscriber(child.run_dir, child.station.devices, topics.FEED)
-        self._live = MonitorState(child.station)
+        self._state = MonitorState(child.station)
         self._plugin_gates = LivePluginGates(child.station.plugin_set)
-        self._spools: dict[str, BackgroundJournal] = {}
+        self._journals: dict[str, BackgroundJournal] = {}
         self._report = MonitorReport()
         self._estimated_ns = self._lags_due_ns = 0
 
@@ -74,8 +74,8 @@ class Monitor:
         while self._child.is_running:
             orders, now_ns = self._child.orders(POLL_S), time.monotonic_ns()
             for message in self._feed.receive():
-                self._live.receive(message)
-            self._live.update(orders, now_ns)
+                self._state.receive(message)
+            self._state.update(orders, now_ns)
             finished = dict(self._report.finished)
             is_due = now_ns - self._estimated_ns >= SECOND_NS or self._has_alarm()
             self._journal()
@@ -85,43 +85,44 @@ class Monitor:
                 self._child.report(self._report)
 
     def _has_alarm(self) -> bool:
-        takes = self._live.takes.values()
+        takes = self._state.takes.values()
         return any(record["type"] == "alarm" for take in takes for record in take.records)
 
     def _estimate(self, orders: Orders, now_ns: int) -> None:
-        self._estimated_ns, report, live = now_ns, self._report, self._live
+        self._estimated_ns, report, state = now_ns, self._report, self._state
         report.measuring_since_ns = orders.measuring_since_ns
-        report.cameras = live.cameras(orders.measuring_since_ns, now_ns)
+        report.cameras = state.cameras(orders.measuring_since_ns, now_ns)
         if now_ns >= self._lags_due_ns or not any(report.lags_ms.values()):
-            self._lags_due_ns, report.lags_ms = now_ns + LAGS_PERIOD_NS, live.lags_ms()
+            self._lags_due_ns, report.lags_ms = now_ns + LAGS_PERIOD_NS, state.lags_ms()
         report.lost = {
             key: reason
-            for key, take in live.takes.items()
+            for key, take in state.takes.items()
             if take.span.stop_ns is None
             and (reason := report.lost.get(key) or self._why_lost(take, orders, now_ns))
         }
 
     def _why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
-        reason = self._live.why_lost(take, orders, now_ns)
-        if reason or not self._plugin_gates:
-            return reason
-        station, recording = self._child.station, self._live.recent_recording(take, orders, now_ns)
-        rules = Rules(station.preset, station.gates, orders.task_gates)
-        return self._plugin_gates.why_lost(take.span.id, recording, rules) if recording else None
+        """Why the take can no longer be saved, if a live gate says so."""
+        if not (recording := self._state.recent_recording(take, orders, now_ns)):
+            return None
+        rules = Rules(self._child.station.preset, self._child.station.gates, orders.task_gates)
+        if refusals := final_refusals(recording, rules):
+            return refusals[0].message
+        return self._plugin_gates.why_lost(take.span.id, recording, rules)
 
     def _journal(self) -> None:
-        takes = self._live.takes
-        for key in self._spools.keys() - takes.keys():
-            self._spools.pop(key).close()
+        takes = self._state.takes
+        for key in self._journals.keys() - takes.keys():
+            self._journals.pop(key).close()
         for key, take in takes.items():
-            if key not in self._spools:
-                self._spools[key] = BackgroundJournal(partial(self._child.open_journal, key))
+            if key not in self._journals:
+                self._journals[key] = BackgroundJournal(partial(self._child.open_journal, key))
             for record in take.records:
-                self._spools[key].append(record)
+                self._journals[key].append(record)
             take.records.clear()
             if take.is_over:
-                self._spools[key].end({})
-        self._report.finished = {k: s.problem for k, s in self._spools.items() if s.is_done}
+                self._journals[key].end({})
+        self._report.finished = {k: j.problem for k, j in self._journals.items() if j.is_done}
 
 
 if __name__ == "__main__":

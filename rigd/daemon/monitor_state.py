@@ -1,7 +1,7 @@
 """The monitor's state: recent rows, each camera's windows, and open takes. It does no I/O."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
@@ -9,9 +9,7 @@ from rigd.config.station import Station
 from rigd.daemon.orders import Orders
 from rigd.episode.records import EvidenceRecord, SkewChangeFields, TakeSpan
 from rigd.episode.rows import Rows, join
-from rigd.gates.judge import final_refusals
 from rigd.gates.recording import Incident, Recording, Session
-from rigd.gates.rules import Rules
 from rigd.shift.published import TopicMessage
 from rigd.shift.reports import SECOND_NS, CameraReport
 from rigd.timing.change import ChangeAlarm
@@ -58,7 +56,7 @@ class LiveTake:
     """An open take, with its evidence that has yet to be journalled."""
 
     span: TakeSpan
-    records: list[EvidenceRecord]  # Waiting to be journalled.
+    records: list[EvidenceRecord]
     # Its own test sees only its own windows: a slip that ended before it is not its concern.
     alarms: defaultdict[str, ChangeAlarm] = field(default_factory=lambda: defaultdict(ChangeAlarm))
     changes: dict[str, SkewChange] = field(default_factory=dict)
@@ -77,6 +75,8 @@ class LiveTake:
 
 
 class MonitorState:
+    """What the monitor knows from the workers' messages and the supervisor's orders."""
+
     def __init__(self, station: Station) -> None:
         self.takes: dict[str, LiveTake] = {}
         self._station = station
@@ -136,15 +136,8 @@ class MonitorState:
         }
 
     def lags_ms(self) -> dict[str, float | None]:
-        self._lags_ms = lags_of(self._series("joints"))
+        self._lags_ms = lags_of(self._series(self._joints))
         return self._lags_ms
-
-    def why_lost(self, take: LiveTake, orders: Orders, now_ns: int) -> str | None:
-        """Why the take can no longer be saved, by rigd's own live gates."""
-        if recording := self.recent_recording(take, orders, now_ns):
-            rules = Rules(self._station.preset, self._station.gates, orders.task_gates)
-            return next((finding.message for finding in final_refusals(recording, rules)), None)
-        return None
 
     def recent_recording(self, take: LiveTake, orders: Orders, now_ns: int) -> Recording | None:
         """The last seconds of the take, for the live gates. None until every stream has begun."""
@@ -157,7 +150,7 @@ class MonitorState:
         return Recording(
             start_ns=start_ns,
             stop_ns=stop_ns,
-            streams={n: s for n, s in self._series().items() if n in session.required_streams},
+            streams=self._series(n for n in self._rows if n in session.required_streams),
             skews={name: Skew(change=change) for name, change in take.changes.items()},
             lags_ms=self._lags_ms,
             matches={name: camera.match(take.span) for name, camera in self._cameras.items()},
@@ -234,7 +227,7 @@ class MonitorState:
                         take.add(window)
 
     def _has_all_of(self, stop_ns: int, now_ns: int) -> bool:
-        joints = [name for name in self._station.required_streams if self._is_kind(name, "joints")]
+        joints = [name for name in self._joints if name in self._station.required_streams]
         return now_ns > stop_ns + BEHIND_NS or (
             self._heard_until_ns(list(self._cameras)) >= stop_ns
             and self._heard_until_ns(joints) >= stop_ns + JOINTS_AFTER_NS
@@ -244,15 +237,12 @@ class MonitorState:
         latest = (int(rows[-1].time_ns[-1]) if (rows := self._rows[name]) else 0 for name in names)
         return min(latest, default=FOREVER_NS)
 
-    def _is_kind(self, name: str, kind: str) -> bool:
-        return name in self._streams and self._streams[name].kind == kind
+    @property
+    def _joints(self) -> list[str]:
+        return [name for name, stream in self._streams.items() if stream.kind == "joints"]
 
-    def _series(self, kind: str | None = None) -> dict[str, Series]:
-        return {
-            name: self._recent(name)
-            for name, batches in self._rows.items()
-            if batches and (kind is None or self._is_kind(name, kind))
-        }
+    def _series(self, names: Iterable[str]) -> dict[str, Series]:
+        return {name: self._recent(name) for name in names if self._rows[name]}
 
     def _recent(self, name: str) -> Series:
         """A stream's last ROWS_NS. Its batches are replaced by their join, to join none twice."""

@@ -14,11 +14,10 @@ from pathlib import Path
 import msgpack
 import numpy as np
 
-from rigd.gates.gate import Gate, GateFunction, by_function
-from rigd.gates.gate_input import GateInput
+from rigd.gates.gate import Gate, by_function
 from rigd.gates.plugin_process import Judged, JudgeRequest, Loaded, LoadRequest
 from rigd.gates.verdict import Finding
-from rigd.plugins import Plugins
+from rigd.plugins import Found
 
 MAX_FINDINGS = 200
 MAX_MESSAGE_LENGTH = 1000
@@ -30,41 +29,31 @@ class BadAnswerError(Exception):
     """A gate's function gave something other than its own findings."""
 
 
-class GateRunner:
-    def __init__(self) -> None:
-        self._groups: list[tuple[GateFunction, list[Gate]]] = []
-
-    def load(self, plugins: Plugins, origin: str) -> Loaded:
-        found = plugins.all(Gate, origin)
-        gates = [plugin.record for plugin in found.plugins.values()]
-        idle = [
-            f"The {plugin} has no function. Give it one."
-            for plugin in found.plugins.values()
-            if plugin.record.function is None
-        ]
-        if problems := found.problems + idle:
-            return Loaded(problem=_shortened(" ".join(problems)))
-        self._groups = by_function(gates)
-        return Loaded(groups=[[replace(g, function=None) for g in own] for _, own in self._groups])
-
-    def judge(self, request: JudgeRequest) -> Judged:
-        for series in request.recording.streams.values():
-            for column in (*series.columns.values(), *series.measures.values()):
-                column.flags.writeable = False  # It is only a copy, but its author should know.
-        try:
-            ((function, gates),) = (
-                group for group in self._groups if request.gate in (g.name for g in group[1])
-            )
-            inputs = GateInput(request.recording, request.rules, request.live)
-            with np.errstate(all="ignore"):
-                return Judged(findings=list(_checked(function(inputs), gates, request)))
-        except BadAnswerError as error:
-            return Judged(cause=_shortened(str(error)))
-        except BaseException as error:
-            return Judged(cause=_shortened(f"{type(error).__name__}: {error}") + _where(error))
+def _described(found: Found[Gate]) -> Loaded:
+    if found.problems:
+        return Loaded(problem=_shortened(" ".join(found.problems)))
+    for plugin in found.plugins.values():
+        if plugin.record.function is None:
+            return Loaded(problem=f"The {plugin} has no function. Give it one.")
+    groups = by_function(plugin.record for plugin in found.plugins.values())
+    return Loaded(groups=[[replace(gate, function=None) for gate in own] for _, own in groups])
 
 
-def _checked(answer: object, gates: list[Gate], request: JudgeRequest) -> Iterator[Finding]:
+def _judged(found: Found[Gate], request: JudgeRequest) -> Judged:
+    for _, series in request.inputs.streams():
+        for column in (*series.columns.values(), *series.measures.values()):
+            column.flags.writeable = False  # It is only a copy, but its author should know.
+    try:
+        ((function, _),) = by_function(found.plugins[name].record for name in request.gates)
+        with np.errstate(all="ignore"):
+            return Judged(findings=list(_checked(function(request.inputs), request)))
+    except BadAnswerError as error:
+        return Judged(cause=_shortened(str(error)))
+    except BaseException as error:
+        return Judged(cause=_shortened(f"{type(error).__name__}: {error}") + _where(error))
+
+
+def _checked(answer: object, request: JudgeRequest) -> Iterator[Finding]:
     findings = [answer] if isinstance(answer, Finding) else answer
     if not isinstance(findings, Iterable):
         raise BadAnswerError(f"it returned {answer!r}, which is not a finding")
@@ -73,9 +62,9 @@ def _checked(answer: object, gates: list[Gate], request: JudgeRequest) -> Iterat
             raise BadAnswerError(f"it gave {finding!r}, which is not a finding")
         if count == MAX_FINDINGS:
             raise BadAnswerError(f"it gave over {MAX_FINDINGS} findings")
-        if finding.name not in (gate.name for gate in gates):
+        if finding.name not in request.gates:
             raise BadAnswerError(f"it answered for the gate '{finding.name}'")
-        if finding.stream not in (None, *request.recording.streams):
+        if finding.stream not in (None, *request.inputs.recording.streams):
             raise BadAnswerError(f"it answered for '{finding.stream}', which is not a stream")
         if finding.verdict != "pass" and not finding.message.strip():
             raise BadAnswerError("it objected, but gave no message")
@@ -94,16 +83,17 @@ def _where(error: BaseException) -> str:
 
 
 def serve(parent: Connection) -> None:
-    runner, own_pid = GateRunner(), os.getpid()
+    """Answers a request to load, and then requests to judge, until the parent is gone."""
+    own_pid = os.getpid()
     while True:
         request: LoadRequest | JudgeRequest = parent.recv()
         # Unhandled, this signal ends even C code that holds the GIL.
         signal.alarm(math.ceil(request.time_limit_s) + ORPHAN_S)
-        answer = (
-            runner.load(request.plugins, request.origin)
-            if isinstance(request, LoadRequest)
-            else runner.judge(request)
-        )
+        if isinstance(request, LoadRequest):
+            found = request.plugins.all(Gate, request.origin)
+            answer: Loaded | Judged = _described(found)
+        else:
+            answer = _judged(found, request)
         if os.getpid() != own_pid:  # A gate forked. A second answer would pass for the next take's.
             os._exit(0)
         signal.alarm(0)

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -11,6 +12,7 @@ from typing import Self
 from rigd.errors import RigdError, did_you_mean
 from rigd.gates.finding_builder import not_judged
 from rigd.gates.gate import Gate, built_in_gates
+from rigd.gates.gate_input import GateInput
 from rigd.gates.plugin_process import (
     Judged,
     JudgeRequest,
@@ -29,7 +31,7 @@ LOSSES_BEFORE_PAUSE = 2  # In a row. One may be due to its take alone.
 RELOAD_RATIO = 30  # A plugin that did not load is tried again after this many times what that took.
 
 
-class PluginGates:
+class PluginGates(AbstractContextManager["PluginGates"]):
     """The gates of the user's files and of installed packages, each plugin in a process of its own.
 
     With no such plugin, no process is started. Use it from one thread at a time, and close it.
@@ -39,17 +41,12 @@ class PluginGates:
 
     def __init__(self, plugins: Plugins, *, live: bool = False, pauses: bool = False) -> None:
         origins = (origin for origin in plugins.origins(Gate) if origin != BUILT_IN)
+        self._live = live
         self._plugins = [_Plugin(plugins, origin, live, pauses) for origin in origins]
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         for plugin in self._plugins:
             plugin.close()
-
-    def __bool__(self) -> bool:
-        return bool(self._plugins)
 
     def load(self) -> Self:
         """Loads each plugin that is new or has been edited, which sets `gates` and `problems`."""
@@ -81,9 +78,9 @@ class PluginGates:
         return not (loaded and all(loaded))
 
     def findings(self, recording: Recording, rules: Rules) -> list[Finding]:
-        """Those of the gates that are loaded."""
-        rules = rules.with_gates(self.load().gates)
-        return [found for plugin in self._plugins for found in plugin.findings(recording, rules)]
+        """The findings of the gates that are loaded, and a refusal for each that cannot judge."""
+        inputs = GateInput(recording, rules.with_gates(self.load().gates), self._live)
+        return [finding for plugin in self._plugins for finding in plugin.findings(inputs)]
 
     def absences(self, rules: Rules) -> list[Finding]:
         """A refusal for each plugin that did not load, or else for each set gate that none has."""
@@ -115,7 +112,7 @@ class _Plugin:
 
     @property
     def gates(self) -> list[Gate]:
-        return [] if self.problem else [gate for group in self._groups for gate in group]
+        return [gate for group in self._groups for gate in group]
 
     def load(self, owners: Mapping[str, str]) -> None:
         """`owners` has the names that are taken, each with its plugin."""
@@ -127,26 +124,27 @@ class _Plugin:
         self._groups, self.problem = loaded.groups, loaded.problem
         for gate in (gate for gate in self.gates if gate.name in owners):
             self.problem = name_clash(Gate, gate.name, self.origin, owners[gate.name])
+            self._groups = []
         retry_s = RELOAD_RATIO * (time.monotonic() - began_s)
         self._load_at_s = began_s + retry_s if self.problem else math.inf
         if not any(gate.live or not self._live for gate in self.gates):
             self.close()
 
-    def findings(self, recording: Recording, rules: Rules) -> Iterator[Finding]:
-        for group in () if self.problem else self._groups:
-            names = [
-                gate.name
-                for gate in group
-                if (gate.live or not self._live) and not rules.is_off(gate.name)
-            ]
-            if not names:
+    def findings(self, inputs: GateInput) -> Iterator[Finding]:
+        for group in self._groups:
+            due = (gate.name for gate in group if gate.live or not inputs.live)
+            if not (names := [name for name in due if not inputs.rules.is_off(name)]):
                 continue
             limit_s = max(gate.time_limit_s for gate in group)
-            judged = self._judge(JudgeRequest(group[0].name, recording, rules, self._live, limit_s))
-            yield from (finding for finding in judged.findings if finding.name in names)
-            for name in names if judged.cause else ():
-                problem = f"The gate '{name}' of {self.name} could not judge the take"
-                yield not_judged(name, f"{problem} ({judged.cause}).")
+            judged = self._judge(JudgeRequest([gate.name for gate in group], inputs, limit_s))
+            for name in names:
+                gate = f"The gate '{name}' of {self.name}"
+                if judged.cause:
+                    yield not_judged(name, f"{gate} could not judge the take ({judged.cause}).")
+                elif own := [finding for finding in judged.findings if finding.name == name]:
+                    yield from own
+                else:
+                    yield inputs.builder(name).unknown(f"{gate} gave no finding.")
 
     def close(self) -> None:
         if self._process:
@@ -154,7 +152,8 @@ class _Plugin:
         self._process = None
 
     def _judge(self, request: JudgeRequest) -> Judged:
-        until_s, why = self._paused.get(request.gate, (0, ""))
+        first = request.gates[0]
+        until_s, why = self._paused.get(first, (0, ""))
         if time.monotonic() < until_s:
             return Judged(cause=f"it is left out for a while, because {why} on earlier takes")
         try:
@@ -166,13 +165,13 @@ class _Plugin:
             assert self._process
             judged = self._process.ask(request, Judged)
         except ProcessLostError as lost:
-            self._losses[request.gate] += 1
+            self._losses[first] += 1
             # A crash costs only a restart, unless it comes every second.
             is_costly = self._pauses and (lost.hung or self._live)
-            if is_costly and self._losses[request.gate] >= LOSSES_BEFORE_PAUSE:
-                self._paused[request.gate] = time.monotonic() + PAUSE_S, str(lost)
+            if is_costly and self._losses[first] >= LOSSES_BEFORE_PAUSE:
+                self._paused[first] = time.monotonic() + PAUSE_S, str(lost)
             return Judged(cause=str(lost))
-        del self._losses[request.gate]
+        del self._losses[first]
         return judged
 
     def _start(self) -> Loaded:

@@ -20,8 +20,7 @@ import msgpack
 from pydantic import BaseModel
 
 from rigd.gates.gate import Gate
-from rigd.gates.recording import Recording
-from rigd.gates.rules import Rules
+from rigd.gates.gate_input import GateInput
 from rigd.gates.verdict import Finding
 from rigd.plugins import Plugins
 
@@ -42,10 +41,8 @@ class LoadRequest:
 
 @dataclass(frozen=True)
 class JudgeRequest:
-    gate: str  # Any of the gates of the function that is to be called.
-    recording: Recording
-    rules: Rules
-    live: bool
+    gates: list[str]  # Those of the one function that is to be called.
+    inputs: GateInput
     time_limit_s: float
 
 
@@ -71,6 +68,8 @@ class ProcessLostError(Exception):
 
 
 class PluginProcess:
+    """A running child that answers one request at a time."""
+
     def __init__(self, name: str) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
@@ -111,7 +110,9 @@ class PluginProcess:
         finally:
             timer.cancel()
             timer.join()
-        cause = f"it took over {request.time_limit_s:g} s" if hung.is_set() else self._ending()
+        cause = (
+            f"it took over {request.time_limit_s:g} s" if hung.is_set() else self._how_it_ended()
+        )
         self.close()
         raise ProcessLostError(cause, hung=hung.is_set())
 
@@ -126,7 +127,7 @@ class PluginProcess:
             self._popen.wait(EXIT_S)
         self._printer.join(EXIT_S)
 
-    def _ending(self) -> str:
+    def _how_it_ended(self) -> str:
         try:
             status = self._popen.wait(EXIT_S)
         except subprocess.TimeoutExpired:

@@ -1,4 +1,4 @@
-"""Judges episodes again from their stored evidence. Nothing is measured or fitted anew."""
+"""Judges episodes again from their stored evidence, and restores those discarded by mistake."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,26 +6,27 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel
 
-from rigd.episode.meta import Labels, Meta
+from rigd.episode.meta import Labels
 from rigd.episode.reader import EpisodeFile
-from rigd.errors import RigdError
+from rigd.errors import RefusedError, RigdError
 from rigd.gates.judge import judge
 from rigd.gates.plugin_gates import PluginGates
-from rigd.gates.rules import GateSettings, GateTables, Preset, Rules
+from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.gates.verdict import Verdict
 from rigd.store.backends.backend import Progress, UnreachableError, quietly
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.index.loosened import loosened_checks, loosened_gates
 from rigd.store.log import Entry, Histories, Rejudgement, new_entry
+from rigd.store.relabel import checked_change
 from rigd.store.selection import EpisodeRef
 from rigd.store.state import current_state, labelled, with_labels
+from rigd.store.store import Store
 
-_TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
 BATCH_EPISODES = 50  # Only their verdicts are in memory at once.
-ALWAYS = {"complete": GateSettings(effect="refuse", unknown="refuse")}
+WHY_RESTORED = "It was discarded by mistake."
 NO_EFFECT = "none", False
 
 
@@ -37,6 +38,14 @@ class Limits:
     gates: GateTables
     cards: Mapping[str, GateTables]  # By ID. An episode of any other card keeps that card's own.
     dropped: tuple[str, ...] = ()  # Missing gates whose stored findings no longer count.
+
+
+class _UsedLimits(BaseModel):
+    """The limits of one verdict, as an episode or a rejudgement stores them."""
+
+    preset: Preset = "standard"
+    gates: GateTables = {}
+    task_gates: GateTables = {}
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,7 @@ class VerdictChange:
         return [(*key, was[0], now[0]) for key, (was, now) in pairs.items() if was != now]
 
 
-def rejudgement_of(
+def _rejudgement(
     episode: EpisodeFile,
     entries: Sequence[Entry],
     limits: Limits | None,
@@ -66,24 +75,67 @@ def rejudgement_of(
 ) -> Rejudgement:
     """Judges an episode with its latest labels, and without `limits` under its latest limits.
 
-    `entries` may end with a restoration that has no verdict yet.
+    Nothing is measured anew. `entries` may end with a restoration that has no verdict yet. It
+    raises rather than admit an episode while a plugin does not load.
     """
     meta, fields = episode.recorded, episode.recorded.model_dump(mode="json")
     written = [entry for entry in entries if entry.revision or not entry.restores]
     with episode.damage_reported():
         state = current_state(fields, Verdict.model_validate(episode.verdict), None, written)
-        preset, layers = _preset_and_tables(meta, limits, state.rejudgements)
-    rules, latest = Rules(preset, *layers.values(), ALWAYS), with_labels(fields, entries)
-    previous = state.verdict
+        if limits:
+            card_gates = limits.cards.get(meta.card.id if meta.card else "", meta.task_gates)
+            used = _UsedLimits(preset=limits.preset, gates=limits.gates, task_gates=card_gates)
+        else:
+            last = state.rejudgements[-1].limits if state.rejudgements else meta.configuration
+            used = _UsedLimits.model_validate({"task_gates": meta.task_gates, **last})
+    rules, previous = Rules(used.preset, used.gates, used.task_gates), state.verdict
     stored = [f for f in previous.gates if not (limits and f.name in limits.dropped)]
-    dumped = {k: _TABLES.dump_python(v, mode="json", exclude_unset=True) for k, v in layers.items()}
+    recording = labelled(episode.recording, with_labels(fields, entries))
+    verdict = judge(recording, rules, plugin_gates, stored)
+    if verdict.saved and not previous.saved and plugin_gates.problems:
+        broken = " ".join(plugin_gates.problems.values())
+        raise RefusedError(f"{meta.id} stays refused until every gate can judge it. {broken}")
     return Rejudgement(
         why=why,
-        verdict=judge(labelled(episode.recording, latest), rules, plugin_gates, stored),
+        verdict=verdict,
         previous=Verdict(saved=previous.saved, gates=(*previous.refusals, *previous.flags)),
-        limits={"preset": preset, **dumped},
+        limits=used.model_dump(mode="json", exclude_unset=True),
         loosened=(*loosened_gates(rules, meta.streams), *loosened_checks(meta)),
     )
+
+
+def restore(
+    store: Store, key: str, labels: Mapping[str, Any], plugin_gates: PluginGates, *, by: str
+) -> None:
+    """Save a discarded take, if it passes the gates as one that the operator had stopped.
+
+    `labels` give it an outcome, unless it has one. Its latest limits apply, and its file stays.
+    """
+    with EpisodeFile(store.backend.open(key), store.address(key)) as episode:
+        history = store.history(episode_id := episode.meta["id"])
+        meta = with_labels(episode.meta, history)
+        if meta["restored"]:
+            raise RigdError(f"{episode_id} is already restored. See `rigd show {episode_id}`.")
+        if meta["termination"] == "interrupted":
+            raise RefusedError(
+                f"{episode_id} was interrupted, so it is not whole. Record it again."
+            )
+        if meta["termination"] != "discarded":
+            raise RigdError(
+                f"{episode_id} was not discarded. If a wrong limit refused it, use `rigd rejudge`."
+            )
+        change = checked_change(store, meta, {"outcome": meta["outcome"], **labels})
+        if change.outcome is None:
+            raise RigdError(f"{episode_id} has no outcome. Add --success or --failure.")
+        entry = new_entry(episode_id, history, change, by=by, restores=True)
+        rejudgement = _rejudgement(episode, [*history, entry], None, WHY_RESTORED, plugin_gates)
+        for refusal in rejudgement.verdict.refusals:
+            raise RefusedError(
+                f"{episode_id} cannot be restored, since {refusal.name} refuses it: "
+                + refusal.message
+            )
+        episode.verify()
+    store.append([entry.model_copy(update={"revision": rejudgement})])
 
 
 class Rejudging:
@@ -137,7 +189,7 @@ class Rejudging:
         try:
             entries, gates = histories.of(episode.id), self._plugin_gates
             with EpisodeFile(episode.open(), self._store.address(episode.key)) as file:
-                revision = rejudgement_of(file, entries, self._limits, self._why, gates)
+                revision = _rejudgement(file, entries, self._limits, self._why, gates)
                 self._note(revision.verdict)
                 if (change := VerdictChange(episode, revision)).effects:
                     file.verify()
@@ -156,20 +208,6 @@ class Rejudging:
             if finding.is_error and finding.name not in missing | self._failed_gates:
                 self._failed_gates.add(finding.name)
                 self._tell(finding.message)
-
-
-def _preset_and_tables(
-    meta: Meta, limits: Limits | None, earlier: list[Rejudgement]
-) -> tuple[Preset, dict[str, GateTables]]:
-    used: dict[str, Any] = {"task_gates": meta.task_gates}
-    if limits is None:
-        used |= earlier[-1].limits if earlier else meta.configuration
-    else:
-        used |= {"preset": limits.preset, "gates": limits.gates}
-        if meta.card and meta.card.id in limits.cards:
-            used["task_gates"] = limits.cards[meta.card.id]
-    layers = {key: _TABLES.validate_python(used.get(key, {})) for key in ("gates", "task_gates")}
-    return used.get("preset", "standard"), layers
 
 
 def _effects(verdict: Verdict) -> dict[tuple[str, str | None], tuple[str, bool]]:

@@ -3,17 +3,12 @@ import json
 from rigd.gates.plugin_gates import PluginGates
 from rigd.plugins import Plugins
 from rigd.store.filing import file_take
-from rigd.store.opening import open_catalog
 from rigd.store.store import Store
 from tests.episode.takes import LENIENT, TINY, journal
-from tests.fleet.stores import damage, ids_of, rigd
+from tests.fleet.stores import damage, ids_of, rigd, usable
 from tests.gates.plugin_files import gate, write
 
 APPLY = ("rejudge", "--json", "--apply", "--why", "500 Hz was a typo", "--by", "ann")
-
-
-def usable_ids(shelf):
-    return [episode.id for episode in open_catalog(str(shelf.root)).for_training().episodes]
 
 
 def test_a_wrong_limit_is_undone_in_a_revision(shelf):
@@ -23,9 +18,9 @@ def test_a_wrong_limit_is_undone_in_a_revision(shelf):
     assert (change["id"], change["was_saved"], change["saved"]) == (wronged.stem, False, True)
     assert {gate["name"] for gate in change["gates"]} == {"joint_rate"}
     assert "now saved" in shelf.rigd("rejudge").out
-    assert "--why" in shelf.rigd("rejudge", "--apply").err and usable_ids(shelf) == [good.stem]
+    assert "--why" in shelf.rigd("rejudge", "--apply").err and usable(shelf.root) == [good.stem]
     assert shelf.rigd(*APPLY).json["changes"] == [change]
-    assert usable_ids(shelf) == ids_of(good, wronged) and wronged.read_bytes() == before
+    assert usable(shelf.root) == ids_of(good, wronged) and wronged.read_bytes() == before
     assert shelf.rigd(*APPLY).json["changes"] == []
     (log,) = shelf.root.glob("labels/*/*.jsonl")
     entry = json.loads(log.read_text())
@@ -55,7 +50,7 @@ def test_todays_card_replaces_the_recorded_one(shelf):
     (shelf.root / "cards" / "a.toml").write_text('id = "stack"\nversion = 2\ninstruction = "Go"')
     shelf.configure(cards="cards")
     shelf.rigd(*APPLY)
-    assert usable_ids(shelf) == [path.stem]
+    assert usable(shelf.root) == [path.stem]
 
 
 def test_a_stations_limits_are_not_laid_on_others_unasked(shelf):
@@ -83,7 +78,7 @@ def test_a_plugins_refusal_lasts_until_it_is_mended_or_dropped(shelf):
         first, second = (file_take(Store(shelf.root), take, broken).stem for take in takes)
 
     without = shelf.rigd(*APPLY)
-    assert without.json["changes"] == [] and usable_ids(shelf) == []
+    assert without.json["changes"] == [] and usable(shelf.root) == []
     assert "'tidy' is not loaded" in without.err and "--drop-gate tidy" in without.err
     shelf.configure(plugins=["gone.py"])
     unloaded = shelf.rigd(*APPLY)
@@ -92,9 +87,9 @@ def test_a_plugins_refusal_lasts_until_it_is_mended_or_dropped(shelf):
     shelf.configure()
     write(file, gate("tidy", "return builder.passed()"))
     shelf.rigd(*APPLY, "--plugin", file, "--operator", "ann")
-    assert usable_ids(shelf) == [first]
+    assert usable(shelf.root) == [first]
     shelf.rigd(*APPLY, "--drop-gate", "tidy")
-    assert usable_ids(shelf) == [first, second]
+    assert usable(shelf.root) == [first, second]
     assert shelf.rigd(*APPLY).json["changes"] == []
     assert "cannot be dropped" in shelf.rigd(*APPLY, "--drop-gate", "skew").err
 
@@ -106,4 +101,17 @@ def test_a_new_gate_judges_old_episodes_and_its_refusal_outlives_it(shelf):
     (change,) = shelf.rigd(*APPLY).json["changes"]
     assert not change["saved"] and change["gates"][0]["name"] == "tidy"
     shelf.configure()
-    assert shelf.rigd(*APPLY).json["changes"] == [] and usable_ids(shelf) == []
+    assert shelf.rigd(*APPLY).json["changes"] == [] and usable(shelf.root) == []
+
+
+def test_nothing_is_admitted_or_restored_while_a_plugin_does_not_load(shelf):
+    refused, discarded = shelf.add("refused"), shelf.add("discarded")
+    file = write(shelf.root / "mine.py", "import nothing_of_this_name")
+    shelf.configure(plugins=["mine.py"])
+    restore = "restore", discarded.stem, "--success"
+    for path, run in ((refused, shelf.rigd(*APPLY)), (discarded, shelf.rigd(*restore))):
+        assert f"{path.stem} stays refused" in run.err and "mine.py did not load" in run.err
+    assert usable(shelf.root) == []
+    write(file, gate("tidy", "return builder.passed()"))
+    shelf.rigd(*restore), shelf.rigd(*APPLY)
+    assert usable(shelf.root) == ids_of(refused, discarded)

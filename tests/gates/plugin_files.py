@@ -1,14 +1,15 @@
 """Files of gates, as a user would write them."""
 
 CLOSES = """
+import numpy as np
 from rigd import Gate
 
 def gripper_closes(inputs):
-    builder = inputs.builder("gripper_closes")
-    least = min((100 * gripper.opening.min() for gripper in inputs.grippers), default=100)
-    yield builder.at_most(least, "The gripper never closed. Record it again.")
+    closings = [np.maximum.accumulate(each.opening) - each.opening for each in inputs.grippers]
+    most = max((100 * closing.max() for closing in closings), default=0)
+    yield inputs.builder("gripper_closes").at_least(most, "The gripper never closed.")
 
-GRIPPER_CLOSES = Gate("gripper_closes", gripper_closes, limit=50, unit="%")
+GRIPPER_CLOSES = Gate("gripper_closes", gripper_closes, limit=15, unit="%")
 """
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from rigd.errors import RigdError
 from rigd.gates import plugin_gates
+from rigd.gates.gate import built_in_gates
 from rigd.gates.judge import judge
 from rigd.gates.plugin_gates import PluginGates, check_gate_tables
 from rigd.gates.rules import GateSettings, Rules
@@ -42,15 +43,18 @@ def own(verdict, name):
 
 
 def never_closing():
-    return with_joint(clean(), "state", "gripper", lambda _, metres: metres.clip(min=0.06))
+    return with_joint(clean(), "state", "gripper", lambda _, metres: metres.clip(min=0.072))
 
 
 def test_a_gate_is_judged_and_set_as_rigds_own_are(tmp_path):
-    with PluginGates(Plugins((write(tmp_path / "mine.py", CLOSES),))) as gates:
-        assert judge(clean(), Rules(), gates).saved
+    file = write(tmp_path / "mine.py", CLOSES, gate("silent", "yield from ()"))
+    with PluginGates(Plugins((file,))) as gates:
+        verdict = judge(clean(), Rules(), gates)
+        assert verdict.saved and own(verdict, "silent").verdict == "unknown"
+        assert not judge(clean(), rules(silent={"unknown": "refuse"}), gates).saved
         (refusal,) = judge(never_closing(), Rules(), gates).refusals
-        assert (refusal.name, refusal.value, refusal.unit) == ("gripper_closes", 75, "%")
-        assert judge(never_closing(), rules(gripper_closes={"limit": 80}), gates).saved
+        assert (refusal.name, refusal.value, refusal.unit) == ("gripper_closes", 10, "%")
+        assert judge(never_closing(), rules(gripper_closes={"limit": 5}), gates).saved
         flagged = judge(never_closing(), rules(gripper_closes={"effect": "flag"}), gates)
         assert flagged.saved and flagged.flags[0].name == "gripper_closes"
 
@@ -70,7 +74,10 @@ def test_each_broken_gate_refuses_by_name_and_harms_no_other(tmp_path, caplog, c
         assert f"'{finding.name}' of broken.py" in finding.message and finding.is_error
         assert BROKEN[finding.name][1] in finding.message
     assert [own(verdict, name).verdict for name in ("prints", "gripper_closes")] == ["pass"] * 2
-    assert verdict.gates[len(BROKEN) : -2] == judge(clean(), Rules()).gates
+    assert (
+        tuple(f for f in verdict.gates if f.name in built_in_gates())
+        == judge(clean(), Rules()).gates
+    )
     position = (each.streams["state"].columns["position"] for each in (take, clean()))
     assert np.array_equal(*position)
     assert caplog.messages[0] == "The plugin broken.py printed: hello"
