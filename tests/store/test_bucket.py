@@ -186,6 +186,20 @@ def test_an_open_object_reads_like_any_file(bucket):
             assert file.read(size) == plain.read(size) and file.tell() == plain.tell()
 
 
+def test_a_short_read_fetches_little_and_a_long_one_asks_seldom(bucket):
+    from rigd.store.backends.s3 import client_for
+
+    bucket.put("a", content := CONTENT * 12)
+    place, sizes = backend_at(bucket.address), []
+    client_for(place.access).meta.events.register(
+        "after-call.s3.GetObject", lambda parsed, **_: sizes.append(parsed["ContentLength"])
+    )
+    with place.open("a") as file:
+        assert file.read(512) == content[:512] and sizes == [MB // 4]
+        assert b"".join(iter(lambda: file.read(MB // 16), b"")) == content[512:]
+    assert sum(sizes) == len(content) and len(sizes) == 6
+
+
 def test_the_stations_bucket_is_reached_as_its_file_says(shelf, bucket, monkeypatch, tmp_path):
     path, keys = shelf.add(), tmp_path / "keys"
     keys.write_text(f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}")

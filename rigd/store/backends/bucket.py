@@ -31,8 +31,9 @@ from rigd.store.backends.s3 import CUT_OFF, UnsupportedError, client_for, explai
 ADDRESS = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.IGNORECASE)
 READ_PAUSES_S = (0, 0.1, 0.5, 2)
 # HDF5 makes many small reads all over a file, and a checksum or a video one long run.
-BLOCK_BYTES = 1 << 20
-BLOCKS_KEPT = 16
+BLOCK_BYTES = 256 << 10
+BLOCKS_KEPT = 64
+LONGEST_RUN_BYTES = 4 << 20
 
 
 class _PacedBody(io.BytesIO):
@@ -47,20 +48,25 @@ class _PacedBody(io.BytesIO):
 
 
 class _OpenObject(AbstractBufferedFile):  # type: ignore[misc]
-    """A bucket's object as a seekable file."""
+    """A bucket's object as a seekable file. Requests double in size while reads follow on."""
 
     def __init__(self, bucket: "Bucket", key: str, size: int) -> None:
         self.name = bucket.address(key)
         self.details = {"name": self.name, "size": size}
+        self._run_start, self._run = 0, b""  # The latest answer.
         cache = {"cache_type": "blockcache", "cache_options": {"maxblocks": BLOCKS_KEPT}}
         super().__init__(bucket, key, block_size=BLOCK_BYTES, **cache)
 
     def _fetch_range(self, start: int, end: int) -> bytes:
-        stop = min(end, self.size)
-        content: bytes = self.fs.read(self.path, Range=f"bytes={start}-{stop - 1}")
-        if len(content) != stop - start:
-            raise UnreachableError(f"{self.name} changed while it was read. Try again.")
-        return content
+        run_stop = self._run_start + len(self._run)
+        if not (self._run_start <= start and min(end, self.size) <= run_stop):
+            ahead_bytes = min(2 * len(self._run), LONGEST_RUN_BYTES) if start == run_stop else 0
+            stop = min(max(end, start + ahead_bytes), self.size)
+            run = self.fs.read(self.path, Range=f"bytes={start}-{stop - 1}")
+            if len(run) != stop - start:
+                raise UnreachableError(f"{self.name} changed while it was read. Try again.")
+            self._run_start, self._run = start, run
+        return self._run[start - self._run_start : end - self._run_start]
 
 
 @dataclass(frozen=True)
