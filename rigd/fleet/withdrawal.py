@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rigd.fleet.heartbeat import heartbeats_by_key
-from rigd.fleet.offload.metadata_sync import fetch_labels
+from rigd.fleet.offload.metadata_sync import fetch_labels, send_mends
 from rigd.store import recalling
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.erasure.erase import Erasure, erase_everywhere
@@ -20,8 +20,9 @@ def withdraw(reach: recalling.RecallReach, stores: Sequence[Store]) -> list[str]
     for destination in stores[1:]:
         try:
             recalling.issue(destination, recall)
-            # A consent may have been mended there since the last offload.
+            # A consent may have been mended on either side since the last offload.
             fetch_labels(store, destination, Traces(episodes=store.erased()))
+            send_mends(store, destination, () if recall.erase else reach.episodes)
         except (UnreachableError, OSError) as error:
             problems.append(f"The recall is not finished in {destination.address()}: {error}")
     is_known = bool(reach.episodes)

@@ -66,6 +66,12 @@ class Entry(Stored):
             raise ValueError("It has a key of a later release.")
         return self
 
+    @property
+    def is_mend(self) -> bool:
+        """Whether it gives the episode another operator or consent."""
+        given = self.labels.model_fields_set
+        return not self.second_review and bool(given & {"operator", "consent"})
+
     def line(self) -> str:
         return self.model_dump_json(exclude_unset=True)
 

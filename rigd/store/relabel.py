@@ -11,7 +11,7 @@ from rigd.episode.meta import Labels
 from rigd.errors import RefusedError, RigdError, did_you_mean
 from rigd.store.log import Entry, LabelChange, new_entry
 from rigd.store.reading import open_recorded
-from rigd.store.recalls import check_consent
+from rigd.store.recalls import check_consent, plain_reference
 from rigd.store.state import with_labels
 from rigd.store.store import Store
 
@@ -111,6 +111,8 @@ def _check_record(labels: LabelChange, meta: Mapping[str, Any], store: Store) ->
         check_length("A tag's value", value, MOST_NAME_LETTERS)
         if not TAG_KEY.fullmatch(key):
             raise RigdError(f"'{key}' cannot name a tag. Use letters, digits, '.', '-' and '_'.")
+        if key == "failure_class" and value is not None:
+            raise RigdError("--where keeps 'failure_class' for --class. Give the tag another key.")
         if value is not None and not value.strip():
             raise RigdError(f"The tag '{key}' has no value. Give one, or remove the tag.")
     if sum(value is not None for value in (meta["tags"] | labels.tags).values()) > MOST_TAGS:
@@ -122,7 +124,7 @@ def _check_record(labels: LabelChange, meta: Mapping[str, Any], store: Store) ->
     ):
         if name in labels.model_fields_set and (text := getattr(labels, name)) is not None:
             check_length(what, text, most_letters)
-            if not text.strip():
+            if not plain_reference(text):
                 raise RigdError(f"{what} may not be empty. Type one.")
     if labels.consent:
         try:

@@ -95,7 +95,7 @@ def origin_of(
     """When, where and by whom a take was recorded, with every operator and consent it has had."""
     operators, consents = [meta.get("operator")], [meta.get("consent")]
     consent_since_s = -math.inf if meta.get("consent") else math.inf
-    for entry in (entry for entry in history if not entry.second_review):
+    for entry in (entry for entry in history if entry.is_mend):
         operators.append(entry.labels.operator)
         if "consent" in entry.labels.model_fields_set:
             consents.append(entry.labels.consent)

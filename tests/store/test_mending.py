@@ -41,7 +41,8 @@ def test_tags_are_set_and_removed_one_at_a_time(shelf):
         ([part for n in range(101) for part in ("--tag", f"t{n}=1")], "100 tags"),
         (("--exclude", " "), "may not be empty"),
         (("--exclude", "why", "--include"), "only one of"),
-        (("--operator", ""), "may not be empty"),
+        (("--consent", "\u200b"), "may not be empty"),
+        (("--tag", "failure_class=x"), "another key"),
         (("--consent", "C-1", "--no-consent"), "only one of"),
         (("--success", "--no-outcome"), "only one of"),
     ],
@@ -180,6 +181,29 @@ def test_an_episode_is_opened_by_its_id(shelf, monkeypatch, tmp_path):
     for typed, said in (("20260302", "fits 2 episodes"), ("x" * 999, "No episode")):
         with pytest.raises(RigdError, match=said):
             task_of(typed)
+
+
+def test_an_episode_that_is_elsewhere_is_told_where(shelf, nas):
+    path = shelf.add()
+    snapshot = shelf.rigd("snapshot", "--name", "v1", "--json").json["path"]
+    assert "is a snapshot" in rigd("show", path.stem, "--store", snapshot).err
+    assert "the bucket as its store" in rigd("show", "s3://robots/site-a").err
+    shelf.configure(offload={"to": str(nas), "keep_days": 0})
+    shelf.rigd("offload")
+    assert f"Give its store, {nas}." in shelf.rigd("label", path.stem, "--consent", "C-1").err
+
+
+@pytest.mark.parametrize("kind", ["nas", "bucket"])
+def test_a_withdrawal_reaches_a_copy_whose_mend_was_not_offloaded_yet(shelf, kind, request):
+    place = request.getfixturevalue(kind)
+    to = str(getattr(place, "address", place))
+    shelf.configure(offload={"to": to})
+    path, other = shelf.add(operator="ann"), shelf.add(operator="bo")
+    shelf.rigd("offload"), shelf.rigd("label", path.stem, "--consent", "C-1", "--notes", "立")
+    assert shelf.rigd("recall", "--consent", "C-1").status == 0 and usable(to) == [other.stem]
+    assert shelf.rigd("offload").status == 0
+    for store in (shelf.root, to):
+        assert len(rigd("show", path.stem, "--store", store, "--json").json["history"]) == 1
 
 
 def test_an_episode_in_a_bucket_is_restored_labelled_and_opened(shelf, bucket):

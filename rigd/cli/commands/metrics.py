@@ -38,7 +38,7 @@ def metrics(
     from rigd.store.backends import backend_at
     from rigd.store.store import Store
 
-    station, registry = load_station(config), CollectorRegistry()
+    station, registry = load_station(config, runs_plugins=False), CollectorRegistry()
     ask_status = Client(station.site.run_dir).status
     to = (address := own_address(station.file, station.offload)) and backend_at(address).address()
     registry.register(StationCollector(station.name, Store(station.store_root), ask_status, to))

@@ -35,7 +35,7 @@ def offload(
     from rigd.fleet.offload.destination import destination_of, prepare
     from rigd.fleet.offload.run import Offload, lower_priority, pace_of
 
-    station = load_station(config)
+    station = load_station(config, runs_plugins=False)
     if (destination := destination_of(station.file, station.offload, to)) is None:
         raise RigdError(
             f'Say where to, or add `to = "s3://..."` under [offload] in {station.file}.'

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from rigd.episode.durable import append_line, if_there_is_room
+from rigd.episode.ids import day_of
 from rigd.errors import RigdError
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.erasure.traces import AUTHOR, Traces, anonymous_mend
@@ -40,6 +42,14 @@ def send_logs(store: Store, destination: Store, writer: str, traces: Traces) -> 
             copies = destination.backend.versions(folder)
             sent |= {key: [logs[key], copies.get(keys[key]), *erasures] for key in stale}
             _remember(store, SENT, sent)
+
+
+def send_mends(store: Store, destination: Store, ids: Iterable[str]) -> None:
+    """Copy the entries that set these episodes' operator or consent, ahead of the next offload."""
+    for day, of_day in groupby(sorted(ids), day_of):
+        ours, theirs = store.histories(day), destination.histories(day)
+        unsent = [e for key in of_day for e in ours.get(key, ()) if e not in theirs.get(key, ())]
+        destination.append(e for e in unsent if e.is_mend and destination.key_of(e.episode))
 
 
 def fetch_labels(store: Store, destination: Store, traces: Traces) -> None:

@@ -142,8 +142,8 @@ def anonymous_mend(line: bytes) -> bytes:
     if MENDING_KEY.search(line):
         with suppress(ValueError):
             entry = Entry.model_validate_json(line.decode("utf-8-sig"))
-            given = entry.labels.model_dump(include={"operator", "consent"}, exclude_unset=True)
-            if given and not entry.second_review:
+            if entry.is_mend:
+                given = entry.labels.model_dump(include={"operator", "consent"}, exclude_unset=True)
                 labels = LabelChange(**{k: name and stand_in(name) for k, name in given.items()})
                 kept = Entry(
                     format_version=2, episode=entry.episode, at=entry.at, by="", labels=labels
