@@ -132,7 +132,7 @@ def restore(
 ) -> None:
     """Save a take that was discarded by mistake, if every other gate passes it."""
     from rigd.gates.plugin_gates import PluginGates
-    from rigd.store.restore import restore
+    from rigd.store.rejudge import restore
 
     check_text(failure_class)
     labels = _outcome(success, failure) | (

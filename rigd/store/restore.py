@@ -1,3 +1,0 @@
-from rigd.store.rejudge import restore
-
-__all__ = ["restore"]
