@@ -4,14 +4,14 @@ import functools
 import getpass
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rigd.errors import RigdError
-from rigd.store.filters import OPTIONS, Filter, Filters
+from rigd.store.filters import OPTIONS, Filters, Option
 from rigd.store.filters import check_text as check_text
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ PeopleOption = Annotated[
 ]
 
 
-def _parameter(name: str, option: Filter) -> inspect.Parameter:
+def _parameter(name: str, option: Option) -> inspect.Parameter:
     shown: dict[str, Any] = {"help": option.help, "rich_help_panel": PANEL}
     if option.kind is bool:
         declared = typer.Option(f"--{name}/--{option.metavar}".replace("_", "-"), **shown)
@@ -50,14 +50,13 @@ def _parameter(name: str, option: Filter) -> inspect.Parameter:
     )
 
 
-def filtered(
-    command: Callable[..., None], options: Mapping[str, tuple[str, Filter]] = OPTIONS
-) -> Callable[..., None]:
+def filtered(command: Callable[..., None], *, with_states: bool = True) -> Callable[..., None]:
     """Puts the filter options in place of a command's parameter `filters`."""
+    options = {name: o for name, (_, o) in OPTIONS.items() if with_states or o.kind is not bool}
     own = inspect.signature(command).parameters
     parameters = [
         *(own[name] for name in own if name != "filters"),
-        *(_parameter(name, option) for name, (_, option) in options.items()),
+        *(_parameter(name, option) for name, option in options.items()),
     ]
 
     @functools.wraps(command)
@@ -70,12 +69,12 @@ def filtered(
     return wrapper
 
 
-def filtered_for_training(command: Callable[..., None]) -> Callable[..., None]:
-    """Like `filtered`, for a command that takes only episodes that are fit for training."""
-    return filtered(command, {name: each for name, each in OPTIONS.items() if each[1].for_training})
+# Training takes only usable episodes, so its commands lack --refused, --excluded and the like.
+filtered_for_training = functools.partial(filtered, with_states=False)
 
 
 def catalog_of(store: str | None, config: Path | None = None) -> "Catalog":
+    """The catalog of a command's STORE argument, which is by default the station's store."""
     from rigd.config.location import find_store
     from rigd.store.catalog import Catalog
     from rigd.store.opening import open_catalog

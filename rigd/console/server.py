@@ -21,7 +21,7 @@ from rigd.console.live.feed import lease_subscriptions
 from rigd.console.live.routes import LiveRoutes
 from rigd.console.messages import explain, reply
 from rigd.console.review.review_store import ReviewStore
-from rigd.console.review.routes import ReviewRoutes
+from rigd.console.review.routes import review_routes
 from rigd.daemon.speaker import TUNES
 from rigd.errors import RigdError
 from rigd.store.catalog import EVERYTHING
@@ -50,7 +50,7 @@ def new_app(store: Store, is_live: bool, filters: Filters = EVERYTHING) -> Starl
             Route("/", page),
             Route("/page/setup", setup),
             *(LiveRoutes(store).routes if is_live else []),
-            *ReviewRoutes(ReviewStore(store, filters)).routes,
+            *review_routes(ReviewStore(store, filters)),
             Mount("/page", StaticFiles(directory=PAGE)),
         ],
         exception_handlers=dict.fromkeys(

@@ -22,14 +22,12 @@ MEMORY = "1GB"  # Beyond it, DuckDB works on disk.
 LONGEST_RESET_S = 600  # A longer pause between takes is a break, and is not work.
 DECIMALS = 4
 
-# `usable` is the rule of rigd.store.masks.why_unfit.
 DETAILS = """
     CREATE VIEW details AS SELECT *,
         coalesce(card, task) AS job,
         (DATE '1970-01-01' + floor(started_s / 86400)::INTEGER) AS day,
         (getvariable('end_s') - started_s) / 86400 AS age_days,
         saved AND recalled IS NULL AND excluded IS NULL AS reviewable,
-        reviewable AND coalesce(outcome = 'success', false) AND NOT person_in_view AS usable,
         NOT saved AND termination != 'discarded' AS refused,
         termination = 'discarded' AS discarded
     FROM selected
@@ -58,17 +56,14 @@ class Corpus:
     """Answers SQL queries on the selected episodes."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, now: datetime) -> None:
-        self._connection, self.now = connection, now
+        self.connection, self.now = connection, now
 
     def rows(self, query: str, *parameters: object) -> list[Row]:
         rows = self.table(query, *parameters).to_pylist()
         return [{key: _plain(value) for key, value in row.items()} for row in rows]
 
     def table(self, query: str, *parameters: object) -> pa.Table:
-        return self._connection.sql(query, params=parameters or None).to_arrow_table()
-
-    def add_table(self, name: str, table: pa.Table) -> None:
-        self._connection.register(name, table)
+        return self.connection.sql(query, params=parameters or None).to_arrow_table()
 
 
 @contextmanager
@@ -98,9 +93,10 @@ def _select(
     connection: duckdb.DuckDBPyConnection, catalog: Catalog, filters: Filters, now: datetime
 ) -> None:
     selected = "FROM indexed"
-    if filters.columns or catalog.snapshot:
-        connection.register("chosen", catalog.rows(["id", *LABEL_COLUMNS], filters))
-        labels = ", ".join(f"chosen.{name} AS {name}" for name in LABEL_COLUMNS)
+    if filters.row_tests or catalog.snapshot:
+        frozen = [*LABEL_COLUMNS, "usable"]  # A snapshot has its own values of these.
+        connection.register("chosen", catalog.rows(["id", *frozen], filters))
+        labels = ", ".join(f"chosen.{name} AS {name}" for name in frozen)
         selected = f"SELECT indexed.* REPLACE ({labels}) FROM indexed JOIN chosen USING (id)"
     connection.execute(f"CREATE VIEW selected AS {selected}")
     # "The last day" ends with the newest episode, so that Monday's report is about Friday.

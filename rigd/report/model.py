@@ -1,8 +1,7 @@
 """What a report is made of, and its JSON and CSV forms. docs/report.md describes them."""
 
 import csv
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -33,18 +32,10 @@ class Action:
 
 @dataclass(frozen=True)
 class Section:
+    """One part of the report: its tables, and the actions that they call for."""
+
     tables: Tables
     actions: list[Action]
-
-
-@dataclass(frozen=True)
-class Targets:
-    """What the task cards plan for."""
-
-    cap_hours: Mapping[str, float] = field(default_factory=dict)  # By family.
-    mixture: Mapping[str, float] = field(default_factory=dict)  # Weights, by family.
-    plans: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # By card.
-    problems: Sequence[str] = ()  # With the files that these come from.
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,12 @@ from rigd.episode.ids import day_of
 from rigd.errors import RigdError
 from rigd.store.backends.backend import Progress, quietly
 from rigd.store.deleted import Deleted
-from rigd.store.filters import FAILURE_CLASS, FITNESS_COLUMNS, Filters
+from rigd.store.filters import FAILURE_CLASS, Filters
 from rigd.store.index.days import Index
 from rigd.store.index.manifest import ROWS, among
 from rigd.store.lookups import check_gates, check_keys, whole_ids
-from rigd.store.masks import why_unfit
+from rigd.store.masks import FITNESS_COLUMNS, columns_for, fitting, why_unfit
+from rigd.store.offload_log import deletions_in
 from rigd.store.selection import (
     LABEL_COLUMNS,
     REASONS,
@@ -39,20 +40,9 @@ REF_COLUMNS = (
     *("id", "key", "sha256", "shift", "operator", "consent", "termination"),
     *("flags", "loosened", "revision", "why"),
 )
-SELECTED_COLUMNS = (
-    *dict.fromkeys([*REF_COLUMNS, *FITNESS_COLUMNS, *LABEL_COLUMNS, "held_out", "labels"]),
-)
+SELECTED_COLUMNS = [*{*REF_COLUMNS, *FITNESS_COLUMNS, *LABEL_COLUMNS, "held_out", "labels"}]
 CHANGE_COLUMNS = ("recalled", "excluded", "labels", "consent_since_s")  # Null until a change.
-STANDING_COLUMNS = (
-    "id",
-    "recalled",
-    "excluded",
-    "operator",
-    "consent",
-    "saved",
-    "revision",
-    "flags",
-)
+STATE_COLUMNS = ("id", "recalled", "excluded", "operator", "consent", "saved", "revision", "flags")
 
 
 class Catalog:
@@ -73,6 +63,7 @@ class Catalog:
         return self._resolved[filters]
 
     def days(self, filters: Filters = EVERYTHING) -> list[str]:
+        """The days in which an episode could fit, oldest first."""
         return list(filter(self.resolved(filters).reaches, self._days))
 
     def rows(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> pa.Table:
@@ -84,9 +75,6 @@ class Catalog:
     def rows_of(self, day: str, columns: Sequence[str], filters: Filters) -> pa.Table:
         return self._rows_of(day, columns, self.resolved(filters))
 
-    def everything(self, filters: Filters = EVERYTHING) -> list[EpisodeRef]:
-        return list(map(self._ref, self.rows(SELECTED_COLUMNS, filters).to_pylist()))
-
     def episodes_of(self, day: str, filters: Filters = EVERYTHING) -> list[EpisodeRef]:
         return list(map(self._ref, self.rows_of(day, SELECTED_COLUMNS, filters).to_pylist()))
 
@@ -97,7 +85,7 @@ class Catalog:
         with_people: bool = False,
         besides: Collection[str] = (),
     ) -> Selection:
-        """Those that fit and may be trained on, and why each other one may not.
+        """The episodes that fit and may be trained on, and why each other one may not.
 
         Failures are taken if a filter or a snapshot chose them. Episodes that are `besides` are
         neither selected nor told of.
@@ -121,22 +109,24 @@ class Catalog:
                     left_out[reason].append(row["id"])
                 else:
                     episodes.append(self._ref(row))
-        self._check_labels(self.index)
+        self.index.check_labels()
         for rows in self._deleted.rows(filters):
             for row, reason in with_reasons(rows.select([*FITNESS_COLUMNS, "id", "to"])):
                 if not reason:
                     left_out["deleted"].append(row["id"])
                     elsewhere[row["to"]].append(row["id"])
-        erased = self.check_snapshot(filters) | self._erased_of(filters)
-        left_out["erased"] = sorted(erased - besides)
+        left_out["erased"] = sorted(self.erased(filters) - besides)
         left_out["damaged"] = sorted(self.index.unreadable - besides)
         reasons = {reason: ids for reason, ids in left_out.items() if ids}
         return Selection(episodes, reasons, dict(elsewhere), self.index.problems)
 
     def deletions(self, filters: Filters = EVERYTHING) -> list[str]:
-        """Sentences on the episodes that would fit, had retention or an erasure not taken them."""
+        """Sentences on the episodes that would fit, had their files not gone."""
         filters = self.resolved(filters)
-        erased = len(self._erased_of(filters))
+        try:
+            erased = len(self.erased(filters))
+        except RigdError as missing:
+            return [str(missing)]
         return [
             *(deleted_note(to, count) for to, count in self._deleted.counts(filters).items()),
             *([left_out_note(REASONS["erased"], erased)] if erased else []),
@@ -152,9 +142,9 @@ class Catalog:
         return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
 
     def standing(self, ids: Iterable[str]) -> Iterator[CurrentRow]:
-        """The state of those that have changed or gone since they were saved, read afresh."""
+        """The current state of those of these episodes that have changed or gone, read afresh."""
         index, erased = Index(self.store), self.store.erased()
-        columns = [*dict.fromkeys([*STANDING_COLUMNS, *CHANGE_COLUMNS, "sha256", *LABEL_COLUMNS])]
+        columns = [*{*STATE_COLUMNS, *CHANGE_COLUMNS, *LABEL_COLUMNS, "sha256"}]
         for day, of_day in groupby(sorted(set(ids)), day_of):
             wanted = set(of_day)
             rows = among(index.rows(day, columns), wanted)
@@ -167,22 +157,25 @@ class Catalog:
             )
             found = rows.filter(reduce(pc.or_, changes)).to_pylist()
             found += index.absent_rows(day, absent).select(columns).to_pylist()
-            self._check_labels(index)
+            index.check_labels()
             for row in found:
                 yield CurrentRow(
-                    **{key: row[key] for key in STANDING_COLUMNS},
+                    **{key: row[key] for key in STATE_COLUMNS},
                     present=row["id"] not in absent,
                     erased=row["id"] in erased,
                     labels=_labels_of(row),
                 )
 
-    def check_snapshot(self, filters: Filters) -> set[str]:
-        """Raises if a file of the snapshot is changed or missing. Returns the erased ones."""
+    def erased(self, filters: Filters) -> set[str]:
+        """The erased episodes among a snapshot's, or among those that were asked for by ID.
+
+        It raises if any other file of a snapshot is changed or missing.
+        """
+        asked = self.resolved(filters).id
         if self.snapshot is None:
-            return set()
+            return self.store.erased() & {*asked} if asked else set()
         days, members = {*self.days(filters)}, self.snapshot.members
-        asked = self.resolved(filters).id or members
-        gone = {key for key in asked if day_of(key) in days}
+        gone = {key for key in asked or members if day_of(key) in days}
         for day in days:
             for row in self.index.rows(day, ["id", "sha256"]).to_pylist():
                 if row["id"] in gone and row["sha256"] != members[row["id"]].sha256:
@@ -201,17 +194,24 @@ class Catalog:
 
     @cached_property
     def _deleted(self) -> Deleted:
-        """None for a snapshot, to which a missing episode is an error."""
-        return Deleted(self.index, {}) if self.snapshot else Deleted.of(self.index)
+        """It is empty for a snapshot, to which a missing episode is an error."""
+        has_log = self.store.is_folder and not self.snapshot
+        return Deleted(self.index, deletions_in(self.store.root) if has_log else {})
 
     def _rows_of(self, day: str, columns: Sequence[str], filters: Filters) -> pa.Table:
-        table = self.index.rows(day, list(dict.fromkeys(["id", *columns, *filters.columns])))
+        needed = {
+            "id",
+            *columns,
+            *columns_for(filters),
+            *(FITNESS_COLUMNS if self.snapshot else ()),
+        }
+        table = self.index.rows(day, list(needed))
         if self.snapshot:
             table = self.snapshot.frozen(table)
-        return filters.apply(table).select(list(columns))
+        return fitting(table, filters).select(list(columns))
 
     def _scan(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> Iterator[pa.Table]:
-        """A day at a time, with the newest day first."""
+        """The rows that fit, a day at a time, with the newest day first."""
         days = filter(filters.reaches, reversed(self._days))
         return (self._rows_of(day, columns, filters) for day in days)
 
@@ -231,11 +231,10 @@ class Catalog:
         return filters
 
     def _whole_ids(self, typed: Collection[str]) -> frozenset[str]:
-        """An episode that was deleted, erased or damaged is known, and is told of as left out."""
+        """The whole IDs that are meant. Those of deleted, erased or damaged episodes count."""
+        deleted = (key for copies in self._deleted.logged.values() for key in copies)
         known = defaultdict(list)  # By day, those that are not to be listed.
-        for key in (
-            self.snapshot.members if self.snapshot else [*self.store.erased(), *self._deleted.ids]
-        ):
+        for key in self.snapshot.members if self.snapshot else [*self.store.erased(), *deleted]:
             known[day_of(key)].append(key)
 
         def ids_of(day: str) -> list[str]:
@@ -244,15 +243,6 @@ class Catalog:
 
         where = f"the snapshot {self.snapshot.name}" if self.snapshot else self.store.address()
         return whole_ids(typed, {*self._days, *known}, ids_of, where)
-
-    def _erased_of(self, filters: Filters) -> set[str]:
-        """Those that were asked for by ID."""
-        return self.store.erased() & {*filters.id} if filters.id else set()
-
-    @staticmethod
-    def _check_labels(index: Index) -> None:
-        if index.label_problems:
-            raise RigdError(min(index.label_problems))
 
     def _ref(self, row: Mapping[str, Any]) -> EpisodeRef:
         usual_split = "test" if row["held_out"] else "train"

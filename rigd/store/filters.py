@@ -1,39 +1,29 @@
 """The filters that choose episodes. The values of one are alternatives, and all filters must hold.
 
-Each is declared once, as a field of `Filters`. The commands' options, Review's parameters and
-Python's keywords are made from that. Every command imports this module, so it loads no pyarrow.
+Each is a field of `Filters`, from which the commands' options, Review's parameters and Python's
+keywords are made. masks.py applies them: every command imports this, so it loads no pyarrow.
 """
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, get_type_hints
+from functools import cached_property, partial
+from typing import Annotated, Any, Self, get_type_hints
 
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError, did_you_mean
 from rigd.store.id_lists import ids_in_file, ids_in_texts
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from rigd.store.masks import Columns
 
 Texts = Sequence[str] | None
 
 OUTCOMES = ("success", "failure", "none")
 FAILURE_CLASS = "failure_class"  # The one key of --where that is in no variation or tags.
 KEYED_COLUMNS = ("variation", "tags")
-FITNESS_COLUMNS = ("saved", "recalled", "excluded", "person_in_view", "outcome", "sha256")
-TASK_COLUMNS = ("task", "card", "family")
-TEXT_COLUMNS = (
-    *("id", "task", "notes", "reason", "excluded", "failure_class", "station", "shift", "flags"),
-)
 
 
 def check_text(*texts: str | None) -> None:
+    """Raises if the terminal gave bytes that are not UTF-8."""
     try:
         "".join(filter(None, texts)).encode()
     except UnicodeEncodeError:
@@ -120,29 +110,26 @@ def _ids(given: object) -> frozenset[str]:
     return ids_in_texts(_texts(given))
 
 
-def _of_days(ids: "Columns", days: Sequence[str]) -> Any:
-    return ids.like([f"{day.replace('-', '')}*" for day in days])
+def _listed_ids(given: object) -> frozenset[str]:
+    files = given if isinstance(given, list | tuple) else [given]
+    return frozenset().union(*(ids_in_file(str(file)) for file in files))
+
+
+_since, _until = partial(moment, option="--since"), partial(moment, option="--until", end=True)
 
 
 @dataclass(frozen=True)
-class Filter:
-    """How a user gives a filter, and how it is applied to the index."""
+class Option:
+    """How a user gives a filter."""
 
     metavar: str  # Or, for a yes or no, the name of the opposite option.
     help: str
-    columns: Sequence[str] = ()  # Those that `mask` is given, with the filter's value.
-    mask: Callable[["Columns", Any], Any] = lambda columns, texts: columns.like(texts)
     parse: Callable[[Any], Any] = _texts
     kind: Any = list[str]  # Its type on the command line.
     name: str | None = None  # If it is not the field's.
-    for_training: bool = True  # Whether `export` and `snapshot` have it.
 
 
-def _state(opposite: str, text: str, *columns: str) -> Filter:
-    """A yes or no on an episode's state. Training takes only one of the two, and so lacks it."""
-    return Filter(
-        opposite, text, columns, lambda c, v: c.are_set(v), _yes_or_no, bool, for_training=False
-    )
+_switch = partial(Option, parse=_yes_or_no, kind=bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,90 +138,33 @@ class Filters:
 
     id: Annotated[
         Collection[str] | None,
-        Filter("ID", "This one. A unique part will do.", ["id"], lambda c, v: c.among(v), _ids),
-        Filter(
-            "FILE",
-            "Those that it lists; - is a pipe.",
-            parse=ids_in_file,
-            kind=Path,
-            name="ids_from",
-        ),
+        Option("ID", "This one. A unique part will do.", _ids),
+        Option("FILE", "Those that it lists; - is a pipe.", _listed_ids, name="ids_from"),
     ] = None
-    task: Annotated[
-        Texts,
-        Filter("TEXT", "An instruction, card or family. * stands for any text.", TASK_COLUMNS),
-    ] = None
-    operator: Annotated[Texts, Filter("NAME", "Repeat a filter for several.", ["operator"])] = None
-    station: Annotated[Texts, Filter("NAME", "Recorded there.", ["station"])] = None
-    shift: Annotated[Texts, Filter("ID", "Recorded in it.", ["shift"])] = None
-    day: Annotated[Texts, Filter("DAY", "Begun on this UTC day.", ["id"], _of_days, _days)] = None
+    task: Annotated[Texts, Option("TEXT", "An instruction, card or family. * is any text.")] = None
+    operator: Annotated[Texts, Option("NAME", "Repeat a filter for several.")] = None
+    station: Annotated[Texts, Option("NAME", "Recorded there.")] = None
+    shift: Annotated[Texts, Option("ID", "Recorded in it.")] = None
+    day: Annotated[Texts, Option("DAY", "Begun on this UTC day.", _days)] = None
     since: Annotated[
-        datetime | None,
-        Filter(
-            "TIME",
-            "A UTC day, a time, or 12h or 7d ago.",
-            ["started_s"],
-            lambda columns, at: columns.at_least(at.timestamp()),
-            lambda given: moment(given, "--since"),
-            kind=str,
-        ),
+        datetime | None, Option("TIME", "A UTC day, a time, or 12h or 7d ago.", _since, str)
     ] = None
     before: Annotated[
-        datetime | None,
-        Filter(
-            "TIME",
-            "A day counts to its end.",
-            ["started_s"],
-            lambda columns, at: columns.below(at.timestamp()),
-            lambda given: moment(given, "--until", end=True),
-            kind=str,
-            name="until",
-        ),
+        datetime | None, Option("TIME", "A day counts to its end.", _until, str, name="until")
     ] = None
-    outcome: Annotated[
-        Texts,
-        Filter(
-            "LABEL",
-            "success, failure or none.",
-            ["outcome"],
-            lambda c, v: c.like(v, "none"),
-            _outcomes,
-        ),
-    ] = None
+    outcome: Annotated[Texts, Option("LABEL", "success, failure or none.", _outcomes)] = None
     where: Annotated[
         Mapping[str, Sequence[str]] | None,
-        Filter(
-            "KEY=VALUE",
-            "With this variation, tag or failure_class.",
-            [*KEYED_COLUMNS, FAILURE_CLASS],
-            lambda columns, pairs: columns.have_pairs(pairs),
-            _pairs,
-        ),
+        Option("KEY=VALUE", "With this variation, tag or failure_class.", _pairs),
     ] = None
-    flag: Annotated[
-        Texts, Filter("GATE", "Flagged by it, or by 'any'.", ["flags"], lambda c, v: c.lists(v))
-    ] = None
-    without_flag: Annotated[
-        Texts, Filter("GATE", "Not flagged by it.", ["flags"], lambda c, v: c.lists(v, False))
-    ] = None
-    text: Annotated[
-        Texts,
-        Filter("WORDS", "With all these in its texts.", TEXT_COLUMNS, lambda c, v: c.have_words(v)),
-    ] = None
-    saved: Annotated[bool | None, _state("refused", "By its latest verdict.", "saved")] = None
-    excluded: Annotated[bool | None, _state("not_excluded", "By a label.", "excluded")] = None
-    recalled: Annotated[bool | None, _state("not_recalled", "By a recall.", "recalled")] = None
-    usable: Annotated[
-        bool | None,
-        replace(
-            _state("not_usable", "A success that an export would take.", *FITNESS_COLUMNS),
-            mask=lambda columns, wanted: columns.are_usable(wanted),
-        ),
-    ] = None
-    # It has no test of one row. `Catalog.resolved` turns it into IDs.
-    last: Annotated[
-        int | None, Filter("N", "Only the newest that fit.", parse=_count, kind=int)
-    ] = None
+    flag: Annotated[Texts, Option("GATE", "Flagged by it, or by 'any'.")] = None
+    without_flag: Annotated[Texts, Option("GATE", "Not flagged by it.")] = None
+    text: Annotated[Texts, Option("WORDS", "With all these in its texts.")] = None
+    saved: Annotated[bool | None, _switch("refused", "By its latest verdict.")] = None
+    excluded: Annotated[bool | None, _switch("not_excluded", "By a label.")] = None
+    recalled: Annotated[bool | None, _switch("not_recalled", "By a recall.")] = None
+    usable: Annotated[bool | None, _switch("not_usable", "A success that exports take.")] = None
+    last: Annotated[int | None, Option("N", "Only the newest that fit.", _count, int)] = None
 
     def __post_init__(self) -> None:
         if self.since and self.before and self.since >= self.before:
@@ -262,29 +192,10 @@ class Filters:
         return cls(**values)
 
     @cached_property
-    def _tests(self) -> list[tuple[Filter, Any]]:
-        """Each filter that is set and tests rows, with its value."""
-        values = ((each, getattr(self, field)) for field, each in OPTIONS.values())
-        return [(each, value) for each, value in values if each.columns and value is not None]
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns of the index that the tests need."""
-        return list(dict.fromkeys(name for test, _ in self._tests for name in test.columns))
-
-    @property
-    def without_facts(self) -> "Filters":
-        """Only the filters that can be answered for an episode whose file is gone."""
-        answerable = ("id", "day", "since", "before", "saved", "excluded")
-        return Filters(**{name: getattr(self, name) for name in answerable})
-
-    def apply(self, rows: "pa.Table") -> "pa.Table":
-        """The rows that pass every test. They need the `columns`."""
-        from rigd.store.masks import Columns
-
-        for test, value in self._tests:
-            rows = rows.filter(test.mask(Columns(rows.select(test.columns)), value))
-        return rows
+    def row_tests(self) -> dict[str, Any]:
+        """The filters that are set, but for `last`, which `Catalog.resolved` turns into IDs."""
+        values = {field: getattr(self, field) for field, _ in OPTIONS.values() if field != "last"}
+        return {field: value for field, value in values.items() if value is not None}
 
     def reaches(self, day: str) -> bool:
         """Whether an episode of this day could fit."""
@@ -301,7 +212,7 @@ class Filters:
 
 
 # By the name that a user gives: the field that it sets, and its declaration.
-OPTIONS: dict[str, tuple[str, Filter]] = {
+OPTIONS: dict[str, tuple[str, Option]] = {
     declared.name or field: (field, declared)
     for field, hint in get_type_hints(Filters, include_extras=True).items()
     for declared in hint.__metadata__

@@ -16,20 +16,22 @@ from rigd.store.opening import open_catalog
 from rigd.store.reading import bring_up_to_date, open_recorded
 from rigd.store.selection import EpisodeRef
 from rigd.store.snapshots import Snapshot
+from rigd.store.store import Store
 
 MOST_OPEN_FILES = 8  # Of the episodes of one call that are kept, as in a list, and used later.
 
 
 def open_store(where: str | os.PathLike[str]) -> "StoreReader":
     """Open a store's folder, s3://BUCKET/FOLDER, or a snapshot's file in either."""
-    return StoreReader(open_catalog(os.fspath(where)))
+    catalog = open_catalog(os.fspath(where))
+    return StoreReader(catalog.store, catalog.snapshot)
 
 
 class StoreReader:
     """A store or a snapshot. Each call sees it as it is then. It needs no closing."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._store, self._snapshot = catalog.store, catalog.snapshot
+    def __init__(self, store: Store, snapshot: Snapshot | None) -> None:
+        self._store, self._snapshot = store, snapshot
 
     def __repr__(self) -> str:
         part = f", snapshot {self._snapshot.name}" if self._snapshot else ""
@@ -46,7 +48,7 @@ class StoreReader:
     def episode(self, episode_id: str) -> Episode:
         """One episode, by its ID or a unique part of it."""
         catalog, filters = Catalog(self._store, self._snapshot), Filters(id=[episode_id])
-        for ref in catalog.everything(filters):
+        for ref in _fitting(catalog, filters):
             return _open(ref, self._snapshot)
         raise RigdError(" ".join([f"Episode {episode_id} is not here.", *catalog.notes(filters)]))
 
@@ -56,8 +58,8 @@ class StoreReader:
 
     def _refs(self, given: dict[str, Any]) -> list[EpisodeRef]:
         catalog, filters = Catalog(self._store, self._snapshot), Filters.of(given)
-        refs = catalog.everything(filters)
-        catalog.check_snapshot(filters)
+        refs = _fitting(catalog, filters)
+        catalog.erased(filters)  # It raises if a snapshot lacks a file.
         for note in catalog.notes(filters):
             warnings.warn(note, stacklevel=3)
         return refs
@@ -101,6 +103,10 @@ class ReopeningEpisode(Episode):
         self._alive = weakref.ref(opened)
         self._recent.append(opened)
         return opened
+
+
+def _fitting(catalog: Catalog, filters: Filters) -> list[EpisodeRef]:
+    return [ref for day in catalog.days(filters) for ref in catalog.episodes_of(day, filters)]
 
 
 def _open(ref: EpisodeRef, snapshot: Snapshot | None) -> Episode:

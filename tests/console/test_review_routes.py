@@ -1,6 +1,5 @@
 import io
 import shutil
-import subprocess
 
 import av
 import h5py
@@ -8,11 +7,12 @@ import numpy as np
 import pytest
 
 import rigd
+from rigd.console import server
 from rigd.console.review import playback
 from rigd.console.review.review_store import ReviewStore
 from rigd.store.store import Store
-from tests.console import serving
 from tests.console.texts import MARKUP
+from tests.fleet import stores
 
 
 def found(review, **query):
@@ -40,10 +40,22 @@ def test_filters_find_episodes_newest_first_by_their_latest_labels(review, recor
     assert found(review, last=2, since="2026-03-02") == [refused, odd]
 
 
-def test_the_commands_own_filters_bound_what_review_lists(recorded):
-    with serving.serving("review", recorded.root, "--operator", "ann") as review:
-        assert found(review) == [recorded.ids[2], recorded.ids[0]]
-        assert found(review, id=recorded.ids[1]) == []
+def test_the_commands_own_filters_and_snapshot_bound_what_review_lists(
+    recorded, tmp_path, monkeypatch
+):
+    def listed(*arguments, **query):
+        served = []
+        monkeypatch.setattr(server, "serve", lambda *given, **_: served.extend(given[:2]))
+        assert stores.rigd("review", *arguments).status == 0
+        listing = ReviewStore(*served).listing({k: [v] for k, v in query.items()}, 200)
+        return [row["id"] for row in listing["episodes"]]
+
+    first, odd, refused = recorded.ids
+    root = shutil.copytree(recorded.root, tmp_path / "store", ignore=lambda *_: ["labels"])
+    assert listed(root, "--operator", "ann") == [refused, first]
+    assert listed(root, "--operator", "ann", id=odd) == []
+    assert listed(root, "--operator", "ann", last="2") == [refused, first]
+    assert listed(stores.rigd("snapshot", root, "--id", odd, "--json").json["path"]) == [odd]
 
 
 @pytest.mark.parametrize(
@@ -121,9 +133,7 @@ def test_the_plots_are_the_files_own_numbers(review, recorded):
 def test_changes_are_appended_with_who_and_when_and_merge_with_the_commands(review, recorded):
     path, before = recorded.paths[0], recorded.paths[0].read_bytes()
     label(review, path.stem, outcome="failure", failure_class="collision")
-    subprocess.run(
-        **serving.rigd("label", path, "--paraphrase", "bowl it", "--by", "cy"), check=True
-    )
+    assert stores.rigd("label", path, "--paraphrase", "bowl it", "--by", "cy").status == 0
     history = label(review, path.stem, person_in_view=True).json()["history"]
     assert [(entry["by"], list(entry["labels"])) for entry in history] == [
         ("bo", ["outcome", "failure_class"]),
@@ -135,7 +145,7 @@ def test_changes_are_appended_with_who_and_when_and_merge_with_the_commands(revi
         labels = [episode.meta[key] for key in ("failure_class", "paraphrases", "person_in_view")]
     assert labels == ["collision", ["bowl it"], True]
     assert path.read_bytes() == before
-    shown = subprocess.check_output(**serving.rigd("show", path))
+    shown = stores.rigd("show", path).out
     for text in ("or: bowl it", "A person is in view", "bo set outcome, failure_class", "cy set"):
         assert text in shown
 
@@ -196,6 +206,5 @@ def test_the_command_explains_a_wrong_folder_and_a_taken_port(review, recorded, 
         ([tmp_path], "is not a store"),
         ([recorded.root, "--port", review.port], "is taken"),
     ):
-        run = subprocess.run(**serving.rigd("review", *arguments), capture_output=True, timeout=120)
-        assert run.returncode == 2
-        assert words in run.stderr
+        run = stores.rigd("review", *arguments)
+        assert run.status == 2 and words in run.err

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 import rigd
+from rigd.console.live.routes import shift_tally
 from rigd.episode.durable import append_line
 from rigd.shift.cards.tally import TallyReader
 from tests.console.serving import serving
@@ -75,7 +76,7 @@ class Views:
     def __init__(self, store, bench, takes, http):
         self.store, self.bench, self.http = store, bench, http
         self.names = {meta.id: name for name, meta in takes.items()}
-        self.exports = 0
+        self.shift, self.exports = takes["plain"].shift, 0
 
     def states(self):
         found = {
@@ -125,6 +126,8 @@ class Views:
     def check(self, states, usable, left_out, counts):
         for view, seen in self.states().items():
             assert seen == states, view
+        verdicts = Counter("saved" if seen.saved else "refused" for seen in states.values())
+        assert Counter(shift_tally(self.bench.store, self.shift, [])) == verdicts
         exported, reasons = self.export()
         for view, names in self.usable(exported).items():
             assert names == sorted(usable.split()), view

@@ -73,6 +73,8 @@ def test_ids_are_given_whole_in_part_or_as_files(shelf, tmp_path):
     for form in ([], ["--json"]):
         file.write_text(shelf.rigd("ls", "--last", 1, *form).out)
         assert listed(shelf, "--ids-from", file, "--id", a.stem) == ids_of(a, c)
+    (other := tmp_path / "more.txt").write_text(b.stem)
+    assert listed(shelf, "--ids-from", file, "--ids-from", other) == ids_of(b, c)
     command = [sys.executable, "-m", "rigd", "ls", shelf.root, "--ids-from", "-"]
     printed = shelf.rigd("ls", "--day", "2026-03-03").out
     assert subprocess.check_output(command, input=printed, text=True) == printed
@@ -87,13 +89,15 @@ def test_ids_are_given_whole_in_part_or_as_files(shelf, tmp_path):
         f"Bad takes of Monday\n# {OTHER} is fine\n- {A}\n- {B}  # Like {OTHER}.\nThat is all.",
         f'sep=;\n"ID";"Like"\n"{A}";"{OTHER}"\n;\n"{B}";"{OTHER}"\n',
         f"operator,episode\nann,{A}\nbo,{B}\n",
+        f'"task","id","like"\n"fold, 2 times","{A}","{OTHER}"\n"wipe","{B}","{OTHER}"\n',
+        f"shift\tEpisode ID\n{OTHER}\t{A}\n{OTHER}\t{B}\n",
         f"store/episodes/2026-03-02/{A}.h5\nrefused/2026-03-02/{B.upper()}.h5",
         f"{A}  excluded  success  1.0 s  the same as {OTHER}\n{B}  saved",
         json.dumps([{"shift": OTHER, "id": A}, {"shift": OTHER, "id": B}], indent=1),
         json.dumps([A, B]),
         f'```json\n[{{"id": "{A}"}}]\n[{{"shift": "{OTHER}", "id": "{B}"}}]\n```',
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_list_is_read_as_people_save_it(tmp_path, text):
     (file := tmp_path / "ids").write_bytes(text.encode())
@@ -101,8 +105,8 @@ def test_a_list_is_read_as_people_save_it(tmp_path, text):
 
 
 def test_what_is_meant_as_an_id_is_not_passed_over(tmp_path):
-    (file := tmp_path / "ids").write_text(f"{A[1:-1]}\n{B}\nnonsense\n")
-    assert ids_in_file(str(file)) == {A[1:-1], B, "nonsense"}
+    (file := tmp_path / "ids").write_text(f"{A[1:-1]}\n{B}\nnonsense\n3fa08b12  is blurred\n")
+    assert ids_in_file(str(file)) == {A[1:-1], B, "nonsense", "3fa08b12"}
     for content, said in ((A.encode("utf-16"), "not UTF-8"), (b'[{"id": ', "not a whole JSON")):
         file.write_bytes(content)
         with pytest.raises(RigdError, match=said):
@@ -144,6 +148,23 @@ def test_an_exclusion_is_listed_and_counted_and_can_be_taken_back(shelf):
     assert "Left out: 1 excluded" in shelf.rigd("snapshot", "--id", spoilt.stem).err
     shelf.rigd("label", spoilt, "--include")
     assert listed(shelf, "--usable") == ids_of(kept, spoilt)
+
+
+def test_spaces_at_the_ends_of_a_recorded_text_do_not_hide_it(shelf):
+    spaced, _ = shelf.add(task=" fold it\n", operator="ann "), shelf.add()
+    assert listed(shelf, "--task", " fold it\n", "--operator", "ann") == [spaced.stem]
+
+
+def test_a_listing_and_a_report_say_that_a_snapshot_lacks_a_file(shelf):
+    kept, lost = shelf.add(), shelf.add()
+    frozen = shelf.rigd("snapshot", "--json").json["path"]
+    lost.unlink()
+    shelf.rigd("label", kept, "--failure")  # The snapshot still has it as a success.
+    run = rigd("ls", frozen, "--usable", "--json")
+    assert run.ids == [kept.stem] and "lacks 1 of the snapshot's" in run.err
+    pytest.importorskip("duckdb")
+    run = rigd("report", frozen, "--json")
+    assert run.json["totals"]["usable"] == 1 and "lacks 1 of the snapshot's" in run.err
 
 
 def test_an_erased_id_is_told_of(shelf):

@@ -31,7 +31,7 @@ def ls(
     letters = sum(sys.stdout.write(listing.as_text(rows, one_line)) for rows in batches)
     notes = catalog.notes(filters)
     if not (as_json or letters or notes):
-        is_filtered = catalog.days() and filters.columns
+        is_filtered = catalog.days() and filters.row_tests
         tell("No episode fits those filters." if is_filtered else "There are no episodes yet.")
     for note in notes:
         tell(note)

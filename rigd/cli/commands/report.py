@@ -1,17 +1,15 @@
 """`rigd report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
 from rigd.cli.selecting import StoreArgument, catalog_of, filtered
 from rigd.daemon.logs import one_line
+from rigd.errors import require
 from rigd.store.filters import Filters
-
-if TYPE_CHECKING:
-    from rigd.report.model import Targets
 
 app = typer.Typer()
 
@@ -36,16 +34,20 @@ def report(
     config: ConfigOption = None,
 ) -> None:
     """Write the morning report: what to act on, yield, rigs, work and the corpus."""
-    from rigd.errors import require
-
     require("duckdb", "`rigd report`")
     from rigd.config.location import find_store
+    from rigd.config.station import load_station
     from rigd.report.build import build
     from rigd.report.model import FIRST_ACTIONS
     from rigd.report.page.render import render
+    from rigd.shift.cards.deck import Deck, DeckReader, cards_folder
 
-    targets = _targets(cards or (None if store else _own_cards(config)))
-    made = build(catalog_of(store, config), filters, targets)
+    if not (cards or store) and (station := load_station(config, runs_plugins=False)).cards:
+        cards = cards_folder(station)
+    deck = DeckReader(cards).read() if cards else Deck(Path())
+    for problem in deck.problems:
+        tell(problem)
+    made = build(catalog_of(store, config), filters, deck)
     for action in made.actions:
         if action["kind"] == "deleted":
             tell(action["fix"])
@@ -64,24 +66,3 @@ def report(
     for number, action in enumerate(made.actions[:FIRST_ACTIONS], 1):
         print(one_line(f"{number}. {action['problem']} {action['fix']}"))
     print(f"The report is in {' and '.join(str(path) for path in (html, csv) if path)}.")
-
-
-def _own_cards(config: Path | None) -> Path | None:
-    from rigd.config.station import load_station
-    from rigd.shift.cards.deck import cards_folder
-
-    station = load_station(config)
-    return cards_folder(station) if station.cards else None
-
-
-def _targets(cards: Path | None) -> "Targets":
-    from rigd.report.model import Targets
-    from rigd.shift.cards.deck import DeckReader
-
-    if cards is None:
-        return Targets()
-    deck = DeckReader(cards).read()
-    for problem in deck.problems:
-        tell(problem)
-    plans = {name: card.variation for name, card in deck.cards.items()}
-    return Targets(deck.policy.cap_hours, deck.policy.mixture, plans, deck.problems)

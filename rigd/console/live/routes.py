@@ -2,6 +2,7 @@
 
 import functools
 import mimetypes
+from collections.abc import Sequence
 from pathlib import Path
 
 from starlette.exceptions import HTTPException
@@ -14,9 +15,11 @@ from rigd.console.live.causes import likely_cause
 from rigd.console.live.daemon_client import AsyncClient
 from rigd.console.live.previews import Previews
 from rigd.console.messages import Json, read_object, reply, whole_number
-from rigd.episode.ids import day_of
-from rigd.shift.status_types import Status
-from rigd.store.store import SHELVES, Store
+from rigd.episode.ids import ID_PATTERN, day_of, time_of
+from rigd.gates.verdict import Verdict
+from rigd.shift.status_types import JudgedTake, UnjudgedTake
+from rigd.store.state import current_state
+from rigd.store.store import Store
 
 PUBLIC_COMMANDS = ("start", "stop", "mark")
 PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp", "image/gif")
@@ -46,8 +49,9 @@ class LiveRoutes:
 
     async def _status_for_page(self, request: Request) -> Response:
         status = await self._daemon.status()
-        extras = {"likely_cause": likely_cause(status["episodes"]), "tally": self._tally(status)}
-        return reply({**status, **extras})
+        shift, episodes = status["shift"], status["episodes"]
+        tally = shift and shift_tally(self._store, shift["id"], episodes)
+        return reply({**status, "likely_cause": likely_cause(episodes), "tally": tally})
 
     async def _newest_previews(self, request: Request) -> Response:
         status = await self._daemon.status(PREVIEWS_STATUS_FRESH_S)
@@ -63,21 +67,25 @@ class LiveRoutes:
             raise HTTPException(404, "The task card has no such photo.")
         return FileResponse(photo)
 
-    def _tally(self, status: Status) -> Json | None:
-        filed = tuple(e["id"] for e in status["episodes"] if e["saved"] is not None)
-        return _count_since(self._store, status["shift"]["id"], filed) if status["shift"] else None
+
+def shift_tally(store: Store, shift_id: str, episodes: Sequence[JudgedTake | UnjudgedTake]) -> Json:
+    """How many of a shift's takes are saved and refused now. `episodes` are the status's."""
+    days = tuple(day for day in store.days() if day >= day_of(shift_id))
+    filed = [episode["id"] for episode in episodes if episode["saved"] is not None]
+    logs = [store.backend.versions(f"labels/{day}") for day in days]
+    return _count_since(store, shift_id, days, str([filed, logs]))
 
 
 @functools.lru_cache(maxsize=1)
-def _count_since(store: Store, shift_id: str, filed: tuple[str, ...]) -> Json:
-    """Counts a shift's takes by their folders, opening none. `filed` says when to count again."""
-    saved, refused = (
-        sum(
-            episode.stem > shift_id
-            for day in (store.root / shelf).glob("*")
-            if day.name >= day_of(shift_id)
-            for episode in day.glob("*.h5")
-        )
-        for shelf in SHELVES
-    )
-    return {"saved": saved, "refused": refused}
+def _count_since(store: Store, shift_id: str, days: tuple[str, ...], version: str) -> Json:
+    """Counts the takes by their latest verdicts, opening none, once for each `version`."""
+    verdicts = []
+    for day in days:
+        histories = store.histories(day)
+        for key in store.keys(day):
+            if (take := Path(key).stem) > shift_id and ID_PATTERN.fullmatch(take):
+                filed = Verdict(saved=key.startswith("episodes/"), gates=())
+                meta = {"started_at": time_of(take).isoformat()}
+                verdicts.append(current_state(meta, filed, None, histories.get(take, ())).verdict)
+    saved = sum(verdict.saved for verdict in verdicts)
+    return {"saved": saved, "refused": len(verdicts) - saved}

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated, Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from rigd.store.catalog import EVERYTHING, Catalog
 from rigd.store.filters import FAILURE_CLASS, KEYED_COLUMNS, OPTIONS, Filters
 from rigd.store.listing import JSON_COLUMNS
 from rigd.store.log import LabelChange
+from rigd.store.masks import columns_for, fitting
 from rigd.store.relabel import MOST_NAME_LETTERS, check_length, relabel
 from rigd.store.second_review import Reviewed, has_a_view
 from rigd.store.state import EpisodeState
@@ -52,8 +54,10 @@ class ReviewStore:
         """The newest episodes that fit a request's parameters, and the values to choose among."""
         catalog, filters = Catalog(self._store), _filters_of(query)
         with self._indexing:
-            rows = catalog.rows([*dict.fromkeys([*COLUMNS, *filters.columns])], self._filters)
-            found = catalog.resolved(filters).apply(rows).select(COLUMNS)
+            rows = catalog.rows([*{*COLUMNS, *columns_for(filters)}], self._filters)
+            # `last` counts among the command's episodes, and not among all of the store's.
+            found = fitting(rows, catalog.resolved(replace(filters, last=None))).select(COLUMNS)
+        found = found.slice(max(0, len(found) - (filters.last or len(found))))
         newest = found.slice(max(0, len(found) - limit)).to_pylist()[::-1]
         return {
             "episodes": [row | {k: dict(row[k] or ()) for k in KEYED_COLUMNS} for row in newest],

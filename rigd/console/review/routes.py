@@ -13,42 +13,39 @@ from rigd.store import second_review
 PAGE_ROWS = 200
 
 
-class ReviewRoutes:
-    def __init__(self, store: ReviewStore) -> None:
-        self._store = store
-        self.routes = [
-            Route("/api/episodes", self._episodes),
-            Route("/api/episodes/{id}", self._episode),
-            Route("/api/episodes/{id}/cameras/{camera}.mp4", self._video),
-            Route("/api/episodes/{id}/labels", self._label, methods=["POST"]),
-            Route("/api/second-review", self._second_review),
-            Route("/page/playback/{id}", self._playback),
-        ]
+def review_routes(store: ReviewStore) -> list[Route]:
+    def episodes(request: Request) -> Response:
+        given = request.query_params
+        query = {key: given.getlist(key) for key in given if key != "limit"}
+        return reply(store.listing(query, whole_number(request, "limit", PAGE_ROWS)))
 
-    def _episodes(self, request: Request) -> Response:
-        query = {key: request.query_params.getlist(key) for key in request.query_params}
-        query.pop("limit", None)
-        return reply(self._store.listing(query, whole_number(request, "limit", PAGE_ROWS)))
+    def episode(request: Request) -> Response:
+        return reply(store.details(request.path_params["id"]))
 
-    def _episode(self, request: Request) -> Response:
-        return reply(self._store.details(request.path_params["id"]))
-
-    def _video(self, request: Request) -> Response:
+    def camera_video(request: Request) -> Response:
         episode_id, camera = request.path_params["id"], request.path_params["camera"]
-        return video(self._store, episode_id, camera, request.headers.get("range", ""))
+        return video(store, episode_id, camera, request.headers.get("range", ""))
 
-    async def _label(self, request: Request) -> Response:
-        episode_id, change = request.path_params["id"], await read_object(request)
-        await run_in_threadpool(self._store.label, episode_id, change)
-        return await run_in_threadpool(self._episode, request)
+    async def label(request: Request) -> Response:
+        await run_in_threadpool(store.label, request.path_params["id"], await read_object(request))
+        return await run_in_threadpool(episode, request)
 
-    def _second_review(self, request: Request) -> Response:
+    def second_reviews(request: Request) -> Response:
         reviewer = request.query_params.get("by", "")
-        return reply(second_review.report(self._store.with_histories(), reviewer))
+        return reply(second_review.report(store.with_histories(), reviewer))
 
-    def _playback(self, request: Request) -> Response:
+    def blind_playback(request: Request) -> Response:
         """All that a blind reviewer is sent. It holds no label but the instruction."""
         episode_id = request.path_params["id"]
-        task = self._store.state(episode_id).meta["task"]
-        with self._store.open(episode_id) as episode:
-            return reply(playback(episode) | {"id": episode_id, "task": task})
+        task = store.state(episode_id).meta["task"]
+        with store.open(episode_id) as file:
+            return reply(playback(file) | {"id": episode_id, "task": task})
+
+    return [
+        Route("/api/episodes", episodes),
+        Route("/api/episodes/{id}", episode),
+        Route("/api/episodes/{id}/cameras/{camera}.mp4", camera_video),
+        Route("/api/episodes/{id}/labels", label, methods=["POST"]),
+        Route("/api/second-review", second_reviews),
+        Route("/page/playback/{id}", blind_playback),
+    ]

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rigd.errors import did_you_mean
 from rigd.report.corpus import Corpus
-from rigd.report.model import Action, Row, Section, Tables, Targets
+from rigd.report.model import Action, Row, Section, Tables
+from rigd.shift.cards.deck import Deck, DeckPolicy
 
 CAP_HOURS = 60
 MIXTURE_TOLERANCE = 0.05
@@ -29,27 +30,27 @@ SHARES = """
 """
 
 
-def section(corpus: Corpus, targets: Targets) -> Section:
-    cells = defaultdict(list)
+def section(corpus: Corpus, deck: Deck) -> Section:
+    cells, plans = defaultdict(list), {name: card.variation for name, card in deck.cards.items()}
     for row in corpus.rows(CELLS):
         cells[row["card"]].append((dict(row["variation"]), row["episodes"]))
     covered = [
-        _coverage(card, cells[card], targets.plans.get(card))
-        for card in sorted(cells.keys() | targets.plans.keys())
+        _coverage(card, cells[card], plans.get(card))
+        for card in sorted(cells.keys() | plans.keys())
     ]
     tables = {
-        "families": _families(corpus.rows(FAMILIES), targets),
+        "families": _families(corpus.rows(FAMILIES), deck.policy),
         "coverage": [whole for whole, levels in covered if levels],
         "coverage_levels": [level for _, levels in covered for level in levels],
         "operator_shares": corpus.rows(SHARES.format("operator")),
         "scene_shares": corpus.rows(SHARES.format("scene")),
     }
     # A timer writes the report, and nobody reads what that prints.
-    unread = [Action("cards", "A plan or a target may be missing.", p) for p in targets.problems]
+    unread = [Action("cards", "A plan or a target may be missing.", p) for p in deck.problems]
     return Section(tables, [*unread, *_off_target(tables["families"]), *_imbalances(tables)])
 
 
-def _families(rows: list[Row], targets: Targets) -> list[Row]:
+def _families(rows: list[Row], targets: DeckPolicy) -> list[Row]:
     nothing = {"episodes": 0, "hours": 0, "timesteps": 0, "this_week": False}
     absent = sorted(targets.mixture.keys() - {row["family"] for row in rows})
     total = sum(row["timesteps"] for row in rows) or 1

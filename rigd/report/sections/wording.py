@@ -57,7 +57,7 @@ def section(corpus: Corpus) -> Section:
     templates = [template_of(row["task"], dict(row["variation"])) for row in wordings]
     keys = pa.array([row["wording"] for row in wordings], pa.uint64())
     by_wording = pa.table({"wording": keys, "template": pa.array(templates, "string")})
-    corpus.add_table("templates", by_wording)
+    corpus.connection.register("templates", by_wording)
     texts, weights = [row["task"].lower() for row in wordings], [r["episodes"] for r in wordings]
     tables = {
         "wording_blocks": corpus.rows(BLOCKS),

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from rigd.episode.durable import write_whole
 from rigd.episode.ids import time_of
+from rigd.errors import RigdError
 from rigd.store.backends import Access, Folder, backend_at
 from rigd.store.backends.backend import Progress, quietly
 from rigd.store.index import manifest
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from rigd.store.recalls import Recall
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
-STATE_VERSION = 5  # Raise it when the current state, or its columns, change.
+STATE_VERSION = 6  # Raise it when the current state, or its columns, change.
 
 
 class Index:
@@ -40,7 +41,7 @@ class Index:
     def __init__(self, store: Store, progress: Progress = quietly) -> None:
         self.store, self._progress = store, progress
         self.problems: list[str] = []
-        self.label_problems: set[str] = set()  # Those of them that leave labels in doubt.
+        self._label_problems: set[str] = set()  # Those of them that leave labels in doubt.
         self.unreadable: set[str] = set()  # The names of the files that the others are about.
         self._unwritten: dict[str, bytes] = {}  # Days for which the disk had no room.
         self._fingerprint = cache(self._fingerprint_now)
@@ -129,6 +130,11 @@ class Index:
                 write_whole(path, manifest.pack(rows, {"fingerprint": fingerprint}))
         return rows
 
+    def check_labels(self) -> None:
+        """Raise if a day that was read has a log entry that this release cannot read."""
+        if self._label_problems:
+            raise RigdError(min(self._label_problems))
+
     def forget(self, day: str) -> None:
         """Delete all that is cached of a day."""
         for folder in self._folders:
@@ -176,7 +182,7 @@ class Index:
 
         histories = self.store.histories(day) if self._labels[day] else Histories()
         doubts = [cannot_read(episode, day) for episode in sorted(histories.unreadable)]
-        self.label_problems.update(doubts)
+        self._label_problems.update(doubts)
         return current_rows(facts, histories, self._recalls), doubts
 
     def _path(self, day: str) -> Path:
@@ -191,8 +197,7 @@ class Index:
 
     def _with_logs(self, day: str, files: bytes) -> str:
         versions = (manifest.VERSION, STATE_VERSION, self._labels[day], self._recall_versions)
-        behind = str(versions)
-        return hashlib.sha256(files + behind.encode(errors="replace")).hexdigest()
+        return hashlib.sha256(files + str(versions).encode(errors="replace")).hexdigest()
 
     @cached_property
     def _manifests(self) -> dict[str, dict[str, str]]:

@@ -75,6 +75,7 @@ STATE = pa.schema(
         "tags": pa.map_(_TEXT, _TEXT),
         "excluded": _TEXT,  # The reason.
         "restored": pa.bool_(),
+        "usable": pa.bool_(),  # `why_unfit` finds no reason.
         # Null until a label sets the operator or the consent.
         "operators": _TEXTS,  # All that it has ever had.
         "consents": _TEXTS,
@@ -120,6 +121,10 @@ def unpack(content: bytes) -> pa.Table | None:
 
 def among(table: pa.Table, values: Collection[str], column: str = "id") -> pa.Table:
     return table.filter(pc.is_in(table[column], pa.array(list(values), pa.string())))
+
+
+def with_column(table: pa.Table, name: str, column: Any) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), name, column)
 
 
 def once_each(tables: list[pa.Table]) -> pa.Table:

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from rigd.episode.meta import Labels
 from rigd.gates.verdict import Finding, Verdict
-from rigd.store.index.manifest import STATE, among, verdict_columns
+from rigd.store.index.manifest import STATE, among, verdict_columns, with_column
 from rigd.store.log import Entry
+from rigd.store.masks import why_unfit
 from rigd.store.recalls import NAMES, Recall
 from rigd.store.state import current_state, with_labels
 
@@ -36,19 +37,20 @@ def current_rows(
     recalled = table["recalled"]
     for recall in reversed(recalls):
         recalled = pc.if_else(covered(recall, table), recall.id, recalled)
-    table = table.set_column(table.schema.get_field_index("recalled"), "recalled", recalled)
+    table = with_column(table, "recalled", recalled)
     labelled = among(facts.select(["id", *RECORDED, *VERDICT]), histories).to_pylist()
     return amended(table, {r["id"]: _columns(r, histories[r["id"]], recalls) for r in labelled})
 
 
 def amended(table: pa.Table, changes: Mapping[str, Mapping[str, Any]]) -> pa.Table:
-    """A table with some cells replaced. `changes` are by episode, then by column."""
+    """A table with cells replaced, by episode and then by column, and `usable` made to match."""
     ids = table["id"].to_pylist()
     for name in {name for change in changes.values() for name in change} & {*table.column_names}:
         values = zip(ids, table[name].to_pylist(), strict=True)
         latest = [changes[key].get(name, old) if key in changes else old for key, old in values]
-        column = pa.array(latest, table[name].type)
-        table = table.set_column(table.schema.get_field_index(name), name, column)
+        table = with_column(table, name, pa.array(latest, table[name].type))
+    if "usable" in table.column_names:
+        table = with_column(table, "usable", pc.is_null(why_unfit(table)))
     return table
 
 
