@@ -125,7 +125,7 @@ def angle_unit(values: NDArray[np.float64]) -> Literal["rad", "deg"]:
     return "deg" if np.abs(values).max() > math.tau else "rad"
 
 
-def unit_of_size(largest: float) -> str:
+def _unit_of_size(largest: float) -> str:
     """Guess a unit from the largest value that a joint has in it."""
     return next((name for top, name in BY_LARGEST_VALUE if largest <= top), "millidegree")
 
@@ -141,10 +141,15 @@ def guess_unit(values: NDArray[np.float64]) -> str:
     # Neither a few wild rows nor one joint that wraps may change the unit, and so hide.
     sizes = np.sort(np.abs(values), axis=0)[-1 - len(values) // WILD_ONE_IN]
     *_, second, first = np.sort([0, 0, *sizes])
-    unit = unit_of_size(max(second, first / 2))
+    unit = _unit_of_size(max(second, first / 2))
     if unit == "deg_or_percent" and first > PERCENT_LIMIT:
         return "deg"
     return "deg_or_percent" if unit == "rad" and _is_coarse(values) else unit
+
+
+def guess_unit_despite_fingers(sizes: NDArray[np.float64]) -> str:
+    """Guess an arm's unit from its joints' sizes. The largest third may be fingers in another."""
+    return _unit_of_size(np.sort(sizes)[2 * len(sizes) // 3])
 
 
 def rotations(values: NDArray[np.float64]) -> Iterator[range]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rigd.timing.clock_device import DeviceClock, MappedTime
+from rigd.timing.clock_device import DeviceClock
 from rigd_drivers.samples import Stamp
 from rigd_drivers.streams import Stream
 
@@ -25,7 +25,7 @@ class StreamClock:
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
-        self._device = DeviceClock()
+        self._device: DeviceClock | None = None
         self._jitter = _ArrivalJitter()
         self._last: MappedStamp | None = None
         self._last_host_ns = 0
@@ -40,18 +40,23 @@ class StreamClock:
         self._last_host_ns = stamp.host_ns
         return self._last
 
-    def _estimate(self, stamp: Stamp, device_ns: int | None, seq: int) -> MappedTime:
+    def _estimate(self, stamp: Stamp, device_ns: int | None, seq: int) -> tuple[int, int, bool]:
+        """The station time, its error, and whether the device's clock jumped."""
         source = self._stream.clock_source
         if source == "device" and device_ns is not None:
-            return self._device.map(device_ns, stamp.host_ns, stamp.request_ns)
+            sample = device_ns, stamp.host_ns, stamp.request_ns
+            reset = self._device is not None and self._device.is_broken_by(*sample)
+            if self._device is None or reset:
+                self._device = DeviceClock(device_ns, stamp.host_ns)
+            return *self._device.map(*sample), reset
         if source == "driver" and stamp.station_ns is not None:
-            return MappedTime(stamp.station_ns, stamp.station_error_ns)
+            return stamp.station_ns, stamp.station_error_ns, False
         if source != "arrival" and stamp.request_ns is not None:
             half_ns = (stamp.host_ns - stamp.request_ns) // 2
-            return MappedTime(stamp.request_ns + half_ns, abs(half_ns))
+            return stamp.request_ns + half_ns, abs(half_ns), False
         if self._last is not None:
             self._jitter.add(stamp.host_ns - self._last_host_ns, seq - self._last.seq)
-        return MappedTime(stamp.host_ns, self._jitter.error_ns)
+        return stamp.host_ns, self._jitter.error_ns, False
 
     def _keep_order(self, time_ns: int, device_ns: int | None, stamp: Stamp, reset: bool) -> int:
         """The time, kept from going back when only the fit moved. A device's own step shows."""

@@ -1,7 +1,6 @@
 """Follow a device's own clock through drift, steps and resets."""
 
 from collections import deque
-from typing import NamedTuple
 
 from rigd.timing.clock_floor import DelayFloor
 
@@ -15,28 +14,11 @@ STEP_SECONDS = 3  # A queue seldom keeps one length for so long.
 STEP_LEVEL_NS = 4_000_000  # Leaves room for the jitter of each second's promptest sample.
 
 
-class MappedTime(NamedTuple):
-    time_ns: int
-    error_ns: int
-    reset: bool = False
-
-
 class DeviceClock:
-    """Maps unwrapped device stamps to the station clock, up to the least transport delay."""
+    """Maps one unbroken run of a device's stamps to the station clock, up to the least delay.
 
-    def __init__(self) -> None:
-        self._fit: _Fit | None = None
-
-    def map(self, device_ns: int, host_ns: int, request_ns: int | None) -> MappedTime:
-        reset = self._fit is not None and self._fit.is_broken_by(device_ns, host_ns, request_ns)
-        if self._fit is None or reset:
-            self._fit = _Fit(device_ns, host_ns)
-        time_ns, error_ns = self._fit.add(device_ns, host_ns, request_ns)
-        return MappedTime(time_ns, error_ns, reset)
-
-
-class _Fit:
-    """The mapping of one unbroken run of the clock, from its first sample so floats stay exact."""
+    It counts from the run's first sample, so that floats stay exact.
+    """
 
     def __init__(self, device_ns: int, host_ns: int) -> None:
         self._device_origin_ns = device_ns
@@ -60,7 +42,8 @@ class _Fit:
             or self._lateness.is_step(host_ns, late_ns, back_ns)
         )
 
-    def add(self, device_ns: int, host_ns: int, request_ns: int | None) -> tuple[int, int]:
+    def map(self, device_ns: int, host_ns: int, request_ns: int | None) -> tuple[int, int]:
+        """Take in a sample, and give its station time and that time's error."""
         elapsed_ns = device_ns - self._device_origin_ns
         self._newest_ns = max(self._newest_ns, elapsed_ns)
         unmapped_ns = self._host_origin_ns + elapsed_ns

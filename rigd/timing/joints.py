@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rigd.timing.smoothing import Floats, JointPath, smooth, upper_median, usable_rows
 from rigd_drivers.streams import JointStream
-from rigd_drivers.units import UNITS, to_si, unit_of_size
+from rigd_drivers.units import UNITS, guess_unit_despite_fingers, to_si
 
 KEEP_NS = 20_000_000_000  # Far more than a window needs, so that late frames still find joints.
 MAX_GAP_NS = 250_000_000  # An arm can turn back within a longer gap, so none is interpolated.
@@ -100,10 +100,9 @@ class JointHistory:
         ranked = np.sort(self._rows[:: 1 + len(self._rows) // SCALE_ROWS], axis=0)
         low, high = ranked[len(ranked) // 50], ranked[-1 - len(ranked) // 50]
         size = np.maximum(-low, high)
-        size = np.sort(size if self._grippers.all() else size[~self._grippers])
-        # The largest third of the joints may be undeclared fingers, in a unit of their own. Those
-        # would also mislead a dataset's one guess, so only an exact unit is believed.
-        guess, stream = unit_of_size(size[2 * len(size) // 3]), self.stream
+        guess = guess_unit_despite_fingers(size if self._grippers.all() else size[~self._grippers])
+        # Undeclared fingers may have misled a dataset's guess, so only an exact unit is believed.
+        stream = self.stream
         exact = {n: u for n, u in zip(stream.names, stream.units, strict=False) if to_si(u)}
         scale = [UNITS[exact.get(name, guess)].per_radian for name in stream.names]
         spans = [

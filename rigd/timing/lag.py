@@ -60,7 +60,7 @@ def lag_between_ms(commanded: JointPath, measured: JointPath) -> float | None:
 
 
 def _far_lag_ms(commanded: JointPath, measured: JointPath) -> float | None:
-    """A lag beyond that range, as of rows paired wrongly, if the whole arm shows one."""
+    """A lag that no real arm has, as when rows were paired wrongly, if the whole arm shows one."""
     if (steps := _shared_steps(commanded, measured)) is None:
         return None
     weights = np.minimum(*(each.std(axis=0) for each in steps))
@@ -83,12 +83,8 @@ def _shared_steps(commanded: JointPath, measured: JointPath) -> tuple[Floats, Fl
         return None
     if commanded.position.shape[1] != measured.position.shape[1]:
         return None
-    return _steps(commanded, time_s), _steps(measured, time_s)
-
-
-def _steps(path: JointPath, time_s: Floats) -> Floats:
-    position = path.at(time_s)
-    return np.asarray(position[STRIDE_STEPS:] - position[:-STRIDE_STEPS])
+    told, done = commanded.at(time_s), measured.at(time_s)
+    return told[STRIDE_STEPS:] - told[:-STRIDE_STEPS], done[STRIDE_STEPS:] - done[:-STRIDE_STEPS]
 
 
 def _path(time_ns: ArrayLike, position: ArrayLike, origin_ns: int) -> JointPath | None:

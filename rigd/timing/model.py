@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ FINE_NEAR_MS = np.linspace(NEAR_MS[0], NEAR_MS[-1], 35)  # About as fine as SKEW
 # The finer skews, as fractional numbers of the skews that are fitted.
 FINE_PLACES = np.interp(SKEWS_MS, CANDIDATES_MS, np.arange(len(CANDIDATES_MS)))
 _NEAR_PLACES = np.interp(FINE_NEAR_MS, NEAR_MS, np.arange(len(NEAR_MS)))
+_SCORE = attrgetter("score")
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def best_models(
         return model.trial(tracks, weights, like.skew_ms)
 
     rigid = max(
-        (TrackModel(path, n).trial(tracks, weights, near_ms) for n in (QUIET, NOISY)), key=_score
+        (TrackModel(path, n).trial(tracks, weights, near_ms) for n in (QUIET, NOISY)), key=_SCORE
     )
     loose = _best_size(
         rigid, PLAYS_RAD, partial(attempt, with_backlash, path.position), SLACK_MARGIN_NATS
@@ -123,11 +125,7 @@ def _best_size(
     if place is None or best.score < start.score + SLACK_MARGIN_NATS:
         return start
     beside = [sizes[index] for index in (place - 1, place + 1) if 0 <= index < len(sizes)]
-    return max([best, *(attempt(size, best) for size in beside)], key=_score)
-
-
-def _score(trial: Trial) -> float:
-    return trial.score
+    return max([best, *(attempt(size, best) for size in beside)], key=_SCORE)
 
 
 def _fit(joints: Floats, noise: Noise, tracks: Tracks) -> Floats:

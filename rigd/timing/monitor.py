@@ -13,21 +13,20 @@ from rigd.timing.joints import JointHistory
 from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
 from rigd.timing.matching import MovingArm, window_evidence
 from rigd.timing.smoothing import JointPath
-from rigd.timing.tracks import MIN_ROWS, moving_tracks, usable_frame_count
+from rigd.timing.tracks import moving_tracks
 from rigd.timing.window import CANDIDATES_MS, MOVING_RAD, Window, WindowEvidence
 from rigd_drivers.streams import JointStream
 
 # Joints are needed around a window's frames, for the candidate skews and the smoothing filter.
 BEFORE_NS, AFTER_NS = 800_000_000, 350_000_000
 PATIENCE_NS = 1_500_000_000  # How long a window waits for a silent joint stream.
+JOINTS_AHEAD_NS = 2_000_000_000  # Recorded joints are fed ahead, so that no window waits.
 MAX_HOLE_SHARE = 0.5  # Corners slip across holes, and what is left can match at any skew.
 # With more holes or a shorter span, a picture that does follow the joints may seem not to.
 PATCHY_HOLE_SHARE, PATCHY_SPAN_NS = 0.15, 1_500_000_000
 
 Joints = Sequence[tuple[JointStream, ArrayLike, ArrayLike]]  # Each with `time_ns` and positions.
 Frames = Sequence[tuple[int, Points]]
-
-JOINTS_AHEAD_NS = 2_000_000_000  # Joints are fed ahead of the frames, so that no window waits.
 
 
 def warm_up() -> None:
@@ -134,13 +133,7 @@ class SkewMonitor:
         """Fit the frames that have joints at every candidate skew. None if too few move."""
         first_s = max(arm.state.start_s for arm in arms) + CANDIDATES_MS[-1] / 1e3
         last_s = min(arm.state.stop_s for arm in arms) + CANDIDATES_MS[0] / 1e3
-        time_s = (frames.time_ns - frames.stop_ns) / 1e9
-        covered = slice(*np.searchsorted(time_s, [first_s, last_s]))
-        time_s, points = time_s[covered], frames.points[covered]
-        if len(time_s) < MIN_ROWS:
-            return None
-        end = usable_frame_count(time_s, points, (frames.start_ns - frames.stop_ns) / 1e9)
-        tracks = moving_tracks(time_s[:end], points[:end], self._inter_coded)
+        tracks = moving_tracks(frames, self._inter_coded, (first_s, last_s))
         return None if tracks is None else window_evidence(tracks, arms, frames.stop_ns)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rigd.timing.smoothing import Floats
+from rigd.timing.smoothing import Floats, effective_count
 from rigd.timing.window import (
     ALONE,
     CANDIDATES_MS,
@@ -92,7 +92,7 @@ def window_run(windows: Sequence[Window], view: int) -> WindowRun:
     return WindowRun(tuple(evidence), np.reshape(curves, (-1, len(SKEWS_MS))), view)
 
 
-def find_peak(run: WindowRun, least_dispersion: float = LEAST_DISPERSION) -> Peak | None:
+def find_peak(run: WindowRun) -> Peak | None:
     """The top of the run's summed support. None if that does not fall away on both sides."""
     total = run.curves.sum(axis=0)
     skew_ms = float(peak_skews_ms(total[None])[0])
@@ -100,10 +100,10 @@ def find_peak(run: WindowRun, least_dispersion: float = LEAST_DISPERSION) -> Pea
     if sigmas is None:
         return None
     weights = np.ptp(run.curves[:, np.abs(SKEWS_MS - skew_ms) < 15], axis=1) + 1e-9
-    degrees = max(0.0, _effective_count(weights) / OVERLAP_WINDOWS - 1)
+    degrees = max(0.0, effective_count(weights) / OVERLAP_WINDOWS - 1)
     seen = _jackknife_variance(run.curves) / (sum(sigmas) / 4) ** 2 if degrees else 0.0
     dispersion = (PRIOR_FREEDOM * PRIOR_DISPERSION + degrees * seen) / (PRIOR_FREEDOM + degrees)
-    dispersion = max(dispersion, least_dispersion)
+    dispersion = max(dispersion, LEAST_DISPERSION)
     reach = _reach(total, skew_ms, dispersion * _student_95(PRIOR_FREEDOM + degrees) ** 2 / 2)
     if reach is None:
         return None
@@ -133,10 +133,6 @@ def _reach(total: Floats, skew_ms: float, drop: float) -> tuple[float, float] | 
         for pair in ([inside[0], inside[0] - 1], [inside[-1], inside[-1] + 1])
     )
     return max(skew_ms - low, 0.1), max(high - skew_ms, 0.1)
-
-
-def _effective_count(weights: Floats) -> float:
-    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def _jackknife_variance(curves: Floats) -> float:

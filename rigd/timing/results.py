@@ -49,7 +49,7 @@ class PictureMatch:
 
 
 def confirms_latency(skew: Skew, limit_ms: float) -> bool:
-    """Whether ordinary motion shows that a latency still holds. The check itself asks no more."""
+    """Whether a skew and its half-width are both within the limit, as the shift check asks."""
     return abs(skew.skew_ms or 0) <= limit_ms and half_width_ms(skew) <= limit_ms
 
 

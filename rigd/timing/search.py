@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from rigd.timing.estimate import MIN_CORNERS, estimate
-from rigd.timing.frames import CONTEXT_NS, FrameHistory, WindowFrames
+from rigd.timing.frames import CONTEXT_NS, FrameHistory
 from rigd.timing.joints import JointHistory
 from rigd.timing.model import NOISY, TrackModel, likelihood, rival_likelihood
 from rigd.timing.monitor import Frames, Joints, measure
 from rigd.timing.results import PictureMatch
 from rigd.timing.smoothing import Floats
-from rigd.timing.tracks import MIN_ROWS, Tracks, moving_tracks, usable_frame_count
+from rigd.timing.tracks import MIN_ROWS, Tracks, moving_tracks
 from rigd.timing.window import SKEWS_MS, WHOLE
 
 REACH_NS = 10_000_000_000  # To each side. A video that was cut wrongly is off by seconds.
@@ -66,17 +66,9 @@ def _sample_windows(frames: Frames, inter_coded: bool) -> TimedTracks:
     samples = [
         (window.stop_ns, tracks)
         for window in history.waiting
-        if (tracks := _tracks(window, inter_coded)) and len(tracks.lengths) >= MIN_CORNERS
+        if (tracks := moving_tracks(window, inter_coded)) and len(tracks.lengths) >= MIN_CORNERS
     ]
     return samples[:: 1 + len(samples) // MAX_WINDOWS]
-
-
-def _tracks(window: WindowFrames, inter_coded: bool) -> Tracks | None:
-    time_s = (window.time_ns - window.stop_ns) / 1e9
-    if len(time_s) < MIN_ROWS:
-        return None
-    end = usable_frame_count(time_s, window.points, (window.start_ns - window.stop_ns) / 1e9)
-    return moving_tracks(time_s[:end], window.points[:end], inter_coded)
 
 
 def _best_offset(joints: Joints, samples: TimedTracks) -> tuple[float, float]:

@@ -55,8 +55,13 @@ def smooth(time_s: Floats, position: Floats) -> JointPath:
 
 
 def upper_median(values: NDArray[Any]) -> float:
-    """The upper median. For short arrays, numpy's own costs ten times as much."""
+    """The middle value, or the higher of two. For few values, numpy's costs ten times as much."""
     return float(np.sort(values)[len(values) // 2])
+
+
+def effective_count(weights: Floats) -> float:
+    """How many equal samples these weighted ones are worth."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def _taps(width_s: float) -> Floats:

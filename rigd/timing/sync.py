@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from rigd.timing.pooling import difference
 from rigd.timing.results import Skew
-from rigd.timing.smoothing import Floats, smooth, usable_rows
+from rigd.timing.smoothing import Floats, effective_count, smooth, usable_rows
 from rigd.timing.window import SKEWS_MS
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
@@ -113,7 +113,8 @@ def event_offset(events: Sequence[SyncEvent], references: Sequence[SyncEvent]) -
     if not pairs:
         return None
     offsets_ms, errors_ms = np.array(pairs).T
-    agree = np.abs(offsets_ms - _weighted_median(offsets_ms, errors_ms**-2)) < 2 * errors_ms
+    median_ms = np.quantile(offsets_ms, 0.5, weights=errors_ms**-2, method="inverted_cdf")
+    agree = np.abs(offsets_ms - median_ms) < 2 * errors_ms
     if agree.mean() < MIN_AGREEING_SHARE:
         return None
     # Repeats of one gesture share its errors, so they do not narrow the interval, and the
@@ -122,11 +123,6 @@ def event_offset(events: Sequence[SyncEvent], references: Sequence[SyncEvent]) -
     mean_ms = float(np.average(offsets_ms, weights=weights))
     scatter_ms = float(np.sqrt(np.average((offsets_ms - mean_ms) ** 2, weights=weights)))
     return _skew(mean_ms, math.hypot(errors_ms[agree].min(), scatter_ms, LEAST_ERROR_MS))
-
-
-def _weighted_median(values: Floats, weights: Floats) -> float:
-    order = np.argsort(values)
-    return float(values[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])
 
 
 def _may_be_same(event: SyncEvent, reference: SyncEvent) -> bool:
@@ -158,8 +154,7 @@ def _event(origin_ns: int, time_s: Floats, weights: Floats, period_s: float) -> 
     """An event's centre and spread. The more frames it spans, the better its centre is known."""
     centre_s = np.average(time_s, weights=weights)
     spread_s = np.sqrt(np.average((time_s - centre_s) ** 2, weights=weights))
-    samples = weights.sum() ** 2 / (weights**2).sum()
-    error_s = period_s / 2 / max(1.0, samples - 1)
+    error_s = period_s / 2 / max(1.0, effective_count(weights) - 1)
     return SyncEvent(origin_ns + round(1e9 * centre_s), float(1e3 * spread_s), float(1e3 * error_s))
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.frames import Points
+from rigd.timing.frames import Points, WindowFrames
 from rigd.timing.smoothing import Floats, upper_median
 from rigd.timing.window import RECENT_NS, WHOLE
 
@@ -51,7 +51,7 @@ class Tracks:
         return replace(self, xy=self.xy[..., keep].copy(), depths=self.depths[:, keep].copy())
 
 
-def usable_frame_count(time_s: Floats, points: Sequence[Points], since_s: float) -> int:
+def _usable_frame_count(time_s: Floats, points: Sequence[Points], since_s: float) -> int:
     """How many frames to use. A wrist camera that sweeps its corners away is read just before."""
     ends = np.searchsorted(time_s, np.maximum(time_s[-1] - EARLIER_ENDS_S, since_s))
     ends = np.minimum(ends, len(time_s) - 1)
@@ -63,9 +63,17 @@ def usable_frame_count(time_s: Floats, points: Sequence[Points], since_s: float)
     return 1 + int(ends[np.argmax(np.array(lasting) >= LASTING_SHARE * max(lasting))])
 
 
-def moving_tracks(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Tracks | None:
-    """The moving corners of the last frame, followed back. None if there are none."""
-    xy = _follow_back(points)
+def moving_tracks(
+    frames: WindowFrames, inter_coded: bool, span_s: tuple[float, float] = (-np.inf, np.inf)
+) -> Tracks | None:
+    """A window's moving corners, followed back through `span_s`. None if there are none."""
+    time_s = (frames.time_ns - frames.stop_ns) / 1e9
+    inside = slice(*np.searchsorted(time_s, span_s))
+    time_s, points = time_s[inside], frames.points[inside]
+    if len(time_s) < MIN_ROWS:
+        return None
+    end = _usable_frame_count(time_s, points, (frames.start_ns - frames.stop_ns) / 1e9)
+    time_s, xy = time_s[:end], _follow_back(points[:end])
     xy = xy[:, np.fmax.reduce(np.abs(xy)).max(axis=1) > MIN_TRAVEL_PX / 2]
     if not xy.size:
         return None

@@ -1,8 +1,8 @@
 """The evidence from about a second of one camera."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypedDict
+from typing import Any, Self, TypedDict, cast
 
 import numpy as np
 
@@ -36,6 +36,33 @@ class WindowEvidence:
     jitter_ms: float | None
     wander_ms: float
 
+    def pack(self) -> "PackedEvidence":
+        arrays = {key: getattr(self, key).astype("<f2").tobytes() for key in _SHAPES}
+        return cast(PackedEvidence, vars(self) | arrays)
+
+    @classmethod
+    def unpack(cls, packed: "PackedEvidence") -> Self:
+        fields: dict[str, Any] = {**packed, "followed_arms": tuple(packed["followed_arms"])}
+        for key, shape in _SHAPES.items():
+            fields[key] = np.frombuffer(fields[key], "<f2").astype(np.float64).reshape(shape)
+        return cls(**fields)
+
+
+class PackedEvidence(TypedDict):
+    """The fields of `WindowEvidence`, with its arrays as float16."""
+
+    support: bytes
+    witnesses: bytes
+    corners: int
+    since_ns: int
+    followed_arms: Sequence[str]
+    lag_ms: float | None
+    command_advantage: float | None
+    novelty: float
+    slack_ms: float
+    jitter_ms: float | None
+    wander_ms: float
+
 
 class PackedWindow(TypedDict):
     """A window as it is stored and sent."""
@@ -44,7 +71,7 @@ class PackedWindow(TypedDict):
     start_ns: int
     stop_ns: int
     travel_rad: dict[str, float]
-    evidence: dict[str, Any] | None  # The fields of WindowEvidence, with its curves as float16.
+    evidence: PackedEvidence | None
     patchy: bool
     method: str
 
@@ -66,31 +93,23 @@ class Window:
         return any(rad > MOVING_RAD for rad in self.travel_rad.values())
 
     def pack(self) -> PackedWindow:
-        fields = None if self.evidence is None else vars(self.evidence)
         return PackedWindow(
             camera=self.camera,
             start_ns=self.start_ns,
             stop_ns=self.stop_ns,
             travel_rad=self.travel_rad,
-            evidence=fields and fields | {k: fields[k].astype("<f2").tobytes() for k in _SHAPES},
+            evidence=self.evidence.pack() if self.evidence else None,
             patchy=self.patchy,
             method=METHOD,
         )
 
     @classmethod
-    def unpack(cls, packed: Mapping[str, Any]) -> Self:
+    def unpack(cls, packed: PackedWindow) -> Self:
         """Read a packed window. One of another method comes back empty, and so is no evidence."""
         span = (packed["camera"], packed["start_ns"], packed["stop_ns"])
         if packed.get("method") != METHOD:
             return cls(*span)
-        evidence = None
-        if fields := packed["evidence"]:
-            curves = {
-                key: np.frombuffer(fields[key], "<f2").astype(np.float64).reshape(shape)
-                for key, shape in _SHAPES.items()
-            }
-            arms = {"followed_arms": tuple(fields["followed_arms"])}
-            evidence = WindowEvidence(**(fields | curves | arms))
+        evidence = WindowEvidence.unpack(packed["evidence"]) if packed["evidence"] else None
         return cls(*span, packed["travel_rad"], evidence, packed["patchy"])
 
 
