@@ -1,11 +1,9 @@
-"""The questions and instructions of the guided calibration, and their terminal."""
+"""Puts the guided calibration's questions and instructions to the operator, in a terminal."""
 
-import os
 import select
 import sys
 import termios
 from collections.abc import Callable
-from typing import Protocol
 
 from rich.console import Console
 from rich.live import Live
@@ -16,16 +14,7 @@ from rigd.errors import RigdError
 WATCH_PERIOD_S = 0.02
 
 
-class CalibrationDialogue(Protocol):
-    def say(self, text: str) -> None: ...
-
-    def confirm(self, question: str) -> bool: ...
-
-    def wait(self, instruction: str, watch: Callable[[], str] | None = None) -> None:
-        """Shows an instruction and waits for Enter, showing meanwhile what `watch` returns."""
-
-
-class TerminalDialogue:
+class CalibrationDialogue:
     def __init__(self, console: Console) -> None:
         self._console = console
 
@@ -37,6 +26,7 @@ class TerminalDialogue:
         return _read_line().strip().lower() in (b"y", b"yes")
 
     def wait(self, instruction: str, watch: Callable[[], str] | None = None) -> None:
+        """Show an instruction and wait for Enter, showing meanwhile what `watch` returns."""
         self._prompt(f"{instruction} Then press Enter.")
         if watch:
             with Live(console=self._console, refresh_per_second=10) as live:
@@ -51,10 +41,8 @@ class TerminalDialogue:
 
 
 def _read_line() -> bytes:
-    line = b""
-    while not line.endswith(b"\n"):
-        byte = os.read(sys.stdin.fileno(), 1)  # Unbuffered, or `select` would miss a line.
-        if not byte:
-            raise RigdError("The calibration needs answers. Run it in a terminal.")
-        line += byte
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as typed:
+        line = typed.readline()  # Unbuffered, or `select` would miss a line.
+    if not line.endswith(b"\n"):
+        raise RigdError("The calibration needs answers. Run it in a terminal.")
     return line

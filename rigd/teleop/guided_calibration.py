@@ -1,7 +1,6 @@
 """The guided calibration of a six-joint pair. Its files are LeRobot's, so either can use them."""
 
 import json
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rigd.episode.durable import write_whole
 from rigd.errors import RigdError
 from rigd.teleop.dialogue import CalibrationDialogue
 from rigd.teleop.pair_checks import (
@@ -55,13 +55,13 @@ def calibrate(
 ) -> None:
     with ExitStack() as opened:
 
-        def subject(side: Side) -> ArmToCalibrate:
+        def open_arm(side: Side) -> ArmToCalibrate:
             bus = open_bus(getattr(settings, side), settings.driver, config_dir)
             opened.enter_context(closing(bus.port))
             return ArmToCalibrate(side, bus, calibration_path(name, settings, side, config_dir))
 
         dialogue.say(f"Calibrating {name}. rigd moves nothing: you move the arms by hand.")
-        calibrate_pair(subject("follower"), subject("leader"), dialogue)
+        calibrate_pair(open_arm("follower"), open_arm("leader"), dialogue)
     opt_in = "" if settings.allow_motion else f"set `allow_motion = true` in [teleop.{name}], and "
     dialogue.say(f"Done. Now {opt_in}run `rigd teleop`.")
 
@@ -202,17 +202,13 @@ def _save(
     arm: ArmToCalibrate, entries: Mapping[str, MotorEntry], dialogue: CalibrationDialogue
 ) -> None:
     """Writes the file and then the servos, so that a failed write leaves the two matching."""
-    arm.file.parent.mkdir(parents=True, exist_ok=True)
-    draft = arm.file.with_name(f".{arm.file.name}.new")
-    with draft.open("w") as file:
-        json.dump({name: entry.model_dump() for name, entry in entries.items()}, file, indent=4)
-        file.flush()
-        os.fsync(file.fileno())
     if arm.file.is_file():
         names = (arm.file.with_name(f"{arm.file.name}.{number}.bak") for number in count(1))
-        backup = arm.file.rename(next(name for name in names if not name.exists()))
+        backup = next(name for name in names if not name.exists())
+        write_whole(backup, arm.file.read_bytes())
         dialogue.say(f"The earlier calibration is now {backup}.")
-    draft.replace(arm.file)
+    motors = {name: entry.model_dump() for name, entry in entries.items()}
+    write_whole(arm.file, json.dumps(motors, indent=4).encode())
 
     bus, family = arm.bus, arm.bus.family
     with unlocked(bus):

@@ -1,14 +1,19 @@
-"""One cycle of teleoperation: read both arms, then send the follower its goal."""
+"""Reads both arms, then sends the follower its goal. No other code moves an arm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from rigd.teleop import follower
+import numpy as np
+
 from rigd.teleop.arm_connection import ArmConnection
 from rigd.teleop.pair_checks import JointMap
 from rigd.teleop.publishing import PairPublisher
-from rigd.teleop.safety import Command, Phase, Pose, Safety
+from rigd.teleop.safety import Angles, Command, Phase, Pose, Safety
+from rigd.teleop.servo_setup import TOP_ACCELERATION
 from rigd_drivers.device import DeviceError
+from rigd_drivers.servos import feetech
+from rigd_drivers.servos.arm import ServoArm
 from rigd_drivers.servos.settings import MIN_TELEOP_RATE_HZ
+from rigd_drivers.units import COUNTS_PER_TURN
 
 HINT_PERIOD_NS = 1_000_000_000
 RATE_WINDOW_NS = 5_000_000_000
@@ -19,7 +24,7 @@ PHASE_MESSAGES = {Phase.RAMPING: "Torque is on. Ramping up.", Phase.FOLLOWING: "
 class Pair:
     def __init__(
         self,
-        connections: tuple[ArmConnection, ArmConnection],
+        connections: Sequence[ArmConnection],  # The leader's, then the follower's.
         joint_map: JointMap,
         safety: Safety,
         publisher: PairPublisher,
@@ -58,7 +63,7 @@ class Pair:
         elif arm is None:
             self._say("Stopped. The follower is out of reach, and holds its pose if it has power.")
         elif release:
-            follower.release(arm)
+            arm.bus.store(arm.bus.family.torque, dict.fromkeys(arm.calibration.ids, 0))
             self._say("Stopped. The follower's torque is off.")
         else:
             self._say("Stopped. The follower holds its pose: support it, then cut its power.")
@@ -68,10 +73,10 @@ class Pair:
         assert arm is not None
         if command.engage:  # A failure here ends the run: trying over and over would jerk the arm.
             self._has_engaged = True
-            follower.engage(arm, command.goal)
+            _engage(arm, command.goal)
         before_ns = self._clock()
         try:
-            sent = follower.move(arm, command.goal)
+            sent = _move(arm, command.goal)
         except DeviceError as error:
             self._follower.lose(error, before_ns)
         else:
@@ -110,3 +115,26 @@ class _Announcer:
         if slow and not self._was_slow:
             self._say(f"The loop runs at only {rate_hz:.0f} Hz. `rigd doctor` looks for the cause.")
         self._window_ns, self._cycles, self._was_slow = now_ns, 0, slow
+
+
+def _engage(arm: ServoArm, goal: Angles) -> None:
+    """Switch the torque on, without a leap to whatever goal the servos had before."""
+    bus, ids = arm.bus, arm.calibration.ids
+    if bus.family is feetech.FEETECH:
+        bus.send(feetech.ACCELERATION, dict.fromkeys(ids, TOP_ACCELERATION))
+    # Nothing confirms a goal, so it goes both before the torque and straight after it.
+    _move(arm, goal)
+    bus.send(bus.family.torque, dict.fromkeys(ids, 1))
+    _move(arm, goal)
+    bus.store(bus.family.torque, dict.fromkeys(ids, 1))
+
+
+def _move(arm: ServoArm, goal: Angles) -> Angles:
+    """Sends a goal, and returns it as rounded to counts. It switches a Feetech's torque on."""
+    joints = arm.calibration.joints
+    counts = [joint.counts(angle) for joint, angle in zip(joints, goal.tolist(), strict=True)]
+    # A Dynamixel's goal lacks the whole turns that its position lacks. A Feetech's has none.
+    turns = [0] * len(joints) if arm.bus.family is feetech.FEETECH else arm.turns
+    rows = zip(arm.calibration.ids, counts, turns, strict=True)
+    arm.bus.send(arm.bus.family.goal, {i: c - turn * COUNTS_PER_TURN for i, c, turn in rows})
+    return np.array([joint.radians(c) for joint, c in zip(joints, counts, strict=True)])

@@ -1,6 +1,6 @@
 """Decides whether rigd understands a pair of arms, and how one's angles become the other's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,7 @@ from rigd_drivers.servos.settings import MIN_TELEOP_RATE_HZ, TeleopSettings, res
 from rigd_drivers.units import COUNTS_PER_TURN
 
 Side = Literal["leader", "follower"]
+JointMap = Callable[[Angles], Angles]
 
 CALIBRATE = "Run `rigd teleop --calibrate`."
 OWN_LOOP = "rigd does not drive such an arm: use your own loop, and publish through the tap."
@@ -83,23 +84,15 @@ def require_speed(leader: ServoArm, follower: ServoArm) -> None:
         )
 
 
-class JointMap:
-    """Turns the leader's angles into the follower's. A gripper copies its share of the travel."""
-
-    def __init__(self, leader: MotorCalibration, follower: MotorCalibration) -> None:
-        if leader.names != follower.names:
-            raise RigdError(
-                f"The leader has the joints {', '.join(leader.names)}, and the follower "
-                f"{', '.join(follower.names)}. {OWN_LOOP}"
-            )
-        lines = [
-            _scale_and_shift(*joints) for joints in zip(leader.joints, follower.joints, strict=True)
-        ]
-        self._scale, self._shift = np.array(lines).T
-
-    def __call__(self, leader: Angles) -> Angles:
-        angles: Angles = self._scale * leader + self._shift
-        return angles
+def joint_map_of(leader: MotorCalibration, follower: MotorCalibration) -> JointMap:
+    """How the leader's angles become the follower's. A gripper copies its share of the travel."""
+    if leader.names != follower.names:
+        raise RigdError(
+            f"The leader has the joints {', '.join(leader.names)}, and the follower "
+            f"{', '.join(follower.names)}. {OWN_LOOP}"
+        )
+    scale, shift = np.array(list(map(_scale_and_shift, leader.joints, follower.joints))).T
+    return lambda angles: scale * angles + shift
 
 
 def _scale_and_shift(leader: Joint, follower: Joint) -> tuple[float, float]:

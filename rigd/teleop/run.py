@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -15,9 +15,9 @@ from rigd.errors import RefusedError, RigdError
 from rigd.teleop.arm_connection import ArmConnection
 from rigd.teleop.pair import Pair
 from rigd.teleop.pair_checks import (
-    JointMap,
     Side,
     calibration_path,
+    joint_map_of,
     load_calibration,
     motion_limits_of,
     require_speed,
@@ -49,15 +49,11 @@ def drive(pairs: Mapping[str, TeleopSettings], config_dir: Path, endpoint: str) 
     # The loops never print, since a stalled terminal would stall an arm.
     messages: SimpleQueue[str] = SimpleQueue()
     with ExitStack() as opened:
-        loops = []
-        for name, settings in pairs.items():
-            say = partial(_announce, messages, name)
-            loops.append((_open_pair(name, settings, config_dir, endpoint, say, opened), settings))
+        loops = [
+            (_open_pair(name, settings, config_dir, endpoint, messages, opened), settings)
+            for name, settings in pairs.items()
+        ]
         _run_all(loops, messages)
-
-
-def _announce(messages: SimpleQueue[str], name: str, text: str) -> None:
-    messages.put(f"{name}: {text}")
 
 
 def _open_pair(
@@ -65,12 +61,16 @@ def _open_pair(
     settings: TeleopSettings,
     config_dir: Path,
     endpoint: str,
-    say: Callable[[str], None],
+    messages: SimpleQueue[str],
     opened: ExitStack,
 ) -> Pair:
+    def say(text: str) -> None:
+        messages.put(f"{name}: {text}")
+
     paths = [calibration_path(name, settings, side, config_dir) for side in SIDES]
     calibrations = [load_calibration(path, settings.driver) for path in paths]
-    joint_map, motion_limits = JointMap(*calibrations), motion_limits_of(calibrations[1], settings)
+    joint_map = joint_map_of(*calibrations)
+    motion_limits = motion_limits_of(calibrations[1], settings)
     connections, arms = [], []
     for side, calibration in zip(SIDES, calibrations, strict=True):
         opener = partial(open_bus, getattr(settings, side), settings.driver, config_dir)
@@ -85,10 +85,7 @@ def _open_pair(
     for warning in (*leader.warnings(), *follower.warnings(), AT_EXIT[settings.torque_at_exit]):
         say(warning)
     publisher = PairPublisher(name, leader, follower, motion_limits, endpoint)
-    safety = Safety(motion_limits)
-    return Pair(
-        (connections[0], connections[1]), joint_map, safety, publisher, say, time.monotonic_ns
-    )
+    return Pair(connections, joint_map, Safety(motion_limits), publisher, say, time.monotonic_ns)
 
 
 def _run_all(loops: list[tuple[Pair, TeleopSettings]], messages: SimpleQueue[str]) -> None:

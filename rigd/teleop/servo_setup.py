@@ -1,29 +1,24 @@
 """Gives new servos their ids, and the settings that teleoperation needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rigd.errors import RigdError
 from rigd.teleop.dialogue import CalibrationDialogue
-from rigd.teleop.follower import TOP_ACCELERATION
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos import dynamixel, feetech
 from rigd_drivers.servos.bus import PROBED_IDS, STORE_PAUSE_S, Bus
 from rigd_drivers.servos.calibration import GRIPPER
-from rigd_drivers.servos.family import Register
 from rigd_drivers.servos.identify import search
 from rigd_drivers.servos.inventory import Servo
 
 JOINT_NAMES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", GRIPPER)
 SERVO_IDS = tuple(range(1, len(JOINT_NAMES) + 1))
 GRIPPER_ID = SERVO_IDS[-1]
+TOP_ACCELERATION = 254
 
 # The values that LeRobot gives an SO follower, so that an arm behaves the same under both.
-FOLLOWER_TUNING = {
-    feetech.P_GAIN: 16,
-    feetech.I_GAIN: 0,
-    feetech.D_GAIN: 32,
-}
+FOLLOWER_TUNING = {feetech.P_GAIN: 16, feetech.I_GAIN: 0, feetech.D_GAIN: 32}
 GRIPPER_PROTECTION = {  # A gripper at full force burns its motor out.
     feetech.MAX_TORQUE: 500,
     feetech.TORQUE_LIMIT: 500,
@@ -62,16 +57,12 @@ def _configure_feetech(bus: Bus, is_follower: bool) -> None:
     phases = zip(SERVO_IDS, bus.read(SERVO_IDS, feetech.PHASE).values(feetech.PHASE), strict=True)
     bus.store(feetech.PHASE, {i: phase & ~feetech.MULTI_TURN_BIT for i, phase in phases})
     if is_follower:
-        _store_all(bus, SERVO_IDS, FOLLOWER_TUNING)
-        _store_all(bus, [GRIPPER_ID], GRIPPER_PROTECTION)
+        for ids, values in ((SERVO_IDS, FOLLOWER_TUNING), ((GRIPPER_ID,), GRIPPER_PROTECTION)):
+            for register, value in values.items():
+                bus.store(register, dict.fromkeys(ids, value))
         # Feetech does not document this register, so it need not read back.
         bus.send(feetech.MAX_ACCELERATION, dict.fromkeys(SERVO_IDS, TOP_ACCELERATION))
         bus.port.pause(STORE_PAUSE_S)
-
-
-def _store_all(bus: Bus, ids: Sequence[int], values: Mapping[Register, int]) -> None:
-    for register, value in values.items():
-        bus.store(register, dict.fromkeys(ids, value))
 
 
 def reverse(bus: Bus, servo_id: int) -> None:

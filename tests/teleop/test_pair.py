@@ -10,7 +10,7 @@ from rigd.errors import RigdError
 from rigd.teleop import run
 from rigd.teleop.arm_connection import ArmConnection
 from rigd.teleop.pair import Pair
-from rigd.teleop.pair_checks import JointMap, load_calibration, motion_limits_of, require_speed
+from rigd.teleop.pair_checks import joint_map_of, load_calibration, motion_limits_of, require_speed
 from rigd.teleop.safety import Safety
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.settings import TeleopSettings
@@ -45,7 +45,7 @@ class Rig:
         for link in self.links:
             link.open()
         safety = Safety(motion_limits_of(calibrations[1], table(driver, **keys)))
-        joint_map = JointMap(*calibrations)
+        joint_map = joint_map_of(*calibrations)
         self.pair = Pair(self.links, joint_map, safety, self, self.said.append, self.clock)
 
     def readings(self, leader, state):
@@ -266,7 +266,7 @@ def test_a_calibration_that_is_not_understood_is_refused(content, cause, tmp_pat
 def test_arms_with_different_joints_are_refused():
     short = dict(list(LEADER.items())[:5])
     with pytest.raises(RigdError, match="The leader has the joints"):
-        JointMap(calibration_of(short, "feetech"), calibration_of(FOLLOWER, "feetech"))
+        joint_map_of(calibration_of(short, "feetech"), calibration_of(FOLLOWER, "feetech"))
 
 
 @pytest.mark.parametrize(

@@ -32,12 +32,11 @@ def teleop(
     folder = station.file.parent
     with bad_input(DeviceError):
         if calibrate:
-            from rigd.teleop import dialogue, guided_calibration
+            from rigd.teleop.dialogue import CalibrationDialogue
+            from rigd.teleop.guided_calibration import calibrate as calibrate_by_hand
 
             for name, pair in pairs.items():
-                guided_calibration.calibrate(
-                    name, pair, folder, dialogue.TerminalDialogue(terminal())
-                )
+                calibrate_by_hand(name, pair, folder, CalibrationDialogue(terminal()))
         else:
             from rigd.teleop.run import drive
 
