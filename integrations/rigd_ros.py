@@ -217,8 +217,7 @@ def load(path: Path) -> list[Subscription]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():
             raise BridgeError(f"{path} is not a file of at most {MAX_FILE_BYTES >> 10} KiB.")
-        # Text that was copied from a web page has no-break spaces, which YAML takes for letters.
-        tables = yaml.load(path.read_bytes().replace("\xa0".encode(), b" "), _Loader)
+        tables = yaml.load(path.read_bytes(), _Loader)
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise BridgeError(f"Cannot read {path}: {error}") from None
     if not isinstance(tables, dict) or not tables:
