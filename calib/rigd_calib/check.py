@@ -40,7 +40,7 @@ def check(
     }
     if swap := find_swap(calibration, sweep, tracks, limits):
         return Report.of({name: _swapped(name, swap) for name in cameras}, {})
-    findings = {n: f for n in cameras if (f := _other_camera(n, cameras[n], sweep.cameras.get(n)))}
+    findings = {n: f for n in cameras if (f := _unusable(n, cameras[n], sweep.cameras.get(n)))}
     usable = {name: track for name, track in tracks.items() if name not in findings}
     observers = Observers.of(board, usable, cameras)
     arm_check = ArmCheck(calibration, sweep, observers, limits)
@@ -56,7 +56,7 @@ def check(
     arms = {} if unsure else arm_check.judge(findings)
     if len(observers.fixed) == 1:
         for name in drifts_mm:
-            findings[name] = backgrounds.judged(findings[name], name, drifts_mm[name], calibration)
+            findings[name] = backgrounds.judge(findings[name], name, drifts_mm[name], calibration)
     elif not any(arm.verdict == "pass" and arm.moved_mm is not None for arm in arms.values()):
         together = backgrounds.moved_together({n: findings[n] for n in observers.fixed}, drifts_mm)
         findings |= together
@@ -78,13 +78,7 @@ def _check_fixed(
     poses = dict(observers.fixed)
     tied = [group for group in groups(views) if len(group) > 1]
     for group in tied:
-        fixed = FixedCheck(
-            arm_check.calibration.parsed_board(),
-            {name: views[name] for name in group},
-            observers.lenses,
-            observers.fixed,
-            arm_check.limits,
-        )
+        fixed = FixedCheck(observers, {name: views[name] for name in group}, arm_check.limits)
         found = fixed.findings()
         moved = [name for name in group if found[name].cause == "moved"]
         suspects = [name for name in group if found[name].cause == "suspect"]
@@ -137,7 +131,7 @@ def _check_lens(name: str, observers: Observers, limits: Limits) -> Finding:
     return finding
 
 
-def _other_camera(name: str, camera: Camera, footage: CameraSweep | None) -> Finding | None:
+def _unusable(name: str, camera: Camera, footage: CameraSweep | None) -> Finding | None:
     if footage is None:
         message = f"The sweep has no pictures from camera '{name}'. Include them."
         return Finding().judged("unknown", "too_few_views", message)
@@ -177,6 +171,6 @@ def _with_caveat(
         return finding.judged("unknown", "no_pose", message)
     if cameras[name].arm:
         message = f"Camera '{name}' cannot be checked until the fixed cameras pass."
-        return finding.model_copy(update={"verdict": "unknown", "message": message})
+        return finding.changed(verdict="unknown", message=message)
     message = f"Only the lens of camera '{name}' was checked: nothing here shows if it moved."
-    return finding.model_copy(update={"message": message})
+    return finding.changed(message=message)

@@ -38,7 +38,7 @@ class CalibrationDraft:
         }
         self._new_lenses: set[str] = set()
         self._focal_errors: dict[str, float] = {}
-        self._alone_px: dict[str, float] = {}
+        self._alone_px: dict[str, float] = {}  # A camera's error when it is fitted alone.
 
     def take_lens(self, name: str, kept: Camera | None, model: LensModel | None) -> None:
         footage = self._footage(name)
@@ -82,18 +82,15 @@ class CalibrationDraft:
         if trusted:
             arm = max(trusted, key=lambda name: name in wrists)
             wrist = wrists.get(arm)
-            loop = self._fit_loop(
-                arm, wrist, BASE if wrist and wrist not in distrusted else BASE + MOUNT
-            )
+            free = BASE if wrist and wrist not in distrusted else BASE + MOUNT
+            loop = self._fit_loop(arm, wrist, free)
             self._move_cameras(np.array(self.arms[arm].world_from_base) @ inverse(loop.base))
 
     def solve_arm(self, name: str, arm: Arm, wrists: Sequence[str]) -> None:
         self.arms[name] = arm
         first = next(iter(wrists), None)
         seen = self._sightings(name, first)
-        self.arms[name], mount = solve_arm(
-            name, self.arms[name], self._arm_track(name), seen, how_to_show(first)
-        )
+        self.arms[name], mount = solve_arm(name, self.arms[name], self._arm_track(name), seen)
         if first:
             self._change(first, arm=name, flange_from_camera=mount)
         for wrist in wrists[1:]:
@@ -105,28 +102,49 @@ class CalibrationDraft:
         self._change(wrist, arm=arm, flange_from_camera=loop.mount)
 
     def calibration(self, world: str) -> Calibration:
-        kind, _, name = world.partition(":")
-        origin = None
-        if kind != "board":
-            origin = (
-                self.arms[name].world_from_base
-                if kind == "base"
-                else self.cameras[name].world_from_camera
-            )
-        if origin is not None:
-            new_from_old = inverse(np.array(origin))
+        origins = {f"base:{name}": arm.world_from_base for name, arm in self.arms.items()}
+        origins |= {f"camera:{n}": p for n, c in self.cameras.items() if (p := c.world_from_camera)}
+        if world in origins:
+            new_from_old = inverse(np.array(origins[world]))
             self._move_cameras(new_from_old)
             for name, arm in self.arms.items():
-                self.arms[name] = arm.changed(
-                    world_from_base=_rounded(new_from_old @ arm.world_from_base)
-                )
-        quality = assess(self.cameras, self.arms, self._focal_errors, self._alone_px, self._limits)
+                moved = _rounded(new_from_old @ arm.world_from_base)
+                self.arms[name] = arm.changed(world_from_base=moved)
         return Calibration(
             board=str(self._board),
             world=world,
             arms=self.arms,
             cameras=self.cameras,
-            quality=quality,
+            quality=self._quality(),
+        )
+
+    def _quality(self) -> Quality:
+        limits = self._limits
+        problems = [
+            f"Camera '{name}' fits to {camera.rms_px:.2f} px, over the limit of "
+            f"{limits.px(name):g} px. {_remedy(camera.rms_px or 0, self._alone_px.get(name))}"
+            for name, camera in self.cameras.items()
+            if (camera.rms_px or 0) > limits.px(name)
+        ]
+        problems += [
+            f"Arm '{name}' misses the board by {arm.error_mm:.1f} mm and {arm.error_deg:.1f}° on "
+            f"poses that the fit did not use, over the limit of {limits.arm_mm:g} mm or "
+            f"{limits.arm_deg:g}°. See that its model and the board's printed size are right, "
+            "and that nothing is loose."
+            for name, arm in self.arms.items()
+            if (arm.error_mm or 0) > limits.arm_mm or (arm.error_deg or 0) > limits.arm_deg
+        ]
+        warnings = [
+            f"The focal length of camera '{name}' is known only to {error:.1%}. "
+            "More views, closer and more tilted, would improve it."
+            for name, error in self._focal_errors.items()
+            if error > VAGUE_FOCAL_SHARE
+        ]
+        return Quality(
+            verdict="fail" if problems else "pass",
+            limit_px=limits.reprojection_px,
+            problems=tuple(problems),
+            warnings=tuple(warnings),
         )
 
     def _adjust(self, names: Sequence[str], anchors: Mapping[str, Array]) -> Scene:
@@ -158,7 +176,6 @@ class CalibrationDraft:
     def _fit_loop(self, name: str, wrist: str | None, free: Sequence[int]) -> Loop:
         """Fits part of a solved arm's loop, and records the error if that has grown."""
         seen = self._sightings(name, wrist)
-        require_poses(name, seen, how_to_show(wrist))
         arm = self.arms[name]
         stored = loop_of(arm, self.cameras[wrist].flange_from_camera if wrist else None)
         fresh = first_guess(stored, seen)
@@ -179,7 +196,9 @@ class CalibrationDraft:
         elif not observers.fixed:
             raise CalibError(f"Arm '{name}' needs a wrist camera or a fixed one to be solved.")
         self.arms[name] = with_readings(self.arms[name], track)
-        return observers.sightings(self.arms[name], track, wrist)
+        seen = observers.sightings(self.arms[name], track, wrist)
+        require_poses(name, seen, how_to_show(wrist))
+        return seen
 
     def _observers(self) -> Observers:
         return Observers.of(self._board, self._tracks, self.cameras)
@@ -216,42 +235,6 @@ def lens_holds(
 def _rounded(pose: Array) -> Array:
     """The pose without rounding errors, so that the world's own pose is exactly the identity."""
     return np.round(pose, 12) + 0.0
-
-
-def assess(
-    cameras: Mapping[str, Camera],
-    arms: Mapping[str, Arm],
-    focal_errors: Mapping[str, float],
-    alone_px: Mapping[str, float],
-    limits: Limits,
-) -> Quality:
-    """Judge a solve by its limits. `alone_px` is a camera's error when it is fitted alone."""
-    problems = [
-        f"Camera '{name}' fits to {camera.rms_px:.2f} px, over the limit of "
-        f"{limits.px(name):g} px. {_remedy(camera.rms_px or 0, alone_px.get(name))}"
-        for name, camera in cameras.items()
-        if (camera.rms_px or 0) > limits.px(name)
-    ]
-    problems += [
-        f"Arm '{name}' misses the board by {arm.error_mm:.1f} mm and {arm.error_deg:.1f}° on "
-        f"poses that the fit did not use, over the limit of {limits.arm_mm:g} mm or "
-        f"{limits.arm_deg:g}°. See that its model and the board's printed size are right, "
-        "and that nothing is loose."
-        for name, arm in arms.items()
-        if (arm.error_mm or 0) > limits.arm_mm or (arm.error_deg or 0) > limits.arm_deg
-    ]
-    warnings = [
-        f"The focal length of camera '{name}' is known only to {error:.1%}. "
-        "More views, closer and more tilted, would improve it."
-        for name, error in focal_errors.items()
-        if error > VAGUE_FOCAL_SHARE
-    ]
-    return Quality(
-        verdict="fail" if problems else "pass",
-        limit_px=limits.reprojection_px,
-        problems=tuple(problems),
-        warnings=tuple(warnings),
-    )
 
 
 def _remedy(rms_px: float, alone_px: float | None) -> str:

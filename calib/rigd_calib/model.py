@@ -65,6 +65,11 @@ class _Part(BaseModel):
     # Keys of a later version mean nothing here, but an episode must embed the whole file.
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """A validated part from fields that may be arrays."""
+        return cls.model_validate(fields)
+
     def changed(self, **changes: Any) -> Self:
         """A validated copy with these changes, which may be arrays."""
         return self.model_validate({**dict(self), **changes})

@@ -14,7 +14,7 @@ from rigd_calib.model import Arm
 from rigd_calib.optics.intrinsics import GRID, covered_cells, tilt_range_deg
 from rigd_calib.optics.seed import groups, rough_poses
 from rigd_calib.optics.tracks import RESTING_PX, CornerTrack, mean_length
-from rigd_calib.optics.views import Views, choose_instants, shared_counts, views_at
+from rigd_calib.optics.views import Views, choose_instants, distinct_views, shared_counts, views_at
 from rigd_calib.sweep import Sweep
 
 MOST_VIEWS = 60
@@ -74,10 +74,7 @@ def progress(
     wrists = wrists or {}
     tracks = {name: CornerTrack.of(board, footage) for name, footage in sweep.cameras.items()}
     fixed = {name: track for name, track in tracks.items() if name not in wrists}
-    own = {
-        name: views_at({name: track}, choose_instants({name: track}, MOST_VIEWS)).get(name)
-        for name, track in tracks.items()
-    }
+    own = {name: distinct_views(track, MOST_VIEWS) for name, track in tracks.items()}
     tasks = list(_holding_tasks(holding or {}, sweep, fixed, _SOLVE if solving else _CHECK))
     tasks += _shared_view_tasks(fixed) if len(fixed) > 1 else []
     for name in fixed:
@@ -98,9 +95,9 @@ def progress(
     )
 
 
-def _camera(track: CornerTrack, views: Views | None) -> CameraProgress:
+def _camera(track: CornerTrack, views: Views) -> CameraProgress:
     cells = covered_cells(track)
-    return CameraProgress(views=len(views or ()), coverage=cells.mean(), cells=cells.tolist())
+    return CameraProgress(views=len(views), coverage=cells.mean(), cells=cells.tolist())
 
 
 def _shared_view_tasks(tracks: Mapping[str, CornerTrack]) -> Iterator[_Task]:
@@ -126,21 +123,16 @@ def _holding_tasks(
         yield turn_deg / goal.wrist_turn_deg, f"{which}Tilt and roll the gripper with the board."
 
 
-def _own_tasks(name: str, track: CornerTrack, views: Views | None, goal: _Goal) -> list[_Task]:
+def _own_tasks(name: str, track: CornerTrack, views: Views, goal: _Goal) -> list[_Task]:
     cells = covered_cells(track)
     tilt_deg = tilt_range_deg(rough_poses(track, views)) if views else 0
     region = _least_covered(cells) if views else "middle"
     asked = float(np.interp(np.ptp(track.time_s) if views else 0, EASING_S, (1, EASED)))
+    covered, tilted = cells.mean() / (asked * goal.coverage), tilt_deg / (asked * goal.tilt_deg)
     return [
-        (
-            cells.mean() / (asked * goal.coverage),
-            f"Bring the board to the {region} of the picture of '{name}'.",
-        ),
-        (
-            tilt_deg / (asked * goal.tilt_deg),
-            f"Tilt the board before '{name}': left, right, up and down.",
-        ),
-        (len(views or ()) / goal.views, f"Show '{name}' the board nearer and farther."),
+        (covered, f"Bring the board to the {region} of the picture of '{name}'."),
+        (tilted, f"Tilt the board before '{name}': left, right, up and down."),
+        (len(views) / goal.views, f"Show '{name}' the board nearer and farther."),
     ]
 
 
@@ -148,29 +140,20 @@ def _wrist_tasks(
     name: str, track: CornerTrack, fixed: Mapping[str, CornerTrack], goal: _Goal
 ) -> list[_Task]:
     """A wrist camera's tasks. Only views in which it moved and the board did not count."""
-    time_s = track.time_s
     if fixed:
-        time_s = time_s[np.any([_resting(other, time_s) for other in fixed.values()], axis=0)]
-    during = {
-        name: CornerTrack(
-            track.board, track.size, time_s, track.pixels[np.isin(track.time_s, time_s)]
-        )
-    }
-    views = views_at(during, choose_instants(during, MOST_VIEWS)).get(name)
-    turn_deg = 0.0
-    if views and len(views) > 2:
-        turn_deg = second_axis_turn_deg(inverse(rough_poses(track, views)))
+        track = track.rows(np.any([_resting(f, track.time_s) for f in fixed.values()], axis=0))
+    views = distinct_views(track, MOST_VIEWS)
+    turn_deg = second_axis_turn_deg(inverse(rough_poses(track, views))) if len(views) > 2 else 0
     return [
-        (len(views or ()) / goal.views, how_to_show(name)),
+        (len(views) / goal.views, how_to_show(name)),
         (turn_deg / goal.wrist_turn_deg, f"Tilt and roll camera '{name}' over the board."),
     ]
 
 
 def _resting(track: CornerTrack, time_s: Array) -> Array:
     now, before = track.at(time_s), track.at(time_s - REST_S)
-    still: Array = mean_length(now.pixels - before.pixels) < 2 * RESTING_PX
-    still &= np.isfinite(now.error_px + before.error_px)
-    return still
+    still = mean_length(now.pixels - before.pixels) < 2 * RESTING_PX
+    return np.asarray(still & np.isfinite(now.error_px + before.error_px))
 
 
 def _least_covered(cells: Array) -> str:

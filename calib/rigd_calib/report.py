@@ -1,8 +1,8 @@
 """A check's limits and its result."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from rigd_calib.model import Verdict
 
@@ -21,15 +21,10 @@ Cause = Literal[
     "no_pose",
 ]
 
-
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "pass")
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Limits(_Frozen):
+class Limits(BaseModel, frozen=True):
     reprojection_px: float = 0.5
     camera_px: dict[str, float] = {}  # The cameras that have a limit of their own.
     excused: frozenset[str] = frozenset()  # Those that a check does not fail for being over it.
@@ -47,7 +42,7 @@ class Limits(_Frozen):
         return error_px > self.px(camera) and camera not in self.excused
 
 
-class Finding(_Frozen):
+class Finding(BaseModel, frozen=True):
     """A check's verdict on one camera or one arm's base, with its cause and figures."""
 
     verdict: Verdict = "pass"
@@ -58,15 +53,18 @@ class Finding(_Frozen):
     moved_deg: float | None = None
     views: int = 0
 
-    def judged(self, verdict: Verdict, cause: Cause, message: str) -> "Finding":
-        return self.model_copy(update={"verdict": verdict, "cause": cause, "message": message})
+    def changed(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    def judged(self, verdict: Verdict, cause: Cause, message: str) -> Self:
+        return self.changed(verdict=verdict, cause=cause, message=message)
 
     @property
     def motion(self) -> str:
         return f"{self.moved_mm:.1f} mm and {self.moved_deg:.2f}°"
 
 
-class Report(_Frozen):
+class Report(BaseModel, frozen=True):
     verdict: Verdict
     moved: list[str]
     suspects: list[str]
@@ -77,11 +75,9 @@ class Report(_Frozen):
     @classmethod
     def of(cls, cameras: dict[str, Finding], arms: dict[str, Finding]) -> "Report":
         findings = [*cameras.values(), *arms.values()]
-        verdicts = {finding.verdict for finding in findings}
-        worst: Verdict = next(v for v in _WORST_FIRST if v in verdicts)
         messages = dict.fromkeys(finding.message for finding in findings if finding.message)
         return cls(
-            verdict=worst,
+            verdict=min((finding.verdict for finding in findings), key=_WORST_FIRST.index),
             moved=[name for name, f in cameras.items() if f.cause in ("moved", "lens", "swapped")],
             suspects=[name for name, f in cameras.items() if f.cause == "suspect"],
             message=" ".join(messages) or "No camera has moved.",

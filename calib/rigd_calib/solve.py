@@ -82,6 +82,7 @@ def solve_again(
         wrists = [n for n, camera in calibration.cameras.items() if camera.arm == name]
         if name in names:
             draft.solve_arm(name, arm, wrists)
-        for wrist in [] if name in names else [n for n in wrists if n in names]:
-            draft.mount(wrist, name)
+        else:
+            for wrist in (n for n in wrists if n in names):
+                draft.mount(wrist, name)
     return draft.calibration(calibration.world)

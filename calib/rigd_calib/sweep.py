@@ -9,7 +9,7 @@ import numpy as np
 from rigd_calib import Array
 from rigd_calib.model import Arm
 
-LARGEST_SIDE_PX = 1280
+LARGEST_SIDE_PX = 1280  # Of a `SweepPicture`.
 JPEG_QUALITY = 90
 
 Detection = tuple[int, Sequence[Sequence[float]]]  # `time_ns`, and each corner's id, x and y.
@@ -17,7 +17,7 @@ Detection = tuple[int, Sequence[Sequence[float]]]  # `time_ns`, and each corner'
 
 @dataclass(frozen=True, eq=False)
 class SweepPicture:
-    """A whole picture from a live sweep, for what the corners alone cannot tell."""
+    """A whole picture from a live sweep. It shows the background, and why a board is not found."""
 
     jpeg: bytes
     corners: Sequence[Sequence[float]]  # In pixels of the full picture.

@@ -35,7 +35,7 @@ class BumpStatus:
 
 
 def make_reference(grey: Array) -> bytes:
-    """The reference PNG, made from a picture like those that will be watched."""
+    """Encode a picture, of the size of those that will be watched, as the reference PNG."""
     return cv2.imencode(".png", grey)[1].tobytes()
 
 

@@ -52,6 +52,7 @@ class LiveSolve:
         run_dir = self.station.site.run_dir
         if Client(run_dir).status()["state"] in ("recording", "checking"):
             raise RigdError("The station is recording or checking. Solve it when that has ended.")
+        longest_s = LONGEST_AGAIN_S if self.only else LONGEST_S
         wanted = topics.JOINTS, topics.corners(str(self.board))
         tell(f"Show the cameras the board {self.board}. Enter ends the sweep early.")
         with (
@@ -62,7 +63,12 @@ class LiveSolve:
             seen, refusal, try_at_s = Observations(), None, 0.0
             setup: RigSetup | None = None
             diagnosis = LiveDiagnosis(self.board)
-            for elapsed_s in _listen(subscriber, seen):
+            started_s = time.monotonic()
+            while True:
+                time.sleep(LOOK_EVERY_S)
+                for message in subscriber.receive():
+                    seen.receive(message)
+                elapsed_s = time.monotonic() - started_s
                 if (sweep := self._sweep(seen, elapsed_s)) is None:
                     continue
                 setup = setup or (
@@ -73,9 +79,7 @@ class LiveSolve:
                     raise RigdError(advice)
                 show(advice or (refusal if refusal and done.enough else done.hint), done)
                 act("board_on_table" if done.on_table else "board_sweep")
-                ended = _enter_pressed() or elapsed_s > (
-                    LONGEST_AGAIN_S if self.only else LONGEST_S
-                )
+                ended = _enter_pressed() or elapsed_s > longest_s
                 if ended or (done.enough and elapsed_s >= try_at_s):
                     try:
                         return self._solve(sweep, setup)
@@ -83,7 +87,6 @@ class LiveSolve:
                         if ended:
                             raise
                         refusal, try_at_s = str(error), elapsed_s + AFTER_REFUSAL_S
-        raise AssertionError("Listening never ends.")
 
     def _solve(self, sweep: Sweep, setup: RigSetup) -> Calibration:
         if self.stored and self.only:
@@ -184,15 +187,6 @@ def _arm_model(text: str) -> tuple[str, Kinematics | None]:
         raise RigdError(f"--arm takes ARM=MODEL, such as main=so101, not '{text}'.")
     path, _, flange = model.partition(":")
     return name, None if model == FROM_THE_TAP else load_kinematics(path, flange or None)
-
-
-def _listen(subscriber: topics.Subscriber, seen: Observations) -> Iterator[float]:
-    started_s = time.monotonic()
-    while True:
-        time.sleep(LOOK_EVERY_S)
-        for message in subscriber.receive():
-            seen.receive(message)
-        yield time.monotonic() - started_s
 
 
 def _enter_pressed() -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from rich.table import Table
+
 from rigd.cli.common import terminal
 from rigd_calib.model import Calibration
 from rigd_calib.report import Report
@@ -65,8 +67,6 @@ def _say(text: str) -> None:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.table import Table
-
     table = Table(*header, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)

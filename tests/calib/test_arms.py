@@ -88,6 +88,13 @@ def test_flange_poses_need_no_model():
     assert check(calibration, moved).moved == ["top"]
 
 
+def test_a_flange_pose_with_no_position_is_a_gap():
+    sweep = STIFF.sweep(0, 14, waving_s=0, flange_poses=True)
+    sweep.flanges["arm"].base_from_flange[::7, 0, 3] = np.nan
+    setup = replace(with_known_lenses(STIFF), arms={"arm": None})
+    assert_true(solve(BOARD, sweep, setup), STIFF, mm=2, deg=0.15)
+
+
 def test_an_arm_with_no_wrist_camera_holds_the_board():
     setup = replace(with_known_lenses(STIFF), wrists={})
     calibration = solve(BOARD, STIFF.sweep(0, 14, waving_s=3, held=True, reach=0.3), setup)

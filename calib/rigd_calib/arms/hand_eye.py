@@ -24,9 +24,8 @@ DELAYS_S = (-0.1, 0.3)
 HOBBY_MISS_M = 0.004
 
 
-def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings, how: str) -> tuple[Arm, Array]:
-    """The solved arm and its camera's mount. `how` tells the operator how to gather poses."""
-    require_poses(name, seen, how)
+def solve_arm(name: str, arm: Arm, track: ArmTrack, seen: Sightings) -> tuple[Arm, Array]:
+    """The solved arm and its camera's mount."""
     loop = loop_of(arm)
     free = [*BASE, *MOUNT, *map(loop.offset_parameter, loop.inner_joints)]
     if isinstance(track, JointTrack):
@@ -78,6 +77,7 @@ def held_out_error(loop: Loop, seen: Sightings, free: Sequence[int]) -> tuple[fl
 
 
 def require_poses(name: str, seen: Sightings, how: str) -> None:
+    """Refuse too few poses, or too little turning. `how` tells the operator how to gather more."""
     if len(seen) < MIN_POSES:
         raise PoorSweepError(
             f"The board was seen at only {len(seen)} of the {MIN_POSES} different poses that "

@@ -69,9 +69,7 @@ def load_kinematics(model: str, flange: str | None = None) -> Kinematics:
     name = model.lower().replace("-", "")
     if name in SHIPPED:
         joints = [
-            Joint.model_validate(
-                {"name": joint, "parent_from_joint": from_rpy(rpy, shift), "axis": axis}
-            )
+            Joint.of(name=joint, parent_from_joint=from_rpy(rpy, shift), axis=axis)
             for joint, shift, rpy, axis in SHIPPED[name]
         ]
         return Kinematics(name=name, joints=tuple(joints))

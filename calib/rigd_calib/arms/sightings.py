@@ -12,10 +12,11 @@ from rigd_calib.arms.loop import Loop, Sightings
 from rigd_calib.board import Board
 from rigd_calib.geometry import angle_deg, distance_mm, inverse
 from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Matrix
+from rigd_calib.optics.bundle import adjust
 from rigd_calib.optics.lens import Lens
-from rigd_calib.optics.seed import locate_board
+from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.tracks import CornerTrack
-from rigd_calib.optics.views import evenly
+from rigd_calib.optics.views import evenly, views_at
 from rigd_calib.sweep import ArmTrack, CameraSweep, JointTrack
 
 MOST_CANDIDATES = 300
@@ -28,6 +29,7 @@ SPEED_SPAN_S = 0.04
 class Observers:
     """A sweep's cameras with their lenses and poses. With no fixed one, the board is the world."""
 
+    board: Board
     tracks: Mapping[str, CornerTrack]
     lenses: Mapping[str, Lens]
     fixed: Mapping[str, Array]  # `world_from_camera`.
@@ -36,11 +38,10 @@ class Observers:
     def of(
         cls, board: Board, tracks: Mapping[str, CornerTrack], cameras: Mapping[str, Camera]
     ) -> Self:
+        unseen = {n: CornerTrack.of(board, CameraSweep(c.size, [])) for n, c in cameras.items()}
         return cls(
-            {
-                n: tracks.get(n) or CornerTrack.of(board, CameraSweep(c.size, []))
-                for n, c in cameras.items()
-            },
+            board,
+            {name: tracks.get(name, empty) for name, empty in unseen.items()},
             {name: Lens.of(camera) for name, camera in cameras.items()},
             {n: np.array(c.world_from_camera) for n, c in cameras.items() if c.world_from_camera},
         )
@@ -50,7 +51,6 @@ class Observers:
         watching = [self.tracks[name].time_s for name in ([wrist] if wrist else self.fixed)]
         time_s = np.unique(np.concatenate([[], *watching]))
         time_s = time_s[evenly(len(time_s), MOST_CANDIDATES)]
-        board = next(iter(self.tracks.values())).board
         loop = loop_of(arm)
         before, after = (
             loop.flanges(state_at(track, arm.readings, time_s + lead_s))
@@ -61,25 +61,31 @@ class Observers:
             time_s,
             speed,
             state_at(track, arm.readings, time_s),
-            self._board({wrist: np.eye(4)} if wrist else {}, time_s),
-            self._board(self.fixed, time_s),
-            np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)]) * (*board.size_m, 0),
+            self._locate_board({wrist: np.eye(4)} if wrist else {}, time_s),
+            self._locate_board(self.fixed, time_s),
+            np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)]) * (*self.board.size_m, 0),
         )
-        whole = np.isfinite(speed + (seen.mount_from_board + seen.world_from_board)[:, 0, 0])
-        whole &= np.isfinite(loop.flanges(seen.state)[:, 0, 0])
+        poses = loop.flanges(seen.state) + seen.mount_from_board + seen.world_from_board
+        whole = np.isfinite(speed) & np.isfinite(poses).all(axis=(1, 2))
         return seen.rows(_distinct(before, speed, whole))
 
-    def _board(self, poses: Mapping[str, Array], time_s: Array) -> Array:
+    def _locate_board(self, poses: Mapping[str, Array], time_s: Array) -> Array:
+        """`world_from_board` at each time, by the cameras in `poses`. NaN where none saw it."""
         if not poses:
             return np.tile(np.eye(4), (len(time_s), 1, 1))
-        return locate_board(self.tracks, self.lenses, poses, time_s)
+        located = np.full((len(time_s), 4, 4), np.nan)
+        if views := views_at({name: self.tracks[name] for name in poses}, time_s):
+            scene = adjust(seed_scene(self.board, views, self.lenses, poses).reweighted(), {})
+            for found in views.values():
+                located[found.instant] = scene.boards[found.instant]
+        return located
 
 
 def distinct_flanges(arm: Arm, track: ArmTrack, time_s: Array) -> Array:
     """The different poses that the arm took at these times."""
     arm, time_s = with_readings(arm, track), time_s[evenly(len(time_s), MOST_CANDIDATES)]
     flanges = loop_of(arm).flanges(state_at(track, arm.readings, time_s))
-    return np.asarray(flanges[_distinct(flanges, time_s, np.isfinite(flanges[:, 0, 0]))])
+    return np.asarray(flanges[_distinct(flanges, time_s, np.isfinite(flanges).all(axis=(1, 2)))])
 
 
 def holding_arms(calibration: Calibration) -> dict[str, Arm]:

@@ -37,20 +37,12 @@ def read_urdf(path: Path, flange: str | None = None) -> Kinematics:
             continue
         if joint.type not in _TYPES or not axis.any():
             raise CalibError(f"{path}: joint '{joint.name}' must turn or slide along one axis.")
-        joints.append(
-            Joint.model_validate(
-                {
-                    "name": joint.name,
-                    "type": _TYPES[joint.type],
-                    "parent_from_joint": pending,
-                    "axis": axis / np.linalg.norm(axis),
-                }
-            )
-        )
+        kind, axis = _TYPES[joint.type], axis / np.linalg.norm(axis)
+        joints.append(Joint.of(name=joint.name, type=kind, parent_from_joint=pending, axis=axis))
         pending = np.eye(4)
     if not joints:
         raise CalibError(f"{path} has no moving joint between its root and the flange.")
-    return Kinematics(name=robot.name, joints=tuple(joints)).changed(last_from_flange=pending)
+    return Kinematics.of(name=robot.name, joints=joints, last_from_flange=pending)
 
 
 def _parse(path: Path) -> Any:

@@ -16,6 +16,8 @@ CLEARLY_CLOSER = 2
 
 @dataclass(frozen=True)
 class ArmCheck:
+    """Checks cameras and bases against each other, through the arms."""
+
     calibration: Calibration
     sweep: Sweep
     observers: Observers
@@ -48,7 +50,7 @@ class ArmCheck:
         excess = {}
         for suspect, poses in placements.items():
             loop_checks = [self.with_fixed(poses).checked(*loop) for loop in self.loops()]
-            excess[suspect] = max((c.changes["base"].excess for c in loop_checks if c), default=0)
+            excess[suspect] = max((c.motions["base"].excess for c in loop_checks if c), default=0)
         best, second, *_ = sorted(excess, key=excess.__getitem__)
         clear = excess[best] < 1 < excess[second] > CLEARLY_CLOSER * excess[best]
         return best if clear else None
@@ -70,11 +72,11 @@ class ArmCheck:
             if checked is None:
                 self._undecided(cameras, name, wrist, lone)
                 continue
-            arm = _sized(Finding(), checked.changes.get("base"))
+            arm = _sized(Finding(), checked.motions.get("base"))
             if wrist:
-                cameras[wrist] = _sized(cameras[wrist], checked.changes["mount"])
+                cameras[wrist] = _sized(cameras[wrist], checked.motions["mount"])
             if lone and (not steady or (name, wrist) in steady):
-                cameras[lone] = _sized(cameras[lone], checked.changes["base"])
+                cameras[lone] = _sized(cameras[lone], checked.motions["base"])
             if checked.over_slack and wrist is None:
                 self._undecided(cameras, name, wrist, lone)
             elif checked.joint or checked.over_slack:
@@ -100,9 +102,8 @@ class ArmCheck:
             cameras[name] = cameras[name].judged("unknown", "too_few_views", message)
 
 
-def _sized(finding: Finding, change: PartMotion | None) -> Finding:
-    sizes = {"moved_mm": change.mm, "moved_deg": change.deg} if change else {}
-    return finding.model_copy(update=sizes)
+def _sized(finding: Finding, motion: PartMotion | None) -> Finding:
+    return finding.changed(moved_mm=motion.mm, moved_deg=motion.deg) if motion else finding
 
 
 def _name_moved(
@@ -135,7 +136,6 @@ def _name_moved(
 def _kinematics(name: str, checked: LoopCheck) -> str:
     cause = f"Arm '{name}' misses the board by {checked.error_mm:.0f} mm, whatever may have moved."
     if checked.joint:
-        cause = "The zero of joint '{}' of arm '{name}' has moved by {:+.1f}°.".format(
-            *checked.joint, name=name
-        )
+        joint, turn_deg = checked.joint
+        cause = f"The zero of joint '{joint}' of arm '{name}' has moved by {turn_deg:+.1f}°."
     return f"{cause} See that its joints and the board sit tight, and {messages.solve_again(name)}"

@@ -11,7 +11,7 @@ LEAST_CULPRIT_MM = 1
 CLEARLY_FARTHER = 3
 
 
-def judged(finding: Finding, name: str, drift_mm: float, calibration: Calibration) -> Finding:
+def judge(finding: Finding, name: str, drift_mm: float, calibration: Calibration) -> Finding:
     """Fail a lone fixed camera whose background shifted, unless an arm rules out such a move."""
     if finding.verdict != "pass" or drift_mm <= FLOOR_MM:
         return finding
@@ -22,8 +22,7 @@ def judged(finding: Finding, name: str, drift_mm: float, calibration: Calibratio
         f"Camera '{name}' has moved by {drift_mm:.1f} mm against its background. "
         f"Tighten its mount, and {solve_again(name)}"
     )
-    sized = finding.model_copy(update={"moved_mm": drift_mm, "moved_deg": None})
-    return sized.judged("fail", "moved", message)
+    return _drifted(finding, drift_mm, message)
 
 
 def which_moved(suspects: Sequence[str], drifts_mm: Mapping[str, float]) -> str | None:
@@ -58,12 +57,11 @@ def moved_together(
         f"The backgrounds show that {listed(names)} moved, by {least_mm:.1f} mm or more. "
         f"Tighten what holds them, and {solve_again(*names)}"
     )
-    return {
-        name: fixed[name]
-        .model_copy(update={"moved_mm": drifts_mm.get(name, least_mm), "moved_deg": None})
-        .judged("fail", "moved", message)
-        for name in names
-    }
+    return {name: _drifted(fixed[name], drifts_mm.get(name, least_mm), message) for name in names}
+
+
+def _drifted(finding: Finding, drift_mm: float, message: str) -> Finding:
+    return finding.changed(moved_mm=drift_mm, moved_deg=None).judged("fail", "moved", message)
 
 
 def _least_mm(names: Sequence[str], drifts_mm: Mapping[str, float]) -> float | None:

@@ -1,12 +1,12 @@
 """Checks fixed cameras against each other, by freeing their poses in turn."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rigd_calib import Array
-from rigd_calib.board import Board
+from rigd_calib.arms.sightings import Observers
 from rigd_calib.checks import messages
 from rigd_calib.geometry import angle_deg, distance_mm, inverse, rms, rotation_vector
 from rigd_calib.optics.bundle import (
@@ -18,7 +18,6 @@ from rigd_calib.optics.bundle import (
     covariances,
 )
 from rigd_calib.optics.intrinsics import changed_zoom
-from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.scene import LENS, POSE, SCALE, TIMING, WARP, ZOOM, Scene
 from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.views import Views
@@ -47,20 +46,13 @@ class _Motion:
 class FixedCheck:
     """Finds which of two or more fixed cameras moved, where shared views tie them together."""
 
-    def __init__(
-        self,
-        board: Board,
-        views: Mapping[str, Views],
-        lenses: Mapping[str, Lens],
-        stored: Mapping[str, Array],
-        limits: Limits,
-    ) -> None:
+    def __init__(self, observers: Observers, views: Mapping[str, Views], limits: Limits) -> None:
+        lenses, stored = observers.lenses, observers.fixed
         self._names, self._stored, self._limits = list(views), stored, limits
         first = self._names[0]
         free = {name: TIMING + (POSE if name != first else ()) for name in views}
-        scene = adjust_robustly(
-            seed_scene(board, views, lenses, {first: stored[first]}), free, WARP
-        )
+        scene = seed_scene(observers.board, views, lenses, {first: stored[first]})
+        scene = adjust_robustly(scene, free, WARP)
         zooming = {name: own + ZOOM for name, own in free.items()}
         zoomed = adjust_robustly(scene, zooming, WARP)
         spreads = covariances(zoomed, zooming, WARP)
@@ -81,10 +73,9 @@ class FixedCheck:
         freed, suspects = self._explain(self._refocused.union(known))
         as_stored = self._fit(frozenset())
         if self._refocused:
-            cameras = {
-                n: replace(camera, lens=self._lenses[n]) for n, camera in as_stored.cameras.items()
-            }
-            as_stored = adjust(replace(as_stored, cameras=cameras), {})
+            for name in self._names:
+                as_stored = as_stored.with_camera(name, lens=self._lenses[name])
+            as_stored = adjust(as_stored, {})
         scale = self._board_scale() if freed - self._refocused else None
         findings = {}
         for name in self._names:
@@ -179,16 +170,11 @@ class FixedCheck:
     def _fit(self, freed: Freed) -> Scene:
         if freed not in self._fits:
             held = self._held(freed) or self._names[:1]
-            scene = self._loose.moved(
-                self._stored[held[0]] @ inverse(self._loose.cameras[held[0]].pose)
-            )
-            cameras = {
-                n: replace(e, pose=self._stored[n]) if n in held else e
-                for n, e in scene.cameras.items()
-            }
-            self._fits[freed] = adjust(
-                replace(scene, cameras=cameras), self._free(freed - {*held}), WARP
-            )
+            stored_from_loose = self._stored[held[0]] @ inverse(self._loose.cameras[held[0]].pose)
+            scene = self._loose.moved(stored_from_loose)
+            for name in held:
+                scene = scene.with_camera(name, pose=self._stored[name])
+            self._fits[freed] = adjust(scene, self._free(freed - {*held}), WARP)
         return self._fits[freed]
 
     def _free(self, freed: Freed) -> dict[str, tuple[int, ...]]:

@@ -72,8 +72,7 @@ def _fixed_misfits(observers: Observers, time_s: Array) -> Array:
         return np.zeros(0)
     if not any(shared_counts(views, views).values()):
         return np.array([np.inf])
-    board = observers.tracks[next(iter(views))].board
-    scene = seed_scene(board, views, observers.lenses, observers.fixed)
+    scene = seed_scene(observers.board, views, observers.lenses, observers.fixed)
     scene = adjust(scene, dict.fromkeys(views, TIMING[:1]), most_steps=3)
     return np.array([np.quantile(scene.errors_px(name), 0.75) for name in views])
 
@@ -85,11 +84,7 @@ def _arm_misfits(calibration: Calibration, sweep: Sweep, observers: Observers) -
         if not (camera.arm and arm and (track := sweep.track_of(camera.arm, arm))):
             continue
         arm, own = with_readings(arm, track), observers.tracks[name]
-        some = evenly(len(own.time_s), FRAMES)
-        fewer = {
-            **observers.tracks,
-            name: replace(own, time_s=own.time_s[some], pixels=own.pixels[some]),
-        }
+        fewer = {**observers.tracks, name: own.rows(evenly(len(own.time_s), FRAMES))}
         seen = replace(observers, tracks=fewer).sightings(arm, track, name)
         loop = loop_of(arm, camera.flange_from_camera)
         if len(seen) >= MIN_POSES:

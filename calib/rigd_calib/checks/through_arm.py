@@ -38,7 +38,7 @@ class PartMotion:
 class LoopCheck:
     """Whether an arm's loop still closes, and if not, which part of it moved."""
 
-    changes: dict[Part, PartMotion]
+    motions: dict[Part, PartMotion]
     blamed: list[Part]  # The parts that may have moved; none if the loop closes.
     joint: tuple[str, float] | None  # A joint whose zero moved instead, and by how many degrees.
     error_mm: float  # What remains after the best explanation.
@@ -61,16 +61,16 @@ def check_loop(
     stored, most = (arm.error_mm or 0, arm.error_deg or 0), (limits.arm_mm, limits.arm_deg)
     slack = np.maximum(stored, np.minimum(left, most))
     least = np.minimum((FLOOR_MM, FLOOR_DEG), most)
-    changes, undecided = {}, False
+    motions, undecided = {}, False
     for part, trial in fits.items():
         error = slack * _error_growth(trial, seen, part, nuisance)
         floor = np.clip(FLOOR_ERRORS * error, least, most)
         allowed = np.maximum(floor, SIGNIFICANT_ERRORS * error / np.sqrt(_independent(seen)))
-        changes[part] = _change(held, trial, seen, part, allowed)
+        motions[part] = _motion(held, trial, seen, part, allowed)
         undecided |= allowed[1] > UNDECIDED_LIMITS * limits.arm_deg
 
     likely = [part for part in parts if not _decisive(best, fits[part], seen)]
-    moved = any(change.excess > 1 for change in changes.values())
+    moved = any(motion.excess > 1 for motion in motions.values())
     joint = next((j for j, trial in zeros.items() if trial is best and not likely), None)
     turn_deg = 0 if joint is None else float(np.degrees(best.offsets - held.offsets)[joint])
     slipped = joint is not None and (moved or abs(turn_deg) > limits.arm_deg)
@@ -78,9 +78,9 @@ def check_loop(
         # The other parts are measured with the culprit put right, or they would echo it.
         for part in set(parts) - set(likely):
             trial = fit(best, seen, nuisance + _PARAMETERS[part])
-            changes[part] = _change(best, trial, seen, part, floor)
+            motions[part] = _motion(best, trial, seen, part, floor)
     return LoopCheck(
-        changes,
+        motions,
         blamed=likely if moved else [],
         joint=(arm.readings[joint].channel, turn_deg) if joint is not None and slipped else None,
         error_mm=left[0],
@@ -90,7 +90,7 @@ def check_loop(
 
 
 def with_guess(loop: Loop, seen: Sightings, unknown: Part | None) -> Loop:
-    """The unknown part as one pose gives it, trying a few in case that one is wrong."""
+    """The loop with its unknown part guessed from one pose: the best of a few, as one may err."""
     if unknown is None:
         return loop
     mounts = seen.world_from_board @ inverse(seen.mount_from_board)
@@ -125,7 +125,7 @@ def _error_growth(loop: Loop, seen: Sightings, part: Part, nuisance: Sequence[in
     return np.sqrt([unknown[s].sum() / known[s].sum() for s in (slice(3, 6), slice(0, 3))])
 
 
-def _change(held: Loop, trial: Loop, seen: Sightings, part: Part, allowed: Array) -> PartMotion:
+def _motion(held: Loop, trial: Loop, seen: Sightings, part: Part, allowed: Array) -> PartMotion:
     before, after = getattr(held, part), getattr(trial, part)
     at_board = board_error(
         replace(held, **{part: after}).boards(seen), held.boards(seen), seen.points

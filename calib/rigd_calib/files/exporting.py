@@ -1,7 +1,6 @@
 """Writes a calibration's cameras as OpenCV, ROS `camera_info` or Kalibr files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -23,11 +22,7 @@ ROS_HAS_NO_POSES = (
 REFIT_STEPS = 10
 REFIT_REACH = 0.85  # Of the picture. Its very corners are seldom calibrated, and would mislead.
 
-
-@dataclass(frozen=True)
-class Exported:
-    files: dict[str, str]  # Each file's name and text.
-    warnings: list[str] = field(default_factory=list)
+Exported = tuple[dict[str, str], list[str]]  # Each file's name and text, and warnings.
 
 
 def _opencv(calibration: Calibration) -> Exported:
@@ -49,7 +44,7 @@ def _opencv(calibration: Calibration) -> Exported:
             if value is not None:
                 storage.write(key, np.array(value, float) if isinstance(value, tuple) else value)
         files[f"{quote(name, safe='')}.yml"] = storage.releaseAndGetString()
-    return Exported(files)
+    return files, []
 
 
 def _ros(calibration: Calibration) -> Exported:
@@ -75,7 +70,7 @@ def _ros(calibration: Calibration) -> Exported:
         }
         files[f"{quote(name, safe='')}.yaml"] = _yaml(document)
     poses = len(calibration.fixed_cameras) > 1 or calibration.arms
-    return Exported(files, [ROS_HAS_NO_POSES] if poses else [])
+    return files, [ROS_HAS_NO_POSES] if poses else []
 
 
 def _kalibr(calibration: Calibration) -> Exported:
@@ -102,7 +97,7 @@ def _kalibr(calibration: Calibration) -> Exported:
         if previous and camera.world_from_camera:
             entry["T_cn_cnm1"] = (inverse(np.array(camera.world_from_camera)) @ previous).tolist()
         previous = camera.world_from_camera
-    return Exported({"camchain.yaml": _yaml(chain)}, warnings)
+    return {"camchain.yaml": _yaml(chain)}, warnings
 
 
 def _with_four_terms(camera: Camera) -> tuple[Array, float]:
@@ -123,8 +118,4 @@ def _yaml(document: dict[str, Any]) -> str:
     return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=200)
 
 
-EXPORTERS: dict[str, Callable[[Calibration], Exported]] = {
-    "opencv": _opencv,
-    "ros": _ros,
-    "kalibr": _kalibr,
-}
+EXPORTERS = {"opencv": _opencv, "ros": _ros, "kalibr": _kalibr}

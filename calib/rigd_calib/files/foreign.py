@@ -117,14 +117,12 @@ def _single(fields: Fields, warnings: list[str], suffix: str = "") -> Camera:
             f"picture's top and bottom by about {error_px:.2f} px."
         )
     pose = fields.get("worldfromcamera")
-    return Camera.model_validate(
-        {
-            **_lens(model, distortion),
-            "matrix": matrix,
-            "size": size.tolist(),
-            "rms_px": fields.get("avgreprojectionerror"),
-            "world_from_camera": None if pose is None else _pose(pose),
-        }
+    return Camera.of(
+        **_lens(model, distortion),
+        matrix=matrix,
+        size=size.tolist(),
+        rms_px=fields.get("avgreprojectionerror"),
+        world_from_camera=None if pose is None else _pose(pose),
     )
 
 
@@ -189,13 +187,9 @@ def _kalibr(document: Fields, warnings: list[str]) -> dict[str, Camera]:
         fx, fy, cx, cy = _numbers(entry["intrinsics"])
         topic = re.fullmatch(r"/?(\w+)/image\w*", entry.get("rostopic", ""))
         names.append(topic[1] if topic else key)
-        values = {
-            **_lens(entry["distortion_model"], _numbers(entry.get("distortion_coeffs", []))),
-            "size": entry["resolution"],
-            "matrix": [[fx, 0, cx], [0, fy, cy], [0, 0, 1]],
-            "world_from_camera": pose,
-        }
-        cameras.append(Camera.model_validate(values))
+        lens = _lens(entry["distortion_model"], _numbers(entry.get("distortion_coeffs", [])))
+        size, matrix = entry["resolution"], [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]
+        cameras.append(Camera.of(**lens, size=size, matrix=matrix, world_from_camera=pose))
     return dict(zip(names if len(set(names)) == count else chain, cameras, strict=True))
 
 

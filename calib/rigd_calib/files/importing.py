@@ -37,7 +37,7 @@ def import_files(files: Sequence[tuple[str | None, Path]], board: Board | None) 
     else:
         calibration = Calibration.load(path)
     if not calibration.quality or calibration.quality.verdict == "unknown":  # Or rigd measured it.
-        require_plausible(calibration)
+        _require_plausible(calibration)
     return calibration.changed(board=str(board)) if board else calibration
 
 
@@ -97,7 +97,7 @@ def _read(path: Path) -> tuple[dict[str, Camera], Rectified | None, list[str]]:
         raise CalibError(f"{path} cannot be read as a calibration: {reason}.") from error
 
 
-def require_plausible(calibration: Calibration) -> None:
+def _require_plausible(calibration: Calibration) -> None:
     """Refuse a calibration whose numbers must be in the wrong units."""
     for name, camera in calibration.cameras.items():
         _require_pixels(name, camera)

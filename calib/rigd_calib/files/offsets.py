@@ -10,7 +10,7 @@ from rigd_calib import Array
 from rigd_calib.geometry import apply, rms
 from rigd_calib.optics.seed import rough_poses
 from rigd_calib.optics.tracks import CornerTrack
-from rigd_calib.optics.views import views_at
+from rigd_calib.optics.views import views_of
 
 MOST_OFFSET_S = 10
 STEP_S, NEAR_S = 1 / 30, 0.1
@@ -29,7 +29,7 @@ class _BoardPath:
 
     @classmethod
     def of(cls, track: CornerTrack) -> Self:
-        views = views_at({"": track}, track.time_s)[""]
+        views = views_of(track, track.time_s)
         corners = track.board.corners_m[[0, track.board.columns - 2, -1]]
         return cls(track.time_s[views.instant], apply(rough_poses(track, views)[:, None], corners))
 

@@ -12,7 +12,7 @@ from rigd_calib.optics.lens import Lens
 from rigd_calib.optics.scene import LENS, WARP, ZOOM, Scene
 from rigd_calib.optics.seed import seed_scene
 from rigd_calib.optics.tracks import CornerTrack
-from rigd_calib.optics.views import Views, choose_instants, evenly, views_at
+from rigd_calib.optics.views import Views, distinct_views, evenly
 
 LEAST_ZOOM = 0.01
 MOST_VIEWS = 80
@@ -31,12 +31,12 @@ FISHEYE_GAIN = 0.9  # More tools read pinhole lenses, so a fisheye must fit clea
 class LensTrial:
     views: int
     rms_px: float
-    zoom: float
+    zoom: float  # The focal length's relative change, or zero if it has not clearly changed.
 
 
 def solve_lens(name: str, track: CornerTrack, model: LensModel | None = None) -> Lens:
     """Solve a lens. With no model given, it is a pinhole unless a fisheye fits clearly better."""
-    views = own_views(name, track)
+    views = _own_views(name, track)
     _require_spread(name, track, views)
     scene = _fit(name, track, views, model or "pinhole")
     lens = scene.cameras[name].lens
@@ -50,7 +50,7 @@ def solve_lens(name: str, track: CornerTrack, model: LensModel | None = None) ->
 
 def try_lens(name: str, track: CornerTrack, lens: Lens) -> LensTrial:
     """How well a known lens fits this camera's views, whatever its pose."""
-    scene = adjust_robustly(solo_scene(name, track, own_views(name, track), lens), {}, WARP)
+    scene = adjust_robustly(_solo_scene(name, track, _own_views(name, track), lens), {}, WARP)
     zoomed = adjust(scene, {name: ZOOM}, WARP)
     zoom = changed_zoom(zoomed, name, lens, covariances(zoomed, {name: ZOOM}, WARP)[name])
     return LensTrial(len(scene.cameras[name].views), scene.rms_px(name), zoom)
@@ -63,14 +63,13 @@ def changed_zoom(scene: Scene, name: str, stored: Lens, covariance: Array) -> fl
     return zoom if abs(zoom) > max(LEAST_ZOOM, error) else 0
 
 
-def own_views(name: str, track: CornerTrack) -> Views:
-    views = views_at({name: track}, choose_instants({name: track}, MOST_VIEWS))
-    if name not in views:
+def _own_views(name: str, track: CornerTrack) -> Views:
+    if not (views := distinct_views(track, MOST_VIEWS)):
         raise PoorSweepError(f"Camera '{name}' never saw the board. Hold it closer, facing it.")
-    return views[name]
+    return views
 
 
-def solo_scene(name: str, track: CornerTrack, views: Views, lens: Lens) -> Scene:
+def _solo_scene(name: str, track: CornerTrack, views: Views, lens: Lens) -> Scene:
     return seed_scene(track.board, {name: views}, {name: lens}, {name: np.eye(4)})
 
 
@@ -114,16 +113,13 @@ def _fit(name: str, track: CornerTrack, views: Views, model: LensModel) -> Scene
     few = views.rows(evenly(len(views), GUESS_VIEWS))
     few = replace(few, instant=np.arange(len(few)))
     lenses = [Lens.ideal(model, track.size, focal * max(track.size)) for focal in FOCAL_GUESSES]
-    guesses = [adjust(solo_scene(name, track, few, lens), {}) for lens in lenses]
+    guesses = [adjust(_solo_scene(name, track, few, lens), {}) for lens in lenses]
     scene = min(guesses, key=lambda guess: _mean_error_px(guess, name))
     scene = adjust(scene.reweighted(), {name: (*ZOOM, LENS[4])})
     # Seeding again with the better lens mends views whose tilt was first taken the wrong way.
-    scene = adjust(
-        solo_scene(name, track, views, scene.cameras[name].lens).reweighted(), {name: LENS}
-    )
-    return adjust_robustly(
-        solo_scene(name, track, views, scene.cameras[name].lens), {name: LENS}, WARP
-    )
+    scene = _solo_scene(name, track, views, scene.cameras[name].lens)
+    lens = adjust(scene.reweighted(), {name: LENS}).cameras[name].lens
+    return adjust_robustly(_solo_scene(name, track, views, lens), {name: LENS}, WARP)
 
 
 def _mean_error_px(scene: Scene, name: str) -> float:

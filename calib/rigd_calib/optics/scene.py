@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -91,13 +91,15 @@ class Scene:
 
     def reweighted(self) -> Self:
         """The scene with corners weighted by their camera's noise, and less if far outside it."""
-        cameras = {}
+        scene = self
         for name, camera in self.cameras.items():
-            noise_px = self.noise_px(name)
-            likely_px = np.maximum(noise_px, self.errors_px(name) / FULL_WEIGHT_SIGMAS)
+            likely_px = np.maximum(self.noise_px(name), self.errors_px(name) / FULL_WEIGHT_SIGMAS)
             views = replace(camera.views, weight=camera.views.seen / likely_px)
-            cameras[name] = replace(camera, views=views)
-        return replace(self, cameras=cameras)
+            scene = scene.with_camera(name, views=views)
+        return scene
+
+    def with_camera(self, name: str, **changes: Any) -> Self:
+        return replace(self, cameras={**self.cameras, name: replace(self.cameras[name], **changes)})
 
     def moved(self, new_from_old: Array) -> Self:
         cameras = {n: replace(c, pose=new_from_old @ c.pose) for n, c in self.cameras.items()}

@@ -25,7 +25,7 @@ def seed_scene(
     board: Board, views: Mapping[str, Views], lenses: Mapping[str, Lens], poses: Mapping[str, Array]
 ) -> Scene:
     """A first scene. Cameras that `poses` lacks are placed through views that they share."""
-    own = {name: own_poses(board, lenses[name], found) for name, found in views.items()}
+    own = {name: _own_poses(board, lenses[name], found) for name, found in views.items()}
     placed = {name: pose for name, pose in poses.items() if name in views}
     while len(placed) < len(views):
         links = [(known, new) for known in placed for new in views if new not in placed]
@@ -51,34 +51,18 @@ def groups(views: Mapping[str, Views]) -> list[list[str]]:
     return sorted(found, key=len, reverse=True)
 
 
-def locate_board(
-    tracks: Mapping[str, CornerTrack],
-    lenses: Mapping[str, Lens],
-    poses: Mapping[str, Array],
-    time_s: Array,
-) -> Array:
-    """`world_from_board` at each time, by the cameras in `poses`. NaN where none of them saw it."""
-    located = np.full((len(time_s), 4, 4), np.nan)
-    if views := views_at({name: tracks[name] for name in poses}, time_s):
-        board = next(iter(tracks.values())).board
-        scene = adjust(seed_scene(board, views, lenses, poses).reweighted(), {})
-        for found in views.values():
-            located[found.instant] = scene.boards[found.instant]
-    return located
-
-
 def _shared(views: Mapping[str, Views], first: str, second: str) -> int:
     return len(np.intersect1d(views[first].instant, views[second].instant))
 
 
-def own_poses(board: Board, lens: Lens, views: Views) -> Array:
+def _own_poses(board: Board, lens: Lens, views: Views) -> Array:
     corners, rows = board.corners_m, zip(views.ids, views.pixels, views.seen, strict=True)
     return from_step(np.array([lens.locate(corners[i[seen]], xy[seen]) for i, xy, seen in rows]))
 
 
 def rough_poses(track: CornerTrack, views: Views) -> Array:
     """The board's poses through a typical lens, which is enough to tell how it moved."""
-    return own_poses(track.board, Lens.ideal("pinhole", track.size, max(track.size)), views)
+    return _own_poses(track.board, Lens.ideal("pinhole", track.size, max(track.size)), views)
 
 
 def _most_agreed(board: Board, first_from_board: Array, second_from_board: Array) -> Array:

@@ -1,6 +1,6 @@
 """One camera's corners over time, and their value between its frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -43,6 +43,9 @@ class CornerTrack:
         usable = _fixes_a_pose(board, pixels)
         time_s = np.array([time_ns / 1e9 for time_ns, _ in detections])
         return cls(board, footage.size, time_s[usable], pixels[usable])
+
+    def rows(self, chosen: Array) -> Self:
+        return replace(self, time_s=self.time_s[chosen], pixels=self.pixels[chosen])
 
     def at(self, time_s: Array) -> SampledCorners:
         """The corners at these times, from a polynomial through up to two frames on each side."""

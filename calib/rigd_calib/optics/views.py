@@ -37,8 +37,13 @@ class Views:
 
 def views_at(tracks: Mapping[str, CornerTrack], time_s: Array) -> dict[str, Views]:
     """The views of the cameras that have any at these times."""
-    views = {name: _views(track, time_s) for name, track in tracks.items()}
+    views = {name: views_of(track, time_s) for name, track in tracks.items()}
     return {name: found for name, found in views.items() if len(found)}
+
+
+def distinct_views(track: CornerTrack, most: int) -> Views:
+    """One camera's views of different poses of the board."""
+    return views_of(track, choose_instants({"": track}, most))
 
 
 def choose_instants(tracks: Mapping[str, CornerTrack], most: int, min_cameras: int = 1) -> Array:
@@ -49,7 +54,7 @@ def choose_instants(tracks: Mapping[str, CornerTrack], most: int, min_cameras: i
     samples = [(track, track.at(time_s)) for track in tracks.values()]
     sees = np.stack([_usable(*pair) for pair in samples], axis=1)
     error = np.where(sees, np.stack([_error_px(*pair) for pair in samples], axis=1), 0).sum(axis=1)
-    outlines = np.stack([outline(track, sampled.pixels) for track, sampled in samples], axis=1)
+    outlines = np.stack([_outline(track, sampled.pixels) for track, sampled in samples], axis=1)
 
     waiting = sees.sum(axis=1) >= min_cameras
     chosen = []
@@ -62,7 +67,7 @@ def choose_instants(tracks: Mapping[str, CornerTrack], most: int, min_cameras: i
     return np.asarray(time_s[kept[_thin(sees[kept], most)]])
 
 
-def outline(track: CornerTrack, pixels: Array) -> Array:
+def _outline(track: CornerTrack, pixels: Array) -> Array:
     """Where the board's four outer corners roughly are, in picture widths, for each row."""
     grid = np.column_stack([track.board.corners_m[:, :2], np.ones(pixels.shape[1])])
     design = ~np.isnan(pixels[..., :1]) * grid
@@ -104,7 +109,7 @@ def _error_px(track: CornerTrack, sampled: SampledCorners) -> Array:
     return sampled.error_px + np.where(speed > 0, STAMP_ERROR_S * speed, unknown_px)
 
 
-def _views(track: CornerTrack, time_s: Array) -> Views:
+def views_of(track: CornerTrack, time_s: Array) -> Views:
     sampled = track.at(time_s)
     instant = np.flatnonzero(_usable(track, sampled))
     unseen = np.isnan(sampled.pixels[instant, :, 0])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rigd.cli.common import ConfigOption, JsonOption, print_json, tell
-from rigd.errors import RigdError
+from rigd.errors import RefusedError, RigdError
 
 if TYPE_CHECKING:
     from rigd_calib.model import Calibration
@@ -184,12 +184,12 @@ def export(
     from rigd_calib.model import Calibration
 
     with _geometry_errors():
-        exported = EXPORTERS[form](Calibration.load(calibration))
+        files, warnings = EXPORTERS[form](Calibration.load(calibration))
     out.mkdir(parents=True, exist_ok=True)
-    for name, text in exported.files.items():
+    for name, text in files.items():
         (out / name).write_text(text, encoding="utf-8")
         print(f"Wrote {out / name}.")
-    for warning in exported.warnings:
+    for warning in warnings:
         tell(warning)
 
 
@@ -214,9 +214,8 @@ def _geometry_errors() -> Iterator[None]:
     try:
         yield
     except CalibError as error:
-        failure = RigdError(str(error))
-        failure.exit_status = 1 if isinstance(error, PoorSweepError) else failure.exit_status
-        raise failure from error
+        kind = RefusedError if isinstance(error, PoorSweepError) else RigdError
+        raise kind(str(error)) from error
 
 
 def _save_and_show(
