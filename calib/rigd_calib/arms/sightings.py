@@ -85,7 +85,7 @@ def distinct_flanges(arm: Arm, track: ArmTrack, time_s: Array) -> Array:
     """The different poses that the arm took at these times."""
     arm, time_s = with_readings(arm, track), time_s[evenly(len(time_s), MOST_CANDIDATES)]
     flanges = loop_of(arm).flanges(state_at(track, arm.readings, time_s))
-    return np.asarray(flanges[_distinct(flanges, time_s, np.isfinite(flanges).all(axis=(1, 2)))])
+    return np.asarray(flanges[_distinct(flanges, time_s, np.isfinite(flanges.sum(axis=(1, 2))))])
 
 
 def holding_arms(calibration: Calibration) -> dict[str, Arm]:
