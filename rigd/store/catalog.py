@@ -46,7 +46,7 @@ STATE_COLUMNS = ("id", "recalled", "excluded", "operator", "consent", "saved", "
 
 
 class Catalog:
-    """Answers filters from the index. It sees a store as it was when first asked."""
+    """Finds the episodes that fit filters. It sees a store as it was when first asked."""
 
     def __init__(
         self, store: Store, snapshot: "Snapshot | None" = None, progress: Progress = quietly
@@ -199,13 +199,8 @@ class Catalog:
         return Deleted(self.index, deletions_in(self.store.root) if has_log else {})
 
     def _rows_of(self, day: str, columns: Sequence[str], filters: Filters) -> pa.Table:
-        needed = {
-            "id",
-            *columns,
-            *columns_for(filters),
-            *(FITNESS_COLUMNS if self.snapshot else ()),
-        }
-        table = self.index.rows(day, list(needed))
+        for_usable = FITNESS_COLUMNS if self.snapshot else ()  # Frozen labels may change it.
+        table = self.index.rows(day, [*{"id", *columns, *columns_for(filters), *for_usable}])
         if self.snapshot:
             table = self.snapshot.frozen(table)
         return fitting(table, filters).select(list(columns))

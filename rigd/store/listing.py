@@ -1,4 +1,4 @@
-"""Rows as text or JSON. Whole columns are joined at once: a loop is too slow for 100,000."""
+"""Writes the text and JSON of `rigd ls`, by whole columns: a loop is too slow for 100,000."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ JSON_COLUMNS = (
 
 
 def batches(catalog: Catalog, columns: Sequence[str], filters: Filters) -> Iterator[pa.Table]:
-    """The rows that fit, oldest first. Fresh memory is slow, and batches use the same again."""
+    """The rows that fit, oldest first, in batches that reuse memory, since fresh memory is slow."""
     catalog.index.begin(days := catalog.days(filters))
     return _gathered((catalog.rows_of(day, columns, filters) for day in days), BATCH_ROWS)
 

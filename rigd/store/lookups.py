@@ -57,7 +57,7 @@ def check_gates(names: Collection[str], scan: Scan, store: Store) -> None:
 
 
 def _check(typed: Collection[str], sources: Iterable[Iterable[str]], complaint: str) -> None:
-    """Reads no further source once all are found."""
+    """Raises unless each name is in some source. It reads no further once all are found."""
     known: set[str] = set()
     for names in sources:
         known.update(names)

@@ -28,7 +28,7 @@ def open_store(where: str | os.PathLike[str]) -> "StoreReader":
 
 
 class StoreReader:
-    """A store or a snapshot. Each call sees it as it is then. It needs no closing."""
+    """Reads a store or a snapshot. Each call sees it as it is then. It needs no closing."""
 
     def __init__(self, store: Store, snapshot: Snapshot | None) -> None:
         self._store, self._snapshot = store, snapshot

@@ -1,4 +1,4 @@
-"""Says where an episode was judged more leniently than its preset would."""
+"""Describes the settings that judged an episode more leniently than its preset would."""
 
 import math
 from collections.abc import Iterator, Mapping

@@ -29,7 +29,7 @@ UNLABELLED = {"notes": "", "person_in_view": False, "revision": 0, "restored": F
 def current_rows(
     facts: pa.Table, histories: Mapping[str, Sequence[Entry]], recalls: Sequence[Recall]
 ) -> pa.Table:
-    """The facts, with each episode's current state. Most have no entries, and are done at once."""
+    """Adds each episode's current state to its facts. Only those with entries take a loop."""
     table = facts
     for field in STATE:
         blank = pa.scalar(UNLABELLED.get(field.name), field.type)

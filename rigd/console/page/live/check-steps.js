@@ -17,7 +17,7 @@ const VERDICTS = { pass: "Passed", fail: "Failed", unknown: "Undecided", off: "O
 const ENDED_BY_A_MOVE = ["view", "geometry"];
 
 /** The last check's results. What it found of a camera that has moved since no longer holds. */
-export function standingResults({ check, cameras }) {
+export function currentResults({ check, cameras }) {
   return (check?.results ?? []).map((result) => {
     const { part, subject } = result;
     const hasMoved = check.verdict === "pass" && cameras[subject]?.view === "moved";
@@ -30,7 +30,7 @@ export function standingResults({ check, cameras }) {
 /** The list of steps. `again(part)` repeats one, and is null while that cannot be done. */
 export function checkSteps({ check, cameras }, again) {
   if (!check) return [];
-  const all = standingResults({ check, cameras });
+  const all = currentResults({ check, cameras });
   const parts = [...new Set([...all.map((result) => result.part), check.part])];
   return parts.filter(Boolean).map((part) => {
     const results = all.filter((result) => result.part === part);

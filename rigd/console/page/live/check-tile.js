@@ -3,7 +3,7 @@
 import { h, update } from "../shared/dom.js";
 import { percent, signed, words } from "../shared/format.js";
 import { badge } from "../shared/icons.js";
-import { standingResults } from "./check-steps.js";
+import { currentResults } from "./check-steps.js";
 import { Preview } from "./preview.js";
 
 const CAUSES = {
@@ -39,7 +39,7 @@ export class CheckTile {
   }
 
   render({ check, cameras }) {
-    const results = standingResults({ check, cameras }).filter(
+    const results = currentResults({ check, cameras }).filter(
       ({ subject }) => subject === this.name,
     );
     const failure = results.find((result) => result.verdict === "fail");

@@ -1,25 +1,12 @@
 // How well first and second opinions agree.
 
-import { h } from "../shared/dom.js";
+import { h, table } from "../shared/dom.js";
 import { percent, words } from "../shared/format.js";
 
 export function agreement({ outcome, failure_class, strata, disagreements }) {
   return [
     h(".scores", score("Agreement on outcome", outcome), score("On failure class", failure_class)),
-    h(
-      "table",
-      h(
-        "tr",
-        ["Operator and task", "Takes", "Agreed", "Due"].map((text) => h("th", text)),
-      ),
-      strata.map(({ operator, task, episodes, reviewed, agreed, due }) =>
-        h(
-          "tr",
-          h("td", h("b", operator), h(".quiet", task)),
-          [episodes, reviewed ? `${agreed}/${reviewed}` : "–", due].map((cell) => h("td", cell)),
-        ),
-      ),
-    ),
+    table(["Operator and task", "Takes", "Agreed", "Due"], strata.map(stratumRow)),
     disagreements.length > 0 && h("span.label", "Disagreements"),
     disagreements.map(({ id, first, second }) =>
       h(
@@ -30,6 +17,11 @@ export function agreement({ outcome, failure_class, strata, disagreements }) {
       ),
     ),
   ];
+}
+
+function stratumRow({ operator, task, episodes, reviewed, agreed, due }) {
+  const who = [h("b", operator), h(".quiet", task)];
+  return [who, episodes, reviewed ? `${agreed}/${reviewed}` : "–", due];
 }
 
 function score(label, { reviewed, agreed, kappa }) {

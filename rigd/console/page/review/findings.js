@@ -1,6 +1,6 @@
 // An episode's heading, and why it was saved or refused.
 
-import { h } from "../shared/dom.js";
+import { h, table } from "../shared/dom.js";
 import { prose, when, words } from "../shared/format.js";
 import { badge, notice, VERDICT_TONES } from "../shared/icons.js";
 
@@ -44,14 +44,7 @@ export function otherGates({ saved, gates }) {
     h(
       "details",
       h("summary", `${passed} of ${gates.length} checks passed`),
-      h(
-        "table",
-        h(
-          "tr",
-          ["Gate", "Stream", "Value", "Limit", ""].map((text) => h("th", text)),
-        ),
-        gates.map(gateRow),
-      ),
+      table(["Gate", "Stream", "Value", "Limit", ""], gates.map(gateRow)),
     ),
   ];
 }
@@ -63,15 +56,6 @@ function finding({ name, message, effect }) {
 
 function gateRow({ name, stream, verdict, value, limit, unit }) {
   const amount = (number) => (number === null ? "" : `${Number(number.toFixed(2))} ${unit ?? ""}`);
-  const cells = [
-    words(name),
-    stream,
-    amount(value),
-    amount(limit),
-    badge(VERDICT_TONES[verdict], verdict, verdict),
-  ];
-  return h(
-    "tr",
-    cells.map((cell) => h("td", cell)),
-  );
+  const judged = badge(VERDICT_TONES[verdict], verdict, verdict);
+  return [words(name), stream, amount(value), amount(limit), judged];
 }

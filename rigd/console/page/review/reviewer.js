@@ -20,7 +20,7 @@ export class Reviewer {
     return this.#input.value.trim();
   }
 
-  recall() {
+  loadName() {
     this.#input.value = localStorage.getItem("reviewer") ?? "";
   }
 

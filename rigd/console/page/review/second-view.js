@@ -30,7 +30,7 @@ export class SecondReviewView {
   );
 
   show() {
-    this.#reviewer.recall();
+    this.#reviewer.loadName();
     this.#next();
   }
 

@@ -29,7 +29,7 @@ export class ReviewView {
   async show(id) {
     const isNew = !this.#isShown;
     this.#isShown = true;
-    if (isNew) this.#reviewer.recall();
+    if (isNew) this.#reviewer.loadName();
     const listed = (isNew || !id) && this.#list.load();
     if (id) return this.#open(id);
     const opening = this.#close();

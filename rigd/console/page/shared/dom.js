@@ -49,6 +49,12 @@ export function select(options, properties = {}) {
   );
 }
 
+/** A table. Each row is a list of its cells' contents. */
+export function table(headings, rows) {
+  const row = (tag, cells) => h("tr", ...cells.map((cell) => h(tag, cell)));
+  return h("table", row("th", headings), ...rows.map((cells) => row("td", cells)));
+}
+
 export function meter(share) {
   return h(".meter", h("span", { style: { width: `${Math.min(1, share) * 100}%` } }));
 }
