@@ -6,7 +6,7 @@ import pytest
 from rigd_drivers.sim.events import Event
 from tests.console.browsing import CHROMIUM, chromium, page_of
 from tests.console.serving import serving
-from tests.console.texts import MARKUP
+from tests.console.texts import MARKUP, TOKEN
 from tests.episode.takes import TINY, record
 
 
@@ -35,6 +35,13 @@ def review(recorded, _reviewing):
     """`rigd review` on that store, with no labels yet."""
     shutil.rmtree(recorded.root / "labels", ignore_errors=True)
     return _reviewing
+
+
+@pytest.fixture(scope="session")
+def guarded(recorded):
+    """`rigd review` on that store, with a shared token."""
+    with serving("review", recorded.root, token=TOKEN) as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

@@ -19,9 +19,9 @@ from rigd.console.server import new_app
 from rigd.store.store import Store
 from tests.console.browsing import page_of
 from tests.console.serving import rigd, serving
+from tests.console.texts import TOKEN
 
 NOBODY = 65534
-SHARED = "a token that the owner set"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be a second user")
 
 
@@ -90,13 +90,12 @@ def test_another_user_gets_nothing_even_with_the_address_or_the_cookie(review):
 
 
 @needs_root
-def test_a_shared_token_admits_another_user_but_a_cookie_that_strayed_does_not(recorded):
-    with serving("review", recorded.root, token=SHARED) as server:
-        cookie = cookie_from(f"{server.url}?token={SHARED}")
-        assert server.printed == server.url and "owner" not in cookie
-        assert server.http.get("/api/episodes", headers={"Cookie": cookie}).status_code == 200
-        assert status_for_nobody(server, "/api/episodes", Cookie=cookie) == 401
-        assert status_for_nobody(server, "/api/episodes", Authorization=f"Bearer {SHARED}") == 200
+def test_a_shared_token_admits_another_user_but_a_cookie_that_strayed_does_not(guarded):
+    cookie = cookie_from(httpx.URL(guarded.url, params={"token": TOKEN}))
+    assert guarded.printed == guarded.url and "odd" not in cookie
+    assert guarded.http.get("/api/episodes", headers={"Cookie": cookie}).status_code == 200
+    assert status_for_nobody(guarded, "/api/episodes", Cookie=cookie) == 401
+    assert status_for_nobody(guarded, "/api/episodes", Authorization=f"Bearer {TOKEN}") == 200
 
 
 def test_a_connection_is_its_makers_until_it_is_closed():

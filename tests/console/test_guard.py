@@ -1,22 +1,16 @@
 import functools
-import subprocess
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
 
+from rigd.config.console_token import TOKEN_VARIABLE
 from tests.console.browsing import page_of
-from tests.console.serving import rigd, serving
+from tests.console.texts import TOKEN
+from tests.fleet.stores import rigd
 
-TOKEN = "a token; with/odd=characters"
 LABEL = {"by": "bo", "outcome": "failure"}
-
-
-@pytest.fixture(scope="module")
-def guarded(recorded):
-    with serving("review", recorded.root, token=TOKEN) as server:
-        yield server
 
 
 @pytest.mark.parametrize("host", ["localhost:9", "LOCALHOST", "127.0.0.1", "[::1]:8470", "[::1]"])
@@ -121,8 +115,9 @@ def test_a_browser_asks_for_the_token_once_and_keeps_it_from_scripts(browser, gu
 @pytest.mark.parametrize(
     ("token", "words"), [("", "needs a token"), ("short", "at least 16 characters")]
 )
-def test_it_does_not_listen_beyond_loopback_without_a_good_token(recorded, token, words):
-    command = rigd("review", recorded.root, "--host", "0.0.0.0", "--port", 0, token=token)
-    run = subprocess.run(**command, capture_output=True, timeout=120)
-    assert (run.returncode, run.stdout) == (2, "")
-    assert words in run.stderr
+def test_it_does_not_listen_beyond_loopback_without_a_good_token(
+    recorded, monkeypatch, token, words
+):
+    monkeypatch.setenv(TOKEN_VARIABLE, token)
+    run = rigd("review", recorded.root, "--host", "0.0.0.0", "--port", 0)
+    assert (run.status, run.out) == (2, "") and words in run.err

@@ -6,8 +6,6 @@ import numpy as np
 from playwright.sync_api import expect
 
 import rigd
-from tests.console.browsing import page_of
-from tests.console.serving import serving
 from tests.console.texts import MARKUP
 from tests.episode.takes import TINY, record
 from tests.fleet import stores
@@ -150,15 +148,14 @@ def test_tags_and_an_exclusion_are_set_shown_and_filtered_by(review_page, review
     assert meta_of(path)["excluded"] is None and page.locator("main img").count() == 0
 
 
-def test_a_restored_take_says_so(browser, tmp_path):
-    path = record(
-        tmp_path, seconds=0.5, cameras={"top": TINY}, termination="discarded", outcome=None
-    )
+def test_a_restored_take_says_so(review_page, review, recorded, request):
+    discarded = {"termination": "discarded", "outcome": None}
+    path = record(recorded.root, seconds=0.5, cameras={"top": TINY}, **discarded)
+    request.addfinalizer(path.unlink)
     assert stores.rigd("restore", path, "--success", "--by", "bo").status == 0
-    with serving("review", tmp_path) as review, page_of(browser, review.url) as page:
-        open_episode(page, review, path.stem)
-        expect(page.locator(".stage header")).to_contain_text("SavedRestored")
-        expect(page.locator(".history")).to_contain_text("Restored; Outcome: success")
+    open_episode(review_page, review, path.stem)
+    expect(review_page.locator(".stage header")).to_contain_text("SavedRestored")
+    expect(review_page.locator(".history")).to_contain_text("Restored; Outcome: success")
 
 
 def test_the_second_review_is_blind_and_changes_no_label(review_page, review, recorded):

@@ -3,19 +3,18 @@
 import h5py
 
 from tests.console.serving import serving
-from tests.fleet.conftest import _own_account, bucket, s3  # noqa: F401
 
 
-def test_a_bucket_is_listed_played_and_labelled(recorded, bucket):  # noqa: F811
-    path = recorded.paths[2]
-    bucket.put(str(path.relative_to(recorded.root)), path.read_bytes())
+def test_a_bucket_is_listed_played_and_labelled(shelf, bucket):
+    path = shelf.add("refused")
+    bucket.put(str(path.relative_to(shelf.root)), path.read_bytes())
     with h5py.File(path) as file:
         video = file["cameras/top/video"][()].tobytes()
     episode = f"/api/episodes/{path.stem}"
     with serving("review", bucket.address) as review:
         reply = review.http.get(f"{episode}/cameras/top.mp4", headers={"Range": "bytes=9-"})
         assert reply.content == video[9:]
-        assert len(review.http.get(f"/page/playback/{path.stem}").json()["cameras"]) == 2
+        assert len(review.http.get(f"/page/playback/{path.stem}").json()["cameras"]) == 1
         review.http.post(f"{episode}/labels", json={"by": "bo", "outcome": "failure"})
         (row,) = review.http.get("/api/episodes").json()["episodes"]
     assert (row["id"], row["outcome"], row["saved"]) == (path.stem, "failure", False)
