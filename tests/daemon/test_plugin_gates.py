@@ -1,5 +1,8 @@
 """A user's gates in a running daemon."""
 
+import os
+import signal
+
 from tests.daemon.station import QUICK, eventually, running
 from tests.gates.plugin_files import gate, write
 
@@ -27,9 +30,21 @@ def test_a_shift_goes_on_whatever_a_gate_does(tmp_path):
         daemon.request("stop", outcome="success")
 
         write(file, gate("tidy", "return builder.at_most(2, 'Tidy up.')", limit=9))
-        assert daemon.take(0.5)["saved"] and "mine.py" not in str(
-            daemon.request("status")["warnings"]
-        )
+        assert daemon.take(0.5)["saved"]
+        assert "mine.py" not in str(daemon.request("status")["warnings"])
+        assert "started again" not in daemon.log
+
+        killed_id = daemon.start_and_journal("top", "main")
+        with daemon.stopped_but_not_filed(killed_id) as finalizer:
+            daemon.process.kill()
+            daemon.process.wait()
+            os.kill(finalizer, signal.SIGKILL)
+        sound = file.read_text()
+        write(file, gate("tidy", "return builder.failed('Judged in recovery.')", limit=9))
+        daemon.launch()
+        eventually(lambda: list(daemon.station.store_root.glob(f"*/*/{killed_id}.h5")))
+        assert "Judged in recovery." in daemon.rigd("show", killed_id).stdout
+    write(file, sound)
     changes = daemon.json("rejudge")["changes"]
-    assert [change["id"] for change in changes if change["saved"]] == [unloaded["id"], take_id]
-    assert "started again" not in daemon.log
+    admitted = [change["id"] for change in changes if change["saved"]]
+    assert admitted == [unloaded["id"], take_id, killed_id]
