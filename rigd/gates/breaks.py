@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rigd.gates.gate_input import GateInput, is_wrist
-from rigd.gates.runs import Floats, Mask
+from rigd.gates.motion import Floats, Mask
 from rigd_drivers.series import Series
 
 MEASURES = ("leap", "turn", "tear", "stalled", "change", "difference", "brightness")

@@ -13,10 +13,9 @@ from rigd.gates.finding_builder import FindingBuilder
 from rigd.gates.following.diagnosis import diagnose
 from rigd.gates.following.steps import step_faults, step_traces
 from rigd.gates.following.traces import Fault, Trace, shared_joints, traces_of
-from rigd.gates.motion import Motion, motion_of, seconds
+from rigd.gates.motion import Floats, Mask, Motion, motion_of, seconds
 from rigd.gates.recording import Incident, Recording
 from rigd.gates.rules import Rules
-from rigd.gates.runs import Floats, Mask
 from rigd.timing.results import PictureMatch, Skew
 from rigd_drivers.series import Series
 

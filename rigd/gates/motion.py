@@ -1,4 +1,4 @@
-"""A joint stream in units that the gates can compare: radians, and shares of a gripper's travel."""
+"""Joint streams in units that the gates can compare, and the runs and swings in a signal."""
 
 import math
 from dataclasses import dataclass
@@ -6,11 +6,15 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rigd.gates.runs import Floats, Mask
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream
 from rigd_drivers.units import ORIENTATION, UNITS, angle_unit, guess_unit, rotations
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Runs = list[tuple[int, int]]
 
 ABSURD = 1e12  # Values are cut here, so that no sum of them overflows.
 MIN_ROWS = 5
@@ -21,7 +25,7 @@ MOVING_PER_S = 0.05  # Radians, or travels of a gripper.
 
 @dataclass(frozen=True)
 class Motion:
-    """A stream's finite rows in time order, within the take. A gripper is 0 closed and 1 open."""
+    """A stream's finite rows within the take, in radians. A gripper is 0 closed and 1 open."""
 
     stream: JointStream
     time_s: Floats
@@ -109,6 +113,51 @@ def motion_of(series: Series, start_ns: int, stop_ns: int) -> Motion | None:
 
 def seconds(time_ns: Floats, start_ns: int) -> Floats:
     return (np.asarray(time_ns, dtype=np.float64) - start_ns) / 1e9
+
+
+def runs(mask: Mask) -> Runs:
+    """The first index of each run of true values, and the index after its last."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
+
+
+def longest_run(time_s: Floats, mask: Mask) -> tuple[float, float]:
+    """How long the longest run lasts, and when it starts."""
+    spans = ((time_s[after - 1] - time_s[first], time_s[first]) for first, after in runs(mask))
+    length_s, start_s = max(spans, default=(0.0, 0.0))
+    return float(length_s), float(start_s)
+
+
+def turning_points(signal: Floats, swing: float) -> list[int]:
+    """Alternating lows and highs, each at least `swing` from the one before."""
+    values: list[float] = signal.tolist()
+    points: list[int] = []
+    low = high = direction = 0
+    for index, value in enumerate(values):
+        if value < values[low]:
+            low = index
+        if value > values[high]:
+            high = index
+        if direction <= 0 and value - values[low] >= swing:
+            points.append(low)
+            direction, high = 1, index
+        elif direction >= 0 and values[high] - value >= swing:
+            points.append(high)
+            direction, low = -1, index
+    return [*points, high if direction > 0 else low] if points else []
+
+
+def most_within(times_s: Floats, window_s: float) -> tuple[int, float]:
+    """The most of these ordered times that any one window holds, and when that window starts."""
+    if not len(times_s):
+        return 0, 0.0
+    counts = np.searchsorted(times_s, times_s + window_s) - np.arange(len(times_s))
+    return int(counts.max()), float(times_s[counts.argmax()])
+
+
+def most_swings(time_s: Floats, signal: Floats, swing: float, window_s: float) -> tuple[int, float]:
+    """The most swings that end within any one window, and when that window starts."""
+    return most_within(time_s[turning_points(signal, swing)[1:]], window_s)
 
 
 def _units(stream: JointStream, values: Floats) -> tuple[str, ...]:

@@ -115,7 +115,7 @@ class _Plugin:
         return [gate for group in self._groups for gate in group]
 
     def load(self, owners: Mapping[str, str]) -> None:
-        """`owners` has the names that are taken, each with its plugin."""
+        """Loads it if it is new or edited. `owners` has the plugin of each name that is taken."""
         version = _version(self._plugins, self.origin)
         if version == self._version and time.monotonic() < self._load_at_s:
             return

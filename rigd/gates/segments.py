@@ -5,13 +5,12 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from rigd.gates.gate_input import GateInput
-from rigd.gates.motion import SPEED_SPAN_S
+from rigd.gates.motion import SPEED_SPAN_S, Floats, Mask, runs, turning_points
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
-from rigd.gates.runs import Floats, Mask, runs, turning_points
 
 SHORTEST_STALL_S = 1.0
 GRIPPER_SWING = 0.15  # Of its travel. An object may stop a gripper long before it is closed.
@@ -24,8 +23,6 @@ SegmentKind = Literal[
 
 class MotionSegment(BaseModel):
     """A stall, or one phase of a gripper."""
-
-    model_config = ConfigDict(frozen=True, extra="ignore")
 
     kind: SegmentKind
     start_ns: int

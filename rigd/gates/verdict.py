@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel
 
 Effect = Literal["refuse", "flag", "none"]
 EFFECTS: tuple[Effect, ...] = get_args(Effect)[::-1]  # From the mildest.
@@ -17,10 +17,8 @@ def _for_json(number: float | None) -> float | None:
 Number = Annotated[float | None, AfterValidator(_for_json)]
 
 
-class Finding(BaseModel):
+class Finding(BaseModel, frozen=True):
     """One gate's answer on one stream, or on the whole episode when `stream` is null."""
-
-    model_config = ConfigDict(frozen=True, extra="ignore")
 
     name: str
     stream: str | None = None
@@ -43,10 +41,8 @@ class Finding(BaseModel):
         return self.reason == "error"
 
 
-class Verdict(BaseModel):
+class Verdict(BaseModel, frozen=True):
     """Whether an episode is saved, and every finding: refusals first, by rank, and then flags."""
-
-    model_config = ConfigDict(frozen=True, extra="ignore")
 
     saved: bool
     gates: tuple[Finding, ...]

@@ -11,8 +11,7 @@ from rigd.gates.checks.order import frame_order, stray_frames, torn_frames
 from rigd.gates.checks.repeats import frozen_picture, repeated_frames
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, is_wrist
-from rigd.gates.motion import seconds
-from rigd.gates.runs import Floats, runs
+from rigd.gates.motion import Floats, runs, seconds
 from rigd.gates.verdict import Finding
 from rigd.timing.results import PictureMatch
 from rigd_drivers.series import Series
@@ -111,10 +110,8 @@ def _foreign_video(inputs: GateInput, camera: str, breaks: Breaks) -> Finding:
 
 def _foreign_part(inputs: GateInput, breaks: Breaks, match: PictureMatch) -> str | None:
     """A part that a cut divides from the rest, and that does not follow the joints."""
-    followed_s, unfollowed_s = (
-        seconds(np.array(each), inputs.recording.start_ns)
-        for each in (match.followed_ns, match.unfollowed_ns)
-    )
+    followed_s = seconds(np.array(match.followed_ns), inputs.recording.start_ns)
+    unfollowed_s = seconds(np.array(match.unfollowed_ns), inputs.recording.start_ns)
     for from_s, to_s, least in _parts(inputs, breaks, followed_s):
         good, bad = (_count(each, from_s + SETTLE_S, to_s) for each in (followed_s, unfollowed_s))
         # The rest must show that this camera sees an arm, and follows it well.

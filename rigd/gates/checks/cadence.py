@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rigd.gates.finding_builder import FindingBuilder
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, title
-from rigd.gates.runs import Floats
+from rigd.gates.motion import Floats
 from rigd.gates.verdict import Finding
 from rigd_drivers.series import Series
 from rigd_drivers.streams import CameraStream
@@ -176,6 +176,7 @@ def _period_ms(inputs: GateInput, series: Series) -> float:
 
 
 def _without_rate(builder: FindingBuilder, series: Series, time_s: Floats) -> Finding | None:
+    """The `unknown` of a stream whose times give no rate."""
     if not series.measured_time:
         return builder.unknown(_unmeasured(series))
     if len(time_s) < MIN_ROWS or np.median(np.diff(time_s)) <= 0:

@@ -1,7 +1,7 @@
 """Gates on whether each joint follows its own command. They put its diagnosis into words."""
 
-import math
 from collections.abc import Iterator
+from math import degrees, isfinite
 
 import numpy as np
 
@@ -38,8 +38,8 @@ def each_joint(inputs: GateInput) -> Iterator[Finding]:
             builder = inputs.builder(gate, name)
             own = [f for f in inputs.joint_faults if f.trace.state is state and f.kind in kinds]
             own.sort(key=lambda f: (kinds.index(f.kind), f.trace.is_gripper, -f.size))
-            failing = [f for f in own if f.kind not in MEASURED or _degrees(f) > builder.limit]
-            value = _degrees(own[0]) if own and math.isfinite(builder.limit) else None
+            failing = [f for f in own if f.kind not in MEASURED or degrees(f.size) > builder.limit]
+            value = degrees(own[0].size) if own and isfinite(builder.limit) else None
             if value is not None:
                 builder = builder.in_unit(state.unit_of(own[0].trace.joint))
             if failing:
@@ -71,12 +71,10 @@ def padded_arm(inputs: GateInput) -> Iterator[Finding]:
 
 def _unused(inputs: GateInput, state: Motion) -> list[str]:
     """The joints that are exactly zero in the state and in all that the arm was told."""
-    streams = [
-        motion for motion in inputs.motions.values() if motion.stream.arm == state.stream.arm
-    ]
     used = {
         name
-        for motion in streams
+        for motion in inputs.motions.values()
+        if motion.stream.arm == state.stream.arm
         for name, column in zip(motion.stream.names, motion.position.T, strict=True)
         if column.any()
     }
@@ -125,14 +123,10 @@ def _message(inputs: GateInput, faults: list[Fault]) -> str:
     return messages[first.kind]
 
 
-def _degrees(fault: Fault) -> float:
-    return math.degrees(fault.size)
-
-
 def _listed(names: list[str]) -> str:
     if len(names) > MOST_NAMED + 3:
         names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1] if names else "")))
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 SWAPPED_JOINTS = Gate("swapped_joints", each_joint, live=True, rank=220)

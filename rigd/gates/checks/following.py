@@ -9,8 +9,7 @@ from rigd.gates.following.standing import BACK_RAD
 from rigd.gates.following.traces import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, shared_joints, shift_s_of
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
-from rigd.gates.motion import Motion
-from rigd.gates.runs import Floats, Mask, runs
+from rigd.gates.motion import Floats, Mask, Motion, runs
 from rigd.gates.verdict import Finding
 
 STANDING_QUANTILES = (0.2, 0.8)  # Contact parts the two for a while. An offset stays.

@@ -6,7 +6,7 @@ import numpy as np
 
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, title
-from rigd.gates.runs import Floats, Mask, longest_run, most_swings
+from rigd.gates.motion import Floats, Mask, longest_run, most_swings
 from rigd.gates.verdict import Finding
 from rigd_drivers.series import Series
 

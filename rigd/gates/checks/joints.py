@@ -7,8 +7,7 @@ import numpy as np
 
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
-from rigd.gates.motion import Motion
-from rigd.gates.runs import Floats, longest_run
+from rigd.gates.motion import Floats, Motion, longest_run
 from rigd.gates.verdict import Finding
 
 SUDDEN_RAD_PER_S = 3.0  # A joint may gain this speed between any two rows.

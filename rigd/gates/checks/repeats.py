@@ -13,8 +13,7 @@ from rigd.gates.breaks import QUIET_CHANGE, Breaks
 from rigd.gates.checks.image import light_changed, unmeasured
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput, title
-from rigd.gates.motion import Motion
-from rigd.gates.runs import Floats, Mask, Runs, runs
+from rigd.gates.motion import Floats, Mask, Runs, most_within, runs
 from rigd.gates.verdict import Finding
 from rigd_drivers.series import Series
 
@@ -48,7 +47,8 @@ def frozen_picture(inputs: GateInput) -> Iterator[Finding]:
             yield builder.unknown(no_joints if measured else unmeasured(series))
             continue
         time_s, identical, change, difference, brightness = measured
-        followed = _followed(inputs, name)
+        arms = inputs.followed_arms(name) or inputs.skew(name).followed_arms
+        followed = [motion for motion in inputs.robot if motion.stream.arm in arms]
         moving = np.array([motion.moving(time_s) for motion in followed or inputs.robot])
         any_moves, all_move = np.asarray(moving.any(axis=0)), np.asarray(moving.all(axis=0))
         same = _frozen_to_the_end(identical, change) if inputs.is_foreign else runs(identical == 1)
@@ -105,13 +105,12 @@ def densest_spell(inputs: GateInput, time_s: Floats, spoilt: Mask) -> tuple[int,
 
     Live, a spell that has only begun counts as a whole one, so the answer can only grow.
     """
-    spoilt_s = time_s[spoilt]
-    if len(spoilt_s) == 0 or len(time_s) < 2:
+    count, from_s = most_within(time_s[spoilt], SPELL_S)
+    if not count or len(time_s) < 2:
         return 0, 0.0, 0.0
-    counts = np.searchsorted(spoilt_s, spoilt_s + SPELL_S) - np.arange(len(spoilt_s))
     pictures = SPELL_S / max(float(np.median(np.diff(time_s))), 1e-3)
     pictures = pictures if inputs.live else min(pictures, len(time_s))
-    return int(counts.max()), min(100.0, 100 * counts.max() / pictures), spoilt_s[counts.argmax()]
+    return count, min(100.0, 100 * count / pictures), from_s
 
 
 def _holds(
@@ -139,11 +138,6 @@ def _never_changes(change: Floats, difference: Floats) -> bool:
     edge = min(SETTLING_FRAMES, len(change) // 4) + 1
     is_same = difference[edge:-edge] < SAME_DIFFERENCE
     return bool(len(is_same) and is_same.mean() >= FROZEN_SHARE and max(change[1:]) < CLEAR_CHANGE)
-
-
-def _followed(inputs: GateInput, camera: str) -> list[Motion]:
-    arms = inputs.followed_arms(camera) or inputs.skew(camera).followed_arms
-    return [motion for motion in inputs.robot if motion.stream.arm in arms]
 
 
 def _longest(frozen: Runs, time_s: Floats, moving: Mask) -> tuple[float, float]:

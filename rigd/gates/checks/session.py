@@ -39,15 +39,11 @@ def shift_check(inputs: GateInput) -> Iterator[Finding]:
         yield inputs.builder("shift_check").fail_if(session.check_problem is not None, message)
 
 
-def outcome(inputs: GateInput) -> Iterator[Finding]:
+def labels(inputs: GateInput) -> Iterator[Finding]:
     if session := inputs.recording.session:
         message = "The take has no outcome, so no export includes it. Give one with `rigd label`."
         unlabelled = session.outcome is None and session.termination != "discarded"
         yield inputs.builder("outcome").fail_if(unlabelled, message)
-
-
-def task(inputs: GateInput) -> Iterator[Finding]:
-    if session := inputs.recording.session:
         message = "The take has no instruction. Give one with `rigd label --task`."
         yield inputs.builder("task").fail_if(not session.has_task, message)
 
@@ -89,7 +85,7 @@ CAMERA_MOVED = Gate("camera_moved", camera_bumps, live=True, rank=290)
 CAMERA_SHAKEN = Gate("camera_shaken", camera_bumps, effect="flag", live=True, rank=430)
 MIN_DURATION = Gate("min_duration", duration, 2, "s", is_minimum=True, effect="flag", rank=570)
 MAX_DURATION = Gate("max_duration", duration, 600, "s", effect="flag", rank=580)
-OUTCOME = Gate("outcome", outcome, effect="flag", rank=590)
-TASK = Gate("task", task, effect="flag", rank=600)
+OUTCOME = Gate("outcome", labels, effect="flag", rank=590)
+TASK = Gate("task", labels, effect="flag", rank=600)
 # The shift check judges this one, and no episode has it.
 REPROJECTION = Gate("reprojection", None, 0.5, "px", webcam_limit=1, rank=610)

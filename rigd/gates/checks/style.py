@@ -7,8 +7,7 @@ import numpy as np
 
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
-from rigd.gates.motion import Motion
-from rigd.gates.runs import Floats, most_swings
+from rigd.gates.motion import Floats, Motion, most_swings
 from rigd.gates.segments import GRIPPER_SWING, stalls, stillness
 from rigd.gates.verdict import Finding
 
@@ -78,37 +77,28 @@ def gripper_idle(inputs: GateInput) -> Iterator[Finding]:
     used = [(100 * float(np.ptp(each.opening)), each.stream) for each in inputs.grippers]
     if used:
         percent, name = max(used)
-        builder, others = (
-            inputs.builder("gripper_idle", name),
-            ", nor does another" * (len(used) > 1),
-        )
-        yield builder.at_least(
+        others = ", nor does another" * (len(used) > 1)
+        yield inputs.builder("gripper_idle", name).at_least(
             percent,
             f"The gripper of the {name} stream never moves{others}. Check that it is connected, "
             "or switch this gate off for a task that needs none.",
         )
 
 
-def stall(inputs: GateInput) -> Iterator[Finding]:
-    builder = inputs.builder("stall")
+def pauses(inputs: GateInput) -> Iterator[Finding]:
+    """Judges how long the arms stand still: amid the work, and before or after it."""
+    stall, idle = inputs.builder("stall"), inputs.builder("idle")
     if not inputs.robot:
-        yield builder.unknown("There are no joints to show a stall.")
+        yield stall.unknown("There are no joints to show a stall.")
+        yield idle.unknown("There are no joints to show idle time.")
         return
-    length_s, from_s = max(
-        ((to - since, since) for since, to in stalls(inputs)), default=(0.0, 0.0)
-    )
-    yield builder.at_most(
+    spells = ((to_s - from_s, from_s) for from_s, to_s in stalls(inputs))
+    length_s, from_s = max(spells, default=(0.0, 0.0))
+    yield stall.at_most(
         length_s,
         f"The arms stand still for {length_s:.1f} s{inputs.at(from_s)}. A policy learns to wait "
         "there, so keep moving or cut the pause.",
     )
-
-
-def idle(inputs: GateInput) -> Iterator[Finding]:
-    builder = inputs.builder("idle")
-    if not inputs.robot:
-        yield builder.unknown("There are no joints to show idle time.")
-        return
     time_s, still = stillness(inputs)
     moving_s = time_s[~still]
     if len(moving_s):
@@ -116,7 +106,7 @@ def idle(inputs: GateInput) -> Iterator[Finding]:
         length_s, when = max((before_s, "before the work"), (after_s, "after the work"))
     else:
         length_s, when = time_s[-1] - time_s[0], "and never move"
-    yield builder.at_most(
+    yield idle.at_most(
         float(length_s),
         f"The arms stand idle for {length_s:.1f} s {when}. A policy learns to stay still there, so "
         "start and stop closer to the work, or export with --trim-idle.",
@@ -143,5 +133,5 @@ JITTER = Gate("jitter", jitter, 0.6, "deg", webcam_limit=0.8, effect="flag", ran
 JERK = Gate("jerk", jerk, 15_000, "deg/s^3", effect="flag", rank=520)
 GRIPPER_CHATTER = Gate("gripper_chatter", gripper_chatter, 8, "swings", effect="flag", rank=530)
 GRIPPER_IDLE = Gate("gripper_idle", gripper_idle, 5, "%", is_minimum=True, effect="flag", rank=540)
-STALL = Gate("stall", stall, 3, "s", effect="flag", rank=550)
-IDLE = Gate("idle", idle, 3, "s", effect="flag", rank=560)
+STALL = Gate("stall", pauses, 3, "s", effect="flag", rank=550)
+IDLE = Gate("idle", pauses, 3, "s", effect="flag", rank=560)

@@ -8,7 +8,7 @@ import numpy as np
 from rigd.gates.following import moving, standing
 from rigd.gates.following.grippers import gripper_faults
 from rigd.gates.following.traces import AWAY_RAD, Fault, Trace
-from rigd.gates.runs import Mask
+from rigd.gates.motion import Mask
 
 LOADED_RAD = math.radians(2.5)  # Contact bends the arm's other joints by at least this.
 SUSPECT_RAD = 0.8 * AWAY_RAD  # Under any fault's threshold, since an offset may hide a part.

@@ -10,7 +10,7 @@ import numpy as np
 
 from rigd.gates.following.moving import ALL_ROWS
 from rigd.gates.following.traces import FLICKER_TRAVEL, Fault, Hold, Trace, correlation, is_switch
-from rigd.gates.runs import turning_points
+from rigd.gates.motion import turning_points
 
 # A travel is the way from closed to open.
 WORKED_TRAVEL = 0.2  # A resting finger on the trigger moves it by less.
@@ -87,7 +87,7 @@ def _is_dead(trace: Trace, hold: Hold, *, live: bool) -> bool:
 
 
 def _ran_away(trace: Trace, hold: Hold) -> bool:
-    """Whether it went, untold, away from its command to an end of its travel, and stayed there."""
+    """Whether a gripper left its command, untold, for an end of its travel, and stayed there."""
     before = slice(max(0, hold.rows.start - 2 * trace.rows_in(trace.reach_s)), hold.rows.start + 1)
     away = hold.came * (trace.reached - trace.due)
     is_at_end = not END_TRAVEL < hold.level < 1 - END_TRAVEL

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rigd.gates.following.traces import AWAY_RAD, FAR_RAD, TOGETHER_RATIO, Fault, Trace, correlation
-from rigd.gates.runs import Floats, Mask, runs, turning_points
+from rigd.gates.motion import Floats, Mask, runs, turning_points
 
 ALL_ROWS = slice(None)
 ON_RAD = AWAY_RAD / 2  # Strict, since it must prove which command a joint follows.
@@ -34,7 +34,7 @@ EACH_SIDE_SHARE = 0.08  # Of the rows. An obstacle holds a joint off to one side
 
 
 def swapped(trace: Trace, others: list[Trace]) -> Iterator[Fault]:
-    """The other joints whose command it follows where it is off its own."""
+    """A fault for each other joint whose command a joint follows where it is off its own."""
     away = np.abs(trace.beyond(trace.reached)) > AWAY_RAD
     if trace.seconds(away) < SHORTEST_SWAP_S or np.ptp(trace.reached[away]) < FAR_RAD:
         return
@@ -57,7 +57,7 @@ def is_opposite(trace: Trace) -> bool:
 
 
 def proves_opposite(trace: Trace) -> bool:
-    """Whether it is mirrored at zero, as by a convention. A reversed one is where it starts."""
+    """Whether a joint is mirrored at zero, as by a convention, and not where it starts."""
     centre = _centre(trace, ALL_ROWS)
     is_about_zero = abs(centre) < abs(centre - trace.reached[0]) - CENTRE_MARGIN_RAD
     return is_about_zero and is_opposite(trace) and _is_mirrored(trace, ALL_ROWS, AWAY_RAD)
@@ -70,7 +70,7 @@ def reversed_throughout(trace: Trace, together: Mask) -> Iterator[Fault]:
 
 
 def reversed_for_a_while(trace: Trace, *, live: bool) -> Iterator[Fault]:
-    """The windows in which it mirrors its command too closely for chance."""
+    """The windows in which a joint mirrors its command too closely for chance."""
     for rows in (*_windows(trace, MIRROR_WINDOW_S), *_windows(trace, 2 * MIRROR_WINDOW_S)):
         if _is_mirrored(trace, rows, FAR_RAD):
             reached, due = trace.reached[rows], trace.due[rows]
@@ -106,7 +106,7 @@ def swinging(trace: Trace) -> Iterator[Fault]:
 
 
 def astray(trace: Trace, excused: Mask) -> Iterator[Fault]:
-    """The furthest that it stays from its command while it is not catching up.
+    """The furthest that a joint stays from its command while it is not catching up.
 
     In the `excused` rows it may be in contact, so there the distance counts for less.
     """
@@ -120,7 +120,7 @@ def astray(trace: Trace, excused: Mask) -> Iterator[Fault]:
 
 
 def unrelated(trace: Trace, together: Mask, blocked: Mask) -> Iterator[Fault]:
-    """It is off to both sides by turns, with a course or a scale that is not its command's."""
+    """Where a joint is off to both sides by turns, on another course or scale than it is told."""
     least = np.where(together, (AWAY_RAD + FAR_RAD) / 2, AWAY_RAD)
     for rows in (ALL_ROWS, *_windows(trace, UNRELATED_WINDOW_S)):
         reached, due = trace.reached[rows], trace.due[rows]

@@ -21,7 +21,7 @@ from rigd.gates.following.traces import (
     Hold,
     Trace,
 )
-from rigd.gates.runs import Floats, Mask, runs
+from rigd.gates.motion import Floats, Mask, runs
 
 BACK_RAD = math.radians(5)  # A command that is this near has come back, and frees a blocked joint.
 CREEP_SHARE = 0.15  # Of its command's travel. A joint that covers more is not standing.

@@ -19,8 +19,7 @@ from rigd.gates.following.traces import (
     correlation,
     traces_of,
 )
-from rigd.gates.motion import ABSURD, Motion
-from rigd.gates.runs import Floats
+from rigd.gates.motion import ABSURD, Floats, Motion
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream, SignalStream
 

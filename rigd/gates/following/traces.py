@@ -9,8 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rigd.gates.motion import MIN_ROWS, Motion
-from rigd.gates.runs import Floats, Mask, runs
+from rigd.gates.motion import MIN_ROWS, Floats, Mask, Motion, runs
 
 AWAY_RAD = math.radians(7)  # Friction, play and weight part a joint from its command by less.
 FAR_RAD = math.radians(15)  # Light contact parts them by less.
@@ -196,8 +195,10 @@ def traces_of(state: Motion, told: Motion, lag_s: float | None, slowest_s: float
         return []
     time_s = np.linspace(first_s, last_s, count)
     reached, asked = state.at(time_s), told.at(time_s - shift_s)
+    of_both = state.stream.grippers.keys() & told.stream.grippers.keys() & {*told.stream.names}
+    grippers = [name for name in state.stream.names if name in of_both]
     found = []
-    for joint in shared_joints(state, told) + shared_grippers(state, told):
+    for joint in shared_joints(state, told) + grippers:
         at, told_at = state.stream.names.index(joint), told.stream.names.index(joint)
         is_gripper = bool(state.is_gripper[at])
         # Guessed units may differ between the two streams, so the state's serve for both.
@@ -215,12 +216,8 @@ def shared_joints(state: Motion, told: Motion) -> list[str]:
     return [j for j in state.arm_names if j in told.arm_names and own.get(j) == other.get(j)]
 
 
-def shared_grippers(state: Motion, told: Motion) -> list[str]:
-    both = (name for name in state.stream.names if name in told.stream.names)
-    return [name for name in both if name in state.stream.grippers and name in told.stream.grippers]
-
-
 def is_switch(motion: Motion, joint: str) -> bool:
+    """Whether a joint has only two values, as a gripper that is open or closed has."""
     return len(np.unique(motion.position[:, motion.stream.names.index(joint)])) == 2
 
 
