@@ -83,13 +83,10 @@ class PluginGates(AbstractContextManager["PluginGates"]):
         return [finding for plugin in self._plugins for finding in plugin.findings(inputs)]
 
     def absences(self, rules: Rules) -> list[Finding]:
-        """A refusal for each plugin that did not load, or else for each set gate that none has."""
-        return [
-            not_judged(plugin.finding_name, plugin.problem)
-            for plugin in self._plugins
-            if plugin.problem
-        ] or [
-            not_judged(name, f"The gate '{name}' has settings, but no plugin has that gate.")
+        """A refusal for each plugin that did not load, and for each set gate that none has."""
+        broken = [not_judged(p.finding_name, p.problem) for p in self._plugins if p.problem]
+        return broken + [
+            not_judged(name, f"The gate '{name}' has settings, but no plugin that loads has it.")
             for name in rules.set_gates
             if self.is_missing(name) and not rules.is_off(name)
         ]

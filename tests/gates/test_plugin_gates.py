@@ -92,13 +92,15 @@ def test_a_plugin_that_does_not_load_refuses_until_it_is_mended(tmp_path):
     }
     files = [write(tmp_path / name, source) for name, (source, _) in sources.items()]
     with PluginGates(Plugins(tuple(files))) as gates:
-        refusals = judge(clean(), rules(gate_error={"effect": "none"}), gates).refusals
+        given = rules(gate_error={"effect": "none"}, tidy={"limit": 1})
+        *refusals, tidy = judge(clean(), given, gates).refusals
         assert [finding.name for finding in refusals] == [f"plugin:{name}" for name in sources]
         for finding, (name, (_, says)) in zip(refusals, sources.items(), strict=True):
             assert name in finding.message and says in finding.message
         write(files[0], CLOSES)
-        verdict = judge(clean(), Rules(), gates, stored=refusals)
-        assert verdict.refusals == refusals[1:] and own(verdict, "gripper_closes").verdict == "pass"
+        verdict = judge(clean(), Rules(), gates, stored=[*refusals, tidy])
+        assert verdict.refusals == [*refusals[1:], tidy]  # The mended file has no such gate.
+        assert own(verdict, "gripper_closes").verdict == "pass"
 
 
 def test_a_plugin_that_hangs_as_it_loads_is_waited_for_once(tmp_path, monkeypatch):
@@ -138,7 +140,7 @@ def test_a_gate_that_is_set_but_gone_refuses_a_new_take_and_starts_no_process(mo
     with PluginGates(Plugins()) as gates:
         assert judge(clean(), Rules(), gates) == judge(clean(), Rules())
         (refusal,) = judge(clean(), rules(gone={"limit": 1}), gates).refusals
-        assert refusal.name == "gone" and "no plugin has that gate" in refusal.message
+        assert refusal.name == "gone" and "no plugin that loads has it" in refusal.message
         assert judge(clean(), rules(gone={"limit": 1}), gates, stored=()).saved
 
 
