@@ -4,8 +4,8 @@ import time
 
 import cv2
 
+from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
-from tests.sim.offline import OfflineStation
 
 SECONDS = 8
 ONE_ARM = {"arm": SimArm()}

@@ -2,8 +2,8 @@ import numpy as np
 
 from rigd_drivers.samples import Frame, Reading
 from rigd_drivers.sim.events import Event
+from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
-from tests.sim.offline import OfflineStation
 
 MS = 1_000_000
 

@@ -11,8 +11,8 @@ from rigd_calib.detect import Detector
 from rigd_calib.model import Calibration
 from rigd_drivers.sim.calibration import nominal_calibration
 from rigd_drivers.sim.kinematics import URDF
+from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm, SimCamera
-from tests.sim.offline import OfflineStation
 from tests.sim.stations import MS, devices, event, frame_at, joints, station
 
 TABLE_FROM_BASE = (-0.34, 0, 0)

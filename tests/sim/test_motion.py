@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from rigd_drivers.sim.events import ACTIVITIES, Event
+from rigd_drivers.sim.offline import OfflineStation
 from rigd_drivers.sim.settings import SimArm
-from tests.sim.offline import OfflineStation
 from tests.sim.stations import MS, event, frame_at, joints, station
 
 STEP_S = 0.02
