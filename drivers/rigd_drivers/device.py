@@ -89,11 +89,6 @@ class CameraSettings(DeviceSettings):
         """Its pictures' width and height, or None if the table leaves them to the camera."""
         return self.width, self.height
 
-    @property
-    def sync_role(self) -> str | None:
-        """Its part on a sync wire, such as "master" or "slave"."""
-        return None
-
 
 class DepthCameraSettings(CameraSettings):
     depth: bool = False

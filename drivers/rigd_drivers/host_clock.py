@@ -3,7 +3,6 @@
 import csv
 import ctypes
 import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -155,12 +154,11 @@ def _watch_ptp(server: Path, client: Path) -> Ptp:
 
 def _run(tool: str, *arguments: str) -> str:
     """A tool's output, which is empty if the tool is missing or fails."""
-    path = shutil.which(tool) or shutil.which(tool, path="/usr/sbin:/usr/local/sbin")
-    if path is None:
-        return ""
+    search = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/local/sbin"])
     try:
         return subprocess.run(
-            [path, *arguments],
+            [tool, *arguments],
+            env=os.environ | {"PATH": search},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

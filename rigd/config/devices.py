@@ -55,7 +55,7 @@ def device_settings(
     keys = (SECTIONS[kind], name)
     path = ".".join(keys)
     if "driver" not in table:
-        raise InvalidTable([f"{path}: {NO_DRIVER_KEY}"])
+        raise InvalidTable(f"{path}: {NO_DRIVER_KEY}")
     typed = str(table["driver"])
     driver = typed.strip().lower()
     if plugins is None and driver not in Plugins().all(Driver, BUILT_IN).plugins:

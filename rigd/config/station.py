@@ -273,13 +273,13 @@ def station_from(table: Mapping[str, Any], file: Path, *, runs_plugins: bool = T
                 if isinstance(keys, Mapping):
                     devices[name] = device_settings(kind, name, keys, drivers, Station)
             except InvalidTable as invalid:
-                complaints += invalid.complaints
-                devices[name] = Unusable(driver="", problem=invalid.complaints[0])
+                complaints += invalid.args
+                devices[name] = Unusable(driver="", problem=invalid.args[0])
         driver_problems += [d.problem for d in devices.values() if isinstance(d, Unusable)]
     try:
         station = as_model(Station, table)
     except InvalidTable as invalid:
-        complaints += invalid.complaints
+        complaints += invalid.args
     if complaints:
         raise error_in(file, driver_problems + complaints)
     station._file, station._plugin_set, station._driver_set = file, plugins, drivers

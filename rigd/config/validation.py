@@ -19,11 +19,7 @@ NO_DRIVER_KEY = "This table has no `driver` key. Add it."
 
 
 class InvalidTable(RigdError):
-    """What is wrong with a table, as lines that each begin with a key."""
-
-    def __init__(self, complaints: Sequence[str]) -> None:
-        super().__init__(complaints)
-        self.complaints = complaints
+    """What is wrong with a table. Its `args` are lines that each begin with a key."""
 
 
 def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -> Model:
@@ -31,7 +27,7 @@ def validate(model: type[Model], table: Mapping[str, Any], source: Path | str) -
     try:
         return as_model(model, table)
     except InvalidTable as invalid:
-        raise error_in(source, invalid.complaints) from None
+        raise error_in(source, invalid.args) from None
 
 
 def as_model(
@@ -48,9 +44,7 @@ def as_model(
         return model.model_validate(_with_choices_respelt([model], table))
     except ValidationError as invalid:
         errors = invalid.errors()[:MOST_COMPLAINTS]
-        raise InvalidTable(
-            [_explain(model, error, within or model, path) for error in errors]
-        ) from None
+        raise InvalidTable(*(_explain(model, e, within or model, path) for e in errors)) from None
 
 
 def error_in(source: Path | str, complaints: Sequence[str]) -> RigdError:

@@ -51,13 +51,13 @@ def find_attached(plugins: Plugins) -> Attached:
         try:
             for found in ask_driver(plugin, plugin.record.discover or list, FoundDevice):
                 devices.append(_with_settings(plugin, found))
-        except (DeviceError, PluginError) as error:
+        except (DeviceError, RigdError) as error:
             problems.append(f'A device with driver = "{plugin.record.name}" is unusable. {error}')
     return Attached(devices, list_adapters(), problems)
 
 
 def ask_driver(plugin: Plugin[Driver], call: Callable[[], Iterable[T]], kind: type[T]) -> list[T]:
-    """Calls a driver's `discover` or `diagnose`. Raises DeviceError or PluginError."""
+    """Calls a driver's `discover` or `diagnose`. Raises DeviceError or RigdError."""
     if plugin.is_built_in:
         return list(call())
     outcome = call_in_thread(ANSWER_LIMIT_S, lambda: list(call()))
@@ -65,15 +65,12 @@ def ask_driver(plugin: Plugin[Driver], call: Callable[[], Iterable[T]], kind: ty
         raise PluginError(
             f"The {plugin} gave no answer in {ANSWER_LIMIT_S:g} s. Report this to its author."
         )
-    try:
-        with plugin.named_in_errors(DeviceError):
-            answers = outcome.result()
-            if not all(isinstance(answer, kind) for answer in answers):
-                raise TypeError(f"each item of its answer must be a rigd.{kind.__name__}")
-            # A dataclass takes any values, until it is made again from its fields.
-            return [TypeAdapter(kind).validate_python(vars(answer)) for answer in answers]
-    except RigdError as error:
-        raise PluginError(str(error)) from error
+    with plugin.named_in_errors(DeviceError):
+        answers = outcome.result()
+        if not all(isinstance(answer, kind) for answer in answers):
+            raise TypeError(f"each item of its answer must be a rigd.{kind.__name__}")
+        # A dataclass takes any values, until it is made again from its fields.
+        return [TypeAdapter(kind).validate_python(vars(answer)) for answer in answers]
 
 
 def _with_settings(plugin: Plugin[Driver], found: FoundDevice) -> AttachedDevice:
@@ -85,6 +82,6 @@ def _with_settings(plugin: Plugin[Driver], found: FoundDevice) -> AttachedDevice
             settings = as_model(model, {**found.table, "driver": driver.name})
             settings.streams(found.kind)
     except InvalidTable as invalid:
-        why = " ".join(invalid.complaints)
+        why = " ".join(invalid.args)
         raise PluginError(f"The {plugin} refuses its own table for {found.title}: {why}") from None
     return AttachedDevice(driver, found, settings)

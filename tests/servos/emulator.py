@@ -9,7 +9,7 @@ import time
 import tty
 from contextlib import contextmanager, suppress
 
-from rigd_drivers.servos.settings import DynamixelSettings, FeetechSettings
+from rigd_drivers.servos.settings import ServoSettings
 from tests.servos.arms import FOLLOWER, calibrated, save
 
 IDLE_S = 0.01
@@ -79,7 +79,11 @@ class Emulator:
 @contextmanager
 def emulated_arm(driver, folder, **settings):
     """Yields the settings of a calibrated six-joint arm, and its emulator."""
-    kind = FeetechSettings if driver == "feetech" else DynamixelSettings
     file = save(FOLLOWER, folder / f"{driver}.json")
     with Emulator(calibrated(driver, FOLLOWER), folder / f"{driver}_port") as emulator:
-        yield kind(path=str(emulator.path), calibration=str(file), **settings), emulator
+        yield (
+            ServoSettings(
+                driver=driver, path=str(emulator.path), calibration=str(file), **settings
+            ),
+            emulator,
+        )

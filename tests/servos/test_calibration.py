@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.arm import ServoArm
 from rigd_drivers.servos.calibration import from_offsets, read_calibration
-from rigd_drivers.servos.settings import DynamixelSettings, TeleopSettings
+from rigd_drivers.servos.settings import ServoSettings, TeleopSettings
 from tests.servos.arms import FOLLOWER, LEADER, OLD_FILE, calibrated, save
 from tests.servos.chain import Chain, Dxl, Sts
 from tests.servos.simulated import arm_on, bus_on
@@ -64,7 +64,7 @@ def test_the_old_format(tmp_path):
 
 @pytest.mark.parametrize("turns", [-2, 0, 1])
 def test_gello_offsets_whatever_turn_the_servos_woke_up_in(turns):
-    calibration = from_offsets(DynamixelSettings(**GELLO, start_joints=(3.0, 0, 0)))
+    calibration = from_offsets(ServoSettings(driver="dynamixel", **GELLO, start_joints=(3.0, 0, 0)))
     angles = (3.5 + 3 * math.pi / 2, 2 * math.pi - 0.4, math.radians(195))
     chain = Chain(Dxl(i, a * 2048 / math.pi) for i, a in zip((1, 2, 7), angles, strict=True))
     for servo in chain.servos:
@@ -163,7 +163,7 @@ def test_users_own_files(shared_data):
 )
 def test_a_bad_table(table, cause):
     with pytest.raises(ValidationError, match=cause):
-        DynamixelSettings(**table)
+        ServoSettings(driver="dynamixel", **table)
 
 
 def test_a_pair_needs_two_adapters():

@@ -59,7 +59,7 @@ def test_servos_receive_what_was_written(codec, framing, address, value):
 @CODECS
 @given(awkward, replies, awkward)
 def test_garbage_hides_no_reply(codec, framing, before, reply, after):
-    found = codec.scan(before + framing.reply(*reply) + after).replies
+    found = codec.scan(before + framing.reply(*reply) + after)[0]
     # One in 256 false headers passes Feetech's checksum, and swallows what follows.
     assert reply in found or (codec is feetech.FEETECH and feetech.HEADER in before + b"\xff")
 
@@ -70,7 +70,7 @@ def test_every_damaged_byte_and_every_cut_is_noticed(codec, framing):
     for at in range(len(packet)):
         assert codec.scan(packet[:at]) == ([], at)
         for byte in set(range(256)) - {packet[at]}:
-            assert codec.scan(packet[:at] + bytes([byte]) + packet[at + 1 :]).replies == []
+            assert codec.scan(packet[:at] + bytes([byte]) + packet[at + 1 :])[0] == []
 
 
 def test_sign_and_magnitude():

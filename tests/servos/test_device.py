@@ -18,7 +18,7 @@ from rigd_drivers.holders import holders
 from rigd_drivers.samples import Reading, Trouble
 from rigd_drivers.servos import adapters
 from rigd_drivers.servos.device import next_due_ns
-from rigd_drivers.servos.settings import BusSettings, DynamixelSettings
+from rigd_drivers.servos.settings import BusSettings, ServoSettings
 from rigd_drivers.streams import JointStream
 from tests.conformance.opening import open_device
 from tests.servos.chain import Chain, Dxl
@@ -149,13 +149,15 @@ def test_a_failed_open_releases_the_port(arm, site):
 def test_a_file_is_not_a_port(site):
     (site.config_dir / "notes").write_text("mine")
     with pytest.raises(DeviceError, match="cannot be opened as a serial port"):
-        open_device(DynamixelSettings(path="notes", joint_ids=(1,)), "main", site)
+        open_device(ServoSettings(driver="dynamixel", path="notes", joint_ids=(1,)), "main", site)
     assert (site.config_dir / "notes").read_text() == "mine"
 
 
 def test_a_gello_at_its_default_baud_declares_the_rate_that_it_can_keep(site):
     ids = tuple(range(1, 8))
-    settings = DynamixelSettings(path="port", baud=57_600, joint_ids=ids, role="leader", arm="ur")
+    settings = ServoSettings(
+        driver="dynamixel", path="port", baud=57_600, joint_ids=ids, role="leader", arm="ur"
+    )
     with (
         Emulator(Chain(Dxl(i, baud=57_600) for i in ids), site.config_dir / "port"),
         closing(open_device(settings, "gello", site)) as device,

@@ -6,8 +6,6 @@ import os
 import stat
 import struct
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,11 +42,13 @@ class InputNode:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._unread = b""
-        with explained_open(path, group="input"):
+        try:
             self.is_fifo = stat.S_ISFIFO(path.stat().st_mode)
             # Holding a FIFO's writing end too lets its writers come and go.
             access = os.O_RDWR if self.is_fifo else os.O_RDONLY
             self._fd = os.open(path, access | os.O_NONBLOCK | os.O_NOCTTY)
+        except OSError as error:
+            raise cannot_open(path, error.errno, group="input") from None
         self._control(EVIOCSCLOCKID, struct.pack("i", time.CLOCK_MONOTONIC))
 
     def fileno(self) -> int:
@@ -112,17 +112,13 @@ class InputNode:
         return DeviceError(f"{self.path} was unplugged. Plug it in again.")
 
 
-@contextmanager
-def explained_open(path: Path, group: str) -> Iterator[None]:
-    """Turns a failure to open a node into its fix. `group` is the one that may open it."""
-    try:
-        yield
-    except PermissionError:
+def cannot_open(path: Path, code: int | None, group: str) -> DeviceError:
+    """The error for a node that does not open, by its errno. `group` is the one that may."""
+    if code in (errno.EACCES, errno.EPERM):
         fix = f"Run `sudo usermod -aG {group} $USER`, and log in again."
-        raise DeviceError(f"This user may not open {path}. {fix}") from None
-    except OSError as error:
-        fix = "Plug it in, or correct `device`."
-        raise DeviceError(f"Cannot open {path}: {error.strerror}. {fix}") from None
+        return DeviceError(f"This user may not open {path}. {fix}")
+    fix = "Plug it in, or correct `device`."
+    return DeviceError(f"Cannot open {path}: {os.strerror(code or errno.EIO)}. {fix}")
 
 
 def event_nodes() -> list[Path]:

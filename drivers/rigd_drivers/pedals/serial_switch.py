@@ -1,15 +1,17 @@
 """A switch on a serial port's modem lines."""
 
+import errno
 import fcntl
-import os
 import struct
 import termios
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
+import serial
+
 from rigd_drivers.device import DeviceError
-from rigd_drivers.pedals.input_node import explained_open
+from rigd_drivers.pedals.input_node import cannot_open
 from rigd_drivers.pedals.presses import Action, Pedal, Press
 from rigd_drivers.pedals.settings import Line
 
@@ -21,31 +23,29 @@ LINES: dict[Line, int] = {
 }
 POLL_S = 0.005
 BITS = struct.Struct("i")
-CONTROL_FLAGS = 2  # Their place in termios's list of attributes.
 
 
 class SerialSwitch(Pedal):
+    """Polls the input lines. An open port raises RTS and DTR, which power the switch."""
+
     def __init__(self, port: Path, keys: Mapping[Line, Action], *, normally_closed: bool) -> None:
         super().__init__()
         self._port = port
         self._actions = {LINES[line]: keys.get(line, "pedal") for line in keys or LINES}
         self._inversion = -1 if normally_closed else 0
-        self._fd = _open_port(port)
+        self._serial = serial.Serial(exclusive=True)
+        self._serial.port = str(port)
         try:
-            _power_switch(self._fd)
+            self._serial.open()
             time.sleep(POLL_S)  # The input lines follow a moment later.
             self._pressed = self._previous = self._poll()
-        except (OSError, termios.error):
+        except (OSError, termios.error) as error:
             self.close()
-            raise DeviceError(
-                f"{port} has no modem lines. Use a serial adapter that has RTS and CTS."
-            ) from None
+            raise _refusal(port, getattr(error, "errno", None)) from None
         self._previous_ns = time.monotonic_ns()
 
     def close(self) -> None:
-        if self._fd >= 0:
-            os.close(self._fd)
-            self._fd = -1
+        self._serial.close()
 
     def _wait(self, timeout_s: float) -> None:
         time.sleep(max(0, min(timeout_s, POLL_S)))
@@ -68,24 +68,13 @@ class SerialSwitch(Pedal):
         return presses
 
     def _poll(self) -> int:
-        lines: int = BITS.unpack(fcntl.ioctl(self._fd, termios.TIOCMGET, bytes(BITS.size)))[0]
-        return lines ^ self._inversion
+        bits = fcntl.ioctl(self._serial.fileno(), termios.TIOCMGET, bytes(BITS.size))
+        return int(BITS.unpack(bits)[0]) ^ self._inversion
 
 
-def _open_port(port: Path) -> int:
-    with explained_open(port, group="dialout"):
-        fd = os.open(port, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        os.close(fd)
-        raise DeviceError(f"Another program holds {port}. Stop it: `fuser -v` names it.") from None
-    return fd
-
-
-def _power_switch(fd: int) -> None:
-    attributes = termios.tcgetattr(fd)
-    # Else a switch on DCD hangs the port up, and flow control takes RTS from us.
-    attributes[CONTROL_FLAGS] = (attributes[CONTROL_FLAGS] | termios.CLOCAL) & ~termios.CRTSCTS
-    termios.tcsetattr(fd, termios.TCSANOW, attributes)
-    fcntl.ioctl(fd, termios.TIOCMBIS, BITS.pack(termios.TIOCM_RTS | termios.TIOCM_DTR))
+def _refusal(port: Path, code: int | None) -> DeviceError:
+    if code == errno.EAGAIN:
+        return DeviceError(f"Another program holds {port}. Stop it: `fuser -v` names it.")
+    if code in (None, errno.ENOTTY, errno.EINVAL):
+        return DeviceError(f"{port} has no modem lines. Use a serial adapter that has RTS and CTS.")
+    return cannot_open(port, code, group="dialout")

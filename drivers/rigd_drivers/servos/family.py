@@ -11,6 +11,8 @@ SYNC_WRITE = 0x83
 
 @dataclass(frozen=True)
 class Register:
+    """A number at an address of a servo's control table."""
+
     name: str
     address: int
     size: int
@@ -38,11 +40,6 @@ class Reply(NamedTuple):
     data: bytes
 
 
-class Scan(NamedTuple):
-    replies: list[Reply]
-    stray_bytes: int  # That belong to no sound packet.
-
-
 class Packet(NamedTuple):
     end: int
     reply: Reply | None  # None for a request, which some adapters echo.
@@ -62,6 +59,8 @@ class ServoModel(NamedTuple):
 
 @dataclass(frozen=True)
 class Family:
+    """One maker's packets and registers."""
+
     name: str
     models: Mapping[int, ServoModel]
     baud_codes: Mapping[int, int]  # The likeliest rate comes first.
@@ -93,8 +92,8 @@ class Family:
     shadow_id: Register | None = None
     lock: Register | None = None  # While set, settings last only until the power goes.
 
-    def scan(self, data: bytes) -> Scan:
-        """Every sound reply in `data`. A damaged packet hides none that follows it."""
+    def scan(self, data: bytes) -> tuple[list[Reply], int]:
+        """Every sound reply in `data`, even after a damaged one, and the count of stray bytes."""
         replies, stray_bytes = [], len(data)
         start = data.find(self.header)
         while start >= 0:
@@ -103,4 +102,4 @@ class Family:
                 if packet.reply:
                     replies.append(packet.reply)
             start = data.find(self.header, packet.end if packet else start + 1)
-        return Scan(replies, stray_bytes)
+        return replies, stray_bytes

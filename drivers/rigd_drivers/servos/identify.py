@@ -1,6 +1,6 @@
 """Finds out which servos are on a free port. It only reads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -38,10 +38,6 @@ class FoundArm:
             return "aloha"
         return None
 
-    @property
-    def could_be_new(self) -> bool:
-        return self.driver == NEW_ARM.driver
-
 
 NEW_ARM = FoundArm(FEETECH.name, 1_000_000, {})  # An SO-100 or SO-101, as it leaves the factory.
 
@@ -54,20 +50,11 @@ def identify_arm(adapter: Adapter) -> FoundArm | None:
 
 def search(port: Port, families: Iterable[Family], ids: Iterable[int]) -> FoundArm | None:
     """Try each baud rate, and leave the port at the first on which one of `ids` answers."""
-    for family, baud in _likeliest_first(list(families)):
+    ranked = [(rank, each, baud) for each in families for rank, baud in enumerate(each.baud_codes)]
+    for _, family, baud in sorted(ranked, key=lambda trial: trial[0]):  # The likeliest first.
         port.set_baud(baud)
         if numbers := Bus(port, family).probe(ids):
-            names = {i: model_name(family, number) for i, number in numbers.items()}
+            known = {number: model.name for number, model in family.models.items()}
+            names = {i: known.get(number, f"model {number}") for i, number in numbers.items()}
             return FoundArm(family.name, baud, names)
     return None
-
-
-def model_name(family: Family, number: int) -> str:
-    return family.models[number].name if number in family.models else f"model {number}"
-
-
-def _likeliest_first(families: list[Family]) -> Iterator[tuple[Family, int]]:
-    for rank in range(max(len(family.baud_codes) for family in families)):
-        for family in families:
-            for baud in list(family.baud_codes)[rank : rank + 1]:
-                yield family, baud

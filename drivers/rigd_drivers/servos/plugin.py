@@ -2,7 +2,7 @@
 
 from rigd_drivers.device import Device, Site
 from rigd_drivers.driver import Driver
-from rigd_drivers.servos.settings import DynamixelSettings, FeetechSettings, ServoSettings
+from rigd_drivers.servos.settings import ServoSettings
 
 
 def _open(name: str, settings: ServoSettings, site: Site) -> Device:
@@ -11,5 +11,5 @@ def _open(name: str, settings: ServoSettings, site: Site) -> Device:
     return ServoDevice(name, settings, site)
 
 
-DYNAMIXEL = Driver("dynamixel", _open, arm=DynamixelSettings)
-FEETECH = Driver("feetech", _open, arm=FeetechSettings)
+DYNAMIXEL = Driver("dynamixel", _open, arm=ServoSettings)
+FEETECH = Driver("feetech", _open, arm=ServoSettings)

@@ -85,14 +85,6 @@ class ServoSettings(BusSettings, DeviceSettings):
         return (f"{self.arm or name}_{self.role}",)
 
 
-class DynamixelSettings(ServoSettings):
-    driver: Literal["dynamixel"] = "dynamixel"
-
-
-class FeetechSettings(ServoSettings):
-    driver: Literal["feetech"] = "feetech"
-
-
 class TeleopSettings(Settings):
     """A follower that `rigd teleop` drives from a leader."""
 

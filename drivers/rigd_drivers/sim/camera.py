@@ -1,6 +1,7 @@
 """A simulated camera: the world through a pinhole, and then a sensor."""
 
 import math
+from copy import deepcopy
 
 import cv2
 import numpy as np
@@ -50,9 +51,8 @@ class CameraSource(TickSource):
             turn = math.tau * FLICKER_HZ * (shown_ns - flicker.time_ns) / 1e9
             gain *= 1 + flicker.amount / 100 * math.sin(turn)
         # The noise belongs to the instant shown, so a frozen picture repeats exactly.
-        start = seeded_random(self.seed, self.name, shown_ns - timeline.epoch_ns).randrange(
-            NOISE_STARTS
-        )
+        random = seeded_random(self.seed, self.name, shown_ns - timeline.epoch_ns)
+        start = random.randrange(NOISE_STARTS)
         rgb = cv2.cvtColor(canvas.rgba, cv2.COLOR_RGBA2RGB)
         noise = self._noise[start : start + rgb.size].reshape(rgb.shape)
         cv2.addWeighted(rgb, gain, noise, 1, -NOISE_BIAS, dst=rgb)
@@ -78,7 +78,7 @@ class CameraSource(TickSource):
         world_from_camera = world.world_from_camera(self.name, self._settings, time_ns)
         projection = self._matrix @ np.linalg.inv(world_from_camera)[:3]
         bodies = self._moving_bodies(world, timeline, time_ns)
-        canvas = self._background(projection).copy()
+        canvas = deepcopy(self._background(projection))
         render.draw(canvas, projection, bodies)
         return canvas
 

@@ -106,6 +106,8 @@ class EventLog:
 
 
 class Timeline:
+    """Tells which faults and activities are in force at an instant."""
+
     def __init__(self, events: Sequence[Event]) -> None:
         openings = [event for event in events if event.kind == "opened"]
         self.epoch_ns = openings[0].time_ns if openings else 0

@@ -63,10 +63,6 @@ class Canvas:
     rgba: Image
     inverse_depth: Image | None  # Which, unlike depth, is linear across a plane's picture.
 
-    def copy(self) -> "Canvas":
-        inverse_depth = None if self.inverse_depth is None else self.inverse_depth.copy()
-        return Canvas(self.rgba.copy(), inverse_depth)
-
 
 def draw_ground(texels: Image, homography: Array, size: tuple[int, int], *, depth: bool) -> Canvas:
     """A plane that fills the picture, mirrored beyond its texture's edges."""

@@ -1,6 +1,6 @@
 """Turns the tap's messages into streams and readings. It does no I/O and reads no clock."""
 
-from collections import defaultdict, deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +16,6 @@ from rigd_drivers.tap.messages import (
     SampleMessage,
     printable,
 )
-from rigd_drivers.tap.remote_clock import RemoteClock
 
 SECOND_NS = 1_000_000_000
 LIVE_NS = 2_500_000_000  # A run has ended once it has missed two descriptions.
@@ -26,6 +25,8 @@ MIN_STEP_NS = 1_000
 MAX_HELD_SAMPLES = 2048
 MAX_RUNS = 128
 MAX_STREAMS = 256
+MAX_DRIFT = 250e-6
+ROUND_TRIPS_TO_SETTLE = 4
 # For each connection, so that a flood costs the others nothing.
 MAX_MESSAGES_A_SECOND = 20_000
 MAX_BYTES_A_SECOND = 16 << 20
@@ -33,6 +34,42 @@ TOO_FAST = (
     f"its publisher sends over {MAX_MESSAGES_A_SECOND} messages or {MAX_BYTES_A_SECOND >> 20} MiB "
     "a second. Slow its loop, or send fewer values"
 )
+
+
+class RemoteClock:
+    """The offset from another machine's clock to the station's, from round trips.
+
+    A pong was stamped after its ping left and before it came back, which bounds the offset from
+    both sides. Bounds loosen by the worst drift as they age, and the tightest of each side is kept.
+    So the error is a guarantee, even when the two directions differ in delay.
+    """
+
+    def __init__(self) -> None:
+        self._low_ns = self._high_ns = self._bounded_at_ns = 0
+        self._round_trips = 0
+
+    @property
+    def settled(self) -> bool:
+        return self._round_trips >= ROUND_TRIPS_TO_SETTLE
+
+    def add_round_trip(self, ping_ns: int, pong_ns: int, back_ns: int) -> None:
+        low_ns, high_ns = ping_ns - pong_ns, back_ns - pong_ns
+        slack_ns = self._slack_ns(pong_ns)
+        tight_low_ns = max(low_ns, self._low_ns - slack_ns)
+        tight_high_ns = min(high_ns, self._high_ns + slack_ns)
+        if self._round_trips and tight_low_ns <= tight_high_ns:
+            low_ns, high_ns = tight_low_ns, tight_high_ns
+        else:  # One of the clocks jumped, as in a suspend.
+            self._round_trips = 0
+        self._low_ns, self._high_ns, self._bounded_at_ns = low_ns, high_ns, pong_ns
+        self._round_trips += 1
+
+    def offset_and_error_ns(self, remote_ns: int) -> tuple[int, int]:
+        error_ns = (self._high_ns - self._low_ns + 1) // 2 + self._slack_ns(remote_ns)
+        return (self._low_ns + self._high_ns) // 2, error_ns
+
+    def _slack_ns(self, remote_ns: int) -> int:
+        return round(abs(remote_ns - self._bounded_at_ns) * MAX_DRIFT)
 
 
 @dataclass(eq=False)
@@ -63,18 +100,6 @@ class _LastDelivery:
     complained_ns: int | None = None
 
 
-@dataclass
-class _Traffic:
-    """What one connection has sent in this second."""
-
-    messages: int = 0
-    size_bytes: int = 0
-
-    @property
-    def is_too_much(self) -> bool:
-        return self.messages > MAX_MESSAGES_A_SECOND or self.size_bytes > MAX_BYTES_A_SECOND
-
-
 class Receiver:
     def __init__(self, station_clock: str) -> None:
         self._station_clock = station_clock
@@ -82,15 +107,19 @@ class Receiver:
         self._last_deliveries: dict[str, _LastDelivery] = {}
         self._clocks: dict[str, RemoteClock] = {}
         self._second = 0
-        self._traffic: defaultdict[bytes, _Traffic] = defaultdict(_Traffic)  # By connection.
+        self._message_counts = Counter[bytes]()  # In this second, by connection,
+        self._byte_counts = Counter[bytes]()  # and their sizes.
 
     def receive(self, peer: bytes, payload: bytes, now_ns: int) -> list[Item]:
-        traffic = self._traffic_of(peer, now_ns)
-        if traffic.is_too_much:
+        if now_ns // SECOND_NS != self._second:
+            self._second = now_ns // SECOND_NS
+            self._message_counts, self._byte_counts = Counter(), Counter()
+        if self._is_flooding(peer):
             return []
-        traffic.messages += 1
-        traffic.size_bytes += min(len(payload), messages.MAX_MESSAGE_BYTES)  # More is never read.
-        if traffic.is_too_much:
+        self._message_counts[peer] += 1
+        # More is never read.
+        self._byte_counts[peer] += min(len(payload), messages.MAX_MESSAGE_BYTES)
+        if self._is_flooding(peer):
             return [dropped(BadMessage(TOO_FAST, "too_fast"))]
         try:
             message = messages.parse(payload)
@@ -127,11 +156,9 @@ class Receiver:
             if run.description and run.description.clock != self._station_clock
         }
 
-    def _traffic_of(self, peer: bytes, now_ns: int) -> _Traffic:
-        if now_ns // SECOND_NS != self._second:
-            self._second = now_ns // SECOND_NS
-            self._traffic.clear()
-        return self._traffic[peer]
+    def _is_flooding(self, peer: bytes) -> bool:
+        count, size_bytes = self._message_counts[peer], self._byte_counts[peer]
+        return count > MAX_MESSAGES_A_SECOND or size_bytes > MAX_BYTES_A_SECOND
 
     def _all_runs(self) -> list[_Run]:
         return [run for runs in self._runs.values() for run in runs.values()]

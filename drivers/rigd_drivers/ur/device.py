@@ -61,13 +61,13 @@ class UrArm:
 
     def _start(self) -> None:
         self._received_ns = time.monotonic_ns()
-        rtde.require_accepted(
-            self._ask(rtde.protocol_request()), "is too old for version 2 of RTDE"
-        )
+        if self._ask(rtde.PROTOCOL_REQUEST) != rtde.ACCEPTED:
+            raise RtdeError("is too old for version 2 of RTDE")
         self._version = rtde.parse_version(self._ask(Packet(rtde.GET_VERSION)))
         self._rate_hz = rtde.full_rate_hz(self._version)
         self._recipe = rtde.parse_recipe(self._ask(rtde.outputs_request(self._rate_hz)))
-        rtde.require_accepted(self._ask(Packet(rtde.START)), "refused to start sending")
+        if self._ask(Packet(rtde.START)) != rtde.ACCEPTED:
+            raise RtdeError("refused to start sending")
 
     def _ask(self, request: Packet) -> bytes:
         self._socket.sendall(request.encode())

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 PROTOCOL_VERSION = 2
 REQUEST_PROTOCOL, GET_VERSION, SET_UP_OUTPUTS, START, DATA, TEXT = b"VvOSUM"
+ACCEPTED = b"\x01"
 HEADER = struct.Struct(">HB")  # The size, header included, and the type.
 MAX_PACKET_BYTES = 1024  # Far above the largest that a reader of our outputs is sent.
 MAX_UPTIME_S = 1e9
@@ -68,17 +69,11 @@ class Splitter:
         return packet
 
 
-def protocol_request() -> Packet:
-    return Packet(REQUEST_PROTOCOL, struct.pack(">H", PROTOCOL_VERSION))
+PROTOCOL_REQUEST = Packet(REQUEST_PROTOCOL, struct.pack(">H", PROTOCOL_VERSION))
 
 
 def outputs_request(rate_hz: int) -> Packet:
     return Packet(SET_UP_OUTPUTS, struct.pack(">d", rate_hz) + ",".join(OUTPUTS).encode())
-
-
-def require_accepted(payload: bytes, refusal: str) -> None:
-    if payload != b"\x01":
-        raise RtdeError(refusal)
 
 
 def parse_version(payload: bytes) -> tuple[int, ...]:

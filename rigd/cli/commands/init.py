@@ -27,9 +27,7 @@ def init(
     if replay:
         station = templates.create_station(folder, templates.replayed_station(replay))
     elif sim:
-        from rigd.setup.templates import create_simulated_station
-
-        station = create_simulated_station(folder, templates.simulated_station())
+        station = templates.create_simulated_station(folder, templates.simulated_station())
     else:
         from rigd.plugins import Plugins
         from rigd.setup.new_station.create import create_from_devices

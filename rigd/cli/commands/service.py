@@ -10,7 +10,7 @@ from rigd.cli.common import ConfigOption
 from rigd.errors import RefusedError, RigdError
 
 if TYPE_CHECKING:
-    from rigd.setup.service.steps import Step
+    from rigd.setup.service.plan import Step
 
 app = typer.Typer()
 service = typer.Typer(help="Run the station under systemd.", no_args_is_help=True)
@@ -31,7 +31,7 @@ def install(
 
     station = access.station_to_install(config)
     steps = plan.install(station, ROOT)
-    _show(steps)
+    print(*(step.description for step in steps), sep="\n", flush=True)
     if obstacles := dict.fromkeys(access.obstacles(station)):
         raise RigdError("\n".join(["Nothing was changed.", *obstacles]))
     if not dry_run:
@@ -55,14 +55,10 @@ def uninstall(yes: YesOption = False, dry_run: DryRunOption = False) -> None:
     if not (steps := plan.uninstall(ROOT)):
         print("The service is not installed.")
         return
-    _show(steps)
+    print(*(step.description for step in steps), sep="\n", flush=True)
     if not dry_run:
         _carry_out(steps, yes)
         print(f"Uninstalled. The store stays, and so does its owner, the user {access.USER}.")
-
-
-def _show(steps: Sequence["Step"]) -> None:
-    print(*(step.describe() for step in steps), sep="\n", flush=True)
 
 
 def _carry_out(steps: Sequence["Step"], yes: bool) -> None:

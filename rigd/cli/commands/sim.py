@@ -19,15 +19,7 @@ app.add_typer(faults, name="sim")
 
 SIGNED = {"ignore_unknown_options": True}  # So that -50 is a number and not an option.
 PICTURE_FAULTS = ("cover", "flicker", "person", "nudge")
-ACTIVITIES: dict[str, "Kind"] = {
-    "work": "work",
-    "wave": "wave",
-    "wipe": "wipe",
-    "rest": "rest",
-    "board-sweep": "board_sweep",
-    "board-on-table": "board_on_table",
-    "gripper-snap": "gripper_snap",
-}
+ACTIVITIES = "work, wave, wipe, rest, board-sweep, board-on-table, gripper-snap"
 
 DEVICE_HELP = "A camera or an arm of the station file."
 Device = Annotated[str, typer.Argument(help=DEVICE_HELP)]
@@ -120,13 +112,16 @@ def clear(
 
 @faults.command()
 def operator(
-    activity: Annotated[str, typer.Argument(help=f"One of: {', '.join(ACTIVITIES)}.")],
+    activity: Annotated[str, typer.Argument(help=f"One of: {ACTIVITIES}.")],
     config: ConfigOption = None,
 ) -> None:
     """Tell the simulated operator what to do."""
-    if activity not in ACTIVITIES:
-        raise RigdError(f"There is no activity '{activity}'. {did_you_mean(activity, ACTIVITIES)}")
-    _inject(config, ACTIVITIES[activity], None, f"goes over to {activity}")
+    from rigd_drivers.sim import events
+
+    kinds = {kind.replace("_", "-"): kind for kind in events.ACTIVITIES}
+    if activity not in kinds:
+        raise RigdError(f"There is no activity '{activity}'. {did_you_mean(activity, kinds)}")
+    _inject(config, kinds[activity], None, f"goes over to {activity}")
 
 
 def _inject(
@@ -160,7 +155,7 @@ def _check_target(station: "Station", kind: "Kind", device: str | None) -> None:
     needed = "simulated device"
     if kind in PICTURE_FAULTS:
         names, needed = [name for name in names if name in station.cameras], "simulated camera"
-    elif kind not in ACTIVITIES.values():
+    elif device is not None or kind == "clear":  # Else it is for the operator.
         names = [name for name, driver in drivers.items() if driver.takes_faults]
         needed = "simulated or replayed device"
     if not names:

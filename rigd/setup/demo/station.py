@@ -14,7 +14,6 @@ from rigd.daemon.children import ends_with_parent
 from rigd.daemon.client import Client, wait_until_up
 from rigd.errors import NoDaemonError, RigdError
 from rigd.setup import templates
-from rigd.setup.templates import create_simulated_station
 
 LOG = "daemon.log"
 CARDS = Path(__file__).with_name("cards")
@@ -33,7 +32,7 @@ def demo_station(folder: Path, dataset: Path | None, seed: int = 0) -> Station:
         raise RigdError(f"{folder} belongs to another station. Give the demo a folder of its own.")
     if dataset:
         return templates.create_station(folder, text)
-    station = create_simulated_station(folder, text)
+    station = templates.create_simulated_station(folder, text)
     shutil.copytree(CARDS, folder / CARDS.name, dirs_exist_ok=True)
     return station
 

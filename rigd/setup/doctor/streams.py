@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from rigd.config.station import Station
-from rigd.episode.rows import Rows, join
+from rigd.episode.rows import join
 from rigd.gates.judge import judge
 from rigd.gates.recording import Recording
 from rigd.setup.doctor import Note
 from rigd.setup.probing.probe import ProbedDevice
 from rigd_drivers.series import Series
-from rigd_drivers.streams import Stream
 
 TIMING_GATES = {
     "clock": "stamps",
@@ -30,7 +29,7 @@ CLOCKS = {
     "arrival": "Stamped on arrival",
 }
 JITTER_QUANTILE = 0.95
-MARGIN_NS = 250_000_000
+MARGIN_NS = 250_000_000  # Earlier rows are left out, as the clock fit had not settled.
 
 
 def device_notes(station: Station, name: str, probed: ProbedDevice) -> Iterator[Note]:
@@ -45,19 +44,19 @@ def device_notes(station: Station, name: str, probed: ProbedDevice) -> Iterator[
     warnings = [warning for stream in probed.streams.values() for warning in stream.warnings]
     for warning in dict.fromkeys(warnings):
         yield Note("device", name, "warning", warning)
-    for counter, count in probed.troubles.items():
-        yield Note("device", name, "warning", f"{probed.trouble_messages[counter]} ({count}x)")
+    for messages in probed.troubles.values():
+        yield Note("device", name, "warning", f"{messages[-1]} ({len(messages)}x)")
 
 
 def timing_notes(
     station: Station, devices: Mapping[str, ProbedDevice], start_ns: int, stop_ns: int
 ) -> Iterator[Note]:
-    series = {
-        name: _series(probed.streams[name], join(rows), start_ns - MARGIN_NS)
-        for probed in devices.values()
-        for name, rows in probed.rows.items()
-        if not probed.problem
-    }
+    series = {}
+    for probed in (each for each in devices.values() if not each.problem):
+        for name, batches in probed.rows.items():
+            rows = join(batches)
+            settled = rows.select(rows.time_ns >= start_ns - MARGIN_NS)
+            series[name] = Series(probed.streams[name], settled.columns)
     verdict = judge(Recording(start_ns, stop_ns, series, skews={}, lags_ms={}), station.rules)
     objections = [
         Note(
@@ -80,11 +79,6 @@ def timing_notes(
 
 def rate_text(rate_hz: float, declared_hz: float | None) -> str:
     return f"{rate_hz:.1f} Hz" + (f", of {declared_hz:g} declared" if declared_hz else "")
-
-
-def _series(stream: Stream, rows: Rows, since_ns: int) -> Series:
-    """The rows from `since_ns` on. Before that, the clock fit had not settled."""
-    return Series(stream, rows.select(rows.time_ns >= since_ns).columns)
 
 
 def _measured(series: Series, start_ns: int, stop_ns: int) -> Iterator[Note]:

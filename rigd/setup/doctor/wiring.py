@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from rigd.config.station import Station
-from rigd.plugins import PluginError
+from rigd.errors import RigdError
 from rigd.setup.attached import ask_driver
 from rigd.setup.doctor import Note
 from rigd_drivers.cameras import usb
@@ -92,13 +92,14 @@ def driver_notes(station: Station, name: str, streams: Sequence[Stream]) -> list
         return []
     try:
         answers = ask_driver(plugin, lambda: diagnose(settings, streams), Diagnosis)
-    except (DeviceError, PluginError) as error:
+    except (DeviceError, RigdError) as error:
         return [Note("device", name, "warning", str(error))]
     return [Note(answer.topic, name, answer.level, answer.message) for answer in answers]
 
 
 def sync_notes(station: Station) -> Iterator[Note]:
-    roles = {name: camera.sync_role for name, camera in station.cameras.items() if camera.sync_role}
+    keys = {name: getattr(camera, "sync", None) for name, camera in station.cameras.items()}
+    roles = {name: role for name, role in keys.items() if role in ("master", "slave", "trigger")}
     for name, role in roles.items():
         yield Note("sync", name, "ok", f"It is set to be a sync {role}.")
     masters = [name for name, role in roles.items() if role == "master"]

@@ -1,8 +1,7 @@
 """Chooses the `[teleop]` or `[tap]` table for the servo arms on the serial adapters."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rigd.setup.new_station.dialogue import Dialogue
 from rigd.setup.templates import commented
@@ -29,8 +28,7 @@ TELEOP_COMMENT = (
 )
 
 
-@dataclass(frozen=True)
-class ArmPlan:
+class ArmPlan(NamedTuple):
     """The names of all arms, and the station file's lines about the servo arms."""
 
     names: tuple[str, ...]
@@ -54,11 +52,9 @@ def plan_arms(
 
 def _new_pair_offer(arms: Mapping[Adapter, FoundArm], adapters: Sequence[Adapter]) -> str:
     """A commented table for a pair of new arms, whose servos all have one id still."""
-    if len(adapters) != len(SIDES) or not all(arm.could_be_new for arm in arms.values()):
+    if len(adapters) != len(SIDES) or any(arm.driver != NEW_ARM.driver for arm in arms.values()):
         return ""
-    buses = [_bus_table(adapter, NEW_ARM, adapters) for adapter in adapters]
-    pair = {"driver": NEW_ARM.driver, "allow_motion": False, **dict(zip(SIDES, buses, strict=True))}
-    offer = commented("", {"teleop": {"main": pair}})
+    offer = commented("", _teleop_table(dict.fromkeys(adapters, NEW_ARM), adapters))
     return "\n" + commented(f"{NEW_PAIR_COMMENT}\n{offer}", {})
 
 
@@ -95,16 +91,10 @@ def _pair_text(
     """
     known = next((a for a, arm in arms.items() if arm.kind == "koch_leader"), None)
     known = known or _ask_for_leader(arms, dialogue)
-    leader, follower = sorted(arms, key=lambda adapter: adapter != known)
-    pair = {
-        "driver": arms[leader].driver,
-        "allow_motion": False,
-        "leader": _bus_table(leader, arms[leader], adapters),
-        "follower": _bus_table(follower, arms[follower], adapters),
-    }
+    table = _teleop_table(dict(sorted(arms.items(), key=lambda arm: arm[0] != known)), adapters)
     if known:
-        return commented(TELEOP_COMMENT, {"teleop": {"main": pair}})
-    offer = commented("", {"teleop": {"main": pair}})
+        return commented(TELEOP_COMMENT, table)
+    offer = commented("", table)
     advice = (
         "Or let `rigd teleop` drive: check which arm is the leader, and remove the marks below."
     )
@@ -124,8 +114,12 @@ def _ask_for_leader(arms: Mapping[Adapter, FoundArm], dialogue: Dialogue) -> Ada
     return missing[0]
 
 
-def _bus_table(adapter: Adapter, arm: FoundArm, adapters: Sequence[Adapter]) -> dict[str, Any]:
-    unique = adapter.serial and sum(other.serial == adapter.serial for other in adapters) == 1
-    binding = {"serial": adapter.serial} if unique else {"usb_port": adapter.usb_port}
-    bus = BusSettings.model_validate(binding | {"baud": arm.baud})
-    return bus.model_dump(exclude_defaults=True)
+def _teleop_table(pair: Mapping[Adapter, FoundArm], adapters: Sequence[Adapter]) -> dict[str, Any]:
+    """The table for two arms, of which the first leads."""
+    keys: dict[str, Any] = {"driver": next(iter(pair.values())).driver, "allow_motion": False}
+    for side, (adapter, arm) in zip(SIDES, pair.items(), strict=True):
+        unique = adapter.serial and sum(other.serial == adapter.serial for other in adapters) == 1
+        binding = {"serial": adapter.serial} if unique else {"usb_port": adapter.usb_port}
+        bus = BusSettings.model_validate(binding | {"baud": arm.baud})
+        keys[side] = bus.model_dump(exclude_defaults=True)
+    return {"teleop": {"main": keys}}

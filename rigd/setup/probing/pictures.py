@@ -1,12 +1,11 @@
 """Tracks and encodes a probed camera's pictures, as its worker would."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 
 from rigd.capture.encoder import DepthEncoder, VideoEncoder
 from rigd.capture.pixels import luma, to_i420, to_jpeg
 from rigd.config.sections import VideoSettings
-from rigd.setup.probing.messages import Message
+from rigd.setup.probing.probe import EncodedPicture
 from rigd.timing.tracking import Tracker, shrink
 from rigd_drivers.samples import Frame
 from rigd_drivers.streams import CameraStream
@@ -16,6 +15,8 @@ SNAPSHOT_WIDTH_PX = 1280
 
 
 class PictureWork:
+    """The encoders and trackers of one camera's streams."""
+
     def __init__(self, video: VideoSettings) -> None:
         self._video = video
         self._encoders: dict[str, VideoEncoder] = {}
@@ -25,8 +26,8 @@ class PictureWork:
     def describe(self, stream: CameraStream) -> None:
         self._encoders[stream.name] = VideoEncoder(stream, self._video)
 
-    def handle(self, frame: Frame) -> Iterator[Message]:
-        name = frame.stream
+    def encode(self, frame: Frame) -> EncodedPicture | None:
+        name, jpeg = frame.stream, None
         if frame.pixel_format == "z16":
             packets = DepthEncoder().encode(frame.pixels)
         elif (picture := to_i420(frame)) is not None:
@@ -34,8 +35,7 @@ class PictureWork:
             packets = self._encoders[name].encode(picture)
             if self._frame_counts[name] % SNAPSHOT_EVERY_FRAMES == 0:
                 jpeg = to_jpeg(picture, SNAPSHOT_WIDTH_PX)
-                yield {"type": "snapshot", "stream": name, "jpeg": jpeg}
             self._frame_counts[name] += 1
         else:
-            return
-        yield {"type": "coded", "bytes": sum(len(data) for data, _ in packets)}
+            return None
+        return EncodedPicture(name, sum(len(data) for data, _ in packets), jpeg)

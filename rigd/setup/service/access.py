@@ -7,7 +7,6 @@ import stat
 import struct
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import rigd
@@ -21,21 +20,6 @@ MOVE_PROGRAM = "Install rigd in /opt/rigd with the system's Python, as docs/serv
 # A default ACL of owner rwx, group rwx and others nothing, as linux/posix_acl_xattr.h lays it out.
 # It takes the place of the umask, so the service can append to a log that a member began.
 GROUP_WRITES = struct.pack("<I" + "HHi" * 3, 2, 0x01, 7, -1, 0x04, 7, -1, 0x20, 0, -1)
-
-
-@dataclass(frozen=True)
-class Share:
-    """The step that gives the store to the service's user and group."""
-
-    store: Path
-    keys: Path | None = None
-
-    def describe(self) -> str:
-        return f"give   {self.store} and all in it to the user and group {USER}, and to nobody else"
-
-    def carry_out(self) -> None:
-        account = pwd.getpwnam(USER)
-        share(self.store, account.pw_uid, account.pw_gid, self.keys)
 
 
 def share(store: Path, uid: int, gid: int, keys: Path | None = None) -> None:

@@ -1,18 +1,24 @@
 """Lists the steps that install and uninstall the service."""
 
+import difflib
 import os
+import pwd
 import re
+import shlex
+import subprocess
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from rigd.config.console_token import TOKEN_VARIABLE, new_token, with_token
 from rigd.config.location import SERVICE_KEYS, store_root
 from rigd.config.station import Station
-from rigd.errors import RigdError
-from rigd.setup.service.access import USER, Share
-from rigd.setup.service.steps import Remove, Restrict, Run, Step, Write
+from rigd.episode.durable import write_whole
+from rigd.errors import RefusedError, RigdError
+from rigd.setup.service.access import USER, share
 
 SOURCE = Path(__file__).with_name("systemd")  # In a clone a link, which a wheel follows.
 MARK = "Written by `rigd service install`, and removed by `rigd service uninstall`."
@@ -39,17 +45,22 @@ COPIES = {
 ALWAYS = ("rigd.service", "rigd-console.service")
 
 
+class Step(NamedTuple):
+    """A change to the machine, which can be shown before it is made."""
+
+    description: str
+    carry_out: Callable[[], None]
+
+
 def install(station: Station, root: Path) -> list[Step]:
     files = {name: source.read_text() for name, source in COPIES.items()}
     files |= dict.fromkeys(STATION_FILES, _station_drop_in(station))
     files[DESTINATION_FILE] = _destination_drop_in(station)
-    steps: list[Step] = [w for name, text in files.items() for w in _write(root / name, text)]
+    steps = [w for name, text in files.items() for w in _marked_file(root / name, text)]
     steps.append(_run("systemd-sysusers", root / USERS_FILE))
     steps += _secret(root / TOKEN_FILE, f"# {MARK}\n{TOKEN_VARIABLE}={new_token()}\n", umask=0o027)
     steps += _secret(root / KEYS_FILE, NO_KEYS, umask=0o077)
-    keys = station.offload.credentials_file
-    share = Share(station.store_root, store_root(station.file, keys) if keys else None)
-    steps += [_run("chgrp", USER, root / TOKEN_FILE), share]
+    steps += [_run("chgrp", USER, root / TOKEN_FILE), _give_store(station)]
     steps += _reload(root)
     others = list(_optional_units(station))
     if stale := [unit for unit in _enabled(root) if unit not in (*ALWAYS, *others)]:
@@ -62,13 +73,13 @@ def install(station: Station, root: Path) -> list[Step]:
 
 def uninstall(root: Path) -> list[Step]:
     files = [root / name for name in (*COPIES, *STATION_FILES, DESTINATION_FILE, TOKEN_FILE)]
-    if not (ours := [Remove(file) for file in files if _is_ours(file)]):
+    if not (ours := [_remove(file) for file in files if _is_ours(file)]):
         return []
     if os.access(keys := root / KEYS_FILE, os.R_OK) and keys.read_bytes() == NO_KEYS.encode():
-        ours.append(Remove(keys))
+        ours.append(_remove(keys))
     units = [file.name.replace("@.", "@*.") for file in files if file.parent == root / UNITS]
     # Patterns, so that a unit which is not loaded is no error.
-    steps: list[Step] = [_run("systemctl", "stop", *(f"{unit}*" for unit in units))]
+    steps = [_run("systemctl", "stop", *(f"{unit}*" for unit in units))]
     if enabled := _enabled(root):
         steps.append(_run("systemctl", "disable", *enabled))
     caches = _run("rm", "-rf", root / "var/cache/rigd", root / "run/rigd")
@@ -86,9 +97,10 @@ def console_address(root: Path) -> str:
 
 def _secret(path: Path, text: str, umask: int) -> Iterator[Step]:
     if not os.path.lexists(path):
-        yield Write(path, text, umask)
+        yield _write(path, text, umask)
     elif path.exists() and path.stat().st_mode & umask:
-        yield Restrict(path, umask)
+        why = "to other users, who could read it until now: change its secrets"
+        yield Step(f"close  {path} {why}", lambda: path.chmod(path.stat().st_mode & 0o777 & ~umask))
 
 
 def _optional_units(station: Station) -> Iterator[str]:
@@ -111,7 +123,7 @@ def _enabled(root: Path) -> list[str]:
 
 
 def _reload(root: Path) -> list[Step]:
-    steps: list[Step] = [_run("systemctl", "daemon-reload")]
+    steps = [_run("systemctl", "daemon-reload")]
     if (root / "run/udev/control").exists():
         matches = (f"--subsystem-match={name}" for name in ("usb", "usb-serial", "tty"))
         steps += [_run("udevadm", "control", "--reload"), _run("udevadm", "trigger", *matches)]
@@ -143,19 +155,64 @@ def _quoted(value: object) -> str:
     return f'"{text.replace("%", "%%")}"'
 
 
-def _write(path: Path, text: str) -> Iterator[Write]:
+def _marked_file(path: Path, text: str) -> Iterator[Step]:
     text = f"{'//' if text.startswith('//') else '#'} {MARK}\n{text}"
     if not os.path.lexists(path):
-        yield Write(path, text)
+        yield _write(path, text)
     elif not _is_ours(path):
         raise RigdError(f"{path} exists, and rigd did not write it. Move it away first.")
-    elif path.read_bytes() != text.encode():
-        yield Write(path, text)
+    elif (old := path.read_text(errors="replace")) != text:
+        lines = list(difflib.unified_diff(old.splitlines(), text.splitlines(), n=0))[2:]
+        changes = (f"    {line}" for line in lines if not line.startswith("@@"))
+        yield _write(path, text)._replace(description="\n".join([f"change {path}", *changes]))
 
 
 def _is_ours(path: Path) -> bool:
     return os.access(path, os.R_OK) and MARK.encode() in path.read_bytes()
 
 
-def _run(*command: object) -> Run:
-    return Run(tuple(map(str, command)))
+def _write(path: Path, text: str, umask: int = 0o022) -> Step:
+    def write() -> None:
+        earlier = os.umask(0o022)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.umask(umask)
+            write_whole(path, text.encode())
+        finally:
+            os.umask(earlier)
+
+    return Step(f"create {path}", write)
+
+
+def _remove(path: Path) -> Step:
+    def remove() -> None:
+        path.unlink(missing_ok=True)
+        if path.parent.name.startswith("rigd"):
+            with suppress(OSError):  # The owner has files of their own in it.
+                path.parent.rmdir()
+
+    return Step(f"remove {path}", remove)
+
+
+def _give_store(station: Station) -> Step:
+    store, keys = station.store_root, station.offload.credentials_file
+
+    def give() -> None:
+        user = pwd.getpwnam(USER)
+        share(store, user.pw_uid, user.pw_gid, store_root(station.file, keys) if keys else None)
+
+    whom = f"the user and group {USER}, and to nobody else"
+    return Step(f"give   {store} and all in it to {whom}", give)
+
+
+def _run(*command: str | Path) -> Step:
+    shown = shlex.join(map(str, command))
+
+    def run() -> None:
+        if subprocess.run(command, check=False).returncode:
+            raise RefusedError(
+                f"`{shown}` failed. See `journalctl -e -u 'rigd*'`, mend the cause, "
+                "and run this again."
+            )
+
+    return Step(f"run    {shown}", run)

@@ -13,7 +13,7 @@ with atheris.instrument_imports(include=["rigd_drivers.servos"]):
     from rigd_drivers.servos.bus import MissedReply
     from rigd_drivers.servos.calibration import from_offsets, read_calibration
     from rigd_drivers.servos.identify import FAMILIES
-    from rigd_drivers.servos.settings import DynamixelSettings
+    from rigd_drivers.servos.settings import ServoSettings
 
 from rigd_drivers.device import DeviceError
 from tests.servos.arms import FOLLOWER, OLD_FILE, save
@@ -21,7 +21,7 @@ from tests.servos.chain import Chain, Dxl, Sts
 from tests.servos.simulated import bus_on
 
 IDS = (1, 2)
-CALIBRATION = from_offsets(DynamixelSettings(path="port", joint_ids=IDS))
+CALIBRATION = from_offsets(ServoSettings(driver="dynamixel", path="port", joint_ids=IDS))
 FOLDER = tempfile.TemporaryDirectory()
 
 
@@ -44,7 +44,7 @@ def poll_through_noise(chain, data):
     def scramble(answer):
         for servo in chain.servos:
             servo.flags = source.ConsumeIntInRange(0, 255)
-        replies = FAMILIES[chain.driver].scan(answer).replies
+        replies = FAMILIES[chain.driver].scan(answer)[0]
         return b"".join(
             chain.framing.reply(r.servo_id, r.flags, (noise() + r.data)[: len(r.data)])
             for r in replies

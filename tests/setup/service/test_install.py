@@ -1,5 +1,6 @@
 """Installing into a folder. tests/lanes/systemd does it on a running system."""
 
+import getpass
 import os
 import shutil
 import stat
@@ -12,7 +13,6 @@ import pytest
 from rigd.config.station import station_from
 from rigd.errors import RefusedError, RigdError
 from rigd.setup.service import access, plan
-from rigd.setup.service.steps import Remove, Restrict, Run, Write
 
 PAIR = {"driver": "feetech", "leader": {"serial": "a"}, "follower": {"serial": "b"}}
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
@@ -24,12 +24,12 @@ def station_at(folder, **table):
 
 def change_files(steps):
     for step in steps:
-        if isinstance(step, Write | Remove | Restrict):
+        if not step.description.startswith(("run", "give")):
             step.carry_out()
 
 
 def shown(steps):
-    return "\n".join(step.describe() for step in steps)
+    return "\n".join(step.description for step in steps)
 
 
 def files_in(root):
@@ -65,7 +65,8 @@ def test_what_is_shown_is_what_changes_and_it_can_be_undone(tmp_path):
     assert stat.S_IMODE(token.stat().st_mode) == 0o640
     assert token.read_text().split("=")[-1].strip() not in shown(steps)
 
-    assert not any(isinstance(s, Write) for s in plan.install(station_at("/srv/a"), tmp_path))
+    again = plan.install(station_at("/srv/a"), tmp_path)
+    assert {step.description.split()[0] for step in again} == {"run", "give"}
     assert '+ReadWritePaths="/srv/b"' in shown(plan.install(station_at("/srv/b"), tmp_path))
 
     override = tmp_path / plan.DROP_INS[0] / "override.conf"
@@ -75,7 +76,7 @@ def test_what_is_shown_is_what_changes_and_it_can_be_undone(tmp_path):
 
 
 def test_a_unit_of_the_owners_is_neither_replaced_nor_removed(tmp_path):
-    Write(tmp_path / plan.UNITS / "rigd.service", "[Unit]\n").carry_out()
+    plan._write(tmp_path / plan.UNITS / "rigd.service", "[Unit]\n").carry_out()
     with pytest.raises(RigdError, match="rigd did not write it"):
         plan.install(station_at("/srv/a"), tmp_path)
     assert plan.uninstall(tmp_path) == []
@@ -87,7 +88,7 @@ def test_only_arms_that_may_move_are_driven_and_none_is_restarted(tmp_path):
     (wants / "rigd-teleop@right.service").symlink_to("../rigd-teleop@.service")
     teleop = {"left": PAIR | {"allow_motion": True}, "right": PAIR}
     steps = plan.install(station_at("/srv/a", teleop=teleop), tmp_path)
-    commands = [step.command for step in steps if isinstance(step, Run)]
+    commands = [line.split()[1:] for line in shown(steps).splitlines() if line.startswith("run")]
     for arm, verbs in (("left", ["enable", "start"]), ("right", ["disable"])):
         assert [c[1] for c in commands if f"rigd-teleop@{arm}.service" in c] == verbs
 
@@ -99,13 +100,13 @@ def test_a_path_cannot_add_a_line_to_a_unit(tmp_path):
 
 def test_a_command_that_fails_says_where_to_look():
     with pytest.raises(RefusedError, match="journalctl"):
-        Run(("false",)).carry_out()
+        plan._run("false").carry_out()
 
 
 def test_the_store_is_shared_with_the_group_whatever_a_members_umask(tmp_path):
     store, outside = tmp_path / "store", tmp_path / "outside"
-    Write(store / "labels/log", "").carry_out()
-    Write(outside, "").carry_out()
+    plan._write(store / "labels/log", "").carry_out()
+    plan._write(outside, "").carry_out()
     (store / "link").symlink_to(outside)
     access.share(store, os.getuid(), os.getgid())
     subprocess.run(["touch", store / "labels/new"], umask=0o022, check=True)
@@ -152,11 +153,13 @@ def test_a_closed_folder_on_the_way_is_found(tmp_path, monkeypatch):
     assert access.barrier_to(tmp_path / "a", Path("/srv/a")) in (tmp_path, *tmp_path.parents)
 
 
-def test_a_buckets_keys_in_the_store_are_not_shared(tmp_path):
+def test_a_buckets_keys_in_the_store_are_not_shared(tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "USER", getpass.getuser())
     station = station_at(str(tmp_path), offload={"credentials_file": "keys"})
-    (step,) = (s for s in plan.install(station, tmp_path / "root") if isinstance(s, access.Share))
-    Write(tmp_path / "keys", "", umask=0o077).carry_out()
-    access.share(step.store, os.getuid(), os.getgid(), step.keys)
+    (step,) = (s for s in plan.install(station, tmp_path / "root") if "give " in s.description)
+    plan._write(tmp_path / "keys", "", umask=0o077).carry_out()
+    step.carry_out()
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o2770
     assert stat.S_IMODE((tmp_path / "keys").stat().st_mode) == 0o600
 
 
@@ -176,5 +179,5 @@ def test_the_consoles_address_has_the_services_token_and_port(tmp_path):
     settings = (
         'RIGD_CONSOLE_TOKEN="a b&c"\nRIGD_CONSOLE_OPTIONS=--port 9000\n#RIGD_CONSOLE_TOKEN=old'
     )
-    Write(tmp_path / plan.TOKEN_FILE, settings).carry_out()
+    plan._write(tmp_path / plan.TOKEN_FILE, settings).carry_out()
     assert plan.console_address(tmp_path) == "http://127.0.0.1:9000/?token=a+b%26c"

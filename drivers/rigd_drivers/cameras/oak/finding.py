@@ -17,7 +17,7 @@ PERMISSION_FIX = (
 
 
 def find_cameras() -> list[FoundCamera]:
-    found = [_found(info) for info in _connected() if info.deviceId]
+    found = [FoundCamera("OAK", info.deviceId) for info in _connected() if info.deviceId]
     if not found:
         _check_permission()
     return found
@@ -47,7 +47,7 @@ def _on_usb(serial: str) -> dai.DeviceInfo:
         _check_permission()
         raise DeviceError(
             f"No OAK has the serial {serial}. Plug it in, or correct the station file. "
-            f"{plugged_in(map(_found, connected))}"
+            f"{plugged_in(FoundCamera('OAK', other.deviceId) for other in connected)}"
         )
     if info.state == dai.XLinkDeviceState.X_LINK_BOOTED:
         nodes = [d.node for d in usb.usb_devices(VENDOR_ID) if d.text("serial") == serial]
@@ -65,7 +65,3 @@ def _connected() -> list[dai.DeviceInfo]:
 def _check_permission() -> None:
     if any(not os.access(d.node, os.R_OK | os.W_OK) for d in usb.usb_devices(VENDOR_ID)):
         raise DeviceError(f"This user may not open an OAK. {PERMISSION_FIX}")
-
-
-def _found(info: dai.DeviceInfo) -> FoundCamera:
-    return FoundCamera(model="OAK", serial=info.deviceId)

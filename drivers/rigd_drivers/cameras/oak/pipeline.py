@@ -88,7 +88,10 @@ def _set_sync(
         for camera in cameras.values():
             camera.initialControl.setExternalTrigger(numFramesBurst=1, numFramesDiscard=0)
     elif device.getPlatform() == dai.Platform.RVC4:
-        _set_role(device, is_master=settings.sync == "master")
+        role = dai.ExternalFrameSyncRole.__members__[settings.sync.upper()]
+        accepted, why = device.setExternalFrameSyncRole(role)
+        if not accepted:
+            raise DeviceError(f"It refuses its sync role: {why}. Check the sync wire.")
     else:
         driver = _fsync_driver(device, list(cameras)) if settings.sync == "master" else None
         modes = dai.CameraControl.FrameSyncMode
@@ -96,13 +99,6 @@ def _set_sync(
             camera.initialControl.setFrameSyncMode(
                 modes.OUTPUT if socket == driver else modes.INPUT
             )
-
-
-def _set_role(device: dai.Device, is_master: bool) -> None:
-    roles = dai.ExternalFrameSyncRole
-    accepted, why = device.setExternalFrameSyncRole(roles.MASTER if is_master else roles.SLAVE)
-    if not accepted:
-        raise DeviceError(f"It refuses its sync role: {why}. Check the sync wire.")
 
 
 def _fsync_driver(

@@ -23,9 +23,7 @@ BACKLOG_FRAMES = 120
 class RealSense:
     def __init__(self, name: str, settings: RealSenseSettings) -> None:
         self._label = f"RealSense {settings.serial}"
-        self._arrived: queue.SimpleQueue[tuple[Frame, MetadataLevel] | Trouble] = (
-            queue.SimpleQueue()
-        )
+        self._arrived = queue.SimpleQueue[tuple[Frame, MetadataLevel] | Trouble]()
         self._overflows = 0
         self._reported_overflows = 0
         self._unplugged = False

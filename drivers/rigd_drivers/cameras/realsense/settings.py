@@ -4,12 +4,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rigd_drivers.cameras.settings import PhysicalCameraSettings, Serial
+from rigd_drivers.cameras import PhysicalCameraSettings, Serial
 from rigd_drivers.device import DepthCameraSettings
 
 
 class RealSenseSettings(PhysicalCameraSettings, DepthCameraSettings):
-    driver: Literal["realsense"]
     serial: Serial
     gain: int | None = Field(None, ge=0)
     sync: Literal["master", "slave"] | None = None
@@ -21,7 +20,3 @@ class RealSenseSettings(PhysicalCameraSettings, DepthCameraSettings):
         if self.sync and not self.depth:
             raise ValueError("A RealSense's sync wire drives its depth sensor. Set depth = true.")
         return self
-
-    @property
-    def sync_role(self) -> str | None:
-        return self.sync

@@ -58,17 +58,12 @@ def configure(device: rs.device, name: str, settings: RealSenseSettings) -> list
         width=settings.width,
         height=settings.height,
         intrinsics=_intrinsics(profile),
-        sync=settings.sync if _colour_follows_wire(hardware.model) else None,
+        sync=settings.sync if "D415" in hardware.model else None,  # Others sync only their depth.
         hardware=hardware,
         warnings=tuple(warnings),
     )
     source = SensorStream(sensor, profile, colour, shared, exposure_ns)
     return [source, _depth_source(device, source, settings)] if settings.depth else [source]
-
-
-def _colour_follows_wire(model: str) -> bool:
-    """Whether a sync wire times this model's colour. On the others it times depth alone."""
-    return "D415" in model
 
 
 def _on_usb2(device: rs.device) -> bool:

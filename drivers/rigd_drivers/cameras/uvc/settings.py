@@ -5,13 +5,12 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rigd_drivers.cameras.settings import PhysicalCameraSettings, Serial
+from rigd_drivers.cameras import PhysicalCameraSettings, Serial
 
 SIDES = ("left", "right")
 
 
 class UvcSettings(PhysicalCameraSettings):
-    driver: Literal["uvc"]
     serial: Serial | None = None
     usb_port: str | None = Field(None, min_length=1)  # Or a link that udev makes.
     format: Literal["mjpeg", "yuyv"] | None = None
