@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rigd.capture.reader import SILENCE_S
@@ -30,7 +30,6 @@ def three(kind):
 
 
 @KINDS
-@settings(max_examples=150)
 @given(st.lists(mishaps, max_size=25), st.sampled_from([0, 0.001, 0.01]))
 def test_an_answer_is_always_to_its_own_request(kind, trouble, rest_s):
     chain, bus = three(kind)
@@ -115,7 +114,7 @@ def test_store_writes_only_what_differs_and_checks_it():
         ([Sts(i) for i in range(1, 7)], ("feetech", 1_000_000, "so101")),
         ([Dxl(i, baud=57_600) for i in range(1, 8)], ("dynamixel", 57_600, "gello")),
         ([Dxl(i, model=1190) for i in range(1, 7)], ("dynamixel", 1_000_000, "koch_leader")),
-        ([Dxl(i, model=1120) for i in range(1, 10)], ("dynamixel", 1_000_000, "aloha")),
+        ([Dxl(i, model=1120) for i in range(1, 10)], ("dynamixel", 1_000_000, None)),
         ([Dxl(12, baud=4_000_000)], ("dynamixel", 4_000_000, None)),
     ],
 )

@@ -22,8 +22,10 @@ def dxl(text):
 
 def test_dynamixel_vectors_of_the_manual():
     assert dynamixel.crc(b"123456789") == 0xFEE8
-    assert dynamixel.sync_read([1, 2], 132, 4) == dxl("FE 09 00 82 84 00 04 00 01 02 CE FA")
-    assert dynamixel.sync_write(116, {1: b"\x96\0\0\0", 2: b"\xaa\0\0\0"}) == dxl(
+    assert dynamixel.DYNAMIXEL.sync_read([1, 2], 132, 4) == dxl(
+        "FE 09 00 82 84 00 04 00 01 02 CE FA"
+    )
+    assert dynamixel.DYNAMIXEL.sync_write(116, {1: b"\x96\0\0\0", 2: b"\xaa\0\0\0"}) == dxl(
         "FE 11 00 83 74 00 04 00 01 96 00 00 00 02 AA 00 00 00 82 87"
     )
     data = dxl("01 04 00 55 00 A1 0C") + dxl("02 08 00 55 00 1F 08 00 00 BA BE")
@@ -31,8 +33,10 @@ def test_dynamixel_vectors_of_the_manual():
 
 
 def test_feetech_vectors_of_the_sdk():
-    assert feetech.sync_read([1, 2], 56, 2) == bytes.fromhex("FF FF FE 06 82 38 02 01 02 3C")
-    assert feetech.sync_write(42, {1: b"\x00\x08", 2: b"\x00\x04"}) == bytes.fromhex(
+    assert feetech.FEETECH.sync_read([1, 2], 56, 2) == bytes.fromhex(
+        "FF FF FE 06 82 38 02 01 02 3C"
+    )
+    assert feetech.FEETECH.sync_write(42, {1: b"\x00\x08", 2: b"\x00\x04"}) == bytes.fromhex(
         "FF FF FE 0A 83 2A 02 01 00 08 02 00 04 39"
     )
     data = bytes.fromhex("FF FF 01 04 00 01 08 F1  FF FF 02 04 00 02 08 EF")

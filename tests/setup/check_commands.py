@@ -7,7 +7,9 @@ import cv2
 import pytest
 import tomli_w
 
+from rigd.cli.commands.init import init
 from rigd.config.station import load_station
+from rigd.errors import RigdError
 from tests.cameras.offline import require_offline
 from tests.cameras.pump import pumping
 from tests.daemon.station import eventually, running
@@ -94,9 +96,9 @@ def test_with_no_terminal_nothing_is_guessed_or_overwritten(desk, tmp_path):
     assert "# [teleop.main.leader]" in text
     assert "no printed board and no URDF" in text
 
-    again = desk.rigd("init", tmp_path)
-    assert (again.returncode, station.file.read_text()) == (2, text)
-    assert "exists already" in again.stderr
+    with pytest.raises(RigdError, match="exists already"):
+        init(tmp_path)
+    assert station.file.read_text() == text
 
 
 def test_the_doctor_runs_everything_together(desk, tmp_path):

@@ -48,7 +48,11 @@ def test_the_doctor_names_each_broken_plugin_and_goes_on(tmp_path, monkeypatch):
         "stays_open": acme(on_close="1 / 0"),
         "unloaded": {"driver": "mine"},
     }
-    files = [str(ACME), str(plugin(tmp_path, "signal=int"))]
+    gate = tmp_path / "gate.py"
+    gate.write_text(
+        f"import os\nwith open('{gate}.ran', 'a') as f: print(os.getpid(), file=f)\n1/0"
+    )
+    files = [str(gate), str(ACME), str(plugin(tmp_path, "signal=int"))]
     station = station_with(tmp_path, ACME, plugins=files, signals=signals)
     station.require_drivers(may_be_broken=True)
     notes = examine.examine(station, progress=print)
@@ -63,6 +67,10 @@ def test_the_doctor_names_each_broken_plugin_and_goes_on(tmp_path, monkeypatch):
     [unloaded] = (note for note in notes if note.subject == "unloaded")
     assert unloaded.level == "problem"
     assert "mine.py did not load (TypeError: `signal` takes a subclass" in unloaded.message
+    refusing = [n.message for n in notes if (n.check, n.level) == ("plugin", "problem")]
+    assert "gate.py did not load (ZeroDivisionError" in refusing[0]
+    [gate_s_importer] = (tmp_path / "gate.py.ran").read_text().split()
+    assert int(gate_s_importer) != os.getpid()
 
 
 @pytest.mark.parametrize(
@@ -122,23 +130,6 @@ def test_a_plugin_s_keys_are_checked_as_rigd_s_own_are(tmp_path):
         station_with(
             tmp_path, plugin(tmp_path, "signal=S"), signals={"a": {"driver": "Mine", "prot": 1}}
         )
-
-
-def test_a_gate_s_file_is_imported_only_by_its_own_process(tmp_path, monkeypatch):
-    monkeypatch.setattr(examine, "MEASURE_S", 0.1)
-    monkeypatch.setattr(examine, "SETTLE_S", 0)
-    gate = tmp_path / "gate.py"
-    gate.write_text(
-        "import os\nwith open(__file__ + '.ran', 'a') as f: print(os.getpid(), file=f)\n1/0"
-    )
-    files = [str(gate), str(ACME)]
-    station = station_with(tmp_path, ACME, plugins=files, signals={"force": acme()})
-    misspelt = station_with(tmp_path, ACME, plugins=files, signals={"force": {"driver": "acne"}})
-    assert "Did you mean 'acme'" in misspelt.driver_problems["force"]
-    [note] = (note for note in examine.examine(station, print) if note.check == "plugin")
-    assert note.level == "problem" and "gate.py did not load (ZeroDivisionError" in note.message
-    [importer] = (tmp_path / "gate.py.ran").read_text().split()
-    assert int(importer) != os.getpid()
 
 
 def test_a_command_that_opens_no_device_runs_no_plugin_but_checks_the_rest(tmp_path):

@@ -23,7 +23,7 @@ def complaints(camera, *events, seed=0, start_s=START_S, stop_s=STOP_S, **option
     clocks = {name: StreamClock(stream) for name, stream in rig.streams.items()}
     columns, measures, meter = defaultdict(list), defaultdict(list), PictureMeter()
     for device, latency_ms in [(camera, devices()[camera].true_delay_ms), ("arm", 0)]:
-        for _, sample in rig.samples(device, start_s - 2, stop_s + 1):
+        for _, sample in rig.samples(device, start_s - 2, stop_s + 0.5):
             mapped = clocks[sample.stream].map(sample.stamp)
             time_ns = mapped.time_ns - round(latency_ms * MS)
             row = {"time_ns": time_ns, "seq": mapped.seq, "clock_error_ns": mapped.error_ns}
@@ -65,5 +65,5 @@ def test_clean_work_trips_no_gate(camera, seed):
     ],
 )
 def test_a_fault_trips_its_gate(fault, amount, gate):
-    found = complaints("top", event(3, fault, "top", amount), width=160)
+    found = complaints("top", event(2.4, fault, "top", amount), stop_s=6, width=160)
     assert gate in [finding.name for finding in found]

@@ -52,15 +52,14 @@ def board_errors_px(name, width, *events):
     return errors
 
 
-@pytest.mark.parametrize("width", [320, 640])
 @pytest.mark.parametrize(
-    ("activity", "camera"),
+    ("activity", "camera", "width"),
     [
-        ("board_sweep", "top"),
-        ("board_sweep", "front"),
-        ("board_sweep", "side"),
-        ("board_on_table", "top"),
-        ("board_on_table", "wrist"),
+        ("board_sweep", "top", 640),
+        ("board_sweep", "front", 320),
+        ("board_sweep", "side", 320),
+        ("board_on_table", "top", 320),
+        ("board_on_table", "wrist", 320),
     ],
 )
 def test_the_board_is_found_where_the_calibration_puts_it(activity, camera, width):

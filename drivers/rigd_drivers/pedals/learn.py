@@ -3,7 +3,7 @@
 import re
 import select
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +29,7 @@ class LearnedPress:
     is_pedal: bool  # By its name or USB ID. Pedals declare every key, as keyboards do.
 
     def settings(self) -> UsbPedalSettings | KeyboardSettings | None:
-        """Its table, or None if only the user can say that it is a pedal.
+        """The station file's table for the device, or None if it may not be a pedal.
 
         A keyboard that is grabbed as a pedal cannot type.
         """
@@ -60,8 +60,7 @@ def _open_all(stack: ExitStack) -> list[InputNode]:
     failure = DeviceError("There are no input devices. Plug the pedal in.")
     for path in event_nodes():
         try:
-            nodes.append(InputNode(path))
-            stack.callback(nodes[-1].close)
+            nodes.append(stack.enter_context(closing(InputNode(path))))
         except DeviceError as error:
             failure = error
     if not nodes:

@@ -11,7 +11,7 @@ from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.settings import BusSettings, resolve
 
 USB_SERIAL_SYSFS = Path("/sys/bus/usb-serial/devices")
-FIRST_INTERFACE = ":1.0"
+INTERFACE_0 = ":1.0"
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,6 @@ class Adapter:
     path: str
     serial: str | None = None
     usb_port: str | None = None
-    product: str | None = None
 
     def __str__(self) -> str:
         return f"{self.path} (serial {self.serial or 'none'}, USB port {self.usb_port or 'none'})"
@@ -49,12 +48,7 @@ class Adapter:
 def list_adapters() -> list[Adapter]:
     """Every USB serial adapter. None is opened."""
     return [
-        Adapter(
-            port.device,
-            port.serial_number or None,
-            port.location.removesuffix(FIRST_INTERFACE),
-            port.product,
-        )
+        Adapter(port.device, port.serial_number or None, port.location.removesuffix(INTERFACE_0))
         for port in sorted(list_ports.comports())
         if port.location
     ]

@@ -2,19 +2,9 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from rigd_drivers.servos.family import (
-    BROADCAST_ID,
-    SYNC_READ,
-    SYNC_WRITE,
-    Family,
-    Packet,
-    Register,
-    Reply,
-    ServoModel,
-    sync_rows,
-)
+from rigd_drivers.servos.family import BROADCAST_ID, Family, Packet, Register, Reply, ServoModel
 
 HEADER = b"\xff\xff\xfd\x00"
 UNSTUFFED, STUFFED = b"\xff\xff\xfd", b"\xff\xff\xfd\xfd"
@@ -56,15 +46,6 @@ def crc(data: bytes) -> int:
     for byte in data:
         value = (value << 8 & 0xFFFF) ^ _CRC_TABLE[value >> 8 ^ byte]
     return value
-
-
-def sync_read(ids: Sequence[int], address: int, size: int) -> bytes:
-    return _broadcast(struct.pack("<BHH", SYNC_READ, address, size) + bytes(ids))
-
-
-def sync_write(address: int, data: Mapping[int, bytes]) -> bytes:
-    size, rows = sync_rows(data)
-    return _broadcast(struct.pack("<BHH", SYNC_WRITE, address, size) + rows)
 
 
 def _broadcast(body: bytes) -> bytes:
@@ -121,8 +102,8 @@ DYNAMIXEL = Family(
     baud_codes={1_000_000: 3, 57_600: 1, 2_000_000: 4, 3_000_000: 5, 4_000_000: 6, 115_200: 2},
     reply_overhead_bytes=11,
     rad_s_per_count=0.229 * math.tau / 60,
-    sync_read=sync_read,
-    sync_write=sync_write,
+    broadcast=_broadcast,
+    sync_layout=struct.Struct("<BHH"),
     header=HEADER,
     packet_at=_packet_at,
     explain_flags=explain_flags,

@@ -1,5 +1,6 @@
 """The protocol and registers of one maker's servos, in the form that the driver uses."""
 
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -45,12 +46,6 @@ class Packet(NamedTuple):
     reply: Reply | None  # None for a request, which some adapters echo.
 
 
-def sync_rows(data: Mapping[int, bytes]) -> tuple[int, bytes]:
-    """The size of each servo's data, and the rows of a sync write."""
-    (size,) = {len(value) for value in data.values()}
-    return size, b"".join(bytes([servo_id]) + value for servo_id, value in data.items())
-
-
 class ServoModel(NamedTuple):
     name: str
     effort_unit: Literal["A", "fraction"]  # Motor current, or the share of the largest load.
@@ -67,8 +62,8 @@ class Family:
     reply_overhead_bytes: int
     rad_s_per_count: float
 
-    sync_read: Callable[[Sequence[int], int, int], bytes]  # Ids, address, size.
-    sync_write: Callable[[int, Mapping[int, bytes]], bytes]  # Address, data by id.
+    broadcast: Callable[[bytes], bytes]  # Makes a packet for every servo of an instruction.
+    sync_layout: struct.Struct  # Of a sync instruction's code, address and size.
     header: bytes  # Of a packet.
     packet_at: Callable[[bytes, int], Packet | None]
     explain_flags: Callable[[int], str]
@@ -91,6 +86,14 @@ class Family:
     drive_mode: Register | None = None
     shadow_id: Register | None = None
     lock: Register | None = None  # While set, settings last only until the power goes.
+
+    def sync_read(self, ids: Sequence[int], address: int, size: int) -> bytes:
+        return self.broadcast(self.sync_layout.pack(SYNC_READ, address, size) + bytes(ids))
+
+    def sync_write(self, address: int, data_by_id: Mapping[int, bytes]) -> bytes:
+        (size,) = {len(data) for data in data_by_id.values()}
+        rows = b"".join(bytes([servo_id]) + data for servo_id, data in data_by_id.items())
+        return self.broadcast(self.sync_layout.pack(SYNC_WRITE, address, size) + rows)
 
     def scan(self, data: bytes) -> tuple[list[Reply], int]:
         """Every sound reply in `data`, even after a damaged one, and the count of stray bytes."""

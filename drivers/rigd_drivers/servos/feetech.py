@@ -1,18 +1,8 @@
 """Feetech's protocol, and the control table of the STS series."""
 
-from collections.abc import Mapping, Sequence
+import struct
 
-from rigd_drivers.servos.family import (
-    BROADCAST_ID,
-    SYNC_READ,
-    SYNC_WRITE,
-    Family,
-    Packet,
-    Register,
-    Reply,
-    ServoModel,
-    sync_rows,
-)
+from rigd_drivers.servos.family import BROADCAST_ID, Family, Packet, Register, Reply, ServoModel
 from rigd_drivers.units import RAD_PER_COUNT
 
 HEADER = b"\xff\xff"
@@ -42,15 +32,6 @@ MAX_ACCELERATION = Register("acceleration limit", 85, 1)
 
 def checksum(data: bytes) -> int:
     return ~sum(data) & 0xFF
-
-
-def sync_read(ids: Sequence[int], address: int, size: int) -> bytes:
-    return _broadcast(bytes([SYNC_READ, address, size, *ids]))
-
-
-def sync_write(address: int, data: Mapping[int, bytes]) -> bytes:
-    size, rows = sync_rows(data)
-    return _broadcast(bytes([SYNC_WRITE, address, size]) + rows)
 
 
 def _broadcast(body: bytes) -> bytes:
@@ -85,8 +66,8 @@ FEETECH = Family(
     baud_codes={1_000_000: 0, 500_000: 1, 115_200: 4},
     reply_overhead_bytes=6,
     rad_s_per_count=RAD_PER_COUNT,
-    sync_read=sync_read,
-    sync_write=sync_write,
+    broadcast=_broadcast,
+    sync_layout=struct.Struct("BBB"),
     header=HEADER,
     packet_at=_packet_at,
     explain_flags=explain_flags,

@@ -34,8 +34,6 @@ class FoundArm:
                 return "koch_leader" if names == KOCH_LEADER else "koch_follower"
         if len(names) in (7, 8) and all(name.startswith(("XL330", "XC330")) for name in names):
             return "gello"
-        if len(names) == 9 and names[0].startswith(("XM430", "XM540")):
-            return "aloha"
         return None
 
 

@@ -110,7 +110,7 @@ class TeleopSettings(Settings):
         return self
 
     def streams(self, arm: str) -> tuple[str, ...]:
-        """What `rigd teleop` publishes through the tap."""
+        """The streams that `rigd teleop` publishes through the tap."""
         return tuple(f"{arm}_{role}" for role in ROLES)
 
 

@@ -99,7 +99,7 @@ class CameraSource(TickSource):
                 beside = base @ pose(layout.LEADER_FROM_FOLLOWER)
                 bodies += scenery.arm(beside, world.leader(arm, time_ns))
         if (world_from_board := world.world_from_board(time_ns)) is not None:
-            bodies.append(scenery.board(world_from_board))
+            bodies.append(Body(scenery.board(), world_from_board))
         if timeline.fault(self.name, "person", time_ns):
             bodies.append(scenery.person(world.world_from_person(time_ns)))
         return bodies

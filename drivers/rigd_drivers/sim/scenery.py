@@ -61,16 +61,12 @@ def arm(world_from_base: Array, values: Array) -> list[Body]:
     ]
 
 
-def board(world_from_board: Array) -> Body:
-    return Body(_board(), world_from_board)
-
-
 def person(world_from_person: Array) -> Body:
     return Body(_box((-0.035, 0, -0.02), (0.035, 0.35, 0.02), SKIN), world_from_person)
 
 
 @functools.cache
-def _board() -> Shape:
+def board() -> Shape:
     """The calibration board, the right way up for the top camera."""
     grid, square, marker, dictionary = BOARD_SPEC.split(":")
     columns, rows = map(int, grid.split("x"))

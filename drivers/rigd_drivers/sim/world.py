@@ -40,7 +40,7 @@ class World:
         return _obstructed(values) if arm.contact else values
 
     def links(self, arm: SimArm, time_ns: int) -> Array:
-        """The follower as cameras see it."""
+        """The follower's joints as cameras see them, which is after any backlash."""
         values = self.follower(arm, time_ns)
         if not arm.backlash_deg:
             return values

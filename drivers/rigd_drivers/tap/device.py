@@ -75,7 +75,7 @@ class Tap:
 
 
 def station_clock_name() -> str:
-    """The boot's ID, unless a time namespace shifts this process's clock from the machine's."""
+    """A name for this process's clock: the boot's ID, unless a time namespace shifts it."""
     offsets = Path("/proc/self/timens_offsets")
     if offsets.exists() and offsets.read_text().split()[1:3] != ["0", "0"]:
         return uuid.uuid4().hex

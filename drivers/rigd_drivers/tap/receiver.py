@@ -101,6 +101,8 @@ class _LastDelivery:
 
 
 class Receiver:
+    """Tracks the tap's publishers, and passes on one for each stream."""
+
     def __init__(self, station_clock: str) -> None:
         self._station_clock = station_clock
         self._runs: dict[str, dict[str, _Run]] = {}
@@ -169,19 +171,12 @@ class Receiver:
         run = self._runs.get(message.stream, {}).get(message.run)
         if run is None:
             if len(self._all_runs()) >= MAX_RUNS:
-                reason = (
-                    f"there are over {MAX_RUNS} live publishers. Make each one once, and keep it"
-                )
-                raise BadMessage(reason, "too_many")
-            if (
-                message.stream not in self._last_deliveries
-                and len(self._last_deliveries) >= MAX_STREAMS
-            ):
-                reason = (
-                    f"there have been over {MAX_STREAMS} streams. "
-                    "Give each the same name in every run, and restart rigd"
-                )
-                raise BadMessage(reason, "too_many")
+                fix = "Make each one once, and keep it"
+                raise BadMessage(f"there are over {MAX_RUNS} live publishers. {fix}", "too_many")
+            streams = self._last_deliveries
+            if message.stream not in streams and len(streams) >= MAX_STREAMS:
+                fix = "Give each the same name in every run, and restart rigd"
+                raise BadMessage(f"there have been over {MAX_STREAMS} streams. {fix}", "too_many")
             run = self._runs.setdefault(message.stream, {})[message.run] = _Run(peer, now_ns)
         run.peer, run.heard_ns = peer, now_ns
         return run

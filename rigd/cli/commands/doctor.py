@@ -37,7 +37,7 @@ def doctor(config: ConfigOption = None, as_json: JsonOption = False) -> None:
 
 
 def _load(config: Path | None) -> "Station":
-    """The station. An error also lists what is plugged in, as the fix is often a serial number."""
+    """Reads the station. An error lists what is plugged in, as the fix is often a serial."""
     from rigd.config.station import load_station
     from rigd.plugins import Plugins
     from rigd.setup.attached import find_attached

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from rigd.daemon.children import ends_with_parent
 from rigd.daemon.client import Client, wait_until_up
 from rigd.errors import NoDaemonError, RigdError
 from rigd.setup import templates
+from rigd.setup.service.companions import rigd_command
 
 LOG = "daemon.log"
 CARDS = Path(__file__).with_name("cards")
@@ -42,7 +42,7 @@ def running(station: Station) -> Iterator[Client]:
     log_path = station.store_root / LOG
     with log_path.open("w") as log:
         daemon = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rigd", "run", "--config", station.file],
+            rigd_command(station, "run"),
             stdout=log,
             stderr=log,
             preexec_fn=ends_with_parent,

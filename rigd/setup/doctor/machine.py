@@ -39,11 +39,9 @@ class CpuTimes:
     def read(cls, pids: Iterable[int]) -> "CpuTimes":
         ours = 0
         for pid in pids:
-            try:
+            with suppress(OSError):
                 fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-            except OSError:
-                continue
-            ours += int(fields[11]) + int(fields[12])  # User and system time.
+                ours += int(fields[11]) + int(fields[12])  # User and system time.
         usable = {f"cpu{number}" for number in os.sched_getaffinity(0)}
         rows = [row for row in map(str.split, Path("/proc/stat").read_text().splitlines()) if row]
         # All but idle and waiting for a disk.
@@ -70,15 +68,12 @@ def cpu_note(before: CpuTimes, after: CpuTimes, cores: int, missing_cores: float
 def room_note(station: Station, free_bytes: float, hours: float | None) -> Note:
     text = f"{free_bytes / GB:.1f} GB free"
     text += "." if hours is None else f": about {hours:.1f} h of takes."
-    if free_bytes < station.recording.min_free_gb * GB:
-        fix = (
-            f"A take needs {station.recording.min_free_gb:g} GB. Free some space, or move `store`."
-        )
-        return Note("disk", str(station.store_root), "problem", f"{text} {fix}")
+    store, fix = str(station.store_root), "Free some space, or move `store`."
+    if free_bytes < (least_gb := station.recording.min_free_gb) * GB:
+        return Note("disk", store, "problem", f"{text} A take needs {least_gb:g} GB. {fix}")
     if hours is not None and hours < station.check.shift_hours:
-        fix = "That is less than a shift. Free some space, or move `store`."
-        return Note("disk", str(station.store_root), "warning", f"{text} {fix}")
-    return Note("disk", str(station.store_root), "ok", text)
+        return Note("disk", store, "warning", f"{text} That is less than a shift. {fix}")
+    return Note("disk", store, "ok", text)
 
 
 def speed_note(store: Path, bytes_per_s: float, needed_bytes_per_s: float) -> Note:

@@ -38,7 +38,7 @@ class ArmPlan(NamedTuple):
 def plan_arms(
     adapters: Sequence[Adapter], dialogue: Dialogue, with_tables: Sequence[str] = ()
 ) -> ArmPlan:
-    """`with_tables` are the arms that their drivers discovered, which need no tap."""
+    """Finds the servo arms. `with_tables` are arms that drivers discovered, and need no tap."""
     arms = _identify(adapters, dialogue)
     if with_tables and not arms:
         return ArmPlan(tuple(with_tables), "")

@@ -99,7 +99,7 @@ def create_from_devices(folder: Path, plugins: Plugins, dialogue: Dialogue) -> S
 
 
 def _numbered(attached: Sequence[AttachedDevice]) -> Iterator[NewDevice]:
-    """Each with a first name. A built-in one is left out, if its kind has another."""
+    """Gives each device a numbered name. A built-in one is left out, if its kind has another."""
     counts = Counter[str]()
     plugged_kinds = {each.found.kind for each in attached if not each.found.is_built_in}
     for each in attached:

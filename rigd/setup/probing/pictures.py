@@ -15,8 +15,6 @@ SNAPSHOT_WIDTH_PX = 1280
 
 
 class PictureWork:
-    """The encoders and trackers of one camera's streams."""
-
     def __init__(self, video: VideoSettings) -> None:
         self._video = video
         self._encoders: dict[str, VideoEncoder] = {}

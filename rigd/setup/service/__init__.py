@@ -1,1 +1,1 @@
-"""Keeping a station running: as systemd services, or as processes beside the daemon."""
+"""Keeps a station running, as systemd services, or as processes beside the daemon."""

@@ -36,7 +36,7 @@ def console_and_teleop(station: Station, port: int, tell: Tell) -> Iterator[None
 def console(station: Station, port: int) -> Iterator[str]:
     """Runs the console, and gives its address, which may hold its token."""
     with subprocess.Popen(
-        _rigd(station, "console", "--port", str(port)),
+        rigd_command(station, "console", "--port", str(port)),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         text=True,
@@ -68,7 +68,13 @@ def _teleop(station: Station, arm: str, tell: Tell) -> Iterator[None]:
             with path.open("wb") as log:
                 fcntl.flock(log, fcntl.LOCK_EX)
                 # The shell puts the process's ID on the file's first line.
-                command = ["sh", "-c", 'echo $$; exec "$@"', "sh", *_rigd(station, "teleop", arm)]
+                command = [
+                    "sh",
+                    "-c",
+                    'echo $$; exec "$@"',
+                    "sh",
+                    *rigd_command(station, "teleop", arm),
+                ]
                 subprocess.Popen(
                     command,
                     stdin=subprocess.DEVNULL,
@@ -110,5 +116,5 @@ def _relay(output: BinaryIO, ending: threading.Event, tell: Tell) -> None:
             return
 
 
-def _rigd(station: Station, *arguments: str) -> list[str]:
+def rigd_command(station: Station, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "rigd", *arguments, "--config", str(station.file)]

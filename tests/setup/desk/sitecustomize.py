@@ -18,7 +18,7 @@ DESK = Path(os.environ["RIGD_TEST_DESK"])
 
 def comports():
     listed = json.loads((DESK / "adapters.json").read_text())
-    return [Port(**port, product=None) for port in listed if Path(port["device"]).exists()]
+    return [Port(**port) for port in listed if Path(port["device"]).exists()]
 
 
 class Port(SimpleNamespace):

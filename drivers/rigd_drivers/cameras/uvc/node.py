@@ -13,12 +13,10 @@ from mmap import PROT_READ, mmap
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rigd_drivers.cameras.found import Mode
+from rigd_drivers.cameras.found import USUAL_MODE, Mode
 from rigd_drivers.cameras.uvc import abi
 
 BUFFERS = 16  # Half a second of slack at 30 fps.
-# Stands for the rate of a capture card, which follows its source and lists none.
-USUAL_FPS = 30.0
 _Struct = TypeVar("_Struct", bound=Structure)
 
 
@@ -64,7 +62,8 @@ class VideoNode:
                 height=height,
             )
             rates = [round(i.denominator / i.numerator, 2) for i in intervals if i.numerator]
-            modes += [Mode(width, height, fps) for fps in rates or [USUAL_FPS]]
+            # A capture card follows its source, and lists no rate.
+            modes += [Mode(width, height, fps) for fps in rates or [USUAL_MODE.fps]]
         return modes
 
     def set_format(self, fourcc: int, width: int, height: int) -> abi.Format:
