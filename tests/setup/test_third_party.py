@@ -1,6 +1,8 @@
 """A third party's driver in the station file, `rigd init` and `rigd doctor`."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 from serial.tools import list_ports
@@ -31,12 +33,14 @@ def plugin(folder, keys, settings=""):
 
 def test_init_writes_what_it_discovers(tmp_path, monkeypatch):
     monkeypatch.setattr("rigd.setup.new_station.dialogue.wait_for_press", lambda timeout_s: None)
-    dialogue = Scripted("left", "left_state", "force", "wrist")
-    station = create_from_devices(tmp_path, Plugins((ACME,)), dialogue)
+    manual = (Path(__file__).parents[2] / "docs/devices.md").read_text()
+    (grey := tmp_path / "grey.py").write_text(re.findall(r"(?s)```python(.*?)```", manual)[0])
+    dialogue = Scripted("left", "left_state", "force", "wrist", "grey")
+    station = create_from_devices(tmp_path, Plugins((ACME, grey)), dialogue)
     station.require_drivers()
-    assert station.required_streams == ("wrist", "left_state", "force")
+    assert station.required_streams == ("wrist", "grey", "left_state", "force")
     assert (station.cameras["wrist"].arm, station.preset) == ("left", "standard")
-    assert (tmp_path / "camera-views/wrist.jpg").stat().st_size
+    assert all((tmp_path / f"camera-views/{name}.jpg").stat().st_size for name in station.cameras)
 
 
 def test_the_doctor_names_each_broken_plugin_and_goes_on(tmp_path, monkeypatch):
