@@ -1,4 +1,4 @@
-"""Reads the store and the task cards in the background, so that a stalled disk stalls no take."""
+"""Reads the store, its labels and the task cards in the background, so no disk stalls a take."""
 
 import contextlib
 import os
@@ -14,6 +14,7 @@ from rigd.errors import RigdError
 from rigd.shift.cards.deck import Deck, DeckReader, cards_folder
 from rigd.shift.cards.tally import Tally, TallyReader
 from rigd.store.calibrations import CurrentCalibration
+from rigd.store.log import Entry
 from rigd.store.recalls import Recall
 from rigd.store.store import Store
 from rigd_calib.model import Calibration
@@ -109,6 +110,25 @@ class DiskWatch:
             with contextlib.suppress(FileNotFoundError):  # Already filed.
                 sizes[journal.name.partition(".")[0]] += journal.stat().st_size
         return sizes
+
+
+class LabelPoller:
+    """Keeps the latest reading of the label logs of `days`, by episode."""
+
+    def __init__(self, store: Store, jobs: GuardedJobs) -> None:
+        self.days: set[str] = set()
+        self.latest: dict[str, list[Entry]] = {}
+        self._store = store
+        self._versions: dict[str, dict[str, str]] = {}
+        jobs.repeat("Reading the labels", self._read, PERIOD_S)
+
+    def _read(self) -> None:
+        with contextlib.suppress(OSError):  # The last reading stands, and the disk watch warns.
+            versions = {day: self._store.backend.versions(f"labels/{day}") for day in self.days}
+            if versions != self._versions:
+                days = map(self._store.histories, versions)
+                self.latest = {key: history for day in days for key, history in day.items()}
+                self._versions = versions
 
 
 class CardPoller:

@@ -11,7 +11,7 @@ from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.episode.reader import Episode
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.verdict import Verdict
-from rigd.shift.reports import FiledTake, FinalizerReport
+from rigd.shift.reports import FiledTake, FinalizerReport, filed_take
 from rigd.store.filing import file_take
 from rigd.store.store import Store
 from rigd_drivers.host_clock import read_host_clock
@@ -36,17 +36,7 @@ def file_and_describe(
         verdict = Verdict.model_validate(episode.verdict)
     for error in (finding for finding in verdict.gates if finding.is_error):
         log.error("Take %s: %s", take_id, error.message)
-    first = next(iter(verdict.refusals), None)
-    return FiledTake(
-        id=take_id,
-        saved=verdict.saved,
-        path=str(path),
-        reason=first and first.message,
-        gate=first and first.name,
-        stream=first and first.stream,
-        # The status has the outcome itself, which a label may yet change.
-        flag_reasons=tuple(flag.message for flag in verdict.flags if flag.name != "outcome"),
-    )
+    return filed_take(str(path), verdict)
 
 
 def _diagnosis(error: Exception) -> tuple[str, str, float]:

@@ -27,7 +27,7 @@ from rigd.daemon.child import (
 )
 from rigd.daemon.children import ChildProcesses
 from rigd.daemon.control import ControlServer
-from rigd.daemon.disk_watch import CardPoller, DiskWatch
+from rigd.daemon.disk_watch import CardPoller, DiskWatch, LabelPoller
 from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.daemon.logs import log_to_stderr, one_line
 from rigd.daemon.orders import Orders, SurveyOrder
@@ -37,6 +37,7 @@ from rigd.daemon.run_dir import CONTROL, Sockets, make_run_dir
 from rigd.daemon.speaker import Speaker
 from rigd.daemon.systemd import SleepInhibitor, SystemdNotifier
 from rigd.episode.durable import write_whole
+from rigd.episode.ids import day_of
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
 from rigd.shift.machine import StateMachine
@@ -81,6 +82,7 @@ class Supervisor:
         self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
         self._disk = DiskWatch(store, threads)
         self._card_poller = CardPoller(station, threads)
+        self._label_poller = LabelPoller(store, threads)
         self._notifier = SystemdNotifier()
         self._sleep_inhibitor = SleepInhibitor()
         self._children = ChildProcesses(run_dir)
@@ -194,6 +196,8 @@ class Supervisor:
         ]
         if cards := self._card_poller.latest:
             machine.tasks.receive(*cards)
+        self._label_poller.days = {day_of(take.span.id) for take in machine.takes.recent}
+        machine.takes.follow_labels(self._label_poller.latest)
         machine.update(now)
 
     def _receive_report(self, message: list[bytes]) -> None:

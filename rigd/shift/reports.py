@@ -5,8 +5,10 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, JsonValue
+from typing_extensions import TypedDict
 
 from rigd.episode.meta import CheckResult
+from rigd.gates.verdict import Verdict
 from rigd.timing.results import Skew
 from rigd_drivers.streams import Stream
 
@@ -77,16 +79,28 @@ class MonitorReport(BaseModel):
     finished: ClosedJournals = {}
 
 
-class FiledTake(BaseModel):
+class FiledTake(TypedDict):
     """The verdict on a take that has been written to its file."""
 
-    id: str
     saved: bool
     path: str
-    reason: str | None  # The first refusal.
+    reason: str | None  # The message of the first refusal, whose gate and stream follow.
     gate: str | None
     stream: str | None
-    flag_reasons: tuple[str, ...] = ()
+    flag_reasons: list[str]
+
+
+def filed_take(path: str, verdict: Verdict) -> FiledTake:
+    first = next(iter(verdict.refusals), None)
+    return FiledTake(
+        saved=verdict.saved,
+        path=path,
+        reason=first and first.message,
+        gate=first and first.name,
+        stream=first and first.stream,
+        # The status has the outcome itself, which a label may yet change.
+        flag_reasons=[flag.message for flag in verdict.flags if flag.name != "outcome"],
+    )
 
 
 class FinalizerReport(BaseModel):

@@ -144,7 +144,7 @@ def _check(machine: StateMachine) -> CheckStatus | None:
 def _episode(machine: StateMachine, take: Take) -> JudgedTake | UnjudgedTake:
     ended = EndedTake(id=take.span.id, outcome=take.outcome, termination=take.termination)
     if take.filed:
-        return cast(JudgedTake, ended | take.filed.model_dump(mode="json"))
+        return {**ended, **take.filed}
     return {**ended, "saved": None, "problem": take.problem or machine.health.write_problem}
 
 

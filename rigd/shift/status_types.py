@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from rigd.episode.meta import CheckPart
 from rigd.gates.recording import Outcome, Termination
 from rigd.shift.outputs import Announcement
-from rigd.shift.reports import Activity
+from rigd.shift.reports import Activity, FiledTake
 
 State = Literal["starting", "idle", "checking", "ready", "recording", "blocked"]
 
@@ -92,13 +92,8 @@ class UnjudgedTake(EndedTake):
     problem: str | None  # Why it cannot be filed yet.
 
 
-class JudgedTake(EndedTake):
-    saved: bool
-    path: str
-    reason: str | None  # The message of the first refusal, whose gate and stream follow.
-    gate: str | None
-    stream: str | None
-    flag_reasons: list[str]
+class JudgedTake(EndedTake, FiledTake):
+    pass
 
 
 class CameraStatus(TypedDict):

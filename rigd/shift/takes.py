@@ -1,19 +1,23 @@
 """Follows each take as it is recorded, closed by the workers, and filed by the finalizer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from rigd.episode.ids import time_of
 from rigd.episode.meta import FailureClass, Labels, Meta
 from rigd.episode.records import MarkFields, TakeSpan, incident_record
 from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.gates.rules import Rules
+from rigd.gates.verdict import Verdict
 from rigd.shift.gestures import how_to_restore
 from rigd.shift.health import Health
 from rigd.shift.outputs import Announcer, ShiftWriter
-from rigd.shift.reports import SECOND_NS, FiledTake, ViewReport
+from rigd.shift.reports import SECOND_NS, FiledTake, ViewReport, filed_take
 from rigd.shift.shift_log import ShiftLog
+from rigd.store.log import Entry
+from rigd.store.state import current_state
 
 CLOSING_PATIENCE_NS = 10 * SECOND_NS
 KEPT_TAKES = 20
@@ -36,6 +40,7 @@ class Take:
     crashes: int = 0  # Of the finalizer, while filing it.
     retry_ns: int = 0
     filed: FiledTake | None = None
+    history: Sequence[Entry] = ()  # The entries of the label logs that it reflects.
 
 
 class Takes:
@@ -117,6 +122,19 @@ class Takes:
         self._writer.label(take.span.id, Labels(outcome=outcome), by)
         self._announcer.say(outcome, f"The last take is now a {outcome}.", take.span.id)
 
+    def follow_labels(self, histories: Mapping[str, Sequence[Entry]]) -> None:
+        """Bring filed takes up to date with the labels, restorations and rejudgements since."""
+        for take in self.recent:
+            if take.filed and (history := histories.get(take.span.id, ())) != take.history:
+                known = {"outcome": take.outcome, "termination": take.termination}
+                meta = known | {"started_at": time_of(take.span.id).isoformat()}
+                verdict = Verdict(saved=take.filed["saved"], gates=())
+                state = current_state(meta, verdict, None, history)
+                take.outcome, take.termination = state.meta["outcome"], state.meta["termination"]
+                take.history = history
+                if state.rejudgements:
+                    take.filed = filed_take(take.filed["path"], state.verdict)
+
     def lose(self, take: Take, reason: str) -> None:
         """Tell the operator that the take is lost. They give up on hearing it, so it is refused."""
         if take.lost is None:
@@ -187,15 +205,15 @@ class Takes:
         return is_settled
 
     def _file(self, take: Take, filed: FiledTake | None) -> None:
-        take.phase, take.filed = "filed", filed
+        take_id, take.phase, take.filed = take.span.id, "filed", filed
         if filed is None:
             self.recent.remove(take)
-        elif filed.saved:
-            self._announcer.say("saved", "Saved.", filed.id)
+        elif filed["saved"]:
+            self._announcer.say("saved", "Saved.", take_id)
         elif take.termination == "discarded":
-            self._announcer.say("notice", f"Discarded. {how_to_restore(filed.id)}", filed.id)
+            self._announcer.say("notice", f"Discarded. {how_to_restore(take_id)}", take_id)
         else:
-            self._announcer.say("refused", f"Refused. {filed.reason}", filed.id)
+            self._announcer.say("refused", f"Refused. {filed['reason']}", take_id)
 
 
 def _bump(camera: str, view: ViewReport, start_ns: int) -> Incident | None:

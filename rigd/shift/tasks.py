@@ -130,7 +130,7 @@ class Tasks:
     def update(self, is_recording: bool) -> None:
         for key, take in list(self._unjudged.items()):
             if take.filed:
-                self._writer.note(Judged(episode=key, saved=take.filed.saved))
+                self._writer.note(Judged(episode=key, saved=take.filed["saved"]))
                 del self._unjudged[key]
         if not is_recording:
             self._deal()
@@ -208,5 +208,5 @@ class Tasks:
         ]
 
     def _counts(self, take: Take) -> bool:
-        may_be_saved = take.filed.saved if take.filed else take.lost is None
+        may_be_saved = take.filed["saved"] if take.filed else take.lost is None
         return self._tally.counts.get(take.span.id, may_be_saved and take.outcome == "success")

@@ -31,15 +31,15 @@ file_and_describe(store, large)
 def test_a_take_that_was_called_lost_is_refused_though_its_rows_are_whole(tmp_path):
     take_id = journal(tmp_path, cameras=CAMERAS, lost="The arm sent nothing.")
     filed = file_and_describe(Store(tmp_path), take_id)
-    assert (filed.saved, filed.gate) == (False, "complete")
-    assert "called lost" in filed.reason and "The arm sent nothing." in filed.reason
+    assert (filed["saved"], filed["gate"]) == (False, "complete")
+    assert "called lost" in filed["reason"] and "The arm sent nothing." in filed["reason"]
 
 
 def test_a_take_on_which_a_gate_raises_is_filed_as_refused(tmp_path, monkeypatch):
     take_id = journal(tmp_path, cameras=CAMERAS)
     monkeypatch.setattr(GateInput, "inside", lambda *_: 1 / 0)
     filed = file_and_describe(Store(tmp_path), take_id)
-    assert not filed.saved and "ZeroDivisionError" in filed.reason
+    assert not filed["saved"] and "ZeroDivisionError" in filed["reason"]
     assert Store(tmp_path).unfinished() == []
 
 

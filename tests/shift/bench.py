@@ -7,19 +7,20 @@ from pathlib import Path
 from rigd.config.station import station_from
 from rigd.daemon.supervisor import orders_of
 from rigd.episode.meta import CheckResult
+from rigd.gates.verdict import Verdict
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
 from rigd.shift.machine import StateMachine
 from rigd.shift.reports import (
     SECOND_NS,
     CameraReport,
     DeviceReport,
-    FiledTake,
     FinalizerReport,
     Moment,
     MonitorReport,
     StreamReport,
     SurveyReport,
     ViewReport,
+    filed_take,
 )
 from rigd.timing.results import Skew
 from rigd_drivers.streams import CameraStream, Hardware, JointStream
@@ -153,10 +154,7 @@ class Bench:
         health.receive(
             MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
         )
-        filed = {
-            key: FiledTake(id=key, saved=self.saves, path="", reason=None, gate=None, stream=None)
-            for key in orders.to_file
-        }
+        filed = dict.fromkeys(orders.to_file, filed_take("", Verdict(saved=self.saves, gates=())))
         health.receive(FINALIZER, FinalizerReport(filed=filed))
         if survey := orders.survey:
             verdict = self.survey_verdicts.get(survey.part, "pass")
