@@ -4,7 +4,6 @@ import logging
 import queue
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -34,7 +33,7 @@ class DeviceLost:
 class DeviceReader:
     def __init__(self, open_device: Callable[[], Device], must_flow: Collection[str]) -> None:
         """Start reading. The device is reopened when a stream in `must_flow` falls silent."""
-        self.overflowed: Counter[str] = Counter()
+        self.overflowed = 0  # Samples that were dropped, since the queue was full.
         self._open_device = open_device
         self._must_flow = must_flow
         self._queue: queue.SimpleQueue[Item | DeviceLost] = queue.SimpleQueue()
@@ -107,13 +106,12 @@ class DeviceReader:
                 )
 
     def _put(self, item: Item) -> None:
-        if isinstance(item, Frame | Reading) and (
-            self._bytes_in - self._bytes_out > MAX_QUEUED_BYTES
-        ):
-            self.overflowed[item.stream] += 1
-            return
-        self._bytes_in += _size_bytes(item)
-        self._queue.put(item)
+        is_full = self._bytes_in - self._bytes_out > MAX_QUEUED_BYTES
+        if is_full and isinstance(item, Frame | Reading):
+            self.overflowed += 1
+        else:
+            self._bytes_in += _size_bytes(item)
+            self._queue.put(item)
 
 
 def _size_bytes(item: Item | DeviceLost) -> int:

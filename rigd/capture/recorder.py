@@ -51,12 +51,12 @@ class Recorder:
         self._rings: dict[str, deque[Batch]] = {}
         self._incidents: deque[Incident] = deque(maxlen=64)
         self._takes: dict[str, _TakeJournal] = {}  # Those that still get samples.
-        self._spools: dict[str, BackgroundJournal] = {}
+        self._journals: dict[str, BackgroundJournal] = {}
 
     @property
     def finished(self) -> dict[str, str | None]:
         """The takes whose journal is closed, each with what cut it short, or None."""
-        return {key: spool.problem for key, spool in self._spools.items() if spool.is_done}
+        return {key: journal.problem for key, journal in self._journals.items() if journal.is_done}
 
     def follow(self, spans: Sequence[TakeSpan], now_ns: int) -> None:
         """Open, end and close takes, so that they match those that the supervisor lists."""
@@ -64,12 +64,12 @@ class Recorder:
         for span in spans:
             if take := self._takes.get(span.id):
                 take.span = span
-            elif span.id not in self._spools:
+            elif span.id not in self._journals:
                 self._open(span)
         for key, take in list(self._takes.items()):
             if key not in listed or take.journal.problem or take.is_over(self._rings, now_ns):
                 self._takes.pop(key).journal.end(take.counters)
-        self._spools = {key: spool for key, spool in self._spools.items() if key in listed}
+        self._journals = {key: journal for key, journal in self._journals.items() if key in listed}
 
     def add(self, batch: Batch) -> None:
         ring = self._rings.setdefault(batch.stream.name, deque())
@@ -95,8 +95,8 @@ class Recorder:
         self._rings.get(stream, deque()).clear()
 
     def _open(self, span: TakeSpan) -> None:
-        spool = self._spools[span.id] = BackgroundJournal(partial(self._open_journal, span.id))
-        take = self._takes[span.id] = _TakeJournal(span, spool, self._new_encoder)
+        journal = self._journals[span.id] = BackgroundJournal(partial(self._open_journal, span.id))
+        take = self._takes[span.id] = _TakeJournal(span, journal, self._new_encoder)
         for incident in self._incidents:
             take.note(incident)
         for ring in self._rings.values():
@@ -105,6 +105,8 @@ class Recorder:
 
 
 class _TakeJournal:
+    """Picks the rows and incidents that belong to one take, encodes them, and journals them."""
+
     def __init__(
         self,
         span: TakeSpan,
@@ -140,14 +142,14 @@ class _TakeJournal:
             self.journal.append(incident_record(incident))
 
     def is_over(self, rings: Mapping[str, deque[Batch]], now_ns: int) -> bool:
-        def has_passed(ring: deque[Batch]) -> bool:
-            newest = ring[-1] if ring else None
-            return bool(newest and self.span.is_past(newest.rows.time_ns[-1] - newest.margin_ns))
-
+        """Whether every stream has passed the take's end, or has been waited for long enough."""
         if self.span.is_past(now_ns - LATE_NS):
             return True
         flowing = [ring for name, ring in rings.items() if name in self._streams]
-        return bool(flowing) and all(map(has_passed, flowing))
+        return bool(flowing) and all(
+            ring and self.span.is_past(ring[-1].rows.time_ns[-1] - ring[-1].margin_ns)
+            for ring in flowing
+        )
 
     def _describe(self, batch: Batch) -> None:
         stream = self._streams[batch.stream.name] = batch.stream

@@ -1,6 +1,5 @@
 """The figures in a worker's report: its need of CPU, and each stream's rate and losses."""
 
-import statistics
 import time
 from collections import deque
 from collections.abc import Callable
@@ -34,7 +33,7 @@ class CpuEstimate:
         """The estimate, or zero until there is one."""
         if len(self._idle_cores) < SPANS:
             return 0
-        return sum(map(statistics.median, [self._idle_cores, *self._frame_cores.values()]))
+        return sum(map(median, [self._idle_cores, *self._frame_cores.values()]))
 
     def time_encoding(self, stream: Stream, pixels: NDArray[Any]) -> None:
         """Encode a stream's first pictures only to time it, as nothing is encoded between takes."""

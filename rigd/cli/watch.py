@@ -8,7 +8,6 @@ import time
 import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from rich.live import Live
 from rich.text import Text
@@ -17,20 +16,13 @@ from rigd.cli.common import terminal
 from rigd.cli.status_text import status_lines
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError, RigdError
-
-if TYPE_CHECKING:
-    from rigd.daemon.requests import Request
+from rigd.shift.gestures import Action
 
 REFRESH_S = 0.25
-KEYS: "dict[str, tuple[str, Request]]" = {
-    " ": ("start", {"command": "press", "action": "start"}),
-    "s": ("success", {"command": "press", "action": "success"}),
-    "f": ("failure", {"command": "press", "action": "failure"}),
-    "d": ("discard", {"command": "press", "action": "discard"}),
-    "m": ("mark", {"command": "mark"}),
-    "l": ("flip the last label", {"command": "press", "action": "flip"}),
-}
-HELP = "  ".join(f"[{key.strip() or 'space'}] {name}" for key, (name, _) in KEYS.items())
+KEYS: dict[str, Action] = {
+    " ": "start", "s": "success", "f": "failure", "d": "discard", "m": "mark", "l": "flip",
+}  # fmt: skip
+HELP = "[space] start  [s] success  [f] failure  [d] discard  [m] mark  [l] flip the last label"
 STYLES = {"ready": "green", "recording": "red", "blocked": "yellow", "checking": "cyan"}
 
 
@@ -63,7 +55,7 @@ def _screen(client: Client, complaint: str) -> Text:
 
 def _press(client: Client, key: str) -> str:
     try:
-        client.send(KEYS[key][1])
+        client.send({"command": "press", "action": KEYS[key]})
     except RigdError as error:
         return str(error)
     return ""

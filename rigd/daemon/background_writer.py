@@ -93,9 +93,9 @@ class BackgroundWriter:
     What the disk refuses is kept, and written when it can be.
     """
 
-    def __init__(self, store: Store, threads: GuardedJobs | None = None) -> None:
+    def __init__(self, store: Store, jobs: GuardedJobs | None = None) -> None:
         self.problem: str | None = None  # What keeps a take's journal back.
-        self._threads = threads or GuardedJobs()
+        self._jobs = jobs or GuardedJobs()
         self._store = store
         self._takes: dict[str, _TakeJournal] = {}
         self._logs: defaultdict[Path, _PendingLog] = defaultdict(_PendingLog)
@@ -161,7 +161,7 @@ class BackgroundWriter:
         problem = None
         for take_id, take in self._takes.copy().items():
             if (journal := take.journal) is not take.written:
-                with self._threads.guard("Writing a take's journal"):
+                with self._jobs.guard("Writing a take's journal"):
                     try:
                         write_whole(self._store.journals / take_id / TAKE_JOURNAL, journal)
                         take.written = journal
@@ -172,5 +172,5 @@ class BackgroundWriter:
     def _write_logs(self) -> None:
         for path, each in self._logs.copy().items():
             if each.lines and each.retry_at_s <= time.monotonic():
-                with self._threads.guard(f"Writing to {path}"):
+                with self._jobs.guard(f"Writing to {path}"):
                     each.write(path)

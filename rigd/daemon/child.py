@@ -6,11 +6,10 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
-import msgpack
 import zmq
-from pydantic import JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from rigd.config.station import Station, station_from
 from rigd.daemon.children import ends_with_parent
@@ -35,11 +34,12 @@ class FrozenStation(TypedDict):
     table: dict[str, JsonValue]
 
 
-class Sender(NamedTuple):
-    """The process that a report comes from."""
+class SignedReport(BaseModel):
+    """A report, with the process that it comes from."""
 
     name: str
     pid: int
+    report: ProcessReport = Field(discriminator="kind")
 
 
 def new_socket(kind: int) -> Socket:
@@ -104,8 +104,8 @@ class SupervisorLink:
     def report(self, report: ProcessReport) -> None:
         self._reported_s = time.monotonic()
         if self._reports.poll(0, zmq.POLLOUT):
-            header = msgpack.packb(Sender(self.name, os.getpid()))
-            self._reports.send_multipart([header, report.model_dump_json().encode()])
+            signed = SignedReport(name=self.name, pid=os.getpid(), report=report)
+            self._reports.send(signed.model_dump_json().encode())
 
     def open_journal(self, take_id: str) -> Journal:
         """Open a new journal for this process's part of a take.

@@ -16,14 +16,10 @@ from rigd.errors import NoDaemonError, RefusedError, RigdError
 
 if TYPE_CHECKING:  # They would make every command wait for numpy and pydantic.
     from rigd.daemon.requests import Declined, Reply, Request, StatusRequest, TakeId, TakeRequest
-    from rigd.shift.status_types import Status
+    from rigd.shift.status_types import JudgedTake, Status
 
 TIMEOUT_S = 20
 MAX_REQUEST_BYTES = 64 << 10
-
-if TYPE_CHECKING:
-    from rigd.shift.status_types import JudgedTake, Status
-
 POLL_S = 0.1
 
 

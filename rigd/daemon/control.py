@@ -52,17 +52,13 @@ class ControlServer:
             return self._decline(f"The daemon serves {MAX_CLIENTS} clients at once. Try again.")
         try:
             line = await asyncio.wait_for(reader.readline(), CLIENT_PATIENCE_S)
-        except ValueError:
-            return self._decline(f"A request may have {MAX_REQUEST_BYTES} bytes.")
-        return self._answer(line)
-
-    def _answer(self, line: bytes) -> Reply | Declined:
-        try:
             request = REQUEST.validate_json(line)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             field = error["loc"][-1] if error["loc"] else "request"
             return self._decline(f"Bad {field}: {error['msg'].removeprefix('Value error, ')}.")
+        except ValueError:
+            return self._decline(f"A request may have {MAX_REQUEST_BYTES} bytes.")
         if request["command"] != "status" and not self._is_within_rate():
             return self._decline(f"The daemon takes {MAX_COMMANDS_PER_S} commands a second. Wait.")
         try:

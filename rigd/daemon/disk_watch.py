@@ -26,7 +26,7 @@ UNSEEN = "The store cannot be checked. See the daemon's log."
 CARDS_PERIOD_S = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass
 class DiskReport:
     """What the latest look at the store found."""
 
@@ -40,8 +40,10 @@ class DiskReport:
 
 
 class DiskWatch:
-    def __init__(self, store: Store, threads: GuardedJobs) -> None:
-        self._threads = threads
+    """Looks at the store's free space, calibration and recalls, and notices when it stalls."""
+
+    def __init__(self, store: Store, jobs: GuardedJobs) -> None:
+        self._jobs = jobs
         self._store = store
         self._calibration = CurrentCalibration(store)
         self._thread = ThreadPoolExecutor(1, "disk")
@@ -76,33 +78,32 @@ class DiskWatch:
 
     def _look(self, take_id: str | None) -> None:
         # Until a look succeeds, nothing may be recorded on the word of an earlier one.
-        found = replace(self._latest, problem=UNSEEN)
-        with self._threads.guard("Looking at the store"):
-            found = self._with_recalls(self._with_disk(found, take_id))
+        found = replace(self._latest, take_id=take_id, journal_bytes={}, problem=UNSEEN)
+        with self._jobs.guard("Looking at the store"):
+            found.recalls_problem = self._read_recalls(found)
+            found.problem = self._read_disk(found)
         self._latest = found
 
-    def _with_disk(self, found: DiskReport, take_id: str | None) -> DiskReport:
-        store, found = self._store, replace(found, take_id=take_id, journal_bytes={})
+    def _read_disk(self, found: DiskReport) -> str | None:
+        """Fill in the sizes and the calibration, and return what is wrong, if anything."""
         try:
-            found = replace(found, free_bytes=shutil.disk_usage(store.root).free)
-            found = replace(found, journal_bytes=self._journal_bytes(take_id) if take_id else {})
-            found = replace(found, calibration=self._calibration.get())
-            store.journals.mkdir(exist_ok=True)
-            os.utime(store.journals)  # Only a write shows that a disk is read-only, or frozen.
-        except OSError as error:
-            return replace(found, problem=disk_trouble(error))
-        except RigdError as error:
-            return replace(found, problem=str(error))
-        return replace(found, problem=None)
+            found.free_bytes = shutil.disk_usage(self._store.root).free
+            found.journal_bytes = self._journal_bytes(found.take_id) if found.take_id else {}
+            found.calibration = self._calibration.get()
+            self._store.journals.mkdir(exist_ok=True)
+            os.utime(self._store.journals)  # Only a write shows a read-only or frozen disk.
+        except (OSError, RigdError) as error:
+            return disk_trouble(error) if isinstance(error, OSError) else str(error)
+        return None
 
-    def _with_recalls(self, found: DiskReport) -> DiskReport:
+    def _read_recalls(self, found: DiskReport) -> str | None:
         try:
-            return replace(found, recalls=tuple(self._store.recalls()), recalls_problem=None)
+            found.recalls = tuple(self._store.recalls())
         except OSError as error:
-            problem = f"Cannot read {error.filename}: {error.strerror}."
+            return f"Cannot read {error.filename}: {error.strerror}."
         except RigdError as error:
-            problem = str(error)
-        return replace(found, recalls_problem=problem)
+            return str(error)
+        return None
 
     def _journal_bytes(self, take_id: str) -> dict[str, int]:
         sizes: Counter[str] = Counter()
@@ -134,13 +135,13 @@ class LabelPoller:
 class CardPoller:
     """Keeps the latest reading of the task cards and their counts."""
 
-    def __init__(self, station: Station, threads: GuardedJobs) -> None:
+    def __init__(self, station: Station, jobs: GuardedJobs) -> None:
         self.latest: tuple[Deck, Tally] | None = None
         if station.cards is not None:
             self._decks = DeckReader(cards_folder(station), station.plugin_set)
             self._tallies = TallyReader(Store(station.store_root))
             # A folder that stations share is on a network, where a read can hang.
-            threads.repeat("Reading the task cards", self._read, CARDS_PERIOD_S)
+            jobs.repeat("Reading the task cards", self._read, CARDS_PERIOD_S)
 
     def _read(self) -> None:
         deck, tally = self._decks.read(), self.latest[1] if self.latest else Tally()

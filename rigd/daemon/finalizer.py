@@ -11,10 +11,11 @@ from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.episode.reader import Episode
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.verdict import Verdict
-from rigd.shift.reports import FiledTake, FinalizerReport, filed_take
+from rigd.shift.reports import Activity, FiledTake, FinalizerReport, filed_take
 from rigd.store.filing import file_take
 from rigd.store.store import Store
 from rigd_drivers.host_clock import read_host_clock
+from rigd_drivers.sim import events
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ NICENESS = 5  # A verdict can wait for a frame, but not a frame for a verdict.
 def file_and_describe(
     store: Store, take_id: str, plugin_gates: PluginGates | None = None
 ) -> FiledTake | None:
-    """Files a take, and says what the operator is to hear. None if nothing had been recorded."""
+    """File a take, and return its verdict, or None if nothing had been recorded."""
     path = file_take(store, take_id, plugin_gates)
     if path is None:
         return None
@@ -55,30 +56,30 @@ class Finalizer:
         self._child = child
         self._report = FinalizerReport()
         # Filing stays on one thread, because malloc keeps each thread's freed memory apart.
-        self._filer, self._clock_reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._filer = ThreadPoolExecutor(1)
         self._job: tuple[str, Future[FiledTake | None]] | None = None
         self._retry_at_s: dict[str, float] = {}
-        self._host_clock = self._clock_reader.submit(read_host_clock, child.run_dir)
-        self._threads = GuardedJobs()
-        self._host_clock_s = time.monotonic()
+        self._guarded = GuardedJobs()
+        self._guarded.repeat("Reading the host's clock", self._read_host_clock, HOST_CLOCK_PERIOD_S)
+        self._activity: Activity = "work"
         self._plugin_gates = PluginGates(child.station.plugin_set, pauses=True)
         self._plugin_problems: list[str] = []
         self._loading = self._filer.submit(self._load_plugins)
 
     def run(self) -> None:
         while self._child.is_running:
-            wanted = self._child.orders(BUSY_POLL_S if self._job else POLL_S).to_file
-            has_news = self._collect()
+            orders = self._child.orders(BUSY_POLL_S if self._job else POLL_S)
+            self._simulate_operator(orders.activity)
+            wanted, has_news = orders.to_file, self._collect()
             self._report.filed = {k: v for k, v in self._report.filed.items() if k in wanted}
             if self._job is None:
                 self._begin([key for key in wanted if key not in self._report.filed])
             filing = self._job[0] if self._job else None
             if has_news or filing != self._report.filing or self._child.report_is_due:
                 self._report.filing = filing
-                self._watch_host_clock()
                 if self._loading.done():
                     self._loading = self._filer.submit(self._load_plugins)
-                self._report.troubles = (*self._plugin_problems, *self._threads.problems)
+                self._report.troubles = (*self._plugin_problems, *self._guarded.problems)
                 self._child.report(self._report)
 
     def _begin(self, take_ids: list[str]) -> None:
@@ -109,23 +110,27 @@ class Finalizer:
 
     def _load_plugins(self) -> None:
         """Keeps the status's word on broken plugins current, so that no take is needed to tell."""
-        with self._threads.guard("Loading the plugins' gates"):
+        with self._guarded.guard("Loading the plugins' gates"):
             causes = self._plugin_gates.load().problems.values()
             problems = [f"{cause} Until then, every take is refused." for cause in causes]
             for problem in set(problems) - set(self._plugin_problems):
                 log.error(problem)
             self._plugin_problems = problems
 
-    def _watch_host_clock(self) -> None:
-        if self._host_clock.done():
-            self._report.host_clock, self._report.ptp_locked = {}, False
-            with self._threads.guard("Reading the state of the host's clock"):
-                clock = self._host_clock.result()
-                self._report.host_clock = clock.model_dump(mode="json")
-                self._report.ptp_locked = clock.ptp_locked
-            if time.monotonic() - self._host_clock_s > HOST_CLOCK_PERIOD_S:
-                self._host_clock = self._clock_reader.submit(read_host_clock, self._child.run_dir)
-                self._host_clock_s = time.monotonic()
+    def _read_host_clock(self) -> None:
+        host_clock, is_locked = {}, False  # A reading that fails must not leave an old lock.
+        try:
+            clock = read_host_clock(self._child.run_dir)
+            host_clock, is_locked = clock.model_dump(mode="json"), clock.ptp_locked
+        finally:
+            self._report.host_clock, self._report.ptp_locked = host_clock, is_locked
+
+    def _simulate_operator(self, activity: Activity) -> None:
+        """On a simulated station, have the arms do what the shift check asks of the operator."""
+        if activity != self._activity and self._child.station.is_simulated:
+            with self._guarded.guard("Directing the simulated operator"):
+                events.append(self._child.run_dir, activity)
+                self._activity = activity
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The part of a camera's worker that converts, measures, tracks and publishes its frames."""
+"""The part of a camera's worker that converts, measures, tracks, watches and publishes frames."""
 
 import contextlib
 from collections import defaultdict
@@ -31,9 +31,8 @@ from rigd_calib.watch import BumpDetector, BumpStatus, make_reference, moved_px
 from rigd_drivers.samples import Frame
 from rigd_drivers.streams import CameraStream, DepthStream, Stream
 
-PERIOD_NS = 330_000_000
 NO_REFERENCE = BumpStatus("unknown", reason="changed")
-
+PERIOD_NS = 330_000_000  # Between two comparisons with the reference picture.
 PREVIEW_PERIOD_NS = 66_000_000
 PREVIEW_WIDTH = 640
 CORNERS_PERIOD_NS = 125_000_000
@@ -72,6 +71,8 @@ class BumpWatcher:
 
 
 class FrameProcessor:
+    """Does all that a worker does with a frame, except to stamp and to journal it."""
+
     def __init__(self, station: Station, publisher: topics.Publisher) -> None:
         self.problem: str | None = None
         self._video = station.video

@@ -19,11 +19,13 @@ DELIVERY_NS = 100_000_000
 
 
 class Pedals:
-    def __init__(self, pedals: Mapping[str, PedalSettings], threads: GuardedJobs) -> None:
+    """Queues the pedals' presses, until `apply` hands them to the state machine as gestures."""
+
+    def __init__(self, pedals: Mapping[str, PedalSettings], jobs: GuardedJobs) -> None:
         self._events: queue.SimpleQueue[tuple[str, Press | str | None]] = queue.SimpleQueue()
         self._one_pedal = OnePedal()
         for name, settings in pedals.items():
-            threads.repeat(f"Reading pedal {name}", partial(self._read, name, settings))
+            jobs.repeat(f"Reading pedal {name}", partial(self._read, name, settings))
 
     def apply(self, machine: StateMachine) -> None:
         for gesture in self._gestures(machine):

@@ -39,12 +39,12 @@ TUNES: dict[AnnouncementKind, tuple[tuple[float, float], ...]] = {
 
 
 class Speaker:
-    def __init__(self, folder: Path, threads: GuardedJobs) -> None:
+    def __init__(self, folder: Path, jobs: GuardedJobs) -> None:
         self.problem: str | None = None
         self._folder = folder
         self._players = [path for name in PLAYERS if (path := shutil.which(name))]
         self._queue: queue.Queue[AnnouncementKind] = queue.Queue(maxsize=4)
-        threads.repeat("Playing a sound", self._play_next, pause_s=0)
+        jobs.repeat("Playing a sound", self._play_next, pause_s=0)
 
     def play(self, kind: AnnouncementKind) -> None:
         if kind in TUNES:

@@ -7,11 +7,9 @@ import logging
 import os
 import signal
 from contextlib import AbstractContextManager
-from typing import Annotated
 
-import msgpack
 import zmq
-from pydantic import Field, TypeAdapter
+from pydantic import ValidationError
 
 from rigd.config.station import Station
 from rigd.daemon import host
@@ -21,7 +19,7 @@ from rigd.daemon.child import (
     ORDERS,
     REPORTS,
     FrozenStation,
-    Sender,
+    SignedReport,
     new_socket,
     receive_arrived,
 )
@@ -41,7 +39,7 @@ from rigd.episode.ids import day_of
 from rigd.errors import RigdError
 from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
 from rigd.shift.machine import StateMachine
-from rigd.shift.reports import SECOND_NS, ProcessReport
+from rigd.shift.reports import SECOND_NS
 from rigd.shift.shift_log import entries_to_resume
 from rigd.shift.steps import LatencyStep, SurveyStep, ViewStep
 from rigd.store.store import Store
@@ -50,9 +48,6 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.05
 STOP_PATIENCE_S = 15
-REPORT: TypeAdapter[ProcessReport] = TypeAdapter(
-    Annotated[ProcessReport, Field(discriminator="kind")]
-)
 
 
 def run(station: Station, alongside: AbstractContextManager[None] | None = None) -> None:
@@ -68,26 +63,28 @@ def run(station: Station, alongside: AbstractContextManager[None] | None = None)
 
 
 class Supervisor:
+    """Hands the state machine its inputs 20 times a second, and carries out what it decides."""
+
     def __init__(self, station: Station) -> None:
         self._station = station
         self._run_dir = run_dir = station.site.run_dir
         self._store = store = Store(station.store_root)
         with host.using_store(station):
             past = entries_to_resume(sorted(store.shifts.glob("*.jsonl")))
-        self._threads = threads = GuardedJobs()
-        self._writer = BackgroundWriter(store, threads)
+        self._jobs = jobs = GuardedJobs()
+        self._writer = BackgroundWriter(store, jobs)
         self._machine = StateMachine(
             station, self._writer, past, host.software(station), host.now()
         )
         self._machine.recover(store.unfinished(), store.latest_id(self._machine.now.wall))
-        self._disk = DiskWatch(store, threads)
-        self._card_poller = CardPoller(station, threads)
-        self._label_poller = LabelPoller(store, threads)
+        self._disk = DiskWatch(store, jobs)
+        self._card_poller = CardPoller(station, jobs)
+        self._label_poller = LabelPoller(store, jobs)
         self._notifier = SystemdNotifier()
         self._sleep_inhibitor = SleepInhibitor()
         self._children = ChildProcesses(run_dir)
-        self._pedals = Pedals(station.pedals, threads)
-        self._speaker = Speaker(run_dir, threads) if station.recording.sound else None
+        self._pedals = Pedals(station.pedals, jobs)
+        self._speaker = Speaker(run_dir, jobs) if station.recording.sound else None
         self._orders = new_socket(zmq.PUB)
         self._reports = new_socket(zmq.PULL)
         self._sockets = Sockets(run_dir)
@@ -97,7 +94,7 @@ class Supervisor:
         self._announced = 0
 
     async def run(self) -> None:
-        stopping = asyncio.Event()
+        machine, stopping = self._machine, asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         await self._fill_run_dir()
@@ -107,12 +104,13 @@ class Supervisor:
                 with contextlib.suppress(RigdError):  # The disk watch says what is wrong.
                     await self._fill_run_dir()
                 await self._tick()
-                self._tell_systemd()
+                self._notifier.progress(machine.state, machine.reasons, machine.now.station_ns)
+                self._sleep_inhibitor.keep(machine.shifts.log.shift is not None)
             self._notifier.stopping()
-            self._machine.shut_down()
+            machine.shut_down()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(STOP_PATIENCE_S):
-                    while self._machine.takes.in_phase("closing", "filing"):
+                    while machine.takes.in_phase("closing", "filing"):
                         await self._tick()
         finally:
             self._control.close()
@@ -158,11 +156,6 @@ class Supervisor:
         self._send_outputs()
         await asyncio.sleep(TICK_S)
 
-    def _tell_systemd(self) -> None:
-        machine = self._machine
-        self._notifier.progress(machine.state, machine.reasons, machine.now.station_ns)
-        self._sleep_inhibitor.keep(machine.shifts.log.shift is not None)
-
     def _carry_out(self, request: Request) -> Reply:
         if request["command"] == "status":
             return carry_out(request, self._machine)
@@ -177,7 +170,7 @@ class Supervisor:
     def _gather_inputs(self) -> None:
         machine, health = self._machine, self._machine.health
         now = host.now()
-        for message in receive_arrived(self._reports):
+        for message, *_ in receive_arrived(self._reports):
             self._receive_report(message)
         disk = self._disk.report
         is_current = machine.takes.current and machine.takes.current.span.id == disk.take_id
@@ -190,7 +183,7 @@ class Supervisor:
         machine.shifts.validity.calibration = disk.calibration
         health.supervisor_problems = [
             *self._writer.log_problems,
-            *self._threads.problems,
+            *self._jobs.problems,
             *self._children.problems,
             *filter(None, [self._speaker.problem if self._speaker else None]),
         ]
@@ -200,24 +193,21 @@ class Supervisor:
         machine.takes.follow_labels(self._label_poller.latest)
         machine.update(now)
 
-    def _receive_report(self, message: list[bytes]) -> None:
+    def _receive_report(self, message: bytes) -> None:
         """Pass a child's report on to the state machine.
 
         One that cannot be read is no heartbeat, so its sender will be started again.
         """
         health = self._machine.health
         try:
-            header, body = message
-            name, pid = Sender(*msgpack.unpackb(header))
-            report = REPORT.validate_json(body)
-            is_current = self._children.note_report(name, pid)
-        except (ValueError, TypeError) as error:
+            signed = SignedReport.model_validate_json(message)
+        except ValidationError as error:
             if not health.counters["bad_reports"]:
                 log.error("A process sent a bad report: %s", one_line(str(error)))
             health.counters["bad_reports"] += 1
             return
-        if is_current:
-            health.receive(name, report)
+        if self._children.note_report(signed.name, signed.pid):
+            health.receive(signed.name, signed.report)
 
     def _send_outputs(self) -> None:
         orders, now_ns = orders_of(self._machine), self._machine.now.station_ns
@@ -239,8 +229,6 @@ class Supervisor:
         modules |= {MONITOR: "rigd.daemon.monitor", FINALIZER: "rigd.daemon.finalizer"}
         if self._machine.shifts.is_checking:
             modules[SURVEYOR] = "rigd.daemon.surveyor"
-        if self._station.is_simulated:
-            modules["rigd-operator"] = "rigd.daemon.simulated_operator"
         return modules
 
 

@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rigd.capture.opening import open_device
 from rigd.capture.reader import DeviceLost, DeviceReader
@@ -27,9 +26,6 @@ from rigd.shift.reports import DeviceReport, StreamReport, ViewReport
 from rigd_drivers.device import Item
 from rigd_drivers.samples import LIGHT_CHANGED, TWO_PUBLISHERS, Frame, Reading, Sample, Trouble
 from rigd_drivers.streams import DepthStream, Stream
-
-if TYPE_CHECKING:
-    from rigd.daemon.frame_processor import FrameProcessor
 
 log = logging.getLogger(__name__)
 
@@ -61,13 +57,17 @@ class Worker:
     def __init__(self, child: SupervisorLink) -> None:
         station, name = child.station, child.name
         self._child = child
-        self._channels: dict[str, OpenStream] = {}
+        self._streams: dict[str, OpenStream] = {}
         self._others = set(station.required_streams) - set(station.devices[name].streams(name))
         self._counters: Counter[str] = Counter()
         self._troubles: dict[str, tuple[int, str]] = {}
         self._problem: str | None = None
         self._publisher = topics.Publisher(child.run_dir, name)
-        self._viewer = _new_viewer(child, self._publisher) if name in station.cameras else None
+        self._frames = None
+        if name in station.cameras:  # Joints need neither OpenCV nor PyAV.
+            from rigd.daemon.frame_processor import FrameProcessor
+
+            self._frames = FrameProcessor(station, self._publisher)
         self._recorder = Recorder(child.open_journal, self._new_encoder)
         self._cpu = CpuEstimate(self._new_encoder)
         self._driver_title = station.driver_title(name)
@@ -100,15 +100,15 @@ class Worker:
             log.warning("%s hangs as it closes the device.", self._driver_title)
 
     def _views(self) -> dict[str, ViewReport]:
-        return self._viewer.views if self._viewer else {}
+        return self._frames.views if self._frames else {}
 
     def _follow(self, orders: Orders) -> None:
-        for name, channel in self._channels.items():
-            if self._viewer:
-                self._viewer.watch(name, orders)
-            if (latency_ms := _latency_ms(channel.stream, orders)) != channel.latency_ms:
-                channel.latency_ms, channel.unbroken_since_ns = latency_ms, time.monotonic_ns()
-                self._restart_history(channel)
+        for name, opened in self._streams.items():
+            if self._frames:
+                self._frames.watch(name, orders)
+            if (latency_ms := _latency_ms(opened.stream, orders)) != opened.latency_ms:
+                opened.latency_ms, opened.unbroken_since_ns = latency_ms, time.monotonic_ns()
+                self._restart_history(opened)
 
     def _handle(self, items: Sequence[Item | DeviceLost]) -> None:
         readings: defaultdict[str, list[Sample]] = defaultdict(list)
@@ -143,67 +143,67 @@ class Worker:
             self._count("name_taken", f"Another device has a stream {stream.name}. Rename one.")
             return
         now_ns = time.monotonic_ns()
-        earlier = self._channels.get(stream.name)
+        earlier = self._streams.get(stream.name)
         if earlier and earlier.stream.clock_source != stream.clock_source:
             sources = f"from {earlier.stream.clock_source} to {stream.clock_source} time"
             self._note(Incident(now_ns, stream.name, "clock_changed", f"It went {sources}."))
         elif earlier:
             self._note(Incident(now_ns, stream.name, "reopened", "It was opened again."))
         latency_ms = _latency_ms(stream, self._child.orders())
-        self._channels[stream.name] = OpenStream(Stamper(stream), now_ns, now_ns, latency_ms)
-        self._restart_history(self._channels[stream.name])
+        self._streams[stream.name] = OpenStream(Stamper(stream), now_ns, now_ns, latency_ms)
+        self._restart_history(self._streams[stream.name])
         self._cpu.forget(stream.name)
         for warning in stream.warnings:
             log.warning(one_line(warning))
 
-    def _restart_history(self, channel: OpenStream) -> None:
-        self._recorder.forget(channel.stream.name)
-        if self._viewer:
-            self._viewer.forget(channel.stream.name)
-        self._publish_description(channel)
+    def _restart_history(self, opened: OpenStream) -> None:
+        self._recorder.forget(opened.stream.name)
+        if self._frames:
+            self._frames.forget(opened.stream.name)
+        self._publish_description(opened)
 
     def _add_readings(self, name: str, readings: list[Sample]) -> None:
-        if channel := self._channels.get(name):
-            rows = self._stamp(channel, readings)
-            self._recorder.add(Batch(channel.stream, rows))
+        if opened := self._streams.get(name):
+            rows = self._stamp(opened, readings)
+            self._recorder.add(Batch(opened.stream, rows))
             record = rows.pack()
             for topic in (topics.FEED, topics.JOINTS):
                 self._publisher.send(topic, record)
 
     def _add_frame(self, frame: Frame) -> None:
-        channel = self._channels[frame.stream]
-        assert self._viewer
-        pixels = self._viewer.pixels(frame, channel.stream)
+        opened = self._streams[frame.stream]
+        assert self._frames
+        pixels = self._frames.pixels(frame, opened.stream)
         if pixels is None:
             self._count("damaged_frames", "It sent a damaged picture. Check its cable.")
             return
-        if isinstance(channel.stream, DepthStream) and channel.stream.camera in self._channels:
-            channel.stamper.camera = self._channels[channel.stream.camera].stamper
-        rows = self._stamp(channel, [frame])
+        if isinstance(opened.stream, DepthStream) and opened.stream.camera in self._streams:
+            opened.stamper.camera = self._streams[opened.stream.camera].stamper
+        rows = self._stamp(opened, [frame])
         keeps_up = time.monotonic_ns() - frame.stamp.host_ns < BACKLOG_NS
-        rows = self._viewer.look(channel.stream, rows, pixels, keeps_up=keeps_up)
-        self._recorder.add(Batch(channel.stream, rows, pixels))
+        rows = self._frames.look(opened.stream, rows, pixels, keeps_up=keeps_up)
+        self._recorder.add(Batch(opened.stream, rows, pixels))
         try:
-            if not self._viewer.problem:
-                self._cpu.time_encoding(channel.stream, pixels)
+            if not self._frames.problem:
+                self._cpu.time_encoding(opened.stream, pixels)
         except RigdError as error:  # An encoder may open at one size, and not at another.
-            self._viewer.problem = str(error)
+            self._frames.problem = str(error)
 
-    def _stamp(self, channel: OpenStream, samples: Sequence[Sample]) -> Rows:
-        rows, incidents = channel.stamper.stamp(samples, round(channel.latency_ms * 1e6))
-        dropped = channel.stats.dropped
-        channel.stats.add(rows)
-        if isinstance(samples[0], Reading) and (missing := channel.stats.dropped - dropped):
+    def _stamp(self, opened: OpenStream, samples: Sequence[Sample]) -> Rows:
+        rows, incidents = opened.stamper.stamp(samples, round(opened.latency_ms * 1e6))
+        dropped = opened.stats.dropped
+        opened.stats.add(rows)
+        if isinstance(samples[0], Reading) and (missing := opened.stats.dropped - dropped):
             advice = "Check its connection, and its publisher's log."
             self._count("missing_samples", f"{rows.stream} is missing samples. {advice}", missing)
         for incident in incidents:
             self._note(incident)
             if incident.kind == "clock_reset":
                 # The constant of a new mapping is not the old one's.
-                channel.opened_ns = channel.unbroken_since_ns = time.monotonic_ns()
-                self._publish_description(channel)
-            if self._viewer:
-                self._viewer.forget(channel.stream.name)
+                opened.opened_ns = opened.unbroken_since_ns = time.monotonic_ns()
+                self._publish_description(opened)
+            if self._frames:
+                self._frames.forget(opened.stream.name)
         if self._problem:
             self._problem = None
             log.info("Samples are flowing again.")
@@ -223,7 +223,7 @@ class Worker:
     def _lose(self, lost: DeviceLost) -> None:
         if lost.message != self._problem:
             log.warning(one_line(lost.message))
-            for name in self._channels:
+            for name in self._streams:
                 self._note(Incident(lost.time_ns, name, "device_lost", lost.message))
         self._problem = lost.message
 
@@ -236,23 +236,23 @@ class Worker:
         os._exit(1)
 
     def _report(self) -> None:
-        if overflowed := self._reader.overflowed.total() - self._counters["overload"]:
+        if overflowed := self._reader.overflowed - self._counters["overload"]:
             message = "The computer cannot keep up, and drops samples. Lower a size or a rate."
             self._count("overload", message, overflowed)
         oldest_ns = time.monotonic_ns() - TROUBLE_SHOWN_NS
         self._troubles = {k: v for k, v in self._troubles.items() if v[0] > oldest_ns}
-        streams = {}
-        for name, channel in self._channels.items():
-            self._publish_description(channel)  # For subscribers that have just come.
+        streams, views = {}, self._views()
+        for name, opened in self._streams.items():
+            self._publish_description(opened)  # For subscribers that have just come.
             streams[name] = StreamReport(
-                description=channel.stream,
-                opened_ns=channel.opened_ns,
-                latest_ns=channel.stats.latest_ns,
-                rate_hz=channel.stats.rate_hz,
-                dropped=channel.stats.dropped,
-                clock_error_ms=channel.stats.clock_error_ms,
-                latency_ms=channel.latency_ms,
-                view=self._views().get(name),
+                description=opened.stream,
+                opened_ns=opened.opened_ns,
+                latest_ns=opened.stats.latest_ns,
+                rate_hz=opened.stats.rate_hz,
+                dropped=opened.stats.dropped,
+                clock_error_ms=opened.stats.clock_error_ms,
+                latency_ms=opened.latency_ms,
+                view=views.get(name),
             )
         self._child.report(
             DeviceReport(
@@ -269,25 +269,17 @@ class Worker:
         seen_ns, conflict = self._troubles.get(TWO_PUBLISHERS, (0, ""))
         if time.monotonic_ns() - seen_ns < CONFLICT_NS:
             return conflict
-        return self._viewer.problem if self._viewer else None
+        return self._frames.problem if self._frames else None
 
-    def _publish_description(self, channel: OpenStream) -> None:
-        stream = channel.stream.model_dump(mode="json")
-        message = StreamMessage(type="stream", stream=stream, since_ns=channel.unbroken_since_ns)
+    def _publish_description(self, opened: OpenStream) -> None:
+        stream = opened.stream.model_dump(mode="json")
+        message = StreamMessage(type="stream", stream=stream, since_ns=opened.unbroken_since_ns)
         for topic in (topics.FEED, topics.JOINTS):
             self._publisher.send(topic, message)
 
     def _new_encoder(self, stream: Stream) -> PictureEncoder:
-        assert self._viewer
-        return self._viewer.new_encoder(stream)
-
-
-def _new_viewer(child: SupervisorLink, publisher: topics.Publisher) -> "FrameProcessor":
-    from rigd.daemon.frame_processor import (
-        FrameProcessor,  # OpenCV and PyAV, which joints do not need.
-    )
-
-    return FrameProcessor(child.station, publisher)
+        assert self._frames
+        return self._frames.new_encoder(stream)
 
 
 def _latency_ms(stream: Stream, orders: Orders) -> float:

@@ -17,6 +17,7 @@ from rigd.episode.rows import RowBuffer, Rows
 from rigd.gates.recording import Incident
 from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
 
+# The parts of a description that give a stream's rows their meaning.
 SHAPE_KEYS = (
     "kind", "width", "height", "scale_m",
     "names", "units", "role", "arm", "convention", "grippers", "frame", "rotation",
@@ -25,10 +26,11 @@ SHAPE_KEYS = (
 
 @dataclass
 class JournalledStream:
-    """One stream's description, and where its pictures are. They are read only when asked for."""
+    """One stream's description and rows. Its pictures are read only when they are asked for."""
 
     stream: Stream
     codec: str | None
+    buffer: RowBuffer
     journals: list[Path] = field(default_factory=list)
     packet_sizes: list[int] = field(default_factory=list)
     is_closed: bool = False  # Its shape changed, so later rows do not fit.
@@ -53,7 +55,7 @@ def assemble(folder: Path) -> AssembledTake | None:
     journals = _Journals()
     for path in sorted(folder.glob("*.journal")):
         journals.read(path)
-    rows = {name: buffer.rows() for name, buffer in journals.buffers.items() if len(buffer)}
+    rows = {name: track.buffer.rows() for name, track in journals.tracks.items() if track.buffer}
     times_ns = [time_ns for each in rows.values() for time_ns in each.time_ns[[0, -1]].tolist()]
     if not (journals.meta or times_ns):
         return None
@@ -80,12 +82,13 @@ def assemble(folder: Path) -> AssembledTake | None:
 
 
 class _Journals:
+    """What a take's journals hold, gathered as they are read."""
+
     def __init__(self) -> None:
         self.meta: dict[str, Any] = {}
         self.is_stopped = False
         self.calibration: str | None = None
         self.tracks: dict[str, JournalledStream] = {}
-        self.buffers: dict[str, RowBuffer] = {}
         self.incidents: list[Incident] = []
         self.counters: dict[str, dict[str, int]] = {}
         self.evidence: list[EvidenceRecord] = []
@@ -105,7 +108,7 @@ class _Journals:
                     self._describe(record, path)
                 case "rows" if not (track := self.tracks[record["stream"]]).is_closed:
                     track.packet_sizes += [len(data) for data, _ in record.get("packets", ())]
-                    self.buffers[track.stream.name].add(record)
+                    track.buffer.add(record)
                 case "incident":
                     self.incidents.append(Incident(**record["incident"]))
                 case "windows" | "alarm":
@@ -118,18 +121,15 @@ class _Journals:
 
     def _describe(self, record: StreamRecord, path: Path) -> None:
         stream = STREAM.validate_python(record["stream"])
-        track = self.tracks.setdefault(stream.name, JournalledStream(stream, record.get("codec")))
-        self.buffers.setdefault(stream.name, RowBuffer(stream.name))
-        if _shape(stream) != _shape(track.stream):
+        new = JournalledStream(stream, record.get("codec"), RowBuffer(stream.name))
+        track = self.tracks.setdefault(stream.name, new)
+        if any(
+            getattr(stream, key, None) != getattr(track.stream, key, None) for key in SHAPE_KEYS
+        ):
             track.is_closed = True
             self.reshaped.append((stream.name, "its size, names, units or conventions changed"))
         if path not in track.journals:
             track.journals.append(path)
-
-
-def _shape(stream: Stream) -> tuple[object, ...]:
-    """The parts of a description that give a stream's rows their meaning."""
-    return tuple(getattr(stream, key, None) for key in SHAPE_KEYS)
 
 
 def _cut(rows: Rows, stream: Stream, stop_ns: int) -> Rows:

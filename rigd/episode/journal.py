@@ -23,7 +23,6 @@ HEADER = struct.Struct("<II")
 MAX_RECORD_BYTES = 64 << 20
 RESERVE_BYTES = 4 << 20
 SYNC_PERIOD_S = 0.15
-
 MAX_BACKLOG_BYTES = 64 << 20
 
 
@@ -111,7 +110,7 @@ class BackgroundJournal:
         self._is_closed = False
         self._bytes_in = self._bytes_out = 0  # Each is written by one thread.
         self._thread = threading.Thread(
-            target=self._write_all, args=[open_journal], name="spool", daemon=True
+            target=self._write_all, args=[open_journal], name="journal writer", daemon=True
         )
         self._thread.start()
 

@@ -1,11 +1,10 @@
-"""Opens an episode. Every name on `Episode` and on its streams is public."""
+"""Opens and verifies episodes. Every name on `Episode` and on its streams is public."""
 
 import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from types import TracebackType
 from typing import Any, BinaryIO, Self
 
 import av
@@ -17,7 +16,6 @@ from numpy.typing import ArrayLike, NDArray
 from rigd.episode import layout
 from rigd.episode.depth import decode_depth
 from rigd.episode.evidence import read_recording
-from rigd.episode.layout import is_intact
 from rigd.episode.meta import Labels, Meta
 from rigd.episode.video import Decoder, StoredVideo
 from rigd.errors import RigdError
@@ -122,18 +120,22 @@ class Episode:
         with ExitStack() as opened:
             if not isinstance(source, Path):
                 opened.enter_context(source)
-            self._file = opened.enter_context(open_file(source, self._title))
-            with _damage_reported(self._title):
+            self._file = opened.enter_context(_open_file(source, self._title))
+            with _damage_reported(self._title, RuntimeError):  # h5py's, for a broken tree.
                 self._read()
             self._opened = opened.pop_all()
 
     def _read(self) -> None:
         file = self._file
+        if file.attrs.get("format") != layout.FORMAT:
+            raise RigdError(f"{self._title} is an HDF5 file, but not a rigd episode.")
+        if (version := file.attrs.get("format_version")) != layout.FORMAT_VERSION:
+            raise RigdError(f"{self._title} has format version {version}. Upgrade rigd to read it.")
         # The ID of a recall that keeps it out of training. A lone copy knows of none.
         self.recalled: str | None = None
-        self.meta: dict[str, Any] = Labels().model_dump(mode="json") | _read_json(file, "meta")
-        self.verdict: dict[str, Any] = _read_json(file, "verdict")
-        self.calibration: dict[str, Any] | None = _read_json(file, "calibration")
+        self.meta: dict[str, Any] = Labels().model_dump(mode="json") | json.loads(file["meta"][()])
+        self.verdict: dict[str, Any] = json.loads(file["verdict"][()])
+        self.calibration: dict[str, Any] | None = json.loads(file["calibration"][()])
 
         def groups(kind: str) -> Iterator[tuple[str, h5py.Group, dict[str, Any]]]:
             for name, group in file[layout.GROUPS[kind]].items():
@@ -150,9 +152,7 @@ class Episode:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
 
@@ -185,7 +185,7 @@ class EpisodeFile(Episode):
     def verify(self) -> None:
         """Reads the whole file, and raises unless it matches its checksum."""
         with self._bytes() as raw:
-            if not is_intact(raw):
+            if not layout.is_intact(raw):
                 raise RigdError(f"{self._title} no longer matches its checksum. Use another copy.")
 
     def video(self, camera: str) -> StoredVideo:
@@ -211,39 +211,25 @@ class EpisodeFile(Episode):
 
 
 @contextmanager
-def _damage_reported(title: str) -> Iterator[None]:
+def _damage_reported(title: str, *also: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except DAMAGE as error:
+    except (*DAMAGE, *also) as error:
         if isinstance(error, OSError) and error.errno:  # Such as a full disk.
             # FFmpeg's own classes would not survive the way back from a worker.
             raise OSError(error.errno, error.strerror, error.filename) from error
         raise _damaged(title, error) from error
 
 
-def open_file(source: Path | BinaryIO, title: str | None = None) -> h5py.File:
-    """Opens the HDF5 file, and checks that it is an episode that this release can read."""
-    title = title or str(source)
+def _open_file(source: Path | BinaryIO, title: str) -> h5py.File:
     if isinstance(source, Path) and not source.is_file():
         raise RigdError(f"{title} is not a file. Give an episode's .h5 file.")
     try:
-        file = h5py.File(source, "r")
-        name, version = file.attrs.get("format"), file.attrs.get("format_version")
+        return h5py.File(source, "r")
     except PermissionError:
         raise RigdError(f"You may not read {title}. Join the group that owns it.") from None
     except (OSError, KeyError, RuntimeError) as error:
         raise _damaged(title, error) from error
-    if name != layout.FORMAT:
-        file.close()
-        raise RigdError(f"{title} is an HDF5 file, but not a rigd episode.")
-    if version != layout.FORMAT_VERSION:
-        file.close()
-        raise RigdError(f"{title} has format version {version}. Upgrade rigd to read it.")
-    return file
-
-
-def _read_json(file: h5py.File, name: str) -> Any:
-    return json.loads(file[name][()])
 
 
 def _damaged(source: object, error: Exception) -> RigdError:
@@ -254,7 +240,7 @@ def problem_with(path: Path) -> str | None:
     """A sentence on why a file is not an intact episode, or None."""
     try:
         with path.open("rb") as file:
-            if not is_intact(file):
+            if not layout.is_intact(file):
                 return (
                     "Its checksum does not match: it was changed or cut short, or is not an "
                     "episode. Use another copy."

@@ -1,4 +1,4 @@
-"""The records that the daemon's processes write to a take's journals."""
+"""The span of a take, and the records that the daemon's processes write to its journals."""
 
 from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
@@ -12,6 +12,18 @@ from rigd.timing.window import PackedWindow
 Packet = tuple[bytes, bool]  # An encoded picture, and whether it is a keyframe.
 
 MARGIN_NS = 1_000_000_000  # Of joints and signals, on each side of a take.
+
+
+@dataclass(frozen=True)
+class TakeSpan:
+    """A take's ID, and when it runs."""
+
+    id: str
+    start_ns: int
+    stop_ns: int | None = None  # None while it is being recorded.
+
+    def is_past(self, time_ns: int) -> bool:
+        return self.stop_ns is not None and time_ns >= self.stop_ns
 
 
 class IncidentFields(TypedDict):
@@ -125,15 +137,3 @@ def incident_record(incident: Incident) -> IncidentRecord:
         message=incident.message,
     )
     return {"type": "incident", "incident": fields}
-
-
-@dataclass(frozen=True)
-class TakeSpan:
-    """A take's ID, and when it runs."""
-
-    id: str
-    start_ns: int
-    stop_ns: int | None = None  # None while it is being recorded.
-
-    def is_past(self, time_ns: int) -> bool:
-        return self.stop_ns is not None and time_ns >= self.stop_ns

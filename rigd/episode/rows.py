@@ -60,16 +60,6 @@ def _unpack(stream: str, columns: Packed, measures: Packed) -> Rows:
     return Rows(stream, arrays, {name: np.frombuffer(data) for name, data in measures.items()})
 
 
-def join(batches: Sequence[Rows]) -> Rows:
-    """Join one or more batches of a stream. A column that some lack is padded there."""
-    counts = [len(batch) for batch in batches]
-    return Rows(
-        batches[0].stream,
-        _join([batch.columns for batch in batches], counts),
-        _join([batch.measures for batch in batches], counts),
-    )
-
-
 class RowBuffer:
     """Joins a stream's packed batches as they come, in no more memory than their numbers take."""
 
@@ -105,18 +95,9 @@ def _absent(part: str, name: str) -> bytearray:
     return bytearray(np.array(ABSENT if is_integer else np.nan).tobytes())
 
 
-def _join(parts: list[Columns], counts: list[int]) -> Columns:
-    examples = {name: column for part in parts for name, column in part.items()}
-    return {
-        name: np.concatenate(
-            [
-                part[name] if name in part else _padding(example, count)
-                for part, count in zip(parts, counts, strict=True)
-            ]
-        )
-        for name, example in examples.items()
-    }
-
-
-def _padding(like: NDArray[Any], count: int) -> NDArray[Any]:
-    return np.full((count, *like.shape[1:]), ABSENT if like.dtype == np.int64 else np.nan)
+def join(batches: Sequence[Rows]) -> Rows:
+    """Join one or more batches of a stream."""
+    buffer = RowBuffer(batches[0].stream)
+    for batch in batches:
+        buffer.add(batch.pack())
+    return buffer.rows()

@@ -42,8 +42,8 @@ def mux(
             container.mux(packet)
 
 
-def count_frames(source: "Path | DatasetFile") -> int:
-    with av.open(source, "r", format="mp4") as container:
+def count_frames(path: Path) -> int:
+    with av.open(path, "r", format="mp4") as container:
         return container.streams.video[0].frames
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from rigd.episode import layout
 from rigd.episode.evidence import Estimates
-from rigd.episode.layout import USER_BLOCK_BYTES, seal
+from rigd.episode.layout import USER_BLOCK_BYTES
 from rigd.episode.meta import Meta
 from rigd.episode.records import EvidenceRecord
 from rigd.gates.verdict import Verdict
@@ -78,7 +78,7 @@ def write_episode(path: Path, content: EpisodeContent) -> None:
             elif pictures:
                 offsets = group["offsets"] = np.cumsum([0, *pictures.sizes_bytes], dtype=np.int64)
                 _write_bytes(group, "data", int(offsets[-1]), pictures.frames)
-    seal(path)
+    layout.seal(path)
 
 
 def _write_attributes(group: h5py.Group, stream: Stream, codec: str | None) -> None:

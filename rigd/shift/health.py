@@ -1,7 +1,6 @@
 """The station's health, from the latest report of each process."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 from rigd.config.station import Station
 from rigd.gates.rules import Rules
@@ -16,9 +15,6 @@ from rigd.shift.reports import (
 )
 from rigd_drivers.streams import Stream
 
-OTHER_PROCESSES_CORES = 0.2  # The daemon's monitor, finalizer and supervisor.
-BUSY_SHARE = 0.8
-
 MONITOR = "rigd-monitor"
 FINALIZER = "rigd-finalizer"
 SURVEYOR = "rigd-surveyor"
@@ -26,18 +22,8 @@ SURVEYOR = "rigd-surveyor"
 SILENT_NS = 3 * SECOND_NS
 SURE_GAP_NS = SECOND_NS  # Longer than a report is old.
 GB = 1e9
-
-
-def cpu_shortfall(workers_cores: Mapping[str, float], cores: int) -> str | None:
-    """A warning if the computer cannot keep up with its devices. docs/cost.md has the figures."""
-    fix = "Lower a camera's size or rate, or choose a lighter encoder."
-    needed = sum(workers_cores.values()) + OTHER_PROCESSES_CORES
-    if needed > BUSY_SHARE * cores:
-        return f"A take needs about {needed:.1f} of {cores} cores, so it may drop frames. {fix}"
-    for name, worker_cores in workers_cores.items():
-        if worker_cores > 1:
-            return f"{name} needs {worker_cores:.1f} cores, and a device can use only one. {fix}"
-    return None
+OTHER_PROCESSES_CORES = 0.2  # The daemon's monitor, finalizer and supervisor.
+BUSY_SHARE = 0.8  # Of the cores. Beyond it, frames may be dropped.
 
 
 class Health:
@@ -79,10 +65,8 @@ class Health:
         elif sender == FINALIZER and self.finalizer and self.finalizer.filing:
             self.died_filing, self.finalizer.filing = self.finalizer.filing, None
         elif sender in self._station.devices:
-            earlier, driver = (
-                self.devices.get(sender, DeviceReport()),
-                self._station.drivers.get(sender),
-            )
+            earlier = self.devices.get(sender, DeviceReport())
+            driver = self._station.drivers.get(sender)
             if driver and not driver.is_built_in:
                 cause += f" It runs the {driver}."
             self.devices[sender] = DeviceReport(problem=earlier.problem or cause)
@@ -96,9 +80,16 @@ class Health:
 
     @property
     def cpu_problem(self) -> str | None:
-        return cpu_shortfall(
-            {name: report.cores for name, report in self.devices.items()}, self.cores
-        )
+        """A warning if the computer cannot keep up with the devices. See docs/cost.md."""
+        fix = "Lower a camera's size or rate, or choose a lighter encoder."
+        needed = sum(report.cores for report in self.devices.values()) + OTHER_PROCESSES_CORES
+        if needed > BUSY_SHARE * self.cores:
+            load = f"{needed:.1f} of {self.cores} cores"
+            return f"A take needs about {load}, so it may drop frames. {fix}"
+        for name, report in self.devices.items():
+            if (cores := report.cores) > 1:
+                return f"{name} needs {cores:.1f} cores, and a device can use only one. {fix}"
+        return None
 
     def is_flowing(self, stream: str, now_ns: int) -> bool:
         latest_ns = self.streams[stream].latest_ns if stream in self.streams else None

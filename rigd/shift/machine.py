@@ -13,20 +13,20 @@ from rigd.gates.recording import Outcome, Termination
 from rigd.gates.rules import Rules
 from rigd.shift.gestures import Action, Gesture
 from rigd.shift.health import Health
-from rigd.shift.outputs import AnnouncementKind, Announcer, ShiftWriter
+from rigd.shift.outputs import Announcer, ShiftWriter
 from rigd.shift.reports import SECOND_NS, Moment
-from rigd.shift.rows_limit import why_rows_are_full
+from rigd.shift.rows_limit import RowsLimit
 from rigd.shift.shift_log import ShiftEntry
 from rigd.shift.shifts import Consents, Shifts
 from rigd.shift.status_types import State
 from rigd.shift.takes import Take, Takes
 from rigd.shift.tasks import Tasks
 
-STARTING_NS = 4 * SECOND_NS  # After that the daemon is up, and waits for them.
+STARTING_NS = 4 * SECOND_NS  # After that the daemon is up, even if some devices are silent.
 SLIP_NS = SECOND_NS  # A take that a pedal ends sooner was a slow double tap.
 OUTCOMES = ("success", "failure")
-SLEEP_NS = SECOND_NS // 2
-SPARE_BYTES = 8 << 20
+SLEEP_NS = SECOND_NS // 2  # A smaller gap between the clocks is no suspension.
+SPARE_BYTES = 8 << 20  # Of the disk, beyond what filing the take needs.
 
 
 class StateMachine:
@@ -136,13 +136,21 @@ class StateMachine:
         outcome: Outcome | None = None,
         failure_class: FailureClass | None = None,
         time_ns: int | None = None,
-        limit_text: str = "Time is up.",
+        cause: str = "Stopped.",
     ) -> str:
         take = self._current_take()
+        outdated = self.shifts.validity.why_outdated()
         stop_ns = time_ns or self.now.station_ns
-        ended = self.shifts.validity.why_outdated()
-        self.takes.stop(take, stop_ns, termination, outcome, failure_class, ended)
-        self.announcer.say(*_stop_announcement(termination, outcome, limit_text), take.span.id)
+        self.takes.stop(take, stop_ns, termination, outcome, failure_class, outdated)
+        if outcome:
+            self.announcer.say(outcome, f"Stopped, as a {outcome}.", take.span.id)
+        elif termination == "discarded":
+            self.announcer.say("discard", "Discarded.", take.span.id)
+        elif termination == "interrupted":
+            self.announcer.say("stop", "The take was interrupted.", take.span.id)
+        else:
+            text = f"{cause} This take has no outcome yet: label it."
+            self.announcer.say("stop", text, take.span.id)
         self.tasks.stopped(take)
         self._update_state()
         return take.span.id
@@ -157,7 +165,7 @@ class StateMachine:
         self._is_shutting_down = True
         self.interrupt("The daemon was stopped.")
 
-    def relabel_last(self, outcome: Outcome | None) -> str:
+    def _relabel_last(self, outcome: Outcome | None) -> None:
         """Relabel the operator's last take. With no outcome, success and failure swap."""
         self._require_consent()  # A label names its author.
         take = self.takes.last_stopped
@@ -165,7 +173,6 @@ class StateMachine:
             raise RigdError("There is no take of yours to relabel here. Use `rigd label`.")
         other: Outcome = "failure" if take.outcome == "success" else "success"
         self.takes.relabel(take, outcome or other, self.shifts.open_shift().operator)
-        return take.span.id
 
     def do_gesture(self, gesture: Gesture) -> None:
         """Carry out a pedal's gesture. An error is announced, since a pedal has no screen."""
@@ -184,7 +191,7 @@ class StateMachine:
             case "start":
                 self.start(time_ns=time_ns)
             case "success" | "failure" if self.takes.awaits_label:
-                self.relabel_last(action)
+                self._relabel_last(action)
             case "success" | "failure":
                 self.stop("operator", action, time_ns=time_ns)
             case "discard":
@@ -192,9 +199,9 @@ class StateMachine:
             case "mark":
                 self.mark("", time_ns)
             case "flip":
-                self.relabel_last(None)
+                self._relabel_last(None)
             case "fail_last":
-                self.relabel_last("failure")
+                self._relabel_last("failure")
 
     @property
     def is_check_due(self) -> bool:
@@ -207,33 +214,31 @@ class StateMachine:
 
     def _watch(self, take: Take, earlier: Moment) -> None:
         """End the take in progress, or call it lost, if it cannot go on."""
-        end_ns, validity = take.span.start_ns + take.time_limit_ns, self.shifts.validity
-        elapsed_s = (self.now.station_ns - take.span.start_ns) / SECOND_NS
+        now_ns, validity = self.now.station_ns, self.shifts.validity
+        end_ns = take.span.start_ns + take.time_limit_ns
+        elapsed_s = (now_ns - take.span.start_ns) / SECOND_NS
         if self.now.slept_ns - earlier.slept_ns > SLEEP_NS:
             self.interrupt("The machine was suspended.", earlier.station_ns)
         elif self.health.free_bytes < 2 * self.health.journal_bytes + SPARE_BYTES:
             # Filing makes two more copies of the pictures: the videos, and the episode's file.
             self.interrupt("The disk is nearly full. Free some space.")
-        elif self.now.station_ns >= end_ns:
-            self.stop("time_limit", time_ns=end_ns)
-        elif full := why_rows_are_full(self.station, self.health, elapsed_s, self.now.station_ns):
-            self.stop("time_limit", limit_text=full)
-        elif (ended := validity.why_outdated()) and validity.rules.effect(
-            "shift_check"
-        ) == "refuse":
-            self.takes.lose(take, ended)
+        elif now_ns >= end_ns:
+            self.stop("time_limit", time_ns=end_ns, cause="Time is up.")
+        elif full := RowsLimit(self.station, self.health, now_ns).why_reached(elapsed_s):
+            self.stop("time_limit", cause=full)
+        elif validity.rules.effect("shift_check") == "refuse" and (why := validity.why_outdated()):
+            self.takes.lose(take, why)
 
     def _update_state(self) -> None:
         was, now_ns, validity = self.state, self.now.station_ns, self.shifts.validity
         self.reasons = []
-        shift = self.shifts.log.shift
         self.tasks.update(self.takes.current is not None)
         validity.rules = Rules(self.station.preset, self.station.gates, self.tasks.gates)
         if was == "starting" and not self._is_up():
             return
         if self.takes.current:
             self.state = "recording"
-        elif shift is None:
+        elif self.shifts.log.shift is None:
             self.state = "idle"
         elif self.shifts.is_checking:
             self.state = "checking"
@@ -251,9 +256,8 @@ class StateMachine:
         waited = self.now.station_ns - self._began_ns > STARTING_NS
         heard = self.health.devices.keys() >= self.station.devices.keys()
         flowing = not self.health.capture_problems(self.now.station_ns)
-        return bool(
-            self.health.monitor and self.health.finalizer and (flowing or (waited and heard))
-        )
+        has_reports = bool(self.health.monitor and self.health.finalizer)
+        return has_reports and (flowing or (waited and heard))
 
     def _require_between_takes(self) -> None:
         if self.state == "starting":
@@ -278,9 +282,8 @@ class StateMachine:
     def _meta(self, start_ns: int) -> Meta:
         shift, validity = self.shifts.open_shift(), self.shifts.validity
         revision, finalizer = self.shifts.log.revision, self.health.finalizer
-        started_at = self.now.wall - timedelta(
-            microseconds=(self.now.station_ns - start_ns) // 1000
-        )
+        ago = timedelta(microseconds=(self.now.station_ns - start_ns) // 1000)
+        started_at = self.now.wall - ago
         self._last_take_id = new_id(started_at, after=self._last_take_id)
         configuration = self.station.model_dump(mode="json")
         return Meta(
@@ -305,16 +308,3 @@ class StateMachine:
             task_gates=to_jsonable_python(self.tasks.gates, exclude_none=True),
             software=self._software,
         )
-
-
-def _stop_announcement(
-    termination: Termination, outcome: Outcome | None, limit_text: str
-) -> tuple[AnnouncementKind, str]:
-    if outcome:
-        return outcome, f"Stopped, as a {outcome}."
-    if termination == "discarded":
-        return "discard", "Discarded."
-    if termination == "interrupted":
-        return "stop", "The take was interrupted."
-    cause = limit_text if termination == "time_limit" else "Stopped."
-    return "stop", f"{cause} This take has no outcome yet: label it."

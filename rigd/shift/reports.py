@@ -20,6 +20,20 @@ ClosedJournals = dict[str, str | None]
 SECOND_NS = 1_000_000_000
 
 
+@dataclass(frozen=True)
+class Moment:
+    """The time on each of the host's clocks, for code that reads none itself."""
+
+    station_ns: int
+    slept_ns: int  # How long the machine has been suspended since it booted.
+    wall: datetime
+    boot_id: str
+
+    @property
+    def uptime_ns(self) -> int:
+        return self.station_ns + self.slept_ns
+
+
 class Prompt(BaseModel):
     """What the shift check asks of the operator."""
 
@@ -117,25 +131,7 @@ class SurveyReport(BaseModel):
     kind: Literal["survey"] = "survey"
     since_ns: int | None = None  # Names the survey.
     prompt: Prompt | None = None
-    results: tuple[CheckResult, ...] | None = None
+    results: list[CheckResult] | None = None
 
 
-class Heartbeat(BaseModel):
-    kind: Literal["heartbeat"] = "heartbeat"
-
-
-ProcessReport = DeviceReport | MonitorReport | FinalizerReport | SurveyReport | Heartbeat
-
-
-@dataclass(frozen=True)
-class Moment:
-    """The time on each of the host's clocks, for code that reads none itself."""
-
-    station_ns: int
-    slept_ns: int  # How long the machine has been suspended since it booted.
-    wall: datetime
-    boot_id: str
-
-    @property
-    def uptime_ns(self) -> int:
-        return self.station_ns + self.slept_ns
+ProcessReport = DeviceReport | MonitorReport | FinalizerReport | SurveyReport

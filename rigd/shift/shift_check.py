@@ -53,8 +53,8 @@ class ShiftCheck:
             return []
         self.step, self.since_ns = None, now_ns
         newer = {(result.part, result.subject) for result in results}
-        self.results = [r for r in self.results if (r.part, r.subject) not in newer] + list(results)
-        return list(results)
+        self.results = [r for r in self.results if (r.part, r.subject) not in newer] + results
+        return results
 
     def _latencies_applied(self) -> bool:
         return all(

@@ -108,10 +108,9 @@ class ShiftLog:
                 self.shift, self.revision, self.checks = entry, entry.revision, {}
                 self.task = None
                 self.last_shift_id = entry.shift
-            case HandedOver(operator=operator, consent=consent) if self.shift:
-                self.shift = self.shift.model_copy(
-                    update={"operator": operator, "consent": consent}
-                )
+            case HandedOver() if self.shift:
+                successor = {"operator": entry.operator, "consent": entry.consent}
+                self.shift = self.shift.model_copy(update=successor)
             case Instructed() if self.shift:
                 operator, consent = self.shift.operator, self.shift.consent
                 consent = consent or self.consents.get(stand_in(operator))

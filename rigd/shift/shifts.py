@@ -1,4 +1,4 @@
-"""Opening, checking and ending shifts, and logging every change to the rig."""
+"""Opens, checks and ends shifts, logs every change to the rig, and checks operators' consents."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
@@ -33,7 +33,6 @@ from rigd.store.recalls import Recall, check_consent, stand_in
 
 ENDED_BY_A_MOVE: tuple[CheckPart, ...] = ("view", "geometry")
 MOVED: dict[str, JsonValue] = {"cause": "moved"}
-
 WITHDRAWN = (
     "The operator's consent was withdrawn. Hand the shift over, or give a new reference: "
     "`rigd shift operator NAME --consent REFERENCE`."
@@ -195,13 +194,9 @@ class Shifts:
             checked = self.log.checks.get(item) if item in self.validity.required else None
             is_lost = camera in views and views[camera].reason == "changed"
             if is_lost and checked and checked.result.verdict == "pass":
-                message = f"Camera {camera} lost its background, and may have moved. Get the board."
-                self._record(
-                    CheckResult(
-                        part="geometry", subject=camera, verdict="unknown", message=message
-                    ),
-                    now,
-                )
+                text = f"Camera {camera} lost its background, and may have moved. Get the board."
+                lost = CheckResult(part="geometry", subject=camera, verdict="unknown", message=text)
+                self._record(lost, now)
 
     def _end_checks_of(self, camera: str, view: ViewReport, now: Moment) -> None:
         message = moved_message(camera, view)

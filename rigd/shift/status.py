@@ -11,7 +11,7 @@ from rigd.shift.cards.card import fill
 from rigd.shift.health import GB
 from rigd.shift.machine import StateMachine
 from rigd.shift.reports import SECOND_NS
-from rigd.shift.rows_limit import rows_limit_warning
+from rigd.shift.rows_limit import RowsLimit
 from rigd.shift.status_types import (
     CameraStatus,
     CardStatus,
@@ -34,6 +34,7 @@ from rigd_drivers.streams import JointStream, Stream
 def status_of(machine: StateMachine) -> Status:
     health, now_ns, take = machine.health, machine.now.station_ns, machine.takes.current
     ended = machine.takes.in_phase("closing", "filing", "filed")
+    rows_limit = RowsLimit(machine.station, health, now_ns)
     return {
         "state": machine.state,
         "reasons": machine.reasons,
@@ -42,10 +43,7 @@ def status_of(machine: StateMachine) -> Status:
             *health.warnings(),
             *machine.shifts.warnings(machine.now),
             *machine.tasks.warnings(),
-            *filter(
-                None,
-                [rows_limit_warning(machine.station, health, machine.tasks.time_limit_s, now_ns)],
-            ),
+            *filter(None, [rows_limit.warning(machine.tasks.time_limit_s)]),
             *_unknown_names(machine.station, machine.tasks.gates, health.descriptions),
         ],
         "station": machine.station.name,

@@ -1,7 +1,6 @@
 """The steps of the shift check. Each is polled until it gives its results."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
 
 from rigd.config.station import Station
 from rigd.episode.meta import CheckPart, CheckResult
@@ -21,26 +20,17 @@ COLOUR_BYTES_PER_PIXEL = 0.03
 DEPTH_BYTES_PER_PIXEL = 0.25
 
 
-class CheckStep(Protocol):
-    part: CheckPart
-    subjects: Sequence[str]
-    prompt: Prompt
-
-    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None: ...
-
-
 class DevicesStep:
     """Checks that every stream flows, and that the disk has room."""
 
     part: CheckPart = "devices"
-    subjects: Sequence[str] = ()
 
     def __init__(self, station: Station, health: Health) -> None:
         self.prompt = Prompt(activity="work", text="Checking the devices.")
         self._station = station
         self._health = health
 
-    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+    def update(self, since_ns: int, now_ns: int) -> list[CheckResult] | None:
         if problems := self._health.problems(now_ns):
             if now_ns - since_ns < DEVICES_PATIENCE_NS:
                 self.prompt = Prompt(activity="work", text=problems[0])
@@ -96,7 +86,7 @@ class LatencyStep:
     part: CheckPart = "latency"
 
     def __init__(self, station: Station, health: Health, applied_ms: Mapping[str, float]) -> None:
-        self.subjects: Sequence[str] = list(applied_ms)
+        self.subjects = list(applied_ms)
         self.prompt = Prompt(activity="wave", text="Move the arms, as in a task.")
         self._limits_ms = {camera: station.rules.limit("skew", camera) for camera in applied_ms}
         self._health = health
@@ -113,7 +103,7 @@ class LatencyStep:
             return True
         return False
 
-    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+    def update(self, since_ns: int, now_ns: int) -> list[CheckResult] | None:
         self._began_ns = self._began_ns or since_ns
         self._spoiled |= self._clock_faults()
         skews = {camera: self._skew(camera, since_ns) for camera in self.subjects}
@@ -221,7 +211,7 @@ class ViewStep:
         self.prompt = Prompt(activity="work", text="Taking reference pictures.")
         self._health = health
 
-    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+    def update(self, since_ns: int, now_ns: int) -> list[CheckResult] | None:
         results = [self._result(camera) for camera in self.subjects]
         if all(r.verdict == "pass" for r in results) or now_ns - since_ns > DEVICES_PATIENCE_NS:
             return results
@@ -255,7 +245,7 @@ class SurveyStep:
         self.prompt = Prompt(activity="work", text="Getting ready.")
         self._health = health
 
-    def update(self, since_ns: int, now_ns: int) -> Sequence[CheckResult] | None:
+    def update(self, since_ns: int, now_ns: int) -> list[CheckResult] | None:
         report = self._health.survey
         if report and report.since_ns == since_ns:
             self.prompt = report.prompt or self.prompt
@@ -268,3 +258,6 @@ class SurveyStep:
             CheckResult(part=self.part, subject=subject, verdict="unknown", message=message)
             for subject in ([None] if self.part == "sync" else self.subjects)
         ]
+
+
+CheckStep = DevicesStep | LatencyStep | ViewStep | SurveyStep

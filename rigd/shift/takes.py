@@ -6,7 +6,7 @@ from typing import Literal
 
 from rigd.episode.ids import time_of
 from rigd.episode.meta import FailureClass, Labels, Meta
-from rigd.episode.records import MarkFields, TakeSpan, incident_record
+from rigd.episode.records import MarkFields, MetaChanges, TakeSpan, incident_record
 from rigd.errors import RefusedError, RigdError
 from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.gates.rules import Rules
@@ -99,23 +99,21 @@ class Takes:
         take: Take,
         time_ns: int,
         termination: Termination,
-        outcome: Outcome | None = None,
-        failure_class: FailureClass | None = None,
-        check_problem: str | None = None,
+        outcome: Outcome | None,
+        failure_class: FailureClass | None,
+        check_problem: str | None,
     ) -> None:
         stop_ns = max(time_ns, take.span.start_ns)
         take.span = replace(take.span, stop_ns=stop_ns)
         take.phase, take.outcome, take.termination = "closing", outcome, termination
-        self._writer.amend_take(
-            take.span.id,
-            {
-                "stop_ns": stop_ns,
-                "termination": termination,
-                "outcome": outcome,
-                "failure_class": failure_class,
-                "check_problem": check_problem,
-            },
-        )
+        ending: MetaChanges = {
+            "stop_ns": stop_ns,
+            "termination": termination,
+            "outcome": outcome,
+            "failure_class": failure_class,
+            "check_problem": check_problem,
+        }
+        self._writer.amend_take(take.span.id, ending)
 
     def relabel(self, take: Take, outcome: Outcome, by: str) -> None:
         take.outcome = outcome
@@ -149,14 +147,12 @@ class Takes:
         closed += [health.monitor.finished] if health.monitor else []
         for take in self.in_phase("recording", "closing"):
             causes = [finished[take.span.id] for finished in closed if take.span.id in finished]
-            is_settled = self._note_bumps(take, rules)
+            is_closed = self._note_bumps(take, rules) and len(causes) >= writers
             if take.phase == "recording":
                 alarm = health.monitor.lost.get(take.span.id) if health.monitor else None
                 for reason in filter(None, [*causes, *health.losses(rules, now_ns), alarm]):
                     self.lose(take, reason)
-            elif (is_settled and len(causes) >= writers) or take.span.is_past(
-                now_ns - CLOSING_PATIENCE_NS
-            ):
+            elif is_closed or take.span.is_past(now_ns - CLOSING_PATIENCE_NS):
                 if cause := next(filter(None, causes), None):
                     self._writer.amend_take(take.span.id, {"interruption": cause})
                 self._writer.end_take(take.span.id)

@@ -74,7 +74,8 @@ def _write(
         )
         for name, rows in assembly.rows.items()
     }
-    windows: Sequence[Window] = _attempt(lambda: _windows(assembly), ())
+    packed = (w for each in assembly.evidence if each["type"] == "windows" for w in each["windows"])
+    windows: list[Window] = _attempt(lambda: list(map(Window.unpack, packed)), [])
     # With no skew the take is refused, and its file keeps the evidence.
     estimates = _attempt(lambda: _estimates(assembly, streams, windows), Estimates())
     estimates.video_frames = frames
@@ -119,17 +120,13 @@ def _estimates(
             for camera, skew in skews.items()
         },
     )
-    if _uses_sync_events(meta):
+    if any(result.part == "sync" and result.verdict != "off" for result in meta.check):
         estimates.sync_drifts = drifts_by_events(streams, meta.start_ns, meta.stop_ns)
     return estimates
 
 
 def _segments(recording: Recording) -> tuple[Segment, ...]:
     return tuple(Segment(**segment.model_dump()) for segment in segments(recording))
-
-
-def _uses_sync_events(meta: Meta) -> bool:
-    return any(result.part == "sync" and result.verdict != "off" for result in meta.check)
 
 
 def _pictures(folder: Path, assembly: AssembledTake) -> Iterator[tuple[str, Video | DepthFrames]]:
@@ -147,20 +144,11 @@ def _pictures(folder: Path, assembly: AssembledTake) -> Iterator[tuple[str, Vide
             yield name, Video(track.codec, None)
 
 
-def _windows(assembly: AssembledTake) -> list[Window]:
-    return [
-        Window.unpack(packed)
-        for record in assembly.evidence
-        if record["type"] == "windows"
-        for packed in record["windows"]
-    ]
-
-
 def _skews(assembly: AssembledTake, windows: Sequence[Window]) -> dict[str, Skew]:
     meta, skews = assembly.meta, {}
+    reopened = any(incident.kind == "reopened" for incident in meta.incidents)
     for camera in {window.camera for window in windows}:
         seen = [window for window in windows if window.camera == camera]
-        reopened = any(incident.kind == "reopened" for incident in meta.incidents)
         earlier = [] if reopened else within(seen, -(1 << 63), meta.start_ns)
         skews[camera] = estimate(within(seen, meta.start_ns, meta.stop_ns), earlier)
     for record in assembly.evidence:

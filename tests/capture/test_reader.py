@@ -67,6 +67,6 @@ def test_a_call_that_never_returns_is_noticed(monkeypatch):
 def test_overload_drops_and_counts_instead_of_queueing_without_bound(monkeypatch):
     monkeypatch.setattr(module, "MAX_QUEUED_BYTES", 950)
     reader = DeviceReader(lambda: Scripted([frame(seq, 100) for seq in range(50)]), [])
-    eventually(lambda: reader.overflowed["top"] == 40)
+    eventually(lambda: reader.overflowed == 40)
     assert [item.stamp.seq for item in reader.take(1)] == list(range(10))
     reader.close()

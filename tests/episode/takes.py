@@ -146,7 +146,7 @@ def _play(station, world, span, monitor, stop):
         if stop:
             recorder.follow([span], 1 << 62)
         else:
-            recorder._spools[span.id].close()
+            recorder._journals[span.id].close()
         while not recorder.finished:
             time.sleep(0.001)
     if live:

@@ -1,5 +1,6 @@
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 
@@ -7,7 +8,7 @@ import rigd
 from rigd.episode.evidence import read_recording, rules_of
 from rigd.episode.journal import encode, read_journal
 from rigd.episode.meta import Latency
-from rigd.episode.reader import open_file, problem_with
+from rigd.episode.reader import problem_with
 from rigd.gates.judge import judge
 from rigd.store.filing import file_take
 from rigd.store.store import TAKE_JOURNAL, Store
@@ -31,7 +32,7 @@ def test_a_saved_take_leaves_one_file_and_no_journal(episode_path):
 def test_the_file_alone_gives_the_same_verdict_again(tmp_path):
     drops = Event(time_ns=0, kind="drops", device="top", amount=20)
     path = record(tmp_path, cameras=ONE_CAMERA, events=[drops])
-    with open_file(path) as file, rigd.open_episode(path) as episode:
+    with h5py.File(path) as file, rigd.open_episode(path) as episode:
         meta, recording = read_recording(file)
         assert judge(recording, rules_of(meta)).model_dump(mode="json") == episode.verdict
     assert "dropped_frames" in [gate["name"] for gate in refusals(path)]
@@ -107,7 +108,7 @@ def test_the_monitors_windows_decide_the_skew(tmp_path, slip_ms, verdict):
     evidence.write_bytes(b"".join(map(encode, seen)))
     (gate, *_) = refusals(path := file_take(unwatched, take_id))
     assert (gate["name"], gate["reason"]) == ("skew", None if slip_ms else "no_evidence")
-    with open_file(path) as file:
+    with h5py.File(path) as file:
         meta, recording = read_recording(file)
     wider = rules_of(meta.model_copy(update={"task_gates": {"skew": {"limit": 200}}}))
     assert ("skew", "no_evidence") in [(g.name, g.reason) for g in judge(recording, wider).refusals]
@@ -133,7 +134,7 @@ def test_sync_events_at_both_ends_gate_the_drift(tmp_path, slip_ms, verdict):
         events=events,
         check=[{"part": "sync", "verdict": "pass"}],
     )
-    with rigd.open_episode(path) as episode, open_file(path) as file:
+    with rigd.open_episode(path) as episode, h5py.File(path) as file:
         (gate,) = (gate for gate in episode.verdict["gates"] if gate["name"] == "sync_drift")
         low_ms, high_ms = read_recording(file)[1].sync_drifts["wrist"].interval_ms
     assert gate["verdict"] == verdict and low_ms < slip_ms < high_ms
@@ -160,7 +161,7 @@ def test_after_a_reopening_a_skew_without_a_number_confirms_nothing(
     path = record(
         tmp_path, cameras=ONE_CAMERA, events=events, monitor=True, latencies={"top": unsure}
     )
-    with open_file(path) as file:
+    with h5py.File(path) as file:
         assert read_recording(file)[1].skews["top"].skew_ms is None
     assert any("was reopened" in gate["message"] for gate in refusals(path)) == is_refused
 
@@ -176,7 +177,7 @@ def test_a_take_is_filed_though_a_measurement_raises(tmp_path, monkeypatch, step
 def test_the_file_keeps_whether_the_pictures_followed_the_joints(tmp_path):
     cameras = {"top": {"driver": "sim", "width": 320, "height": 240}}
     path = record(tmp_path, seconds=3, cameras=cameras, monitor=True)
-    with open_file(path) as file:
+    with h5py.File(path) as file:
         meta, recording = read_recording(file)
     verdicts = {gate.name: gate.verdict for gate in judge(recording, rules_of(meta)).gates}
     assert {verdicts[name] for name in ("torn_frames", "frame_order", "foreign_video")} == {"pass"}

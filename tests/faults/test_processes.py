@@ -1,6 +1,7 @@
 """A fault costs an episode, never the shift."""
 
 import errno
+import json
 import os
 import shutil
 import signal
@@ -9,7 +10,6 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgpack
 import pytest
 import zmq
 
@@ -138,12 +138,12 @@ def test_deleted_sockets_come_back_and_a_deleted_lock_admits_no_second_daemon(da
 
 
 def test_a_bad_report_is_counted_and_dropped(daemon):
-    header = msgpack.packb(["top", daemon.request("status")["processes"]["top"]])
-    bad = [[b""], [b"\xc1", b"{}"], [b"\x01", b"{}"], [header, b"{"], [header, b'{"kind": "x"}']]
+    signed = {"name": "top", "pid": daemon.request("status")["processes"]["top"]}
+    bad = [b"", b"\xc1", b"1", b"{", json.dumps(signed | {"report": {"kind": "x"}}).encode()]
     with closing(Sockets(daemon.station.site.run_dir)) as sockets, new_socket(zmq.PUSH) as reports:
         reports.connect(sockets.endpoint(REPORTS))
         for message in bad:
-            reports.send_multipart(message)
+            reports.send(message)
         daemon.until(lambda status: status["counters"]["rigd"].get("bad_reports") == len(bad))
 
 

@@ -1,7 +1,16 @@
 import pytest
 
-from rigd.shift.health import cpu_shortfall
+from rigd.shift.health import Health
+from rigd.shift.reports import DeviceReport
 from tests.shift.bench import Bench
+
+
+def cpu_shortfall(workers, cores):
+    health = Health(Bench().station)
+    health.cores = cores
+    for name, needed in workers.items():
+        health.receive(name, DeviceReport(cores=needed))
+    return health.cpu_problem
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,6 @@ def end(config: ConfigOption = None) -> None:
 
 
 def _check(config: Path | None, as_json: bool, request: "StartShift | RunCheck") -> None:
-
     client = Client.of_station(config)
     wait_until_up(client)
     status = wait_for_check(client, client.send(request), tell)

@@ -1,4 +1,4 @@
-"""The geometry check: a board sweep, compared with the stored calibration."""
+"""The geometry check: a board sweep and the cameras' backgrounds, against the calibration."""
 
 from contextlib import suppress
 from math import inf
@@ -146,10 +146,8 @@ class GeometrySurvey:
 
     def _warning(self, camera: str, finding: Finding) -> str | None:
         error_px, messages = finding.reprojection_px or 0, [finding.message]
-        if (
-            error_px > self._limits.px(camera)
-            and self._rules.effect("reprojection", camera) == "flag"
-        ):
+        is_flagged = self._rules.effect("reprojection", camera) == "flag"
+        if is_flagged and error_px > self._limits.px(camera):
             messages.append(poor_fit(finding, camera, error_px, self._limits).message)
         return " ".join(filter(None, messages)) or None
 
