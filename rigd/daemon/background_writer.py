@@ -70,23 +70,6 @@ class _PendingLog:
             )
 
 
-class _SerialJob:
-    """Runs one job on a thread of its own, never twice at once."""
-
-    def __init__(self, job: Callable[[], None]) -> None:
-        self._job = job
-        self._thread = ThreadPoolExecutor(1, "writer")
-        self._running: Future[None] | None = None
-
-    def begin(self) -> None:
-        if self._running is None or self._running.done():
-            self._running = self._thread.submit(self._job)
-
-    def finish(self) -> None:
-        self._thread.submit(self._job)
-        self._thread.shutdown()
-
-
 class BackgroundWriter:
     """The daemon's `ShiftWriter`, whose calls never wait for the disk.
 
@@ -99,8 +82,8 @@ class BackgroundWriter:
         self._store = store
         self._takes: dict[str, _TakeJournal] = {}
         self._logs: defaultdict[Path, _PendingLog] = defaultdict(_PendingLog)
-        self._journal_writer = _SerialJob(self._write_journals)
-        self._log_writer = _SerialJob(self._write_logs)
+        self._threads = ThreadPoolExecutor(2, "writer")  # A stuck log holds up no journal.
+        self._running: dict[Callable[[], None], Future[None]] = {}
 
     @property
     def log_problems(self) -> list[str]:
@@ -138,21 +121,27 @@ class BackgroundWriter:
         self._append(log_of(self._store), note)
 
     def flush(self) -> None:
+        """Begin to write what is waiting."""
         self._takes = {key: take for key, take in self._takes.items() if self.is_writing(key)}
         if any(take.written is not take.journal for take in self._takes.values()):
-            self._journal_writer.begin()
+            self._begin(self._write_journals)
         now_s = time.monotonic()
         if any(each.lines and each.retry_at_s <= now_s for each in self._logs.values()):
-            self._log_writer.begin()
+            self._begin(self._write_logs)
 
     def close(self) -> None:
-        self._journal_writer.finish()
+        self._threads.shutdown()
+        self._write_journals()
         for each in self._logs.values():
             each.retry_at_s = 0
-        self._log_writer.finish()
+        self._write_logs()
         for each in self._logs.values():
             for write in each.lines:
                 log.error("Not written: %s. %s", one_line(repr(write.args)), each.problem)
+
+    def _begin(self, job: Callable[[], None]) -> None:
+        if job not in self._running or self._running[job].done():
+            self._running[job] = self._threads.submit(job)
 
     def _append(self, path: Path, line: BaseModel) -> None:
         self._logs[path].lines.append(partial(append_line, path, line.model_dump_json()))

@@ -217,7 +217,8 @@ class Supervisor:
             self._orders.send(orders.model_dump_json().encode())
             self._sent_orders = (now_ns, orders)
         self._writer.flush()
-        for announcement in self._machine.announcer.after(self._announced):
+        unheard = [a for a in self._machine.announcer.recent if a["number"] > self._announced]
+        for announcement in unheard:
             self._announced = announcement["number"]
             episode = f"{announcement['episode']}: " if announcement["episode"] else ""
             log.info("%s%s", episode, one_line(announcement["text"]))

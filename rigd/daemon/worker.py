@@ -21,7 +21,7 @@ from rigd.episode.records import incident_record
 from rigd.episode.rows import Rows
 from rigd.errors import RigdError
 from rigd.gates.recording import Incident
-from rigd.shift.published import StreamMessage
+from rigd.shift.published import TopicMessage
 from rigd.shift.reports import DeviceReport, StreamReport, ViewReport
 from rigd_drivers.device import Item
 from rigd_drivers.samples import LIGHT_CHANGED, TWO_PUBLISHERS, Frame, Reading, Sample, Trouble
@@ -112,16 +112,11 @@ class Worker:
 
     def _handle(self, items: Sequence[Item | DeviceLost]) -> None:
         readings: defaultdict[str, list[Sample]] = defaultdict(list)
-
-        def flush() -> None:
-            while readings:
-                self._add_readings(*readings.popitem())
-
         for item in items:
             if isinstance(item, Reading):
                 readings[item.stream].append(item)
                 continue
-            flush()
+            self._add_readings(readings)  # They came before this item.
             if isinstance(item, Frame):
                 self._add_frame(item)
             elif isinstance(item, Trouble):
@@ -129,14 +124,13 @@ class Worker:
                 if item.counter == LIGHT_CHANGED and self._child.orders().between_shifts:
                     self._reader.reopen()
                 elif item.counter == TWO_PUBLISHERS:
-                    self._note(
-                        Incident(time.monotonic_ns(), item.stream, "cut_short", item.message)
-                    )
+                    now_ns = time.monotonic_ns()
+                    self._note(Incident(now_ns, item.stream, "cut_short", item.message))
             elif isinstance(item, DeviceLost):
                 self._lose(item)
             else:
                 self._describe(item)
-        flush()
+        self._add_readings(readings)
 
     def _describe(self, stream: Stream) -> None:
         if stream.name in self._others:
@@ -162,13 +156,14 @@ class Worker:
             self._frames.forget(opened.stream.name)
         self._publish_description(opened)
 
-    def _add_readings(self, name: str, readings: list[Sample]) -> None:
-        if opened := self._streams.get(name):
-            rows = self._stamp(opened, readings)
-            self._recorder.add(Batch(opened.stream, rows))
-            record = rows.pack()
-            for topic in (topics.FEED, topics.JOINTS):
-                self._publisher.send(topic, record)
+    def _add_readings(self, readings: dict[str, list[Sample]]) -> None:
+        """Take each stream's readings out of `readings`, as one batch."""
+        while readings:
+            name, samples = readings.popitem()
+            if opened := self._streams.get(name):
+                rows = self._stamp(opened, samples)
+                self._recorder.add(Batch(opened.stream, rows))
+                self._publish(rows.pack())
 
     def _add_frame(self, frame: Frame) -> None:
         opened = self._streams[frame.stream]
@@ -273,7 +268,9 @@ class Worker:
 
     def _publish_description(self, opened: OpenStream) -> None:
         stream = opened.stream.model_dump(mode="json")
-        message = StreamMessage(type="stream", stream=stream, since_ns=opened.unbroken_since_ns)
+        self._publish({"type": "stream", "stream": stream, "since_ns": opened.unbroken_since_ns})
+
+    def _publish(self, message: TopicMessage) -> None:
         for topic in (topics.FEED, topics.JOINTS):
             self._publisher.send(topic, message)
 

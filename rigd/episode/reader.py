@@ -121,7 +121,7 @@ class Episode:
             if not isinstance(source, Path):
                 opened.enter_context(source)
             self._file = opened.enter_context(_open_file(source, self._title))
-            with _damage_reported(self._title, RuntimeError):  # h5py's, for a broken tree.
+            with _damage_reported(self._title, (*DAMAGE, RuntimeError)):  # h5py raises that too.
                 self._read()
             self._opened = opened.pop_all()
 
@@ -211,10 +211,10 @@ class EpisodeFile(Episode):
 
 
 @contextmanager
-def _damage_reported(title: str, *also: type[Exception]) -> Iterator[None]:
+def _damage_reported(title: str, kinds: tuple[type[Exception], ...] = DAMAGE) -> Iterator[None]:
     try:
         yield
-    except (*DAMAGE, *also) as error:
+    except kinds as error:
         if isinstance(error, OSError) and error.errno:  # Such as a full disk.
             # FFmpeg's own classes would not survive the way back from a worker.
             raise OSError(error.errno, error.strerror, error.filename) from error

@@ -1,6 +1,5 @@
 """Writes and reads the MP4 inside an episode. Frame i plays at i / rate, whatever its stamp."""
 
-import io
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import h5py
 from av.container import InputContainer
 from numpy.typing import NDArray
 
+from rigd.episode.records import Packet
 from rigd_drivers.frames import Form, has_inter_frames, pixels
 from rigd_drivers.streams import CameraStream
 
@@ -27,10 +27,8 @@ def nominal_rate(camera: CameraStream) -> Fraction:
     return Fraction(camera.rate_hz or DEFAULT_RATE_HZ).limit_denominator(1001)
 
 
-def mux(
-    path: Path, camera: CameraStream, codec: str, packets: Iterable[tuple[bytes, bool]]
-) -> None:
-    """Writes an MP4 of (data, is_keyframe) packets, without encoding them again."""
+def mux(path: Path, camera: CameraStream, codec: str, packets: Iterable[Packet]) -> None:
+    """Write an MP4 of encoded pictures, without encoding them again."""
     rate = nominal_rate(camera)
     with av.open(path, "w", format="mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_mux_stream(codec, rate, width=camera.width, height=camera.height)
@@ -56,28 +54,24 @@ def decoded(container: InputContainer) -> Iterator[av.VideoFrame]:
     return (frame for packet in demuxed(container) for frame in packet.decode())
 
 
-class DatasetFile(io.RawIOBase):
-    """An HDF5 dataset of bytes, read as a file."""
+class DatasetFile:
+    """An HDF5 dataset of bytes, with the methods of a file that PyAV reads."""
 
     def __init__(self, dataset: h5py.Dataset) -> None:
         self._dataset = dataset
         self._position = 0
 
-    def readable(self) -> bool:
-        return True
+    def tell(self) -> int:
+        return self._position
 
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+    def seek(self, offset: int, whence: int = 0) -> int:
         self._position = offset + (0, self._position, len(self._dataset))[whence]
         return self._position
 
-    def readinto(self, buffer: Any) -> int:
-        data = self._dataset[self._position : self._position + len(buffer)]
-        buffer[: len(data)] = data.data
+    def read(self, size: int) -> bytes:
+        data: bytes = self._dataset[self._position : self._position + size].tobytes()
         self._position += len(data)
-        return len(data)
+        return data
 
 
 class Decoder:

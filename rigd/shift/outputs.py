@@ -37,9 +37,6 @@ class Announcer:
         number = self.recent[-1]["number"] + 1 if self.recent else 1
         self.recent.append(Announcement(number=number, kind=kind, text=text, episode=episode))
 
-    def after(self, number: int) -> list[Announcement]:
-        return [each for each in self.recent if each["number"] > number]
-
 
 class ShiftWriter(Protocol):
     """Writes what the state machine wants kept. No method raises, or waits for the disk."""

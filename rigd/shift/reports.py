@@ -109,9 +109,9 @@ def filed_take(path: str, verdict: Verdict) -> FiledTake:
     return FiledTake(
         saved=verdict.saved,
         path=path,
-        reason=first and first.message,
-        gate=first and first.name,
-        stream=first and first.stream,
+        reason=first.message if first else None,
+        gate=first.name if first else None,
+        stream=first.stream if first else None,
         # The status has the outcome itself, which a label may yet change.
         flag_reasons=[flag.message for flag in verdict.flags if flag.name != "outcome"],
     )
