@@ -1,15 +1,18 @@
 """A real daemon on a small simulated station."""
 
+import io
 import json
 import os
 import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from unittest import mock
 
 import tomli_w
 
+from rigd.cli.main import main
 from rigd.config.station import load_station
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError, RefusedError
@@ -67,7 +70,21 @@ class Daemon:
         return self.process.wait(PATIENCE_S)
 
     def rigd(self, *arguments):
-        """Run a command as a user would."""
+        """Run a command in this process, which spares it a second or two of imports."""
+        argv, status = ["rigd", *map(str, arguments)], 0
+        with (
+            mock.patch.multiple(sys, argv=argv, stdin=io.StringIO()),
+            mock.patch.dict(os.environ, RIGD_CONFIG=str(self.config)),
+            redirect_stdout(io.StringIO()) as stdout,
+            redirect_stderr(io.StringIO()) as stderr,
+        ):
+            try:
+                main()
+            except SystemExit as ending:
+                status = ending.code
+        return subprocess.CompletedProcess(argv, status, stdout.getvalue(), stderr.getvalue())
+
+    def rigd_in_a_process(self, *arguments):
         run = subprocess.run(
             [sys.executable, "-m", "rigd", *map(str, arguments)],
             capture_output=True,
@@ -99,7 +116,7 @@ class Daemon:
         self.request("start_shift", operator=operator)
         return self.until("ready")
 
-    def start(self, seconds=1.0, **arguments):
+    def start(self, seconds=0.5, **arguments):
         """Begin a take, and return its ID once it has run for a while."""
         take_id = None
         while take_id is None:
@@ -141,7 +158,7 @@ class Daemon:
 
         return of(self.until(of))[0]
 
-    def take(self, seconds=1.0, outcome="success", **arguments):
+    def take(self, seconds=0.5, outcome="success", **arguments):
         take_id = self.start(seconds, **arguments)
         self.request("stop", outcome=outcome)
         return self.verdict(take_id)

@@ -12,20 +12,26 @@ import rigd
 import rigd_tap
 from rigd.daemon.speaker import TUNES, write_tune
 from tests.daemon.station import QUICK, running
-from tests.pedals.fifo import FifoPedal
+from tests.pedals.fifo import FifoPedal, key_event
 from tests.tap.rig import private_endpoint
 
 KEYS = {"a": "start", "b": "success", "c": "flip"}
 A, B, C, ANY = 30, 48, 46, 57
+CARD = 'id = "cup"\nversion = "1"\ninstruction = "Lift the cup."\nquota = 100\n'
+GATES = QUICK["gates"] | {"joint_gap": {"limit": 60_000, "streams": {"grip": {"limit": 500}}}}
 
 
 @pytest.fixture(scope="module")
 def station(tmp_path_factory):
     folder = tmp_path_factory.mktemp("station")
+    (folder / "cards").mkdir()
+    (folder / "cards" / "cup.toml").write_text(CARD)
     pedal = FifoPedal(folder / "pedal")
     with closing(pedal), private_endpoint() as endpoint:
         tables = {
             "arms": {},
+            "cards": "cards",
+            "gates": GATES,
             "tap": {"endpoint": endpoint, "required": ["arm_state"]},
             "pedals": {"foot": {"driver": "pedal", "device": str(folder / "pedal"), "keys": KEYS}},
         }
@@ -77,7 +83,9 @@ def test_pedals_start_label_and_correct_a_take_and_survive_a_replug(station):
     pedal.unplug()
     daemon.until(lambda status: "Pedal foot" in str(status["warnings"]))
     pedal.plug()
-    daemon.until(lambda status: status["state"] == "ready" and not status["warnings"])
+    daemon.until(
+        lambda status: status["state"] == "ready" and "Pedal" not in str(status["warnings"])
+    )
 
     before_ns = time.monotonic_ns()
     press(pedal, A)
@@ -96,20 +104,36 @@ def test_pedals_start_label_and_correct_a_take_and_survive_a_replug(station):
     assert kinds[-4:] == ["start", "failure", "saved", "success"]
 
 
-def test_an_optional_stream_that_stops_spoils_no_take(tmp_path):
-    with private_endpoint() as endpoint:
-        gates = QUICK["gates"] | {
-            "joint_gap": {"limit": 60_000, "streams": {"grip": {"limit": 500}}}
-        }
-        with running(tmp_path, tap={"endpoint": endpoint}, gates=gates) as daemon:
-            daemon.begin_shift()
-            grip = rigd_tap.Signal("grip", names=["z"], units="N", rate_hz=50, endpoint=endpoint)
-            daemon.until(
-                lambda status: grip.publish([1]) or status["streams"].get("grip", {}).get("flowing")
-            )
-            take = daemon.take(3)
-            assert take["saved"] and "grip" in str(take["flag_reasons"])
-            assert "Stop: this take is lost" not in daemon.log
+def test_a_stray_double_tap_is_undone_by_the_command_that_is_announced(station):
+    daemon, pedal = station
+    take_id = daemon.start()
+    pedal.write(b"".join(key_event(ANY, is_down) for is_down in (1, 0, 1, 0)))
+    assert daemon.verdict(take_id)["termination"] == "discarded"
+    status = daemon.request("status")
+    said = [each["text"] for each in status["announcements"] if each["episode"] == take_id]
+    _, *command = said[-1].split("`")[1].split()
+    assert daemon.rigd(*command).returncode == 0
+
+    def has_caught_up(status):
+        listed = [row for row in daemon.json("ls") if row["saved"] and row["outcome"] == "success"]
+        return status["episodes"][-1]["saved"] and status["card"]["done"] == len(listed)
+
+    assert daemon.json("show", take_id)["saved"]
+    last = daemon.until(has_caught_up)["episodes"][-1]
+    assert (last["outcome"], last["termination"], last["reason"]) == ("success", "operator", None)
+    assert daemon.rigd("status").stdout.count("Saved, as a success.") == 1
+    daemon.rigd("label", take_id, "--failure")
+    daemon.until(lambda status: status["episodes"][-1]["outcome"] == "failure")
+
+
+def test_an_optional_stream_that_stops_spoils_no_take(station):
+    daemon, _ = station
+    endpoint = daemon.station.tap.endpoint
+    grip = rigd_tap.Signal("grip", names=["z"], units="N", rate_hz=50, endpoint=endpoint)
+    daemon.until(lambda s: grip.publish([1]) or s["streams"].get("grip", {}).get("flowing"))
+    take = daemon.take(3)
+    assert take["saved"] and "grip" in str(take["flag_reasons"])
+    assert f"{take['id']}: Stop: this take is lost" not in daemon.log
 
 
 def test_samples_that_a_publisher_drops_are_counted(station):

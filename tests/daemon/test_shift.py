@@ -24,6 +24,10 @@ TASK = "ضع المكعب في الوعاء; rm -rf /\n'two' lines"
 def daemon(tmp_path_factory):
     # Far longer than a socket's path may be.
     folder = tmp_path_factory.mktemp("station") / ("深い folder " * 12)
+    for name in ("run", "journal", "episodes", "shifts", "labels"):
+        (folder / name).mkdir(parents=True)
+        (folder / name / "mine.txt").write_text("kept")
+    (folder / "labels").chmod(0o755)
     with running(folder, cameras={"top": CAMERA | {"depth": True}}) as daemon:
         assert daemon.json("status")["state"] == "idle"
         early = daemon.rigd("start")
@@ -34,7 +38,7 @@ def daemon(tmp_path_factory):
 
 def test_a_take_is_recorded_judged_listed_shown_labelled_and_verified(daemon):
     daemon.until("ready")
-    take_id = daemon.rigd("start", "--task", TASK).stdout.strip()
+    take_id = daemon.rigd_in_a_process("start", "--task", TASK).stdout.strip()
     assert daemon.rigd("mark", "grasp\u3000\u200c").returncode == 0
     daemon.until(lambda status: status["take"]["elapsed_s"] > 1)
     stopped = daemon.rigd("stop", "--failure", "--class", "collision", "--wait")
@@ -134,7 +138,6 @@ def test_bad_requests_are_counted_and_do_no_harm(daemon):
         (["shift", "operator", " "], "may not be empty"),
         (["start", "--task", "caf\udce9"], "not UTF-8"),
         (["show", "nothing"], "rigd ls"),
-        (["run"], "already runs"),
     ],
 )
 def test_a_mistake_gets_a_sentence_and_status_2(daemon, arguments, words):
@@ -144,22 +147,15 @@ def test_a_mistake_gets_a_sentence_and_status_2(daemon, arguments, words):
 
 
 def test_with_no_daemon_the_status_is_3(tmp_path):
-    run = Daemon(tmp_path, QUICK).rigd("status", "--json")
+    run = Daemon(tmp_path, QUICK).rigd_in_a_process("status", "--json")
     assert (run.returncode, run.stdout) == (3, "")
     assert "rigd run" in run.stderr
 
 
-def test_the_daemon_deletes_nothing_of_the_users_and_hides_names_from_others(tmp_path):
-    own = [tmp_path / name / "mine.txt" for name in ("run", "journal", "episodes", "shifts")]
-    for file in own:
-        file.parent.mkdir()
-        file.write_text("kept")
-    (tmp_path / "labels").mkdir()
-    (tmp_path / "labels").chmod(0o755)
-    with running(tmp_path):
-        assert [file.read_text() for file in own] == ["kept"] * len(own)
-        modes = [(tmp_path / name).stat().st_mode & 0o777 for name in ("labels", "index")]
-        assert modes == [0o750, 0o770]
+def test_the_daemon_deletes_nothing_of_the_users_and_hides_names_from_others(daemon):
+    assert [file.read_text() for file in daemon.folder.glob("*/mine.txt")] == ["kept"] * 5
+    modes = [(daemon.folder / name).stat().st_mode & 0o777 for name in ("labels", "index")]
+    assert modes == [0o750, 0o770]
 
 
 def test_a_withdrawn_operator_is_not_recorded_nor_named_in_the_log(daemon):

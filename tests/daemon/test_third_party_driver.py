@@ -30,6 +30,6 @@ def test_its_signal_is_recorded_and_needs_no_driver_afterwards(tmp_path):
         assert set(episode.signals["force"]["values"].ravel()) == {24}
         assert "cell.py" in episode.meta["software"]
     (tmp_path / "away").mkdir()
-    assert daemon.rigd("offload", "--init").returncode == 0
-    refused = daemon.rigd("run")
+    assert daemon.rigd_in_a_process("offload", "--init").returncode == 0
+    refused = daemon.rigd_in_a_process("run")
     assert (refused.returncode, "cell.py did not load" in refused.stderr) == (2, True)

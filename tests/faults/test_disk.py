@@ -94,7 +94,7 @@ def test_a_read_only_disk_blocks_recording_and_holds_the_last_take_back(daemon, 
 def test_a_daemon_that_cannot_write_says_so_and_does_not_start(disk, tmp_path, state, error):
     (store := disk.folder / state).mkdir()
     with getattr(disk, state)():
-        run = Daemon(tmp_path, QUICK | {"store": str(store)}).rigd("run")
+        run = Daemon(tmp_path, QUICK | {"store": str(store)}).rigd_in_a_process("run")
     assert run.returncode == 2 and f"{store}: {os.strerror(error)}" in run.stderr
 
 

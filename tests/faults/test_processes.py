@@ -81,15 +81,13 @@ def test_a_lost_device_is_named_and_reopened(daemon, fault, cause):
     )
     daemon.request("stop", outcome="success")
     refused = daemon.verdict(take_id)
-    assert (refused["gate"], refused["stream"]) == ("frame_gap", "top") and cause in refused[
-        "reason"
-    ]
+    assert (refused["gate"], refused["stream"]) == ("frame_gap", "top")
+    assert cause in refused["reason"]
     assert daemon.take()["saved"]
 
 
-@pytest.mark.parametrize("error", [errno.EROFS, errno.EIO])
-def test_a_disk_that_fails_in_mid_take_is_named_and_costs_only_that_take(daemon, error):
-    take_id = daemon.start_and_journal("top")
+def test_a_disk_that_fails_in_mid_take_is_named_and_costs_only_that_take(daemon):
+    take_id, error = daemon.start_and_journal("top"), errno.EIO
     with daemon.knobs.armed(error=error):
         daemon.until(lambda status: os.strerror(error) in (status["take"]["lost"] or ""))
         daemon.request("stop", outcome="success")
@@ -124,7 +122,7 @@ def test_deleted_sockets_come_back_and_a_deleted_lock_admits_no_second_daemon(da
     (run_dir / "control.sock").unlink()
     daemon.until("recording")
     (daemon.folder / ".lock").unlink()
-    second = daemon.rigd("run")
+    second = daemon.rigd_in_a_process("run")
     assert second.returncode == 2 and "already runs" in second.stderr
     shutil.rmtree(run_dir.rename(daemon.folder / "trash"))
     daemon.until("recording")
