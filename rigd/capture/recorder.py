@@ -3,13 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.episode.journal import BackgroundJournal, Journal
+from rigd.episode.journal import BackgroundJournal
 from rigd.episode.records import MARGIN_NS, Packet, StreamRecord, TakeSpan, incident_record
 from rigd.episode.rows import Rows
 from rigd.gates.recording import Incident
@@ -43,7 +42,7 @@ class Batch:
 class Recorder:
     def __init__(
         self,
-        open_journal: Callable[[str], Journal],
+        open_journal: Callable[[str], BackgroundJournal],
         new_encoder: Callable[[Stream], PictureEncoder],
     ) -> None:
         self._open_journal = open_journal
@@ -95,7 +94,7 @@ class Recorder:
         self._rings.get(stream, deque()).clear()
 
     def _open(self, span: TakeSpan) -> None:
-        journal = self._journals[span.id] = BackgroundJournal(partial(self._open_journal, span.id))
+        journal = self._journals[span.id] = self._open_journal(span.id)
         take = self._takes[span.id] = _TakeJournal(span, journal, self._new_encoder)
         for incident in self._incidents:
             take.note(incident)

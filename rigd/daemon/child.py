@@ -16,7 +16,7 @@ from rigd.daemon.children import ends_with_parent
 from rigd.daemon.logs import log_to_stderr
 from rigd.daemon.orders import Orders
 from rigd.daemon.run_dir import Sockets
-from rigd.episode.journal import Journal
+from rigd.episode.journal import BackgroundJournal
 from rigd.shift.reports import ProcessReport
 from rigd.store.store import Store
 
@@ -107,10 +107,10 @@ class SupervisorLink:
             signed = SignedReport(name=self.name, pid=os.getpid(), report=report)
             self._reports.send(signed.model_dump_json().encode())
 
-    def open_journal(self, take_id: str) -> Journal:
+    def open_journal(self, take_id: str) -> BackgroundJournal:
         """Open a new journal for this process's part of a take.
 
         Each run of a process has its own file, and they sort in the order of the runs.
         """
         name = f"{self.name}.{time.monotonic_ns():020}.journal"
-        return Journal(self.store.journals / take_id / name)
+        return BackgroundJournal(self.store.journals / take_id / name)

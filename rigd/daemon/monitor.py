@@ -116,7 +116,7 @@ class Monitor:
             self._journals.pop(key).close()
         for key, take in takes.items():
             if key not in self._journals:
-                self._journals[key] = BackgroundJournal(partial(self._child.open_journal, key))
+                self._journals[key] = self._child.open_journal(key)
             for record in take.records:
                 self._journals[key].append(record)
             take.records.clear()

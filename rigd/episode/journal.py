@@ -10,7 +10,7 @@ import queue
 import struct
 import threading
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import cast
 
@@ -29,57 +29,6 @@ MAX_BACKLOG_BYTES = 64 << 20
 def encode(record: JournalRecord) -> bytes:
     body: bytes = msgpack.packb(record)
     return HEADER.pack(len(body), zlib.crc32(body)) + body
-
-
-class Journal:
-    """A journal file that is open for writing.
-
-    Writes are unbuffered, so a killed process loses nothing that `write` accepted.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o660)
-        self._size = 0
-        self._reserved = 0
-        self._sync_error: OSError | None = None
-        self._closing = threading.Event()
-        threading.Thread(target=self._sync_until_closed, name="journal", daemon=True).start()
-
-    def write(self, data: bytes) -> None:
-        """Append encoded records. Raises OSError if the disk fails, and earlier ones stay whole."""
-        if self._sync_error:
-            raise self._sync_error
-        end = self._size + len(data)
-        if end > self._reserved:
-            os.posix_fallocate(self._fd, self._size, len(data) + RESERVE_BYTES)
-            self._reserved = end + RESERVE_BYTES
-        written = 0
-        while written < len(data):
-            written += os.pwrite(self._fd, data[written:], self._size + written)
-        self._size = end
-
-    def close(self) -> None:
-        """Close the file without waiting. The last sync happens in the background."""
-        self._closing.set()
-
-    def _sync_until_closed(self) -> None:
-        synced = 0
-        try:
-            sync_folder(self._path.parent)
-            sync_folder(self._path.parent.parent)
-            closing = False
-            while not closing:
-                closing = self._closing.wait(SYNC_PERIOD_S)
-                if synced < (size := self._size):
-                    os.fdatasync(self._fd)
-                    synced = size
-        except OSError as error:
-            self._sync_error = error
-            self._closing.wait()
-        finally:
-            os.close(self._fd)
 
 
 def read_journal(path: Path) -> Iterator[JournalRecord]:
@@ -102,29 +51,31 @@ def read_journal(path: Path) -> Iterator[JournalRecord]:
 
 
 class BackgroundJournal:
-    """Writes a journal from a thread of its own, so that no call waits for the disk, or raises."""
+    """Writes a new journal from threads of its own, so that no call waits for the disk, or raises.
 
-    def __init__(self, open_journal: Callable[[], Journal]) -> None:
+    Writes are unbuffered, so a killed process loses only what is still queued.
+    """
+
+    def __init__(self, path: Path) -> None:
         self.problem: str | None = None  # What ended it early. Earlier records stay readable.
+        self._path = path
         self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._is_closed = False
-        self._bytes_in = self._bytes_out = 0  # Each is written by one thread.
-        self._thread = threading.Thread(
-            target=self._write_all, args=[open_journal], name="journal writer", daemon=True
-        )
-        self._thread.start()
+        self._queued_bytes = self._written_bytes = 0  # Each is set by one thread.
+        self._writing_ended = threading.Event()
+        threading.Thread(target=self._write_all, name="journal", daemon=True).start()
 
     @property
     def is_done(self) -> bool:
         """Whether it was closed and all is written, or it has a problem."""
-        return not self._thread.is_alive() or self.problem is not None
+        return self._writing_ended.is_set() or self.problem is not None
 
     def append(self, record: JournalRecord) -> None:
-        if self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
+        if self._queued_bytes - self._written_bytes > MAX_BACKLOG_BYTES:
             self.problem = disk_trouble(OSError(errno.ETIME, "it is too slow"))
         if not (self.problem or self._is_closed):
             data = encode(record)
-            self._bytes_in += len(data)
+            self._queued_bytes += len(data)
             self._queue.put(data)
 
     def end(self, counters: Mapping[str, int]) -> None:
@@ -137,14 +88,37 @@ class BackgroundJournal:
             self._is_closed = True
             self._queue.put(None)
 
-    def _write_all(self, open_journal: Callable[[], Journal]) -> None:
+    def _write_all(self) -> None:
         try:
-            journal = open_journal()
-            try:
-                while data := self._queue.get():
-                    journal.write(data)
-                    self._bytes_out += len(data)
-            finally:
-                journal.close()
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            fd, reserved = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o660), 0
+            threading.Thread(target=self._sync, args=[fd], name="journal", daemon=True).start()
+            while data := self._queue.get():
+                start = self._written_bytes
+                if (end := start + len(data)) > reserved:
+                    os.posix_fallocate(fd, start, len(data) + RESERVE_BYTES)
+                    reserved = end + RESERVE_BYTES
+                while (at := self._written_bytes) < end:
+                    self._written_bytes += os.pwrite(fd, data[at - start :], at)
         except OSError as error:
             self.problem = disk_trouble(error)
+        finally:
+            self._writing_ended.set()
+
+    def _sync(self, fd: int) -> None:
+        """Sync what has been written, until the writing ends. Then close the file."""
+        synced_bytes, is_last = 0, False
+        try:
+            sync_folder(self._path.parent)
+            sync_folder(self._path.parent.parent)
+            while not is_last:
+                is_last = self._writing_ended.wait(SYNC_PERIOD_S)
+                if synced_bytes < (size_bytes := self._written_bytes):
+                    os.fdatasync(fd)
+                    synced_bytes = size_bytes
+        except OSError as error:
+            if not self.is_done:  # Or it is whole, and filing syncs the episode itself.
+                self.problem = disk_trouble(error)
+            self._writing_ended.wait()
+        finally:
+            os.close(fd)

@@ -7,7 +7,7 @@ import pytest
 
 from rigd.capture.recorder import Batch, Recorder
 from rigd.episode import journal
-from rigd.episode.journal import Journal, read_journal
+from rigd.episode.journal import BackgroundJournal, read_journal
 from rigd.episode.records import TakeSpan
 from rigd.episode.rows import Rows
 from rigd_drivers.streams import CameraStream
@@ -31,7 +31,7 @@ class Counting:
 
 @pytest.fixture
 def recorder(tmp_path):
-    return Recorder(lambda take_id: Journal(tmp_path / take_id), Counting)
+    return Recorder(lambda take_id: BackgroundJournal(tmp_path / take_id), Counting)
 
 
 def feed(recorder, times_ms, *spans):
@@ -110,10 +110,12 @@ def test_a_full_disk_costs_the_take_and_keeps_what_was_written(recorder, tmp_pat
 
 
 @pytest.mark.parametrize(("limit_bytes", "is_whole"), [(1 << 20, True), (500, False)])
-def test_a_stalled_disk_loses_nothing_up_to_a_limit(tmp_path, monkeypatch, limit_bytes, is_whole):
+def test_a_stalled_disk_loses_nothing_up_to_a_limit(
+    recorder, tmp_path, monkeypatch, limit_bytes, is_whole
+):
     monkeypatch.setattr(journal, "MAX_BACKLOG_BYTES", limit_bytes)
     answers = threading.Event()
-    recorder = Recorder(lambda take_id: answers.wait() and Journal(tmp_path / take_id), Counting)
+    monkeypatch.setattr(os, "posix_fallocate", lambda *_: answers.wait())
     feed(recorder, range(0, 5100, 100), TakeSpan("a", 0, 5000 * MS))
     assert ("a" not in recorder.finished) == is_whole
     answers.set()

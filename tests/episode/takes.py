@@ -12,7 +12,7 @@ from rigd.daemon.background_writer import BackgroundWriter
 from rigd.daemon.frame_processor import FrameProcessor
 from rigd.daemon.orders import Orders
 from rigd.episode.ids import new_id
-from rigd.episode.journal import Journal, encode
+from rigd.episode.journal import BackgroundJournal, encode
 from rigd.episode.meta import Latency, Meta
 from rigd.episode.records import TakeSpan
 from rigd.store.filing import file_take
@@ -117,7 +117,9 @@ def _play(station, world, span, monitor, stop):
     viewer = FrameProcessor(station, feed)
 
     def recorder_of(device):
-        return Recorder(lambda _: Journal(folder / f"{device}.0.journal"), viewer.new_encoder)
+        return Recorder(
+            lambda _: BackgroundJournal(folder / f"{device}.0.journal"), viewer.new_encoder
+        )
 
     recorders = {device: recorder_of(device) for device in station.devices}
     stampers = {name: Stamper(stream) for name, stream in world.streams.items()}

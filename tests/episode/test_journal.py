@@ -1,12 +1,12 @@
 import errno
 import os
-import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigd.episode.journal import Journal, encode, read_journal
+from rigd.episode.journal import BackgroundJournal, read_journal
+from tests.daemon.station import eventually
 
 RECORDS = [{"type": "rows", "n": n, "data": bytes(range(n))} for n in range(6)]
 
@@ -14,10 +14,11 @@ RECORDS = [{"type": "rows", "n": n, "data": bytes(range(n))} for n in range(6)]
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     path = tmp_path_factory.mktemp("journal") / "a.journal"
-    journal = Journal(path)
+    journal = BackgroundJournal(path)
     for record in RECORDS:
-        journal.write(encode(record))
+        journal.append(record)
     journal.close()
+    eventually(lambda: journal.is_done)
     return path
 
 
@@ -45,14 +46,12 @@ def test_garbage_after_the_records_is_no_record(written, garbage):
     assert list(read_journal(copy)) == RECORDS
 
 
-def test_a_failed_sync_is_raised_by_a_later_write(tmp_path, monkeypatch):
+def test_a_failed_sync_is_the_journals_problem(tmp_path, monkeypatch):
     def fail(fd):
         raise OSError(errno.EIO, "Input/output error")
 
     monkeypatch.setattr(os, "fdatasync", fail)
-    journal = Journal(tmp_path / "a.journal")
-    with pytest.raises(OSError, match="Input/output"):
-        for _ in range(2000):
-            journal.write(encode({"type": "rows"}))
-            time.sleep(0.01)
+    journal = BackgroundJournal(tmp_path / "a.journal")
+    journal.append({"type": "rows"})
+    assert "Input/output" in eventually(lambda: journal.problem)
     journal.close()

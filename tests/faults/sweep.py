@@ -125,13 +125,18 @@ def fail(point):
     return {"fail_from": point, "error": (errno.ENOSPC, errno.EROFS, errno.EIO)[point // 2 % 3]}
 
 
-def main(root, phase):
-    sweep, count = Sweep(Path(root)), QUICK_POINTS[phase]
-    if phase == "recording":
-        sweep.run(sweep.record, kill, count, is_saved=None)
-    else:
-        sweep.record(stop=phase != "recovery")
-        sweep.run(sweep.recover, fail if phase == "failing" else kill, count, phase != "recovery")
+def main(root):
+    for phase, count in QUICK_POINTS.items():
+        print(f"\n{phase}: ", end="", flush=True)
+        sweep = Sweep(Path(root))
+        if phase == "recording":
+            sweep.run(sweep.record, kill, count, is_saved=None)
+        else:
+            sweep.record(stop=phase != "recovery")
+            break_at = fail if phase == "failing" else kill
+            sweep.run(sweep.recover, break_at, count, phase != "recovery")
+        for folder in (sweep.root, sweep.before):
+            shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

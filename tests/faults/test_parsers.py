@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from rigd.capture.recorder import Batch, Recorder
 from rigd.capture.stamper import Stamper
 from rigd.config.station import load_station, station_from
-from rigd.episode.journal import Journal, read_journal
+from rigd.episode.journal import BackgroundJournal, read_journal
 from rigd.episode.reader import problem_with
 from rigd.episode.records import TakeSpan
 from rigd.errors import RigdError
@@ -130,7 +130,7 @@ TAP_TICKS = 40
 def test_whatever_the_tap_accepts_is_filed(fresh, later, first, odd_samples, jitter_ns):
     store, folder = fresh()
     receiver, stamper, start_ns = Receiver("here"), None, LEAD_IN_S * SECOND_NS
-    recorder = Recorder(lambda _: Journal(folder / "tap.0.journal"), None)
+    recorder = Recorder(lambda _: BackgroundJournal(folder / "tap.0.journal"), None)
     recorder.follow([TakeSpan(folder.name, start_ns)], start_ns)
     for tick in range(TAP_TICKS):
         now_ns, header = start_ns + tick * 15_000_000, {"v": 1, "stream": "s", "run": "a"}
