@@ -63,11 +63,11 @@ class Worker:
         self._troubles: dict[str, tuple[int, str]] = {}
         self._problem: str | None = None
         self._publisher = topics.Publisher(child.run_dir, name)
-        self._frames = None
+        self._processor = None
         if name in station.cameras:  # Joints need neither OpenCV nor PyAV.
             from rigd.daemon.frame_processor import FrameProcessor
 
-            self._frames = FrameProcessor(station, self._publisher)
+            self._processor = FrameProcessor(station, self._publisher)
         self._recorder = Recorder(child.open_journal, self._new_encoder)
         self._cpu = CpuEstimate(self._new_encoder)
         self._driver_title = station.driver_title(name)
@@ -100,12 +100,12 @@ class Worker:
             log.warning("%s hangs as it closes the device.", self._driver_title)
 
     def _views(self) -> dict[str, ViewReport]:
-        return self._frames.views if self._frames else {}
+        return self._processor.views if self._processor else {}
 
     def _follow(self, orders: Orders) -> None:
         for name, opened in self._streams.items():
-            if self._frames:
-                self._frames.watch(name, orders)
+            if self._processor:
+                self._processor.watch(name, orders)
             if (latency_ms := _latency_ms(opened.stream, orders)) != opened.latency_ms:
                 opened.latency_ms, opened.unbroken_since_ns = latency_ms, time.monotonic_ns()
                 self._restart_history(opened)
@@ -152,8 +152,8 @@ class Worker:
 
     def _restart_history(self, opened: OpenStream) -> None:
         self._recorder.forget(opened.stream.name)
-        if self._frames:
-            self._frames.forget(opened.stream.name)
+        if self._processor:
+            self._processor.forget(opened.stream.name)
         self._publish_description(opened)
 
     def _add_readings(self, readings: dict[str, list[Sample]]) -> None:
@@ -167,8 +167,8 @@ class Worker:
 
     def _add_frame(self, frame: Frame) -> None:
         opened = self._streams[frame.stream]
-        assert self._frames
-        pixels = self._frames.pixels(frame, opened.stream)
+        assert self._processor
+        pixels = self._processor.pixels(frame, opened.stream)
         if pixels is None:
             self._count("damaged_frames", "It sent a damaged picture. Check its cable.")
             return
@@ -176,13 +176,13 @@ class Worker:
             opened.stamper.camera = self._streams[opened.stream.camera].stamper
         rows = self._stamp(opened, [frame])
         keeps_up = time.monotonic_ns() - frame.stamp.host_ns < BACKLOG_NS
-        rows = self._frames.look(opened.stream, rows, pixels, keeps_up=keeps_up)
+        rows = self._processor.look(opened.stream, rows, pixels, keeps_up=keeps_up)
         self._recorder.add(Batch(opened.stream, rows, pixels))
         try:
-            if not self._frames.problem:
+            if not self._processor.problem:
                 self._cpu.time_encoding(opened.stream, pixels)
         except RigdError as error:  # An encoder may open at one size, and not at another.
-            self._frames.problem = str(error)
+            self._processor.problem = str(error)
 
     def _stamp(self, opened: OpenStream, samples: Sequence[Sample]) -> Rows:
         rows, incidents = opened.stamper.stamp(samples, round(opened.latency_ms * 1e6))
@@ -197,8 +197,8 @@ class Worker:
                 # The constant of a new mapping is not the old one's.
                 opened.opened_ns = opened.unbroken_since_ns = time.monotonic_ns()
                 self._publish_description(opened)
-            if self._frames:
-                self._frames.forget(opened.stream.name)
+            if self._processor:
+                self._processor.forget(opened.stream.name)
         if self._problem:
             self._problem = None
             log.info("Samples are flowing again.")
@@ -264,7 +264,7 @@ class Worker:
         seen_ns, conflict = self._troubles.get(TWO_PUBLISHERS, (0, ""))
         if time.monotonic_ns() - seen_ns < CONFLICT_NS:
             return conflict
-        return self._frames.problem if self._frames else None
+        return self._processor.problem if self._processor else None
 
     def _publish_description(self, opened: OpenStream) -> None:
         stream = opened.stream.model_dump(mode="json")
@@ -275,8 +275,8 @@ class Worker:
             self._publisher.send(topic, message)
 
     def _new_encoder(self, stream: Stream) -> PictureEncoder:
-        assert self._frames
-        return self._frames.new_encoder(stream)
+        assert self._processor
+        return self._processor.new_encoder(stream)
 
 
 def _latency_ms(stream: Stream, orders: Orders) -> float:

@@ -128,7 +128,7 @@ class StateMachine:
         return meta.id
 
     def mark(self, text: str, time_ns: int | None = None) -> None:
-        self.takes.mark(self._current_take(), text, time_ns or self.now.station_ns)
+        self.takes.mark(text, time_ns or self.now.station_ns)
 
     def stop(
         self,
@@ -138,19 +138,11 @@ class StateMachine:
         time_ns: int | None = None,
         cause: str = "Stopped.",
     ) -> str:
-        take = self._current_take()
+        """End the take, and return its ID. `cause` is announced if it gets no outcome."""
+        take, stop_ns = self.takes.require_current(), time_ns or self.now.station_ns
         outdated = self.shifts.validity.why_outdated()
-        stop_ns = time_ns or self.now.station_ns
-        self.takes.stop(take, stop_ns, termination, outcome, failure_class, outdated)
-        if outcome:
-            self.announcer.say(outcome, f"Stopped, as a {outcome}.", take.span.id)
-        elif termination == "discarded":
-            self.announcer.say("discard", "Discarded.", take.span.id)
-        elif termination == "interrupted":
-            self.announcer.say("stop", "The take was interrupted.", take.span.id)
-        else:
-            text = f"{cause} This take has no outcome yet: label it."
-            self.announcer.say("stop", text, take.span.id)
+        self._writer.amend_take(take.span.id, {"check_problem": outdated})
+        self.takes.stop(take, stop_ns, termination, outcome, failure_class, cause)
         self.tasks.stopped(take)
         self._update_state()
         return take.span.id
@@ -273,11 +265,6 @@ class StateMachine:
     def _require_consent(self) -> None:
         shift = self.shifts.open_shift()
         self.consents.require(shift.operator, shift.consent, self.now.wall)
-
-    def _current_take(self) -> Take:
-        if self.takes.current is None:
-            raise RigdError("No take is being recorded. Begin one first: `rigd start`.")
-        return self.takes.current
 
     def _meta(self, start_ns: int) -> Meta:
         shift, validity = self.shifts.open_shift(), self.shifts.validity

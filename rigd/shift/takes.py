@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from rigd.episode.ids import time_of
@@ -77,6 +78,11 @@ class Takes:
     def recover(self, take_ids: Iterable[str]) -> None:
         self.recent += [Take(TakeSpan(take_id, 0, 0), phase="filing") for take_id in take_ids]
 
+    def require_current(self) -> Take:
+        if self.current is None:
+            raise RigdError("No take is being recorded. Begin one first: `rigd start`.")
+        return self.current
+
     def require_room(self) -> None:
         if len(self.in_phase("closing")) >= MAX_CLOSING_TAKES:
             raise RefusedError(f"{MAX_CLOSING_TAKES} takes are still being closed. Wait a second.")
@@ -87,7 +93,8 @@ class Takes:
         self.recent.append(Take(TakeSpan(meta.id, meta.start_ns), meta, time_limit_ns))
         self._announcer.say("start", "Recording.", meta.id)
 
-    def mark(self, take: Take, text: str, time_ns: int) -> None:
+    def mark(self, text: str, time_ns: int) -> None:
+        take = self.require_current()
         if len(take.marks) >= MAX_MARKS:
             raise RigdError(f"A take may have {MAX_MARKS} marks. Mark less often.")
         take.marks.append({"time_ns": time_ns, "text": text})
@@ -101,7 +108,7 @@ class Takes:
         termination: Termination,
         outcome: Outcome | None,
         failure_class: FailureClass | None,
-        check_problem: str | None,
+        cause: str,
     ) -> None:
         stop_ns = max(time_ns, take.span.start_ns)
         take.span = replace(take.span, stop_ns=stop_ns)
@@ -111,9 +118,17 @@ class Takes:
             "termination": termination,
             "outcome": outcome,
             "failure_class": failure_class,
-            "check_problem": check_problem,
         }
         self._writer.amend_take(take.span.id, ending)
+        say = partial(self._announcer.say, episode=take.span.id)
+        if outcome:
+            say(outcome, f"Stopped, as a {outcome}.")
+        elif termination == "discarded":
+            say("discard", "Discarded.")
+        elif termination == "interrupted":
+            say("stop", "The take was interrupted.")
+        else:
+            say("stop", f"{cause} This take has no outcome yet: label it.")
 
     def relabel(self, take: Take, outcome: Outcome, by: str) -> None:
         take.outcome = outcome

@@ -126,8 +126,10 @@ def _play(station, world, span, monitor, stop):
     for stream in world.streams.values():
         feed.send("", {"type": "stream", "stream": stream.model_dump(mode="json"), "since_ns": 0})
     end_s = span.stop_ns / SECOND_NS + (1.2 if stop else 0)
+    # Drawing is slow, and only the monitor looks at frames from long after the take.
+    cameras_end_s = end_s - 0.9 if stop and not monitor else end_s
     running, updated_ns = TakeSpan(span.id, span.start_ns), 0
-    for now_ns, device, sample in _arrivals(station, world, end_s):
+    for now_ns, device, sample in _arrivals(station, world, end_s, cameras_end_s):
         stamper = stampers[sample.stream]
         delay_ms = getattr(station.devices[device], "true_delay_ms", 0)
         rows, _ = stamper.stamp([sample], round(delay_ms * 1e6))
@@ -156,8 +158,9 @@ def _play(station, world, span, monitor, stop):
         (folder / "rigd-monitor.0.journal").write_bytes(b"".join(map(encode, evidence)))
 
 
-def _arrivals(station, world, end_s):
+def _arrivals(station, world, end_s, cameras_end_s):
     def of(device):
-        return ((s.stamp.host_ns, device, s) for _, s in world.samples(device, 0, end_s))
+        samples = world.samples(device, 0, cameras_end_s if device in station.cameras else end_s)
+        return ((sample.stamp.host_ns, device, sample) for _, sample in samples)
 
     return heapq.merge(*map(of, station.devices), key=lambda arrival: arrival[0])
