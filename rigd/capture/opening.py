@@ -23,7 +23,7 @@ INT64 = range(-(2**63), 2**63)
 
 
 def open_device(station: Station, name: str, site: Site | None = None) -> Device:
-    """Opens it, or raises DeviceError."""
+    """Opens the station's device of that name, or raises DeviceError."""
     if problem := station.driver_problems.get(name):
         raise DeviceError(problem)
     plugin, settings, site = station.drivers[name], station.devices[name], site or station.site

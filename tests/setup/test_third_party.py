@@ -73,8 +73,8 @@ def test_the_doctor_names_each_broken_plugin_and_goes_on(tmp_path, monkeypatch):
     assert "mine.py did not load (TypeError: `signal` takes a subclass" in unloaded.message
     refusing = [n.message for n in notes if (n.check, n.level) == ("plugin", "problem")]
     assert "gate.py did not load (ZeroDivisionError" in refusing[0]
-    [gate_s_importer] = (tmp_path / "gate.py.ran").read_text().split()
-    assert int(gate_s_importer) != os.getpid()
+    [importer_pid] = (tmp_path / "gate.py.ran").read_text().split()
+    assert int(importer_pid) != os.getpid()
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ class Pedal(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Releases it. Safe after a DeviceError, and a second time."""
+        """Releases the device. Safe after a DeviceError, and a second time."""
 
     @abstractmethod
     def _read_edges(self) -> list[Press]:

@@ -80,7 +80,7 @@ class ServoArm:
         )
 
     def poll_time_ns(self) -> int:
-        """The least that a poll takes at this baud rate."""
+        """The least time that a poll takes at this baud rate."""
         first, end = span(self._polled)
         return self.bus.wire_time_ns(len(self.servos), end - first)
 

@@ -93,12 +93,12 @@ class Bus:
         return found
 
     def send(self, register: Register, values: Mapping[int, int]) -> None:
-        """Write by servo id, with no confirmation."""
+        """Writes a register of each servo, by its id, with no confirmation."""
         data = {servo_id: register.encode(value) for servo_id, value in values.items()}
         self.port.send(self.family.sync_write(register.address, data))
 
     def store(self, register: Register, values: Mapping[int, int]) -> None:
-        """Write what differs, and read it back."""
+        """Writes a register of the servos in which it differs, and reads it back."""
         for attempts_left in range(STORE_ATTEMPTS, -1, -1):
             present = self.read(list(values), register).values(register)
             pairs = zip(values.items(), present, strict=True)

@@ -80,7 +80,7 @@ def append(
 
 
 class EventLog:
-    """The events in the file so far."""
+    """Reads the file of events as it grows."""
 
     def __init__(self, run_dir: Path) -> None:
         self.events: list[Event] = []

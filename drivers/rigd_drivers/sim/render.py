@@ -72,7 +72,7 @@ def draw_ground(texels: Image, homography: Array, size: tuple[int, int], *, dept
 
 
 def draw(canvas: Canvas, projection: Array, bodies: Sequence[Body]) -> None:
-    """`projection` is the 3x4 matrix from the world to pixels."""
+    """Paints bodies on the canvas. `projection` is the 3x4 matrix from the world to pixels."""
     if not bodies:
         return
     placed = [(projection @ body.world_from_shape, body.shape) for body in bodies]
