@@ -1,1 +1,1 @@
-"""Many episodes and many stations: selecting, copying, freezing, recalling and rejudging."""
+"""What joins stations to a shared destination: offloads, withdrawals, heartbeats and metrics."""

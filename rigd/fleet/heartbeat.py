@@ -1,4 +1,4 @@
-"""stations/NAME.json: how a station's offload stands, for the report and the metrics."""
+"""Each station's latest word on its offload, in stations/, for the report and the metrics."""
 
 from contextlib import suppress
 
@@ -21,10 +21,7 @@ class Heartbeat(Stored):
 
 def heartbeats_in(store: Store) -> dict[str, Heartbeat]:
     """Each station's latest heartbeat, by its name."""
-    found = sorted(
-        heartbeats_by_key(store).values(),
-        key=lambda beat: beat.at,
-    )
+    found = sorted(heartbeats_by_key(store).values(), key=lambda beat: beat.at)
     return {beat.station: beat for beat in found}
 
 

@@ -6,7 +6,7 @@ Each writer has a log of its own, so logs merge by copying. docs/episode-format.
 import hashlib
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
@@ -122,7 +122,10 @@ def merge_logs(logs: Iterable[bytes], only: str | None = None) -> Histories:
     Unless `only` names one episode, verdicts keep just their refusals and flags, to save memory.
     """
     histories, entries = Histories(), {}
-    for line in _lines(logs, only):
+    for stored in (line for log in logs for line in io.BytesIO(log)):
+        if only and episode_of(stored) not in (only, ANY_EPISODE):
+            continue
+        line = stored.decode("utf-8-sig", "replace").strip().encode()
         try:
             entry = Entry.model_validate_json(line)
         except ValidationError as error:
@@ -141,12 +144,6 @@ def episode_of(line: bytes) -> str:
     """The episode that a line of a label log is about, even if the line is torn."""
     found = EPISODE_KEY.search(line)
     return found[1].decode() if found else ANY_EPISODE
-
-
-def _lines(logs: Iterable[bytes], only: str | None) -> Iterator[bytes]:
-    for line in (line for log in logs for line in io.BytesIO(log)):
-        if not only or episode_of(line) in (only, ANY_EPISODE):
-            yield line.decode("utf-8-sig", "replace").strip().encode()
 
 
 def _without_passes(entry: Entry) -> Entry:

@@ -1,4 +1,4 @@
-"""STORE/offload/log.jsonl: each verified copy, deletion and erasure."""
+"""A station's log of each verified copy, deletion and erasure, in offload/log.jsonl."""
 
 import json
 import sys

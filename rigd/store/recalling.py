@@ -1,6 +1,6 @@
 """Finding what a recall reaches, issuing it, and holding an erasure in quarantine."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rigd.errors import RigdError, did_you_mean
-from rigd.store.backends.backend import UnreachableError
 from rigd.store.catalog import Catalog
 from rigd.store.erasure.near_misses import is_near, near_misses
 from rigd.store.erasure.unfinished import unfinished_under
 from rigd.store.index.rows import CRITERIA, covered, ever
 from rigd.store.recalls import QUARANTINE, Recall
-from rigd.store.snapshots import read_snapshot
+from rigd.store.snapshots import parse_snapshot
 from rigd.store.store import Store
 from rigd_calib.model import HASH_DIGITS
 
@@ -50,13 +49,15 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> RecallReach:
     ids = set(rows["id"].filter(covered(recall, rows)).to_pylist())
     for store in (store for store in stores if store.is_folder):
         ids.update(unfinished_under(store, recall))
-    held, cautions = {}, list(_similar_stations(recall, known["station"]))
+    held, cautions = {}, []
+    for other in sorted(known["station"] - {recall.station}):
+        if recall.station and is_near(recall.station, other):
+            cautions.append(f"Some episodes have the station '{other}'. Recall them separately.")
     for store in stores:
         for key in store.documents("snapshots"):
+            content = store.backend.read(key)
             try:
-                snapshot = read_snapshot(store.backend, key)
-            except UnreachableError:
-                raise
+                snapshot = parse_snapshot(content, store.address(key))
             except RigdError as error:
                 cautions.append(f"{error} It may hold some of them.")
                 continue
@@ -69,14 +70,7 @@ def reach_of(recall: Recall, catalogs: list[Catalog]) -> RecallReach:
         if (typed := getattr(recall, name)) is not None
         and not any(recall.fits(name, each) for each in known[name])
     ]
-    misses = near_misses(stores, recall)
-    return RecallReach(recall, sorted(ids), held, hints, cautions, misses)
-
-
-def _similar_stations(recall: Recall, known: set[str]) -> Iterator[str]:
-    for other in sorted(known - {recall.station}):
-        if recall.station and is_near(recall.station, other):
-            yield f"Some episodes have the station '{other}'. They need a recall of their own."
+    return RecallReach(recall, sorted(ids), held, hints, cautions, near_misses(stores, recall))
 
 
 def _whole_hash(typed: str, known: Collection[str]) -> str:

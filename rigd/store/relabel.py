@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from rigd.config.validation import validate
@@ -141,13 +142,9 @@ def _with_histories(
     store: Store, keys: Sequence[str]
 ) -> Iterator[tuple[dict[str, Any], list[Entry]]]:
     """Each episode's current /meta and its entries. A day's logs are read once."""
-    for day, of_day in groupby(sorted(keys, key=_day_in), _day_in):
+    for day, of_day in groupby(sorted((key.split("/")[1], key) for key in keys), itemgetter(0)):
         histories = store.histories(day)
-        for key in of_day:
+        for _, key in of_day:
             with open_recorded(store, key) as episode:
                 history = histories.of(episode.meta["id"])
                 yield with_labels(episode.meta, history), history
-
-
-def _day_in(key: str) -> str:
-    return key.split("/")[1]

@@ -16,7 +16,7 @@ ONE_IN = 20  # Of each operator's takes of each task, rounded up.
 
 @dataclass(frozen=True)
 class Reviewed:
-    """An episode, with what was said of it."""
+    """An episode's row in the index, with its log entries."""
 
     row: Json  # With the latest labels.
     recorded: Json  # The operator's own outcome and failure class.
@@ -25,12 +25,11 @@ class Reviewed:
 
 @dataclass(frozen=True)
 class Opinions:
+    """An episode's labels as they stood at its second review, and those of that review."""
+
     episode: str
     first: Json
     second: Json
-
-    def agree(self, key: str) -> bool:
-        return bool(self.first[key] == self.second[key])
 
 
 def report(episodes: Iterable[Reviewed], reviewer: str) -> Json:
@@ -39,8 +38,11 @@ def report(episodes: Iterable[Reviewed], reviewer: str) -> Json:
     for episode in episodes:
         row = episode.row
         if row["saved"] and row["outcome"] and not (row["recalled"] or row["excluded"]):
-            member = row["id"], _opinions(episode), _is_open_to(episode, reviewer)
-            strata[row["operator"], row["card"] or row["task"]].append(member)
+            opinions = _opinions(episode)
+            is_open = not (opinions or has_a_view(row["operator"], episode.history, reviewer))
+            strata[row["operator"], row["card"] or row["task"]].append(
+                (row["id"], opinions, is_open)
+            )
     queue, rows, pairs = [], [], []
     for (operator, task), members in sorted(strata.items()):
         done = [opinions for _, opinions, _ in members if opinions]
@@ -61,7 +63,7 @@ def report(episodes: Iterable[Reviewed], reviewer: str) -> Json:
             {"id": pair.episode, "first": pair.first[key], "second": pair.second[key]}
             for key, compared in (("outcome", pairs), ("failure_class", failures))
             for pair in compared
-            if not pair.agree(key)
+            if pair.first[key] != pair.second[key]
         ],
     }
 
@@ -72,19 +74,12 @@ def has_a_view(operator: str, history: Iterable[Entry], reviewer: str) -> bool:
     return reviewer.strip().casefold() in {name.strip().casefold() for name in names}
 
 
-def _is_open_to(episode: Reviewed, reviewer: str) -> bool:
-    return not (
-        _opinions(episode) or has_a_view(episode.row["operator"], episode.history, reviewer)
-    )
-
-
 def _draw_order(episode_id: str) -> bytes:
     """A key that sorts at random, but alike on every machine and every day."""
     return hashlib.sha256(episode_id.encode()).digest()
 
 
 def _opinions(episode: Reviewed) -> Opinions | None:
-    """The labels as they stood at the second review, and that review. None if it has had none."""
     before = list(takewhile(lambda entry: not entry.second_review, episode.history))
     if len(before) == len(episode.history):
         return None

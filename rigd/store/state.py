@@ -18,20 +18,14 @@ SETTLED_BY_A_LABEL = ("outcome", "task")  # Gates that flag the lack of that lab
 
 @dataclass(frozen=True)
 class EpisodeState:
-    """How an episode stands now."""
+    """An episode's latest labels, verdict and recall, with the entries that led to them."""
 
     meta: dict[str, Any]  # With the latest labels, and the keys `tags`, `excluded` and `restored`.
     verdict: Verdict
     recalled: str | None  # The ID of the first recall that covers it.
-    erased: bool
     rejudgements: list[Rejudgement]  # Oldest first. A restoration is one.
     history: Sequence[Entry]
     origin: dict[str, Any]  # What a recall asks about: see `Recall.covers_take`.
-
-    @property
-    def is_saved_and_kept(self) -> bool:
-        """Whether it is saved, and nothing has taken it out of training since."""
-        return self.verdict.saved and not (self.recalled or self.erased or self.meta["excluded"])
 
 
 def current_state(
@@ -40,8 +34,6 @@ def current_state(
     calibration: str | None,
     history: Sequence[Entry] = (),
     recalls: Iterable[Recall] = (),
-    *,
-    erased: bool = False,
 ) -> EpisodeState:
     """Lay an episode's log entries, and the recalls in force, over what was recorded.
 
@@ -53,7 +45,6 @@ def current_state(
         meta=latest,
         verdict=_settled(rejudgements[-1].verdict if rejudgements else verdict, latest),
         recalled=next((recall.id for recall in recalls if recall.covers_take(origin)), None),
-        erased=erased,
         rejudgements=rejudgements,
         history=history,
         origin=origin,

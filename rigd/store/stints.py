@@ -1,4 +1,4 @@
-"""Who recorded when, and on which rig, as a shift's log has it."""
+"""Reading from a shift's log who recorded when, and on which rig."""
 
 import json
 import math

@@ -49,6 +49,11 @@ class Store:
         """The keys of a folder's JSON files. File managers and editors leave other files about."""
         return [f"{folder}/{name}" for name in self.backend.names(folder) if name.endswith(".json")]
 
+    def logs(self, folder: str) -> dict[str, str]:
+        """The key of each log below a folder, with a text that changes when its content does."""
+        found = self.backend.versions(folder)
+        return {key: version for key, version in found.items() if key.endswith(".jsonl")}
+
     def keys(self, day: str) -> list[str]:
         """The keys of a day's episode files, saved and refused."""
         return [
@@ -99,14 +104,8 @@ class Store:
         from rigd.store.recalls import calibration_hash
         from rigd.store.state import current_state
 
-        return current_state(
-            meta,
-            Verdict.model_validate(verdict),
-            calibration_hash(calibration),
-            self.history(meta["id"]),
-            self.recalls(),
-            erased=self.backend.exists(f"tombstones/{meta['id']}.json"),
-        )
+        recorded = meta, Verdict.model_validate(verdict), calibration_hash(calibration)
+        return current_state(*recorded, self.history(meta["id"]), self.recalls())
 
     def history(self, episode_id: str) -> list[Entry]:
         """An episode's log entries, oldest first."""
@@ -116,6 +115,7 @@ class Store:
         """The log entries of a day's episodes, or of `only` one."""
         from rigd.store.log import merge_logs
 
+        # By name, since `logs` passes over a broken link, whose entries may exclude an episode.
         names = (name for name in self.backend.names(f"labels/{day}") if name.endswith(".jsonl"))
         return merge_logs((self.backend.read(f"labels/{day}/{name}") for name in names), only)
 

@@ -7,13 +7,14 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from rigd.config.station import load_station
 from rigd.episode.meta import Labels
 from rigd.fleet.heartbeat import heartbeats_in
-from rigd.fleet.offload.run import Offload, Throttle
+from rigd.fleet.offload.run import Offload, throttle
 from rigd.store.backends.backend import Pace
 from rigd.store.index import building
 from rigd.store.opening import open_catalog
@@ -128,12 +129,16 @@ def test_one_at_a_time(shelf, nas):
         assert "Another offload" in shelf.rigd("offload").err
 
 
-def test_the_rate_holds_even_after_a_pause():
+def test_the_rate_holds_even_after_a_pause(monkeypatch):
     now_s = [0.0]
-    throttle = Throttle(1000, lambda: now_s[0], lambda s: now_s.append(now_s.pop() + s))
+    clock = SimpleNamespace(
+        monotonic=lambda: now_s[0], sleep=lambda s: now_s.append(now_s.pop() + s)
+    )
+    monkeypatch.setattr("rigd.fleet.offload.run.time", clock)
+    spend = throttle(1000)
     now_s[0] += 60
     for _ in range(100):
-        throttle.spend(50)
+        spend(50)
     assert now_s[0] == pytest.approx(65, abs=0.11)
 
 

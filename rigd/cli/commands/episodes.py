@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rigd.cli.commands.take import FailureClassOption
-from rigd.cli.common import ConfigOption, JsonOption, plugins_for, print_json, tell, terminal
-from rigd.cli.selecting import ByOption, author, check_text
+from rigd.cli.common import ConfigOption, JsonOption, plugins_for, print_json, tell
+from rigd.cli.selecting import ByOption, author, check_text, progress
 from rigd.errors import RigdError
 
 if TYPE_CHECKING:
@@ -51,11 +51,9 @@ def show(
         state = bring_up_to_date(opened, holder)
         if as_json:
             names = {"id": state.meta["id"], "path": path, "saved": state.verdict.saved}
-            parts = ("recalled", "meta", "verdict", "calibration")
+            parts = {k: getattr(opened, k) for k in ("recalled", "meta", "verdict", "calibration")}
             history = [entry.model_dump(mode="json", exclude_unset=True) for entry in state.history]
-            print_json(
-                names | {name: getattr(opened, name) for name in parts} | {"history": history}
-            )
+            print_json(names | parts | {"history": history})
         else:
             print(*episode_lines(path, opened, state.history), sep="\n")
 
@@ -135,9 +133,9 @@ def restore(
     from rigd.store.rejudge import restore
 
     check_text(failure_class)
-    labels = _outcome(success, failure) | (
-        {"failure_class": failure_class} if failure_class else {}
-    )
+    labels = _outcome(success, failure)
+    if failure_class:
+        labels["failure_class"] = failure_class
     holder, key = _in_a_store(episode, store, config)
     with PluginGates(plugins_for(None, config)) as plugin_gates:
         restore(holder, key, labels, plugin_gates, by=author(by))
@@ -150,8 +148,6 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Check that no byte of an episode has changed."""
-    from rich.progress import track
-
     from rigd.episode.reader import problem_with
 
     if not path.exists():
@@ -159,11 +155,8 @@ def verify(
     files = sorted(path.rglob("[!.]*.h5")) if path.is_dir() else [path]
     if not files:
         raise RigdError(f"There is no episode in {path}. Give a store, or a folder of .h5 files.")
-    progress = terminal(stderr=True)
-    shown = track(
-        files, "Verifying", console=progress, transient=True, disable=not progress.is_terminal
-    )
-    problems = {str(file): problem for file in shown if (problem := problem_with(file))}
+    shown = progress([str(file) for file in files], "Verifying")
+    problems = {file: problem for file in shown if (problem := problem_with(Path(file)))}
     if as_json:
         damaged = [{"path": file, "problem": problem} for file, problem in problems.items()]
         print_json({"checked": len(files), "damaged": damaged})

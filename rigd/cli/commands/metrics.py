@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rigd.cli.common import ConfigOption, tell
-from rigd.errors import RigdError
+from rigd.errors import RigdError, require
 
 app = typer.Typer()
 
@@ -23,8 +23,6 @@ def metrics(
     config: ConfigOption = None,
 ) -> None:
     """Print or serve the station's Prometheus metrics."""
-    from rigd.errors import require
-
     if rules:
         sys.stdout.write((files("rigd.fleet") / "alerts.yml").read_text("utf-8"))
         return

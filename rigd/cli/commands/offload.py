@@ -1,7 +1,10 @@
 """`rigd offload`."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,9 +14,11 @@ from rigd.cli.selecting import progress
 from rigd.errors import NoDaemonError, RigdError
 
 if TYPE_CHECKING:
-    from rigd.config.station import Station
+    from rigd.daemon.client import Client
 
 app = typer.Typer()
+
+POLL_S = 1.0  # Of the daemon, while it records.
 
 
 @app.command(rich_help_panel="The fleet")
@@ -32,8 +37,10 @@ def offload(
 ) -> None:
     """Copy episodes, labels and manifests to a bucket or a mounted folder."""
     from rigd.config.station import load_station
-    from rigd.fleet.offload.destination import destination_of, prepare
-    from rigd.fleet.offload.run import Offload, lower_priority, pace_of
+    from rigd.daemon.client import Client
+    from rigd.fleet.offload.destination import destination_of, mark_as_destination
+    from rigd.fleet.offload.run import Offload, lower_priority, throttle
+    from rigd.store.backends.backend import Pace
 
     station = load_station(config, runs_plugins=False)
     if (destination := destination_of(station.file, station.offload, to)) is None:
@@ -41,9 +48,12 @@ def offload(
             f'Say where to, or add `to = "s3://..."` under [offload] in {station.file}.'
         )
     if init:
-        prepare(destination)
+        mark_as_destination(destination)
     lower_priority()
-    pace = pace_of(station.offload.rate_mb_s, _recording_test(station))
+    pace = Pace(throttle(station.offload.rate_mb_s * 1e6))
+    if not station.offload.while_recording:
+        wait = partial(_wait_while_recording, Client(station.site.run_dir), cache(tell))
+        pace = Pace(pace.spend, wait)
     # A rule that was set for one destination does not rest on a copy in another.
     deletes = destination_of(station.file, station.offload) == destination
     work = Offload(station, destination, pace, progress, deletes=deletes)
@@ -64,20 +74,8 @@ def offload(
     raise typer.Exit(1 if done.problems else 0)
 
 
-def _recording_test(station: "Station") -> Callable[[], bool]:
-    from rigd.daemon.client import Client
-
-    client, told = Client(station.site.run_dir), False
-
-    def is_recording() -> bool:
-        nonlocal told
-        try:
-            recording = client.status()["state"] == "recording"
-        except NoDaemonError:
-            return False
-        if recording and not told:
-            tell("A take is being recorded. The offload goes on between takes.")
-            told = True
-        return recording
-
-    return (lambda: False) if station.offload.while_recording else is_recording
+def _wait_while_recording(client: "Client", say: Callable[[str], None]) -> None:
+    with suppress(NoDaemonError):
+        while client.status()["state"] == "recording":
+            say("A take is being recorded. The offload goes on between takes.")
+            time.sleep(POLL_S)

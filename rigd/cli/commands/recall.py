@@ -65,7 +65,7 @@ def recall(
     from rigd.episode.ids import new_id
     from rigd.fleet.withdrawal import withdraw
     from rigd.store.filters import Filters, moment
-    from rigd.store.recalling import reach_of
+    from rigd.store.recalling import quarantined, reach_of
     from rigd.store.recalls import Recall, stand_in
     from rigd.store.relabel import MOST_NAME_LETTERS, check_length
 
@@ -98,24 +98,30 @@ def recall(
         return
     if until is None and (consent, calibration, rig_revision) == (None, None, None):
         criteria["before"] = now  # Or all that the station ever records would be recalled.
-    catalogs, unreached = _copies(store, config, bool(consent or confirm))
+    catalogs, unreached = _stores_to_reach(store, config, bool(consent or confirm))
     wanted = blank.model_copy(update=criteria | {"erase": erase})
-    reach = reach_of(_waiting(catalogs[0], confirm) if confirm else wanted, catalogs)
-    if not (reach.episodes or yes or confirm or _is_repeated(reach.recall, catalogs[0])):
+    if confirm:
+        waiting = {each.id: each for each in quarantined(catalogs[0].store)}
+        if confirm.strip() not in waiting:
+            raise RigdError(f"No erasure '{confirm}' waits here. List them with `rigd recall`.")
+        wanted = waiting[confirm.strip()]
+    reach = reach_of(wanted, catalogs)
+    is_repeated = erase and any(each.erase for each in catalogs[0].store.withdrawals(wanted))
+    if not (reach.episodes or yes or confirm or is_repeated):
         hints = " ".join(reach.hints) or f"No episode in {catalogs[0].store.address()} fits."
         raise RigdError(f"{hints} For episodes that are elsewhere or still to come, add --yes.")
     for caution in reach.cautions:
         tell(caution)
     if reach.recall.erase and not (dry_run or yes):
-        _ask(reach, catalogs)
+        _ask_to_erase(reach, catalogs)
     problems = list(reach.misses)
     if not dry_run:
         problems += [*unreached, *withdraw(reach, [catalog.store for catalog in catalogs])]
-    _tell_of(reach, problems, dry_run, as_json)
+    _print_reach(reach, problems, dry_run, as_json)
     raise typer.Exit(1 if problems and not dry_run else 0)
 
 
-def _copies(
+def _stores_to_reach(
     store: str | None, config: Path | None, is_withdrawal: bool
 ) -> tuple[list["Catalog"], list[str]]:
     """The stores that a recall is issued in, and a sentence on one that cannot be reached.
@@ -139,27 +145,14 @@ def _copies(
     return catalogs, []
 
 
-def _waiting(catalog: "Catalog", recall_id: str) -> "Recall":
-    from rigd.store.recalling import quarantined
-
-    for recall in quarantined(catalog.store):
-        if recall.id == recall_id.strip():
-            return recall
-    raise RigdError(f"No erasure '{recall_id}' waits here. List the recalls with `rigd recall`.")
-
-
-def _is_repeated(recall: "Recall", catalog: "Catalog") -> bool:
-    return recall.erase and any(each.erase for each in catalog.store.withdrawals(recall))
-
-
-def _ask(reach: "RecallReach", catalogs: list["Catalog"]) -> None:
+def _ask_to_erase(reach: "RecallReach", catalogs: list["Catalog"]) -> None:
     places = " and ".join(catalog.store.address() for catalog in catalogs)
     tell(f"Episodes to erase for good from {places}: {len(reach.episodes)}. Type 'erase' to go on:")
     if sys.stdin.readline().strip().lower() != "erase":
         raise RefusedError("Nothing was recalled or erased. In a script, add --yes.")
 
 
-def _tell_of(reach: "RecallReach", problems: list[str], dry_run: bool, as_json: bool) -> None:
+def _print_reach(reach: "RecallReach", problems: list[str], dry_run: bool, as_json: bool) -> None:
     erases = reach.recall.erase and not dry_run
     for problem in problems:
         tell(one_line(problem))

@@ -1,4 +1,4 @@
-"""Where a station's copies go."""
+"""Finding the folder or bucket that a station offloads to, and checking that it is mounted."""
 
 from pathlib import Path
 
@@ -40,8 +40,7 @@ def own_destination(store: Store, config: Path | None) -> Store | None:
     return None
 
 
-def prepare(store: Store) -> None:
-    """Mark a mounted folder as a destination."""
+def mark_as_destination(store: Store) -> None:
     if store.is_folder:
         if not store.root.is_dir():
             raise RigdError(f"There is no folder {store.root}. Mount its disk, and make it.")

@@ -10,7 +10,6 @@ from pathlib import PurePosixPath
 from rigd.episode.durable import append_line, if_there_is_room
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.store.backends.backend import UnreachableError
 from rigd.store.erasure.traces import AUTHOR, Traces, anonymous_mend
 from rigd.store.log import episode_of
 from rigd.store.offload_log import deletions_in
@@ -25,14 +24,13 @@ Versions = dict[str, list[str | None]]
 def send_logs(store: Store, destination: Store, writer: str, traces: Traces) -> None:
     """Merge the label and shift logs into their copies, which lose lines only by an erasure."""
     sent, erasures = _remembered(store, SENT), [recall.id for recall in traces.recalls]
+    fetched = _fetched_name(destination)
     for folder in ("labels", "shifts"):
         copies = destination.backend.versions(folder)
-        logs = {
-            key: version
-            for key, version in store.backend.versions(folder).items()
-            if key.endswith(".jsonl") and not key.endswith(_fetched_name(destination))
-        }
-        keys = {key: _own_name(key, writer) if folder == "labels" else key for key in logs}
+        logs = {k: v for k, v in store.logs(folder).items() if not k.endswith(fetched)}
+        # A label log's copy names the store too, since cloned machines share a name.
+        ending = f"-{writer}.jsonl" if folder == "labels" else ".jsonl"
+        keys = {key: key.removesuffix(".jsonl") + ending for key in logs}
         stale = [k for k in logs if sent.get(k) != [logs[k], copies.get(keys[k]), *erasures]]
         for key in stale:
             copied = destination.backend.read(keys[key]) if keys[key] in copies else b""
@@ -58,18 +56,14 @@ def fetch_labels(store: Store, destination: Store, traces: Traces) -> None:
     erasures = [recall.id for recall in traces.recalls]  # One that is lifted held lines back.
     logs: Versions = {
         key: [destination.address(), version, *erasures]
-        for key, version in destination.backend.versions("labels").items()
-        if key.endswith(".jsonl")
+        for key, version in destination.logs("labels").items()
     }
     changed = [key for key in logs if earlier.get(key) != logs[key]]
     for day in sorted({key.split("/")[1] for key in changed} & {*store.days(), *deleted}):
         own = {PurePosixPath(key).stem for key in store.keys(day)} | deleted[day].keys()
         folder = f"labels/{day}"
-        known = {
-            _identity(line)
-            for key in store.backend.versions(folder)
-            for line in store.backend.read(key).splitlines()
-        }
+        own_logs = map(store.backend.read, store.logs(folder))
+        known = {_identity(line) for log in own_logs for line in log.splitlines()}
         for key in (key for key in changed if key.startswith(f"{folder}/")):
             lines = traces.without_in_labels(destination.backend.read(key)).splitlines()
             new = {_identity(line): line for line in lines if episode_of(line) in own}
@@ -91,15 +85,14 @@ def send_documents(store: Store, destination: Store, traces: Traces) -> Iterator
     for key in store.documents("snapshots"):
         try:
             content = traces.without_in_snapshot(store.backend.read(key), store.address(key))
-            copy = destination.backend.read(key) if key in there else None
-            if copy not in (None, content) and _hash(copy) != _hash(content):
-                yield f"{destination.address(key)} is another snapshot. Rename this store's file."
-            elif copy != content:
-                destination.backend.write(key, content)
-        except UnreachableError:
-            raise
         except RigdError as error:
             yield str(error)
+            continue
+        copy = destination.backend.read(key) if key in there else None
+        if copy not in (None, content) and _hash(copy) != _hash(content):
+            yield f"{destination.address(key)} is another snapshot. Rename this store's file."
+        elif copy != content:
+            destination.backend.write(key, content)
 
 
 def _hash(snapshot: bytes | None) -> object:
@@ -136,9 +129,3 @@ def _remember(store: Store, key: str, versions: Versions) -> None:
 def _fetched_name(destination: Store) -> str:
     digest = hashlib.sha256(destination.address().encode(errors="replace")).hexdigest()
     return f"fetched-{digest[:12]}.jsonl"
-
-
-def _own_name(key: str, writer: str) -> str:
-    """The key of a log's copy. It names the store too, since cloned machines share a name."""
-    path = PurePosixPath(key)
-    return str(path.with_stem(f"{path.stem}-{writer}"))

@@ -1,4 +1,4 @@
-"""One offload, from beginning to end. It may be killed at any point, and run again."""
+"""Copying a station's store to its destination. That may be killed at any point, and run again."""
 
 import fcntl
 import hashlib
@@ -34,7 +34,6 @@ from rigd.store.recalls import QUARANTINE, Recall
 from rigd.store.store import SHELVES, Store
 
 DAY_S = 86_400
-POLL_S = 1.0  # Of the daemon, while it records.
 BURST_S = 0.1
 ATTEMPTS = 2  # A resumed copy may rest on a damaged beginning.
 Row = dict[str, Any]
@@ -122,9 +121,8 @@ class Offload:
         self.result.problems += problems
         if erasures:  # Those that wait, were spared, or were filed just now, stay here.
             rows_now, _ = index.current(day, facts)
-            facts = facts.filter(
-                pc.invert(reduce(pc.or_, (covered(e, rows_now) for e in erasures)))
-            )
+            is_covered = reduce(pc.or_, (covered(recall, rows_now) for recall in erasures))
+            facts = facts.filter(pc.invert(is_covered))
         there = set(self._destination.keys(day))
         rows = {row["key"]: row for row in facts.select(["id", "key", "sha256"]).to_pylist()}
         safe = {key for key in rows.keys() & there if self._log.has("copied", key)}
@@ -149,19 +147,21 @@ class Offload:
 
     def _is_erased(self, row: Row) -> bool:
         """Whether an episode was erased since this offload began."""
-        tombstone, path = (
-            self._store.root / k for k in (f"tombstones/{row['id']}.json", row["key"])
-        )
-        return tombstone.exists() and not path.exists()
+        exists = self._store.backend.exists
+        return exists(f"tombstones/{row['id']}.json") and not exists(row["key"])
 
     def _send(self, row: Row) -> bool:
         key, path, destination = row["key"], self._store.root / row["key"], self._destination
         self._pace.give_way()
         check_mounted(destination)
-        if flaw := _flaw_of(path):
-            return self._fail(f"{path} {flaw}, so it is left alone.")
+        try:
+            with path.open("rb") as file:
+                if not is_intact(file):
+                    return self._fail(f"{path} does not match its checksum, so it is left alone.")
+        except OSError as error:
+            return self._fail(f"{path} cannot be read ({error.strerror}), so it is left alone.")
         verified = destination.backend.holds(path, key, self._pace)
-        if not verified and self._is_taken(key):
+        if not verified and self._has_sound_copy(key):
             return self._fail(f"{destination.address(key)} is another file, or a link. Move it.")
         for _ in range(0 if verified else ATTEMPTS):
             destination.backend.upload(path, key, self._pace)
@@ -180,7 +180,7 @@ class Offload:
         with suppress(VersionsRemainError):  # They do no harm.
             self._destination.backend.erase(key)
 
-    def _is_taken(self, key: str) -> bool:
+    def _has_sound_copy(self, key: str) -> bool:
         """Whether the destination has a sound episode under the key, which is never replaced."""
         with suppress(FileNotFoundError), self._destination.backend.open(key) as copy:
             return is_intact(copy)
@@ -237,19 +237,9 @@ class Offload:
             erasures_waiting=tuple(sorted(erasures & {*self._store.backend.names(QUARANTINE)})),
             erasures_finished=tuple(sorted(erased)),
         )
-        for store in stores:
+        for backend in (store.backend for store in stores):
             with if_there_is_room():
-                store.backend.write(
-                    f"stations/{self._writer}.json", beat.model_dump_json().encode()
-                )
-
-
-def _flaw_of(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            return None if is_intact(file) else "does not match its checksum"
-    except OSError as error:
-        return f"cannot be read ({error.strerror})"
+                backend.write(f"stations/{self._writer}.json", beat.model_dump_json().encode())
 
 
 @contextmanager
@@ -270,31 +260,17 @@ def _offload_lock(store: Path) -> Iterator[None]:
         os.close(lock)
 
 
-class Throttle:
-    """Sleeps as needed to keep a transfer to a rate."""
+def throttle(bytes_per_s: float) -> Callable[[int], None]:
+    """A function that is told of each piece of a transfer, and sleeps to keep that to a rate."""
+    free_s = time.monotonic()
 
-    def __init__(
-        self,
-        bytes_per_s: float,
-        clock: Callable[[], float] = time.monotonic,
-        sleep: Callable[[float], None] = time.sleep,
-    ) -> None:
-        self._bytes_per_s, self._clock, self._sleep = bytes_per_s, clock, sleep
-        self._free_s = clock()
+    def spend(size_bytes: int) -> None:
+        nonlocal free_s
+        now_s = time.monotonic()
+        free_s = max(free_s, now_s - BURST_S) + size_bytes / bytes_per_s
+        time.sleep(max(0, free_s - now_s))
 
-    def spend(self, size_bytes: int) -> None:
-        now_s = self._clock()
-        self._free_s = max(self._free_s, now_s - BURST_S) + size_bytes / self._bytes_per_s
-        if self._free_s > now_s:
-            self._sleep(self._free_s - now_s)
-
-
-def pace_of(rate_mb_s: float, is_recording: Callable[[], bool]) -> Pace:
-    def give_way() -> None:
-        while is_recording():
-            time.sleep(POLL_S)
-
-    return Pace(Throttle(rate_mb_s * 1e6).spend, give_way)
+    return spend
 
 
 def lower_priority() -> None:

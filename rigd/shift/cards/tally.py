@@ -23,7 +23,7 @@ from rigd.gates.verdict import Verdict
 from rigd.shift.cards.dealing import Deal
 from rigd.store.log import Entry
 from rigd.store.recalls import Recall
-from rigd.store.state import EpisodeState, current_state
+from rigd.store.state import current_state
 from rigd.store.stints import Stint, stints_in
 from rigd.store.store import Store
 
@@ -127,7 +127,7 @@ class TallyReader:
 
     def _notice_decisions(self) -> None:
         """Mark the days that new labels, recalls or erasures bear on."""
-        versions = self._store.backend.versions("labels")
+        versions = self._store.logs("labels")
         changed = versions.items() ^ self._label_versions.items()
         self._stale_days.update(key.split("/")[1] for key, _ in changed)
         self._label_versions = versions
@@ -143,9 +143,9 @@ class TallyReader:
 
     def _read_shifts(self) -> None:
         """Read who recorded when, and on which rig, which is what recalls ask about."""
-        for key, version in self._store.backend.versions("shifts").items():
+        for key, version in self._store.logs("shifts").items():
             known_version, known = self._shifts.get(key, ("", []))
-            if key.endswith(".jsonl") and version != known_version:
+            if version != known_version:
                 self._shifts[key] = version, (stints := stints_in(self._store.backend.read(key)))
                 if stints != known:
                     first_day = day_of(key.removeprefix("shifts/"))
@@ -159,21 +159,18 @@ class TallyReader:
         for day, episodes in groupby(stale, day_of):
             histories = self._store.histories(day)
             for episode in episodes:
-                state = self._state(episode, histories.get(episode, ()), stints)
-                is_success = state.meta["outcome"] == "success"
-                self._counts[episode] = is_success and state.is_saved_and_kept
+                self._counts[episode] = self._is_counted(
+                    episode, histories.get(episode, ()), stints
+                )
         self._stale_days.clear()
 
-    def _state(self, episode: str, history: Sequence[Entry], stints: list[Stint]) -> EpisodeState:
+    def _is_counted(self, episode: str, history: Sequence[Entry], stints: list[Stint]) -> bool:
+        """Whether a take is a saved success, and nothing has taken it out of training since."""
         started_at = time_of(episode)
         after = bisect_right(stints, started_at.timestamp() + ID_STEP_S, key=lambda s: s.started_s)
         stint = stints[after - 1] if after else Stint()
-        outcome = self._stopped[episode].outcome
-        return current_state(
-            vars(stint) | {"started_at": started_at.isoformat(), "outcome": outcome},
-            Verdict(saved=self._saved[episode], gates=()),
-            stint.calibration,
-            history,
-            self._recalls,
-            erased=episode in self._erased,
-        )
+        known = {"started_at": started_at.isoformat(), "outcome": self._stopped[episode].outcome}
+        filed = Verdict(saved=self._saved[episode], gates=())
+        state = current_state(vars(stint) | known, filed, stint.calibration, history, self._recalls)
+        is_taken_out = state.recalled or state.meta["excluded"] or episode in self._erased
+        return state.verdict.saved and state.meta["outcome"] == "success" and not is_taken_out

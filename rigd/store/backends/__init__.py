@@ -1,4 +1,4 @@
-"""From an address to the folder or the bucket that it names. Both have the same layout."""
+"""Opening the folder or the bucket that an address names. Both have the same layout."""
 
 import os
 from pathlib import Path

@@ -1,6 +1,5 @@
-"""What a folder and a bucket both can do. A key is a path from the store's root."""
+"""The interface to a store's files, in a folder or a bucket. A key is a path from its root."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +23,7 @@ class VersionsRemainError(RigdError):
 
 @dataclass(frozen=True)
 class Access:
-    """How to reach a bucket, beside the usual AWS variables. It never holds a key."""
+    """A bucket's server and credentials file, beside the AWS variables. It never holds a key."""
 
     endpoint: str | None = None
     credentials_file: Path | None = None
@@ -79,7 +78,7 @@ class StoreBackend(Protocol):
         """Copy a local file in, going on where an earlier call was cut off."""
 
     def holds(self, path: Path, key: str, pace: Pace) -> bool:
-        """Whether the key has this file's content, by checksum."""
+        """Whether the key has this file's content."""
 
 
 def parts_of(path: Path, pace: Pace, start: int = 0) -> Iterator[bytes]:
@@ -99,12 +98,11 @@ def drop_from_memory(file: BinaryIO) -> None:
 
 
 def same_content(path: Path, copy: BinaryIO, pace: Pace) -> bool:
-    ours, theirs = hashlib.sha256(), hashlib.sha256()
     for part in parts_of(path, pace):
-        ours.update(part)
-        theirs.update(copy.read(len(part)))
+        if copy.read(len(part)) != part:
+            return False
         pace.spend(len(part))
-    return not copy.read(1) and ours.digest() == theirs.digest()
+    return not copy.read(1)
 
 
 def quietly(steps: Sequence[str], title: str) -> Iterable[str]:

@@ -44,7 +44,7 @@ def erase_everywhere(stores: Sequence[Store], recall: Recall, spare: Spare = SPA
     recall_ids = {each.id for each in own.withdrawals(recall)}
     others: set[str] = set()  # The first store's other episodes, whatever the destination says.
     for store in stores:
-        with _telling_failure(store, erasure):
+        with _noting_failure(store, erasure):
             takes: set[str] = set()
             if store.is_folder:
                 # First, so that a take that is filed meanwhile is not missed by both.
@@ -62,11 +62,12 @@ def erase_everywhere(stores: Sequence[Store], recall: Recall, spare: Spare = SPA
                 others = inventory.episodes - held.episodes
     traces = traces_of([recall], erasure.episodes - others, erasure.holdings.values())
     for store, held in erasure.holdings.items():
-        with _telling_failure(store, erasure):
+        with _noting_failure(store, erasure):
             # A destination may have logs, and half a copy, of an episode that never arrived.
             ids = erasure.episodes - others
             if store == own:
-                ids &= held.episodes | _deleted(store)
+                deleted = deletions_in(store.root).values() if store.is_folder else ()
+                ids &= held.episodes.union(*deleted)
             is_news = bool(ids - store.erased()) or held.is_in_shifts
             _write_tombstones(store, ids, recall)
             if held.is_mended:  # Once the files are gone, nothing links their names to the consent.
@@ -83,7 +84,7 @@ def erase_everywhere(stores: Sequence[Store], recall: Recall, spare: Spare = SPA
 
 
 @contextmanager
-def _telling_failure(store: Store, erasure: Erasure) -> Iterator[None]:
+def _noting_failure(store: Store, erasure: Erasure) -> Iterator[None]:
     try:
         yield
     except (UnreachableError, VersionsRemainError, OSError) as error:
@@ -98,11 +99,6 @@ def _erased_earlier(store: Store, recall_ids: Collection[str]) -> set[str]:
             if json.loads(store.backend.read(f"tombstones/{key}.json"))["recall"] in recall_ids:
                 found.add(key)
     return found
-
-
-def _deleted(store: Store) -> set[str]:
-    days = deletions_in(store.root) if store.is_folder else {}
-    return {key for of_day in days.values() for key in of_day}
 
 
 def _write_tombstones(store: Store, ids: set[str], recall: Recall) -> None:

@@ -1,4 +1,4 @@
-"""What a store has of a withdrawn consent."""
+"""Finding the episodes, names and shifts in a store that rest on a withdrawn consent."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rigd.store.erasure.traces import MENDING_KEY, Traces, logs_in, rests_on, stints_of
+from rigd.store.erasure.traces import MENDING_KEY, Traces, rests_on, stints_of
 from rigd.store.index import manifest
 from rigd.store.index.days import Index
 from rigd.store.index.rows import CRITERIA, covered, current_rows, ever
@@ -106,7 +106,7 @@ class Inventory:
 
     def _mends(self, day: str) -> Histories:
         """The entries that set an operator or a consent. Parsing the others would be slow."""
-        logs = map(self._store.backend.read, logs_in(self._store, f"labels/{day}"))
+        logs = map(self._store.backend.read, self._store.logs(f"labels/{day}"))
         return merge_logs(
             line for log in logs for line in log.splitlines() if MENDING_KEY.search(line)
         )

@@ -1,4 +1,4 @@
-"""What a withdrawal narrowly misses. An erasure must not guess, and so it only tells."""
+"""Finding the episodes that a withdrawal narrowly misses, since an erasure must not guess."""
 
 import re
 import shlex
@@ -33,6 +33,8 @@ def near_misses(stores: Sequence[Store], recall: Recall) -> list[str]:
     operators: set[str] = set()
     reached: set[str] = set()  # One store may have a label that the other has not yet.
     not_covered = []
+    since = recall.since or datetime.min.replace(tzinfo=UTC)
+    of_anyone = recall.model_copy(update={"consent": None, "since": since})
     for store in stores:
         index = Index(store)
         for day in index.days:
@@ -40,7 +42,7 @@ def near_misses(stores: Sequence[Store], recall: Recall) -> list[str]:
             is_covered = covered(recall, rows)
             operators |= ever(rows.filter(is_covered), "operator")
             reached.update(rows["id"].filter(is_covered).to_pylist())
-            left = rows.filter(pc.and_not(covered(_of_anyone(recall), rows), is_covered))
+            left = rows.filter(pc.and_not(covered(of_anyone, rows), is_covered))
             not_covered.append(left if recall.erase else left.filter(pc.is_null(left["recalled"])))
         for stint in stints_of(store):
             if rests_on(stint, recall):
@@ -69,8 +71,3 @@ def near_misses(stores: Sequence[Store], recall: Recall) -> list[str]:
             if stand_in(name) in theirs
         ),
     ]
-
-
-def _of_anyone(recall: Recall) -> Recall:
-    since = recall.since or datetime.min.replace(tzinfo=UTC)
-    return recall.model_copy(update={"consent": None, "since": since})

@@ -1,12 +1,11 @@
-"""What a store's logs, snapshots and pictures keep of a person whose consent was withdrawn."""
+"""Taking a person who withdrew their consent out of a store's logs, snapshots and pictures."""
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
 from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.errors import RigdError
@@ -23,7 +22,7 @@ MENDING_KEY = re.compile(rb'"(?:operator|consent)"\s*:')
 
 @dataclass(frozen=True)
 class Traces:
-    """What to take out of a store's files. Each `without_` method gives a file without it."""
+    """The episodes and names to erase. Each `without_` method gives a file without them."""
 
     recalls: Sequence[Recall] = ()
     episodes: Collection[str] = ()
@@ -53,10 +52,9 @@ class Traces:
         return b"".join(kept)
 
     def without_in_labels(self, log: bytes) -> bytes:
-        lines = log.splitlines(keepends=True)
         return b"".join(
             anonymous_mend(line) if episode_of(line) in self.episodes else self._unsigned(line)
-            for line in lines
+            for line in log.splitlines(keepends=True)
         )
 
     def without_in_snapshot(self, content: bytes, address: str) -> bytes:
@@ -70,7 +68,10 @@ class Traces:
         """Take them out of a store, and yield problems. `is_first` is false on a repeated run."""
         if store.is_folder:
             self._erase_views(store, is_first)
-            self._erase_reports(store.root / "reports", is_first)
+            if is_first and self.episodes:  # Dated reports name operators, and can be made again.
+                for report in store.root.glob("reports/????-??-??.html"):
+                    if report.stem >= day_of(min(self.episodes)):
+                        report.unlink()
         for key in store.documents("snapshots"):
             content = store.backend.read(key)
             try:
@@ -85,7 +86,7 @@ class Traces:
             ("labels", self.without_in_labels),
             ("shifts", self.without_in_shift),
         ):
-            for key in logs_in(store, folder):
+            for key in store.logs(folder):
                 if change(log := store.backend.read(key)) != log:
                     store.backend.rewrite(key, change)
                     if folder == "labels":
@@ -109,12 +110,11 @@ class Traces:
 
     def _erase_views(self, store: Store, is_first: bool) -> None:
         """Delete the bump watch's pictures of their time. The next check takes new ones."""
-        logs = [log.read_bytes() for log in store.shifts.glob("[!.]*.jsonl")]
-        stints = [stint for log in logs for stint in stints_in(log)]
+        stints = stints_of(store)
         checks = b"".join(
             line
-            for log in logs
-            for line, _, stint in entries_with_stints(log.splitlines())
+            for key in store.logs("shifts")
+            for line, _, stint in entries_with_stints(store.backend.read(key).splitlines())
             if b'"reference"' in line and self.is_theirs(stint)
         )
         for picture in [path for path in (store.shifts / "views").rglob("*") if path.is_file()]:
@@ -124,14 +124,6 @@ class Traces:
             is_of_their_time = self.is_theirs(latest) if latest else is_first
             if is_of_their_time or f'"{picture.stem}"'.encode() in checks:
                 picture.unlink()
-
-    def _erase_reports(self, folder: Path, is_first: bool) -> None:
-        """Delete the dated reports, which name operators and can be made again."""
-        if is_first and self.episodes:
-            first_day = day_of(min(self.episodes))
-            for report in folder.glob("????-??-??.html"):
-                if report.stem >= first_day:
-                    report.unlink()
 
 
 def anonymous_mend(line: bytes) -> bytes:
@@ -160,13 +152,7 @@ def rests_on(stint: Stint, recall: Recall) -> bool:
 
 
 def stints_of(store: Store) -> list[Stint]:
-    return [
-        stint for key in logs_in(store, "shifts") for stint in stints_in(store.backend.read(key))
-    ]
-
-
-def logs_in(store: Store, folder: str) -> Iterable[str]:
-    return [key for key in store.backend.versions(folder) if key.endswith(".jsonl")]
+    return [stint for key in store.logs("shifts") for stint in stints_in(store.backend.read(key))]
 
 
 def _blanked(entry: dict[str, str | None]) -> dict[str, str | None]:

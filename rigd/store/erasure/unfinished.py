@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 
 from rigd.episode.journal import read_journal
 from rigd.store.lock import StoreInUse, hold_store
@@ -38,13 +37,14 @@ def erase_unfinished(
 
 
 def unfinished_under(store: Store, recall: Recall, *, spare_later: bool = False) -> Iterator[str]:
+    """The IDs of the unfinished takes that a recall covers."""
     for take_id in store.unfinished():
         with suppress(FileNotFoundError):  # It has just been filed, or has not begun.
             for record in read_journal(store.journals / take_id / TAKE_JOURNAL):
                 if record["type"] == "begin":
                     meta, geometry = json.loads(record["meta"]), record["calibration"]
-                    is_later = datetime.fromisoformat(meta["started_at"]) > recall.at
                     origin = origin_of(meta, calibration_hash(json.loads(geometry or "null")))
+                    is_later = origin["started_s"] > recall.at.timestamp()
                     if recall.covers_take(origin) and not (spare_later and is_later):
                         yield take_id
 
