@@ -2,6 +2,7 @@ import os
 import secrets
 import shutil
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,7 +14,14 @@ from tests.fleet.stores import Shelf
 
 @pytest.fixture(scope="session")
 def originals(tmp_path_factory):
-    root, small = tmp_path_factory.mktemp("originals"), {"cameras": {"top": TINY}}
+    return _recorded_once(tmp_path_factory.getbasetemp() / "originals")
+
+
+@cache
+def _recorded_once(root):
+    """Each conftest that imports a session fixture would run it again."""
+    root.mkdir()
+    small = {"cameras": {"top": TINY}}
     too_strict = {"gates": LENIENT | {"joint_rate": {"limit": 500}}}
     flagging = {"gates": LENIENT | {"max_duration": {"limit": 0.5}}}
     return {

@@ -7,13 +7,15 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from unittest import mock
 
 import h5py
 import numpy as np
 import tomli_w
+from typer.main import get_command
 
-from rigd.cli.main import main
+from rigd.cli.main import main, new_app
 from rigd.episode.ids import new_id
 from rigd.episode.layout import seal
 from rigd.store.opening import open_catalog
@@ -76,10 +78,17 @@ class Run:
         return [row["id"] for row in self.json]
 
 
+@cache
+def _built_once(*command):
+    """Building the options takes longer than most commands' work."""
+    return get_command(new_app(*command))
+
+
 def rigd(*arguments, typed=""):
     out, err = io.StringIO(), io.StringIO()
     with (
         mock.patch.multiple(sys, argv=["rigd", *map(str, arguments)], stdin=io.StringIO(typed)),
+        mock.patch("rigd.cli.main.new_app", _built_once),
         mock.patch("os.sched_setscheduler"),  # It would hold for all later tests.
         redirect_stdout(out),
         redirect_stderr(err),

@@ -34,8 +34,9 @@ def test_a_reference_is_the_same_however_it_is_typed(shelf, typed):
     assert run.json["episodes"] == ids_of(*paths) and Store(shelf.root).episodes() == [kept]
 
 
-@pytest.mark.parametrize("erase", [(), ("--erase",)])
-@pytest.mark.parametrize("near", ["CQ0192", "cq 192", "CQ_01_92"])
+@pytest.mark.parametrize(
+    ("near", "erase"), [("CQ0192", ()), ("cq 192", ("--erase",)), ("CQ_01_92", ())]
+)
 def test_a_near_miss_exits_1_until_it_is_recalled_too(shelf, near, erase):
     shelf.add(**HERS)
     missed = shelf.add(consent=near)

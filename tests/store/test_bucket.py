@@ -16,7 +16,7 @@ from rigd.store.backends import backend_at
 from rigd.store.backends.backend import Pace
 from rigd.store.opening import open_catalog
 from tests.fleet.servers import KEY, LOOPBACK, SECRET
-from tests.fleet.stores import ids_of, rigd
+from tests.fleet.stores import NOT_IDLE, ids_of, rigd
 
 MB = 1 << 20
 CONTENT = bytes(range(251)) * 4000
@@ -58,7 +58,7 @@ def test_an_upload_goes_on_where_it_was_cut_off(shelf, bucket, fault):
         run = shelf.rigd("offload")
         assert run.status == 2 and "cannot be reached" in run.err
     else:
-        process = subprocess.Popen([sys.executable, "-m", "rigd", "offload"], cwd=shelf.root)
+        process = subprocess.Popen([sys.executable, "-c", NOT_IDLE, "offload"], cwd=shelf.root)
         link.on_spent = process.kill
         assert process.wait() == -9
     assert path.exists() and not bucket.keys("episodes/") and not bucket.keys("manifests/")

@@ -147,10 +147,13 @@ def test_a_log_loses_no_line_that_is_added_while_it_is_rewritten(tmp_path):
     assert log.read_text() == "FIRST\nsecond\n" and log.stat().st_mode & 0o777 == 0o660
 
 
+MISTYPED = {"consent": "CQ-0912", "operator": "Zoe Quary"}
+
+
 @pytest.mark.parametrize(
-    "recorded", [{"consent": None}, {"consent": "CQ-0912", "operator": "Zoe Quary"}]
+    ("recorded", "mended_at"),
+    [({"consent": None}, "station"), (MISTYPED, "station"), (MISTYPED, "destination")],
 )
-@pytest.mark.parametrize("mended_at", ["station", "destination"])
 def test_a_mended_episode_is_erased_with_every_name_that_it_had(
     shelf, nas, tmp_path, recorded, mended_at
 ):

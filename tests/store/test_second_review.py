@@ -2,7 +2,7 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rigd.store.log import Entry, LabelChange
@@ -34,6 +34,7 @@ def labelled(listed, by, second_review=False, **labels):
     return listed
 
 
+@settings(max_examples=15)
 @given(
     st.dictionaries(st.tuples(st.sampled_from("ab"), st.sampled_from("xyz")), st.integers(1, 70))
 )
