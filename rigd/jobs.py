@@ -1,5 +1,6 @@
-"""Maps a function over jobs: in this process, on this machine's cores, or on a Dask cluster."""
+"""Runs work elsewhere: on this machine's cores, on a Dask cluster, or on a plugin's own thread."""
 
+import faulthandler
 import logging
 import multiprocessing
 import os
@@ -14,6 +15,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 from rigd.errors import RigdError, require
@@ -26,6 +28,10 @@ JOBS_AHEAD = 4  # For each worker, so that a long job leaves none idle and resul
 CONNECT_S = 10
 POLL_S = 5
 NO_WORKERS_S = 120
+FROZEN_GRACE_S = 2  # Beyond a plugin's limit, so that a hang that can be reported is reported.
+
+_limits_s: list[float] = []  # Of the plugin calls that this process's threads are waiting for.
+_limits_lock = threading.Lock()
 
 
 class Runner(Protocol):
@@ -48,8 +54,15 @@ def runner(
     elif processes == 1 and crashed is None:
         yield map
     else:
-        with _Pool(processes, crashed) as pool:
+        others, pool = set(multiprocessing.active_children()), _Pool(processes, crashed)
+        try:
             yield pool.map
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()  # Or Ctrl-C would wait for every queued job.
+            raise
+        finally:
+            pool.executor.shutdown()
 
 
 def _futures(
@@ -69,24 +82,15 @@ class _Pool:
 
     def __init__(self, processes: int, crashed: Function | None) -> None:
         self._processes, self._crashed = processes, crashed
-        self._others = set(multiprocessing.active_children())
-        self._executor = _executor(processes)
-
-    def __enter__(self) -> "_Pool":
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if error:
-            for worker in set(multiprocessing.active_children()) - self._others:
-                worker.terminate()  # Or Ctrl-C would wait for every queued job.
-        self._executor.shutdown()
+        self.executor = self._new_executor()
 
     def map(self, function: Callable[[J], R], jobs: Sequence[J]) -> Iterator[R]:
         done = 0
         while done < len(jobs):
             try:
-                submit = self._executor.submit
-                for future in _futures(submit, function, jobs[done:], self._processes):
+                for future in _futures(
+                    self.executor.submit, function, jobs[done:], self._processes
+                ):
                     yield future.result()
                     done += 1
             except BrokenProcessPool:
@@ -99,17 +103,18 @@ class _Pool:
             raise RigdError("A worker crashed, or ran out of memory. Try fewer --jobs.") from None
         self._restart()
         with suppress(BrokenProcessPool):
-            return self._executor.submit(function, job).result()
+            return self.executor.submit(function, job).result()
         self._restart()
         return self._crashed(job)
 
     def _restart(self) -> None:
-        self._executor.shutdown()
-        self._executor = _executor(self._processes)
+        self.executor.shutdown()
+        self.executor = self._new_executor()
 
-
-def _executor(processes: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
+    def _new_executor(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(
+            self._processes, multiprocessing.get_context("spawn"), _start_worker
+        )
 
 
 def _start_worker() -> None:
@@ -184,3 +189,70 @@ def _cluster_result(client: Any, future: Any) -> Any:
             had_workers_s = time.monotonic()
         elif time.monotonic() - had_workers_s > NO_WORKERS_S:
             raise RigdError(f"{client.scheduler.address} has no workers. Start some.")
+
+
+def guarded_items(
+    plugin: str,
+    step: str,
+    produce: Callable[[], Iterable[R]],
+    limit_s: float,
+    kind: type[Exception],
+) -> Iterator[R]:
+    """What a plugin produces, each item within the limit. Else it raises `kind`, naming the plugin.
+
+    One thread makes all the items, since some libraries, such as sqlite3, allow no other. It is
+    left behind if it hangs. Call this in a worker, whose runner's `crashed` names the plugin too.
+    """
+    goes_on: SimpleQueue[bool] = SimpleQueue()
+    answers: SimpleQueue[list[R] | BaseException] = SimpleQueue()
+
+    def serve() -> None:
+        try:
+            goes_on.get()
+            for item in produce():
+                answers.put([item])
+                if not goes_on.get():
+                    return
+            answers.put([])
+        except BaseException as error:
+            answers.put(error)
+
+    def ask() -> list[R] | BaseException:
+        with _exit_if_frozen(limit_s):
+            goes_on.put(True)
+            return answers.get(timeout=limit_s)
+
+    threading.Thread(target=serve, daemon=True).start()
+    try:
+        while isinstance(answer := ask(), list):
+            if not answer:
+                return
+            yield from answer
+    except Empty:
+        raise kind(
+            f"The {plugin} hung in {step}: it took over {limit_s:g} s. "
+            "If it is only slow, raise its `time_limit_s`."
+        ) from None
+    finally:
+        goes_on.put(False)
+    if isinstance(answer, kind | RigdError):
+        raise kind(f"The {plugin} failed in {step}. {answer}") from answer
+    raise kind(
+        f"The {plugin} failed in {step} ({type(answer).__name__}: {answer}). "
+        "If the data is sound, report this to its author."
+    ) from answer
+
+
+@contextmanager
+def _exit_if_frozen(limit_s: float) -> Iterator[None]:
+    """Ends this process, saying where it hangs, if C code holds the interpreter past the limit."""
+    with _limits_lock:  # A process has one such timer.
+        _limits_s.append(limit_s)
+        faulthandler.dump_traceback_later(max(_limits_s) + FROZEN_GRACE_S, exit=True, file=2)
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            _limits_s.remove(limit_s)
+            if not _limits_s:
+                faulthandler.cancel_dump_traceback_later()

@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import h5py
 
 from rigd.audit.plugins import AuditPlugins
-from rigd.audit.readers import ReaderHungError, guarded
 from rigd.audit.results import EpisodeAudit, EpisodeResult, JobResult
 from rigd.config.location import DEFAULT_FILE, find_store
 from rigd.episode import layout
 from rigd.episode.ids import ID_PATTERN
 from rigd.errors import RigdError
 from rigd.gates.rules import Preset
-from rigd.jobs import runner
+from rigd.jobs import Runner, runner
+from rigd.plugins import Plugin
 from rigd.store.backends import is_remote
 from rigd.store.store import Store
-from rigd_drivers.datasets import OptionError
+from rigd_drivers.datasets import DatasetError, OptionError
 from rigd_drivers.datasets.columns import Floats
-from rigd_drivers.datasets.episode import EpisodeSource, ReadOptions, camera_key
+from rigd_drivers.datasets.episode import EpisodeSource, Reader, ReadOptions, camera_key
 from rigd_drivers.datasets.lerobot_info import INFO
 from rigd_drivers.datasets.reading import (
     NO_OPTIONS,
@@ -31,6 +32,7 @@ from rigd_drivers.datasets.reading import (
 )
 
 PROBED_EPISODES = 8
+CRASH = "the process crashed, froze or ran out of memory"
 
 
 @dataclass(frozen=True)
@@ -171,19 +173,37 @@ def _dataset_jobs(path: Path, options: AuditOptions, warn: Callable[[str], None]
     found = options.plugins.readers(options.reader)
     for problem in found.problems:
         warn(problem)
-    dataset = find_dataset(path, map(guarded, found.plugins.values()), options.reading)
-    for problem in dataset.problems:
-        warn(problem)
-    reader, episodes = dataset.reader.name, dataset.episodes
-    unit = _probe(reader, episodes, options, in_process=found.plugins[reader].is_built_in)
+    with runner(crashed=lambda _: None) as run:  # Its worker starts only for another's reader.
+        readers = [_finding_in_worker(each, run, options) for each in found.plugins.values()]
+        dataset = find_dataset(path, readers, options.reading)
+        for problem in dataset.problems:
+            warn(problem)
+        reader, episodes = dataset.reader.name, dataset.episodes
+        unit = _probe(reader, episodes, options, map if found.plugins[reader].is_built_in else run)
     return [
         Job(number, source.id, InDataset(reader, source, unit), options)
         for number, source in episodes.items()
     ]
 
 
+def _finding_in_worker(plugin: Plugin[Reader], run: Runner, options: AuditOptions) -> Reader:
+    """The reader, with a `find` that cannot crash or freeze this process."""
+
+    def find(path: Path, _: ReadOptions) -> list[EpisodeSource]:
+        (sources,) = run(partial(_find, plugin.record.name, options), [path])
+        if sources is None:
+            raise DatasetError(f"The {plugin} failed in find ({CRASH}). Report this to its author.")
+        return sources
+
+    return plugin.record if plugin.is_built_in else replace(plugin.record, find=find)
+
+
+def _find(reader: str, options: AuditOptions, path: Path) -> list[EpisodeSource] | None:
+    return list(options.plugins.reader_in_worker(reader).find(path, options.reading))
+
+
 def _probe(
-    reader: str, episodes: Mapping[int, EpisodeSource], options: AuditOptions, *, in_process: bool
+    reader: str, episodes: Mapping[int, EpisodeSource], options: AuditOptions, run: Runner
 ) -> str | None:
     """Reads a few episodes, to guess the joints' unit and to check the user's options.
 
@@ -191,22 +211,18 @@ def _probe(
     """
     sources, unfit = list(episodes.values()), None
     tables: list[Floats | None] = []  # None where the reader crashed.
-    with runner(crashed=None if in_process else lambda _: None) as run:
-        for source in sources[:: -(-len(sources) // PROBED_EPISODES)]:
-            try:
-                tables += run(_unitless_joints, [(InDataset(reader, source), options)])
-            except OptionError as error:
-                unfit = error
-            except ReaderHungError:
-                break
-            except Exception:  # Its own audit will say what is wrong with it.
-                continue
+    for source in sources[:: -(-len(sources) // PROBED_EPISODES)]:
+        try:
+            tables += run(partial(_unitless_joints, reader, options), [source])
+        except OptionError as error:
+            unfit = error
+        except Exception:  # Its own audit will say what is wrong with it.
+            continue
     if unfit and not tables:
         raise unfit
     return guess_joint_unit(table for table in tables if table is not None)
 
 
-def _unitless_joints(probe: tuple[InDataset, AuditOptions]) -> Floats:
-    source, options = probe
-    reader = options.plugins.reader_in_worker(source.reader)
-    return unitless_joints(read_episode(reader, source.episode, options.reading))
+def _unitless_joints(name: str, options: AuditOptions, source: EpisodeSource) -> Floats:
+    reader = options.plugins.reader_in_worker(name)
+    return unitless_joints(read_episode(reader, source, options.reading))

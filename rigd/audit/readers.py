@@ -1,20 +1,16 @@
-"""Loads the readers. Another author's is wrapped, so that each way in which it fails names it."""
+"""Wraps another author's reader, so that each way in which it fails names it."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
-from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.errors import RigdError
+from rigd.jobs import guarded_items
 from rigd.plugins import Plugin
 from rigd_drivers.datasets import DatasetError, limits
 from rigd_drivers.datasets.episode import DatasetEpisode, EpisodeSource, Reader, ReadOptions
@@ -25,10 +21,6 @@ from rigd_drivers.streams import CameraStream, DepthStream, Stream
 T = TypeVar("T")
 
 MOST_SPARE_FRAMES = 20_000  # Beyond a camera's rows. More are taken for an endless loop.
-
-
-class ReaderHungError(DatasetError):
-    """A reader went over its time limit."""
 
 
 def guarded(plugin: Plugin[Reader]) -> Reader:
@@ -62,53 +54,8 @@ class _Guard:
         return result
 
     def each(self, step: str, produce: Callable[[], Iterable[T]]) -> Iterator[T]:
-        """The items, each made within the time limit. A thread that hangs is left behind.
-
-        One thread makes them all, since some libraries, such as sqlite3, allow no other.
-        """
-        requests: SimpleQueue[Future[list[T]] | None] = SimpleQueue()
-        threading.Thread(target=_serve, args=(produce, requests), daemon=True).start()
-        try:
-            while True:
-                request: Future[list[T]] = Future()
-                requests.put(request)
-                if not (items := self._answer(step, request)):
-                    return
-                yield from items
-        finally:
-            requests.put(None)
-
-    def _answer(self, step: str, request: Future[list[T]]) -> list[T]:
         limit_s = self.plugin.record.time_limit_s
-        if not wait([request], limit_s).done:
-            raise ReaderHungError(
-                f"The {self.plugin} hung in {step}: it took over {limit_s:g} s. "
-                "If it is only slow, raise its `time_limit_s`."
-            )
-        if (error := request.exception()) is None:
-            return request.result()
-        if isinstance(error, DatasetError | RigdError):
-            raise DatasetError(f"The {self.plugin} failed in {step}. {error}") from error
-        raise DatasetError(
-            f"The {self.plugin} failed in {step} ({type(error).__name__}: {error}). "
-            "If the data is sound, report this to its author."
-        ) from error
-
-
-def _serve(
-    produce: Callable[[], Iterable[T]], requests: SimpleQueue[Future[list[T]] | None]
-) -> None:
-    """Answers each request with the next item, or with none at the end."""
-
-    def items() -> Any:
-        yield from produce()
-
-    with closing(items()) as left:
-        while request := requests.get():
-            try:
-                request.set_result(list(islice(left, 1)))
-            except BaseException as error:
-                request.set_exception(error)
+        return guarded_items(str(self.plugin), step, produce, limit_s, DatasetError)
 
 
 @dataclass(frozen=True)

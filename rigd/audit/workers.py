@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rigd.audit.jobs import Job
+from rigd.audit.jobs import CRASH, Job
 from rigd.audit.results import JobResult
 from rigd.jobs import runner
 
@@ -19,7 +19,7 @@ def run_jobs(
     cores = cores or _usable_cores()
     if not cluster and cores > len(jobs):
         jobs = [replace(job, threads=cores // len(jobs)) for job in jobs]
-    with runner(min(cores, len(jobs)), cluster, _crashed) as run:
+    with runner(min(cores, len(jobs)), cluster, lambda job: job.unreadable(CRASH)) as run:
         yield from run(_audit, jobs)
 
 
@@ -31,7 +31,3 @@ def _audit(job: Job) -> JobResult:
     from rigd.audit.episode import audit_episode  # Only the workers load numba.
 
     return audit_episode(job)
-
-
-def _crashed(job: Job) -> JobResult:
-    return job.unreadable("the process crashed, or ran out of memory")

@@ -1,5 +1,6 @@
 """Runs an export from beginning to end."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from rigd.export.origin import StoreOrigin
 from rigd.export.plan import Plan, Request, known_splits, splits_of
 from rigd.export.staging import has_content, staged
 from rigd.export.summary import cautions, remarks
-from rigd.jobs import Runner
+from rigd.jobs import Function, Runner
 from rigd.plugins import PluginError, Plugins
 
 MOST_ROUNDS = 10
@@ -36,12 +37,13 @@ def export(
     *,
     append: bool = False,
     split: str | None = None,
-    run: Runner = map,
+    workers: Callable[[Function | None], Runner] = lambda _: map,
     plugins: Plugins = INSTALLED,
 ) -> ExportResult:
     """Exports the origin's episodes. Either `out` becomes the whole export, or it stays as it was.
 
     An addition uses the export's own options, and those that are set in `given` must be the same.
+    `workers` is given what `rigd.jobs.runner` calls `crashed`.
     """
     with staged(out) as stage:
         if earlier := _earlier_export(stage.out, append):
@@ -54,6 +56,7 @@ def export(
         splits = splits_of(split, exporter.needs, earlier)
         snapshot = origin.snapshot
         request = Request(stage.out.name, options, exporter, plugins, splits, snapshot, earlier)
+        run = workers(exporter.crashed)
         draft = Draft(stage, request, known_splits(earlier, origin.frozen_splits), run)
         plan, manifest, notes = _build_until_current(draft, origin, earlier)
         if manifest:

@@ -1,11 +1,9 @@
 """Calls a third party's exporter, so that none of its faults can harm the export."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
@@ -13,7 +11,8 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.export.clip import Clip
 from rigd.export.exporter import EpisodeRows, Exporter
 from rigd.export.staging import has_content
-from rigd.plugins import Plugin, PluginError, call_in_thread
+from rigd.jobs import guarded_items
+from rigd.plugins import Plugin, PluginError
 
 # The default limit. Compressing three cameras' raw pictures takes about 4 s for each second.
 LEAST_LIMIT_S, LIMIT_S_PER_SECOND = 30, 10
@@ -23,20 +22,12 @@ def write_guarded(plugin: Plugin[Exporter], clip: Clip, path: Path) -> None:
     """Has it write in a folder of its own, and moves what it wrote to `path` if that is sound."""
     rows = _rows_of(clip)
     usual_s = LEAST_LIMIT_S + LIMIT_S_PER_SECOND * clip.record.duration_s
-    time_limit_s = plugin.record.time_limit_s or usual_s
+    limit_s = plugin.record.time_limit_s or round(usual_s)
     with TemporaryDirectory(dir=clip.folder.parent, ignore_cleanup_errors=True) as folder:
-        target = Path(folder, path.name)
-        with redirect_stdout(sys.stderr):  # Or what it prints would spoil --json.
-            outcome = call_in_thread(time_limit_s, lambda: plugin.record.write(rows, target))
-        if not outcome.done():
-            raise PluginError(
-                f"The {plugin} did not finish within {round(time_limit_s, 2):g} s. "
-                "If it is only slow, give it a larger `time_limit_s`."
-            )
-        if isinstance(error := outcome.exception(), RigdError):
-            raise PluginError(f"The {plugin} stopped: {error}") from error
-        with plugin.named_in_errors():
-            outcome.result()
+        target, write = Path(folder, path.name), plugin.record.write
+        list(
+            guarded_items(str(plugin), "write", lambda: [write(rows, target)], limit_s, PluginError)
+        )
         if others := sorted(each.name for each in Path(folder).iterdir() if each != target):
             raise PluginError(
                 f"The {plugin} wrote {others[0]}, and may write only {path.name}. "
@@ -45,6 +36,13 @@ def write_guarded(plugin: Plugin[Exporter], clip: Clip, path: Path) -> None:
         if not has_content(target):
             raise PluginError(f"The {plugin} wrote nothing at its path. Report this to its author.")
         target.rename(path)
+
+
+def raise_for_crash(plugin: Plugin[Exporter], job: Any) -> NoReturn:
+    raise PluginError(
+        f"Episode {job.ref.id}: The {plugin} crashed its process, ran out of memory, or froze "
+        "for longer than its `time_limit_s`. Report this to its author."
+    )
 
 
 def _rows_of(clip: Clip) -> EpisodeRows:

@@ -52,6 +52,14 @@ def troubled(source, options):
 READER = dataclasses.replace(READER, read=troubled)
 BROKEN = rigd.Reader("broken", lambda path, options: 1 / 0, read)
 """
+FREEZES = """
+import ctypes, rigd
+
+def hold_the_interpreter(*_):
+    ctypes.PyDLL(None).sleep(600)
+
+ICY = rigd.Reader("icy", hold_the_interpreter, hold_the_interpreter, time_limit_s=0.05)
+"""
 
 
 def write_csv(root, *names):
@@ -90,6 +98,14 @@ def test_a_file_gives_a_reader_and_a_gate_and_each_fault_costs_one_episode(tmp_p
     findings = {(gate["name"], gate["stream"]): gate["verdict"] for gate in judged["gates"]}
     assert (findings["says_no", None], findings["video_frames", "top"]) == ("fail", "pass")
     assert "reader 'broken'" in run.stderr and "ZeroDivisionError" in run.stderr
+
+
+def test_a_reader_that_freezes_its_process_is_named_and_stops_no_other(tmp_path):
+    (tmp_path / "mine.py").write_text(FREEZES)
+    options, warnings = AuditOptions(plugins=AuditPlugins(Plugins((tmp_path / "mine.py",)))), []
+    root = sets.write_lerobot(tmp_path / "set", {0: JOINTS})
+    assert find_jobs(root, options, None, warnings.append)
+    assert "reader 'icy' of" in warnings[0] and "froze" in warnings[0]
 
 
 @pytest.fixture

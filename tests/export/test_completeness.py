@@ -101,7 +101,7 @@ def interrupted(store, out, event, after, format="lerobot-v3.0", **more):
                 event()
 
     origin = StoreOrigin(open_catalog(str(store)), Filters(), with_people=False)
-    return export(origin, out, Options(format=format), run=each_job, **more), written
+    return export(origin, out, Options(format=format), workers=lambda _: each_job, **more), written
 
 
 EVENTS = {

@@ -56,7 +56,7 @@ def test_a_job_may_run_twice(store, tmp_path):
 
     refs = [ref(craft(store, seed=seed, duration_s=1)) for seed in range(2)]
     export(Listed(refs), tmp_path / "a/out", OPTIONS)
-    export(Listed(refs), tmp_path / "b/out", OPTIONS, run=twice)
+    export(Listed(refs), tmp_path / "b/out", OPTIONS, workers=lambda _: twice)
     assert contents(tmp_path / "a/out") == contents(tmp_path / "b/out")
 
 
@@ -189,7 +189,7 @@ def test_a_worker_that_cannot_see_the_folder_says_so(store, out):
         return map(function, each)
 
     with pytest.raises(RigdError, match="A worker cannot see"):
-        export(Listed([ref(craft(store))]), out, OPTIONS, run=elsewhere)
+        export(Listed([ref(craft(store))]), out, OPTIONS, workers=lambda _: elsewhere)
 
 
 def test_the_snapshot_is_named_and_only_one_split_is_taken(store, out):

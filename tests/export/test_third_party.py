@@ -6,9 +6,13 @@ import json
 import numpy as np
 import pytest
 
+from rigd.errors import RigdError
+from rigd.export.options import Options
+from rigd.export.run import export
+from rigd.plugins import Plugins
 from tests.export import truth
 from tests.export.commands import every_byte, ids, refusal, run, withdraw
-from tests.export.crafted import contents, craft, depth, frame_times, rows
+from tests.export.crafted import Listed, contents, craft, depth, frame_times, ref, rows
 from tests.export.proof import rigd
 
 SIMPLE = """
@@ -33,7 +37,7 @@ CSV = Exporter("csv", write_csv, ".csv")
 ARRAYS = Exporter("arrays", write_arrays, fps=10, units="radians")
 """
 FAULTY = """
-import sys, time
+import ctypes, sys, time
 from rigd import Exporter
 
 def write(episode, path):
@@ -87,10 +91,13 @@ def test_workers_write_its_folders_of_pictures_when_the_station_file_names_it(st
 @pytest.mark.parametrize(
     ("body", "told"),
     [
-        ("path.write_text('half'); episode.vectors['torque']", "failed (KeyError: 'torque')"),
-        ("sys.exit()", "failed (SystemExit"),
+        (
+            "path.write_text('half'); episode.vectors['torque']",
+            "failed in write (KeyError: 'torque')",
+        ),
+        ("sys.exit()", "(SystemExit"),
         ("episode.pictures('wrst')", "Did you mean 'wrist'?"),
-        ("path.write_text('half'); time.sleep(3)", "did not finish within"),
+        ("path.write_text('half'); time.sleep(3)", "hung in write"),
         ("pass", "wrote nothing"),
         ("path.mkdir(); (path / 'empty').touch()", "wrote nothing"),
         ("path.with_suffix('.npz').write_text('1')", "wrote episode_000001.npz"),
@@ -98,16 +105,36 @@ def test_workers_write_its_folders_of_pictures_when_the_station_file_names_it(st
     ],
 )
 def test_a_fault_is_named_and_changes_nothing(store, tmp_path, out, plugin, body, told):
-    craft(store, duration_s=0.2)
-    run("export", store, out, "--format", "csv", *plugin)
-    added, faulty = craft(store, duration_s=0.2), tmp_path / "faulty.py"
-    time_limit_s = 0.05 if "sleep" in body else None
-    faulty.write_text(FAULTY.format(body=body, time_limit_s=time_limit_s))
+    export_with(plugin[1], craft(store, duration_s=0.2), out)
+    added = craft(store, duration_s=0.2)
+    faulty = faulty_file(tmp_path, body, 0.05 if "sleep" in body else None)
     before, recorded = contents(out), added.read_bytes()
-    error = refusal("export", store, out, "--append", "--plugin", faulty)
-    assert told in error and str(faulty) in error
+    with pytest.raises(RigdError) as error:
+        export_with(faulty, added, out)
+    assert told in str(error.value) and str(faulty) in str(error.value)
     assert (contents(out), added.read_bytes()) == (before, recorded)
     assert not list(tmp_path.glob(".*"))
+
+
+def test_one_that_freezes_its_process_is_named(store, tmp_path, out):
+    """A function of a PyDLL holds the interpreter's lock. The worker ends, as in a crash."""
+    path = craft(store, duration_s=0.2)
+    faulty = faulty_file(tmp_path, "path.write_text('half'); ctypes.PyDLL(None).sleep(600)", 0.05)
+    error = refusal("export", store, out, "--format", "csv", "--plugin", faulty)
+    assert f"{path.stem}: The exporter 'csv' of {faulty} crashed its process" in error
+    assert not out.exists() and not list(tmp_path.glob(".*"))
+
+
+def faulty_file(folder, body, time_limit_s):
+    (path := folder / "faulty.py").write_text(FAULTY.format(body=body, time_limit_s=time_limit_s))
+    return path
+
+
+def export_with(file, episode, out):
+    """Exports in this process, which is quicker than the command's workers."""
+    export(
+        Listed([ref(episode)]), out, Options(format="csv"), append=True, plugins=Plugins((file,))
+    )
 
 
 def test_neither_an_export_nor_a_store_names_code_to_run(store, tmp_path, out):

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -113,7 +113,7 @@ def audit(
     for _, problem in plugins.broken:
         tell(problem)
     options = AuditOptions(preset.value if preset else None, reader, reading, plugins, bool(html))
-    with bad_input(DatasetError), redirect_stdout(sys.stderr):  # A reader may print.
+    with bad_input(DatasetError):
         found = find_jobs(path, options, episodes, tell)
     with tempfile.TemporaryFile() as spool:
         report, stderr = AuditReport(spool), terminal(stderr=True)

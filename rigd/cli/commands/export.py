@@ -1,9 +1,10 @@
 """`rigd export`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from enum import StrEnum
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -32,7 +33,7 @@ from rigd.export.exporter import DEFAULT_FORMAT, FASTEST_FPS, Exporter
 
 if TYPE_CHECKING:
     from rigd.export.run import ExportResult
-    from rigd.jobs import Runner
+    from rigd.jobs import Function, Runner
     from rigd.store.filters import Filters
 
 app = typer.Typer()
@@ -165,14 +166,14 @@ def export(
     check_text(reference, *without or (), *cut or (), *split_at or ())
     options, plugins = Options.model_validate(_typed(context)), plugins_for(plugin_files, config)
     origin = StoreOrigin(catalog_of(store, config), filters, with_people=with_people)
-    with _workers(jobs, cluster) as run:
+    with ExitStack() as stack:
         result = run_export(
             origin,
             out,
             options,
             append=append,
             split=split and split.value,
-            run=run,
+            workers=partial(_runner, stack, jobs, cluster),
             plugins=plugins,
         )
     # A file that was named but not needed is still worth a word if it is broken.
@@ -188,8 +189,9 @@ def _typed(context: typer.Context) -> dict[str, Any]:
     }
 
 
-@contextmanager
-def _workers(processes: int | None, cluster: str | None) -> Iterator["Runner"]:
+def _runner(
+    stack: ExitStack, processes: int | None, cluster: str | None, crashed: "Function | None"
+) -> "Runner":
     """A runner that shows progress. Its workers start once the amount of work is known."""
     from rich.progress import track
 
@@ -200,13 +202,13 @@ def _workers(processes: int | None, cluster: str | None) -> Iterator["Runner"]:
     def run(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterable[Any]:
         if not started:
             worthwhile = min(os.cpu_count() or 1, len(jobs) // EPISODES_A_PROCESS)
-            started.append(stack.enter_context(runner(processes or max(1, worthwhile), cluster)))
+            workers = runner(processes or max(1, worthwhile), cluster, crashed)
+            started.append(stack.enter_context(workers))
         stderr, title = terminal(stderr=True), STEPS[function.__name__]
         results, quiet = started[0](function, jobs), not stderr.is_terminal
         return track(results, title, len(jobs), console=stderr, transient=True, disable=quiet)
 
-    with ExitStack() as stack:
-        yield run
+    return run
 
 
 def _report(result: "ExportResult", out: Path, problems: list[str], as_json: bool) -> None:

@@ -11,7 +11,8 @@ from rigd.export.exporter import Exporter
 from rigd.export.manifest import ExportSettings, Manifest
 from rigd.export.options import Needs
 from rigd.export.records import Statistics
-from rigd.export.third_party import write_guarded
+from rigd.export.third_party import raise_for_crash, write_guarded
+from rigd.jobs import Function
 from rigd.plugins import Plugins
 
 
@@ -32,6 +33,7 @@ class FullExporter(Exporter):
     card_tags: tuple[str, ...] = ()
     action_note: str = ""  # For the data card.
     outdated_by_an_addition: tuple[str, ...] = ()  # Files that a trainer puts into the export.
+    crashed: Function | None = None  # If given, its jobs run in workers, and this reports a crash.
 
     def files(
         self, settings: ExportSettings, split: str, index: int, index_in_split: int
@@ -57,6 +59,7 @@ def exporter_named(name: str, plugins: Plugins) -> FullExporter:
     return FullExporter(
         name=name,
         write=partial(write_guarded, plugin),
+        crashed=partial(raise_for_crash, plugin),
         suffix=own.suffix,
         fps=own.fps,
         units=own.units,
