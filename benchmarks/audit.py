@@ -56,7 +56,7 @@ def speed(folder):
     print(f"measuring a picture: {1000 * cost_s / len(greys):.2f} ms")
     root = sets.write_lerobot(folder, {0: columns}, names=names, codec="libx264", crf=23)
     job = find_jobs(root, AuditOptions())[0]
-    found = audit_episode(job).audit.result.cameras["top"]
+    found = audit_episode(job).result.cameras["top"]
     times = SECONDS / cpu_s(lambda: audit_episode(job))
     print(f"audit of 640x480 H.264: {times:.1f} times real time a camera and core")
     print(f"  (it found {found.skew_ms} ms of the 50)")

@@ -38,7 +38,7 @@ with tempfile.TemporaryDirectory() as scratch:
     for name, options in CASES.items():
         out = Path(scratch) / "out"
         started_s = time.process_time()
-        cameras = export(Listed([ref(episode)]), out, options).manifest.records[0].cameras
+        cameras = export(Listed([ref(episode)]), out, options).manifest.totals.cameras
         speed = SECONDS / (time.process_time() - started_s)
         copied = sum(camera.copied for camera in cameras.values())
         print(f"{name:42}{speed:6.1f} times real time ({copied} videos copied)", flush=True)

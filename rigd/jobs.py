@@ -28,7 +28,9 @@ JOBS_AHEAD = 4  # For each worker, so that a long job leaves none idle and resul
 CONNECT_S = 10
 POLL_S = 5
 NO_WORKERS_S = 120
-FROZEN_GRACE_S = 2  # Beyond a plugin's limit, so that a hang that can be reported is reported.
+CRASH = "the process crashed, froze or ran out of memory"
+LONGEST_LIMIT_S = 1e6  # A plugin may ask for infinity, which no timer takes.
+FROZEN_GRACE_S = 10  # Beyond a plugin's limit, so that even a busy machine reports a plain hang.
 
 _limits_s: list[float] = []  # Of the plugin calls that this process's threads are waiting for.
 _limits_lock = threading.Lock()
@@ -203,6 +205,7 @@ def guarded_items(
     One thread makes all the items, since some libraries, such as sqlite3, allow no other. It is
     left behind if it hangs. Call this in a worker, whose runner's `crashed` names the plugin too.
     """
+    limit_s = min(limit_s, LONGEST_LIMIT_S)
     goes_on: SimpleQueue[bool] = SimpleQueue()
     answers: SimpleQueue[list[R] | BaseException] = SimpleQueue()
 

@@ -9,7 +9,7 @@ from rigd.audit.inputs import AuditInput, open_input
 from rigd.audit.jobs import Job
 from rigd.audit.pictures import analyse_pictures, with_analyses
 from rigd.audit.plugins import WorkerPluginsError
-from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, Figures, JobResult
+from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, Figures
 from rigd.errors import RigdError
 from rigd.gates.judge import judge
 from rigd.gates.plugin_gates import PluginGates
@@ -18,7 +18,7 @@ from rigd.timing.window import Window
 from rigd_drivers.datasets import DatasetError
 
 
-def audit_episode(job: Job) -> JobResult:
+def audit_episode(job: Job) -> EpisodeAudit:
     """Audits one episode. Whatever is wrong with it is in the result, and is not raised."""
     cv2.setNumThreads(1)
     try:
@@ -33,7 +33,7 @@ def audit_episode(job: Job) -> JobResult:
         return job.unreadable(f"{type(error).__name__}: {error}")
 
 
-def _audit(job: Job, opened: AuditInput, gates: PluginGates) -> JobResult:
+def _audit(job: Job, opened: AuditInput, gates: PluginGates) -> EpisodeAudit:
     bare, frames = opened.recording, opened.frames
     with ThreadPoolExecutor(job.threads) as threads:
         analysed = threads.map(lambda name: analyse_pictures(bare, name, frames[name]), frames)
@@ -71,4 +71,4 @@ def _audit(job: Job, opened: AuditInput, gates: PluginGates) -> JobResult:
         for name, each in analyses.items()
         if each.series.stream.kind == "camera"
     }
-    return JobResult(EpisodeAudit(result=result, figures=figures), windows)
+    return EpisodeAudit(result=result, figures=figures, windows=windows)

@@ -22,10 +22,10 @@ SKEW_POINTS = 24
 
 
 def figures_of(recording: Recording, analyses: Mapping[str, PictureAnalysis]) -> Figures:
-    cameras = {name: each for name, each in analyses.items() if each.middle is not None}
+    middles = {name: each.middle for name, each in analyses.items() if each.middle is not None}
     return Figures(
-        pictures={name: _jpeg(v.middle) for name, v in cameras.items() if v.middle is not None},
-        skews={name: _skew_over_time(v.windows, recording.start_ns) for name, v in cameras.items()},
+        pictures={name: _jpeg(middle) for name, middle in middles.items()},
+        skews={n: _skew_over_time(analyses[n].windows, recording.start_ns) for n in middles},
         traces=_traces(GateInput(recording, Rules())),
     )
 

@@ -1,4 +1,4 @@
-"""Finds what there is to audit. A job is one episode, and holds all that its audit needs."""
+"""Finds what there is to audit, and makes a job of each episode."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,13 +9,13 @@ from pathlib import Path
 import h5py
 
 from rigd.audit.plugins import AuditPlugins
-from rigd.audit.results import EpisodeAudit, EpisodeResult, JobResult
+from rigd.audit.results import EpisodeAudit, EpisodeResult
 from rigd.config.location import DEFAULT_FILE, find_store
 from rigd.episode import layout
 from rigd.episode.ids import ID_PATTERN
 from rigd.errors import RigdError
 from rigd.gates.rules import Preset
-from rigd.jobs import Runner, runner
+from rigd.jobs import CRASH, Runner, runner
 from rigd.plugins import Plugin
 from rigd.store.backends import is_remote
 from rigd.store.store import Store
@@ -32,7 +32,6 @@ from rigd_drivers.datasets.reading import (
 )
 
 PROBED_EPISODES = 8
-CRASH = "the process crashed, froze or ran out of memory"
 
 
 @dataclass(frozen=True)
@@ -63,20 +62,22 @@ class InStore:
 
 @dataclass(frozen=True)
 class Job:
+    """One episode to audit, with all that a worker needs for it."""
+
     episode: int
     id: str
     source: InDataset | InStore | Path  # A path is a file of ours.
     options: AuditOptions
     threads: int = 1  # For the episode's cameras.
 
-    def damaged(self, why: str) -> JobResult:
+    def damaged(self, why: str) -> EpisodeAudit:
         """The result for an episode that could not be judged at all."""
         known = self.source.episode.cameras if isinstance(self.source, InDataset) else ()
         cameras = map(camera_key, self.options.reading.camera or known)
         result = EpisodeResult(episode=self.episode, id=self.id, saved=False)
-        return JobResult(EpisodeAudit(result=result.with_damage(why, cameras)), {})
+        return EpisodeAudit(result=result.with_damage(why, cameras))
 
-    def unreadable(self, cause: str) -> JobResult:
+    def unreadable(self, cause: str) -> EpisodeAudit:
         """The result after an error or a crash, whose cause may be the reader or the data."""
         by = f" by the reader '{self.source.reader}'" if isinstance(self.source, InDataset) else ""
         return self.damaged(f"It could not be read{by} ({cause}).")

@@ -58,7 +58,7 @@ def analyse_pictures(recording: Recording, name: str, source: FrameSource) -> Pi
     # Our own episodes hold measures from before the encoder, which are the truer ones.
     seen = replace(series, measures={**measures, **series.measures}, video_frames=count)
     return PictureAnalysis(
-        seen, *compare(recording, name, tracked, source.is_inter_coded()), middle
+        seen, *_time_against_joints(recording, name, tracked, source.is_inter_coded()), middle
     )
 
 
@@ -74,7 +74,7 @@ def with_analyses(recording: Recording, analyses: Mapping[str, PictureAnalysis])
     )
 
 
-def compare(
+def _time_against_joints(
     recording: Recording, camera: str, frames: Frames, inter_coded: bool
 ) -> tuple[list[Window], Skew, PictureMatch]:
     """Times a camera's tracked frames against the joints. No window spans a seam."""

@@ -9,20 +9,14 @@ from socket import gethostname
 from typing import Self
 
 from rigd.audit.readers import guarded
-from rigd.errors import RigdError, did_you_mean
+from rigd.errors import RigdError
 from rigd.gates.plugin_gates import PluginGates
 from rigd.plugins import Found, PluginError, Plugins
 from rigd_drivers.datasets.episode import Reader
 
 
 class WorkerPluginsError(RigdError):
-    """A worker's plugins are not the command's. It is given the difference."""
-
-    def __str__(self) -> str:
-        return (
-            f"A worker {self.args[0]}. Give every worker the same plugins as this machine, "
-            "with files at the same paths, and start it again."
-        )
+    """A worker's plugins are not the command's."""
 
 
 @dataclass(frozen=True)
@@ -40,32 +34,34 @@ class AuditPlugins:
 
     def readers(self, only: str | None) -> Found[Reader]:
         """Every reader, or the one that the user chose."""
-        found = self._sound_sources().all(Reader)
-        if only is None:
-            return found
-        if only not in found.plugins:
-            unknown = f"There is no reader '{only}'. {did_you_mean(only, found.plugins)}"
-            raise RigdError(" ".join([unknown, *found.problems]))
-        return Found({only: found.plugins[only]}, [])
+        sources = self._sound_sources()
+        return Found({only: sources.one(Reader, only)}, []) if only else sources.all(Reader)
 
     def reader_in_worker(self, name: str) -> Reader:
         try:
             return guarded(self._sound_sources().one(Reader, name))
         except PluginError as error:
-            raise WorkerPluginsError(f"on {gethostname()} lacks the reader '{name}'") from error
+            raise _unlike_the_command(f"lacks the reader '{name}'") from error
 
     def gates_in_worker(self) -> PluginGates:
         gates = _kept_gates(self.sources, threading.get_ident()).load()
         contents = _contents(self.sources, gates)
         if missing := self.contents - contents:
-            raise WorkerPluginsError(f"on {gethostname()} lacks {' and '.join(sorted(missing))}")
+            raise _unlike_the_command(f"lacks {' and '.join(sorted(missing))}")
         if extra := contents - self.contents:
-            raise WorkerPluginsError(f"on {gethostname()} also has {' and '.join(sorted(extra))}")
+            raise _unlike_the_command(f"also has {' and '.join(sorted(extra))}")
         return gates
 
     def _sound_sources(self) -> Plugins:
         """Without the files that failed in the gates' processes, which might crash this one."""
         return Plugins(tuple(f for f in self.sources.files if str(f) not in dict(self.broken)))
+
+
+def _unlike_the_command(difference: str) -> WorkerPluginsError:
+    return WorkerPluginsError(
+        f"A worker on {gethostname()} {difference}. Give every worker the same plugins as this "
+        "machine, with files at the same paths, and start it again."
+    )
 
 
 def _contents(sources: Plugins, gates: PluginGates) -> frozenset[str]:

@@ -1,19 +1,27 @@
-"""Gathers the episodes' results. They wait in a temporary file, so that memory stays flat."""
+"""Gathers and prints the episodes' results. They wait in a file, so that memory stays flat."""
 
 import json
 import statistics
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import IO
 
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
 from rigd.audit.cameras import CameraTally, share
-from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, JobResult
+from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult
 from rigd.gates.gate import built_in_gates
 
 Cell = tuple[str, str]  # Text and tone.
 
 MOST_NOTES = 20
+MOST_ROWS = 200
+PIPED_WIDTH = 400
+STYLES = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "": ""}
 TONES = {
     **dict.fromkeys(("saved", "pass"), "good"),
     **dict.fromkeys(("flagged", "unknown"), "warn"),
@@ -35,13 +43,13 @@ class AuditReport:
         self._overturned = 0
         self._has_stored = False
 
-    def add(self, done: JobResult) -> None:
-        result = done.audit.result
-        self._spool.write(done.audit.model_dump_json().encode() + b"\n")
+    def add(self, audit: EpisodeAudit) -> None:
+        result = audit.result
+        self._spool.write(audit.model_dump_json().encode() + b"\n")
         self.counts[result.status] += 1
         if len(self.notes) < MOST_NOTES:
             self.notes |= dict.fromkeys(result.notes)
-        for name, windows in done.windows.items():
+        for name, windows in audit.windows.items():
             self._cameras.setdefault(name, CameraTally(name)).add(result.cameras[name], windows)
         for finding in result.complaints:
             if finding.name != "skew":  # The cameras' tallies tell that.
@@ -119,6 +127,37 @@ class AuditReport:
             "notes": list(self.notes),
         }
         yield "], " + json.dumps(rest).removeprefix("{") + "\n"
+
+
+def print_report(report: AuditReport, console: Console) -> None:
+    total = report.counts.total()
+    table = Table(box=None, pad_edge=False)
+    for heading in report.headings():
+        table.add_column(_text(heading), overflow="fold")
+    results = (each.result for each in report.episodes())
+    shown = (result for result in results if total <= MOST_ROWS or result.status != "saved")
+    for result in islice(shown, MOST_ROWS):
+        table.add_row(*(_text(*cell) for cell in report.cells(result)))
+    table.columns[0].no_wrap = True  # An ID is for copying.
+    if not console.is_terminal:
+        console.width = PIPED_WIDTH
+    console.print(table)
+    console.print(_text("Skew and lag are in ms. A positive skew is a late stamp.", "quiet"))
+    if table.row_count < total:
+        left_out = f"{total - table.row_count} more episodes are in --json and --html."
+        console.print(_text(left_out, "quiet"))
+    for paragraph, tone in (report.notes, "quiet"), (report.conclusions(), ""):
+        if sentences := list(paragraph):
+            console.print()
+        for sentence in sentences:
+            console.print(_text(sentence, tone), soft_wrap=True)
+    console.print()
+    console.print(_text(report.headline, "good" if report.all_saved else "bad"))
+
+
+def _text(text: str, tone: str = "") -> Text:
+    """Styled text, in which a dataset's names cannot act as escape codes."""
+    return Text("".join(c if c.isprintable() else " " for c in text), STYLES[tone])
 
 
 def _skew_cell(camera: CameraResult | None) -> Cell:

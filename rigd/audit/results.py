@@ -1,10 +1,9 @@
 """The results of an audit. `rigd audit --json` prints those of episodes and of cameras."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, InstanceOf
 
 from rigd.gates.verdict import Finding, Number, Verdict
 from rigd.timing.results import Skew
@@ -94,15 +93,8 @@ class Figures(BaseModel):
 
 
 class EpisodeAudit(BaseModel):
-    """All that the report keeps of one episode."""
+    """What a worker sends back for one episode."""
 
     result: EpisodeResult
     figures: Figures = Figures()
-
-
-@dataclass(frozen=True)
-class JobResult:
-    """What a worker sends back for one episode."""
-
-    audit: EpisodeAudit
-    windows: dict[str, list[Window]]  # By camera, for pooling.
+    windows: dict[str, list[InstanceOf[Window]]] = Field({}, exclude=True)  # By camera, to pool.

@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rigd.audit.jobs import CRASH, Job
-from rigd.audit.results import JobResult
-from rigd.jobs import runner
+from rigd.audit.jobs import Job
+from rigd.audit.results import EpisodeAudit
+from rigd.jobs import CRASH, runner
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def run_jobs(
     jobs: Sequence[Job], cores: int | None = None, cluster: str | None = None
-) -> Iterator[JobResult]:
+) -> Iterator[EpisodeAudit]:
     """The results, in the jobs' order. By default every core is used."""
     os.environ.update(ONE_THREAD)  # The workers read it when they import numpy.
     cores = cores or _usable_cores()
@@ -27,7 +27,7 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _audit(job: Job) -> JobResult:
+def _audit(job: Job) -> EpisodeAudit:
     from rigd.audit.episode import audit_episode  # Only the workers load numba.
 
     return audit_episode(job)

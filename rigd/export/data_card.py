@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rigd.export.formats import FullExporter
@@ -36,9 +36,8 @@ def write_card(folder: Path, manifest: Manifest, exporter: FullExporter) -> list
     elif last_card.exists():
         is_edited = readme.read_bytes().split() != last_card.read_bytes().split()
     elif not (is_edited := not readme.read_bytes().rstrip().endswith(LAST_WORDS.encode())):
-        shutil.copyfile(
-            readme, cleared_path(folder / FIRST_README)
-        )  # An edit inside would not show.
+        # An edit inside it would not show.
+        shutil.copyfile(readme, cleared_path(folder / FIRST_README))
     for name in [CARD] if is_edited else [CARD, README]:
         replace_file(folder / name, text)
     return [f"{README} was edited, and is left as it is. The data card is {CARD}."] * is_edited
@@ -124,26 +123,21 @@ def _vectors(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
 def _contents(manifest: Manifest) -> Iterator[str]:
     totals = manifest.totals
     yield "## Contents"
-    yield _table(("Task", "Episodes"), Counter(totals.tasks).most_common(MOST_TASKS))
+    yield _table(("Task", "Episodes"), totals.tasks.most_common(MOST_TASKS))
     if len(totals.tasks) > MOST_TASKS:
         yield f"There are {len(totals.tasks) - MOST_TASKS} more tasks."
-    calibrations, uncalibrated = (
-        totals.calibrations.keys() - {None},
-        totals.calibrations.get(None, 0),
-    )
+    calibrations = totals.calibrations.keys() - {None}
     # One person has another pseudonym under each key.
-    operators = "at least " * (len(totals.operators) > 1) + str(
-        max(map(len, totals.operators.values()))
-    )
+    operators = max(map(len, totals.operators.values()))
     facts = {
         "Recorded": f"{min(totals.days)} to {max(totals.days)}",
         "Outcomes": _tally(totals.outcomes),
         "Stations": _tally(totals.stations),
-        "Operators": operators,
+        "Operators": f"at least {operators}" if len(totals.operators) > 1 else operators,
         "Flags": _tally(totals.flags) or "none",
         "Rejudged": totals.rejudged,
         "With a person in view": totals.with_people,
-        "Calibrations": f"{len(calibrations)}; {uncalibrated} episodes have none",
+        "Calibrations": f"{len(calibrations)}; {totals.calibrations[None]} episodes have none",
     }
     yield _table(("", ""), facts.items())
 
@@ -157,8 +151,8 @@ def _left_out(manifest: Manifest) -> Iterator[str]:
         yield _table(("Episodes", "Count"), rows)
 
 
-def _tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{value} ({count})" for value, count in Counter(counts).most_common())
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{value} ({count})" for value, count in counts.most_common())
 
 
 def _span_ms(values_ms: Sequence[float]) -> str:

@@ -4,11 +4,12 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rigd.export import jobs
 from rigd.export.manifest import EPISODES, SETTINGS, ExportSettings, Manifest, read_records
-from rigd.export.omissions import Omission, Omissions
+from rigd.export.omissions import Omission
 from rigd.export.origin import Chosen
 from rigd.export.plan import Plan, Request, in_order
 from rigd.export.privacy import Privacy
@@ -62,13 +63,13 @@ class Draft:
         return plan, manifest
 
     def _plan(self, chosen: Chosen) -> Plan:
-        request, omissions = self._request, Omissions(dict(chosen.omissions.by_id))
+        request, omissions = self._request, dict(chosen.omissions)
         shifts, refs = dict(self._shifts), []
         for ref in in_order(chosen.refs, self._shifts):
             if ref.split in request.splits:
                 refs.append(ref)
             else:
-                omissions.add([ref.id], ref.split)
+                omissions[ref.id] = Omission(ref.split)
                 shifts |= {ref.shift: ref.split}
         self._survey(refs, chosen.privacy)
         others = {shift: split for shift, split in shifts.items() if split not in request.splits}
@@ -78,8 +79,8 @@ class Draft:
     def _survey(self, refs: Sequence[EpisodeRef], privacy: Privacy) -> None:
         new = [each for each in refs if self._surveyed.get(each.id, (None,))[0] != each]
         request, last = self._request, None
-        surveys = [jobs.SurveyJob(ref, request.options, request.plugins, privacy) for ref in new]
-        for ref, found in zip(new, self._run(jobs.survey, surveys), strict=True):
+        survey = partial(jobs.survey, request.options, request.plugins, privacy)
+        for ref, found in zip(new, self._run(survey, new), strict=True):
             if isinstance(found, jobs.Contents):
                 if last and (last.shape, last.streams) == (found.shape, found.streams):
                     found = replace(found, shape=last.shape, streams=last.streams)  # Saves memory.

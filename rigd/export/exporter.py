@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+Align = Literal["physical", "arrival"]
+Action = Literal["command", "leader", "next-state"]
 Units = Literal["recorded", "radians", "lerobot", "lerobot-degrees", "lerobot-percent"]
 
 DEFAULT_FORMAT = "lerobot-v3.0"

@@ -25,14 +25,6 @@ FEWEST_ROWS = 2
 
 
 @dataclass(frozen=True)
-class SurveyJob:
-    ref: EpisodeRef
-    options: Options
-    plugins: Plugins
-    privacy: Privacy
-
-
-@dataclass(frozen=True)
 class Contents:
     """What a survey found in an episode."""
 
@@ -67,10 +59,12 @@ class WriteResult:
     documents: dict[str, str]  # By their paths in the export.
 
 
-def survey(job: SurveyJob) -> Contents | Omission:
+def survey(
+    options: Options, plugins: Plugins, privacy: Privacy, ref: EpisodeRef
+) -> Contents | Omission:
     """Finds what an episode holds. It reads no pictures, so that a mistake shows early."""
-    needs = exporter_named(job.options.format, job.plugins).needs
-    with opened(job.ref, job.options, needs, job.privacy) as episode:
+    needs = exporter_named(options.format, plugins).needs
+    with opened(ref, options, needs, privacy) as episode:
         try:
             return _contents(episode)
         except UnfitError as error:

@@ -16,7 +16,6 @@ from rigd.export.totals import Totals
 FOLDER = "provenance"
 SETTINGS = f"{FOLDER}/export.json"
 EPISODES = f"{FOLDER}/episodes.jsonl"
-SPLITS = ("train", "validation", "test")
 
 AnyRecord = TypeVar("AnyRecord", bound=EpisodeRecord)
 
@@ -48,18 +47,9 @@ class Manifest:
     earlier: ExportSettings | None = None  # Of the export that is being added to.
 
     @property
-    def tasks(self) -> list[str]:
-        return list(self.totals.tasks)
-
-    @property
     def first_added(self) -> int:
         """The index of the first episode that this run adds."""
         return self.earlier.episodes if self.earlier else 0
-
-    @property
-    def records(self) -> list[FullRecord]:
-        """Every record at once, which suits only a small export."""
-        return list(self.records_from(0))
 
     def records_from(self, index: int) -> Iterator[FullRecord]:
         return self.read(FullRecord, range(index, len(self.totals)))
@@ -78,9 +68,8 @@ class Manifest:
             raise RigdError(f"{folder} is not an export of rigd's. Name a new folder.")
         totals = Totals()
         try:
-            settings = ExportSettings.model_validate_json(
-                (folder / SETTINGS).read_text("utf-8-sig")
-            )
+            text = (folder / SETTINGS).read_text("utf-8-sig")
+            settings = ExportSettings.model_validate_json(text)
             for record in read_records(folder / EPISODES, EpisodeRecord):
                 if record.index != len(totals):
                     raise changed_error(folder / FOLDER, "episodes are missing")

@@ -1,6 +1,7 @@
 """Why episodes are not in an export."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain
 
 from rigd.store import selection
 
@@ -19,33 +20,26 @@ REASONS = selection.REASONS | {
 
 @dataclass(frozen=True)
 class Omission:
+    """Why one episode was left out."""
+
     reason: str
     detail: str = ""  # It may hold a path, so it is told to the user, and never written.
 
 
-@dataclass
-class Omissions:
-    """The episodes that were left out, each with its reason."""
+Omissions = dict[str, Omission]  # By the episode's ID.
 
-    by_id: dict[str, Omission] = field(default_factory=dict)
 
-    def add(self, ids: list[str], reason: str, detail: str = "") -> None:
-        self.by_id |= dict.fromkeys(ids, Omission(reason, detail))
+def ids_by_reason(omissions: Omissions) -> dict[str, list[str]]:
+    found = {key: sorted(i for i in omissions if omissions[i].reason == key) for key in REASONS}
+    return {reason: ids for reason, ids in found.items() if ids}
 
-    @property
-    def by_reason(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {reason: [] for reason in REASONS}
-        for episode_id, omission in sorted(self.by_id.items()):
-            found[omission.reason].append(episode_id)
-        return {reason: ids for reason, ids in found.items() if ids}
 
-    def sentences(self) -> list[str]:
-        """A sentence for each reason. It names episodes unless `rigd ls` shows that reason."""
-        groups: dict[Omission, list[str]] = {}
-        for ids in self.by_reason.values():
-            for episode_id in ids:
-                groups.setdefault(self.by_id[episode_id], []).append(episode_id)
-        return [_sentence(omission, ids) for omission, ids in groups.items()]
+def omission_notes(omissions: Omissions) -> list[str]:
+    """A sentence for each reason. It names episodes unless `rigd ls` shows that reason."""
+    groups: dict[Omission, list[str]] = {}
+    for episode_id in chain(*ids_by_reason(omissions).values()):
+        groups.setdefault(omissions[episode_id], []).append(episode_id)
+    return [_sentence(omission, ids) for omission, ids in groups.items()]
 
 
 def first_few(ids: list[str]) -> str:

@@ -6,10 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from rigd.errors import RigdError
-from rigd.export.exporter import DEFAULT_FORMAT, Exporter, Units
-
-Align = Literal["physical", "arrival"]
-Action = Literal["command", "leader", "next-state"]
+from rigd.export.exporter import DEFAULT_FORMAT, Action, Align, Exporter, Units
 
 EDITION = 2
 ROW_OPTIONS = ("fps", "reference", "pairing_limit_ms", "action")

@@ -8,7 +8,7 @@ from rigd.episode.ids import day_of
 from rigd.errors import RigdError
 from rigd.export.changes import LaterChange, LaterDecisions
 from rigd.export.manifest import Manifest
-from rigd.export.omissions import Omission, Omissions, first_few
+from rigd.export.omissions import Omission, Omissions, first_few, ids_by_reason
 from rigd.export.privacy import Names, Privacy, Pseudonyms
 from rigd.export.records import EpisodeRecord
 from rigd.store.catalog import Catalog
@@ -39,7 +39,7 @@ class Chosen:
 
     refs: list[EpisodeRef]
     privacy: Privacy = field(default_factory=Privacy)
-    omissions: Omissions = field(default_factory=Omissions)
+    omissions: Omissions = field(default_factory=dict)
     notes: Sequence[str] = ()
 
 
@@ -65,14 +65,14 @@ class StoreOrigin:
         return {member.shift: member.split for member in snapshot.episodes} if snapshot else {}
 
     def choose(self, besides: Collection[str]) -> Chosen:
-        self._besides, omissions = besides, Omissions()
+        self._besides = besides
         selection = self._catalog.for_training(
             self._filters, with_people=self._with_people, besides=besides
         )
-        for reason, ids in selection.left_out.items():
-            omissions.add(ids, reason)
+        omissions = {key: Omission(why) for why, ids in selection.left_out.items() for key in ids}
         for address, ids in selection.elsewhere.items():
-            omissions.add(ids, "deleted", f"They are in {address}. Give that as the store.")
+            moved = Omission("deleted", f"They are in {address}. Give that as the store.")
+            omissions |= dict.fromkeys(ids, moved)
         privacy = Privacy(self._names(selection.episodes), self._pseudonyms)
         return Chosen(selection.episodes, privacy, omissions, list(selection.problems))
 
@@ -111,15 +111,15 @@ class StoreOrigin:
         now = {ref.id: ref for ref in latest.refs}
         # One that was written, and then deleted by retention, is as good as it was.
         lost = {ref.id: ref for ref in chosen.refs if ref.id not in now}
-        deleted = lost.keys() & {*latest.omissions.by_reason.get("deleted", ())}
+        deleted = lost.keys() & {*ids_by_reason(latest.omissions).get("deleted", ())}
         decisions = self._later_decisions(deleted)
         for record in written if deleted else ():
             if record.id in deleted and not decisions.change_of(record):
                 now[record.id] = lost[record.id]
-        omissions, erased = Omissions(dict(chosen.omissions.by_id)), self._catalog.store.erased()
+        omissions, erased = dict(chosen.omissions), self._catalog.store.erased()
         for key in lost.keys() - now:
             unlisted = Omission("erased" if key in erased else "changed")
-            omissions.by_id[key] = latest.omissions.by_id.get(key, unlisted)
+            omissions[key] = latest.omissions.get(key, unlisted)
         # A kept episode that is gone from the index may still be written again.
         was, names = chosen.privacy.names, latest.privacy.names
         privacy = Privacy(names.including(was.people, was.references), self._pseudonyms)

@@ -10,14 +10,15 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.export.clip import Position
 from rigd.export.formats import FullExporter
 from rigd.export.jobs import Contents
-from rigd.export.manifest import SPLITS, ExportSettings, Manifest
-from rigd.export.omissions import Omission, Omissions
+from rigd.export.manifest import ExportSettings, Manifest
+from rigd.export.omissions import Omission, Omissions, ids_by_reason
 from rigd.export.options import Needs, Options
 from rigd.export.pieces import Piece
 from rigd.export.shape import Shape, difference
 from rigd.export.vectors import MEASURED
 from rigd.plugins import Plugins
 from rigd.store.selection import EpisodeRef
+from rigd.store.snapshots import SPLITS
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Plan:
         self.request, self.omissions, self._other_shifts = request, omissions, other_shifts
         self.positions: list[tuple[EpisodeRef, list[tuple[Piece, Position]]]] = []
         earlier = request.earlier
-        self._tasks = {task: i for i, task in enumerate(earlier.tasks if earlier else ())}
+        self._tasks = {task: i for i, task in enumerate(earlier.totals.tasks if earlier else ())}
         self._counts = Counter(earlier.totals.counts if earlier else ())
         self._rows = earlier.totals.rows if earlier else 0
         self._longest = 0
@@ -62,7 +63,7 @@ class Plan:
             self._model = (ref.id, found.shape)
         for ref, either in surveyed:
             if omission := self._add(ref, either) if isinstance(either, Contents) else either:
-                omissions.by_id[ref.id] = omission
+                omissions[ref.id] = omission
         self._check_names()
 
     @property
@@ -84,7 +85,7 @@ class Plan:
             snapshots=list(dict.fromkeys(filter(None, snapshots))),
             splits=request.splits,
             other_shifts=self._other_shifts,
-            left_out={reason: len(ids) for reason, ids in self.omissions.by_reason.items()},
+            left_out={reason: len(ids) for reason, ids in ids_by_reason(self.omissions).items()},
         )
 
     def _add(self, ref: EpisodeRef, found: Contents) -> Omission | None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from rigd.export.options import Align
+from rigd.export.exporter import Align
 from rigd.export.timeline import Times, interpolated, latest, nearest
 
 CATCH_UP_FRAMES = 3  # A late stamp is no gap if the frames after it are on time again.

@@ -9,7 +9,7 @@ from rigd.export.data_card import write_card
 from rigd.export.draft import Draft
 from rigd.export.formats import FullExporter, exporter_named
 from rigd.export.manifest import Manifest
-from rigd.export.omissions import first_few
+from rigd.export.omissions import first_few, ids_by_reason, omission_notes
 from rigd.export.options import Options
 from rigd.export.origin import StoreOrigin
 from rigd.export.plan import Plan, Request, known_splits, splits_of
@@ -24,9 +24,11 @@ INSTALLED = Plugins()
 
 @dataclass(frozen=True)
 class ExportResult:
+    """The export as it now stands, and what this run added and left out."""
+
     manifest: Manifest
     added: int
-    plan: Plan
+    left_out: dict[str, list[str]]  # The episodes' IDs, by reason.
     notes: list[str]
 
 
@@ -68,7 +70,8 @@ def export(
         raise _nothing_to_export(plan, notes)
     whole = Manifest(whole.settings, whole.totals, (stage.out,))
     added = sum(len(positions) for _, positions in plan.positions)
-    return ExportResult(whole, added, plan, [*notes, *remarks(plan), *cautions(whole, exporter)])
+    notes += [*remarks(plan), *cautions(whole, exporter)]
+    return ExportResult(whole, added, ids_by_reason(plan.omissions), notes)
 
 
 def _build_until_current(
@@ -127,11 +130,11 @@ def _check_none_is_lost(earlier: Manifest, exporter: FullExporter, out: Path) ->
 
 
 def _nothing_to_export(plan: Plan, notes: list[str]) -> RigdError:
-    reasons = plan.omissions.by_reason.keys()
+    reasons = ids_by_reason(plan.omissions).keys()
     if "emptied" in reasons:
         first = "Nothing is left of any episode. Trim and cut less."
     elif reasons & {"unfit", "too_short"}:
         first = "No episode can be exported."
     else:
         first = "No episode was selected. See what there is with `rigd ls`."
-    return RigdError(" ".join([first, *notes, *plan.omissions.sentences()]))
+    return RigdError(" ".join([first, *notes, *omission_notes(plan.omissions)]))

@@ -7,7 +7,6 @@ import signal
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from threading import current_thread, main_thread
@@ -18,26 +17,14 @@ from rigd.errors import RigdError
 ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
-@dataclass(frozen=True)
 class Stage:
     """An export's folder, and the hidden one beside it."""
 
-    out: Path
-    work: Path
-
-    @property
-    def whole(self) -> Path:
-        """The folder for files that describe the whole export, or replace a file of it."""
-        return self.work / "whole"
-
-    @property
-    def _ready(self) -> Path:
-        """The name that `whole` takes once nothing is left to do but to move files."""
-        return self.work / "ready"
-
-    @property
-    def _episodes(self) -> Path:
-        return self.work / "new"
+    def __init__(self, out: Path) -> None:
+        self.out, self.work = out, out.with_name(f".{out.name}.partial")
+        self.whole = self.work / "whole"  # Files that describe the export, or replace one of it.
+        self._ready = self.work / "ready"  # The name of `whole` once only moving is left to do.
+        self._episodes = self.work / "new"
 
     def publish(self, episodes: Path) -> None:
         """Moves the episodes and `whole` into the export, and touches nothing else there."""
@@ -81,7 +68,7 @@ def staged(out: Path) -> Iterator[Stage]:
         raise RigdError(f"{out} is a file. An export is a folder: name a new one.")
     if out.is_mount():
         raise RigdError(f"{out} is a mount point, which cannot be replaced. Name a folder in it.")
-    stage = Stage(out, out.with_name(f".{out.name}.partial"))
+    stage = Stage(out)
     make_folder(stage.work)
     with (stage.work / "lock").open("w") as lock:
         try:

@@ -116,10 +116,7 @@ class Histogram:
 
 def _figures(values: NDArray[np.float64]) -> dict[str, float]:
     quantiles = np.quantile(values, list(QUANTILES.values()))
-    figures = {"min": values.min(), "max": values.max(), "mean": values.mean(), "std": values.std()}
-    return {
-        k: float(v) for k, v in (figures | dict(zip(QUANTILES, quantiles, strict=True))).items()
-    }
+    return _named(values.min(), values.max(), values.mean(), values.std(), *quantiles)
 
 
 def _figures_by_counting(levels: NDArray[Any]) -> dict[str, float]:
@@ -129,7 +126,8 @@ def _figures_by_counting(levels: NDArray[Any]) -> dict[str, float]:
     mean = (shares * level).sum()
     quantiles = np.searchsorted(np.cumsum(shares), list(QUANTILES.values()))
     spread = np.sqrt((shares * (level - mean) ** 2).sum())
-    figures = {"min": levels.min(), "max": level[-1], "mean": mean, "std": spread}
-    return {
-        k: float(v) for k, v in (figures | dict(zip(QUANTILES, quantiles, strict=True))).items()
-    }
+    return _named(levels.min(), level[-1], mean, spread, *quantiles)
+
+
+def _named(*figures: Any) -> dict[str, float]:
+    return dict(zip(("min", "max", "mean", "std", *QUANTILES), map(float, figures), strict=True))

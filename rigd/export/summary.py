@@ -1,12 +1,13 @@
 """An export's figures, and what its user should know before training."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from rigd.errors import did_you_mean
 from rigd.export.formats import FullExporter
 from rigd.export.manifest import Manifest
+from rigd.export.omissions import omission_notes
 from rigd.export.plan import Plan
 from rigd.export.privacy import HIDDEN
 
@@ -30,7 +31,7 @@ def figures(manifest: Manifest) -> dict[str, Any]:
         "duration_s": round(totals.duration_s, 3),
         "snapshots": settings.snapshots,
         "splits": dict(totals.counts),
-        "flags": dict(Counter(totals.flags).most_common()),
+        "flags": dict(totals.flags.most_common()),
         "loosened": [
             {"what": what, "why": why, "episodes": count}
             for (what, why), count in totals.loosened.items()
@@ -58,7 +59,7 @@ def cautions(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
 def remarks(plan: Plan) -> Iterator[str]:
     """Sentences on what this run left out, or found no use for."""
     options = plan.request.options
-    yield from plan.omissions.sentences()
+    yield from omission_notes(plan.omissions)
     for kind in (*options.cut, *options.split_at) if plan.positions else ():
         if kind not in plan.segment_kinds:
             hint = did_you_mean(kind, plan.segment_kinds) if plan.segment_kinds else ""
@@ -69,7 +70,7 @@ def remarks(plan: Plan) -> Iterator[str]:
 
 def _on_verdicts(manifest: Manifest) -> Iterator[str]:
     totals = manifest.totals
-    if flags := dict(Counter(totals.flags).most_common()):
+    if flags := dict(totals.flags.most_common()):
         counts = ", ".join(f"{gate} {count}" for gate, count in flags.items())
         unproven = " A skew flag means that the timing is not proven." * ("skew" in flags)
         example = "skew" if "skew" in flags else next(iter(flags))

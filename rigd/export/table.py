@@ -16,7 +16,7 @@ from rigd.export.pieces import Piece
 from rigd.export.rows import Pairing, camera_rows, grid_rows, keeps_rate, pair, period_ns
 from rigd.export.shape import Shape
 from rigd.export.timeline import Times
-from rigd.export.vectors import Vectors, sampled
+from rigd.export.vectors import Vectors
 from rigd_drivers.streams import CameraStream, DepthStream
 
 SECOND_NS = 1_000_000_000
@@ -62,12 +62,12 @@ class Table:
 
     @cached_property
     def vectors(self) -> dict[str, NDArray[np.float32]]:
-        options, step_ns = self.episode.options, SECOND_NS // self.fps
+        align, step_ns = self.episode.options.align, SECOND_NS // self.fps
         found = {
-            key: sampled(channels, self.time_ns, options.align, step_ns)
-            for key, channels in self.channels.items()
+            key: np.stack([c.at(self.time_ns, align, step_ns) for c in own], 1, dtype=np.float32)
+            for key, own in self.channels.items()
         }
-        if options.action == "next-state":
+        if self.episode.options.action == "next-state":
             found["action"] = one_row_ahead(found["action"])
         return found
 
@@ -182,9 +182,8 @@ def _at_fixed_times(episode: InputEpisode, reference: CameraStream | None, fps: 
 def _cameras_in_order(episode: InputEpisode) -> list[str]:
     """The exported cameras, in the station file's order."""
     cameras = episode.streams("camera")
-    return [
-        n for n in dict.fromkeys([*episode.recorded.required_streams, *cameras]) if n in cameras
-    ]
+    in_order = dict.fromkeys([*episode.recorded.required_streams, *cameras])
+    return [name for name in in_order if name in cameras]
 
 
 def _camera(episode: InputEpisode, name: str) -> CameraStream:
@@ -208,9 +207,7 @@ def _covered(episode: InputEpisode, name: str, row_ns: Times) -> NDArray[np.bool
     time_ns = _aligned_ns(episode, name)
     reach_ns = 1.5 * period_ns(time_ns)
     first_ns = time_ns[0] - (reach_ns if episode.options.align == "physical" else 0)
-    if (
-        max(time_ns[0] - episode.recorded.start_ns, episode.recorded.stop_ns - time_ns[-1])
-        > MOST_UNCOVERED_NS + reach_ns
-    ):
+    uncovered_ns = time_ns[0] - episode.recorded.start_ns, episode.recorded.stop_ns - time_ns[-1]
+    if max(uncovered_ns) > MOST_UNCOVERED_NS + reach_ns:
         raise UnfitError(f"{name} covers only a part of it. --without {name} would take it.")
     return np.asarray((row_ns >= first_ns) & (row_ns <= time_ns[-1] + reach_ns))

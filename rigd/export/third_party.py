@@ -11,7 +11,7 @@ from rigd.errors import RigdError, did_you_mean
 from rigd.export.clip import Clip
 from rigd.export.exporter import EpisodeRows, Exporter
 from rigd.export.staging import has_content
-from rigd.jobs import guarded_items
+from rigd.jobs import CRASH, guarded_items
 from rigd.plugins import Plugin, PluginError
 
 # The default limit. Compressing three cameras' raw pictures takes about 4 s for each second.
@@ -38,11 +38,8 @@ def write_guarded(plugin: Plugin[Exporter], clip: Clip, path: Path) -> None:
         target.rename(path)
 
 
-def raise_for_crash(plugin: Plugin[Exporter], job: Any) -> NoReturn:
-    raise PluginError(
-        f"Episode {job.ref.id}: The {plugin} crashed its process, ran out of memory, or froze "
-        "for longer than its `time_limit_s`. Report this to its author."
-    )
+def raise_for_crash(plugin: Plugin[Exporter], _job: object) -> NoReturn:
+    raise PluginError(f"The {plugin} failed ({CRASH}). Report this to its author.")
 
 
 def _rows_of(clip: Clip) -> EpisodeRows:

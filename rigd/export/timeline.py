@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.export.options import Align
+from rigd.export.exporter import Align
 from rigd_drivers.series import Series
 
 Times = NDArray[np.int64]

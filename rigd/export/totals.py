@@ -4,7 +4,6 @@ import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
 from rigd.export.privacy import HIDDEN
 from rigd.export.records import CameraRecord, EpisodeRecord
@@ -12,6 +11,8 @@ from rigd.export.records import CameraRecord, EpisodeRecord
 
 @dataclass
 class CameraTotals:
+    """One camera's counts and worst figures, over all the episodes."""
+
     is_reference: bool = True
     copied: int = 0
     repeats: int = 0
@@ -32,6 +33,8 @@ class CameraTotals:
 
 
 class Totals:
+    """The counts and sums over an export's episodes."""
+
     def __init__(self) -> None:
         self.ids: list[str] = []  # By index, as is the next.
         self.splits: list[str] = []
@@ -43,13 +46,13 @@ class Totals:
         self.operators: dict[str | None, set[str]] = defaultdict(set)  # By their pseudonyms' key.
         self.rejudged = self.with_people = self.with_names = self.with_hidden_names = 0
         # Each counts episodes, and has its keys in the order of their first use.
-        self.tasks: dict[str, int] = defaultdict(int)
-        self.robots: dict[str | None, int] = defaultdict(int)
-        self.calibrations: dict[str | None, int] = defaultdict(int)
-        self.outcomes: dict[str, int] = defaultdict(int)
-        self.stations: dict[str, int] = defaultdict(int)
-        self.flags: dict[str, int] = defaultdict(int)
-        self.loosened: dict[tuple[str, str | None], int] = defaultdict(int)  # With its reason.
+        self.tasks = Counter[str]()
+        self.robots = Counter[str | None]()
+        self.calibrations = Counter[str | None]()
+        self.outcomes = Counter[str]()
+        self.stations = Counter[str]()
+        self.flags = Counter[str]()
+        self.loosened = Counter[tuple[str, str | None]]()  # With its reason.
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -70,17 +73,13 @@ class Totals:
         self.with_people += record.labels["person_in_view"]
         self.with_names += record.pseudonym_key is None
         self.with_hidden_names += HIDDEN in record.task
-        counted: list[tuple[dict[Any, int], object]] = [
-            (self.tasks, record.task),
-            (self.robots, record.robot),
-            (self.calibrations, record.calibration),
-            (self.outcomes, record.labels["outcome"]),
-            (self.stations, recorded["station"]),
-            *((self.flags, flag) for flag in record.flags),
-            *((self.loosened, (each, record.rejudged_because)) for each in record.loosened),
-        ]
-        for counts, key in counted:
-            counts[key] += 1
+        self.tasks[record.task] += 1
+        self.robots[record.robot] += 1
+        self.calibrations[record.calibration] += 1
+        self.outcomes[record.labels["outcome"]] += 1
+        self.stations[recorded["station"]] += 1
+        self.flags.update(record.flags)
+        self.loosened.update((each, record.rejudged_because) for each in record.loosened)
 
     @property
     def counts(self) -> dict[str, int]:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rigd.export import timeline
 from rigd.export.episode import InputEpisode, UnfitError
-from rigd.export.options import Align
+from rigd.export.exporter import Align
 from rigd.export.robots import calibrated, is_from_lerobot
 from rigd.export.shape import Element
 from rigd.export.timeline import Floats, Times
@@ -46,12 +45,6 @@ class Channel:
 
 
 Vectors = dict[str, list[Channel]]
-
-
-def sampled(
-    channels: list[Channel], row_ns: Times, align: Align, period_ns: int
-) -> NDArray[np.float32]:
-    return np.stack([each.at(row_ns, align, period_ns) for each in channels], 1).astype(np.float32)
 
 
 def native_vectors(episode: InputEpisode) -> Vectors:

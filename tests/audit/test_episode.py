@@ -14,8 +14,7 @@ from rich.console import Console
 from rigd.audit.episode import audit_episode
 from rigd.audit.jobs import AuditOptions, find_jobs
 from rigd.audit.page import render
-from rigd.audit.report import AuditReport
-from rigd.audit.terminal import print_report
+from rigd.audit.report import AuditReport, print_report
 from rigd.audit.workers import run_jobs
 from rigd.store.reading import open_episode
 from rigd_drivers.datasets.episode import ReadOptions
@@ -139,7 +138,9 @@ def test_a_hole_in_a_video_is_damage_though_a_player_would_hide_it(tmp_path):
         with av.open(video) as player:
             assert len(list(player.decode(video=0))) == rows
         damaged += report_on(root).counts["damaged"]
-    assert damaged >= 5
+        if damaged == 5:
+            break
+    assert damaged == 5
 
 
 def test_a_single_row(tmp_path):
@@ -182,7 +183,7 @@ def test_a_worker_that_dies_costs_no_sound_episode(tmp_path):
             (worker,) = set(multiprocessing.active_children()) - others
             worker.kill()
             worker.join()
-        results.append(done.audit.result)
+        results.append(done.result)
     assert [(result.episode, result.damaged) for result in results] == [(i, None) for i in range(6)]
 
 
@@ -196,7 +197,7 @@ def test_a_worker_that_dies_costs_no_sound_episode(tmp_path):
 )
 def test_real_recordings_draw_only_true_complaints(shared_data, name, expected):
     job = find_jobs(shared_data / "real" / name, AuditOptions())[0]
-    result = audit_episode(job).audit.result
+    result = audit_episode(job).result
     assert {finding.name for finding in result.complaints} - {"skew", "camera_skew"} == expected
 
 

@@ -66,19 +66,20 @@ def test_a_spoilt_video_is_refused_for_its_cause(clips, camera, case, words):
 
 
 @pytest.mark.parametrize(
-    ("camera", "case", "words"),
+    ("camera", "case", "words", "times"),
     [
-        ("top", "shuffled by 30", "the scene jumps"),
-        ("top", "torn band 15%", "torn"),
-        ("wrist", "torn previous 15%", "torn"),
+        ("top", "shuffled by 30", "the scene jumps", 3),
+        ("top", "torn band 15%", "torn", 2),  # The rest are flagged, or taken for disorder.
+        ("wrist", "torn previous 15%", "torn", 3),
     ],
 )
-def test_a_subtle_fault_is_often_refused_for_its_cause(clips, camera, case, words):
+def test_a_subtle_fault_is_often_refused_for_its_cause(clips, camera, case, words, times):
     def is_found(seed):
         verdict = spoilt(clips, camera, spoils.SPOILS[case][0], seed)
+        assert objections(verdict)
         return is_refused_for(verdict, camera, case, words)
 
-    assert holds(is_found, times=2, of_seeds=8)
+    assert holds(is_found, times, of_seeds=5)
 
 
 @pytest.mark.parametrize("case", ["stray first", "one torn"])
@@ -111,7 +112,7 @@ def test_another_takes_video_is_refused_and_has_no_skew(clips):
         skews = [found.verdict for found in verdict.gates if found.name == "skew"]
         return (refusals, skews) == (["foreign_video"], ["unknown"])
 
-    assert holds(is_found, times=2, of_seeds=6)
+    assert holds(is_found, times=2, of_seeds=4)
 
 
 def test_a_camera_that_sees_only_a_thing_that_slides_is_mostly_no_fault(clips):
@@ -148,13 +149,17 @@ def test_a_fixed_and_a_wrist_camera_that_are_swapped(clip):
     assert (first.name, first.stream) == ("swapped_cameras", "wrist")
 
 
-def test_a_wrist_camera_that_rides_on_the_other_arm():
-    def is_found(seed):
-        arms = {side: {"side": side} for side in ("left", "right")}
-        clip = simulated(seed, SECONDS, {"left_wrist": {"arm": "left"}}, arms)
-        pictures = clip.pictures["left_wrist"]
-        found = objections(clip.verdict(left_wrist=pictures, right_wrist=pictures))
-        assert {(each.name, each.stream) for each in found} <= {("swapped_cameras", "right_wrist")}
-        return found
+def test_a_wrist_camera_that_rides_on_the_other_arm(clips):
+    """The arms are those of two takes, since a simulated pair often moves alike."""
 
-    assert holds(is_found, times=1, of_seeds=6)  # The arms must move unlike each other.
+    def arm(side, seed):
+        state = clips(seed).joints["arm_state"]
+        stream = state.stream.model_copy(update={"name": f"{side}_state", "arm": side})
+        return {stream.name: replace(state, stream=stream)}
+
+    def is_found(seed):
+        clip = replace(clips(seed), joints=arm("left", seed) | arm("right", seed + 1))
+        found = objections(clip.verdict(right_wrist=clip.pictures["wrist"][:ROWS]))
+        return [each.name for each in found] == ["swapped_cameras"]
+
+    assert holds(is_found, times=3, of_seeds=5)

@@ -53,7 +53,10 @@ READER = dataclasses.replace(READER, read=troubled)
 BROKEN = rigd.Reader("broken", lambda path, options: 1 / 0, read)
 """
 FREEZES = """
-import ctypes, rigd
+import ctypes, multiprocessing, rigd, rigd.jobs
+
+if multiprocessing.parent_process():
+    rigd.jobs.FROZEN_GRACE_S = 0.2
 
 def hold_the_interpreter(*_):
     ctypes.PyDLL(None).sleep(600)

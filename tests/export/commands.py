@@ -6,6 +6,7 @@ from mcap.reader import make_reader
 from rigd.export.manifest import Manifest
 from rigd.store.log import LabelChange
 from rigd.store.store import Store
+from tests.export.crafted import records_of
 from tests.fleet.stores import rigd
 
 
@@ -22,7 +23,7 @@ def refusal(*arguments):
 
 
 def ids(out):
-    return [record.id for record in Manifest.load(out).records]
+    return [record.id for record in records_of(Manifest.load(out))]
 
 
 def label(store, path, by="ann", **labels):

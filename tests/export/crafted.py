@@ -152,6 +152,10 @@ def exported(paths, out, format="lerobot-v3.0", *, append=False, snapshot=None, 
     return export(Listed(refs, snapshot), out, Options(format=format, **chosen), append=append)
 
 
+def records_of(manifest):
+    return list(manifest.records_from(0))
+
+
 def rows(out, episode=0):
     """A LeRobot episode's columns."""
     table = pq.read_table(sorted(out.glob("data/*/*.parquet"))[episode])

@@ -1,11 +1,15 @@
 """The closing proof: `rigd audit` times an export from its pictures and joints alone."""
 
+import io
 import json
-import subprocess
-import sys
 from statistics import fmean
 
 import pyarrow.parquet as pq
+
+from rigd.audit.episode import audit_episode
+from rigd.audit.jobs import AuditOptions, find_jobs
+from rigd.audit.report import AuditReport
+from tests.export.commands import run
 
 LATENCY_MS = 80
 TOLERANCE_MS = 3
@@ -17,23 +21,19 @@ CAMERAS = {
 }
 
 
-def rigd(*arguments):
-    command = [sys.executable, "-m", "rigd", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
 def reported_and_found_ms(store, out, align):
     """For each camera, the mean offset that the export records, and the skew that is audited."""
-    export = rigd("export", store, out, "--align", align)
-    assert export.returncode == 0, export.stderr
+    run("export", store, out, "--align", align)
     for path in out.glob("data/*/*.parquet"):
         table = pq.read_table(path)
         stamps = [name for name in table.column_names if name.startswith("capture.")]
         pq.write_table(table.drop_columns(stamps), path)
-    found = json.loads(rigd("audit", out, "--json", "--jobs", 1).stdout)["cameras"]
+    report = AuditReport(io.BytesIO())
+    for job in find_jobs(out, AuditOptions()):
+        report.add(audit_episode(job))
     lines = (out / "provenance/episodes.jsonl").read_text().splitlines()
     records = [json.loads(line)["cameras"] for line in lines]
     return {
-        name: (fmean(each[name]["offset_ms"] for each in records), found[name]["skew_ms"])
+        name: (fmean(each[name]["offset_ms"] for each in records), report.cameras[name].skew_ms)
         for name in CAMERAS
     }

@@ -1,12 +1,14 @@
 """`rigd export`, from the selection to what it prints."""
 
+import subprocess
+import sys
+
 import h5py
 
 from rigd.episode.layout import seal
 from rigd.export.manifest import Manifest
 from tests.export.commands import ids, label, refusal, run
 from tests.export.crafted import FORMATS, contents, craft, segment
-from tests.export.proof import rigd
 
 
 def test_only_successes_with_their_latest_labels_and_nobody_in_view(store, tmp_path):
@@ -22,7 +24,7 @@ def test_only_successes_with_their_latest_labels_and_nobody_in_view(store, tmp_p
     printed = run("export", store, tmp_path / "usual", "--json").json
     assert (printed["episodes"], printed["rows"], printed["align"]) == (2, 60, "physical")
     assert ids(tmp_path / "usual") == [good.stem, rescued.stem]
-    assert Manifest.load(tmp_path / "usual").tasks == ["stack the cups", "[bold]wipe"]
+    assert list(Manifest.load(tmp_path / "usual").totals.tasks) == ["stack the cups", "[bold]wipe"]
     both = ("--outcome", "success", "--outcome", "failure")
     run("export", store, tmp_path / "all", *both, "--with-people", "--jobs", 1)
     assert ids(tmp_path / "all") == [path.stem for path in (good, rescued, failed, seen)]
@@ -72,8 +74,7 @@ def test_several_processes_write_the_same_bytes_as_one(store, tmp_path):
     for seed in range(2):
         craft(store, seed=seed, duration_s=1)
     run("export", store, tmp_path / "a/out", "--jobs", 1)
-    result = rigd("export", store, tmp_path / "b/out", "--jobs", 2)
-    assert result.returncode == 0, result.stderr
+    run("export", store, tmp_path / "b/out", "--jobs", 2)
     assert contents(tmp_path / "a/out") == contents(tmp_path / "b/out")
 
 
@@ -100,6 +101,7 @@ def test_a_snapshots_checksums_are_held_against_the_files_and_not_the_index(stor
 
 def test_the_help_lists_the_formats_and_loads_none(monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    result = rigd("export", "--help")
+    command = [sys.executable, "-m", "rigd", "export", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert [name for name in FORMATS if name not in result.stdout] == []
     assert "typer" in result.stderr and "numpy" not in result.stderr

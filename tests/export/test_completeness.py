@@ -96,7 +96,8 @@ def interrupted(store, out, event, after, format="lerobot-v3.0", **more):
         for job in work:
             yield function(job)
             done.append(job)
-            written.extend([job.ref.id] * (function is jobs.write))
+            if function is jobs.write:
+                written.append(job.ref.id)
             if len(done) == after:
                 event()
 
@@ -129,7 +130,7 @@ def test_what_is_withdrawn_while_it_runs_is_not_published(store, tmp_path, reaso
     out, calm = tmp_path / "a/out", tmp_path / "b/out"
     result, written = interrupted(store, out, lambda: EVENTS[reason](store, path), after, format)
     assert ids(out) == [first.stem, last.stem]
-    assert result.plan.omissions.by_reason == {reason: [path.stem]}
+    assert result.left_out == {reason: [path.stem]}
     assert written.count(first.stem) == 1
     run("export", store, calm, "--format", format)
     found, expected = contents(out), contents(calm)
@@ -140,14 +141,14 @@ def test_what_is_withdrawn_while_it_runs_is_not_published(store, tmp_path, reaso
 def test_a_task_that_is_corrected_while_it_runs_is_exported_as_corrected(store, out):
     path = craft(store, duration_s=1, task="mistyped")
     result, _ = interrupted(store, out, lambda: label(store, path, task="wipe"), 2)
-    assert result.manifest.tasks == ["wipe"]
+    assert list(result.manifest.totals.tasks) == ["wipe"]
     assert b"mistyped" not in every_byte(out)
 
 
 def test_what_retention_deletes_after_it_was_written_stays(store, out, tmp_path):
     written, late = craft(store, duration_s=1), craft(store, duration_s=1)
     result, _ = interrupted(store, out, lambda: offload(store, tmp_path / "nas"), 3, "mcap")
-    assert (ids(out), result.plan.omissions.by_reason) == ([written.stem], {"deleted": [late.stem]})
+    assert (ids(out), result.left_out) == ([written.stem], {"deleted": [late.stem]})
 
 
 def test_an_addition_stops_if_an_earlier_episode_is_recalled_while_it_runs(store, out):

@@ -5,7 +5,7 @@ import pytest
 from rigd.export.manifest import Manifest
 from tests.episode.takes import TINY, record
 from tests.export.commands import every_byte, ids, label, refusal, run, withdraw
-from tests.export.crafted import contents, craft
+from tests.export.crafted import contents, craft, records_of
 from tests.export.test_rlds import read
 
 MCAP = ("--format", "mcap")
@@ -18,7 +18,7 @@ def test_filters_choose_by_id_and_by_tag_and_tags_reach_the_provenance(store, tm
     assert ids(tmp_path / "by-id") == [first.stem]
     out, where = tmp_path / "by-tag", ("--where", "light=dim")
     run("export", store, out, *MCAP, *where)
-    [only] = Manifest.load(out).records
+    [only] = records_of(Manifest.load(out))
     assert only.id == second.stem
     assert only.labels["tags"] == {"light": "dim", "[name]_saw": "ask [name]"}
     assert "changed" not in run("export", store, out, "--append", *where).err
@@ -54,7 +54,7 @@ def test_the_mended_operator_is_exported_and_no_earlier_name_or_consent_is(store
     label(store, mended, operator=names[2], consent=names[5])
     run("export", store, out, *MCAP)
     assert [name for name in names if name.lower().encode() in every_byte(out)] == []
-    ours, theirs = (each.recorded for each in Manifest.load(out).records)
+    ours, theirs = (each.recorded for each in records_of(Manifest.load(out)))
     assert (ours["operator"], ours["consent"]) == (theirs["operator"], theirs["consent"])
     assert "changed" not in run("export", store, out, "--append").err
     label(store, other, operator=names[1])

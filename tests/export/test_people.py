@@ -8,7 +8,7 @@ import pytest
 from rigd.export.manifest import Manifest
 from rigd.export.privacy import Names
 from tests.export.commands import every_byte, label, refusal, run, withdraw
-from tests.export.crafted import FORMATS, craft, joints, ns, rows, segment
+from tests.export.crafted import FORMATS, craft, joints, ns, records_of, rows, segment
 from tests.export.test_mcap import CALIBRATION
 
 NEXT_DAY = datetime(2026, 3, 9, tzinfo=UTC)
@@ -98,7 +98,7 @@ def test_pseudonyms_tell_people_apart_and_rest_on_a_secret(store, tmp_path, othe
 
     def operators(out):
         run("export", store, out, "--format", "mcap")
-        return [record.recorded["operator"] for record in Manifest.load(out).records]
+        return [record.recorded["operator"] for record in records_of(Manifest.load(out))]
 
     first = operators(tmp_path / "first")
     assert first[0] == first[2] != first[1]

@@ -10,6 +10,7 @@ from tests.export.crafted import (
     exported,
     joints,
     ns,
+    records_of,
     ref,
     rows,
     seconds,
@@ -54,7 +55,7 @@ def test_an_episode_with_no_motion_is_left_out_and_named(store, out):
 
 def test_a_cut_makes_two_episodes_that_hold_nothing_of_it(store, out):
     path = craft(store, duration_s=4, segments=[segment("stall", 1, 2), segment("stall", 3.2, 3.8)])
-    records = exported(path, out, cut=["stall"], action="next-state").manifest.records
+    records = records_of(exported(path, out, cut=["stall"], action="next-state").manifest)
     assert [record.id for record in records] == [path.stem] * 2
     assert shown(out, "top", 0) == list(range(30))
     assert shown(out, "top", 1) == list(range(60, 96))
@@ -67,7 +68,7 @@ def test_a_cut_makes_two_episodes_that_hold_nothing_of_it(store, out):
 def test_a_split_loses_no_row_and_gives_each_piece_its_text(store, out):
     labels = [segment("subtask", 1, 2, "reach"), segment("subtask", 2, 3, "grasp")]
     chosen = ref(craft(store, duration_s=4), segments=labels)
-    records = exported(chosen, out, split_at=["subtask"]).manifest.records
+    records = records_of(exported(chosen, out, split_at=["subtask"]).manifest)
     assert [r.task for r in records] == ["stack the cups", "reach", "grasp", "stack the cups"]
     assert [rows(out, i)["task_index"][0] for i in range(4)] == [0, 1, 2, 0]
     assert [number for i in range(4) for number in shown(out, "wrist", i)] == list(range(120))
@@ -89,7 +90,7 @@ def test_a_remark_on_a_mistake_is_neither_a_subtask_nor_a_task(store, tmp_path):
         "reach"
     ]
     result = exported(craft(store, segments=[remark]), tmp_path / "split", split_at=["mistake"])
-    assert {record.task for record in result.manifest.records} == {"stack the cups"}
+    assert {record.task for record in records_of(result.manifest)} == {"stack the cups"}
     assert "language_persistent" not in rows(tmp_path / "split")
 
 

@@ -19,6 +19,7 @@ from tests.export.crafted import (
     exported,
     frame_times,
     joints,
+    records_of,
     row_times,
     rows,
     seconds,
@@ -146,7 +147,7 @@ def test_a_video_that_is_encoded_again_has_a_keyframe_for_every_other_frame(stor
 def test_only_the_frames_between_a_break_and_the_next_keyframe_are_encoded_again(store, out):
     late, lost = TOP_S + 0.025, 40
     path = craft(store, camera("wrist", np.delete(late, lost)))
-    assert exported(path, out).manifest.records[0].cameras["top"].copied
+    assert records_of(exported(path, out).manifest)[0].cameras["top"].copied
     frames = [*range(1, lost + 1), lost, *range(lost + 2, 60)]
     assert shown(out, "top") == rows(out)["capture.frame.top"].tolist() == frames
     with h5py.File(path) as file:
@@ -166,7 +167,7 @@ def test_only_the_frames_between_a_break_and_the_next_keyframe_are_encoded_again
 def test_a_video_of_other_settings_than_its_episode_states_is_not_spliced(store, out):
     stated = {"video": {"quality": 30}}
     path = craft(store, camera("wrist", TOP_S + 0.025), configuration=stated)
-    assert not exported(path, out).manifest.records[0].cameras["top"].copied
+    assert not records_of(exported(path, out).manifest)[0].cameras["top"].copied
     assert shown(out, "top") == list(range(1, 60))
 
 
@@ -180,7 +181,7 @@ def test_a_pairing_limit_lets_videos_be_copied_though_other_frames_are_nearer(st
 
 
 def test_a_camera_with_one_frame_less_costs_a_row_and_is_still_copied(store, out):
-    record = exported(craft(store, camera("wrist", WRIST_S[:-1])), out).manifest.records[0]
+    record = records_of(exported(craft(store, camera("wrist", WRIST_S[:-1])), out).manifest)[0]
     assert record.rows == 59
     assert all(each.copied for each in record.cameras.values())
     assert shown(out, "top") == list(range(59))
@@ -220,7 +221,7 @@ def test_a_camera_that_misses_its_rate_does_not_change_the_speed(store, out, ali
 
 
 def test_arrival_pairs_the_latest_of_everything_that_had_arrived(store, out):
-    record = exported(craft(store), out, align="arrival").manifest.records[0]
+    record = records_of(exported(craft(store), out, align="arrival").manifest)[0]
     found = rows(out)
     row_s = seconds(found["capture.time_ns"])
     np.testing.assert_allclose(row_s, TOP_S[: len(row_s)] + 0.08, atol=2e-9)

@@ -18,7 +18,17 @@ from rigd.export.manifest import Manifest
 from rigd.export.options import Options
 from rigd.export.run import export
 from rigd.export.staging import staged
-from tests.export.crafted import FORMATS, Listed, contents, craft, exported, joints, ref, segment
+from tests.export.crafted import (
+    FORMATS,
+    Listed,
+    contents,
+    craft,
+    exported,
+    joints,
+    records_of,
+    ref,
+    segment,
+)
 from tests.export.test_mcap import CALIBRATION
 
 OPTIONS = Options(format="lerobot-v3.0")
@@ -197,7 +207,7 @@ def test_the_snapshot_is_named_and_only_one_split_is_taken(store, out):
     exported([*chosen, chosen[1]], out, snapshot="abc123")
     assert json.loads((out / "meta/info.json").read_text())["splits"] == {"train": "0:2"}
     assert "abc123" in (out / "README.md").read_text()
-    assert {record.snapshot for record in Manifest.load(out).records} == {"abc123"}
+    assert {record.snapshot for record in records_of(Manifest.load(out))} == {"abc123"}
 
 
 @pytest.mark.parametrize(

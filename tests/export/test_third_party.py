@@ -13,7 +13,6 @@ from rigd.plugins import Plugins
 from tests.export import truth
 from tests.export.commands import every_byte, ids, refusal, run, withdraw
 from tests.export.crafted import Listed, contents, craft, depth, frame_times, ref, rows
-from tests.export.proof import rigd
 
 SIMPLE = """
 import csv, json
@@ -37,8 +36,12 @@ CSV = Exporter("csv", write_csv, ".csv")
 ARRAYS = Exporter("arrays", write_arrays, fps=10, units="radians")
 """
 FAULTY = """
-import ctypes, sys, time
+import ctypes, multiprocessing, sys, time
+import rigd.jobs
 from rigd import Exporter
+
+if multiprocessing.parent_process():
+    rigd.jobs.FROZEN_GRACE_S = 0.2
 
 def write(episode, path):
     {body}
@@ -78,8 +81,7 @@ def test_workers_write_its_folders_of_pictures_when_the_station_file_names_it(st
     path = craft(store, depth("top", frame_times("top", 0.5)), duration_s=0.5)
     config = plugin[1].with_name("mine.toml")
     config.write_text('plugins = ["formats.py"]\n')
-    result = rigd("export", store, out, "--format", "arrays", "--config", config, "--jobs", 2)
-    assert result.returncode == 0, result.stderr
+    run("export", store, out, "--format", "arrays", "--config", config, "--jobs", 2)
     folder = out / "episode_000000"
     fps, units, provenance = json.loads((folder / "about.json").read_text())
     assert (fps, units["action"], provenance["id"]) == (10, ["rad", "rad", "fraction"], path.stem)
@@ -118,10 +120,10 @@ def test_a_fault_is_named_and_changes_nothing(store, tmp_path, out, plugin, body
 
 def test_one_that_freezes_its_process_is_named(store, tmp_path, out):
     """A function of a PyDLL holds the interpreter's lock. The worker ends, as in a crash."""
-    path = craft(store, duration_s=0.2)
+    craft(store, duration_s=0.2)
     faulty = faulty_file(tmp_path, "path.write_text('half'); ctypes.PyDLL(None).sleep(600)", 0.05)
     error = refusal("export", store, out, "--format", "csv", "--plugin", faulty)
-    assert f"{path.stem}: The exporter 'csv' of {faulty} crashed its process" in error
+    assert f"The exporter 'csv' of {faulty} failed (the process crashed, froze" in error
     assert not out.exists() and not list(tmp_path.glob(".*"))
 
 

@@ -15,6 +15,7 @@ from tests.export.crafted import (
     exported,
     frame_times,
     joints,
+    records_of,
     row_times,
     rows,
     signal,
@@ -65,7 +66,7 @@ def test_an_episode_that_cannot_fill_its_rows_is_left_out_and_named(
 ):
     unfit, sound = craft(store, *changed, lacks=lacks), craft(store)
     result = exported([unfit, sound], out)
-    assert [record.id for record in result.manifest.records] == [sound.stem]
+    assert [record.id for record in records_of(result.manifest)] == [sound.stem]
     said = " ".join(result.notes)
     assert unfit.stem in said
     assert told in said

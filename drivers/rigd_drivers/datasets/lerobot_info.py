@@ -32,9 +32,8 @@ class Feature(BaseModel):
 
     def is_depth(self, key: str) -> bool:
         said = {**(self.video_info or {}), **(self.info or {})}
-        return bool(said.get("is_depth_map") or said.get("video.is_depth_map")) or says(
-            key, {"depth"}
-        )
+        is_stated = said.get("is_depth_map") or said.get("video.is_depth_map")
+        return bool(is_stated) or says(key, {"depth"})
 
     def element_names(self) -> tuple[str, ...]:
         """The names as a flat tuple. They come as lists, lists by group, or positions by name."""

@@ -15,14 +15,13 @@ from rigd_drivers.datasets import DatasetError, limits
 
 Row = dict[str, Any]
 
-EPISODE_LINES = Path("meta/episodes.jsonl")
 EPISODE_TABLES = Path("meta/episodes")
 OF_AN_EPISODE = ("episode_index", "length", "tasks", "data/", "videos/")
 
 
 def episode_lines(root: Path) -> dict[int, Row]:
     """The episodes that v2 lists. One whose line is broken is still found by its file."""
-    return dict(_json_lines(root / EPISODE_LINES, "episode_index", "tasks"))
+    return dict(_json_lines(root / "meta/episodes.jsonl", "episode_index", "tasks"))
 
 
 def episode_table(root: Path) -> dict[int, Row]:

@@ -4,9 +4,8 @@ import os
 import sys
 import tempfile
 from contextlib import suppress
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -31,18 +30,6 @@ app = typer.Typer()
 SLOWEST_FPS, FASTEST_FPS = 1, 1000
 
 
-class PresetName(StrEnum):
-    standard = "standard"
-    webcam = "webcam"
-
-
-class UnitName(StrEnum):
-    rad = "rad"
-    deg = "deg"
-    percent = "percent"
-    counts = "counts"
-
-
 def _repeatable(metavar: str, text: str) -> object:
     return typer.Option(metavar=metavar, help=f"{text} Repeat it for several.")
 
@@ -61,7 +48,7 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Also write a report with plots.")
     ] = None,
     preset: Annotated[
-        PresetName | None,
+        Literal["standard", "webcam"] | None,
         typer.Option(help="The limits. By default standard, or a rigd episode's own."),
     ] = None,
     episodes: Annotated[
@@ -77,7 +64,8 @@ def audit(
         float | None, typer.Option(metavar="RATE", help="The real rate, if not the declared one.")
     ] = None,
     units: Annotated[
-        UnitName | None, typer.Option(help="The joints' unit, if it is guessed wrongly.")
+        Literal["rad", "deg", "percent", "counts"] | None,
+        typer.Option(help="The joints' unit, if it is guessed wrongly."),
     ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Cores to use. By default all.")
@@ -92,8 +80,7 @@ def audit(
     from rigd.audit.jobs import AuditOptions, find_jobs
     from rigd.audit.page import render
     from rigd.audit.plugins import AuditPlugins
-    from rigd.audit.report import AuditReport
-    from rigd.audit.terminal import print_report
+    from rigd.audit.report import AuditReport, print_report
     from rigd.audit.workers import run_jobs
     from rigd_drivers.datasets import DatasetError
     from rigd_drivers.datasets.episode import ReadOptions
@@ -107,12 +94,12 @@ def audit(
         action=tuple(action or ()),
         fps=fps,
         camera=tuple(camera or ()),
-        units=units and units.value,
+        units=units,
     )
     plugins = AuditPlugins.load(users_plugins(path, plugin, config))
     for _, problem in plugins.broken:
         tell(problem)
-    options = AuditOptions(preset.value if preset else None, reader, reading, plugins, bool(html))
+    options = AuditOptions(preset, reader, reading, plugins, bool(html))
     with bad_input(DatasetError):
         found = find_jobs(path, options, episodes, tell)
     with tempfile.TemporaryFile() as spool:

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from enum import StrEnum
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -29,7 +28,7 @@ from rigd.cli.selecting import (
     filtered_for_training,
 )
 from rigd.daemon.logs import one_line
-from rigd.export.exporter import DEFAULT_FORMAT, FASTEST_FPS, Exporter
+from rigd.export.exporter import DEFAULT_FORMAT, FASTEST_FPS, Action, Align, Exporter, Units
 
 if TYPE_CHECKING:
     from rigd.export.run import ExportResult
@@ -42,32 +41,6 @@ os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 FORMATS = sorted(entry_points(group="rigd.exporters").names)  # None is loaded, to keep help quick.
 EPISODES_A_PROCESS = 4  # For fewer, a process costs more to start than it saves.
-STEPS = {"survey": "Checking", "write": "Exporting"}
-
-
-class Align(StrEnum):
-    physical = "physical"
-    arrival = "arrival"
-
-
-class Action(StrEnum):
-    command = "command"
-    leader = "leader"
-    next_state = "next-state"
-
-
-class Units(StrEnum):
-    recorded = "recorded"
-    radians = "radians"
-    lerobot = "lerobot"
-    lerobot_degrees = "lerobot-degrees"
-    lerobot_percent = "lerobot-percent"
-
-
-class Split(StrEnum):
-    train = "train"
-    validation = "validation"
-    test = "test"
 
 
 def _rows(text: str, *names: str, **more: Any) -> Any:
@@ -100,7 +73,7 @@ def export(
     config: ConfigOption = None,
     with_people: PeopleOption = False,
     split: Annotated[
-        Split | None,
+        Literal["train", "validation", "test"] | None,
         typer.Option(help="By default train. The others are held out.", rich_help_panel=PANEL),
     ] = None,
     reference: Annotated[
@@ -118,7 +91,7 @@ def export(
     ] = None,
     align: Annotated[
         Align, _rows("Pair what happened together, or what a live loop would have held.")
-    ] = Align.physical,
+    ] = "physical",
     pairing_limit_ms: Annotated[
         float | None,
         _rows(
@@ -129,7 +102,7 @@ def export(
     encode_again: Annotated[
         bool, _rows("Copy no video, so that a trainer reads frames faster.", "--encode-again")
     ] = False,
-    action: Annotated[Action, _rows("What the policy is to predict.")] = Action.command,
+    action: Annotated[Action, _rows("What the policy is to predict.")] = "command",
     units: Annotated[
         Units | None, _rows("By default what the trainer's own recorder writes for the robot.")
     ] = None,
@@ -172,7 +145,7 @@ def export(
             out,
             options,
             append=append,
-            split=split and split.value,
+            split=split,
             workers=partial(_runner, stack, jobs, cluster),
             plugins=plugins,
         )
@@ -195,6 +168,7 @@ def _runner(
     """A runner that shows progress. Its workers start once the amount of work is known."""
     from rich.progress import track
 
+    from rigd.export.jobs import write
     from rigd.jobs import runner
 
     started: list[Runner] = []
@@ -204,7 +178,7 @@ def _runner(
             worthwhile = min(os.cpu_count() or 1, len(jobs) // EPISODES_A_PROCESS)
             workers = runner(processes or max(1, worthwhile), cluster, crashed)
             started.append(stack.enter_context(workers))
-        stderr, title = terminal(stderr=True), STEPS[function.__name__]
+        stderr, title = terminal(stderr=True), "Exporting" if function is write else "Checking"
         results, quiet = started[0](function, jobs), not stderr.is_terminal
         return track(results, title, len(jobs), console=stderr, transient=True, disable=quiet)
 
@@ -219,7 +193,7 @@ def _report(result: "ExportResult", out: Path, problems: list[str], as_json: boo
     if totals["fps"] and totals["cameras"]:
         notes.append(DEPLOYMENTS[totals["align"]])
     if as_json:
-        own = {"left_out": result.plan.omissions.by_reason, "notes": notes}
+        own = {"left_out": result.left_out, "notes": notes}
         print_json({"path": str(out), "added": result.added, **totals, **own})
         return
     say = terminal().print

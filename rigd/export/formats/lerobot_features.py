@@ -32,8 +32,7 @@ class Version:
     name: str
     data_path: Callable[[int], str]  # By the episode's index.
     video_path: Callable[[int, str], str]  # By that and the camera's key.
-    # Without depth maps, an image must have three channels, and 16 bits are read as signed.
-    has_depth_maps: bool
+    has_depth_maps: bool  # Without, an image needs three channels, and 16 bits are read as signed.
     has_language: bool
     rounds_stamps_up: bool
 
@@ -57,7 +56,7 @@ def write_info(folder: Path, manifest: Manifest, version: Version, **layout: Any
         "robot_type": next(iter(totals.robots)),
         "total_episodes": len(totals),
         "total_frames": totals.rows,
-        "total_tasks": len(manifest.tasks),
+        "total_tasks": len(totals.tasks),
         "chunks_size": CHUNK_SIZE,
         "fps": settings.shape.fps,
         "splits": totals.ranges,

@@ -44,7 +44,9 @@ def finish(folder: Path, manifest: Manifest) -> None:
     features.write_json(folder / "meta/stats.json", found)
     if not manifest.find(MODALITY).exists():  # GR00T's users edit it.
         features.write_json(folder / MODALITY, _modality(shape))
-    tasks = ({"task_index": index, "task": task} for index, task in enumerate(manifest.tasks))
+    tasks = (
+        {"task_index": index, "task": task} for index, task in enumerate(manifest.totals.tasks)
+    )
     replace_file(folder / "meta/tasks.jsonl", "".join(map(_line, tasks)))
     _extend(folder, manifest, "meta/episodes.jsonl", _episode)
     _extend(folder, manifest, "meta/episodes_stats.jsonl", _episode_statistics)

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def finish(folder: Path, manifest: Manifest) -> None:
     features.write_json(
         folder / "meta/stats.json", statistics_of(folder, manifest, VERSION.data_path)
     )
-    pq.write_table(_tasks(manifest.tasks), cleared_path(folder / "meta/tasks.parquet"))
+    pq.write_table(_tasks(list(manifest.totals.tasks)), cleared_path(folder / "meta/tasks.parquet"))
     _write_episodes(folder, manifest)
 
 
@@ -79,44 +79,21 @@ def _write_episodes(folder: Path, manifest: Manifest) -> None:
         raise changed_error(manifest.folders[-1] / "meta/episodes", "episodes are missing")
     for file, rows in groupby(_episodes(manifest), lambda row: _list_file(row["episode_index"])):
         name = EPISODES_PATH.format(**file)
-        first = next(added := _tables(rows))
-        earlier = _stored(manifest.find(name))
-        oldest = list(islice(earlier, 1))
-        empty = _joined(*oldest, first).slice(0, 0)
-        with pq.ParquetWriter(
-            cleared_path(folder / name), empty.schema, store_schema=False
-        ) as writer:
-            for table in _evenly(chain([empty], oldest, earlier, [first], added)):
-                writer.write_table(table.cast(empty.schema).combine_chunks())
+        tables = list(_tables(rows))
+        if (earlier := manifest.find(name)).exists():
+            with pq.ParquetFile(earlier) as part:
+                tables.insert(0, part.read(use_threads=False))
+        table = pa.concat_tables(tables, promote_options="permissive")
+        with pq.ParquetWriter(cleared_path(folder / name), table.schema, store_schema=False) as out:
+            # In full batches, so that the file is the same however its episodes were added.
+            for first in range(0, len(table), EPISODES_AT_ONCE):
+                out.write_table(table.slice(first, EPISODES_AT_ONCE).combine_chunks())
                 give_back_memory()
 
 
 def _tables(rows: Iterator[dict[str, Any]]) -> Iterator[Any]:
     while batch := list(islice(rows, EPISODES_AT_ONCE)):
         yield pa.Table.from_pylist(batch)
-
-
-def _stored(path: Path) -> Iterator[Any]:
-    if path.exists():
-        with pq.ParquetFile(path) as part:
-            for batch in part.iter_batches(EPISODES_AT_ONCE, use_threads=False):
-                yield pa.Table.from_batches([batch])
-
-
-def _evenly(tables: Iterator[Any]) -> Iterator[Any]:
-    """The tables in full batches, so that the file is the same however its episodes were added."""
-    waiting = next(tables)
-    for table in tables:
-        waiting = _joined(waiting, table)
-        if len(waiting) >= EPISODES_AT_ONCE:
-            yield waiting.slice(0, EPISODES_AT_ONCE)
-            waiting = waiting.slice(EPISODES_AT_ONCE)
-    if len(waiting):
-        yield waiting
-
-
-def _joined(*tables: Any) -> Any:
-    return pa.concat_tables(tables, promote_options="permissive")
 
 
 def _episodes(manifest: Manifest) -> Iterator[dict[str, Any]]:

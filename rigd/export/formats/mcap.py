@@ -4,11 +4,9 @@ import heapq
 from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
-from typing import Any
 
-from google.protobuf.descriptor import FileDescriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from mcap.writer import Writer
+from mcap_protobuf.schema import register_schema
 
 from rigd.export.clip import Clip
 from rigd.export.formats import FullExporter
@@ -52,7 +50,7 @@ EXPORTER = FullExporter(
 
 
 def _write_messages(writer: Writer, clip: Clip, found: list[Topic]) -> None:
-    schemas = {kind: _register(writer, kind) for kind in dict.fromkeys(t.kind for t in found)}
+    schemas = {kind: register_schema(writer, kind) for kind in dict.fromkeys(t.kind for t in found)}
     channels = {
         topic.name: writer.register_channel(
             topic.name, "protobuf", schemas[topic.kind], topic.metadata
@@ -68,19 +66,3 @@ def _write_messages(writer: Writer, clip: Clip, found: list[Topic]) -> None:
             sequence=message.seq % 2**32,
             data=message.content.SerializeToString(),
         )
-
-
-def _register(writer: Writer, kind: Any) -> int:
-    files: dict[str, FileDescriptor] = {}
-
-    def collect(file: FileDescriptor) -> None:
-        for dependency in file.dependencies:
-            collect(dependency)
-        files.setdefault(file.name, file)
-
-    collect(kind.DESCRIPTOR.file)
-    schema = FileDescriptorSet()
-    for file in files.values():
-        file.CopyToProto(schema.file.add())
-    name = kind.DESCRIPTOR.full_name
-    return int(writer.register_schema(name, "protobuf", schema.SerializeToString()))

@@ -82,12 +82,8 @@ def _at(clip: Clip, since_s: float, content: Any) -> Message:
 
 def _stamped(clip: Clip, name: str, contents: Iterable[Any]) -> Iterator[Message]:
     series, rows = clip.episode.recording.streams[name], clip.frames(name)
-    columns = (
-        times_of(series, clip.episode.options.align),
-        series.columns["time_ns"],
-        series.columns["seq"],
-    )
-    stamps = np.stack(columns, axis=1)[rows].tolist()
+    aligned = times_of(series, clip.episode.options.align)
+    stamps = np.stack([aligned, series.columns["time_ns"], series.columns["seq"]], 1)[rows].tolist()
     for (aligned_ns, time_ns, seq), content in zip(stamps, contents, strict=True):
         content.timestamp.FromNanoseconds(wall_ns(clip, time_ns))
         yield Message(aligned_ns, time_ns, seq, content)
