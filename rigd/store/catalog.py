@@ -42,7 +42,7 @@ REF_COLUMNS = (
 )
 SELECTED_COLUMNS = [*{*REF_COLUMNS, *FITNESS_COLUMNS, *LABEL_COLUMNS, "held_out", "labels"}]
 CHANGE_COLUMNS = ("recalled", "excluded", "labels", "consent_since_s")  # Null until a change.
-STATE_COLUMNS = ("id", "recalled", "excluded", "operator", "consent", "saved", "revision", "flags")
+STATE_COLUMNS = ("id", "recalled", "excluded", "operator", "consent", "saved")
 
 
 class Catalog:
@@ -113,7 +113,6 @@ class Catalog:
         for rows in self._deleted.rows(filters):
             for row, reason in with_reasons(rows.select([*FITNESS_COLUMNS, "id", "to"])):
                 if not reason:
-                    left_out["deleted"].append(row["id"])
                     elsewhere[row["to"]].append(row["id"])
         left_out["erased"] = sorted(self.erased(filters) - besides)
         left_out["damaged"] = sorted(self.index.unreadable - besides)
@@ -151,7 +150,6 @@ class Catalog:
             absent = wanted - {*rows["id"].to_pylist()}
             changes = (
                 pc.invert(rows["saved"]),
-                pc.greater(rows["revision"], 0),
                 *(pc.is_valid(rows[name]) for name in CHANGE_COLUMNS),
                 pc.is_in(rows["id"], pa.array(wanted & erased, pa.string())),
             )

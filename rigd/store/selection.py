@@ -51,13 +51,13 @@ class Selection:
     """The episodes that are fit for training, and those that fit the filters but are not."""
 
     episodes: list[EpisodeRef]
-    left_out: dict[str, list[str]]  # IDs, by one of REASONS.
+    left_out: dict[str, list[str]]  # IDs, by one of REASONS. The deleted ones follow.
     elsewhere: dict[str, list[str]]  # The deleted ones, by the address of their copies.
     problems: list[str]  # A sentence on each damaged one.
 
     @property
     def notes(self) -> list[str]:
-        counted = (reason for reason in REASONS if reason in self.left_out.keys() - {"deleted"})
+        counted = (reason for reason in REASONS if reason in self.left_out)
         return [
             *self.problems,
             *(left_out_note(REASONS[reason], len(self.left_out[reason])) for reason in counted),
@@ -78,8 +78,6 @@ class CurrentRow:
     consent: str | None
     saved: bool
     labels: dict[str, Any]  # To be laid over the file's /meta.
-    revision: int
-    flags: list[str]
 
 
 def left_out_note(reason: tuple[str, str], count: int) -> str:
