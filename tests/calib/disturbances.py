@@ -1,5 +1,7 @@
 """Things that happen to a fixed camera's picture, and a way to feed them to a watch."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -16,6 +18,7 @@ def watched(reference, pictures):
     return [watch.feed(i * PERIOD_NS, shrink(p)) for i, p in enumerate(pictures)]
 
 
+@cache
 def clutter(seed, size=(640, 480)):
     random = np.random.default_rng(seed)
     grey = np.full(size[::-1], 120, np.uint8)

@@ -100,6 +100,7 @@ def true_calibration(cameras, board=BOARD):
     return Calibration(board=str(board), world="board", cameras=stored)
 
 
+@cache
 def centred(board):
     return pose(shift=(*-board.size_m / 2, 0))
 
@@ -126,13 +127,18 @@ def hand(seed, board=BOARD):
     return at
 
 
-def corners(camera, world_from_board, random, board=BOARD, bend_mm=0):
-    """What a detector would find, without the picture."""
-    seen = np.linalg.inv(camera.pose) @ world_from_board
+@cache
+def _board_points(board, bend_mm):
     columns, rows = np.meshgrid(np.arange(1, board.columns), np.arange(1, board.rows))
     bend = bend_mm * (2 * columns / board.columns - 1) ** 2
     on_board = np.stack([columns * board.square_mm, rows * board.square_mm, bend], axis=-1) / 1000
-    points = on_board.reshape(-1, 3) @ seen[:3, :3].T + seen[:3, 3]
+    return on_board.reshape(-1, 3)
+
+
+def corners(camera, world_from_board, random, board=BOARD, bend_mm=0):
+    """What a detector would find, without the picture."""
+    seen = np.linalg.inv(camera.pose) @ world_from_board
+    points = _board_points(board, bend_mm) @ seen[:3, :3].T + seen[:3, 3]
     facing = seen[:3, 2] @ points.mean(axis=0) / np.linalg.norm(points.mean(axis=0))
     if facing < 0.45 or points[:, 2].min() < 0.05:
         return []

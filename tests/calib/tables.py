@@ -1,7 +1,6 @@
 """A fixed camera's snapshots of a cluttered table, on which the board lies and an arm moves."""
 
 from dataclasses import replace
-from functools import cache
 
 import cv2
 import numpy as np
@@ -15,7 +14,6 @@ from tests.calib.rigs import BOARD
 TABLE_PX, TABLE_PX_PER_M = 1000, 640
 
 
-@cache
 def table_top(seed):
     return clutter(seed, (TABLE_PX, TABLE_PX))
 

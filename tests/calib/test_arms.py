@@ -80,19 +80,13 @@ def test_far_zeros_a_reversed_joint_percent_units_and_a_late_camera_are_found_or
     assert passed >= 1
 
 
-def test_flange_poses_need_no_model():
-    setup = replace(with_known_lenses(STIFF), arms={"arm": None})
-    calibration = solve(BOARD, STIFF.sweep(0, 10, waving_s=0, flange_poses=True), setup)
+def test_flange_poses_need_no_model_and_one_with_no_position_is_a_gap():
+    sweep = STIFF.sweep(0, 14, waving_s=0, flange_poses=True)
+    sweep.flanges["arm"].base_from_flange[::7, 0, 3] = np.nan
+    calibration = solve(BOARD, sweep, replace(with_known_lenses(STIFF), arms={"arm": None}))
     assert_true(calibration, STIFF, mm=2, deg=0.15)
     moved = replace(STIFF, fixed=nudged(STIFF, 4)).sweep(1, 6, waving_s=0, flange_poses=True)
     assert check(calibration, moved).moved == ["top"]
-
-
-def test_a_flange_pose_with_no_position_is_a_gap():
-    sweep = STIFF.sweep(0, 14, waving_s=0, flange_poses=True)
-    sweep.flanges["arm"].base_from_flange[::7, 0, 3] = np.nan
-    setup = replace(with_known_lenses(STIFF), arms={"arm": None})
-    assert_true(solve(BOARD, sweep, setup), STIFF, mm=2, deg=0.15)
 
 
 def test_an_arm_with_no_wrist_camera_holds_the_board():
