@@ -1,18 +1,16 @@
 """A real daemon on a small simulated station."""
 
-import io
 import json
 import os
 import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from unittest import mock
 
 import tomli_w
 
-from rigd.cli.main import main
 from rigd.config.station import load_station
 from rigd.daemon.client import Client
 from rigd.errors import NoDaemonError, RefusedError
@@ -71,18 +69,11 @@ class Daemon:
 
     def rigd(self, *arguments):
         """Run a command in this process, which spares it a second or two of imports."""
-        argv, status = ["rigd", *map(str, arguments)], 0
-        with (
-            mock.patch.multiple(sys, argv=argv, stdin=io.StringIO()),
-            mock.patch.dict(os.environ, RIGD_CONFIG=str(self.config)),
-            redirect_stdout(io.StringIO()) as stdout,
-            redirect_stderr(io.StringIO()) as stderr,
-        ):
-            try:
-                main()
-            except SystemExit as ending:
-                status = ending.code
-        return subprocess.CompletedProcess(argv, status, stdout.getvalue(), stderr.getvalue())
+        from tests.fleet.stores import rigd  # Benchmarks that only record do without pyarrow.
+
+        with mock.patch.dict(os.environ, RIGD_CONFIG=str(self.config)):
+            run = rigd(*arguments)
+        return subprocess.CompletedProcess(arguments, run.status, run.out, run.err)
 
     def rigd_in_a_process(self, *arguments):
         run = subprocess.run(

@@ -10,7 +10,9 @@ import pytest
 
 import rigd
 import rigd_tap
+from rigd.console.live.routes import shift_tally
 from rigd.daemon.speaker import TUNES, write_tune
+from rigd.store.store import Store
 from tests.daemon.station import QUICK, running
 from tests.pedals.fifo import FifoPedal, key_event
 from tests.tap.rig import private_endpoint
@@ -121,6 +123,8 @@ def test_a_stray_double_tap_is_undone_by_the_command_that_is_announced(station):
     assert daemon.json("show", take_id)["saved"]
     last = daemon.until(has_caught_up)["episodes"][-1]
     assert (last["outcome"], last["termination"], last["reason"]) == ("success", "operator", None)
+    tally = shift_tally(Store(daemon.folder), status["shift"]["id"], [last])
+    assert tally["saved"] == len(daemon.json("ls", "--saved"))
     assert daemon.rigd("status").stdout.count("Saved, as a success.") == 1
     daemon.rigd("label", take_id, "--failure")
     daemon.until(lambda status: status["episodes"][-1]["outcome"] == "failure")
