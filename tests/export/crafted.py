@@ -3,7 +3,10 @@
 import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import av
 import cv2
@@ -107,7 +110,9 @@ def craft(root, *changed, duration_s=2, seed=0, lacks=(), saved=True, calibratio
             group = file[layout.GROUPS[stream.kind]].create_group(stream.name)
             group.update(columns)
             if stream.kind == "camera":
-                _write_video(group, stream, encoder, root / "video.partial")
+                size = stream.width, stream.height
+                coded = _video(stream.name, size, stream.rate_hz, encoder, len(columns["seq"]))
+                group["video"], group.attrs["codec"] = coded
             elif stream.kind == "depth":
                 packets = [encode_depth(truth.depth(i)) for i in range(len(columns["seq"]))]
                 group["data"] = np.frombuffer(b"".join(packets), np.uint8)
@@ -185,15 +190,18 @@ def _stamps(time_s, delay_s):
     return {"time_ns": ns(time_s), "host_ns": ns(time_s + delay_s), "seq": np.arange(len(time_s))}
 
 
-def _write_video(group, stream, encoder, scratch):
+@cache
+def _video(name, size, rate_hz, encoder, frames):
+    """The bytes of an MP4 of numbered frames, and its codec."""
+    stream = CameraStream(name=name, width=size[0], height=size[1], rate_hz=rate_hz)
     coder = VideoEncoder(stream, VideoSettings(encoder=encoder))
-    pictures = (truth.picture(stream.name, number) for number in range(len(group["seq"])))
+    pictures = (truth.picture(name, number) for number in range(frames))
     packets = (
         p for rgb in pictures for p in coder.encode(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420))
     )
-    mux(scratch, stream, coder.codec, packets)
-    group["video"], group.attrs["codec"] = np.fromfile(scratch, np.uint8), coder.codec
-    scratch.unlink()
+    with TemporaryDirectory() as folder:
+        mux(path := Path(folder, "video.mp4"), stream, coder.codec, packets)
+        return np.fromfile(path, np.uint8), coder.codec
 
 
 def _meta(streams, duration_s, changes):

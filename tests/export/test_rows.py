@@ -156,9 +156,19 @@ def test_only_the_frames_between_a_break_and_the_next_keyframe_are_encoded_again
     copied = [*range(14, 40), *range(44, 59)]
     np.testing.assert_array_equal(written[copied], recorded[copied])
     assert keyframes(video(out, "top")) == [0, 14, 29, 40, 44]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_row_has_its_picture_wherever_the_breaks_fall(store, out, seed):
+    lost = np.random.default_rng(seed).choice(np.arange(1, 179), 3, replace=False)
+    wrist_s = np.delete(frame_times("wrist", 6), lost)
+    result = exported(craft(store, camera("wrist", wrist_s), duration_s=6), out)
+    assert records_of(result.manifest)[0].cameras["top"].copied
+    frames = rows(out)["capture.frame.top"].tolist()
+    assert shown(out, "top") == frames != list(range(len(frames)))
     with av.open(video(out, "top")) as container:  # A trainer seeks.
         stream = container.streams.video[0]
-        for row in (50, 5, 42, 20):
+        for row in reversed(range(len(frames))):
             container.seek(pts := row * stream.duration // stream.frames, stream=stream)
             frame = next(each for each in container.decode(stream) if each.pts == pts)
             assert truth.number_in(frame.to_ndarray(format="rgb24"), "top") == frames[row]
