@@ -13,7 +13,7 @@ import av
 import cv2
 import numpy as np
 
-from rigd.daemon.frame_processor import PERIOD_NS, BumpWatcher
+from rigd.daemon.frame_processor import BUMP_PERIOD_NS, BumpWatcher
 from rigd.timing.tracking import shrink
 from tests.calib.disturbances import (
     PERIOD_S,
@@ -74,10 +74,10 @@ def cost_percent(reference, pictures):
     """As a worker runs it, but the shrinking that it shares with the tracker is all counted."""
     with TemporaryDirectory() as folder:
         lookout = BumpWatcher(Path(folder), "0", is_new=True)
-        lookout.look(PERIOD_NS, shrink(reference), reference.shape[1])
+        lookout.look(BUMP_PERIOD_NS, shrink(reference), reference.shape[1])
         started_s = time.process_time()
         for index, picture in enumerate(pictures, 2):
-            lookout.look(index * PERIOD_NS, shrink(picture), picture.shape[1])
+            lookout.look(index * BUMP_PERIOD_NS, shrink(picture), picture.shape[1])
         return 100 * (time.process_time() - started_s) / (len(pictures) * PERIOD_S)
 
 

@@ -14,7 +14,11 @@ from rigd.cli import commands
 from rigd.errors import RigdError
 from rigd_drivers.files import MOST_PIXELS
 
-TAKE_COMMANDS = ("start", "card", "mark", "stop")
+# The modules that hold several commands. Any other has its command's name.
+FAMILIES = {
+    **dict.fromkeys(("start", "card", "mark", "stop"), "take"),
+    **dict.fromkeys(("show", "label", "restore", "verify"), "episodes"),
+}
 
 
 def new_app(command: str | None = None) -> typer.Typer:
@@ -26,7 +30,7 @@ def new_app(command: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     families = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    family = "take" if command in TAKE_COMMANDS else command
+    family = FAMILIES.get(command or "", command)
     for name in [family] if family in families else families:
         app.add_typer(importlib.import_module(f"{commands.__name__}.{name}").app)
     return app

@@ -32,7 +32,7 @@ from rigd_drivers.samples import Frame
 from rigd_drivers.streams import CameraStream, DepthStream, Stream
 
 NO_REFERENCE = BumpStatus("unknown", reason="changed")
-PERIOD_NS = 330_000_000  # Between two comparisons with the reference picture.
+BUMP_PERIOD_NS = 330_000_000  # Between two comparisons with the reference picture.
 PREVIEW_PERIOD_NS = 66_000_000
 PREVIEW_WIDTH = 640
 CORNERS_PERIOD_NS = 125_000_000
@@ -53,7 +53,7 @@ class BumpWatcher:
         self._fed_ns = 0
 
     def look(self, time_ns: int, grey: Picture, full_width: int) -> None:
-        if abs(time_ns - self._fed_ns) < PERIOD_NS:
+        if abs(time_ns - self._fed_ns) < BUMP_PERIOD_NS:
             return
         self._fed_ns = time_ns
         if self.status is None:

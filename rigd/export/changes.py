@@ -37,7 +37,7 @@ class LaterDecisions:
         self._pseudonyms, self._with_people = pseudonyms, with_people
         self._frozen = catalog.snapshot.members if catalog.snapshot else {}
         self._recalls = catalog.store.recalls()
-        self._current = {each.id: each for each in catalog.standing(ids)}
+        self._current = {each.id: each for each in catalog.current_rows(ids)}
 
     def may_have_changed(self, episode_id: str) -> bool:
         return episode_id in self._current or episode_id in self._frozen

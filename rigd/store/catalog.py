@@ -140,7 +140,7 @@ class Catalog:
         tables = (rows.select(columns) for rows in self._deleted.rows(EVERYTHING))
         return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
 
-    def standing(self, ids: Iterable[str]) -> Iterator[CurrentRow]:
+    def current_rows(self, ids: Iterable[str]) -> Iterator[CurrentRow]:
         """The current state of those of these episodes that have changed or gone, read afresh."""
         index, erased = Index(self.store), self.store.erased()
         columns = [*{*STATE_COLUMNS, *CHANGE_COLUMNS, *LABEL_COLUMNS, "sha256"}]

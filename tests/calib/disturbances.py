@@ -5,17 +5,17 @@ from functools import cache
 import cv2
 import numpy as np
 
-from rigd.daemon.frame_processor import PERIOD_NS
+from rigd.daemon.frame_processor import BUMP_PERIOD_NS
 from rigd.timing.tracking import shrink
 from rigd_calib.watch import BumpDetector, make_reference
 
-PERIOD_S = PERIOD_NS / 1e9
+PERIOD_S = BUMP_PERIOD_NS / 1e9
 
 
 def watched(reference, pictures):
     """The status after each full-size picture."""
     watch = BumpDetector(make_reference(shrink(reference)), reference.shape[1])
-    return [watch.feed(i * PERIOD_NS, shrink(p)) for i, p in enumerate(pictures)]
+    return [watch.feed(i * BUMP_PERIOD_NS, shrink(p)) for i, p in enumerate(pictures)]
 
 
 @cache

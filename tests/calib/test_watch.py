@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 
-from rigd.daemon.frame_processor import PERIOD_NS
+from rigd.daemon.frame_processor import BUMP_PERIOD_NS
 from rigd_calib.errors import CalibError
 from rigd_calib.watch import BumpDetector
 from tests.calib.disturbances import bumped, clutter, relit, watched, with_passer_by
@@ -19,7 +19,7 @@ def test_two_pixels_of_the_full_picture_are_a_move_and_one_is_not(size):
     room = clutter(0, size)
     *_, before, last = watched(room, [room] * 4 + [bumped(room, (1.2, -1.6))] * 8)
     assert before.state != "moved"
-    assert (last.state, last.since_ns) == ("moved", 3 * PERIOD_NS)
+    assert (last.state, last.since_ns) == ("moved", 3 * BUMP_PERIOD_NS)
     assert last.shift_px == pytest.approx(2, abs=0.25)
     assert set(states([bumped(room, (1, 0))] * 10, room)) == {"steady"}
 

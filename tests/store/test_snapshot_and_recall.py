@@ -112,8 +112,8 @@ def test_a_recall_holds_for_snapshots_and_latecomers_until_lifted(shelf):
     shelf.add(station="a")
     mended = shelf.add(station="a", at=datetime.now(UTC) + timedelta(seconds=1))
     assert usable_ids(shelf.root) == ids_of(good, mended) and usable_ids(frozen) == [good.stem]
-    (standing,) = open_catalog(str(shelf.root)).standing(ids_of(bad, good))
-    assert (standing.id, standing.recalled) == (bad.stem, recall["id"])
+    (current,) = open_catalog(str(shelf.root)).current_rows(ids_of(bad, good))
+    assert (current.id, current.recalled) == (bad.stem, recall["id"])
     shown = shelf.rigd("show", bad.stem, "--json").json
     assert (shown["saved"], shown["recalled"]) == (True, recall["id"])
     assert "saved, recalled" in shelf.rigd("show", bad.stem).out

@@ -70,16 +70,16 @@ def choices(kind):
     return [choice for inner in get_args(kind) for choice in choices(inner)]
 
 
-def keys(kind, path):
+def keys(kind, path, driver=None):
     """A model's keys, and the choices of each."""
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         if kind in (CameraSettings, DeviceSettings):  # The drivers have the keys.
             for plugin in Plugins().all(Driver, BUILT_IN).plugins.values():
                 table = path.split(".")[1].removesuffix("s")
-                yield from keys(plugin.record.settings_of(table), path)
+                yield from keys(plugin.record.settings_of(table), path, plugin.record.name)
             return
-        if (driver := kind.model_fields.get("driver")) and not driver.exclude:
-            path += f"({'|'.join(get_args(driver.annotation))})"
+        if field := kind.model_fields.get("driver"):
+            path += f"({driver or '|'.join(get_args(field.annotation))})"
         for name, field in kind.model_fields.items():
             if name != "driver":
                 yield f"{path}.{name}"

@@ -15,6 +15,6 @@ def test_a_command_built_alone_has_the_same_options(name):
     assert list(commands(alone)) == list(commands(EVERY[name]))
 
 
-@pytest.mark.parametrize("name", ["status", "start", "mark", "stop"])
+@pytest.mark.parametrize("name", ["status", "start", "mark", "stop", "label", "show"])
 def test_a_command_that_is_waited_for_builds_only_its_family(name):
     assert "export" not in typer.main.get_command(new_app(name)).commands
