@@ -78,7 +78,7 @@ def keys(kind, path, driver=None):
                 table = path.split(".")[1].removesuffix("s")
                 yield from keys(plugin.record.settings_of(table), path, plugin.record.name)
             return
-        if field := kind.model_fields.get("driver"):
+        if (field := kind.model_fields.get("driver")) and not field.exclude:
             path += f"({driver or '|'.join(get_args(field.annotation))})"
         for name, field in kind.model_fields.items():
             if name != "driver":
