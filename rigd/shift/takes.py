@@ -99,7 +99,7 @@ class Takes:
             raise RigdError(f"A take may have {MAX_MARKS} marks. Mark less often.")
         take.marks.append({"time_ns": time_ns, "text": text})
         self._writer.amend_take(take.span.id, {"marks": list(take.marks)})
-        self._announcer.say("notice", f"Marked: {text}" if text else "Marked.", take.span.id)
+        self._announcer.say("notice", "Marked.", take.span.id)
 
     def stop(
         self,

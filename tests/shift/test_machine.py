@@ -237,6 +237,12 @@ def test_a_shift_sorts_after_the_last_one_when_the_wall_clock_steps_back(bench):
     assert bench.machine.shifts.open_shift().shift > first
 
 
+def test_a_marks_text_is_not_announced_since_no_erasure_reaches_the_systems_log(bench):
+    bench.machine.start()
+    bench.machine.mark("Ann dropped it")
+    assert status_of(bench.machine)["announcements"][-1]["text"] == "Marked."
+
+
 def test_marks_and_takes_in_quick_succession_have_limits(bench):
     bench.machine.start()
     with pytest.raises(RigdError, match="1000 marks"):

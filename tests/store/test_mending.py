@@ -127,6 +127,13 @@ def test_a_discarded_take_is_restored_and_no_rejudge_undoes_that(shelf):
     assert usable(shelf.root) == []
 
 
+def test_restoring_a_recalled_take_does_not_promise_that_it_trains(shelf):
+    shelf.add("discarded", consent="C-1")
+    shelf.rigd("recall", "--consent", "C-1")
+    assert "keeps it out of training" in shelf.rigd("restore", "last", "--success").err
+    assert usable(shelf.root) == []
+
+
 def test_a_rejudge_that_did_not_know_of_a_restoration_does_not_undo_it(shelf):
     path, store = shelf.add("discarded"), Store(shelf.root)
     shelf.rigd("rejudge", "--apply", "--why", "at another machine")

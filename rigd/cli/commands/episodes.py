@@ -130,6 +130,7 @@ def restore(
 ) -> None:
     """Save a take that was discarded by mistake, if every other gate passes it."""
     from rigd.gates.plugin_gates import PluginGates
+    from rigd.store.reading import bring_up_to_date, open_recorded
     from rigd.store.rejudge import restore
 
     check_text(failure_class)
@@ -139,7 +140,11 @@ def restore(
     holder, key = _in_a_store(episode, store, config)
     with PluginGates(plugins_for(None, config)) as plugin_gates:
         restore(holder, key, labels, plugin_gates, by=author(by))
-    tell(f"Restored {Path(key).stem}. It is saved.")
+    with open_recorded(holder, key) as restored:
+        state = bring_up_to_date(restored, holder)
+    is_kept = not (state.recalled or state.meta["excluded"])
+    but = "" if is_kept else ", but a recall or an exclusion keeps it out of training"
+    tell(f"Restored {Path(key).stem}. It is saved{but}.")
 
 
 @app.command(rich_help_panel=PANEL)
