@@ -5,6 +5,8 @@ from collections import Counter
 from datetime import timedelta
 from typing import NamedTuple
 
+import pytest
+
 import rigd
 from rigd.console.live.routes import shift_tally
 from rigd.episode.durable import append_line
@@ -143,6 +145,7 @@ class Views:
 
 
 def test_all_views_agree_after_each_decision(shelf):
+    pytest.importorskip("duckdb", reason="the report needs the extra `fleet`")
     bench = CardBench(shelf.root)
     takes, states = record_shift(bench, shelf), dict(RECORDED)
 

@@ -100,7 +100,7 @@ def test_a_path_cannot_add_a_line_to_a_unit(tmp_path):
 
 def test_a_command_that_fails_says_where_to_look():
     with pytest.raises(RefusedError, match="journalctl"):
-        plan._run("false").carry_out()
+        plan._run(sys.executable, "-c", "exit(1)").carry_out()
 
 
 def test_the_store_is_shared_with_the_group_whatever_a_members_umask(tmp_path):
