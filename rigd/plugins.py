@@ -136,6 +136,7 @@ def name_clash(kind: type, name: str, origin: str, first: str) -> str:
 def call_in_thread(limit_s: float, call: Callable[[], T]) -> Future[T]:
     """Calls it in a thread. If the future is not done, the call hangs and is left behind."""
     outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()  # A thread cannot be cancelled.
 
     def run() -> None:
         try:

@@ -1,10 +1,8 @@
 """Asks the daemon without blocking. However many pages want its status, it is asked once."""
 
 import asyncio
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -12,6 +10,7 @@ from rigd.console.messages import Json
 from rigd.daemon.client import Client
 from rigd.daemon.requests import Reply, Request
 from rigd.errors import NoDaemonError, RigdError
+from rigd.plugins import call_in_thread
 from rigd.shift.status_types import Status
 
 T = TypeVar("T")
@@ -47,14 +46,4 @@ class AsyncClient:
 
 def _in_background(call: Callable[[], T]) -> asyncio.Future[T]:
     """Calls it in a thread which, unlike a pool's, does not keep the console from ending."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-
-    future.set_running_or_notify_cancel()
-    threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(future)
+    return asyncio.wrap_future(call_in_thread(0, call))
