@@ -72,7 +72,8 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
         skew = replace(skew, leader_doubt_ms=lag_ms + LAG_ERROR_MS)
     interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms + skew.leader_doubt_ms)
     followed = _followed_arms(run)
-    return replace(skew, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
+    skew = replace(skew, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
+    return replace(skew, method="gaussian-process", systematic_ms=FLOOR_MS)
 
 
 def _step_inside(change: SkewChange | None, windows: Sequence[Window]) -> SkewChange | None:

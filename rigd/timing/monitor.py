@@ -12,10 +12,11 @@ from rigd.timing.frames import CONTEXT_NS, FrameHistory, Points, WindowFrames
 from rigd.timing.joints import JointHistory
 from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
 from rigd.timing.matching import MovingArm, window_evidence
+from rigd.timing.rig.learned import LearnedCamera
 from rigd.timing.smoothing import JointPath
 from rigd.timing.tracks import moving_tracks
 from rigd.timing.window import CANDIDATES_MS, MOVING_RAD, Window, WindowEvidence
-from rigd_drivers.streams import JointStream
+from rigd_drivers.streams import JointStream, SignalStream
 
 # Joints are needed around a window's frames, for the candidate skews and the smoothing filter.
 BEFORE_NS, AFTER_NS = 800_000_000, 350_000_000
@@ -25,7 +26,8 @@ MAX_HOLE_SHARE = 0.5  # Corners slip across holes, and what is left can match at
 # With more holes or a shorter span, a picture that does follow the joints may seem not to.
 PATCHY_HOLE_SHARE, PATCHY_SPAN_NS = 0.15, 1_500_000_000
 
-Joints = Sequence[tuple[JointStream, ArrayLike, ArrayLike]]  # Each with `time_ns` and positions.
+# Each with `time_ns` and rows. A signal counts only if it is a flange's pose.
+Joints = Sequence[tuple[JointStream | SignalStream, ArrayLike, ArrayLike]]
 Frames = Sequence[tuple[int, Points]]
 
 
@@ -50,11 +52,18 @@ class SkewMonitor:
         self._wrist_cameras = wrist_cameras
         self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
+        self._learned: dict[str, LearnedCamera] = {}
         self._motion = lru_cache(1)(self._find_motion)
 
-    def add_joints(self, stream: JointStream, time_ns: ArrayLike, position: ArrayLike) -> None:
-        """Add one row, or many."""
-        if stream.convention != "absolute" or not stream.names:
+    def use(self, camera: str, learned: LearnedCamera | None) -> None:
+        """Time this camera by what was learned of it, from the next window that is solved."""
+        self._learned[camera] = learned or LearnedCamera()
+
+    def add_joints(
+        self, stream: JointStream | SignalStream, time_ns: ArrayLike, position: ArrayLike
+    ) -> None:
+        """Add one row, or many. A signal counts only if it is a flange's pose."""
+        if stream.kind != "joints" or stream.convention != "absolute" or not stream.names:
             return
         history = self._joints.get(stream.name)
         if history is None or history.stream.names != stream.names:
@@ -148,9 +157,11 @@ def measure(
     frames: Iterable[tuple[int, Points]],
     inter_coded: bool = False,
     on_wrist: bool = False,
+    learned: LearnedCamera | None = None,
 ) -> list[Window]:
     """One camera's windows in a recorded episode, by the live monitor. It reads `frames` once."""
     monitor = SkewMonitor(inter_coded, [camera] if on_wrist else [])
+    monitor.use(camera, learned)
     unsent = [(stream, np.asarray(times), np.asarray(rows)) for stream, times, rows in joints]
     windows: list[Window] = []
     time_ns = sent_until_ns = None

@@ -1,9 +1,11 @@
 """The results of the skew estimators. Positive skew means that the stamp is late."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
 NoSkewReason = Literal["still", "imprecise", "unexplained", "no_evidence"]
+Method = Literal["rigid", "gaussian-process"]  # With a model of the rig, or with none.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Skew:
     followed_arms: tuple[str, ...] = ()  # Arms whose motion explains the picture's.
     moving_arms: tuple[str, ...] = ()
     leader_doubt_ms: float = 0  # Added to the interval's top, as the picture may be the leader's.
+    method: Method | None = None  # Which estimator gave the number.
+    # The part of each side of the interval, in quadrature, that every take on this rig shares.
+    # More motion does not lessen it, and it cancels between two skews of the same method.
+    systematic_ms: float = 0
 
 
 @dataclass(frozen=True)
@@ -58,3 +64,8 @@ def half_width_ms(skew: Skew) -> float:
     if skew.interval_ms is None or skew.change:
         return float("inf")
     return (skew.interval_ms[1] - skew.interval_ms[0]) / 2
+
+
+def random_ms(skew: Skew) -> float:
+    """The half-width without its systematic part: the 95% bound on this take's own error."""
+    return math.sqrt(max(0.0, half_width_ms(skew) ** 2 - skew.systematic_ms**2))

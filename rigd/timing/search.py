@@ -75,7 +75,9 @@ def _best_offset(joints: Joints, samples: TimedTracks) -> tuple[float, float]:
     """The offset in milliseconds, and how far it stands out. No one window can decide."""
     histories = []
     for stream, time_ns, position in joints:
-        if stream.role == "state" and stream.convention == "absolute" and stream.names:
+        if stream.kind != "joints" or stream.convention != "absolute":
+            continue
+        if stream.role == "state" and stream.names:
             histories.append(history := JointHistory(stream))
             history.add(time_ns, position)
     scores = np.zeros(len(OFFSETS_MS))

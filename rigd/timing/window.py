@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypedDict, cast
+from typing import Any, NotRequired, Self, TypedDict, cast
 
 import numpy as np
 
+from rigd.timing.results import Method
 from rigd.timing.smoothing import Floats
 
-METHOD = "gaussian-process-2"  # Stored with each window, whose curves only this method can read.
+METHOD = "gaussian-process-2"  # Names the layout of an episode's evidence.
+# Each window is stored with the version of its method, since no other can read its curves.
+VERSIONS: dict[Method, str] = {"gaussian-process": METHOD, "rigid": "rigid-1"}
 SKEWS_MS = np.arange(-230.0, 581.0, 2.0)  # Mostly late, as cameras' latencies are.
 CANDIDATES_MS = np.arange(-250.0, 601.0, 17.0)  # Only these are fitted; the rest are interpolated.
 RECENT_NS = 1_700_000_000  # A shorter look back, which is clear of a step sooner.
@@ -35,6 +38,7 @@ class WindowEvidence:
     slack_ms: float  # How much of the picture's delay was put down to backlash or flex.
     jitter_ms: float | None
     wander_ms: float
+    systematic_ms: float = 0.0  # The 95% bound on what the errors of the learned rig add.
 
     def pack(self) -> "PackedEvidence":
         arrays = {key: getattr(self, key).astype("<f2").tobytes() for key in _SHAPES}
@@ -62,6 +66,7 @@ class PackedEvidence(TypedDict):
     slack_ms: float
     jitter_ms: float | None
     wander_ms: float
+    systematic_ms: NotRequired[float]
 
 
 class PackedWindow(TypedDict):
@@ -87,6 +92,7 @@ class Window:
     travel_rad: dict[str, float] = field(default_factory=dict)
     evidence: WindowEvidence | None = None
     patchy: bool = False  # It has too few frames to say that the picture does not follow an arm.
+    method: Method = "gaussian-process"
 
     @property
     def moved(self) -> bool:
@@ -100,17 +106,18 @@ class Window:
             travel_rad=self.travel_rad,
             evidence=self.evidence.pack() if self.evidence else None,
             patchy=self.patchy,
-            method=METHOD,
+            method=VERSIONS[self.method],
         )
 
     @classmethod
     def unpack(cls, packed: PackedWindow) -> Self:
-        """Read a packed window. One of another method comes back empty, and so is no evidence."""
+        """Read a packed window. One of an unknown method comes back empty, and so is no evidence."""
         span = (packed["camera"], packed["start_ns"], packed["stop_ns"])
-        if packed.get("method") != METHOD:
+        method = next((m for m, known in VERSIONS.items() if known == packed.get("method")), None)
+        if method is None:
             return cls(*span)
         evidence = WindowEvidence.unpack(packed["evidence"]) if packed["evidence"] else None
-        return cls(*span, packed["travel_rad"], evidence, packed["patchy"])
+        return cls(*span, packed["travel_rad"], evidence, packed["patchy"], method)
 
 
 def within(windows: Iterable[Window], start_ns: int, stop_ns: int) -> list[Window]:
