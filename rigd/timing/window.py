@@ -111,7 +111,7 @@ class Window:
 
     @classmethod
     def unpack(cls, packed: PackedWindow) -> Self:
-        """Read a packed window. One of an unknown method comes back empty, and so is no evidence."""
+        """Read a packed window. One of an unknown method comes back empty, as no evidence."""
         span = (packed["camera"], packed["start_ns"], packed["stop_ns"])
         method = next((m for m, known in VERSIONS.items() if known == packed.get("method")), None)
         if method is None:
