@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, JsonValue
 
 from rigd.gates.recording import Incident, Outcome, Termination
+from rigd.timing.rig.learned import LearnedCamera
 from rigd_drivers.streams import Stream
 
 FailureClass = Literal[
@@ -47,6 +48,8 @@ class Latency(Stored):
     interval_ms: tuple[float, float] | None = None
     followed_arms: tuple[str, ...] = ()
     confirmed: bool = True  # False from a reopening until motion shows that it still holds.
+    measured_at: AwareDatetime | None = None
+    from_takes: int = 0  # How many takes it was measured again from. 0 if a check measured it.
 
 
 class CheckResult(Stored):
@@ -96,6 +99,7 @@ class Meta(Assignment):
     required_streams: tuple[str, ...]
     streams: dict[str, Stream] = {}
     latencies: dict[str, Latency]
+    learned: dict[str, LearnedCamera] = {}  # By camera: what its pictures were timed with.
     incidents: tuple[Incident, ...] = ()
     counters: dict[str, dict[str, int]] = {}  # Of retries, damaged packets and such, by device.
 

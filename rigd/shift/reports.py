@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import AwareDatetime, BaseModel, JsonValue
 from typing_extensions import TypedDict
 
 from rigd.episode.meta import CheckResult
@@ -117,11 +117,23 @@ def filed_take(path: str, verdict: Verdict) -> FiledTake:
     )
 
 
+class Retiming(BaseModel):
+    """A camera's latency as its latest takes measured it again, and what that did to them."""
+
+    replaces: AwareDatetime | None  # The `measured_at` of the latency that the newest one had.
+    latency_ms: float  # The whole of it, and not the slip.
+    interval_ms: tuple[float, float]
+    takes: tuple[str, ...]  # That it was measured from, oldest first.
+    rescued: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()  # Which had been saved.
+
+
 class FinalizerReport(BaseModel):
     kind: Literal["finalizer"] = "finalizer"
     filing: str | None = None  # The take at hand.
     filed: dict[str, FiledTake | None] = {}  # None for a journal that held nothing.
     problems: dict[str, str] = {}  # Why each take cannot be written yet.
+    retimings: dict[str, Retiming] = {}  # The latest of each camera.
     troubles: tuple[str, ...] = ()
     host_clock: dict[str, JsonValue] = {}
     ptp_locked: bool = False

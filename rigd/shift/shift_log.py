@@ -137,7 +137,10 @@ class ShiftLog:
 
     def measured_latency(self, camera: str) -> Latency | None:
         result = self.passed.get(("latency", camera))
-        return Latency.model_validate({**result.figures, "source": "measured"}) if result else None
+        if result is None:
+            return None
+        origin = {"source": "measured", "measured_at": result.checked_at}
+        return Latency.model_validate(result.figures | origin)
 
 
 def rig_changes(old: Rig, new: Rig) -> tuple[str, ...]:
