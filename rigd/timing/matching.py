@@ -17,6 +17,7 @@ from rigd.timing.model import (
     likelihood,
     rival_likelihood,
 )
+from rigd.timing.slack import Slack
 from rigd.timing.smoothing import Floats, JointPath
 from rigd.timing.tracks import Tracks
 from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WHOLE, WindowEvidence
@@ -42,6 +43,7 @@ class MovingArm:
     name: str
     state: JointPath
     find_command: Callable[[], JointPath | None]  # Only one arm's is needed, and each costs time.
+    stream: str = ""  # The state's.
 
     @cached_property
     def command_and_lag_ms(self) -> tuple[JointPath, float] | None:
@@ -62,7 +64,9 @@ class _ArmFit:
     gains: Floats  # [depth, skew, track]
 
 
-def window_evidence(tracks: Tracks, arms: Sequence[MovingArm], stop_ns: int) -> WindowEvidence:
+def window_evidence(
+    tracks: Tracks, arms: Sequence[MovingArm], stop_ns: int, slack: Slack | None = None
+) -> WindowEvidence:
     """What the tracks say of the skew. Tracks and arms are timed from `stop_ns`."""
     time_only = rival_likelihood(tracks)
     plain = [TrackModel(arm.state).fit(tracks) for arm in arms]

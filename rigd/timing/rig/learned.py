@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from rigd.timing.slack import Slack
 from rigd_calib.model import Kinematics, Pose, Reading
 
 
@@ -59,3 +60,4 @@ class LearnedCamera(_Part):
 
     model: CameraModel | None = None  # Only one that has earned its place.
     why_no_model: str | None = None  # As a sentence for the rig's owner.
+    slack: Slack | None = None  # For the estimator that needs no model.
