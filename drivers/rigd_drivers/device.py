@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, get_args
+from typing import Annotated, Protocol, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -11,6 +11,11 @@ from rigd_drivers.samples import Sample, Trouble
 from rigd_drivers.streams import Name, Stream
 
 Item = Stream | Sample | Trouble
+# An arm's `model` key: a shipped name, FILE.urdf[:LINK] or "none". While it is not given, it is
+# left out of the configuration, which so keeps its hash.
+ModelName = Annotated[
+    str | None, Field(pattern=r"^[^\x00]+$", exclude_if=lambda name: name is None)
+]
 
 
 class DeviceError(Exception):
@@ -70,6 +75,8 @@ class DeviceSettings(Settings):
 
 class ArmSettings(DeviceSettings):
     """An `[arms.NAME]` table, by default of an arm that gives only the stream NAME_state."""
+
+    model: ModelName = None  # A driver that knows its arm gives this a default.
 
     def streams(self, name: str) -> tuple[str, ...]:
         return (f"{name}_state",)

@@ -5,11 +5,13 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
+from inspect import get_annotations
 from itertools import islice
 from operator import not_
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -35,12 +37,16 @@ from rigd.config.validation import MOVE_UP, InvalidTable, as_model, error_in
 from rigd.errors import RigdError, did_you_mean
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.plugins import Plugin, Plugins
+from rigd_calib.errors import CalibError
 from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
 from rigd_drivers.driver import Driver
 from rigd_drivers.pedals.settings import PedalSettings
 from rigd_drivers.servos.settings import TeleopSettings
 from rigd_drivers.streams import Name
-from rigd_drivers.tap.settings import TapSettings
+from rigd_drivers.tap.settings import TapArm, TapSettings
+
+if TYPE_CHECKING:
+    from rigd_calib.model import Kinematics
 
 FreeTable = Annotated[dict[str, JsonValue], BeforeValidator(to_jsonable_python)]  # Dates as text.
 TEXT_KEYS = ("name", "preset", "store", "cards")
@@ -96,8 +102,9 @@ class Station(Settings):
     @cached_property
     def devices(self) -> dict[str, DeviceSettings]:
         """Every camera, arm and signal, and the tap if it is used. Each gets a worker."""
-        devices: dict[str, DeviceSettings] = {**self.cameras, **self.arms, **self.signals}
-        if self.tap or self.teleop:
+        arms = {name: arm for name, arm in self.arms.items() if not isinstance(arm, TapArm)}
+        devices: dict[str, DeviceSettings] = {**self.cameras, **arms, **self.signals}
+        if self.tap or self.teleop or len(arms) < len(self.arms):
             tap = self.tap or TapSettings()
             driven = [stream for arm, pair in self.teleop.items() for stream in pair.streams(arm)]
             required = tuple(dict.fromkeys([*tap.required, *driven]))
@@ -114,6 +121,40 @@ class Station(Settings):
         unusable = [device for device in self.devices.values() if isinstance(device, Unusable)]
         if problems := [each.problem for each in unusable if each.is_unknown or not may_be_broken]:
             raise error_in(self.file, problems)
+        self.named_models()
+
+    def named_models(self) -> dict[str, "Kinematics | None"]:
+        """By arm, the models that `model` keys name. Raises if one cannot be read."""
+        models = {}
+        for path, arm, table in self._arm_tables():
+            if "model" in table.model_fields_set:
+                try:
+                    models[arm] = self._load_model(table)
+                except CalibError as error:
+                    # A plugin's driver may have a `model` key of its own, with other values.
+                    if "model" not in get_annotations(type(table)) or path.startswith("teleop."):
+                        raise error_in(self.file, [f"{path}.model: {error}"]) from None
+        return models
+
+    def default_models(self) -> dict[str, "Kinematics | None"]:
+        """By arm, the models that drivers give as the default of that key."""
+        models = {}
+        for _, arm, table in self._arm_tables():
+            with suppress(CalibError):
+                models[arm] = self._load_model(table)
+        return models
+
+    def _arm_tables(self) -> Iterator[tuple[str, str, Settings]]:
+        """The tables that have a model, each after its path and its arm."""
+        for section, tables in (("arms", self.arms), ("teleop", self.teleop)):
+            for name, table in tables.items():
+                if getattr(table, "model", None) is not None:
+                    yield f"{section}.{name}", getattr(table, "arm", None) or name, table
+
+    def _load_model(self, table: Settings) -> "Kinematics | None":
+        from rigd_calib.arms.shipped import load_model  # Here, so that no worker loads scipy.
+
+        return load_model(str(dict(table)["model"]), self.site.config_dir)
 
     @cached_property
     def drivers(self) -> dict[str, Plugin[Driver]]:

@@ -1,5 +1,6 @@
 """The kinematics of common arms, from their makers' published dimensions."""
 
+import os
 from collections.abc import Sequence
 from math import pi
 from pathlib import Path
@@ -8,6 +9,7 @@ from rigd_calib.errors import CalibError
 from rigd_calib.geometry import from_rpy
 from rigd_calib.model import Joint, Kinematics
 
+NO_MODEL = "none"
 _X, _Y, _Z = (1, 0, 0), (0, 1, 0), (0, 0, 1)
 _LEVEL = (0, 0, 0)
 _Vector = tuple[float, float, float]
@@ -64,7 +66,15 @@ SHIPPED: dict[str, Sequence[_Row]] = {
 }
 
 
-def load_kinematics(model: str, flange: str | None = None) -> Kinematics:
+def load_model(text: str, folder: Path = Path()) -> Kinematics | None:
+    """A model as a user names it: a shipped one, FILE.urdf[:LINK] from `folder`, or "none"."""
+    if text.lower() == NO_MODEL:
+        return None
+    model, _, flange = text.partition(":")
+    return load_kinematics(model, flange or None, folder)
+
+
+def load_kinematics(model: str, flange: str | None = None, folder: Path = Path()) -> Kinematics:
     """A shipped model by its name, or a URDF by its path."""
     name = model.lower().replace("-", "")
     if name in SHIPPED:
@@ -73,7 +83,7 @@ def load_kinematics(model: str, flange: str | None = None) -> Kinematics:
             for joint, shift, rpy, axis in SHIPPED[name]
         ]
         return Kinematics(name=name, joints=tuple(joints))
-    path = Path(model).expanduser()
+    path = folder / os.path.expanduser(model)  # noqa: PTH111 (Path's raises)
     if not path.is_file():
         raise CalibError(f"'{model}' is neither a URDF file nor one of: {', '.join(SHIPPED)}.")
     from rigd_calib.arms.urdf import read_urdf

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rigd_drivers.device import CameraSettings, DeviceSettings
+from rigd_drivers.device import ArmSettings, CameraSettings
 from rigd_drivers.streams import Role
 
 DatasetPath = Annotated[str, Field(pattern=r"^[^\x00]+$")]
@@ -22,7 +22,7 @@ class ReplayCamera(CameraSettings):
         return super().size if "width" in self.model_fields_set else None
 
 
-class ReplayArm(DeviceSettings):
+class ReplayArm(ArmSettings):
     """A dataset's arm."""
 
     driver: Literal["replay"] = "replay"

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rigd_drivers.device import DeviceSettings, Settings
+from rigd_drivers.device import ArmSettings, ModelName, Settings
 from rigd_drivers.streams import ROLES, Name
 
 FamilyName = Literal["dynamixel", "feetech"]
@@ -50,7 +50,7 @@ class BusSettings(Settings):
         return self
 
 
-class ServoSettings(BusSettings, DeviceSettings):
+class ServoSettings(BusSettings, ArmSettings):
     """An arm that rigd only reads. The keys from `joint_ids` on mean what they do in GELLO."""
 
     driver: FamilyName
@@ -91,6 +91,7 @@ class TeleopSettings(Settings):
     driver: FamilyName
     leader: BusSettings
     follower: BusSettings
+    model: ModelName = None
     allow_motion: bool = False
     rate_hz: float = Field(120, ge=MIN_TELEOP_RATE_HZ, le=500)
     max_speed_rad_s: float = Field(5, gt=0, le=10)

@@ -1,8 +1,8 @@
-"""The record of the `tap` driver, whose one table is `[tap]`."""
+"""The record of the `tap` driver, whose one device is `[tap]`."""
 
 from rigd_drivers.device import Device, Site
 from rigd_drivers.driver import Driver
-from rigd_drivers.tap.settings import TapSettings
+from rigd_drivers.tap.settings import TapArm, TapSettings
 
 
 def _open(name: str, settings: TapSettings, site: Site) -> Device:
@@ -12,4 +12,4 @@ def _open(name: str, settings: TapSettings, site: Site) -> Device:
     return Tap([settings.address(site.config_dir), *remote], settings.group)
 
 
-TAP = Driver("tap", _open, is_pushed=True)
+TAP = Driver("tap", _open, arm=TapArm, is_pushed=True)

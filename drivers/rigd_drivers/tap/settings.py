@@ -1,4 +1,4 @@
-"""The `[tap]` table."""
+"""The `[tap]` table, and those of the arms that are published through it."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from rigd_drivers.device import DeviceSettings
+from rigd_drivers.device import ArmSettings, DeviceSettings
 from rigd_drivers.streams import Name
 
 # `rigd_tap` connects to both of these.
@@ -47,6 +47,15 @@ class TapSettings(DeviceSettings):
 
     def streams(self, name: str) -> tuple[str, ...]:
         return self.required
+
+
+class TapArm(ArmSettings):
+    """An arm of the user's own loop. Its table only says what it is: `[tap]` lists its streams."""
+
+    driver: Literal["tap"] = "tap"
+
+    def streams(self, name: str) -> tuple[str, ...]:
+        return ()
 
 
 def _is_tcp(endpoint: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from rigd_drivers.device import DeviceError, DeviceSettings, Item
+from rigd_drivers.device import ArmSettings, DeviceError, Item
 from rigd_drivers.samples import Reading, Stamp, Trouble
 from rigd_drivers.streams import Hardware, JointStream, SignalStream
 from rigd_drivers.ur import rtde
@@ -20,7 +20,7 @@ SILENCE_S = 2.0
 RECEIVE_BYTES = 1 << 18
 
 
-class UrSettings(DeviceSettings):
+class UrSettings(ArmSettings):
     """An `[arms.NAME]` table with `driver = "ur"`."""
 
     driver: Literal["ur"] = "ur"

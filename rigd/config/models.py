@@ -1,0 +1,31 @@
+"""Chooses the model of each arm of a station."""
+
+from collections.abc import Iterable
+
+from rigd.config.station import Station
+from rigd.timing.rig.arm_types import described_kinematics
+from rigd.timing.rig.arms import ArmChoice, KnownArms, Motion, arm_models, joint_states
+from rigd_calib.model import Calibration
+
+
+def station_arms(
+    station: Station, calibration: Calibration | None, motions: Iterable[Motion]
+) -> KnownArms:
+    """Each arm's model: its `model` key's, else the calibration's, else what its driver knows."""
+    motions = list(motions)
+    chosen: dict[str, ArmChoice] = {
+        arm: kinematics
+        for arm, (stream, _, _) in joint_states(motions).items()
+        if (kinematics := described_kinematics(stream))
+    }
+    return arm_models(motions, chosen | arm_choices(station, calibration))
+
+
+def arm_choices(station: Station, calibration: Calibration | None) -> dict[str, ArmChoice]:
+    """What is known of the arms before their streams are."""
+    calibrated = calibration.arms if calibration else {}
+    chosen: dict[str, ArmChoice] = {**station.default_models(), **calibrated}
+    for arm, kinematics in station.named_models().items():
+        if not (kinematics and arm in calibrated and calibrated[arm].kinematics == kinematics):
+            chosen[arm] = kinematics
+    return chosen
