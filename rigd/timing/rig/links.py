@@ -1,0 +1,139 @@
+"""Where an arm's links are over time, from its stream, and how a camera sees them move."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from rigd.timing.rig.learned import ArmModel, ArmView
+from rigd.timing.smoothing import GRID_S, Floats, JointPath, smooth, usable_rows
+from rigd_calib.arms.kinematics import SI_PER_UNIT, flange_track
+from rigd_calib.geometry import inverse
+from rigd_drivers.streams import JointStream, SignalStream
+
+MIN_ROWS = 8  # Fewer rows cannot be smoothed.
+BEND_STEPS = 8  # Acceleration is taken over this many grid steps each way, as noise demands.
+
+
+@dataclass(frozen=True)
+class Bodies:
+    """The rigid bodies that move in a camera's picture, one row every GRID_S from `start_s`.
+
+    For a fixed camera they are the arm's links. For a wrist camera there is one: the world.
+    """
+
+    start_s: float
+    camera_from_body: Floats  # [row, body, 3, 4]
+    is_world: bool
+
+    def places(self, time_s: Floats) -> Floats:
+        """Those times as fractional rows."""
+        return (time_s - self.start_s) / GRID_S
+
+
+def readings(
+    model: ArmModel, stream: JointStream | SignalStream, time_ns: ArrayLike, rows: ArrayLike
+) -> Floats:
+    """A stream's rows as the model's channels in SI units, or as a flange pose's 12 numbers."""
+    values = np.asarray(rows, float)
+    if isinstance(stream, SignalStream):
+        track = flange_track(np.asarray(time_ns), values, stream.units, stream.rotation or "")
+        assert track is not None, "Only a pose's stream is given a model."
+        return np.asarray(track.base_from_flange[:, :3].reshape(-1, 12))
+    columns = [stream.names.index(reading.channel) for reading in model.readings]
+    return np.asarray(values[:, columns] * [SI_PER_UNIT.get(stream.units[c], 1) for c in columns])
+
+
+def reading_path(time_ns: ArrayLike, values: Floats, origin_ns: int) -> JointPath | None:
+    """The smooth path of `readings`, timed from `origin_ns`. None if there are too few."""
+    times = np.asarray(time_ns, np.int64)
+    keep = usable_rows(times, values)
+    return smooth((times[keep] - origin_ns) / 1e9, values[keep]) if keep.sum() >= MIN_ROWS else None
+
+
+def bodies_of(view: ArmView, path: JointPath) -> Bodies:
+    """The bodies as the camera sees them along a path of the arm's `readings`."""
+    return seen_from(view, path.start_s, link_poses(view, path)[0])
+
+
+def seen_from(view: ArmView, start_s: float, base_from_link: Floats) -> Bodies:
+    camera_from_mount = inverse(np.array(view.mount_from_camera))[:3]
+    if view.carrier is not None:
+        base_from_link = inverse(base_from_link[:, view.carrier, None])
+    return Bodies(start_s, camera_from_mount @ base_from_link, view.carrier is not None)
+
+
+def link_poses(view: ArmView, path: JointPath) -> tuple[Floats, Floats]:
+    """`base_from_link` as [row, link, 4, 4], and the effects on each joint's angle.
+
+    The effects are [row, joint, cause]: of a unit of the zero, the scale, the play and the flex.
+    """
+    if (kinematics := view.model.kinematics) is None:
+        poses = np.tile(np.eye(4), (len(path.position), 1, 1, 1))
+        poses[:, 0, :3] = path.position.reshape(-1, 3, 4)
+        return poses, np.zeros((len(poses), 0, 4))
+    joints, none = kinematics.joints, np.zeros(len(kinematics.joints))
+    scale, offset = np.array([(each.scale, each.offset) for each in view.model.readings]).T
+    angles, side = _behind_play(path.position * scale + offset, np.array(view.play_rad or none))
+    bend = -_acceleration(angles)
+    poses = _chain(
+        np.array([joint.parent_from_joint for joint in joints], float),
+        np.array([joint.axis for joint in joints], float),
+        np.array([joint.type == "revolute" for joint in joints]),
+        angles + bend * np.array(view.flex_s2 or none),
+    )
+    return poses, np.stack([np.ones_like(side), path.position, side, bend], axis=-1)
+
+
+def _acceleration(angles: Floats) -> Floats:
+    result, n = np.zeros_like(angles), BEND_STEPS
+    if len(angles) > 2 * n:
+        result[n:-n] = (angles[2 * n :] - 2 * angles[n:-n] + angles[: -2 * n]) / (n * GRID_S) ** 2
+    return result
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _behind_play(motor: Floats, play: Floats) -> tuple[Floats, Floats]:
+    """Where links are that follow `motor` only across their play, and the side last pushed from."""
+    link, side = motor.copy(), np.zeros(motor.shape)
+    for row in range(1, len(link)):
+        for joint in range(link.shape[1]):
+            gap = motor[row, joint] - link[row - 1, joint]
+            if abs(gap) > play[joint]:
+                side[row, joint] = -1.0 if gap > 0 else 1.0
+                link[row, joint] += side[row, joint] * play[joint]
+            else:
+                side[row, joint], link[row, joint] = side[row - 1, joint], link[row - 1, joint]
+    return link, side
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _chain(origins: Floats, axes: Floats, turns: Floats, angles: Floats) -> Floats:
+    """`rigd_calib`'s `joint_frames`, quick enough for every row of a fine grid."""
+    poses = np.zeros((len(angles), len(axes), 4, 4))
+    motion, step = np.zeros((4, 4)), np.zeros((4, 4))
+    motion[3, 3] = 1.0
+    for row in range(len(angles)):
+        for joint in range(len(axes)):
+            axis, angle = axes[joint], angles[row, joint]
+            sin, cos = (np.sin(angle), np.cos(angle)) if turns[joint] else (0.0, 1.0)
+            for i in range(3):
+                j, k = (i + 1) % 3, (i + 2) % 3
+                motion[i, i] = (1 - cos) * axis[i] * axis[i] + cos
+                motion[i, j] = (1 - cos) * axis[i] * axis[j] - sin * axis[k]
+                motion[i, k] = (1 - cos) * axis[i] * axis[k] + sin * axis[j]
+                motion[i, 3] = 0.0 if turns[joint] else angle * axis[i]
+            _multiply(origins[joint], motion, step if joint else poses[row, 0])
+            if joint:
+                _multiply(poses[row, joint - 1], step, poses[row, joint])
+    return poses
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _multiply(a: Floats, b: Floats, out: Floats) -> None:
+    for i in range(4):
+        for j in range(4):
+            out[i, j] = (
+                a[i, 0] * b[0, j] + a[i, 1] * b[1, j] + a[i, 2] * b[2, j] + a[i, 3] * b[3, j]
+            )
