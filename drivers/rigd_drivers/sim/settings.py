@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rigd_drivers.device import DepthCameraSettings, DeviceSettings
+from rigd_drivers.device import ArmSettings, DepthCameraSettings
 from rigd_drivers.streams import ROLES
 
 View = Literal["top", "front", "side", "away", "wrist"]
@@ -37,7 +37,7 @@ class SimCamera(DepthCameraSettings):
         return DELAYS_MS[self.mount] if self.delay_ms is None else self.delay_ms
 
 
-class SimArm(DeviceSettings):
+class SimArm(ArmSettings):
     driver: Literal["sim"] = "sim"
     side: Side = "centre"
     rate_hz: float = Field(100, gt=0, le=1000)
