@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from rigd.timing.change import find_change
+from rigd.timing.peak import FLOOR_MS as FLOOR_MS
 from rigd.timing.peak import (
     MIN_WITNESS_SHARE,
     Peak,
@@ -20,7 +21,6 @@ from rigd.timing.peak import (
 from rigd.timing.results import NoSkewReason, PictureMatch, Skew, SkewChange
 from rigd.timing.window import ALONE, Window
 
-FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolling shutter's.
 MAX_HALF_WIDTH_MS = 80.0  # A wider interval is too vague to be worth a number.
 # An arm that travels this far in this many windows must show in a picture that follows it.
 CLEAR_TRAVEL_RAD, CLEAR_WINDOWS = 0.1, 5
@@ -67,13 +67,15 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
         return replace(skew, reason="unexplained")
     if earlier and together is None and skew.change is None:
         peak = _narrowed(peak, windows, earlier)
-    below_ms, above_ms = (math.hypot(side, FLOOR_MS) for side in (peak.below_ms, peak.above_ms))
+    below_ms, above_ms = (
+        math.hypot(ms, peak.systematic_ms) for ms in (peak.below_ms, peak.above_ms)
+    )
     if _may_see_only_a_leader(peak.skew_ms, advantage, lag_ms):
         skew = replace(skew, leader_doubt_ms=lag_ms + LAG_ERROR_MS)
     interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms + skew.leader_doubt_ms)
     followed = _followed_arms(run)
     skew = replace(skew, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
-    return replace(skew, method="gaussian-process", systematic_ms=FLOOR_MS)
+    return replace(skew, method="gaussian-process", systematic_ms=peak.systematic_ms)
 
 
 def _step_inside(change: SkewChange | None, windows: Sequence[Window]) -> SkewChange | None:

@@ -52,7 +52,7 @@ class SkewMonitor:
         self._wrist_cameras = wrist_cameras
         self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
-        self._learned: dict[str, LearnedCamera] = {}
+        self._learned: defaultdict[str, LearnedCamera] = defaultdict(LearnedCamera)
         self._motion = lru_cache(1)(self._find_motion)
 
     def use(self, camera: str, learned: LearnedCamera | None) -> None:
@@ -110,7 +110,7 @@ class SkewMonitor:
         arms, travel_rad = self._motion(frames.start_ns, frames.stop_ns)
         span_ns, holes_ns = frames.time_ns[-1] - frames.time_ns[0], frames.holes_ns
         usable = arms and holes_ns <= MAX_HOLE_SHARE * span_ns
-        evidence = self._evidence(frames, arms) if usable else None
+        evidence = self._evidence(frames, arms, self._learned[camera]) if usable else None
         if evidence and camera in self._wrist_cameras:  # Its picture cannot be the leader's.
             evidence = replace(evidence, command_advantage=None)
         patchy = bool(holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS)
@@ -125,9 +125,8 @@ class SkewMonitor:
                 name, own_s = history.stream.arm, (start_ns - stop_ns) / 1e9
                 travel_rad[name] = max(travel_rad.get(name, 0.0), history.travel_rad(state, own_s))
                 if history.travel_rad(state, -CONTEXT_NS / 1e9) > MOVING_RAD:
-                    arms.append(
-                        MovingArm(name, state, partial(self._command, name, start_ns, stop_ns))
-                    )
+                    command = partial(self._command, name, start_ns, stop_ns)
+                    arms.append(MovingArm(name, state, command, history.stream.name))
         return arms, travel_rad
 
     def _command(self, arm: str, start_ns: int, stop_ns: int) -> JointPath | None:
@@ -138,12 +137,14 @@ class SkewMonitor:
                     return _path(history, start_ns, stop_ns)
         return None
 
-    def _evidence(self, frames: WindowFrames, arms: list[MovingArm]) -> WindowEvidence | None:
+    def _evidence(
+        self, frames: WindowFrames, arms: list[MovingArm], learned: LearnedCamera
+    ) -> WindowEvidence | None:
         """Fit the frames that have joints at every candidate skew. None if too few move."""
         first_s = max(arm.state.start_s for arm in arms) + CANDIDATES_MS[-1] / 1e3
         last_s = min(arm.state.stop_s for arm in arms) + CANDIDATES_MS[0] / 1e3
         tracks = moving_tracks(frames, self._inter_coded, (first_s, last_s))
-        return None if tracks is None else window_evidence(tracks, arms, frames.stop_ns)
+        return tracks and window_evidence(tracks, arms, frames.stop_ns, learned.slack)
 
 
 def _path(history: JointHistory, start_ns: int, stop_ns: int) -> JointPath | None:

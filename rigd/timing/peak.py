@@ -28,6 +28,7 @@ FULL_NOVELTY = 0.04  # Ordinary reaching has more, and periodic motion far less.
 # it, so it is blended with this prior, which counts as so many degrees of freedom.
 PRIOR_DISPERSION, PRIOR_FREEDOM = 1.7, 4.0
 LEAST_DISPERSION = 1.3  # Windows share errors that a jackknife over them cannot see.
+FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolling shutter's.
 WANDER_WINDOWS = 5  # The age of a polled frame stays about the same for this long.
 SLACK_ERROR_SHARE = 0.5  # Of the delay put down to backlash or flex, whose models are rough.
 # Another take's joints also fit some corners, but few, in few windows, and each at its own skew.
@@ -55,6 +56,7 @@ class Peak:
     skew_ms: float
     below_ms: float  # From the skew to the ends of its 95% interval, for random errors only.
     above_ms: float
+    systematic_ms: float  # The 95% bound on the error that more windows would share.
     dispersion: float
     witnessed: bool  # Whether the picture follows the joints at this skew beyond chance.
 
@@ -110,8 +112,10 @@ def find_peak(run: WindowRun) -> Peak | None:
     wander_ms = np.average([e.wander_ms for e in run.evidence], weights=weights)
     wander_ms *= 1.96 * min(1.0, WANDER_WINDOWS / len(weights)) ** 0.5
     slack_ms = SLACK_ERROR_SHARE * np.average([e.slack_ms for e in run.evidence], weights=weights)
-    below_ms, above_ms = (math.hypot(max(side, wander_ms), slack_ms) for side in reach)
-    return Peak(skew_ms, below_ms, above_ms, dispersion, _witnessed(run, skew_ms))
+    learned_ms = np.average([e.systematic_ms for e in run.evidence], weights=weights)
+    systematic_ms = math.hypot(FLOOR_MS, learned_ms, slack_ms)
+    below_ms, above_ms = (max(side, float(wander_ms)) for side in reach)
+    return Peak(skew_ms, below_ms, above_ms, systematic_ms, dispersion, _witnessed(run, skew_ms))
 
 
 def peak_skews_ms(curves: Floats) -> Floats:

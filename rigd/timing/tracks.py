@@ -40,6 +40,7 @@ class Tracks:
     row_s: Floats
     xy: Floats  # [row, axis, track]
     depths: NDArray[np.intp]  # [depth, track]: its rows in all, and its recent ones.
+    newest_y_px: Floats  # Each corner's height in the picture, in the newest frame.
     jitter_ms: float | None = None
     wander_ms: float = 0.0  # How far polling lets a frame's true age stray from its mean.
 
@@ -48,7 +49,18 @@ class Tracks:
         return np.asarray(self.depths[WHOLE])
 
     def only(self, keep: NDArray[np.bool_]) -> Self:
-        return replace(self, xy=self.xy[..., keep].copy(), depths=self.depths[:, keep].copy())
+        xy, depths = self.xy[..., keep].copy(), self.depths[:, keep].copy()
+        return replace(self, xy=xy, depths=depths, newest_y_px=self.newest_y_px[keep])
+
+
+@dataclass(frozen=True)
+class FreshFrames:
+    """Corners in the frames that repeat no other, with a codec's trail taken out."""
+
+    time_s: Floats
+    xy: Floats  # [frame, track, axis], and NaN where a corner is not followed.
+    jitter_ms: float | None
+    wander_ms: float
 
 
 def _usable_frame_count(time_s: Floats, points: Sequence[Points], since_s: float) -> int:
@@ -74,7 +86,18 @@ def moving_tracks(
         return None
     end = _usable_frame_count(time_s, points, (frames.start_ns - frames.stop_ns) / 1e9)
     time_s, xy = time_s[:end], _follow_back(points[:end])
-    xy = xy[:, np.fmax.reduce(np.abs(xy)).max(axis=1) > MIN_TRAVEL_PX / 2]
+    xy = xy[:, np.fmax.reduce(np.abs(xy - xy[-1])).max(axis=1) > MIN_TRAVEL_PX / 2]
+    if (fresh := fresh_frames(time_s, xy, inter_coded)) is None:
+        return None
+    tracks = _average(fresh.time_s[::-1], fresh.xy[::-1])
+    tracks = replace(tracks, jitter_ms=fresh.jitter_ms, wander_ms=fresh.wander_ms)
+    moving = np.ptp(tracks.xy, axis=0).max(axis=0) > MIN_TRAVEL_PX
+    keep = moving & (tracks.lengths >= MIN_ROWS)
+    return tracks.only(keep) if keep.any() else None
+
+
+def fresh_frames(time_s: Floats, xy: Floats, inter_coded: bool) -> FreshFrames | None:
+    """Leave out the repeats among moving corners' frames. None if too little is left."""
     if not xy.size:
         return None
     period_s = upper_median(np.diff(time_s))
@@ -94,15 +117,11 @@ def moving_tracks(
         step = np.nan_to_num(np.gradient(xy, axis=0))
         size = np.sqrt((step**2).sum(axis=2, keepdims=True) + CODEC_SOFTNESS_PX**2)
         xy = xy + CODEC_DEAD_BAND_PX * step / size
-    tracks = _average(frame_s[::-1], xy[::-1])
-    tracks = replace(tracks, jitter_ms=jitter_ms, wander_ms=habit * period_ms / 12**0.5)
-    moving = np.ptp(tracks.xy, axis=0).max(axis=0) > MIN_TRAVEL_PX
-    keep = moving & (tracks.lengths >= MIN_ROWS)
-    return tracks.only(keep) if keep.any() else None
+    return FreshFrames(frame_s, xy, jitter_ms, habit * period_ms / 12**0.5)
 
 
 def _follow_back(points: Sequence[Points]) -> Floats:
-    """Positions as [frame, track, axis], from the last frame's. NaN before a track begins."""
+    """Positions as [frame, track, axis], of the last frame's corners. NaN before a track begins."""
     wanted = np.unique(points[-1].ids[np.isfinite(points[-1].xy).all(axis=1)])
     ids = np.concatenate([frame.ids for frame in points])
     frames = np.repeat(np.arange(len(points)), [len(frame.ids) for frame in points])
@@ -110,7 +129,7 @@ def _follow_back(points: Sequence[Points]) -> Floats:
     tracks[np.append(wanted, 0)[tracks] != ids] = len(wanted)  # A spare one takes all the others.
     xy: Floats = np.full((len(points), len(wanted) + 1, 2), np.nan)
     xy[frames, tracks] = np.concatenate([frame.xy for frame in points])
-    xy = xy[:, :-1] - xy[-1, :-1]
+    xy = xy[:, :-1]
     xy[np.logical_or.accumulate(~np.isfinite(xy[::-1, :, 0] + xy[::-1, :, 1]))[::-1]] = np.nan
     return xy
 
@@ -159,4 +178,5 @@ def _average(frame_s: Floats, xy: Floats) -> Tracks:
     lengths = np.isfinite(rows[:, 0]).sum(axis=0)
     recent = max(MIN_ROWS, int((row_s > -RECENT_NS / 1e9).sum()))
     depths = np.stack([lengths, np.minimum(lengths, recent)])
-    return Tracks(frame_s, frames_per_row, row_s, np.nan_to_num(rows - rows[0]), depths)
+    moves = np.nan_to_num(rows - rows[0])
+    return Tracks(frame_s, frames_per_row, row_s, moves, depths, xy[0, :, 1])
