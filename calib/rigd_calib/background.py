@@ -11,8 +11,7 @@ from rigd_calib import Array
 
 # Lengths are in pixels of the small picture.
 CELL_PX = 20  # One landmark a cell, so that one busy object cannot outvote the room.
-MOST_LANDMARKS = 90
-LEAST_CORNERNESS = 4e-4
+SINGLE, AVERAGED = (90, 4e-4), (160, 3e-5)  # The most landmarks, and their least cornerness.
 PATCH_PX = 13
 CONTRAST_PX = 15
 NOISE_GREYS = 4.0
@@ -36,22 +35,25 @@ class BackgroundShift:
 
 
 class Background:
-    """The landmarks of a reference picture. `notable_px` is the least shift that matters."""
+    """The landmarks of a reference picture. `notable_px` is the least shift that matters.
 
-    def __init__(self, reference: Array, notable_px: float) -> None:
+    A reference that `is_averaged` over many pictures has little noise, so fainter corners count.
+    """
+
+    def __init__(self, reference: Array, notable_px: float, *, is_averaged: bool = False) -> None:
         self.shape = reference.shape
         self._notable_px = notable_px
         self._reference = normalised(reference)
-        self._landmarks = _landmarks(reference)
-        self._needed = max(MIN_LANDMARKS, MIN_SEEN * len(self._landmarks))
-        self.usable = len(self._landmarks) > self._needed
+        self._landmarks = _landmarks(reference, *(AVERAGED if is_averaged else SINGLE))
+        self.needed = max(MIN_LANDMARKS, MIN_SEEN * len(self._landmarks))
+        self.usable = len(self._landmarks) > self.needed
         if self.usable:
             self._patches = _patches(self._reference, self._landmarks)
 
     def shift(self, picture: Array, guess: Array | None = None) -> BackgroundShift | None:
         """The small shift of a `normalised` picture. None if too little background is found."""
-        before, after = self._follow(picture, guess)
-        if len(before) < self._needed:
+        before, after = self.follow(picture, guess)
+        if len(before) < self.needed:
             return None
         travel = np.linalg.norm(after - before, axis=1)
         usual_px, still = float(np.median(travel)), travel < self._notable_px / 2
@@ -65,10 +67,10 @@ class Background:
             followers = before[agree.ravel() > 0]
             stayed = still & (_lengths(motion, before) >= self._notable_px)
             most_stayed = MOST_STAYED * len(followers)
-            if self._cover_the_picture(followers) and stayed.sum() <= most_stayed:
+            if self.cover_the_picture(followers) and stayed.sum() <= most_stayed:
                 size_px = float(np.median(_lengths(motion, followers)))
                 return BackgroundShift(size_px, _flow(motion, self._landmarks), motion)
-        if still.sum() < self._needed:
+        if still.sum() < self.needed:
             return None
         return self._in_place(float(np.median(travel[still])))
 
@@ -96,7 +98,7 @@ class Background:
     def _in_place(self, size_px: float) -> BackgroundShift:
         return BackgroundShift(size_px, 0 * self._landmarks, np.eye(2, 3))
 
-    def _follow(self, picture: Array, guess: Array | None) -> tuple[Array, Array]:
+    def follow(self, picture: Array, guess: Array | None) -> tuple[Array, Array]:
         """The landmarks that are still to be seen, and where they are now."""
         if guess is not None:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -117,9 +119,9 @@ class Background:
             found = (found + _flow(guess, found)).astype(np.float32)
         return self._landmarks[alike], found[alike]
 
-    def _cover_the_picture(self, followers: Array) -> bool:
+    def cover_the_picture(self, followers: Array) -> bool:
         least_area = MIN_SPREAD * _area(self._landmarks)
-        return len(followers) >= self._needed and _area(followers) > least_area
+        return len(followers) >= self.needed and _area(followers) > least_area
 
 
 def normalised(grey: Array) -> Array:
@@ -136,7 +138,7 @@ def _features(picture: Array) -> tuple[Sequence[cv2.KeyPoint], Array]:
     return orb.detectAndCompute(picture, None)
 
 
-def _landmarks(grey: Array) -> Array:
+def _landmarks(grey: Array, most: int, least_cornerness: float) -> Array:
     cornerness = cv2.cornerMinEigenVal(cv2.GaussianBlur(grey, (3, 3), 0), 7)
     rim = PATCH_PX // 2 + 2
     inner = cornerness[rim:-rim, rim:-rim]
@@ -145,9 +147,9 @@ def _landmarks(grey: Array) -> Array:
         corner = np.array([left, top]) * CELL_PX
         cell = inner[corner[1] : corner[1] + CELL_PX, corner[0] : corner[0] + CELL_PX]
         _, strength, _, where = cv2.minMaxLoc(cell)
-        if strength > LEAST_CORNERNESS:
+        if strength > least_cornerness:
             found.append((-strength, *(corner + where + rim)))
-    return np.array(sorted(found), np.float32).reshape(-1, 3)[:MOST_LANDMARKS, 1:].copy()
+    return np.array(sorted(found), np.float32).reshape(-1, 3)[:most, 1:].copy()
 
 
 def _patches(picture: Array, centres: Array) -> Array:
