@@ -38,6 +38,9 @@ class ArmView(_Part):
     mount_from_camera: Pose  # The mount is the carrier, or else the arm's base.
     play_rad: tuple[float, ...] = ()  # For each joint, half of its backlash.
     flex_s2: tuple[float, ...] = ()  # For each joint, how far its link swings for an acceleration.
+    # For each joint, how far friction holds its link back once it is well above `friction_rad_s`.
+    friction_rad: tuple[float, ...] = ()
+    friction_rad_s: float = 0.05
     error_mm: float | None = None  # Of the camera's pose, as a 95% bound.
     error_deg: float | None = None
 

@@ -13,7 +13,8 @@ from rigd_calib.geometry import inverse
 from rigd_drivers.streams import JointStream, SignalStream
 
 MIN_ROWS = 8  # Fewer rows cannot be smoothed.
-BEND_STEPS = 8  # Acceleration is taken over this many grid steps each way, as noise demands.
+SLOPE_STEPS = 4  # A slope is taken over this many grid steps each way, as noise demands.
+CAUSES = ("offset", "scale", "play", "flex", "friction")
 
 
 @dataclass(frozen=True)
@@ -65,31 +66,41 @@ def seen_from(view: ArmView, start_s: float, base_from_link: Floats) -> Bodies:
 
 
 def link_poses(view: ArmView, path: JointPath) -> tuple[Floats, Floats]:
-    """`base_from_link` as [row, link, 4, 4], and the effects on each joint's angle.
+    """`base_from_link` as [row, link, 4, 4], and what changes each joint's angle.
 
-    The effects are [row, joint, cause]: of a unit of the zero, the scale, the play and the flex.
+    That is [row, joint, cause], for a unit of each of CAUSES, and then of log `friction_rad_s`.
     """
     if (kinematics := view.model.kinematics) is None:
         poses = np.tile(np.eye(4), (len(path.position), 1, 1, 1))
         poses[:, 0, :3] = path.position.reshape(-1, 3, 4)
-        return poses, np.zeros((len(poses), 0, 4))
-    joints, none = kinematics.joints, np.zeros(len(kinematics.joints))
-    scale, offset = np.array([(each.scale, each.offset) for each in view.model.readings]).T
-    angles, side = _behind_play(path.position * scale + offset, np.array(view.play_rad or none))
-    bend = -_acceleration(angles)
+        return poses, np.zeros((len(poses), 0, len(CAUSES) + 1))
+    offset, scale, play, flex, friction = joint_table(view).T
+    motor = path.position * scale + offset
+    angles, side = _behind_play(motor, play.copy())
+    bend = -_slope(_slope(angles))
+    speed = _slope(motor) / view.friction_rad_s
+    rub = -np.tanh(speed)
     poses = _chain(
-        np.array([joint.parent_from_joint for joint in joints], float),
-        np.array([joint.axis for joint in joints], float),
-        np.array([joint.type == "revolute" for joint in joints]),
-        angles + bend * np.array(view.flex_s2 or none),
+        np.array([joint.parent_from_joint for joint in kinematics.joints], float),
+        np.array([joint.axis for joint in kinematics.joints], float),
+        np.array([joint.type == "revolute" for joint in kinematics.joints]),
+        angles + flex * bend + friction * rub,
     )
-    return poses, np.stack([np.ones_like(side), path.position, side, bend], axis=-1)
+    by_knee = friction * speed * (1 - rub**2)
+    return poses, np.stack([np.ones_like(side), path.position, side, bend, rub, by_knee], axis=-1)
 
 
-def _acceleration(angles: Floats) -> Floats:
-    result, n = np.zeros_like(angles), BEND_STEPS
-    if len(angles) > 2 * n:
-        result[n:-n] = (angles[2 * n :] - 2 * angles[n:-n] + angles[: -2 * n]) / (n * GRID_S) ** 2
+def joint_table(view: ArmView) -> Floats:
+    """What was learned of each joint, as [joint, cause]."""
+    readings, none = view.model.readings, (0.0,) * len(view.model.readings)
+    columns = [[each.offset for each in readings], [each.scale for each in readings]]
+    slack = [view.play_rad or none, view.flex_s2 or none, view.friction_rad or none]
+    return np.array([*columns, *slack], float).T
+
+
+def _slope(angles: Floats) -> Floats:
+    result, n = np.zeros_like(angles), SLOPE_STEPS
+    result[n:-n] = (angles[2 * n :] - angles[: -2 * n]) / (2 * n * GRID_S)
     return result
 
 

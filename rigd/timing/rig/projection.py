@@ -1,4 +1,4 @@
-"""Finds the point on a moving body that best explains each piece, and what it leaves unexplained."""
+"""Finds the point on a moving body that best explains each piece, and what is left over."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,15 @@ from rigd.timing.rig.links import Bodies
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.smoothing import Floats
 
-# A tracker drifts, so a residual is taken against a running mean of those before it.
-DRIFT_GAIN, DRIFT_MEMORY = 0.5, 0.95
+# Links ring and trackers drift, so residuals pass through a band. They are smoothed, and then
+# taken against a running mean. These are the smoothing's gain, and the mean's gain and memory.
+BAND = np.array([0.5, 0.3, 0.95])
 NOISE_PX = 0.05  # Of a good corner. It sets how much the prior on depth weighs.
 LINK_DEPTH_M = 0.1  # How far a corner on a link may be from that link's line.
 WORLD_NEARNESS, WORLD_NEARNESS_ERROR = 3.0, 10.0  # For what a wrist camera sees, in 1/m.
 HAND_M = 0.15  # The last link is taken to go on this far.
-STEPS = 3
+NEAREST = 0.05  # Of its depth in the middle frame. It keeps a wild point off the lens.
+STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ def fit_points(
             np.ascontiguousarray(pieces.counts, np.intp),
             np.array([lens.focal_px, *lens.centre_px, *lens.distortion], float),
             np.ascontiguousarray(priors),
+            BAND,
         )
     )
 
@@ -91,11 +94,12 @@ def depth_priors(
 
 
 def drift_filter(frames: int) -> Floats:
-    """The matrix that takes drift out of a piece's residuals, as `_fit_points` does."""
+    """The matrix that passes a piece's residuals through BAND, as `_fit_points` does."""
+    smoothing, gain, memory = BAND
     lags = np.subtract.outer(np.arange(frames), np.arange(frames))
-    kept = DRIFT_MEMORY * (1 - DRIFT_GAIN)
-    past = DRIFT_MEMORY * DRIFT_GAIN * kept ** np.maximum(lags - 1, 0)
-    return np.asarray(np.eye(frames) - np.where(lags > 0, past, 0))
+    low = np.tril(smoothing * (1 - smoothing) ** np.abs(lags))
+    mean = np.tril(memory * gain * (memory * (1 - gain)) ** np.abs(lags - 1), -1)
+    return np.asarray(low - mean @ low)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -107,11 +111,12 @@ def _fit_points(
     counts: NDArray[np.intp],
     lens: Floats,
     priors: Floats,
+    band: Floats,
 ) -> tuple[Floats, Floats]:
     """Gauss-Newton on each piece's three numbers. The last pass only gives the residuals."""
     focal, k1, k2 = lens[0], lens[3], lens[4]
     points, residuals = np.empty((len(counts), 3)), np.zeros(xy.shape)
-    moves, terms, means = np.empty((xy.shape[1], 3, 4)), np.empty((2, 4)), np.empty((2, 4))
+    moves, terms, means = np.empty((xy.shape[1], 3, 4)), np.empty((2, 4)), np.empty((2, 2, 4))
     sums = np.empty((3, 4))
     for piece in range(len(counts)):
         count, middle = counts[piece], counts[piece] // 2
@@ -123,7 +128,7 @@ def _fit_points(
             means[:] = 0.0
             for frame in range(count):
                 m = moves[frame]
-                z = 1 / max(m[2, 0] * a + m[2, 1] * b + m[2, 2] + m[2, 3] * near, 0.05)
+                z = 1 / max(m[2, 0] * a + m[2, 1] * b + m[2, 2] + m[2, 3] * near, NEAREST)
                 u = (m[0, 0] * a + m[0, 1] * b + m[0, 2] + m[0, 3] * near) * z
                 v = (m[1, 0] * a + m[1, 1] * b + m[1, 2] + m[1, 3] * near) * z
                 r2 = min(u * u + v * v, 4.0)
@@ -135,9 +140,10 @@ def _fit_points(
                     terms[axis, 2] = gain * z * (m[axis, 3] - w * m[2, 3])
                     terms[axis, 3] = gain * w + lens[1 + axis] - xy[piece, frame, axis]
                     for k in range(4):
-                        terms[axis, k] -= means[axis, k]
-                        means[axis, k] += DRIFT_GAIN * terms[axis, k]
-                        means[axis, k] *= DRIFT_MEMORY
+                        low, mean = means[0, axis, k], means[1, axis, k]
+                        means[0, axis, k] = low = low + band[0] * (terms[axis, k] - low)
+                        terms[axis, k] = low - mean
+                        means[1, axis, k] = band[2] * (mean + band[1] * (low - mean))
                     residuals[piece, frame, axis] = terms[axis, 3]
                     for i in range(3):
                         for k in range(4):

@@ -1,0 +1,62 @@
+"""Footage made ready for fitting: the arms' smooth paths, and the corners' pieces."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.timing.joints import MAX_GAP_NS
+from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.learned import ArmModel
+from rigd.timing.rig.links import reading_path, readings
+from rigd.timing.rig.pieces import MIN_FRAMES, Pieces, cut_pieces
+from rigd.timing.smoothing import JointPath
+
+PIECES_A_SPAN = 24  # A span's pieces share most of their errors, so more add little but cost.
+MARGIN_S = 0.1  # A piece needs joints this far around it, as its skew is not yet exact.
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One footage, timed from its first frame."""
+
+    paths: Mapping[str, JointPath]  # By arm.
+    pieces: Pieces
+    skew_ms: float
+
+    def only(self, keep: NDArray[Any]) -> Self:
+        return replace(self, pieces=self.pieces.only(keep))
+
+
+def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
+    """The footage's clip. None if no corner moves while every arm's stream flows."""
+    if len(footage.frames) < MIN_FRAMES:
+        return None
+    times_ns, points = zip(*footage.frames, strict=True)
+    origin_ns, skew_ms = times_ns[0], footage.near_ms or 0.0
+    pieces = cut_pieces((np.array(times_ns) - origin_ns) / 1e9, points, footage.inter_coded)
+    first_s, last_s = pieces.time_s[:, [0, -1]].T - skew_ms / 1e3 + [[-MARGIN_S], [MARGIN_S]]
+    motions = {motion[0].name: motion for motion in footage.streams}
+    paths, covered = {}, np.ones(len(pieces), bool)
+    for name, model in arms.items():
+        if (motion := motions.get(model.stream)) is None:
+            return None
+        if (path := reading_path(motion[1], readings(model, *motion), origin_ns)) is None:
+            return None
+        paths[name] = path
+        rows_s = np.sort(np.asarray(motion[1]) - origin_ns) / 1e9
+        gaps = np.diff(rows_s, prepend=-np.inf, append=np.inf) > MAX_GAP_NS / 1e9
+        before = np.append(0, np.cumsum(gaps))
+        covered &= before[rows_s.searchsorted(last_s) + 1] == before[rows_s.searchsorted(first_s)]
+    pieces = _thinned(pieces.only(covered))
+    return Clip(paths, pieces, skew_ms) if len(pieces) else None
+
+
+def _thinned(pieces: Pieces) -> Pieces:
+    """The longest pieces of each span, in the order of the spans."""
+    scrambled = np.arange(len(pieces)) * (5**0.5 - 1) / 2 % 1  # Equals would favour old corners.
+    order = np.lexsort((scrambled, -pieces.counts, pieces.spans))
+    spans = pieces.spans[order]
+    return pieces.only(order[np.arange(len(spans)) - spans.searchsorted(spans) < PIECES_A_SPAN])

@@ -1,0 +1,51 @@
+"""How far a fitted model can be trusted."""
+
+import math
+
+import numpy as np
+
+from rigd.timing.rig.fit import Fit
+from rigd.timing.rig.learned import CameraModel
+from rigd.timing.smoothing import Floats
+
+SIGMAS = 2.1  # For 95%, from a few dozen spans.
+FORMAL_SPANS = 8  # A jackknife over few spans is rough, so the equations count as this many more.
+FLOOR_MS = 1.0  # For what shows in no residual, such as a corner that trails its link.
+
+
+def with_errors(fit: Fit) -> CameraModel:
+    """The fit's model, with 95% bounds on its poses, its focal length and its effect on a skew."""
+    covariance, arms = _covariance(fit), {}
+    variances = covariance.diagonal()
+    for name, view in fit.model.arms.items():
+        turn, shift = np.sqrt(variances[fit.unknowns.arms[name]][:6].reshape(2, 3).sum(axis=1))
+        bounds = {"error_deg": math.degrees(SIGMAS * turn), "error_mm": 1e3 * SIGMAS * float(shift)}
+        arms[name] = view.model_copy(update=bounds)
+    slope = _skew_by_unknowns(fit)
+    return fit.model.model_copy(
+        update={
+            "arms": arms,
+            "focal_error_px": SIGMAS * fit.model.lens.focal_px * math.sqrt(variances[0]),
+            "systematic_ms": math.hypot(SIGMAS * math.sqrt(slope @ covariance @ slope), FLOOR_MS),
+        }
+    )
+
+
+def _covariance(fit: Fit) -> Floats:
+    """From leaving out each span in turn, and from the priors where no span tells."""
+    matrices, gradients = fit.spans[..., :-1], fit.spans[..., -1:]
+    whole = matrices.sum(axis=0) + np.eye(matrices.shape[1])
+    formal = np.linalg.inv(whole)
+    moves = np.linalg.solve(whole - matrices, gradients - gradients.mean(axis=0))[..., 0]
+    seen = moves.T @ moves + formal @ formal
+    blend = (len(moves) * seen + FORMAL_SPANS * formal) / (len(moves) + FORMAL_SPANS)
+    return np.asarray(blend * np.outer(fit.unknowns.errors, fit.unknowns.errors))
+
+
+def _skew_by_unknowns(fit: Fit) -> Floats:
+    """How an error in each of the rig's unknowns moves the skew of motion like that fitted."""
+    errors, skews = fit.unknowns.errors, fit.unknowns.skews
+    coupling = (fit.spans.sum(axis=0)[:, :-1] / np.outer(errors, errors))[skews].sum(axis=0)
+    slope = coupling / max(coupling[skews].sum(), 1e-9)
+    slope[skews] = 0
+    return np.asarray(slope)

@@ -1,0 +1,156 @@
+"""Adjusts a camera's model, and each clip's skew, until the pieces fit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.timing.rig.clips import Clip
+from rigd.timing.rig.learned import CameraModel
+from rigd.timing.rig.links import bodies_of
+from rigd.timing.rig.pieces import Pieces
+from rigd.timing.rig.placing import motion_px, place
+from rigd.timing.rig.projection import NOISE_PX, PointFits, fit_points
+from rigd.timing.rig.slopes import slopes
+from rigd.timing.rig.unknowns import OPTICS, Unknowns
+from rigd.timing.smoothing import Floats
+
+MAX_ROUNDS = 20
+SETTLED_NATS = 0.3  # A round that gains less has settled.
+DAMPINGS = (1e-6, 1e-3, 3e-2, 1.0)
+# A piece's misfit is its scatter over its motion. It counts for half at this misfit, or while
+# the model is still far off, at this many times the misfit of the better pieces.
+MISFIT, MISFIT_RATIO, BETTER_SHARE = 0.2, 2.0, 0.25
+# Pieces and frames share their errors. A span is worth so many pieces, and a frame this much.
+SPAN_PIECES, FRAME_WORTH = 3.0, 0.25
+
+
+@dataclass(frozen=True)
+class Group:
+    """The pieces of one clip that are taken to be on one arm."""
+
+    clip: int
+    arm: str
+    pieces: Pieces
+    on: NDArray[np.intp]
+    priors: Floats
+    scatter_px: Floats
+    misfits: Floats
+    worth: Floats  # How much each piece counts, beyond what its own scatter says.
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model, with the normal equations that say how well each part of it is known."""
+
+    model: CameraModel
+    clips: Sequence[Clip]  # With their fitted skews.
+    unknowns: Unknowns
+    # For each span that counts, [matrix | gradient], in units of the unknowns' prior errors.
+    spans: Floats
+
+
+def refine(
+    clips: Sequence[Clip], start: CameraModel, is_lens_known: bool = False, rounds: int = MAX_ROUNDS
+) -> Fit:
+    """Damped Gauss-Newton from `start`. Each round places and weighs the pieces afresh."""
+    unknowns = Unknowns(start, [clip.skew_ms for clip in clips], is_lens_known)
+    fit = Fit(start, clips, unknowns, np.zeros(0))
+    for _ in range(rounds):
+        groups = grouped(fit.model, fit.clips)
+        fit = replace(fit, spans=_normal_equations(fit, groups))
+        cost = _cost(fit, groups)
+        for trial in _steps(fit):
+            if (gain := cost - _cost(trial, groups)) > 0:
+                fit = trial
+                break
+        if not gain > SETTLED_NATS:
+            break
+    return fit
+
+
+def grouped(model: CameraModel, clips: Sequence[Clip]) -> list[Group]:
+    """Every piece on its best arm and body, with its worth."""
+    groups = []
+    for index, clip in enumerate(clips):
+        placings = {
+            arm: place(model, bodies_of(view, clip.paths[arm]), clip.pieces, clip.skew_ms)
+            for arm, view in model.arms.items()
+        }
+        best = np.argmin([placing.cost for placing in placings.values()], axis=0)
+        for number, (arm, placing) in enumerate(placings.items()):
+            if (own := best == number).any():
+                pieces, scatter_px = clip.pieces.only(own), placing.scatter_px[own]
+                misfits = scatter_px / motion_px(pieces)
+                on, priors = placing.on[own], placing.priors[own]
+                groups.append(Group(index, arm, pieces, on, priors, scatter_px, misfits, misfits))
+    better = np.quantile(np.concatenate([group.misfits for group in groups]), BETTER_SHARE)
+    return [_weighed(group, max(MISFIT, MISFIT_RATIO * better)) for group in groups]
+
+
+def _weighed(group: Group, half_misfit: float) -> Group:
+    trust = 1 / (1 + (group.misfits / half_misfit) ** 4)
+    crowd = np.bincount(group.pieces.spans, trust)[group.pieces.spans]
+    return replace(group, worth=FRAME_WORTH * trust * SPAN_PIECES / (SPAN_PIECES + crowd))
+
+
+def _points(fit: Fit, group: Group) -> PointFits:
+    clip = fit.clips[group.clip]
+    bodies = bodies_of(fit.model.arms[group.arm], clip.paths[group.arm])
+    return fit_points(fit.model, bodies, group.pieces, group.on, clip.skew_ms, group.priors)
+
+
+def _vector(fit: Fit) -> Floats:
+    return fit.unknowns.vector(fit.model, [clip.skew_ms for clip in fit.clips])
+
+
+def _surprise(fit: Fit) -> Floats:
+    return (_vector(fit) - fit.unknowns.expected) / fit.unknowns.errors
+
+
+def _cost(fit: Fit, groups: Sequence[Group]) -> float:
+    """Minus the log of the posterior, where each piece has a scatter of its own."""
+    cost = (_surprise(fit) ** 2).sum() / 2
+    for group in groups:
+        scatter_px = np.hypot(_points(fit, group).scatter_px(group.pieces), NOISE_PX)
+        cost += (group.worth * (2 * group.pieces.counts - 3)) @ np.log(scatter_px)
+    return float(cost)
+
+
+def _normal_equations(fit: Fit, groups: Sequence[Group]) -> Floats:
+    """The equations of each span, with the pieces' own points eliminated."""
+    unknowns, size = fit.unknowns, len(fit.unknowns.errors)
+    spans: dict[tuple[int, int], Floats] = {}
+    for group in groups:
+        clip, view, found = fit.clips[group.clip], fit.model.arms[group.arm], _points(fit, group)
+        path, pieces = clip.paths[group.arm], group.pieces
+        terms = slopes(fit.model, view, path, pieces, group.on, found.points, clip.skew_ms)
+        terms = np.concatenate([terms, found.residuals_px[..., None]], axis=-1)
+        terms = terms.reshape(len(pieces), -1, terms.shape[-1])
+        sums = terms.mT @ terms
+        sums[:, 2, 2] += (NOISE_PX / group.priors[:, 1]) ** 2
+        sums[found.points[:, 2] <= 0, 2, 2] *= 1e6  # A point at infinity can go no further.
+        sums[:, 3:, 3:-1] -= sums[:, 3:, :3] @ np.linalg.solve(sums[:, :3, :3], sums[:, :3, 3:-1])
+        sums = sums[:, 3:, 3:-1].mT
+        sums *= (group.worth / (group.scatter_px**2 + NOISE_PX**2))[:, None, None]
+        own = np.r_[:OPTICS, unknowns.skews.start + group.clip, unknowns.arms[group.arm]]
+        for span in np.unique(pieces.spans).tolist():
+            total = spans.setdefault((group.clip, span), np.zeros((size, size + 1)))
+            total[np.ix_(own, [*own, size])] += sums[pieces.spans == span].sum(axis=0)
+    return np.array([*spans.values()]) * np.outer(unknowns.errors, [*unknowns.errors, 1])
+
+
+def _steps(fit: Fit) -> Iterator[Fit]:
+    """Ever shorter steps toward the solution of the normal equations."""
+    unknowns, vector, least = fit.unknowns, _vector(fit), fit.unknowns.least()
+    total = fit.spans.sum(axis=0)
+    matrix, gradient = total[:, :-1] + np.eye(len(total)), total[:, -1] + _surprise(fit)
+    free = (vector > least) | (gradient < 0)
+    matrix, step = matrix[np.ix_(free, free)], np.zeros(len(vector))
+    for damping in DAMPINGS:
+        step[free] = np.linalg.solve(matrix + damping * np.diag(matrix.diagonal()), -gradient[free])
+        moved = np.maximum(vector + step * unknowns.errors, least)
+        skews_ms = moved[unknowns.skews].tolist()
+        clips = [replace(clip, skew_ms=ms) for clip, ms in zip(fit.clips, skews_ms, strict=True)]
+        yield replace(fit, model=unknowns.model(fit.model, moved), clips=clips)

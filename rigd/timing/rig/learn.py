@@ -1,0 +1,103 @@
+"""Learns one camera's rig from ordinary motion: a rigid model if one earns its place, or slack."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from rigd.timing.rig.clips import Clip, clip_of
+from rigd.timing.rig.errors import with_errors
+from rigd.timing.rig.fit import Fit, refine
+from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.learned import ArmModel, CameraModel, LearnedCamera, Lens
+from rigd.timing.rig.slack.learn import learn_slack
+from rigd.timing.rig.start.find import find_starts
+from rigd.timing.rig.trial import Trial, held_back, try_out
+
+MIN_SPANS = 5  # Enough to fit on some, and to try the fit on the others.
+SCREENING_ROUNDS = 5
+MAX_SYSTEMATIC_MS = 8.0
+
+
+class _NoModel(Exception):
+    """Says in a sentence why the camera gets no rigid model."""
+
+
+def learn_camera(
+    footages: Sequence[Footage],
+    arms: Mapping[str, ArmModel],
+    wrist_of: str | None,
+    starts: Sequence[CameraModel] = (),
+    lens: Lens | None = None,
+) -> LearnedCamera:
+    """Learn from `starts`, such as the last shift's model, or else from nothing.
+
+    `wrist_of` names the arm that is thought to carry the camera. `lens` is a calibrated one.
+    """
+    try:
+        return LearnedCamera(model=_learn_model(footages, arms, wrist_of, starts, lens))
+    except _NoModel as why:
+        return LearnedCamera(why_no_model=str(why), slack=learn_slack(footages))
+
+
+def _learn_model(
+    footages: Sequence[Footage],
+    arms: Mapping[str, ArmModel],
+    wrist_of: str | None,
+    starts: Sequence[CameraModel],
+    lens: Lens | None,
+) -> CameraModel:
+    if not arms:
+        raise _NoModel("No arm's model is known.")
+    clips = [clip for footage in footages if (clip := clip_of(footage, arms))]
+    if sum(len(np.unique(clip.pieces.spans)) for clip in clips) < MIN_SPANS:
+        raise _NoModel("There was too little motion in its view to learn from.")
+    usable = [start for start in starts if _is_for(start, arms, footages[0].size)]
+    best = _best_fit(clips, usable, lens)
+    if best is None or not best[1].is_passed:
+        best = _best_fit(clips, find_starts(footages, arms, wrist_of, lens), lens) or best
+    if best is None:
+        raise _NoModel("No pose of the camera was found from which the arm's model fits its view.")
+    fit, trial = best
+    if not trial.is_passed:
+        raise _NoModel(
+            f"The arm's model missed {min(trial.misfit, 1):.0%} of the motion that it was tried "
+            "on. Check that it is the right model, and that the joints are calibrated."
+        )
+    seen = fit.model.model_copy(update={"arms": {arm: fit.model.arms[arm] for arm in trial.arms}})
+    timed = [Clip(c.paths, c.pieces, own.skew_ms) for c, own in zip(clips, fit.clips, strict=True)]
+    model = with_errors(refine(timed, seen, lens is not None))
+    if (model.systematic_ms or 0) > MAX_SYSTEMATIC_MS:
+        raise _NoModel("The motion was too plain to tell the joints' play from a delay.")
+    return model.model_copy(update={"residual_px": trial.residual_px})
+
+
+def _is_for(start: CameraModel, arms: Mapping[str, ArmModel], size: tuple[int, int]) -> bool:
+    """Whether an earlier model is one of these arms, in pictures of this size."""
+
+    def shape(model: ArmModel) -> object:
+        return model.stream, model.kinematics, [reading.channel for reading in model.readings]
+
+    return start.lens.size == tuple(size) and all(
+        arm in arms and shape(view.model) == shape(arms[arm]) for arm, view in start.arms.items()
+    )
+
+
+def _best_fit(
+    clips: Sequence[Clip], starts: Iterable[CameraModel], lens: Lens | None
+) -> tuple[Fit, Trial] | None:
+    """The best start's fit to most of the motion, with its trial on the rest."""
+    shown = [clip.only(~held_back(clip)) for clip in clips]
+    fits = [
+        refine(
+            shown,
+            start.model_copy(update={"lens": lens or start.lens}),
+            bool(lens),
+            SCREENING_ROUNDS,
+        )
+        for start in starts
+    ]
+    if not fits:
+        return None
+    best = min(fits, key=lambda fit: try_out(fit, shown).misfit)
+    best = refine(best.clips, best.model, bool(lens))
+    return best, try_out(best, [clip.only(held_back(clip)) for clip in clips])

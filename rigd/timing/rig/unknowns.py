@@ -1,0 +1,102 @@
+"""A camera's model as one vector for the solver, with what is believed of it beforehand."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rigd.timing.rig.learned import ArmView, CameraModel
+from rigd.timing.rig.links import CAUSES, joint_table
+from rigd.timing.smoothing import Floats
+from rigd_calib.geometry import from_step, inverse, nearest_rigid
+
+OPTICS = 6  # The log of the focal length, the centre, two radial terms, and the readout in ms.
+POSE = 6
+# Standard deviations. A lens that was calibrated is held this much more firmly.
+FOCAL_SHARE, CENTRE_WIDTHS, RADIAL, READOUT_MS, KNOWN_LENS_SHARE = 0.3, 0.015, (0.15, 0.05), 25, 0.1
+POSE_ERROR = (1.0,) * POSE  # In radians and metres. It only keeps the equations solvable.
+ZEROED, UNZEROED = (0.07, 0.02), (1.0, 0.3)  # Of a zero in radians, and of a scale as a share.
+PLAY_RAD, FLEX_S2, FRICTION_RAD = 0.008, 0.002, 0.002
+FRICTION_RAD_S, FRICTION_LOG = 0.05, 0.5
+SKEW_MS, FIXED = 200.0, 1e-6
+
+
+class Unknowns:
+    """The optics, each clip's skew, and for each arm its pose, its joints and its friction's speed.
+
+    A pose's place holds a step from the model's own pose, so it reads as zero.
+    """
+
+    def __init__(self, start: CameraModel, skews_ms: Sequence[float], is_lens_known: bool) -> None:
+        self.skews = slice(OPTICS, OPTICS + len(skews_ms))
+        self.arms: dict[str, slice] = {}
+        width, firm = start.lens.size[0], KNOWN_LENS_SHARE if is_lens_known else 1
+        lens_errors = firm * np.array([FOCAL_SHARE, *[CENTRE_WIDTHS * width] * 2, *RADIAL])
+        errors = [*lens_errors, READOUT_MS, *[SKEW_MS] * len(skews_ms)]
+        for name, view in start.arms.items():
+            own = _arm_errors(view)
+            self.arms[name] = slice(len(errors), len(errors) + len(own))
+            errors += own
+        self.errors = np.array(errors)
+        self.expected = self.vector(_without_slack(start, is_lens_known), skews_ms)
+
+    def vector(self, model: CameraModel, skews_ms: Sequence[float]) -> Floats:
+        lens = model.lens
+        values = [np.log(lens.focal_px), *lens.centre_px, *lens.distortion, model.readout_ms]
+        values += skews_ms
+        for view in model.arms.values():
+            values += [*[0.0] * POSE, *joint_table(view).ravel(), np.log(view.friction_rad_s)]
+        return np.array(values)
+
+    def least(self) -> Floats:
+        """The lowest values. Only play has one."""
+        least = np.full(len(self.errors), -np.inf)
+        for arm in self.arms.values():
+            least[arm][POSE + CAUSES.index("play") : -1 : len(CAUSES)] = 0
+        return least
+
+    def model(self, like: CameraModel, vector: Floats) -> CameraModel:
+        focal, cx, cy, k1, k2, readout_ms = vector[:OPTICS].tolist()
+        optics = {"focal_px": float(np.exp(focal)), "centre_px": (cx, cy), "distortion": (k1, k2)}
+        arms = {name: _view(view, vector[self.arms[name]]) for name, view in like.arms.items()}
+        lens = like.lens.model_copy(update=optics)
+        return CameraModel(lens=lens, readout_ms=readout_ms, arms=arms)
+
+
+def _arm_errors(view: ArmView) -> list[float]:
+    zero_rad, scale_share = ZEROED if view.model.is_zeroed else UNZEROED
+    errors = [*POSE_ERROR]
+    for reading in view.model.readings:
+        errors += [zero_rad, scale_share * abs(reading.scale), PLAY_RAD, FLEX_S2, FRICTION_RAD]
+    if view.model.readings:
+        # This joint's zero cannot be told from the camera's pose, so the pose takes it.
+        errors[POSE + len(CAUSES) * (view.carrier or 0)] = FIXED
+    return [*errors, FRICTION_LOG]
+
+
+def _without_slack(start: CameraModel, is_lens_known: bool) -> CameraModel:
+    """What the fit is drawn toward. An earlier fit's guesses must not count as evidence."""
+    none = {"play_rad": (), "flex_s2": (), "friction_rad": (), "friction_rad_s": FRICTION_RAD_S}
+    width, height = start.lens.size
+    plain = {"centre_px": ((width - 1) / 2, (height - 1) / 2), "distortion": (0, 0)}
+    return CameraModel(
+        lens=start.lens if is_lens_known else start.lens.model_copy(update=plain),
+        arms={name: view.model_copy(update=none) for name, view in start.arms.items()},
+    )
+
+
+def _view(like: ArmView, vector: Floats) -> ArmView:
+    offsets, scales, play, flex, friction = vector[POSE:-1].reshape(-1, len(CAUSES)).T.tolist()
+    readings = tuple(
+        reading.model_copy(update={"offset": offset, "scale": scale})
+        for reading, offset, scale in zip(like.model.readings, offsets, scales, strict=True)
+    )
+    pose = nearest_rigid(np.array(like.mount_from_camera) @ inverse(from_step(vector[:POSE])))
+    return ArmView(
+        model=like.model.model_copy(update={"readings": readings}),
+        carrier=like.carrier,
+        mount_from_camera=pose.tolist(),
+        play_rad=play,
+        flex_s2=flex,
+        friction_rad=friction,
+        friction_rad_s=np.exp(vector[-1]),
+    )
