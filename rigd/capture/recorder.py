@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -90,8 +90,15 @@ class Recorder:
             take.counters[counter] += amount
 
     def forget(self, stream: str) -> None:
-        """Drop a stream's recent rows, whose latency or source no longer holds."""
+        """Drop a stream's recent rows, whose source no longer holds."""
         self._rings.get(stream, deque()).clear()
+
+    def shift(self, stream: str, by_ns: int) -> None:
+        """Give a stream's recent rows its new latency, since a take may yet begin among them."""
+        ring = self._rings.get(stream, deque())
+        for index, batch in enumerate(list(ring)):
+            columns = batch.rows.columns | {"time_ns": batch.rows.time_ns + by_ns}
+            ring[index] = replace(batch, rows=replace(batch.rows, columns=columns))
 
     def _open(self, span: TakeSpan) -> None:
         journal = self._journals[span.id] = self._open_journal(span.id)

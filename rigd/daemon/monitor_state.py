@@ -18,9 +18,10 @@ from rigd.timing.frames import Points
 from rigd.timing.lag import lags_of
 from rigd.timing.monitor import SkewMonitor
 from rigd.timing.results import PictureMatch, Skew, SkewChange
+from rigd.timing.rig.learned import LearnedCamera
 from rigd.timing.window import Window, within
 from rigd_drivers.series import Series
-from rigd_drivers.streams import STREAM, JointStream, Stream
+from rigd_drivers.streams import STREAM, JointStream, SignalStream, Stream
 
 ROWS_NS = 10 * SECOND_NS
 MAX_BATCHES = 100
@@ -29,6 +30,7 @@ CHECK_NS = 70 * SECOND_NS
 BEHIND_NS = 2_500_000_000  # A stream that is further behind than this has a gap.
 HEARD_NS = 1_500_000_000  # A worker repeats its descriptions three times in this.
 JOINTS_AFTER_NS = 600_000_000  # The last window of a take needs joints from after it.
+RETIMING_NS = SECOND_NS  # For so long after a new latency, rows may have either.
 FOREVER_NS = 1 << 62
 
 
@@ -83,6 +85,8 @@ class MonitorState:
         on_wrists = [name for name, camera in station.camera_streams.items() if camera.arm]
         self._skew = SkewMonitor(wrist_cameras=on_wrists)
         self._cameras = {name: _CameraWindows() for name in station.camera_streams}
+        self._timings: dict[str, tuple[float, LearnedCamera | None]] = {}
+        self._retimed_ns = -RETIMING_NS
         self._streams: dict[str, Stream] = {}
         self._since_ns: dict[str, int] = {}
         self._clock_limits_ms: dict[str, float] = {}
@@ -113,6 +117,7 @@ class MonitorState:
         self._quiet_since_ns |= dict.fromkeys(self._arrived | back, now_ns)
         self._described_ns |= dict.fromkeys(self._described, now_ns)
         self._arrived, self._described = set(), set()
+        self._follow_timings(orders, now_ns)
         self.takes = {span.id: self.takes.get(span.id) or self._open(span) for span in orders.takes}
         self._add_windows(self._skew.solve())
         for span in orders.takes:
@@ -143,7 +148,8 @@ class MonitorState:
         """The last seconds of the take, for the live gates. None until every stream has begun."""
         known_ns = (self._known_until_ns(name, now_ns) for name in self._station.required_streams)
         stop_ns = min(known_ns, default=now_ns)
-        start_ns = max(take.span.start_ns, now_ns - ROWS_NS + 2 * SECOND_NS)
+        oldest_ns = max(now_ns - ROWS_NS + 2 * SECOND_NS, self._retimed_ns + RETIMING_NS)
+        start_ns = max(take.span.start_ns, oldest_ns)
         if stop_ns <= start_ns:
             return None
         session = Session(None, None, None, self._station.required_streams, orders.followed_arms)
@@ -171,6 +177,18 @@ class MonitorState:
     def _is_heard(self, name: str, now_ns: int) -> bool:
         return now_ns - self._described_ns.get(name, 0) < HEARD_NS
 
+    def _follow_timings(self, orders: Orders, now_ns: int) -> None:
+        """Begin a camera's windows afresh when its latency or its learned rig changes.
+
+        Its worker's word of that may come after a take has opened, and borrowed the old ones.
+        """
+        for name, camera in self._cameras.items():
+            timing = (orders.latencies_ms.get(name, 0), orders.learned.get(name))
+            if timing != self._timings.get(name, (0, None)):
+                self._timings[name], self._retimed_ns = timing, now_ns
+                self._skew.use(name, orders.learned.get(name))
+                self._cameras[name] = _CameraWindows(max(now_ns, camera.since_ns))
+
     def _restart(self, stream: Stream, since_ns: int) -> None:
         if self._streams.get(stream.name) != stream:
             self._rows.pop(stream.name, None)
@@ -185,7 +203,16 @@ class MonitorState:
     def _timed_by(self, stream: Stream) -> list[str]:
         """The cameras whose skew rests on this stream's stamps."""
         is_reference = isinstance(stream, JointStream) and stream.role == "state"
-        return [name for name in self._cameras if is_reference or name == stream.name]
+        return [
+            name
+            for name in self._cameras
+            if is_reference or name == stream.name or stream.name in self._modelled_streams(name)
+        ]
+
+    def _modelled_streams(self, camera: str) -> list[str]:
+        _, learned = self._timings.get(camera, (0, None))
+        views = learned.model.arms.values() if learned and learned.model else []
+        return [view.model.stream for view in views]
 
     def _is_unsteady(self, stream: Stream, rows: Rows) -> bool:
         """Whether a stream's clock mapping is too uncertain to measure latency with.
@@ -206,6 +233,8 @@ class MonitorState:
                 self._cameras[name].steady_since_ns = int(rows.columns["host_ns"][-1])
         if isinstance(stream, JointStream):
             self._skew.add_joints(stream, rows.time_ns, rows.columns["position"])
+        elif isinstance(stream, SignalStream):
+            self._skew.add_joints(stream, rows.time_ns, rows.columns["values"])
         elif points is not None:
             self._skew.add_frame(stream.name, int(rows.time_ns[0]), Points.unpack(points))
 

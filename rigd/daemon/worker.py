@@ -107,8 +107,9 @@ class Worker:
             if self._processor:
                 self._processor.watch(name, orders)
             if (latency_ms := _latency_ms(opened.stream, orders)) != opened.latency_ms:
+                self._recorder.shift(name, _ns(opened.latency_ms) - _ns(latency_ms))
                 opened.latency_ms, opened.unbroken_since_ns = latency_ms, time.monotonic_ns()
-                self._restart_history(opened)
+                self._publish_description(opened)
 
     def _handle(self, items: Sequence[Item | DeviceLost]) -> None:
         readings: defaultdict[str, list[Sample]] = defaultdict(list)
@@ -185,7 +186,7 @@ class Worker:
             self._processor.problem = str(error)
 
     def _stamp(self, opened: OpenStream, samples: Sequence[Sample]) -> Rows:
-        rows, incidents = opened.stamper.stamp(samples, round(opened.latency_ms * 1e6))
+        rows, incidents = opened.stamper.stamp(samples, _ns(opened.latency_ms))
         dropped = opened.stats.dropped
         opened.stats.add(rows)
         if isinstance(samples[0], Reading) and (missing := opened.stats.dropped - dropped):
@@ -277,6 +278,10 @@ class Worker:
     def _new_encoder(self, stream: Stream) -> PictureEncoder:
         assert self._processor
         return self._processor.new_encoder(stream)
+
+
+def _ns(duration_ms: float) -> int:
+    return round(duration_ms * 1e6)
 
 
 def _latency_ms(stream: Stream, orders: Orders) -> float:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, JsonValue
 
 from rigd.gates.recording import Incident, Outcome, Termination
+from rigd.timing.results import Method
 from rigd.timing.rig.learned import LearnedCamera
 from rigd_drivers.streams import Stream
 
@@ -50,6 +51,9 @@ class Latency(Stored):
     confirmed: bool = True  # False from a reopening until motion shows that it still holds.
     measured_at: AwareDatetime | None = None
     from_takes: int = 0  # How many takes it was measured again from. 0 if a check measured it.
+    method: Method | None = None  # The estimator that the check used.
+    systematic_ms: float = 0  # The part of the interval that more motion would not lessen.
+    opened_ns: int | None = None  # When the camera, or the joints, were last opened.
 
 
 class CheckResult(Stored):

@@ -4,17 +4,16 @@ from collections.abc import Iterable, Mapping
 
 from rigd.config.station import Station, digest
 from rigd.episode.meta import CheckPart, CheckResult, Latency
-from rigd.gates.checks.skew import skew_verdict
 from rigd.shift.health import Health
 from rigd.shift.reports import SECOND_NS, Moment, ViewReport
 from rigd.shift.shift_log import Checked, CheckItem, ShiftLog
 from rigd.timing.results import confirms_latency
+from rigd.timing.rig.learned import LearnedCamera
 from rigd_calib.model import Calibration
 from rigd_drivers.streams import JointStream, Stream
 
 HOUR_NS = 3600 * SECOND_NS
 WARN_AHEAD_NS = HOUR_NS // 2
-LASTING_NS = 25 * SECOND_NS
 NOT_FINGERPRINTED = {"warnings", "intrinsics", "loop", "limits"}
 UNPAIRED = "Its leader and its state share no absolute joint position, by name and unit."
 
@@ -47,39 +46,47 @@ class CheckValidity:
         self._health = health
         self._fingerprinted: object = None
         self._confirmed_ns: dict[str, int] = {}
-        self._measured_ns: dict[str, int] = {}
-        self._failing_since_ns: dict[str, int] = {}
+        # Read once, as the rest of the station file is.
+        self._models = "".join(
+            f"{arm}={kinematics.model_dump_json() if kinematics else None}"
+            for arm, kinematics in sorted(station.named_models().items())
+        )
 
-    def update(self, now_ns: int) -> None:
+    def update(self) -> None:
         opened = {name: stream.opened_ns for name, stream in self._health.streams.items()}
         if self._fingerprinted != (opened, self.calibration):
             self._fingerprinted = (opened, self.calibration)
             self.required = self._requirements(self._health.descriptions)
         cameras = self._health.monitor.cameras if self._health.monitor else {}
         for camera, report in cameras.items():
-            limit_ms = self.rules.limit("skew", camera)
-            if confirms_latency(report.live, limit_ms):
-                self._confirmed_ns[camera] = report.since_ns
-            if report.since_ns < self._measured_ns.get(camera, 0):
-                continue  # It still has the old latency in it.
-            if skew_verdict(report.live, limit_ms) == "fail":
-                self._failing_since_ns.setdefault(camera, now_ns)
-            elif report.live.skew_ms is not None:
-                self._failing_since_ns.pop(camera, None)
+            if confirms_latency(report.live, self.rules.limit("skew", camera)):
+                self.confirm(camera, report.since_ns)
 
-    def measured(self, camera: str, now_ns: int) -> None:
-        self._confirmed_ns[camera] = self._measured_ns[camera] = now_ns
-        self._failing_since_ns.pop(camera, None)
+    def confirm(self, camera: str, since_ns: int) -> None:
+        """Note that a camera's latency holds, unless it is reopened after that time."""
+        self._confirmed_ns[camera] = max(since_ns, self._confirmed_ns.get(camera, -1))
 
     def latency(self, camera: str) -> Latency:
         declared_ms = self._station.camera_streams[camera].latency_ms
+        opened_ns = self._reopened_ns(camera)
         if declared_ms is not None:
-            return Latency(latency_ms=declared_ms, source="declared")
+            return Latency(latency_ms=declared_ms, source="declared", opened_ns=opened_ns)
         measured = self._shift_log.measured_latency(camera) if self._station.check.latency else None
         if measured is None:
-            return Latency(latency_ms=0, source="off")
-        confirmed = self._confirmed_ns.get(camera, -1) >= self._reopened_ns(camera)
-        return measured.model_copy(update={"confirmed": confirmed})
+            return Latency(latency_ms=0, source="off", opened_ns=opened_ns)
+        confirmed = self._confirmed_ns.get(camera, -1) >= opened_ns
+        return measured.model_copy(update={"confirmed": confirmed, "opened_ns": opened_ns})
+
+    def learned(self) -> dict[str, LearnedCamera]:
+        """What each camera's latency was measured with, unless its devices have changed since."""
+        return {
+            camera: checked.learned
+            for camera in self._station.camera_streams
+            if (item := ("latency", camera)) in self.required
+            and (checked := self._shift_log.passed.get(item))
+            and checked.learned
+            and not self._has_changed(item, checked)
+        }
 
     def references(self) -> dict[str, str]:
         """The picture that each fixed camera is watched against."""
@@ -107,20 +114,6 @@ class CheckValidity:
     def why_outdated(self) -> str | None:
         """Why the check no longer describes the rig. Unlike age, that spoils a take in progress."""
         return next(filter(None, map(self._why_outdated, self.required)), None)
-
-    def skew_failures(self, now_ns: int) -> dict[str, str]:
-        """A sentence for each camera whose skew has stayed over its limit."""
-        failures = {}
-        for camera, since_ns in self._failing_since_ns.items():
-            refuses = self.rules.effect("skew", camera) == "refuse"
-            if refuses and now_ns - since_ns > LASTING_NS:
-                fix = (
-                    "Measure its latency again: `rigd shift check latency`."
-                    if ("latency", camera) in self.required
-                    else "Correct its latency_ms, or let the shift check measure it."
-                )
-                failures[camera] = f"The skew of camera {camera} stays over the limit. {fix}"
-        return failures
 
     def warnings(self, now: Moment) -> list[str]:
         checks = self._current()
@@ -193,13 +186,16 @@ class CheckValidity:
 
     def _why_outdated(self, item: CheckItem) -> str | None:
         check = self._shift_log.checks.get(item)
-        known = all(stream in self._health.streams for stream in self._station.required_streams)
-        if check and known and check.fingerprint != self.required[item]:
+        if check and self._has_changed(item, check):
             return (
                 f"A device, setting or calibration behind {_title(item)} has changed since the "
                 "shift check. Run `rigd shift check`."
             )
         return None
+
+    def _has_changed(self, item: CheckItem, check: Checked) -> bool:
+        known = all(stream in self._health.streams for stream in self._station.required_streams)
+        return known and check.fingerprint != self.required[item]
 
     def _left_ns(self, check: Checked, now: Moment) -> int:
         return check.uptime_ns + round(self._station.check.valid_hours * HOUR_NS) - now.uptime_ns
@@ -221,7 +217,8 @@ class CheckValidity:
         required: dict[CheckItem, str] = {("devices", None): ""}
         for camera, device in station.camera_streams.items():
             if settings.latency and device.latency_ms is None:
-                required["latency", camera] = _fingerprint([streams.get(camera), *states])
+                timed = [streams.get(camera), *states]
+                required["latency", camera] = _fingerprint(timed, self._models)
         for camera, device in station.camera_streams.items():
             if settings.watch and device.arm is None:
                 required["view", camera] = _fingerprint([streams.get(camera)])

@@ -71,7 +71,13 @@ class StateMachine:
         self.shifts.update(now)
         if take := self.takes.current:
             self._watch(take, earlier)
+        filing = self.takes.in_phase("closing", "filing")
         self.takes.update(len(self.station.devices) + 1, self.shifts.validity.rules, now.station_ns)
+        for take in filing:
+            if take.filed:
+                self.shifts.slips.take_filed()
+        if not self.takes.in_phase("recording", "closing"):
+            self.shifts.retime(now)
         self._update_state()
 
     def start_shift(self, operator: str, consent: str | None, held_out: bool = False) -> None:
@@ -236,7 +242,7 @@ class StateMachine:
             self.state = "checking"
         else:
             checks = [*validity.outstanding(self.now).values()][:1]
-            failures = validity.skew_failures(now_ns).values()
+            failures = self.shifts.slips.failures(now_ns)
             self.reasons = [*self._blockers(), *checks, *failures]
             self.state = "blocked" if self.reasons else "ready"
         if self.state == "blocked" and was != "blocked":
@@ -287,6 +293,7 @@ class StateMachine:
             consent=shift.consent,
             required_streams=self.station.required_streams,
             latencies={camera: validity.latency(camera) for camera in self.station.camera_streams},
+            learned=validity.learned(),
             calibrated=validity.calibration is not None,
             check=validity.results(),
             host_clock=finalizer.host_clock if finalizer else {},

@@ -13,7 +13,7 @@ from rigd_calib.model import Calibration
 
 AnnouncementKind = Literal[
     "start", "success", "failure", "discard", "stop", "saved", "refused", "lost",
-    "ready", "blocked", "prompt", "notice",
+    "corrected", "ready", "blocked", "prompt", "notice",
 ]  # fmt: skip
 
 

@@ -121,6 +121,7 @@ class Retiming(BaseModel):
     """A camera's latency as its latest takes measured it again, and what that did to them."""
 
     replaces: AwareDatetime | None  # The `measured_at` of the latency that the newest one had.
+    opened_ns: int | None = None  # And its `opened_ns`.
     latency_ms: float  # The whole of it, and not the slip.
     interval_ms: tuple[float, float]
     takes: tuple[str, ...]  # That it was measured from, oldest first.
@@ -134,6 +135,8 @@ class FinalizerReport(BaseModel):
     filed: dict[str, FiledTake | None] = {}  # None for a journal that held nothing.
     problems: dict[str, str] = {}  # Why each take cannot be written yet.
     retimings: dict[str, Retiming] = {}  # The latest of each camera.
+    # For each camera whose takes are beyond the limit and cannot be corrected: why, and the fix.
+    unsteady: dict[str, str] = {}
     troubles: tuple[str, ...] = ()
     host_clock: dict[str, JsonValue] = {}
     ptp_locked: bool = False

@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter, ValidationErr
 
 from rigd.episode.meta import CheckPart, CheckResult, Latency, Stored
 from rigd.store.recalls import Recall, stand_in
+from rigd.timing.rig.learned import LearnedCamera
 
 CheckItem = tuple[CheckPart, str | None]  # A part of the check, and its camera or arm.
 
@@ -64,6 +65,17 @@ class Checked(_Entry):
     uptime_ns: int
     fingerprint: str  # Of all that the result depends on.
     result: CheckResult
+    learned: LearnedCamera | None = None  # What a latency was measured with.
+
+
+class Retimed(_Entry):
+    """A camera's latency was measured again, from takes."""
+
+    event: Literal["retimed"] = "retimed"
+    camera: str
+    latency: Latency
+    takes: tuple[str, ...]
+    message: str
 
 
 class Revised(_Entry):
@@ -75,7 +87,7 @@ class Ended(_Entry):
     event: Literal["ended"] = "ended"
 
 
-ShiftEntry = Started | HandedOver | Instructed | Checked | Revised | Ended
+ShiftEntry = Started | HandedOver | Instructed | Checked | Retimed | Revised | Ended
 ENTRY: TypeAdapter[ShiftEntry] = TypeAdapter(Annotated[ShiftEntry, Field(discriminator="event")])
 
 
@@ -97,7 +109,8 @@ class ShiftLog:
     task_author: Author | None = None  # Who typed it. A task outlasts a hand-over.
     revision: RigRevision | None = None
     checks: dict[CheckItem, Checked] = field(default_factory=dict)  # Of the open shift.
-    passed: dict[CheckItem, CheckResult] = field(default_factory=dict)  # The latest, of any shift.
+    passed: dict[CheckItem, Checked] = field(default_factory=dict)  # The latest, of any shift.
+    retimed: dict[str, Latency] = field(default_factory=dict)  # By camera, since it last passed.
     consents: dict[str, str] = field(default_factory=dict)  # The latest, by operator's stand-in.
 
     def apply(self, entry: ShiftEntry) -> None:
@@ -118,7 +131,11 @@ class ShiftLog:
             case Checked(result=result):
                 self.checks[result.part, result.subject] = entry
                 if result.verdict == "pass":
-                    self.passed[result.part, result.subject] = result
+                    self.passed[result.part, result.subject] = entry
+                    if result.part == "latency" and result.subject:
+                        self.retimed.pop(result.subject, None)
+            case Retimed():
+                self.retimed[entry.camera] = entry.latency
             case Revised():
                 self.revision = entry.revision
             case Ended():
@@ -136,11 +153,12 @@ class ShiftLog:
         )
 
     def measured_latency(self, camera: str) -> Latency | None:
-        result = self.passed.get(("latency", camera))
-        if result is None:
+        if camera in self.retimed:
+            return self.retimed[camera]
+        if (checked := self.passed.get(("latency", camera))) is None:
             return None
-        origin = {"source": "measured", "measured_at": result.checked_at}
-        return Latency.model_validate(result.figures | origin)
+        origin = {"source": "measured", "measured_at": checked.at}
+        return Latency.model_validate(checked.result.figures | origin)
 
 
 def rig_changes(old: Rig, new: Rig) -> tuple[str, ...]:

@@ -27,6 +27,7 @@ from rigd.shift.shift_log import (
     Started,
     rig_changes,
 )
+from rigd.shift.slips import Slips
 from rigd.shift.steps import ViewStep
 from rigd.shift.takes import moved_message
 from rigd.store.recalls import Recall, check_consent, stand_in
@@ -52,6 +53,7 @@ class Shifts:
         for entry in past:
             self.log.apply(entry)
         self.validity = CheckValidity(station, self.log, health)
+        self.slips = Slips(health, self.log, self.validity)
         self.latest_check: ShiftCheck | None = None  # The latest, running or done.
         self._station = station
         self._health = health
@@ -115,7 +117,7 @@ class Shifts:
             raise RigdError("This station has no calibration. Make one first: `rigd calib solve`.")
         if what is not None and what not in names:
             raise RigdError(f"This station's check has no '{what}'. {did_you_mean(what, names)}")
-        failing = {("latency", camera) for camera in validity.skew_failures(now.station_ns)}
+        failing = {("latency", camera) for camera in self.slips.slipped(now.station_ns)}
         everything = not (validity.outstanding(now) or failing)
 
         def wanted() -> Collection[CheckItem]:
@@ -138,7 +140,8 @@ class Shifts:
         return view.state if view else None
 
     def warnings(self, now: Moment) -> list[str]:
-        warnings, revision = self.validity.warnings(now), self.log.revision
+        warnings = self.slips.warnings(now.station_ns) + self.validity.warnings(now)
+        revision = self.log.revision
         if self.log.shift and revision and revision.changes and not revision.reason:
             warnings.append(
                 f"The rig has changed ({'; '.join(revision.changes)}). "
@@ -147,7 +150,8 @@ class Shifts:
         return warnings
 
     def update(self, now: Moment) -> None:
-        self.validity.update(now.station_ns)
+        self.validity.update()
+        self.slips.update(now.station_ns)
         if self.latest_check and not self.latest_check.is_done:
             for result in self.latest_check.update(now.station_ns):
                 self._record(result, now)
@@ -165,13 +169,21 @@ class Shifts:
         if self.log.shift and known:
             self._revise(now)
 
+    def retime(self, now: Moment) -> None:
+        """Take each latency that takes have measured again. No take may be open."""
+        for entry in [] if self.is_checking else self.slips.retimed(now):
+            self._write(entry)
+            self.slips.measured(entry.camera, now.station_ns, entry.message)
+            self._announcer.say("corrected", entry.message)
+
     def _record(self, result: CheckResult, now: Moment) -> None:
         item = (result.part, result.subject)
         previous, last = self.log.passed.get(item), self.log.checks.get(item)
         is_news = result.figures.get("moved_px") and not (last and last.result.verdict == "fail")
         if is_news and ("geometry", result.subject) not in self.validity.required:
             self._moves.append(f"camera {result.subject} moved")  # While it was not watched.
-        stamped = {"checked_at": now.wall, "previous_figures": previous.figures if previous else {}}
+        earlier = previous.result.figures if previous else {}
+        stamped = {"checked_at": now.wall, "previous_figures": earlier}
         checked = Checked(
             at=now.wall,
             boot_id=now.boot_id,
@@ -181,7 +193,7 @@ class Shifts:
         )
         self._write(checked)
         if result.part == "latency" and result.subject and result.verdict == "pass":
-            self.validity.measured(result.subject, now.station_ns)
+            self.slips.measured(result.subject, now.station_ns)
 
     def _void_geometry_of_lost_views(self, cameras: Iterable[str], now: Moment) -> None:
         """Make the geometry check due for cameras that have lost their background.

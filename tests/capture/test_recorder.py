@@ -66,6 +66,14 @@ def test_a_take_heard_of_late_begins_with_a_keyframe_at_the_press(recorder, tmp_
     assert frames(tmp_path / "a") == [(ms, ms == 1000) for ms in range(1000, 2000, 100)]
 
 
+def test_a_take_that_began_just_before_a_new_latency_has_it_throughout(recorder, tmp_path):
+    feed(recorder, range(0, 1500, 100))
+    recorder.shift("top", -13 * MS)
+    feed(recorder, range(1487, 2100, 100), TakeSpan("a", 1000 * MS, 2000 * MS))
+    assert finished(recorder, "a") is None
+    assert [ms for ms, _ in frames(tmp_path / "a")] == list(range(1087, 2000, 100))
+
+
 def test_takes_back_to_back_share_no_frame_and_lose_none(recorder, tmp_path):
     feed(
         recorder,

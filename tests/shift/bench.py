@@ -75,6 +75,7 @@ class Bench:
         self.free_bytes = 10**12
         self.worker_cores = 0
         self.saves = True
+        self.finalizer = {}  # More fields of its report.
         self.streams = {
             name: CameraStream(name=name, width=64, height=48, rate_hz=30)
             for name in self.latency_ms
@@ -155,7 +156,7 @@ class Bench:
             MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
         )
         filed = dict.fromkeys(orders.to_file, filed_take("", Verdict(saved=self.saves, gates=())))
-        health.receive(FINALIZER, FinalizerReport(filed=filed))
+        health.receive(FINALIZER, FinalizerReport(filed=filed, **self.finalizer))
         if survey := orders.survey:
             verdict = self.survey_verdicts.get(survey.part, "pass")
             results = [

@@ -135,18 +135,6 @@ def test_expiry_warns_ahead_counts_sleep_and_spares_the_take_in_progress(bench):
     assert "expired" in bench.reasons
 
 
-def test_a_lasting_skew_failure_blocks_until_latency_is_measured_again(bench):
-    bench.latency_ms["wrist"] += 40
-    assert bench.wait(10) == "ready"
-    assert bench.wait(20) == "blocked"
-    assert "camera wrist" in bench.reasons and "rigd shift check latency" in bench.reasons
-    bench.unknown["wrist"] = "still"
-    assert bench.wait(5) == "blocked"
-    bench.unknown.clear()
-    assert bench.check() == {DEVICES, ("latency", "wrist")}
-    assert bench.wait(40) == "ready"
-
-
 def test_a_moved_camera_ends_its_own_checks_even_across_a_restart(bench):
     bench.calibration = Calibration.model_validate(nominal_calibration(bench.station.devices))
     assert bench.wait(1) == "blocked"

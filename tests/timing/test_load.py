@@ -10,9 +10,11 @@ from rigd.capture.stamper import Stamper
 from rigd.config.station import station_from
 from rigd.daemon.monitor_state import MonitorState
 from rigd.daemon.orders import Orders
+from rigd.episode.records import TakeSpan
 from rigd.timing.estimate import estimate
 from rigd.timing.monitor import measure
 from rigd.timing.results import half_width_ms
+from rigd.timing.rig.learned import LearnedCamera
 from rigd_drivers.samples import Frame, Reading, Stamp
 from rigd_drivers.streams import CameraStream
 from tests.timing.rendered import tracked
@@ -77,6 +79,17 @@ def test_no_window_with_the_old_latency_outlives_a_new_one():
     bench.play(4, prompt_s[:12])
     bench.describe(CAMERA, 4_450_000_000)
     assert bench.play(5, prompt_s[:1], LATENCY_MS).live.reason == "no_evidence"
+
+
+@pytest.mark.parametrize(
+    "change", [{}, {"latencies_ms": {"top": 13}}, {"learned": {"top": LearnedCamera()}}]
+)
+def test_a_take_borrows_no_window_of_another_latency_or_rig_though_the_worker_is_late(change):
+    bench = Bench(4)
+    for second in range(3):
+        bench.play(second, np.zeros(30))
+    bench.live.update(Orders(takes=[TakeSpan("a", 3 * SECOND_NS)], **change), 3 * SECOND_NS)
+    assert bool(bench.live.takes["a"].records) == (not change)
 
 
 @pytest.mark.parametrize("seed", range(2))
