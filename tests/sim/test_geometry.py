@@ -74,16 +74,19 @@ def test_a_nudge_moves_the_picture_and_not_the_calibration():
     assert np.median(np.linalg.norm(np.concatenate(errors), axis=1)) > 0.5
 
 
-def test_a_nudge_has_its_size_until_it_is_cleared():
-    rig = station(event(1, "nudge", "top", 4, degrees=0.5), event(2, "clear"), only="top")
+@pytest.mark.parametrize("name", ["top", "wrist"])
+def test_a_nudge_has_its_size_until_it_is_cleared(name):
+    nudged = station(event(1, "nudge", name, 4, degrees=0.5), event(2, "clear"), only=name)
     before, during, after = (
-        rig.world.world_from_camera("top", devices()["top"], time_ms * MS)
+        np.linalg.solve(
+            station(only=name).world.world_from_camera(name, devices()[name], time_ms * MS),
+            nudged.world.world_from_camera(name, devices()[name], time_ms * MS),
+        )
         for time_ms in (500, 1500, 2500)
     )
-    moved = np.linalg.inv(before) @ during
-    assert np.linalg.norm(moved[:3, 3]) == pytest.approx(0.004)
-    assert np.degrees(Rotation.from_matrix(moved[:3, :3]).magnitude()) == pytest.approx(0.5)
-    assert np.array_equal(before, after)
+    assert np.linalg.norm(during[:3, 3]) == pytest.approx(0.004)
+    assert np.degrees(Rotation.from_matrix(during[:3, :3]).magnitude()) == pytest.approx(0.5)
+    assert before == pytest.approx(np.eye(4)) and after == pytest.approx(np.eye(4))
 
 
 def test_the_shipped_urdf_is_the_calibrations_arm():

@@ -30,6 +30,14 @@ def test_work_looks_like_teleoperation(seed, side):
     assert 14 <= grasps <= 18
 
 
+def test_a_wave_moves_every_joint_slowly_and_quickly_in_both_directions():
+    waves = [leader(event(-2, "wave"), seconds=8, seed=seed)[:, :6] for seed in range(10)]
+    velocity = np.diff(waves, axis=1) / STEP_S
+    for onward in (velocity, -velocity):
+        assert np.median(onward.max(axis=1), axis=0).min() > 1
+        assert np.mean((onward > 0.05) & (onward < 0.3), axis=1).min() > 0.04
+
+
 @pytest.mark.parametrize("side", ["centre", "left"])
 def test_every_change_of_activity_is_smooth_and_inside_the_limits(side):
     order = [*ACTIVITIES, *ACTIVITIES[::-2]]

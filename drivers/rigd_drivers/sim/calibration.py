@@ -12,7 +12,7 @@ from rigd_drivers.sim.settings import SimArm, SimCamera, serial_number
 
 
 def nominal_calibration(devices: Mapping[str, DeviceSettings]) -> dict[str, Any]:
-    """The calibration of a station with a simulated arm. It knows nothing of nudges."""
+    """The calibration of a station with a simulated arm. It knows of no nudge or error."""
     arms = {name: arm for name, arm in devices.items() if isinstance(arm, SimArm)}
     first_name, first_arm = next(iter(arms.items()))
     world_from_table = pose(np.negative(layout.BASES[first_arm.side]))
@@ -30,6 +30,9 @@ def nominal_calibration(devices: Mapping[str, DeviceSettings]) -> dict[str, Any]
 
 
 def _arm(arm: SimArm, world_from_table: Array) -> dict[str, Any]:
+    placed = {"world_from_base": (world_from_table @ layout.world_from_base(arm.side)).tolist()}
+    if arm.flange_pose:
+        return placed
     joints = [
         {
             "name": joint.name,
@@ -40,7 +43,7 @@ def _arm(arm: SimArm, world_from_table: Array) -> dict[str, Any]:
         for joint in JOINTS
     ]
     return {
-        "world_from_base": (world_from_table @ layout.world_from_base(arm.side)).tolist(),
+        **placed,
         "kinematics": {"name": "sim", "joints": joints, "last_from_flange": np.eye(4).tolist()},
     }
 

@@ -10,7 +10,7 @@ from rigd_drivers.device import depth_stream
 from rigd_drivers.samples import Frame, Sample, Stamp
 from rigd_drivers.sim import layout, render, scenery
 from rigd_drivers.sim.events import Timeline
-from rigd_drivers.sim.kinematics import Array, pose
+from rigd_drivers.sim.kinematics import Array, link_poses, pose
 from rigd_drivers.sim.render import Body, Canvas, Image
 from rigd_drivers.sim.settings import SimCamera, serial_number
 from rigd_drivers.sim.ticks import CLOCKING, TickSource, seeded_random
@@ -24,7 +24,6 @@ DEPTH_SCALE_M = 0.001
 DEPTH_NOISE_PER_M = 0.002  # Of inverse depth, for each level of noise: stereo's error is like that.
 COVERED_GAIN = 0.02
 FLICKER_HZ = 1.3
-SHUTTER_BANDS = 8
 WRIST_DISTANCE_M = 0.22  # From the table, typically.
 
 
@@ -38,6 +37,7 @@ class CameraSource(TickSource):
         distance_m = WRIST_DISTANCE_M if settings.arm else layout.FIXED_DISTANCE_M
         table_px = scenery.TABLE_M * self._matrix[0, 0] / distance_m
         self._table = scenery.table().fitted(table_px, table_px)
+        self._world = World(seed, Timeline([]))
         self._backdrop: tuple[Array, Canvas] | None = None
         random = np.random.default_rng(seeded_random(seed, name).getrandbits(32))
         normal = random.standard_normal(3 * math.prod(self._size) + NOISE_STARTS, np.float32)
@@ -63,44 +63,46 @@ class CameraSource(TickSource):
         return frames
 
     def _expose(self, timeline: Timeline, shown_ns: int) -> Canvas:
-        """Draws the picture. A rolling shutter is bands, around the middle row's instant."""
-        canvas = self._draw(timeline, shown_ns)
-        if self._settings.readout_ms:
-            edges = np.linspace(0, self._settings.height, SHUTTER_BANDS + 1).astype(int)
-            for band in range(SHUTTER_BANDS):
-                late_ns = ((band + 0.5) / SHUTTER_BANDS - 0.5) * self._settings.readout_ms * 1e6
-                rows = slice(edges[band], edges[band + 1])
-                canvas.rgba[rows] = self._draw(timeline, shown_ns + round(late_ns)).rgba[rows]
+        """Draws the picture, whose middle row shows that instant."""
+        if self._world.timeline is not timeline:
+            self._world = World(self.seed, timeline)
+        half_ns = round(self._settings.readout_ms * 1e6 / 2)
+        times_ns = [shown_ns - half_ns, shown_ns, shown_ns + half_ns] if half_ns else [shown_ns]
+        poses = [self._world.world_from_camera(self.name, self._settings, t) for t in times_ns]
+        projections = self._matrix @ np.linalg.inv(poses)[:, :3]
+        scenes = [self._moving_bodies(time_ns) for time_ns in times_ns]
+        middle = scenes[len(scenes) // 2]
+        # What appears or leaves during the readout is drawn as the middle row has it.
+        scenes = [scene if len(scene) == len(middle) else middle for scene in scenes]
+        canvas = deepcopy(self._background(projections))
+        render.draw(canvas, projections, scenes)
         return canvas
 
-    def _draw(self, timeline: Timeline, time_ns: int) -> Canvas:
-        world = World(self.seed, timeline)
-        world_from_camera = world.world_from_camera(self.name, self._settings, time_ns)
-        projection = self._matrix @ np.linalg.inv(world_from_camera)[:3]
-        bodies = self._moving_bodies(world, timeline, time_ns)
-        canvas = deepcopy(self._background(projection))
-        render.draw(canvas, projection, bodies)
-        return canvas
-
-    def _background(self, projection: Array) -> Canvas:
-        if self._backdrop is None or not np.array_equal(self._backdrop[0], projection):
-            ground = projection @ scenery.TABLE_FACE
+    def _background(self, projections: Array) -> Canvas:
+        if self._backdrop is None or not np.array_equal(self._backdrop[0], projections):
+            ground = projections @ scenery.TABLE_FACE
             canvas = render.draw_ground(self._table, ground, self._size, depth=self._settings.depth)
-            render.draw(canvas, projection, scenery.blocks())
-            self._backdrop = (projection, canvas)
+            render.draw(canvas, projections, [scenery.blocks()] * len(projections))
+            self._backdrop = (projections, canvas)
         return self._backdrop[1]
 
-    def _moving_bodies(self, world: World, timeline: Timeline, time_ns: int) -> list[Body]:
-        bodies = []
-        for arm in timeline.arms.values():
-            base = layout.world_from_base(arm.side)
-            bodies += scenery.arm(base, world.links(arm, time_ns))
+    def _moving_bodies(self, time_ns: int) -> list[Body]:
+        world, bodies = self._world, []
+        for arm in world.timeline.arms.values():
+            values = world.links(arm, time_ns)
+            links = world.link_poses(arm, values)
+            bodies += scenery.arm(links, values[-1], fixed_finger=arm.fixed_finger)
+            if arm.cable:
+                swung = world.link_poses(arm, world.links(arm, time_ns, of_cable=True))
+                bodies += scenery.cable(links[-1], swung[-1])
             if arm.leader_in_view:
-                beside = base @ pose(layout.LEADER_FROM_FOLLOWER)
-                bodies += scenery.arm(beside, world.leader(arm, time_ns))
+                beside = layout.world_from_base(arm.side) @ pose(layout.LEADER_FROM_FOLLOWER)
+                values = world.leader(arm, time_ns)
+                links = link_poses(beside, values)
+                bodies += scenery.arm(links, values[-1], fixed_finger=arm.fixed_finger)
         if (world_from_board := world.world_from_board(time_ns)) is not None:
             bodies.append(Body(scenery.board(), world_from_board))
-        if timeline.fault(self.name, "person", time_ns):
+        if world.timeline.fault(self.name, "person", time_ns):
             bodies.append(scenery.person(world.world_from_person(time_ns)))
         return bodies
 

@@ -14,7 +14,7 @@ FILE_NAME = "sim-events.jsonl"
 
 Activity = Literal[
     "work",  # Reach, grasp, carry and release. The default.
-    "wave",  # The same with idle arms too, as a latency check asks.
+    "wave",  # Slow and quick moves of every joint, idle arms' too, as a shift check asks.
     "wipe",  # Periodic motion.
     "rest",
     "board_sweep",
@@ -24,6 +24,7 @@ Activity = Literal[
 Fault = Literal[
     "skew",  # `amount` ms. Positive shows an earlier instant, so the stamp is late.
     "drift",  # `amount` ms of skew each second.
+    "jitter",  # `amount` ms, as the standard deviation of a skew that each sample has anew.
     "drops",  # `amount` percent of samples.
     "repeats",  # `amount` percent of samples show the instant before.
     "freeze",

@@ -20,6 +20,7 @@ class Joint(NamedTuple):
     origin: tuple[float, ...]
     axis: tuple[float, ...]
     limits: tuple[float, float]
+    zero: float = 0  # Its angle when its encoder reads zero.
 
 
 def _read_joint(element: ElementTree.Element) -> Joint:
@@ -58,11 +59,14 @@ def direction(azimuth: float, elevation: float) -> Array:
     return np.array([level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation)])
 
 
-def link_poses(world_from_base: Array, angles: Array) -> list[Array]:
+def link_poses(
+    world_from_base: Array, angles: Array, joints: Sequence[Joint] = JOINTS
+) -> list[Array]:
     """The pose of the link after each joint. The last is the flange."""
     poses = [world_from_base]
-    for joint, angle in zip(JOINTS, angles[: len(JOINTS)].tolist(), strict=True):
-        poses.append(poses[-1] @ pose(joint.origin, [part * angle for part in joint.axis]))
+    for joint, angle in zip(joints, angles[: len(joints)].tolist(), strict=True):
+        turn = [part * (angle + joint.zero) for part in joint.axis]
+        poses.append(poses[-1] @ pose(joint.origin, turn))
     return poses[1:]
 
 

@@ -27,12 +27,16 @@ TOOL_M = HAND_M + FINGER_M
 GRIPPER_WIDE_M = 0.9 * GRIPPER_OPEN_M
 MOVES_PER_PICK = 6
 WORK_BEAT_S = 1.2
+WAVE_BEAT_S = 0.9
+QUICK_MOVES, SLOW_MOVES = 3, 2
+TO_AND_FRO = ((1, -1, 1), (1, -1, 0.2), (-0.2, 1, -1))  # Where a bout's quick moves may end.
+SLOW_SHARE = (0.2, 0.45)  # Of the way back along the last quick move.
 POSE_BEAT_S = 1.3
 SNAP_BEAT_S = 1.1
 SNAP_SHARE = 0.1
 HOLD_FROM = 0.55  # The share of a move after which a calibration pose is held.
 WIPE_HZ = 0.9
-SWAY_RAD = 0.004
+ARM_SWAY_RAD = np.array([0.004] * ARM_JOINTS + [0])
 SWAY_HZ = (0.31, 0.73, 1.37)
 BOARD_TREMOR = np.array([0.0002] * 3 + [0.001] * 3)  # Metres, then radians.
 BOARD_DISTANCE_M = (0.32, 0.37)  # From the wrist.
@@ -55,7 +59,10 @@ def arm_motion(activity: str, side: Side, seed: int) -> Motion:
     match activity:
         case "work":
             moves = Moves(key, WORK_BEAT_S, functools.partial(_pick_and_place, key, side))
-            return _swaying(moves.at, key, np.array([SWAY_RAD] * ARM_JOINTS + [0]))
+            return _swaying(moves.at, key, ARM_SWAY_RAD)
+        case "wave":
+            moves = Moves(key, WAVE_BEAT_S, functools.partial(_wave, key, side))
+            return _swaying(moves.at, key, ARM_SWAY_RAD)
         case "board_on_table":
             return Moves(key, POSE_BEAT_S, functools.partial(_look_at_board, key, side)).at
         case "gripper_snap":
@@ -103,6 +110,33 @@ def _pick_and_place(key: object, side: Side, move: int) -> Waypoint:
         [*(rng.uniform(0, 0.15) for _ in angles), 0.65 if low else 0],
         [*(stop + rng.uniform(-0.08, 0.08) for _ in angles), 1],
     )
+
+
+def _wave(key: object, side: Side, move: int) -> Waypoint:
+    """Quick moves to and fro, then a slow one part of the way back, and a slow one out again."""
+    bout, step = divmod(move, QUICK_MOVES + SLOW_MOVES)
+    rng = seeded_random(key, move)
+    values = _wave_end(key, side, bout, min(step, QUICK_MOVES - 1))
+    if step == QUICK_MOVES:
+        values += rng.uniform(*SLOW_SHARE) * (_wave_end(key, side, bout, step - 2) - values)
+    stop = rng.uniform(0.75, 0.95) if step < QUICK_MOVES else rng.uniform(1.05, 1.2)
+    return Waypoint(
+        values,
+        [rng.uniform(0, 0.1) for _ in values],
+        [stop + rng.uniform(-0.05, 0.05) for _ in values],
+    )
+
+
+def _wave_end(key: object, side: Side, bout: int, step: int) -> Array:
+    """Where a quick move ends. Each bout pairs the hand's directions in a new way."""
+    plan, rng = seeded_random(key, "bout", bout), seeded_random(key, "end", bout, step)
+    out, across, up, turn, tilt, roll, grip = (
+        plan.choice(TO_AND_FRO)[step] * plan.choice([1, -1]) * rng.uniform(0.6, 1) for _ in range(7)
+    )
+    across_m = across * (0.13 if side == "centre" else 0.08)
+    target = _work_centre(side) + np.array([0.08 * out, across_m, 0.13 + 0.07 * up])
+    pointing = direction(math.atan2(target[1], target[0]) + 0.7 * turn, 0.3 * tilt - 1.1)
+    return np.array([*reach(target, pointing, TOOL_M, 0.5 * roll), 0.035 + 0.028 * grip])
 
 
 def _look_at_board(key: object, side: Side, move: int) -> Waypoint:

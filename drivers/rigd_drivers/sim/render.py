@@ -1,9 +1,11 @@
 """Draws textured rectangles through a pinhole, at sub-pixel accuracy.
 
 A rectangle reaches the picture by one homography, so each costs one small warp. Bodies are painted
-from far to near.
+from far to near. Under a rolling shutter each row has a homography of its own, which lies between
+those of three instants: the top row's, the middle row's and the bottom row's.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,65 +66,103 @@ class Canvas:
     inverse_depth: Image | None  # Which, unlike depth, is linear across a plane's picture.
 
 
-def draw_ground(texels: Image, homography: Array, size: tuple[int, int], *, depth: bool) -> Canvas:
+def draw_ground(
+    texels: Image, homographies: Array, size: tuple[int, int], *, depth: bool
+) -> Canvas:
     """A plane that fills the picture, mirrored beyond its texture's edges."""
-    warp = homography @ _face_from_texels(texels)
-    rgba = cv2.warpPerspective(texels, warp, size, borderMode=cv2.BORDER_REFLECT)
-    return Canvas(rgba, _inverse_depth(homography, size) if depth else None)
+    rows = _of_rows(homographies, size[1], slice(None))
+    rgba = _sample(texels, rows @ _face_from_texels(texels), size, cv2.BORDER_REFLECT)
+    return Canvas(rgba, _inverse_depth(rows, size) if depth else None)
 
 
-def draw(canvas: Canvas, projection: Array, bodies: Sequence[Body]) -> None:
-    """Paints bodies on the canvas. `projection` is the 3x4 matrix from the world to pixels."""
-    if not bodies:
+def draw(canvas: Canvas, projections: Array, scenes: Sequence[Sequence[Body]]) -> None:
+    """Paints bodies. Each instant has a scene, and a 3x4 matrix from the world to pixels."""
+    if not scenes[0]:
         return
-    placed = [(projection @ body.world_from_shape, body.shape) for body in bodies]
-    placed.sort(key=lambda item: -float(item[0][2] @ item[1].centre))
-    homographies = np.concatenate([matrix @ shape.faces for matrix, shape in placed])
+    matrices = projections @ np.array([[b.world_from_shape for b in s] for s in scenes]).swapaxes(
+        0, 1
+    )
+    placed = list(zip(matrices, (body.shape for body in scenes[0]), strict=True))
+    middle = len(scenes) // 2
+    placed.sort(key=lambda item: -float(item[0][middle, 2] @ item[1].centre))
+    homographies = np.concatenate([matrix @ shape.faces[:, None] for matrix, shape in placed])
     textures = [texture for _, shape in placed for texture in shape.textures]
-    corners = homographies @ CORNERS
-    seen = np.flatnonzero((np.linalg.det(homographies) > 0) & (corners[:, 2].min(1) > NEAREST_M))
-    outlines = corners[seen, :2] / corners[seen, 2:]
+    corners = homographies @ CORNERS  # [face, instant, coordinate, corner]
+    is_facing = np.linalg.det(homographies[:, middle]) > 0
+    seen = np.flatnonzero(is_facing & (corners[:, :, 2].min((1, 2)) > NEAREST_M))
+    outlines = corners[seen, :, :2] / corners[seen, :, 2:]
     height, width = canvas.rgba.shape[:2]
-    starts = np.maximum(outlines.min(2) - 1, 0).astype(int).tolist()
-    stops = np.minimum(outlines.max(2) + 3, (width, height)).astype(int).tolist()
+    starts = np.maximum(outlines.min((1, 3)) - 1, 0).astype(int).tolist()
+    stops = np.minimum(outlines.max((1, 3)) + 3, (width, height)).astype(int).tolist()
+    outlines = outlines[:, middle]
     edges = np.linalg.norm(outlines[:, :, [2, 2]] - outlines[:, :, [3, 1]], axis=1).tolist()
     for face, (left, top), (right, bottom), edge_px in zip(seen, starts, stops, edges, strict=True):
         if right > left and bottom > top:
             to_window = np.array([[1.0, 0, -left], [0, 1, -top], [0, 0, 1]]) @ homographies[face]
             window = (slice(top, bottom), slice(left, right))
-            _paint(canvas, window, to_window, textures[face], edge_px)
+            _paint(canvas, window, _of_rows(to_window, height, window[0]), textures[face], edge_px)
+
+
+def _of_rows(homographies: Array, height: int, rows: slice) -> Array:
+    """One homography for each of these rows, or just one if there is only one instant."""
+    if len(homographies) == 1:
+        return homographies
+    return (_row_weights(height)[rows] @ homographies.reshape(3, 9)).reshape(-1, 3, 3)
+
+
+@functools.cache
+def _row_weights(height: int) -> Array:
+    """Each row's shares of the three instants, which put a parabola through them."""
+    x = 2 * (np.arange(height) + 0.5) / height - 1
+    return np.column_stack([x * (x - 1) / 2, 1 - x * x, x * (x + 1) / 2])
+
+
+def _sample(texels: Image, warps: Array, size: tuple[int, int], border: int) -> Image:
+    if len(warps) == 1:
+        return cv2.warpPerspective(texels, warps[0], size, borderMode=border)
+    x, y, scale = _unwarped(warps, size)
+    return cv2.remap(texels, x / scale, y / scale, cv2.INTER_LINEAR, borderMode=border)
+
+
+def _unwarped(warps: Array, size: tuple[int, int], parts: slice = slice(None)) -> Image:
+    """Where each pixel comes from, as [homogeneous coordinate, row, column]."""
+    per_column, per_row, constant = np.linalg.inv(warps)[:, parts].T
+    lines = np.empty((len(constant), size[1], 2), np.float32)
+    lines[..., 0], lines[..., 1] = per_column, per_row * np.arange(size[1]) + constant
+    return lines @ np.array([np.arange(size[0]), np.ones(size[0])], np.float32)
 
 
 def _paint(
     canvas: Canvas,
     window: tuple[slice, slice],
-    homography: Array,
+    homographies: Array,
     texture: Texture,
     edge_px: Sequence[float],
 ) -> None:
     behind = canvas.rgba[window]
     size = (behind.shape[1], behind.shape[0])
-    patch = _warp(texture, homography, size, edge_px)
+    patch = _warp(texture, homographies, size, edge_px)
     # The warp fades to transparent black at the face's edge, which is what smooths it.
     coverage = cv2.extractChannel(patch, 3)
     uncovered = cv2.merge([cv2.bitwise_not(coverage)] * 4)
     cv2.add(patch, cv2.multiply(behind, uncovered, scale=1 / 255), dst=behind)
     if canvas.inverse_depth is not None:
-        plane = _inverse_depth(homography, size)
+        plane = _inverse_depth(homographies, size)
         np.copyto(canvas.inverse_depth[window], plane, where=coverage > 127)
 
 
 def _warp(
-    texture: Texture, homography: Array, size: tuple[int, int], edge_px: Sequence[float]
+    texture: Texture, homographies: Array, size: tuple[int, int], edge_px: Sequence[float]
 ) -> Image:
     scale = texture.oversampling
     texels = texture.fitted(scale * edge_px[0], scale * edge_px[1])
-    warp = homography @ _face_from_texels(texels)
+    warps = homographies @ _face_from_texels(texels)
     if scale == 1:
-        return cv2.warpPerspective(texels, warp, size)
+        return _sample(texels, warps, size, cv2.BORDER_CONSTANT)
     shift = (scale - 1) / 2
-    enlarged = np.array([[scale, 0, shift], [0, scale, shift], [0, 0, 1]]) @ warp
-    large = cv2.warpPerspective(texels, enlarged, (size[0] * scale, size[1] * scale))
+    enlarged = np.array([[scale, 0, shift], [0, scale, shift], [0, 0, 1]]) @ warps
+    enlarged = enlarged.repeat(scale if len(warps) > 1 else 1, axis=0)
+    large = _sample(texels, enlarged, (size[0] * scale, size[1] * scale), cv2.BORDER_CONSTANT)
     return cv2.resize(large, size, interpolation=cv2.INTER_AREA)
 
 
@@ -131,8 +171,6 @@ def _face_from_texels(texels: Image) -> Array:
     return np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])
 
 
-def _inverse_depth(homography: Array, size: tuple[int, int]) -> Image:
-    per_column, per_row, constant = np.linalg.inv(homography)[2].astype(np.float32)
-    columns, rows = (np.arange(length, dtype=np.float32) for length in size)
-    plane: Image = np.add.outer(rows * per_row + constant, columns * per_column)
+def _inverse_depth(homographies: Array, size: tuple[int, int]) -> Image:
+    plane: Image = _unwarped(homographies, size, slice(2, 3))[0]
     return plane

@@ -1,11 +1,21 @@
 """The shapes and textures of the table, the arms, the board and a passer-by."""
 
 import functools
+import itertools
+import math
 
 import cv2
 import numpy as np
 
-from rigd_drivers.sim.kinematics import FINGER_M, HAND_M, LINK_M, Array, Vector, link_poses, pose
+from rigd_drivers.sim.kinematics import (
+    FINGER_M,
+    GRIPPER_OPEN_M,
+    HAND_M,
+    LINK_M,
+    Array,
+    Vector,
+    pose,
+)
 from rigd_drivers.sim.layout import BOARD_SPEC
 from rigd_drivers.sim.render import Body, Image, Shape, Texture
 
@@ -18,6 +28,12 @@ BOARD_TEXEL_MM = 0.25
 BOARD_MARGIN_MM = 12
 BOARD_INK, BOARD_PAPER = 25, 228
 FINGER_THICKNESS_M = 0.014
+# A loop of cable beside the hand, in the flange's frame.
+CABLE_ENDS_M = np.array([[-HAND_M, 0.04, 0.018, 1], [0, 0.045, -0.01, 1]])
+CABLE_BOW_M = np.array([0.12, 0, 0.05, 0])
+CABLE_PIECES = 8
+CABLE_PIECE_M, CABLE_RADIUS_M = 0.04, 0.004
+CABLE_SWING_SHARE = 0.4  # Of a free mass's swing, as both its ends are held.
 SHADES = (0.8, 0.9, 0.75, 0.85, 0.6, 1.0)  # Of a box's faces, so that its edges show.
 
 WOOD, ORANGE, STEEL, BLUE, SKIN = (
@@ -45,20 +61,36 @@ def blocks() -> tuple[Body, ...]:
     )
 
 
-def arm(world_from_base: Array, values: Array) -> list[Body]:
-    turret, upper_arm, forearm, _, _, flange = link_poses(world_from_base, values)
+def arm(links: list[Array], opening_m: float, *, fixed_finger: bool) -> list[Body]:
+    turret, upper_arm, forearm, _, _, flange = links
     finger = _box(
         (0, -FINGER_THICKNESS_M / 2, -0.01), (FINGER_M, FINGER_THICKNESS_M / 2, 0.01), BLUE
     )
-    spread_m = (values[-1] + FINGER_THICKNESS_M) / 2
+    left_m = ((GRIPPER_OPEN_M if fixed_finger else opening_m) + FINGER_THICKNESS_M) / 2
     return [
         Body(_box((-0.04, -0.04, -0.06), (0.04, 0.04, 0.05), STEEL), turret),
         Body(_box((0, -0.024, -0.022), (LINK_M, 0.024, 0.022), ORANGE), upper_arm),
         Body(_box((0, -0.02, -0.018), (LINK_M, 0.02, 0.018), STEEL), forearm),
         Body(_box((-HAND_M, -0.04, -0.018), (0, 0.04, 0.018), ORANGE), flange),
-        Body(finger, flange @ pose((0, spread_m, 0))),
-        Body(finger, flange @ pose((0, -spread_m, 0))),
+        Body(finger, flange @ pose((0, left_m, 0))),
+        Body(finger, flange @ pose((0, left_m - FINGER_THICKNESS_M - opening_m, 0))),
     ]
+
+
+def cable(flange: Array, swung_flange: Array) -> list[Body]:
+    """A loop whose ends move with the flange, and whose middle swings behind it."""
+    along = np.linspace(0, 1, CABLE_PIECES + 1)[:, None]
+    slack = np.sin(math.pi * along)
+    loop = CABLE_ENDS_M[0] + along * np.diff(CABLE_ENDS_M, axis=0) + slack * CABLE_BOW_M
+    points = loop @ flange.T + CABLE_SWING_SHARE * slack * (loop @ (swung_flange - flange).T)
+    low, high = (0, -CABLE_RADIUS_M, -CABLE_RADIUS_M), (CABLE_PIECE_M, *[CABLE_RADIUS_M] * 2)
+    pieces = []
+    for start, end in itertools.pairwise(points[:, :3]):
+        x, _, z = flange[:3, :3].T @ (end - start)
+        placed = flange @ pose((0, 0, 0), (0, -math.atan2(z, x), 0))
+        placed[:3, 0], placed[:3, 3] = (end - start) / CABLE_PIECE_M, start
+        pieces.append(Body(_box(low, high, SKIN), placed))
+    return pieces
 
 
 def person(world_from_person: Array) -> Body:

@@ -1,6 +1,6 @@
 """The simulated devices' tables in the station file."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,11 @@ View = Literal["top", "front", "side", "away", "wrist"]
 Side = Literal["centre", "left", "right"]
 
 DELAYS_MS: dict[View, float] = {"top": 45, "front": 62, "side": 78, "away": 54, "wrist": 31}
+
+
+def _fault(default: Any = 0, **limits: Any) -> Any:
+    """A key that is left out of the configuration while it is off, which so keeps its hash."""
+    return Field(default, exclude_if=lambda value: not value, **limits)
 
 
 class SimCamera(DepthCameraSettings):
@@ -43,12 +48,24 @@ class SimArm(ArmSettings):
     rate_hz: float = Field(100, gt=0, le=1000)
     lag_ms: float = Field(70, ge=0, le=2000)
     idle: bool = False  # It takes part in checks, but does no work.
-    backlash_deg: float = Field(0, ge=0, le=10)  # Play that the encoders do not see.
+    # Between the encoders and the links that cameras see.
+    backlash_deg: float = Field(0, ge=0, le=10)  # A moving link trails by half of this.
+    play_deg: float = _fault(ge=0, le=10)  # The width of a dead band.
+    stick_deg: float = _fault(ge=0, le=5)  # How far a drive winds up before its link moves.
+    hang_deg: float = _fault(ge=0, le=10)  # How far an outstretched shoulder would sag.
+    flex_hz: float | None = _fault(None, ge=2, le=30)  # At which the links ring.
+    # How the arm differs from its URDF.
+    urdf_error_mm: float = _fault(ge=0, le=20)
+    zero_error_deg: float = _fault(ge=0, le=10)
+    cable: bool = _fault(default=False)
+    fixed_finger: bool = _fault(default=False)
+    flange_pose: bool = _fault(default=False)  # It tells its flange's pose, and not its kinematics.
     leader_in_view: bool = False
     contact: bool = False  # The gripper closes on an object, and the tool presses on a surface.
 
     def streams(self, name: str) -> tuple[str, ...]:
-        return tuple(f"{name}_{role}" for role in ROLES)
+        parts = (*ROLES, "flange") if self.flange_pose else ROLES
+        return tuple(f"{name}_{part}" for part in parts)
 
 
 def serial_number(name: str) -> str:

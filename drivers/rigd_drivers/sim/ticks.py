@@ -96,6 +96,9 @@ class TickSource(ABC):
             skew_ms += skew.amount
         if drift := timeline.fault(self.name, "drift", instant_ns):
             skew_ms += drift.amount * (instant_ns - drift.time_ns) / 1e9
+        if jitter := timeline.fault(self.name, "jitter", instant_ns):
+            rng = seeded_random(self.seed, self.name, "jitter", instant_ns - timeline.epoch_ns)
+            skew_ms += rng.gauss(0, jitter.amount)
         return instant_ns - round(skew_ms * 1e6)
 
     def _device_ns(self, timeline: Timeline, instant_ns: int) -> int:

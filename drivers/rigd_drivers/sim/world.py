@@ -1,14 +1,17 @@
 """The true poses of the simulated arms, cameras and board, at any time."""
 
 import bisect
+import functools
 import math
+import random
 from collections.abc import Callable
 
 import numpy as np
 
 from rigd_drivers.sim import layout, operator
+from rigd_drivers.sim.drivetrain import Drivetrain
 from rigd_drivers.sim.events import Timeline
-from rigd_drivers.sim.kinematics import FINGER_M, JOINTS, Array, direction, link_poses, pose
+from rigd_drivers.sim.kinematics import FINGER_M, JOINTS, Array, Joint, direction, link_poses, pose
 from rigd_drivers.sim.moves import ease
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from rigd_drivers.sim.ticks import seeded_random
@@ -24,13 +27,14 @@ NEWTON_STEPS = 3
 class World:
     def __init__(self, seed: int, timeline: Timeline) -> None:
         self._seed = seed
-        self._timeline = timeline
+        self.timeline = timeline
+        self._drivetrain = functools.cache(self._new_drivetrain)
 
     def leader(self, arm: SimArm, time_ns: int) -> Array:
         def motion(activity: str) -> operator.Motion:
             if arm.idle and activity in ("work", "wipe"):
                 activity = "rest"
-            return operator.arm_motion(activity.replace("wave", "work"), arm.side, self._seed)
+            return operator.arm_motion(activity, arm.side, self._seed)
 
         return self._activity_values(motion, time_ns)
 
@@ -39,14 +43,24 @@ class World:
         values = self.leader(arm, time_ns - round(arm.lag_ms * 1e6))
         return _obstructed(values) if arm.contact else values
 
-    def links(self, arm: SimArm, time_ns: int) -> Array:
-        """The follower's joints as cameras see them, which is after any backlash."""
+    def links(self, arm: SimArm, time_ns: int, *, of_cable: bool = False) -> Array:
+        """The follower's joints as cameras see them, or as the cable on it has swung."""
         values = self.follower(arm, time_ns)
-        if not arm.backlash_deg:
-            return values
-        travel = values - self.follower(arm, time_ns - BACKLASH_NS)
-        play = math.radians(arm.backlash_deg) / 2 * np.tanh(travel / BACKLASH_TAKEN_UP_RAD)
-        return np.append(values[:-1] - play[:-1], values[-1])
+        angles = values[:-1]
+        if arm.backlash_deg:
+            travel = angles - self.follower(arm, time_ns - BACKLASH_NS)[:-1]
+            trail = math.radians(arm.backlash_deg) / 2 * np.tanh(travel / BACKLASH_TAKEN_UP_RAD)
+            angles = angles - trail
+        if arm.play_deg or arm.stick_deg or arm.hang_deg or arm.flex_hz or of_cable:
+            angles = angles + self._drivetrain(arm).offsets(self._seconds(time_ns))[int(of_cable)]
+        return np.append(angles, values[-1])
+
+    def joints(self, arm: SimArm) -> tuple[Joint, ...]:
+        """The arm's joints as they were built, which its URDF may have wrong."""
+        return _as_built(self._seed, arm)
+
+    def link_poses(self, arm: SimArm, values: Array) -> list[Array]:
+        return link_poses(layout.world_from_base(arm.side), values, self.joints(arm))
 
     def world_from_board(self, time_ns: int) -> Array | None:
         """The pose of the board's centre, with z out of its face. None while it is put away."""
@@ -60,29 +74,32 @@ class World:
         return pose(values[:3], values[3:])
 
     def world_from_camera(self, name: str, camera: SimCamera, time_ns: int) -> Array:
-        mounted = layout.mount_from_camera(camera.mount) @ self._nudge(name, time_ns)
+        mounted = self.mount_from_camera(name, camera, time_ns)
         if camera.arm is None:
             return mounted
         # A camera may open before its arm has described itself.
-        arm = self._timeline.arms.get(camera.arm) or SimArm()
-        return link_poses(layout.world_from_base(arm.side), self.links(arm, time_ns))[-1] @ mounted
+        arm = self.timeline.arms.get(camera.arm) or SimArm()
+        return self.link_poses(arm, self.links(arm, time_ns))[-1] @ mounted
 
-    def _nudge(self, name: str, time_ns: int) -> Array:
-        """The sum of a camera's nudges, each in a direction of its own."""
-        total = np.eye(4)
-        for count, nudge in enumerate(self._timeline.begun(name, "nudge", time_ns)):
-            if self._timeline.lasts(nudge, time_ns):
+    def mount_from_camera(self, name: str, camera: SimCamera, time_ns: int) -> Array:
+        """A camera on its flange or in the world, after its nudges. Each has its own direction."""
+        total = layout.mount_from_camera(camera.mount)
+        for count, nudge in enumerate(self.timeline.begun(name, "nudge", time_ns)):
+            if self.timeline.lasts(nudge, time_ns):
                 rng = seeded_random(self._seed, name, "nudge", count)
-                shift, axis = (
-                    direction(rng.uniform(0, math.tau), math.asin(rng.uniform(-1, 1)))
-                    for _ in range(2)
-                )
+                shift, axis = _any_direction(rng), _any_direction(rng)
                 total = total @ pose(shift * nudge.amount / 1e3, axis * math.radians(nudge.degrees))
         return total
 
+    def _new_drivetrain(self, arm: SimArm) -> Drivetrain:
+        def motors(time_s: float) -> Array:
+            return self.follower(arm, self.timeline.epoch_ns + round(time_s * 1e9))[:-1]
+
+        return Drivetrain(arm, motors, [self._seconds(e.time_ns) for e in self.timeline.activities])
+
     def _activity_values(self, motion: Callable[[str], operator.Motion], time_ns: int) -> Array:
         """The current activity's motion, eased in from those before it."""
-        activities = self._timeline.activities
+        activities = self.timeline.activities
         begun = bisect.bisect_right(activities, time_ns, key=lambda event: event.time_ns)
         settled = bisect.bisect_right(
             activities, time_ns - CHANGE_OVER_NS, key=lambda event: event.time_ns
@@ -97,7 +114,23 @@ class World:
         return values
 
     def _seconds(self, time_ns: int) -> float:
-        return (time_ns - self._timeline.epoch_ns) / 1e9
+        return (time_ns - self.timeline.epoch_ns) / 1e9
+
+
+def _any_direction(rng: random.Random) -> Array:
+    return direction(rng.uniform(0, math.tau), math.asin(rng.uniform(-1, 1)))
+
+
+@functools.cache
+def _as_built(seed: int, arm: SimArm) -> tuple[Joint, ...]:
+    rng = seeded_random(seed, arm.side, "built")
+    return tuple(
+        joint._replace(
+            origin=tuple((joint.origin + arm.urdf_error_mm / 1e3 * _any_direction(rng)).tolist()),
+            zero=math.radians(arm.zero_error_deg) * rng.uniform(-1, 1),
+        )
+        for joint in JOINTS
+    )
 
 
 def _obstructed(values: Array) -> Array:

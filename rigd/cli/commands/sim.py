@@ -54,6 +54,17 @@ def drift(
     _inject(config, "drift", device, f"drifts by {ms_per_s:g} ms a second", seconds, ms_per_s)
 
 
+@faults.command()
+def jitter(
+    device: Device,
+    ms: Annotated[float, typer.Argument(min=0, max=100)],
+    seconds: Duration = None,
+    config: ConfigOption = None,
+) -> None:
+    """Take each sample early or late, with a standard deviation of MS. The stamps do not change."""
+    _inject(config, "jitter", device, f"jitters by {ms:g} ms", seconds, ms)
+
+
 def _add_command(kind: "Fault", result: str, summary: str) -> None:
     """Adds a fault's command. It takes a percentage if `result` has a place for one."""
 
