@@ -1,9 +1,35 @@
 """The starting points of a camera's model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
 
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, Lens
+from rigd.timing.rig.start.problem import Problem
+from rigd.timing.rig.start.sample import Sample, draw_sample
+from rigd.timing.rig.start.search import explained, search
+from rigd.timing.smoothing import Floats
+
+USUAL_FOCAL = 0.8  # In widths of the picture: a view of 64 degrees.
+MIN_PIECES = 16  # Fewer can be fitted by chance.
+MIN_MOTION = 0.01  # In radians or metres. An arm that moves less during a piece did not cause it.
+TOLERANCE = 0.1  # Of a piece's travel, when starts are compared.
+MIN_SHARE, CONVINCING_SHARE = 0.1, 0.35  # Of the pieces, explained.
+RIVAL_SHARE = 0.8  # Of what the best start explains.
+MAX_STARTS = 3
+
+
+@dataclass(frozen=True)
+class _Start:
+    camera: CameraModel
+    explained: Floats  # For each piece, from 0 to 1.
+
+    @property
+    def share(self) -> float:
+        return float(self.explained.mean())
 
 
 def find_starts(
@@ -12,5 +38,91 @@ def find_starts(
     wrist_of: str | None,
     lens: Lens | None = None,
 ) -> Iterator[CameraModel]:
-    """A few rough models of the camera, best first. There may be none."""
-    yield from ()
+    """A few rough models of the camera, best first. There may be none.
+
+    `wrist_of` only says what to try first. Other mounts are searched if that one does not convince,
+    or when more starts are asked for.
+    """
+    sample = draw_sample(footages, arms)
+    if sample is None or len(sample) < MIN_PIECES:
+        return
+    width, height = size = footages[0].size
+    usual = Lens(
+        size=size, focal_px=USUAL_FOCAL * width, centre_px=(width / 2 - 0.5, height / 2 - 0.5)
+    )
+    if lens:
+        sample = _undistorted(sample, lens)
+    is_timed = bool(sample.is_timed.all())
+    fixed = [
+        Problem(name, arms[name], None, path, lens or usual, lens is not None, is_timed)
+        for name, path in sample.paths.items()
+    ]
+    mounts = [None, *sample.paths]
+    starts: list[_Start] = []
+    given = 0
+    for mount in sorted(mounts, key=lambda mount: mount != wrist_of):
+        if mount is None:
+            starts += _fixed_starts(fixed, sample)
+        else:
+            starts += _wrist_starts(fixed[mounts.index(mount) - 1], sample)
+        starts.sort(key=lambda start: -start.share)
+        if not given and starts and starts[0].share >= CONVINCING_SHARE:
+            given = 1
+            yield (first := starts[0]).camera
+    least = max([MIN_SHARE, *(RIVAL_SHARE * start.share for start in starts[:1])])
+    for start in starts[:MAX_STARTS]:
+        if start.share >= least and not (given and start is first):
+            yield start.camera
+
+
+def _wrist_starts(problem: Problem, sample: Sample) -> list[_Start]:
+    """A bracket holds the camera on the last link, or on the one before the hand's roll."""
+    links = max(1, len(problem.arm.readings))
+    carriers = range(links)[:-3:-1]
+    return [start for link in carriers for start in _starts(replace(problem, carrier=link), sample)]
+
+
+def _fixed_starts(problems: Sequence[Problem], sample: Sample) -> list[_Start]:
+    """Each arm by itself. The best is then joined by the others, found in what it leaves."""
+    starts = [start for problem in problems for start in _starts(problem, sample)]
+    if not starts:
+        return []
+    best = max(starts, key=lambda start: start.share)
+    starts = [start for start in starts if start is not best]
+    for problem in problems:
+        if problem.name in best.camera.arms:
+            continue
+        problem = replace(problem, lens=best.camera.lens, is_lens_known=True)
+        for other in _starts(problem, sample, best.explained < 0.5)[:1]:
+            both = np.maximum(best.explained, other.explained)
+            if both.mean() - best.share >= MIN_SHARE / 2:
+                views = best.camera.arms | other.camera.arms
+                best = _Start(CameraModel(lens=best.camera.lens, arms=views), both)
+    return [best, *starts]
+
+
+def _starts(problem: Problem, sample: Sample, among: Floats | bool = True) -> list[_Start]:
+    moved = np.ptp(problem.path.at(sample.time_s), axis=1).max(axis=1) > MIN_MOTION
+    own = sample.only(moved & among)
+    if len(own) < MIN_PIECES:
+        return []
+    guesses = search(problem, own)
+    fits = explained(problem.misfits(sample, guesses, TOLERANCE)[0][..., 3:])
+    return [
+        _Start(
+            CameraModel(
+                lens=problem.lens.model_copy(update={"focal_px": float(focal_px)}),
+                arms={problem.name: problem.view(guess)},
+            ),
+            fit,
+        )
+        for guess, focal_px, fit in zip(guesses, problem.focals_px(guesses), fits, strict=True)
+    ]
+
+
+def _undistorted(sample: Sample, lens: Lens) -> Sample:
+    (x, y), focal = lens.centre_px, lens.focal_px
+    matrix = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
+    terms = np.array([*lens.distortion, 0, 0])
+    xy = cv2.undistortPoints(sample.xy.reshape(-1, 1, 2), matrix, terms, P=matrix)
+    return replace(sample, xy=np.reshape(xy, sample.xy.shape))

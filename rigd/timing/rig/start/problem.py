@@ -1,0 +1,155 @@
+"""One way in which a camera may be tied to one arm, and what a guess at its numbers predicts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.timing.rig.learned import ArmModel, ArmView, Lens
+from rigd.timing.rig.links import link_poses
+from rigd.timing.rig.start.misfit import misfits
+from rigd.timing.rig.start.sample import Sample
+from rigd.timing.smoothing import Floats, JointPath
+from rigd_calib.geometry import inverse, rigid
+from rigd_calib.model import IDENTITY
+
+# A guess is a row of numbers. After the skew come each joint's zero, and then each one's scale.
+TURN, SHIFT, ZOOM, SKEW = slice(0, 3), slice(3, 6), 6, 7
+# How far each may be from zero, as a standard deviation. The zoom and the scales are logarithms.
+ZOOM_ERROR, SKEW_ERROR_S, ZERO_ERROR_RAD, SCALE_ERROR = 0.4, 0.3, 0.4, 0.2
+USUAL_REACH_M = 0.8  # For an arm that gives only its flange's pose.
+HAND, THICKNESS = 0.3, 0.15  # As shares of the arm's reach.
+NOISE_PX = 0.5  # What a piece's frames may be off by in all, however little it moves.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A camera that one link carries, or that is fixed and sees the arm."""
+
+    name: str
+    arm: ArmModel
+    carrier: int | None
+    path: JointPath  # Of the arm's readings.
+    lens: Lens
+    is_lens_known: bool
+    is_timed: bool
+
+    @cached_property
+    def reach_m(self) -> float:
+        return max(np.linalg.norm(self._spans_m, axis=1).sum(), 0) or USUAL_REACH_M
+
+    @cached_property
+    def errors(self) -> Floats:
+        """How far each of a guess's numbers may be from zero. One that is known has none."""
+        joints = 0 if self.arm.is_zeroed else len(self.arm.readings)
+        zeros = np.full(joints, ZERO_ERROR_RAD)
+        # The first zero only turns a fixed camera, and the last one a wrist camera's mount.
+        zeros[:1] = 0
+        zeros[joints - 1 if self.carrier is None else self.carrier :] = 0
+        shift_m = 10 if self.carrier is None else HAND * self.reach_m
+        zoom, skew_s = ZOOM_ERROR * (not self.is_lens_known), SKEW_ERROR_S * (not self.is_timed)
+        return np.array([*[1e3] * 3, *[shift_m] * 3, zoom, skew_s, *zeros, *[SCALE_ERROR] * joints])
+
+    @cached_property
+    def pivot(self) -> Floats:
+        """The point that a guess turns about: where the hand usually is, or the carrier's origin."""
+        if self.carrier is not None:
+            return np.zeros(3)
+        rows = self.path.position[:: 1 + len(self.path.position) // 100]
+        return np.asarray(self._poses(rows, np.zeros((1, 0)))[:, -1, :3, 3].mean(axis=0))
+
+    def focals_px(self, guesses: Floats) -> Floats:
+        return np.asarray(self.lens.focal_px * np.exp(guesses[:, ZOOM]))
+
+    def cameras(self, guesses: Floats) -> Floats:
+        """Each guess's `mount_from_camera`. Its shift is the pivot as the camera sees it."""
+        poses, seen = rigid(guesses[:, TURN]), guesses[:, SHIFT].copy()
+        if self.carrier is None:  # Zooming backs the camera away, so the arm keeps its size.
+            seen[:, 2] *= np.exp(guesses[:, ZOOM])
+        poses[:, :3, 3] = self.pivot - np.einsum("gij,gj->gi", poses[:, :3, :3], seen)
+        return poses
+
+    def view(self, guess: Floats) -> ArmView:
+        arm = self.arm
+        if not arm.is_zeroed:
+            scales, offsets = self._readings(guess[None, SKEW + 1 :])
+            changes = zip(arm.readings, scales[0], offsets[0], strict=True)
+            fitted = tuple(each.changed(scale=a, offset=b) for each, a, b in changes)
+            arm = arm.model_copy(update={"readings": fitted})
+        pose = self.cameras(guess[None])[0]
+        return ArmView(model=arm, carrier=self.carrier, mount_from_camera=pose.tolist())
+
+    def motions(self, sample: Sample, numbers: Floats) -> tuple[Floats, Floats]:
+        """The `moves` and `lines` of `misfits`, for each row of guesses' numbers from the skew on."""
+        time_s = sample.time_s - numbers[:, :1, None] * ~sample.is_timed[:, None]
+        poses = self._poses(self.path.at(time_s), numbers[:, None, None, 1:]).swapaxes(2, 3)
+        if self.carrier is not None:
+            poses = inverse(poses[:, :, self.carrier, None])
+        first = poses[:, :, :, 0]
+        moves = poses[:, :, :, 1:, :3] @ inverse(first)[:, :, :, None]
+        lines = np.einsum("mpbij,bej->mpbei", first[..., :3, :], self._lines[: first.shape[2]])
+        return np.ascontiguousarray(moves), np.ascontiguousarray(lines)
+
+    def misfits(
+        self, sample: Sample, guesses: Floats, tolerance: float, on: NDArray[np.intp] | None = None
+    ) -> tuple[Floats, NDArray[np.intp]]:
+        """Residuals as [guess, piece, term], and the body that each piece is on.
+
+        They sum to one, squared, where a piece is wrong by `tolerance` of its travel.
+        """
+        numbers, motions = np.unique(guesses[:, SKEW:], axis=0, return_inverse=True)
+        on = np.full((len(guesses), len(sample)), -1) if on is None else on
+        residuals = misfits(
+            self.cameras(guesses),
+            self.focals_px(guesses),
+            motions.ravel(),
+            *self.motions(sample, numbers),
+            THICKNESS * self.reach_m if self.carrier is None else 0.0,
+            sample.xy - self.lens.centre_px,
+            np.hypot(tolerance * sample.travel_px, NOISE_PX),
+            on,
+        )
+        return residuals, on
+
+    @cached_property
+    def _spans_m(self) -> Floats:
+        """From each joint to the next."""
+        joints = self.arm.kinematics.joints[1:] if self.arm.kinematics else ()
+        return np.reshape([joint.parent_from_joint for joint in joints], (-1, 4, 4))[:, :3, 3]
+
+    @cached_property
+    def _lines(self) -> Floats:
+        """Each link's start and span in its own frame. The hand may point either way."""
+        axis = self.arm.kinematics.joints[-1].axis if self.arm.kinematics else (0, 0, 1)
+        hand = HAND * self.reach_m * np.array(axis)
+        lines = np.zeros((len(self._spans_m) + 1, 2, 4))
+        lines[:, 0, 3], lines[:-1, 1, :3], lines[-1, :, :3] = 1, self._spans_m, [-hand, 2 * hand]
+        return lines
+
+    def _readings(self, changes: Floats) -> tuple[Floats, Floats]:
+        """Each joint's scale and offset, after changes to its zero and its scale."""
+        scales, offsets = np.array([(each.scale, each.offset) for each in self.arm.readings]).T
+        if not changes.shape[-1]:
+            return scales, offsets
+        zeros, stretches = np.split(changes, 2, axis=-1)
+        stretched = scales * np.exp(stretches)
+        return stretched, offsets + zeros + (scales - stretched) * self._usual
+
+    @cached_property
+    def _usual(self) -> Floats:
+        return np.asarray(self.path.position.mean(axis=0))
+
+    @cached_property
+    def _plain_view(self) -> ArmView:
+        plain = tuple(each.changed(scale=1, offset=0) for each in self.arm.readings)
+        arm = self.arm.model_copy(update={"readings": plain})
+        return ArmView(model=arm, carrier=None, mount_from_camera=IDENTITY)
+
+    def _poses(self, rows: Floats, changes: Floats) -> Floats:
+        """`base_from_link` as [..., link, 4, 4] for rows of readings."""
+        if self.arm.kinematics:
+            scales, offsets = self._readings(changes)
+            rows = rows * scales + offsets
+        poses = link_poses(self._plain_view, JointPath(0, rows.reshape(-1, rows.shape[-1])))[0]
+        return poses.reshape(*rows.shape[:-1], -1, 4, 4)

@@ -1,0 +1,91 @@
+"""A few hundred pieces, each cut down to a few frames, with the arms' readings around them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.learned import ArmModel
+from rigd.timing.rig.links import reading_path, readings
+from rigd.timing.rig.pieces import MIN_FRAMES, cut_pieces
+from rigd.timing.smoothing import GRID_S, Floats, JointPath
+
+MAX_PIECES = 400
+SHARES = np.array([0.5, 0, 1, 0.25, 0.75])  # Where along a piece its frames are taken.
+LONG_TRAVEL_PX = 30.0  # A piece is drawn in proportion to its travel, up to this.
+HELD_S = 2.0  # Of rest around each footage's readings, which no skew reaches across.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Pieces in a random order, so that any first few stand for all. The middle frame is first."""
+
+    time_s: Floats  # [piece, frame], less the skew where that is roughly known.
+    xy: Floats  # [piece, frame, axis]
+    is_timed: NDArray[np.bool_]  # Whether it is.
+    paths: dict[str, JointPath]  # Each arm's readings, with one footage after another.
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    def only(self, keep: NDArray[Any] | slice) -> Self:
+        return replace(
+            self, time_s=self.time_s[keep], xy=self.xy[keep], is_timed=self.is_timed[keep]
+        )
+
+    @property
+    def travel_px(self) -> Floats:
+        """How far each piece's frames are from its middle one, as the root of the summed squares."""
+        return np.asarray(np.linalg.norm(self.xy - self.xy[:, :1], axis=(1, 2)))
+
+
+def draw_sample(footages: Sequence[Footage], arms: Mapping[str, ArmModel]) -> Sample | None:
+    """A sample of the moving corners. None if there are no frames."""
+    footages = [footage for footage in footages if len(footage.frames) >= MIN_FRAMES]
+    if not footages:
+        return None
+    time_s, xy, is_timed, grids_s, start_s = [], [], [], [], HELD_S
+    for footage in footages:
+        time_ns, points = zip(*footage.frames, strict=True)
+        frames_s = (np.array(time_ns) - time_ns[0]) / 1e9 - (footage.near_ms or 0) / 1e3
+        pieces = cut_pieces(frames_s, points, inter_coded=False)
+        frames = np.rint(SHARES * (pieces.counts[:, None] - 1)).astype(np.intp)
+        taken = np.arange(len(pieces))[:, None], frames
+        time_s.append(pieces.time_s[taken] + start_s)
+        xy.append(pieces.xy[taken])
+        is_timed.append(np.full(len(pieces), footage.near_ms is not None))
+        grids_s.append(np.arange(-HELD_S, frames_s[-1] + HELD_S, GRID_S))
+        start_s += len(grids_s[-1]) * GRID_S
+    paths = {name: _joined(footages, grids_s, arm) for name, arm in arms.items()}
+    whole = Sample(
+        np.concatenate(time_s),
+        np.concatenate(xy),
+        np.concatenate(is_timed),
+        {name: path for name, path in paths.items() if path},
+    )
+    waits = np.random.default_rng(0).exponential(size=len(whole))
+    return whole.only(np.argsort(waits / whole.travel_px.clip(1, LONG_TRAVEL_PX))[:MAX_PIECES])
+
+
+def _joined(
+    footages: Sequence[Footage], grids_s: Sequence[Floats], arm: ArmModel
+) -> JointPath | None:
+    """The arm's readings on each footage's grid. It rests through a footage that lacks them."""
+    paths = [_path(footage, arm) for footage in footages]
+    if (some := next(filter(None, paths), None)) is None:
+        return None
+    rows = [
+        path.at(grid_s) if path else some.at(np.zeros_like(grid_s))
+        for path, grid_s in zip(paths, grids_s, strict=True)
+    ]
+    return JointPath(0, np.concatenate(rows))
+
+
+def _path(footage: Footage, arm: ArmModel) -> JointPath | None:
+    for stream, time_ns, rows in footage.streams:
+        if stream.name == arm.stream:
+            return reading_path(time_ns, readings(arm, stream, time_ns, rows), footage.frames[0][0])
+    return None

@@ -1,0 +1,130 @@
+"""Throws thousands of guesses, and improves ever fewer of them on ever more pieces."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from rigd.timing.rig.start.problem import HAND, SHIFT, SKEW, TURN, ZOOM, Problem
+from rigd.timing.rig.start.sample import Sample
+from rigd.timing.smoothing import Floats
+
+THROWS = 6000
+SKEWS_S = (0.0, 0.1, -0.1, 0.2, 0.3, -0.2, 0.4, 0.5)  # They span what today's estimator searches.
+NUDGE = 1e-5  # For derivatives.
+FIRST_DAMPING = 0.01
+PRIOR_WEIGHT = 0.1  # A number that is off by its error costs this many pieces.
+SAME_TURN_RAD = 0.1
+
+
+@dataclass(frozen=True)
+class Round:
+    guesses: int
+    pieces: int
+    tolerance: float  # Of a piece's travel.
+    steps: int
+
+
+ROUNDS = (
+    Round(THROWS, 40, 0.4, 0),
+    Round(150, 48, 0.3, 3),
+    Round(40, 80, 0.15, 5),
+    Round(12, 160, 0.08, 6),
+    Round(4, 300, 0.05, 8),
+)
+
+
+def search(problem: Problem, sample: Sample) -> Floats:
+    """A few different guesses, the best first."""
+    guesses = _throw(problem, sample.only(slice(ROUNDS[1].pieces)), np.random.default_rng(0))
+    for stage, after in zip(ROUNDS, [*ROUNDS[1:], ROUNDS[-1]], strict=True):
+        guesses, scores = _improve(problem, sample.only(slice(stage.pieces)), guesses, stage)
+        guesses = _different(guesses[np.argsort(-scores, kind="stable")], after.guesses)
+    return guesses
+
+
+def explained(residuals: Floats) -> Floats:
+    """For each piece: one if it fits perfectly, a half at the tolerance, and then ever less."""
+    return np.asarray(1 / (1 + np.einsum("...t,...t", residuals, residuals)))
+
+
+def _throw(problem: Problem, sample: Sample, rng: np.random.Generator) -> Floats:
+    errors = problem.errors
+    motions = np.zeros((1 if problem.is_timed else len(SKEWS_S), len(errors) - SKEW))
+    motions[:, 0] = SKEWS_S[: len(motions)]
+    motion = rng.integers(len(motions), size=THROWS)
+    guesses = np.hstack([np.zeros((THROWS, SKEW)), motions[motion]])
+    guesses[:, ZOOM] = errors[ZOOM] * rng.uniform(-1, 1, THROWS)
+    turns = Rotation.from_quat(rng.normal(size=(THROWS, 4)))
+    if problem.carrier is not None:
+        guesses[:, TURN] = turns.as_rotvec()
+        guesses[:, SHIFT] = rng.normal(0, HAND * problem.reach_m / 3, (THROWS, 3))
+        return guesses
+    # Take one piece to be a point on one link. Seen from a random side, the two paths give the
+    # camera's roll by their directions, its distance by their lengths, and its aim.
+    moves, lines = problem.motions(sample, motions)
+    piece = rng.integers(len(sample), size=THROWS)
+    link = (lines.shape[2] - rng.geometric(0.5, THROWS)).clip(0)
+    line, move = lines[motion, piece, link], moves[motion, piece, link]
+    point = line[:, 0] + rng.random((THROWS, 1)) * line[:, 1]
+    path = np.einsum("gfij,gj->gfi", move[..., :3], point) + move[..., 3] - point[:, None]
+    path = (path @ turns.as_matrix())[..., :2] @ [1, 1j]
+    track = (sample.xy[piece, 1:] - sample.xy[piece, :1]) @ [1, 1j]
+    ratio = (path * track.conj()).sum(axis=1) / ((np.abs(track) ** 2).sum(axis=1) + 1e-9)
+    focal_px = problem.focals_px(guesses)[:, None]
+    ray = np.hstack([(sample.xy[piece, 0] - problem.lens.centre_px) / focal_px, focal_px**0])
+    aim = np.cross(ray, [0, 0, 1]) / np.linalg.norm(ray, axis=1, keepdims=True)
+    turns *= Rotation.from_rotvec(np.angle(ratio)[:, None] * [0, 0, 1]) * Rotation.from_rotvec(aim)
+    seen = ray * focal_px * np.abs(ratio)[:, None] + turns.inv().apply(problem.pivot - point)
+    seen[:, 2] /= np.exp(guesses[:, ZOOM])
+    guesses[:, TURN], guesses[:, SHIFT] = turns.as_rotvec(), seen
+    return guesses
+
+
+def _improve(
+    problem: Problem, sample: Sample, guesses: Floats, stage: Round
+) -> tuple[Floats, Floats]:
+    """Levenberg-Marquardt on all the guesses at once. It returns them with their scores."""
+    free = np.flatnonzero(problem.errors)
+    nudges, prior = (
+        NUDGE * np.eye(len(problem.errors))[free],
+        PRIOR_WEIGHT / problem.errors[free] ** 2,
+    )
+    damping = np.full(len(guesses), FIRST_DAMPING)
+
+    def score(guesses: Floats, residuals: Floats) -> Floats:
+        return np.asarray(explained(residuals).sum(axis=1) - guesses[:, free] ** 2 @ prior)
+
+    residuals, on = problem.misfits(sample, guesses, stage.tolerance)
+    scores = score(guesses, residuals)
+    for _ in range(stage.steps):
+        nudged = (guesses[:, None] + nudges).reshape(-1, guesses.shape[1])
+        slopes = problem.misfits(sample, nudged, stage.tolerance, on.repeat(len(free), axis=0))[0]
+        slopes = slopes.reshape(len(guesses), len(free), *residuals.shape[1:])
+        weights = explained(residuals)[..., None]
+        slopes -= residuals[:, None]
+        slopes *= weights[:, None] / NUDGE
+        slopes = slopes.reshape(len(guesses), len(free), -1)
+        normal = slopes @ slopes.swapaxes(1, 2) + np.diag(prior)
+        normal *= 1 + damping[:, None, None] * np.eye(len(free))
+        pull = slopes @ (weights * residuals).reshape(len(guesses), -1, 1)
+        tried = guesses.copy()
+        tried[:, free] -= np.linalg.solve(normal, pull + (prior * guesses[:, free])[..., None])[
+            ..., 0
+        ]
+        new_residuals, new_on = problem.misfits(sample, tried, stage.tolerance)
+        new_scores = score(tried, new_residuals)
+        better = new_scores > scores
+        guesses = np.where(better[:, None], tried, guesses)
+        residuals[better], on[better] = new_residuals[better], new_on[better]
+        scores[better] = new_scores[better]
+        damping *= np.where(better, 0.2, 20)
+    return guesses, scores
+
+
+def _different(guesses: Floats, count: int) -> Floats:
+    """The first guesses that are not turned much as an earlier one is."""
+    guesses = guesses[: 3 * count]
+    turns = Rotation.from_rotvec(guesses[:, TURN]).as_quat()
+    is_same = np.abs(turns @ turns.T) > np.cos(SAME_TURN_RAD / 2)
+    return guesses[~np.tril(is_same, -1).any(axis=1)][:count]
