@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,6 +41,10 @@ class WindowFrames:
     points: tuple[Points, ...]
 
     @property
+    def span_ns(self) -> int:
+        return int(self.time_ns[-1] - self.time_ns[0])
+
+    @cached_property
     def holes_ns(self) -> int:
         apart_ns = np.sort(np.diff(self.time_ns))
         if not len(apart_ns):

@@ -1,10 +1,13 @@
-"""The last seconds of one joint stream, in a scale that is about radians whatever its units."""
+"""The last seconds of one of an arm's streams, in a scale that is about radians whatever its units."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rigd.timing.smoothing import Floats, JointPath, smooth, upper_median, usable_rows
-from rigd_drivers.streams import JointStream
+from rigd_calib.arms.kinematics import flange_track
+from rigd_drivers.streams import JointStream, SignalStream
 from rigd_drivers.units import UNITS, guess_unit_despite_fingers, to_si
 
 KEEP_NS = 20_000_000_000  # Far more than a window needs, so that late frames still find joints.
@@ -15,6 +18,7 @@ MIN_ROWS = 8  # Fewer rows cannot be smoothed.
 JUMP_RAD, JUMP_RATIO, JUMP_AROUND_NS = 0.025, 1.8, 150_000_000
 MAX_TRAVEL_RAD = 3.0  # A joint that seems to go further is probably in a smaller unit.
 GRIPPER_TRAVEL_RAD = 0.15  # Fingers move few corners, and not far.
+REACH_M = 0.5  # A flange that goes this far counts as a joint that turns one radian.
 SCALE_ROWS = 200  # A sample of this many gives a joint's range, and is quick to sort.
 # Readings are logged repeatedly if this share of the steps of several counts follows a short rest.
 REPEAT_STEP_RAD, REPEATED_SHARE, LONGEST_REPEAT_NS = 0.005, 0.3, 150_000_000
@@ -22,13 +26,28 @@ FINE_STAIR_RAD = 0.002  # About one count of a 12-bit encoder, which does no har
 STAIR_RATIO = 1.1  # Of second to first differences: 1.4 for stairs, and near 0 for smooth motion.
 
 
+class Stretch(NamedTuple):
+    time_ns: NDArray[np.int64]
+    rows: Floats  # As the stream gave them.
+    radians: Floats
+
+
+def is_timeable(stream: JointStream | SignalStream) -> bool:
+    """Whether a stream says where an arm is: by its joints' positions, or by its flange's pose."""
+    if stream.kind == "joints":
+        return stream.convention == "absolute" and bool(stream.names)
+    return bool(stream.arm) and _pose_rad(stream, np.ones((1, len(stream.units)))) is not None
+
+
 class JointHistory:
     """One stream's latest rows, from which smooth paths are cut."""
 
-    def __init__(self, stream: JointStream) -> None:
+    def __init__(self, stream: JointStream | SignalStream) -> None:
         self.stream = stream
         self.latest_ns: int | None = None
-        self._grippers = np.array([name in stream.grippers for name in stream.names])
+        self._grippers = np.zeros(12, bool)  # A pose's matrix stands in for joints.
+        if stream.kind == "joints":
+            self._grippers = np.array([name in stream.grippers for name in stream.names])
         self._times = np.zeros(0, np.int64)
         self._rows: Floats = np.zeros((0, len(stream.names)))
         self._new: list[tuple[NDArray[np.int64], Floats]] = []
@@ -43,7 +62,10 @@ class JointHistory:
             self._merge()
             self._keep(self._times < times[0])
             self._cuts_ns = [int(times[0]) - 1]
-        self._new.append((times, rows.reshape(len(times), -1)))
+        rows = rows.reshape(len(times), -1)
+        if self.stream.kind == "signal" and "quat" in (self.stream.rotation or ""):
+            rows[~rows[:, 3:].any(axis=1)] = np.nan  # Zeros are no rotation.
+        self._new.append((times, rows))
         self.latest_ns = int(times[-1])
 
     def cut(self) -> None:
@@ -59,23 +81,27 @@ class JointHistory:
             self._cuts_ns = [cut_ns for cut_ns in self._cuts_ns if cut_ns >= since_ns]
 
     def path(self, start_ns: int, stop_ns: int, around_ns: int, origin_ns: int) -> JointPath | None:
-        """The unbroken stretch of that span which holds `around_ns`, timed from `origin_ns`."""
+        """The smooth path of a `stretch` in about radians, timed from `origin_ns`."""
+        stretch = self.stretch(start_ns, stop_ns, around_ns)
+        return stretch and smooth((stretch.time_ns - origin_ns) / 1e9, stretch.radians)
+
+    def stretch(self, start_ns: int, stop_ns: int, around_ns: int) -> Stretch | None:
+        """The unbroken part of that span which holds `around_ns`, with each reading once."""
         self._merge()
         span = slice(*np.searchsorted(self._times, [start_ns, stop_ns]))
-        times = self._times[span]
-        if len(times) < MIN_ROWS:
+        times, read = self._times[span], self._rows[span]
+        if len(times) < MIN_ROWS or (rows := self._in_radians(read)) is None:
             return None
-        rows = self._rows[span] / self._scale()
-        times, rows = _without_repeats(times, rows, ~self._grippers)
-        rows = rows / _coarseness(rows)
+        times, fresh = _without_repeats(times, rows[:, ~self._grippers])
+        rows = rows[fresh] / _coarseness(rows[fresh])
         after_cut = np.searchsorted(sorted(self._cuts_ns), times)
         breaks = (np.diff(times) > MAX_GAP_NS) | (np.diff(after_cut) > 0)
         breaks |= _jumps(times, rows[:, ~self._grippers])
         stretch = np.concatenate([[0], np.cumsum(breaks)])
         keep = stretch == stretch[np.abs(times - around_ns).argmin()]
-        if keep.sum() < MIN_ROWS:
-            return None
-        return smooth((times[keep] - origin_ns) / 1e9, rows[keep])
+        return (
+            Stretch(times[keep], read[fresh][keep], rows[keep]) if keep.sum() >= MIN_ROWS else None
+        )
 
     def travel_rad(self, path: JointPath, since_s: float) -> float:
         """The furthest that a joint went from then until time zero. Fingers do not count."""
@@ -95,14 +121,18 @@ class JointHistory:
         if not keep.all():
             self._times, self._rows = self._times[keep], self._rows[keep]
 
-    def _scale(self) -> Floats:
+    def _in_radians(self, rows: Floats) -> Floats | None:
+        if self.stream.kind == "joints":
+            return rows / self._scale(self.stream)
+        return _pose_rad(self.stream, rows)
+
+    def _scale(self, stream: JointStream) -> Floats:
         """Units for each radian. The most extreme readings are left out, as they may be garbage."""
         ranked = np.sort(self._rows[:: 1 + len(self._rows) // SCALE_ROWS], axis=0)
         low, high = ranked[len(ranked) // 50], ranked[-1 - len(ranked) // 50]
         size = np.maximum(-low, high)
         guess = guess_unit_despite_fingers(size if self._grippers.all() else size[~self._grippers])
         # Undeclared fingers may have misled a dataset's guess, so only an exact unit is believed.
-        stream = self.stream
         exact = {n: u for n, u in zip(stream.names, stream.units, strict=False) if to_si(u)}
         scale = [UNITS[exact.get(name, guess)].per_radian for name in stream.names]
         spans = [
@@ -113,25 +143,31 @@ class JointHistory:
         return np.asarray(np.maximum(scale, np.fmax(high - low, spans) / longest_rad))
 
 
+def _pose_rad(stream: SignalStream, rows: Floats) -> Floats | None:
+    """The twelve numbers of each row's pose. None if the stream is no pose."""
+    track = flange_track(np.zeros(len(rows)), rows, stream.units, stream.rotation or "")
+    return track and (track.base_from_flange[:, :3] / (1, 1, 1, REACH_M)).reshape(-1, 12)
+
+
 def _without_repeats(
-    time_ns: NDArray[np.int64], rows: Floats, of_arm: NDArray[np.bool_]
-) -> tuple[NDArray[np.int64], Floats]:
-    """The rows with each repeated reading once, stamped at the middle of its run.
+    time_ns: NDArray[np.int64], rows: Floats
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Which rows hold each repeated reading once, and their times: the middle of each run.
 
     A loop that outruns its robot logs each reading several times.
     """
-    steps = np.abs(rows[1:, of_arm] - rows[:-1, of_arm]).max(axis=1, initial=0)
+    steps = np.abs(rows[1:] - rows[:-1]).max(axis=1, initial=0)
     firsts = np.flatnonzero(np.append(True, steps > 0))
     lasts = np.append(firsts[1:], len(rows)) - 1
     repeated = (lasts > firsts) & (time_ns[lasts] - time_ns[firsts] < LONGEST_REPEAT_NS)
     # Slow motion repeats rows too, but then leaves them by a single count.
     amid_motion = repeated[:-1] & (steps[lasts[:-1]] > REPEAT_STEP_RAD)
     if amid_motion.sum() < max(MIN_ROWS, REPEATED_SHARE * (steps > REPEAT_STEP_RAD).sum()):
-        return time_ns, rows
+        return time_ns, np.ones(len(rows), bool)
     time_ns, keep = time_ns.copy(), ~np.repeat(repeated, lasts - firsts + 1)
     time_ns[firsts[repeated]] += (time_ns[lasts] - time_ns[firsts])[repeated] // 2
     keep[firsts] = True
-    return time_ns[keep], rows[keep]
+    return time_ns[keep], keep
 
 
 def _coarseness(rows: Floats) -> Floats:

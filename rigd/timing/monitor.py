@@ -3,26 +3,20 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigd.timing.frames import CONTEXT_NS, FrameHistory, Points, WindowFrames
-from rigd.timing.joints import JointHistory
+from rigd.timing.frames import FrameHistory, Points, WindowFrames
 from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
-from rigd.timing.matching import MovingArm, window_evidence
+from rigd.timing.matching import window_evidence
+from rigd.timing.motion import AFTER_NS, Motion, usable_tracks
 from rigd.timing.rig.learned import LearnedCamera
-from rigd.timing.smoothing import JointPath
-from rigd.timing.tracks import moving_tracks
-from rigd.timing.window import CANDIDATES_MS, MOVING_RAD, Window, WindowEvidence
+from rigd.timing.window import Window
 from rigd_drivers.streams import JointStream, SignalStream
 
-# Joints are needed around a window's frames, for the candidate skews and the smoothing filter.
-BEFORE_NS, AFTER_NS = 800_000_000, 350_000_000
 PATIENCE_NS = 1_500_000_000  # How long a window waits for a silent joint stream.
 JOINTS_AHEAD_NS = 2_000_000_000  # Recorded joints are fed ahead, so that no window waits.
-MAX_HOLE_SHARE = 0.5  # Corners slip across holes, and what is left can match at any skew.
 # With more holes or a shorter span, a picture that does follow the joints may seem not to.
 PATCHY_HOLE_SHARE, PATCHY_SPAN_NS = 0.15, 1_500_000_000
 
@@ -50,10 +44,9 @@ class SkewMonitor:
     def __init__(self, inter_coded: bool = False, wrist_cameras: Collection[str] = ()) -> None:
         self._inter_coded = inter_coded
         self._wrist_cameras = wrist_cameras
-        self._joints: dict[str, JointHistory] = {}
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
         self._learned: defaultdict[str, LearnedCamera] = defaultdict(LearnedCamera)
-        self._motion = lru_cache(1)(self._find_motion)
+        self._motion = Motion()
 
     def use(self, camera: str, learned: LearnedCamera | None) -> None:
         """Time this camera by what was learned of it, from the next window that is solved."""
@@ -63,21 +56,14 @@ class SkewMonitor:
         self, stream: JointStream | SignalStream, time_ns: ArrayLike, position: ArrayLike
     ) -> None:
         """Add one row, or many. A signal counts only if it is a flange's pose."""
-        if stream.kind != "joints" or stream.convention != "absolute" or not stream.names:
-            return
-        history = self._joints.get(stream.name)
-        if history is None or history.stream.names != stream.names:
-            history = self._joints[stream.name] = JointHistory(stream)
-        history.add(time_ns, position)
-        self._motion.cache_clear()
+        self._motion.add(stream, time_ns, position)
 
     def add_frame(self, camera: str, time_ns: int, points: Points) -> None:
         self._cameras[camera].add(int(time_ns), points)
 
     def cut(self, stream: str) -> None:
         """Mark a break: what this camera or joint stream sends next does not continue the last."""
-        if stream in self._joints:
-            self._joints[stream].cut()
+        self._motion.cut(stream)
         if stream in self._cameras:
             self._cameras[stream].cut()
 
@@ -87,8 +73,7 @@ class SkewMonitor:
         for camera, history in self._cameras.items():
             while history.waiting and self._is_ready(history.waiting[0], history.latest_ns):
                 windows.append(self._solve(camera, history.waiting.popleft()))
-        for joints in self._joints.values():
-            joints.forget_old()
+        self._motion.forget_old()
         return windows
 
     def flush(self, camera: str, stop_ns: int) -> list[Window]:
@@ -103,53 +88,19 @@ class SkewMonitor:
     def _is_ready(self, frames: WindowFrames, latest_frame_ns: int) -> bool:
         if abs(latest_frame_ns - frames.stop_ns) > PATIENCE_NS:
             return True
-        latest = [h.latest_ns or 0 for h in self._joints.values() if h.stream.role == "state"]
+        latest = [history.latest_ns or 0 for history in self._motion.states()]
         return bool(latest) and min(latest) >= frames.stop_ns + AFTER_NS
 
     def _solve(self, camera: str, frames: WindowFrames) -> Window:
-        arms, travel_rad = self._motion(frames.start_ns, frames.stop_ns)
-        span_ns, holes_ns = frames.time_ns[-1] - frames.time_ns[0], frames.holes_ns
-        usable = arms and holes_ns <= MAX_HOLE_SHARE * span_ns
-        evidence = self._evidence(frames, arms, self._learned[camera]) if usable else None
+        arms, travel_rad = self._motion.find(frames.start_ns, frames.stop_ns)
+        tracks = usable_tracks(frames, arms, self._inter_coded)
+        slack = self._learned[camera].slack
+        evidence = tracks and window_evidence(tracks, arms, frames.stop_ns, slack)
         if evidence and camera in self._wrist_cameras:  # Its picture cannot be the leader's.
             evidence = replace(evidence, command_advantage=None)
-        patchy = bool(holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS)
+        span_ns = frames.span_ns
+        patchy = frames.holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS
         return Window(camera, frames.start_ns, frames.stop_ns, travel_rad, evidence, patchy)
-
-    def _find_motion(self, start_ns: int, stop_ns: int) -> tuple[list[MovingArm], dict[str, float]]:
-        """The arms that moved in a window or before it, and how far each went within it."""
-        arms = []
-        travel_rad: dict[str, float] = {}
-        for history in self._joints.values():
-            if history.stream.role == "state" and (state := _path(history, start_ns, stop_ns)):
-                name, own_s = history.stream.arm, (start_ns - stop_ns) / 1e9
-                travel_rad[name] = max(travel_rad.get(name, 0.0), history.travel_rad(state, own_s))
-                if history.travel_rad(state, -CONTEXT_NS / 1e9) > MOVING_RAD:
-                    command = partial(self._command, name, start_ns, stop_ns)
-                    arms.append(MovingArm(name, state, command, history.stream.name))
-        return arms, travel_rad
-
-    def _command(self, arm: str, start_ns: int, stop_ns: int) -> JointPath | None:
-        """The path that a leader in view would show: the leader's, or else the command's."""
-        for role in ("leader", "command"):
-            for history in self._joints.values():
-                if (history.stream.arm, history.stream.role) == (arm, role):
-                    return _path(history, start_ns, stop_ns)
-        return None
-
-    def _evidence(
-        self, frames: WindowFrames, arms: list[MovingArm], learned: LearnedCamera
-    ) -> WindowEvidence | None:
-        """Fit the frames that have joints at every candidate skew. None if too few move."""
-        first_s = max(arm.state.start_s for arm in arms) + CANDIDATES_MS[-1] / 1e3
-        last_s = min(arm.state.stop_s for arm in arms) + CANDIDATES_MS[0] / 1e3
-        tracks = moving_tracks(frames, self._inter_coded, (first_s, last_s))
-        return tracks and window_evidence(tracks, arms, frames.stop_ns, learned.slack)
-
-
-def _path(history: JointHistory, start_ns: int, stop_ns: int) -> JointPath | None:
-    first_ns, last_ns = stop_ns - CONTEXT_NS - BEFORE_NS, stop_ns + AFTER_NS
-    return history.path(first_ns, last_ns, (start_ns + stop_ns) // 2, stop_ns)
 
 
 def measure(

@@ -10,6 +10,7 @@ from rigd.timing.frames import CONTEXT_NS, FrameHistory
 from rigd.timing.joints import JointHistory
 from rigd.timing.model import NOISY, TrackModel, likelihood, rival_likelihood
 from rigd.timing.monitor import Frames, Joints, measure
+from rigd.timing.motion import Motion
 from rigd.timing.results import PictureMatch
 from rigd.timing.smoothing import Floats
 from rigd.timing.tracks import MIN_ROWS, Tracks, moving_tracks
@@ -73,16 +74,12 @@ def _sample_windows(frames: Frames, inter_coded: bool) -> TimedTracks:
 
 def _best_offset(joints: Joints, samples: TimedTracks) -> tuple[float, float]:
     """The offset in milliseconds, and how far it stands out. No one window can decide."""
-    histories = []
+    motion = Motion()
     for stream, time_ns, position in joints:
-        if stream.kind != "joints" or stream.convention != "absolute":
-            continue
-        if stream.role == "state" and stream.names:
-            histories.append(history := JointHistory(stream))
-            history.add(time_ns, position)
+        motion.add(stream, time_ns, position)
     scores = np.zeros(len(OFFSETS_MS))
     for stop_ns, tracks in samples:
-        scores += np.sqrt(_scores(histories, stop_ns, tracks))
+        scores += np.sqrt(_scores(motion.states(), stop_ns, tracks))
     usual = np.quantile(scores[scores > 0], 0.9) if scores.any() else np.inf
     return float(OFFSETS_MS[scores.argmax()]), float(scores.max() / usual)
 
