@@ -10,18 +10,20 @@ from dataclasses import dataclass, replace
 from rich.live import Live
 
 from rigd.cli.common import tell, terminal
+from rigd.config.models import arm_choices
 from rigd.config.station import Station
 from rigd.daemon import topics
 from rigd.daemon.client import Client
 from rigd.errors import RigdError, did_you_mean
 from rigd.shift.surveys.geometry import Backdrops
 from rigd.shift.surveys.observations import Observations
-from rigd_calib.arms.shipped import load_kinematics
+from rigd.timing.rig.arms import ArmChoice
+from rigd_calib.arms.shipped import load_model
 from rigd_calib.board import Board
 from rigd_calib.diagnose import LiveDiagnosis
 from rigd_calib.draft import lens_holds
 from rigd_calib.errors import PoorSweepError
-from rigd_calib.model import IDENTITY, Arm, Calibration, Camera, Kinematics
+from rigd_calib.model import IDENTITY, Arm, Calibration, Camera
 from rigd_calib.progress import CameraProgress, SweepProgress, progress
 from rigd_calib.report import Limits
 from rigd_calib.solve import RigSetup, solve, solve_again
@@ -164,29 +166,33 @@ def with_factory_lenses(setup: RigSetup, seen: Observations) -> RigSetup:
 
 
 def station_setup(station: Station, current: Calibration | None, models: Sequence[str]) -> RigSetup:
-    """The station's wrists and arms. Arms not in the ARM=MODEL texts keep their models."""
+    """The station's wrists and arms. The ARM=MODEL texts outweigh the station's own models."""
     if not station.camera_streams:
         raise RigdError(f"{station.file} has no camera to solve. Add one.")
     wrists = {name: camera.arm for name, camera in station.camera_streams.items() if camera.arm}
-    arms = {name: arm.kinematics for name, arm in current.arms.items()} if current else {}
-    arms |= dict(map(_arm_model, models))
+    chosen = arm_choices(station, current) | dict(map(_arm_model, models))
+    arms = {
+        name: choice.kinematics if isinstance(choice, Arm) else choice
+        for name, choice in chosen.items()
+        if choice is not None
+    }
     # The tap's arms are not known until they are published.
-    for name in () if "tap" in station.devices else arms.keys() - station.arms.keys():
+    own = {getattr(table, "arm", None) or name for name, table in station.arms.items()}
+    for name in () if "tap" in station.devices else chosen.keys() - own:
         if current is None or name not in current.arms:
-            raise RigdError(f"The station has no arm '{name}'. {did_you_mean(name, station.arms)}")
-        del arms[name]
+            raise RigdError(f"The station has no arm '{name}'. {did_you_mean(name, own)}")
+        arms.pop(name, None)
     for camera, arm in wrists.items():
         if arm not in arms:
             tell(f"Camera '{camera}' gets only a lens. For its pose, add --arm {arm}=MODEL.")
     return RigSetup(wrists=wrists, arms=arms)
 
 
-def _arm_model(text: str) -> tuple[str, Kinematics | None]:
+def _arm_model(text: str) -> tuple[str, ArmChoice]:
     name, _, model = text.partition("=")
     if not name or not model:
         raise RigdError(f"--arm takes ARM=MODEL, such as main=so101, not '{text}'.")
-    path, _, flange = model.partition(":")
-    return name, None if model == FROM_THE_TAP else load_kinematics(path, flange or None)
+    return name, Arm(world_from_base=IDENTITY) if model == FROM_THE_TAP else load_model(model)
 
 
 def _enter_pressed() -> bool:

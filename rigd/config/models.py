@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from rigd.config.station import Station
-from rigd.timing.rig.arm_types import described_kinematics
-from rigd.timing.rig.arms import ArmChoice, KnownArms, Motion, arm_models, joint_states
+from rigd.timing.rig.arm_types import described_arms
+from rigd.timing.rig.arms import ArmChoice, KnownArms, Motion, arm_models
 from rigd_calib.model import Calibration
 
 
@@ -13,12 +13,7 @@ def station_arms(
 ) -> KnownArms:
     """Each arm's model: its `model` key's, else the calibration's, else what its driver knows."""
     motions = list(motions)
-    chosen: dict[str, ArmChoice] = {
-        arm: kinematics
-        for arm, (stream, _, _) in joint_states(motions).items()
-        if (kinematics := described_kinematics(stream))
-    }
-    return arm_models(motions, chosen | arm_choices(station, calibration))
+    return arm_models(motions, described_arms(motions) | arm_choices(station, calibration))
 
 
 def arm_choices(station: Station, calibration: Calibration | None) -> dict[str, ArmChoice]:

@@ -9,6 +9,7 @@ from rigd.export import robots
 from rigd.export.episode import InputEpisode
 from rigd.export.exporter import Units
 from rigd.export.shape import Element
+from rigd_drivers import robot_types
 from rigd_drivers.streams import JointStream
 from rigd_drivers.units import (
     ALOHA_GRIPPER_RAD,
@@ -37,8 +38,8 @@ class JointFormat:
 def joint_format_of(episode: InputEpisode) -> JointFormat:
     """The units that the user chose, or else those of the format's recorder for this robot."""
     options, recorder, arms = episode.options, episode.needs.recorder, robots.arms_of(episode)
-    kinds = {robots.kind_of(arm) for arm in arms}
-    is_lerobots = bool(kinds) and not kinds & {None, robots.ALOHA}
+    kinds = {robot_types.kind_of(arm) for arm in arms}
+    is_lerobots = bool(kinds) and not kinds & {None, robot_types.ALOHA}
     chosen = options.units
     if chosen == "lerobot" and (options.edition == 1 or not is_lerobots):
         chosen = "lerobot-degrees"
@@ -47,13 +48,13 @@ def joint_format_of(episode: InputEpisode) -> JointFormat:
     if not chosen and recorder == "ros":
         return JointFormat("si")
     if not chosen and not (is_lerobots and recorder in ("lerobot", "lerobot-before-degrees")):
-        is_alohas = recorder == "aloha" or kinds == {robots.ALOHA}
+        is_alohas = recorder == "aloha" or kinds == {robot_types.ALOHA}
         return JointFormat(_first_that_fits(episode, "aloha") if is_alohas else "recorded")
     if kinds == {"unitree_g1"}:  # Its observation has more numbers than its recorder keeps.
         return JointFormat("recorded", ".q")
-    if all(map(robots.is_from_lerobot, arms)):
+    if all(map(robot_types.is_from_lerobot, arms)):
         return JointFormat("recorded", ".pos", as_lerobots_loop=True)
-    if kinds == {robots.SO} and (chosen or recorder == "lerobot"):
+    if kinds == {robot_types.SO} and (chosen or recorder == "lerobot"):
         return JointFormat(_first_that_fits(episode, "lerobot-degrees"), ".pos")
     return JointFormat(_first_that_fits(episode, "lerobot-percent", "lerobot-degrees"), ".pos")
 

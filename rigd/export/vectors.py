@@ -9,10 +9,11 @@ import numpy as np
 from rigd.export import timeline
 from rigd.export.episode import InputEpisode, UnfitError
 from rigd.export.exporter import Align
-from rigd.export.robots import calibrated, is_from_lerobot
+from rigd.export.robots import calibrated
 from rigd.export.shape import Element
 from rigd.export.timeline import Floats, Times
 from rigd.export.units import JointFormat, conversion, joint_format_of
+from rigd_drivers.robot_types import is_from_lerobot
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream, SignalStream
 from rigd_drivers.units import Conversion

@@ -49,11 +49,12 @@ def simulated_station(seed: int = 0) -> str:
 
 
 def replayed_station(dataset: Path) -> str:
+    from rigd.timing.rig.arm_types import described_model
     from rigd_drivers.datasets import DatasetError
     from rigd_drivers.replay.playlist import device_tables
 
     try:
-        tables = device_tables(dataset)
+        tables = device_tables(dataset, described_model)
     except DatasetError as error:
         raise RigdError(str(error)) from error
     off = {"geometry": False, "rest": False, "watch": False}

@@ -88,6 +88,7 @@ def test_a_koch_pair_needs_no_question_and_twin_adapters_are_bound_by_port(monke
     pair = planned(monkeypatch, arm(KOCH_FOLLOWER), arm(KOCH_LEADER, baud=57600))["teleop"]["main"]
     assert pair["leader"] == {"usb_port": "1-1", "baud": 57600}
     assert pair["follower"] == {"usb_port": "1-0"}
+    assert pair["model"] == "koch"
 
 
 def test_a_pair_whose_servos_have_no_ids_yet_is_offered_its_table(monkeypatch):
@@ -102,7 +103,9 @@ def test_a_pair_whose_servos_have_no_ids_yet_is_offered_its_table(monkeypatch):
 
 def test_if_nothing_was_unplugged_no_leader_is_guessed(monkeypatch):
     so101 = arm(6 * ["STS3215"], "feetech")
-    assert list(planned(monkeypatch, so101, so101, dialogue=Scripted(""))) == ["tap"]
+    tables = planned(monkeypatch, so101, so101, dialogue=Scripted(""))
+    assert list(tables) == ["tap", "arms"]
+    assert tables["arms"] == {"main": {"driver": "tap", "model": "so101"}}
 
 
 @pytest.mark.parametrize(

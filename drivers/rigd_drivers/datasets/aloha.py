@@ -73,7 +73,7 @@ def read_table(source: EpisodeSource) -> Table:
         }
     columns = {key: _column(values) for key, values in arrays.items() if not says(key, TIME)}
     stamps = {key: values[:, 0] for key, values in arrays.items() if key not in columns}
-    return Table(rate_hz, columns, stamps, colour, depth)
+    return Table(rate_hz, columns, stamps, colour, depth, "aloha")
 
 
 def _rate_hz(file: h5py.File) -> float:

@@ -34,6 +34,7 @@ class Table:
     stamps: dict[str, NDArray[Any]]  # Columns that may be times, in their own type.
     colour: dict[str, Video | Stills]
     depth: dict[str, Video | Stills]
+    robot_type: str = ""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from rigd_drivers.datasets.episode import (
 )
 from rigd_drivers.datasets.times import GRID_COLUMN, StreamTimes, implied_rate_hz
 from rigd_drivers.series import Series
-from rigd_drivers.streams import CameraStream, DepthStream
+from rigd_drivers.streams import CameraStream, DepthStream, Hardware
 
 LONGEST_NAME = 56  # Leaves room for a number that tells two alike names apart.
 DEPTH_SCALE_M = 0.001
@@ -56,7 +56,8 @@ def _read(read_table: ReadTable, source: EpisodeSource, options: ReadOptions) ->
         for stream, values in arms.split(state, action, table.rate_hz):
             time_ns, measured = times.action() if stream.role == "command" else times.state()
             rows = {"time_ns": time_ns, "position" if stream.kind == "joints" else "values": values}
-            streams[stream.name] = Series(stream, rows, measured_time=measured)
+            named = stream.model_copy(update={"hardware": Hardware(model=table.robot_type)})
+            streams[stream.name] = Series(named, rows, measured_time=measured)
         notes = [
             _columns_note(state_keys, action_keys, streams),
             *_time_notes(table, state.values, are_measured=times.state()[1]),

@@ -55,7 +55,8 @@ def read_table(source: EpisodeSource) -> Table:
     cameras = _frame_sources(location, info, stamps.get("timestamp"))
     depth = {key: each for key, each in cameras.items() if info.features[key].is_depth(key)}
     colour = {key: each for key, each in cameras.items() if key not in depth}
-    return Table(info.fps, columns, stamps, colour, depth)
+    robot_type = info.robot_type if isinstance(info.robot_type, str) else ""
+    return Table(info.fps, columns, stamps, colour, depth, robot_type)
 
 
 def _rows(location: Location, keys: list[str], fps: float) -> Any:

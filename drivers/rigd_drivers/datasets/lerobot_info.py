@@ -46,6 +46,7 @@ class Info(BaseModel):
     codebase_version: str
     fps: float = Field(gt=0, allow_inf_nan=False)
     features: dict[str, Feature]
+    robot_type: Any = None
     chunks_size: int = Field(1000, gt=0)
     total_episodes: Any = None  # Only early path templates need it.
     data_path: str | None = None

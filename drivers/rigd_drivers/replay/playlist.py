@@ -4,7 +4,7 @@ import bisect
 import functools
 import itertools
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,7 +122,9 @@ def _layout(episode: DatasetEpisode) -> set[tuple[str, ...]]:
     return joints | {(episode.streams[key].stream.name,) for key in episode.frames}
 
 
-def device_tables(dataset: Path) -> dict[str, Tables]:
+def device_tables(
+    dataset: Path, model_of: Callable[[JointStream], str | None] = lambda _: None
+) -> dict[str, Tables]:
     """The `cameras` and `arms` tables of a station file that replays this dataset."""
     playlist = Playlist(dataset)
     streams = [series.stream for series in playlist.first.streams.values()]
@@ -131,6 +133,8 @@ def device_tables(dataset: Path) -> dict[str, Tables]:
     for joints in streams:
         if isinstance(joints, JointStream):
             arms.setdefault(joints.arm, {**shared, "roles": []})["roles"].append(joints.role)
+            if joints.role == "state" and (model := model_of(joints)):
+                arms[joints.arm]["model"] = model
     cameras: Tables = {}
     for stream in streams:
         if isinstance(stream, CameraStream):

@@ -96,7 +96,7 @@ def solve(
     ] = None,
     arm: Annotated[
         list[str] | None,
-        typer.Option(metavar="ARM=MODEL", help="so101, ur5e..., FILE.urdf, FILE.urdf:LINK or tap."),
+        typer.Option(metavar="ARM=MODEL", help="so101, ur5e..., FILE.urdf[:LINK], tap or none."),
     ] = None,
     factory_lenses: Annotated[
         bool, typer.Option("--factory-lenses", help="Keep the lenses that cameras report.")

@@ -1,10 +1,11 @@
 """Chooses the `[teleop]` or `[tap]` table for the servo arms on the serial adapters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rigd.setup.new_station.dialogue import Dialogue
 from rigd.setup.templates import commented
+from rigd.timing.rig.arm_types import model_name
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.adapters import Adapter, list_adapters
 from rigd_drivers.servos.identify import NEW_ARM, FoundArm, identify_arm
@@ -21,6 +22,10 @@ NEW_PAIR_COMMENT = (
 TAP_COMMENT = (
     "Your own loop publishes these through the tap: LeRobot, GELLO, ROS or a few lines of Python.\n"
     "See docs/teleop-loops.md."
+)
+NEW_MODEL, EXAMPLE_MODEL = "so101", "FILE.urdf"  # An SO-100 has the SO-101's links.
+MODEL_COMMENT = (
+    "A model of the arm lets rigd time its cameras more closely. docs/configuration.md lists them."
 )
 TELEOP_COMMENT = (
     "To drive this pair with rigd, set allow_motion, run `rigd teleop --calibrate` once, and then\n"
@@ -46,7 +51,7 @@ def plan_arms(
         return ArmPlan(("main", *with_tables), _pair_text(arms, adapters, dialogue))
     names = ("left", "right") if len(arms) >= ARMS_OF_TWO_PAIRS else ("main",)
     has_leader = len(arms) > 1 or any(arm.kind == "gello" for arm in arms.values())
-    text = _tap_text(names, ROLES if has_leader else ("state",))
+    text = _tap_text(names, ROLES if has_leader else ("state",), _model(arms.values()))
     return ArmPlan((*names, *with_tables), text + _new_pair_offer(arms, adapters))
 
 
@@ -77,9 +82,19 @@ def _identify(adapters: Sequence[Adapter], dialogue: Dialogue) -> dict[Adapter, 
     return arms
 
 
-def _tap_text(names: Sequence[str], roles: Sequence[str]) -> str:
+def _model(arms: Iterable[FoundArm]) -> str | None:
+    """The shipped model of these arms, if they are all of one make."""
+    models = {model_name(arm.kind or "") for arm in arms}
+    return models.pop() if len(models) == 1 else None
+
+
+def _tap_text(names: Sequence[str], roles: Sequence[str], model: str | None) -> str:
     required = [f"{name}_{role}" for name in names for role in roles]
-    return commented(TAP_COMMENT, {"tap": {"required": required}})
+    tap = commented(TAP_COMMENT, {"tap": {"required": required}})
+    tables = {"arms": {name: {"driver": "tap", "model": model or EXAMPLE_MODEL} for name in names}}
+    if model:
+        return f"{tap}\n{commented(MODEL_COMMENT, tables)}"
+    return f"{tap}\n" + commented(f"{MODEL_COMMENT}\n{commented('', tables)}", {})
 
 
 def _pair_text(
@@ -98,7 +113,8 @@ def _pair_text(
     advice = (
         "Or let `rigd teleop` drive: check which arm is the leader, and remove the marks below."
     )
-    return "\n".join([_tap_text(["main"], ROLES), commented(f"{advice}\n{offer}", {})])
+    tap = _tap_text(["main"], ROLES, _model(arms.values()))
+    return "\n".join([tap, commented(f"{advice}\n{offer}", {})])
 
 
 def _ask_for_leader(arms: Mapping[Adapter, FoundArm], dialogue: Dialogue) -> Adapter | None:
@@ -117,6 +133,7 @@ def _ask_for_leader(arms: Mapping[Adapter, FoundArm], dialogue: Dialogue) -> Ada
 def _teleop_table(pair: Mapping[Adapter, FoundArm], adapters: Sequence[Adapter]) -> dict[str, Any]:
     """The table for two arms, of which the first leads."""
     keys: dict[str, Any] = {"driver": next(iter(pair.values())).driver, "allow_motion": False}
+    keys["model"] = _model(pair.values()) or NEW_MODEL
     for side, (adapter, arm) in zip(SIDES, pair.items(), strict=True):
         unique = adapter.serial and sum(other.serial == adapter.serial for other in adapters) == 1
         binding = {"serial": adapter.serial} if unique else {"usb_port": adapter.usb_port}

@@ -1,4 +1,4 @@
-"""Matches an arm's streams with a model of it. `arm_types.py` has what each kind of arm reports."""
+"""Matches an arm's streams with a model of it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigd.timing.rig.arm_readings import read_arm
 from rigd.timing.rig.learned import ArmModel
-from rigd_calib.arms.kinematics import flange_track, has_physical_unit, match_channels
+from rigd_calib.arms.kinematics import flange_track
 from rigd_calib.errors import CalibError
 from rigd_calib.model import Arm, Kinematics
-from rigd_calib.sweep import JointTrack
 from rigd_drivers.streams import JointStream, SignalStream
+from rigd_drivers.units import ORIENTATION
 
 Motion = tuple[JointStream | SignalStream, ArrayLike, ArrayLike]  # With `time_ns` and rows.
 # An arm of a calibration brings its readings. None asks for no model.
@@ -37,7 +38,7 @@ def arm_models(motions: Iterable[Motion], chosen: Mapping[str, ArmChoice]) -> Kn
             known.why_not[arm] = f"The model of arm '{arm}' is set to none."
         elif kinematics and arm in joints:
             try:
-                known.models[arm] = _with_kinematics(kinematics, choice, joints[arm])
+                known.models[arm] = _with_kinematics(kinematics, choice, *joints[arm])
             except CalibError as error:
                 known.why_not[arm] = str(error)
         elif arm in flanges:
@@ -47,13 +48,13 @@ def arm_models(motions: Iterable[Motion], chosen: Mapping[str, ArmChoice]) -> Kn
     return known
 
 
-def joint_states(motions: Iterable[Motion]) -> dict[str, Motion]:
-    """Each arm's longest stream of joint positions. Its gripper may have a stream too."""
+def joint_states(motions: Iterable[Motion]) -> dict[str, tuple[JointStream, ArrayLike]]:
+    """Each arm's longest stream of joint positions, with its rows. Its gripper may have one too."""
     return {
-        motion[0].arm: motion
-        for motion in sorted(motions, key=lambda motion: len(motion[0].names))
-        if isinstance(motion[0], JointStream)
-        and (motion[0].role, motion[0].convention) == ("state", "absolute")
+        stream.arm: (stream, rows)
+        for stream, _, rows in sorted(motions, key=lambda motion: len(motion[0].names))
+        if isinstance(stream, JointStream) and ORIENTATION not in stream.units
+        if (stream.role, stream.convention) == ("state", "absolute")
     }
 
 
@@ -68,14 +69,10 @@ def _flange_states(motions: Iterable[Motion]) -> dict[str, SignalStream]:
     }
 
 
-def _with_kinematics(kinematics: Kinematics, choice: ArmChoice, motion: Motion) -> ArmModel:
-    stream, time_ns, rows = motion
+def _with_kinematics(
+    kinematics: Kinematics, choice: ArmChoice, stream: JointStream, rows: ArrayLike
+) -> ArmModel:
     readings = choice.readings if isinstance(choice, Arm) else ()
     if readings and all(reading.channel in stream.names for reading in readings):
         return ArmModel(stream=stream.name, kinematics=kinematics, readings=readings)
-    track = JointTrack(np.asarray(time_ns), np.asarray(rows), stream.names, stream.units)
-    readings = match_channels(kinematics, track)
-    is_zeroed = all(has_physical_unit(track, reading.channel) for reading in readings)
-    return ArmModel(
-        stream=stream.name, kinematics=kinematics, readings=readings, is_zeroed=is_zeroed
-    )
+    return read_arm(kinematics, stream, np.asarray(rows, float).reshape(-1, len(stream.names)))
