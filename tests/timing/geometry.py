@@ -1,5 +1,7 @@
 """The track simulator's arm, lens and camera poses. None of it uses the estimators' geometry."""
 
+import zlib
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -14,6 +16,16 @@ SIZE_PX = np.array([320, 240])
 PLAIN_LENS = Lens(size=(320, 240), focal_px=260, centre_px=(160, 120))
 ALONG_X = [1, 2, 0]  # The columns that give OpenCV's axes to a camera that looks along x.
 WIDEST_TANGENT = 1.2  # Far beyond the picture, distortion would fold a point back into it.
+
+
+def own_rng(case, part):
+    """A generator for one part of the rig, whatever else the case holds."""
+    seed = case.seed if case.rig_seed is None else case.rig_seed
+    return np.random.default_rng([seed, zlib.crc32(part.encode())])
+
+
+def rig_rng(rng, case, part):
+    return rng if case.rig_seed is None else own_rng(case, part)
 
 
 def pose(rotation, position):
@@ -99,10 +111,10 @@ def rays(lens, shares):
 
 def project(lens, view):
     """The pixels of points in the camera's frame, and whether each is in the picture."""
-    flat = view[..., :2] / view[..., 2:]
-    square = flat[..., :1] ** 2 + flat[..., 1:] ** 2
+    x, y, depth = np.ascontiguousarray(np.moveaxis(view, -1, 0))
+    square = (x * x + y * y) / depth**2
     k1, k2 = lens.distortion
-    xy = lens.focal_px * (1 + square * (k1 + square * k2)) * flat + lens.centre_px
-    within = np.abs(xy - SIZE_PX / 2) < SIZE_PX / 2
-    ahead = (view[..., 2] > 0.05) & (square[..., 0] < WIDEST_TANGENT**2)
-    return xy, within[..., 0] & within[..., 1] & ahead
+    scale = lens.focal_px * (1 + square * (k1 + square * k2)) / depth
+    x, y = scale * x + lens.centre_px[0], scale * y + lens.centre_px[1]
+    within = (x > 0) & (x < SIZE_PX[0]) & (y > 0) & (y < SIZE_PX[1])
+    return np.stack([x, y], axis=-1), within & (depth > 0.05) & (square < WIDEST_TANGENT**2)

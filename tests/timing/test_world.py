@@ -16,11 +16,20 @@ EXACT = Case(rig_seed=3, seconds=3, arms=("checks",), joint_hz=250, count_rad=1e
 
 def link_poses(take, view, time_s):
     stream, time_ns, rows = take.joints[0]
+    if view.model.kinematics is not None:
+        rows = link_angles(view, rows, np.diff(time_ns[:2]) / 1e9)
     rows = np.column_stack([np.interp(time_s, time_ns / 1e9, column) for column in rows.T])
     if view.model.kinematics is None:
         return [flange_track(time_s, rows, stream.units, stream.rotation).base_from_flange]
-    angles = [r.scale * rows[:, i] + r.offset for i, r in enumerate(view.model.readings)]
-    return joint_frames(view.model.kinematics, np.column_stack(angles))[0]
+    return joint_frames(view.model.kinematics, rows)[0]
+
+
+def link_angles(view, rows, step_s):
+    scale, offset = np.array([(r.scale, r.offset) for r in view.model.readings]).T
+    q, play = rows[:, :6] * scale + offset, np.array(view.play_rad)
+    for row in range(1, len(q) if play.any() else 0):
+        q[row] = q[row - 1].clip(q[row] - play, q[row] + play)
+    return q - np.gradient(np.gradient(q, axis=0), axis=0) / step_s**2 * view.flex_s2
 
 
 def tracks(take):
@@ -65,7 +74,7 @@ def usual_misfit_px(take, camera):
 
 @pytest.fixture(autouse=True)
 def perfect_tracker(monkeypatch):
-    monkeypatch.setattr("tests.timing.world._tracking_error", lambda *_: 0)
+    monkeypatch.setattr("tests.timing.corners._tracking_error", lambda *_: 0)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +91,16 @@ def test_the_true_model_explains_the_tracks(settings):
     take = simulate(replace(EXACT, skew_ms=20, readout_ms=30, **settings))
     assert usual_misfit_px(take, take.camera) < 0.003
     assert usual_misfit_px(take, take.camera.model_copy(update={"readout_ms": -30})) > 0.01
+
+
+@pytest.mark.parametrize(
+    ("settings", "term"), [({"backlash_rad": 0.02}, "play_rad"), ({"flex_hz": 6}, "flex_s2")]
+)
+def test_the_true_model_has_the_play_and_the_flex(settings, term):
+    take = simulate(replace(EXACT, wrist=True, tremor_rad=0, **settings))
+    view = take.camera.arms["arm0"].model_copy(update={term: (0,) * 6})
+    without = take.camera.model_copy(update={"arms": {"arm0": view}})
+    assert usual_misfit_px(take, take.camera) < 0.3 * usual_misfit_px(take, without)
 
 
 def test_takes_share_a_rig_and_the_owner_does_not_know_it():
@@ -111,7 +130,15 @@ def test_a_knock_has_its_size_and_moves_the_fingers_at_its_instant():
     assert np.flatnonzero(steps_px).tolist() == [15]
 
 
-@pytest.mark.parametrize("wrist", [False, True])
-def test_a_cable_is_not_rigid(wrist):
-    take = simulate(replace(EXACT, wrist=wrist, cable_corners=59))
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"cable_corners": 59},
+        {"cable_corners": 59, "wrist": True},
+        {"stick_rad": 0.004, "wrist": True},
+        {"hang_rad": 0.01, "backlash_rad": 0.01, "wrist": True},
+    ],
+)
+def test_some_faults_are_beyond_the_true_model(settings):
+    take = simulate(replace(EXACT, **settings))
     assert usual_misfit_px(take, take.camera) > 0.05

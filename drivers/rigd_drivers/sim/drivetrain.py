@@ -53,7 +53,10 @@ class Drivetrain:
         links = motors
         if self._arm.play_deg or self._arm.stick_deg or self._arm.hang_deg:
             history = [self._motors(time_s) for time_s in self._history_s(start)]
-            links = _behind_gears(self._arm, np.vstack([*history, motors]))[len(history) :]
+            past, arm = np.vstack([*history, motors]), self._arm
+            play, friction, hang = np.radians([arm.play_deg, arm.stick_deg, arm.hang_deg])
+            links = behind_gears(past, STEP_S, play / 2, friction, hang * _leverage(past))
+            links = links[len(history) :]
         if self._arm.flex_hz:
             links = _on_spring(links, self._arm.flex_hz)
         cable = _on_spring(links, CABLE_HZ) if self._arm.cable else links
@@ -66,13 +69,13 @@ class Drivetrain:
         return times_s[times_s < stop_s]
 
 
-def _behind_gears(arm: SimArm, motors: Array) -> Array:
+def behind_gears(
+    motors: Array, step_s: float, half_play: float | Array, friction: float, weight: Array
+) -> Array:
     """A link stays put until its drive, less its weight, overcomes friction. Then it slides.
 
     Forces are given as the angles by which they wind the drive up, once its play is taken up.
     """
-    weight = math.radians(arm.hang_deg) * _leverage(motors)
-    half_play, friction = math.radians(arm.play_deg) / 2, math.radians(arm.stick_deg)
 
     def bounds(friction: float) -> tuple[Array, Array]:
         low, high = weight - friction, weight + friction
@@ -81,7 +84,7 @@ def _behind_gears(arm: SimArm, motors: Array) -> Array:
             motors + high + np.where(high < 0, -half_play, half_play),
         )
 
-    is_slow = np.abs(np.gradient(motors, STEP_S, axis=0)) < STICKS_BELOW_RAD_S
+    is_slow = np.abs(np.gradient(motors, step_s, axis=0)) < STICKS_BELOW_RAD_S
     columns = np.array([*bounds(friction), *bounds(SLIDING_SHARE * friction), is_slow]).T.tolist()
     links = np.empty_like(motors)
     for joint, rows in enumerate(columns):
