@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from scipy.signal import lsim
 
-from rigd.timing.rig.arm_types import described_kinematics
 from rigd_calib.arms.kinematics import flange_track, joint_frames
 from rigd_calib.arms.urdf import read_urdf
 from rigd_calib.model import Calibration
@@ -167,7 +166,6 @@ def test_an_arm_may_tell_its_flange_pose_in_place_of_its_kinematics():
     expected = joint_frames(ARM, joints(rig, "arm_state", 0, 5)[1][:, :6])[1]
     told = flange_track(time_ns, rows, stream.units, stream.rotation).base_from_flange
     assert told == pytest.approx(expected, abs=1e-9)
-    assert described_kinematics(rig.streams["arm_state"]) is None
     devices = {"top": SimCamera(), "arm": SimArm(flange_pose=True)}
     assert Calibration(**nominal_calibration(devices)).arms["arm"].kinematics is None
     assert Rendered(devices, seed=0, seconds=0.1).arms()["arm"].stream == "arm_flange"

@@ -5,8 +5,8 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
-from rigd.timing.rig.arm_types import described_kinematics
-from rigd.timing.rig.arms import arm_models, joint_states
+from rigd.timing.rig.arm_types import described_arms
+from rigd.timing.rig.arms import arm_models
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmView, CameraModel, Lens
 from rigd.timing.tracking import Tracker, shrink
@@ -48,8 +48,7 @@ class Rendered:
     def arms(self):
         """The arms' models, as the rig's owner has them."""
         joints = self.joints()
-        described = {arm: described_kinematics(own[0]) for arm, own in joint_states(joints).items()}
-        return arm_models(joints, {arm: own for arm, own in described.items() if own}).models
+        return arm_models(joints, described_arms(joints)).models
 
     def lens(self, camera):
         settings = self._devices[camera]
