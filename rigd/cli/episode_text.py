@@ -6,6 +6,7 @@ from typing import Any
 
 from rigd.daemon.logs import one_line
 from rigd.episode.reader import Episode
+from rigd.store.corrections import CameraTiming
 from rigd.store.log import Entry
 
 Json = dict[str, Any]
@@ -40,6 +41,8 @@ def _lines(path: str, episode: Episode) -> Iterator[str]:
         line = f"{name:{max(map(len, streams))}} {len(stream):6} rows"
         if latency := meta["latencies"].get(name):
             line += f", latency {latency['latency_ms']:.1f} ms ({latency['source']})"
+        if correction := meta["corrections"].get(name):
+            line += f", of which {correction['skew_ms']:+.1f} ms is correction {correction['id']}"
         yield line if skews_ms.get(name) is None else f"{line}, skew {skews_ms[name]:+.1f} ms"
     yield ""
     for gate in gates:
@@ -64,9 +67,19 @@ def _task_and_labels(meta: Json) -> Iterator[str]:
         yield f"Mark at {(mark['time_ns'] - meta['start_ns']) / 1e9:.1f} s: {mark['text']}"
 
 
+def _retimed(camera: str, timing: CameraTiming) -> str:
+    if correction := timing.correction:
+        return f"corrected {camera} by {correction.skew_ms:+.1f} ms: {timing.why}"
+    return f"left {camera} uncorrected: {timing.why}"
+
+
 def _change(entry: Entry) -> str:
     if entry.second_review:
         what = "gave a second opinion"
+    elif entry.timing:
+        what = "; ".join(_retimed(camera, timing) for camera, timing in entry.timing.items())
+    elif entry.incidents:
+        what = f"found: {' '.join(incident.message for incident in entry.incidents)}"
     elif entry.revision:
         what = "restored it" if entry.restores else "judged it again"
     else:

@@ -1,9 +1,11 @@
 """Reads the evidence behind a verdict, so that an episode can be judged again from its file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import h5py
+import msgpack
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
@@ -12,6 +14,7 @@ from rigd.episode.meta import Meta
 from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.timing.results import PictureMatch, Skew
+from rigd.timing.window import Window
 from rigd_drivers.series import Series
 
 _GATE_TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
@@ -81,6 +84,41 @@ def read_recording(file: h5py.File) -> tuple[Meta, Recording]:
         for name, stream in meta.streams.items()
     }
     return meta, recording_of(meta, streams, estimates)
+
+
+def read_windows(file: h5py.File) -> list[Window]:
+    """The stored windows of all cameras, with those from before the take."""
+    records = msgpack.unpackb(file[layout.WINDOWS][()].tobytes())
+    return [Window.unpack(w) for r in records if r["type"] == "windows" for w in r["windows"]]
+
+
+def corrected(recording: Recording, corrections_ms: Mapping[str, float]) -> Recording:
+    """A recording with so much subtracted from these streams' times, and from their skews."""
+    streams, skews = dict(recording.streams), dict(recording.skews)
+    for name, ms in corrections_ms.items():
+        series = streams[name]
+        columns = {**series.columns, "time_ns": series.columns["time_ns"] - round(ms * 1e6)}
+        latency_ms = series.latency_ms + ms * (series.stream.kind == "camera")
+        streams[name] = replace(series, columns=columns, latency_ms=latency_ms)
+        if name in skews:
+            skews[name] = remaining(skews[name], ms)
+    return replace(recording, streams=streams, skews=skews, corrections_ms=corrections_ms)
+
+
+def remaining(skew: Skew, correction_ms: float) -> Skew:
+    """What is left of a skew after a correction."""
+    if change := skew.change:
+        moved = replace(change, time_ns=change.time_ns - round(correction_ms * 1e6))
+        skew = replace(skew, change=moved)
+    if skew.skew_ms is None or skew.interval_ms is None:
+        return skew
+    low_ms, high_ms = (end_ms - correction_ms for end_ms in skew.interval_ms)
+    return replace(skew, skew_ms=skew.skew_ms - correction_ms, interval_ms=(low_ms, high_ms))
+
+
+def unconfirmed_problem(camera: str) -> str:
+    """The `check_problem` of a take whose motion did not confirm a reopened camera's latency."""
+    return f"Camera {camera} was reopened, and its latency is not confirmed."
 
 
 def _arrays(group: h5py.Group) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Opens and verifies episodes. Every name on `Episode` and on its streams is public."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +15,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from rigd.episode import layout
 from rigd.episode.depth import decode_depth
-from rigd.episode.evidence import read_recording
+from rigd.episode.evidence import corrected, read_recording, read_windows
 from rigd.episode.meta import Labels, Meta
 from rigd.episode.video import Decoder, StoredVideo
 from rigd.errors import RigdError
 from rigd.gates.recording import Recording
+from rigd.timing.window import Window
 from rigd_drivers.streams import CameraStream
 
 SHA256_BYTES = 32
@@ -31,6 +32,7 @@ class StoredStream:
 
     def __init__(self, group: h5py.Group, description: dict[str, Any]) -> None:
         self._group = group
+        self._correction_ns = 0
         self.description = description
 
     @cached_property
@@ -47,7 +49,8 @@ class StoredStream:
     def __getitem__(self, column: str) -> NDArray[Any]:
         if column not in self.columns:
             raise KeyError(f"No column '{column}'. This stream has: {', '.join(self.columns)}.")
-        return np.asarray(self._group[column])
+        rows = np.asarray(self._group[column])
+        return rows - self._correction_ns if column == "time_ns" else rows
 
     def index_at(self, time_ns: int) -> int:
         """The row nearest to a station time."""
@@ -133,6 +136,7 @@ class Episode:
             raise RigdError(f"{self._title} has format version {version}. Upgrade rigd to read it.")
         # The ID of a recall that keeps it out of training. A lone copy knows of none.
         self.recalled: str | None = None
+        self._corrections_ms: dict[str, float] = {}  # By stream.
         self.meta: dict[str, Any] = Labels().model_dump(mode="json") | json.loads(file["meta"][()])
         self.verdict: dict[str, Any] = json.loads(file["verdict"][()])
         self.calibration: dict[str, Any] | None = json.loads(file["calibration"][()])
@@ -171,10 +175,15 @@ class EpisodeFile(Episode):
         """The metadata as the file has it, without the labels given since."""
         return self._evidence[0]
 
-    @property
+    @cached_property
     def recording(self) -> Recording:
-        """What the gates judged, without the labels given since. No video is decoded."""
-        return self._evidence[1]
+        """What the gates judge: with its corrections, but no later labels. No video is decoded."""
+        return corrected(self._evidence[1], self._corrections_ms)
+
+    def windows(self) -> list[Window]:
+        """The windows that measured its skew. They show it as it was before any correction."""
+        with self.damage_reported():
+            return read_windows(self._file)
 
     @cached_property
     def sha256(self) -> str:
@@ -208,6 +217,20 @@ class EpisodeFile(Episode):
         with source.open("rb") if isinstance(source, Path) else nullcontext(source) as raw:
             raw.seek(0)
             yield raw
+
+
+def correct_times(episode: Episode, corrections: Mapping[str, Mapping[str, Any]]) -> None:
+    """Subtract each camera's correction from its `time_ns`, and from that of its depth stream.
+
+    They replace any that were given before.
+    """
+    episode._corrections_ms = {}
+    for name, stream in (episode.cameras | episode.depth).items():
+        correction = corrections.get(stream.description.get("camera", name))
+        stream._correction_ns = round(correction["skew_ms"] * 1e6) if correction else 0
+        episode._corrections_ms |= {name: correction["skew_ms"]} if correction else {}
+        vars(stream).pop("time_ns", None)
+    vars(episode).pop("recording", None)
 
 
 @contextmanager

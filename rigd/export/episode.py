@@ -1,4 +1,4 @@
-"""Opens a selected episode for an export, with its current labels."""
+"""Opens a selected episode for an export, with its current labels and corrections."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from rigd.episode.meta import Labels, Segment
-from rigd.episode.reader import EpisodeFile
+from rigd.episode.reader import EpisodeFile, correct_times
 from rigd.errors import RigdError
 from rigd.export.options import Needs, Options
 from rigd.export.privacy import Names, Privacy
@@ -30,6 +30,7 @@ class InputEpisode(EpisodeFile):
     def __init__(self, ref: EpisodeRef, options: Options, needs: Needs, privacy: Privacy) -> None:
         self.ref, self.options, self.needs, self.privacy = ref, options, needs, privacy
         super().__init__(ref.open(), "Its file")
+        correct_times(self, ref.corrections)
 
     @cached_property
     def names(self) -> Names:

@@ -32,6 +32,19 @@ class Incident:
 
 
 @dataclass(frozen=True)
+class RunFault:
+    """What the takes around a take showed of one camera's skew in it, which no shift repairs."""
+
+    # It holds a `step`, or may lie on either side of one, or is part of a `drift`, or of a run
+    # that is `beyond` the limit and cannot be corrected.
+    kind: Literal["step", "drift", "beyond"]
+    verdict: Literal["fail", "unknown"]
+    effect: Literal["refuse", "flag"]
+    size_ms: float
+    message: str
+
+
+@dataclass(frozen=True)
 class Session:
     """What only a recorder knows about a take."""
 
@@ -59,3 +72,6 @@ class Recording:
     sync_drifts: Mapping[str, Skew] = field(default_factory=dict)
     partly_watched: tuple[str, ...] = ()  # Cameras whose skew does not cover all their frames.
     matches: Mapping[str, PictureMatch] = field(default_factory=dict)  # By camera.
+    # By stream: what a correction has subtracted from `time_ns` since the take was cut.
+    corrections_ms: Mapping[str, float] = field(default_factory=dict)
+    run_faults: Mapping[str, RunFault] = field(default_factory=dict)  # By camera.

@@ -40,8 +40,11 @@ REF_COLUMNS = (
     *("id", "key", "sha256", "shift", "operator", "consent", "termination"),
     *("flags", "loosened", "revision", "why"),
 )
-SELECTED_COLUMNS = [*{*REF_COLUMNS, *FITNESS_COLUMNS, *LABEL_COLUMNS, "held_out", "labels"}]
-CHANGE_COLUMNS = ("recalled", "excluded", "labels", "consent_since_s")  # Null until a change.
+SELECTED_COLUMNS = [
+    *{*REF_COLUMNS, *FITNESS_COLUMNS, *LABEL_COLUMNS, "held_out", "labels", "corrections"}
+]
+# These are null until a change.
+CHANGE_COLUMNS = ("recalled", "excluded", "labels", "consent_since_s", "corrections")
 STATE_COLUMNS = ("id", "recalled", "excluded", "operator", "consent", "saved")
 
 
@@ -162,6 +165,7 @@ class Catalog:
                     present=row["id"] not in absent,
                     erased=row["id"] in erased,
                     labels=_labels_of(row),
+                    corrections=json.loads(row["corrections"] or "{}"),
                 )
 
     def erased(self, filters: Filters) -> set[str]:
@@ -243,6 +247,7 @@ class Catalog:
             store=self.store,
             **{key: row[key] for key in REF_COLUMNS},
             labels=_labels_of(row),
+            corrections=json.loads(row["corrections"] or "{}"),
             split=self.snapshot.members[row["id"]].split if self.snapshot else usual_split,
         )
 

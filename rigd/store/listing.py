@@ -13,11 +13,14 @@ from rigd.store.filters import Filters
 from rigd.store.store import Store
 
 BATCH_ROWS = 4000
-TEXT_COLUMNS = ("id", "saved", "recalled", "excluded", "outcome", "duration_s", "reason", "task")
+TEXT_COLUMNS = (
+    *("id", "saved", "recalled", "excluded", "outcome", "duration_s", "reason", "task"),
+    "corrections",
+)
 JSON_COLUMNS = (
     *("id", "started_at", "station", "shift", "operator", "task", "key", "duration_s", "outcome"),
     *("failure_class", "saved", "reason", "flags", "card", "revision", "recalled"),
-    *("excluded", "restored", "variation", "tags"),
+    *("excluded", "restored", "variation", "tags", "corrections"),
 )
 
 
@@ -49,8 +52,14 @@ def as_text(rows: pa.Table, one_line: Callable[[str], str]) -> str:
         pc.if_else(pc.is_valid(rows["recalled"]), "  recalled  ", state),
         _each(rows["outcome"], lambda outcome: f"{outcome or '-':9}"),
         _each(pc.round(rows["duration_s"], 1), "{:6.1f} s  ".format),
+        _each(rows["corrections"], lambda text: one_line(_corrected(json.loads(text or "{}")))),
         _each(remark, lambda text: f"{one_line(text)}\n"),
     )
+
+
+def _corrected(corrections: dict[str, Any]) -> str:
+    each = (f"{camera} by {made['skew_ms']:+.1f} ms" for camera, made in corrections.items())
+    return f"[corrected: {', '.join(each)}] " if corrections else ""
 
 
 def as_json(tables: Iterable[pa.Table], store: Store) -> Iterator[str]:
@@ -65,6 +74,8 @@ def as_json(tables: Iterable[pa.Table], store: Store) -> Iterator[str]:
 def _member(name: str, rows: pa.Table, store: Store) -> list[Any]:
     """The parts of one key and its value in each row. An ID, a key and a time need no escaping."""
     column, head = rows[name], f', "{name}": '
+    if name == "corrections":  # It is JSON already.
+        return [_each(column, lambda text: head + (text or "{}"))]
     if column.null_count == len(column):
         return [head + ("{}" if pa.types.is_map(column.type) else "null")]
     match name:

@@ -15,13 +15,16 @@ from pydantic import AwareDatetime, JsonValue, ValidationError, model_validator
 from rigd.episode.ids import ID_PATTERN, day_of
 from rigd.episode.meta import Labels, Stored
 from rigd.errors import RigdError
+from rigd.gates.recording import Incident
 from rigd.gates.verdict import Verdict
+from rigd.store.corrections import CameraTiming
 
 ANY_EPISODE = "an episode"  # What a line is about if it names none.
 EPISODE_KEY = re.compile(rf'"episode"\s*:\s*"({ID_PATTERN.pattern})"'.encode())
 ORDERING_BYTES = 1024  # Entries of the same instant are ordered by their first bytes.
 # A release that passed over one of these could train on what it must not.
 BINDING_LABELS = {"excluded", "operator", "consent"}
+BINDING_KEYS = {"timing", "incidents"}
 
 
 class LabelChange(Labels):
@@ -59,6 +62,8 @@ class Entry(Stored):
     added_paraphrases: tuple[str, ...] = ()
     revision: Rejudgement | None = None
     restores: bool = False  # The take was discarded by mistake. `revision` has its verdict.
+    timing: dict[str, CameraTiming] = {}  # By camera. Those that are not named stay.
+    incidents: tuple[Incident, ...] = ()  # Which were found after the take was filed.
 
     @model_validator(mode="after")
     def _is_understood(self) -> Self:
@@ -80,8 +85,9 @@ def new_entry(
     episode_id: str, earlier: Iterable[Entry], labels: Labels, *, by: str, **fields: Any
 ) -> Entry:
     """An entry that sorts after the `earlier` ones, even if this machine's clock is behind."""
+    is_binding = labels.model_fields_set & BINDING_LABELS or fields.keys() & BINDING_KEYS
     return Entry(
-        format_version=2 if labels.model_fields_set & BINDING_LABELS else 1,
+        format_version=2 if is_binding else 1,
         episode=episode_id,
         at=max([datetime.now(UTC), *(entry.at + timedelta(microseconds=1) for entry in earlier)]),
         by=by,

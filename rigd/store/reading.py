@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rigd.config.location import find_store
 from rigd.episode.ids import ID_PATTERN, day_of
-from rigd.episode.reader import Episode
+from rigd.episode.reader import Episode, correct_times
 from rigd.errors import RigdError
 from rigd.gates.verdict import Verdict
 from rigd.store.backends import is_remote
@@ -20,7 +20,7 @@ IN_A_BUCKET = re.compile(r"(.+)/(?:episodes|refused)/[^/]+/([^/]+)\.h5")  # Its 
 
 
 def open_episode(path: Address, store: Address | None = None) -> Episode:
-    """Open an episode, with its latest labels, verdict and recall.
+    """Open an episode, with its latest labels, verdict, recall and corrections.
 
     `path` is its file, or its ID, a unique part of that, or "last". An ID is looked for in `store`,
     a folder or s3://BUCKET/FOLDER, which is by default the store of the station file that
@@ -85,4 +85,5 @@ def bring_up_to_date(episode: Episode, store: Store | None) -> EpisodeState:
         raise
     episode.meta, episode.recalled = state.meta, state.recalled
     episode.verdict = state.verdict.model_dump(mode="json")
+    correct_times(episode, state.meta["corrections"])
     return state

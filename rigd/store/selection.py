@@ -41,6 +41,7 @@ class EpisodeRef:
     loosened: list[str]  # Where its latest verdict is more lenient than its preset.
     revision: int
     why: str | None  # The reason for its latest revision.
+    corrections: dict[str, dict[str, Any]] = field(default_factory=dict)  # By camera, as JSON.
 
     def open(self) -> BinaryIO:
         return self.store.backend.open(self.key)
@@ -78,6 +79,7 @@ class CurrentRow:
     consent: str | None
     saved: bool
     labels: dict[str, Any]  # To be laid over the file's /meta.
+    corrections: dict[str, dict[str, Any]]
 
 
 def left_out_note(reason: tuple[str, str], count: int) -> str:

@@ -1,4 +1,4 @@
-"""A snapshot freezes a selection: its episodes, their checksums, labels and splits."""
+"""A snapshot freezes a selection: its episodes, their checksums, labels, corrections and splits."""
 
 import hashlib
 import json
@@ -33,6 +33,7 @@ class Member(Stored):
     shift: str
     split: str
     labels: dict[str, Any]
+    corrections: dict[str, dict[str, Any]] = {}  # By camera. It is not stored if there are none.
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -42,6 +43,7 @@ class Member(Stored):
         columns = {key: self.labels[key] for key in LABEL_COLUMNS}
         if not columns["person_in_view"]:
             del columns["person_in_view"]
+        columns["corrections"] = json.dumps(self.corrections)
         return columns | {"labels": json.dumps(self.labels), "tags": self.labels.get("tags")}
 
 
@@ -73,7 +75,7 @@ class Snapshot(Stored):
         return sorted({day_of(member.id) for member in self.episodes})
 
     def frozen(self, rows: pa.Table) -> pa.Table:
-        """The rows of its members, with the labels that they had when it was made."""
+        """The rows of its members, with the labels and corrections that they were frozen with."""
         ids = rows["id"].to_pylist()
         rows = rows.filter(pa.array([key in self.members for key in ids], pa.bool_()))
         labels = {key: self.members[key].columns for key in ids if key in self.members}
@@ -94,7 +96,9 @@ def freeze(
     earlier = {member.shift: member.split for other in others for member in other.episodes}
     splits = split_shifts(episodes, shares, earlier)
     members = [
-        Member(id=e.id, sha256=e.sha256, shift=e.shift, split=splits[e.shift], labels=e.labels)
+        Member(
+            id=e.id, sha256=e.sha256, shift=e.shift, split=splits[e.shift], labels=e.labels
+        ).model_copy(update={"corrections": e.corrections} if e.corrections else {})
         for e in episodes
     ]
     snapshot = Snapshot(
@@ -162,6 +166,6 @@ def parse_snapshot(content: bytes, address: str) -> Snapshot:
 
 
 def _digest(members: Sequence[Member]) -> str:
-    listed = [member.model_dump() for member in members]
+    listed = [member.model_dump(exclude_unset=True) for member in members]
     text = json.dumps(listed, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 from typing import Any
 
 from rigd.episode.meta import Labels
-from rigd.gates.recording import Recording
+from rigd.gates.recording import Incident, Recording
 from rigd.gates.verdict import Finding, Verdict
+from rigd.store.corrections import CameraTiming, with_corrections
 from rigd.store.log import Entry, LabelChange, Rejudgement
 from rigd.store.recalls import NAMES, Recall
 
@@ -20,7 +22,8 @@ SETTLED_BY_A_LABEL = ("outcome", "task")  # Gates that flag the lack of that lab
 class EpisodeState:
     """An episode's latest labels, verdict and recall, with the entries that led to them."""
 
-    meta: dict[str, Any]  # With the latest labels, and the keys `tags`, `excluded` and `restored`.
+    # With the latest labels, and the keys `tags`, `excluded`, `restored` and `corrections`.
+    meta: dict[str, Any]
     verdict: Verdict
     recalled: str | None  # The ID of the first recall that covers it.
     rejudgements: list[Rejudgement]  # Oldest first. A restoration is one.
@@ -41,9 +44,10 @@ def current_state(
     """
     latest, origin = with_labels(meta, history), origin_of(meta, calibration, history)
     rejudgements = [entry.revision for entry in history if entry.revision]
+    verdict = _settled(rejudgements[-1].verdict if rejudgements else verdict, latest)
     return EpisodeState(
         meta=latest,
-        verdict=_settled(rejudgements[-1].verdict if rejudgements else verdict, latest),
+        verdict=_with_unjudged_faults(verdict, history),
         recalled=next((recall.id for recall in recalls if recall.covers_take(origin)), None),
         rejudgements=rejudgements,
         history=history,
@@ -51,8 +55,8 @@ def current_state(
     )
 
 
-def with_labels(meta: Mapping[str, Any], history: Iterable[Entry]) -> dict[str, Any]:
-    """An episode's /meta with the latest value of each label."""
+def with_labels(meta: Mapping[str, Any], history: Sequence[Entry]) -> dict[str, Any]:
+    """An episode's /meta with the latest value of each label, and with its corrections."""
     latest = {**UNLABELLED, "paraphrases": [], "segments": [], "tags": {}, **meta}
     for entry in (entry for entry in history if not entry.second_review):
         given = entry.labels.model_fields_set & LabelChange.model_fields.keys()
@@ -66,7 +70,25 @@ def with_labels(meta: Mapping[str, Any], history: Iterable[Entry]) -> dict[str, 
             latest |= {"restored": True, "termination": "operator"}
         if latest["outcome"] != "failure":
             latest["failure_class"] = None
-    return latest
+        for incident in map(asdict, entry.incidents):
+            if incident not in (known := latest.get("incidents", [])):
+                latest["incidents"] = [*known, incident]
+    corrections = {
+        camera: timing.correction.model_dump(mode="json")
+        for camera, timing in timing_of(history).items()
+        if timing.correction
+    }
+    return latest | with_corrections(meta, corrections)
+
+
+def timing_of(history: Iterable[Entry]) -> dict[str, CameraTiming]:
+    """The latest word on each camera's timing."""
+    return {camera: timing for entry in history for camera, timing in entry.timing.items()}
+
+
+def unjudged(history: Sequence[Entry]) -> list[Entry]:
+    """The entries since the latest rejudgement. Their writer may have lacked the file."""
+    return list(takewhile(lambda entry: not entry.revision, reversed(history)))[::-1]
 
 
 def labelled(recording: Recording, meta: Mapping[str, Any]) -> Recording:
@@ -77,7 +99,8 @@ def labelled(recording: Recording, meta: Mapping[str, Any]) -> Recording:
         outcome=meta["outcome"],
         has_task=bool(meta["task"].strip()),
     )
-    return replace(recording, session=session)
+    incidents = tuple(Incident(**incident) for incident in meta["incidents"])
+    return replace(recording, session=session, incidents=incidents)
 
 
 def origin_of(
@@ -99,6 +122,28 @@ def origin_of(
         "consents": list(dict.fromkeys(filter(None, consents))),
         "consent_since_s": consent_since_s,
     }
+
+
+def _with_unjudged_faults(verdict: Verdict, history: Sequence[Entry]) -> Verdict:
+    """A verdict with the faults that were found when the file was not there to be judged again."""
+    entries = unjudged(history)
+    found = [
+        Finding(name="skew", stream=name, verdict=f.verdict, effect=f.effect, message=f.message)
+        for name, timing in timing_of(entries).items()
+        if (f := timing.fault)
+    ]
+    found += [
+        Finding(
+            name="camera_moved", stream=i.stream, verdict="fail", effect="refuse", message=i.message
+        )
+        for entry in entries
+        for i in entry.incidents
+        if i.kind == "moved"
+    ]
+    if not found:
+        return verdict
+    saved = verdict.saved and all(finding.effect != "refuse" for finding in found)
+    return Verdict(saved=saved, gates=(*found, *verdict.gates))
 
 
 def _settled(verdict: Verdict, meta: Mapping[str, Any]) -> Verdict:

@@ -5,12 +5,14 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any
 
 from rigd.episode.meta import Labels
-from rigd.episode.reader import Episode
+from rigd.episode.reader import Episode, correct_times
 from rigd.errors import RigdError
 from rigd.store.catalog import Catalog
+from rigd.store.corrections import with_corrections
 from rigd.store.filters import Filters
 from rigd.store.opening import open_catalog
 from rigd.store.reading import bring_up_to_date, open_recorded
@@ -85,12 +87,15 @@ class ReopeningEpisode(Episode):
         self._ref, self._recent = ref, recent
         opened = self._keep(_open(ref, snapshot))
         self.meta, self.verdict = opened.meta, opened.verdict
+        self._corrections = deepcopy(self.meta["corrections"])
         self.calibration, self.recalled = opened.calibration, opened.recalled
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        opened = self._alive() or self._keep(open_recorded(self._ref.store, self._ref.key))
+        if (opened := self._alive()) is None:
+            opened = self._keep(open_recorded(self._ref.store, self._ref.key))
+            correct_times(opened, self._corrections)
         return getattr(opened, name)
 
     def close(self) -> None:
@@ -110,10 +115,12 @@ def _fitting(catalog: Catalog, filters: Filters) -> list[EpisodeRef]:
 
 
 def _open(ref: EpisodeRef, snapshot: Snapshot | None) -> Episode:
-    """Opens it in its current state, but with the labels that the snapshot froze."""
+    """Opens it in its current state, but with the labels and corrections that a snapshot froze."""
     episode = open_recorded(ref.store, ref.key)
     recorded = {name: episode.meta[name] for name in Labels.model_fields if name != "notes"}
+    recorded |= with_corrections(episode.meta, ref.corrections)
     bring_up_to_date(episode, ref.store)
     if snapshot:
         episode.meta |= recorded | {"tags": {}} | ref.labels
+        correct_times(episode, ref.corrections)
     return episode

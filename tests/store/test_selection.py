@@ -27,6 +27,7 @@ def test_a_listing_says_what_the_files_say(shelf):
     saved, refused = shelf.add(task=NASTY), shelf.add("refused")
     first, second = shelf.rigd("ls", "--json").json
     assert first | {"started_at": None} == {
+        "corrections": {},
         "id": saved.stem,
         "started_at": None,
         "station": "station",

@@ -146,7 +146,11 @@ def _gap(
 ) -> Finding:
     if not series.measured_time:
         return builder.unknown(_unmeasured(series))
-    edges_s = np.concatenate([[0], inputs.inside(series), [inputs.duration_s]])
+    # The take was cut before any correction, which leaves no gap at either end.
+    time_s = (
+        inputs.time_s(series) + inputs.recording.corrections_ms.get(series.stream.name, 0) / 1e3
+    )
+    edges_s = np.concatenate([[0], np.sort(time_s[inputs.is_inside(time_s)]), [inputs.duration_s]])
     if inputs.live and len(edges_s) > 2:
         edges_s = edges_s[1:]  # Earlier windows saw what came before the first row.
     longest = int(np.diff(edges_s).argmax())

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from rigd.store.recalls import Recall
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
-STATE_VERSION = 6  # Raise it when the current state, or its columns, change.
+STATE_VERSION = 7  # Raise it when the current state, or its columns, change.
 
 
 class Index:

@@ -75,6 +75,7 @@ STATE = pa.schema(
         "tags": pa.map_(_TEXT, _TEXT),
         "excluded": _TEXT,  # The reason.
         "restored": pa.bool_(),
+        "corrections": _TEXT,  # JSON, by camera. Null if it never had a word on its timing.
         "usable": pa.bool_(),  # `why_unfit` finds no reason.
         # Null until a label sets the operator or the consent.
         "operators": _TEXTS,  # All that it has ever had.

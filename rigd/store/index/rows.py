@@ -98,6 +98,8 @@ def _columns(
         columns |= {key: state.origin[key] for key in MENDED}
     if state.meta["restored"]:
         columns |= {key: state.meta[key] for key in ("restored", "termination")}
+    if any(entry.timing for entry in history):
+        columns["corrections"] = json.dumps(state.meta["corrections"])
     if state.rejudgements:
         latest = state.rejudgements[-1]
         columns |= {"revision": len(state.rejudgements), "why": latest.why}

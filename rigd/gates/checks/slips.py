@@ -1,0 +1,19 @@
+"""The `skew` gate's finding on what the takes around a take showed of it."""
+
+from rigd.gates.finding_builder import FindingBuilder
+from rigd.gates.recording import RunFault
+from rigd.gates.verdict import Finding
+
+# A step is measured with an error, so one that is nearly at the limit may be beyond it.
+HARMFUL_SHARE = 0.8
+
+
+def with_run_fault(own: Finding, fault: RunFault | None, builder: FindingBuilder) -> Finding:
+    """The graver of a take's own finding and its run's."""
+    if fault is None or own.effect == "refuse":
+        return own
+    if abs(fault.size_ms) < HARMFUL_SHARE * builder.limit:  # It is judged under a looser limit.
+        return own
+    if fault.verdict == "fail":
+        return builder.failed(fault.message, fault.size_ms)
+    return builder.unknown(fault.message, "slip", own.value, default=fault.effect)
