@@ -10,7 +10,9 @@ import numpy as np
 from rigd.timing.peak import (
     OVERLAP_WINDOWS,
     SPACING_MS,
+    Peak,
     WindowRun,
+    are_rigid,
     best_view,
     curve,
     find_peak,
@@ -18,7 +20,7 @@ from rigd.timing.peak import (
 )
 from rigd.timing.results import SkewChange
 from rigd.timing.smoothing import Floats
-from rigd.timing.window import RECENT, RECENT_NS, SKEWS_MS, WHOLE, Window
+from rigd.timing.window import RECENT, SKEWS_MS, WHOLE, Window
 
 TOLERANCE_MS = 6.0  # Leaves room for errors that follow the arm's pose, as a rolling shutter's do.
 TOLERANCE_WANDERS = 3.0  # Polled frames get more room, since their age really wanders.
@@ -32,7 +34,8 @@ FAR_MS, FAR_SIGMAS_RATIO = (50.0, 100.0), 1.5
 REMOTE_MS = 150.0  # From here, two windows that share a movement can both match by luck.
 MIN_SIDE_WINDOWS = 3  # With fewer, all of a side's windows reach back across the step.
 MIN_WINDOW_NS = 500_000_000  # One that a stop cut shorter only repeats the one before, errors too.
-MIN_DRIFT_WINDOWS = 16  # Over fewer, a ramp fits the windows' own slow errors.
+# Over fewer windows, a ramp fits their own slow errors. Those of a rigid model share less.
+MIN_DRIFT_WINDOWS, MIN_RIGID_DRIFT_WINDOWS = 16, 10
 WATCHED_WINDOWS = 40  # Bounds the cost of a test that runs every second.
 DRIFTS_MS = np.arange(-120.0, 121.0, 4.0)  # A larger drift also passes the test for a step.
 TIE_NATS = 1.0  # Less support than this does not decide between two instants.
@@ -53,8 +56,11 @@ class _Side:
     """The windows before a possible step, or those after it, with their own skew."""
 
     run: WindowRun
-    skew_ms: float
-    dispersion: float
+    peak: Peak
+
+    @property
+    def skew_ms(self) -> float:
+        return self.peak.skew_ms
 
     def margins(self, other: "_Side") -> Floats:
         """Each window's support for its own side's skew over the other's."""
@@ -128,6 +134,7 @@ def _best_split(curves: _Curves) -> tuple[int, float]:
     running = np.cumsum(curves.whole, axis=0)
     before = running[splits - 1]
     after = running[-1] - running[splits + OVERLAP_WINDOWS - 2] + curves.recent[splits + 1]
+    after += curves.whole[splits] * are_rigid(curves.windows)[splits, None]
     gains = before.max(axis=1) + after.max(axis=1) - (before + after).max(axis=1)
     return int(splits[gains.argmax()]), max(0.0, float(gains.max()))
 
@@ -135,18 +142,21 @@ def _best_split(curves: _Curves) -> tuple[int, float]:
 def _side(curves: _Curves, part: slice) -> _Side | None:
     run = window_run(curves.windows[part], curves.view)
     peak = find_peak(run)
-    return _Side(run, peak.skew_ms, peak.dispersion) if peak and peak.witnessed else None
+    return _Side(run, peak) if peak and peak.witnessed else None
 
 
 def _tolerance_ms(before: _Side, after: _Side) -> float:
     """The largest step that does not count as a change.
 
-    A window that wrongly blames backlash or flex is early by as much, which is no step.
+    A window that wrongly blames backlash or flex is early by as much, which is no step. Nor is
+    the difference between the two methods' own errors.
     """
     wander_ms = np.mean([e.wander_ms for e in (*before.run.evidence, *after.run.evidence)])
     slack_ms = before.slack_ms(after) - after.slack_ms(before)
     by_slack_ms = max(0.0, math.copysign(1, after.skew_ms - before.skew_ms) * slack_ms)
-    return TOLERANCE_MS + TOLERANCE_WANDERS * float(wander_ms) + by_slack_ms
+    unshared = abs(before.peak.rigid_share - after.peak.rigid_share)
+    by_method_ms = unshared * (before.peak.systematic_ms + after.peak.systematic_ms)
+    return TOLERANCE_MS + TOLERANCE_WANDERS * float(wander_ms) + by_slack_ms + by_method_ms
 
 
 def _step_sigmas(before: _Side, after: _Side, gain: float) -> float:
@@ -157,17 +167,18 @@ def _step_sigmas(before: _Side, after: _Side, gain: float) -> float:
         np.sort(own)[:-lucky].sum() for own in (before.margins(after), after.margins(before))
     )
     gain = min(gain, max(0.0, others) / OTHERS_SHARE)
-    dispersion = max(LEAST_STEP_DISPERSION, (before.dispersion + after.dispersion) / 2)
+    dispersion = max(LEAST_STEP_DISPERSION, (before.peak.dispersion + after.peak.dispersion) / 2)
     far = np.interp(size_ms, FAR_MS, (1, FAR_SIGMAS_RATIO))
     return math.sqrt(2 * gain / dispersion) / float(far)
 
 
 def _best_drift(curves: _Curves) -> tuple[float, float]:
     """The best ramp's size over all the windows, and its standard errors from none."""
-    if len(curves.windows) < MIN_DRIFT_WINDOWS:
+    rigid_count = are_rigid(curves.windows).sum()
+    if len(curves.windows) < MIN_DRIFT_WINDOWS and rigid_count < MIN_RIGID_DRIFT_WINDOWS:
         return 0.0, 0.0
     run = window_run(curves.windows, curves.view)
-    progress = _progress(curves.windows)[-len(run.curves) :]
+    progress = _progress(run.windows)
     # Far from the peak nothing is decided, and this loop is most of the test's cost.
     peak = int(run.curves.sum(axis=0).argmax())
     reach = int(DRIFTS_MS[-1] / SPACING_MS)
@@ -193,7 +204,7 @@ def _shifted(curves: Floats, offsets_ms: Floats) -> Floats:
 
 def _place_step(curves: _Curves, from_ms: float, to_ms: float) -> tuple[int, float]:
     """The step's instant and its support. If it fell in a pause, the pause's middle is taken."""
-    middles_ns = [window.stop_ns - RECENT_NS // 2 for window in curves.windows]
+    middles_ns = [window.recent_middle_ns for window in curves.windows]
     old, new = np.array([np.interp([from_ms, to_ms], SKEWS_MS, c) for c in curves.recent]).T
     supports = new.sum() + np.cumsum(old - new)[:-1]
     likely = np.flatnonzero(supports > supports.max() - TIE_NATS)

@@ -19,11 +19,10 @@ from rigd.timing.peak import (
     witnesses_at,
 )
 from rigd.timing.results import NoSkewReason, PictureMatch, Skew, SkewChange
-from rigd.timing.window import ALONE, Window
+from rigd.timing.window import ALONE, CLEAR_TRAVEL_RAD, Window
 
 MAX_HALF_WIDTH_MS = 80.0  # A wider interval is too vague to be worth a number.
-# An arm that travels this far in this many windows must show in a picture that follows it.
-CLEAR_TRAVEL_RAD, CLEAR_WINDOWS = 0.1, 5
+CLEAR_WINDOWS = 5  # A picture is `unexplained` only if an arm clearly travelled in this many.
 MIN_FOLLOWED_SHARE = 0.2  # Of the most followed arm's windows. Another arm wins a few by luck.
 # The picture is the leader's when the command explains it clearly better than the state. It may
 # be when the command does as well, and the skew is about what a leader in view would give.
@@ -75,7 +74,7 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
     interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms + skew.leader_doubt_ms)
     followed = _followed_arms(run)
     skew = replace(skew, skew_ms=peak.skew_ms, interval_ms=interval_ms, followed_arms=followed)
-    return replace(skew, method="gaussian-process", systematic_ms=peak.systematic_ms)
+    return replace(skew, method=peak.method, systematic_ms=peak.systematic_ms)
 
 
 def _step_inside(change: SkewChange | None, windows: Sequence[Window]) -> SkewChange | None:

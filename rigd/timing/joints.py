@@ -1,4 +1,4 @@
-"""The last seconds of one of an arm's streams, in a scale that is about radians whatever its units."""
+"""The last seconds of an arm's stream, in a scale that is about radians whatever its units."""
 
 from typing import NamedTuple
 

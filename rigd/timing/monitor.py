@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from rigd.timing.frames import FrameHistory, Points, WindowFrames
 from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
-from rigd.timing.matching import window_evidence
-from rigd.timing.motion import AFTER_NS, Motion, usable_tracks
+from rigd.timing.matching import MovingArm, window_evidence
+from rigd.timing.motion import AFTER_NS, Motion, is_usable, usable_tracks
+from rigd.timing.rig.evidence import RigidTimer
 from rigd.timing.rig.learned import LearnedCamera
-from rigd.timing.window import Window
+from rigd.timing.window import CLEAR_TRAVEL_RAD, Window, WindowEvidence
 from rigd_drivers.streams import JointStream, SignalStream
 
 PATIENCE_NS = 1_500_000_000  # How long a window waits for a silent joint stream.
@@ -46,11 +47,18 @@ class SkewMonitor:
         self._wrist_cameras = wrist_cameras
         self._cameras: defaultdict[str, FrameHistory] = defaultdict(FrameHistory)
         self._learned: defaultdict[str, LearnedCamera] = defaultdict(LearnedCamera)
+        self._rigid: dict[str, RigidTimer] = {}
         self._motion = Motion()
 
     def use(self, camera: str, learned: LearnedCamera | None) -> None:
         """Time this camera by what was learned of it, from the next window that is solved."""
-        self._learned[camera] = learned or LearnedCamera()
+        learned = learned or LearnedCamera()
+        if learned == self._learned[camera]:
+            return
+        self._learned[camera] = learned
+        self._rigid.pop(camera, None)
+        if learned.model:
+            self._rigid[camera] = RigidTimer(learned.model, self._motion)
 
     def add_joints(
         self, stream: JointStream | SignalStream, time_ns: ArrayLike, position: ArrayLike
@@ -93,14 +101,32 @@ class SkewMonitor:
 
     def _solve(self, camera: str, frames: WindowFrames) -> Window:
         arms, travel_rad = self._motion.find(frames.start_ns, frames.stop_ns)
+        span_ns = frames.span_ns
+        patchy = frames.holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS
+        window = Window(camera, frames.start_ns, frames.stop_ns, travel_rad, patchy=patchy)
+        if not is_usable(frames, arms):
+            return window
+        if (timer := self._rigid.get(camera)) is None:
+            return replace(window, evidence=self._without_model(camera, frames, arms))
+        sight = timer.sight(frames, arms, self._inter_coded)
+        if rigid := sight and timer.evidence(sight):
+            return replace(window, evidence=rigid, method="rigid")
+        if sight is None and max(travel_rad.values()) < CLEAR_TRAVEL_RAD:
+            return window  # To look further back would only count earlier motion again.
+        evidence = self._without_model(camera, frames, arms)
+        if rigid := sight and evidence and timer.evidence(sight, evidence.best_ms):
+            return replace(window, evidence=rigid, method="rigid")
+        return replace(window, evidence=evidence)
+
+    def _without_model(
+        self, camera: str, frames: WindowFrames, arms: list[MovingArm]
+    ) -> WindowEvidence | None:
         tracks = usable_tracks(frames, arms, self._inter_coded)
         slack = self._learned[camera].slack
         evidence = tracks and window_evidence(tracks, arms, frames.stop_ns, slack)
         if evidence and camera in self._wrist_cameras:  # Its picture cannot be the leader's.
             evidence = replace(evidence, command_advantage=None)
-        span_ns = frames.span_ns
-        patchy = frames.holes_ns > PATCHY_HOLE_SHARE * span_ns or span_ns < PATCHY_SPAN_NS
-        return Window(camera, frames.start_ns, frames.stop_ns, travel_rad, evidence, patchy)
+        return evidence
 
 
 def measure(

@@ -63,14 +63,11 @@ class Motion:
 
     def _command(self, state: JointHistory, start_ns: int, stop_ns: int) -> JointPath | None:
         """The path that a leader in view would show: the leader's, or else the command's."""
+        arm, kind = state.stream.arm, state.stream.kind
         for role in ("leader", "command"):
             for history in self.histories.values():
                 stream = history.stream
-                if (stream.arm, stream.kind, stream.role) == (
-                    state.stream.arm,
-                    state.stream.kind,
-                    role,
-                ):
+                if (stream.arm, stream.kind, stream.role) == (arm, kind, role):
                     return _path(history, start_ns, stop_ns)
         return None
 

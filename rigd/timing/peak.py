@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rigd.timing.results import Method
 from rigd.timing.smoothing import Floats, effective_count
 from rigd.timing.window import (
     ALONE,
@@ -21,7 +23,8 @@ from rigd.timing.window import (
 
 SPACING_MS = float(SKEWS_MS[1] - SKEWS_MS[0])
 OVERLAP_WINDOWS = 3  # A frame serves this many windows.
-REACH_BACK_NS = 200_000_000  # A window may use so little from before its run, or be wasted.
+RIGID_OVERLAP_WINDOWS = 1
+REACH_BACK_NS = 250_000_000  # A window may use so little from before its run, or be wasted.
 LEADER_GAIN_SHARE = 0.05  # Of the support's range. About -0.1 with no leader in view, 0.4 with one.
 FULL_NOVELTY = 0.04  # Ordinary reaching has more, and periodic motion far less.
 # Dispersion is the true variance over the one that the curve implies. A short run cannot measure
@@ -44,9 +47,13 @@ CROWD_AGREEMENT, CROWD_WINDOWS = 0.8, 8
 class WindowRun:
     """Consecutive windows, each with the curve that it can give from the run's own frames."""
 
-    evidence: tuple[WindowEvidence, ...]
+    windows: tuple[Window, ...]
     curves: Floats  # [window, skew]
     view: int
+
+    @property
+    def evidence(self) -> list[WindowEvidence]:
+        return [window.evidence for window in self.windows if window.evidence]
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,19 @@ class Peak:
     systematic_ms: float  # The 95% bound on the error that more windows would share.
     dispersion: float
     witnessed: bool  # Whether the picture follows the joints at this skew beyond chance.
+    rigid_share: float  # Of the support, that which a model of the rig gave.
 
     @property
     def half_width_ms(self) -> float:
         return (self.below_ms + self.above_ms) / 2
+
+    @property
+    def method(self) -> Method:
+        return "rigid" if self.rigid_share > 0.5 else "gaussian-process"
+
+
+def are_rigid(windows: Sequence[Window]) -> NDArray[np.bool_]:
+    return np.array([window.method == "rigid" for window in windows], bool)
 
 
 def best_view(windows: Sequence[Window]) -> int:
@@ -83,15 +99,15 @@ def curve(evidence: WindowEvidence, depth: int, view: int) -> Floats:
 
 def window_run(windows: Sequence[Window], view: int) -> WindowRun:
     start_ns = windows[0].start_ns - REACH_BACK_NS if windows else 0
-    evidence, curves = [], []
+    used, curves = [], []
     for window in windows:
         if window.evidence is None:
             continue
         whole = window.evidence.since_ns >= start_ns
         if whole or window.stop_ns - RECENT_NS >= start_ns:
-            evidence.append(window.evidence)
+            used.append(window)
             curves.append(curve(window.evidence, WHOLE if whole else RECENT, view))
-    return WindowRun(tuple(evidence), np.reshape(curves, (-1, len(SKEWS_MS))), view)
+    return WindowRun(tuple(used), np.reshape(curves, (-1, len(SKEWS_MS))), view)
 
 
 def find_peak(run: WindowRun) -> Peak | None:
@@ -102,8 +118,10 @@ def find_peak(run: WindowRun) -> Peak | None:
     if sigmas is None:
         return None
     weights = np.ptp(run.curves[:, np.abs(SKEWS_MS - skew_ms) < 15], axis=1) + 1e-9
-    degrees = max(0.0, effective_count(weights) / OVERLAP_WINDOWS - 1)
-    seen = _jackknife_variance(run.curves) / (sum(sigmas) / 4) ** 2 if degrees else 0.0
+    rigid_share = float(np.average(are_rigid(run.windows), weights=weights))
+    overlap = RIGID_OVERLAP_WINDOWS if rigid_share > 0.5 else OVERLAP_WINDOWS
+    degrees = max(0.0, effective_count(weights) / overlap - 1)
+    seen = _jackknife_variance(run.curves, overlap) / (sum(sigmas) / 4) ** 2 if degrees else 0.0
     dispersion = (PRIOR_FREEDOM * PRIOR_DISPERSION + degrees * seen) / (PRIOR_FREEDOM + degrees)
     dispersion = max(dispersion, LEAST_DISPERSION)
     reach = _reach(total, skew_ms, dispersion * _student_95(PRIOR_FREEDOM + degrees) ** 2 / 2)
@@ -111,11 +129,21 @@ def find_peak(run: WindowRun) -> Peak | None:
         return None
     wander_ms = np.average([e.wander_ms for e in run.evidence], weights=weights)
     wander_ms *= 1.96 * min(1.0, WANDER_WINDOWS / len(weights)) ** 0.5
-    slack_ms = SLACK_ERROR_SHARE * np.average([e.slack_ms for e in run.evidence], weights=weights)
-    learned_ms = np.average([e.systematic_ms for e in run.evidence], weights=weights)
-    systematic_ms = math.hypot(FLOOR_MS, learned_ms, slack_ms)
+    systematic_ms = _systematic_ms(run, weights)
     below_ms, above_ms = (max(side, float(wander_ms)) for side in reach)
-    return Peak(skew_ms, below_ms, above_ms, systematic_ms, dispersion, _witnessed(run, skew_ms))
+    witnessed = _witnessed(run, skew_ms)
+    return Peak(skew_ms, below_ms, above_ms, systematic_ms, dispersion, witnessed, rigid_share)
+
+
+def _systematic_ms(run: WindowRun, weights: Floats) -> float:
+    """The 95% bound on the errors that the windows share. Each method's counts by its weight."""
+    shares = weights / weights.sum()
+    learned_ms = np.array([e.systematic_ms for e in run.evidence])
+    slack_ms = SLACK_ERROR_SHARE * shares @ [e.slack_ms for e in run.evidence]
+    with_model = shares * are_rigid(run.windows)
+    without = shares - with_model
+    without_ms = math.hypot(FLOOR_MS * without.sum(), without @ learned_ms, slack_ms)
+    return float(with_model @ learned_ms + without_ms)
 
 
 def peak_skews_ms(curves: Floats) -> Floats:
@@ -128,22 +156,31 @@ def peak_skews_ms(curves: Floats) -> Floats:
 
 def _reach(total: Floats, skew_ms: float, drop: float) -> tuple[float, float] | None:
     """How far to each side the curve stays within `drop` of its top. Rival peaks count."""
-    fall = np.sqrt(np.maximum(total.max() - total, 0))  # Straight lines, near a parabola's top.
+    best = int(total.argmax())
+    if best in (0, len(total) - 1):
+        return None
+    # The top lies between the grid's points, and a sharp one far above them.
+    before, middle, after = total[best - 1 : best + 2]
+    top = middle + (after - before) * (skew_ms - SKEWS_MS[best]) / (4 * SPACING_MS)
+    place = np.searchsorted(SKEWS_MS, skew_ms)
+    skews_ms = np.concatenate([SKEWS_MS[:place], [skew_ms], SKEWS_MS[place:]])
+    total = np.concatenate([total[:place], [top], total[place:]])
+    fall = np.sqrt(np.maximum(top - total, 0))  # Straight lines, near a parabola's top.
     inside = np.flatnonzero(fall <= math.sqrt(drop))
     if inside[0] == 0 or inside[-1] == len(total) - 1:
         return None
     low, high = (
-        float(np.interp(math.sqrt(drop), fall[pair], SKEWS_MS[pair]))
+        float(np.interp(math.sqrt(drop), fall[pair], skews_ms[pair]))
         for pair in ([inside[0], inside[0] - 1], [inside[-1], inside[-1] + 1])
     )
     return max(skew_ms - low, 0.1), max(high - skew_ms, 0.1)
 
 
-def _jackknife_variance(curves: Floats) -> float:
+def _jackknife_variance(curves: Floats, overlap: int) -> float:
     """The peak's variance, from leaving out each group of overlapping windows in turn."""
     running = np.cumsum(np.vstack([np.zeros(curves.shape[1]), curves]), axis=0)
-    peaks_ms = peak_skews_ms(running[-1] - (running[OVERLAP_WINDOWS:] - running[:-OVERLAP_WINDOWS]))
-    return float((len(curves) - OVERLAP_WINDOWS) / OVERLAP_WINDOWS * peaks_ms.var())
+    peaks_ms = peak_skews_ms(running[-1] - (running[overlap:] - running[:-overlap]))
+    return float((len(curves) - overlap) / overlap * peaks_ms.var())
 
 
 def _student_95(degrees: float) -> float:

@@ -121,17 +121,21 @@ def fresh_frames(time_s: Floats, xy: Floats, inter_coded: bool) -> FreshFrames |
 
 
 def _follow_back(points: Sequence[Points]) -> Floats:
-    """Positions as [frame, track, axis], of the last frame's corners. NaN before a track begins."""
-    wanted = np.unique(points[-1].ids[np.isfinite(points[-1].xy).all(axis=1)])
+    """The `positions` of the last frame's corners, back to where each was last unbroken."""
+    xy = positions(points, np.unique(points[-1].ids[np.isfinite(points[-1].xy).all(axis=1)]))
+    xy[np.logical_or.accumulate(~np.isfinite(xy[::-1, :, 0] + xy[::-1, :, 1]))[::-1]] = np.nan
+    return xy
+
+
+def positions(points: Sequence[Points], wanted: NDArray[np.uint32]) -> Floats:
+    """Where the corners with these rising ids are, as [frame, track, axis]. NaN where absent."""
     ids = np.concatenate([frame.ids for frame in points])
     frames = np.repeat(np.arange(len(points)), [len(frame.ids) for frame in points])
     tracks = np.searchsorted(wanted, ids)
     tracks[np.append(wanted, 0)[tracks] != ids] = len(wanted)  # A spare one takes all the others.
     xy: Floats = np.full((len(points), len(wanted) + 1, 2), np.nan)
     xy[frames, tracks] = np.concatenate([frame.xy for frame in points])
-    xy = xy[:, :-1]
-    xy[np.logical_or.accumulate(~np.isfinite(xy[::-1, :, 0] + xy[::-1, :, 1]))[::-1]] = np.nan
-    return xy
+    return xy[:, :-1]
 
 
 def _repeats(xy: Floats, periods: Floats) -> tuple[NDArray[np.bool_], float]:

@@ -16,6 +16,7 @@ SKEWS_MS = np.arange(-230.0, 581.0, 2.0)  # Mostly late, as cameras' latencies a
 CANDIDATES_MS = np.arange(-250.0, 601.0, 17.0)  # Only these are fitted; the rest are interpolated.
 RECENT_NS = 1_700_000_000  # A shorter look back, which is clear of a step sooner.
 MOVING_RAD = 0.025  # About 16 counts of a 12-bit encoder, which no arm at rest shows.
+CLEAR_TRAVEL_RAD = 0.1  # An arm that goes so far in a window must show in a picture that sees it.
 WHOLE, RECENT = 0, 1
 ALONE, WITH_LEADER = 0, 1
 _SHAPES = {"support": (2, 2, len(SKEWS_MS)), "witnesses": (len(CANDIDATES_MS),)}
@@ -39,6 +40,10 @@ class WindowEvidence:
     jitter_ms: float | None
     wander_ms: float
     systematic_ms: float = 0.0  # The 95% bound on what the errors of the learned rig add.
+
+    @property
+    def best_ms(self) -> float:
+        return float(SKEWS_MS[self.support[WHOLE, ALONE].argmax()])
 
     def pack(self) -> "PackedEvidence":
         arrays = {key: getattr(self, key).astype("<f2").tobytes() for key in _SHAPES}
@@ -97,6 +102,13 @@ class Window:
     @property
     def moved(self) -> bool:
         return any(rad > MOVING_RAD for rad in self.travel_rad.values())
+
+    @property
+    def recent_middle_ns(self) -> int:
+        """The middle of the frames behind its RECENT support."""
+        if self.evidence and self.method == "rigid":
+            return (self.evidence.since_ns + self.stop_ns) // 2
+        return self.stop_ns - RECENT_NS // 2
 
     def pack(self) -> PackedWindow:
         return PackedWindow(
