@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from rigd.audit.results import CameraResult
 from rigd.gates.checks.skew import late_or_early, skew_verdict
 from rigd.timing.pooling import SkewPool
+from rigd.timing.results import Method
 from rigd.timing.window import Window
 
 NOTABLE_JITTER_MS = 5
@@ -27,6 +28,7 @@ class CameraTally:
     outcomes: Counter[str] = field(default_factory=Counter)  # Verdicts, reasons and changes.
     skews_ms: list[float] = field(default_factory=list)
     jitters_ms: list[float] = field(default_factory=list)
+    estimators: Counter[tuple[Method, str | None]] = field(default_factory=Counter)  # With why.
 
     def add(self, result: CameraResult, windows: Sequence[Window]) -> None:
         self.limit_ms = result.limit_ms or self.limit_ms
@@ -34,6 +36,8 @@ class CameraTally:
         self.pool.add(windows)
         if result.skew_ms is not None and not result.change:
             self.skews_ms.append(result.skew_ms)
+        if result.method:
+            self.estimators[result.method, result.why_no_model] += 1
         if result.jitter_ms is not None:
             self.jitters_ms.append(result.jitter_ms)
 
@@ -41,7 +45,10 @@ class CameraTally:
         skew = self.pool.result()
         verdict = skew_verdict(skew, self.limit_ms)
         reason = "episodes_disagree" if self.pool.disagrees else skew.reason or "imprecise"
+        method, why = self.estimators.most_common(1)[0][0] if self.estimators else (None, None)
         return CameraResult(
+            method=method,
+            why_no_model=why,
             skew_ms=skew.skew_ms,
             interval_ms=skew.interval_ms,
             verdict=verdict,

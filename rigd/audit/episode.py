@@ -1,30 +1,65 @@
 """The audit of one episode, which any process or machine can run."""
 
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import cv2
 
 from rigd.audit.figures import figures_of
-from rigd.audit.inputs import AuditInput, open_input
+from rigd.audit.inputs import open_input
 from rigd.audit.jobs import Job
-from rigd.audit.pictures import analyse_pictures, with_analyses
+from rigd.audit.pictures import track_pictures, with_analyses
 from rigd.audit.plugins import WorkerPluginsError
-from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, Figures
+from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult, Figures, Seen
+from rigd.audit.rigs import CameraKey, Learning
+from rigd.audit.timing import time_episode
+from rigd.audit.tracked import TrackedEpisode
 from rigd.errors import RigdError
 from rigd.gates.judge import judge
 from rigd.gates.plugin_gates import PluginGates
+from rigd.gates.verdict import EFFECTS
 from rigd.timing.results import Skew
 from rigd.timing.window import Window
 from rigd_drivers.datasets import DatasetError
 
+Rigs = Mapping[CameraKey, Learning]
+R = TypeVar("R")
 
-def audit_episode(job: Job) -> EpisodeAudit:
+
+def track_episode(job: Job) -> TrackedEpisode | EpisodeAudit:
+    """Reads an episode and its videos. One that cannot be read gives its result at once."""
+
+    def track() -> TrackedEpisode:
+        with open_input(job) as opened, ThreadPoolExecutor(job.threads) as threads:
+            streams, frames = opened.recording.streams, opened.frames
+            tracked = threads.map(lambda name: track_pictures(streams[name], frames[name]), frames)
+            pictures = dict(zip(frames, tracked, strict=True))
+        return TrackedEpisode(job.id, replace(opened, frames={}), pictures)
+
+    return _or_damaged(job, track)
+
+
+def audit_episode(
+    job: Job, rigs: Rigs | None = None, tracked: TrackedEpisode | EpisodeAudit | None = None
+) -> EpisodeAudit:
     """Audits one episode. Whatever is wrong with it is in the result, and is not raised."""
+
+    def audit() -> EpisodeAudit:
+        gates, episode = job.options.plugins.gates_in_worker(), tracked or track_episode(job)
+        if isinstance(episode, EpisodeAudit):
+            return episode
+        return _audit(job, episode, rigs or {}, gates)
+
+    return _or_damaged(job, audit)
+
+
+def _or_damaged(job: Job, work: Callable[[], R]) -> R | EpisodeAudit:
     cv2.setNumThreads(1)
     try:
-        gates = job.options.plugins.gates_in_worker()
-        with open_input(job) as opened:
-            return _audit(job, opened, gates)
+        return work()
     except WorkerPluginsError:
         raise
     except (DatasetError, RigdError) as error:
@@ -33,11 +68,9 @@ def audit_episode(job: Job) -> EpisodeAudit:
         return job.unreadable(f"{type(error).__name__}: {error}")
 
 
-def _audit(job: Job, opened: AuditInput, gates: PluginGates) -> EpisodeAudit:
-    bare, frames = opened.recording, opened.frames
-    with ThreadPoolExecutor(job.threads) as threads:
-        analysed = threads.map(lambda name: analyse_pictures(bare, name, frames[name]), frames)
-        analyses = dict(zip(frames, analysed, strict=True))
+def _audit(job: Job, episode: TrackedEpisode, rigs: Rigs, gates: PluginGates) -> EpisodeAudit:
+    opened, timed = episode.opened, time_episode(episode, rigs, job.threads)
+    bare, analyses = opened.recording, timed.analyses
     recording, notes = with_analyses(bare, analyses), opened.notes
     # A plugin that is not here keeps its stored findings, but one that is broken refuses.
     stored = opened.stored.gates if opened.stored and not gates.problems else None
@@ -53,7 +86,9 @@ def _audit(job: Job, opened: AuditInput, gates: PluginGates) -> EpisodeAudit:
         saved=verdict.saved,
         lag_ms=None if copied else max(lags_ms, default=None),
         cameras={
-            name: CameraResult.of(recording.skews.get(name, Skew()), skews[name], bare.start_ns)
+            name: CameraResult.of(
+                recording.skews.get(name, Skew()), skews[name], bare.start_ns, timed.why.get(name)
+            )
             for name in recording.streams
             if name in skews
         },
@@ -71,4 +106,17 @@ def _audit(job: Job, opened: AuditInput, gates: PluginGates) -> EpisodeAudit:
         for name, each in analyses.items()
         if each.series.stream.kind == "camera"
     }
-    return EpisodeAudit(result=result, figures=figures, windows=windows)
+    origin, effect = opened.origin, partial(opened.rules.effect, "camera_moved")
+    effects = {
+        name: effect(name) if opened.stored else min(effect(name), "flag", key=EFFECTS.index)
+        for name in timed.placements
+    }
+    return EpisodeAudit(
+        result=result,
+        figures=figures,
+        windows=windows,
+        learnings=timed.learnings,
+        lost=timed.lost,
+        fitted=timed.fitted,
+        seen=Seen(origin.station, origin.check, timed.placements, effects),
+    )

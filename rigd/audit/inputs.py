@@ -4,41 +4,29 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from rigd.audit.jobs import AuditOptions, InDataset, Job
+from rigd.audit.opened import AuditInput, Origin
+from rigd.config.station import digest
 from rigd.episode.evidence import rules_of
 from rigd.episode.reader import EpisodeFile
 from rigd.gates.recording import Recording
 from rigd.gates.rules import Rules
-from rigd.gates.verdict import Verdict
 from rigd.store.reading import bring_up_to_date
 from rigd.store.state import labelled
 from rigd.store.store import Store
+from rigd_calib.model import Calibration
 from rigd_drivers.datasets import DatasetError
 from rigd_drivers.datasets.episode import Reader
 from rigd_drivers.datasets.reading import read_episode
-from rigd_drivers.frames import FrameSource
 from rigd_drivers.series import Series
 from rigd_drivers.units import UNITS
 
 NOTABLE_OVERHANG_NS = 2_000_000_000
-
-
-@dataclass(frozen=True)
-class AuditInput:
-    """An open episode, with the rules that it is judged by."""
-
-    recording: Recording
-    rules: Rules
-    frames: Mapping[str, FrameSource]  # By stream.
-    task: str
-    notes: tuple[str, ...] = ()
-    stored: Verdict | None = None
-    unopened: Mapping[str, str] = field(default_factory=dict)  # Cameras, each with why.
 
 
 @contextmanager
@@ -68,6 +56,19 @@ def _own(episode: EpisodeFile, store: Store | None, options: AuditOptions) -> Au
         {n: episode.video(n) for n in episode.cameras if recording.streams[n].video_frames},
         state.meta["task"],
         stored=state.verdict,
+        origin=_origin(episode, options),
+    )
+
+
+def _origin(episode: EpisodeFile, options: AuditOptions) -> Origin:
+    meta, tables = episode.recorded, episode.meta["configuration"].get("cameras", {})
+    return Origin(
+        meta.station,
+        f"{meta.station}/{meta.rig_revision}",
+        digest([each.model_dump(mode="json") for each in meta.check]),
+        Calibration.model_validate(episode.calibration) if episode.calibration else None,
+        {name: table["arm"] for name, table in tables.items() if table.get("arm")},
+        {} if options.arms else meta.learned,
     )
 
 

@@ -19,6 +19,7 @@ from rigd.jobs import CRASH, Runner, runner
 from rigd.plugins import Plugin
 from rigd.store.backends import is_remote
 from rigd.store.store import Store
+from rigd_calib.model import Kinematics
 from rigd_drivers.datasets import DatasetError, OptionError
 from rigd_drivers.datasets.columns import Floats
 from rigd_drivers.datasets.episode import EpisodeSource, Reader, ReadOptions, camera_key
@@ -41,6 +42,8 @@ class AuditOptions:
     reading: ReadOptions = NO_OPTIONS
     plugins: AuditPlugins = field(default_factory=AuditPlugins)
     with_figures: bool = False
+    # By arm, or for every other arm under None: the model that the user named, or None for none.
+    arms: Mapping[str | None, Kinematics | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

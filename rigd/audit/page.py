@@ -37,6 +37,8 @@ def render(report: AuditReport, name: str) -> Html:
         tag("h2", "Conclusions"),
         tag("ul", *(tag("li", _with_code(sentence)) for sentence in report.conclusions())),
         *(tag("p", _with_code(note), class_="quiet") for note in report.notes),
+        tag("h2", "How the cameras were timed"),
+        *(tag("p", _with_code(paragraph)) for paragraph in report.estimators.paragraphs()),
         tag("h2", "Skew by episode"),
         tag("p", SKEW_LEGEND, class_="quiet"),
         tag("div", *_overview(report), class_="plots"),
@@ -128,6 +130,11 @@ def _details(audit: EpisodeAudit) -> Html:
             *(
                 tag("li", toned("refused when recorded", "quiet"), " ", _with_code(f.message))
                 for f in stored
+            ),
+            *(
+                tag("li", toned(f"{name} is timed with no model", "quiet"), " ", _with_code(why))
+                for name, camera in result.cameras.items()
+                if (why := camera.why_no_model)
             ),
             id=f"e{result.episode}",  # A link to something inside opens the box.
         ),

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rigd.audit.cameras import CameraTally, share
+from rigd.audit.estimators import Estimators
 from rigd.audit.results import CameraResult, EpisodeAudit, EpisodeResult
 from rigd.gates.gate import built_in_gates
 
@@ -35,6 +36,7 @@ class AuditReport:
     def __init__(self, spool: IO[bytes]) -> None:
         self.counts: Counter[str] = Counter()  # By status.
         self.notes: dict[str, None] = {}
+        self.estimators = Estimators()
         self._spool = spool
         self._cameras: dict[str, CameraTally] = {}
         self._complaints: Counter[tuple[str, str, str | None]] = Counter()
@@ -49,6 +51,7 @@ class AuditReport:
         self.counts[result.status] += 1
         if len(self.notes) < MOST_NOTES:
             self.notes |= dict.fromkeys(result.notes)
+        self.estimators.add(audit)
         for name, windows in audit.windows.items():
             self._cameras.setdefault(name, CameraTally(name)).add(result.cameras[name], windows)
         for finding in result.complaints:
@@ -123,6 +126,7 @@ class AuditReport:
             yield (", " if position else "") + json.dumps(audit.result.model_dump())
         rest = {
             "cameras": {name: pooled.model_dump() for name, pooled in self.cameras.items()},
+            "learned": self.estimators.json(),
             "conclusions": [self.headline, *self.conclusions()],
             "notes": list(self.notes),
         }
@@ -146,7 +150,8 @@ def print_report(report: AuditReport, console: Console) -> None:
     if table.row_count < total:
         left_out = f"{total - table.row_count} more episodes are in --json and --html."
         console.print(_text(left_out, "quiet"))
-    for paragraph, tone in (report.notes, "quiet"), (report.conclusions(), ""):
+    timing = report.estimators.paragraphs()
+    for paragraph, tone in (report.notes, "quiet"), (timing, "quiet"), (report.conclusions(), ""):
         if sentences := list(paragraph):
             console.print()
         for sentence in sentences:

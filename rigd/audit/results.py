@@ -1,12 +1,15 @@
 """The results of an audit. `rigd audit --json` prints those of episodes and of cameras."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, InstanceOf
 
-from rigd.gates.verdict import Finding, Number, Verdict
-from rigd.timing.results import Skew
+from rigd.audit.moves import Placement
+from rigd.audit.rigs import CameraKey, Learning
+from rigd.gates.verdict import Effect, Finding, Number, Verdict
+from rigd.timing.results import Method, Skew
 from rigd.timing.window import Window
 
 Point = tuple[float, float]
@@ -26,9 +29,11 @@ class CameraResult(BaseModel):
     limit_ms: Number = None
     jitter_ms: Number = None
     change: ChangeResult | None = None
+    method: Method | None = None
+    why_no_model: str | None = None  # Why the number is not the rigid model's.
 
     @classmethod
-    def of(cls, skew: Skew, finding: Finding, start_ns: int) -> Self:
+    def of(cls, skew: Skew, finding: Finding, start_ns: int, why_no_model: str | None) -> Self:
         change = skew.change and ChangeResult(
             kind=skew.change.kind,
             size_ms=skew.change.size_ms,
@@ -42,6 +47,8 @@ class CameraResult(BaseModel):
             limit_ms=finding.limit,
             jitter_ms=skew.jitter_ms,
             change=change,
+            method=skew.method,
+            why_no_model=why_no_model,
         )
 
 
@@ -92,9 +99,24 @@ class Figures(BaseModel):
     traces: dict[str, Trace] = {}  # By arm.
 
 
+@dataclass(frozen=True)
+class Seen:
+    """Where an episode's cameras stood, to compare with the station's episode before."""
+
+    station: str
+    check: str
+    placements: Mapping[str, Placement]  # By camera.
+    effects: Mapping[str, Effect]  # By camera, of a move since that check.
+
+
 class EpisodeAudit(BaseModel):
     """What a worker sends back for one episode."""
 
     result: EpisodeResult
     figures: Figures = Figures()
     windows: dict[str, list[InstanceOf[Window]]] = Field({}, exclude=True)  # By camera, to pool.
+    learnings: dict[str, InstanceOf[Learning]] = Field({}, exclude=True)  # By camera.
+    # The cameras that the audit should learn anew, and those that its learnings fitted.
+    lost: frozenset[CameraKey] = Field(frozenset(), exclude=True)
+    fitted: frozenset[CameraKey] = Field(frozenset(), exclude=True)
+    seen: InstanceOf[Seen] | None = Field(None, exclude=True)

@@ -1,12 +1,13 @@
-"""Spreads an audit's jobs over processes or a cluster. A crash costs only its own episode."""
+"""Spreads an audit's work over processes or a cluster. A crash costs only its own episode."""
 
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rigd.audit.jobs import Job
+from rigd.audit.order import audit_in_order, crashed
 from rigd.audit.results import EpisodeAudit
-from rigd.jobs import CRASH, runner
+from rigd.jobs import runner
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -19,15 +20,9 @@ def run_jobs(
     cores = cores or _usable_cores()
     if not cluster and cores > len(jobs):
         jobs = [replace(job, threads=cores // len(jobs)) for job in jobs]
-    with runner(min(cores, len(jobs)), cluster, lambda job: job.unreadable(CRASH)) as run:
-        yield from run(_audit, jobs)
+    with runner(min(cores, len(jobs)), cluster, crashed) as run:
+        yield from audit_in_order(jobs, run)
 
 
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _audit(job: Job) -> EpisodeAudit:
-    from rigd.audit.episode import audit_episode  # Only the workers load numba.
-
-    return audit_episode(job)

@@ -1,8 +1,10 @@
 """`rigd audit`, which measures and judges recorded data again."""
 
 import os
+import re
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -24,6 +26,7 @@ from rigd.errors import RigdError
 
 if TYPE_CHECKING:
     from rigd.plugins import Plugins
+    from rigd_calib.model import Kinematics
 
 app = typer.Typer()
 
@@ -67,6 +70,10 @@ def audit(
         Literal["rad", "deg", "percent", "counts"] | None,
         typer.Option(help="The joints' unit, if it is guessed wrongly."),
     ] = None,
+    arm: Annotated[
+        list[str] | None,
+        _repeatable("[ARM=]MODEL", "An arm's model: so101, panda..., FILE.urdf[:LINK] or none."),
+    ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Cores to use. By default all.")
     ] = None,
@@ -96,10 +103,11 @@ def audit(
         camera=tuple(camera or ()),
         units=units,
     )
+    arms = _named_models(arm or ())
     plugins = AuditPlugins.load(users_plugins(path, plugin, config))
     for _, problem in plugins.broken:
         tell(problem)
-    options = AuditOptions(preset, reader, reading, plugins, bool(html))
+    options = AuditOptions(preset, reader, reading, plugins, bool(html), arms)
     with bad_input(DatasetError):
         found = find_jobs(path, options, episodes, tell)
     with tempfile.TemporaryFile() as spool:
@@ -117,6 +125,26 @@ def audit(
             html.write_text(render(report, Path(path).resolve().name), "utf-8", errors="replace")
             stderr.print(f"The report is in {html}.", soft_wrap=True)
     raise typer.Exit(0 if report.all_saved else 1)
+
+
+def _named_models(texts: Sequence[str]) -> "dict[str | None, Kinematics | None]":
+    """The models that `--arm` names, by arm. The one for every other arm is under None."""
+    from rigd_calib.arms.shipped import load_model
+    from rigd_calib.errors import CalibError
+
+    models: dict[str | None, Kinematics | None] = {}
+    for text in texts:
+        named = re.fullmatch(r"(?:([^=/]+)=)?([^=].*)", text.strip())
+        if not named or text.endswith("="):
+            raise RigdError(f"--arm takes MODEL or ARM=MODEL, such as left=piper, not '{text}'.")
+        arm = named[1] and named[1].strip()
+        if arm in models:
+            raise RigdError(f"--arm gives {arm or 'every arm'} two models. Leave one out.")
+        try:
+            models[arm] = load_model(named[2].strip())
+        except CalibError as error:
+            raise RigdError(f"--arm: {error} `--arm none` uses no model.") from None
+    return models
 
 
 def users_plugins(path: str, files: list[Path] | None, config: Path | None) -> "Plugins":

@@ -1,0 +1,64 @@
+"""Times an episode's cameras with what was learned of them, and tells where that no longer fits."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from rigd.audit.moves import Placement
+from rigd.audit.pictures import PictureAnalysis, is_carried, time_pictures
+from rigd.audit.rigs import CameraKey, Learning, is_elsewhere
+from rigd.audit.tracked import TrackedEpisode
+from rigd.audit.views import placement_of
+
+UNFITTED = "The rigid model does not fit this episode."
+ELSEWHERE = "The scene is not the one that the rig was learned in."
+
+
+@dataclass(frozen=True)
+class TimedEpisode:
+    analyses: dict[str, PictureAnalysis]  # By stream.
+    placements: dict[str, Placement]  # By camera, as are the next two.
+    learnings: dict[str, Learning]
+    why: dict[str, str | None]  # Why the rigid model did not time it.
+    lost: frozenset[CameraKey]  # Learning them from this episode on may do better.
+    fitted: frozenset[CameraKey]
+
+
+def time_episode(
+    episode: TrackedEpisode, rigs: Mapping[CameraKey, Learning], threads: int
+) -> TimedEpisode:
+    recording, origin = episode.opened.recording, episode.opened.origin
+    keys = {name: (origin.rig, name) for name in episode.cameras if name not in origin.learned}
+    learnings = {name: rigs[key] for name, key in keys.items() if key in rigs}
+    learnings |= {n: Learning(n, origin.learned[n]) for n in episode.cameras if n not in keys}
+    learned = {name: each.learned for name, each in learnings.items()}
+    on_wrist = {name: is_carried(name, origin, learned.get(name)) for name in episode.pictures}
+
+    def place(name: str) -> Placement:
+        own = episode.pictures[name]
+        return placement_of(own.footages(recording), own.samples, learned.get(name), on_wrist[name])
+
+    def time(name: str) -> PictureAnalysis:
+        used = placements[name].learned if name in placements and name not in unsure else None
+        return time_pictures(recording, name, episode.pictures[name], used, on_wrist[name])
+
+    with ThreadPoolExecutor(threads) as pool:
+        placements = dict(zip(episode.cameras, pool.map(place, episode.cameras), strict=True))
+        has_left = any(
+            is_elsewhere(own.stills, placements[n].stills) for n, own in learnings.items()
+        )
+        # Another rig has other play. A rigid model shows that by not fitting, but slack cannot.
+        unsure = {n for n in keys if has_left and n in learned and not learned[n].model}
+        analyses = dict(zip(episode.pictures, pool.map(time, episode.pictures), strict=True))
+    why = {
+        name: ELSEWHERE if name in unsure else own.why_no_model or UNFITTED
+        for name, own in learned.items()
+        if analyses[name].skew.method == "gaussian-process"
+    }
+    lost = frozenset(
+        key
+        for name, key in keys.items()
+        if has_left or name not in learnings or (name in why and learnings[name].has_arms)
+    )
+    used = {name: each for name, each in learnings.items() if name not in unsure}
+    return TimedEpisode(analyses, placements, used, {**why}, lost, frozenset(keys.values()) - lost)
