@@ -10,6 +10,7 @@ from rigd.daemon.orders import Orders
 from rigd.episode.records import EvidenceRecord, SkewChangeFields, TakeSpan
 from rigd.episode.rows import Rows, join
 from rigd.gates.recording import Incident, Recording, Session
+from rigd.shift.check_validity import is_state
 from rigd.shift.published import TopicMessage
 from rigd.shift.reports import SECOND_NS, CameraReport
 from rigd.timing.change import ChangeAlarm
@@ -38,11 +39,13 @@ FOREVER_NS = 1 << 62
 class _CameraWindows:
     since_ns: int = 0
     steady_since_ns: int = 0  # Since its clock and the joints' were last in doubt.
+    changed_ns: int = 0
     windows: list[Window] = field(default_factory=list)  # Since the last change.
     alarm: ChangeAlarm = field(default_factory=ChangeAlarm)
 
     def add(self, window: Window) -> None:
         change = self.alarm.add(window)
+        self.changed_ns = change.time_ns if change else self.changed_ns
         oldest_ns = change.time_ns if change else window.stop_ns - CHECK_NS
         self.windows = [kept for kept in (*self.windows, window) if kept.start_ns >= oldest_ns]
 
@@ -136,6 +139,7 @@ class MonitorState:
                 in_check=camera.since(max(measuring_since_ns, camera.steady_since_ns))
                 if measuring_since_ns
                 else None,
+                steady_since_ns=max(camera.since_ns, camera.steady_since_ns, camera.changed_ns),
             )
             for name, camera in self._cameras.items()
         }
@@ -202,17 +206,7 @@ class MonitorState:
 
     def _timed_by(self, stream: Stream) -> list[str]:
         """The cameras whose skew rests on this stream's stamps."""
-        is_reference = isinstance(stream, JointStream) and stream.role == "state"
-        return [
-            name
-            for name in self._cameras
-            if is_reference or name == stream.name or stream.name in self._modelled_streams(name)
-        ]
-
-    def _modelled_streams(self, camera: str) -> list[str]:
-        _, learned = self._timings.get(camera, (0, None))
-        views = learned.model.arms.values() if learned and learned.model else []
-        return [view.model.stream for view in views]
+        return [name for name in self._cameras if is_state(stream) or name == stream.name]
 
     def _is_unsteady(self, stream: Stream, rows: Rows) -> bool:
         """Whether a stream's clock mapping is too uncertain to measure latency with.
@@ -256,7 +250,12 @@ class MonitorState:
                         take.add(window)
 
     def _has_all_of(self, stop_ns: int, now_ns: int) -> bool:
-        joints = [name for name in self._joints if name in self._station.required_streams]
+        joints = [
+            name
+            for name, stream in self._streams.items()
+            if name in self._station.required_streams
+            and (stream.kind == "joints" or is_state(stream))
+        ]
         return now_ns > stop_ns + BEHIND_NS or (
             self._heard_until_ns(list(self._cameras)) >= stop_ns
             and self._heard_until_ns(joints) >= stop_ns + JOINTS_AFTER_NS

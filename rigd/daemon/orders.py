@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from rigd.episode.meta import CheckPart, CheckResult
 from rigd.episode.records import TakeSpan
 from rigd.gates.rules import GateTables
+from rigd.shift.latency_step import LearnOrder
 from rigd.shift.reports import Activity
 from rigd.timing.rig.learned import LearnedCamera
 
@@ -28,6 +29,7 @@ class Orders(BaseModel):
     learned: dict[str, LearnedCamera] = {}  # What each camera is timed with.
     followed_arms: dict[str, tuple[str, ...]] = {}
     measuring_since_ns: int | None = None  # While latency is being measured.
+    to_learn: dict[str, LearnOrder] = {}  # By camera.
     references: dict[str, str] = {}  # The picture that each fixed camera is watched against.
     new_reference: str | None = None  # One that is to be taken now.
     survey: SurveyOrder | None = None

@@ -37,11 +37,12 @@ from rigd.daemon.systemd import SleepInhibitor, SystemdNotifier
 from rigd.episode.durable import write_whole
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
+from rigd.shift.health import FINALIZER, LEARNER, MONITOR, SURVEYOR
+from rigd.shift.latency_step import LatencyStep
 from rigd.shift.machine import StateMachine
 from rigd.shift.reports import SECOND_NS
 from rigd.shift.shift_log import entries_to_resume
-from rigd.shift.steps import LatencyStep, SurveyStep, ViewStep
+from rigd.shift.steps import SurveyStep, ViewStep
 from rigd.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -230,6 +231,8 @@ class Supervisor:
         modules |= {MONITOR: "rigd.daemon.monitor", FINALIZER: "rigd.daemon.finalizer"}
         if self._machine.shifts.is_checking:
             modules[SURVEYOR] = "rigd.daemon.surveyor"
+        if (check := self._machine.shifts.latest_check) and isinstance(check.step, LatencyStep):
+            modules[LEARNER] = "rigd.daemon.learner"
         return modules
 
 
@@ -260,7 +263,9 @@ def orders_of(machine: StateMachine) -> Orders:
         orders.activity = step.prompt.activity
         match step:
             case LatencyStep():
-                orders.measuring_since_ns = check.since_ns
+                orders.measuring_since_ns, orders.to_learn = check.since_ns, step.orders
+                # What was learned before may no longer hold.
+                orders.learned = {c: v for c, v in orders.learned.items() if c not in step.subjects}
             case ViewStep():
                 orders.new_reference = step.reference
                 orders.references |= dict.fromkeys(step.subjects, step.reference)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, JsonValue
 
+from rigd.episode.learned_geometry import LearnedGeometry
 from rigd.gates.recording import Incident, Outcome, Termination
 from rigd.timing.results import Method
 from rigd.timing.rig.learned import LearnedCamera
@@ -104,6 +105,8 @@ class Meta(Assignment):
     streams: dict[str, Stream] = {}
     latencies: dict[str, Latency]
     learned: dict[str, LearnedCamera] = {}  # By camera: what its pictures were timed with.
+    learned_geometry: dict[str, LearnedGeometry] = {}  # Of those that have a model.
+    timed_by: dict[str, Method] = {}  # The estimator that gave each camera's skew a number.
     incidents: tuple[Incident, ...] = ()
     counters: dict[str, dict[str, int]] = {}  # Of retries, damaged packets and such, by device.
 

@@ -8,9 +8,9 @@ from rigd.shift.health import Health
 from rigd.shift.reports import SECOND_NS, Moment, ViewReport
 from rigd.shift.shift_log import Checked, CheckItem, ShiftLog
 from rigd.timing.results import confirms_latency
-from rigd.timing.rig.learned import LearnedCamera
+from rigd.timing.rig.learned import CameraModel, LearnedCamera
 from rigd_calib.model import Calibration
-from rigd_drivers.streams import JointStream, Stream
+from rigd_drivers.streams import JointStream, SignalStream, Stream
 
 HOUR_NS = 3600 * SECOND_NS
 WARN_AHEAD_NS = HOUR_NS // 2
@@ -47,7 +47,7 @@ class CheckValidity:
         self._fingerprinted: object = None
         self._confirmed_ns: dict[str, int] = {}
         # Read once, as the rest of the station file is.
-        self._models = "".join(
+        self._named_models = "".join(
             f"{arm}={kinematics.model_dump_json() if kinematics else None}"
             for arm, kinematics in sorted(station.named_models().items())
         )
@@ -81,11 +81,19 @@ class CheckValidity:
         """What each camera's latency was measured with, unless its devices have changed since."""
         return {
             camera: checked.learned
-            for camera in self._station.camera_streams
-            if (item := ("latency", camera)) in self.required
-            and (checked := self._shift_log.passed.get(item))
+            for item, checked in self._shift_log.passed.items()
+            if item in self.required
+            and (camera := item[1])
             and checked.learned
             and not self._has_changed(item, checked)
+        }
+
+    def models(self) -> dict[str, CameraModel]:
+        """Each camera's model from its last check, whatever has changed since."""
+        return {
+            camera: checked.learned.model
+            for (_, camera), checked in self._shift_log.passed.items()
+            if camera and checked.learned and checked.learned.model
         }
 
     def references(self) -> dict[str, str]:
@@ -218,7 +226,7 @@ class CheckValidity:
         for camera, device in station.camera_streams.items():
             if settings.latency and device.latency_ms is None:
                 timed = [streams.get(camera), *states]
-                required["latency", camera] = _fingerprint(timed, self._models)
+                required["latency", camera] = _fingerprint(timed, self._named_models)
         for camera, device in station.camera_streams.items():
             if settings.watch and device.arm is None:
                 required["view", camera] = _fingerprint([streams.get(camera)])
@@ -238,6 +246,9 @@ class CheckValidity:
 
 
 def is_state(stream: Stream) -> bool:
+    """Whether pictures are timed against it: an arm's joints, or its flange's pose."""
+    if isinstance(stream, SignalStream):
+        return bool(stream.role == "state" and stream.arm and stream.rotation)
     return isinstance(stream, JointStream) and stream.role == "state"
 
 

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from rigd.episode.meta import CheckResult
 from rigd.gates.verdict import Verdict
 from rigd.timing.results import Skew
+from rigd.timing.rig.learned import LearnedCamera
 from rigd_drivers.streams import Stream
 
 # What the operator is asked to do.
@@ -82,6 +83,7 @@ class CameraReport(BaseModel):
     since_ns: int
     live: Skew
     in_check: Skew | None = None
+    steady_since_ns: int = 0  # Since then its skew has not stepped, and no clock was in doubt.
 
 
 class MonitorReport(BaseModel):
@@ -149,4 +151,21 @@ class SurveyReport(BaseModel):
     results: list[CheckResult] | None = None
 
 
-ProcessReport = DeviceReport | MonitorReport | FinalizerReport | SurveyReport
+class Learning(BaseModel):
+    """How far the learner is with one camera, from its motion since `since_ns`."""
+
+    since_ns: int = 0
+    progress: float = 0  # From 0 to 1.
+    is_ready: bool = False  # It has the motion for an attempt, and waits only for the fit.
+    is_settled: bool = False  # More motion is not worth asking for.
+    learned: LearnedCamera | None = None
+    skew: Skew = Skew(reason="no_evidence")  # As measured with that.
+
+
+class LearnerReport(BaseModel):
+    kind: Literal["learner"] = "learner"
+    cameras: dict[str, Learning] = {}
+    lacking: str | None = None  # The motion that the operator has yet to make, as an instruction.
+
+
+ProcessReport = DeviceReport | MonitorReport | FinalizerReport | SurveyReport | LearnerReport

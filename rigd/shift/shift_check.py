@@ -7,9 +7,11 @@ from rigd.config.station import Station
 from rigd.episode.meta import CheckPart, CheckResult
 from rigd.shift.check_validity import CheckValidity
 from rigd.shift.health import Health
+from rigd.shift.latency_step import LatencyStep
 from rigd.shift.reports import SECOND_NS
 from rigd.shift.shift_log import CheckItem
-from rigd.shift.steps import CheckStep, DevicesStep, LatencyStep, SurveyStep, ViewStep
+from rigd.shift.steps import CheckStep, DevicesStep, SurveyStep, ViewStep
+from rigd.timing.rig.learned import LearnedCamera
 
 PARTS: tuple[CheckPart, ...] = get_args(CheckPart)
 SETTLE_PATIENCE_NS = 5 * SECOND_NS
@@ -28,6 +30,7 @@ class ShiftCheck:
         self.began_ns = self.since_ns = now_ns
         self.step: CheckStep | None = DevicesStep(station, health)
         self.results: list[CheckResult] = []
+        self.learned: dict[str, LearnedCamera] = {}
         self.is_done = False
         self._station = station
         self._health = health
@@ -51,6 +54,8 @@ class ShiftCheck:
         results = self.step.update(self.since_ns, now_ns)
         if results is None:
             return []
+        if isinstance(self.step, LatencyStep):
+            self.learned = self.step.learned
         self.step, self.since_ns = None, now_ns
         newer = {(result.part, result.subject) for result in results}
         self.results = [r for r in self.results if (r.part, r.subject) not in newer] + results
@@ -73,7 +78,7 @@ class ShiftCheck:
             subjects = [name for wanted, name in self._wanted() if wanted == part and name]
             if subjects and part == "latency":
                 applied_ms = {name: self._validity.latency(name).latency_ms for name in subjects}
-                return LatencyStep(self._station, self._health, applied_ms)
+                return LatencyStep(self._station, self._health, applied_ms, self._validity.models())
             if subjects and part == "view":
                 return ViewStep(subjects, self._health, reference=str(now_ns))
             if subjects:

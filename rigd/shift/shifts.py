@@ -31,6 +31,7 @@ from rigd.shift.slips import Slips
 from rigd.shift.steps import ViewStep
 from rigd.shift.takes import moved_message
 from rigd.store.recalls import Recall, check_consent, stand_in
+from rigd.timing.rig.learned import LearnedCamera
 
 ENDED_BY_A_MOVE: tuple[CheckPart, ...] = ("view", "geometry")
 MOVED: dict[str, JsonValue] = {"cause": "moved"}
@@ -184,19 +185,40 @@ class Shifts:
             self._moves.append(f"camera {result.subject} moved")  # While it was not watched.
         earlier = previous.result.figures if previous else {}
         stamped = {"checked_at": now.wall, "previous_figures": earlier}
+        is_timed = result.part == "latency" and result.verdict == "pass"
         checked = Checked(
             at=now.wall,
             boot_id=now.boot_id,
             uptime_ns=now.uptime_ns,
             fingerprint=self.validity.required.get(item, ""),
             result=result.model_copy(update=stamped),
+            learned=self._learned_in_check(result.subject) if is_timed else None,
         )
         self._write(checked)
-        if result.part == "latency" and result.subject and result.verdict == "pass":
+        if is_timed and result.subject:
             self.slips.measured(result.subject, now.station_ns)
+        if result.subject and (is_news or result.figures.get("cause") == MOVED["cause"]):
+            self._void_old_model(result.subject, now)
+
+    def _learned_in_check(self, camera: str | None) -> LearnedCamera | None:
+        check = self.latest_check
+        return check.learned.get(camera) if check and camera and not check.is_done else None
+
+    def _void_old_model(self, camera: str, now: Moment) -> None:
+        if not self._learned_in_check(camera):
+            text = f"Camera {camera} may have moved, so the rig has to be learned again."
+            self._void_model(camera, text, now)
+
+    def _void_model(self, camera: str, text: str, now: Moment) -> None:
+        """Make a camera's latency due if it has a model, since that holds its pose."""
+        learned = self.validity.learned().get(camera)
+        checked = self.log.checks.get(("latency", camera))
+        if learned and learned.model and checked and checked.result.verdict == "pass":
+            void = CheckResult(part="latency", subject=camera, verdict="unknown", message=text)
+            self._record(void, now)
 
     def _void_geometry_of_lost_views(self, cameras: Iterable[str], now: Moment) -> None:
-        """Make the geometry check due for cameras that have lost their background.
+        """Have the poses of cameras that have lost their background checked again.
 
         A new reference would otherwise hide a knock so hard that the old one was lost.
         """
@@ -205,6 +227,8 @@ class Shifts:
             item: CheckItem = ("geometry", camera)
             checked = self.log.checks.get(item) if item in self.validity.required else None
             is_lost = camera in views and views[camera].reason == "changed"
+            if is_lost:
+                self._void_old_model(camera, now)
             if is_lost and checked and checked.result.verdict == "pass":
                 text = f"Camera {camera} lost its background, and may have moved. Get the board."
                 lost = CheckResult(part="geometry", subject=camera, verdict="unknown", message=text)
@@ -212,6 +236,7 @@ class Shifts:
 
     def _end_checks_of(self, camera: str, view: ViewReport, now: Moment) -> None:
         message = moved_message(camera, view)
+        self._void_model(camera, message, now)
         for part in ENDED_BY_A_MOVE:
             if (part, camera) in self.validity.required:
                 result = CheckResult(

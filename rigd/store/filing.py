@@ -12,6 +12,7 @@ import numpy as np
 from rigd.episode.assembly import AssembledTake, assemble
 from rigd.episode.durable import publish, sync_folder
 from rigd.episode.evidence import Estimates, latency_ms_of, recording_of, rules_of
+from rigd.episode.learned_geometry import LearnedGeometry, learned_geometry
 from rigd.episode.meta import Meta, Segment
 from rigd.episode.video import count_frames, mux
 from rigd.episode.writer import DepthFrames, EpisodeContent, Video, write_episode
@@ -26,6 +27,7 @@ from rigd.timing.results import Skew, SkewChange, confirms_latency
 from rigd.timing.sync import drifts_by_events
 from rigd.timing.window import MOVING_RAD, Window, within
 from rigd_drivers.series import Series
+from rigd_drivers.streams import CameraStream
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +85,11 @@ def _write(
     recording = recording_of(meta, streams, estimates)
     verdict = judge(recording, rules_of(meta), plugin_gates)
     found: tuple[Segment, ...] = _attempt(lambda: _segments(recording), ())
-    meta = meta.model_copy(update={"segments": found})
+    timed_by = {camera: skew.method for camera, skew in estimates.skews.items() if skew.method}
+    geometry: dict[str, LearnedGeometry] = _attempt(lambda: _geometry(meta), {})
+    meta = meta.model_copy(
+        update={"segments": found, "timed_by": timed_by, "learned_geometry": geometry}
+    )
     partial, path = folder / "episode.partial", store.path_of(meta.id, saved=verdict.saved)
     content = EpisodeContent(
         meta, verdict, estimates, streams, pictures, assembly.calibration, assembly.evidence
@@ -127,6 +133,14 @@ def _estimates(
 
 def _segments(recording: Recording) -> tuple[Segment, ...]:
     return tuple(Segment(**segment.model_dump()) for segment in segments(recording))
+
+
+def _geometry(meta: Meta) -> dict[str, LearnedGeometry]:
+    return {
+        camera: learned_geometry(learned.model, stream)
+        for camera, learned in meta.learned.items()
+        if learned.model and isinstance(stream := meta.streams.get(camera), CameraStream)
+    }
 
 
 def _pictures(folder: Path, assembly: AssembledTake) -> Iterator[tuple[str, Video | DepthFrames]]:

@@ -32,31 +32,31 @@ def test_the_check_finds_the_latency_and_the_episode_has_it_subtracted(daemon):
         assert (top["host_ns"] - top.time_ns).min() / 1e6 == pytest.approx(latency_ms, abs=33)
         assert episode.meta["latencies"]["top"]["source"] == "measured"
         assert not episode.meta["calibrated"] and episode.calibration is None
+        assert episode.meta["latencies"]["top"]["method"] == "rigid"
+        focal_px = episode.meta["learned_geometry"]["top"]["matrix"][0][0]
+    true_matrix = nominal_calibration(daemon.station.devices)["cameras"]["top"]["matrix"]
+    assert focal_px == pytest.approx(true_matrix[0][0], rel=0.2)
 
 
-def test_a_bump_refuses_its_take_and_blocks_until_that_camera_is_checked(daemon):
+def test_a_new_calibration_is_checked_by_the_board_and_then_embedded(daemon):
+    lens_alone = nominal_calibration(daemon.station.devices) | {"arms": {}, "world": "board"}
+    calibration = Calibration.model_validate(lens_alone)
+    install_calibration(Store(daemon.folder), calibration)
+    results = daemon.json("shift", "check")["results"]
+    assert [r["part"] for r in results if r["verdict"] == "pass"][1:] == ["geometry"], results
+    with rigd.open_episode(daemon.take()["path"]) as episode:
+        assert Calibration.model_validate(episode.calibration) == calibration
+
+
+def test_a_bump_refuses_its_take_and_blocks_until_that_camera_is_learned_again(daemon):
     take_id = daemon.start()
     assert daemon.rigd("sim", "nudge", "top", 0, 2).returncode == 0
     daemon.until(lambda status: status["take"]["lost"])
     daemon.request("stop", outcome="success")
     assert daemon.verdict(take_id)["gate"] == "camera_moved"
+    again = daemon.json("shift", "check", "view")
+    assert "px from its last one" in again["results"][-1]["message"]
     blocked = daemon.rigd("start")
     assert blocked.returncode == 1 and "top has moved" in blocked.stderr
-    again = daemon.json("shift", "check")
-    assert [result["part"] for result in again["results"]] == ["devices", "view"]
-    assert again["shift"]["unexplained_changes"] == ["camera top moved"]
-    assert daemon.take()["saved"]
-
-
-def test_a_new_calibration_is_checked_by_the_board_and_then_embedded(daemon):
-    daemon.rigd("sim", "clear")
-    lens_alone = nominal_calibration(daemon.station.devices) | {"arms": {}, "world": "board"}
-    calibration = Calibration.model_validate(lens_alone)
-    install_calibration(Store(daemon.folder), calibration)
-    daemon.until(lambda status: status["cameras"]["top"]["view"] == "moved")  # It moved back.
-    results = daemon.json("shift", "check")["results"]
-    assert [r["part"] for r in results if r["verdict"] == "pass"][1:] == ["view", "geometry"], (
-        results
-    )
-    with rigd.open_episode(daemon.take()["path"]) as episode:
-        assert Calibration.model_validate(episode.calibration) == calibration
+    daemon.request("check", part=None)
+    daemon.until(lambda status: status["check"]["part"] == "latency")

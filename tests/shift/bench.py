@@ -8,13 +8,15 @@ from rigd.config.station import station_from
 from rigd.daemon.supervisor import orders_of
 from rigd.episode.meta import CheckResult
 from rigd.gates.verdict import Verdict
-from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
+from rigd.shift.health import FINALIZER, LEARNER, MONITOR, SURVEYOR
 from rigd.shift.machine import StateMachine
 from rigd.shift.reports import (
     SECOND_NS,
     CameraReport,
     DeviceReport,
     FinalizerReport,
+    LearnerReport,
+    Learning,
     Moment,
     MonitorReport,
     StreamReport,
@@ -22,10 +24,12 @@ from rigd.shift.reports import (
     ViewReport,
     filed_take,
 )
-from rigd.timing.results import Skew
+from rigd.timing.results import Skew, half_width_ms
+from rigd.timing.rig.learned import LearnedCamera
 from rigd_drivers.streams import CameraStream, Hardware, JointStream
 
 TICK_NS = SECOND_NS // 4
+NO_MODEL = LearnedCamera(why_no_model="No arm's model is known.")
 TABLE = {
     "cameras": {"top": {"driver": "sim"}, "wrist": {"driver": "sim", "arm": "main"}},
     "arms": {"main": {"driver": "sim"}},
@@ -67,7 +71,8 @@ class Bench:
         self.half_width_ms = {"top": 3, "wrist": 3}
         self.unknown = {}  # A camera's reason for having no number.
         self.applied = {}  # Each camera's latency, and since when.
-        self.silent = set()
+        self.learns = {}  # What the learner makes of a camera, if not NO_MODEL.
+        self.silent = set()  # Devices, or the learner.
         self.views = {}
         self.clock_error_ms = {}
         self.survey_verdicts = {}
@@ -155,6 +160,17 @@ class Bench:
         health.receive(
             MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
         )
+        if orders.to_learn and LEARNER not in self.silent:
+            learnings = {
+                name: Learning(
+                    since_ns=order.since_ns,
+                    is_settled=half_width_ms(cameras[name].live) <= 10 / 3,
+                    learned=self.learns.get(name, NO_MODEL),
+                    skew=cameras[name].live,
+                )
+                for name, order in orders.to_learn.items()
+            }
+            health.receive(LEARNER, LearnerReport(cameras=learnings))
         filed = dict.fromkeys(orders.to_file, filed_take("", Verdict(saved=self.saves, gates=())))
         health.receive(FINALIZER, FinalizerReport(filed=filed, **self.finalizer))
         if survey := orders.survey:
@@ -187,4 +203,4 @@ class Bench:
         if self.applied.get(name, (None,))[0] != orders.latencies_ms[name]:
             self.applied[name] = (orders.latencies_ms[name], self.now.station_ns)
         since_ns = max(self.opened_ns[name], self.opened_ns["main_state"], self.applied[name][1])
-        return CameraReport(since_ns=since_ns, live=skew, in_check=skew)
+        return CameraReport(since_ns=since_ns, live=skew, in_check=skew, steady_since_ns=since_ns)

@@ -92,7 +92,8 @@ def test_takes_confirm_the_latency_that_they_measure_after_a_reopening(bench):
     bench.unknown["wrist"] = "still"
     bench.reopen("wrist")
     bench.wait(1)
-    assert not (recorded := take(bench))["confirmed"]
+    recorded = take(bench)
+    assert not recorded["confirmed"]
     find_slip(bench, recorded)
     bench.wait(1)
     assert take(bench)["confirmed"]

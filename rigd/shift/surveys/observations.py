@@ -3,8 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
+import numpy as np
+
 from rigd.episode.rows import Rows, join
 from rigd.shift.published import TopicMessage
+from rigd.timing.frames import MAX_GAP_NS, Points
+from rigd.timing.rig.arms import Motion
+from rigd.timing.rig.footage import Footage
+from rigd.timing.tracking import shrink
 from rigd_calib.arms.kinematics import flange_track
 from rigd_calib.sweep import CameraSweep, Detection, FlangeTrack, JointTrack, Sweep, SweepPicture
 from rigd_drivers.series import Series
@@ -17,6 +23,8 @@ class Observations:
     def __init__(self) -> None:
         self.streams: dict[str, Stream] = {}
         self._rows: defaultdict[str, list[Rows]] = defaultdict(list)
+        self._frames: defaultdict[str, list[tuple[int, Points]]] = defaultdict(list)
+        self._seams_ns: defaultdict[str, list[int]] = defaultdict(list)
         self._detections: defaultdict[str, list[Detection]] = defaultdict(list)
         self._snapshots: defaultdict[str, deque[SweepPicture]] = defaultdict(
             lambda: deque(maxlen=SNAPSHOTS)
@@ -28,10 +36,15 @@ class Observations:
                 stream = STREAM.validate_python(message["stream"])
                 if self.streams.setdefault(stream.name, stream) != stream:
                     self.streams[stream.name] = stream
-                    for heard in (self._rows, self._detections, self._snapshots):
+                    for heard in (self._rows, self._frames, self._detections, self._snapshots):
                         heard.pop(stream.name, None)
             case "rows":
-                self._rows[message["stream"]].append(Rows.unpack(message))
+                self._rows[message["stream"]].append(rows := Rows.unpack(message))
+                if "points" in message:
+                    frame = (int(rows.time_ns[0]), Points.unpack(message["points"]))
+                    self._frames[rows.stream].append(frame)
+            case "incident" if (incident := message["incident"])["kind"] == "seam":
+                self._seams_ns[incident["stream"] or ""].append(incident["time_ns"])
             case "corners":
                 name, corners = message["stream"], message["corners"]
                 if corners:
@@ -44,6 +57,34 @@ class Observations:
             return None
         (rows,) = self._rows[name] = [join(self._rows[name])]
         return Series(self.streams[name], rows.columns, rows.measures)
+
+    def motions(self) -> list[Motion]:
+        """The rows of every joint stream, and of every signal that is a part of an arm's state."""
+        return [
+            (stream, series.columns["time_ns"], series.columns[column])
+            for name, stream in self.streams.items()
+            if isinstance(stream, JointStream)
+            or (isinstance(stream, SignalStream) and stream.role == "state")
+            if (series := self.series(name))
+            for column in ["position" if stream.kind == "joints" else "values"]
+        ]
+
+    def latest_ns(self, camera: str) -> int:
+        return self._frames[camera][-1][0] if self._frames[camera] else 0
+
+    def footages(self, camera: str, start_ns: int, stop_ns: int) -> list[Footage]:
+        """A camera's tracked frames in that span, cut at each gap, and where a replay looped."""
+        stream = self.streams.get(camera)
+        frames = [frame for frame in self._frames[camera] if start_ns <= frame[0] < stop_ns]
+        if not frames or not isinstance(stream, CameraStream):
+            return []
+        time_ns = np.array([time_ns for time_ns, _ in frames])
+        loops = np.searchsorted(self._seams_ns[camera], time_ns, "right")
+        cuts = 1 + np.flatnonzero((np.abs(np.diff(time_ns)) > MAX_GAP_NS) | (np.diff(loops) > 0))
+        motions = self.motions()
+        height, width = shrink(np.zeros((stream.height, stream.width), np.uint8)).shape
+        spans = zip([0, *cuts], [*cuts, len(frames)], strict=True)
+        return [Footage(frames[first:stop], motions, (width, height)) for first, stop in spans]
 
     def sweep(self, cameras: Iterable[str]) -> Sweep:
         footage = {

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from rigd.config.station import Station
 from rigd.episode.meta import CheckResult
 from rigd.gates.checks.skew import late_or_early, skew_verdict
+from rigd.shift.latency_step import PRECISION_SHARE, latency_result
 from rigd.shift.reports import SECOND_NS, Prompt
-from rigd.shift.steps import PRECISION_SHARE, latency_result
 from rigd.shift.surveys.observations import Observations
 from rigd.timing.results import Skew, half_width_ms
 from rigd.timing.sync import skews_by_events

@@ -1,0 +1,63 @@
+"""The latency step on the rendered station: its error, its interval, and how long it takes.
+
+The learner's CPU time counts in full. Arguments: the first seed, and the one after the last.
+"""
+
+import sys
+
+import numpy as np
+
+from rigd_drivers.sim.events import Event
+from rigd_drivers.sim.settings import SimArm, SimCamera
+from rigd_drivers.streams import CameraStream
+from tests.shift.waving import Waving
+from tests.timing.rendered import Rendered
+
+LATENCY_MS = 45
+SIZE = {"width": 320, "height": 240}
+CAMERAS = {"top": {"driver": "sim", **SIZE}, "wrist": {"driver": "sim", "arm": "main", **SIZE}}
+RIGS = {
+    "rigid": {},
+    "0.5° of backlash": {"backlash_deg": 0.5},
+    "0.5° of backlash, no model": {"backlash_deg": 0.5, "model": "none"},
+}
+
+
+def waving(arm, seed):
+    devices = {name: SimCamera(**table) for name, table in CAMERAS.items()}
+    wave = Event(time_ns=-2 * 10**9, kind="wave")
+    rig = Rendered(devices | {"main": SimArm(**arm)}, [wave], seed=seed, seconds=62)
+    cameras = [
+        (
+            CameraStream(name=name, **SIZE),
+            ((time_ns + LATENCY_MS * 10**6, points) for time_ns, points in rig.tracked(name)),
+        )
+        for name in CAMERAS
+    ]
+    table = {"cameras": CAMERAS, "arms": {"main": {"driver": "sim", **arm}}}
+    return Waving(table, rig.joints(), cameras, is_timed=True)
+
+
+def main():
+    seeds = range(*map(int, sys.argv[1:] or [1000, 1005]))
+    for title, arm in RIGS.items():
+        seconds, figures = [], []
+        for seed in seeds:
+            check = waving(arm, seed)
+            results = check.results().values()
+            seconds.append(check.seconds)
+            figures += [result.figures for result in results if result.verdict == "pass"]
+            print(f"  {seed}, {check.seconds} s:", *(r.message for r in results), flush=True)
+        errors_ms = np.abs([each["latency_ms"] - LATENCY_MS for each in figures])
+        low_ms, high_ms = np.reshape([each["interval_ms"] for each in figures], (-1, 2)).T
+        print(
+            f"{title}: {len(figures)} of {len(CAMERAS) * len(seeds)} passed in {min(seconds)} to "
+            f"{max(seconds)} s, {sum(each['method'] == 'rigid' for each in figures)} by a model. "
+            f"Error {np.median(errors_ms):.1f} ms, at worst {errors_ms.max(initial=0):.1f}. "
+            f"Half-width {np.median(high_ms - low_ms) / 2:.1f} ms. "
+            f"{np.sum((low_ms <= LATENCY_MS) & (high_ms >= LATENCY_MS))} intervals held."
+        )
+
+
+if __name__ == "__main__":
+    main()
