@@ -25,6 +25,7 @@ class Clip:
     paths: Mapping[str, JointPath]  # By arm.
     pieces: Pieces
     skew_ms: float
+    is_timed: bool  # Whether its footage came with a skew.
 
     def only(self, keep: NDArray[Any]) -> Self:
         return replace(self, pieces=self.pieces.only(keep))
@@ -51,7 +52,7 @@ def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
         before = np.append(0, np.cumsum(gaps))
         covered &= before[rows_s.searchsorted(last_s) + 1] == before[rows_s.searchsorted(first_s)]
     pieces = _thinned(pieces.only(covered))
-    return Clip(paths, pieces, skew_ms) if len(pieces) else None
+    return Clip(paths, pieces, skew_ms, footage.near_ms is not None) if len(pieces) else None
 
 
 def _thinned(pieces: Pieces) -> Pieces:

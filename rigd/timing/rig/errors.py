@@ -6,6 +6,7 @@ import numpy as np
 
 from rigd.timing.rig.fit import Fit
 from rigd.timing.rig.learned import CameraModel
+from rigd.timing.rig.unknowns import OPTICS, POSE, of_joints
 from rigd.timing.smoothing import Floats
 
 SIGMAS = 2.1  # For 95%, from a few dozen spans.
@@ -16,16 +17,22 @@ FLOOR_MS = 1.0  # For what shows in no residual, such as a corner that trails it
 def with_errors(fit: Fit) -> CameraModel:
     """The fit's model, with 95% bounds on its poses, its focal length and its effect on a skew."""
     covariance, arms = _covariance(fit), {}
-    variances = covariance.diagonal()
+    bounds = SIGMAS * np.sqrt(covariance.diagonal())
     for name, view in fit.model.arms.items():
-        turn, shift = np.sqrt(variances[fit.unknowns.arms[name]][:6].reshape(2, 3).sum(axis=1))
-        bounds = {"error_deg": math.degrees(SIGMAS * turn), "error_mm": 1e3 * SIGMAS * float(shift)}
-        arms[name] = view.model_copy(update=bounds)
+        own = bounds[fit.unknowns.arms[name]]
+        arms[name] = view.model_copy(
+            update={
+                "error_deg": math.degrees(math.hypot(*own[:3])),
+                "error_mm": 1e3 * math.hypot(*own[3:POSE]),
+                "play_error_rad": tuple(own[of_joints("play")].tolist()),
+            }
+        )
     slope = _skew_by_unknowns(fit)
     return fit.model.model_copy(
         update={
             "arms": arms,
-            "focal_error_px": SIGMAS * fit.model.lens.focal_px * math.sqrt(variances[0]),
+            "focal_error_px": fit.model.lens.focal_px * float(bounds[0]),
+            "readout_error_ms": float(bounds[OPTICS - 1]),
             "systematic_ms": math.hypot(SIGMAS * math.sqrt(slope @ covariance @ slope), FLOOR_MS),
         }
     )

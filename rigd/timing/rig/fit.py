@@ -1,13 +1,13 @@
 """Adjusts a camera's model, and each clip's skew, until the pieces fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.rig.clips import Clip
-from rigd.timing.rig.learned import CameraModel
+from rigd.timing.rig.learned import ArmView, CameraModel
 from rigd.timing.rig.links import bodies_of
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.rig.placing import motion_px, place
@@ -17,7 +17,9 @@ from rigd.timing.rig.unknowns import OPTICS, Unknowns
 from rigd.timing.smoothing import Floats
 
 MAX_ROUNDS = 20
-SETTLED_NATS = 0.3  # A round that gains less has settled.
+SETTLED_NATS, NEARLY_SETTLED_NATS = 0.3, 2.0  # By what a round gains.
+FIRST_PLAY_RAD = 0.004
+LENGTHS = (1, 2, 4)  # Noisy slopes and changing weights both make a step too short.
 DAMPINGS = (1e-6, 1e-3, 3e-2, 1.0)
 # A piece's misfit is its scatter over its motion. It counts for half at this misfit, or while
 # the model is still far off, at this many times the misfit of the better pieces.
@@ -56,18 +58,24 @@ def refine(
 ) -> Fit:
     """Damped Gauss-Newton from `start`. Each round places and weighs the pieces afresh."""
     unknowns = Unknowns(start, [clip.skew_ms for clip in clips], is_lens_known)
-    fit = Fit(start, clips, unknowns, np.zeros(0))
+    arms = {name: _with_some_play(view) for name, view in start.arms.items()}
+    fit = Fit(start.model_copy(update={"arms": arms}), clips, unknowns, np.zeros(0))
+    # Friction can stand in for play, badly, so it waits until the play has settled.
+    is_friction_held = not any(any(view.friction_rad) for view in arms.values())
     for _ in range(rounds):
         groups = grouped(fit.model, fit.clips)
         fit = replace(fit, spans=_normal_equations(fit, groups))
-        cost = _cost(fit, groups)
-        for trial in _steps(fit):
-            if (gain := cost - _cost(trial, groups)) > 0:
-                fit = trial
-                break
-        if not gain > SETTLED_NATS:
+        fit, gain = _improved(fit, groups, unknowns.is_friction() & is_friction_held)
+        if gain < SETTLED_NATS and not is_friction_held:
             break
+        is_friction_held &= gain >= NEARLY_SETTLED_NATS
     return fit
+
+
+def _with_some_play(view: ArmView) -> ArmView:
+    """At no play, an encoder's noise hides the way to more."""
+    play_rad = view.play_rad or (FIRST_PLAY_RAD,) * len(view.model.readings)
+    return view.model_copy(update={"play_rad": play_rad})
 
 
 def grouped(model: CameraModel, clips: Sequence[Clip]) -> list[Group]:
@@ -141,16 +149,27 @@ def _normal_equations(fit: Fit, groups: Sequence[Group]) -> Floats:
     return np.array([*spans.values()]) * np.outer(unknowns.errors, [*unknowns.errors, 1])
 
 
-def _steps(fit: Fit) -> Iterator[Fit]:
-    """Ever shorter steps toward the solution of the normal equations."""
-    unknowns, vector, least = fit.unknowns, _vector(fit), fit.unknowns.least()
-    total = fit.spans.sum(axis=0)
+def _improved(fit: Fit, groups: Sequence[Group], held: NDArray[np.bool_]) -> tuple[Fit, float]:
+    """The fit after a step toward the solution of its normal equations, and the step's gain."""
+    unknowns, total = fit.unknowns, fit.spans.sum(axis=0)
     matrix, gradient = total[:, :-1] + np.eye(len(total)), total[:, -1] + _surprise(fit)
-    free = (vector > least) | (gradient < 0)
-    matrix, step = matrix[np.ix_(free, free)], np.zeros(len(vector))
+    free = ((_vector(fit) > unknowns.least()) | (gradient < 0)) & ~held
+    matrix, step, cost = matrix[np.ix_(free, free)], np.zeros(len(total)), _cost(fit, groups)
     for damping in DAMPINGS:
         step[free] = np.linalg.solve(matrix + damping * np.diag(matrix.diagonal()), -gradient[free])
-        moved = np.maximum(vector + step * unknowns.errors, least)
-        skews_ms = moved[unknowns.skews].tolist()
-        clips = [replace(clip, skew_ms=ms) for clip, ms in zip(fit.clips, skews_ms, strict=True)]
-        yield replace(fit, model=unknowns.model(fit.model, moved), clips=clips)
+        best, best_gain = fit, 0.0
+        for length in LENGTHS:
+            trial = _moved(fit, length * step * unknowns.errors)
+            if not (gain := cost - _cost(trial, groups)) > best_gain:
+                break
+            best, best_gain = trial, gain
+        if best_gain:
+            break
+    return best, best_gain
+
+
+def _moved(fit: Fit, step: Floats) -> Fit:
+    vector = np.maximum(_vector(fit) + step, fit.unknowns.least())
+    skews_ms = vector[fit.unknowns.skews].tolist()
+    clips = [replace(clip, skew_ms=ms) for clip, ms in zip(fit.clips, skews_ms, strict=True)]
+    return replace(fit, model=fit.unknowns.model(fit.model, vector), clips=clips)

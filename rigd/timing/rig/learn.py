@@ -1,17 +1,19 @@
 """Learns one camera's rig from ordinary motion: a rigid model if one earns its place, or slack."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from rigd.timing.rig.clips import Clip, clip_of
 from rigd.timing.rig.errors import with_errors
-from rigd.timing.rig.fit import Fit, refine
+from rigd.timing.rig.fit import BETTER_SHARE, Fit, grouped, refine
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, LearnedCamera, Lens
 from rigd.timing.rig.slack.learn import learn_slack
 from rigd.timing.rig.start.find import find_starts
 from rigd.timing.rig.trial import Trial, held_back, try_out
+from rigd.timing.window import CANDIDATES_MS
 
 MIN_SPANS = 5  # Enough to fit on some, and to try the fit on the others.
 SCREENING_ROUNDS = 5
@@ -64,7 +66,7 @@ def _learn_model(
             "on. Check that it is the right model, and that the joints are calibrated."
         )
     seen = fit.model.model_copy(update={"arms": {arm: fit.model.arms[arm] for arm in trial.arms}})
-    timed = [Clip(c.paths, c.pieces, own.skew_ms) for c, own in zip(clips, fit.clips, strict=True)]
+    timed = [replace(c, skew_ms=own.skew_ms) for c, own in zip(clips, fit.clips, strict=True)]
     model = with_errors(refine(timed, seen, lens is not None))
     if (model.systematic_ms or 0) > MAX_SYSTEMATIC_MS:
         raise _NoModel("The motion was too plain to tell the joints' play from a delay.")
@@ -87,13 +89,9 @@ def _best_fit(
 ) -> tuple[Fit, Trial] | None:
     """The best start's fit to most of the motion, with its trial on the rest."""
     shown = [clip.only(~held_back(clip)) for clip in clips]
+    starts = [start.model_copy(update={"lens": lens or start.lens}) for start in starts]
     fits = [
-        refine(
-            shown,
-            start.model_copy(update={"lens": lens or start.lens}),
-            bool(lens),
-            SCREENING_ROUNDS,
-        )
+        refine([_timed(clip, start) for clip in shown], start, bool(lens), SCREENING_ROUNDS)
         for start in starts
     ]
     if not fits:
@@ -101,3 +99,15 @@ def _best_fit(
     best = min(fits, key=lambda fit: try_out(fit, shown).misfit)
     best = refine(best.clips, best.model, bool(lens))
     return best, try_out(best, [clip.only(held_back(clip)) for clip in clips])
+
+
+def _timed(clip: Clip, model: CameraModel) -> Clip:
+    """The clip at the skew at which a rough model fits it best, unless its skew is known."""
+
+    def misfit(trial: Clip) -> float:
+        misfits = np.concatenate([group.misfits for group in grouped(model, [trial])])
+        return float(np.quantile(misfits, BETTER_SHARE))
+
+    if clip.is_timed:
+        return clip
+    return min((replace(clip, skew_ms=float(ms)) for ms in CANDIDATES_MS[1::3]), key=misfit)

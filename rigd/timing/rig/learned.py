@@ -41,6 +41,7 @@ class ArmView(_Part):
     # For each joint, how far friction holds its link back once it is well above `friction_rad_s`.
     friction_rad: tuple[float, ...] = ()
     friction_rad_s: float = 0.05
+    play_error_rad: tuple[float, ...] = ()  # As 95% bounds.
     error_mm: float | None = None  # Of the camera's pose, as a 95% bound.
     error_deg: float | None = None
 
@@ -51,7 +52,8 @@ class CameraModel(_Part):
     lens: Lens
     readout_ms: float = 0  # From the top row's exposure to the bottom row's.
     arms: dict[str, ArmView]
-    focal_error_px: float | None = None  # As a 95% bound.
+    focal_error_px: float | None = None  # As a 95% bound, like the next.
+    readout_error_ms: float | None = None
     # Measured on motion that it was not fitted to: a usual corner's error from frame to frame.
     residual_px: float | None = None
     # The 95% bound on what the model's own errors add to a skew. No amount of motion lessens it.

@@ -10,6 +10,7 @@ from rigd.timing.rig.learned import ArmModel, ArmView
 from rigd.timing.smoothing import GRID_S, Floats, JointPath, smooth, usable_rows
 from rigd_calib.arms.kinematics import SI_PER_UNIT, flange_track
 from rigd_calib.geometry import inverse
+from rigd_calib.model import Kinematics
 from rigd_drivers.streams import JointStream, SignalStream
 
 MIN_ROWS = 8  # Fewer rows cannot be smoothed.
@@ -80,14 +81,19 @@ def link_poses(view: ArmView, path: JointPath) -> tuple[Floats, Floats]:
     bend = -_slope(_slope(angles))
     speed = _slope(motor) / view.friction_rad_s
     rub = -np.tanh(speed)
-    poses = _chain(
+    poses = chain_poses(kinematics, angles + flex * bend + friction * rub)
+    by_knee = friction * speed * (1 - rub**2)
+    return poses, np.stack([np.ones_like(side), path.position, side, bend, rub, by_knee], axis=-1)
+
+
+def chain_poses(kinematics: Kinematics, angles: Floats) -> Floats:
+    """`base_from_link` as [row, link, 4, 4], for `angles[row, joint]`."""
+    return _chain(
         np.array([joint.parent_from_joint for joint in kinematics.joints], float),
         np.array([joint.axis for joint in kinematics.joints], float),
         np.array([joint.type == "revolute" for joint in kinematics.joints]),
-        angles + flex * bend + friction * rub,
+        np.ascontiguousarray(angles),
     )
-    by_knee = friction * speed * (1 - rub**2)
-    return poses, np.stack([np.ones_like(side), path.position, side, bend, rub, by_knee], axis=-1)
 
 
 def joint_table(view: ArmView) -> Floats:

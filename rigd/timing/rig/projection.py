@@ -13,7 +13,7 @@ from rigd.timing.smoothing import Floats
 
 # Links ring and trackers drift, so residuals pass through a band. They are smoothed, and then
 # taken against a running mean. These are the smoothing's gain, and the mean's gain and memory.
-BAND = np.array([0.5, 0.3, 0.95])
+BAND = np.array([0.35, 0.15, 0.95])
 NOISE_PX = 0.05  # Of a good corner. It sets how much the prior on depth weighs.
 LINK_DEPTH_M = 0.1  # How far a corner on a link may be from that link's line.
 WORLD_NEARNESS, WORLD_NEARNESS_ERROR = 3.0, 10.0  # For what a wrist camera sees, in 1/m.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rigd.timing.rig.learned import ArmView, CameraModel
 from rigd.timing.rig.links import CAUSES, joint_table
@@ -51,8 +52,14 @@ class Unknowns:
         """The lowest values. Only play has one."""
         least = np.full(len(self.errors), -np.inf)
         for arm in self.arms.values():
-            least[arm][POSE + CAUSES.index("play") : -1 : len(CAUSES)] = 0
+            least[arm][of_joints("play")] = 0
         return least
+
+    def is_friction(self) -> NDArray[np.bool_]:
+        found = np.zeros(len(self.errors), bool)
+        for arm in self.arms.values():
+            found[arm][of_joints("friction")] = True
+        return found
 
     def model(self, like: CameraModel, vector: Floats) -> CameraModel:
         focal, cx, cy, k1, k2, readout_ms = vector[:OPTICS].tolist()
@@ -60,6 +67,11 @@ class Unknowns:
         arms = {name: _view(view, vector[self.arms[name]]) for name, view in like.arms.items()}
         lens = like.lens.model_copy(update=optics)
         return CameraModel(lens=lens, readout_ms=readout_ms, arms=arms)
+
+
+def of_joints(cause: str) -> slice:
+    """Where one of CAUSES is for each joint, among an arm's unknowns."""
+    return slice(POSE + CAUSES.index(cause), -1, len(CAUSES))
 
 
 def _arm_errors(view: ArmView) -> list[float]:
