@@ -59,19 +59,16 @@ def find_starts(
     ]
     mounts = [None, *sample.paths]
     starts: list[_Start] = []
-    given = 0
     for mount in sorted(mounts, key=lambda mount: mount != wrist_of):
         if mount is None:
             starts += _fixed_starts(fixed, sample)
         else:
             starts += _wrist_starts(fixed[mounts.index(mount) - 1], sample)
         starts.sort(key=lambda start: -start.share)
-        if not given and starts and starts[0].share >= CONVINCING_SHARE:
-            given = 1
-            yield (first := starts[0]).camera
-    least = max([MIN_SHARE, *(RIVAL_SHARE * start.share for start in starts[:1])])
+        if starts and starts[0].share >= CONVINCING_SHARE:
+            break
     for start in starts[:MAX_STARTS]:
-        if start.share >= least and not (given and start is first):
+        if start.share >= max(MIN_SHARE, RIVAL_SHARE * starts[0].share):
             yield start.camera
 
 

@@ -9,6 +9,7 @@ from rigd.timing.smoothing import Floats
 # What a wrist camera sees: its usual inverse depth, that depth's error, and the most, in 1/m.
 NEARNESS, NEARNESS_ERROR, MAX_NEARNESS = 3.0, 20.0, 30.0
 MIN_DEPTH = 0.05  # In metres for a link, and as a share of its first depth for a point that moves.
+PLACE_TERMS = 3  # The first of a piece's residuals say how far its point is from where it belongs.
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -16,7 +17,7 @@ def misfits(
     cameras: Floats,
     focals_px: Floats,
     motions: NDArray[np.intp],
-    moves: Floats,
+    poses: Floats,
     lines: Floats,
     radius_m: float,
     xy: Floats,
@@ -25,78 +26,77 @@ def misfits(
 ) -> Floats:
     """Residuals as [guess, piece, term], in units of what is allowed.
 
-    A guess has `mount_from_camera`, a focal length, and an index into `moves` and `lines`.
-    `moves` [motion, piece, body, frame, 3, 4] take a body from a piece's first frame to each other.
-    `lines` [motion, piece, body, 2, 3] are the links' starts and spans in that first frame.
-    A corner should lie within `radius_m` of its link. A radius of zero stands for the world.
+    A guess has `mount_from_camera`, a focal length, and the index of its motion in `poses`, which
+    is `mount_from_body` as [motion, piece, frame, body, 4, 4]. A corner should lie within
+    `radius_m` of its link, whose start and span are in `lines`. No radius stands for the world.
     `on` [guess, piece] is each piece's body. Where it is negative, the best is filled in.
     """
-    frames = moves.shape[3]
-    result = np.zeros((len(cameras), len(xy), 2 * frames + 3))
-    terms, seen = np.zeros(2 * frames + 3), np.zeros((frames, 2, 3))
-    ray, off, along = np.zeros(3), np.zeros(3), np.zeros(3)
+    frames, bodies = poses.shape[2], poses.shape[3]
+    terms = np.zeros(PLACE_TERMS + 2 * (frames - 1))
+    result = np.zeros((len(cameras), len(xy), len(terms)))
+    seen = np.zeros((frames, 2, 3))  # The point is at seen[0] + inverse depth * seen[1].
+    ray, eye, a, b = np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(3)
+    own_ray, own_eye = np.zeros(3), np.zeros(3)
     for guess in range(len(cameras)):
         c, focal, motion = cameras[guess], focals_px[guess], motions[guess]
         for piece in range(len(xy)):
-            u, v = xy[piece, 0, 0] / focal, xy[piece, 0, 1] / focal
             for i in range(3):
-                ray[i] = c[i, 0] * u + c[i, 1] * v + c[i, 2]
+                ray[i] = (c[i, 0] * xy[piece, 0, 0] + c[i, 1] * xy[piece, 0, 1]) / focal + c[i, 2]
+                eye[i] = c[i, 3]
             gain, least, given = focal / errors_px[piece], 1e30, on[guess, piece]
-            for body in range(moves.shape[2] - 1, -1, -1):
+            m = poses[motion, piece]
+            for body in range(bodies - 1, -1, -1):
                 if given >= 0 and body != given:
                     continue
+                for i in range(3):
+                    own_ray[i], own_eye[i], terms[i] = 0.0, 0.0, 0.0
+                    for j in range(3):
+                        own_ray[i] += m[0, body, j, i] * ray[j]
+                        own_eye[i] += m[0, body, j, i] * (eye[j] - m[0, body, j, 3])
+                square = ray[0] * ray[0] + ray[1] * ray[1] + ray[2] * ray[2]
                 near, weight, total = NEARNESS, 1 / NEARNESS_ERROR, 0.0
                 if radius_m > 0:  # Find where the ray passes the link most closely.
                     start_z, span_z, both, span = 0.0, 0.0, 0.0, 1e-12
                     for i in range(3):
-                        off[i] = lines[motion, piece, body, 0, i] - c[i, 3]
-                        along[i] = lines[motion, piece, body, 1, i]
-                        start_z += off[i] * c[i, 2]
-                        span_z += along[i] * c[i, 2]
-                    for i in range(3):
-                        off[i] -= start_z * ray[i]
-                        along[i] -= span_z * ray[i]
-                        both += off[i] * along[i]
-                        span += along[i] * along[i]
-                    share = min(max(-both / span, 0.0), 1.0)
+                        a[i], b[i] = lines[body, 0, i] - own_eye[i], lines[body, 1, i]
+                        start_z += a[i] * own_ray[i] / square
+                        span_z += b[i] * own_ray[i] / square
+                        both += a[i] * b[i]
+                        span += b[i] * b[i]
+                    both -= start_z * span_z * square
+                    share = min(max(-both / (span - span_z * span_z * square), 0.0), 1.0)
                     depth = max(start_z + share * span_z, MIN_DEPTH)
                     near, weight = 1 / depth, depth * depth / radius_m
                     for i in range(3):
-                        terms[i] = (off[i] + share * along[i]) / radius_m
-                        terms[i] += (start_z + share * span_z - depth) * ray[i] / radius_m
+                        terms[i] = (a[i] + share * b[i] - depth * own_ray[i]) / radius_m
                         total += terms[i] * terms[i]
                     if total >= least:
                         continue
-                # In each frame the point is at seen[0] + inverse depth * seen[1].
                 top, bottom = weight * weight * near, weight * weight
-                for frame in range(frames):
+                for frame in range(1, frames):
                     for i in range(3):
-                        off[i] = 0.0
-                        along[i] = moves[motion, piece, body, frame, i, 3] - c[i, 3]
+                        a[i], b[i] = 0.0, m[frame, body, i, 3] - eye[i]
                         for j in range(3):
-                            off[i] += moves[motion, piece, body, frame, i, j] * ray[j]
-                            along[i] += moves[motion, piece, body, frame, i, j] * c[j, 3]
+                            a[i] += m[frame, body, i, j] * own_ray[j]
+                            b[i] += m[frame, body, i, j] * own_eye[j]
                     for i in range(3):
-                        seen[frame, 0, i] = c[0, i] * off[0] + c[1, i] * off[1] + c[2, i] * off[2]
-                        seen[frame, 1, i] = (
-                            c[0, i] * along[0] + c[1, i] * along[1] + c[2, i] * along[2]
-                        )
+                        seen[frame, 0, i] = c[0, i] * a[0] + c[1, i] * a[1] + c[2, i] * a[2]
+                        seen[frame, 1, i] = c[0, i] * b[0] + c[1, i] * b[1] + c[2, i] * b[2]
                     for i in range(2):
-                        w = xy[piece, frame + 1, i] / focal
+                        w = xy[piece, frame, i] / focal
                         slope = gain * (seen[frame, 1, i] - w * seen[frame, 1, 2])
                         top -= gain * (seen[frame, 0, i] - w * seen[frame, 0, 2]) * slope
                         bottom += slope * slope
-                fitted = min(max(top / bottom, 0.0), MAX_NEARNESS)
-                for i in range(3):  # The depth's error lies along the ray, across the other.
-                    lateral = terms[i] if radius_m > 0 else 0.0
-                    terms[i] = lateral + (fitted - near) * weight * c[i, 2]
-                total += ((fitted - near) * weight) ** 2
-                for frame in range(frames):
+                fitted, total = min(max(top / bottom, 0.0), MAX_NEARNESS), 0.0
+                for i in range(3):  # The depth's error lies along the ray, and the rest across it.
+                    terms[i] += (fitted - near) * weight * own_ray[i]
+                    total += terms[i] * terms[i]
+                for frame in range(1, frames):
                     z = 1 / max(seen[frame, 0, 2] + fitted * seen[frame, 1, 2], MIN_DEPTH)
                     for i in range(2):
                         w = (seen[frame, 0, i] + fitted * seen[frame, 1, i]) * z
-                        term = gain * (w - xy[piece, frame + 1, i] / focal)
-                        terms[3 + 2 * frame + i] = term
+                        term = gain * (w - xy[piece, frame, i] / focal)
+                        terms[PLACE_TERMS + 2 * (frame - 1) + i] = term
                         total += term * term
                 if total < least:
                     least, on[guess, piece] = total, body

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.rig.learned import ArmModel, ArmView, Lens
-from rigd.timing.rig.links import link_poses
+from rigd.timing.rig.links import chain_poses
 from rigd.timing.rig.start.misfit import misfits
 from rigd.timing.rig.start.sample import Sample
 from rigd.timing.smoothing import Floats, JointPath
 from rigd_calib.geometry import inverse, rigid
-from rigd_calib.model import IDENTITY
 
 # A guess is a row of numbers. After the skew come each joint's zero, and then each one's scale.
 TURN, SHIFT, ZOOM, SKEW = slice(0, 3), slice(3, 6), 6, 7
@@ -80,16 +79,12 @@ class Problem:
         pose = self.cameras(guess[None])[0]
         return ArmView(model=arm, carrier=self.carrier, mount_from_camera=pose.tolist())
 
-    def motions(self, sample: Sample, numbers: Floats) -> tuple[Floats, Floats]:
-        """The `moves` and `lines` of `misfits`, for each row of guesses' numbers from the skew on."""
-        time_s = sample.time_s - numbers[:, :1, None] * ~sample.is_timed[:, None]
-        poses = self._poses(self.path.at(time_s), numbers[:, None, None, 1:]).swapaxes(2, 3)
-        if self.carrier is not None:
-            poses = inverse(poses[:, :, self.carrier, None])
-        first = poses[:, :, :, 0]
-        moves = poses[:, :, :, 1:, :3] @ inverse(first)[:, :, :, None]
-        lines = np.einsum("mpbij,bej->mpbei", first[..., :3, :], self._lines[: first.shape[2]])
-        return np.ascontiguousarray(moves), np.ascontiguousarray(lines)
+    def motions(self, sample: Sample, numbers: Floats) -> Floats:
+        """The `poses` of `misfits`, for each row of a guess's numbers from the skew on."""
+        skews_s = numbers[: 1 if self.is_timed else None, :1, None]
+        rows = self.path.at(sample.time_s - skews_s * ~sample.is_timed[:, None])
+        poses = self._poses(rows, numbers[:, None, None, 1:])
+        return poses if self.carrier is None else inverse(poses[..., self.carrier, None, :, :])
 
     def misfits(
         self, sample: Sample, guesses: Floats, tolerance: float, on: NDArray[np.intp] | None = None
@@ -104,7 +99,8 @@ class Problem:
             self.cameras(guesses),
             self.focals_px(guesses),
             motions.ravel(),
-            *self.motions(sample, numbers),
+            self.motions(sample, numbers),
+            self.lines,
             THICKNESS * self.reach_m if self.carrier is None else 0.0,
             sample.xy - self.lens.centre_px,
             np.hypot(tolerance * sample.travel_px, NOISE_PX),
@@ -119,13 +115,11 @@ class Problem:
         return np.reshape([joint.parent_from_joint for joint in joints], (-1, 4, 4))[:, :3, 3]
 
     @cached_property
-    def _lines(self) -> Floats:
+    def lines(self) -> Floats:
         """Each link's start and span in its own frame. The hand may point either way."""
         axis = self.arm.kinematics.joints[-1].axis if self.arm.kinematics else (0, 0, 1)
         hand = HAND * self.reach_m * np.array(axis)
-        lines = np.zeros((len(self._spans_m) + 1, 2, 4))
-        lines[:, 0, 3], lines[:-1, 1, :3], lines[-1, :, :3] = 1, self._spans_m, [-hand, 2 * hand]
-        return lines
+        return np.array([*([0 * span, span] for span in self._spans_m), [-hand, 2 * hand]])
 
     def _readings(self, changes: Floats) -> tuple[Floats, Floats]:
         """Each joint's scale and offset, after changes to its zero and its scale."""
@@ -140,16 +134,12 @@ class Problem:
     def _usual(self) -> Floats:
         return np.asarray(self.path.position.mean(axis=0))
 
-    @cached_property
-    def _plain_view(self) -> ArmView:
-        plain = tuple(each.changed(scale=1, offset=0) for each in self.arm.readings)
-        arm = self.arm.model_copy(update={"readings": plain})
-        return ArmView(model=arm, carrier=None, mount_from_camera=IDENTITY)
-
     def _poses(self, rows: Floats, changes: Floats) -> Floats:
         """`base_from_link` as [..., link, 4, 4] for rows of readings."""
-        if self.arm.kinematics:
-            scales, offsets = self._readings(changes)
-            rows = rows * scales + offsets
-        poses = link_poses(self._plain_view, JointPath(0, rows.reshape(-1, rows.shape[-1])))[0]
-        return poses.reshape(*rows.shape[:-1], -1, 4, 4)
+        if self.arm.kinematics is None:
+            last_row = np.broadcast_to([0, 0, 0, 1], (*rows.shape[:-1], 4))
+            return np.concatenate([rows, last_row], axis=-1).reshape(*rows.shape[:-1], 1, 4, 4)
+        scales, offsets = self._readings(changes)
+        angles = rows * scales + offsets
+        poses = chain_poses(self.arm.kinematics, angles.reshape(-1, angles.shape[-1]))
+        return poses.reshape(*angles.shape, 4, 4)

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from rigd.timing.rig.start.problem import HAND, SHIFT, SKEW, TURN, ZOOM, Problem
 from rigd.timing.rig.start.sample import Sample
 from rigd.timing.smoothing import Floats
+from rigd_calib.geometry import apply
 
 THROWS = 6000
 SKEWS_S = (0.0, 0.1, -0.1, 0.2, 0.3, -0.2, 0.4, 0.5)  # They span what today's estimator searches.
@@ -23,6 +24,7 @@ class Round:
     pieces: int
     tolerance: float  # Of a piece's travel.
     steps: int
+    fits_joints: bool = False
 
 
 ROUNDS = (
@@ -30,7 +32,8 @@ ROUNDS = (
     Round(150, 48, 0.3, 3),
     Round(40, 80, 0.15, 5),
     Round(12, 160, 0.08, 6),
-    Round(4, 300, 0.05, 8),
+    Round(3, 160, 0.08, 6, fits_joints=True),
+    Round(3, 300, 0.05, 4, fits_joints=True),
 )
 
 
@@ -62,12 +65,11 @@ def _throw(problem: Problem, sample: Sample, rng: np.random.Generator) -> Floats
         return guesses
     # Take one piece to be a point on one link. Seen from a random side, the two paths give the
     # camera's roll by their directions, its distance by their lengths, and its aim.
-    moves, lines = problem.motions(sample, motions)
     piece = rng.integers(len(sample), size=THROWS)
-    link = (lines.shape[2] - rng.geometric(0.5, THROWS)).clip(0)
-    line, move = lines[motion, piece, link], moves[motion, piece, link]
-    point = line[:, 0] + rng.random((THROWS, 1)) * line[:, 1]
-    path = np.einsum("gfij,gj->gfi", move[..., :3], point) + move[..., 3] - point[:, None]
+    link = (len(problem.lines) - rng.geometric(0.5, THROWS)).clip(0)
+    poses, line = problem.motions(sample, motions)[motion, piece, :, link], problem.lines[link]
+    path = apply(poses, (line[:, 0] + rng.random((THROWS, 1)) * line[:, 1])[:, None])
+    point, path = path[:, 0], path[:, 1:] - path[:, :1]
     path = (path @ turns.as_matrix())[..., :2] @ [1, 1j]
     track = (sample.xy[piece, 1:] - sample.xy[piece, :1]) @ [1, 1j]
     ratio = (path * track.conj()).sum(axis=1) / ((np.abs(track) ** 2).sum(axis=1) + 1e-9)
@@ -85,7 +87,7 @@ def _improve(
     problem: Problem, sample: Sample, guesses: Floats, stage: Round
 ) -> tuple[Floats, Floats]:
     """Levenberg-Marquardt on all the guesses at once. It returns them with their scores."""
-    free = np.flatnonzero(problem.errors)
+    free = np.flatnonzero(problem.errors[: None if stage.fits_joints else SKEW + 1])
     nudges, prior = (
         NUDGE * np.eye(len(problem.errors))[free],
         PRIOR_WEIGHT / problem.errors[free] ** 2,
