@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, Lens
-from rigd.timing.rig.start.problem import Problem
+from rigd.timing.rig.start.misfit import PLACE_TERMS
+from rigd.timing.rig.start.problem import SKEW, Problem
 from rigd.timing.rig.start.sample import Sample, draw_sample
-from rigd.timing.rig.start.search import explained, search
+from rigd.timing.rig.start.search import search
 from rigd.timing.smoothing import Floats
 
 USUAL_FOCAL = 0.8  # In widths of the picture: a view of 64 degrees.
@@ -20,16 +23,25 @@ TOLERANCE = 0.1  # Of a piece's travel, when starts are compared.
 MIN_SHARE, CONVINCING_SHARE = 0.1, 0.35  # Of the pieces, explained.
 RIVAL_SHARE = 0.8  # Of what the best start explains.
 MAX_STARTS = 3
+MIN_GAIN = 0.05  # The share of the pieces that one more arm must explain.
+# A follower trails its leader by this much at least, and explains this share of what that does.
+MIN_LAG_S, FOLLOWER_SHARE = 0.025, 0.25
+
+Mask = NDArray[np.bool_] | bool
 
 
 @dataclass(frozen=True)
 class _Start:
     camera: CameraModel
     explained: Floats  # For each piece, from 0 to 1.
+    skew_s: float  # Beyond the one that the footage gave.
 
     @property
     def share(self) -> float:
         return float(self.explained.mean())
+
+    def gain_over(self, other: Self) -> float:
+        return float((self.explained - other.explained).clip(0).mean())
 
 
 def find_starts(
@@ -52,9 +64,8 @@ def find_starts(
     )
     if lens:
         sample = _undistorted(sample, lens)
-    is_timed = bool(sample.is_timed.all())
     fixed = [
-        Problem(name, arms[name], None, path, lens or usual, lens is not None, is_timed)
+        Problem(name, arms[name], None, path, lens or usual, lens is not None)
         for name, path in sample.paths.items()
     ]
     mounts = [None, *sample.paths]
@@ -81,7 +92,7 @@ def _wrist_starts(problem: Problem, sample: Sample) -> list[_Start]:
 
 def _fixed_starts(problems: Sequence[Problem], sample: Sample) -> list[_Start]:
     """Each arm by itself. The best is then joined by the others, found in what it leaves."""
-    starts = [start for problem in problems for start in _starts(problem, sample)]
+    starts = [start for problem in problems for start in _followers(problem, sample)]
     if not starts:
         return []
     best = max(starts, key=lambda start: start.share)
@@ -90,21 +101,39 @@ def _fixed_starts(problems: Sequence[Problem], sample: Sample) -> list[_Start]:
         if problem.name in best.camera.arms:
             continue
         problem = replace(problem, lens=best.camera.lens, is_lens_known=True)
-        for other in _starts(problem, sample, best.explained < 0.5)[:1]:
+        for other in _followers(problem, sample, best.explained < 0.5)[:1]:
             both = np.maximum(best.explained, other.explained)
-            if both.mean() - best.share >= MIN_SHARE / 2:
+            if other.gain_over(best) >= MIN_GAIN:
                 views = best.camera.arms | other.camera.arms
-                best = _Start(CameraModel(lens=best.camera.lens, arms=views), both)
+                best = _Start(CameraModel(lens=best.camera.lens, arms=views), both, best.skew_s)
     return [best, *starts]
 
 
-def _starts(problem: Problem, sample: Sample, among: Floats | bool = True) -> list[_Start]:
+def _followers(problem: Problem, sample: Sample, among: Mask = True) -> list[_Start]:
+    """Starts for an arm before a fixed camera. Its leader looks the same, but moves earlier."""
+    starts = _starts(problem, sample, among)
+    if not starts or (sample.is_timed and starts[0].skew_s > -MIN_LAG_S):
+        return starts
+    first = starts[0]
+    later = [
+        start
+        for start in _starts(problem, sample, among & (first.explained < 0.5))
+        if start.skew_s > first.skew_s + MIN_LAG_S
+        and start.gain_over(first) >= max(MIN_GAIN, FOLLOWER_SHARE * first.share)
+    ]
+    return later or starts
+
+
+def _starts(problem: Problem, sample: Sample, among: Mask = True) -> list[_Start]:
     moved = np.ptp(problem.path.at(sample.time_s), axis=1).max(axis=1) > MIN_MOTION
     own = sample.only(moved & among)
     if len(own) < MIN_PIECES:
         return []
     guesses = search(problem, own)
-    fits = explained(problem.misfits(sample, guesses, TOLERANCE)[0][..., 3:])
+    fits = 1 / (
+        1
+        + (problem.misfits(sample, guesses, TOLERANCE)[0][..., PLACE_TERMS:] ** 2).sum(axis=2) ** 2
+    )
     return [
         _Start(
             CameraModel(
@@ -112,6 +141,7 @@ def _starts(problem: Problem, sample: Sample, among: Floats | bool = True) -> li
                 arms={problem.name: problem.view(guess)},
             ),
             fit,
+            guess[SKEW],
         )
         for guess, focal_px, fit in zip(guesses, problem.focals_px(guesses), fits, strict=True)
     ]

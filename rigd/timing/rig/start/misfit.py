@@ -9,6 +9,8 @@ from rigd.timing.smoothing import Floats
 # What a wrist camera sees: its usual inverse depth, that depth's error, and the most, in 1/m.
 NEARNESS, NEARNESS_ERROR, MAX_NEARNESS = 3.0, 20.0, 30.0
 MIN_DEPTH = 0.05  # In metres for a link, and as a share of its first depth for a point that moves.
+# Of a link's radius. Otherwise every ray would be near a link that is close to the camera.
+MAX_RADIUS_RAD = 0.15
 PLACE_TERMS = 3  # The first of a piece's residuals say how far its point is from where it belongs.
 
 
@@ -66,9 +68,10 @@ def misfits(
                     both -= start_z * span_z * square
                     share = min(max(-both / (span - span_z * span_z * square), 0.0), 1.0)
                     depth = max(start_z + share * span_z, MIN_DEPTH)
-                    near, weight = 1 / depth, depth * depth / radius_m
+                    radius = min(radius_m, MAX_RADIUS_RAD * depth)
+                    near, weight = 1 / depth, depth * depth / radius
                     for i in range(3):
-                        terms[i] = (a[i] + share * b[i] - depth * own_ray[i]) / radius_m
+                        terms[i] = (a[i] + share * b[i] - depth * own_ray[i]) / radius
                         total += terms[i] * terms[i]
                     if total >= least:
                         continue

@@ -32,7 +32,6 @@ class Problem:
     path: JointPath  # Of the arm's readings.
     lens: Lens
     is_lens_known: bool
-    is_timed: bool
 
     @cached_property
     def reach_m(self) -> float:
@@ -47,12 +46,12 @@ class Problem:
         zeros[:1] = 0
         zeros[joints - 1 if self.carrier is None else self.carrier :] = 0
         shift_m = 10 if self.carrier is None else HAND * self.reach_m
-        zoom, skew_s = ZOOM_ERROR * (not self.is_lens_known), SKEW_ERROR_S * (not self.is_timed)
+        zoom, skew_s = ZOOM_ERROR * (not self.is_lens_known), SKEW_ERROR_S
         return np.array([*[1e3] * 3, *[shift_m] * 3, zoom, skew_s, *zeros, *[SCALE_ERROR] * joints])
 
     @cached_property
     def pivot(self) -> Floats:
-        """The point that a guess turns about: where the hand usually is, or the carrier's origin."""
+        """The point that a guess turns about: the hand's usual place, or the carrier's origin."""
         if self.carrier is not None:
             return np.zeros(3)
         rows = self.path.position[:: 1 + len(self.path.position) // 100]
@@ -81,8 +80,7 @@ class Problem:
 
     def motions(self, sample: Sample, numbers: Floats) -> Floats:
         """The `poses` of `misfits`, for each row of a guess's numbers from the skew on."""
-        skews_s = numbers[: 1 if self.is_timed else None, :1, None]
-        rows = self.path.at(sample.time_s - skews_s * ~sample.is_timed[:, None])
+        rows = self.path.at(sample.time_s - numbers[:, :1, None])
         poses = self._poses(rows, numbers[:, None, None, 1:])
         return poses if self.carrier is None else inverse(poses[..., self.carrier, None, :, :])
 

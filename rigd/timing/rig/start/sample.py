@@ -25,29 +25,29 @@ class Sample:
 
     time_s: Floats  # [piece, frame], less the skew where that is roughly known.
     xy: Floats  # [piece, frame, axis]
-    is_timed: NDArray[np.bool_]  # Whether it is.
+    is_timed: bool  # Whether it is.
     paths: dict[str, JointPath]  # Each arm's readings, with one footage after another.
 
     def __len__(self) -> int:
         return len(self.xy)
 
     def only(self, keep: NDArray[Any] | slice) -> Self:
-        return replace(
-            self, time_s=self.time_s[keep], xy=self.xy[keep], is_timed=self.is_timed[keep]
-        )
+        return replace(self, time_s=self.time_s[keep], xy=self.xy[keep])
 
     @property
     def travel_px(self) -> Floats:
-        """How far each piece's frames are from its middle one, as the root of the summed squares."""
+        """How far each piece's frames are from its middle one, in quadrature."""
         return np.asarray(np.linalg.norm(self.xy - self.xy[:, :1], axis=(1, 2)))
 
 
 def draw_sample(footages: Sequence[Footage], arms: Mapping[str, ArmModel]) -> Sample | None:
-    """A sample of the moving corners. None if there are no frames."""
+    """A sample of the moving corners, from the footages whose skew is known if there are such."""
     footages = [footage for footage in footages if len(footage.frames) >= MIN_FRAMES]
     if not footages:
         return None
-    time_s, xy, is_timed, grids_s, start_s = [], [], [], [], HELD_S
+    timed = [footage for footage in footages if footage.near_ms is not None]
+    footages = timed or footages
+    time_s, xy, grids_s, start_s = [], [], [], HELD_S
     for footage in footages:
         time_ns, points = zip(*footage.frames, strict=True)
         frames_s = (np.array(time_ns) - time_ns[0]) / 1e9 - (footage.near_ms or 0) / 1e3
@@ -56,14 +56,13 @@ def draw_sample(footages: Sequence[Footage], arms: Mapping[str, ArmModel]) -> Sa
         taken = np.arange(len(pieces))[:, None], frames
         time_s.append(pieces.time_s[taken] + start_s)
         xy.append(pieces.xy[taken])
-        is_timed.append(np.full(len(pieces), footage.near_ms is not None))
         grids_s.append(np.arange(-HELD_S, frames_s[-1] + HELD_S, GRID_S))
         start_s += len(grids_s[-1]) * GRID_S
     paths = {name: _joined(footages, grids_s, arm) for name, arm in arms.items()}
     whole = Sample(
         np.concatenate(time_s),
         np.concatenate(xy),
-        np.concatenate(is_timed),
+        bool(timed),
         {name: path for name, path in paths.items() if path},
     )
     waits = np.random.default_rng(0).exponential(size=len(whole))

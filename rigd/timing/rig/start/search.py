@@ -14,7 +14,7 @@ THROWS = 6000
 SKEWS_S = (0.0, 0.1, -0.1, 0.2, 0.3, -0.2, 0.4, 0.5)  # They span what today's estimator searches.
 NUDGE = 1e-5  # For derivatives.
 FIRST_DAMPING = 0.01
-PRIOR_WEIGHT = 0.1  # A number that is off by its error costs this many pieces.
+PRIOR_SHARE = 0.002  # A number that is off by its error costs this share of the pieces.
 SAME_TURN_RAD = 0.1
 
 
@@ -24,7 +24,7 @@ class Round:
     pieces: int
     tolerance: float  # Of a piece's travel.
     steps: int
-    fits_joints: bool = False
+    fits_motion: bool = False
 
 
 ROUNDS = (
@@ -32,8 +32,8 @@ ROUNDS = (
     Round(150, 48, 0.3, 3),
     Round(40, 80, 0.15, 5),
     Round(12, 160, 0.08, 6),
-    Round(3, 160, 0.08, 6, fits_joints=True),
-    Round(3, 300, 0.05, 4, fits_joints=True),
+    Round(3, 160, 0.08, 6, fits_motion=True),
+    Round(3, 300, 0.05, 4, fits_motion=True),
 )
 
 
@@ -53,7 +53,7 @@ def explained(residuals: Floats) -> Floats:
 
 def _throw(problem: Problem, sample: Sample, rng: np.random.Generator) -> Floats:
     errors = problem.errors
-    motions = np.zeros((1 if problem.is_timed else len(SKEWS_S), len(errors) - SKEW))
+    motions = np.zeros((1 if sample.is_timed else len(SKEWS_S), len(errors) - SKEW))
     motions[:, 0] = SKEWS_S[: len(motions)]
     motion = rng.integers(len(motions), size=THROWS)
     guesses = np.hstack([np.zeros((THROWS, SKEW)), motions[motion]])
@@ -87,11 +87,11 @@ def _improve(
     problem: Problem, sample: Sample, guesses: Floats, stage: Round
 ) -> tuple[Floats, Floats]:
     """Levenberg-Marquardt on all the guesses at once. It returns them with their scores."""
-    free = np.flatnonzero(problem.errors[: None if stage.fits_joints else SKEW + 1])
-    nudges, prior = (
-        NUDGE * np.eye(len(problem.errors))[free],
-        PRIOR_WEIGHT / problem.errors[free] ** 2,
+    free = np.flatnonzero(
+        problem.errors[: None if stage.fits_motion else SKEW + (not sample.is_timed)]
     )
+    nudges = NUDGE * np.eye(len(problem.errors))[free]
+    prior = PRIOR_SHARE * len(sample) / problem.errors[free] ** 2
     damping = np.full(len(guesses), FIRST_DAMPING)
 
     def score(guesses: Floats, residuals: Floats) -> Floats:
