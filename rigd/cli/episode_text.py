@@ -44,6 +44,7 @@ def _lines(path: str, episode: Episode) -> Iterator[str]:
         if correction := meta["corrections"].get(name):
             line += f", of which {correction['skew_ms']:+.1f} ms is correction {correction['id']}"
         yield line if skews_ms.get(name) is None else f"{line}, skew {skews_ms[name]:+.1f} ms"
+    yield from _learned(meta)
     yield ""
     for gate in gates:
         if gate["effect"] in EFFECTS:
@@ -51,6 +52,22 @@ def _lines(path: str, episode: Episode) -> Iterator[str]:
     if meta["termination"] == "discarded":
         yield f"If that was a slip: rigd restore {meta['id']} --success"
     yield f"{sum(gate['verdict'] == 'pass' for gate in gates)} of {len(gates)} checks passed."
+
+
+def _learned(meta: Json) -> Iterator[str]:
+    """How each camera was timed, and the geometry that motion gave it."""
+    for camera, method in sorted(meta.get("timed_by", {}).items()):
+        why = meta["learned"].get(camera, {}).get("why_no_model") or ""
+        how = "by a model of the rig." if method == "rigid" else f"with no model. {why}"
+        yield f"Camera {camera} was timed {how}".strip()
+    for camera, geometry in meta.get("learned_geometry", {}).items():
+        focal = f"{geometry['matrix'][0][0]:.0f} ±{geometry['focal_error_px'] or 0:.0f} px"
+        poses = "".join(
+            f", pose against arm {arm} to {pose['error_mm']:.0f} mm and {pose['error_deg']:.1f}°"
+            for arm, pose in geometry["arms"].items()
+            if None not in (pose["error_mm"], pose["error_deg"])
+        )
+        yield f"Camera {camera}, learned from motion with no board: focal length {focal}{poses}"
 
 
 def _task_and_labels(meta: Json) -> Iterator[str]:

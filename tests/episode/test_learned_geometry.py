@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import rigd
+from rigd.cli.episode_text import episode_lines
 from rigd.timing.rig.learned import LearnedCamera
 from rigd_drivers.sim.calibration import nominal_calibration
 from rigd_drivers.sim.settings import SimArm, SimCamera
@@ -19,6 +20,9 @@ def test_a_true_model_is_stored_as_a_board_would_give_it_but_as_no_calibration(t
     with rigd.open_episode(record(tmp_path, seconds=0.1, cameras=CAMERAS, learned=learned)) as take:
         assert take.calibration is None and not take.meta["calibrated"]
         geometry = take.meta["learned_geometry"]
+        assert "Camera top, learned from motion with no board" in "".join(
+            episode_lines("", take, ())
+        )
     for name in CAMERAS:
         assert (geometry[name]["source"], geometry[name]["size"]) == ("learned", [640, 480])
         assert geometry[name]["matrix"] == pytest.approx(np.array(board["cameras"][name]["matrix"]))

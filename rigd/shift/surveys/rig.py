@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 ASKING_S = 4  # Of motion, after which the operator is told what it lacks.
 # Of motion to learn from: if it lacks nothing, and whatever it lacks. A task may spare a joint.
 LEAST_S, ENOUGH_S = 8, 11
-GROWTH = 1.8  # With so much more motion, a rig that was not learned well is learned again.
+GROWTH = 1.7  # With so much more motion, a rig that was not learned well is learned again.
+MODEL_SHARE = 1 / 5  # Of the limit: the half-width that a little more motion gives a model.
 MODEL_PATIENCE_S = 60
 GAVE_UP = "Learning the model was given up. The daemon's log says why."
 
@@ -55,7 +56,8 @@ class _Camera:
     def settle(self, limit_ms: float) -> None:
         """Decide whether more motion is worth asking for. A poor first attempt gets a second."""
         half_ms = half_width_ms(self.skew)
-        is_good = half_ms <= limit_ms * WHOLE_SHARE and not self.may_yet_get_model
+        share = MODEL_SHARE if self.skew.method == "rigid" else WHOLE_SHARE
+        is_good = half_ms <= limit_ms * share and not self.may_yet_get_model
         is_fair = half_ms <= limit_ms and self.attempts > 1
         self.is_settled = random_ms(self.skew) <= limit_ms * PRECISION_SHARE and (
             is_good or is_fair
