@@ -61,7 +61,8 @@ def _learned(meta: Json) -> Iterator[str]:
         how = "by a model of the rig." if method == "rigid" else f"with no model. {why}"
         yield f"Camera {camera} was timed {how}".strip()
     for camera, geometry in meta.get("learned_geometry", {}).items():
-        focal = f"{geometry['matrix'][0][0]:.0f} ±{geometry['focal_error_px'] or 0:.0f} px"
+        error_px = geometry["focal_error_px"]
+        focal = f"{geometry['matrix'][0][0]:.0f}{f' ±{error_px:.0f}' if error_px else ''} px"
         poses = "".join(
             f", pose against arm {arm} to {pose['error_mm']:.0f} mm and {pose['error_deg']:.1f}°"
             for arm, pose in geometry["arms"].items()
