@@ -1,31 +1,53 @@
 """Adds `camera_moved` to the results of the episodes, which it takes in their order."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
-from rigd.audit.moves import MoveWatch
+from rigd.audit.moves import LATE_EPISODES, Move, MoveWatch
 from rigd.audit.results import EpisodeAudit
+from rigd.gates.verdict import Effect, Finding
 
 
-class MovedCameras:
-    def __init__(self) -> None:
-        self._watches: defaultdict[str, MoveWatch] = defaultdict(MoveWatch)  # By station.
-        self._checks: dict[str, str] = {}
+@dataclass
+class _Held:
+    """A result that waits, since a later episode may prove that its camera had moved."""
 
-    def add(self, audit: EpisodeAudit) -> EpisodeAudit:
-        if (seen := audit.seen) is None:
-            return audit
-        # A move is no fault of an episode whose station was checked again after it.
-        is_checked = self._checks.get(seen.station) != seen.check
-        self._checks[seen.station] = seen.check
-        gates, result = audit.result.gates, audit.result
-        said = {each.stream for each in result.complaints if each.name == "camera_moved"}
-        for found in self._watches[seen.station].add(seen.placements):
-            effect = seen.effects[found.stream or ""]
-            if found.stream not in said and effect != "none":
-                finding = found.model_copy(update={"effect": "flag" if is_checked else effect})
-                passed = ("camera_moved", found.stream)
-                gates = finding, *(each for each in gates if (each.name, each.stream) != passed)
-        gates = tuple(sorted(gates, key=lambda each: each.effect != "refuse"))
-        saved = result.saved and all(each.effect != "refuse" for each in gates)
-        changed = result.model_copy(update={"gates": gates, "saved": saved})
-        return audit.model_copy(update={"result": changed, "seen": None})
+    audit: EpisodeAudit
+    station: str | None = None
+    effects: Mapping[str, Effect] = field(default_factory=dict)  # By camera, of its move.
+
+    def fail(self, move: Move) -> None:
+        result, effect = self.audit.result, self.effects[move.camera]
+        own = "camera_moved", move.camera
+        if effect == "none" or own in ((each.name, each.stream) for each in result.complaints):
+            return
+        finding = Finding(
+            name=own[0], stream=own[1], verdict="fail", effect=effect, message=move.message
+        )
+        gates = [finding, *(each for each in result.gates if (each.name, each.stream) != own)]
+        gates.sort(key=lambda each: each.effect != "refuse")
+        changes = {"gates": tuple(gates), "saved": result.saved and effect != "refuse"}
+        self.audit = self.audit.model_copy(update={"result": result.model_copy(update=changes)})
+
+
+def with_moves(audits: Iterable[EpisodeAudit]) -> Iterator[EpisodeAudit]:
+    watches: defaultdict[str, MoveWatch] = defaultdict(MoveWatch)  # By station.
+    checks: dict[str, str] = {}
+    held: deque[_Held] = deque()
+    for audit in audits:
+        held.append(_Held(audit.model_copy(update={"seen": None})))
+        if seen := audit.seen:
+            # A move is no fault of an episode whose station was checked again after it.
+            is_checked, checks[seen.station] = checks.get(seen.station) != seen.check, seen.check
+            held[-1].station = seen.station
+            held[-1].effects = {
+                camera: "flag" if is_checked and effect == "refuse" else effect
+                for camera, effect in seen.effects.items()
+            }
+            for move in watches[seen.station].add(seen.placements):
+                own = [e for e in held if e.station == seen.station and move.camera in e.effects]
+                own[-1 - min(move.episodes_ago, len(own) - 1)].fail(move)
+        if len(held) > LATE_EPISODES:
+            yield held.popleft().audit
+    yield from (each.audit for each in held)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rigd.audit.jobs import Job
-from rigd.audit.moved import MovedCameras
+from rigd.audit.moved import with_moves
 from rigd.audit.results import EpisodeAudit
 from rigd.audit.rigs import CameraKey, Learning, Lesson
 from rigd.audit.tracked import TrackedEpisode, arms_of, motions_of
@@ -122,7 +122,7 @@ class _Audit:
 
 
 def audit_in_order(jobs: Sequence[Job], run: Runner) -> Iterator[EpisodeAudit]:
-    return map(MovedCameras().add, _Audit(jobs, run).results())
+    return with_moves(_Audit(jobs, run).results())
 
 
 def crashed(task: Job | Turn | Lesson) -> EpisodeAudit | Learning:

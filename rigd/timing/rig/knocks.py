@@ -1,0 +1,138 @@
+"""Watches one wrist camera for knocks, from its frames and its arm's streams as they come."""
+
+from collections import deque
+from itertools import takewhile
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rigd.timing.frames import MAX_GAP_NS, MIN_PERIOD_NS, Points
+from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.hands import hand_at
+from rigd.timing.rig.jolts import OVERLAP_FRAMES, find_jolts
+from rigd.timing.rig.learned import CameraModel
+from rigd.timing.rig.mount import AROUND_S, span_turns
+from rigd.timing.rig.pieces import PIECE_S
+from rigd.timing.rig.turns import TurnWatch, carrying_arm, knock_of
+from rigd.timing.smoothing import Floats
+from rigd.timing.tracking import Grey
+from rigd_calib.fingers import FingerWatch, Knock
+from rigd_drivers.streams import JointStream, SignalStream
+
+KEPT_ROWS_NS = 6_000_000_000
+WAITING_PICTURES = 8
+SPAN_NS, AROUND_NS = round(PIECE_S * 1e9), round(AROUND_S * 1e9)
+PICTURE_WAIT_NS = 150_000_000  # For the joints from just after it.
+
+Motion = tuple[JointStream | SignalStream, NDArray[np.int64], Floats]
+
+
+class _Rows:
+    """The last seconds of one stream."""
+
+    def __init__(self, stream: JointStream | SignalStream) -> None:
+        self.stream = stream
+        self.latest_ns = 0
+        self._batches: list[tuple[NDArray[np.int64], Floats]] = []
+
+    def add(self, time_ns: ArrayLike, rows: ArrayLike) -> None:
+        times = np.array(time_ns, np.int64, ndmin=1)
+        if len(times) and np.size(rows) == len(times) * len(self.stream.names):
+            self._batches.append((times, np.array(rows, float).reshape(len(times), -1)))
+            self.latest_ns = int(times[-1])
+            while abs(self.latest_ns - self._batches[0][0][-1]) > KEPT_ROWS_NS:
+                del self._batches[0]
+
+    def motion(self, since_ns: int) -> Motion:
+        recent = [*takewhile(lambda batch: batch[0][-1] >= since_ns, self._batches[::-1])]
+        times, rows = map(np.concatenate, zip(*(recent[::-1] or self._batches), strict=True))
+        return self.stream, times, rows
+
+
+class KnockWatch:
+    """Both witnesses of one wrist camera: the world against the arm's model, and the fingers."""
+
+    def __init__(self, arm: str, fingers: FingerWatch | None = None) -> None:
+        self.fingers = fingers
+        self.model: CameraModel | None = None
+        self.turns = TurnWatch()
+        self.knock: Knock | None = None  # One that is sure is final.
+        self._arm = arm
+        self._rows: dict[str, _Rows] = {}
+        self._frames: list[tuple[int, Points]] = []
+        self._pictures: deque[tuple[int, Grey]] = deque(maxlen=WAITING_PICTURES)
+        self._skew_ms = 0.0
+
+    def use(self, model: CameraModel | None, time_ns: int) -> None:
+        """Judge by this model, which describes the camera as it is at that time."""
+        self.model = model if carrying_arm(model) == self._arm else None
+        self.turns = TurnWatch(self.model and self.model.arms[self._arm].error_deg, time_ns)
+        self._frames, self._skew_ms = [], 0.0
+
+    def add_rows(
+        self, stream: JointStream | SignalStream, time_ns: ArrayLike, rows: ArrayLike
+    ) -> None:
+        """Add rows of any stream. Only the state of the camera's own arm is kept."""
+        if (stream.arm, stream.role) == (self._arm, "state"):
+            if stream.name not in self._rows or self._rows[stream.name].stream != stream:
+                self._rows[stream.name] = _Rows(stream)
+            self._rows[stream.name].add(time_ns, rows)
+
+    def add_frame(self, time_ns: int, points: Points) -> None:
+        since_ns = time_ns - self._frames[-1][0] if self._frames else MIN_PERIOD_NS
+        if abs(since_ns) > MAX_GAP_NS:
+            self.cut()
+        elif since_ns < MIN_PERIOD_NS:
+            return
+        self._frames.append((time_ns, points))
+
+    def add_picture(self, time_ns: int, grey: Grey) -> None:
+        """Add a tracked frame's picture. About two a second are enough."""
+        self._pictures.append((time_ns, grey))
+
+    def cut(self) -> None:
+        """Mark a break: the next frame does not continue the last."""
+        self._frames = []
+
+    def solve(self) -> Knock | None:
+        """Weigh whatever has its joints by now."""
+        if self.knock and self.knock.is_sure:
+            self.cut()
+        elif self._solve_pictures() | self._solve_span():
+            self.knock = knock_of(self.fingers, self.turns)
+        return self.knock
+
+    def _solve_pictures(self) -> bool:
+        joints = (rows for rows in self._rows.values() if rows.stream.kind == "joints")
+        rows, has_news = next(joints, None), False
+        while rows and self._pictures and rows.latest_ns > self._pictures[0][0] + PICTURE_WAIT_NS:
+            time_ns, grey = self._pictures.popleft()
+            if self.fingers is None or not self.fingers.takes(grey):
+                self.fingers = FingerWatch.of(grey)
+            if hand := hand_at(*rows.motion(time_ns - AROUND_NS), time_ns):
+                self.fingers.feed(time_ns, grey, hand, self.model and self.model.lens.focal_px)
+                has_news = True
+        return has_news
+
+    def _solve_span(self) -> bool:
+        if not self._frames or self._frames[-1][0] < self._frames[0][0] + SPAN_NS + AROUND_NS:
+            return False
+        start_ns = self._frames[0][0]
+        frames = [frame for frame in self._frames if frame[0] < start_ns + SPAN_NS]
+        del self._frames[: len(frames)]
+        self._find_jolts(frames + self._frames[:OVERLAP_FRAMES])
+        rows = self._rows.get(self.model.arms[self._arm].model.stream) if self.model else None
+        if self.model and rows and rows.latest_ns:
+            motion = rows.motion(start_ns - 2 * AROUND_NS)
+            footage = Footage(frames, [motion], self.model.lens.size, near_ms=self._skew_ms)
+            for span in span_turns(footage, self.model):
+                self.turns.add(span)
+                self._skew_ms = (self._skew_ms + span.skew_ms) / 2
+        return True
+
+    def _find_jolts(self, frames: list[tuple[int, Points]]) -> None:
+        if self.model:
+            lens = self.model.lens
+            self.turns.jolts += find_jolts(frames, np.array(lens.size), lens.focal_px)
+        elif self.fingers:
+            self.turns.jolts += find_jolts(frames, self.fingers.size, self.fingers.focal_px)
