@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from rigd_drivers.streams import CameraStream
 
 MOST_NS = 80_000_000_000  # Of footage in all. More costs time, and adds little.
 UNSTEADY_PART_NS = 6_000_000_000  # Short enough for a drift to be nearly one skew.
+RESTLESS = "It stands somewhere else in each episode, so none of them says much of the next."
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,13 @@ def learn(lesson: Lesson) -> Learning:
 
 def _learn(lesson: Lesson) -> Learning:
     camera, episodes = lesson.camera, lesson.episodes
-    chosen = _soundest([_time(lesson, episode, None) for episode in episodes])
-    used = [each for each in episodes if each.id in {timed.id for timed in chosen}] or [*episodes]
+    timed = [_time(lesson, episode, None) for episode in episodes]
+    stills = [each.placement.stills for each in timed]
+    if len(timed) > 2 and all(is_elsewhere(*pair) for pair in pairwise(stills)):
+        ids = tuple(each.id for each in timed)
+        return Learning(camera, LearnedCamera(why_no_model=RESTLESS), ids, stills=stills[-1])
+    chosen = _soundest(timed)
+    used = [each for each in episodes if each.id in {own.id for own in chosen}] or [*episodes]
     known = arms_of(used[0].opened, _joined(used), lesson.named)
     wrist_of = _carrier(camera, used[0], known, [each.skew for each in chosen])
     stream, calibration = used[0].pictures[camera].series.stream, used[0].opened.origin.calibration
@@ -66,7 +73,7 @@ def _learn(lesson: Lesson) -> Learning:
         if again and _steadiness(again) != _steadiness(chosen):
             better = learn_camera(_footages(again), known.models, wrist_of, [learned.model], lens)
             learned, chosen = (better, again) if better.model else (learned, chosen)
-    elif why := _why_no_arm(known, wrist_of) or "":
+    elif why := _why_no_arm(known, wrist_of):
         learned = learned.model_copy(update={"why_no_model": why})
     ids = tuple(each.id for each in chosen)
     return Learning(camera, learned, ids, bool(known.models), chosen[-1].placement.stills)

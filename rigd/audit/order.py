@@ -46,7 +46,7 @@ class _Camera:
     def note(self, learning: Learning, position: int) -> None:
         self.last = learning.learned.model or self.last
         self.wait = SAMPLE_EPISODES if self.served >= WORTHWHILE_EPISODES else BACK_OFF * self.wait
-        if learning.has_arms and not learning.learned.model:
+        if not learning.learned.model and (learning.has_arms or not learning.learned.slack):
             self.wait = max(self.wait, BACK_OFF * SAMPLE_EPISODES)
         self.served, self.next_try = 0, position + self.wait
 

@@ -12,7 +12,7 @@ from rigd_calib.stills import still_shift_px
 CameraKey = tuple[str, str]  # The rig, and the camera's name.
 Stills = Sequence[Array | None]
 
-ELSEWHERE_WIDTHS = 0.05  # A knock shifts the picture by less.
+ELSEWHERE_WIDTHS = 0.025  # About a degree and a half. A smaller knock hardly changes a skew.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class TimedEpisode:
     analyses: dict[str, PictureAnalysis]  # By stream.
     placements: dict[str, Placement]  # By camera, as are the next two.
     learnings: dict[str, Learning]
-    why: dict[str, str | None]  # Why the rigid model did not time it.
+    why: dict[str, str]  # Why the rigid model did not time it.
     lost: frozenset[CameraKey]  # Learning them from this episode on may do better.
     fitted: frozenset[CameraKey]
 
@@ -44,21 +44,18 @@ def time_episode(
 
     with ThreadPoolExecutor(threads) as pool:
         placements = dict(zip(episode.cameras, pool.map(place, episode.cameras), strict=True))
-        has_left = any(
-            is_elsewhere(own.stills, placements[n].stills) for n, own in learnings.items()
-        )
-        # Another rig has other play. A rigid model shows that by not fitting, but slack cannot.
-        unsure = {n for n in keys if has_left and n in learned and not learned[n].model}
+        left = {n for n, own in learnings.items() if is_elsewhere(own.stills, placements[n].stills)}
+        # It may be another rig, with other play. A rigid model would show that, but slack cannot.
+        unsure = left | {n for n, own in learned.items() if left and n in keys and own.slack}
         analyses = dict(zip(episode.pictures, pool.map(time, episode.pictures), strict=True))
     why = {
-        name: ELSEWHERE if name in unsure else own.why_no_model or UNFITTED
+        name: own.why_no_model or (ELSEWHERE if name in unsure else UNFITTED)
         for name, own in learned.items()
         if analyses[name].skew.method == "gaussian-process"
     }
     lost = frozenset(
         key
         for name, key in keys.items()
-        if has_left or name not in learnings or (name in why and learnings[name].has_arms)
+        if left or name not in learnings or (name in why and learnings[name].has_arms)
     )
-    used = {name: each for name, each in learnings.items() if name not in unsure}
-    return TimedEpisode(analyses, placements, used, {**why}, lost, frozenset(keys.values()) - lost)
+    return TimedEpisode(analyses, placements, learnings, why, lost, frozenset(keys.values()) - lost)
