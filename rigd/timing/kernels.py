@@ -10,7 +10,7 @@ OFFSET_VARIANCE_RAD2 = 10.0  # Large, since where a corner starts is free.
 NEIGHBOURS = 6  # Candidates in one interpolation. A higher degree would ring.
 LEAST_SPREAD_SHARE = 0.2  # Of its neighbours', since a polynomial can dip below zero.
 ROUNDING = 1e-9  # Keeps the determinant of a perfectly straight track above zero.
-DAMPING_RATIO = 0.15  # Links are lightly damped. It is not fitted, which saves a search.
+SPEED_ROWS = 4  # To each side, for a joint's speed. Over fewer, it is mostly encoder noise.
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -28,7 +28,7 @@ def residuals(
     work = np.empty((rows, rows + 2 * tracks))
     flat = xy.reshape(rows, 2 * tracks)
     for candidate in range(len(joints)):
-        _covariance(joints[candidate], time_s, noise, work)
+        covariance(joints[candidate], time_s, noise, work)
         for row in range(rows):
             right = work[row, rows:]
             for k in range(2 * tracks):
@@ -39,7 +39,7 @@ def residuals(
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _covariance(joints: Floats, time_s: Floats, noise: Floats, work: Floats) -> None:
+def covariance(joints: Floats, time_s: Floats, noise: Floats, work: Floats) -> None:
     """Fill the square on the left of `work` with the covariance between the rows."""
     white, jitter_s, walk, slide, bend2 = noise[0], noise[1], noise[2], noise[3], noise[4] ** 2
     rows = len(time_s)
@@ -147,17 +147,6 @@ def _spread(sums: Floats, out: Floats) -> None:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def with_backlash(position: Floats, play_rad: float) -> Floats:
-    """Where links are that follow `position[row, joint]` only once it is `play_rad` away."""
-    link = position.copy()
-    for row in range(1, len(link)):
-        for joint in range(link.shape[1]):
-            motor = position[row, joint]
-            link[row, joint] = min(max(link[row - 1, joint], motor - play_rad), motor + play_rad)
-    return link
-
-
-@njit(cache=True, fastmath=True, error_model="numpy")
 def sample(position: Floats, places: Floats, frames_per_row: int) -> Floats:
     """Read `position[place, joint]` at fractional `places[candidate, frame]`, holding its ends.
 
@@ -179,16 +168,32 @@ def sample(position: Floats, places: Floats, frames_per_row: int) -> Floats:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def with_flex(position: Floats, hz: float) -> Floats:
-    """Where links are that swing about `position[row, joint]`, at this frequency."""
-    link = position.copy()
-    turn = 2 * np.pi * hz * GRID_S
-    decay = np.exp(-DAMPING_RATIO * turn)
+def with_slack(position: Floats, sizes: Floats, shape: Floats) -> Floats:
+    """Where links are whose motors follow `position[row, joint]`.
+
+    `sizes` is [kind, joint]: play, friction and flex. Each may be negative, so that noise about
+    zero biases nothing. `shape` holds friction's knee, and the swing's frequency and damping.
+    """
+    knee_rad_s, turn, damping = shape[0], 2 * np.pi * shape[1] * GRID_S, shape[2]
+    decay = np.exp(-damping * turn)
     first, second = 2 * decay * np.cos(turn), -(decay**2)
-    for joint in range(link.shape[1]):
-        q, bend, before = position[:, joint], 0.0, 0.0
-        for row in range(2, len(link)):
-            push = decay * (q[row] - 2 * q[row - 1] + q[row - 2])
-            bend, before = first * bend + second * before - push, bend
-            link[row, joint] += bend
+    rows, joints = position.shape
+    link, loose = np.empty((rows, joints)), np.empty(rows)
+    for joint in range(joints):
+        q, play_rad, friction_rad = position[:, joint], sizes[0, joint], sizes[1, joint]
+        slipped = 0.0
+        for row in range(rows):
+            slipped += q[row] - q[max(row - 1, 0)]
+            slipped = min(max(slipped, -abs(play_rad)), abs(play_rad))
+            before, after = max(row - SPEED_ROWS, 0), min(row + SPEED_ROWS, rows - 1)
+            speed = (q[after] - q[before]) / (GRID_S * (after - before))
+            held = friction_rad * np.tanh(speed / knee_rad_s) if friction_rad else 0.0
+            loose[row] = q[row] - np.sign(play_rad) * slipped - held
+        gain = sizes[2, joint] * (1 - first - second) / GRID_S**2
+        bend, last = 0.0, 0.0
+        for row in range(rows):
+            if row >= 2:
+                push = gain * (loose[row] - 2 * loose[row - 1] + loose[row - 2])
+                bend, last = first * bend + second * last - push, bend
+            link[row, joint] = loose[row] + bend
     return link

@@ -14,13 +14,14 @@ from rigd.timing.model import (
     TrackModel,
     Trial,
     best_models,
+    learned_model,
     likelihood,
     rival_likelihood,
 )
-from rigd.timing.slack import Slack
+from rigd.timing.slack import Slack, without_readout
 from rigd.timing.smoothing import Floats, JointPath
 from rigd.timing.tracks import Tracks
-from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WHOLE, WindowEvidence
+from rigd.timing.window import ALONE, CANDIDATES_MS, SKEWS_MS, WHOLE, WITH_LEADER, WindowEvidence
 
 # Gains are for each row, above a track that is merely smooth in time.
 MIN_GAIN_NATS = 0.05  # A track of something else gains this much by luck.
@@ -53,7 +54,7 @@ class MovingArm:
 
 
 @dataclass(frozen=True)
-class _ArmFit:
+class ArmFit:
     """The tracks that one arm explains best, and its models of them."""
 
     arm: MovingArm
@@ -68,14 +69,27 @@ def window_evidence(
     tracks: Tracks, arms: Sequence[MovingArm], stop_ns: int, slack: Slack | None = None
 ) -> WindowEvidence:
     """What the tracks say of the skew. Tracks and arms are timed from `stop_ns`."""
+    return evidence_of(fit_arms(tracks, arms, slack), stop_ns, slack)
+
+
+def fit_arms(tracks: Tracks, arms: Sequence[MovingArm], slack: Slack | None) -> list[ArmFit]:
+    """Give each track to the arm that explains it best, and fit each arm that has any."""
+    tracks = without_readout(tracks, slack.readout_ms, slack.height_px) if slack else tracks
     time_only = rival_likelihood(tracks)
-    plain = [TrackModel(arm.state).fit(tracks) for arm in arms]
+    learned = [slack and learned_model(arm.state, arm.stream, slack) for arm in arms]
+    first = [model or TrackModel(arm.state) for model, arm in zip(learned, arms, strict=True)]
+    plain = [model.fit(tracks) for model in first]
     owner = np.argmax([likelihood(fit[WHOLE], tracks.lengths).max(axis=0) for fit in plain], axis=0)
-    fits = [
-        _fit_arm(arm, tracks.only(own), plain[index][..., own], time_only[:, own])
+    return [
+        _fit_arm(arm, learned[index], tracks.only(own), plain[index][..., own], time_only[:, own])
         for index, arm in enumerate(arms)
         if (own := owner == index).any()
     ]
+
+
+def evidence_of(fits: Sequence[ArmFit], stop_ns: int, slack: Slack | None) -> WindowEvidence:
+    """Sum up the arms' fits to one window."""
+    tracks = fits[0].tracks
     arm_weights = [float(_weights(f.gains[WHOLE], f.tracks.lengths).sum()) for f in fits]
     least_weight = max(MIN_FOLLOWED_WEIGHT, MIN_FOLLOWED_SHARE * sum(arm_weights))
     weighed = zip(fits, arm_weights, strict=True)
@@ -86,7 +100,7 @@ def window_evidence(
     return WindowEvidence(
         support=np.array([_support(*d, lag_ms or 0) for d in zip(gains, depths, strict=True)]),
         witnesses=_witnesses(gains[WHOLE], depths[WHOLE]),
-        corners=len(owner),
+        corners=gains.shape[-1],
         since_ns=stop_ns + round(1e9 * tracks.frame_s[-1]),
         followed_arms=tuple(fit.arm.name for fit, own in weighed if own >= least_weight),
         lag_ms=lag_ms,
@@ -95,20 +109,31 @@ def window_evidence(
         slack_ms=main.rigid.skew_ms - main.best.skew_ms,
         jitter_ms=tracks.jitter_ms,
         wander_ms=tracks.wander_ms,
+        systematic_ms=slack.systematic_ms if slack else 0.0,
     )
 
 
-def _fit_arm(arm: MovingArm, tracks: Tracks, plain: Floats, time_only: Floats) -> _ArmFit:
-    """Choose an arm's models. `plain` is the fit of the quiet model with rigid links."""
+def _fit_arm(
+    arm: MovingArm, learned: TrackModel | None, tracks: Tracks, plain: Floats, time_only: Floats
+) -> ArmFit:
+    """Choose an arm's model, unless one was learned.
+
+    `plain` is the fit of that one, or else of the quiet model with rigid links.
+    """
     gain = likelihood(plain[WHOLE], tracks.lengths) - time_only[WHOLE]
     weights = _weights(gain, tracks.lengths) + LEAST_WEIGHT
-    rigid, best = best_models(arm.state, tracks, weights, CANDIDATES_MS[(gain @ weights).argmax()])
-    sums = plain if best is rigid and best.model.noise == QUIET else best.model.fit(tracks)
+    near_ms = CANDIDATES_MS[(gain @ weights).argmax()]
+    if learned:
+        rigid = best = learned.trial(tracks, weights, near_ms)
+    else:
+        rigid, best = best_models(arm.state, tracks, weights, near_ms)
+    is_plain = learned or (best is rigid and best.model.noise == QUIET)
+    sums = plain if is_plain else best.model.fit(tracks)
     fine = [likelihood(*depth, FINE_PLACES) for depth in zip(sums, tracks.depths, strict=True)]
-    return _ArmFit(arm, tracks, weights, rigid, best, np.array(fine) - time_only[:, None])
+    return ArmFit(arm, tracks, weights, rigid, best, np.array(fine) - time_only[:, None])
 
 
-def _against_command(fit: _ArmFit) -> tuple[float | None, float | None]:
+def _against_command(fit: ArmFit) -> tuple[float | None, float | None]:
     """The arm's lag, and how much better than its state its command explains the tracks."""
     if fit.arm.command_and_lag_ms is None:
         return None, None
@@ -118,7 +143,7 @@ def _against_command(fit: _ArmFit) -> tuple[float | None, float | None]:
     return lag_ms, trial.score - fit.best.score
 
 
-def _novelty(fit: _ArmFit) -> float:
+def _novelty(fit: ArmFit) -> float:
     """The share of the joints' velocity that is no linear function of their position.
 
     Periodic motion has none, and there a fit absorbs any skew.
@@ -132,20 +157,43 @@ def _novelty(fit: _ArmFit) -> float:
 
 
 def _weights(gain: Floats, rows: NDArray[np.intp]) -> Floats:
-    return np.asarray(np.clip(gain.max(axis=0) / rows - MIN_GAIN_NATS, 0, FULL_GAIN_NATS))
+    """Each track's weight. One whose fit overflowed, as on a garbage reading, has none."""
+    return np.asarray(np.fmax(gain.max(axis=0) / rows - MIN_GAIN_NATS, 0).clip(max=FULL_GAIN_NATS))
 
 
 def _support(gain: Floats, rows: NDArray[np.intp], lag_ms: float) -> Floats:
     """The tracks' summed, tempered log-likelihood of each skew, as [view, skew]."""
     weights = _weights(gain, rows)
-    gain, weights = gain[:, weights > 0], weights[weights > 0]
-    belief = np.exp((gain - gain.max(axis=0)) / TEMPERATURE, dtype=np.float32)
-    belief += OUTLIER_SHARE * belief.mean(axis=0)
+    _, views = _beliefs(gain[:, weights > 0], lag_ms)
+    support = np.log(views) @ weights[weights > 0]
+    support = (support - support.max()) * _crowd_share(weights)
+    return np.asarray(support.astype(np.float16), np.float64)  # As it will be stored.
+
+
+def weights_at(fits: Sequence[ArmFit], skew_ms: float, lag_ms: float | None) -> list[Floats]:
+    """For each arm, how much each track's log-likelihood adds to the support near that skew.
+
+    `lag_ms` is given if a leader is in view.
+    """
+    gain = np.concatenate([fit.gains[WHOLE] for fit in fits], axis=-1)
+    weights = _weights(gain, np.concatenate([fit.tracks.lengths for fit in fits]))
+    own, views = _beliefs(gain, lag_ms or 0)
+    shares = own / views[ALONE] if lag_ms is None else FOLLOWER_SHARE * own / views[WITH_LEADER]
+    weights *= shares[np.abs(SKEWS_MS - skew_ms).argmin()] * _crowd_share(weights) / TEMPERATURE
+    return np.split(weights, np.cumsum([len(fit.weights) for fit in fits[:-1]], dtype=int))
+
+
+def _beliefs(gain: Floats, lag_ms: float) -> tuple[Floats, Floats]:
+    """Each track's tempered likelihood as [skew, track], and in each view with outliers allowed."""
+    own = np.exp((gain - gain.max(axis=0)) / TEMPERATURE, dtype=np.float32)
+    belief = own + OUTLIER_SHARE * own.mean(axis=0)
     # A corner on the leader arm is ahead of the state, so it favours a skew that is one lag less.
     ahead = belief[np.searchsorted(SKEWS_MS + (SKEWS_MS[1] - SKEWS_MS[0]) / 2, SKEWS_MS - lag_ms)]
-    views = np.log([belief, FOLLOWER_SHARE * belief + (1 - FOLLOWER_SHARE) * ahead]) @ weights
-    support = (views - views.max()) * CROWD_SCALE / max(weights.sum(), 1) ** CROWD_POWER
-    return np.asarray(support.astype(np.float16), np.float64)  # As it will be stored.
+    return own, np.array([belief, FOLLOWER_SHARE * belief + (1 - FOLLOWER_SHARE) * ahead])
+
+
+def _crowd_share(weights: Floats) -> float:
+    return float(CROWD_SCALE / max(weights.sum(), 1) ** CROWD_POWER)
 
 
 def _witnesses(gain: Floats, rows: NDArray[np.intp]) -> Floats:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
+from rigd.timing.kernels import likelihoods, residuals, sample, with_slack
+from rigd.timing.slack import FLEX, FRICTION, PLAY, Shape, Slack
 from rigd.timing.smoothing import GRID_S, Floats, JointPath
 from rigd.timing.tracks import Tracks
 from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WHOLE
-
-LinkModel = Callable[[Floats, float], Floats]
 
 
 class Noise(NamedTuple):
@@ -29,9 +28,11 @@ class Noise(NamedTuple):
 
 QUIET = Noise(6e-4, 0.0015, 0.0012, 0.005, 4.0)  # A 12-bit encoder, and evenly stamped frames.
 NOISY = Noise(1.5e-3, 0.007, 0.006, 0.02, 4.0)  # A loose arm, logged by a loop with poor timing.
-PLAYS_RAD = tuple(0.001 * 2 ** (step / 2) for step in range(9))  # Half of 0.1° to 1.8° of backlash.
+# Of play or of friction: half of 0.1° to 1.8° of backlash.
+SIZES_RAD = tuple(0.001 * 2 ** (step / 2) for step in range(9))
 FLEX_HZ = (8.0, 6.7, 5.6, 4.7, 3.9, 3.3)  # Rows at about 15 Hz cannot show a faster swing.
 SLACK_MARGIN_NATS = 0.01  # For each row. Slack also hides encoder noise, so it must earn its place.
+FRICTION_MARGIN_NATS = 0.05  # Friction also sharpens joints that are seldom read.
 # The joints' rival is time itself, as one joint at a steady speed: its rad/s, and its noise in rad.
 TIME_ONLY_MODELS = ((4.0, 0.003), (4.0, 0.015), (8.0, 0.015), (4.0, 0.08))
 TIME_ONLY_BEND_RAD = 2.8  # At those speeds, a path turns within 0.35 to 0.7 s, as a hand's does.
@@ -39,7 +40,7 @@ NEAR_MS: Floats = np.linspace(-51, 34, 6)  # Mostly earlier, since slack looks l
 FINE_NEAR_MS = np.linspace(NEAR_MS[0], NEAR_MS[-1], 35)  # About as fine as SKEWS_MS.
 # The finer skews, as fractional numbers of the skews that are fitted.
 FINE_PLACES = np.interp(SKEWS_MS, CANDIDATES_MS, np.arange(len(CANDIDATES_MS)))
-_NEAR_PLACES = np.interp(FINE_NEAR_MS, NEAR_MS, np.arange(len(NEAR_MS)))
+NEAR_PLACES = np.interp(FINE_NEAR_MS, NEAR_MS, np.arange(len(NEAR_MS)))
 _SCORE = attrgetter("score")
 
 
@@ -61,7 +62,7 @@ class TrackModel:
 
     def trial(self, tracks: Tracks, weights: Floats, near_ms: float) -> "Trial":
         sums = self.fit(tracks, near_ms + NEAR_MS)[WHOLE]
-        total = likelihood(sums, tracks.lengths, _NEAR_PLACES) @ weights
+        total = likelihood(sums, tracks.lengths, NEAR_PLACES) @ weights
         score = float(total.max() / (tracks.lengths @ weights))
         return Trial(self, score, near_ms + float(FINE_NEAR_MS[total.argmax()]))
 
@@ -72,6 +73,29 @@ class Trial(NamedTuple):
     model: TrackModel
     score: float  # The mean log-likelihood of a row.
     skew_ms: float
+
+
+def learned_model(state: JointPath, stream: str, slack: Slack) -> TrackModel | None:
+    """The model of that stream's links. None if nothing was learned of such a stream."""
+    arm = slack.arms.get(stream)
+    if arm is None or len(arm.play_rad) != state.position.shape[1]:
+        return None
+    return TrackModel(links_of(state, arm.sizes, slack.shape), noise_between(arm.noisiness))
+
+
+def links_of(motors: JointPath, sizes: Floats, shape: Shape) -> JointPath:
+    """The links' path, for slack whose `sizes` are [kind, joint]."""
+    return JointPath(motors.start_s, with_slack(motors.position, sizes, np.array(shape, float)))
+
+
+def flex_s2_at(swing_hz: float) -> float:
+    """The flex of a plain mass on a spring that swings at this frequency."""
+    return float(2 * np.pi * swing_hz) ** -2
+
+
+def noise_between(share: float) -> Noise:
+    """The noise that lies this far from QUIET to NOISY."""
+    return Noise(*(np.array(QUIET) * np.divide(NOISY, QUIET) ** share).tolist())
 
 
 def likelihood(sums: Floats, rows: NDArray[np.intp], places: Floats | None = None) -> Floats:
@@ -94,21 +118,24 @@ def rival_likelihood(tracks: Tracks) -> Floats:
 def best_models(
     path: JointPath, tracks: Tracks, weights: Floats, near_ms: float
 ) -> tuple[Trial, Trial]:
-    """The best model with rigid links, and the best once backlash and flex are allowed."""
+    """The best model with rigid links, and the best once all joints may have the same slack."""
 
-    def attempt(links_of: LinkModel, position: Floats, size: float, like: Trial) -> Trial:
-        model = TrackModel(JointPath(path.start_s, links_of(position, size)), like.model.noise)
+    def attempt(motors: JointPath, kind: int, size: float, like: Trial) -> Trial:
+        sizes = np.zeros((3, motors.position.shape[1]))
+        sizes[kind] = flex_s2_at(size) if kind == FLEX else size
+        shape = Shape(swing_hz=size) if kind == FLEX else Shape()
+        model = TrackModel(links_of(motors, sizes, shape), like.model.noise)
         return model.trial(tracks, weights, like.skew_ms)
 
     rigid = max(
         (TrackModel(path, n).trial(tracks, weights, near_ms) for n in (QUIET, NOISY)), key=_SCORE
     )
-    loose = _best_size(
-        rigid, PLAYS_RAD, partial(attempt, with_backlash, path.position), SLACK_MARGIN_NATS
-    )
+    loose = _best_size(rigid, SIZES_RAD, partial(attempt, path, PLAY), SLACK_MARGIN_NATS)
+    held = _best_size(rigid, SIZES_RAD, partial(attempt, path, FRICTION), SLACK_MARGIN_NATS)
+    if held.score > loose.score + FRICTION_MARGIN_NATS:
+        loose = held
     # A spring of the wrong frequency fits worse than none, so every one must be tried.
-    links = loose.model.path.position
-    return rigid, _best_size(loose, FLEX_HZ, partial(attempt, with_flex, links), np.inf)
+    return rigid, _best_size(loose, FLEX_HZ, partial(attempt, loose.model.path, FLEX), np.inf)
 
 
 def _best_size(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rigd.timing.frames import FrameHistory, Points, WindowFrames
-from rigd.timing.kernels import likelihoods, residuals, sample, with_backlash, with_flex
+from rigd.timing.kernels import likelihoods, residuals, sample, with_slack
 from rigd.timing.matching import MovingArm, window_evidence
 from rigd.timing.motion import AFTER_NS, Motion, is_usable, usable_tracks
 from rigd.timing.rig.evidence import RigidTimer
@@ -32,8 +32,7 @@ def warm_up() -> None:
     residuals(np.zeros((1, 1, 2)), np.arange(2.0), np.ones(5), np.zeros((2, 2, 1)), lengths)
     likelihoods(np.zeros((1, 4, 1)), lengths[0], np.zeros(1))
     sample(np.zeros((2, 1)), np.zeros((1, 1)), 1)
-    with_flex(np.zeros((2, 1)), 0.0)
-    with_backlash(np.zeros((2, 1)), 0.0)
+    with_slack(np.zeros((2, 1)), np.zeros((3, 1)), np.ones(3))
 
 
 class SkewMonitor:

@@ -93,8 +93,12 @@ def best_view(windows: Sequence[Window]) -> int:
 
 def curve(evidence: WindowEvidence, depth: int, view: int) -> Floats:
     """A window's support for each skew, shrunk if its motion is periodic and so misleading."""
-    trust = min(1.0, evidence.novelty / FULL_NOVELTY) ** 2
-    return np.asarray(trust * evidence.support[depth, view])
+    return np.asarray(trust(evidence) * evidence.support[depth, view])
+
+
+def trust(evidence: WindowEvidence) -> float:
+    """The share of a window's support that counts."""
+    return min(1.0, evidence.novelty / FULL_NOVELTY) ** 2
 
 
 def window_run(windows: Sequence[Window], view: int) -> WindowRun:

@@ -3,9 +3,10 @@ import pytest
 
 from rigd.timing import kernels
 from rigd.timing.estimate import estimate
-from rigd.timing.model import likelihood
+from rigd.timing.model import flex_s2_at, likelihood, links_of
 from rigd.timing.monitor import warm_up
-from rigd.timing.smoothing import GRID_S, smooth
+from rigd.timing.slack import Shape
+from rigd.timing.smoothing import GRID_S, JointPath, smooth
 from tests.timing import reference
 from tests.timing.world import Case, simulate
 
@@ -28,29 +29,35 @@ def test_interpolated_likelihoods_match_fitted_ones():
 
 def test_nothing_is_compiled_after_the_warm_up():
     warm_up()
-    compiled = (
-        kernels.residuals,
-        kernels.likelihoods,
-        kernels.sample,
-        kernels.with_backlash,
-        kernels.with_flex,
-    )
+    compiled = (kernels.residuals, kernels.likelihoods, kernels.sample, kernels.with_slack)
     case = Case(seconds=5, arms=("works", "works"), backlash_rad=0.01, flex_hz=5)
     assert estimate(simulate(case).windows()).skew_ms is not None
     assert [len(kernel.signatures) for kernel in compiled] == [1] * len(compiled)
 
 
+def links(motor, shape=None, play_rad=0.0, friction_rad=0.0, flex_s2=0.0):
+    sizes = np.array([[play_rad], [friction_rad], [flex_s2]])
+    path = JointPath(0.0, np.array(motor, float)[:, None])
+    return links_of(path, sizes, shape or Shape()).position.ravel()
+
+
 def test_a_link_waits_for_its_play():
-    motor = np.array([[0.0], [0.5], [2.0], [1.5], [-1.0]])
-    assert kernels.with_backlash(motor, 1.0).ravel().tolist() == [0, 0, 1, 1, 0]
+    assert links([0, 0.5, 2, 1.5, -1], play_rad=1).tolist() == [0, 0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("rad_s", "held_rad"), [(2, 0.01), (-2, -0.01), (0.001, 1e-4), (0, 0)])
+def test_friction_holds_a_quick_link_by_an_angle_and_a_slow_one_by_a_time(rad_s, held_rad):
+    motor = rad_s * np.arange(0, 1, GRID_S)
+    link = links(motor, Shape(knee_rad_s=0.1), friction_rad=0.01)
+    assert motor - link == pytest.approx(held_rad, rel=0.01)
 
 
 @pytest.mark.parametrize("hz", [1.0, 5.0])
 def test_a_sprung_link_follows_the_textbook_response(hz):
-    time_s = np.arange(0, 10, GRID_S)
-    link = kernels.with_flex(np.sin(2 * np.pi * hz * time_s)[:, None], 5.0)
+    motor = np.sin(2 * np.pi * hz * np.arange(0, 10, GRID_S))
+    link = links(motor, Shape(swing_hz=5, damping_ratio=0.15), flex_s2=flex_s2_at(5))
     ratio = hz / 5.0
-    damping = 2j * kernels.DAMPING_RATIO * ratio
+    damping = 2j * 0.15 * ratio
     assert link[1000:].max() == pytest.approx(
         abs((1 + damping) / (1 - ratio**2 + damping)), rel=0.05
     )

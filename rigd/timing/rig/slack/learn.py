@@ -1,11 +1,100 @@
 """Learns one camera's slack from its footage."""
 
+import math
 from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.slack.belief import ALL_KINDS, Kinds, belief_at, broad_scales, prior_precision
+from rigd.timing.rig.slack.problem import SHAPE, Problem
+from rigd.timing.rig.slack.samples import Sample, Survey, scenes_of, survey
+from rigd.timing.rig.slack.start import best_start, slack_delay_ms, with_best_noise
 from rigd.timing.slack import Slack
+from rigd.timing.smoothing import Floats
+
+# More windows cost time, and soon tell no more than the models of slack can be trusted for.
+ENOUGH_WINDOWS, MAX_TRIED_WINDOWS, MAX_SAMPLES = 64, 160, 48
+WINDOWS_A_FOOTAGE = 20  # Or more, if there are few footages.
+STEPS = 2  # In each of three rounds.
+STEP_LENGTHS = (0.5, 1.0, 2.0, 3.0)  # The curvature is too high, as it takes each path for known.
+MAX_SHAPE_STEP = 0.5
+MISFIT_SHARE = 0.2  # Of the delay put down to slack, since no real gear obeys its models exactly.
 
 
-def learn_slack(footages: Sequence[Footage]) -> Slack | None:
-    """The slack that the footages share. None if too little of them follows the joints."""
-    return None
+def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | None:
+    """The slack that the footages share. None if too little of them follows a follower's joints."""
+    surveys = _first_surveys(footages)
+    if not surveys:
+        return None
+    problem, vector = _problem(footages, surveys, None)
+    problem = with_best_noise(problem, vector)
+    rough = problem.slack(_refined(problem, best_start(problem, vector), ALL_KINDS))
+    # Corners that slack had hidden now count, and a command no longer passes for links that swing.
+    surveys = [own for first in surveys if (own := survey(first.scenes, rough, not on_wrist))]
+    if not surveys:
+        return None
+    problem, vector = _problem(footages, surveys, rough)
+    problem = with_best_noise(problem, vector)
+    vector = _refined(problem, vector, ALL_KINDS)
+    kinds = belief_at(problem, vector).earned()
+    for places in problem.sizes.values():
+        vector[places] *= np.array(kinds)[:, None]
+    vector = _refined(problem, vector, kinds)
+    deviation_ms = belief_at(problem, vector).deviation_ms(vector)
+    misfit_ms = MISFIT_SHARE * slack_delay_ms(problem, vector)
+    return problem.slack(vector, math.hypot(1.96 * deviation_ms, misfit_ms))
+
+
+def _first_surveys(footages: Sequence[Footage]) -> list[Survey]:
+    """Enough of the footages, timed with nothing learned."""
+    surveys: list[Survey] = []
+    tried = 0
+    for footage in footages:
+        most = max(WINDOWS_A_FOOTAGE, ENOUGH_WINDOWS // len(footages))
+        scenes = list(islice(scenes_of(footage), most))
+        surveys += filter(None, [survey(scenes, None, may_see_leader=False)])
+        tried += len(scenes)
+        found = sum(len(own.scenes) for own in surveys if own.is_steady)
+        if found >= ENOUGH_WINDOWS or tried >= MAX_TRIED_WINDOWS:
+            break
+    return surveys
+
+
+def _problem(
+    footages: Sequence[Footage], surveys: Sequence[Survey], slack: Slack | None
+) -> tuple[Problem, Floats]:
+    """The problem of the surveys whose skew was steady, or else of all, and its vector so far."""
+    surveys = [own for own in surveys if own.is_steady] or surveys
+    samples = [(index, sample) for index, own in enumerate(surveys) for sample in own.samples]
+    kept = np.linspace(0, len(samples) - 1, min(len(samples), MAX_SAMPLES)).round().astype(int)
+    samples = [samples[index] for index in kept]
+    fingers = {sample.arm.stream: _fingers(footages, sample) for _, sample in samples}
+    problem = Problem(samples, fingers, {}, len(surveys), footages[0].size[1])
+    return problem, problem.vector(slack, [own.skew_ms for own in surveys])
+
+
+def _fingers(footages: Sequence[Footage], sample: Sample) -> NDArray[np.bool_]:
+    streams = (stream for footage in footages for stream, _, _ in footage.streams)
+    stream = next(stream for stream in streams if stream.name == sample.arm.stream)
+    if stream.kind != "joints":
+        return np.zeros(sample.arm.state.position.shape[1], bool)
+    return np.array([name in stream.grippers for name in stream.names])
+
+
+def _refined(problem: Problem, vector: Floats, kinds: Kinds) -> Floats:
+    """The vector after some Gauss-Newton steps."""
+    precision = prior_precision(problem, broad_scales(kinds))
+    for _ in range(STEPS):
+        belief = belief_at(problem, vector)
+        step = belief.best(kinds) - vector
+        step[SHAPE] = step[SHAPE].clip(-MAX_SHAPE_STEP, MAX_SHAPE_STEP)
+        tried = vector + np.outer(STEP_LENGTHS, step)
+        scores = [
+            problem.support(own, np.zeros(1))[0] / belief.dispersion - own @ precision @ own / 2
+            for own in tried
+        ]
+        vector = tried[np.argmax(scores)]
+    return vector
