@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from statistics import median
 
 import numpy as np
 
+from rigd.timing.estimate import estimate
+from rigd.timing.monitor import measure
 from rigd.timing.rig.clips import Clip, clip_of
 from rigd.timing.rig.errors import with_errors
 from rigd.timing.rig.fit import BETTER_SHARE, Fit, grouped, refine
@@ -18,6 +21,8 @@ from rigd.timing.window import CANDIDATES_MS
 MIN_SPANS = 5  # Enough to fit on some, and to try the fit on the others.
 SCREENING_ROUNDS = 5
 MAX_SYSTEMATIC_MS = 8.0
+MAX_STRAY_MS = 35.0  # More than slack adds to a rough skew, and less than a follower's lag.
+LEADER_FOOTAGES, LEADER_FRAMES = 3, 450
 
 
 class _NoModel(Exception):
@@ -38,7 +43,7 @@ def learn_camera(
     try:
         return LearnedCamera(model=_learn_model(footages, arms, wrist_of, starts, lens))
     except _NoModel as why:
-        return LearnedCamera(why_no_model=str(why), slack=learn_slack(footages))
+        return LearnedCamera(why_no_model=str(why), slack=learn_slack(footages, wrist_of is not None))
 
 
 def _learn_model(
@@ -65,6 +70,10 @@ def _learn_model(
             f"The arm's model missed {min(trial.misfit, 1):.0%} of the motion that it was tried "
             "on. Check that it is the right model, and that the joints are calibrated."
         )
+    if _strays(fit, clips):
+        raise _NoModel("The arm's model timed it far from where the joints alone do.")
+    if _is_fixed(fit.model) and _may_show_a_leader(footages):
+        raise _NoModel("It may see only a leader arm. Point it at the follower.")
     seen = fit.model.model_copy(update={"arms": {arm: fit.model.arms[arm] for arm in trial.arms}})
     timed = [replace(c, skew_ms=own.skew_ms) for c, own in zip(clips, fit.clips, strict=True)]
     model = with_errors(refine(timed, seen, lens is not None))
@@ -84,6 +93,29 @@ def _is_for(start: CameraModel, arms: Mapping[str, ArmModel], size: tuple[int, i
     )
 
 
+def _strays(fit: Fit, clips: Sequence[Clip]) -> bool:
+    """Whether the fit's skews are far from those that the footage came with.
+
+    So they are in a wrong minimum, and on a leader arm beside the follower, which fits as well.
+    """
+    pairs = zip(fit.clips, clips, strict=True)
+    apart_ms = [fitted.skew_ms - given.skew_ms for fitted, given in pairs if given.is_timed]
+    return bool(apart_ms) and abs(median(apart_ms)) > MAX_STRAY_MS
+
+
+def _is_fixed(model: CameraModel) -> bool:
+    return all(view.carrier is None for view in model.arms.values())
+
+
+def _may_show_a_leader(footages: Sequence[Footage]) -> bool:
+    """Whether the estimator that compares state with command doubts each footage that is tried."""
+    skews = (
+        estimate(measure(each.streams, "", each.frames[:LEADER_FRAMES], each.inter_coded))
+        for each in footages[:LEADER_FOOTAGES]
+    )
+    return all(skew.leader_doubt_ms or skew.reason == "unexplained" for skew in skews)
+
+
 def _best_fit(
     clips: Sequence[Clip], starts: Iterable[CameraModel], lens: Lens | None
 ) -> tuple[Fit, Trial] | None:
@@ -96,7 +128,7 @@ def _best_fit(
     ]
     if not fits:
         return None
-    best = min(fits, key=lambda fit: try_out(fit, shown).misfit)
+    best = min(fits, key=lambda fit: (_strays(fit, clips), try_out(fit, shown).misfit))
     best = refine(best.clips, best.model, bool(lens))
     return best, try_out(best, [clip.only(held_back(clip)) for clip in clips])
 
