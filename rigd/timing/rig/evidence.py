@@ -9,34 +9,36 @@ from numpy.typing import NDArray
 from rigd.timing.frames import WindowFrames
 from rigd.timing.matching import MovingArm
 from rigd.timing.motion import Motion
+from rigd.timing.peak import FLOOR_MS
 from rigd.timing.rig.learned import CameraModel
 from rigd.timing.rig.links import Bodies
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.rig.placing import motion_px, place
 from rigd.timing.rig.projection import fit_points
-from rigd.timing.rig.sight import MIN_PIECES, ArmPast, Sight, look
+from rigd.timing.rig.sight import MIN_PIECES, SeenArm, Sight, look
 from rigd.timing.smoothing import Floats
 from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WindowEvidence
 
 NUDGE_MS = 3.0  # Residuals are straight lines in the skew for far longer than this.
-SETTLED_MS = 8.0  # After a longer move, a corner may belong to another link.
+SETTLED_MS = 10.0  # After a longer move of the skew, a corner may belong to another link.
 MAX_ROUNDS, MAX_MOVE_MS = 4, 100.0
 MAX_MISFIT = 0.25  # The share of its own motion that an explained corner may leave unexplained.
-MIN_EXPLAINED_SHARE = 0.2
-LEAST_SCATTER_PX = 0.02
-DISSENT_SIGMAS = 4.0
+MIN_EXPLAINED_SHARE = 0.2  # Of the moving corners. The rest may be on a person, or a leader.
+LEAST_SCATTER_PX = 0.02  # No corner weighs more than one with this scatter.
 REWEIGHTS = 4
+# Corners share the errors of the joints, and frames those of their neighbours. So a skew's
+# variance is taken from how whole runs of this many frames pull at it.
 SHARED_FRAMES = 4
-CROWD = 3.0
-LEAST_SIGMA_MS = 1.0
-TAIL_FREEDOM = 8.0
+# A second has few such runs. So to that is added a multiple of the variance that independent
+# corners would give, and a floor.
+CROWD_FACTOR, LEAST_SIGMA_MS = 10.0, 1.0
+TAIL_FREEDOM = 8.0  # The support is Student's t, so that no window can object without limit.
 WITNESS_SIGMAS = 2.5
-UNKNOWN_SYSTEMATIC_MS = 2.0
 
 
 @dataclass(frozen=True)
 class _Lines:
-    """Each piece's residuals at one skew, and how they change with it, on its best arm."""
+    """Each piece's residuals at one skew, on its best arm, and how they change with the skew."""
 
     arms: NDArray[np.str_]
     residuals_px: Floats  # [piece, frame, axis]
@@ -44,10 +46,12 @@ class _Lines:
 
 
 @dataclass(frozen=True)
-class _Timing:
-    move_ms: float
+class _Move:
+    """How far from that skew the pieces fit best."""
+
+    ms: float
     sigma_ms: float
-    explained: NDArray[np.bool_]
+    is_explained: NDArray[np.bool_]
 
 
 class RigidTimer:
@@ -55,95 +59,96 @@ class RigidTimer:
 
     def __init__(self, model: CameraModel, motion: Motion) -> None:
         self._model, self._motion = model, motion
-        self._pasts = {name: ArmPast(view) for name, view in model.arms.items()}
+        self._arms = {name: SeenArm(view) for name, view in model.arms.items()}
         self._near_ms = 0.0
 
     def sight(self, frames: WindowFrames, arms: list[MovingArm], inter_coded: bool) -> Sight | None:
-        moving = {arm.name for arm in arms}
-        bodies = {
-            name: own
-            for name, past in self._pasts.items()
-            if name in moving and (own := past.bodies(self._motion, frames))
-        }
+        """What a window shows of the arms that move. None if too few corners do."""
+        seen = {arm.name: self._arms[arm.name] for arm in arms if arm.name in self._arms}
+        bodies = {name: b for name, arm in seen.items() if (b := arm.bodies(self._motion, frames))}
         return look(frames, bodies, inter_coded)
 
     def evidence(self, sight: Sight, near_ms: float | None = None) -> WindowEvidence | None:
         """The window's evidence. None if the model does not explain its picture near that skew."""
         skew_ms = self._near_ms if near_ms is None else near_ms
-        for _ in range(MAX_ROUNDS):
-            pieces = sight.pieces(skew_ms)
-            if len(pieces) < MIN_PIECES or not SKEWS_MS[0] < skew_ms < SKEWS_MS[-1]:
-                return None
-            lines = _lines(self._model, sight.bodies, pieces, skew_ms)
-            if (timing := _timing(pieces, lines)) is None:
-                return None
-            skew_ms += float(np.clip(timing.move_ms, -MAX_MOVE_MS, MAX_MOVE_MS))
-            if abs(timing.move_ms) < SETTLED_MS:
+        for _ in range(MAX_ROUNDS if sight.bodies else 0):
+            if len(pieces := sight.pieces(skew_ms)) < MIN_PIECES:
                 break
-        else:
-            return None
-        self._near_ms = skew_ms
-        support = (
-            -(TAIL_FREEDOM + 1)
-            / 2
-            * np.log1p(((SKEWS_MS - skew_ms) / timing.sigma_ms) ** 2 / TAIL_FREEDOM)
-        )
-        reach_ms = max(WITNESS_SIGMAS * timing.sigma_ms, CANDIDATES_MS[1] - CANDIDATES_MS[0])
-        arms, counts = np.unique(lines.arms[timing.explained], return_counts=True)
+            lines = _lines(self._model, sight.bodies, pieces, skew_ms)
+            if (move := _best_move(pieces, lines)) is None:
+                break
+            skew_ms += float(np.clip(move.ms, -MAX_MOVE_MS, MAX_MOVE_MS))
+            if not SKEWS_MS[0] < skew_ms < SKEWS_MS[-1]:
+                break
+            if abs(move.ms) < SETTLED_MS:
+                self._near_ms = skew_ms
+                return self._summed_up(sight, pieces, lines.arms[move.is_explained], move.sigma_ms)
+        return None
+
+    def _summed_up(
+        self, sight: Sight, pieces: Pieces, followed: NDArray[np.str_], sigma_ms: float
+    ) -> WindowEvidence:
+        """The evidence for the skew just found. `followed` has each explained corner's arm."""
+        sigmas = (SKEWS_MS - self._near_ms) / sigma_ms
+        support = -(TAIL_FREEDOM + 1) / 2 * np.log1p(sigmas**2 / TAIL_FREEDOM)
+        reach_ms = max(WITNESS_SIGMAS * sigma_ms, CANDIDATES_MS[1] - CANDIDATES_MS[0])
+        arms, counts = np.unique(followed, return_counts=True)
         return WindowEvidence(
             support=np.tile(support.astype(np.float16).astype(float), (2, 2, 1)),
-            witnesses=float(counts.sum()) * (np.abs(CANDIDATES_MS - skew_ms) <= reach_ms),
+            witnesses=float(len(followed)) * (np.abs(CANDIDATES_MS - self._near_ms) <= reach_ms),
             corners=len(pieces),
             since_ns=sight.stop_ns + round(1e9 * pieces.time_s.min()),
             followed_arms=tuple(arms[counts >= MIN_PIECES].tolist()),
             lag_ms=None,
             command_advantage=None,
-            novelty=1.0,
+            novelty=1.0,  # A rigid model has no freedom with which to absorb a skew.
             slack_ms=0.0,
             jitter_ms=sight.fresh.jitter_ms,
             wander_ms=sight.fresh.wander_ms,
-            systematic_ms=self._model.systematic_ms or UNKNOWN_SYSTEMATIC_MS,
+            systematic_ms=self._model.systematic_ms or FLOOR_MS,
         )
 
 
 def _lines(model: CameraModel, bodies: dict[str, Bodies], pieces: Pieces, skew_ms: float) -> _Lines:
     placings = [place(model, own, pieces, skew_ms) for own in bodies.values()]
     owners = np.argmin([placing.cost for placing in placings], axis=0)
-    before, after = np.zeros((2, *pieces.xy.shape))
+    nudged = np.zeros((2, *pieces.xy.shape))
     for index, (own, placing) in enumerate(zip(bodies.values(), placings, strict=True)):
         mine = owners == index
         part, on, priors = pieces.only(mine), placing.on[mine], placing.priors[mine]
-        for result, nudge_ms in (before, -NUDGE_MS), (after, NUDGE_MS):
-            result[mine] = fit_points(model, own, part, on, skew_ms + nudge_ms, priors).residuals_px
-    before, after = np.nan_to_num(before, nan=1e3), np.nan_to_num(after, nan=1e3)
-    return _Lines(
-        np.array([*bodies])[owners], (before + after) / 2, (after - before) / (2 * NUDGE_MS)
-    )
+        for side, ms in enumerate((skew_ms - NUDGE_MS, skew_ms + NUDGE_MS)):
+            nudged[side, mine] = fit_points(model, own, part, on, ms, priors).residuals_px
+    before, after = np.nan_to_num(nudged, nan=1e3, posinf=1e3, neginf=1e3)
+    arms = np.array([*bodies])[owners]
+    return _Lines(arms, (before + after) / 2, (after - before) / (2 * NUDGE_MS))
 
 
-def _timing(pieces: Pieces, lines: _Lines) -> _Timing | None:
+def _best_move(pieces: Pieces, lines: _Lines) -> _Move | None:
+    """Least squares, with each piece weighted by its own scatter. None if too few are explained."""
     r, d = lines.residuals_px, lines.slopes
-    rr, rd, dd = (np.einsum("pfa,pfa->p", a, b) for a, b in ((r, r), (r, d), (d, d)))
-    dd = dd + 1e-12
-    freedom = 2 * pieces.counts - 3
-    limit = (MAX_MISFIT * motion_px(pieces)) ** 2 * freedom
+    rr, rd, dd = (np.einsum("pfa,pfa->p", a, b) + 1e-12 for a, b in ((r, r), (r, d), (d, d)))
+
+    def variance_px2(ms: float | Floats) -> Floats:
+        return np.asarray((rr + 2 * rd * ms + dd * ms**2) / (2 * pieces.counts - 3))
+
+    limit_px2 = (MAX_MISFIT * motion_px(pieces)) ** 2
     own_ms = np.clip(-rd / dd, -MAX_MOVE_MS, MAX_MOVE_MS)
-    usable = rr + 2 * rd * own_ms + dd * own_ms**2 < limit
-    if usable.sum() < MIN_PIECES:
+    if (can_fit := variance_px2(own_ms) < limit_px2).sum() < MIN_PIECES:
         return None
-    move_ms = float(np.median(own_ms[usable]))
+    ms = float(np.median(own_ms[can_fit]))
     for _ in range(REWEIGHTS):
-        squares = rr + 2 * rd * move_ms + dd * move_ms**2
-        variance = squares / freedom + LEAST_SCATTER_PX**2
-        dissent = (rd + dd * move_ms) ** 2 / dd / variance
-        weights = usable / variance / (1 + dissent / DISSENT_SIGMAS**2)
-        move_ms = float(-(weights @ rd) / (weights @ dd))
-    explained = squares < limit
-    if explained.sum() < max(MIN_PIECES, MIN_EXPLAINED_SHARE * len(pieces)):
+        weights = can_fit / (variance_px2(ms) + LEAST_SCATTER_PX**2)
+        ms = float(-(weights @ rd) / (weights @ dd))
+    is_explained = variance_px2(ms) < limit_px2
+    if is_explained.sum() < max(MIN_PIECES, MIN_EXPLAINED_SHARE * len(pieces)):
         return None
-    pulls = ((r + d * move_ms) * d).sum(axis=2) * (weights / (weights @ dd))[:, None]
-    frames = np.unique(pieces.time_s, return_inverse=True)[1]
-    by_frame = np.convolve(np.bincount(frames.ravel(), pulls.ravel()), np.ones(SHARED_FRAMES))
-    variance_ms2 = (pulls.sum(axis=1) ** 2).sum() + (by_frame**2).sum() / SHARED_FRAMES
-    variance_ms2 += CROWD / (weights @ dd) + LEAST_SIGMA_MS**2
-    return _Timing(move_ms, math.sqrt(variance_ms2), explained)
+    pulls_ms = ((r + d * ms) * d).sum(axis=2) * (weights / (weights @ dd))[:, None]
+    variance_ms2 = _variance_ms2(pieces, pulls_ms) + CROWD_FACTOR / (weights @ dd)
+    return _Move(ms, math.sqrt(variance_ms2 + LEAST_SIGMA_MS**2), is_explained)
+
+
+def _variance_ms2(pieces: Pieces, pulls_ms: Floats) -> float:
+    """A skew's variance, from how each piece, and each run of frames, pulls it from its best."""
+    frames = np.unique(pieces.time_s, return_inverse=True)[1].ravel()
+    by_run = np.convolve(np.bincount(frames, pulls_ms.ravel()), np.ones(SHARED_FRAMES))
+    return float((pulls_ms.sum(axis=1) ** 2).sum() + (by_run**2).sum() / SHARED_FRAMES)

@@ -1,6 +1,6 @@
 """What one window shows of a rig: its moving corners, and the bodies that they may be on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from rigd.timing.smoothing import GRID_S, Floats, JointPath
 from rigd.timing.tracks import FreshFrames, fresh_frames, positions
 
 SPAN_S = 1.2  # A window's own second, and a little before it.
-MIN_PIECES = 4
-MARGIN_S = 0.05  # A frame needs joints this far around it, for the shutter and the filter.
-PAST_STEP_S, PAST_ROWS = 0.2, 60
+MIN_PIECES = 4  # Fewer corners can fit by chance.
+MARGIN_S = 0.05  # A frame needs joints this far around it, for the shutter and the search.
+# Where a link lies in its play depends on where its joint last turned, and not on how long ago.
+# So a path is led in by a few rows from the motion before it, however old that is.
+PAST_ROWS, PAST_STEP_S = 60, 0.2
 
 
 @dataclass(frozen=True)
@@ -29,42 +31,37 @@ class Sight:
     def pieces(self, skew_ms: float) -> Pieces:
         """Each corner's path through the frames that have joints at this skew."""
         seen_s = self.fresh.time_s - skew_ms / 1e3
-        inside = np.ones(len(seen_s), bool)
-        for own in self.bodies.values():
-            places = own.places(seen_s)
-            inside &= places > PAST_ROWS + MARGIN_S / GRID_S
-            inside &= places < len(own.camera_from_body) - MARGIN_S / GRID_S
-        inside &= bool(self.bodies)
+        first_s = max(own.start_s for own in self.bodies.values())
+        last_s = min(b.start_s + GRID_S * len(b.camera_from_body) for b in self.bodies.values())
+        inside = (seen_s > first_s + MARGIN_S) & (seen_s < last_s - MARGIN_S)
         return _pieces(self.fresh.time_s[inside], self.fresh.xy[inside])
 
 
 def look(frames: WindowFrames, bodies: dict[str, Bodies], inter_coded: bool) -> Sight | None:
-    """None if too few corners move."""
+    """None if too few corners move. Repeats and jitter are judged on all of the frames."""
     time_s = (frames.time_ns - frames.stop_ns) / 1e9
     own = frames.points[np.searchsorted(time_s, -SPAN_S) :]
     xy = positions(frames.points, np.unique(np.concatenate([points.ids for points in own])))
     xy = xy[:, _travel_px(xy[-len(own) :]) > MIN_TRAVEL_PX]
     if xy.shape[1] < MIN_PIECES or (fresh := fresh_frames(time_s, xy, inter_coded)) is None:
         return None
-    first = min(int(np.searchsorted(fresh.time_s, -SPAN_S)), len(fresh.time_s) - MIN_FRAMES)
-    fresh = FreshFrames(fresh.time_s[first:], fresh.xy[first:], fresh.jitter_ms, fresh.wander_ms)
+    first = max(0, min(int(np.searchsorted(fresh.time_s, -SPAN_S)), len(fresh.time_s) - MIN_FRAMES))
+    fresh = replace(fresh, time_s=fresh.time_s[first:], xy=fresh.xy[first:])
     return Sight(frames.stop_ns, fresh, bodies)
 
 
-class ArmPast:
+class SeenArm:
     """One arm as a camera sees it. It remembers enough to know where each link is in its play."""
 
     def __init__(self, view: ArmView) -> None:
         self._view = view
-        self._rows: Floats | None = None
-        self._last: tuple[int, JointPath] | None = None
+        self._last: tuple[int, JointPath, Floats] | None = None  # Its origin, path and past.
 
     def bodies(self, motion: Motion, frames: WindowFrames) -> Bodies | None:
+        """The bodies around a window. None if the stream does not have what the model reads."""
         model, stop_ns = self._view.model, frames.stop_ns
         history = motion.histories.get(model.stream)
-        if history is None or not {each.channel for each in model.readings} <= {
-            *history.stream.names
-        }:
+        if history is None or any(r.channel not in history.stream.names for r in model.readings):
             return None
         first_ns = stop_ns - round(1e9 * SPAN_S) - BEFORE_NS
         stretch = history.stretch(first_ns, stop_ns + AFTER_NS, (frames.start_ns + stop_ns) // 2)
@@ -73,16 +70,17 @@ class ArmPast:
         values = readings(model, history.stream, stretch.time_ns, stretch.rows)
         if (path := reading_path(stretch.time_ns, values, stop_ns)) is None:
             return None
-        if self._rows is None or self._last is None:
-            self._rows = np.tile(path.position[0], (PAST_ROWS, 1))
-        else:
-            origin_ns, last = self._last
-            until_s = min(last.stop_s, path.start_s + (stop_ns - origin_ns) / 1e9)
-            passed = last.at(np.arange(last.start_s, until_s, PAST_STEP_S))
-            self._rows = np.vstack([self._rows, passed])[-PAST_ROWS:]
-        self._last = stop_ns, path
-        position = np.vstack([self._rows, path.position])
-        return bodies_of(self._view, JointPath(path.start_s - PAST_ROWS * GRID_S, position))
+        past = self._past(path, stop_ns)
+        self._last = stop_ns, path, past
+        bodies = bodies_of(self._view, JointPath(0, np.vstack([past, path.position])))
+        return Bodies(path.start_s, bodies.camera_from_body[PAST_ROWS:], bodies.is_world)
+
+    def _past(self, path: JointPath, origin_ns: int) -> Floats:
+        if self._last is None:
+            return np.tile(path.position[0], (PAST_ROWS, 1))
+        last_ns, last, past = self._last
+        until_s = min(last.stop_s, path.start_s + (origin_ns - last_ns) / 1e9)
+        return np.vstack([past, last.at(np.arange(last.start_s, until_s, PAST_STEP_S))])[-PAST_ROWS:]
 
 
 def _pieces(time_s: Floats, xy: Floats) -> Pieces:
@@ -93,9 +91,10 @@ def _pieces(time_s: Floats, xy: Floats) -> Pieces:
     tracks = np.flatnonzero(counts >= MIN_FRAMES)
     steps = np.arange(counts.max(initial=MIN_FRAMES))
     rows = firsts[tracks, None] + np.minimum(steps, counts[tracks, None] - 1)
-    pieces = Pieces(time_s[rows], xy[rows, tracks[:, None]], counts[tracks], 0 * tracks)
+    pieces = Pieces(time_s[rows], xy[rows, tracks[:, None]], counts[tracks], np.zeros_like(tracks))
     return pieces.only(_travel_px(pieces.xy.swapaxes(0, 1)) > MIN_TRAVEL_PX)
 
 
 def _travel_px(xy: Floats) -> Floats:
+    """How far each track goes along either axis, from positions as [frame, track, axis]."""
     return np.asarray((np.fmax.reduce(xy) - np.fmin.reduce(xy)).max(axis=1))
