@@ -8,11 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from rigd.daemon.child import SupervisorLink
 from rigd.daemon.guarded_jobs import GuardedJobs
+from rigd.daemon.retimer import Retimer
 from rigd.episode.reader import Episode
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.verdict import Verdict
 from rigd.shift.reports import Activity, FiledTake, FinalizerReport, filed_take
 from rigd.store.filing import file_take
+from rigd.store.going_back import LateIncident
 from rigd.store.store import Store
 from rigd_drivers.host_clock import read_host_clock
 from rigd_drivers.sim import events
@@ -23,6 +25,7 @@ POLL_S = 0.1
 BUSY_POLL_S = 0.01
 RETRY_S = 3
 HOST_CLOCK_PERIOD_S = 20
+GOING_BACK = "Judging the latest takes by their run"
 NICENESS = 5  # A verdict can wait for a frame, but not a frame for a verdict.
 
 
@@ -64,7 +67,9 @@ class Finalizer:
         self._activity: Activity = "work"
         self._plugin_gates = PluginGates(child.station.plugin_set, pauses=True)
         self._plugin_problems: list[str] = []
-        self._loading = self._filer.submit(self._load_plugins)
+        self._retimer = Retimer(child.store, child.station.name, self._plugin_gates)
+        self._late: tuple[LateIncident, ...] = ()
+        self._chores = self._filer.submit(self._do_chores)
 
     def run(self) -> None:
         while self._child.is_running:
@@ -77,8 +82,9 @@ class Finalizer:
             filing = self._job[0] if self._job else None
             if has_news or filing != self._report.filing or self._child.report_is_due:
                 self._report.filing = filing
-                if self._loading.done():
-                    self._loading = self._filer.submit(self._load_plugins)
+                if self._chores.done():
+                    self._chores = self._filer.submit(self._do_chores)
+                self._report.retimings, self._report.unsteady = self._retimer.findings
                 self._report.troubles = (*self._plugin_problems, *self._guarded.problems)
                 self._child.report(self._report)
 
@@ -86,11 +92,21 @@ class Finalizer:
         # The newest first: its operator is waiting, and a backlog is from a crash or a full disk.
         for take_id in reversed(take_ids):
             if time.monotonic() >= self._retry_at_s.get(take_id, 0):
-                filing = self._filer.submit(
-                    file_and_describe, self._child.store, take_id, self._plugin_gates
-                )
-                self._job = (take_id, filing)
+                self._job = (take_id, self._filer.submit(self._file, take_id))
                 return
+
+    def _file(self, take_id: str) -> FiledTake | None:
+        """File a take, and go back over its run, so that its first verdict is after corrections."""
+        filed = file_and_describe(self._child.store, take_id, self._plugin_gates)
+        if filed:
+            with self._guarded.guard(GOING_BACK):
+                filed = self._retimer.after_filing(take_id, filed)
+        return filed
+
+    def _do_chores(self) -> None:
+        self._load_plugins()
+        with self._guarded.guard(GOING_BACK):
+            self._retimer.go_back(self._late)
 
     def _collect(self) -> bool:
         if self._job is None or not self._job[1].done():

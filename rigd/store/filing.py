@@ -11,7 +11,13 @@ import numpy as np
 
 from rigd.episode.assembly import AssembledTake, assemble
 from rigd.episode.durable import publish, sync_folder
-from rigd.episode.evidence import Estimates, latency_ms_of, recording_of, rules_of
+from rigd.episode.evidence import (
+    Estimates,
+    latency_ms_of,
+    recording_of,
+    rules_of,
+    unconfirmed_problem,
+)
 from rigd.episode.learned_geometry import LearnedGeometry, learned_geometry
 from rigd.episode.meta import Meta, Segment
 from rigd.episode.video import count_frames, mux
@@ -205,5 +211,5 @@ def _with_confirmation(meta: Meta, estimates: Estimates, windows: Sequence[Windo
             and (skew.followed_arms or not moved.isdisjoint(latency.followed_arms))
             and rules.effect("skew", camera) == "refuse"
         ):
-            problem = problem or f"Camera {camera} was reopened, and its latency is not confirmed."
+            problem = problem or unconfirmed_problem(camera)
     return meta.model_copy(update={"latencies": latencies, "check_problem": problem})

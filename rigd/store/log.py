@@ -6,7 +6,7 @@ Each writer has a log of its own, so logs merge by copying. docs/episode-format.
 import hashlib
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
@@ -122,14 +122,14 @@ def cannot_read(episode: str, day: str) -> str:
     )
 
 
-def merge_logs(logs: Iterable[bytes], only: str | None = None) -> Histories:
+def merge_logs(logs: Iterable[bytes], only: Collection[str] = ()) -> Histories:
     """Merge label logs into each episode's history, oldest first. Log order does not matter.
 
-    Unless `only` names one episode, verdicts keep just their refusals and flags, to save memory.
+    Unless `only` names the episodes, verdicts keep just their refusals and flags, to save memory.
     """
     histories, entries = Histories(), {}
     for stored in (line for log in logs for line in io.BytesIO(log)):
-        if only and episode_of(stored) not in (only, ANY_EPISODE):
+        if only and (episode := episode_of(stored)) not in only and episode != ANY_EPISODE:
             continue
         line = stored.decode("utf-8-sig", "replace").strip().encode()
         try:

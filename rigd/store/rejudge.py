@@ -1,55 +1,29 @@
 """Judges episodes again from their stored evidence, and restores those discarded by mistake."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel
-
-from rigd.episode.evidence import remaining, unconfirmed_problem
 from rigd.episode.meta import Labels
-from rigd.episode.reader import EpisodeFile, correct_times
+from rigd.episode.reader import EpisodeFile
 from rigd.errors import RefusedError, RigdError
-from rigd.gates.judge import judge
 from rigd.gates.plugin_gates import PluginGates
-from rigd.gates.recording import Recording
-from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.gates.verdict import Verdict
 from rigd.store.backends.backend import Progress, UnreachableError, quietly
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
-from rigd.store.index.loosened import loosened_checks, loosened_gates
-from rigd.store.log import Entry, Histories, Rejudgement, new_entry
+from rigd.store.judging import Limits, judged_with, rejudgement
+from rigd.store.log import Histories, Rejudgement, new_entry
 from rigd.store.relabel import checked_change
 from rigd.store.selection import EpisodeRef
-from rigd.store.state import current_state, labelled, timing_of, with_labels
+from rigd.store.state import with_labels
 from rigd.store.store import Store
-from rigd.timing.estimate import estimate
-from rigd.timing.window import within
 
 BATCH_EPISODES = 50  # Only their verdicts are in memory at once.
 WHY_RESTORED = "It was discarded by mistake."
 NO_EFFECT = "none", False
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The preset and gate limits used to judge episodes again."""
-
-    preset: Preset
-    gates: GateTables
-    cards: Mapping[str, GateTables]  # By ID. An episode of any other card keeps that card's own.
-    dropped: tuple[str, ...] = ()  # Missing gates whose stored findings no longer count.
-
-
-class _UsedLimits(BaseModel):
-    """The limits of one verdict, as an episode or a rejudgement stores them."""
-
-    preset: Preset = "standard"
-    gates: GateTables = {}
-    task_gates: GateTables = {}
 
 
 @dataclass(frozen=True)
@@ -68,82 +42,6 @@ class VerdictChange:
         old, new = _effects(self.revision.previous), _effects(self.revision.verdict)
         pairs = {key: (old.get(key, NO_EFFECT), new.get(key, NO_EFFECT)) for key in old | new}
         return [(*key, was[0], now[0]) for key, (was, now) in pairs.items() if was != now]
-
-
-def _rejudgement(
-    episode: EpisodeFile,
-    entries: Sequence[Entry],
-    limits: Limits | None,
-    why: str,
-    plugin_gates: PluginGates,
-    *,
-    is_pending: bool = False,
-) -> Rejudgement:
-    """Judges an episode with its latest labels, and without `limits` under its latest limits.
-
-    Nothing is measured anew. `is_pending` says that the last entry is yet to be written, with this
-    verdict. It raises rather than admit an episode while a plugin does not load.
-    """
-    meta, fields = episode.recorded, episode.recorded.model_dump(mode="json")
-    written = entries[:-1] if is_pending else entries
-    with episode.damage_reported():
-        state = current_state(fields, Verdict.model_validate(episode.verdict), None, written)
-        if limits:
-            card_gates = limits.cards.get(meta.card.id if meta.card else "", meta.task_gates)
-            used = _UsedLimits(preset=limits.preset, gates=limits.gates, task_gates=card_gates)
-        else:
-            last = state.rejudgements[-1].limits if state.rejudgements else meta.configuration
-            used = _UsedLimits.model_validate({"task_gates": meta.task_gates, **last})
-    rules, previous = Rules(used.preset, used.gates, used.task_gates), state.verdict
-    stored = [f for f in previous.gates if not (limits and f.name in limits.dropped)]
-    latest = with_labels(fields, entries)
-    correct_times(episode, latest["corrections"])
-    faults = {camera: timing.fault for camera, timing in timing_of(entries).items() if timing.fault}
-    recording = replace(labelled(_what_remains(episode, rules), latest), run_faults=faults)
-    verdict = judge(recording, rules, plugin_gates, stored)
-    if verdict.saved and not previous.saved and plugin_gates.problems:
-        broken = " ".join(plugin_gates.problems.values())
-        raise RefusedError(f"{meta.id} stays refused until every gate can judge it. {broken}")
-    return Rejudgement(
-        why=why,
-        verdict=verdict,
-        previous=Verdict(saved=previous.saved, gates=(*previous.refusals, *previous.flags)),
-        limits=used.model_dump(mode="json", exclude_unset=True),
-        loosened=(*loosened_gates(rules, meta.streams), *loosened_checks(meta)),
-    )
-
-
-def _what_remains(episode: EpisodeFile, rules: Rules) -> Recording:
-    """An episode's recording, in which each corrected camera has the skew of its own windows.
-
-    The stored skew borrowed from earlier windows, which may be from before the slip.
-    """
-    recording, meta = episode.recording, episode.recorded
-    skews, session = dict(recording.skews), recording.session
-    if not (session and recording.corrections_ms):
-        return recording
-    windows = within(episode.windows(), meta.start_ns, meta.stop_ns)
-    for camera in recording.corrections_ms.keys() & skews.keys():
-        own = estimate([window for window in windows if window.camera == camera])
-        if own.skew_ms is not None and not skews[camera].change:
-            skews[camera] = remaining(own, recording.corrections_ms[camera])
-    if session.check_problem in map(unconfirmed_problem, recording.corrections_ms):
-        # The correction is that camera's latency. The problem named only the first in doubt.
-        doubted = (
-            unconfirmed_problem(camera)
-            for camera, latency in meta.latencies.items()
-            if not latency.confirmed and latency.followed_arms
-            if camera not in recording.corrections_ms and rules.effect("skew", camera) == "refuse"
-        )
-        session = replace(session, check_problem=next(doubted, None))
-    return replace(recording, skews=skews, session=session)
-
-
-def judged_with(
-    entry: Entry, episode: EpisodeFile, history: Sequence[Entry], why: str, gates: PluginGates
-) -> Rejudgement:
-    """The verdict that an episode would have with a new entry, under its latest limits."""
-    return _rejudgement(episode, [*history, entry], None, why, gates, is_pending=True)
 
 
 def restore(
@@ -231,7 +129,7 @@ class Rejudging:
         try:
             entries, gates = histories.of(episode.id), self._plugin_gates
             with EpisodeFile(episode.open(), self._store.address(episode.key)) as file:
-                revision = _rejudgement(file, entries, self._limits, self._why, gates)
+                revision = rejudgement(file, entries, self._limits, self._why, gates)
                 self._note(revision.verdict)
                 if (change := VerdictChange(episode, revision)).effects:
                     file.verify()

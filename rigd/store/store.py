@@ -111,13 +111,13 @@ class Store:
         """An episode's log entries, oldest first."""
         return self.histories(day_of(episode_id), episode_id).of(episode_id)
 
-    def histories(self, day: str, only: str | None = None) -> Histories:
-        """The log entries of a day's episodes, or of `only` one."""
+    def histories(self, day: str, *only: str) -> Histories:
+        """The log entries of a day's episodes, or of `only` these."""
         from rigd.store.log import merge_logs
 
         # By name, since `logs` passes over a broken link, whose entries may exclude an episode.
         names = (name for name in self.backend.names(f"labels/{day}") if name.endswith(".jsonl"))
-        return merge_logs((self.backend.read(f"labels/{day}/{name}") for name in names), only)
+        return merge_logs((self.backend.read(f"labels/{day}/{name}") for name in names), {*only})
 
     def append(self, entries: Iterable[Entry]) -> None:
         for day, of_day in groupby(entries, lambda entry: day_of(entry.episode)):

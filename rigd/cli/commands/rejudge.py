@@ -46,7 +46,8 @@ def rejudge(
     """Run today's gates and limits on the stored evidence, and show what would change."""
     from rigd.config.station import load_station
     from rigd.gates.plugin_gates import PluginGates
-    from rigd.store.rejudge import Limits, Rejudging
+    from rigd.store.judging import Limits
+    from rigd.store.rejudge import Rejudging
 
     check_reason(why)
     if apply and not why.strip():

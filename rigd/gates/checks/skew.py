@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import permutations
 from typing import Literal
 
+from rigd.gates.checks.slips import with_run_fault
 from rigd.gates.finding_builder import FindingBuilder
 from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
@@ -40,7 +41,8 @@ def skew(inputs: GateInput) -> Iterator[Finding]:
             yield builder.failed(_changed(inputs, name, found.change), found.change.size_ms)
         elif not inputs.live:  # More evidence may still move the interval.
             finding = _with_number(inputs, builder, found)
-            yield finding or _without_number(inputs, builder, name, found)
+            own = finding or _without_number(inputs, builder, name, found)
+            yield with_run_fault(own, inputs.recording.run_faults.get(name), builder)
 
 
 def camera_skew(inputs: GateInput) -> Iterator[Finding]:

@@ -3,9 +3,7 @@
 from rigd.gates.finding_builder import FindingBuilder
 from rigd.gates.recording import RunFault
 from rigd.gates.verdict import Finding
-
-# A step is measured with an error, so one that is nearly at the limit may be beyond it.
-HARMFUL_SHARE = 0.8
+from rigd.timing.runs.splitting import HARMFUL_SHARE
 
 
 def with_run_fault(own: Finding, fault: RunFault | None, builder: FindingBuilder) -> Finding:

@@ -58,6 +58,7 @@ FACTS = pa.schema(
         "spread_deg": _NUMBER,
         "grasp_deg": _NUMBERS,
         "path_deg": _NUMBERS,
+        "skews": _TEXT,  # JSON of each camera's `TakeSkew`. Null in a manifest of rigd 0.1.
     }
 )
 
@@ -86,7 +87,7 @@ STATE = pa.schema(
 ROWS = pa.unify_schemas([FACTS, STATE])
 
 # Trying a dictionary on numbers, and on texts that never repeat, would triple the time to write.
-_UNIQUE = ("id", "key", "sha256", "started_at")
+_UNIQUE = ("id", "key", "sha256", "started_at", "skews")
 _REPEATING = [field.name for field in ROWS if field.type == _TEXT and field.name not in _UNIQUE]
 _WRITING = {"store_schema": False, "write_statistics": False, "write_page_checksum": True}
 
@@ -115,7 +116,10 @@ def unpack(content: bytes) -> pa.Table | None:
         file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         if (file.metadata.metadata or {}).get(b"version") != VERSION.encode():
             return None
-        return file.read(use_threads=False).cast(FACTS)
+        table = file.read(use_threads=False)
+        if "skews" not in table.column_names:
+            table = table.append_column("skews", pa.nulls(len(table), _TEXT))
+        return table.cast(FACTS)
     except (pa.ArrowException, OSError, ValueError):
         return None
 

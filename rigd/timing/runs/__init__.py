@@ -1,0 +1,1 @@
+"""One camera over many takes: where its latency was steady, where it slipped, and what to do."""
