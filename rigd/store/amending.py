@@ -13,7 +13,7 @@ from rigd.gates.recording import Incident
 from rigd.store.backends.backend import UnreachableError
 from rigd.store.corrections import CameraTiming
 from rigd.store.judging import judged_with
-from rigd.store.log import Entry, Histories, new_entry
+from rigd.store.log import Entry, new_entry
 from rigd.store.store import Store
 
 
@@ -35,10 +35,10 @@ class Amendment:
 
 def histories_of(store: Store, ids: Iterable[str]) -> dict[str, list[Entry]]:
     """The entries of each of these episodes. A day's logs are read once."""
-    found = {}
+    found: dict[str, list[Entry]] = {}
     for day, of_day in groupby(sorted(ids), day_of):
         wanted = list(of_day)
-        histories: Histories = store.histories(day, *wanted)
+        histories = store.histories(day, *wanted)
         found |= {episode_id: histories.of(episode_id) for episode_id in wanted}
     return found
 

@@ -54,7 +54,7 @@ class _Take:
 
 @dataclass(frozen=True)
 class LatestRun:
-    """A camera's latest run, with its newest take's recorded latency and what the log says of it."""
+    """A camera's latest run, with its newest take's recorded latency and logged timing."""
 
     run: Run
     latency: Latency
@@ -68,7 +68,7 @@ class LatestRun:
 
 
 class RecentTakes:
-    """The latest takes of one shift. All that it decides is in the log, so it may die at any time."""
+    """The latest takes of one shift. All that it decides is in the log, so a kill loses nothing."""
 
     def __init__(self, store: Store, station: str, gates: PluginGates) -> None:
         self._store, self._station, self._gates = store, station, gates
@@ -95,7 +95,7 @@ class RecentTakes:
     def review(
         self, late: Sequence[LateIncident] = (), *, is_over: bool = False
     ) -> dict[str, LatestRun]:
-        """Write what the takes and their shift's log now show, and return each camera's latest run."""
+        """Write what the takes and their shift's log now show. Returns each camera's latest run."""
         self._load()
         if not self._takes:
             return {}
@@ -133,7 +133,7 @@ class RecentTakes:
 
     def _watched(self) -> dict[str, list[TakeSkew]]:
         """Each camera's takes, but for those whose owner has switched off its latency or gate."""
-        watched = defaultdict(list)
+        watched: dict[str, list[TakeSkew]] = defaultdict(list)
         for take_id, take in self._takes.items():
             rules = rejudged_rules(self._histories[take_id])
             for camera, latency in take.latencies.items():

@@ -77,7 +77,7 @@ def rejudgement(
     latest = with_labels(fields, entries)
     correct_times(episode, latest["corrections"])
     faults = {camera: timing.fault for camera, timing in timing_of(entries).items() if timing.fault}
-    recording = replace(labelled(_what_remains(episode, rules), latest), run_faults=faults)
+    recording = replace(labelled(what_remains(episode, rules), latest), run_faults=faults)
     verdict = judge(recording, rules, plugin_gates, stored)
     if verdict.saved and not previous.saved and plugin_gates.problems:
         broken = " ".join(plugin_gates.problems.values())
@@ -91,7 +91,7 @@ def rejudgement(
     )
 
 
-def _what_remains(episode: EpisodeFile, rules: Rules) -> Recording:
+def what_remains(episode: EpisodeFile, rules: Rules) -> Recording:
     """An episode's recording, in which each corrected camera has the skew of its own windows.
 
     The stored skew borrowed from earlier windows, which may be from before the slip.
@@ -105,7 +105,7 @@ def _what_remains(episode: EpisodeFile, rules: Rules) -> Recording:
         own = estimate(windows[camera])
         if own.skew_ms is not None and not skews[camera].change:
             skews[camera] = remaining(own, recording.corrections_ms[camera])
-    if session.check_problem in map(unconfirmed_problem, recording.corrections_ms):
+    if session.check_problem in [*map(unconfirmed_problem, recording.corrections_ms)]:
         # The correction is that camera's latency. The problem named only the first in doubt.
         doubted = (
             unconfirmed_problem(camera)

@@ -48,7 +48,7 @@ def retime(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure each camera's skew over runs of episodes, and show what correcting it would change."""
+    """Measure each camera's skew over runs of episodes, and show what a correction changes."""
     from rigd.cli import retime_text as text
     from rigd.gates.plugin_gates import PluginGates
     from rigd.store.retiming import Retiming

@@ -99,7 +99,7 @@ class Run:
         return self.latency.less(take.applied_ms - drifted_ms)
 
     def best_skew(self, take: TakeSkew) -> Estimate | None:
-        """A take's best estimate, before any correction: its run's, unless its own excludes that."""
+        """A take's best estimate before any correction: its run's, unless its own excludes it."""
         pooled, own = self.skew(take), take.own
         if not take.is_measured or own.skew_ms is None or own.interval_ms is None:
             return pooled
