@@ -59,9 +59,10 @@ def _correction(
 
     if old and holds(old) and not run.drift:
         return old
-    if run.obstacle(take):
+    obstacle = run.obstacle(take)
+    if obstacle not in (None, "scattered"):  # A take that joins a corrected run is judged on it.
         return None
-    if not any(map(holds, made)):
+    if not (obstacle or any(map(holds, made))):
         low_ms, high_ms = (round(end_ms, 2) for end_ms in skew.interval_ms)
         made.append(
             Correction(
@@ -72,7 +73,7 @@ def _correction(
                 episodes=0 if skew.source == "check" else len(run.pooled),
             )
         )
-    return next(filter(holds, made))
+    return next(filter(holds, made), None)
 
 
 def new_correction_id() -> str:

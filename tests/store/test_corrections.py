@@ -126,14 +126,14 @@ def test_takes_that_were_offloaded_and_deleted_are_put_right_at_their_destinatio
     (nas := tmp_path / "nas").mkdir()
     station = stores.Shelf(shift.root, None)
     station.configure(offload={"to": "../nas", "keep_days": 0})
-    for skew_ms in (0, 0, 11, 11):
+    for skew_ms in (0, 0, 9, 9):
         shift.take(skew_ms)
     assert station.rigd("offload", "--init").status == station.rigd("offload").status == 0
     assert shift.store.episodes() == []
-    shift.take(11)
+    shift.take(9)
     assert station.rigd("offload").status == 0
-    assert shift.states(nas) == [CLEAN] * 2 + [(True, approx(11, abs=2.5))] * 3
-    assert len(stores.rigd("ls", nas, "--flag", "skew", "--json").ids) >= 2  # As first judged.
+    assert shift.states(nas) == [CLEAN] * 2 + [(True, approx(9, abs=2.5))] * 3
+    assert [row["revision"] for row in stores.rigd("ls", nas, "--json").json] == [0, 0, 0, 0, 1]
     assert len(stores.rigd("retime", nas, "--apply", "--json").json["changes"]) == 2
     assert stores.rigd("retime", nas, "--json").json["changes"] == []
 

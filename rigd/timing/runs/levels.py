@@ -78,17 +78,22 @@ def best_drift(times_s: Floats, values_ms: Floats, sigmas_ms: Floats) -> Drift |
         from_ms=float(mean_ms - rates[best] * means_s[best]),
         rate_ms_per_s=float(rates[best]),
         over_steady_nats=gain,
-        over_step_nats=gain - _step_gain(centred_ms, weights),
+        over_step_nats=gain - step_gain(values_ms, sigmas_ms),
     )
 
 
-def _step_gain(centred_ms: Floats, weights: Floats) -> float:
+def step_gain(values_ms: Floats, sigmas_ms: Floats) -> float:
     """How much better than one level the best two fit. A take may hold the step between them."""
+    weights = sigmas_ms**-2
+    centred_ms = values_ms - np.average(values_ms, weights=weights)
     sums, totals = np.cumsum(weights * centred_ms)[:-1], np.cumsum(weights)[:-1]
     gains = sums**2 / totals + sums**2 / (weights.sum() - totals)
     before, after = sums[:-1] / totals[:-1], -sums[1:] / (weights.sum() - totals[1:])
     between = centred_ms[1:-1]
     holding = before * sums[:-1] - after * sums[1:] + weights[1:-1] * between**2
     return float(
-        max(gains.max(), holding[(between - before) * (after - between) > 0].max(initial=0)) / 2
+        max(
+            gains.max(initial=0), holding[(between - before) * (after - between) > 0].max(initial=0)
+        )
+        / 2
     )

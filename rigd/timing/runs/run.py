@@ -9,13 +9,14 @@ from typing import Literal
 
 import numpy as np
 
-from rigd.timing.runs.levels import Drift, agreeing
+from rigd.timing.runs.levels import Drift, agreeing, step_gain
 from rigd.timing.runs.steps import Doubt
 from rigd.timing.runs.takes import SIGMAS_95, WANDER_MS, Check, TakeSkew
 from rigd.timing.smoothing import Floats
 
 MIN_TAKES = 3  # That agree, for a correction.
 MOST_ODD_SHARE = 1 / 3  # Of a run's takes, that may disagree, or may show a leader.
+SUSPECT_NATS = 2.5
 HARMLESS_SHARE = 0.5  # Of the limit. A smaller skew is left in, however well it is known.
 
 Obstacle = Literal["unmeasured", "drift", "few", "scattered", "leader", "vague", "small", "early"]
@@ -115,12 +116,22 @@ class Run:
             "drift": self.drift,
             "small": abs(skew.ms) <= HARMLESS_SHARE * take.limit_ms or not skew.excludes(0),
             "few": is_pooled and len(self.pooled) < MIN_TAKES,
-            "scattered": is_pooled and len(self.measured) - len(self.pooled) > odd,
+            "scattered": is_pooled and self._is_scattered,
             "leader": self.pooled and sum(each.may_be_leader for each in self.pooled) >= odd,
             "vague": skew.half_width_ms >= take.limit_ms,
             "early": self.may_drift and abs(skew.ms) <= take.limit_ms,
         }
         return next((name for name, applies in obstacles.items() if applies), None)
+
+    @cached_property
+    def _is_scattered(self) -> bool:
+        """Whether many takes disagree with it, or it may hold a slip that is not yet proven."""
+        if len(self.pooled) < (1 - MOST_ODD_SHARE) * len(self.measured):
+            return True
+        if len(self.pooled) < 2:
+            return False
+        # A longer run has more places at which chance can split it.
+        return step_gain(*latencies_of(self.pooled)) > SUSPECT_NATS + math.log(len(self.pooled))
 
     def _drifted_ms(self, take: TakeSkew) -> float:
         return self.drift.latency_ms(take.middle_s) if self.drift else 0
