@@ -11,7 +11,7 @@ from rigd.timing.frames import FrameHistory, Points, WindowFrames
 from rigd.timing.kernels import likelihoods, residuals, sample, with_slack
 from rigd.timing.matching import MovingArm, window_evidence
 from rigd.timing.motion import AFTER_NS, Motion, is_usable, usable_tracks
-from rigd.timing.rig.evidence import RigidTimer
+from rigd.timing.rig.evidence import RigidTimer, warm_up_rigid
 from rigd.timing.rig.learned import LearnedCamera
 from rigd.timing.window import CLEAR_TRAVEL_RAD, Window, WindowEvidence
 from rigd_drivers.streams import JointStream, SignalStream
@@ -33,6 +33,7 @@ def warm_up() -> None:
     likelihoods(np.zeros((1, 4, 1)), lengths[0], np.zeros(1))
     sample(np.zeros((2, 1)), np.zeros((1, 1)), 1)
     with_slack(np.zeros((2, 1)), np.zeros((3, 1)), np.ones(3))
+    warm_up_rigid()
 
 
 class SkewMonitor:

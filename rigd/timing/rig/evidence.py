@@ -10,14 +10,15 @@ from rigd.timing.frames import WindowFrames
 from rigd.timing.matching import MovingArm
 from rigd.timing.motion import Motion
 from rigd.timing.peak import FLOOR_MS
-from rigd.timing.rig.learned import CameraModel
-from rigd.timing.rig.links import Bodies
+from rigd.timing.rig.learned import ArmModel, ArmView, CameraModel, Lens
+from rigd.timing.rig.links import Bodies, bodies_of
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.rig.placing import motion_px, place
 from rigd.timing.rig.projection import fit_points
 from rigd.timing.rig.sight import MIN_PIECES, SeenArm, Sight, look
-from rigd.timing.smoothing import Floats
+from rigd.timing.smoothing import Floats, JointPath
 from rigd.timing.window import CANDIDATES_MS, SKEWS_MS, WindowEvidence
+from rigd_calib.model import IDENTITY, Joint, Kinematics, Reading
 
 NUDGE_MS = 3.0  # Residuals are straight lines in the skew for far longer than this.
 SETTLED_MS = 10.0  # After a longer move of the skew, a corner may belong to another link.
@@ -52,6 +53,17 @@ class _Move:
     ms: float
     sigma_ms: float
     is_explained: NDArray[np.bool_]
+
+
+def warm_up_rigid() -> None:
+    """Compile the kernels that a rigid window uses, by fitting one corner on one link."""
+    kinematics = Kinematics(name="", joints=(Joint(name="", parent_from_joint=IDENTITY),))
+    arm = ArmModel(stream="", kinematics=kinematics, readings=(Reading(channel=""),))
+    view = ArmView(model=arm, carrier=None, mount_from_camera=IDENTITY)
+    model = CameraModel(lens=Lens(size=(1, 1), focal_px=1, centre_px=(0, 0)), arms={"": view})
+    bodies = bodies_of(view, JointPath(0, np.zeros((20, 1))))
+    one = np.ones(1, np.intp)
+    place(model, bodies, Pieces(np.zeros((1, 2)), np.zeros((1, 2, 2)), 2 * one, one), 0)
 
 
 class RigidTimer:
