@@ -20,7 +20,6 @@ from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learn import learn_camera
 from rigd.timing.rig.learned import LearnedCamera
 from rigd.timing.window import Window
-from rigd_drivers.datasets.words import says
 from rigd_drivers.streams import CameraStream
 
 MOST_NS = 80_000_000_000  # Of footage in all. More costs time, and adds little.
@@ -85,7 +84,8 @@ def _time(lesson: Lesson, episode: TrackedEpisode, learned: LearnedCamera | None
     frames = [each for each in pictures.frames if each[0] - pictures.frames[0][0] < 2 * share_ns]
     footages = replace(pictures, frames=frames).footages(opened.recording)
     on_wrist = is_carried(lesson.camera, opened.origin, learned)
-    placement = placement_of(footages, pictures.samples, learned, on_wrist)
+    carrier = episode.carrier(lesson.camera)
+    placement = placement_of(footages, pictures.samples, learned, on_wrist, carrier)
     windows = windows_of(footages, lesson.camera, placement.learned, on_wrist)
     return _Timed(episode.id, footages, placement, windows, estimate(windows))
 
@@ -146,11 +146,10 @@ def _carrier(
     camera: str, episode: TrackedEpisode, known: KnownArms, skews: Sequence[Skew]
 ) -> str | None:
     """The arm that is likely to carry the camera: by its table, its name, or what it follows."""
-    origin, arms = episode.opened.origin, [*known.models, *known.why_not]
-    if camera in origin.carriers or not is_carried(camera, origin, None):
-        return origin.carriers.get(camera)
+    if (named := episode.carrier(camera)) or not is_carried(camera, episode.opened.origin, None):
+        return named
     followed = Counter(arm for skew in skews for arm in skew.followed_arms)
-    return max(arms, key=lambda arm: (says(camera, {arm}), followed[arm]), default=None)
+    return max([*known.models, *known.why_not], key=followed.__getitem__, default=None)
 
 
 def _why_no_arm(known: KnownArms, wrist_of: str | None) -> str | None:

@@ -35,8 +35,9 @@ def time_episode(
     on_wrist = {name: is_carried(name, origin, learned.get(name)) for name in episode.pictures}
 
     def place(name: str) -> Placement:
-        own = episode.pictures[name]
-        return placement_of(own.footages(recording), own.samples, learned.get(name), on_wrist[name])
+        own, carrier = episode.pictures[name], episode.carrier(name)
+        footages = own.footages(recording)
+        return placement_of(footages, own.samples, learned.get(name), on_wrist[name], carrier)
 
     def time(name: str) -> PictureAnalysis:
         used = placements[name].learned if name in placements and name not in unsure else None

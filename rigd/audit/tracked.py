@@ -8,6 +8,7 @@ import numpy as np
 
 from rigd.audit.opened import AuditInput
 from rigd.audit.poses import pose_signals
+from rigd.gates.gate_input import is_wrist
 from rigd.gates.recording import Recording
 from rigd.timing.frames import Points
 from rigd.timing.rig.arm_types import described_arms
@@ -15,6 +16,7 @@ from rigd.timing.rig.arms import ArmChoice, KnownArms, Motion, arm_models
 from rigd.timing.rig.footage import Footage
 from rigd.timing.tracking import Grey
 from rigd_calib.model import Kinematics
+from rigd_drivers.datasets.words import says
 from rigd_drivers.series import Series
 from rigd_drivers.streams import JointStream, SignalStream
 
@@ -53,6 +55,12 @@ class TrackedEpisode:
     @property
     def cameras(self) -> list[str]:
         return [name for name, each in self.pictures.items() if each.series.stream.kind == "camera"]
+
+    def carrier(self, camera: str) -> str | None:
+        """The arm that carries a camera, if its table or its name says which."""
+        arms = (stream.arm for stream, _, _ in motions_of(self.opened.recording))
+        named = (arm for arm in arms if arm and is_wrist(camera) and says(camera, {arm}))
+        return self.opened.origin.carriers.get(camera) or next(named, None)
 
 
 def motions_of(recording: Recording) -> list[Motion]:
