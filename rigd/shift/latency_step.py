@@ -205,7 +205,8 @@ def _warning(camera: str, skew: Skew, limit_ms: float, learned: LearnedCamera | 
     if random_ms(skew) > limit_ms * PRECISION_SHARE:
         return f"{vague} More light, and faster arm motion in its view, would narrow it."
     if skew.systematic_ms > limit_ms * WHOLE_SHARE:
-        return f"{vague} Slower and quicker moves in the check would narrow it."
+        cure = "Tighter joints" if skew.method == "rigid" else "A model of the arm"
+        return f"{vague} The joints' play may pass for a delay. {cure} would narrow it."
     return None
 
 
