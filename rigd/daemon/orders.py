@@ -6,7 +6,7 @@ restarted, or missed some, needs nothing but the next ones.
 
 from pydantic import BaseModel
 
-from rigd.episode.meta import CheckPart, CheckResult
+from rigd.episode.meta import CheckPart
 from rigd.episode.records import TakeSpan
 from rigd.gates.rules import GateTables
 from rigd.shift.latency_step import LearnOrder
@@ -25,7 +25,6 @@ class Orders(BaseModel):
     task_gates: GateTables = {}  # Of the take in progress.
     to_file: tuple[str, ...] = ()
     latencies_ms: dict[str, float] = {}
-    latency_checks: dict[str, CheckResult] = {}  # The last that each camera passed.
     learned: dict[str, LearnedCamera] = {}  # What each camera is timed with.
     followed_arms: dict[str, tuple[str, ...]] = {}
     measuring_since_ns: int | None = None  # While latency is being measured.

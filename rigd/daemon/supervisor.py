@@ -249,11 +249,6 @@ def orders_of(machine: StateMachine) -> Orders:
             if take.retry_ns <= machine.now.station_ns
         ),
         latencies_ms={name: latency.latency_ms for name, latency in latencies.items()},
-        latency_checks={
-            name: checked.result
-            for name in latencies
-            if (checked := machine.shifts.log.passed.get(("latency", name)))
-        },
         learned=validity.learned(),
         followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
         references=validity.references(),
