@@ -10,7 +10,7 @@ OFFSET_VARIANCE_RAD2 = 10.0  # Large, since where a corner starts is free.
 NEIGHBOURS = 6  # Candidates in one interpolation. A higher degree would ring.
 LEAST_SPREAD_SHARE = 0.2  # Of its neighbours', since a polynomial can dip below zero.
 ROUNDING = 1e-9  # Keeps the determinant of a perfectly straight track above zero.
-SPEED_ROWS = 4  # To each side, for a joint's speed. Over fewer, it is mostly encoder noise.
+SPEED_ROWS = 2  # To each side, for a joint's speed. Over fewer, it is mostly encoder noise.
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -175,6 +175,7 @@ def with_slack(position: Floats, sizes: Floats, shape: Floats) -> Floats:
     zero biases nothing. `shape` holds friction's knee, and the swing's frequency and damping.
     """
     knee_rad_s, turn, damping = shape[0], 2 * np.pi * shape[1] * GRID_S, shape[2]
+    grip = GRID_S / (GRID_S + shape[3])
     decay = np.exp(-damping * turn)
     first, second = 2 * decay * np.cos(turn), -(decay**2)
     rows, joints = position.shape
@@ -185,15 +186,16 @@ def with_slack(position: Floats, sizes: Floats, shape: Floats) -> Floats:
         for row in range(rows):
             slipped += q[row] - q[max(row - 1, 0)]
             slipped = min(max(slipped, -abs(play_rad)), abs(play_rad))
-            before, after = max(row - SPEED_ROWS, 0), min(row + SPEED_ROWS, rows - 1)
-            speed = (q[after] - q[before]) / (GRID_S * (after - before))
-            held = friction_rad * np.tanh(speed / knee_rad_s) if friction_rad else 0.0
-            loose[row] = q[row] - np.sign(play_rad) * slipped - held
+            loose[row] = q[row] - np.sign(play_rad) * slipped
         gain = sizes[2, joint] * (1 - first - second) / GRID_S**2
-        bend, last = 0.0, 0.0
+        bend, last, held = 0.0, 0.0, 0.0
         for row in range(rows):
             if row >= 2:
                 push = gain * (loose[row] - 2 * loose[row - 1] + loose[row - 2])
                 bend, last = first * bend + second * last - push, bend
-            link[row, joint] = loose[row] + bend
+            if friction_rad:
+                before, after = max(row - SPEED_ROWS, 0), min(row + SPEED_ROWS, rows - 1)
+                speed = (q[after] - q[before]) / (GRID_S * (after - before))
+                held += grip * (friction_rad * np.tanh(speed / knee_rad_s) - held)
+            link[row, joint] = loose[row] + bend - held
     return link

@@ -32,7 +32,7 @@ def warm_up() -> None:
     residuals(np.zeros((1, 1, 2)), np.arange(2.0), np.ones(5), np.zeros((2, 2, 1)), lengths)
     likelihoods(np.zeros((1, 4, 1)), lengths[0], np.zeros(1))
     sample(np.zeros((2, 1)), np.zeros((1, 1)), 1)
-    with_slack(np.zeros((2, 1)), np.zeros((3, 1)), np.ones(3))
+    with_slack(np.zeros((2, 1)), np.zeros((3, 1)), np.ones(4))
     warm_up_rigid()
 
 

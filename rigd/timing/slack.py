@@ -18,6 +18,7 @@ class Shape(NamedTuple):
     knee_rad_s: float = 0.06  # By this speed, friction has taken three quarters of its hold.
     swing_hz: float = 5.5
     damping_ratio: float = 0.15
+    onset_s: float = 0.005  # How long friction takes to change its hold.
 
 
 class _Part(BaseModel):
@@ -51,13 +52,14 @@ class Slack(_Part):
     knee_rad_s: PositiveFloat
     swing_hz: PositiveFloat
     damping_ratio: PositiveFloat
+    onset_s: PositiveFloat
     readout_ms: float  # From the top row's exposure to the bottom row's.
     height_px: PositiveInt  # Of the tracked picture.
     systematic_ms: float = 0  # The 95% bound on what its own errors add to a skew.
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.knee_rad_s, self.swing_hz, self.damping_ratio)
+        return Shape(self.knee_rad_s, self.swing_hz, self.damping_ratio, self.onset_s)
 
 
 def without_readout(tracks: Tracks, readout_ms: float, height_px: int) -> Tracks:

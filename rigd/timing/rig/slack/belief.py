@@ -15,7 +15,7 @@ ABSENT_SCALE = 1e-5
 _ALL_SCALES = list(product((ABSENT_SCALE, 0.7, 2.0, 5.0), repeat=KINDS))
 BROAD_SCALE = 3.0  # It stands for all of those while the sizes are sought.
 OWN_SHARE = 0.6  # Of what all the joints of an arm share, by which one joint differs.
-SHAPE_DEVIATIONS = (0.8, 0.45, 0.6)  # Of the logarithms.
+SHAPE_DEVIATIONS = (0.8, 0.45, 0.6, 0.8)  # Of the logarithms.
 READOUT_DEVIATION_MS = 15.0
 SKEW_DEVIATION_MS = 1e3
 # For each row. A rigid arm gains up to 0.013 from slack that only hides its encoders' noise.

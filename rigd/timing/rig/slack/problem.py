@@ -20,7 +20,7 @@ KINDS = len(UNITS)
 # Slopes are taken across these steps. Over a smaller one, play only follows the encoder's noise.
 SIZE_STEP, SHAPE_STEP, SKEW_STEP_MS = 0.5, 0.02, 2.5
 # The vector begins with the readout, and the logarithms of the shape over its defaults.
-READOUT, SHAPE = 0, slice(1, 4)
+READOUT, SHAPE = 0, slice(1, 1 + len(Shape()))
 
 
 @dataclass(frozen=True)
