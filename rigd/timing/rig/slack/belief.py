@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rigd.timing.frames import CONTEXT_NS
+from rigd.timing.model import SLACK_MARGIN_NATS
 from rigd.timing.rig.slack.problem import KINDS, READOUT, SHAPE, Problem
 from rigd.timing.smoothing import Floats
 
@@ -18,8 +19,9 @@ OWN_SHARE = 0.6  # Of what all the joints of an arm share, by which one joint di
 SHAPE_DEVIATIONS = (0.8, 0.45, 0.6, 0.8)  # Of the logarithms.
 READOUT_DEVIATION_MS = 15.0
 SKEW_DEVIATION_MS = 1e3
-# For each row. A rigid arm gains up to 0.013 from slack that only hides its encoders' noise.
-KIND_MARGIN_NATS = 0.02
+LEAST_SIZE = (
+    1.0  # Of a kind's largest joint, in UNITS. Less only hides a rigid arm's encoder noise.
+)
 LEAST_DISPERSION = 1.0
 
 Kinds = tuple[bool, ...]  # Whether each kind of slack is there.
@@ -41,10 +43,17 @@ class Belief:
 
     def earned(self) -> Kinds:
         """The kinds of slack that explain more than a rigid arm's noise would let them."""
-        evidence = [self._given(scales)[2] for scales in _ALL_SCALES]
-        present = np.array(_ALL_SCALES) > ABSENT_SCALE
-        margin = KIND_MARGIN_NATS * self.problem.rows / self.dispersion
-        return tuple(present[np.argmax(evidence - margin * present.sum(axis=1))].tolist())
+        best = self.best(ALL_KINDS)
+        largest = np.max(
+            [best[places].max(axis=1) for places in self.problem.sizes.values()], axis=0
+        )
+        margins = np.where(largest > LEAST_SIZE, SLACK_MARGIN_NATS * self.problem.rows, np.inf)
+
+        def worth(scales: tuple[float, ...]) -> float:
+            cost = margins[np.greater(scales, ABSENT_SCALE)].sum() / self.dispersion
+            return float(self._given(scales)[2] - cost)
+
+        return tuple(scale > ABSENT_SCALE for scale in max(_ALL_SCALES, key=worth))
 
     def deviation_ms(self, vector: Floats) -> float:
         """How far the skews would stray over all the slack that fits about as well as `vector`'s.

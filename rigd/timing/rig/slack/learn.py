@@ -11,17 +11,18 @@ from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.slack.belief import ALL_KINDS, Kinds, belief_at, broad_scales, prior_precision
 from rigd.timing.rig.slack.problem import SHAPE, Problem
 from rigd.timing.rig.slack.samples import Sample, Survey, scenes_of, survey
-from rigd.timing.rig.slack.start import best_start, slack_delay_ms, with_best_noise
+from rigd.timing.rig.slack.start import best_start, with_best_noise
 from rigd.timing.slack import Slack
 from rigd.timing.smoothing import Floats
 
 # More windows cost time, and soon tell no more than the models of slack can be trusted for.
 ENOUGH_WINDOWS, MAX_TRIED_WINDOWS, MAX_SAMPLES = 64, 160, 48
 WINDOWS_A_FOOTAGE = 20  # Or more, if there are few footages.
-STEPS = 2  # In each of three rounds.
+STEPS = 3  # In each of three rounds.
 STEP_LENGTHS = (0.5, 1.0, 2.0, 3.0)  # The curvature is too high, as it takes each path for known.
 MAX_SHAPE_STEP = 0.5
-MISFIT_SHARE = 0.2  # Of the delay put down to slack, since no real gear obeys its models exactly.
+DELAYS_MS = np.arange(-51.0, 70, 17)  # Slack mostly makes a picture seem late.
+MISFIT_SHARE = 0.15  # Of the delay put down to slack, since no real gear obeys its models exactly.
 
 
 def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | None:
@@ -44,7 +45,7 @@ def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | 
         vector[places] *= np.array(kinds)[:, None]
     vector = _refined(problem, vector, kinds)
     deviation_ms = belief_at(problem, vector).deviation_ms(vector)
-    misfit_ms = MISFIT_SHARE * slack_delay_ms(problem, vector)
+    misfit_ms = MISFIT_SHARE * _slack_delay_ms(problem, vector)
     return problem.slack(vector, math.hypot(1.96 * deviation_ms, misfit_ms))
 
 
@@ -93,8 +94,19 @@ def _refined(problem: Problem, vector: Floats, kinds: Kinds) -> Floats:
         step[SHAPE] = step[SHAPE].clip(-MAX_SHAPE_STEP, MAX_SHAPE_STEP)
         tried = vector + np.outer(STEP_LENGTHS, step)
         scores = [
-            problem.support(own, np.zeros(1))[0] / belief.dispersion - own @ precision @ own / 2
+            problem.supports(own, np.zeros(1)).sum() / belief.dispersion - own @ precision @ own / 2
             for own in tried
         ]
         vector = tried[np.argmax(scores)]
     return vector
+
+
+def _slack_delay_ms(problem: Problem, vector: Floats) -> float:
+    """By how much a usual window's skew would differ, if the links were taken to be rigid."""
+    rigid = vector.copy()
+    rigid[SHAPE.stop : problem.skews.start] = 0
+    fine_ms = np.arange(DELAYS_MS[0], DELAYS_MS[-1])
+    places = np.interp(fine_ms, DELAYS_MS, np.arange(len(DELAYS_MS)))
+    without, learned = (problem.supports(own, DELAYS_MS, places) for own in (rigid, vector))
+    delays_ms = fine_ms[without.argmax(axis=1)] - fine_ms[learned.argmax(axis=1)]
+    return float(np.sqrt(np.average(delays_ms**2, weights=np.ptp(learned, axis=1))))

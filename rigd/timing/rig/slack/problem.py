@@ -79,14 +79,14 @@ class Problem:
             systematic_ms=round(systematic_ms, 2),
         )
 
-    def support(self, vector: Floats, offsets_ms: Floats, places: Floats | None = None) -> Floats:
-        """The samples' summed support, with all skews moved by each offset, or between those."""
+    def supports(self, vector: Floats, offsets_ms: Floats, places: Floats | None = None) -> Floats:
+        """Each sample's support with its skew moved by each offset, or at `places` between them."""
         total = []
         for (footage, sample), shift in zip(self.samples, self._shifts, strict=True):
             tracks = _straightened(sample.tracks, vector, shift)
             sums = self._model(vector, sample).fit(tracks, vector[self.skews][footage] + offsets_ms)
             total.append(likelihood(sums[WHOLE], tracks.lengths, places) @ sample.weights)
-        return np.asarray(np.sum(total, axis=0))
+        return np.array(total)
 
     def slopes(self, vector: Floats) -> tuple[Floats, Floats]:
         """Each sample's gradient of the support, and its curvature."""

@@ -47,14 +47,6 @@ def best_start(problem: Problem, rigid: Floats) -> Floats:
     return best_of([loose, *sprung])
 
 
-def slack_delay_ms(problem: Problem, vector: Floats) -> float:
-    """How much later the picture would seem, if the links were taken to be rigid."""
-    rigid = vector.copy()
-    rigid[SHAPE.stop : problem.skews.start] = 0
-    rigid[problem.skews] -= NEAR_MS[0] + NEAR_MS[-1]  # So that the search looks mostly later.
-    return float(np.mean((_tried(problem, rigid)[1] - _tried(problem, vector)[1])[problem.skews]))
-
-
 def _thinned(problem: Problem) -> Problem:
     return replace(
         problem, samples=problem.samples[:: max(1, len(problem.samples) // SEARCHED_SAMPLES)]
@@ -63,7 +55,7 @@ def _thinned(problem: Problem) -> Problem:
 
 def _tried(problem: Problem, vector: Floats) -> tuple[float, Floats]:
     """The support at the best skews nearby, and the vector with those skews."""
-    support = problem.support(vector, NEAR_MS, NEAR_PLACES)
+    support = problem.supports(vector, NEAR_MS, NEAR_PLACES).sum(axis=0)
     vector = vector.copy()
     vector[problem.skews] += FINE_NEAR_MS[support.argmax()]
     return float(support.max()), vector
