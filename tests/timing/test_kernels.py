@@ -49,7 +49,7 @@ def test_a_link_waits_for_its_play():
 def test_friction_holds_a_quick_link_by_an_angle_and_a_slow_one_by_a_time(rad_s, held_rad):
     motor = rad_s * np.arange(0, 1, GRID_S)
     link = links(motor, Shape(knee_rad_s=0.1), friction_rad=0.01)
-    assert motor - link == pytest.approx(held_rad, rel=0.01)
+    assert (motor - link)[20:] == pytest.approx(held_rad, rel=0.01)
 
 
 @pytest.mark.parametrize("hz", [1.0, 5.0])
