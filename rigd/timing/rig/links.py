@@ -6,7 +6,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from rigd.timing.kernels import with_slack
 from rigd.timing.rig.learned import ArmModel, ArmView
+from rigd.timing.slack import Shape
 from rigd.timing.smoothing import GRID_S, Floats, JointPath, smooth, usable_rows
 from rigd_calib.arms.kinematics import SI_PER_UNIT, flange_track
 from rigd_calib.geometry import inverse
@@ -56,7 +58,7 @@ def reading_path(time_ns: ArrayLike, values: Floats, origin_ns: int) -> JointPat
 
 def bodies_of(view: ArmView, path: JointPath) -> Bodies:
     """The bodies as the camera sees them along a path of the arm's `readings`."""
-    return seen_from(view, path.start_s, link_poses(view, path)[0])
+    return seen_from(view, path.start_s, link_poses(view, path))
 
 
 def seen_from(view: ArmView, start_s: float, base_from_link: Floats) -> Bodies:
@@ -66,24 +68,24 @@ def seen_from(view: ArmView, start_s: float, base_from_link: Floats) -> Bodies:
     return Bodies(start_s, camera_from_mount @ base_from_link, view.carrier is not None)
 
 
-def link_poses(view: ArmView, path: JointPath) -> tuple[Floats, Floats]:
-    """`base_from_link` as [row, link, 4, 4], and what changes each joint's angle.
-
-    That is [row, joint, cause], for a unit of each of CAUSES, and then of log `friction_rad_s`.
-    """
+def link_poses(view: ArmView, path: JointPath) -> Floats:
+    """`base_from_link` as [row, link, 4, 4]."""
     if (kinematics := view.model.kinematics) is None:
         poses = np.tile(np.eye(4), (len(path.position), 1, 1, 1))
         poses[:, 0, :3] = path.position.reshape(-1, 3, 4)
-        return poses, np.zeros((len(poses), 0, len(CAUSES) + 1))
-    offset, scale, play, flex, friction = joint_table(view).T
-    motor = path.position * scale + offset
-    angles, side = _behind_play(motor, play.copy())
-    bend = -_slope(_slope(angles))
-    speed = _slope(motor) / view.friction_rad_s
-    rub = -np.tanh(speed)
-    poses = chain_poses(kinematics, angles + flex * bend + friction * rub)
-    by_knee = friction * speed * (1 - rub**2)
-    return poses, np.stack([np.ones_like(side), path.position, side, bend, rub, by_knee], axis=-1)
+        return poses
+    return chain_poses(kinematics, link_angles(path, joint_table(view), view.friction_rad_s))
+
+
+def link_angles(path: JointPath, table: Floats, friction_rad_s: float) -> Floats:
+    """Each joint's true angle along the path, for a `joint_table`.
+
+    Flex bends a link but does not ring. Real links ring at a pitch that changes with their pose.
+    """
+    offset, scale, play, flex, friction = table.T
+    sizes, shape = np.array([play, friction, 0 * flex]), np.array(Shape(friction_rad_s))
+    loose = with_slack(path.position * scale + offset, sizes, shape)
+    return np.asarray(loose - flex * _slope(_slope(loose)))
 
 
 def chain_poses(kinematics: Kinematics, angles: Floats) -> Floats:
@@ -108,21 +110,6 @@ def _slope(angles: Floats) -> Floats:
     result, n = np.zeros_like(angles), SLOPE_STEPS
     result[n:-n] = (angles[2 * n :] - angles[: -2 * n]) / (2 * n * GRID_S)
     return result
-
-
-@njit(cache=True, fastmath=True, error_model="numpy")
-def _behind_play(motor: Floats, play: Floats) -> tuple[Floats, Floats]:
-    """Where links are that follow `motor` only across their play, and the side last pushed from."""
-    link, side = motor.copy(), np.zeros(motor.shape)
-    for row in range(1, len(link)):
-        for joint in range(link.shape[1]):
-            gap = motor[row, joint] - link[row - 1, joint]
-            if abs(gap) > play[joint]:
-                side[row, joint] = -1.0 if gap > 0 else 1.0
-                link[row, joint] += side[row, joint] * play[joint]
-            else:
-                side[row, joint], link[row, joint] = side[row - 1, joint], link[row - 1, joint]
-    return link, side
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.rig.learned import ArmView, CameraModel
-from rigd.timing.rig.links import link_poses, seen_from
+from rigd.timing.rig.links import CAUSES, joint_table, link_angles, link_poses, seen_from
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.rig.projection import NEAREST, drift_filter, exposure_s
 from rigd.timing.smoothing import GRID_S, Floats, JointPath
 from rigd_calib.geometry import inverse
+
+# The play's is as large as an encoder's noise, which would otherwise be all that its slope shows.
+NUDGES = np.array([1e-4, 1e-6, 5e-4, 1e-4, 1e-4, 0.02])
 
 
 def slopes(
@@ -24,7 +27,7 @@ def slopes(
 
     The unknowns are the piece's point, the optics, the skew, and the arm's as `Unknowns` has them.
     """
-    base_from_link, effects = link_poses(view, path)
+    base_from_link, effects = link_poses(view, path), _effects(view, path)
     bodies = seen_from(view, path.start_s, base_from_link)
     places = bodies.places(exposure_s(camera, pieces, skew_ms)).clip(0, len(effects) - 1.001)
     rows = places.astype(np.intp)
@@ -59,6 +62,22 @@ def slopes(
     passed = (drift_filter(frames) @ raw.reshape(len(raw), frames, -1)).reshape(raw.shape)
     passed[np.arange(frames) >= pieces.counts[:, None]] = 0
     return np.asarray(passed)
+
+
+def _effects(view: ArmView, path: JointPath) -> Floats:
+    """How each joint's angle changes, as [row, joint, cause].
+
+    The causes are CAUSES, and then the log of friction's speed.
+    """
+    if view.model.kinematics is None:
+        return np.zeros((len(path.position), 0, len(CAUSES) + 1))
+    table = joint_table(view)
+
+    def angles(nudge: Floats) -> Floats:
+        return link_angles(path, table + nudge[:-1], view.friction_rad_s * np.exp(nudge[-1]))
+
+    changes = [angles(nudge) - angles(-nudge) for nudge in np.diag(NUDGES)]
+    return np.asarray(np.stack(changes, axis=-1) / (2 * NUDGES))
 
 
 def _through_lens(camera: CameraModel, seen: Floats) -> tuple[Floats, Floats]:
