@@ -26,13 +26,13 @@ class _Use:
         learned, camera = self.learning.learned, f"The {self.learning.camera} camera"
         rigid, free = self.methods["rigid"], self.methods["gaussian-process"]
         ids = self.learning.episodes
-        source = f"from {_named(ids)}" if ids else f"before episode {self.first_episode}"
+        source = f"from {_named(ids)}" if ids else f"at the station before {self.first_episode}"
         if not learned.model:
             slack = f" Its play and flex were learned {source}." if learned.slack else ""
             why = learned.why_no_model or ""
-            yield f"{camera} has no rigid model, so it is timed without one. {why}{slack}".strip()
+            yield f"{camera} is timed with no rigid model in {_count(free)}. {why}{slack}".strip()
             return
-        rest = f" It did not fit {_count(free)}, timed without it." if free else ""
+        rest = f" The other estimator timed {free} that it did not fit." if free else ""
         yield f"{camera} is timed by a rigid model in {_count(rigid)}, learned {source}.{rest}"
         yield from _describe(learned.model)
 

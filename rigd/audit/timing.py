@@ -9,9 +9,10 @@ from rigd.audit.pictures import PictureAnalysis, is_carried, time_pictures
 from rigd.audit.rigs import CameraKey, Learning, is_elsewhere
 from rigd.audit.tracked import TrackedEpisode
 from rigd.audit.views import placement_of
+from rigd.timing.rig.learned import LearnedCamera
 
 UNFITTED = "The rigid model does not fit this episode."
-ELSEWHERE = "The scene is not the one that the rig was learned in."
+ELSEWHERE = "What was learned is not used, since the scene is another one."
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,13 @@ def time_episode(
         # It may be another rig, with other play. A rigid model would show that, but slack cannot.
         unsure = left | {n for n, own in learned.items() if left and n in keys and own.slack}
         analyses = dict(zip(episode.pictures, pool.map(time, episode.pictures), strict=True))
+    for name in unsure:
+        if learned[name].model or learned[name].slack:
+            why_not = " ".join(filter(None, (learned[name].why_no_model, ELSEWHERE)))
+            learnings[name] = Learning(name, LearnedCamera(why_no_model=why_not))
     why = {
-        name: own.why_no_model or (ELSEWHERE if name in unsure else UNFITTED)
-        for name, own in learned.items()
+        name: own.learned.why_no_model or UNFITTED
+        for name, own in learnings.items()
         if analyses[name].skew.method == "gaussian-process"
     }
     lost = frozenset(
