@@ -23,7 +23,8 @@ from rigd.timing.window import (
 
 SPACING_MS = float(SKEWS_MS[1] - SKEWS_MS[0])
 OVERLAP_WINDOWS = 3  # A frame serves this many windows.
-RIGID_OVERLAP_WINDOWS = 1
+RIGID_OVERLAP_WINDOWS = 1  # With a model, hardly more than its own.
+BEND_STEPS = 2
 REACH_BACK_NS = 250_000_000  # A window may use so little from before its run, or be wasted.
 LEADER_GAIN_SHARE = 0.05  # Of the support's range. About -0.1 with no leader in view, 0.4 with one.
 FULL_NOVELTY = 0.04  # Ordinary reaching has more, and periodic motion far less.
@@ -122,7 +123,8 @@ def find_peak(run: WindowRun) -> Peak | None:
     if sigmas is None:
         return None
     weights = np.ptp(run.curves[:, np.abs(SKEWS_MS - skew_ms) < 15], axis=1) + 1e-9
-    rigid_share = float(np.average(are_rigid(run.windows), weights=weights))
+    shares = _shares(run, skew_ms)
+    rigid_share = float(shares @ are_rigid(run.windows))
     overlap = RIGID_OVERLAP_WINDOWS if rigid_share > 0.5 else OVERLAP_WINDOWS
     degrees = max(0.0, effective_count(weights) / overlap - 1)
     seen = _jackknife_variance(run.curves, overlap) / (sum(sigmas) / 4) ** 2 if degrees else 0.0
@@ -133,15 +135,21 @@ def find_peak(run: WindowRun) -> Peak | None:
         return None
     wander_ms = np.average([e.wander_ms for e in run.evidence], weights=weights)
     wander_ms *= 1.96 * min(1.0, WANDER_WINDOWS / len(weights)) ** 0.5
-    systematic_ms = _systematic_ms(run, weights)
+    systematic_ms = _systematic_ms(run, shares)
     below_ms, above_ms = (max(side, float(wander_ms)) for side in reach)
     witnessed = _witnessed(run, skew_ms)
     return Peak(skew_ms, below_ms, above_ms, systematic_ms, dispersion, witnessed, rigid_share)
 
 
-def _systematic_ms(run: WindowRun, weights: Floats) -> float:
-    """The 95% bound on the errors that the windows share. Each method's counts by its weight."""
-    shares = weights / weights.sum()
+def _shares(run: WindowRun, skew_ms: float) -> Floats:
+    """Each window's share in the skew, which is that of its curve's bend there."""
+    places = np.abs(SKEWS_MS - skew_ms).argmin() + np.array([-BEND_STEPS, 0, BEND_STEPS])
+    bends = np.maximum(run.curves.take(places, axis=1, mode="clip") @ [-1, 2, -1], 1e-9)
+    return np.asarray(bends / bends.sum())
+
+
+def _systematic_ms(run: WindowRun, shares: Floats) -> float:
+    """The 95% bound on the errors that the windows share. Each method's counts by its share."""
     learned_ms = np.array([e.systematic_ms for e in run.evidence])
     slack_ms = SLACK_ERROR_SHARE * shares @ [e.slack_ms for e in run.evidence]
     with_model = shares * are_rigid(run.windows)

@@ -24,6 +24,9 @@ NUDGE_MS = 3.0  # Residuals are straight lines in the skew for far longer than t
 SETTLED_MS = 10.0  # After a longer move of the skew, a corner may belong to another link.
 MAX_ROUNDS, MAX_MOVE_MS = 4, 100.0
 MAX_MISFIT = 0.25  # The share of its own motion that an explained corner may leave unexplained.
+# It must also fit about as well as corners did when the rig was learned: within so many times
+# their residual, and this share of its motion, in quadrature.
+MAX_RESIDUALS, USUAL_MISFIT = 2.0, 0.03
 MIN_EXPLAINED_SHARE = 0.2  # Of the moving corners. The rest may be on a person, or a leader.
 LEAST_SCATTER_PX = 0.02  # No corner weighs more than one with this scatter.
 REWEIGHTS = 4
@@ -33,8 +36,11 @@ SHARED_FRAMES = 4
 # A second has few such runs. So to that is added a multiple of the variance that independent
 # corners would give, and a floor.
 CROWD_FACTOR, LEAST_SIGMA_MS = 10.0, 1.0
+# A model that is off, as after a knock, errs by about this times its misfit's square.
+MISFIT_ERROR_MS = 1000.0
+MAX_SIGMA_MS = 12.0  # Another take's pictures can be fitted as vaguely as this.
 TAIL_FREEDOM = 8.0  # The support is Student's t, so that no window can object without limit.
-WITNESS_SIGMAS = 2.5
+WITNESS_SIGMAS, WITNESS_MS = 2.5, 20.0  # How far to each side its corners bear a skew out.
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,8 @@ class _Move:
 
     ms: float
     sigma_ms: float
-    is_explained: NDArray[np.bool_]
+    scatter_px: Floats  # What is left of each piece there,
+    motion_px: Floats  # and what would be if it were taken to stand still.
 
 
 def warm_up_rigid() -> None:
@@ -93,21 +100,27 @@ class RigidTimer:
             if not SKEWS_MS[0] < skew_ms < SKEWS_MS[-1]:
                 break
             if abs(move.ms) < SETTLED_MS:
-                self._near_ms = skew_ms
-                return self._summed_up(sight, pieces, lines.arms[move.is_explained], move.sigma_ms)
+                return self._summed_up(sight, pieces, lines, move, skew_ms)
         return None
 
     def _summed_up(
-        self, sight: Sight, pieces: Pieces, followed: NDArray[np.str_], sigma_ms: float
-    ) -> WindowEvidence:
-        """The evidence for the skew just found. `followed` has each explained corner's arm."""
-        sigmas = (SKEWS_MS - self._near_ms) / sigma_ms
+        self, sight: Sight, pieces: Pieces, lines: _Lines, move: _Move, skew_ms: float
+    ) -> WindowEvidence | None:
+        """The evidence for that skew, if the model explains enough of the corners there."""
+        usual_px = MAX_RESIDUALS * (self._model.residual_px or np.inf)
+        is_usual = move.scatter_px < np.hypot(usual_px, USUAL_MISFIT * move.motion_px)
+        followed = lines.arms[is_usual & (move.scatter_px < MAX_MISFIT * move.motion_px)]
+        least = max(MIN_PIECES, MIN_EXPLAINED_SHARE * len(pieces))
+        if len(followed) < least or move.sigma_ms > MAX_SIGMA_MS:
+            return None
+        self._near_ms = skew_ms
+        sigmas = (SKEWS_MS - skew_ms) / move.sigma_ms
         support = -(TAIL_FREEDOM + 1) / 2 * np.log1p(sigmas**2 / TAIL_FREEDOM)
-        reach_ms = max(WITNESS_SIGMAS * sigma_ms, CANDIDATES_MS[1] - CANDIDATES_MS[0])
+        reach_ms = WITNESS_MS + WITNESS_SIGMAS * math.hypot(move.sigma_ms, sight.fresh.wander_ms)
         arms, counts = np.unique(followed, return_counts=True)
         return WindowEvidence(
             support=np.tile(support.astype(np.float16).astype(float), (2, 2, 1)),
-            witnesses=float(len(followed)) * (np.abs(CANDIDATES_MS - self._near_ms) <= reach_ms),
+            witnesses=float(len(followed)) * (np.abs(CANDIDATES_MS - skew_ms) <= reach_ms),
             corners=len(pieces),
             since_ns=sight.stop_ns + round(1e9 * pieces.time_s.min()),
             followed_arms=tuple(arms[counts >= MIN_PIECES].tolist()),
@@ -136,27 +149,27 @@ def _lines(model: CameraModel, bodies: dict[str, Bodies], pieces: Pieces, skew_m
 
 
 def _best_move(pieces: Pieces, lines: _Lines) -> _Move | None:
-    """Least squares, with each piece weighted by its own scatter. None if too few are explained."""
+    """Least squares, with each piece weighted by its own scatter. None if too few can fit."""
     r, d = lines.residuals_px, lines.slopes
     rr, rd, dd = (np.einsum("pfa,pfa->p", a, b) + 1e-12 for a, b in ((r, r), (r, d), (d, d)))
 
     def variance_px2(ms: float | Floats) -> Floats:
         return np.asarray((rr + 2 * rd * ms + dd * ms**2) / (2 * pieces.counts - 3))
 
-    limit_px2 = (MAX_MISFIT * motion_px(pieces)) ** 2
+    moved_px = motion_px(pieces)
     own_ms = np.clip(-rd / dd, -MAX_MOVE_MS, MAX_MOVE_MS)
-    if (can_fit := variance_px2(own_ms) < limit_px2).sum() < MIN_PIECES:
+    if (can_fit := variance_px2(own_ms) < (MAX_MISFIT * moved_px) ** 2).sum() < MIN_PIECES:
         return None
     ms = float(np.median(own_ms[can_fit]))
     for _ in range(REWEIGHTS):
         weights = can_fit / (variance_px2(ms) + LEAST_SCATTER_PX**2)
         ms = float(-(weights @ rd) / (weights @ dd))
-    is_explained = variance_px2(ms) < limit_px2
-    if is_explained.sum() < max(MIN_PIECES, MIN_EXPLAINED_SHARE * len(pieces)):
-        return None
     pulls_ms = ((r + d * ms) * d).sum(axis=2) * (weights / (weights @ dd))[:, None]
     variance_ms2 = _variance_ms2(pieces, pulls_ms) + CROWD_FACTOR / (weights @ dd)
-    return _Move(ms, math.sqrt(variance_ms2 + LEAST_SIGMA_MS**2), is_explained)
+    scatter_px = np.sqrt(variance_px2(ms))
+    misfit = np.average(scatter_px / moved_px, weights=weights * dd)
+    sigma_ms = math.hypot(math.sqrt(variance_ms2), LEAST_SIGMA_MS, MISFIT_ERROR_MS * misfit**2)
+    return _Move(ms, sigma_ms, scatter_px, moved_px)
 
 
 def _variance_ms2(pieces: Pieces, pulls_ms: Floats) -> float:
