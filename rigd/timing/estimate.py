@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from rigd.timing.change import find_change
-from rigd.timing.peak import FLOOR_MS as FLOOR_MS
 from rigd.timing.peak import (
     MIN_WITNESS_SHARE,
     Peak,

@@ -3,11 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from rigd.timing.estimate import FLOOR_MS, estimate
-from rigd.timing.results import Skew
+from rigd.timing.estimate import estimate
+from rigd.timing.results import Skew, half_width_ms, random_ms
+from rigd.timing.runs.takes import SIGMAS_95, WANDER_MS
 from rigd.timing.window import Window
 
 MAX_EPISODES = 10_000  # Bounds memory. Far fewer already reach the interval's floor.
@@ -19,30 +21,40 @@ class SkewPool:
     """One camera's skew over many episodes."""
 
     def __init__(self) -> None:
-        self._measured: deque[tuple[float, float, bool]] = deque(maxlen=MAX_EPISODES)
+        self._measured: deque[Skew] = deque(maxlen=MAX_EPISODES)
 
     def add(self, windows: Sequence[Window]) -> None:
-        skew = estimate(windows)
-        if skew.skew_ms is not None and skew.interval_ms is not None:
-            low_ms, high_ms = skew.interval_ms
-            self._measured.append((skew.skew_ms, (high_ms - low_ms) / 2, skew.change is not None))
+        if (skew := estimate(windows)).skew_ms is not None:
+            self._measured.append(skew)
 
     @property
     def disagrees(self) -> bool:
         return bool(self._measured) and self.result().skew_ms is None
 
     def result(self) -> Skew:
+        """Their random errors average away, and their systematic one stays."""
         if not self._measured:
             return Skew(reason="no_evidence")
-        skews_ms, halves_ms, changed = np.array(self._measured).T
-        weights = halves_ms**-2.0
+        steady = [replace(skew, change=None) for skew in self._measured]
+        skews_ms, halves_ms, randoms_ms, systematics_ms = np.array(
+            [(s.skew_ms, half_width_ms(s), random_ms(s), s.systematic_ms) for s in steady]
+        ).T
+        weights = np.hypot(randoms_ms, SIGMAS_95 * WANDER_MS) ** -2.0
         mean_ms = float(np.average(skews_ms, weights=weights))
-        misses = np.abs(skews_ms - mean_ms) / halves_ms
-        if np.mean((misses > OUTLIER_HALF_WIDTHS) | (changed > 0)) > MAX_OUTLIER_SHARE:
+        misses_ms = np.abs(skews_ms - mean_ms)
+        changed = np.array([skew.change is not None for skew in self._measured])
+        if np.mean((misses_ms > OUTLIER_HALF_WIDTHS * halves_ms) | changed) > MAX_OUTLIER_SHARE:
             return Skew(reason="imprecise")
-        scatter = 1.96**2 * (misses**2).sum() / max(1, len(misses) - 1)
-        half_ms = max(FLOOR_MS, math.sqrt(max(1.0, scatter) / weights.sum()))
-        return Skew(mean_ms, (mean_ms - half_ms, mean_ms + half_ms))
+        scatter = SIGMAS_95**2 * (weights * misses_ms**2).sum() / max(1, len(steady) - 1)
+        shared_ms = float(np.average(systematics_ms, weights=weights))
+        half_ms = math.hypot(math.sqrt(max(1.0, scatter) / weights.sum()), shared_ms)
+        methods = {skew.method for skew in steady}
+        return Skew(
+            mean_ms,
+            (mean_ms - half_ms, mean_ms + half_ms),
+            method=methods.pop() if len(methods) == 1 else None,
+            systematic_ms=shared_ms,
+        )
 
 
 def difference(first: Skew, second: Skew) -> Skew | None:

@@ -268,7 +268,7 @@ def test_a_skew_change_is_lost_at_once():
     take = t.with_skew(TAKE, top=Skew(change=SkewChange("step", 33, int(t.ns(4)))))
     assert [f.message for f in final_refusals(take, Rules())] == [
         "The top camera slipped 33 ms later against the joints. "
-        "Measure its latency again with `rigd shift check`."
+        "Later takes will measure its latency again."
     ]
 
 

@@ -14,17 +14,20 @@ from rigd.timing.pooling import difference
 from rigd.timing.results import Skew, SkewChange
 
 MEASURE_AGAIN = "Measure its latency again with `rigd shift check`."
+# A rigid model's best estimate fails a take if its interval leaves it this share of the limit.
+RIGID_PROVEN_SHARE = 0.8
 NO_EVIDENCE = Skew(reason="no_evidence")
 
 
 def skew_verdict(found: Skew, limit_ms: float) -> Literal["pass", "fail", "unknown"]:
-    """Whether the interval lies wholly within the limit, wholly beyond it, or neither."""
+    """Whether the skew is shown to be within the limit, or beyond it, or neither."""
     if found.change:
         return "fail"
     if found.skew_ms is None or found.interval_ms is None:
         return "unknown"
     low_ms, high_ms = found.interval_ms
-    if low_ms > limit_ms or high_ms < -limit_ms:
+    proven_ms = limit_ms * (RIGID_PROVEN_SHARE if found.method == "rigid" else 1)
+    if abs(found.skew_ms) > limit_ms and (low_ms > proven_ms or high_ms < -proven_ms):
         return "fail"
     return "pass" if -limit_ms <= low_ms and high_ms <= limit_ms else "unknown"
 
@@ -144,7 +147,10 @@ def _without_number(inputs: GateInput, builder: FindingBuilder, name: str, found
 
 def _changed(inputs: GateInput, name: str, change: SkewChange) -> str:
     size = f"{abs(change.size_ms):.0f} ms {'later' if change.size_ms >= 0 else 'earlier'}"
-    advice = "No one shift repairs that." if inputs.is_foreign else MEASURE_AGAIN
+    advice = (
+        MEASURE_AGAIN if change.kind == "drift" else "Later takes will measure its latency again."
+    )
+    advice = "No one shift repairs that." if inputs.is_foreign else advice
     if change.kind == "drift":
         return f"The {name} camera drifted {size} against the joints. {advice}"
     when = inputs.at(inputs.moment_s(change.time_ns))
@@ -154,7 +160,10 @@ def _changed(inputs: GateInput, name: str, change: SkewChange) -> str:
 def _remedy(inputs: GateInput, camera: str | None) -> str:
     if inputs.is_foreign:
         return f"Shift the {camera} camera's frames by its skew before training."
-    return MEASURE_AGAIN.replace("its", f"the {camera} camera's")
+    return (
+        f"If that lasts, rigd measures the {camera} camera's latency again from the next takes, "
+        "and corrects this one. `rigd shift check` measures it at once."
+    )
 
 
 SKEW = Gate("skew", skew, 10, "ms", webcam_limit=33, live=True, rank=340)
