@@ -14,7 +14,7 @@ from rigd.episode.meta import Meta
 from rigd.gates.recording import Recording, Session
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.timing.results import PictureMatch, Skew
-from rigd.timing.window import Window
+from rigd.timing.window import METHOD, Window
 from rigd_drivers.series import Series
 
 _GATE_TABLES: TypeAdapter[GateTables] = TypeAdapter(GateTables)
@@ -88,6 +88,8 @@ def read_recording(file: h5py.File) -> tuple[Meta, Recording]:
 
 def read_windows(file: h5py.File) -> list[Window]:
     """The stored windows of all cameras, with those from before the take."""
+    if file["evidence"].attrs.get("method") != METHOD:  # They are laid out in another way.
+        return []
     records = msgpack.unpackb(file[layout.WINDOWS][()].tobytes())
     return [Window.unpack(w) for r in records if r["type"] == "windows" for w in r["windows"]]
 

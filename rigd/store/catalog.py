@@ -138,9 +138,9 @@ class Catalog:
         """Sentences on all that a listing lacks. Ask for them after its rows."""
         return [*self.index.problems, *self.deletions(filters)]
 
-    def deleted_rows(self, columns: Sequence[str]) -> pa.Table:
+    def deleted_rows(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> pa.Table:
         """These columns of the episodes that retention deleted here."""
-        tables = (rows.select(columns) for rows in self._deleted.rows(EVERYTHING))
+        tables = (rows.select(columns) for rows in self._deleted.rows(filters))
         return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
 
     def current_rows(self, ids: Iterable[str]) -> Iterator[CurrentRow]:
