@@ -21,6 +21,7 @@ class LaterChange(Enum):
     EXCLUDED = auto()
     PERSON = auto()
     FAILED = auto()
+    RETIMED = auto()  # Corrected, or its correction was changed or taken back.
     IN_DOUBT = auto()  # A recall may cover it, and nothing here can tell.
     RELABELLED = auto()
 
@@ -60,6 +61,8 @@ class LaterDecisions:
         latest = {"tags": {}, **record.labels, **labels}
         if record.labels["outcome"] == "success" != latest["outcome"]:
             return LaterChange.FAILED
+        if (latest_state := member or now) and _is_retimed(record, latest_state.corrections):
+            return LaterChange.RETIMED
         if None in covered:
             return LaterChange.IN_DOUBT
         is_same = _are_same(record.labels, latest) and not is_mended
@@ -101,6 +104,13 @@ class LaterDecisions:
         if not any(held == withdrawn or not has_key for held, withdrawn in pairs):
             return False
         return recall.covers_take(facts | {"consent": recall.consent}) and (has_key or None)
+
+
+def _is_retimed(record: EpisodeRecord, corrections: Mapping[str, Mapping[str, Any]]) -> bool:
+    return any(
+        (each.correction and each.correction.skew_ms) != corrections.get(camera, {}).get("skew_ms")
+        for camera, each in record.timings.items()
+    )
 
 
 def _are_same(exported: dict[str, Any], latest: Mapping[str, Any]) -> bool:

@@ -13,16 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigd.config.sections import VideoSettings
+from rigd.episode.learned_geometry import LearnedGeometry
 from rigd.export import manifest
 from rigd.export.episode import InputEpisode
 from rigd.export.manifest import ExportSettings
 from rigd.export.pieces import Piece, is_subtask, segments_of
 from rigd.export.records import CameraRecord, EpisodeRecord, SegmentRecord
 from rigd.export.robots import robot_type
+from rigd.export.skews import Skews
 from rigd.export.table import Table, table_of
 from rigd.export.timeline import Times
 from rigd.export.vectors import row_vectors
 from rigd.export.video import OutputVideo
+from rigd.store.corrections import with_corrections
 from rigd_calib.model import Calibration
 
 HASH_DIGITS = 16
@@ -53,6 +56,7 @@ class Clip:
     position: Position
     settings: ExportSettings
     folder: Path
+    skews: Skews
 
     @cached_property
     def table(self) -> Table:
@@ -119,9 +123,10 @@ class Clip:
         for stream in streams.values():
             for key in FREE_TEXT & stream.keys():
                 stream[key] = _each_text(stream[key], self.episode.names.hidden)
-        text = json.dumps(streams, indent=1, sort_keys=True) + "\n"
-        digest = hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
-        found = {"streams": (f"{manifest.FOLDER}/streams/{digest}.json", text)}
+        found = {"streams": _document("streams", streams)}
+        if learned := self.learned_geometry:
+            cameras = {name: each.model_dump(mode="json") for name, each in learned.items()}
+            found["learned_geometry"] = _document("learned_geometry", cameras)
         if self.calibration:
             path = f"{manifest.FOLDER}/calibrations/{self.calibration.content_hash}.json"
             added = _each_text(self.calibration.model_extra, self.episode.names.hidden)
@@ -134,9 +139,17 @@ class Clip:
         return Calibration.model_validate(stored) if stored else None
 
     @cached_property
+    def learned_geometry(self) -> dict[str, LearnedGeometry]:
+        """The learned lenses and poses of the exported cameras that no board has calibrated."""
+        cameras = self.episode.streams("camera").keys()
+        cameras -= self.calibration.cameras.keys() if self.calibration else set()
+        learned = self.episode.recorded.learned_geometry
+        return {name: learned[name] for name in sorted(cameras & learned.keys())}
+
+    @cached_property
     def record(self) -> EpisodeRecord:
         episode, has_rows = self.episode, self.episode.needs.has_rows
-        why = episode.ref.why
+        why, paths = episode.ref.why, {name: path for name, (path, _) in self.documents.items()}
         return EpisodeRecord(
             index=self.position.index,
             split=self.position.split,
@@ -157,20 +170,28 @@ class Clip:
             rejudged_because=why and episode.names.hidden(why),
             loosened=list(episode.ref.loosened),
             robot=robot_type(episode),
-            calibration=self.documents["calibration"][0] if self.calibration else None,
-            streams=self.documents["streams"][0],
+            calibration=paths.get("calibration"),
+            learned_geometry=paths.get("learned_geometry"),
+            streams=paths["streams"],
             recorded=_recorded(episode),
             pseudonym_key=episode.privacy.pseudonyms.key_id,
         )
 
     def _camera(self, name: str) -> CameraRecord:
         episode, needs = self.episode, self.episode.needs
-        latency, skew = episode.recorded.latencies.get(name), episode.recording.skews.get(name)
+        camera, corrections = episode.camera_of(name), episode.ref.corrections
+        latency = with_corrections(episode.meta, corrections)["latencies"].get(name)
+        is_known = latency and (latency["source"] != "off" or name in corrections)
+        skew = episode.recording.skews.get(name)
         is_video = name in self.settings.shape.cameras and needs.has_video
         record = CameraRecord(
             copied=is_video and self.video(name).is_copied,
-            latency_ms=latency.latency_ms if latency and latency.source != "off" else None,
+            latency_ms=latency["latency_ms"] if is_known else None,
             skew_ms=skew.skew_ms if skew else None,
+            method=skew.method if skew else None,
+            best_skew=self.skews.get(camera),
+            correction=corrections.get(camera),
+            camera=camera if camera != name else None,
         )
         if not needs.has_rows:
             return record
@@ -182,6 +203,13 @@ class Clip:
             "pairing_error_ms": round(float(np.abs(pairing.error_ns).max()) / 1e6, 3),
         }
         return record.model_copy(update=figures)
+
+
+def _document(folder: str, content: object) -> tuple[str, str]:
+    """The path and text of a provenance file that is named after its content."""
+    text = json.dumps(content, indent=1, sort_keys=True) + "\n"
+    digest = hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
+    return f"{manifest.FOLDER}/{folder}/{digest}.json", text
 
 
 def _recorded(episode: InputEpisode) -> dict[str, Any]:

@@ -7,20 +7,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rigd.export.formats import FullExporter
-from rigd.export.manifest import FOLDER, Manifest
+from rigd.export.manifest import FOLDER, SETTINGS, Manifest
 from rigd.export.omissions import REASONS
 from rigd.export.staging import cleared_path, replace_file
-from rigd.export.summary import DEPLOYMENTS, cautions, figures
+from rigd.export.summary import cautions, deployment, figures, span_ms
+from rigd.export.totals import AppliedCorrection
 
 README = "README.md"
 CARD = f"{FOLDER}/card.md"
 FIRST_README = f"{FOLDER}/first-readme.md"
 LAST_WORDS = "the devices' descriptions, and the calibrations."
-MOST_TASKS = 50
+MOST_TASKS = MOST_CORRECTIONS = 50
 ALIGNMENTS = {
     "physical": "Pictures and joints go with what happened at the same instant.",
     "arrival": "Pictures and joints go with what a live loop would have held at the same instant.",
 }
+CORRECTED_FROM = {"pooled": "{} takes, pooled", "check": "a shift check", "person": "a person"}
 ACTIONS = {
     "command": "the command as it was sent",
     "leader": "what the operator's device read",
@@ -51,6 +53,7 @@ def _card(manifest: Manifest, exporter: FullExporter) -> str:
         f"# {_escaped(settings.name)}",
         *_overview(manifest, exporter),
         *_timing(manifest),
+        *_skews(manifest),
         *_vectors(manifest, exporter),
         *_contents(manifest),
         *_left_out(manifest),
@@ -66,6 +69,7 @@ def _overview(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
     yield (
         f"Robot demonstrations that passed rigd's gates{lenient}, exported by rigd {settings.rigd}."
     )
+    yield from map(_escaped, deployment(manifest))
     splits = (f"{split} {ranges}" for split, ranges in manifest.totals.ranges.items())
     facts = {
         "Format": options.format,
@@ -88,13 +92,13 @@ def _overview(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
 def _timing(manifest: Manifest) -> Iterator[str]:
     align, totals = manifest.settings.options.align, manifest.totals
     yield f"## Alignment: {align}"
-    yield f"{ALIGNMENTS[align]} {DEPLOYMENTS[align]}"
+    yield ALIGNMENTS[align]
     rows = [
         (
             name + (" (reference)" if camera.is_reference else ""),
-            _span_ms([ms for ms in camera.latencies_ms if ms is not None]),
-            _span_ms([camera.offset_ms]),
-            _span_ms([camera.pairing_error_ms]),
+            span_ms([ms for ms in camera.latencies_ms if ms is not None]),
+            span_ms([camera.offset_ms]),
+            span_ms([camera.pairing_error_ms]),
             camera.repeats,
             f"{camera.copied} of {len(totals)}",
         )
@@ -103,6 +107,37 @@ def _timing(manifest: Manifest) -> Iterator[str]:
     head = ("Camera", "Latency", "Offset", "Pairing error", "Repeated rows", "Videos copied")
     yield _table(head, rows)
     yield "The offset is the largest distance between a picture's exposure and its row's state."
+
+
+def _skews(manifest: Manifest) -> Iterator[str]:
+    totals = manifest.totals
+    if not totals.cameras:
+        return
+    yield "## Skew and corrections"
+    rows = [
+        (name, span_ms([] if c.skew_ms is None else [c.skew_ms]), c.unestimated, c.corrected)
+        for name, c in totals.cameras.items()
+    ]
+    yield _table(("Camera", "Largest skew", "Episodes with no estimate", "Corrected"), rows)
+    yield "A skew is an episode's best estimate, after its correction. A latency includes that."
+    if corrections := totals.corrections:
+        head = ("Correction", "Camera", "Taken out", "95% interval", "From", "Episodes")
+        yield _table(head, map(_correction_row, corrections[:MOST_CORRECTIONS]))
+    if len(corrections) > MOST_CORRECTIONS:
+        yield f"`{SETTINGS}` lists {len(corrections) - MOST_CORRECTIONS} more."
+
+
+def _correction_row(applied: AppliedCorrection) -> Sequence[object]:
+    made = applied.correction
+    size, interval = (span_ms(ms, "+z.1f") for ms in ([made.skew_ms], made.interval_ms or ()))
+    return (
+        made.id,
+        applied.camera,
+        size,
+        interval,
+        CORRECTED_FROM[made.source].format(made.episodes),
+        applied.episodes,
+    )
 
 
 def _vectors(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
@@ -138,6 +173,7 @@ def _contents(manifest: Manifest) -> Iterator[str]:
         "Rejudged": totals.rejudged,
         "With a person in view": totals.with_people,
         "Calibrations": f"{len(calibrations)}; {totals.calibrations[None]} episodes have none",
+        "With learned lenses and poses": totals.with_learned_geometry,
     }
     yield _table(("", ""), facts.items())
 
@@ -153,11 +189,6 @@ def _left_out(manifest: Manifest) -> Iterator[str]:
 
 def _tally(counts: Counter[str]) -> str:
     return ", ".join(f"{value} ({count})" for value, count in counts.most_common())
-
-
-def _span_ms(values_ms: Sequence[float]) -> str:
-    ends = dict.fromkeys(f"{end(values_ms):z.1f}" for end in (min, max) if values_ms)
-    return " to ".join(ends) + " ms" if ends else ""
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -14,6 +14,7 @@ from rigd.export.origin import Chosen
 from rigd.export.plan import Plan, Request, in_order
 from rigd.export.privacy import Privacy
 from rigd.export.records import EpisodeRecord
+from rigd.export.skews import skew_omission
 from rigd.export.staging import Stage, cleared_path, extend_file, replace_file, sync_files
 from rigd.export.totals import Totals
 from rigd.jobs import Runner
@@ -51,9 +52,10 @@ class Draft:
         self._builds += 1
         self.folder.mkdir()
         settings, plugins = plan.settings, self._request.plugins
+        privacy, skews = chosen.privacy, chosen.skews
         writes = [
-            jobs.WriteJob(ref, settings, positions, self.folder, plugins, chosen.privacy)
-            for ref, positions in plan.positions
+            jobs.WriteJob(ref, settings, at, self.folder, plugins, privacy, skews.get(ref.id, {}))
+            for ref, at in plan.positions
         ]
         self._keep_what_holds(writes)
         self._write(writes[len(self._written) :])
@@ -73,8 +75,16 @@ class Draft:
                 shifts |= {ref.shift: ref.split}
         self._survey(refs, chosen.privacy)
         others = {shift: split for shift, split in shifts.items() if split not in request.splits}
-        surveyed = [(ref, self._surveyed[ref.id][1]) for ref in refs]
+        surveyed = [(ref, self._within_limits(ref, chosen)) for ref in refs]
         return Plan(request, surveyed, omissions, dict(sorted(others.items())))
+
+    def _within_limits(self, ref: EpisodeRef, chosen: Chosen) -> jobs.Contents | Omission:
+        """What its survey found, unless a camera that is exported is beyond its limit."""
+        found = self._surveyed[ref.id][1]
+        exported = found.cameras if isinstance(found, jobs.Contents) else ()
+        if cameras := [name for name in chosen.skewed.get(ref.id, ()) if name in exported]:
+            return skew_omission(cameras, is_snapshot=bool(self._request.snapshot))
+        return found
 
     def _survey(self, refs: Sequence[EpisodeRef], privacy: Privacy) -> None:
         new = [each for each in refs if self._surveyed.get(each.id, (None,))[0] != each]
@@ -82,8 +92,8 @@ class Draft:
         survey = partial(jobs.survey, request.options, request.plugins, privacy)
         for ref, found in zip(new, self._run(survey, new), strict=True):
             if isinstance(found, jobs.Contents):
-                if last and (last.shape, last.streams) == (found.shape, found.streams):
-                    found = replace(found, shape=last.shape, streams=last.streams)  # Saves memory.
+                if last and replace(last, pieces=found.pieces) == found:
+                    found = replace(last, pieces=found.pieces)  # Saves memory.
                 last = found
             self._surveyed[ref.id] = (ref, found)
 
@@ -114,12 +124,13 @@ class Draft:
         totals, documents = deepcopy(earlier.totals) if earlier else Totals(), set()
         for record in self.records():
             totals.add(record)
-            documents |= {record.streams, record.calibration}
+            documents |= {record.streams, record.calibration, record.learned_geometry}
         for name, text in self._documents.items():
             if name in documents and not (stage.out / name).exists():
                 replace_file(stage.whole / name, text)
         with self._lines.open(encoding="utf-8", newline="\n") as lines:
             extend_file(stage.whole / EPISODES, earlier.find(EPISODES) if earlier else None, lines)
+        settings = settings.model_copy(update={"corrections": totals.corrections})
         replace_file(stage.whole / SETTINGS, settings.model_dump_json(indent=1) + "\n")
         folders = (stage.whole, self.folder, stage.out)
         manifest = Manifest(settings, totals, folders, earlier.settings if earlier else None)

@@ -32,6 +32,10 @@ class InputEpisode(EpisodeFile):
         super().__init__(ref.open(), "Its file")
         correct_times(self, ref.corrections)
 
+    def camera_of(self, stream: str) -> str:
+        """The camera whose timing a colour or depth stream has."""
+        return getattr(self.recorded.streams[stream], "camera", stream)
+
     @cached_property
     def names(self) -> Names:
         """The names to hide in its texts."""

@@ -14,6 +14,7 @@ from rigd.export.pieces import Piece, is_subtask, pieces_of, segments_of
 from rigd.export.privacy import Privacy
 from rigd.export.records import FullRecord
 from rigd.export.shape import CameraShape, DepthShape, Shape
+from rigd.export.skews import Skews
 from rigd.export.staging import cleared_path
 from rigd.export.table import fps_of, table_of
 from rigd.export.vectors import Vectors, native_vectors, row_vectors
@@ -31,6 +32,7 @@ class Contents:
     shape: Shape
     pieces: list[tuple[Piece, int]]  # Each with its number of rows.
     streams: frozenset[str]
+    cameras: frozenset[str]  # Those whose colour or depth is exported.
     segment_kinds: frozenset[str]
     has_language: bool
     has_depth: bool
@@ -45,6 +47,7 @@ class WriteJob:
     folder: Path
     plugins: Plugins
     privacy: Privacy
+    skews: Skews
 
     def writes_the_same_as(self, other: "WriteJob") -> bool:
         # These settings are in no episode's files.
@@ -83,7 +86,7 @@ def write(job: WriteJob) -> WriteResult:
     with opened(job.ref, settings.options, exporter.needs, job.privacy) as episode:
         episode.verify()
         for piece, at in job.pieces:
-            clip = Clip(episode, piece, at, settings, job.folder)
+            clip = Clip(episode, piece, at, settings, job.folder, job.skews)
             name = exporter.files(settings, at.split, at.index, at.index_in_split)[0]
             statistics = exporter.write(clip, cleared_path(job.folder / name)) or {}
             written.records.append(FullRecord(**dict(clip.record), statistics=statistics))
@@ -113,6 +116,7 @@ def _contents(episode: InputEpisode) -> Contents | Omission:
         _shape(episode, vectors),
         pieces,
         frozenset(meta.streams),
+        frozenset(map(episode.camera_of, episode.streams("camera", "depth"))),
         frozenset(segment.kind for segment in segments),
         bool(episode.labels.paraphrases) or any(map(is_subtask, segments)),
         any(stream.kind == "depth" for stream in meta.streams.values()),

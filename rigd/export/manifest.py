@@ -11,7 +11,7 @@ from rigd.errors import RigdError
 from rigd.export.options import Options
 from rigd.export.records import EpisodeRecord, FullRecord
 from rigd.export.shape import Shape
-from rigd.export.totals import Totals
+from rigd.export.totals import AppliedCorrection, Totals
 
 FOLDER = "provenance"
 SETTINGS = f"{FOLDER}/export.json"
@@ -35,6 +35,7 @@ class ExportSettings(BaseModel, frozen=True, extra="allow"):
     splits: tuple[str, ...] = ("train",)  # The splits that it takes.
     other_shifts: dict[str, str] = {}  # The split of each shift that was held back from it.
     left_out: dict[str, int] = {}  # By reason, in the last run that added to it.
+    corrections: list[AppliedCorrection] = []
 
 
 @dataclass(frozen=True)

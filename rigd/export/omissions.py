@@ -11,6 +11,7 @@ REASONS = selection.REASONS | {
     "train": ("that are for training", ""),
     "validation": ("held out for validation", " (--split validation exports them apart)"),
     "test": ("held out for testing", " (--split test exports them apart)"),
+    "skew": ("whose best estimate of skew is beyond the limit", " (see --with-skewed)"),
     "unfit": ("that lack what this export needs", ""),
     "too_short": ("too short to make two rows", ""),
     "emptied": ("of which trimming and cutting left nothing", ""),
@@ -49,6 +50,6 @@ def first_few(ids: list[str]) -> str:
 
 def _sentence(omission: Omission, ids: list[str]) -> str:
     note = selection.left_out_note(REASONS[omission.reason], len(ids))
-    if omission.reason in ("unfit", "too_short", "emptied", "changed"):
+    if omission.reason in ("skew", "unfit", "too_short", "emptied", "changed"):
         note = f"{note.removesuffix('.')}: {first_few(ids)}."
     return f"{note} {omission.detail}".strip()

@@ -11,6 +11,7 @@ from rigd.export.manifest import Manifest
 from rigd.export.omissions import Omission, Omissions, first_few, ids_by_reason
 from rigd.export.privacy import Names, Privacy, Pseudonyms
 from rigd.export.records import EpisodeRecord
+from rigd.export.skews import Skews, beyond_limit, remedy, skews_of
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.index.rows import ever
@@ -25,6 +26,10 @@ REFUSALS = {
         "with a person in view: {}. " + START_AGAIN + " Or keep them: add --with-people."
     ),
     LaterChange.FAILED: "that are no longer labelled as successes: {}. " + START_AGAIN,
+    LaterChange.RETIMED: (
+        "that have since been corrected, or whose correction was taken back: {}. Their rows no "
+        "longer match the store (see `rigd retime --list`). " + START_AGAIN
+    ),
     LaterChange.IN_DOUBT: (
         "that may rest on a withdrawn consent: {}. This store lacks their files, and their "
         "pseudonyms were made with another key. Add from the store that they were offloaded to, "
@@ -41,13 +46,20 @@ class Chosen:
     privacy: Privacy = field(default_factory=Privacy)
     omissions: Omissions = field(default_factory=dict)
     notes: Sequence[str] = ()
+    skews: Mapping[str, Skews] = field(default_factory=dict)  # By ID, as is the next.
+    skewed: Mapping[str, list[str]] = field(default_factory=dict)  # The cameras that keep it out.
+
+    def makes_the_same_as(self, other: "Chosen") -> bool:
+        return (self.refs, self.skewed) == (other.refs, other.skewed)
 
 
 class StoreOrigin:
     """Supplies an export's episodes from a catalog, and tells what is decided about them since."""
 
-    def __init__(self, catalog: Catalog, filters: Filters, *, with_people: bool) -> None:
-        self._catalog, self._with_people = catalog, with_people
+    def __init__(
+        self, catalog: Catalog, filters: Filters, *, with_people: bool, with_skewed: bool = False
+    ) -> None:
+        self._catalog, self._with_people, self._with_skewed = catalog, with_people, with_skewed
         self._filters = catalog.resolved(filters)  # So that --last means the same throughout.
         self._pseudonyms = Pseudonyms()
         self._decisions = self._decisions_now()
@@ -74,7 +86,10 @@ class StoreOrigin:
             moved = Omission("deleted", f"They are in {address}. Give that as the store.")
             omissions |= dict.fromkeys(ids, moved)
         privacy = Privacy(self._names(selection.episodes), self._pseudonyms)
-        return Chosen(selection.episodes, privacy, omissions, list(selection.problems))
+        notes, skews = list(selection.problems), skews_of(self._catalog, selection.episodes)
+        held = {} if self._with_skewed else skews
+        skewed = {key: cameras for key in held if (cameras := beyond_limit(held[key], held[key]))}
+        return Chosen(selection.episodes, privacy, omissions, notes, skews, skewed)
 
     def check(self, earlier: Manifest) -> list[str]:
         """Refuses an export that must not be added to. Returns notes on one that may."""
@@ -88,6 +103,12 @@ class StoreOrigin:
                 named = first_few(sorted(changed[change]))
                 raise RigdError(f"The export holds episodes {refusal.format(named)}")
         notes, snapshot = [], self._catalog.snapshot
+        if not self._with_skewed and (skewed := self._skewed_since(earlier)):
+            raise RigdError(
+                f"The export holds episodes whose best estimate of skew is now beyond the limit: "
+                f"{first_few(skewed)}. {remedy(is_snapshot=bool(snapshot))} {START_AGAIN} "
+                "Or keep them: add --with-skewed."
+            )
         if snapshot and (others := sorted({*ids} - snapshot.members.keys())):
             notes += [
                 f"The export also holds episodes that are not in the snapshot: {first_few(others)}."
@@ -124,7 +145,15 @@ class StoreOrigin:
         was, names = chosen.privacy.names, latest.privacy.names
         privacy = Privacy(names.including(was.people, was.references), self._pseudonyms)
         refs = [now[ref.id] for ref in chosen.refs if ref.id in now]
-        return Chosen(refs, privacy, omissions, latest.notes)
+        skewed = {key: latest.skewed[key] for key in latest.skewed.keys() & {r.id for r in refs}}
+        skews = {**chosen.skews, **latest.skews}
+        return Chosen(refs, privacy, omissions, latest.notes, skews, skewed)
+
+    def _skewed_since(self, earlier: Manifest) -> list[str]:
+        """The exported episodes that are beyond a limit, with the evidence that there now is."""
+        records = {r.id: r for r in earlier.read(EpisodeRecord, earlier.totals.unsettled)}
+        skews = skews_of(self._catalog, [*records.values()])
+        return sorted(key for key in records if beyond_limit(skews[key], records[key].timings))
 
     def _decisions_now(self) -> list[dict[str, str]]:
         return [self._catalog.store.backend.versions(folder) for folder in DECISIONS]

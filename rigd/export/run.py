@@ -90,10 +90,11 @@ def _build_until_current(
         if built and not origin.has_changed():
             break
         latest = origin.choose_again(chosen, draft.records())
-        if failure and latest.refs == chosen.refs:
+        is_same = latest.makes_the_same_as(chosen)
+        if failure and is_same:
             raise failure
         notes = origin.check(earlier) if earlier else []
-        built, chosen = built if latest.refs == chosen.refs else None, latest
+        built, chosen = built if is_same else None, latest
     if not built:
         raise RigdError(
             "The episodes kept changing while they were exported. Export a snapshot, which "
@@ -133,7 +134,7 @@ def _nothing_to_export(plan: Plan, notes: list[str]) -> RigdError:
     reasons = ids_by_reason(plan.omissions).keys()
     if "emptied" in reasons:
         first = "Nothing is left of any episode. Trim and cut less."
-    elif reasons & {"unfit", "too_short"}:
+    elif reasons & {"skew", "unfit", "too_short"}:
         first = "No episode can be exported."
     else:
         first = "No episode was selected. See what there is with `rigd ls`."

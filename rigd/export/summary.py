@@ -1,7 +1,7 @@
 """An export's figures, and what its user should know before training."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rigd.errors import did_you_mean
@@ -18,6 +18,35 @@ DEPLOYMENTS = {
     "arrival": "Each camera's latency is left in. At deployment, give the policy the latest "
     "picture and the latest joint state, from cameras with the same latency.",
 }
+WITHOUT_ROWS = (
+    "Each camera's latency is taken out of its messages' stamps. For a plain loop, export with "
+    "--align arrival, and pair the messages by their log times."
+)
+
+
+def deployment(manifest: Manifest) -> Iterator[str]:
+    """What a policy's loop must do to meet what it was trained on. It is said before all else."""
+    settings, totals = manifest.settings, manifest.totals
+    if not totals.cameras:
+        return
+    align = settings.options.align
+    yield DEPLOYMENTS[align] if settings.shape.fps or align == "arrival" else WITHOUT_ROWS
+    if totals.corrected:
+        by_camera = defaultdict(list)
+        for each in totals.corrections:
+            by_camera[each.camera].append(each.correction.skew_ms)
+        sizes = "; ".join(f"{name} by {span_ms(ms, '+z.1f')}" for name, ms in by_camera.items())
+        effect = (
+            "That is taken out as a part of the latency."
+            if align == "physical"
+            else "That is a part of the latency, so it is left in too, and only the stamps show it."
+        )
+        yield f"{totals.corrected} of the episodes have a corrected time ({sizes}). {effect}"
+
+
+def span_ms(values_ms: Sequence[float], form: str = "z.1f") -> str:
+    ends = dict.fromkeys(format(end(values_ms), form) for end in (min, max) if values_ms)
+    return " to ".join(ends) + " ms" if ends else ""
 
 
 def figures(manifest: Manifest) -> dict[str, Any]:
@@ -36,6 +65,8 @@ def figures(manifest: Manifest) -> dict[str, Any]:
             {"what": what, "why": why, "episodes": count}
             for (what, why), count in totals.loosened.items()
         ],
+        "corrections": [each.model_dump(mode="json") for each in totals.corrections],
+        "without_skew_estimate": totals.unestimated,
         "cameras": {
             name: {
                 "reference": camera.is_reference,
@@ -43,6 +74,9 @@ def figures(manifest: Manifest) -> dict[str, Any]:
                 "repeats": camera.repeats,
                 "offset_ms": camera.offset_ms,
                 "pairing_error_ms": camera.pairing_error_ms,
+                "skew_ms": camera.skew_ms,
+                "corrected": camera.corrected,
+                "without_skew_estimate": camera.unestimated,
             }
             for name, camera in totals.cameras.items()
         },
@@ -52,6 +86,7 @@ def figures(manifest: Manifest) -> dict[str, Any]:
 def cautions(manifest: Manifest, exporter: FullExporter) -> Iterator[str]:
     """Sentences on what anyone who trains on the export should know."""
     yield from _on_verdicts(manifest)
+    yield from _on_measurements(manifest)
     yield from _on_contents(manifest)
     yield from exporter.cautions(manifest)
 
@@ -81,6 +116,24 @@ def _on_verdicts(manifest: Manifest) -> Iterator[str]:
     for (count, why), whats in alike.items():
         limits, reason = "; ".join(whats), f" They were rejudged because: {why}" if why else ""
         yield f"{count} of the episodes were judged more leniently than usual ({limits}).{reason}"
+
+
+def _on_measurements(manifest: Manifest) -> Iterator[str]:
+    totals = manifest.totals
+    if totals.skewed:
+        yield f"In {totals.skewed} of the episodes, the best estimate of skew is beyond the limit."
+    if totals.unestimated:
+        cameras = ((name, each.unestimated) for name, each in totals.cameras.items())
+        counts = ", ".join(f"{name} {count}" for name, count in cameras if count)
+        yield (
+            f"{totals.unestimated} of the episodes have a camera with no estimate of its skew "
+            f"({counts}), so no limit is known to hold for it."
+        )
+    if totals.with_learned_geometry:
+        yield (
+            f"{totals.with_learned_geometry} of the episodes have lenses and poses that were "
+            "learned from motion. They are no calibration: each states its error."
+        )
 
 
 def _on_contents(manifest: Manifest) -> Iterator[str]:

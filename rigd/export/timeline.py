@@ -17,7 +17,8 @@ def times_of(series: Series, align: Align) -> Times:
     columns = series.columns
     if align == "physical":
         return np.asarray(columns["time_ns"])
-    if series.stream.clock_source == "driver" and "request_ns" in columns:
+    is_picture = series.stream.kind in ("camera", "depth")  # Its `time_ns` is not its stamp.
+    if series.stream.clock_source == "driver" and "request_ns" in columns and not is_picture:
         # The user's own loop held it when its read ended, before the tap passed it on.
         read_ended_ns = 2 * columns["time_ns"] - columns["request_ns"]
         return np.asarray(np.minimum(read_ended_ns, columns["host_ns"]))

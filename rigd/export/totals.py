@@ -5,8 +5,19 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from pydantic import BaseModel
+
 from rigd.export.privacy import HIDDEN
 from rigd.export.records import CameraRecord, EpisodeRecord
+from rigd.store.corrections import Correction
+
+
+class AppliedCorrection(BaseModel, frozen=True):
+    """A correction that some of an export's episodes have."""
+
+    camera: str
+    correction: Correction
+    episodes: int  # Of the export.
 
 
 @dataclass
@@ -19,6 +30,9 @@ class CameraTotals:
     offset_ms: float = 0  # The worst, as is the next.
     pairing_error_ms: float = 0
     latencies_ms: set[float | None] = field(default_factory=set)
+    corrected: int = 0
+    unestimated: int = 0
+    skew_ms: float | None = None  # The largest best estimate, without its sign.
 
     def add(self, camera: CameraRecord, is_reference: bool) -> None:
         offset_ms = camera.worst_offset_ms
@@ -30,14 +44,19 @@ class CameraTotals:
         self.offset_ms = max(self.offset_ms, offset_ms)
         self.pairing_error_ms = max(self.pairing_error_ms, camera.pairing_error_ms)
         self.latencies_ms.add(camera.latency_ms)
+        self.corrected += camera.correction is not None
+        self.unestimated += camera.best_skew is None
+        if camera.best_skew:
+            self.skew_ms = max(self.skew_ms or 0, abs(camera.best_skew.skew_ms))
 
 
 class Totals:
     """The counts and sums over an export's episodes."""
 
     def __init__(self) -> None:
-        self.ids: list[str] = []  # By index, as is the next.
+        self.ids: list[str] = []  # By index, as are the next two.
         self.splits: list[str] = []
+        self._shifts: list[str] = []
         self.shifts: dict[str, str] = {}  # Each one's split.
         self.rows, self.duration_s = 0, 0.0
         self.lengths: set[int] = set()
@@ -45,6 +64,10 @@ class Totals:
         self.cameras: dict[str, CameraTotals] = defaultdict(CameraTotals)
         self.operators: dict[str | None, set[str]] = defaultdict(set)  # By their pseudonyms' key.
         self.rejudged = self.with_people = self.with_names = self.with_hidden_names = 0
+        self.corrected = self.unestimated = self.skewed = 0  # In at least one camera.
+        self.with_learned_geometry = 0
+        self._last_shifts: dict[str, tuple[str, str]] = {}  # Each station's, after its last ID.
+        self._skewed_shifts: set[str] = set()
         # Each counts episodes, and has its keys in the order of their first use.
         self.tasks = Counter[str]()
         self.robots = Counter[str | None]()
@@ -53,6 +76,7 @@ class Totals:
         self.stations = Counter[str]()
         self.flags = Counter[str]()
         self.loosened = Counter[tuple[str, str | None]]()  # With its reason.
+        self._corrections = Counter[tuple[str, Correction]]()  # With its camera.
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -61,7 +85,8 @@ class Totals:
         recorded = record.recorded
         self.ids.append(record.id)
         self.splits.append(sys.intern(record.split))
-        self.shifts[recorded["shift"]] = record.split
+        self._shifts.append(sys.intern(record.shift))
+        self.shifts[record.shift] = record.split
         self.rows += record.rows
         self.duration_s += record.duration_s
         self.lengths.add(record.rows)
@@ -80,6 +105,34 @@ class Totals:
         self.stations[recorded["station"]] += 1
         self.flags.update(record.flags)
         self.loosened.update((each, record.rejudged_because) for each in record.loosened)
+        self.with_learned_geometry += record.learned_geometry is not None
+        self._add_timing(record)
+
+    def _add_timing(self, record: EpisodeRecord) -> None:
+        cameras, station = record.timings, record.recorded["station"]
+        corrections = [(name, c.correction) for name, c in cameras.items() if c.correction]
+        skews = [camera.best_skew for camera in cameras.values()]
+        self._corrections.update(corrections)
+        self.corrected += bool(corrections)
+        self.unestimated += None in skews
+        own = record.id, record.shift
+        self._last_shifts[station] = max(self._last_shifts.get(station, own), own)
+        if any(skew.is_beyond_limit for skew in skews if skew):
+            self.skewed += 1
+            self._skewed_shifts.add(record.shift)
+
+    @property
+    def unsettled(self) -> set[int]:
+        """The indices of the episodes whose shift may have gone on, or holds a skewed one."""
+        shifts = {shift for _, shift in self._last_shifts.values()} | self._skewed_shifts
+        return {index for index, shift in enumerate(self._shifts) if shift in shifts}
+
+    @property
+    def corrections(self) -> list[AppliedCorrection]:
+        return [
+            AppliedCorrection(camera=camera, correction=correction, episodes=count)
+            for (camera, correction), count in self._corrections.items()
+        ]
 
     @property
     def counts(self) -> dict[str, int]:

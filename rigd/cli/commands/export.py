@@ -72,6 +72,14 @@ def export(
     plugin_files: PluginFiles = None,
     config: ConfigOption = None,
     with_people: PeopleOption = False,
+    with_skewed: Annotated[
+        bool,
+        typer.Option(
+            "--with-skewed",
+            help="Also those whose best estimate of skew is beyond the limit.",
+            rich_help_panel=PANEL,
+        ),
+    ] = False,
     split: Annotated[
         Literal["train", "validation", "test"] | None,
         typer.Option(help="By default train. The others are held out.", rich_help_panel=PANEL),
@@ -138,7 +146,8 @@ def export(
 
     check_text(reference, *without or (), *cut or (), *split_at or ())
     options, plugins = Options.model_validate(_typed(context)), plugins_for(plugin_files, config)
-    origin = StoreOrigin(catalog_of(store, config), filters, with_people=with_people)
+    catalog = catalog_of(store, config)
+    origin = StoreOrigin(catalog, filters, with_people=with_people, with_skewed=with_skewed)
     with ExitStack() as stack:
         result = run_export(
             origin,
@@ -186,16 +195,16 @@ def _runner(
 
 
 def _report(result: "ExportResult", out: Path, problems: list[str], as_json: bool) -> None:
-    from rigd.export.summary import DEPLOYMENTS, figures
+    from rigd.export.summary import deployment, figures
 
-    notes = [*problems, *result.notes]
+    first, notes = [*deployment(result.manifest)], [*problems, *result.notes]
     totals = figures(result.manifest)
-    if totals["fps"] and totals["cameras"]:
-        notes.append(DEPLOYMENTS[totals["align"]])
     if as_json:
-        own = {"left_out": result.left_out, "notes": notes}
+        own = {"left_out": result.left_out, "notes": [*first, *notes]}
         print_json({"path": str(out), "added": result.added, **totals, **own})
         return
+    for note in first:
+        tell(note)
     say = terminal().print
     rows = f", {totals['rows']} rows at {totals['fps']} Hz" if totals["fps"] else ""
     episodes = f"{totals['episodes']} episode{'s' * (totals['episodes'] > 1)}"

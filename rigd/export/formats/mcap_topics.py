@@ -1,6 +1,7 @@
 """An episode's streams as Foxglove's messages."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -15,11 +16,13 @@ from foxglove_schemas_protobuf.Log_pb2 import Log
 from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
 from scipy.spatial.transform import Rotation
 
+from rigd.episode.learned_geometry import LearnedGeometry
 from rigd.export.clip import Clip
 from rigd.export.timeline import times_of
 from rigd.export.units import conversion, joint_format_of
 from rigd.export.vectors import Channel, native_vectors
-from rigd_drivers.streams import CameraStream, DepthStream, JointStream, Matrix
+from rigd_calib.model import Camera
+from rigd_drivers.streams import CameraStream, DepthStream, Intrinsics, JointStream, Matrix
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 VIDEO_FORMATS = {"h264": "h264", "hevc": "h265"}
@@ -67,11 +70,40 @@ def topics(clip: Clip) -> Iterator[Topic]:
             group = "cameras" if name in clip.settings.shape.cameras else "depth"
             yield Topic(f"/{group}/{name}/calibration", CameraCalibration, [_at(clip, 0, lens)])
     yield Topic("/tf", FrameTransform, [_at(clip, 0, each) for each in _transforms(clip)])
+    for name, learned in clip.learned_geometry.items():
+        yield from _learned_topics(clip, name, learned)
     texts = [(0.0, "task", clip.piece.task), *((s.start_s, s.kind, s.text) for s in clip.segments)]
     logs = [
         _at(clip, at_s, Log(level=Log.INFO, name=kind, message=text)) for at_s, kind, text in texts
     ]
     yield Topic("/segments", Log, logs)
+
+
+def _learned_topics(clip: Clip, name: str, learned: LearnedGeometry) -> Iterator[Topic]:
+    """A camera's learned lens and pose, on topics that no board's calibration shares."""
+
+    def topic(part: str, message: Any, errors: dict[str, float | None]) -> Topic:
+        about = {"source": learned.source} | {key: json.dumps(errors[key]) for key in errors}
+        return Topic(f"/learned/{name}/{part}", type(message), [_at(clip, 0, message)], about)
+
+    if lens := _calibration(name, learned.size, learned):
+        yield topic("calibration", lens, {"focal_error_px": learned.focal_error_px})
+    if not learned.arms:
+        return
+    # A frame has one parent: the arm that carries the camera, or else the one that places it best.
+    arm, pose = min(
+        learned.arms.items(),
+        key=lambda each: (each[1].base_from_camera is not None, each[1].error_mm or math.inf),
+    )
+    mounts = {
+        "base": pose.base_from_camera,
+        "flange": pose.flange_from_camera,
+        pose.link: pose.link_from_camera,
+    }
+    for mount, mount_from_camera in mounts.items():
+        if mount_from_camera:
+            errors = {"error_mm": pose.error_mm, "error_deg": pose.error_deg}
+            yield topic("tf", _transform(f"{arm}_{mount}", name, mount_from_camera), errors)
 
 
 def _at(clip: Clip, since_s: float, content: Any) -> Message:
@@ -128,12 +160,19 @@ def _joints(clip: Clip, name: str, channels: list[Channel]) -> Iterator[JointSta
 
 
 def _lens(clip: Clip, name: str) -> CameraCalibration | None:
-    """The station's calibration, or else the maker's. Foxglove has no model beyond eight terms."""
+    """The station's calibration, or else the maker's."""
     stream = clip.episode.recorded.streams[name]
     assert isinstance(stream, CameraStream | DepthStream)
     solved = clip.calibration.cameras.get(name) if clip.calibration else None
     lens = solved if solved and solved.size == (stream.width, stream.height) else stream.intrinsics
-    if lens is None or any(lens.distortion[RATIONAL_TERMS:]):
+    return _calibration(name, (stream.width, stream.height), lens) if lens else None
+
+
+def _calibration(
+    name: str, size: tuple[int, int], lens: Camera | Intrinsics | LearnedGeometry
+) -> CameraCalibration | None:
+    """A lens as a message. Foxglove has no model beyond eight terms."""
+    if any(lens.distortion[RATIONAL_TERMS:]):
         return None
     if lens.model == "fisheye":
         model, terms = "kannala_brandt", FISHEYE_TERMS
@@ -143,8 +182,8 @@ def _lens(clip: Clip, name: str) -> CameraCalibration | None:
         model, terms = "rational_polynomial", RATIONAL_TERMS
     return CameraCalibration(
         frame_id=name,
-        width=stream.width,
-        height=stream.height,
+        width=size[0],
+        height=size[1],
         distortion_model=model,
         D=[*lens.distortion, *[0] * terms][:terms],
         K=np.ravel(lens.matrix),
