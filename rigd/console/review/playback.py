@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import h5py
-import msgpack
 import numpy as np
 from numpy.typing import NDArray
 from starlette.exceptions import HTTPException
@@ -14,13 +12,15 @@ from starlette.responses import Response, StreamingResponse
 from rigd.console.messages import Json
 from rigd.console.review.review_store import ReviewStore
 from rigd.episode import layout
-from rigd.episode.evidence import rules_of
+from rigd.episode.evidence import remaining, rules_of
 from rigd.episode.meta import Meta
-from rigd.episode.reader import EpisodeFile
+from rigd.episode.reader import EpisodeFile, correct_times
 from rigd.episode.video import nominal_rate
+from rigd.store.judging import rejudged_rules, what_remains
+from rigd.store.state import EpisodeState
 from rigd.timing.estimate import estimate
 from rigd.timing.results import Skew
-from rigd.timing.window import METHOD, Window, within
+from rigd.timing.window import Window, within
 from rigd_drivers.series import Series
 from rigd_drivers.streams import CameraStream, JointStream
 
@@ -62,9 +62,12 @@ def _chunks(
         yield chunk
 
 
-def playback(episode: EpisodeFile) -> Json:
-    """The frames' times and the plots. Times are in seconds from the episode's start."""
-    meta, recording, windows = episode.recorded, episode.recording, _windows(episode.file)
+def playback(episode: EpisodeFile, state: EpisodeState) -> Json:
+    """The frames' times and the plots, after corrections. Times are in seconds from its start."""
+    meta, corrections, windows = episode.recorded, state.meta["corrections"], episode.windows()
+    rules = rejudged_rules(state.history) or rules_of(meta)
+    correct_times(episode, corrections)
+    recording = what_remains(episode, rules)
     duration_s = (meta.stop_ns - meta.start_ns) / 1e9
     rows = [len(s.columns["time_ns"]) for s in recording.streams.values()]
     grid_s = np.linspace(0, duration_s, min(MAX_JOINT_POINTS, max([2, *rows])))
@@ -76,9 +79,15 @@ def playback(episode: EpisodeFile) -> Json:
                 "size": [series.stream.width, series.stream.height],
                 "rate_hz": float(nominal_rate(series.stream)),
                 "times_s": _numbers(_seconds(series, meta)),
-                "limit_ms": rules_of(meta).limit("skew", name),
+                "limit_ms": rules.limit("skew", name),
                 "skew": _skew(recording.skews.get(name, Skew(reason="no_evidence"))),
-                "skews": _skews([w for w in windows if w.camera == name], meta),
+                "skews": _skews(
+                    [w for w in windows if w.camera == name],
+                    meta,
+                    recording.corrections_ms.get(name, 0),
+                ),
+                "correction": corrections.get(name),
+                "why_no_model": meta.learned[name].why_no_model if name in meta.learned else None,
             }
             for name, series in recording.streams.items()
             if isinstance(series.stream, CameraStream)
@@ -93,26 +102,18 @@ def playback(episode: EpisodeFile) -> Json:
     }
 
 
-def _windows(file: h5py.File) -> list[Window]:
-    """The stored windows of skew evidence, or none if another method made them."""
-    if file["evidence"].attrs.get("method") != METHOD:
-        return []
-    records = msgpack.unpackb(file[layout.WINDOWS][()].tobytes())
-    return [Window.unpack(w) for r in records if r["type"] == "windows" for w in r["windows"]]
-
-
-def _skews(windows: list[Window], meta: Meta) -> list[Json]:
+def _skews(windows: list[Window], meta: Meta, correction_ms: float) -> list[Json]:
     count = min(MAX_SKEW_POINTS, len(within(windows, meta.start_ns, meta.stop_ns)))
     half_ns = max(SKEW_SPAN_NS, (meta.stop_ns - meta.start_ns) // MAX_SKEW_POINTS) // 2
     return [
-        _skew(estimate(within(windows, time_ns - half_ns, time_ns + half_ns)))
-        | {"time_s": (time_ns - meta.start_ns) / 1e9}
-        for time_ns in np.linspace(meta.start_ns, meta.stop_ns, count, dtype=np.int64).tolist()
+        _skew(remaining(estimate(within(windows, at_ns - half_ns, at_ns + half_ns)), correction_ms))
+        | {"time_s": (at_ns - meta.start_ns) / 1e9}
+        for at_ns in np.linspace(meta.start_ns, meta.stop_ns, count, dtype=np.int64).tolist()
     ]
 
 
 def _skew(skew: Skew) -> Json:
-    return {"skew_ms": skew.skew_ms, "interval_ms": skew.interval_ms, "reason": skew.reason}
+    return {key: getattr(skew, key) for key in ("skew_ms", "interval_ms", "reason", "method")}
 
 
 def _positions(series: Series, meta: Meta, grid_s: NDArray[Any]) -> list[list[float | None]]:

@@ -93,10 +93,13 @@ class ReviewStore:
         return self._store.state_of(*recorded)
 
     def details(self, episode_id: str) -> Json:
-        state = self.state(episode_id)
+        with self.open(episode_id) as episode:
+            recorded = episode.meta, episode.verdict, episode.calibration
+        state = self._store.state_of(*recorded)
         return {
             "meta": state.meta,
             "verdict": state.verdict.model_dump(mode="json"),
+            "was_saved": recorded[1]["saved"],
             "recalled": state.recalled,
             "history": [each.model_dump(mode="json", exclude_unset=True) for each in state.history],
         }

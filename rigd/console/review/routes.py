@@ -37,9 +37,9 @@ def review_routes(store: ReviewStore) -> list[Route]:
     def blind_playback(request: Request) -> Response:
         """All that a blind reviewer is sent. It holds no label but the instruction."""
         episode_id = request.path_params["id"]
-        task = store.state(episode_id).meta["task"]
+        state = store.state(episode_id)
         with store.open(episode_id) as file:
-            return reply(playback(file) | {"id": episode_id, "task": task})
+            return reply(playback(file, state) | {"id": episode_id, "task": state.meta["task"]})
 
     return [
         Route("/api/episodes", episodes),

@@ -4,7 +4,7 @@ import { h, table } from "../shared/dom.js";
 import { prose, when, words } from "../shared/format.js";
 import { badge, notice, VERDICT_TONES } from "../shared/icons.js";
 
-export function heading({ meta, verdict, recalled, history }) {
+export function heading({ meta, verdict, was_saved, recalled, history }) {
   const pairs = (values) => Object.entries(values).map(([key, value]) => `${key}: ${value}`);
   const isMended = (key) => history.some((entry) => !entry.second_review && key in entry.labels);
   const facts = [
@@ -19,8 +19,12 @@ export function heading({ meta, verdict, recalled, history }) {
     recalled && `recall ${recalled}`,
   ];
   return [
-    verdict.saved ? badge("good", "pass", "Saved") : badge("bad", "fail", "Refused"),
+    verdict.saved
+      ? badge("good", "pass", "Saved")
+      : badge("bad", "fail", was_saved ? "Refused afterwards" : "Refused"),
     meta.restored && badge("good", "pass", "Restored"),
+    verdict.saved && !was_saved && !meta.restored && badge("good", "pass", "Rescued"),
+    Object.keys(meta.corrections).length > 0 && badge("quiet", "waiting", "Corrected"),
     recalled && badge("bad", "fail", "Recalled"),
     meta.excluded && badge("warn", "flag", "Excluded"),
     h("h1", meta.task || "No instruction"),
@@ -28,9 +32,13 @@ export function heading({ meta, verdict, recalled, history }) {
   ];
 }
 
-/** The first refusal, which tells most: the others are often its symptoms. */
-export function mainReason({ saved, gates }) {
-  return !saved && finding(gates[0]);
+/** The first refusal, which tells most: the others are often its symptoms. Or else its rescue. */
+export function mainReason({ meta, verdict, was_saved, history }) {
+  if (!verdict.saved) return finding(verdict.gates[0]);
+  const rescue = history.findLast(({ revision }) => revision && !revision.previous.saved);
+  if (was_saved || meta.restored || !rescue) return null;
+  const title = h("b", "Refused at first, and rescued. ");
+  return notice("good", "pass", title, prose(rescue.revision.why));
 }
 
 /** The other refusals and the flags, and then every check in a folded table. */

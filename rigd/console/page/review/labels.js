@@ -2,7 +2,7 @@
 
 import { get, post } from "../shared/api.js";
 import { field, h, update } from "../shared/dom.js";
-import { when, words } from "../shared/format.js";
+import { signed, when, words } from "../shared/format.js";
 import { blurOnEnter } from "../shared/keys.js";
 import { orToast } from "../shared/toast.js";
 import { outcomeActions, outcomeButtons } from "./outcome.js";
@@ -140,12 +140,17 @@ function paraphrasing(known, typed) {
   return ({ paraphrases }) => ({ paraphrases: [...typed, ...paraphrases.filter(isNew)] });
 }
 
-function change({ at, by, labels, second_review, revision, restores }) {
+function change({ at, by, labels, second_review, revision, restores, timing, incidents }) {
   const told = Object.entries(labels).map(([key, value]) => {
     const text = Array.isArray(value) ? "changed" : (WORDS.get(value) ?? asLines(value).join(", "));
     return `${words(key)}: ${text}`;
   });
   const who = h("span.quiet", `${when(at)} · ${by}${second_review ? " · second review" : ""}`);
-  if (revision) told.unshift(restores ? "Restored" : `Judged again: ${revision.why}`);
+  for (const [camera, { correction, why }] of Object.entries(timing ?? {})) {
+    const what = correction ? `corrected by ${signed(correction.skew_ms)} ms` : "not corrected";
+    told.push(`Camera ${camera} ${what}${revision ? "" : `: ${why}`}`);
+  }
+  if (revision) told.push(restores ? "Restored" : `Judged again: ${revision.why}`);
+  else told.push(...(incidents ?? []).map((incident) => incident.message));
   return h("li", who, h("span", told.join("; ")));
 }

@@ -2,7 +2,7 @@
 
 import { axis, Chart, colour, rem } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
-import { SKEW_REASONS, skewFigure } from "../shared/format.js";
+import { count, SKEW_REASONS, signed, skewFigure } from "../shared/format.js";
 import { SkewChart } from "../shared/skew-chart.js";
 
 const JOINT_COLOURS = 8;
@@ -86,12 +86,13 @@ export class Plots {
     };
   }
 
-  #skew({ name, skew, skews, limit_ms }) {
+  #skew(camera) {
+    const { name, skew, skews, limit_ms } = camera;
     const chart = new SkewChart([0, this.playback.duration_s], timeAxis);
     chart.draw(skews, limit_ms);
     const figure = skewFigure(skew) ?? h("span.quiet", SKEW_REASONS[skew.reason] ?? "changed");
     const heading = h(".heading", h("span.label", `Skew of ${name}`), figure);
-    return h("section.plot", heading, this.#adopt(chart));
+    return h("section.plot", heading, this.#adopt(chart), timingFacts(camera));
   }
 
   /** Gives a chart the playhead, and lets a click or a drag on it seek. */
@@ -104,6 +105,21 @@ export class Plots {
     this.#charts.push(chart);
     return chart.element;
   }
+}
+
+/** Which estimator gave a camera's skew, and what was taken out of its time. */
+function timingFacts({ skew, correction, why_no_model }) {
+  const model = skew.method === "rigid" ? "the learned rig" : "no model of the rig";
+  return h(
+    "p.quiet",
+    skew.skew_ms !== null && [`Timed with ${model}. `, why_no_model && `${why_no_model} `],
+    correction ? corrected(correction) : "Not corrected.",
+  );
+}
+
+function corrected({ id, skew_ms, source, episodes }) {
+  const from = { pooled: `${count(episodes, "take")}, pooled`, check: "a shift check" }[source];
+  return [h("b", `Corrected by ${signed(skew_ms)} ms`), `, from ${from ?? "a person"} (${id}).`];
 }
 
 function timeAxis() {

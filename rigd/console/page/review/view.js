@@ -82,7 +82,7 @@ export class ReviewView {
       update(gates, otherGates(latest.verdict));
       this.#list.relabel(latest.meta);
     });
-    fill(this.#stage, header, mainReason(verdict), this.#player.element, gates);
+    fill(this.#stage, header, mainReason(details), this.#player.element, gates);
     fill(this.#form, this.#labels.element);
   }
 
