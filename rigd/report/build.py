@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from rigd.fleet.heartbeat import heartbeats_in
 from rigd.report.corpus import open_corpus
 from rigd.report.model import Report
-from rigd.report.sections import balance, rigs, stations, wording, work, yields
+from rigd.report.sections import balance, rigs, skews, stations, wording, work, yields
 from rigd.shift.cards.deck import Deck
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
@@ -26,6 +26,7 @@ def build(catalog: Catalog, filters: Filters, deck: Deck) -> Report:
             ),
             "yield": yields.section(corpus),
             "rigs": rigs.section(corpus, catalog.store.backend),
+            "skew": skews.section(corpus, catalog),
             "work": work.section(corpus),
             "corpus": balance.section(corpus, deck),
             "wording": wording.section(corpus),

@@ -94,7 +94,11 @@ def _select(
 ) -> None:
     selected = "FROM indexed"
     if filters.row_tests or catalog.snapshot:
-        frozen = [*LABEL_COLUMNS, "usable"]  # A snapshot has its own values of these.
+        frozen = [
+            *LABEL_COLUMNS,
+            "usable",
+            "corrections",
+        ]  # A snapshot has its own values of these.
         connection.register("chosen", catalog.rows(["id", *frozen], filters))
         labels = ", ".join(f"chosen.{name} AS {name}" for name in frozen)
         selected = f"SELECT indexed.* REPLACE ({labels}) FROM indexed JOIN chosen USING (id)"

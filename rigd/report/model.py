@@ -13,8 +13,9 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 # The kinds of action, gravest first: lost data, bad data, lost time, balance.
 KINDS = (
-    *("upload", "unreadable", "silent", "gate_off", "refusals", "timing_drift", "unknown"),
-    *("loosened", "duplicates", "narrowing", "picture_drift", "no_refusals", "cap", "agreement"),
+    *("upload", "unreadable", "silent", "gate_off", "refusals", "skewed", "timing_drift"),
+    *("slips", "unknown", "loosened"),
+    *("duplicates", "narrowing", "picture_drift", "no_refusals", "cap", "agreement"),
     *("cards", "mixture", "unlabelled", "coverage", "action_drift", "wording", "fatigue"),
     *("unmeasured", "backlog", "share", "outliers", "idle", "deleted"),
 )

@@ -6,12 +6,14 @@ from rigd.pages.markup import Html, page, tag, tiles
 from rigd.report.model import FIRST_ACTIONS, Report, Row, counted
 from rigd.report.page import episode_sections, station_sections
 from rigd.report.page.parts import MOST_ROWS, fold, note, sentence
+from rigd.report.page.skew_section import skew_section
 from rigd.report.sections.yields import MOST_REFUSED_SHARE
 
 SECTIONS = {
     "fleet": ("The fleet", station_sections.fleet_section),
     "yield": ("Yield", station_sections.yield_section),
     "rigs": ("Rigs", station_sections.rigs_section),
+    "skew": ("Skew", skew_section),
     "work": ("Work", episode_sections.work_section),
     "corpus": ("The corpus", episode_sections.corpus_section),
     "wording": ("Wording", episode_sections.wording_section),
