@@ -15,35 +15,39 @@ from tests.timing.rendered import Rendered
 
 LATENCY_MS = 45
 SIZE = {"width": 320, "height": 240}
-CAMERAS = {"top": {"driver": "sim", **SIZE}, "wrist": {"driver": "sim", "arm": "main", **SIZE}}
+TWO_CAMERAS = {"top": {}, "wrist": {"arm": "main"}}
+FOUR_CAMERAS = {view: {"view": view} for view in ("top", "front", "side")} | {
+    "wrist": {"arm": "left"}
+}
 RIGS = {
-    "rigid": {},
-    "0.5° of backlash": {"backlash_deg": 0.5},
-    "0.5° of backlash, no model": {"backlash_deg": 0.5, "model": "none"},
+    "Four cameras, two arms": (FOUR_CAMERAS, {side: {"side": side} for side in ("left", "right")}),
+    "0.5° of backlash": (TWO_CAMERAS, {"main": {"backlash_deg": 0.5}}),
+    "The same, with no model": (TWO_CAMERAS, {"main": {"backlash_deg": 0.5, "model": "none"}}),
 }
 
 
-def waving(arm, seed):
-    devices = {name: SimCamera(**table) for name, table in CAMERAS.items()}
-    wave = Event(time_ns=-2 * 10**9, kind="wave")
-    rig = Rendered(devices | {"main": SimArm(**arm)}, [wave], seed=seed, seconds=62)
-    cameras = [
+def waving(cameras, arms, seed):
+    cameras = {name: {"driver": "sim", **SIZE, **table} for name, table in cameras.items()}
+    arms = {name: {"driver": "sim", **table} for name, table in arms.items()}
+    devices = {name: SimCamera(**table) for name, table in cameras.items()}
+    devices |= {name: SimArm(**table) for name, table in arms.items()}
+    rig = Rendered(devices, [Event(time_ns=-2 * 10**9, kind="wave")], seed=seed, seconds=62)
+    tracked = [
         (
             CameraStream(name=name, **SIZE),
             ((time_ns + LATENCY_MS * 10**6, points) for time_ns, points in rig.tracked(name)),
         )
-        for name in CAMERAS
+        for name in cameras
     ]
-    table = {"cameras": CAMERAS, "arms": {"main": {"driver": "sim", **arm}}}
-    return Waving(table, rig.joints(), cameras, is_timed=True)
+    return Waving({"cameras": cameras, "arms": arms}, rig.joints(), tracked, is_timed=True)
 
 
 def main():
     seeds = range(*map(int, sys.argv[1:] or [1000, 1005]))
-    for title, arm in RIGS.items():
+    for title, (cameras, arms) in RIGS.items():
         seconds, figures = [], []
         for seed in seeds:
-            check = waving(arm, seed)
+            check = waving(cameras, arms, seed)
             results = check.results().values()
             seconds.append(check.seconds)
             figures += [result.figures for result in results if result.verdict == "pass"]
@@ -51,7 +55,7 @@ def main():
         errors_ms = np.abs([each["latency_ms"] - LATENCY_MS for each in figures])
         low_ms, high_ms = np.reshape([each["interval_ms"] for each in figures], (-1, 2)).T
         print(
-            f"{title}: {len(figures)} of {len(CAMERAS) * len(seeds)} passed in {min(seconds)} to "
+            f"{title}: {len(figures)} of {len(cameras) * len(seeds)} passed in {min(seconds)} to "
             f"{max(seconds)} s, {sum(each['method'] == 'rigid' for each in figures)} by a model. "
             f"Error {np.median(errors_ms):.1f} ms, at worst {errors_ms.max(initial=0):.1f}. "
             f"Half-width {np.median(high_ms - low_ms) / 2:.1f} ms. "

@@ -53,6 +53,7 @@ def lasting(seed, arm):
         time.sleep(2)
         takes += [daemon.take(TAKE_S) for _ in range(LASTING_TAKES)]
         print(daemon.log, daemon.rigd("status").stdout, daemon.rigd("show", "last").stdout, sep="")
+        print("Saved, by the status:", [e["saved"] for e in daemon.request("status")["episodes"]])
         for take in takes:
             with rigd.open_episode(take["path"]) as episode:
                 latency_ms = episode.meta["latencies"]["top"]["latency_ms"]

@@ -77,7 +77,7 @@ class StateMachine:
             if take.filed:
                 self.shifts.slips.take_filed()
         if not self.takes.in_phase("recording", "closing"):
-            self.shifts.retime(now)
+            self.shifts.retime({take.span.id: take.told_saved for take in self.takes.recent}, now)
         self._update_state()
 
     def start_shift(self, operator: str, consent: str | None, held_out: bool = False) -> None:

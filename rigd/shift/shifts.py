@@ -1,6 +1,6 @@
 """Opens, checks and ends shifts, logs every change to the rig, and checks operators' consents."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from pydantic import JsonValue
@@ -170,9 +170,9 @@ class Shifts:
         if self.log.shift and known:
             self._revise(now)
 
-    def retime(self, now: Moment) -> None:
+    def retime(self, told: Mapping[str, bool | None], now: Moment) -> None:
         """Take each latency that takes have measured again. No take may be open."""
-        for entry in [] if self.is_checking else self.slips.retimed(now):
+        for entry in [] if self.is_checking else self.slips.retimed(told, now):
             self._write(entry)
             self.slips.measured(entry.camera, now.station_ns, entry.message)
             self._announcer.say("corrected", entry.message)

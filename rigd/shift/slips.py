@@ -1,5 +1,6 @@
 """Follows each camera whose latency has slipped, until it has been measured again."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rigd.episode.meta import Latency
@@ -35,7 +36,9 @@ class Slips:
         self._news: dict[str, tuple[int, str]] = {}  # By camera: when, and what was told.
 
     def update(self, now_ns: int) -> None:
-        cameras = self._health.monitor.cameras if self._health.monitor else {}
+        monitor = self._health.monitor
+        # While the rig is being learned again, play passes for skew.
+        cameras = monitor.cameras if monitor and not monitor.measuring_since_ns else {}
         for camera, report in cameras.items():
             if report.since_ns < self._measured_ns.get(camera, 0):
                 continue  # It still has the old latency in it.
@@ -56,15 +59,18 @@ class Slips:
         if news:
             self._news[camera] = (now_ns, news)
 
-    def retimed(self, now: Moment) -> list[Retimed]:
-        """An entry for each camera whose takes have measured a new latency."""
+    def retimed(self, told: Mapping[str, bool | None], now: Moment) -> list[Retimed]:
+        """An entry for each camera whose takes have measured a new latency.
+
+        `told` says of recent takes whether the operator heard them saved, or is None if not yet.
+        """
         return [
             Retimed(
                 at=now.wall,
                 camera=camera,
                 latency=_retimed(self._validity.latency(camera), retiming, now),
                 takes=retiming.takes,
-                message=_message(camera, self._validity.latency(camera), retiming),
+                message=_message(camera, self._validity.latency(camera), retiming, told),
             )
             for camera, retiming in self._retimings().items()
         ]
@@ -107,7 +113,9 @@ class Slips:
         return self._is_measured(camera) and (takes < PATIENCE_TAKES or camera in self._retimings())
 
     def _unsteady(self) -> dict[str, str]:
-        return self._health.finalizer.unsteady if self._health.finalizer else {}
+        """Only of cameras that a check would mend, since no take can while it blocks."""
+        reported = self._health.finalizer.unsteady if self._health.finalizer else {}
+        return {camera: why for camera, why in reported.items() if self._is_measured(camera)}
 
     def _retimings(self) -> dict[str, Retiming]:
         """Those that replace a latency in force. A later check, or a reopening, outdates one."""
@@ -133,15 +141,17 @@ def _retimed(latency: Latency, retiming: Retiming, now: Moment) -> Latency:
     return latency.model_copy(update=changes)
 
 
-def _message(camera: str, latency: Latency, retiming: Retiming) -> str:
+def _message(
+    camera: str, latency: Latency, retiming: Retiming, told: Mapping[str, bool | None]
+) -> str:
     slip_ms = retiming.latency_ms - latency.latency_ms
     sentences = [
         f"Camera {camera} slipped {abs(slip_ms):.0f} ms {'later' if slip_ms > 0 else 'earlier'}.",
         f"Its latency is now {retiming.latency_ms:.1f} ms, and the takes since were corrected.",
     ]
-    if rescued := len(retiming.rescued):
+    if rescued := sum(told.get(take, False) is False for take in retiming.rescued):
         sentences.append(f"{_takes(rescued, 'refused')} now saved.")
-    if refused := len(retiming.refused):
+    if refused := sum(told.get(take, True) is True for take in retiming.refused):
         sentences.append(f"{_takes(refused, 'saved')} now refused.")
     return " ".join(sentences)
 

@@ -41,6 +41,7 @@ class Take:
     crashes: int = 0  # Of the finalizer, while filing it.
     retry_ns: int = 0
     filed: FiledTake | None = None
+    told_saved: bool | None = None  # The verdict as it was announced.
     history: Sequence[Entry] = ()  # The entries of the label logs that it reflects.
 
 
@@ -217,6 +218,7 @@ class Takes:
 
     def _file(self, take: Take, filed: FiledTake | None) -> None:
         take_id, take.phase, take.filed = take.span.id, "filed", filed
+        take.told_saved = filed["saved"] if filed else None
         if filed is None:
             self.recent.remove(take)
         elif filed["saved"]:

@@ -17,7 +17,8 @@ LATENCY_MS = 145
 
 
 def waving(**case):
-    take = simulate(Case(seconds=40, rig_seed=1, arms=("checks",), skew_ms=LATENCY_MS, **case))
+    case = {"seconds": 26, "rig_seed": 1, "arms": ("checks",), "skew_ms": LATENCY_MS} | case
+    take = simulate(Case(**case))
     width, height = take.camera.lens.size
     stream = CameraStream(name="top", width=width, height=height)
     arm = {"world_from_base": np.eye(4).tolist(), "kinematics": take.arms["arm0"].kinematics}
@@ -27,11 +28,19 @@ def waving(**case):
 
 
 @pytest.mark.parametrize("case", [{"backlash_rad": 0.009}, {"flange_only": True}])
-def test_the_rig_is_learned_from_nothing_and_gives_the_latency(case):
+def test_the_rig_is_learned_from_nothing_and_gives_the_latency(case, monkeypatch):
+    monkeypatch.setattr(rig, "MODEL_PATIENCE_S", 600)  # It is real time, and kernels may compile.
     check = waving(**case)
     figures = check.results()["top"].figures
     assert figures["method"] == "rigid" and check.seconds < 20
     assert figures["interval_ms"][0] < LATENCY_MS < figures["interval_ms"][1]
+
+
+def test_a_fixed_camera_waits_a_while_for_an_arm_that_has_not_moved(monkeypatch):
+    monkeypatch.setattr(rig, "learn_camera", lambda *_: 1 / 0)
+    check = waving(arms=("checks", "idle"))
+    assert check.results()["top"].verdict == "pass" and check.seconds >= 20
+    assert "Move arm arm1 to and fro." in check.prompts
 
 
 @pytest.mark.parametrize("hangs", [True, False])

@@ -48,7 +48,7 @@ def warnings(bench):
 def test_a_new_latency_waits_for_the_take_to_close_is_told_once_and_survives_a_restart(bench):
     recorded = take(bench)
     take_id = bench.machine.start()
-    find_slip(bench, recorded, rescued=("a", "b"), refused=("c",))
+    find_slip(bench, recorded, rescued=("a", "b", *bench.written.ended), refused=("c",))
     bench.wait(5)
     bench.machine.stop("operator", "success")
     bench.wait(0.5)
@@ -125,6 +125,7 @@ def test_a_declared_latency_is_never_replaced_and_blocks_while_it_is_wrong():
     bench = Bench(cameras={"wrist": wrist})
     bench.begin_shift()
     find_slip(bench, take(bench), 71)
+    bench.finalizer["unsteady"] = {"wrist": "No check would clear this."}
     assert bench.wait(10) == "ready"
     assert (bench.wait(20), applied_ms(bench)) == ("blocked", 31)
     assert "Correct its latency_ms" in bench.reasons

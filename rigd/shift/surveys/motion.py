@@ -54,7 +54,7 @@ class ArmMotion:
 
 
 def arm_motions(streams: Joints) -> dict[str, ArmMotion]:
-    """The motion of each arm that has a state."""
+    """The motion of each arm that has a state, other than of fingers."""
     motion, first_ns = Motion(), {}
     for stream, time_ns, rows in streams:
         motion.add(stream, time_ns, rows)
@@ -62,7 +62,7 @@ def arm_motions(streams: Joints) -> dict[str, ArmMotion]:
     # An arm's longest state comes last and wins, since its gripper may have a stream too.
     states = sorted(motion.states(), key=lambda history: len(history.stream.names))
     arms = (_arm_motion(history, first_ns[history.stream.name]) for history in states)
-    return {each.arm: each for each in arms}
+    return {each.arm: each for each in arms if each.speeds_rad_s.size}
 
 
 def _arm_motion(history: JointHistory, first_ns: int) -> ArmMotion:

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 ASKING_S = 4  # Of motion, after which the operator is told what it lacks.
 # Of motion to learn from: if it lacks nothing, and whatever it lacks. A task may spare a joint.
 LEAST_S, ENOUGH_S = 8, 11
+ALL_ARMS_S = 20  # A fixed camera may yet see an arm that has not moved, and must learn that too.
 GROWTH = 1.7  # With so much more motion, a rig that was not learned well is learned again.
 MODEL_SHARE = 1 / 5  # Of the limit: the half-width that a little more motion gives a model.
 MODEL_PATIENCE_S = 60
@@ -78,16 +79,11 @@ class RigSurvey:
     """Learns a camera once it has seen enough motion, and again from more if that is needed."""
 
     def __init__(self, station: Station, calibration: Calibration | None) -> None:
+        self.report = LearnerReport()  # Replaced whole, since another thread reads it.
         self._station = station
         self._calibration = calibration
         self._cameras: dict[str, _Camera] = {}
-        self._lacking: str | None = None
         self._hangs = False
-
-    @property
-    def report(self) -> LearnerReport:
-        cameras = {name: camera.report() for name, camera in self._cameras.items()}
-        return LearnerReport(cameras=cameras, lacking=self._lacking)
 
     def update(self, seen: Observations, orders: Mapping[str, LearnOrder]) -> None:
         """Take in the latest motion, and learn at most one camera."""
@@ -95,27 +91,36 @@ class RigSurvey:
         for name, order in orders.items():
             self._count_motion(name, order, arms)
         is_asking = any(arm.moving_s(0) > ASKING_S for arm in arms.values())
-        self._lacking = next((a.lacking for a in arms.values() if is_asking and a.lacking), None)
+        lacking = next((a.lacking for a in arms.values() if is_asking and a.lacking), None)
         unsettled = [name for name in orders if not self._cameras[name].is_settled]
         footages = {name: _footages(seen, name, orders[name]) for name in unsettled}
         for name in unsettled:
             self._measure(name, footages[name])
+        self._publish(lacking)
         if ready := [name for name in unsettled if self._cameras[name].is_ready and footages[name]]:
             name = min(ready, key=lambda name: self._cameras[name].attempts)
             stream = seen.streams[name]
             assert isinstance(stream, CameraStream)
             self._learn(stream, footages[name], orders[name])
             self._measure(name, footages[name])
+            self._publish(lacking)
+
+    def _publish(self, lacking: str | None) -> None:
+        cameras = {name: camera.report() for name, camera in self._cameras.items()}
+        self.report = LearnerReport(cameras=cameras, lacking=lacking)
 
     def _count_motion(self, name: str, order: LearnOrder, arms: Mapping[str, ArmMotion]) -> None:
         if name not in self._cameras or self._cameras[name].since_ns != order.since_ns:
-            self._cameras = self._cameras | {name: _Camera(order.since_ns)}
+            self._cameras[name] = _Camera(order.since_ns)
         camera = self._cameras[name]
         followed = [arms[arm] for arm in order.followed_arms or arms if arm in arms]
         camera.moving_s = max((arm.moving_s(order.since_ns) for arm in followed), default=0)
+        is_fixed = self._station.camera_streams[name].arm is None
+        awaits_arm = is_fixed and any(a.moving_s(order.since_ns) < ASKING_S for a in arms.values())
         if not camera.attempts:
             is_varied = order.followed_arms and not any(arm.lacking for arm in followed)
             camera.needed_s = LEAST_S if is_varied else ENOUGH_S
+            camera.needed_s = ALL_ARMS_S if awaits_arm and len(arms) > 1 else camera.needed_s
 
     def _learn(self, stream: CameraStream, footages: Sequence[Footage], order: LearnOrder) -> None:
         camera, learned = self._cameras[stream.name], None
