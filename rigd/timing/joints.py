@@ -1,5 +1,6 @@
 """The last seconds of an arm's stream, in a scale that is about radians whatever its units."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from rigd_drivers.units import UNITS, guess_unit_despite_fingers, to_si
 KEEP_NS = 20_000_000_000  # Far more than a window needs, so that late frames still find joints.
 MAX_GAP_NS = 250_000_000  # An arm can turn back within a longer gap, so none is interpolated.
 RESTART_NS = 1_000_000_000  # Stamps that go back further than this belong to a new clock.
+FOREVER_NS = 1 << 62
 MIN_ROWS = 8  # Fewer rows cannot be smoothed.
 # No arm makes one step this large, and this much faster than every other step around it.
 JUMP_RAD, JUMP_RATIO, JUMP_AROUND_NS = 0.025, 1.8, 150_000_000
@@ -85,23 +87,26 @@ class JointHistory:
         stretch = self.stretch(start_ns, stop_ns, around_ns)
         return stretch and smooth((stretch.time_ns - origin_ns) / 1e9, stretch.radians)
 
-    def stretch(self, start_ns: int, stop_ns: int, around_ns: int) -> Stretch | None:
-        """The unbroken part of that span which holds `around_ns`, with each reading once."""
+    def stretches(self, start_ns: int = -FOREVER_NS, stop_ns: int = FOREVER_NS) -> list[Stretch]:
+        """The unbroken parts of that span, with each reading once."""
         self._merge()
         span = slice(*np.searchsorted(self._times, [start_ns, stop_ns]))
         times, read = self._times[span], self._rows[span]
         if len(times) < MIN_ROWS or (rows := self._in_radians(read)) is None:
-            return None
+            return []
         times, fresh = _without_repeats(times, rows[:, ~self._grippers])
-        rows = rows[fresh] / _coarseness(rows[fresh])
+        read, rows = read[fresh], rows[fresh] / _coarseness(rows[fresh])
         after_cut = np.searchsorted(sorted(self._cuts_ns), times)
         breaks = (np.diff(times) > MAX_GAP_NS) | (np.diff(after_cut) > 0)
         breaks |= _jumps(times, rows[:, ~self._grippers])
-        stretch = np.concatenate([[0], np.cumsum(breaks)])
-        keep = stretch == stretch[np.abs(times - around_ns).argmin()]
-        return (
-            Stretch(times[keep], read[fresh][keep], rows[keep]) if keep.sum() >= MIN_ROWS else None
-        )
+        edges = pairwise([0, *np.flatnonzero(breaks) + 1, len(times)])
+        return [Stretch(times[a:b], read[a:b], rows[a:b]) for a, b in edges]
+
+    def stretch(self, start_ns: int, stop_ns: int, around_ns: int) -> Stretch | None:
+        """The unbroken part of that span which holds `around_ns`."""
+        parts = self.stretches(start_ns, stop_ns)
+        nearest = min(parts, key=lambda part: np.abs(part.time_ns - around_ns).min(), default=None)
+        return nearest if nearest and len(nearest.time_ns) >= MIN_ROWS else None
 
     def travel_rad(self, path: JointPath, since_s: float) -> float:
         """The furthest that a joint went from then until time zero. Fingers do not count."""

@@ -78,7 +78,7 @@ def test_points_that_opencv_projects_are_found_again():
 
 
 @pytest.mark.parametrize("wrist", [False, True])
-def test_the_slopes_are_those_of_the_cost(wrist):
+def test_the_slopes_are_those_of_the_residuals(wrist):
     seen = take(wrist=wrist, backlash_rad=0.008)
     clip, (view,) = clip_of(replace(seen.footage, near_ms=44), seen.arms), seen.camera.arms.values()
     view = view.model_copy(update={"friction_rad": (0.002,) * len(view.play_rad)})
@@ -96,11 +96,18 @@ def test_the_slopes_are_those_of_the_cost(wrist):
 
     found = fitted(0)
     terms = slopes(model, view, clip.paths["arm0"], pieces, on, found.points, clip.skew_ms)
-    claimed = np.einsum("pfau,pfa->u", terms[..., 3:], found.residuals_px) * unknowns.errors
-    steps = 1e-4 * np.diag(unknowns.errors)
-    costs = [[(fitted(s).residuals_px ** 2).sum() / 2 for s in (step, -step)] for step in steps]
-    measured = np.subtract(*np.transpose(costs)) / 2e-4
-    assert np.mean(np.isclose(claimed, measured, rtol=0.25, atol=1)) > 0.8
+    terms = terms.reshape(len(pieces), -1, terms.shape[-1])
+    by_point, claimed = terms[..., :3], terms[..., 3:] * unknowns.errors
+    claimed -= by_point @ np.linalg.pinv(by_point) @ claimed
+    changes = [
+        fitted(step).residuals_px - fitted(-step).residuals_px
+        for step in 0.06 * np.diag(unknowns.errors)
+    ]
+    measured = np.stack(changes, axis=-1).reshape(claimed.shape) / 0.12
+    off, size = (
+        np.median(np.linalg.norm(each, axis=1), 0) for each in (claimed - measured, measured)
+    )
+    assert (off < 0.3 * size + 0.01).all()
 
 
 @pytest.mark.parametrize("wrist", [False, True])

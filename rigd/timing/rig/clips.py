@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.joints import MAX_GAP_NS
+from rigd.timing.joints import JointHistory
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel
 from rigd.timing.rig.links import reading_path, readings
@@ -38,19 +38,25 @@ def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
     times_ns, points = zip(*footage.frames, strict=True)
     origin_ns, skew_ms = times_ns[0], footage.near_ms or 0.0
     pieces = cut_pieces((np.array(times_ns) - origin_ns) / 1e9, points, footage.inter_coded)
-    first_s, last_s = pieces.time_s[:, [0, -1]].T - skew_ms / 1e3 + [[-MARGIN_S], [MARGIN_S]]
+    reach_s = pieces.time_s[:, [0, -1]] - skew_ms / 1e3 + [-MARGIN_S, MARGIN_S]
+    reach_ns = origin_ns + (1e9 * reach_s).astype(np.int64)
     motions = {motion[0].name: motion for motion in footage.streams}
     paths, covered = {}, np.ones(len(pieces), bool)
     for name, model in arms.items():
         if (motion := motions.get(model.stream)) is None:
             return None
-        if (path := reading_path(motion[1], readings(model, *motion), origin_ns)) is None:
+        history = JointHistory(motion[0])
+        history.add(*motion[1:])
+        if not (stretches := history.stretches()):
+            return None
+        time_ns = np.concatenate([each.time_ns for each in stretches])
+        values = readings(model, motion[0], time_ns, np.vstack([each.rows for each in stretches]))
+        if (path := reading_path(time_ns, values, origin_ns)) is None:
             return None
         paths[name] = path
-        rows_s = np.sort(np.asarray(motion[1]) - origin_ns) / 1e9
-        gaps = np.diff(rows_s, prepend=-np.inf, append=np.inf) > MAX_GAP_NS / 1e9
-        before = np.append(0, np.cumsum(gaps))
-        covered &= before[rows_s.searchsorted(last_s) + 1] == before[rows_s.searchsorted(first_s)]
+        ends_ns = np.array([each.time_ns[[0, -1]] for each in stretches]).ravel()
+        first, last = ends_ns.searchsorted(reach_ns).T
+        covered &= (first == last) & (first % 2 == 1)
     pieces = _thinned(pieces.only(covered))
     return Clip(paths, pieces, skew_ms, footage.near_ms is not None) if len(pieces) else None
 

@@ -43,7 +43,9 @@ def learn_camera(
     try:
         return LearnedCamera(model=_learn_model(footages, arms, wrist_of, starts, lens))
     except _NoModel as why:
-        return LearnedCamera(why_no_model=str(why), slack=learn_slack(footages, wrist_of is not None))
+        return LearnedCamera(
+            why_no_model=str(why), slack=learn_slack(footages, wrist_of is not None)
+        )
 
 
 def _learn_model(

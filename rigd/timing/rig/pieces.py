@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rigd.timing.frames import Points
 from rigd.timing.smoothing import Floats
-from rigd.timing.tracks import CODEC_DEAD_BAND_PX, CODEC_SOFTNESS_PX
+from rigd.timing.tracks import fresh_frames, positions
 
 PIECE_S = 1.5  # A tracked corner slowly slides off its point.
 MIN_FRAMES = 10  # Any point can fit a shorter piece.
@@ -32,28 +32,37 @@ class Pieces:
         return type(self)(*(getattr(self, field.name)[keep] for field in fields(self)))
 
 
-def cut_pieces(
-    time_s: Floats, points: Sequence[Points], inter_coded: bool, piece_s: float = PIECE_S
-) -> Pieces:
-    """The moving corners of those frames, in spans of about `piece_s`."""
-    span_count = max(1, round((time_s[-1] - time_s[0]) / piece_s))
-    frame_spans = np.arange(len(time_s)) * span_count // len(time_s)
-    frames = np.repeat(np.arange(len(points)), [len(each.ids) for each in points])
-    ids = np.concatenate([each.ids for each in points])
-    xy = np.concatenate([each.xy for each in points]).astype(float)
-    order = np.lexsort((frames, ids))
-    order = order[np.isfinite(xy[order]).all(axis=1)]
-    frames, ids, xy = frames[order], ids[order], xy[order]
-    goes_on = (np.diff(ids) == 0) & (np.diff(frames) == 1) & (np.diff(frame_spans[frames]) == 0)
-    firsts = np.flatnonzero(np.append(True, ~goes_on))[: len(ids)]
-    counts = np.diff(firsts, append=len(ids))
-    firsts, counts = firsts[counts >= MIN_FRAMES], counts[counts >= MIN_FRAMES]
+def pieces_of(time_s: Floats, xy: Floats, span: int = 0) -> Pieces:
+    """Each corner's first unbroken run in `xy[frame, corner]`, if it lasts and goes far enough."""
+    present = np.vstack([np.isfinite(xy).all(axis=2), np.zeros(xy.shape[1], bool)])
+    firsts = present.argmax(axis=0)
+    counts = (~present & (np.arange(len(present))[:, None] >= firsts)).argmax(axis=0) - firsts
+    tracks = np.flatnonzero(counts >= MIN_FRAMES)
     steps = np.arange(counts.max(initial=MIN_FRAMES))
-    rows = firsts[:, None] + np.minimum(steps, counts[:, None] - 1)
-    paths = xy[rows]
-    if inter_coded:
-        step = np.gradient(paths, axis=1)
-        size = np.sqrt((step**2).sum(axis=2, keepdims=True) + CODEC_SOFTNESS_PX**2)
-        paths += CODEC_DEAD_BAND_PX * step / size
-    pieces = Pieces(time_s[frames[rows]], paths, counts, frame_spans[frames[firsts]])
-    return pieces.only(np.ptp(paths, axis=1).max(axis=1) > MIN_TRAVEL_PX)
+    rows = firsts[tracks, None] + np.minimum(steps, counts[tracks, None] - 1)
+    spans = np.full(len(tracks), span)
+    pieces = Pieces(time_s[rows], xy[rows, tracks[:, None]], counts[tracks], spans)
+    return pieces.only(travel_px(pieces.xy.swapaxes(0, 1)) > MIN_TRAVEL_PX)
+
+
+def travel_px(xy: Floats) -> Floats:
+    """How far each corner of `xy[frame, corner]` goes."""
+    return np.asarray((np.fmax.reduce(xy) - np.fmin.reduce(xy)).max(axis=1))
+
+
+def cut_pieces(time_s: Floats, points: Sequence[Points], inter_coded: bool) -> Pieces:
+    """The moving corners of those frames, in spans of about PIECE_S, and without repeats."""
+    parts = [pieces_of(np.zeros(0), np.zeros((0, 0, 2)))]
+    count = max(1, min(round((time_s[-1] - time_s[0]) / PIECE_S), len(time_s) // MIN_FRAMES))
+    for span, rows in enumerate(np.array_split(np.arange(len(time_s)), count)):
+        own = points[rows[0] : rows[-1] + 1]
+        xy = positions(own, np.unique(np.concatenate([each.ids for each in own])))
+        if fresh := fresh_frames(time_s[rows], xy[:, travel_px(xy) > MIN_TRAVEL_PX], inter_coded):
+            parts.append(pieces_of(fresh.time_s, fresh.xy, span))
+    frames = np.arange(max(part.xy.shape[1] for part in parts))
+    return Pieces(
+        np.concatenate([part.time_s.take(frames, 1, mode="clip") for part in parts]),
+        np.concatenate([part.xy.take(frames, 1, mode="clip") for part in parts]),
+        np.concatenate([part.counts for part in parts]),
+        np.concatenate([part.spans for part in parts]),
+    )
