@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 
 from rigd.timing.frames import CONTEXT_NS
-from rigd.timing.model import SLACK_MARGIN_NATS
 from rigd.timing.rig.slack.problem import KINDS, READOUT, SHAPE, Problem
 from rigd.timing.smoothing import Floats
 
@@ -16,9 +15,10 @@ ABSENT_SCALE = 1e-5
 _ALL_SCALES = list(product((ABSENT_SCALE, 0.7, 2.0, 5.0), repeat=KINDS))
 BROAD_SCALE = 3.0  # It stands for all of those while the sizes are sought.
 OWN_SHARE = 0.6  # Of what all the joints of an arm share, by which one joint differs.
-SHAPE_DEVIATIONS = (0.8, 0.45, 0.6, 0.8)  # Of the logarithms.
+SHAPE_DEVIATIONS = (0.8, 0.3, 0.4, 0.8)  # Of the logarithms. A slow, damped swing is just a delay.
 READOUT_DEVIATION_MS = 15.0
 SKEW_DEVIATION_MS = 1e3
+KIND_MARGIN_NATS = 0.02  # For each row. Rigid arms, real ones too, gain up to about half of it.
 LEAST_SIZE = (
     1.0  # Of a kind's largest joint, in UNITS. Less only hides a rigid arm's encoder noise.
 )
@@ -47,7 +47,7 @@ class Belief:
         largest = np.max(
             [best[places].max(axis=1) for places in self.problem.sizes.values()], axis=0
         )
-        margins = np.where(largest > LEAST_SIZE, SLACK_MARGIN_NATS * self.problem.rows, np.inf)
+        margins = np.where(largest > LEAST_SIZE, KIND_MARGIN_NATS * self.problem.rows, np.inf)
 
         def worth(scales: tuple[float, ...]) -> float:
             cost = margins[np.greater(scales, ABSENT_SCALE)].sum() / self.dispersion

@@ -22,7 +22,7 @@ STEPS = 3  # In each of three rounds.
 STEP_LENGTHS = (0.5, 1.0, 2.0, 3.0)  # The curvature is too high, as it takes each path for known.
 MAX_SHAPE_STEP = 0.5
 DELAYS_MS = np.arange(-51.0, 70, 17)  # Slack mostly makes a picture seem late.
-MISFIT_SHARE = 0.15  # Of the delay put down to slack, since no real gear obeys its models exactly.
+MISFIT_SHARE = 0.2  # Of the delay put down to slack, since no real gear obeys its models exactly.
 
 
 def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | None:
