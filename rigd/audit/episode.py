@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from typing import TypeVar
 
 import cv2
@@ -28,16 +29,21 @@ from rigd_drivers.datasets import DatasetError
 Rigs = Mapping[CameraKey, Learning]
 R = TypeVar("R")
 
+# The command holds the tracks of the episodes that are learned from. So a long one is cut.
+LONG_SAMPLE_FRAMES, CUT_SAMPLE_FRAMES = 9000, 1800
 
-def track_episode(job: Job) -> TrackedEpisode | EpisodeAudit:
+
+def track_episode(job: Job, is_sample: bool = False) -> TrackedEpisode | EpisodeAudit:
     """Reads an episode and its videos. One that cannot be read gives its result at once."""
 
     def track() -> TrackedEpisode:
         with open_input(job) as opened, ThreadPoolExecutor(job.threads) as threads:
-            streams, frames = opened.recording.streams, opened.frames
-            tracked = threads.map(lambda name: track_pictures(streams[name], frames[name]), frames)
-            pictures = dict(zip(frames, tracked, strict=True))
-        return TrackedEpisode(job.id, replace(opened, frames={}), pictures)
+            series = [opened.recording.streams[name] for name in opened.frames]
+            is_long = any(len(each.columns["time_ns"]) > LONG_SAMPLE_FRAMES for each in series)
+            most_rows = CUT_SAMPLE_FRAMES if is_sample and is_long else None
+            tracked = threads.map(track_pictures, series, opened.frames.values(), repeat(most_rows))
+            pictures = dict(zip(opened.frames, tracked, strict=True))
+        return TrackedEpisode(job.id, replace(opened, frames={}), pictures, not most_rows)
 
     return _or_damaged(job, track)
 

@@ -65,7 +65,8 @@ class _Audit:
             sample = self._sample()
             self._learn([each for each in sample if isinstance(each, TrackedEpisode)])
             jobs = self.jobs[self.done :]
-            turns = [Turn(job, self.rigs, each) for job, each in zip(jobs, sample, strict=False)]
+            kept = (None if isinstance(e, TrackedEpisode) and not e.is_whole else e for e in sample)
+            turns = [Turn(job, self.rigs, each) for job, each in zip(jobs, kept, strict=False)]
             turns += [Turn(job, self.rigs) for job in jobs[len(sample) :]]
             for audit in self._until_lost(self.run(_judge, turns), len(sample)):
                 self.done += 1
@@ -153,7 +154,7 @@ def _check_named_arms(job: Job, sample: Sequence[TrackedEpisode]) -> None:
 def _track(job: Job) -> TrackedEpisode | EpisodeAudit:
     from rigd.audit.episode import track_episode
 
-    return track_episode(job)
+    return track_episode(job, is_sample=True)
 
 
 def _learn(lesson: Lesson) -> Learning:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,8 +44,10 @@ def analyse_pictures(recording: Recording, name: str, source: FrameSource) -> Pi
     return time_pictures(recording, name, pictures, None, is_wrist(name))
 
 
-def track_pictures(series: Series, source: FrameSource) -> TrackedPictures:
-    time_ns = series.columns["time_ns"]
+def track_pictures(
+    series: Series, source: FrameSource, most_rows: int | None = None
+) -> TrackedPictures:
+    time_ns = series.columns["time_ns"][:most_rows]
     measures: defaultdict[str, NDArray[np.float64]] = defaultdict(
         lambda: np.full(len(time_ns), np.nan)
     )
@@ -55,7 +58,7 @@ def track_pictures(series: Series, source: FrameSource) -> TrackedPictures:
         return TrackedPictures(replace(series, measures=dict(measures)))
     count, tracked = 0, []
     meter, tracker, sampler = PictureMeter(), Tracker(), PictureSampler()
-    for row, luma in enumerate(source.frames("grey")):
+    for row, luma in enumerate(islice(source.frames("grey"), most_rows)):
         count = row + 1
         if row < len(time_ns):
             grey = shrink(luma)

@@ -51,6 +51,7 @@ class TrackedEpisode:
     id: str
     opened: AuditInput  # Without its frames.
     pictures: Mapping[str, TrackedPictures]  # By stream.
+    is_whole: bool = True  # Otherwise it has only its first pictures, to learn from.
 
     @property
     def cameras(self) -> list[str]:

@@ -19,8 +19,9 @@ def station_arms(
 def arm_choices(station: Station, calibration: Calibration | None) -> dict[str, ArmChoice]:
     """What is known of the arms before their streams are."""
     calibrated = calibration.arms if calibration else {}
-    chosen: dict[str, ArmChoice] = {**station.default_models(), **calibrated}
-    for arm, kinematics in station.named_models().items():
+    keys = station.model_keys()
+    chosen: dict[str, ArmChoice] = {**keys.defaults, **calibrated}
+    for arm, kinematics in keys.written.items():
         if not (kinematics and arm in calibrated and calibrated[arm].kinematics == kinematics):
             chosen[arm] = kinematics
     return chosen

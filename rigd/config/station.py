@@ -5,9 +5,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property
-from inspect import get_annotations
 from itertools import islice
 from operator import not_
 from pathlib import Path
@@ -37,7 +35,6 @@ from rigd.config.validation import MOVE_UP, InvalidTable, as_model, error_in
 from rigd.errors import RigdError, did_you_mean
 from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.plugins import Plugin, Plugins
-from rigd_calib.errors import CalibError
 from rigd_drivers.device import CameraSettings, DeviceSettings, Settings, Site, depth_stream
 from rigd_drivers.driver import Driver
 from rigd_drivers.pedals.settings import PedalSettings
@@ -46,7 +43,7 @@ from rigd_drivers.streams import Name
 from rigd_drivers.tap.settings import TapArm, TapSettings
 
 if TYPE_CHECKING:
-    from rigd_calib.model import Kinematics
+    from rigd.config.model_keys import ModelKeys
 
 FreeTable = Annotated[dict[str, JsonValue], BeforeValidator(to_jsonable_python)]  # Dates as text.
 TEXT_KEYS = ("name", "preset", "store", "cards")
@@ -121,40 +118,13 @@ class Station(Settings):
         unusable = [device for device in self.devices.values() if isinstance(device, Unusable)]
         if problems := [each.problem for each in unusable if each.is_unknown or not may_be_broken]:
             raise error_in(self.file, problems)
-        self.named_models()
+        self.model_keys()
 
-    def named_models(self) -> dict[str, "Kinematics | None"]:
-        """By arm, the models that `model` keys name. Raises if one cannot be read."""
-        models = {}
-        for path, arm, table in self._arm_tables():
-            if "model" in table.model_fields_set:
-                try:
-                    models[arm] = self._load_model(table)
-                except CalibError as error:
-                    # A plugin's driver may have a `model` key of its own, with other values.
-                    if "model" not in get_annotations(type(table)) or path.startswith("teleop."):
-                        raise error_in(self.file, [f"{path}.model: {error}"]) from None
-        return models
+    def model_keys(self) -> "ModelKeys":
+        """The models that its arms' tables name. Raises if one cannot be read."""
+        from rigd.config.model_keys import read_model_keys  # Here, so that no worker loads scipy.
 
-    def default_models(self) -> dict[str, "Kinematics | None"]:
-        """By arm, the models that drivers give as the default of that key."""
-        models = {}
-        for _, arm, table in self._arm_tables():
-            with suppress(CalibError):
-                models[arm] = self._load_model(table)
-        return models
-
-    def _arm_tables(self) -> Iterator[tuple[str, str, Settings]]:
-        """The tables that have a model, each after its path and its arm."""
-        for section, tables in (("arms", self.arms), ("teleop", self.teleop)):
-            for name, table in tables.items():
-                if getattr(table, "model", None) is not None:
-                    yield f"{section}.{name}", getattr(table, "arm", None) or name, table
-
-    def _load_model(self, table: Settings) -> "Kinematics | None":
-        from rigd_calib.arms.shipped import load_model  # Here, so that no worker loads scipy.
-
-        return load_model(str(dict(table)["model"]), self.site.config_dir)
+        return read_model_keys(self.file, {"arms": self.arms, "teleop": self.teleop})
 
     @cached_property
     def drivers(self) -> dict[str, Plugin[Driver]]:

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from rigd.audit.episode import audit_episode
+from rigd.audit.episode import audit_episode, track_episode
 from rigd.audit.jobs import AuditOptions, find_jobs
+from rigd.audit.order import audit_in_order
 from rigd.audit.page import render
 from rigd.audit.report import AuditReport, print_report
 from rigd.audit.workers import run_jobs
@@ -199,6 +200,16 @@ def test_real_recordings_draw_only_true_complaints(shared_data, name, expected):
     job = find_jobs(shared_data / "real" / name, AuditOptions())[0]
     result = audit_episode(job).result
     assert {finding.name for finding in result.complaints} - {"skew", "camera_skew"} == expected
+
+
+def test_a_long_episode_is_learned_from_its_start_and_judged_whole(tmp_path, monkeypatch):
+    names, columns = filmed(1, skew_ms=0, width=64)
+    jobs = find_jobs(sets.write_lerobot(tmp_path, {0: columns}, names=names), AuditOptions())
+    whole = next(audit_in_order(jobs, map)).result
+    monkeypatch.setattr("rigd.audit.episode.LONG_SAMPLE_FRAMES", 20)
+    monkeypatch.setattr("rigd.audit.episode.CUT_SAMPLE_FRAMES", 10)
+    assert len(track_episode(jobs[0], is_sample=True).pictures["top"].frames) == 10
+    assert next(audit_in_order(jobs, map)).result == whole
 
 
 def test_a_discarded_tail_is_no_fault_once_the_camera_is_timed(tmp_path):

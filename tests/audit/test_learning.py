@@ -53,7 +53,7 @@ def audit(takes, arms, learned=None):
     jobs = [Job(n, str(n), Path(), AuditOptions(arms=arms)) for n in range(len(takes))]
     report = AuditReport(io.BytesIO())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(episode, "track_episode", lambda job: episodes[job.episode])
+        patch.setattr(episode, "track_episode", lambda job, **_: episodes[job.episode])
         for each in audit_in_order(jobs, map):
             report.add(each)
     return report, json.loads("".join(report.json()))

@@ -100,6 +100,13 @@ def test_a_plugin_names_its_model_or_keeps_a_key_of_its_own(tmp_path, default, k
     assert model_of(station).kinematics.name == name
 
 
+def test_a_wrong_model_is_an_error_for_a_plugin_that_names_one_too(tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN.format("lite6"))
+    text = 'plugins = ["mine.py"]\n[arms.main]\ndriver = "mine"\nmodel = "lite7"'
+    with pytest.raises(RigdError, match="'lite7' is neither"):
+        create_station(tmp_path, text).require_drivers()
+
+
 def test_a_solve_takes_the_stations_model_unless_told_otherwise(tmp_path):
     station = create_station(tmp_path, f'[cameras.top]\ndriver = "sim"\n{TAP_ARM}model = "piper"')
     assert station_setup(station, None, []).arms == {"main": load_kinematics("piper")}
