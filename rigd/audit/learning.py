@@ -23,6 +23,7 @@ from rigd.timing.window import Window
 from rigd_drivers.streams import CameraStream
 
 MOST_NS = 80_000_000_000  # Of footage in all. More costs time, and adds little.
+ENOUGH_EPISODES = 3  # With fewer that have a rough skew, those that have none are used too.
 UNSTEADY_PART_NS = 6_000_000_000  # Short enough for a drift to be nearly one skew.
 RESTLESS = "It stands somewhere else in each episode, so none of them says much of the next."
 
@@ -101,7 +102,8 @@ def _soundest(episodes: Sequence[_Timed]) -> list[_Timed]:
             runs[-1].append(each)
     run = max(runs, key=len)
     steady = [each for each in run if not each.skew.change]
-    return [each for each in steady if each.skew.skew_ms is not None] or steady or run
+    numbered = [each for each in steady if each.skew.skew_ms is not None]
+    return numbered if len(numbered) >= ENOUGH_EPISODES else steady or run
 
 
 def _steadiness(episodes: Sequence[_Timed]) -> list[tuple[str, bool]]:

@@ -58,6 +58,7 @@ def test_every_way_to_write_names(read, names):
         (7, ["state"], arms("arm", shape=(7, 1))),
         (14, [f"motor_{i}" for i in range(14)], arms(*SIDES, shape=(7, 1))),
         (14, [f"joint_{i}" for i in range(14)], arms(*SIDES, shape=(7, 1))),
+        (14, [f"arm{a}_j{j}" for a in (1, 2) for j in range(7)], arms(*SIDES, shape=(7, 1))),
         (12, SO101 * 2, arms(*SIDES, shape=(6, 1))),
         (12, [f"{side}_{n}" for side in SIDES for n in SO101], arms(*SIDES, shape=(6, 1))),
         (4, ["j1", "j2", "left_finger", "right_finger"], arms("arm", shape=(4, 2))),

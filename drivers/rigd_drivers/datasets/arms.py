@@ -1,6 +1,7 @@
 """Splits a dataset's state and action into each arm's streams."""
 
 import math
+import re
 from collections.abc import Iterator
 from string import digits
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from rigd_drivers.streams import Gripper, JointStream, Role, SignalStream
 from rigd_drivers.units import ORIENTATION, PERCENT_LIMIT, UNITS, angle_unit, rotations
 
 FEWEST_JOINTS = 4  # Of an arm. Beside so many, a pose only says the same again.
+ARM_NUMBER = re.compile(r"(?<=arm|bot)_?\d(?=\D)")  # As in arm1_j3 and robot0_joint_2.
 LONGEST_REACH_M = 7  # A position beyond this is in millimetres.
 # No dataset states a gripper's travel. Each pair is a largest value, and the travel it suggests.
 USUAL_TRAVELS = ((0.12, 0.08), (2.0, 1.0), (130.0, 100.0))
@@ -118,7 +120,8 @@ def _is_numbered(state: Vector, own: list[int]) -> bool:
 
 def _arms(state: Vector, positions: list[int]) -> dict[str, list[int]]:
     half = len(positions) // 2
-    stems = [state.names[i].partition("#")[0] for i in positions]
+    names = [state.names[i].partition("#")[0] for i in positions]
+    stems = [ARM_NUMBER.sub("", name, count=1) for name in names]
     if len(positions) in TWO_ARM_WIDTHS and (
         _is_numbered(state, positions) or stems[:half] == stems[half:]
     ):
