@@ -44,6 +44,7 @@ from rigd_drivers.tap.settings import TapArm, TapSettings
 
 if TYPE_CHECKING:
     from rigd.config.model_keys import ModelKeys
+    from rigd_calib.model import Kinematics
 
 FreeTable = Annotated[dict[str, JsonValue], BeforeValidator(to_jsonable_python)]  # Dates as text.
 TEXT_KEYS = ("name", "preset", "store", "cards")
@@ -118,7 +119,11 @@ class Station(Settings):
         unusable = [device for device in self.devices.values() if isinstance(device, Unusable)]
         if problems := [each.problem for each in unusable if each.is_unknown or not may_be_broken]:
             raise error_in(self.file, problems)
-        self.model_keys()
+        self.named_models()
+
+    def named_models(self) -> "dict[str, Kinematics | None]":
+        """By arm, the models that the file itself names."""
+        return self.model_keys().written
 
     def model_keys(self) -> "ModelKeys":
         """The models that its arms' tables name. Raises if one cannot be read."""
