@@ -107,7 +107,7 @@ def test_the_slopes_are_those_of_the_residuals(wrist):
     off, size = (
         np.median(np.linalg.norm(each, axis=1), 0) for each in (claimed - measured, measured)
     )
-    assert (off < 0.3 * size + 0.01).all()
+    assert not np.flatnonzero(off > 0.3 * size + 0.01).tolist()
 
 
 @pytest.mark.parametrize("wrist", [False, True])

@@ -20,7 +20,7 @@ from rigd.timing.window import CANDIDATES_MS
 
 MIN_SPANS = 5  # Enough to fit on some, and to try the fit on the others.
 SCREENING_ROUNDS = 5
-MAX_SYSTEMATIC_MS = 8.0
+MAX_SYSTEMATIC_MS, MAX_POSE_ERROR_DEG = 8.0, 12.0
 MAX_STRAY_MS = 35.0  # More than slack adds to a rough skew, and less than a follower's lag.
 LEADER_FOOTAGES, LEADER_FRAMES = 3, 450
 
@@ -79,6 +79,8 @@ def _learn_model(
     seen = fit.model.model_copy(update={"arms": {arm: fit.model.arms[arm] for arm in trial.arms}})
     timed = [replace(c, skew_ms=own.skew_ms) for c, own in zip(clips, fit.clips, strict=True)]
     model = with_errors(refine(timed, seen, lens is not None))
+    if max(view.error_deg or 0 for view in model.arms.values()) > MAX_POSE_ERROR_DEG:
+        raise _NoModel("The motion was too plain to settle the camera's pose.")
     if (model.systematic_ms or 0) > MAX_SYSTEMATIC_MS:
         raise _NoModel("The motion was too plain to tell the joints' play from a delay.")
     return model.model_copy(update={"residual_px": trial.residual_px})

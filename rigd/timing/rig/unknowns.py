@@ -79,9 +79,10 @@ def _arm_errors(view: ArmView) -> list[float]:
     errors = [*POSE_ERROR]
     for reading in view.model.readings:
         errors += [zero_rad, scale_share * abs(reading.scale), PLAY_RAD, FLEX_S2, FRICTION_RAD]
-    if view.model.readings:
-        # This joint's zero cannot be told from the camera's pose, so the pose takes it.
-        errors[POSE + len(CAUSES) * (view.carrier or 0)] = FIXED
+    if count := len(view.model.readings):
+        # The zeros at the chain's two ends cannot be told from the camera's pose, or the points'.
+        for joint in 0, count - 1 if view.carrier is None else view.carrier:
+            errors[POSE + len(CAUSES) * joint] = FIXED
     return [*errors, FRICTION_LOG]
 
 
