@@ -149,14 +149,16 @@ def _tolerance_ms(before: _Side, after: _Side) -> float:
     """The largest step that does not count as a change.
 
     A window that wrongly blames backlash or flex is early by as much, which is no step. Nor is
-    the difference between the two methods' own errors.
+    a difference between the two methods' own errors, or between a model's at two paces.
     """
     wander_ms = np.mean([e.wander_ms for e in (*before.run.evidence, *after.run.evidence)])
     slack_ms = before.slack_ms(after) - after.slack_ms(before)
     by_slack_ms = max(0.0, math.copysign(1, after.skew_ms - before.skew_ms) * slack_ms)
     unshared = abs(before.peak.rigid_share - after.peak.rigid_share)
     by_method_ms = unshared * (before.peak.systematic_ms + after.peak.systematic_ms)
-    return TOLERANCE_MS + TOLERANCE_WANDERS * float(wander_ms) + by_slack_ms + by_method_ms
+    by_pace_ms = after.peak.rigid_share * abs(after.peak.systematic_ms - before.peak.systematic_ms)
+    by_rig_ms = by_slack_ms + max(by_method_ms, by_pace_ms)
+    return TOLERANCE_MS + TOLERANCE_WANDERS * float(wander_ms) + by_rig_ms
 
 
 def _step_sigmas(before: _Side, after: _Side, gain: float) -> float:
@@ -167,7 +169,10 @@ def _step_sigmas(before: _Side, after: _Side, gain: float) -> float:
         np.sort(own)[:-lucky].sum() for own in (before.margins(after), after.margins(before))
     )
     gain = min(gain, max(0.0, others) / OTHERS_SHARE)
-    dispersion = max(LEAST_STEP_DISPERSION, (before.peak.dispersion + after.peak.dispersion) / 2)
+    dispersions = [before.peak.dispersion, after.peak.dispersion]
+    # How far a model misses differs from rig to rig, and only a long side can show that.
+    is_rigid = "rigid" in (before.peak.method, after.peak.method)
+    dispersion = max(LEAST_STEP_DISPERSION, max(dispersions) if is_rigid else sum(dispersions) / 2)
     far = np.interp(size_ms, FAR_MS, (1, FAR_SIGMAS_RATIO))
     return math.sqrt(2 * gain / dispersion) / float(far)
 

@@ -39,6 +39,8 @@ CROWD_FACTOR, LEAST_SIGMA_MS = 10.0, 1.0
 # A model that is off, as after a knock, errs by about this times its misfit's square.
 MISFIT_ERROR_MS = 1000.0
 MAX_SIGMA_MS = 12.0  # Another take's pictures can be fitted as vaguely as this.
+# A model's errors are angles, and an arm that is slower than usual takes longer to cross them.
+USUAL_RAD_S, SLOWEST_RAD_S = 0.5, 0.1
 TAIL_FREEDOM = 8.0  # The support is Student's t, so that no window can object without limit.
 WITNESS_SIGMAS, WITNESS_MS = 2.5, 20.0  # How far to each side its corners bear a skew out.
 
@@ -85,7 +87,7 @@ class RigidTimer:
         """What a window shows of the arms that move. None if too few corners do."""
         seen = {arm.name: self._arms[arm.name] for arm in arms if arm.name in self._arms}
         bodies = {name: b for name, arm in seen.items() if (b := arm.bodies(self._motion, frames))}
-        return look(frames, bodies, inter_coded)
+        return look(frames, arms, bodies, inter_coded)
 
     def evidence(self, sight: Sight, near_ms: float | None = None) -> WindowEvidence | None:
         """The window's evidence. None if the model does not explain its picture near that skew."""
@@ -117,6 +119,7 @@ class RigidTimer:
         sigmas = (SKEWS_MS - skew_ms) / move.sigma_ms
         support = -(TAIL_FREEDOM + 1) / 2 * np.log1p(sigmas**2 / TAIL_FREEDOM)
         reach_ms = WITNESS_MS + WITNESS_SIGMAS * math.hypot(move.sigma_ms, sight.fresh.wander_ms)
+        slowness = USUAL_RAD_S / min(max(sight.speed_rad_s, SLOWEST_RAD_S), USUAL_RAD_S)
         arms, counts = np.unique(followed, return_counts=True)
         return WindowEvidence(
             support=np.tile(support.astype(np.float16).astype(float), (2, 2, 1)),
@@ -130,7 +133,7 @@ class RigidTimer:
             slack_ms=0.0,
             jitter_ms=sight.fresh.jitter_ms,
             wander_ms=sight.fresh.wander_ms,
-            systematic_ms=self._model.systematic_ms or FLOOR_MS,
+            systematic_ms=(self._model.systematic_ms or FLOOR_MS) * slowness,
         )
 
 

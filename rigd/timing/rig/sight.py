@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rigd.timing.frames import WindowFrames
+from rigd.timing.matching import MovingArm
 from rigd.timing.motion import AFTER_NS, BEFORE_NS, Motion
 from rigd.timing.rig.learned import ArmView
 from rigd.timing.rig.links import Bodies, bodies_of, reading_path, readings
-from rigd.timing.rig.pieces import MIN_FRAMES, MIN_TRAVEL_PX, Pieces
+from rigd.timing.rig.pieces import MIN_FRAMES, MIN_TRAVEL_PX, Pieces, pieces_of, travel_px
 from rigd.timing.smoothing import GRID_S, Floats, JointPath
 from rigd.timing.tracks import FreshFrames, fresh_frames, positions
 
@@ -18,6 +19,7 @@ MARGIN_S = 0.05  # A frame needs joints this far around it, for the shutter and 
 # Where a link lies in its play depends on where its joint last turned, and not on how long ago.
 # So a path is led in by a few rows from the motion before it, however old that is.
 PAST_ROWS, PAST_STEP_S = 60, 0.2
+SPEED_TIMES_S = np.linspace(-2, 0, 21)  # Long enough that a turn does not look slow.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Sight:
     stop_ns: int
     fresh: FreshFrames
     bodies: dict[str, Bodies]  # By arm.
+    speed_rad_s: float  # Of the quickest of those arms, around the window.
 
     def pieces(self, skew_ms: float) -> Pieces:
         """Each corner's path through the frames that have joints at this skew."""
@@ -34,20 +37,29 @@ class Sight:
         first_s = max(own.start_s for own in self.bodies.values())
         last_s = min(b.start_s + GRID_S * len(b.camera_from_body) for b in self.bodies.values())
         inside = (seen_s > first_s + MARGIN_S) & (seen_s < last_s - MARGIN_S)
-        return _pieces(self.fresh.time_s[inside], self.fresh.xy[inside])
+        return pieces_of(self.fresh.time_s[inside], self.fresh.xy[inside])
 
 
-def look(frames: WindowFrames, bodies: dict[str, Bodies], inter_coded: bool) -> Sight | None:
+def look(
+    frames: WindowFrames, arms: list[MovingArm], bodies: dict[str, Bodies], inter_coded: bool
+) -> Sight | None:
     """None if too few corners move. Repeats and jitter are judged on all of the frames."""
     time_s = (frames.time_ns - frames.stop_ns) / 1e9
     own = frames.points[np.searchsorted(time_s, -SPAN_S) :]
     xy = positions(frames.points, np.unique(np.concatenate([points.ids for points in own])))
-    xy = xy[:, _travel_px(xy[-len(own) :]) > MIN_TRAVEL_PX]
+    xy = xy[:, travel_px(xy[-len(own) :]) > MIN_TRAVEL_PX]
     if xy.shape[1] < MIN_PIECES or (fresh := fresh_frames(time_s, xy, inter_coded)) is None:
         return None
     first = max(0, min(int(np.searchsorted(fresh.time_s, -SPAN_S)), len(fresh.time_s) - MIN_FRAMES))
     fresh = replace(fresh, time_s=fresh.time_s[first:], xy=fresh.xy[first:])
-    return Sight(frames.stop_ns, fresh, bodies)
+    speed_rad_s = max((_speed_rad_s(arm.state) for arm in arms if arm.name in bodies), default=0)
+    return Sight(frames.stop_ns, fresh, bodies, speed_rad_s)
+
+
+def _speed_rad_s(path: JointPath) -> float:
+    """The root mean square of the joints' speed, all together."""
+    steps = np.diff(path.at(SPEED_TIMES_S), axis=0) / np.diff(SPEED_TIMES_S)[:, None]
+    return float(np.sqrt((steps**2).sum(axis=1).mean()))
 
 
 class SeenArm:
@@ -80,21 +92,6 @@ class SeenArm:
             return np.tile(path.position[0], (PAST_ROWS, 1))
         last_ns, last, past = self._last
         until_s = min(last.stop_s, path.start_s + (origin_ns - last_ns) / 1e9)
-        return np.vstack([past, last.at(np.arange(last.start_s, until_s, PAST_STEP_S))])[-PAST_ROWS:]
-
-
-def _pieces(time_s: Floats, xy: Floats) -> Pieces:
-    """Each corner's first unbroken run of frames, if it is long enough and goes far enough."""
-    present = np.vstack([np.isfinite(xy).all(axis=2), np.zeros(xy.shape[1], bool)])
-    firsts = present.argmax(axis=0)
-    counts = (~present & (np.arange(len(present))[:, None] >= firsts)).argmax(axis=0) - firsts
-    tracks = np.flatnonzero(counts >= MIN_FRAMES)
-    steps = np.arange(counts.max(initial=MIN_FRAMES))
-    rows = firsts[tracks, None] + np.minimum(steps, counts[tracks, None] - 1)
-    pieces = Pieces(time_s[rows], xy[rows, tracks[:, None]], counts[tracks], np.zeros_like(tracks))
-    return pieces.only(_travel_px(pieces.xy.swapaxes(0, 1)) > MIN_TRAVEL_PX)
-
-
-def _travel_px(xy: Floats) -> Floats:
-    """How far each track goes along either axis, from positions as [frame, track, axis]."""
-    return np.asarray((np.fmax.reduce(xy) - np.fmin.reduce(xy)).max(axis=1))
+        return np.vstack([past, last.at(np.arange(last.start_s, until_s, PAST_STEP_S))])[
+            -PAST_ROWS:
+        ]
