@@ -24,7 +24,7 @@ from rigd.timing.window import (
 SPACING_MS = float(SKEWS_MS[1] - SKEWS_MS[0])
 OVERLAP_WINDOWS = 3  # A frame serves this many windows.
 RIGID_OVERLAP_WINDOWS = 1  # With a model, hardly more than its own.
-BEND_STEPS = 2
+BEND_STEPS = 2  # Of SKEWS_MS, to each side. One would show the rounding of a stored curve.
 REACH_BACK_NS = 250_000_000  # A window may use so little from before its run, or be wasted.
 LEADER_GAIN_SHARE = 0.05  # Of the support's range. About -0.1 with no leader in view, 0.4 with one.
 FULL_NOVELTY = 0.04  # Ordinary reaching has more, and periodic motion far less.
@@ -35,6 +35,7 @@ LEAST_DISPERSION = 1.3  # Windows share errors that a jackknife over them cannot
 FLOOR_MS = 2.0  # Errors that no amount of motion averages away, such as a rolling shutter's.
 WANDER_WINDOWS = 5  # The age of a polled frame stays about the same for this long.
 SLACK_ERROR_SHARE = 0.5  # Of the delay put down to backlash or flex, whose models are rough.
+FRICTION_ERROR_RATIO = 1.5  # Of the delay that friction may be. One window finds only part of it.
 # Another take's joints also fit some corners, but few, in few windows, and each at its own skew.
 MIN_WITNESSES, MIN_WITNESSED_SHARE = 3, 0.4  # So many corners, in this share of the windows.
 MIN_WITNESS_SHARE = 0.12  # Of all the moving corners.
@@ -154,7 +155,9 @@ def _systematic_ms(run: WindowRun, shares: Floats) -> float:
     slack_ms = SLACK_ERROR_SHARE * shares @ [e.slack_ms for e in run.evidence]
     with_model = shares * are_rigid(run.windows)
     without = shares - with_model
-    without_ms = math.hypot(FLOOR_MS * without.sum(), without @ learned_ms, slack_ms)
+    friction_ms = FRICTION_ERROR_RATIO * shares @ [e.friction_ms for e in run.evidence]
+    least_ms = max(FLOOR_MS * without.sum(), without @ learned_ms, friction_ms)
+    without_ms = math.hypot(least_ms, slack_ms)
     return float(with_model @ learned_ms + without_ms)
 
 

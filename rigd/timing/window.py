@@ -40,6 +40,7 @@ class WindowEvidence:
     jitter_ms: float | None
     wander_ms: float
     systematic_ms: float = 0.0  # The 95% bound on what the errors of the learned rig add.
+    friction_ms: float = 0.0  # How much of the skew friction may be, where no slack was learned.
 
     @property
     def best_ms(self) -> float:
@@ -72,6 +73,7 @@ class PackedEvidence(TypedDict):
     jitter_ms: float | None
     wander_ms: float
     systematic_ms: NotRequired[float]
+    friction_ms: NotRequired[float]
 
 
 class PackedWindow(TypedDict):
