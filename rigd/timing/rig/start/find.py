@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, Lens
+from rigd.timing.rig.start.joints import with_found_joints
 from rigd.timing.rig.start.misfit import PLACE_TERMS
 from rigd.timing.rig.start.problem import SKEW, Problem
 from rigd.timing.rig.start.sample import Sample, draw_sample
@@ -18,12 +18,12 @@ from rigd.timing.smoothing import Floats
 
 USUAL_FOCAL = 0.8  # In widths of the picture: a view of 64 degrees.
 MIN_PIECES = 16  # Fewer can be fitted by chance.
-MIN_MOTION = 0.01  # In radians or metres. An arm that moves less during a piece did not cause it.
 TOLERANCE = 0.1  # Of a piece's travel, when starts are compared.
-MIN_SHARE, CONVINCING_SHARE = 0.1, 0.35  # Of the pieces, explained.
+# The shares of the pieces that a start must explain, that one more arm must add, and that end the
+# search. Chance explains up to 0.05, and a start that is right seldom under 0.15.
+MIN_SHARE, MIN_GAIN, CONVINCING_SHARE = 0.07, 0.05, 0.25
 RIVAL_SHARE = 0.8  # Of what the best start explains.
 MAX_STARTS = 3
-MIN_GAIN = 0.05  # The share of the pieces that one more arm must explain.
 # A follower trails its leader by this much at least, and explains this share of what that does.
 MIN_LAG_S, FOLLOWER_SHARE = 0.025, 0.25
 
@@ -40,6 +40,10 @@ class _Start:
     def share(self) -> float:
         return float(self.explained.mean())
 
+    @property
+    def left(self) -> Mask:
+        return self.explained < 0.5
+
     def gain_over(self, other: Self) -> float:
         return float((self.explained - other.explained).clip(0).mean())
 
@@ -52,29 +56,30 @@ def find_starts(
 ) -> Iterator[CameraModel]:
     """A few rough models of the camera, best first. There may be none.
 
-    `wrist_of` only says what to try first. Other mounts are searched if that one does not convince,
-    or when more starts are asked for.
+    `wrist_of` only says which mount to try first. The others follow until one convinces.
     """
-    sample = draw_sample(footages, arms)
-    if sample is None or len(sample) < MIN_PIECES:
+    sample = draw_sample(footages, arms, lens)
+    if sample is None:
         return
-    width, height = size = footages[0].size
-    usual = Lens(
-        size=size, focal_px=USUAL_FOCAL * width, centre_px=(width / 2 - 0.5, height / 2 - 0.5)
-    )
-    if lens:
-        sample = _undistorted(sample, lens)
     fixed = [
-        Problem(name, arms[name], None, path, lens or usual, lens is not None)
+        Problem(name, arms[name], None, path, lens or _usual(footages[0].size), lens is not None)
         for name, path in sample.paths.items()
+        if sample.moving(name).sum() >= MIN_PIECES
     ]
-    mounts = [None, *sample.paths]
+    mounts = {None: fixed} | {problem.name: _carried(problem) for problem in fixed}
     starts: list[_Start] = []
-    for mount in sorted(mounts, key=lambda mount: mount != wrist_of):
+    for rank, mount in enumerate(sorted(mounts, key=lambda mount: mount != wrist_of)):
+        # Finding joints takes seconds, so it is done only for the likely mount.
+        problems = [
+            problem
+            if rank or problem.arm.is_zeroed
+            else with_found_joints(problem, sample.only(sample.moving(problem.name)))
+            for problem in mounts[mount]
+        ]
         if mount is None:
-            starts += _fixed_starts(fixed, sample)
+            starts += _fixed_starts(problems, sample)
         else:
-            starts += _wrist_starts(fixed[mounts.index(mount) - 1], sample)
+            starts += [start for problem in problems for start in _starts(problem, sample)]
         starts.sort(key=lambda start: -start.share)
         if starts and starts[0].share >= CONVINCING_SHARE:
             break
@@ -83,11 +88,16 @@ def find_starts(
             yield start.camera
 
 
-def _wrist_starts(problem: Problem, sample: Sample) -> list[_Start]:
-    """A bracket holds the camera on the last link, or on the one before the hand's roll."""
-    links = max(1, len(problem.arm.readings))
-    carriers = range(links)[:-3:-1]
-    return [start for link in carriers for start in _starts(replace(problem, carrier=link), sample)]
+def _usual(size: tuple[int, int]) -> Lens:
+    width, height = size
+    centre_px = (width - 1) / 2, (height - 1) / 2
+    return Lens(size=size, focal_px=USUAL_FOCAL * width, centre_px=centre_px)
+
+
+def _carried(problem: Problem) -> list[Problem]:
+    """A bracket holds a camera on the last link, or on the one before the hand's roll."""
+    links = range(max(1, len(problem.arm.readings)))
+    return [replace(problem, carrier=link) for link in links[:-3:-1]]
 
 
 def _fixed_starts(problems: Sequence[Problem], sample: Sample) -> list[_Start]:
@@ -95,18 +105,15 @@ def _fixed_starts(problems: Sequence[Problem], sample: Sample) -> list[_Start]:
     starts = [start for problem in problems for start in _followers(problem, sample)]
     if not starts:
         return []
-    best = max(starts, key=lambda start: start.share)
-    starts = [start for start in starts if start is not best]
+    best, *rivals = sorted(starts, key=lambda start: -start.share)
+    lens = best.camera.lens
     for problem in problems:
-        if problem.name in best.camera.arms:
-            continue
-        problem = replace(problem, lens=best.camera.lens, is_lens_known=True)
-        for other in _followers(problem, sample, best.explained < 0.5)[:1]:
-            both = np.maximum(best.explained, other.explained)
-            if other.gain_over(best) >= MIN_GAIN:
-                views = best.camera.arms | other.camera.arms
-                best = _Start(CameraModel(lens=best.camera.lens, arms=views), both, best.skew_s)
-    return [best, *starts]
+        if problem.name not in best.camera.arms:
+            others = _followers(replace(problem, lens=lens, is_lens_known=True), sample, best.left)
+            if others and others[0].gain_over(best) >= MIN_GAIN:
+                camera = CameraModel(lens=lens, arms=best.camera.arms | others[0].camera.arms)
+                best = _Start(camera, np.maximum(best.explained, others[0].explained), best.skew_s)
+    return [best, *rivals]
 
 
 def _followers(problem: Problem, sample: Sample, among: Mask = True) -> list[_Start]:
@@ -117,7 +124,7 @@ def _followers(problem: Problem, sample: Sample, among: Mask = True) -> list[_St
     first = starts[0]
     later = [
         start
-        for start in _starts(problem, sample, among & (first.explained < 0.5))
+        for start in _starts(problem, sample, among & first.left)
         if start.skew_s > first.skew_s + MIN_LAG_S
         and start.gain_over(first) >= max(MIN_GAIN, FOLLOWER_SHARE * first.share)
     ]
@@ -125,31 +132,14 @@ def _followers(problem: Problem, sample: Sample, among: Mask = True) -> list[_St
 
 
 def _starts(problem: Problem, sample: Sample, among: Mask = True) -> list[_Start]:
-    moved = np.ptp(problem.path.at(sample.time_s), axis=1).max(axis=1) > MIN_MOTION
-    own = sample.only(moved & among)
+    """Starts that are sought `among` some pieces, and then scored on all."""
+    own = sample.only(sample.moving(problem.name) & among)
     if len(own) < MIN_PIECES:
         return []
     guesses = search(problem, own)
-    fits = 1 / (
-        1
-        + (problem.misfits(sample, guesses, TOLERANCE)[0][..., PLACE_TERMS:] ** 2).sum(axis=2) ** 2
-    )
+    residuals = problem.misfits(sample, guesses, TOLERANCE)[0][..., PLACE_TERMS:]
+    explained = 1 / (1 + np.linalg.norm(residuals, axis=2) ** 4)
     return [
-        _Start(
-            CameraModel(
-                lens=problem.lens.model_copy(update={"focal_px": float(focal_px)}),
-                arms={problem.name: problem.view(guess)},
-            ),
-            fit,
-            guess[SKEW],
-        )
-        for guess, focal_px, fit in zip(guesses, problem.focals_px(guesses), fits, strict=True)
+        _Start(problem.camera(guess), each, guess[SKEW])
+        for guess, each in zip(guesses, explained, strict=True)
     ]
-
-
-def _undistorted(sample: Sample, lens: Lens) -> Sample:
-    (x, y), focal = lens.centre_px, lens.focal_px
-    matrix = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
-    terms = np.array([*lens.distortion, 0, 0])
-    xy = cv2.undistortPoints(sample.xy.reshape(-1, 1, 2), matrix, terms, P=matrix)
-    return replace(sample, xy=np.reshape(xy, sample.xy.shape))

@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.rig.learned import ArmModel, ArmView, Lens
+from rigd.timing.rig.learned import ArmModel, ArmView, CameraModel, Lens
 from rigd.timing.rig.links import chain_poses
 from rigd.timing.rig.start.misfit import misfits
 from rigd.timing.rig.start.sample import Sample
 from rigd.timing.smoothing import Floats, JointPath
 from rigd_calib.geometry import inverse, rigid
 
-# A guess is a row of numbers. After the skew come each joint's zero, and then each one's scale.
+# A guess is a row of numbers. After the skew come the joints' zeros, scales and flips, in turn.
 TURN, SHIFT, ZOOM, SKEW = slice(0, 3), slice(3, 6), 6, 7
 # How far each may be from zero, as a standard deviation. The zoom and the scales are logarithms.
-ZOOM_ERROR, SKEW_ERROR_S, ZERO_ERROR_RAD, SCALE_ERROR = 0.4, 0.3, 0.4, 0.2
+ZOOM_ERROR, SKEW_ERROR_S, ZERO_ERROR_RAD, SCALE_ERROR = 0.4, 0.3, 2.0, 0.2
 USUAL_REACH_M = 0.8  # For an arm that gives only its flange's pose.
 HAND, THICKNESS = 0.3, 0.15  # As shares of the arm's reach.
 NOISE_PX = 0.5  # What a piece's frames may be off by in all, however little it moves.
@@ -46,8 +46,9 @@ class Problem:
         zeros[:1] = 0
         zeros[joints - 1 if self.carrier is None else self.carrier :] = 0
         shift_m = 10 if self.carrier is None else HAND * self.reach_m
-        zoom, skew_s = ZOOM_ERROR * (not self.is_lens_known), SKEW_ERROR_S
-        return np.array([*[1e3] * 3, *[shift_m] * 3, zoom, skew_s, *zeros, *[SCALE_ERROR] * joints])
+        zoom = ZOOM_ERROR * (not self.is_lens_known)
+        camera = [*[1e3] * 3, *[shift_m] * 3, zoom]
+        return np.array([*camera, SKEW_ERROR_S, *zeros, *[SCALE_ERROR] * joints, *[0] * joints])
 
     @cached_property
     def pivot(self) -> Floats:
@@ -60,7 +61,7 @@ class Problem:
     def focals_px(self, guesses: Floats) -> Floats:
         return np.asarray(self.lens.focal_px * np.exp(guesses[:, ZOOM]))
 
-    def cameras(self, guesses: Floats) -> Floats:
+    def mounts(self, guesses: Floats) -> Floats:
         """Each guess's `mount_from_camera`. Its shift is the pivot as the camera sees it."""
         poses, seen = rigid(guesses[:, TURN]), guesses[:, SHIFT].copy()
         if self.carrier is None:  # Zooming backs the camera away, so the arm keeps its size.
@@ -68,15 +69,17 @@ class Problem:
         poses[:, :3, 3] = self.pivot - np.einsum("gij,gj->gi", poses[:, :3, :3], seen)
         return poses
 
-    def view(self, guess: Floats) -> ArmView:
+    def camera(self, guess: Floats) -> CameraModel:
         arm = self.arm
         if not arm.is_zeroed:
             scales, offsets = self._readings(guess[None, SKEW + 1 :])
             changes = zip(arm.readings, scales[0], offsets[0], strict=True)
             fitted = tuple(each.changed(scale=a, offset=b) for each, a, b in changes)
             arm = arm.model_copy(update={"readings": fitted})
-        pose = self.cameras(guess[None])[0]
-        return ArmView(model=arm, carrier=self.carrier, mount_from_camera=pose.tolist())
+        pose = self.mounts(guess[None])[0]
+        view = ArmView(model=arm, carrier=self.carrier, mount_from_camera=pose.tolist())
+        lens = self.lens.model_copy(update={"focal_px": float(self.focals_px(guess[None])[0])})
+        return CameraModel(lens=lens, arms={self.name: view})
 
     def motions(self, sample: Sample, numbers: Floats) -> Floats:
         """The `poses` of `misfits`, for each row of a guess's numbers from the skew on."""
@@ -94,7 +97,7 @@ class Problem:
         numbers, motions = np.unique(guesses[:, SKEW:], axis=0, return_inverse=True)
         on = np.full((len(guesses), len(sample)), -1) if on is None else on
         residuals = misfits(
-            self.cameras(guesses),
+            self.mounts(guesses),
             self.focals_px(guesses),
             motions.ravel(),
             self.motions(sample, numbers),
@@ -120,12 +123,12 @@ class Problem:
         return np.array([*([0 * span, span] for span in self._spans_m), [-hand, 2 * hand]])
 
     def _readings(self, changes: Floats) -> tuple[Floats, Floats]:
-        """Each joint's scale and offset, after changes to its zero and its scale."""
+        """Each joint's scale and offset, after changes that are made about its usual reading."""
         scales, offsets = np.array([(each.scale, each.offset) for each in self.arm.readings]).T
         if not changes.shape[-1]:
             return scales, offsets
-        zeros, stretches = np.split(changes, 2, axis=-1)
-        stretched = scales * np.exp(stretches)
+        zeros, stretches, flips = np.split(changes, 3, axis=-1)
+        stretched = scales * np.exp(stretches) * (1 - 2 * flips)
         return stretched, offsets + zeros + (scales - stretched) * self._usual
 
     @cached_property

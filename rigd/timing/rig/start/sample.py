@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.learned import ArmModel
+from rigd.timing.rig.learned import ArmModel, Lens
 from rigd.timing.rig.links import reading_path, readings
 from rigd.timing.rig.pieces import MIN_FRAMES, cut_pieces
 from rigd.timing.smoothing import GRID_S, Floats, JointPath
@@ -16,6 +17,7 @@ from rigd.timing.smoothing import GRID_S, Floats, JointPath
 MAX_PIECES = 400
 SHARES = np.array([0.5, 0, 1, 0.25, 0.75])  # Where along a piece its frames are taken.
 LONG_TRAVEL_PX = 30.0  # A piece is drawn in proportion to its travel, up to this.
+MIN_MOTION = 0.01  # In radians or metres. An arm that moves less during a piece did not cause it.
 HELD_S = 2.0  # Of rest around each footage's readings, which no skew reaches across.
 
 
@@ -24,7 +26,7 @@ class Sample:
     """Pieces in a random order, so that any first few stand for all. The middle frame is first."""
 
     time_s: Floats  # [piece, frame], less the skew where that is roughly known.
-    xy: Floats  # [piece, frame, axis]
+    xy: Floats  # [piece, frame, axis], without a known lens's distortion.
     is_timed: bool  # Whether it is.
     paths: dict[str, JointPath]  # Each arm's readings, with one footage after another.
 
@@ -34,13 +36,19 @@ class Sample:
     def only(self, keep: NDArray[Any] | slice) -> Self:
         return replace(self, time_s=self.time_s[keep], xy=self.xy[keep])
 
+    def moving(self, arm: str) -> NDArray[np.bool_]:
+        """The pieces during which that arm moves."""
+        return np.asarray(np.ptp(self.paths[arm].at(self.time_s), axis=1).max(axis=1) > MIN_MOTION)
+
     @property
     def travel_px(self) -> Floats:
         """How far each piece's frames are from its middle one, in quadrature."""
         return np.asarray(np.linalg.norm(self.xy - self.xy[:, :1], axis=(1, 2)))
 
 
-def draw_sample(footages: Sequence[Footage], arms: Mapping[str, ArmModel]) -> Sample | None:
+def draw_sample(
+    footages: Sequence[Footage], arms: Mapping[str, ArmModel], lens: Lens | None
+) -> Sample | None:
     """A sample of the moving corners, from the footages whose skew is known if there are such."""
     footages = [footage for footage in footages if len(footage.frames) >= MIN_FRAMES]
     if not footages:
@@ -66,7 +74,16 @@ def draw_sample(footages: Sequence[Footage], arms: Mapping[str, ArmModel]) -> Sa
         {name: path for name, path in paths.items() if path},
     )
     waits = np.random.default_rng(0).exponential(size=len(whole))
-    return whole.only(np.argsort(waits / whole.travel_px.clip(1, LONG_TRAVEL_PX))[:MAX_PIECES])
+    sample = whole.only(np.argsort(waits / whole.travel_px.clip(1, LONG_TRAVEL_PX))[:MAX_PIECES])
+    return replace(sample, xy=_undistorted(sample.xy, lens)) if lens and len(sample) else sample
+
+
+def _undistorted(xy: Floats, lens: Lens) -> Floats:
+    (x, y), focal = lens.centre_px, lens.focal_px
+    matrix = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
+    terms = np.array([*lens.distortion, 0, 0])
+    found = cv2.undistortPoints(xy.reshape(-1, 1, 2), matrix, terms, P=matrix)
+    return np.asarray(found, float).reshape(xy.shape)
 
 
 def _joined(

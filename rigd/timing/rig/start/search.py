@@ -1,5 +1,6 @@
 """Throws thousands of guesses, and improves ever fewer of them on ever more pieces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,46 +16,62 @@ SKEWS_S = (0.0, 0.1, -0.1, 0.2, 0.3, -0.2, 0.4, 0.5)  # They span what today's e
 NUDGE = 1e-5  # For derivatives.
 FIRST_DAMPING = 0.01
 PRIOR_SHARE = 0.002  # A number that is off by its error costs this share of the pieces.
-SAME_TURN_RAD = 0.1
+SAME_TURN_RAD, SAME_JOINT = 0.1, 0.3
 
 
 @dataclass(frozen=True)
 class Round:
-    guesses: int
+    """Some steps for every guess, after which the best are kept."""
+
     pieces: int
     tolerance: float  # Of a piece's travel.
     steps: int
-    fits_motion: bool = False
+    kept: int
+    fits_motion: bool = False  # Whether the skew and the joints' numbers are free too.
 
 
 ROUNDS = (
-    Round(THROWS, 40, 0.4, 0),
-    Round(150, 48, 0.3, 3),
-    Round(40, 80, 0.15, 5),
-    Round(12, 160, 0.08, 6),
-    Round(3, 160, 0.08, 6, fits_motion=True),
-    Round(3, 300, 0.05, 4, fits_motion=True),
+    Round(40, 0.4, 0, 150),
+    Round(48, 0.3, 3, 40),
+    Round(80, 0.15, 5, 12),
+    Round(160, 0.08, 6, 3),
+    Round(160, 0.08, 6, 3, fits_motion=True),
+    Round(300, 0.05, 4, 3, fits_motion=True),
 )
 
 
 def search(problem: Problem, sample: Sample) -> Floats:
-    """A few different guesses, the best first."""
-    guesses = _throw(problem, sample.only(slice(ROUNDS[1].pieces)), np.random.default_rng(0))
-    for stage, after in zip(ROUNDS, [*ROUNDS[1:], ROUNDS[-1]], strict=True):
-        guesses, scores = _improve(problem, sample.only(slice(stage.pieces)), guesses, stage)
-        guesses = _different(guesses[np.argsort(-scores, kind="stable")], after.guesses)
-    return guesses
+    """A few different guesses, the best first. The joints must be roughly as they read."""
+    guesses = throw(problem, sample, first_motions(problem, sample), np.random.default_rng(0))
+    return narrowed(problem, sample, guesses, ROUNDS)[0]
 
 
-def explained(residuals: Floats) -> Floats:
+def first_motions(problem: Problem, sample: Sample) -> Floats:
+    """Guesses' numbers from the skew on: the joints as they read, at each likely skew."""
+    motions = np.zeros((1 if sample.is_timed else len(SKEWS_S), len(problem.errors) - SKEW))
+    motions[:, 0] = SKEWS_S[: len(motions)]
+    return motions
+
+
+def narrowed(
+    problem: Problem, sample: Sample, guesses: Floats, rounds: Sequence[Round]
+) -> tuple[Floats, float]:
+    """The guesses that last through those rounds, and the share that the first one explains."""
+    for stage in rounds:
+        pieces = sample.only(slice(stage.pieces))
+        guesses, scores = _improve(problem, pieces, guesses, stage)
+        guesses = _different(guesses[np.argsort(-scores, kind="stable")], stage.kept)
+    return guesses, scores.max() / len(pieces)
+
+
+def _explained(residuals: Floats) -> Floats:
     """For each piece: one if it fits perfectly, a half at the tolerance, and then ever less."""
     return np.asarray(1 / (1 + np.einsum("...t,...t", residuals, residuals)))
 
 
-def _throw(problem: Problem, sample: Sample, rng: np.random.Generator) -> Floats:
-    errors = problem.errors
-    motions = np.zeros((1 if sample.is_timed else len(SKEWS_S), len(errors) - SKEW))
-    motions[:, 0] = SKEWS_S[: len(motions)]
+def throw(problem: Problem, sample: Sample, motions: Floats, rng: np.random.Generator) -> Floats:
+    """Random cameras, each with one of the `motions`."""
+    sample, errors = sample.only(slice(ROUNDS[1].pieces)), problem.errors
     motion = rng.integers(len(motions), size=THROWS)
     guesses = np.hstack([np.zeros((THROWS, SKEW)), motions[motion]])
     guesses[:, ZOOM] = errors[ZOOM] * rng.uniform(-1, 1, THROWS)
@@ -95,7 +112,7 @@ def _improve(
     damping = np.full(len(guesses), FIRST_DAMPING)
 
     def score(guesses: Floats, residuals: Floats) -> Floats:
-        return np.asarray(explained(residuals).sum(axis=1) - guesses[:, free] ** 2 @ prior)
+        return np.asarray(_explained(residuals).sum(axis=1) - guesses[:, free] ** 2 @ prior)
 
     residuals, on = problem.misfits(sample, guesses, stage.tolerance)
     scores = score(guesses, residuals)
@@ -103,7 +120,7 @@ def _improve(
         nudged = (guesses[:, None] + nudges).reshape(-1, guesses.shape[1])
         slopes = problem.misfits(sample, nudged, stage.tolerance, on.repeat(len(free), axis=0))[0]
         slopes = slopes.reshape(len(guesses), len(free), *residuals.shape[1:])
-        weights = explained(residuals)[..., None]
+        weights = _explained(residuals)[..., None]
         slopes -= residuals[:, None]
         slopes *= weights[:, None] / NUDGE
         slopes = slopes.reshape(len(guesses), len(free), -1)
@@ -125,8 +142,10 @@ def _improve(
 
 
 def _different(guesses: Floats, count: int) -> Floats:
-    """The first guesses that are not turned much as an earlier one is."""
+    """The first guesses that differ from every earlier one in their turn or their joints."""
     guesses = guesses[: 3 * count]
     turns = Rotation.from_rotvec(guesses[:, TURN]).as_quat()
     is_same = np.abs(turns @ turns.T) > np.cos(SAME_TURN_RAD / 2)
+    joints = guesses[:, SKEW + 1 :]
+    is_same &= (np.abs(joints[:, None] - joints) < SAME_JOINT).all(axis=2)
     return guesses[~np.tril(is_same, -1).any(axis=1)][:count]
