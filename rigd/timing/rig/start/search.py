@@ -148,4 +148,4 @@ def _different(guesses: Floats, count: int) -> Floats:
     is_same = np.abs(turns @ turns.T) > np.cos(SAME_TURN_RAD / 2)
     joints = guesses[:, SKEW + 1 :]
     is_same &= (np.abs(joints[:, None] - joints) < SAME_JOINT).all(axis=2)
-    return guesses[~np.tril(is_same, -1).any(axis=1)][:count]
+    return np.asarray(guesses[~np.tril(is_same, -1).any(axis=1)][:count])
