@@ -150,7 +150,7 @@ function change({ at, by, labels, second_review, revision, restores, timing, inc
     const what = correction ? `corrected by ${signed(correction.skew_ms)} ms` : "not corrected";
     told.push(`Camera ${camera} ${what}${revision ? "" : `: ${why}`}`);
   }
-  if (revision) told.push(restores ? "Restored" : `Judged again: ${revision.why}`);
+  if (revision) told.unshift(restores ? "Restored" : `Judged again: ${revision.why}`);
   else told.push(...(incidents ?? []).map((incident) => incident.message));
   return h("li", who, h("span", told.join("; ")));
 }
