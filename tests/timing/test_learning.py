@@ -86,7 +86,7 @@ def test_the_slopes_are_those_of_the_residuals(wrist):
     (group,) = grouped(model, [clip])
     good = group.misfits < 0.1
     pieces, on, priors = group.pieces.only(good), group.on[good], group.priors[good] * [1, 1e3]
-    unknowns = Unknowns(model, [clip.skew_ms], False)
+    unknowns = Unknowns(model, [clip], False)
 
     def fitted(step):
         vector = unknowns.vector(model, [clip.skew_ms]) + step

@@ -22,6 +22,7 @@ MARGIN_S = 0.1  # A piece needs joints this far around it, as its skew is not ye
 class Clip:
     """One footage, timed from its first frame."""
 
+    arms: Mapping[str, ArmModel]  # As they were given, before any fit.
     paths: Mapping[str, JointPath]  # By arm.
     pieces: Pieces
     skew_ms: float
@@ -58,7 +59,7 @@ def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
         first, last = ends_ns.searchsorted(reach_ns).T
         covered &= (first == last) & (first % 2 == 1)
     pieces = _thinned(pieces.only(covered))
-    return Clip(paths, pieces, skew_ms, footage.near_ms is not None) if len(pieces) else None
+    return Clip(arms, paths, pieces, skew_ms, footage.near_ms is not None) if len(pieces) else None
 
 
 def _thinned(pieces: Pieces) -> Pieces:

@@ -57,7 +57,7 @@ def refine(
     clips: Sequence[Clip], start: CameraModel, is_lens_known: bool = False, rounds: int = MAX_ROUNDS
 ) -> Fit:
     """Damped Gauss-Newton from `start`. Each round places and weighs the pieces afresh."""
-    unknowns = Unknowns(start, [clip.skew_ms for clip in clips], is_lens_known)
+    unknowns = Unknowns(start, clips, is_lens_known)
     arms = {name: _with_some_play(view) for name, view in start.arms.items()}
     fit = Fit(start.model_copy(update={"arms": arms}), clips, unknowns, np.zeros(0))
     # Friction can stand in for play, badly, so it waits until the play has settled.

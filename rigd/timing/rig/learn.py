@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 import numpy as np
+from pydantic import ValidationError
 
 from rigd.timing.estimate import estimate
 from rigd.timing.monitor import measure
@@ -42,10 +43,11 @@ def learn_camera(
     """
     try:
         return LearnedCamera(model=_learn_model(footages, arms, wrist_of, starts, lens))
-    except _NoModel as why:
-        return LearnedCamera(
-            why_no_model=str(why), slack=learn_slack(footages, wrist_of is not None)
-        )
+    except _NoModel as error:
+        why = str(error)
+    except (np.linalg.LinAlgError, ValidationError):
+        why = "The fit of the arm's model to its view did not settle."
+    return LearnedCamera(why_no_model=why, slack=learn_slack(footages, wrist_of is not None))
 
 
 def _learn_model(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rigd.timing.rig.clips import Clip
 from rigd.timing.rig.fit import Fit, grouped
@@ -27,7 +28,7 @@ class Trial:
         return self.misfit <= MAX_MISFIT and bool(self.arms)
 
 
-def held_back(clip: Clip) -> np.typing.NDArray[np.bool_]:
+def held_back(clip: Clip) -> NDArray[np.bool_]:
     """Which pieces a fit must not see before its trial."""
     rank = np.unique(clip.pieces.spans, return_inverse=True)[1]
     return np.asarray(rank % EVERY_SPANS == 1)
@@ -36,7 +37,8 @@ def held_back(clip: Clip) -> np.typing.NDArray[np.bool_]:
 def try_out(fit: Fit, clips: Sequence[Clip]) -> Trial:
     """Try the fit on these clips, which are other parts of its own and so have their skews."""
     clips = [replace(new, skew_ms=old.skew_ms) for new, old in zip(clips, fit.clips, strict=True)]
-    groups = grouped(fit.model, [clip for clip in clips if len(clip.pieces)])
+    clips = [clip for clip in clips if len(clip.pieces)]
+    groups = grouped(fit.model, clips) if clips else []
     spans: dict[tuple[int, int], list[float]] = {}
     followers: dict[str, list[float]] = {arm: [] for arm in fit.model.arms}
     for group in groups:

@@ -1,11 +1,12 @@
 """A camera's model as one vector for the solver, with what is believed of it beforehand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.rig.learned import ArmView, CameraModel
+from rigd.timing.rig.clips import Clip
+from rigd.timing.rig.learned import ArmModel, ArmView, CameraModel
 from rigd.timing.rig.links import CAUSES, joint_table
 from rigd.timing.smoothing import Floats
 from rigd_calib.geometry import from_step, inverse, nearest_rigid
@@ -17,7 +18,7 @@ FOCAL_SHARE, CENTRE_WIDTHS, RADIAL, READOUT_MS, KNOWN_LENS_SHARE = 0.3, 0.015, (
 POSE_ERROR = (1.0,) * POSE  # In radians and metres. It only keeps the equations solvable.
 ZEROED, UNZEROED = (0.07, 0.02), (1.0, 0.3)  # Of a zero in radians, and of a scale as a share.
 PLAY_RAD, FLEX_S2, FRICTION_RAD = 0.008, 0.002, 0.002
-FRICTION_RAD_S, FRICTION_LOG = 0.05, 0.5
+FRICTION_LOG = 0.5  # Of its speed.
 SKEW_MS, FIXED = 200.0, 1e-6
 
 
@@ -27,7 +28,8 @@ class Unknowns:
     A pose's place holds a step from the model's own pose, so it reads as zero.
     """
 
-    def __init__(self, start: CameraModel, skews_ms: Sequence[float], is_lens_known: bool) -> None:
+    def __init__(self, start: CameraModel, clips: Sequence[Clip], is_lens_known: bool) -> None:
+        skews_ms = [clip.skew_ms for clip in clips]
         self.skews = slice(OPTICS, OPTICS + len(skews_ms))
         self.arms: dict[str, slice] = {}
         width, firm = start.lens.size[0], KNOWN_LENS_SHARE if is_lens_known else 1
@@ -38,7 +40,7 @@ class Unknowns:
             self.arms[name] = slice(len(errors), len(errors) + len(own))
             errors += own
         self.errors = np.array(errors)
-        self.expected = self.vector(_without_slack(start, is_lens_known), skews_ms)
+        self.expected = self.vector(_expected(start, clips[0].arms, is_lens_known), skews_ms)
 
     def vector(self, model: CameraModel, skews_ms: Sequence[float]) -> Floats:
         lens = model.lens
@@ -86,15 +88,20 @@ def _arm_errors(view: ArmView) -> list[float]:
     return [*errors, FRICTION_LOG]
 
 
-def _without_slack(start: CameraModel, is_lens_known: bool) -> CameraModel:
+def _expected(start: CameraModel, arms: Mapping[str, ArmModel], is_lens_known: bool) -> CameraModel:
     """What the fit is drawn toward. An earlier fit's guesses must not count as evidence."""
-    none = {"play_rad": (), "flex_s2": (), "friction_rad": (), "friction_rad_s": FRICTION_RAD_S}
     width, height = start.lens.size
     plain = {"centre_px": ((width - 1) / 2, (height - 1) / 2), "distortion": (0, 0)}
-    return CameraModel(
-        lens=start.lens if is_lens_known else start.lens.model_copy(update=plain),
-        arms={name: view.model_copy(update=none) for name, view in start.arms.items()},
-    )
+    views = {
+        name: ArmView(
+            model=arms[name] if arms[name].is_zeroed else view.model,
+            carrier=view.carrier,
+            mount_from_camera=view.mount_from_camera,
+        )
+        for name, view in start.arms.items()
+    }
+    lens = start.lens if is_lens_known else start.lens.model_copy(update=plain)
+    return CameraModel(lens=lens, arms=views)
 
 
 def _view(like: ArmView, vector: Floats) -> ArmView:
