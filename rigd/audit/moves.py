@@ -8,7 +8,8 @@ from typing import TypeVar
 from rigd.timing.rig.learned import CameraModel, LearnedCamera
 from rigd.timing.rig.turns import Jolt, SpanTurn, TurnWatch, knock_of, turn_between
 from rigd_calib import Array
-from rigd_calib.fingers import FingerWatch, Hand, Knock
+from rigd_calib.fingers import FingerWatch, Knock
+from rigd_calib.looks import Hand
 from rigd_calib.stills import MOVED_PX, still_shift_px
 
 ADVICE = "Episodes from here on show another view than those before."

@@ -10,11 +10,11 @@ from rigd.daemon.child import SupervisorLink
 from rigd.daemon.guarded_jobs import GuardedJobs
 from rigd.daemon.retimer import Retimer
 from rigd.episode.reader import Episode
+from rigd.episode.records import LateIncident
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.verdict import Verdict
 from rigd.shift.reports import Activity, FiledTake, FinalizerReport, filed_take
 from rigd.store.filing import file_take
-from rigd.store.going_back import LateIncident
 from rigd.store.store import Store
 from rigd_drivers.host_clock import read_host_clock
 from rigd_drivers.sim import events
@@ -74,6 +74,7 @@ class Finalizer:
     def run(self) -> None:
         while self._child.is_running:
             orders = self._child.orders(BUSY_POLL_S if self._job else POLL_S)
+            self._late = orders.late_incidents
             self._simulate_operator(orders.activity)
             wanted, has_news = orders.to_file, self._collect()
             self._report.filed = {k: v for k, v in self._report.filed.items() if k in wanted}

@@ -33,6 +33,7 @@ from rigd_drivers.streams import CameraStream, DepthStream, Stream
 
 NO_REFERENCE = BumpStatus("unknown", reason="changed")
 BUMP_PERIOD_NS = 330_000_000  # Between two comparisons with the reference picture.
+FINGERS_PERIOD_NS = 500_000_000  # Between two of a wrist camera's pictures for the monitor.
 PREVIEW_PERIOD_NS = 66_000_000
 PREVIEW_WIDTH = 640
 CORNERS_PERIOD_NS = 125_000_000
@@ -81,6 +82,8 @@ class FrameProcessor:
         self._meters: defaultdict[str, PictureMeter] = defaultdict(PictureMeter)
         self._views_folder = Store(station.store_root).shifts / "views"
         self._bump_watchers: dict[str, BumpWatcher] = {}
+        cameras = station.camera_streams.items() if station.check.watch else ()
+        self._wrists = {name for name, camera in cameras if camera.arm}
         self._detectors: dict[str, Detector] = {}
         self._ticks: dict[tuple[str, str], int] = {}
         try:
@@ -99,9 +102,9 @@ class FrameProcessor:
         }
 
     def watch(self, camera: str, orders: Orders) -> None:
-        """Watch a camera against the reference picture that the orders name, if any."""
+        """Watch a fixed camera against the reference picture that the orders name, if any."""
         reference, watcher = orders.references.get(camera), self._bump_watchers.get(camera)
-        if reference is None:
+        if reference is None or camera in self._wrists:
             self._bump_watchers.pop(camera, None)
         elif watcher is None or watcher.reference != reference:
             is_new = reference == orders.new_reference
@@ -128,7 +131,7 @@ class FrameProcessor:
 
     def look(self, stream: Stream, row: Rows, pixels: NDArray[Any], *, keeps_up: bool) -> Rows:
         """Publishes what subscribers want of a frame, and returns its row with its measures."""
-        name, points = stream.name, None
+        name, points, picture = stream.name, None, None
         if isinstance(stream, DepthStream):
             measures = measure_depth(pixels)
         else:
@@ -136,13 +139,19 @@ class FrameProcessor:
             measures = self._meters[name].measure(grey)
             if keeps_up:
                 points = self._trackers[name].track(grey).pack()
-                self._serve(name, int(row.time_ns[0]), pixels)
+                self._serve(name, time_ns := int(row.time_ns[0]), pixels)
+                if name in self._wrists and self._is_due(
+                    name, "fingers", time_ns // FINGERS_PERIOD_NS
+                ):
+                    picture = grey.shape[1], grey.tobytes()
             if watcher := self._bump_watchers.get(name):
                 watcher.look(int(row.time_ns[0]), grey, pixels.shape[1])
         row = replace(row, measures={k: np.array([v], np.float64) for k, v in measures.items()})
         message = row.pack()
         if points is not None:
             message["points"] = points
+        if picture is not None:
+            message["picture"] = picture
         self._publisher.send(topics.FEED, message)
         return row
 

@@ -9,6 +9,7 @@ from rigd.daemon import topics
 from rigd.daemon.child import SupervisorLink
 from rigd.daemon.monitor_state import LiveTake, MonitorState
 from rigd.daemon.orders import Orders
+from rigd.daemon.wrist_watch import WristWatchers
 from rigd.episode.journal import BackgroundJournal
 from rigd.gates.judge import final_refusals
 from rigd.gates.plugin_gates import PluginGates
@@ -65,6 +66,7 @@ class Monitor:
         self._child = child
         self._feed = topics.Subscriber(child.run_dir, child.station.devices, topics.FEED)
         self._state = MonitorState(child.station)
+        self._wrists = WristWatchers(child.station)
         self._plugin_gates = LivePluginGates(child.station.plugin_set)
         self._journals: dict[str, BackgroundJournal] = {}
         self._report = MonitorReport()
@@ -75,13 +77,16 @@ class Monitor:
             orders, now_ns = self._child.orders(POLL_S), time.monotonic_ns()
             for message in self._feed.receive():
                 self._state.receive(message)
+                self._wrists.receive(message)
             self._state.update(orders, now_ns)
+            self._wrists.update(orders, now_ns)
+            views, self._report.views = self._report.views, self._wrists.views
             finished = dict(self._report.finished)
             is_due = now_ns - self._estimated_ns >= SECOND_NS or self._has_alarm()
             self._journal()
             if is_due:
                 self._estimate(orders, now_ns)
-            if is_due or finished != self._report.finished:
+            if is_due or (finished, views) != (self._report.finished, self._report.views):
                 self._child.report(self._report)
 
     def _has_alarm(self) -> bool:

@@ -7,7 +7,7 @@ restarted, or missed some, needs nothing but the next ones.
 from pydantic import BaseModel
 
 from rigd.episode.meta import CheckPart
-from rigd.episode.records import TakeSpan
+from rigd.episode.records import LateIncident, TakeSpan
 from rigd.gates.rules import GateTables
 from rigd.shift.latency_step import LearnOrder
 from rigd.shift.reports import Activity
@@ -29,8 +29,9 @@ class Orders(BaseModel):
     followed_arms: dict[str, tuple[str, ...]] = {}
     measuring_since_ns: int | None = None  # While latency is being measured.
     to_learn: dict[str, LearnOrder] = {}  # By camera.
-    references: dict[str, str] = {}  # The picture that each fixed camera is watched against.
+    references: dict[str, str] = {}  # The name of the view that each camera is watched against.
     new_reference: str | None = None  # One that is to be taken now.
+    late_incidents: tuple[LateIncident, ...] = ()  # For takes that are already filed.
     survey: SurveyOrder | None = None
     between_shifts: bool = False
     activity: Activity = "work"

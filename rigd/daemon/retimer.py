@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from rigd.episode.durable import if_there_is_room
+from rigd.episode.records import LateIncident
 from rigd.gates.plugin_gates import PluginGates
 from rigd.shift.reports import FiledTake, Retiming, filed_take
-from rigd.store.going_back import LateIncident, LatestRun, RecentTakes
+from rigd.store.going_back import LatestRun, RecentTakes
 from rigd.store.log import Entry
 from rigd.store.store import Store
 

@@ -252,6 +252,7 @@ def orders_of(machine: StateMachine) -> Orders:
         learned=validity.learned(),
         followed_arms={name: latency.followed_arms for name, latency in latencies.items()},
         references=validity.references(),
+        late_incidents=tuple(machine.shifts.late_moves()),
         between_shifts=machine.state == "idle",
     )
     if check and (step := check.step):

@@ -26,6 +26,15 @@ class TakeSpan:
         return self.stop_ns is not None and time_ns >= self.stop_ns
 
 
+@dataclass(frozen=True)
+class LateIncident:
+    """An incident that was proven only after some of its takes were filed."""
+
+    incident: Incident  # Its time is the last at which all was known to be well.
+    until_ns: int  # When it was found.
+    boot_id: str
+
+
 class IncidentFields(TypedDict):
     time_ns: int
     stream: str | None
@@ -88,6 +97,7 @@ class RowsRecord(TypedDict):
     measures: dict[str, bytes]
     packets: NotRequired[list[Packet]]  # Only in a journal.
     points: NotRequired[list[bytes]]  # A packed `Points`, only on a topic.
+    picture: NotRequired[tuple[int, bytes]]  # The width and bytes of what was tracked, likewise.
 
 
 class IncidentRecord(TypedDict):

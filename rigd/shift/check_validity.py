@@ -1,6 +1,7 @@
 """Which parts of the shift check still hold. Only what changed has to be repeated."""
 
 from collections.abc import Iterable, Mapping
+from itertools import starmap
 
 from rigd.config.station import Station, digest
 from rigd.episode.meta import CheckPart, CheckResult, Latency
@@ -97,7 +98,7 @@ class CheckValidity:
         }
 
     def references(self) -> dict[str, str]:
-        """The picture that each fixed camera is watched against."""
+        """The name of the view that each camera is watched against."""
         return {
             result.subject: str(result.figures["reference"])
             for result in (check.result for check in self._current())
@@ -105,11 +106,11 @@ class CheckValidity:
         }
 
     def views(self) -> dict[str, ViewReport]:
-        streams = self._health.streams
+        views = self._health.views
         return {
             camera: view
             for camera, reference in self.references().items()
-            if camera in streams and (view := streams[camera].view) and view.reference == reference
+            if (view := views.get(camera)) and view.reference == reference
         }
 
     def outstanding(self, now: Moment) -> dict[CheckItem, str]:
@@ -130,12 +131,7 @@ class CheckValidity:
         if 0 < left_ns < WARN_AHEAD_NS:
             minutes = -(-left_ns // (60 * SECOND_NS))
             warnings.append(f"The shift check expires in {minutes} min. Run `rigd shift check`.")
-        warnings += [
-            f"The background of camera {camera} has changed, so it may have moved, and takes are "
-            f"flagged. Look at its mount, and run `rigd shift check {camera}`."
-            for camera, view in self.views().items()
-            if view.reason == "changed"
-        ]
+        warnings += filter(None, starmap(self._view_warning, self.views().items()))
         return warnings + [
             f"Camera {camera} or its joints were reopened. Ordinary motion confirms its latency."
             for camera in self._station.camera_streams
@@ -164,6 +160,21 @@ class CheckValidity:
             CheckResult(part=part, subject=subject, verdict="off", message=why or "Switched off.")
             for part, subject, why in off
         )
+
+    def _view_warning(self, camera: str, view: ViewReport) -> str | None:
+        is_fixed = self._station.camera_streams[camera].arm is None
+        if view.reason == "changed":
+            what = "background of camera {} has" if is_fixed else "fingers before camera {} have"
+            return (
+                f"The {what.format(camera)} changed, so it may have moved, and takes are "
+                f"flagged. Look at its mount, and run `rigd shift check {camera}`."
+            )
+        if view.reason == "plain" and not is_fixed:
+            return (
+                f"Camera {camera} is not watched for knocks, since it has no model and sees no "
+                "fingers. Give its arm a `model`, or aim it so that the fingers show."
+            )
+        return None
 
     def _unpaired_arms(self) -> list[str]:
         led = {
@@ -228,7 +239,7 @@ class CheckValidity:
                 timed = [streams.get(camera), *states]
                 required["latency", camera] = _fingerprint(timed, self._named_models)
         for camera, device in station.camera_streams.items():
-            if settings.watch and device.arm is None:
+            if settings.watch:
                 required["view", camera] = _fingerprint([streams.get(camera)])
             if settings.geometry and self.calibration and camera in self.calibration.cameras:
                 carriers = [s for s in states if isinstance(s, JointStream) and s.arm == device.arm]

@@ -13,6 +13,7 @@ from rigd.shift.reports import (
     ProcessReport,
     StreamReport,
     SurveyReport,
+    ViewReport,
 )
 from rigd_drivers.streams import Stream
 
@@ -85,6 +86,12 @@ class Health:
     @property
     def descriptions(self) -> dict[str, Stream]:
         return {name: stream.description for name, stream in self.streams.items()}
+
+    @property
+    def views(self) -> dict[str, ViewReport]:
+        """Each watched camera's: from its worker if it is fixed, and else from the monitor."""
+        fixed = {name: stream.view for name, stream in self.streams.items() if stream.view}
+        return fixed | (self.monitor.views if self.monitor else {})
 
     @property
     def cpu_problem(self) -> str | None:

@@ -46,7 +46,7 @@ class Prompt(BaseModel):
 
 
 class ViewReport(BaseModel):
-    """Whether a fixed camera's background has moved against its reference picture."""
+    """Whether a camera has moved since its reference: a fixed one's picture, or a wrist's check."""
 
     reference: str
     state: Literal["steady", "shaken", "moved", "unknown"]
@@ -54,6 +54,9 @@ class ViewReport(BaseModel):
     since_ns: int | None = None
     reason: Literal["plain", "changed"] | None = None
     moved_px: float | None = None  # Of this reference against the one before, if that is a move.
+    # A wrist camera has these in place of `shift_px` and `moved_px`.
+    turn_deg: float | None = None
+    moved_deg: float | None = None
 
 
 class StreamReport(BaseModel):
@@ -90,6 +93,7 @@ class MonitorReport(BaseModel):
     kind: Literal["monitor"] = "monitor"
     cameras: dict[str, CameraReport] = {}
     lags_ms: dict[str, float | None] = {}
+    views: dict[str, ViewReport] = {}  # Of wrist cameras.
     measuring_since_ns: int | None = None
     lost: dict[str, str] = {}  # Why each take can no longer be saved.
     finished: ClosedJournals = {}

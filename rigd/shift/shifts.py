@@ -1,13 +1,15 @@
 """Opens, checks and ends shifts, logs every change to the rig, and checks operators' consents."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from pydantic import JsonValue
 
 from rigd.config.station import Station
 from rigd.episode.meta import CheckPart, CheckResult
+from rigd.episode.records import LateIncident
 from rigd.errors import RefusedError, RigdError, did_you_mean
+from rigd.gates.recording import Incident
 from rigd.shift.check_validity import CheckValidity
 from rigd.shift.health import Health
 from rigd.shift.outputs import Announcer, ShiftWriter
@@ -140,6 +142,15 @@ class Shifts:
         view = self.validity.views().get(camera)
         return view.state if view else None
 
+    def late_moves(self) -> Iterator[LateIncident]:
+        """The moves that no check has followed yet, for takes that were filed before the proof."""
+        for (part, camera), checked in self.log.checks.items():
+            figures = checked.result.figures
+            since_ns, found_ns = figures.get("since_ns"), figures.get("found_ns")
+            if part == "view" and isinstance(since_ns, int) and isinstance(found_ns, int):
+                incident = Incident(since_ns, camera, "moved", checked.result.message)
+                yield LateIncident(incident, found_ns, checked.boot_id)
+
     def warnings(self, now: Moment) -> list[str]:
         warnings = self.slips.warnings(now.station_ns) + self.validity.warnings(now)
         revision = self.log.revision
@@ -180,7 +191,10 @@ class Shifts:
     def _record(self, result: CheckResult, now: Moment) -> None:
         item = (result.part, result.subject)
         previous, last = self.log.passed.get(item), self.log.checks.get(item)
-        is_news = result.figures.get("moved_px") and not (last and last.result.verdict == "fail")
+        has_moved = result.part == "view" and any(
+            map(result.figures.get, ("moved_px", "moved_deg"))
+        )
+        is_news = has_moved and not (last and last.result.verdict == "fail")
         if is_news and ("geometry", result.subject) not in self.validity.required:
             self._moves.append(f"camera {result.subject} moved")  # While it was not watched.
         earlier = previous.result.figures if previous else {}
@@ -236,11 +250,12 @@ class Shifts:
 
     def _end_checks_of(self, camera: str, view: ViewReport, now: Moment) -> None:
         message = moved_message(camera, view)
+        figures = MOVED | {"since_ns": view.since_ns, "found_ns": now.station_ns}
         self._void_model(camera, message, now)
         for part in ENDED_BY_A_MOVE:
             if (part, camera) in self.validity.required:
                 result = CheckResult(
-                    part=part, subject=camera, verdict="fail", message=message, figures=MOVED
+                    part=part, subject=camera, verdict="fail", message=message, figures=figures
                 )
                 self._record(result, now)
         if ("geometry", camera) not in self.validity.required:

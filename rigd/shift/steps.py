@@ -73,7 +73,7 @@ def disk_hours(station: Station, health: Health) -> float | None:
 
 
 class ViewStep:
-    """Has each fixed camera take the picture that it is watched against until the next check."""
+    """Has each camera take the view that it is watched against until the next check."""
 
     part: CheckPart = "view"
 
@@ -90,10 +90,19 @@ class ViewStep:
         return None
 
     def _result(self, camera: str) -> CheckResult:
-        view = self._health.streams[camera].view
+        view = self._health.views.get(camera)
         if view is None or view.reference != self.reference or view.reason == "changed":
             message = f"Camera {camera} took no reference picture. Check the camera and the disk."
             return CheckResult(part="view", subject=camera, verdict="unknown", message=message)
+        if self._health.monitor and camera in self._health.monitor.views:
+            turned = f" It has turned by {view.moved_deg:.1f}°." if view.moved_deg else ""
+            return CheckResult(
+                part="view",
+                subject=camera,
+                verdict="pass",
+                message=f"Camera {camera} is watched for knocks from here on.{turned}",
+                figures={"reference": self.reference, "moved_deg": view.moved_deg},
+            )
         moved = f", {view.moved_px:.1f} px from its last one" if view.moved_px else ""
         warning = (
             f"The background of camera {camera} is too plain to show a bump. Add some texture."

@@ -201,10 +201,9 @@ class Takes:
     def _note_bumps(self, take: Take, rules: Rules) -> bool:
         """Journal camera bumps. Returns False while a shake may yet prove to be a move."""
         is_settled = True
-        for camera, stream in self._health.streams.items():
-            view = stream.view
-            bump = view and _bump(camera, view, take.span.start_ns)
-            if not (view and bump) or take.span.is_past(view.since_ns or 0):
+        for camera, view in self._health.views.items():
+            bump = _bump(camera, view, take.span.start_ns)
+            if not bump or take.span.is_past(view.since_ns or 0):
                 continue
             is_settled &= view.state != "shaken"
             if (camera, view.state) not in take.bumps:
@@ -237,7 +236,7 @@ def _bump(camera: str, view: ViewReport, start_ns: int) -> Incident | None:
         message = f"Camera {camera} shook. Check that its mount is tight."
     elif view.reason == "changed":
         message = (
-            f"Camera {camera} lost sight of its background, so it may have been knocked. "
+            f"Camera {camera} no longer sees what it is watched by, so it may have been knocked. "
             f"Check its mount, and run `rigd shift check {camera}`."
         )
     else:
@@ -246,4 +245,5 @@ def _bump(camera: str, view: ViewReport, start_ns: int) -> Incident | None:
 
 
 def moved_message(camera: str, view: ViewReport) -> str:
-    return f"Camera {camera} has moved by {view.shift_px or 0:.1f} px. Make its mount firm."
+    size = f"{view.turn_deg:.1f}°" if view.turn_deg else f"{view.shift_px or 0:.1f} px"
+    return f"Camera {camera} has moved by {size}. Make its mount firm."

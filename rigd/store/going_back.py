@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from rigd.episode.ids import day_of
 from rigd.episode.meta import Latency
 from rigd.episode.reader import EpisodeFile
+from rigd.episode.records import LateIncident
 from rigd.errors import RigdError
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.recording import Incident
@@ -31,15 +32,6 @@ log = logging.getLogger(__name__)
 KEPT_TAKES = 80  # So the cost of a take does not grow with the shift.
 CHANGED_TAKES = 60  # The older ones are only evidence, since their run is cut off.
 AUTHOR = "rigd"
-
-
-@dataclass(frozen=True)
-class LateIncident:
-    """An incident that was proven only after some of its takes were filed."""
-
-    incident: Incident  # Its time is the last at which all was known to be well.
-    until_ns: int  # When it was found.
-    boot_id: str
 
 
 @dataclass(frozen=True)

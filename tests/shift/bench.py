@@ -157,9 +157,9 @@ class Bench:
                 health.receive(device, report)
         cameras = {name: self._camera(name, orders) for name in orders.latencies_ms}
         since_ns = orders.measuring_since_ns
-        health.receive(
-            MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
-        )
+        report = MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
+        report.views = {"wrist": view} if (view := self._view("wrist", orders)) else {}
+        health.receive(MONITOR, report)
         if orders.to_learn and LEARNER not in self.silent:
             learnings = {
                 name: Learning(
@@ -182,16 +182,19 @@ class Bench:
             health.receive(SURVEYOR, SurveyReport(since_ns=survey.since_ns, results=results))
 
     def _stream(self, name, orders):
-        reference = orders.references.get(name)
-        view = {"reference": reference, "state": "steady"} | self.views.get(name, {})
         return StreamReport(
             description=self.streams[name],
             opened_ns=self.opened_ns[name],
             latest_ns=self.now.station_ns,
             latency_ms=orders.latencies_ms.get(name, 0),
             clock_error_ms=self.clock_error_ms.get(name, 0),
-            view=reference and ViewReport(**view),
+            view=None if name == "wrist" else self._view(name, orders),
         )
+
+    def _view(self, name, orders):
+        reference = orders.references.get(name)
+        view = {"reference": reference, "state": "steady"} | self.views.get(name, {})
+        return reference and ViewReport(**view)
 
     def _camera(self, name, orders):
         skew_ms, half_ms = (

@@ -1,5 +1,8 @@
+from itertools import product
+
 import pytest
 
+from rigd.daemon.supervisor import orders_of
 from rigd.errors import RigdError
 from rigd.shift.reports import SECOND_NS
 from rigd.shift.status import status_of
@@ -8,7 +11,7 @@ from rigd_drivers.sim.calibration import nominal_calibration
 from tests.shift.bench import Bench
 
 DEVICES = ("devices", None)
-WHOLE = {DEVICES, ("latency", "top"), ("latency", "wrist"), ("view", "top"), ("rest", "main")}
+WHOLE = {DEVICES, ("rest", "main"), *product(("latency", "view"), ("top", "wrist"))}
 HOUR_NS = 3600 * SECOND_NS
 
 
@@ -158,6 +161,30 @@ def test_a_bump_just_before_the_stop_is_waited_for(bench):
     bench.wait(0.5)
     assert take_id in bench.written.ended
     assert "moved" in [incident["kind"] for incident in bench.written.takes[take_id]["incidents"]]
+
+
+def test_a_wrist_knock_that_is_proven_late_goes_back_to_its_take_and_blocks(bench):
+    bench.machine.start()
+    bench.wait(2)
+    knocked_ns = bench.now.station_ns
+    bench.machine.stop("operator", "success")
+    bench.wait(5)
+    assert "saved" in bench.said and not orders_of(bench.machine).late_incidents
+    bench.views["wrist"] = {"state": "moved", "turn_deg": 2.1, "since_ns": knocked_ns}
+    assert bench.wait(0.5) == "blocked" and "wrist has moved by 2.1°" in bench.reasons
+    del bench.views["wrist"]
+    bench.restart()
+    (late,) = orders_of(bench.machine).late_incidents
+    assert (late.incident.stream, late.incident.time_ns) == ("wrist", knocked_ns)
+    assert bench.check() == {DEVICES, ("view", "wrist")}
+    assert bench.machine.state == "ready" and not orders_of(bench.machine).late_incidents
+
+
+def test_a_wrist_knock_between_shifts_starts_a_new_revision(bench):
+    bench.machine.end_shift()
+    bench.views["wrist"] = {"moved_deg": 2.1}
+    bench.begin_shift()
+    assert meta_of_a_take(bench)["rig_revision"] == 2 and "camera wrist moved" in warnings(bench)
 
 
 def test_a_changed_rig_gets_a_new_revision_and_is_asked_for_a_reason(bench):

@@ -12,8 +12,8 @@ from pytest import approx
 
 import rigd
 from rigd.episode.meta import Latency
+from rigd.episode.records import LateIncident
 from rigd.gates.recording import Incident
-from rigd.store.going_back import LateIncident
 from rigd.store.index import manifest
 from rigd.store.opening import open_catalog
 from rigd.store.shift_runs import best_skews

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigd_calib.fingers import SAME_OPENING, Hand
+from rigd_calib.looks import SAME_OPENING, Hand
 from rigd_drivers.streams import JointStream, SignalStream
 from rigd_drivers.units import UNITS, gripper_fraction
 

@@ -16,11 +16,15 @@ from rigd.timing.rig.pieces import PIECE_S
 from rigd.timing.rig.turns import TurnWatch, carrying_arm, knock_of
 from rigd.timing.smoothing import Floats
 from rigd.timing.tracking import Grey
-from rigd_calib.fingers import FingerWatch, Knock
+from rigd_calib.fingers import FOCAL_WIDTHS, FingerWatch, Knock
+from rigd_calib.looks import OTHER_POSE_RAD, Hand, Look
 from rigd_drivers.streams import JointStream, SignalStream
 
 KEPT_ROWS_NS = 6_000_000_000
 WAITING_PICTURES = 8
+BLIND_POSES = 100  # Fingers that are in view have long been learned after so many poses.
+SURE_SPANS = 10
+RECENT_NS = 90_000_000_000  # As long as a check takes.
 SPAN_NS, AROUND_NS = round(PIECE_S * 1e9), round(AROUND_S * 1e9)
 PICTURE_WAIT_NS = 150_000_000  # For the joints from just after it.
 
@@ -52,8 +56,8 @@ class _Rows:
 class KnockWatch:
     """Both witnesses of one wrist camera: the world against the arm's model, and the fingers."""
 
-    def __init__(self, arm: str, fingers: FingerWatch | None = None) -> None:
-        self.fingers = fingers
+    def __init__(self, arm: str) -> None:
+        self.fingers: FingerWatch | None = None
         self.model: CameraModel | None = None
         self.turns = TurnWatch()
         self.knock: Knock | None = None  # One that is sure is final.
@@ -62,6 +66,37 @@ class KnockWatch:
         self._frames: list[tuple[int, Points]] = []
         self._pictures: deque[tuple[int, Grey]] = deque(maxlen=WAITING_PICTURES)
         self._skew_ms = 0.0
+        self._poses = 0
+        self._last_pose: Hand | None = None
+
+    @property
+    def lost_since_ns(self) -> int | None:
+        """Since when the fingers have been lost, unless the model has stood in for them."""
+        lost_ns = self.fingers.lost_since_ns if self.fingers else None
+        return None if lost_ns is None or self.turns.count_since(lost_ns) >= SURE_SPANS else lost_ns
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether it has no model, and much motion has shown it no fingers."""
+        return self._poses > BLIND_POSES and not (
+            self.model or (self.fingers and self.fingers.looks)
+        )
+
+    def remember(self, size: Floats, looks: list[Look]) -> None:
+        """Begin with the fingers that an earlier watch learned."""
+        self.fingers = FingerWatch(size, FOCAL_WIDTHS * size[0], looks)
+
+    def forget_unseen(self, now_ns: int) -> None:
+        """Forget fingers that were not seen of late, as they may be from before a knock."""
+        if self.fingers and not self.knock:
+            self.fingers.forget_unseen(now_ns - RECENT_NS)
+
+    def start_again(self, now_ns: int) -> None:
+        """Take the camera as it is now, after a knock."""
+        self.fingers = self.fingers and FingerWatch(self.fingers.size, self.fingers.focal_px)
+        self.turns, self.knock, self._poses = TurnWatch(None, now_ns), None, 0
+        self._pictures.clear()
+        self.cut()
 
     def use(self, model: CameraModel | None, time_ns: int) -> None:
         """Judge by this model, which describes the camera as it is at that time."""
@@ -74,7 +109,12 @@ class KnockWatch:
     ) -> None:
         """Add rows of any stream. Only the state of the camera's own arm is kept."""
         if (stream.arm, stream.role) == (self._arm, "state"):
-            if stream.name not in self._rows or self._rows[stream.name].stream != stream:
+            if (
+                stream.name not in self._rows
+                or self._rows[stream.name].stream.names != stream.names
+            ):
+                if stream.name in self._rows:  # Its joints may be others now.
+                    self.fingers = self._last_pose = None
                 self._rows[stream.name] = _Rows(stream)
             self._rows[stream.name].add(time_ns, rows)
 
@@ -112,6 +152,8 @@ class KnockWatch:
             if hand := hand_at(*rows.motion(time_ns - AROUND_NS), time_ns):
                 self.fingers.feed(time_ns, grey, hand, self.model and self.model.lens.focal_px)
                 has_news = True
+                if self._last_pose is None or hand.distance_rad(self._last_pose) > OTHER_POSE_RAD:
+                    self._poses, self._last_pose = self._poses + 1, hand
         return has_news
 
     def _solve_span(self) -> bool:

@@ -117,6 +117,10 @@ class TurnWatch:
             while self.jolts and self.jolts[0].stop_ns < starts_ns[0]:
                 self.jolts.popleft()
 
+    def count_since(self, time_ns: int) -> int:
+        """How many spans the model has explained from then on."""
+        return sum(span.start_ns >= time_ns for span in self._spans)
+
     def since(self, time_ns: int) -> "TurnWatch":
         """A watch that knows only the spans from then on, as after a knock."""
         watch = TurnWatch(began_ns=time_ns)
