@@ -1,5 +1,6 @@
 """Fits one window's tracks to the arms that moved in it, and sums up the evidence."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +15,10 @@ from rigd.timing.model import (
     TrackModel,
     Trial,
     best_models,
+    friction_delay_ms,
     learned_model,
     likelihood,
+    rigid_trial,
     rival_likelihood,
 )
 from rigd.timing.slack import Slack, without_readout
@@ -35,6 +38,7 @@ CROWD_SCALE, CROWD_POWER = 3.0, 0.8
 MIN_FOLLOWED_WEIGHT, MIN_FOLLOWED_SHARE = 1.0, 0.1  # An arm out of view wins a few tracks by luck.
 FOLLOWER_SHARE = 0.5  # Of the corners, where a leader arm is in view.
 MIN_LAG_MS = 20.0  # With less lag, a leader's corners cannot be told from the follower's.
+MISFIT_SHARE = 0.25  # Of the delay put down to learned slack, whose models no gear obeys exactly.
 VELOCITY_STEP_MS = 20.0  # To each side: short against a movement, and long against encoder noise.
 NOVELTY_RIDGE = 1e-4  # Keeps a still joint's noise from explaining the others' velocity.
 
@@ -60,7 +64,7 @@ class ArmFit:
     arm: MovingArm
     tracks: Tracks
     weights: Floats  # A first guess, by which models are compared.
-    rigid: Trial
+    rigid: Trial | None  # None if the slack was learned, and no search was needed.
     best: Trial
     gains: Floats  # [depth, skew, track]
 
@@ -94,7 +98,13 @@ def evidence_of(fits: Sequence[ArmFit], stop_ns: int, slack: Slack | None) -> Wi
     least_weight = max(MIN_FOLLOWED_WEIGHT, MIN_FOLLOWED_SHARE * sum(arm_weights))
     weighed = zip(fits, arm_weights, strict=True)
     main = fits[int(np.argmax(arm_weights))]
-    lag_ms, command_advantage = _against_command(main)
+    rigid = main.rigid or rigid_trial(main.arm.state, main.best, main.tracks, main.weights)
+    lag_ms, command_advantage = _against_command(main, rigid)
+    slack_ms, friction_ms, systematic_ms = rigid.skew_ms - main.best.skew_ms, 0.0, 0.0
+    if slack and main.rigid is None:
+        slack_ms, systematic_ms = 0.0, math.hypot(slack.systematic_ms, MISFIT_SHARE * slack_ms)
+    else:
+        friction_ms = friction_delay_ms(main.arm.state, main.best, main.tracks, main.weights)
     depths = np.concatenate([fit.tracks.depths for fit in fits], axis=-1)
     gains = np.concatenate([fit.gains for fit in fits], axis=-1)
     return WindowEvidence(
@@ -106,10 +116,11 @@ def evidence_of(fits: Sequence[ArmFit], stop_ns: int, slack: Slack | None) -> Wi
         lag_ms=lag_ms,
         command_advantage=command_advantage,
         novelty=float(np.average([_novelty(f) for f in fits], weights=np.add(arm_weights, 1e-6))),
-        slack_ms=main.rigid.skew_ms - main.best.skew_ms,
+        slack_ms=slack_ms,
         jitter_ms=tracks.jitter_ms,
         wander_ms=tracks.wander_ms,
-        systematic_ms=slack.systematic_ms if slack else 0.0,
+        systematic_ms=systematic_ms,
+        friction_ms=friction_ms,
     )
 
 
@@ -122,24 +133,28 @@ def _fit_arm(
     """
     gain = likelihood(plain[WHOLE], tracks.lengths) - time_only[WHOLE]
     weights = _weights(gain, tracks.lengths) + LEAST_WEIGHT
-    near_ms = CANDIDATES_MS[(gain @ weights).argmax()]
     if learned:
-        rigid = best = learned.trial(tracks, weights, near_ms)
-    else:
-        rigid, best = best_models(arm.state, tracks, weights, near_ms)
-    is_plain = learned or (best is rigid and best.model.noise == QUIET)
-    sums = plain if is_plain else best.model.fit(tracks)
-    fine = [likelihood(*depth, FINE_PLACES) for depth in zip(sums, tracks.depths, strict=True)]
-    return ArmFit(arm, tracks, weights, rigid, best, np.array(fine) - time_only[:, None])
+        gains = _fine_likelihood(plain, tracks)
+        best = learned.at_best(gains[WHOLE], SKEWS_MS, tracks, weights)
+        return ArmFit(arm, tracks, weights, None, best, gains - time_only[:, None])
+    rigid, best = best_models(arm.state, tracks, weights, CANDIDATES_MS[(gain @ weights).argmax()])
+    sums = plain if best is rigid and best.model.noise == QUIET else best.model.fit(tracks)
+    gains = _fine_likelihood(sums, tracks) - time_only[:, None]
+    return ArmFit(arm, tracks, weights, rigid, best, gains)
 
 
-def _against_command(fit: ArmFit) -> tuple[float | None, float | None]:
+def _fine_likelihood(sums: Floats, tracks: Tracks) -> Floats:
+    depths = zip(sums, tracks.depths, strict=True)
+    return np.array([likelihood(*depth, FINE_PLACES) for depth in depths])
+
+
+def _against_command(fit: ArmFit, rigid: Trial) -> tuple[float | None, float | None]:
     """The arm's lag, and how much better than its state its command explains the tracks."""
     if fit.arm.command_and_lag_ms is None:
         return None, None
     command, lag_ms = fit.arm.command_and_lag_ms
-    leader = TrackModel(command, fit.rigid.model.noise)
-    trial = leader.trial(fit.tracks, fit.weights, fit.rigid.skew_ms + lag_ms)
+    leader = TrackModel(command, rigid.model.noise)
+    trial = leader.trial(fit.tracks, fit.weights, rigid.skew_ms + lag_ms)
     return lag_ms, trial.score - fit.best.score
 
 

@@ -32,7 +32,8 @@ NOISY = Noise(1.5e-3, 0.007, 0.006, 0.02, 4.0)  # A loose arm, logged by a loop 
 SIZES_RAD = tuple(0.001 * 2 ** (step / 2) for step in range(9))
 FLEX_HZ = (8.0, 6.7, 5.6, 4.7, 3.9, 3.3)  # Rows at about 15 Hz cannot show a faster swing.
 SLACK_MARGIN_NATS = 0.01  # For each row. Slack also hides encoder noise, so it must earn its place.
-FRICTION_MARGIN_NATS = 0.05  # Friction also sharpens joints that are seldom read.
+PROBE_RAD, MAX_FRICTION_RAD = 0.002, 0.01  # Friction is tried at the first size, with both signs.
+PROBE_SHAPE = Shape(knee_rad_s=0.12)  # A soft onset, which is the hardest to tell from a delay.
 # The joints' rival is time itself, as one joint at a steady speed: its rad/s, and its noise in rad.
 TIME_ONLY_MODELS = ((4.0, 0.003), (4.0, 0.015), (8.0, 0.015), (4.0, 0.08))
 TIME_ONLY_BEND_RAD = 2.8  # At those speeds, a path turns within 0.35 to 0.7 s, as a hand's does.
@@ -62,9 +63,14 @@ class TrackModel:
 
     def trial(self, tracks: Tracks, weights: Floats, near_ms: float) -> "Trial":
         sums = self.fit(tracks, near_ms + NEAR_MS)[WHOLE]
-        total = likelihood(sums, tracks.lengths, NEAR_PLACES) @ weights
+        found = likelihood(sums, tracks.lengths, NEAR_PLACES)
+        return self.at_best(found, near_ms + FINE_NEAR_MS, tracks, weights)
+
+    def at_best(self, found: Floats, skews_ms: Floats, tracks: Tracks, weights: Floats) -> "Trial":
+        """The trial, from the log-likelihoods that were `found` as [skew, track]."""
+        total = found @ weights
         score = float(total.max() / (tracks.lengths @ weights))
-        return Trial(self, score, near_ms + float(FINE_NEAR_MS[total.argmax()]))
+        return Trial(self, score, float(skews_ms[total.argmax()]))
 
 
 class Trial(NamedTuple):
@@ -131,11 +137,35 @@ def best_models(
         (TrackModel(path, n).trial(tracks, weights, near_ms) for n in (QUIET, NOISY)), key=_SCORE
     )
     loose = _best_size(rigid, SIZES_RAD, partial(attempt, path, PLAY), SLACK_MARGIN_NATS)
-    held = _best_size(rigid, SIZES_RAD, partial(attempt, path, FRICTION), SLACK_MARGIN_NATS)
-    if held.score > loose.score + FRICTION_MARGIN_NATS:
-        loose = held
     # A spring of the wrong frequency fits worse than none, so every one must be tried.
     return rigid, _best_size(loose, FLEX_HZ, partial(attempt, loose.model.path, FLEX), np.inf)
+
+
+def rigid_trial(state: JointPath, best: Trial, tracks: Tracks, weights: Floats) -> Trial:
+    """The same noise with no slack, which is looked for mostly later than `best`."""
+    if np.array_equal(state.position, best.model.path.position):
+        return best
+    near_ms = best.skew_ms - NEAR_MS[0] - NEAR_MS[-1]
+    return TrackModel(state, best.model.noise).trial(tracks, weights, near_ms)
+
+
+def friction_delay_ms(state: JointPath, best: Trial, tracks: Tracks, weights: Floats) -> float:
+    """How much of `best`'s skew friction may be. It is too noisy to take out of one window.
+
+    On an arm with none, it is as often negative as positive.
+    """
+    sizes = np.zeros((3, state.position.shape[1]))
+    sizes[FRICTION] = PROBE_RAD
+    held = links_of(state, sizes, PROBE_SHAPE).position - state.position
+    less, more = (
+        TrackModel(JointPath(state.start_s, links), best.model.noise).trial(
+            tracks, weights, best.skew_ms
+        )
+        for links in (best.model.path.position - held, best.model.path.position + held)
+    )
+    slope, bend = (more.score - less.score) / 2, 2 * best.score - more.score - less.score
+    probes = slope / max(bend, abs(slope) * PROBE_RAD / MAX_FRICTION_RAD, 1e-9)
+    return float(np.nan_to_num(probes * (less.skew_ms - more.skew_ms) / 2))
 
 
 def _best_size(

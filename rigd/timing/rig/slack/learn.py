@@ -1,6 +1,5 @@
 """Learns one camera's slack from its footage."""
 
-import math
 from collections.abc import Sequence
 from itertools import islice
 
@@ -21,8 +20,6 @@ WINDOWS_A_FOOTAGE = 20  # Or more, if there are few footages.
 STEPS = 3  # In each of three rounds.
 STEP_LENGTHS = (0.5, 1.0, 2.0, 3.0)  # The curvature is too high, as it takes each path for known.
 MAX_SHAPE_STEP = 0.5
-DELAYS_MS = np.arange(-51.0, 70, 17)  # Slack mostly makes a picture seem late.
-MISFIT_SHARE = 0.2  # Of the delay put down to slack, since no real gear obeys its models exactly.
 
 
 def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | None:
@@ -45,8 +42,7 @@ def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | 
         vector[places] *= np.array(kinds)[:, None]
     vector = _refined(problem, vector, kinds)
     deviation_ms = belief_at(problem, vector).deviation_ms(vector)
-    misfit_ms = MISFIT_SHARE * _slack_delay_ms(problem, vector)
-    return problem.slack(vector, math.hypot(1.96 * deviation_ms, misfit_ms))
+    return problem.slack(vector, 1.96 * deviation_ms)
 
 
 def _first_surveys(footages: Sequence[Footage]) -> list[Survey]:
@@ -99,14 +95,3 @@ def _refined(problem: Problem, vector: Floats, kinds: Kinds) -> Floats:
         ]
         vector = tried[np.argmax(scores)]
     return vector
-
-
-def _slack_delay_ms(problem: Problem, vector: Floats) -> float:
-    """By how much a usual window's skew would differ, if the links were taken to be rigid."""
-    rigid = vector.copy()
-    rigid[SHAPE.stop : problem.skews.start] = 0
-    fine_ms = np.arange(DELAYS_MS[0], DELAYS_MS[-1])
-    places = np.interp(fine_ms, DELAYS_MS, np.arange(len(DELAYS_MS)))
-    without, learned = (problem.supports(own, DELAYS_MS, places) for own in (rigid, vector))
-    delays_ms = fine_ms[without.argmax(axis=1)] - fine_ms[learned.argmax(axis=1)]
-    return float(np.sqrt(np.average(delays_ms**2, weights=np.ptp(learned, axis=1))))
