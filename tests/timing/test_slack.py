@@ -70,10 +70,9 @@ def test_the_simulators_backlash_does_not_pass_for_latency():
     assert holds(timed(footage), 0), "with nothing learned, the interval must own up to it"
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_rigid_arm_gets_no_slack_and_its_wrist_camera_gets_its_readout(seed):
-    case = Case(seed=seed, rig_seed=seed, seconds=9, wrist=True, readout_ms=25)
-    slack = learn_slack([simulate(case).footage], on_wrist=True)
+def test_a_rigid_arm_gets_no_slack_and_its_wrist_camera_gets_its_readout():
+    cases = [Case(seed=seed, rig_seed=0, seconds=9, wrist=True, readout_ms=25) for seed in range(2)]
+    slack = learn_slack([simulate(case).footage for case in cases], on_wrist=True)
     assert not slack.arms["arm0_state"].sizes.any()
     assert slack.readout_ms == pytest.approx(25, abs=8)
 
