@@ -1,6 +1,7 @@
 """The CPU cost of measuring skew, and the kernels against plain numpy."""
 
 import time
+from functools import partial
 
 import cv2
 
@@ -10,6 +11,8 @@ from rigd.timing.estimate import estimate
 from rigd.timing.lag import lag_ms
 from rigd.timing.model import likelihood
 from rigd.timing.monitor import measure, warm_up
+from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.learn import learn_camera
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from tests.timing import reference
 from tests.timing.rendered import Rendered, tracked
@@ -35,13 +38,21 @@ def per_frame(name, camera):
     station = Rendered({name: camera, **arms}, seed=0, seconds=SECONDS)
     pictures, joints = list(station.pictures(name)), station.joints()
     track_ms, frames = cpu_ms(lambda: list(tracked(pictures)))
-    solve_ms, windows = cpu_ms(lambda: measure(joints, name, frames))
-    answer_ms, _ = cpu_ms(lambda: live_answers(windows))
-    parts = [ms / len(frames) for ms in (track_ms, solve_ms, answer_ms)]
-    print(
-        f"{name}, 640x480, two arms moving: {sum(parts):.2f} ms a frame",
-        "(tracking {:.2f}, windows {:.2f}, estimate and alarm each second {:.2f})".format(*parts),
-    )
+    footage = [Footage(frames, joints, station.lens(name).size)]
+    rigs = {
+        "a model": learn_camera(footage, station.arms(), camera.arm, [station.camera(name)]),
+        "learned slack": learn_camera(footage, {}, camera.arm),
+        "nothing learned": None,
+    }
+    for title, learned in rigs.items():
+        work = partial(measure, joints, name, frames, False, bool(camera.arm), learned)
+        solve_ms, windows = cpu_ms(work)
+        answer_ms, _ = cpu_ms(partial(live_answers, windows))
+        parts = [ms / len(frames) for ms in (track_ms, solve_ms, answer_ms)]
+        print(
+            f"{name}, 640x480, two arms moving, {title}: {sum(parts):.2f} ms a frame",
+            "(tracking {:.2f}, windows {:.2f}, estimate and alarm {:.2f})".format(*parts),
+        )
     return {stream.role: (times[:1000], rows[:1000]) for stream, times, rows in joints}
 
 

@@ -37,14 +37,17 @@ class Rig:
 
 
 def rig_settings(seed, wrist, gears):
-    return {"rig_seed": seed, "wrist": wrist, "fingers": ("fixed", "moving") * wrist} | FAULTS | gears
+    return (
+        {"rig_seed": seed, "wrist": wrist, "fingers": ("fixed", "moving") * wrist} | FAULTS | gears
+    )
 
 
 def known_rig(**settings):
     """A rig whose model is the truth, which saves learning it."""
     settings = {"rig_seed": 0} | settings
     model = simulate(Case(**settings | {"seconds": 1})).camera
-    return Rig(settings, LearnedCamera(model=model.model_copy(update={"systematic_ms": 1.0})))
+    usual = {"systematic_ms": 1.0, "residual_px": 0.3 if settings.get("wrist") else 0.08}
+    return Rig(settings, LearnedCamera(model=model.model_copy(update=usual)))
 
 
 def checked_rig(settings):
