@@ -81,17 +81,17 @@ def _describe(model: CameraModel) -> Iterator[str]:
     yield (
         f"Its focal length is {_with_error(lens.focal_px, model.focal_error_px)} px in a picture "
         f"{lens.size[0]} wide ({across_deg:.0f}° across), and its readout "
-        f"{_with_error(model.readout_ms, None)} ms."
+        f"{_with_error(model.readout_ms, model.readout_error_ms)} ms."
     )
     for arm, view in model.arms.items():
         yield _place(arm, view)
         if view.play_rad:
-            errors_rad = [None] * len(view.play_rad)
+            errors_rad = view.play_error_rad or (0,) * len(view.play_rad)
             plays = (
-                _with_error(math.degrees(play), error and math.degrees(error), 2)
+                _with_error(math.degrees(play), math.degrees(error), 2)
                 for play, error in zip(view.play_rad, errors_rad, strict=True)
             )
-            yield f"That arm's joints have a play to each side of {_listed(plays)}°."
+            yield f"That arm's joints have a play, in degrees to each side, of {_listed(plays)}."
 
 
 def _place(arm: str, view: ArmView) -> str:

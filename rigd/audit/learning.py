@@ -25,6 +25,7 @@ from rigd_drivers.streams import CameraStream
 MOST_NS = 80_000_000_000  # Of footage in all. More costs time, and adds little.
 ENOUGH_EPISODES = 3  # With fewer that have a rough skew, those that have none are used too.
 UNSTEADY_PART_NS = 6_000_000_000  # Short enough for a drift to be nearly one skew.
+UNFOLLOWED = "Its pictures did not follow the joints in the episodes that it was learned from."
 RESTLESS = "It stands somewhere else in each episode, so none of them says much of the next."
 
 
@@ -61,8 +62,7 @@ def _learn(lesson: Lesson) -> Learning:
     stream, calibration = used[0].pictures[camera].series.stream, used[0].opened.origin.calibration
     assert isinstance(stream, CameraStream)
     if not (footages := _footages(chosen)):
-        why = "Its pictures did not follow the joints in the episodes that it was learned from."
-        learned = LearnedCamera(why_no_model=_why_no_arm(known, wrist_of) or why)
+        learned = LearnedCamera(why_no_model=_why_no_arm(known, wrist_of) or UNFOLLOWED)
         return Learning(camera, learned, tuple(each.id for each in used), bool(known.models))
     size = footages[0].size
     lens = known_lens(stream, calibration, size)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rigd.config.validation import error_in
-from rigd_calib.arms.shipped import load_model
 from rigd_calib.errors import CalibError
 from rigd_calib.model import Kinematics
 from rigd_drivers.device import ArmSettings, Settings
@@ -29,13 +28,19 @@ def read_model_keys(file: Path, sections: Mapping[str, Mapping[str, Settings]]) 
             arm = getattr(table, "arm", None) or name
             with suppress(CalibError):
                 if isinstance(field.default, str):
-                    keys.defaults[arm] = load_model(field.default, file.parent)
+                    keys.defaults[arm] = _load(field.default, file)
             try:
                 if "model" in table.model_fields_set and (text := dict(table)["model"]):
-                    keys.written[arm] = load_model(str(text), file.parent)
+                    keys.written[arm] = _load(str(text), file)
             except CalibError as error:
                 # A plugin's driver may have a key of this name for something else.
                 is_ours = field.exclude_if is ArmSettings.model_fields["model"].exclude_if
                 if is_ours or arm in keys.defaults:
                     raise error_in(file, [f"{section}.{name}.model: {error}"]) from None
     return keys
+
+
+def _load(text: str, file: Path) -> Kinematics | None:
+    from rigd_calib.arms.shipped import load_model  # Here, so that only a key costs scipy's import.
+
+    return load_model(text, file.parent)

@@ -127,7 +127,7 @@ class Station(Settings):
 
     def model_keys(self) -> "ModelKeys":
         """The models that its arms' tables name. Raises if one cannot be read."""
-        from rigd.config.model_keys import read_model_keys  # Here, so that no worker loads scipy.
+        from rigd.config.model_keys import read_model_keys  # Here, so that no worker loads it.
 
         return read_model_keys(self.file, {"arms": self.arms, "teleop": self.teleop})
 
