@@ -26,24 +26,35 @@ RIGS = {
 }
 
 
-def waving(cameras, arms, seed):
+def waving(cameras, arms, seed, start_s=0, starts=None):
     cameras = {name: {"driver": "sim", **SIZE, **table} for name, table in cameras.items()}
     arms = {name: {"driver": "sim", **table} for name, table in arms.items()}
     devices = {name: SimCamera(**table) for name, table in cameras.items()}
     devices |= {name: SimArm(**table) for name, table in arms.items()}
-    rig = Rendered(devices, [Event(time_ns=-2 * 10**9, kind="wave")], seed=seed, seconds=62)
+    wave, start_ns = Event(time_ns=-2 * 10**9, kind="wave"), start_s * 10**9
+    rig = Rendered(devices, [wave], seed=seed, seconds=62, start_s=start_s)
+    joints = [(stream, time_ns - start_ns, rows) for stream, time_ns, rows in rig.joints()]
+    late_ns = LATENCY_MS * 10**6 - start_ns
     tracked = [
         (
             CameraStream(name=name, **SIZE),
-            ((time_ns + LATENCY_MS * 10**6, points) for time_ns, points in rig.tracked(name)),
+            ((time_ns + late_ns, points) for time_ns, points in rig.tracked(name)),
         )
         for name in cameras
     ]
-    return Waving({"cameras": cameras, "arms": arms}, rig.joints(), tracked, is_timed=True)
+    return Waving({"cameras": cameras, "arms": arms}, joints, tracked, starts, is_timed=True)
+
+
+def next_shift_s(cameras, arms, seed, earlier):
+    """How long a check takes that starts from an earlier one's models."""
+    starts = {name: learned.model for name, learned in earlier.step.learned.items()}
+    check = waving(cameras, arms, seed, 100, starts)
+    check.results()
+    return check.seconds
 
 
 def main():
-    seeds = range(*map(int, sys.argv[1:] or [1000, 1005]))
+    seeds = range(*map(int, sys.argv[1:] or [1000, 1003]))
     for title, (cameras, arms) in RIGS.items():
         seconds, figures = [], []
         for seed in seeds:
@@ -52,6 +63,8 @@ def main():
             seconds.append(check.seconds)
             figures += [result.figures for result in results if result.verdict == "pass"]
             print(f"  {seed}, {check.seconds} s:", *(r.message for r in results), flush=True)
+            if cameras is FOUR_CAMERAS:
+                print(f"  The next shift's takes {next_shift_s(cameras, arms, seed, check)} s.")
         errors_ms = np.abs([each["latency_ms"] - LATENCY_MS for each in figures])
         low_ms, high_ms = np.reshape([each["interval_ms"] for each in figures], (-1, 2)).T
         print(
