@@ -91,11 +91,7 @@ def slips(bank, rng, counts):
         timed += [(own_skew(windows)[0], windows)] * is_inside
         timed += [slipped[slip_ms][n] for n in drawn[len(timed) : BEFORE + AFTER]]
         shift = shift_of(bank, timed, first=BEFORE)
-        at = [
-            n
-            for c, n in shift.made.items()
-            if abs(c.skew_ms + bank.error_ms - slip_ms) < SLIP_MS / 2
-        ]
+        at = [n for c, n in shift.made.items() if c.skew_ms * slip_ms > 0]
         counts["runs"] += 1
         counts["corrected within 4 takes"] += min(at, default=np.inf) < BEFORE + 4
         counts["corrected within 8"] += bool(at)

@@ -60,9 +60,10 @@ def _correction(
     if old and holds(old) and not run.drift:
         return old
     obstacle = run.obstacle(take)
-    if obstacle not in (None, "scattered"):  # A take that joins a corrected run is judged on it.
+    # A run that was corrected stays so until a slip in it is proven. Each take is judged on that.
+    if obstacle and not (obstacle == "scattered" and made):
         return None
-    if not (obstacle or any(map(holds, made))):
+    if not any(map(holds, made)):
         low_ms, high_ms = (round(end_ms, 2) for end_ms in skew.interval_ms)
         made.append(
             Correction(
@@ -73,7 +74,7 @@ def _correction(
                 episodes=0 if skew.source == "check" else len(run.pooled),
             )
         )
-    return next(filter(holds, made), None)
+    return next(filter(holds, made))
 
 
 def new_correction_id() -> str:

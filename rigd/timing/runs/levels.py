@@ -1,5 +1,6 @@
 """Fits a row of measured latencies with steady levels, or with a drift."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from rigd.timing.smoothing import Floats
 CHANGE_NATS = 9.0  # What a new level must gain: over four standard errors.
 OUTLIER_NATS = 8.0  # The most that one take can object. So no take makes a level by itself.
 GRID_MS = 0.5
-MIN_DRIFT_TAKES = 5
+MIN_DRIFT_TAKES = 4
 MOST_DRIFT_STARTS = 40
 
 
@@ -22,7 +23,7 @@ class Drift:
     from_ms: float
     rate_ms_per_s: float
     over_steady_nats: float  # How much better it fits than one level,
-    over_step_nats: float  # and than two.
+    over_steps_nats: float  # and than steps.
 
     def latency_ms(self, time_s: float) -> float:
         return self.from_ms + self.rate_ms_per_s * max(0, time_s - self.from_s)
@@ -60,12 +61,19 @@ def agreeing(values_ms: Floats, sigmas_ms: Floats) -> NDArray[np.bool_]:
     )
 
 
-def best_drift(times_s: Floats, values_ms: Floats, sigmas_ms: Floats) -> Drift | None:
-    """The drift that fits best among those that last to the end. None for too few values."""
+def best_drift(
+    times_s: Floats, values_ms: Floats, sigmas_ms: Floats, sizes: Sequence[int]
+) -> Drift | None:
+    """The drift that fits best among those that last to the end. None for too few values.
+
+    It competes with one step anywhere, and with the levels that have so many values each.
+    """
     if len(values_ms) <= MIN_DRIFT_TAKES:
         return None
     weights = sigmas_ms**-2
-    starts_s = times_s[: -MIN_DRIFT_TAKES : 1 + len(times_s) // MOST_DRIFT_STARTS]
+    # Closer together near the end, where a drift that has just begun would start.
+    back = np.geomspace(MIN_DRIFT_TAKES + 1, len(times_s), MOST_DRIFT_STARTS).round().astype(int)
+    starts_s = times_s[-np.unique(back)]
     ramps_s = np.maximum(0, times_s - starts_s[:, None])
     means_s, mean_ms = ramps_s @ weights / weights.sum(), np.average(values_ms, weights=weights)
     centred_s, centred_ms = ramps_s - means_s[:, None], values_ms - mean_ms
@@ -73,12 +81,17 @@ def best_drift(times_s: Floats, values_ms: Floats, sigmas_ms: Floats) -> Drift |
     rates = products / np.maximum(centred_s**2 @ weights, 1e-9)
     best = int((rates * products).argmax())
     gain = float(rates[best] * products[best] / 2)
+    level = np.repeat(np.arange(len(sizes)), sizes)
+    sums, totals = np.bincount(level, weights * centred_ms), np.bincount(level, weights)
+    by_levels = (sums**2 / np.maximum(totals, 1e-9)).sum() / 2 - CHANGE_NATS * max(
+        0, len(sizes) - 2
+    )
     return Drift(
         from_s=float(starts_s[best]),
         from_ms=float(mean_ms - rates[best] * means_s[best]),
         rate_ms_per_s=float(rates[best]),
         over_steady_nats=gain,
-        over_step_nats=gain - step_gain(values_ms, sigmas_ms),
+        over_steps_nats=gain - max(step_gain(values_ms, sigmas_ms), by_levels),
     )
 
 

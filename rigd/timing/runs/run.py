@@ -16,7 +16,10 @@ from rigd.timing.smoothing import Floats
 
 MIN_TAKES = 3  # That agree, for a correction.
 MOST_ODD_SHARE = 1 / 3  # Of a run's takes, that may disagree, or may show a leader.
-SUSPECT_NATS = 2.5
+SUSPECT_NATS = 2.5  # What a split must gain for its run to wait for more takes.
+# A correction waits while a drift fits so much better than a step. Within the limit, it can wait
+# until the step is the clearly better.
+HARMFUL_DRIFT_NATS, HARMLESS_DRIFT_NATS = 1.5, -2.0
 HARMLESS_SHARE = 0.5  # Of the limit. A smaller skew is left in, however well it is known.
 
 Obstacle = Literal["unmeasured", "drift", "few", "scattered", "leader", "vague", "small", "early"]
@@ -51,14 +54,14 @@ class Run:
     is_over: bool = False  # No take will join it.
     next_check: Check | None = None  # One that ends it, and finds its latency.
     drift: Drift | None = None
-    may_drift: bool = False  # So far, a drift fits it about as well as a step.
+    drift_nats: float = -math.inf  # How much better than a step an unproven drift fits.
     # The takes at its ends that a step may have reached, each with that step's size.
     doubts: Mapping[str, tuple[Doubt, float]] = field(default_factory=dict)
 
     @cached_property
     def measured(self) -> list[TakeSkew]:
-        """The takes that have a number, and surely belong to it."""
-        apart = {key for key, (doubt, _) in self.doubts.items() if doubt != "near"}
+        """The takes that have a number, but for one that holds a step."""
+        apart = {key for key, (doubt, _) in self.doubts.items() if doubt == "holds"}
         return [take for take in self.takes if take.is_measured and take.id not in apart]
 
     @cached_property
@@ -112,14 +115,18 @@ class Run:
         if (skew := self.skew(take)) is None:
             return "unmeasured"
         is_pooled, odd = skew.source == "run", MOST_ODD_SHARE * len(self.measured)
+        # With no slip to show, it is the takes' word against the check's, which has an error too.
+        unsure_ms = 0 if self.after_slip else min(2 * skew.half_width_ms, take.limit_ms)
         obstacles: dict[Obstacle, object] = {
             "drift": self.drift,
-            "small": abs(skew.ms) <= HARMLESS_SHARE * take.limit_ms or not skew.excludes(0),
+            "small": abs(skew.ms) <= max(HARMLESS_SHARE * take.limit_ms, unsure_ms)
+            or not skew.excludes(0),
             "few": is_pooled and len(self.pooled) < MIN_TAKES,
-            "scattered": is_pooled and self._is_scattered,
             "leader": self.pooled and sum(each.may_be_leader for each in self.pooled) >= odd,
             "vague": skew.half_width_ms >= take.limit_ms,
-            "early": self.may_drift and abs(skew.ms) <= take.limit_ms,
+            "early": self.drift_nats
+            > (HARMFUL_DRIFT_NATS if abs(skew.ms) > take.limit_ms else HARMLESS_DRIFT_NATS),
+            "scattered": is_pooled and self._is_scattered,
         }
         return next((name for name, applies in obstacles.items() if applies), None)
 

@@ -14,9 +14,9 @@ from rigd.timing.runs.takes import Check, TakeSkew
 # A step is measured with an error, so one that is nearly at the limit may be beyond it.
 HARMFUL_SHARE = 0.8
 NEAR_TAKES = 3  # With a number, on each side of a step, that place it.
-LEAD_IN_TAKES = 20  # Of the run before, in which a drift may have begun.
+MOST_STAIRS = 8  # Levels, that one drift is fitted through.
 LONG_AGO_S = 3600.0
-CLEAR_NATS = 2.0  # By which a drift must beat a step, or a step a drift.
+DRIFT_NATS = 3.0  # By which a drift must fit better than steps.
 
 
 def find_runs(
@@ -68,36 +68,39 @@ def _levels(takes: tuple[TakeSkew, ...], next_check: Check | None, is_over: bool
 
 
 def _with_drifts(levels: Sequence[Run]) -> list[Run]:
-    """Joins the levels that are the stairs of one drift, and parts its steady lead-in from it."""
-    runs: list[Run] = []
-    for before, level in pairwise([None, *levels]):
-        assert level is not None
-        lead_in = before.pooled[-LEAD_IN_TAKES:] if before and level.pooled else []
-        fits = filter(None, map(_drift_of, (level.pooled, [*lead_in, *level.pooled])))
-        drift = max(fits, key=lambda fit: fit.over_step_nats, default=None)
-        if drift is None or drift.over_step_nats < CLEAR_NATS:
-            runs.append(
-                replace(level, may_drift=bool(drift and drift.over_step_nats > -CLEAR_NATS))
-            )
+    """Joins the levels that are the stairs of one drift. It works back from the last."""
+    waiting, runs = list(levels), []
+    while waiting:
+        drift, last = _drift_to_end_of(waiting), waiting.pop()
+        if drift is None or drift.over_steps_nats < DRIFT_NATS:
+            runs.append(replace(last, drift_nats=drift.over_steps_nats) if drift else last)
             continue
-        takes = level.takes
-        if runs and not runs[-1].drift and drift.from_s < takes[0].start_s:
-            level = replace(level, after_slip=runs[-1].after_slip)
-            takes = (*runs.pop().takes, *takes)
+        takes, after_slip = last.takes, last.after_slip
+        while waiting and takes[0].middle_s > drift.from_s:
+            earlier = waiting.pop()
+            takes, after_slip = (*earlier.takes, *takes), earlier.after_slip
         steady = tuple(take for take in takes if take.middle_s <= drift.from_s)
-        runs += [Run(steady, level.after_slip, True, may_drift=True)] if steady else []
-        drifting = takes[len(steady) :]
-        runs.append(replace(level, takes=drifting, after_slip=True, drift=drift, next_check=None))
-    return runs
+        waiting += [Run(steady, after_slip, is_over=True)] if steady else []
+        runs.append(Run(takes[len(steady) :], True, last.is_over, drift=drift))
+    return runs[::-1]
 
 
-def _drift_of(takes: Sequence[TakeSkew]) -> Drift | None:
-    """The best drift through these takes, if it is beyond chance and large enough to matter."""
-    drift = best_drift(np.array([take.middle_s for take in takes]), *latencies_of(takes))
-    if drift is None or drift.over_steady_nats < CHANGE_NATS:
+def _drift_to_end_of(levels: Sequence[Run]) -> Drift | None:
+    """The best drift through the last few levels, if it is beyond chance and large enough."""
+    if not levels[-1].pooled:
         return None
-    size_ms = drift.latency_ms(takes[-1].middle_s) - drift.from_ms
-    return drift if abs(size_ms) > HARMLESS_SHARE * takes[-1].limit_ms else None
+    found: list[Drift] = []
+    takes: list[TakeSkew] = []
+    sizes: list[int] = []
+    for level in reversed(levels[-MOST_STAIRS:]):
+        takes, sizes = [*level.pooled, *takes], [len(level.pooled), *sizes]
+        times_s = np.array([take.middle_s for take in takes])
+        drift = best_drift(times_s, *latencies_of(takes), sizes)
+        if drift and drift.over_steady_nats > CHANGE_NATS:
+            size_ms = drift.latency_ms(times_s[-1]) - drift.from_ms
+            if abs(size_ms) > HARMLESS_SHARE * takes[-1].limit_ms:
+                found.append(drift)
+    return max(found, key=lambda drift: drift.over_steps_nats, default=None)
 
 
 def _with_steps(levels: Sequence[Run], windows_of: WindowsOf) -> list[Run]:
