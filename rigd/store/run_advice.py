@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 
-from rigd.gates.checks.skew import late_or_early
+from rigd.gates.checks.skew import late_or_early, skew_verdict
 from rigd.gates.recording import RunFault
 from rigd.store.corrections import CameraTiming, Correction
 from rigd.timing.runs.run import MIN_TAKES, Estimate, Obstacle, Run
@@ -108,10 +108,13 @@ def _run_fault(camera: str, run: Run, take: TakeSkew) -> RunFault | None:
     is_proven = run.after_slip and (run.is_over or len(run.pooled) >= MIN_TAKES)
     if not (is_proven or _is_beyond(skew, take.limit_ms)) or take.own.reason == "still":
         return None
+    obstacle = run.obstacle(take) or "few"
+    if obstacle == "few" and skew_verdict(take.own, take.limit_ms) == "fail":
+        return None  # Its own windows refuse it, and its run may yet grow.
     message = (
         f"The {camera} camera is {late_or_early(skew.ms)} over this run of takes, and the limit is "
         f"{take.limit_ms:g} ms. That is not corrected, since "
-        f"{WHY_NOT[run.obstacle(take) or 'few']}. {MEASURE_AGAIN}"
+        f"{WHY_NOT[obstacle]}. {MEASURE_AGAIN}"
     )
     return RunFault(
         "drift" if run.drift else "beyond", "fail", "refuse", round(skew.ms, 1), message

@@ -121,8 +121,8 @@ class Run:
             "drift": self.drift,
             "small": abs(skew.ms) <= max(HARMLESS_SHARE * take.limit_ms, unsure_ms)
             or not skew.excludes(0),
-            "few": is_pooled and len(self.pooled) < MIN_TAKES,
             "leader": self.pooled and sum(each.may_be_leader for each in self.pooled) >= odd,
+            "few": is_pooled and len(self.pooled) < MIN_TAKES,
             "vague": skew.half_width_ms >= take.limit_ms,
             "early": self.drift_nats
             > (HARMFUL_DRIFT_NATS if abs(skew.ms) > take.limit_ms else HARMLESS_DRIFT_NATS),
