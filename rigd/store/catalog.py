@@ -54,7 +54,7 @@ class Catalog:
     def __init__(
         self, store: Store, snapshot: "Snapshot | None" = None, progress: Progress = quietly
     ) -> None:
-        self.store, self.snapshot, self._progress = store, snapshot, progress
+        self.store, self.snapshot, self.progress = store, snapshot, progress
         self.index = Index(self.store, progress)
         self._resolved: dict[Filters, Filters] = {}
 
@@ -71,7 +71,7 @@ class Catalog:
 
     def rows(self, columns: Sequence[str], filters: Filters = EVERYTHING) -> pa.Table:
         """These columns of the episodes that fit, whether saved or not, oldest first."""
-        days = self._progress(self.days(filters), "Indexing")
+        days = self.progress(self.days(filters), "Indexing")
         tables = [self.rows_of(day, columns, filters) for day in days]
         return pa.concat_tables(tables or [ROWS.empty_table().select(columns)])
 
@@ -105,7 +105,7 @@ class Catalog:
             return zip(rows.to_pylist(), unfit(rows).to_pylist(), strict=True)
 
         episodes, left_out, elsewhere = [], defaultdict(list), defaultdict(list)
-        for day in self._progress(self.days(filters), "Indexing"):
+        for day in self.progress(self.days(filters), "Indexing"):
             self.index.list_again(day)
             for row, reason in with_reasons(self.rows_of(day, SELECTED_COLUMNS, filters)):
                 if reason:

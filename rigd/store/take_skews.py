@@ -12,7 +12,9 @@ from pydantic import TypeAdapter
 from rigd.episode.evidence import rules_of
 from rigd.episode.meta import CheckResult, Latency
 from rigd.episode.reader import EpisodeFile
+from rigd.errors import RigdError
 from rigd.gates.rules import Rules
+from rigd.store.backends.backend import UnreachableError
 from rigd.store.stints import entries_with_stints
 from rigd.store.store import Store
 from rigd.timing.runs.takes import Check, TakeSkew, own_skew
@@ -84,12 +86,15 @@ class WindowReader:
         return self._windows(take.id).get(camera, [])
 
     def _read(self, take_id: str) -> dict[str, list[Window]]:
-        with suppress(FileNotFoundError):
+        """A file that is gone or damaged has none."""
+        try:
             if key := self._store.key_of(take_id):
-                with EpisodeFile(
-                    self._store.backend.open(key), self._store.address(key)
-                ) as episode:
+                with EpisodeFile(self._store.backend.open(key), key) as episode:
                     return own_windows(episode)
+        except UnreachableError:
+            raise
+        except (RigdError, FileNotFoundError):
+            pass
         return {}
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rigd.timing.estimate import estimate
+from rigd.timing.estimate import LEADER_ZONE_MS, estimate
 from rigd.timing.results import Skew, random_ms
 from rigd.timing.window import Window
 
 SIGMAS_95 = 1.96
 # Takes differ by about this much for reasons that their windows share, such as the arm's pose.
 WANDER_MS = 1.0
-LEADER_ZONE_MS = 20.0  # Around minus the lag.
+VARYING_SHARE = 0.5  # Of the systematic error. Slack delays slow motion more than quick.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class TakeSkew:
     @property
     def sigma_ms(self) -> float:
         """The standard error of that, against other takes that were measured in the same way."""
-        return math.hypot(random_ms(self.own) / SIGMAS_95, WANDER_MS)
+        wander_ms = max(WANDER_MS, VARYING_SHARE * self.own.systematic_ms / SIGMAS_95)
+        return math.hypot(random_ms(self.own) / SIGMAS_95, wander_ms)
 
     @property
     def middle_s(self) -> float:
