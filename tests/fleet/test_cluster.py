@@ -19,6 +19,7 @@ from rigd.store.filters import moment
 from rigd.store.store import Store
 from tests.audit.test_plugins import READER_AND_GATE, write_csv
 from tests.daemon.station import eventually
+from tests.export.test_corrections import correct
 from tests.fleet.servers import LOOPBACK, free_ports
 from tests.fleet.stores import rigd
 
@@ -66,6 +67,7 @@ def files_in(folder):
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, cluster, tmp_path):
     paths = [shelf.add(task=f"task {number}") for number in range(4)]
     Store(shelf.root).add_labels(paths[0].stem, Labels(task="lift it"), by="lead")
+    correct(shelf.root, paths[1], 41, "top")
     shelf.rigd("offload", bucket.address)
     address, pids = cluster.scheduler.address, cluster.run(os.getpid)
 
@@ -80,6 +82,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(shelf, bucket, clu
     assert rigd("export", shelf.root, tmp_path / "b" / "set").status == 0
     there, here = files_in(tmp_path / "a"), files_in(tmp_path / "b")
     assert there.keys() == here.keys() and len(here) > 5
+    assert json.loads(there["set/provenance/export.json"])["corrections"][0]["episodes"] == 1
     assert [name for name in here if here[name] != there[name]] == []
 
     (plugin := tmp_path / "mine.py").write_text(READER_AND_GATE)

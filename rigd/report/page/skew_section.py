@@ -105,7 +105,7 @@ def _state(runs: Sequence[Row], shift: str) -> str:
 
 def _beginning(run: Row) -> str:
     if run["began"] == "check":
-        return "a check or a reopening"
+        return "a check or reopening"
     size = "" if run["slip_ms"] is None else f" of {run['slip_ms']:+.0f} ms"
     return toned(f"a {run['began']}{size}", "warn")
 

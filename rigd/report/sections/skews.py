@@ -47,7 +47,7 @@ def section(corpus: Corpus, catalog: Catalog) -> Section:
         for row in corpus.rows(NEWEST_SHIFTS)
     }
     runs, takes, before = [], [], None
-    for each in runs_around(catalog, selected.values()):
+    for each in runs_around(catalog, selected.values(), reads_windows=True):
         if own := list(_take_rows(each, selected)):
             runs.append(_run_row(each, before, own))
             takes += own

@@ -152,5 +152,5 @@ function change({ at, by, labels, second_review, revision, restores, timing, inc
   }
   if (revision) told.unshift(restores ? "Restored" : `Judged again: ${revision.why}`);
   else told.push(...(incidents ?? []).map((incident) => incident.message));
-  return h("li", who, h("span", told.join("; ")));
+  return h("li", who, h("span", told.join("; ").replaceAll(".; ", ". ")));
 }
