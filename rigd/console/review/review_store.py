@@ -1,5 +1,6 @@
 """Review's reading and labelling of a store, which may be a folder or a bucket."""
 
+import json
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -60,7 +61,7 @@ class ReviewStore:
         found = found.slice(max(0, len(found) - (filters.last or len(found))))
         newest = found.slice(max(0, len(found) - limit)).to_pylist()[::-1]
         return {
-            "episodes": [row | {k: dict(row[k] or ()) for k in KEYED_COLUMNS} for row in newest],
+            "episodes": list(map(_listed, newest)),
             "found": len(found),
             "choices": _choices(rows),
             "unreadable": catalog.index.problems,
@@ -123,6 +124,11 @@ class ReviewStore:
         if key := self._store.key_of(episode_id):
             return key
         raise HTTPException(404, f"This store has no episode '{episode_id}'.")
+
+
+def _listed(row: Json) -> Json:
+    keyed = {name: dict(row[name] or ()) for name in KEYED_COLUMNS}
+    return row | keyed | {"corrections": json.loads(row["corrections"] or "{}")}
 
 
 def _filters_of(query: Mapping[str, Sequence[str]]) -> Filters:
