@@ -211,8 +211,10 @@ class Shifts:
         self._write(checked)
         if is_timed and result.subject:
             self.slips.measured(result.subject, now.station_ns)
-        if result.subject and (is_news or result.figures.get("cause") == MOVED["cause"]):
+        if result.subject and is_news:
             self._void_old_model(result.subject, now)
+        elif result.subject and result.figures.get("cause") == MOVED["cause"]:
+            self._void_model(result.subject, result.message, now)
 
     def _learned_in_check(self, camera: str | None) -> LearnedCamera | None:
         check = self.latest_check
@@ -251,7 +253,6 @@ class Shifts:
     def _end_checks_of(self, camera: str, view: ViewReport, now: Moment) -> None:
         message = moved_message(camera, view)
         figures = MOVED | {"since_ns": view.since_ns, "found_ns": now.station_ns}
-        self._void_model(camera, message, now)
         for part in ENDED_BY_A_MOVE:
             if (part, camera) in self.validity.required:
                 result = CheckResult(
