@@ -23,7 +23,7 @@ from tests.timing.world import Case, simulate
 FIRST_SEED, RIGS = 1000, 10
 BANK_TAKES, STEPPED_TAKES = 24, 4
 SLIP_MS, BEFORE, AFTER = 13, 6, 8
-SLIP_ORDERS, CLEAN_ORDERS = 20, 40
+SLIP_ORDERS, CLEAN_ORDERS = 20, 75
 LEAD_IN_S = 2  # A live take's first windows look back to before it.
 WORN = {"stick_rad": np.radians(0.1), "hang_rad": np.radians(0.5)}
 
