@@ -21,7 +21,7 @@ from rigd.timing.runs.takes import Check, TakeSkew, own_skew
 from rigd.timing.window import Window, within
 
 SKEWS = TypeAdapter(dict[str, TakeSkew])  # By camera.
-REMEMBERED_TAKES = 16
+REMEMBERED_TAKES = 8
 NO_LATENCY = Latency(latency_ms=0, source="off")
 
 

@@ -33,7 +33,7 @@ def find_runs(
     checks = [*(spell[0].check for spell in spells[1:]), next_check]
     runs: list[Run] = []
     for spell, check in zip(spells, checks, strict=False):
-        is_new = check is not None and check.at_s > spell[-1].start_s
+        is_new = check is not None and check != spell[-1].check and check.at_s > spell[-1].start_s
         is_ended = is_over or is_new or spell is not spells[-1]
         levels = _levels(spell, check if is_new else None, is_ended)
         opening = _opening(spell[0], runs[-1].takes[-1] if runs else None)
