@@ -24,6 +24,7 @@ class Seen(NamedTuple):
     operator: str
     recalled: bool = False
     excluded: str | None = None
+    corrected_ms: float | None = None
 
 
 RECORDED = {
@@ -59,8 +60,10 @@ def record_shift(bench, store):
 
 
 def in_row(row):
+    corrected_ms = row["corrections"].get("top", {}).get("skew_ms")
+    recalled = bool(row["recalled"])
     return Seen(
-        row["saved"], row["outcome"], row["operator"], bool(row["recalled"]), row["excluded"]
+        row["saved"], row["outcome"], row["operator"], recalled, row["excluded"], corrected_ms
     )
 
 
@@ -195,6 +198,14 @@ def test_all_views_agree_after_each_decision(shelf):
         left_out = {"slip": "outcome", "spoilt": "excluded"}
         counts = {"failures": 1, "excluded": 1}
         views.check(states, "early plain wronged tapped misnamed withdrawn", left_out, counts)
+
+        plain = ("--id", takes["plain"].id, "--apply", "--why", "a clap")
+        for given, corrected_ms in ((("--camera", "top", "--ms", 40), 40), (("--undo",), None)):
+            decide("retime", *plain, *given)
+            states["plain"] = Seen(True, "success", "ann", corrected_ms=corrected_ms)
+            assert all(seen == states for seen in views.states().values())
+        decide("retime", *plain, "--camera", "top", "--ms", -7)
+        states["plain"] = Seen(True, "success", "ann", corrected_ms=-7)
 
         until = takes["early"].started_at + timedelta(seconds=1)
         decide("recall", "--since", "2026-03-01", "--until", until.isoformat())

@@ -116,3 +116,18 @@ def test_a_picture_that_a_leader_could_explain_is_not_corrected():
     assert may_be_leader and own.skew_ms == approx(-70, abs=6)
     shift = play([replace(take, may_be_leader=True) for take in takes_of([own] * 4)])
     assert not shift.made and "leader" in shift.fault(shift.takes[0]).message
+
+
+def test_any_shift_is_parted_into_runs_and_its_advice_settles():
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        count = int(rng.integers(1, 16))
+        true_ms = np.cumsum(rng.choice([0, 13, -13, 2, 80], count, p=[0.6, 0.1, 0.1, 0.15, 0.05]))
+        takes = measured([None if rng.random() < 0.2 else ms for ms in true_ms], seed, 1 + seed % 7)
+        reopened = np.cumsum(rng.random(count) < 0.1).tolist()
+        takes = [replace(take, opened_ns=n) for take, n in zip(takes, reopened, strict=True)]
+        check = Check((count + 1) * EVERY_S, rng.choice([0, true_ms[-1]]), 3) if seed % 2 else None
+        shift = play(takes, next_check=check, is_over=seed % 3 == 0, first=count)
+        assert [take for run in shift.runs for take in run.takes] == takes
+        assert not any(advice("top", run, shift.said) for run in shift.runs)
+        assert all(made.episodes >= 3 or made.source == "check" for made in shift.made)
