@@ -38,7 +38,7 @@ CROWD_SCALE, CROWD_POWER = 3.0, 0.8
 MIN_FOLLOWED_WEIGHT, MIN_FOLLOWED_SHARE = 1.0, 0.1  # An arm out of view wins a few tracks by luck.
 FOLLOWER_SHARE = 0.5  # Of the corners, where a leader arm is in view.
 MIN_LAG_MS = 20.0  # With less lag, a leader's corners cannot be told from the follower's.
-MISFIT_SHARE = 0.25  # Of the delay put down to learned slack, whose models no gear obeys exactly.
+MISFIT_SHARE = 0.3  # Of the delay put down to learned slack, whose models no gear obeys exactly.
 VELOCITY_STEP_MS = 20.0  # To each side: short against a movement, and long against encoder noise.
 NOVELTY_RIDGE = 1e-4  # Keeps a still joint's noise from explaining the others' velocity.
 

@@ -11,7 +11,7 @@ from rigd.timing.rig.slack.belief import ALL_KINDS, Kinds, belief_at, broad_scal
 from rigd.timing.rig.slack.problem import SHAPE, Problem
 from rigd.timing.rig.slack.samples import Sample, Survey, scenes_of, survey
 from rigd.timing.rig.slack.start import best_start, with_best_noise
-from rigd.timing.slack import Slack
+from rigd.timing.slack import FRICTION, Slack
 from rigd.timing.smoothing import Floats
 
 # More windows cost time, and soon tell no more than the models of slack can be trusted for.
@@ -20,6 +20,7 @@ WINDOWS_A_FOOTAGE = 20  # Or more, if there are few footages.
 STEPS = 3  # In each of three rounds.
 STEP_LENGTHS = (0.5, 1.0, 2.0, 3.0)  # The curvature is too high, as it takes each path for known.
 MAX_SHAPE_STEP = 0.5
+FRICTION_DOUBT = 1.6  # Friction rests on speeds, whose noise makes it seem surer than it is.
 
 
 def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | None:
@@ -42,7 +43,8 @@ def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | 
         vector[places] *= np.array(kinds)[:, None]
     vector = _refined(problem, vector, kinds)
     deviation_ms = belief_at(problem, vector).deviation_ms(vector)
-    return problem.slack(vector, 1.96 * deviation_ms)
+    doubt = FRICTION_DOUBT if kinds[FRICTION] else 1.0
+    return problem.slack(vector, 1.96 * doubt * deviation_ms)
 
 
 def _first_surveys(footages: Sequence[Footage]) -> list[Survey]:

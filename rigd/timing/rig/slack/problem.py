@@ -19,7 +19,8 @@ UNITS = np.array([[1e-3], [1e-3], [2e-4]])  # In which each kind's usual size is
 KINDS = len(UNITS)
 # Slopes are taken across these steps. Over a smaller one, play only follows the encoder's noise.
 SIZE_STEP, SHAPE_STEP, SKEW_STEP_MS = 0.5, 0.02, 2.5
-# The vector begins with the readout, and the logarithms of the shape over its defaults.
+USUAL_READOUT_MS = 15.0  # Between a global shutter's and a webcam's.
+# The vector begins with the readout less that, and the logarithms of the shape over its defaults.
 READOUT, SHAPE = 0, slice(1, 1 + len(Shape()))
 
 
@@ -57,7 +58,7 @@ class Problem:
         vector[self.skews] = skews_ms
         if slack:
             vector[READOUT], vector[SHAPE] = (
-                slack.readout_ms,
+                slack.readout_ms - USUAL_READOUT_MS,
                 np.log(np.divide(slack.shape, Shape())),
             )
             for stream in self.sizes.keys() & slack.arms.keys():
@@ -74,7 +75,7 @@ class Problem:
         return Slack(
             arms=arms,
             **_shape(vector)._asdict(),
-            readout_ms=round(vector[READOUT], 2),
+            readout_ms=round(_readout_ms(vector), 2),
             height_px=self.height_px,
             systematic_ms=round(systematic_ms, 2),
         )
@@ -131,9 +132,13 @@ class Problem:
         return joints, np.concatenate([*of_sizes, of_shape, of_skew])
 
 
+def _readout_ms(vector: Floats) -> float:
+    return USUAL_READOUT_MS + float(vector[READOUT])
+
+
 def _shape(vector: Floats) -> Shape:
     return Shape(*(np.exp(vector[SHAPE]) * Shape()).tolist())
 
 
 def _straightened(tracks: Tracks, vector: Floats, shift: Floats) -> Tracks:
-    return replace(tracks, xy=tracks.xy - vector[READOUT] * shift)
+    return replace(tracks, xy=tracks.xy - _readout_ms(vector) * shift)
