@@ -7,19 +7,20 @@ from typing import Self
 import numpy as np
 
 from rigd_calib import Array
-from rigd_calib.looks import OTHER_OPENING, SAME_POSE_RAD, Hand, Look, LookLearner
+from rigd_calib.looks import MIN_POINTS, OTHER_OPENING, SAME_POSE_RAD, Hand, Look, LookLearner
 from rigd_calib.outline import Edges, Match, Outline
 
 KNOCK_DEG = 1.1  # Between 0.5 and 2 by a like factor, which allows for a guessed focal length.
+IN_PLACE_DEG = 0.75
 FOCAL_WIDTHS = 0.75  # The guess.
 VISIBLE_PX = 0.8  # A turn that moves an outline less is beyond what it can tell.
-MOST_LOOKS = 24
-FOUND_SHARE = 0.6
+MOST_LOOKS = 48
+FOUND_SHARE, CLEAR_SHARE = 0.6, 0.85  # Ribbed fingers can match the first at a wrong place.
 MOST_STAYED = 0.25  # Of the points that moved. A held thing may slip, and the fingers then stay.
 AGREEMENT_DEG, AGREEMENT_SHARE = 0.4, 0.15
 MOVED_ON_RAD = 0.2  # Fingers would not stay bent alike over so much motion.
 LASTING_NS = 2_000_000_000
-SEARCH_EVERY_NS = 1_000_000_000
+SEARCH_EVERY_NS = 1_400_000_000
 MOST_SIGHTINGS = 30
 LOST_PICTURES = 60
 
@@ -77,7 +78,7 @@ class FingerWatch:
             return
         self.focal_px = focal_px or self.focal_px
         edges = Edges(grey)
-        fitting = sorted((k for k in self.looks if k.fits(hand)), key=lambda k: k.taken_ns)
+        fitting = sorted((k for k in self.looks if k.is_near(hand)), key=lambda k: k.taken_ns)
         found = []
         for is_general in (True, False):
             looks = [look for look in fitting if look.is_general == is_general]
@@ -114,11 +115,13 @@ class FingerWatch:
 
     def _find(self, time_ns: int, edges: Edges, hand: Hand, look: Look) -> bool:
         """Look for a look, and note where it is."""
-        match = self._match(time_ns, edges, look)
-        if match is None:
+        match, is_clear = self._match(time_ns, edges, look)
+        if match.share < FOUND_SHARE:
             return False
-        if _degrees(match.turn) < KNOCK_DEG or not self._would_show(look, match.turn):
-            if _degrees(match.turn) < KNOCK_DEG * 2 / 3:
+        # Where only one finger moves, half of their parting looks like a turn.
+        size_deg = _degrees(match.turn) - np.degrees(match.parted_px / self.focal_px)
+        if size_deg < KNOCK_DEG or not self._would_show(look, match.turn):
+            if is_clear and _degrees(match.turn) < IN_PLACE_DEG:
                 look.note(time_ns, hand)
                 self._steady = edges, hand
             return True
@@ -131,20 +134,23 @@ class FingerWatch:
             self._sightings = [*self._sightings[1 - MOST_SIGHTINGS :], sighting]
         return True
 
-    def _match(self, time_ns: int, edges: Edges, look: Look) -> Match | None:
+    def _match(self, time_ns: int, edges: Edges, look: Look) -> tuple[Match, bool]:
+        """The look's best match, and whether no better one is likely elsewhere."""
         guesses = [np.zeros(3), *(each.turn for each in self._sightings[-1:])]
         matches = [look.outline.match(edges, self.focal_px, guess) for guess in guesses]
+        is_clear = max(match.share for match in matches) >= CLEAR_SHARE
         is_due = self._searched_ns is None or abs(time_ns - self._searched_ns) >= SEARCH_EVERY_NS
-        if is_due and max(match.share for match in matches) < FOUND_SHARE:
+        if is_due and not is_clear:
             self._searched_ns, guess = time_ns, look.outline.search(edges, self.focal_px)
             matches.append(look.outline.match(edges, self.focal_px, guess))
-        best = max(matches, key=lambda match: match.share)
-        return best if best.share >= FOUND_SHARE else None
+        return max(matches, key=lambda match: match.share), is_clear or is_due
 
     def _has_world_turned(self, edges: Edges, hand: Hand, turn: Array) -> bool:
         if self._steady is None or hand.distance_rad(self._steady[1]) > SAME_POSE_RAD:
             return False
-        match = Outline.of(self._steady[0]).match(edges, self.focal_px, turn)
+        if len(scene := Outline.of(self._steady[0])) < MIN_POINTS:
+            return False
+        match = scene.match(edges, self.focal_px, turn)
         return match.share >= FOUND_SHARE and _agree(match.turn, turn)
 
     def _count_lost(self, fitting: list[Look], found: list[Look]) -> None:

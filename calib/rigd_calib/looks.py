@@ -17,7 +17,8 @@ from rigd_calib.outline import Edges, Outline
 
 # Openings are shares of the gripper's travel.
 SAME_OPENING, OTHER_OPENING = 0.005, 0.05
-EMPTY_BELOW, EMPTY_ABOVE = 0.03, 0.9
+NEAR_OPENING = 0.02  # Two fingers with a gap between them are still found this far off.
+EMPTY_BELOW, EMPTY_ABOVE = 0.03, 0.75
 SAME_POSE_RAD = 0.005
 OTHER_POSE_RAD = 0.06  # Moves the world's edges well off their places.
 VOTES, MOST_MISSES = 6, 1  # An edge is the fingers' if it is in nearly all of so many pictures.
@@ -60,6 +61,12 @@ class Look:
         if self.opening is None or hand.opening is None:
             return self.is_general
         return abs(hand.opening - self.opening) <= SAME_OPENING
+
+    def is_near(self, hand: Hand) -> bool:
+        """Whether it can be found at that opening."""
+        if self.opening is None or hand.opening is None or not self.outline.parting.any():
+            return self.fits(hand)
+        return abs(hand.opening - self.opening) <= NEAR_OPENING
 
     def note(self, time_ns: int, hand: Hand) -> None:
         """Note that it was in place."""

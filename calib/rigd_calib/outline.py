@@ -21,6 +21,7 @@ LEAST_SLOPE = 2.5  # In grey levels a pixel. An edge is found again down to half
 MOST_SLANT = 0.3  # The tangent of the angle by which an edge may differ from the outline's.
 ON_EDGE_PX = 0.7
 REACHES_PX = (4, 2, 2)  # How far to each side of a point its edge is looked for, step by step.
+LEAST_GAP_PX = 12
 SEARCH_SHRINK = 2
 SEARCH_ROLLS_DEG = (0, -2.5, 2.5, -6, 6)
 SEARCH_PX = 64
@@ -67,6 +68,7 @@ class Match:
 
     turn: Array  # The camera's, since the outline was taken, as a rotation vector.
     found: Array  # For each point, whether its edge is there.
+    parted_px: float  # How far its two parts have each moved apart, if it has two.
     share: float  # That is found, of the points that are still in the picture.
 
 
@@ -99,6 +101,17 @@ class Outline:
     def only(self, keep: Array) -> Self:
         return type(self)(self.xy[keep], self.normals[keep])
 
+    @cached_property
+    def parting(self) -> Array:
+        """If it is in two parts, as open fingers are, each point's direction away from the other."""
+        spread = self.xy - self.xy.mean(axis=0)
+        axis = np.linalg.eigh(spread.T @ spread)[1][:, -1]
+        along, quarter = spread @ axis, len(self) // 4
+        middle = np.sort(along)[quarter:-quarter]
+        widest = np.diff(middle).argmax()
+        is_parted = middle[widest + 1] - middle[widest] > LEAST_GAP_PX
+        return np.asarray(np.where(along > middle[widest], 1, -1)[:, None] * axis * is_parted)
+
     def in_place(self, edges: Edges) -> Array:
         """For each point, whether its edge is where it was."""
         return np.asarray(np.abs(edges.offsets_px(self.xy, self.normals, 1)) < ON_EDGE_PX)
@@ -113,15 +126,16 @@ class Outline:
         spread = self.xy - self.xy.mean(axis=0)
         x, y = spread.T / np.sqrt((spread**2).sum(axis=1).mean())
         stretches = np.array([[x, 0 * x], [0 * y, y], [y, x]]).transpose(2, 1, 0)
+        stretches = np.dstack([stretches, self.parting])
         flows = np.dstack([turn_flows(self.xy, edges.size, focal_px), stretches])
         slopes = np.einsum("pa,pak->pk", self.normals, flows)
-        costs = np.repeat([TURN_COST_PER_DEG * np.degrees(1) ** 2, STRETCH_COST_PER_PX], 3)
-        fit = np.append(guess, np.zeros(3))
+        costs = np.repeat([TURN_COST_PER_DEG * np.degrees(1) ** 2, STRETCH_COST_PER_PX], [3, 4])
+        fit = np.append(guess, np.zeros(4))
         for reach_px in REACHES_PX:
             xy = _turned(self.xy, fit[:3], edges.size, focal_px) + stretches @ fit[3:]
             offsets_px = edges.offsets_px(xy, self.normals, reach_px)
             seen, left_px = np.isfinite(offsets_px), np.nan_to_num(offsets_px)
-            step = np.zeros(6)
+            step = np.zeros(len(fit))
             for width_px in (reach_px / 2, ON_EDGE_PX / 2):
                 weighted = slopes.T * (seen / (1 + ((left_px - slopes @ step) / width_px) ** 2))
                 normal = weighted @ slopes + np.diag(costs)
@@ -131,7 +145,8 @@ class Outline:
                 break
         found = seen & (np.abs(left_px - slopes @ step) < ON_EDGE_PX)
         inside = ((xy > RIM_PX / 2) & (xy < edges.size - RIM_PX / 2)).all(axis=1)
-        return Match(fit[:3], found, (found & inside).sum() / max(inside.sum(), len(self) / 2))
+        share = (found & inside).sum() / max(inside.sum(), len(self) / 2)
+        return Match(fit[:3], found, abs(fit[-1]), share)
 
     def search(self, edges: Edges, focal_px: float) -> Array:
         """Guess a turn that is too large to follow. It costs several times what `match` does."""

@@ -15,9 +15,10 @@ HARMLESS_DEG, KNOCK_DEG = 0.5, 1.25
 # In standard errors: by how much a turn must exceed a harmless one, or after a jolt of its own size
 # and direction, by how much it must exceed none. The last overrules fingers that stayed in place.
 SIGMAS, JOLT_SIGMAS, OVERRULING_SIGMAS = 5.0, 4.0, 8.0
-JOLT_SHARES = (0.6, 1.6)  # Of a jolt, that must have lasted.
+JOLT_SHARE = 0.6  # Of a jolt, that must have lasted.
 JOLT_SCORE = 11.0  # What has lasted is at most so many variances from the jolt.
 JOLT_MISFIT = 0.5  # Of a knock that was found otherwise, by which its jolt may differ.
+EARLY_JOLT_NS = 3_000_000_000  # Fingers can seem in place by chance for a moment after a knock.
 MOST_JOLTS = 40
 SPAN_ERROR_DEG = 0.3  # What play and sag leave in a span, however many corners it has.
 ALIKE_SPANS = 40  # Spans share the model's errors, so no number of them is worth more than these.
@@ -160,7 +161,7 @@ def _lasting(jolts: list[Jolt], steps: Floats, covariances: Floats) -> Knock | N
     turns, weights = np.degrees([j.turn for j in jolts]).reshape(-1, 3), np.linalg.inv(covariances)
     whole, missed = _squares(turns, weights), _squares(steps - turns, weights)
     shares = (turns[:, None] @ weights @ steps[..., None])[:, 0, 0] / whole
-    lasts = (shares > JOLT_SHARES[0]) & (shares < JOLT_SHARES[1]) & (missed < JOLT_SCORE)
+    lasts = (shares > JOLT_SHARE) & (missed < JOLT_SCORE)
     lasts &= shares * np.sqrt(whole) >= JOLT_SIGMAS
     lasts &= shares * np.linalg.norm(turns, axis=1) >= KNOCK_DEG
     if not lasts.any():
@@ -188,7 +189,7 @@ def knock_of(fingers: FingerWatch | None, turns: TurnWatch) -> Knock | None:
     misfits = {
         jolt.start_ns: np.linalg.norm(jolt.turn - knock.turn) / np.linalg.norm(knock.turn)
         for jolt in turns.jolts
-        if knock.since_ns <= jolt.start_ns <= knock.by_ns
+        if knock.since_ns - EARLY_JOLT_NS <= jolt.start_ns <= knock.by_ns
     }
     at_ns = min(misfits, key=misfits.__getitem__, default=None)
     return replace(knock, since_ns=at_ns) if at_ns and misfits[at_ns] < JOLT_MISFIT else knock
