@@ -7,6 +7,7 @@ and each rig's minutes of work with no knock.
 import sys
 import time
 from collections import Counter
+from itertools import tee
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from tests.timing.rigs import GEARS, checked_rig, rig_settings
 
 SECOND_NS = 10**9
 KNOCK_DEG, HARMLESS_DEG = 2, 0.49
-KNOCK_AT_S, PATIENCE_S = 40.2, 90
+KNOCK_AT_S, PATIENCE_S = 40.2, 90  # There is at least so much work after a knock.
 FOCAL_PX = 240
 
 
@@ -53,7 +54,7 @@ def by_model(seed, minutes):
 
 
 def by_fingers(seed, minutes):
-    rng, seconds = np.random.default_rng(seed), 60 * minutes
+    rng, seconds = np.random.default_rng(seed), max(60 * minutes, KNOCK_AT_S + PATIENCE_S)
     arm = {"cable": True, "fixed_finger": seed % 2 == 1, "contact": seed % 4 > 1}
 
     def event(kind, at_s, **more):
@@ -68,18 +69,19 @@ def by_fingers(seed, minutes):
         event("cover", rng.uniform(0, seconds), duration_s=5),
         event("freeze", rng.uniform(0, seconds), duration_s=5),
     ]
-    joints, pictures = rendered_fingers(seed, seconds, faults, **arm)
-    quiet = KnockWatch("arm"), joints, (), pictures
-    joints, pictures = rendered_fingers(seed, KNOCK_AT_S + PATIENCE_S, faults[:1], **arm)
-    pictures, at_ns = list(pictures), KNOCK_AT_S * SECOND_NS
+    work = rendered_fingers(seed, seconds, faults, **arm)
+    joints, at_ns = work.joints(), KNOCK_AT_S * SECOND_NS
+    quiet = KnockWatch("arm"), joints, (), work.pictures("wrist")
 
-    def turned(turn_deg):
+    def pictures(*more):
+        return rendered_fingers(seed, seconds, [faults[0], *more], **arm).pictures("wrist")
+
+    def turned(pictures, turn_deg):
         for time_ns, grey in pictures:
             yield time_ns, turned_picture(grey, turn_deg, FOCAL_PX) if time_ns > at_ns else grey
 
-    knocked = [turned(KNOCK_DEG * axis) for axis in axes(rng)[:3]]
-    nudge = event("nudge", KNOCK_AT_S, amount=1, degrees=KNOCK_DEG)
-    knocked.append(rendered_fingers(seed, KNOCK_AT_S + PATIENCE_S, [faults[0], nudge], **arm)[1])
+    knocked = [*map(turned, tee(pictures(), 3), KNOCK_DEG * np.array(axes(rng)))]
+    knocked.append(pictures(event("nudge", KNOCK_AT_S, amount=1, degrees=KNOCK_DEG)))
     return quiet, [(KnockWatch("arm"), joints, (), each) for each in knocked]
 
 
@@ -102,7 +104,7 @@ def main(witness="model", first_seed=1000, rigs=10, minutes=10):
         for played in knocked:
             found_ns, knock = first_knock(*played)
             counts["knocks"] += 1
-            if knock and found_ns < (KNOCK_AT_S + PATIENCE_S) * SECOND_NS:
+            if knock:
                 delays_s.append(found_ns / SECOND_NS - KNOCK_AT_S)
                 early_s.append(KNOCK_AT_S - knock.since_ns / SECOND_NS)
                 found.append(

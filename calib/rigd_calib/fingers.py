@@ -18,14 +18,17 @@ MOST_LOOKS = 48
 FOUND_SHARE, CLEAR_SHARE = 0.6, 0.85  # Ribbed fingers can match the first at a wrong place.
 MOST_STAYED = 0.25  # Of the points that moved. A held thing may slip, and the fingers then stay.
 AGREEMENT_DEG, AGREEMENT_SHARE = 0.4, 0.15
+SETTLED_SHARE = 0.6  # Of the sightings, that must agree. A loose camera swings.
 MOVED_ON_RAD = 0.2  # Fingers would not stay bent alike over so much motion.
 LASTING_NS = 2_000_000_000
+# A real mount can give by over a degree as the arm moves, and spring back.
+WOBBLE_DEG, WOBBLE_NS = 1.7, 8_000_000_000
 SEARCH_EVERY_NS = 1_400_000_000
-MOST_SIGHTINGS = 30
+MOST_SIGHTINGS = 80
 LOST_PICTURES = 60
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Sighting:
     """A look that was found out of place."""
 
@@ -174,7 +177,9 @@ class FingerWatch:
         if len(alike) > 1 and not _may_be_held(alike):
             turn = np.median([each.turn for each in alike], axis=0)
             began_ns = max(since_ns[each.time_ns] for each in alike)
-            self.knock = Knock(turn, began_ns, alike[0].time_ns, _is_sure(alike))
+            since = self._sightings[self._sightings.index(alike[0]) :]
+            is_settled = len(alike) >= SETTLED_SHARE * len(since)
+            self.knock = Knock(turn, began_ns, alike[0].time_ns, is_settled and _is_sure(alike))
 
 
 def _may_be_held(alike: list[_Sighting]) -> bool:
@@ -188,7 +193,8 @@ def _is_sure(alike: list[_Sighting]) -> bool:
     """Whether it has lasted, and is not the fingers bending where they press."""
     first, last = alike[0], alike[-1]
     has_moved_on = max(last.hand.distance_rad(each.hand) for each in alike) > MOVED_ON_RAD
-    has_lasted = last.time_ns - first.time_ns >= LASTING_NS
+    needed_ns = LASTING_NS if _degrees(last.turn) >= WOBBLE_DEG else WOBBLE_NS
+    has_lasted = last.time_ns - first.time_ns >= needed_ns
     return has_lasted and (has_moved_on or (first.with_the_world and last.with_the_world))
 
 

@@ -26,7 +26,7 @@ SEARCH_SHRINK = 2
 SEARCH_ROLLS_DEG = (0, -2.5, 2.5, -6, 6)
 SEARCH_PX = 64
 # A fit pays for a turn, and for a stretch, as much as for this many points that are a pixel off.
-TURN_COST_PER_DEG, STRETCH_COST_PER_PX = 0.3, 1.0
+TURN_COST_PER_DEG, STRETCH_COST_PER_PX = 0.1, 2.0
 
 
 class Edges:

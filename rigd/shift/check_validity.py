@@ -172,7 +172,7 @@ class CheckValidity:
         if view.reason == "plain" and not is_fixed:
             return (
                 f"Camera {camera} is not watched for knocks, since it has no model and sees no "
-                "fingers. Give its arm a `model`, or aim it so that the fingers show."
+                "fingers that stay put. Give its arm a `model`, or mount it firmly where they show."
             )
         return None
 

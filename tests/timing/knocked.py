@@ -65,8 +65,7 @@ def turned_picture(grey, turn_deg, focal_px):
 
 
 def rendered_fingers(seed, seconds, events=(), **arm):
-    """A worn arm's joints, and only those pictures that the monitor is sent."""
+    """A worn arm, with only those pictures that the monitor is sent."""
     camera = SimCamera(arm="arm", width=320, height=240, fps=1e9 / FINGERS_PERIOD_NS)
     devices = {"wrist": camera, "arm": SimArm(rate_hz=25, **WORN | arm)}
-    rendered = Rendered(devices, events, seed=seed, seconds=seconds)
-    return rendered.joints(), rendered.pictures("wrist")
+    return Rendered(devices, events, seed=seed, seconds=seconds)
