@@ -14,6 +14,7 @@ KNOCK_DEG = 1.1  # Between 0.5 and 2 by a like factor, which allows for a guesse
 IN_PLACE_DEG = 0.75
 FOCAL_WIDTHS = 0.75  # The guess.
 VISIBLE_PX = 0.8  # A turn that moves an outline less is beyond what it can tell.
+SMALLEST_PX = 16
 MOST_LOOKS = 48
 FOUND_SHARE, CLEAR_SHARE = 0.6, 0.85  # Ribbed fingers can match the first at a wrong place.
 MOST_STAYED = 0.25  # Of the points that moved. A held thing may slip, and the fingers then stay.
@@ -77,12 +78,12 @@ class FingerWatch:
 
     def feed(self, time_ns: int, grey: Array, hand: Hand, focal_px: float | None = None) -> None:
         """Judge the next 8-bit grey picture. Give the focal length where it is known."""
-        if self.knock and self.knock.is_sure:
+        if (self.knock and self.knock.is_sure) or self.size.min() < SMALLEST_PX:
             return
         self.focal_px = focal_px or self.focal_px
         edges = Edges(grey)
         fitting = sorted((k for k in self.looks if k.is_near(hand)), key=lambda k: k.taken_ns)
-        found = []
+        found: list[Look] = []
         for is_general in (True, False):
             looks = [look for look in fitting if look.is_general == is_general]
             # The oldest can vouch for the longest time, and the last seen is the likeliest.

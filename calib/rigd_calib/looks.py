@@ -35,6 +35,8 @@ class Hand:
     opening: float | None  # None while the gripper moves.
 
     def distance_rad(self, other: "Hand") -> float:
+        if len(self.joints_rad) != len(other.joints_rad):
+            return np.inf
         return float(np.abs(self.joints_rad - other.joints_rad).max())
 
 

@@ -57,9 +57,8 @@ class Edges:
         """A shrunk map of the edges' doubled angles, with a rim of SEARCH_PX."""
         weight = 1 / (self.x**2 + self.y**2 + LEAST_SLOPE**2)
         doubled = cv2.merge([(self.x**2 - self.y**2) * weight, 2 * self.x * self.y * weight])
-        return cv2.copyMakeBorder(
-            cv2.pyrDown(doubled), *[SEARCH_PX // SEARCH_SHRINK] * 4, cv2.BORDER_CONSTANT
-        )
+        rim = SEARCH_PX // SEARCH_SHRINK
+        return np.pad(cv2.pyrDown(doubled), ((rim, rim), (rim, rim), (0, 0)))
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ class Outline:
 
     @cached_property
     def parting(self) -> Array:
-        """If it is in two parts, as open fingers are, each point's direction away from the other."""
+        """If it is in two parts, as open fingers are, each point's way out from the gap."""
         spread = self.xy - self.xy.mean(axis=0)
         axis = np.linalg.eigh(spread.T @ spread)[1][:, -1]
         along, quarter = spread @ axis, len(self) // 4
@@ -179,4 +178,5 @@ def _turned(xy: Array, turn: Array, size: Array, focal_px: float) -> Array:
 def turn_flows(xy: Array, size: Array, focal_px: float) -> Array:
     """How points move under a small turn, as [point, axis of the picture, axis of the turn]."""
     x, y = ((xy - size / 2) / focal_px).T
-    return focal_px * np.array([[x * y, -1 - x * x, y], [1 + y * y, -x * y, -x]]).transpose(2, 0, 1)
+    flows = np.array([[x * y, -1 - x * x, y], [1 + y * y, -x * y, -x]])
+    return np.asarray(focal_px * flows.transpose(2, 0, 1))

@@ -53,6 +53,7 @@ class _FixedCamera:
 
     def __init__(self) -> None:
         self._known: list[Array] = []  # That first one, and the latest.
+        self._earlier: list[Array] = []  # The last of another scene, which may come back.
         self._steady_lead = 0  # How many more halves had a still than had none.
 
     def add(self, placement: Placement) -> str | None:
@@ -67,11 +68,13 @@ class _FixedCamera:
         return None
 
     def _compare(self, still: Array) -> float:
-        for known in self._known:
+        for known in self._known + self._earlier:
             if (shift_px := still_shift_px(known, still)) is not None:
                 self._known = [still] if shift_px >= MOVED_PX else [known, still]
+                if shift_px >= MOVED_PX:
+                    self._earlier = []
                 return shift_px
-        self._known = [*self._known[-1:], still]  # A scene may be hidden for a while.
+        self._earlier, self._known = self._known[-1:], [still]
         return 0
 
 
@@ -122,7 +125,7 @@ class _WristCamera:
             if self._fingers is None or not self._fingers.takes(grey):
                 self._fingers = FingerWatch.of(grey)
             if start_ns + time_ns >= since_ns:
-                focal_px = wrist.model and wrist.model.lens.focal_px
+                focal_px = wrist.model.lens.focal_px if wrist.model else None
                 self._fingers.feed(start_ns + time_ns, grey, hand, focal_px)
 
 

@@ -137,4 +137,4 @@ class WristWatchers:
             learned, reference = orders.learned.get(name), orders.references.get(name)
             if reference is not None and reference == orders.new_reference:
                 watcher.watch.forget_unseen(now_ns)
-            watcher.update(reference, learned and learned.model, now_ns)
+            watcher.update(reference, learned.model if learned else None, now_ns)

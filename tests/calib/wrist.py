@@ -35,7 +35,7 @@ def wrist_picture(pose, opening=1.0, turn_deg=(0, 0, 0), bent_px=0, held_px=None
             _fill(grey, [(x, y), (x + 14, y), (x + 14, 150), (x, 150)], 250 * (stripe % 2))
     spin = cv2.getRotationMatrix2D((160, 120), spun_deg, 1)
     for side in (-1, 1):
-        corners = (FINGER + (8 + 60 * opening, -bent_px)) * (side, 1) + (160, 0)
+        corners = np.add(FINGER, (8 + 60 * opening, -bent_px)) * (side, 1) + (160, 0)
         _fill(grey, corners @ spin[:, :2].T + spin[:, 2], 30)
     return turned_picture(grey, np.array(turn_deg, float), FOCAL_PX)
 
@@ -54,7 +54,9 @@ class Wrist:
 
     def streams(self, seconds, **how):
         """The same as joints' rows and pictures."""
-        time_ns = np.arange(self.time_ns, self.time_ns + round(seconds * 1e9) + PERIOD_NS, 20_000_000)
-        rows = np.zeros((len(time_ns), 3)) + (0, 0, 1)
+        time_ns = np.arange(
+            self.time_ns, self.time_ns + round(seconds * 1e9) + PERIOD_NS, 20_000_000
+        )
+        rows = np.tile([0.0, 0, 1], (len(time_ns), 1))
         rows[:, 0] = 0.1 * time_ns / PERIOD_NS
         return [(STREAM, time_ns, rows)], (each[:2] for each in self.moments(seconds, **how))

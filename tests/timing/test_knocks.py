@@ -91,6 +91,8 @@ def test_a_check_tells_a_turn_from_the_last_shifts_model(tmp_path, take, turn_de
 
 def test_a_camera_with_no_model_and_no_fingers_is_known_to_be_unwatched():
     watch, (joints, _) = KnockWatch("arm"), Wrist().streams(60)
-    blank = ((time_ns, np.full((24, 32), 99, np.uint8)) for time_ns in range(0, 6 * 10**10, 5 * 10**8))
+    blank = (
+        (time_ns, np.full((24, 32), 99, np.uint8)) for time_ns in range(0, 6 * 10**10, 5 * 10**8)
+    )
     blind = [watch.is_blind for _ in play(watch, joints, (), blank)]
     assert not blind[40] and blind[-1]

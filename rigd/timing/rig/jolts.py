@@ -61,7 +61,7 @@ def _turn(flows: Floats, jumps: Floats) -> Floats | None:
     allowed_px, weights = MOST_MISFIT * upper_median(np.hypot(*jumps.T)), np.ones((len(jumps), 1))
     for _ in range(3):
         terms = (flows * weights[..., None]).reshape(-1, 3)
-        turn: Floats = np.linalg.lstsq(terms, (jumps * weights).ravel())[0]
+        turn = np.asarray(np.linalg.lstsq(terms, (jumps * weights).ravel())[0], float)
         missed_px = np.hypot(*(jumps - flows @ turn).T)
         weights = 1 / (1 + (missed_px[:, None] / allowed_px) ** 2)
     is_large = np.degrees(np.linalg.norm(turn)) >= KNOCK_DEG

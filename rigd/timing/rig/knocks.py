@@ -24,6 +24,8 @@ KEPT_ROWS_NS = 6_000_000_000
 WAITING_PICTURES = 8
 BLIND_POSES = 100  # Fingers that are in view have long been learned after so many poses.
 SURE_SPANS = 10
+# To save time, most spans are skipped, unless there has been a jolt, a break or a hint of a turn.
+SKIPPED_SPANS, EAGER_SPANS, HINT_SIGMAS = 3, 20, 2.0
 RECENT_NS = 90_000_000_000  # As long as a check takes.
 SPAN_NS, AROUND_NS = round(PIECE_S * 1e9), round(AROUND_S * 1e9)
 PICTURE_WAIT_NS = 150_000_000  # For the joints from just after it.
@@ -66,6 +68,7 @@ class KnockWatch:
         self._frames: list[tuple[int, Points]] = []
         self._pictures: deque[tuple[int, Grey]] = deque(maxlen=WAITING_PICTURES)
         self._skew_ms = 0.0
+        self._eager_spans = self._skipped_spans = 0
         self._poses = 0
         self._last_pose: Hand | None = None
 
@@ -101,20 +104,18 @@ class KnockWatch:
     def use(self, model: CameraModel | None, time_ns: int) -> None:
         """Judge by this model, which describes the camera as it is at that time."""
         self.model = model if carrying_arm(model) == self._arm else None
-        self.turns = TurnWatch(self.model and self.model.arms[self._arm].error_deg, time_ns)
-        self._frames, self._skew_ms = [], 0.0
+        self.turns = TurnWatch(
+            self.model.arms[self._arm].error_deg if self.model else None, time_ns
+        )
+        self._skew_ms = 0.0
+        self.cut()
 
     def add_rows(
         self, stream: JointStream | SignalStream, time_ns: ArrayLike, rows: ArrayLike
     ) -> None:
         """Add rows of any stream. Only the state of the camera's own arm is kept."""
         if (stream.arm, stream.role) == (self._arm, "state"):
-            if (
-                stream.name not in self._rows
-                or self._rows[stream.name].stream.names != stream.names
-            ):
-                if stream.name in self._rows:  # Its joints may be others now.
-                    self.fingers = self._last_pose = None
+            if stream.name not in self._rows or self._rows[stream.name].stream != stream:
                 self._rows[stream.name] = _Rows(stream)
             self._rows[stream.name].add(time_ns, rows)
 
@@ -132,7 +133,7 @@ class KnockWatch:
 
     def cut(self) -> None:
         """Mark a break: the next frame does not continue the last."""
-        self._frames = []
+        self._frames, self._eager_spans = [], EAGER_SPANS
 
     def solve(self) -> Knock | None:
         """Weigh whatever has its joints by now."""
@@ -150,7 +151,8 @@ class KnockWatch:
             if self.fingers is None or not self.fingers.takes(grey):
                 self.fingers = FingerWatch.of(grey)
             if hand := hand_at(*rows.motion(time_ns - AROUND_NS), time_ns):
-                self.fingers.feed(time_ns, grey, hand, self.model and self.model.lens.focal_px)
+                focal_px = self.model.lens.focal_px if self.model else None
+                self.fingers.feed(time_ns, grey, hand, focal_px)
                 has_news = True
                 if self._last_pose is None or hand.distance_rad(self._last_pose) > OTHER_POSE_RAD:
                     self._poses, self._last_pose = self._poses + 1, hand
@@ -164,17 +166,23 @@ class KnockWatch:
         del self._frames[: len(frames)]
         self._find_jolts(frames + self._frames[:OVERLAP_FRAMES])
         rows = self._rows.get(self.model.arms[self._arm].model.stream) if self.model else None
-        if self.model and rows and rows.latest_ns:
+        if self.model and rows and rows.latest_ns and self._is_span_due():
             motion = rows.motion(start_ns - 2 * AROUND_NS)
             footage = Footage(frames, [motion], self.model.lens.size, near_ms=self._skew_ms)
             for span in span_turns(footage, self.model):
                 self.turns.add(span)
+                self._eager_spans -= 1
                 self._skew_ms = (self._skew_ms + span.skew_ms) / 2
         return True
 
+    def _is_span_due(self) -> bool:
+        is_eager = self._eager_spans > 0 or self.turns.sigmas > HINT_SIGMAS
+        is_due = is_eager or self._skipped_spans >= SKIPPED_SPANS
+        self._skipped_spans = 0 if is_due else self._skipped_spans + 1
+        return is_due
+
     def _find_jolts(self, frames: list[tuple[int, Points]]) -> None:
-        if self.model:
-            lens = self.model.lens
-            self.turns.jolts += find_jolts(frames, np.array(lens.size), lens.focal_px)
-        elif self.fingers:
-            self.turns.jolts += find_jolts(frames, self.fingers.size, self.fingers.focal_px)
+        optics = self.model.lens if self.model else self.fingers
+        if optics and (jolts := find_jolts(frames, np.array(optics.size), optics.focal_px)):
+            self.turns.jolts += jolts
+            self._eager_spans = EAGER_SPANS

@@ -75,7 +75,7 @@ def _residuals(model: CameraModel, bodies: Bodies, pieces: Pieces) -> Callable[[
 
     def residuals(unknowns: Floats) -> Floats:
         poses = bodies.camera_from_body - np.outer(unknowns[3:6], (0, 0, 0, 1))
-        poses = cv2.Rodrigues(-unknowns[:3])[0] @ poses
+        poses = np.asarray(cv2.Rodrigues(-unknowns[:3])[0], float) @ poses
         moved = replace(bodies, camera_from_body=poses)
         found = fit_points(model, moved, pieces, on, unknowns[-1], priors)
         return found.residuals_px.reshape(len(pieces), -1)

@@ -131,9 +131,9 @@ class TurnWatch:
     def _in_degrees(self) -> tuple[Floats, Floats]:
         """The spans' turns, and their inverse covariances, scaled by how neighbours disagree."""
         turns, covariances = _stacked(self._spans)
-        scores = _squares(np.diff(turns, axis=0), np.linalg.inv(covariances[1:] + covariances[:-1]))
+        scores = _squares(np.diff(turns, axis=0), _inverse(covariances[1:] + covariances[:-1]))
         dispersion = np.median([*scores / USUAL_SCORE, *[1] * DISPERSION_PRIOR_SPANS])
-        return turns, np.linalg.inv(covariances) / max(dispersion, LEAST_DISPERSION)
+        return turns, _inverse(covariances) / max(dispersion, LEAST_DISPERSION)
 
     def _placed(self, turns: Floats, weights: Floats, before: Floats, after: Floats) -> Knock:
         """The knock, with the first and last moments at which it may have come."""
@@ -158,7 +158,7 @@ def _excess_sigmas(steps: Floats, covariances: Floats) -> Floats:
 
 def _lasting(jolts: list[Jolt], steps: Floats, covariances: Floats) -> Knock | None:
     """The jolt that the spans after it bear out best, if any."""
-    turns, weights = np.degrees([j.turn for j in jolts]).reshape(-1, 3), np.linalg.inv(covariances)
+    turns, weights = np.degrees([j.turn for j in jolts]).reshape(-1, 3), _inverse(covariances)
     whole, missed = _squares(turns, weights), _squares(steps - turns, weights)
     shares = (turns[:, None] @ weights @ steps[..., None])[:, 0, 0] / whole
     lasts = (shares > JOLT_SHARE) & (missed < JOLT_SCORE)
@@ -174,14 +174,14 @@ def pooled_turn(spans: Sequence[SpanTurn]) -> Floats | None:
     """The turn that spans show together, if it is clearly more than a harmless one."""
     turns, covariances = _stacked(spans)
     everything, vague = np.ones((1, len(spans)), bool), np.eye(3, 4) / UNKNOWN_DEG**2
-    (turn,), (covariance,) = _pool(turns, np.linalg.inv(covariances), everything, vague)
-    is_clear = _squares(turn, np.linalg.inv(covariance)) > JOLT_SIGMAS**2
+    (turn,), (covariance,) = _pool(turns, _inverse(covariances), everything, vague)
+    is_clear = _squares(turn, _inverse(covariance)) > JOLT_SIGMAS**2
     return np.radians(turn) if is_clear and np.linalg.norm(turn) >= KNOCK_DEG else None
 
 
 def knock_of(fingers: FingerWatch | None, turns: TurnWatch) -> Knock | None:
     """What both witnesses say together, at the instant of its jolt if there was one."""
-    knock = fingers and fingers.knock
+    knock = fingers.knock if fingers else None
     if turns.knock and not (knock and knock.is_sure):
         knock = _despite(fingers, turns.knock, turns.sigmas) or knock
     if knock is None:
@@ -215,7 +215,7 @@ def _pool(turns: Floats, weights: Floats, members: Floats, known: Floats) -> tup
     trust = members * 1.0
     for _ in range(4):
         total = np.tensordot(trust, equations, 1) + known
-        covariance = np.linalg.inv(total[..., :3])
+        covariance = _inverse(total[..., :3])
         mean = (covariance @ total[..., 3:])[..., 0]
         trust = members * _trust(_squares(turns - mean[:, None], weights))
     return mean, covariance
@@ -227,3 +227,7 @@ def _trust(scores: Floats) -> Floats:
 
 def _squares(vectors: Floats, matrices: Floats) -> Floats:
     return np.asarray((vectors[..., None, :] @ matrices @ vectors[..., None])[..., 0, 0])
+
+
+def _inverse(matrices: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(matrices), float)
