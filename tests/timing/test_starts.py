@@ -73,6 +73,14 @@ def test_the_skew_may_be_large_and_unknown():
     assert_near(starts(take, near_ms=None)[0], take.camera)
 
 
+def test_each_footage_has_a_skew_of_its_own():
+    take = worn_take()
+    other = simulate(Case(seed=1, rig_seed=0, seconds=3, **WORN)).footage
+    frames = [(time_ns + 4 * 10**9, points) for time_ns, points in take.frames]
+    footages = [replace(other, near_ms=0), replace(take.footage, frames=frames, near_ms=4000)]
+    assert_near(next(find_starts(footages, take.arms, None)), take.camera)
+
+
 def test_joints_may_have_any_zero_and_direction():
     take = worn_take(1, is_zeroed=False)
     # Several sets of zeros describe the same arm, so compare where they put its wrist.

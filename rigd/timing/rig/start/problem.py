@@ -35,14 +35,14 @@ class Problem:
 
     @cached_property
     def reach_m(self) -> float:
-        return max(np.linalg.norm(self._spans_m, axis=1).sum(), 0) or USUAL_REACH_M
+        return float(np.linalg.norm(self._spans_m, axis=1).sum()) or USUAL_REACH_M
 
     @cached_property
     def errors(self) -> Floats:
         """How far each of a guess's numbers may be from zero. One that is known has none."""
         joints = 0 if self.arm.is_zeroed else len(self.arm.readings)
         zeros = np.full(joints, ZERO_ERROR_RAD)
-        # The first zero only turns a fixed camera, and the last one a wrist camera's mount.
+        # The first zero only turns the whole arm, and the last that shows only turns its link.
         zeros[:1] = 0
         zeros[joints - 1 if self.carrier is None else self.carrier :] = 0
         shift_m = 10 if self.carrier is None else HAND * self.reach_m

@@ -26,8 +26,8 @@ class Sample:
     """Pieces in a random order, so that any first few stand for all. The middle frame is first."""
 
     time_s: Floats  # [piece, frame], less the skew where that is roughly known.
-    xy: Floats  # [piece, frame, axis], without a known lens's distortion.
     is_timed: bool  # Whether it is.
+    xy: Floats  # [piece, frame, axis], without a known lens's distortion.
     paths: dict[str, JointPath]  # Each arm's readings, with one footage after another.
 
     def __len__(self) -> int:
@@ -55,22 +55,22 @@ def draw_sample(
         return None
     timed = [footage for footage in footages if footage.near_ms is not None]
     footages = timed or footages
-    time_s, xy, grids_s, start_s = [], [], [], HELD_S
+    time_s, xy, grids_s, start_s = [], [], [], 0.0
     for footage in footages:
         time_ns, points = zip(*footage.frames, strict=True)
         frames_s = (np.array(time_ns) - time_ns[0]) / 1e9 - (footage.near_ms or 0) / 1e3
         pieces = cut_pieces(frames_s, points, inter_coded=False)
         frames = np.rint(SHARES * (pieces.counts[:, None] - 1)).astype(np.intp)
         taken = np.arange(len(pieces))[:, None], frames
-        time_s.append(pieces.time_s[taken] + start_s)
+        grids_s.append(np.arange(frames_s.min() - HELD_S, frames_s.max() + HELD_S, GRID_S))
+        time_s.append(pieces.time_s[taken] - grids_s[-1][0] + start_s)
         xy.append(pieces.xy[taken])
-        grids_s.append(np.arange(-HELD_S, frames_s[-1] + HELD_S, GRID_S))
         start_s += len(grids_s[-1]) * GRID_S
     paths = {name: _joined(footages, grids_s, arm) for name, arm in arms.items()}
     whole = Sample(
         np.concatenate(time_s),
-        np.concatenate(xy),
         bool(timed),
+        np.concatenate(xy),
         {name: path for name, path in paths.items() if path},
     )
     waits = np.random.default_rng(0).exponential(size=len(whole))

@@ -12,7 +12,7 @@ from rigd.timing.smoothing import Floats
 from rigd_calib.geometry import apply
 
 THROWS = 6000
-SKEWS_S = (0.0, 0.1, -0.1, 0.2, 0.3, -0.2, 0.4, 0.5)  # They span what today's estimator searches.
+SKEWS_S = (0.0, 0.1, -0.1, 0.2, 0.3, -0.2, 0.4, 0.5)  # They span what the windows search.
 NUDGE = 1e-5  # For derivatives.
 FIRST_DAMPING = 0.01
 PRIOR_SHARE = 0.002  # A number that is off by its error costs this share of the pieces.
@@ -91,7 +91,8 @@ def throw(problem: Problem, sample: Sample, motions: Floats, rng: np.random.Gene
     track = (sample.xy[piece, 1:] - sample.xy[piece, :1]) @ [1, 1j]
     ratio = (path * track.conj()).sum(axis=1) / ((np.abs(track) ** 2).sum(axis=1) + 1e-9)
     focal_px = problem.focals_px(guesses)[:, None]
-    ray = np.hstack([(sample.xy[piece, 0] - problem.lens.centre_px) / focal_px, focal_px**0])
+    ray = np.ones((THROWS, 3))
+    ray[:, :2] = (sample.xy[piece, 0] - problem.lens.centre_px) / focal_px
     aim = np.cross(ray, [0, 0, 1]) / np.linalg.norm(ray, axis=1, keepdims=True)
     turns *= Rotation.from_rotvec(np.angle(ratio)[:, None] * [0, 0, 1]) * Rotation.from_rotvec(aim)
     seen = ray * focal_px * np.abs(ratio)[:, None] + turns.inv().apply(problem.pivot - point)
@@ -104,9 +105,8 @@ def _improve(
     problem: Problem, sample: Sample, guesses: Floats, stage: Round
 ) -> tuple[Floats, Floats]:
     """Levenberg-Marquardt on all the guesses at once. It returns them with their scores."""
-    free = np.flatnonzero(
-        problem.errors[: None if stage.fits_motion else SKEW + (not sample.is_timed)]
-    )
+    first_held = None if stage.fits_motion else SKEW + (not sample.is_timed)
+    free = np.flatnonzero(problem.errors[:first_held])
     nudges = NUDGE * np.eye(len(problem.errors))[free]
     prior = PRIOR_SHARE * len(sample) / problem.errors[free] ** 2
     damping = np.full(len(guesses), FIRST_DAMPING)
@@ -127,10 +127,9 @@ def _improve(
         normal = slopes @ slopes.swapaxes(1, 2) + np.diag(prior)
         normal *= 1 + damping[:, None, None] * np.eye(len(free))
         pull = slopes @ (weights * residuals).reshape(len(guesses), -1, 1)
+        pull[..., 0] += prior * guesses[:, free]
         tried = guesses.copy()
-        tried[:, free] -= np.linalg.solve(normal, pull + (prior * guesses[:, free])[..., None])[
-            ..., 0
-        ]
+        tried[:, free] -= np.linalg.solve(normal, pull)[..., 0]
         new_residuals, new_on = problem.misfits(sample, tried, stage.tolerance)
         new_scores = score(tried, new_residuals)
         better = new_scores > scores
