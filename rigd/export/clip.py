@@ -141,7 +141,7 @@ class Clip:
     @cached_property
     def learned_geometry(self) -> dict[str, LearnedGeometry]:
         """The learned lenses and poses of the exported cameras that no board has calibrated."""
-        cameras = self.episode.streams("camera").keys()
+        cameras = set(self.episode.streams("camera"))
         cameras -= self.calibration.cameras.keys() if self.calibration else set()
         learned = self.episode.recorded.learned_geometry
         return {name: learned[name] for name in sorted(cameras & learned.keys())}

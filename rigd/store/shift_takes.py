@@ -36,7 +36,9 @@ class ShiftTakes:
     """
 
     def __init__(self, catalog: Catalog, shifts: Collection[str]) -> None:
-        self._catalog = Catalog(catalog.store) if catalog.snapshot else catalog
+        self._catalog = (
+            Catalog(catalog.store, None, catalog.progress) if catalog.snapshot else catalog
+        )
         self._shifts = shifts
         self._day = lru_cache(REMEMBERED_DAYS)(self._read_day)
 
@@ -78,10 +80,11 @@ class ShiftTakes:
         path, kept = self._catalog.index.folder / f"{day}.skews.json", {}
         with suppress(OSError, ValueError):
             kept = KEPT_SKEWS.validate_json(path.read_bytes()) if rows else {}
-        count = len(kept)
+        count, unread = len(kept), {r["key"]: r["sha256"] for r in rows if r["sha256"] not in kept}
+        for key in self._catalog.progress([*unread], "Reading earlier episodes"):
+            if skews := self._read_file(key):
+                kept[unread[key]] = skews
         for row in rows:
-            if row["sha256"] not in kept and (skews := self._read_file(row["key"])):
-                kept[row["sha256"]] = skews
             row["skews"] = kept.get(row["sha256"])
         if len(kept) > count:
             with suppress(OSError):  # The disk may be full.

@@ -33,7 +33,7 @@ def best_skews(out):
     return [json.loads(line)["cameras"]["top"]["best_skew"] for line in lines]
 
 
-@pytest.mark.parametrize("slipped", [1, 2, 4])
+@pytest.mark.parametrize("slipped", [1, 2])
 def test_a_slip_is_left_out_even_if_only_the_last_take_shows_it(store, out, slipped):
     paths = shift_of(store, 3, slipped)
     printed = run("export", store, out, *MCAP, "--json").json

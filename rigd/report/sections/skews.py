@@ -74,9 +74,9 @@ def _take_rows(each: CameraRun, selected: Mapping[str, _Selected]) -> Iterator[R
             "id": take.id,
             "run": each.run.takes[0].id,
             "own_ms": _rounded(take.own.skew_ms if take.is_measured else None),
-            "run_ms": _rounded(pooled and pooled.ms),
+            "run_ms": _rounded(pooled.ms if pooled else None),
             "correction_ms": episode.corrections.get(each.camera, {}).get("skew_ms"),
-            "best_ms": _rounded(best.estimate and best.estimate.ms),
+            "best_ms": _rounded(best.estimate.ms if best.estimate else None),
             "limit_ms": best.limit_ms,
             "beyond_limit": episode.reviewable and best.is_beyond_limit,
         }
@@ -95,9 +95,9 @@ def _run_row(each: CameraRun, before: CameraRun | None, takes: Sequence[Row]) ->
         "pooled": len(run.pooled),
         "began": "drift" if run.drift else "slip" if run.after_slip else "check",
         "slip_ms": _slip_ms(before.run if before and is_next else None, run),
-        "latency_ms": _rounded(skew and take.applied_ms + skew.ms),
-        "skew_ms": _rounded(skew and skew.ms),
-        "half_width_ms": _rounded(skew and skew.half_width_ms),
+        "latency_ms": _rounded(take.applied_ms + skew.ms if skew else None),
+        "skew_ms": _rounded(skew.ms if skew else None),
+        "half_width_ms": _rounded(skew.half_width_ms if skew else None),
         "corrected": sum(row["correction_ms"] is not None for row in takes),
         "beyond_limit": beyond,
         "not_corrected": WHY_NOT[why] if beyond and (why := run.obstacle(take)) else None,
@@ -118,7 +118,7 @@ def _corrections(corpus: Corpus) -> list[Row]:
     for row in corpus.rows(CORRECTED):
         for camera, made in json.loads(row["corrections"]).items():
             low_ms, high_ms = made["interval_ms"] or (0, 0)
-            new = {key: made[key] for key in ("id", "skew_ms", "source")} | {
+            new: Row = {key: made[key] for key in ("id", "skew_ms", "source")} | {
                 "station": row["station"],
                 "camera": camera,
                 "half_width_ms": _rounded(made["interval_ms"] and (high_ms - low_ms) / 2),
@@ -133,7 +133,7 @@ def _corrections(corpus: Corpus) -> list[Row]:
 
 
 def _actions(runs: Sequence[Row]) -> Iterator[Action]:
-    slips, skewed = Counter[str](), defaultdict(list)
+    slips, skewed = Counter[str](), defaultdict[str, list[Row]](list)
     for row in runs:
         subject = f"{row['camera']} on {row['station']}"
         slips[subject] += row["began"] != "check"
