@@ -8,6 +8,7 @@ from rigd.gates.plugin_gates import PluginGates
 from rigd.shift.reports import FiledTake, Retiming, filed_take
 from rigd.store.going_back import LatestRun, RecentTakes
 from rigd.store.log import Entry
+from rigd.store.run_advice import MEASURE_AGAIN, WHY_NOT
 from rigd.store.store import Store
 
 PATIENCE_TAKES = 4  # Of a run that is beyond the limit, before the operator is asked for a check.
@@ -37,7 +38,7 @@ class Retimer:
                 self._latest = latest
                 self.findings = (
                     {c: new for c, run in latest.items() if (new := self._retiming(c, run))},
-                    {c: why for c, run in latest.items() if (why := _why_unsteady(run))},
+                    {c: why for c, run in latest.items() if (why := _why_unsteady(c, run))},
                 )
 
     def _retiming(self, camera: str, latest: LatestRun) -> Retiming | None:
@@ -63,8 +64,15 @@ def _flip(camera: str, history: Sequence[Entry]) -> int:
     return revisions[-1].verdict.saved - revisions[0].previous.saved if revisions else 0
 
 
-def _why_unsteady(latest: LatestRun) -> str | None:
+def _why_unsteady(camera: str, latest: LatestRun) -> str | None:
     fault, run = latest.timing.fault, latest.run
     if fault is None or fault.kind == "step" or latest.is_outdated:
         return None
-    return fault.message if run.drift or len(run.measured) >= PATIENCE_TAKES else None
+    obstacle = run.obstacle(run.takes[-1])
+    is_stuck = obstacle in ("leader", "vague") and len(run.measured) >= PATIENCE_TAKES
+    if not (obstacle and (run.drift or is_stuck)):
+        return None
+    return (
+        f"The skew of camera {camera} is beyond the limit, and is not corrected, since "
+        f"{WHY_NOT[obstacle]}. {MEASURE_AGAIN}"
+    )

@@ -111,10 +111,12 @@ def _run_fault(camera: str, run: Run, take: TakeSkew) -> RunFault | None:
     obstacle = run.obstacle(take) or "few"
     if obstacle == "few" and skew_verdict(take.own, take.limit_ms) == "fail":
         return None  # Its own windows refuse it, and its run may yet grow.
+    may_grow = obstacle in ("few", "early", "scattered") and not run.is_over
+    remedy = "If the next takes agree, rigd corrects this one." if may_grow else MEASURE_AGAIN
     message = (
         f"The {camera} camera is {late_or_early(skew.ms)} over this run of takes, and the limit is "
         f"{take.limit_ms:g} ms. That is not corrected, since "
-        f"{WHY_NOT[obstacle]}. {MEASURE_AGAIN}"
+        f"{WHY_NOT[obstacle]}. {remedy}"
     )
     return RunFault(
         "drift" if run.drift else "beyond", "fail", "refuse", round(skew.ms, 1), message

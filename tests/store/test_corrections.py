@@ -114,6 +114,16 @@ def test_a_new_check_corrects_the_last_take_and_the_end_of_a_shift_refuses_it(sh
     assert shift.retimer.findings == ({}, {})
 
 
+def test_the_station_asks_for_a_check_where_a_leader_could_explain_the_skew(shift):
+    for _ in range(4):
+        shift.take(-70)
+    retimings, unsteady = shift.retimer.findings
+    assert not retimings and "leader" in unsteady["top"] and shift.states() == [REFUSED] * 4
+    shift.check(LATENCY_MS)
+    shift.retimer.go_back()
+    assert shift.retimer.findings == ({}, {})
+
+
 def test_a_correction_confirms_the_latency_of_a_reopened_camera(shift):
     fields = {"confirmed": False, "followed_arms": ("arm0",), "opened_ns": 1}
     latency = Latency(latency_ms=LATENCY_MS, source="measured", **fields)
