@@ -54,6 +54,7 @@ class JointHistory:
         self._rows: Floats = np.zeros((0, len(stream.names)))
         self._new: list[tuple[NDArray[np.int64], Floats]] = []
         self._cuts_ns: list[int] = []
+        self._per_rad: Floats | None = None  # The scale, until the rows change.
 
     def add(self, time_ns: ArrayLike, position: ArrayLike) -> None:
         times = np.array(time_ns, np.int64, ndmin=1)
@@ -123,12 +124,15 @@ class JointHistory:
         self._keep(usable_rows(self._times, self._rows))
 
     def _keep(self, keep: NDArray[np.bool_]) -> None:
+        self._per_rad = None
         if not keep.all():
             self._times, self._rows = self._times[keep], self._rows[keep]
 
     def _in_radians(self, rows: Floats) -> Floats | None:
         if self.stream.kind == "joints":
-            return rows / self._scale(self.stream)
+            if self._per_rad is None:
+                self._per_rad = self._scale(self.stream)
+            return rows / self._per_rad
         return _pose_rad(self.stream, rows)
 
     def _scale(self, stream: JointStream) -> Floats:

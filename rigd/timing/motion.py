@@ -22,6 +22,7 @@ class Motion:
 
     def __init__(self) -> None:
         self.histories: dict[str, JointHistory] = {}
+        self._grown: set[JointHistory] = set()
         self.find = lru_cache(1)(self._find)
 
     def add(self, stream: JointStream | SignalStream, time_ns: ArrayLike, rows: ArrayLike) -> None:
@@ -32,6 +33,7 @@ class Motion:
             if history is None or history.stream.names != stream.names:
                 history = self.histories[stream.name] = JointHistory(stream)
         history.add(time_ns, rows)
+        self._grown.add(history)
         self.find.cache_clear()
 
     def cut(self, stream: str) -> None:
@@ -39,8 +41,8 @@ class Motion:
             self.histories[stream].cut()
 
     def forget_old(self) -> None:
-        for history in self.histories.values():
-            history.forget_old()
+        while self._grown:
+            self._grown.pop().forget_old()
 
     def states(self) -> list[JointHistory]:
         """What says how each arm moves: its joints, or with none, its flange's pose."""

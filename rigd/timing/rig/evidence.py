@@ -23,6 +23,7 @@ from rigd_calib.model import IDENTITY, Joint, Kinematics, Reading
 NUDGE_MS = 3.0  # Residuals are straight lines in the skew for far longer than this.
 SETTLED_MS = 10.0  # After a longer move of the skew, a corner may belong to another link.
 MAX_ROUNDS, MAX_MOVE_MS = 4, 100.0
+NEAR_LINK_M = 0.2  # No corner of a link lies further from its line.
 MAX_MISFIT = 0.25  # The share of its own motion that an explained corner may leave unexplained.
 # It must also fit about as well as corners did when the rig was learned: within so many times
 # their residual, and this share of its motion, in quadrature.
@@ -35,7 +36,7 @@ REWEIGHTS = 4
 SHARED_FRAMES = 4
 # A second has few such runs. So to that is added a multiple of the variance that independent
 # corners would give, and a floor.
-CROWD_FACTOR, LEAST_SIGMA_MS = 10.0, 1.0
+CROWD_FACTOR, LEAST_SIGMA_MS = 5.0, 1.0
 # A model that is off, as after a knock, errs by about this times its misfit's square.
 MISFIT_ERROR_MS = 1000.0
 MAX_SIGMA_MS = 12.0  # Another take's pictures can be fitted as vaguely as this.
@@ -138,7 +139,7 @@ class RigidTimer:
 
 
 def _lines(model: CameraModel, bodies: dict[str, Bodies], pieces: Pieces, skew_ms: float) -> _Lines:
-    placings = [place(model, own, pieces, skew_ms) for own in bodies.values()]
+    placings = [place(model, own, pieces, skew_ms, NEAR_LINK_M) for own in bodies.values()]
     owners = np.argmin([placing.cost for placing in placings], axis=0)
     nudged = np.zeros((2, *pieces.xy.shape))
     for index, (own, placing) in enumerate(zip(bodies.values(), placings, strict=True)):
