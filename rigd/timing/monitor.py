@@ -121,12 +121,10 @@ class SkewMonitor:
     def _without_model(
         self, camera: str, frames: WindowFrames, arms: list[MovingArm]
     ) -> WindowEvidence | None:
+        if camera in self._wrist_cameras:  # Its picture cannot be the leader's.
+            arms = [replace(arm, find_command=lambda: None) for arm in arms]
         tracks = usable_tracks(frames, arms, self._inter_coded)
-        slack = self._learned[camera].slack
-        evidence = tracks and window_evidence(tracks, arms, frames.stop_ns, slack)
-        if evidence and camera in self._wrist_cameras:  # Its picture cannot be the leader's.
-            evidence = replace(evidence, command_advantage=None)
-        return evidence
+        return tracks and window_evidence(tracks, arms, frames.stop_ns, self._learned[camera].slack)
 
 
 def measure(
