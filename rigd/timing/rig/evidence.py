@@ -40,8 +40,9 @@ CROWD_FACTOR, LEAST_SIGMA_MS = 5.0, 1.0
 # A model that is off, as after a knock, errs by about this times its misfit's square.
 MISFIT_ERROR_MS = 1000.0
 MAX_SIGMA_MS = 12.0  # Another take's pictures can be fitted as vaguely as this.
-# A model's errors are angles, and an arm that is slower than usual takes longer to cross them.
-USUAL_RAD_S, SLOWEST_RAD_S = 0.5, 0.1
+# A model's errors are angles, and an arm takes longer to cross them if it is slower than when
+# it was learned. Above this speed, errors that are not angles matter more.
+BRISK_RAD_S, MAX_SLOWNESS = 0.5, 5.0
 TAIL_FREEDOM = 8.0  # The support is Student's t, so that no window can object without limit.
 WITNESS_SIGMAS, WITNESS_MS = 2.5, 20.0  # How far to each side its corners bear a skew out.
 
@@ -120,7 +121,8 @@ class RigidTimer:
         sigmas = (SKEWS_MS - skew_ms) / move.sigma_ms
         support = -(TAIL_FREEDOM + 1) / 2 * np.log1p(sigmas**2 / TAIL_FREEDOM)
         reach_ms = WITNESS_MS + WITNESS_SIGMAS * math.hypot(move.sigma_ms, sight.fresh.wander_ms)
-        slowness = USUAL_RAD_S / min(max(sight.speed_rad_s, SLOWEST_RAD_S), USUAL_RAD_S)
+        usual_rad_s = min(self._model.speed_rad_s or np.inf, BRISK_RAD_S)
+        slowness = min(max(usual_rad_s / max(sight.speed_rad_s, 1e-9), 1), MAX_SLOWNESS)
         arms, counts = np.unique(followed, return_counts=True)
         return WindowEvidence(
             support=np.tile(support.astype(np.float16).astype(float), (2, 2, 1)),

@@ -14,6 +14,7 @@ from rigd.timing.rig.errors import with_errors
 from rigd.timing.rig.fit import BETTER_SHARE, Fit, grouped, refine
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, LearnedCamera, Lens
+from rigd.timing.rig.sight import usual_speed_rad_s
 from rigd.timing.rig.slack.learn import learn_slack
 from rigd.timing.rig.start.find import find_starts
 from rigd.timing.rig.trial import Trial, held_back, try_out
@@ -85,7 +86,8 @@ def _learn_model(
         raise _NoModel("The motion was too plain to settle the camera's pose.")
     if (model.systematic_ms or 0) > MAX_SYSTEMATIC_MS:
         raise _NoModel("The motion was too plain to tell the joints' play from a delay.")
-    return model.model_copy(update={"residual_px": trial.residual_px})
+    speed_rad_s = usual_speed_rad_s(footages, model.arms)
+    return model.model_copy(update={"residual_px": trial.residual_px, "speed_rad_s": speed_rad_s})
 
 
 def _is_for(start: CameraModel, arms: Mapping[str, ArmModel], size: tuple[int, int]) -> bool:

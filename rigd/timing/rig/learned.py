@@ -58,6 +58,7 @@ class CameraModel(_Part):
     residual_px: float | None = None
     # The 95% bound on what the model's own errors add to a skew. No amount of motion lessens it.
     systematic_ms: float | None = None
+    speed_rad_s: float | None = None  # The usual one of the motion that it was learned from.
 
 
 class LearnedCamera(_Part):

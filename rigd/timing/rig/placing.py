@@ -24,14 +24,23 @@ class Placing:
     cost: Floats  # For choosing between arms: the lower, the better.
 
 
-def place(camera: CameraModel, bodies: Bodies, pieces: Pieces, skew_ms: ArrayLike) -> Placing:
-    """Give each piece to the body that fits it best, and that it lies near."""
+def place(
+    camera: CameraModel,
+    bodies: Bodies,
+    pieces: Pieces,
+    skew_ms: ArrayLike,
+    within_m: float = np.inf,
+) -> Placing:
+    """Give each piece to the body that fits it best, and that it lies near.
+
+    Bodies beyond `within_m` of its ray are not tried, which saves time once the pose is known.
+    """
     priors, distance_m = depth_priors(camera, bodies, pieces, skew_ms)
-    fits = (
-        fit_points(camera, bodies, pieces, np.full(len(pieces), body), skew_ms, own)
-        for body, own in enumerate(priors)
-    )
-    scatter_px = np.nan_to_num([fit.scatter_px(pieces) for fit in fits], nan=1e3)
+    bodies_tried, tried = np.nonzero(distance_m < within_m)
+    trials, skews_ms = pieces.only(tried), np.broadcast_to(skew_ms, len(pieces))[tried]
+    fits = fit_points(camera, bodies, trials, bodies_tried, skews_ms, priors[bodies_tried, tried])
+    scatter_px = np.full(distance_m.shape, 1e3)
+    scatter_px[bodies_tried, tried] = np.nan_to_num(fits.scatter_px(trials), nan=1e3)
     cost = np.log(np.hypot(scatter_px, NOISE_PX)) + np.log1p((distance_m / LINK_RADIUS_M) ** 2) / 2
     best = cost.argmin(axis=0), np.arange(len(pieces))
     return Placing(best[0], priors[best], scatter_px[best], cost[best])

@@ -1,12 +1,14 @@
 """What one window shows of a rig: its moving corners, and the bodies that they may be on."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rigd.timing.frames import WindowFrames
+from rigd.timing.frames import WINDOW_NS, WindowFrames
 from rigd.timing.matching import MovingArm
 from rigd.timing.motion import AFTER_NS, BEFORE_NS, Motion
+from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmView
 from rigd.timing.rig.links import Bodies, bodies_of, reading_path, readings
 from rigd.timing.rig.pieces import MIN_FRAMES, MIN_TRAVEL_PX, Pieces, pieces_of, travel_px
@@ -19,6 +21,7 @@ MARGIN_S = 0.05  # A frame needs joints this far around it, for the shutter and 
 # Where a link lies in its play depends on where its joint last turned, and not on how long ago.
 # So a path is led in by a few rows from the motion before it, however old that is.
 PAST_ROWS, PAST_STEP_S = 60, 0.2
+SPEED_EVERY_FRAMES = 45
 SPEED_TIMES_S = np.linspace(-2, 0, 21)  # Long enough that a turn does not look slow.
 
 
@@ -54,6 +57,19 @@ def look(
     fresh = replace(fresh, time_s=fresh.time_s[first:], xy=fresh.xy[first:])
     speed_rad_s = max((_speed_rad_s(arm.state) for arm in arms if arm.name in bodies), default=0)
     return Sight(frames.stop_ns, fresh, bodies, speed_rad_s)
+
+
+def usual_speed_rad_s(footages: Sequence[Footage], arms: Collection[str]) -> float | None:
+    """The median speed of these arms, in the seconds of the footage in which one moves."""
+    speeds = []
+    for footage in footages:
+        motion = Motion()
+        for stream in footage.streams:
+            motion.add(*stream)
+        for start_ns, _ in footage.frames[::SPEED_EVERY_FRAMES]:
+            moving, _ = motion.find(start_ns, start_ns + WINDOW_NS)
+            speeds.append(max((_speed_rad_s(a.state) for a in moving if a.name in arms), default=0))
+    return float(np.median(np.compress(speeds, speeds))) if any(speeds) else None
 
 
 def _speed_rad_s(path: JointPath) -> float:
