@@ -44,6 +44,7 @@ class _Camera:
     moving_s: float = 0
     needed_s: float = ENOUGH_S  # For the next attempt.
     attempts: int = 0
+    learned_from_s: float = 0
     learned: LearnedCamera | None = None
     may_yet_get_model: bool = False
     windows: list[Window] = field(default_factory=list)  # By `learned`.
@@ -55,13 +56,14 @@ class _Camera:
         return not self.is_settled and self.moving_s >= self.needed_s
 
     def settle(self, limit_ms: float) -> None:
-        """Decide whether more motion is worth asking for. A poor first attempt gets a second."""
-        half_ms = half_width_ms(self.skew)
+        """Decide whether more motion is worth asking for. A poor, early attempt gets a second."""
         share = MODEL_SHARE if self.skew.method == "rigid" else WHOLE_SHARE
-        is_good = half_ms <= limit_ms * share and not self.may_yet_get_model
-        is_fair = half_ms <= limit_ms and self.attempts > 1
-        self.is_settled = random_ms(self.skew) <= limit_ms * PRECISION_SHARE and (
-            is_good or is_fair
+        if self.attempts > 1 or self.learned_from_s >= ENOUGH_S:
+            share = 1
+        self.is_settled = (
+            random_ms(self.skew) <= limit_ms * PRECISION_SHARE
+            and half_width_ms(self.skew) <= limit_ms * share
+            and (self.attempts > 1 or not self.may_yet_get_model)
         )
 
     def report(self) -> Learning:
@@ -137,7 +139,10 @@ class RigSurvey:
             learned = LearnedCamera(why_no_model=GAVE_UP, slack=learn_slack(footages))
             camera.may_yet_get_model = False
         camera.learned, camera.windows = learned, []
-        camera.attempts, camera.needed_s = camera.attempts + 1, camera.moving_s * GROWTH
+        camera.attempts, camera.learned_from_s = camera.attempts + 1, camera.moving_s
+        camera.needed_s = camera.moving_s * GROWTH
+        if camera.moving_s < ENOUGH_S:  # It may have waited for other cameras.
+            camera.needed_s = LEAST_S * GROWTH
 
     def _try(
         self, stream: CameraStream, footages: Sequence[Footage], order: LearnOrder
