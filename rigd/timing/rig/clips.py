@@ -11,8 +11,8 @@ from rigd.timing.joints import JointHistory
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel
 from rigd.timing.rig.links import reading_path, readings
-from rigd.timing.rig.pieces import MIN_FRAMES, Pieces, cut_pieces
-from rigd.timing.smoothing import JointPath
+from rigd.timing.rig.pieces import MIN_FRAMES, Pieces, cut_pieces, travel_px
+from rigd.timing.smoothing import Floats, JointPath
 
 PIECES_A_SPAN = 24  # A span's pieces share most of their errors, so more add little but cost.
 MARGIN_S = 0.1  # A piece needs joints this far around it, as its skew is not yet exact.
@@ -63,8 +63,16 @@ def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
 
 
 def _thinned(pieces: Pieces) -> Pieces:
-    """The longest pieces of each span, in the order of the spans."""
+    """Each span's longest pieces, and those that go furthest.
+
+    The longest alone would be a wrist camera's fingers, which never leave its picture.
+    """
+
+    def ranks(merit: Floats) -> Floats:
+        order = np.lexsort((-merit, pieces.spans))
+        spans = pieces.spans[order]
+        return (np.arange(len(spans)) - spans.searchsorted(spans))[np.argsort(order)].astype(float)
+
     scrambled = np.arange(len(pieces)) * (5**0.5 - 1) / 2 % 1  # Equals would favour old corners.
-    order = np.lexsort((scrambled, -pieces.counts, pieces.spans))
-    spans = pieces.spans[order]
-    return pieces.only(order[np.arange(len(spans)) - spans.searchsorted(spans) < PIECES_A_SPAN])
+    best = np.minimum(ranks(pieces.counts + scrambled), ranks(travel_px(pieces.xy.swapaxes(0, 1))))
+    return pieces.only(ranks(-best) < PIECES_A_SPAN)

@@ -1,15 +1,13 @@
 """Learns one camera's rig from ordinary motion: a rigid model if one earns its place, or slack."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from statistics import median
 
 import numpy as np
 from pydantic import ValidationError
 
-from rigd.timing.estimate import estimate
-from rigd.timing.monitor import measure
 from rigd.timing.rig.clips import Clip, clip_of
+from rigd.timing.rig.earning import objection_to_model, objection_to_trial, strays
 from rigd.timing.rig.errors import with_errors
 from rigd.timing.rig.fit import BETTER_SHARE, Fit, grouped, refine
 from rigd.timing.rig.footage import Footage
@@ -17,14 +15,11 @@ from rigd.timing.rig.learned import ArmModel, CameraModel, LearnedCamera, Lens
 from rigd.timing.rig.sight import usual_speed_rad_s
 from rigd.timing.rig.slack.learn import learn_slack
 from rigd.timing.rig.start.find import find_starts
-from rigd.timing.rig.trial import Trial, held_back, try_out
+from rigd.timing.rig.trial import held_back, try_out
 from rigd.timing.window import CANDIDATES_MS
 
 MIN_SPANS = 5  # Enough to fit on some, and to try the fit on the others.
 SCREENING_ROUNDS = 5
-MAX_SYSTEMATIC_MS, MAX_POSE_ERROR_DEG = 8.0, 12.0
-MAX_STRAY_MS = 35.0  # More than slack adds to a rough skew, and less than a follower's lag.
-LEADER_FOOTAGES, LEADER_FRAMES = 3, 450
 
 
 class _NoModel(Exception):
@@ -64,30 +59,35 @@ def _learn_model(
     if sum(len(np.unique(clip.pieces.spans)) for clip in clips) < MIN_SPANS:
         raise _NoModel("There was too little motion in its view to learn from.")
     usable = [start for start in starts if _is_for(start, arms, footages[0].size)]
-    best = _best_fit(clips, usable, lens)
-    if best is None or not best[1].is_passed:
-        best = _best_fit(clips, find_starts(footages, arms, wrist_of, lens), lens) or best
-    if best is None:
+    try:
+        return _earned(clips, footages, usable, lens)
+    except _NoModel:
+        if not (found := [*find_starts(footages, arms, wrist_of, lens)]):
+            raise
+    return _earned(clips, footages, found, lens)
+
+
+def _earned(
+    clips: Sequence[Clip],
+    footages: Sequence[Footage],
+    starts: Sequence[CameraModel],
+    lens: Lens | None,
+) -> CameraModel:
+    """The model that the best of these starts leads to, if it earns its place."""
+    if not starts:
         raise _NoModel("No pose of the camera was found from which the arm's model fits its view.")
-    fit, trial = best
-    if not trial.is_passed:
-        raise _NoModel(
-            f"The arm's model missed {min(trial.misfit, 1):.0%} of the motion that it was tried "
-            "on. Check that it is the right model, and that the joints are calibrated."
-        )
-    if _strays(fit, clips):
-        raise _NoModel("The arm's model timed it far from where the joints alone do.")
-    if _is_fixed(fit.model) and _may_show_a_leader(footages):
-        raise _NoModel("It may see only a leader arm. Point it at the follower.")
+    fit = _best_fit([clip.only(~held_back(clip)) for clip in clips], starts, lens)
+    trial = try_out(fit, [clip.only(held_back(clip)) for clip in clips])
+    if objection := objection_to_trial(fit, trial, clips):
+        raise _NoModel(objection)
     seen = fit.model.model_copy(update={"arms": {arm: fit.model.arms[arm] for arm in trial.arms}})
     timed = [replace(c, skew_ms=own.skew_ms) for c, own in zip(clips, fit.clips, strict=True)]
     model = with_errors(refine(timed, seen, lens is not None))
-    if max(view.error_deg or 0 for view in model.arms.values()) > MAX_POSE_ERROR_DEG:
-        raise _NoModel("The motion was too plain to settle the camera's pose.")
-    if (model.systematic_ms or 0) > MAX_SYSTEMATIC_MS:
-        raise _NoModel("The motion was too plain to tell the joints' play from a delay.")
     speed_rad_s = usual_speed_rad_s(footages, model.arms)
-    return model.model_copy(update={"residual_px": trial.residual_px, "speed_rad_s": speed_rad_s})
+    model = model.model_copy(update={"residual_px": trial.residual_px, "speed_rad_s": speed_rad_s})
+    if objection := objection_to_model(model, footages):
+        raise _NoModel(objection)
+    return model
 
 
 def _is_for(start: CameraModel, arms: Mapping[str, ArmModel], size: tuple[int, int]) -> bool:
@@ -101,44 +101,15 @@ def _is_for(start: CameraModel, arms: Mapping[str, ArmModel], size: tuple[int, i
     )
 
 
-def _strays(fit: Fit, clips: Sequence[Clip]) -> bool:
-    """Whether the fit's skews are far from those that the footage came with.
-
-    So they are in a wrong minimum, and on a leader arm beside the follower, which fits as well.
-    """
-    pairs = zip(fit.clips, clips, strict=True)
-    apart_ms = [fitted.skew_ms - given.skew_ms for fitted, given in pairs if given.is_timed]
-    return bool(apart_ms) and abs(median(apart_ms)) > MAX_STRAY_MS
-
-
-def _is_fixed(model: CameraModel) -> bool:
-    return all(view.carrier is None for view in model.arms.values())
-
-
-def _may_show_a_leader(footages: Sequence[Footage]) -> bool:
-    """Whether the estimator that compares state with command doubts each footage that is tried."""
-    skews = (
-        estimate(measure(each.streams, "", each.frames[:LEADER_FRAMES], each.inter_coded))
-        for each in footages[:LEADER_FOOTAGES]
-    )
-    return all(skew.leader_doubt_ms or skew.reason == "unexplained" for skew in skews)
-
-
-def _best_fit(
-    clips: Sequence[Clip], starts: Iterable[CameraModel], lens: Lens | None
-) -> tuple[Fit, Trial] | None:
-    """The best start's fit to most of the motion, with its trial on the rest."""
-    shown = [clip.only(~held_back(clip)) for clip in clips]
+def _best_fit(clips: Sequence[Clip], starts: Sequence[CameraModel], lens: Lens | None) -> Fit:
+    """The fit from the start that does best in its first rounds."""
     starts = [start.model_copy(update={"lens": lens or start.lens}) for start in starts]
     fits = [
-        refine([_timed(clip, start) for clip in shown], start, bool(lens), SCREENING_ROUNDS)
+        refine([_timed(clip, start) for clip in clips], start, bool(lens), SCREENING_ROUNDS)
         for start in starts
     ]
-    if not fits:
-        return None
-    best = min(fits, key=lambda fit: (_strays(fit, clips), try_out(fit, shown).misfit))
-    best = refine(best.clips, best.model, bool(lens))
-    return best, try_out(best, [clip.only(held_back(clip)) for clip in clips])
+    best = min(fits, key=lambda fit: (strays(fit, clips), try_out(fit, clips).misfit))
+    return refine(best.clips, best.model, bool(lens))
 
 
 def _timed(clip: Clip, model: CameraModel) -> Clip:

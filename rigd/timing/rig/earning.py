@@ -1,0 +1,68 @@
+"""What a fitted model must show to earn its place. Each rule gives its objection, or None."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from rigd.timing.estimate import estimate
+from rigd.timing.monitor import measure
+from rigd.timing.rig.clips import Clip
+from rigd.timing.rig.fit import Fit
+from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.learned import CameraModel, LearnedCamera
+from rigd.timing.rig.trial import Trial
+from rigd.timing.window import Window
+
+MAX_SYSTEMATIC_MS, MAX_POSE_ERROR_DEG = 8.0, 12.0
+MAX_STRAY_MS = 35.0  # More than slack adds to a rough skew, and less than a follower's lag.
+# On real footage, right models explain 0.64 to 0.94 of the windows, and wrong ones under 0.5.
+MIN_EXPLAINED_SHARE = 0.55
+TRIED_FOOTAGES, TRIED_FRAMES = 3, 700
+
+
+def objection_to_trial(fit: Fit, trial: Trial, clips: Sequence[Clip]) -> str | None:
+    if not trial.is_passed:
+        return (
+            f"The arm's model missed {min(trial.misfit, 1):.0%} of the motion that it was tried "
+            "on. Check that it is the right model, and that the joints are calibrated."
+        )
+    if strays(fit, clips):
+        return "The arm's model timed it far from where the joints alone do."
+    return None
+
+
+def objection_to_model(model: CameraModel, footages: Sequence[Footage]) -> str | None:
+    if max(view.error_deg or 0 for view in model.arms.values()) > MAX_POSE_ERROR_DEG:
+        return "The motion was too plain to settle the camera's pose."
+    if (model.systematic_ms or 0) > MAX_SYSTEMATIC_MS:
+        return "The motion was too plain to tell the joints' play from a delay."
+    # A wrong model can fit a few corners of every span, and so pass its trial.
+    timed = _windows(footages, LearnedCamera(model=model))
+    methods = [window.method for own in timed for window in own if window.evidence]
+    if methods.count("rigid") <= MIN_EXPLAINED_SHARE * len(methods):
+        return (
+            "The arm's model fitted only some of the motion. Check that it is the right model, "
+            "and that the pictures are neither mirrored nor stretched."
+        )
+    # Only the estimator with no model compares the state with the command.
+    is_fixed = all(view.carrier is None for view in model.arms.values())
+    skews = map(estimate, _windows(footages, None))
+    if is_fixed and all(skew.leader_doubt_ms or skew.reason == "unexplained" for skew in skews):
+        return "It may see only a leader arm. Point it at the follower."
+    return None
+
+
+def strays(fit: Fit, clips: Sequence[Clip]) -> bool:
+    """Whether the fit's skews are far from those that the footage came with.
+
+    So they are in a wrong minimum, and on a leader arm beside the follower, which fits as well.
+    """
+    pairs = zip(fit.clips, clips, strict=True)
+    apart_ms = [fitted.skew_ms - given.skew_ms for fitted, given in pairs if given.is_timed]
+    return bool(apart_ms) and abs(median(apart_ms)) > MAX_STRAY_MS
+
+
+def _windows(footages: Sequence[Footage], learned: LearnedCamera | None) -> Iterator[list[Window]]:
+    for each in footages[:TRIED_FOOTAGES]:
+        yield measure(
+            each.streams, "", each.frames[:TRIED_FRAMES], each.inter_coded, False, learned
+        )
