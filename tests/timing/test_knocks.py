@@ -6,6 +6,7 @@ import pytest
 from rigd.daemon.wrist_watch import WristWatcher
 from rigd.timing.rig.knocks import KnockWatch
 from rigd.timing.rig.mount import after_turn
+from rigd.timing.rig.turns import SpanTurn, TurnWatch
 from tests.calib.wrist import AXES, FOCAL_PX, Wrist
 from tests.daemon.station import eventually
 from tests.timing.knocked import first_knock, modelled_watch, play, turned_tracks
@@ -45,6 +46,14 @@ def test_the_model_finds_a_turn_that_made_no_jolt(take):
     _, knock = first_knock(modelled_watch(take.camera), take.joints, frames)
     assert knock.size_deg == pytest.approx(4, abs=1.5)
     assert 0 < AT_NS - knock.since_ns < 8 * SECOND_NS
+
+
+def test_one_wild_span_is_no_knock_however_sure_of_itself():
+    watch = TurnWatch(error_deg=0.5)
+    for number, (turn_deg, error_deg) in enumerate([(0, 1)] * 20 + [(0, 4), (0, 4), (9, 0.1)]):
+        turn, covariance = np.radians(turn_deg) * AXES[0], np.radians(error_deg) ** 2 * AXES
+        watch.add(SpanTurn(number, number + 1, turn, covariance, 0))
+        assert watch.knock is None
 
 
 def show(watcher, wrist, reference, seconds, **how):

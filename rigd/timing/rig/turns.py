@@ -26,6 +26,7 @@ LATEST_SPANS = (3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 80)  # Each is tried aga
 OUTLIER_SCORE = 8.0  # A span that is this many variances from the others counts for half.
 USUAL_SCORE = 2.37  # The median, for three axes.
 LEAST_DISPERSION, DISPERSION_PRIOR_SPANS = 0.5, 8
+SHARED_NATS = 4.0  # Must remain without the strongest span, which may hold a step in timing.
 ONSET_NATS = 4.0  # A knock may have begun at any span that is no less likely than this.
 BOUND_SIGMAS = 3.6  # A model's `error_deg`, in standard errors about one axis.
 UNKNOWN_DEG = 30.0
@@ -103,7 +104,9 @@ class TurnWatch:
         is_after = np.arange(len(turns)) >= len(turns) - counts[:, None]
         before, before_covariance = _pool(turns, weights, ~is_after, self._past)
         after, covariance = _pool(turns, weights, is_after, np.eye(3, 4) / UNKNOWN_DEG**2)
-        steps = np.where(counts[:, None] >= LATEST_SPANS[0], after - before, 0)
+        gains = is_after * _gains(turns, weights, before[:, None], after[:, None])
+        is_shared = gains.sum(axis=1) - gains.max(axis=1) >= SHARED_NATS
+        steps = (after - before) * (is_shared & (counts >= LATEST_SPANS[0]))[:, None]
         covariance = covariance * (1 + counts[:, None, None] / ALIKE_SPANS) + before_covariance
         sigmas = _excess_sigmas(steps, covariance)
         best = int(sigmas.argmax())
@@ -137,8 +140,7 @@ class TurnWatch:
 
     def _placed(self, turns: Floats, weights: Floats, before: Floats, after: Floats) -> Knock:
         """The knock, with the first and last moments at which it may have come."""
-        old, new = (np.log(_trust(_squares(turns - each, weights))) for each in (before, after))
-        gains = OUTLIER_SCORE / 2 * np.cumsum((new - old)[::-1])[::-1]
+        gains = np.cumsum(_gains(turns, weights, before, after)[::-1])[::-1]
         first, *_, last = np.flatnonzero(gains > gains.max() - ONSET_NATS).repeat(2)
         # A knock late in a span hardly shows in it.
         since_ns = self._spans[first - 1].start_ns if first else self._began_ns
@@ -219,6 +221,12 @@ def _pool(turns: Floats, weights: Floats, members: Floats, known: Floats) -> tup
         mean = (covariance @ total[..., 3:])[..., 0]
         trust = members * _trust(_squares(turns - mean[:, None], weights))
     return mean, covariance
+
+
+def _gains(turns: Floats, weights: Floats, before: Floats, after: Floats) -> Floats:
+    """By how many nats each span favours the turn `after`."""
+    old, new = (np.log(_trust(_squares(turns - each, weights))) for each in (before, after))
+    return np.asarray(OUTLIER_SCORE / 2 * (new - old))
 
 
 def _trust(scores: Floats) -> Floats:
