@@ -88,6 +88,17 @@ def test_nothing_is_learned_from_next_to_nothing(loose_takes):
         assert learn_slack(few) is None
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_garbage_reading_and_another_arms_footage_do_no_harm(loose_takes):
+    footage = loose_takes[0].footage
+    stream, time_ns, rows = footage.streams[0]
+    spoiled = np.where(np.arange(len(rows))[:, None] == 100, 1e12, rows)
+    garbled = replace(footage, streams=[(stream, time_ns, spoiled)])
+    fewer = stream.model_copy(update={"names": stream.names[:6], "units": stream.units[:6]})
+    slack = learn_slack([garbled, replace(footage, streams=[(fewer, time_ns, rows[:, :6])])])
+    assert timed(garbled, slack).skew_ms == pytest.approx(0, abs=6)
+
+
 def test_slack_is_stored_whole_and_that_of_another_arm_is_not_used(loose_takes, loose):
     stored = LearnedCamera(slack=loose).model_dump_json()
     assert LearnedCamera.model_validate_json(stored).slack == loose

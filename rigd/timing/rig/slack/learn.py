@@ -24,7 +24,11 @@ FRICTION_DOUBT = 1.6  # Friction rests on speeds, whose noise makes it seem sure
 
 
 def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | None:
-    """The slack that the footages share. None if too little of them follows a follower's joints."""
+    """The slack that the footages share. None if too little of them follows a follower's joints.
+
+    A footage is left out if its picture's size or its streams' joints are not the first one's.
+    """
+    footages = [footage for footage in footages if _are_of_one_rig(footage, footages[0])]
     surveys = _first_surveys(footages)
     if not surveys:
         return None
@@ -45,6 +49,13 @@ def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | 
     deviation_ms = belief_at(problem, vector).deviation_ms(vector)
     doubt = FRICTION_DOUBT if kinds[FRICTION] else 1.0
     return problem.slack(vector, 1.96 * doubt * deviation_ms)
+
+
+def _are_of_one_rig(footage: Footage, first: Footage) -> bool:
+    names = {stream.name: stream.names for stream, _, _ in first.streams}
+    return footage.size == first.size and all(
+        names.get(stream.name, stream.names) == stream.names for stream, _, _ in footage.streams
+    )
 
 
 def _first_surveys(footages: Sequence[Footage]) -> list[Survey]:

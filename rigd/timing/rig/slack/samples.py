@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rigd.timing.estimate import estimate
 from rigd.timing.frames import FrameHistory
 from rigd.timing.matching import MovingArm, evidence_of, fit_arms, weights_at
@@ -15,6 +17,7 @@ from rigd.timing.tracks import Tracks
 from rigd.timing.window import WITH_LEADER, Window
 
 LEAST_WEIGHT = 1e-3  # A track that weighs less only costs time.
+GARBAGE_RAD = 20.0  # No joint goes so far in a window, and slack would spread such a reading.
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ def scenes_of(footage: Footage) -> Iterator[Scene]:
     history.cut()
     for frames in history.waiting:
         arms, travel_rad = motion.find(frames.start_ns, frames.stop_ns)
-        if tracks := usable_tracks(frames, arms, footage.inter_coded):
+        is_sane = all(np.ptp(arm.state.position, axis=0).max() < GARBAGE_RAD for arm in arms)
+        if is_sane and (tracks := usable_tracks(frames, arms, footage.inter_coded)):
             yield Scene(Window("", frames.start_ns, frames.stop_ns, travel_rad), tracks, arms)
 
 
