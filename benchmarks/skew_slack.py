@@ -14,7 +14,7 @@ from rigd.timing.rig.slack.learn import learn_slack
 from tests.timing.cases import UNMODELLED, draw
 from tests.timing.world import simulate
 
-SEEDS = range(1000, 1020)
+SEEDS = range(1020, 1035)
 
 
 def report(title, timed):

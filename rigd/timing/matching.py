@@ -80,7 +80,7 @@ def fit_arms(tracks: Tracks, arms: Sequence[MovingArm], slack: Slack | None) -> 
     """Give each track to the arm that explains it best, and fit each arm that has any."""
     tracks = without_readout(tracks, slack.readout_ms, slack.height_px) if slack else tracks
     time_only = rival_likelihood(tracks)
-    learned = [slack and learned_model(arm.state, arm.stream, slack) for arm in arms]
+    learned = [learned_model(arm.state, arm.stream, slack) if slack else None for arm in arms]
     first = [model or TrackModel(arm.state) for model, arm in zip(learned, arms, strict=True)]
     plain = [model.fit(tracks) for model in first]
     owner = np.argmax([likelihood(fit[WHOLE], tracks.lengths).max(axis=0) for fit in plain], axis=0)

@@ -77,9 +77,13 @@ def test_a_rigid_arm_gets_no_slack_and_its_wrist_camera_gets_its_readout():
     assert slack.readout_ms == pytest.approx(25, abs=8)
 
 
-@pytest.mark.parametrize("family", ["only the leader in view", "no arm in view"])
-def test_nothing_is_learned_from_a_picture_that_shows_no_follower(family):
-    assert learn_slack([simulate(draw(family, 1, seconds=8)).footage]) is None
+def test_nothing_is_learned_from_a_picture_that_shows_no_arm():
+    assert learn_slack([simulate(draw("no arm in view", 1, seconds=8)).footage]) is None
+
+
+@pytest.mark.parametrize("seed", range(1000, 1002))
+def test_slack_does_not_make_a_follower_pass_for_the_leader_that_is_in_view(seed):
+    assert learn_slack([simulate(draw("only the leader in view", seed)).footage]) is None
 
 
 def test_nothing_is_learned_from_next_to_nothing(loose_takes):

@@ -74,7 +74,7 @@ class Belief:
     def _given(self, scales: tuple[float, ...]) -> tuple[Floats, Floats, float]:
         """The mean, the covariance and the log-evidence, for slack of these scales."""
         prior = prior_precision(self.problem, scales)
-        covariance = np.linalg.inv(self.curvature + prior)
+        covariance = np.asarray(np.linalg.inv(self.curvature + prior), float)
         mean = covariance @ self.pull
         volume = np.linalg.slogdet(prior)[1] + np.linalg.slogdet(covariance)[1]
         return mean, covariance, float(self.pull @ mean + volume) / 2

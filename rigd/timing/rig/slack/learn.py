@@ -20,6 +20,7 @@ WINDOWS_A_FOOTAGE = 20  # Or more, if there are few footages.
 STEPS = 3  # In each of three rounds.
 STEP_LENGTHS = (0.5, 1.0, 2.0, 3.0)  # The curvature is too high, as it takes each path for known.
 MAX_SHAPE_STEP = 0.5
+CLEARING_ADVANTAGE_NATS = -0.09  # For each row. On a leader's pictures, slack reaches -0.05.
 FRICTION_DOUBT = 1.6  # Friction rests on speeds, whose noise makes it seem surer than it is.
 
 
@@ -35,8 +36,11 @@ def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | 
     problem, vector = _problem(footages, surveys, None)
     problem = with_best_noise(problem, vector)
     rough = problem.slack(_refined(problem, best_start(problem, vector), ALL_KINDS))
-    # Corners that slack had hidden now count, and a command no longer passes for links that swing.
-    surveys = [own for first in surveys if (own := survey(first.scenes, rough, not on_wrist))]
+    surveys = [
+        again
+        for first in surveys
+        if (again := survey(first.scenes, rough)) and (on_wrist or _shows_a_follower(first, again))
+    ]
     if not surveys:
         return None
     problem, vector = _problem(footages, surveys, rough)
@@ -65,12 +69,22 @@ def _first_surveys(footages: Sequence[Footage]) -> list[Survey]:
     for footage in footages:
         most = max(WINDOWS_A_FOOTAGE, ENOUGH_WINDOWS // len(footages))
         scenes = list(islice(scenes_of(footage), most))
-        surveys += filter(None, [survey(scenes, None, may_see_leader=False)])
+        surveys += filter(None, [survey(scenes, None)])
         tried += len(scenes)
         found = sum(len(own.scenes) for own in surveys if own.is_steady)
         if found >= ENOUGH_WINDOWS or tried >= MAX_TRIED_WINDOWS:
             break
     return surveys
+
+
+def _shows_a_follower(first: Survey, with_slack: Survey) -> bool:
+    """Whether no leader can explain a picture.
+
+    A command passes for links that swing. But flex also undoes a servo's smoothing, and so makes
+    a follower pass for its leader. So slack clears a doubt only if it beats the command well.
+    """
+    is_cleared = with_slack.command_advantage < CLEARING_ADVANTAGE_NATS
+    return not with_slack.may_be_a_leaders and (is_cleared or not first.may_be_a_leaders)
 
 
 def _problem(

@@ -47,6 +47,8 @@ class Survey:
     samples: Sequence[Sample]
     skew_ms: float
     is_steady: bool
+    may_be_a_leaders: bool  # Whether an estimate would doubt that the picture is the follower's.
+    command_advantage: float  # The windows' median.
 
 
 def scenes_of(footage: Footage) -> Iterator[Scene]:
@@ -64,15 +66,16 @@ def scenes_of(footage: Footage) -> Iterator[Scene]:
             yield Scene(Window("", frames.start_ns, frames.stop_ns, travel_rad), tracks, arms)
 
 
-def survey(scenes: Sequence[Scene], slack: Slack | None, may_see_leader: bool) -> Survey | None:
-    """Time one footage with that slack. None unless its picture follows a follower's joints."""
+def survey(scenes: Sequence[Scene], slack: Slack | None) -> Survey | None:
+    """Time one footage with that slack. None unless its picture follows the joints."""
     fits = [fit_arms(scene.tracks, scene.arms, slack) for scene in scenes]
     found = [evidence_of(f, s.window.stop_ns, slack) for s, f in zip(scenes, fits, strict=True)]
-    if not may_see_leader:
-        found = [replace(evidence, command_advantage=None) for evidence in found]
-    windows = [replace(s.window, evidence=e) for s, e in zip(scenes, found, strict=True)]
-    skew = estimate(windows)
-    if skew.skew_ms is None or skew.leader_doubt_ms:
+    pairs = list(zip(scenes, found, strict=True))
+    windows = [replace(scene.window, evidence=evidence) for scene, evidence in pairs]
+    skew = estimate(
+        [replace(s.window, evidence=replace(e, command_advantage=None)) for s, e in pairs]
+    )
+    if skew.skew_ms is None:
         return None
     has_leader = best_view(windows) == WITH_LEADER
     samples = []
@@ -85,4 +88,15 @@ def survey(scenes: Sequence[Scene], slack: Slack | None, may_see_leader: bool) -
                 if slack:
                     tracks = without_readout(tracks, -slack.readout_ms, slack.height_px)
                 samples.append(Sample(scene.window.stop_ns, fit.arm, tracks, weights[keep]))
-    return Survey(scenes, samples, skew.skew_ms, skew.change is None) if samples else None
+    if not samples:
+        return None
+    wary = estimate(windows)
+    advantages = [e.command_advantage for e in found if e.command_advantage is not None]
+    return Survey(
+        scenes,
+        samples,
+        skew.skew_ms,
+        is_steady=skew.change is None,
+        may_be_a_leaders=wary.skew_ms is None or wary.leader_doubt_ms > 0,
+        command_advantage=float(np.median(advantages or [-np.inf])),
+    )
