@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from rigd.gates.checks.skew import skew_verdict
 from rigd.timing.estimate import estimate
 from rigd.timing.window import within
 from tests.timing.cases import FAMILIES, UNKNOWABLE, UNMODELLED, draw
@@ -47,15 +48,6 @@ def accuracy():
     print(f"{sum(held)} of {len(held)} intervals held the truth: {np.mean(held):.1%}\n")
 
 
-def verdict(skew):
-    if skew.change:
-        return "fail"
-    low, high = skew.interval_ms or (-np.inf, np.inf)
-    if low > LIMIT_MS or high < -LIMIT_MS:
-        return "fail"
-    return "pass" if low >= -LIMIT_MS and high <= LIMIT_MS else "unknown"
-
-
 def refusals():
     print("A slip that begins with a 10 s episode, after 10 s in sync:")
     for slip_ms in SLIPS_MS:
@@ -65,7 +57,7 @@ def refusals():
             windows = simulate(draw("clean", seed, seconds=PAST_S + 10, **settings)).windows()
             start_ns = PAST_S * 10**9
             own, earlier = within(windows, start_ns, 2**62), within(windows, 0, start_ns)
-            verdicts[verdict(estimate(own, earlier))] += 1
+            verdicts[skew_verdict(estimate(own, earlier), LIMIT_MS)] += 1
         shares = (f"{v} {verdicts[v] / SLIP_SEEDS:4.0%}" for v in ("fail", "unknown", "pass"))
         print(f"{slip_ms:3} ms:", *shares, sep="  ", flush=True)
 
@@ -80,7 +72,7 @@ def drifts():
         kinds = Counter(skew.change and skew.change.kind for skew in skews)
         print(
             f"{DRIFT_SEEDS} drifts of {DRIFT_MS} ms in 20 s, {'wrist' if wrist else 'fixed'}:",
-            f"{sum(verdict(skew) == 'fail' for skew in skews)} fail,",
+            f"{sum(skew_verdict(skew, LIMIT_MS) == 'fail' for skew in skews)} fail,",
             f"{kinds['drift']} as a drift and {kinds['step']} as a step",
             flush=True,
         )
