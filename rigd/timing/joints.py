@@ -155,7 +155,9 @@ class JointHistory:
 def _pose_rad(stream: SignalStream, rows: Floats) -> Floats | None:
     """The twelve numbers of each row's pose. None if the stream is no pose."""
     track = flange_track(np.zeros(len(rows)), rows, stream.units, stream.rotation or "")
-    return track and (track.base_from_flange[:, :3] / (1, 1, 1, REACH_M)).reshape(-1, 12)
+    if track is None:
+        return None
+    return (track.base_from_flange[:, :3] / (1, 1, 1, REACH_M)).reshape(-1, 12)
 
 
 def _without_repeats(

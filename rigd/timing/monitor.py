@@ -123,8 +123,9 @@ class SkewMonitor:
     ) -> WindowEvidence | None:
         if camera in self._wrist_cameras:  # Its picture cannot be the leader's.
             arms = [replace(arm, find_command=lambda: None) for arm in arms]
-        tracks = usable_tracks(frames, arms, self._inter_coded)
-        return tracks and window_evidence(tracks, arms, frames.stop_ns, self._learned[camera].slack)
+        if (tracks := usable_tracks(frames, arms, self._inter_coded)) is None:
+            return None
+        return window_evidence(tracks, arms, frames.stop_ns, self._learned[camera].slack)
 
 
 def measure(

@@ -126,7 +126,9 @@ class RigidTimer:
         arms, counts = np.unique(followed, return_counts=True)
         return WindowEvidence(
             support=np.tile(support.astype(np.float16).astype(float), (2, 2, 1)),
-            witnesses=float(len(followed)) * (np.abs(CANDIDATES_MS - skew_ms) <= reach_ms),
+            witnesses=np.where(
+                np.abs(CANDIDATES_MS - skew_ms) <= reach_ms, float(len(followed)), 0
+            ),
             corners=len(pieces),
             since_ns=sight.stop_ns + round(1e9 * pieces.time_s.min()),
             followed_arms=tuple(arms[counts >= MIN_PIECES].tolist()),

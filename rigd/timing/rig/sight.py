@@ -69,7 +69,7 @@ def usual_speed_rad_s(footages: Sequence[Footage], arms: Collection[str]) -> flo
         for start_ns, _ in footage.frames[::SPEED_EVERY_FRAMES]:
             moving, _ = motion.find(start_ns, start_ns + WINDOW_NS)
             speeds.append(max((_speed_rad_s(a.state) for a in moving if a.name in arms), default=0))
-    return float(np.median(np.compress(speeds, speeds))) if any(speeds) else None
+    return float(np.median([speed for speed in speeds if speed])) if any(speeds) else None
 
 
 def _speed_rad_s(path: JointPath) -> float:
