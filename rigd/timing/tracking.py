@@ -87,6 +87,9 @@ class Tracker:
 
     def _seed(self, grey: Grey) -> None:
         before, self._seeded_on = self._seeded_on, grey
+        is_full = MAX_CORNERS - len(self._corners) < MIN_NEW_CORNERS
+        if is_full and self._corners["patience"].min() > 0:
+            return
         if before is None:
             mask = np.full(grey.shape, 255, np.uint8)
         else:
