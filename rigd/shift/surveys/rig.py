@@ -56,10 +56,14 @@ class _Camera:
         return not self.is_settled and self.moving_s >= self.needed_s
 
     def settle(self, limit_ms: float) -> None:
-        """Decide whether more motion is worth asking for. A poor, early attempt gets a second."""
-        share = MODEL_SHARE if self.skew.method == "rigid" else WHOLE_SHARE
-        if self.attempts > 1 or self.learned_from_s >= ENOUGH_S:
-            share = 1
+        """Decide whether more motion is worth asking for. A poor first attempt gets a second."""
+        is_rigid = self.skew.method == "rigid"
+        if self.attempts > 1:
+            share = 1.0
+        elif self.learned_from_s >= ENOUGH_S:
+            share = WHOLE_SHARE if is_rigid else 1.0
+        else:
+            share = MODEL_SHARE if is_rigid else WHOLE_SHARE
         self.is_settled = (
             random_ms(self.skew) <= limit_ms * PRECISION_SHARE
             and half_width_ms(self.skew) <= limit_ms * share
