@@ -20,7 +20,7 @@ from tests.timing.rigs import CHECK_S, GEARS, Rig, checked_rig, rig_settings
 from tests.timing.shifts import LIMIT_MS, SECONDS, play, takes_of
 from tests.timing.world import Case, simulate
 
-FIRST_SEED, RIGS = 1000, 10
+FIRST_SEEDS, RIGS = {True: 1000, False: 1010}, 10  # With a model, and with none.
 BANK_TAKES, STEPPED_TAKES = 24, 4
 SLIP_MS, BEFORE, AFTER = 13, 6, 8
 SLIP_ORDERS, CLEAN_ORDERS = 20, 75
@@ -146,5 +146,5 @@ def report(title, banks):
 
 if __name__ == "__main__":
     for title, with_model in (("With a model", True), ("With none", False)):
-        report(title, [bank_of(FIRST_SEED + n, with_model) for n in range(RIGS)])
+        report(title, [bank_of(FIRST_SEEDS[with_model] + n, with_model) for n in range(RIGS)])
     print(f"{time.process_time():.0f} s of CPU")

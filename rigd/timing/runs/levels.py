@@ -1,5 +1,6 @@
 """Fits a row of measured latencies with steady levels, or with a drift."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from rigd.timing.smoothing import Floats
 CHANGE_NATS = 9.0  # What a new level must gain: over four standard errors.
 OUTLIER_NATS = 8.0  # The most that one take can object. So no take makes a level by itself.
 GRID_MS = 0.5
+PRIOR_TAKES = 20  # The stated errors count as much as so many differences.
 MIN_DRIFT_TAKES = 4
 MOST_DRIFT_STARTS = 40
 
@@ -50,6 +52,16 @@ def level_starts(values_ms: Floats, sigmas_ms: Floats, is_last_word: bool = Fals
     while starts[-1]:
         starts.append(last_starts[starts[-1] - 1])
     return starts[:0:-1]
+
+
+def scatter(values_ms: Floats, sigmas_ms: Floats) -> float:
+    """How many times their standard errors neighbours differ by, and at least 1.
+
+    A few steps or outliers hardly raise it.
+    """
+    squares = np.diff(values_ms) ** 2 / (sigmas_ms[1:] ** 2 + sigmas_ms[:-1] ** 2)
+    usual = squares[squares < 2 * CHANGE_NATS]
+    return max(1.0, math.sqrt((usual.sum() + PRIOR_TAKES) / (len(usual) + PRIOR_TAKES)))
 
 
 def agreeing(values_ms: Floats, sigmas_ms: Floats) -> NDArray[np.bool_]:

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from rigd.timing.runs.levels import CHANGE_NATS, Drift, best_drift, level_starts
+from rigd.timing.runs.levels import CHANGE_NATS, Drift, best_drift, level_starts, scatter
 from rigd.timing.runs.run import HARMLESS_SHARE, Run, latencies_of, sigma_of
 from rigd.timing.runs.steps import Step, WindowsOf, place_step
 from rigd.timing.runs.takes import Check, TakeSkew
@@ -55,6 +55,7 @@ def _levels(takes: tuple[TakeSkew, ...], next_check: Check | None, is_over: bool
     values_ms, sigmas_ms = latencies_of([takes[index] for index in places])
     if not places:
         return [Run(takes, is_over=is_over)]
+    sigmas_ms = sigmas_ms * scatter(values_ms, sigmas_ms)
     if next_check:
         places.append(len(takes))
         values_ms = np.append(values_ms, next_check.latency_ms)

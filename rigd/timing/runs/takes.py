@@ -11,6 +11,7 @@ from rigd.timing.results import Skew, random_ms
 from rigd.timing.window import Window
 
 SIGMAS_95 = 1.96
+TAKE_SIGMAS_95 = 2.4  # A take's own interval is by Student's t, from few windows.
 # Takes differ by about this much for reasons that their windows share, such as the arm's pose.
 WANDER_MS = 1.0
 VARYING_SHARE = 0.5  # Of the systematic error. Slack delays slow motion more than quick.
@@ -54,7 +55,7 @@ class TakeSkew:
     def sigma_ms(self) -> float:
         """The standard error of that, against other takes that were measured in the same way."""
         wander_ms = max(WANDER_MS, VARYING_SHARE * self.own.systematic_ms / SIGMAS_95)
-        return math.hypot(random_ms(self.own) / SIGMAS_95, wander_ms)
+        return math.hypot(random_ms(self.own) / TAKE_SIGMAS_95, wander_ms)
 
     @property
     def middle_s(self) -> float:
