@@ -54,7 +54,8 @@ def _learn(lesson: Lesson) -> Learning:
     stills = [each.placement.stills for each in timed]
     if len(timed) > 2 and all(is_elsewhere(*pair) for pair in pairwise(stills)):
         ids = tuple(each.id for each in timed)
-        return Learning(camera, LearnedCamera(why_no_model=RESTLESS), ids, stills=stills[-1])
+        nothing = LearnedCamera(why_no_model=RESTLESS)
+        return Learning(camera, nothing, ids, stills=stills[-1], is_restless=True)
     chosen = _soundest(timed)
     used = [each for each in episodes if each.id in {own.id for own in chosen}] or [*episodes]
     known = arms_of(used[0].opened, _joined(used), lesson.named)

@@ -43,10 +43,10 @@ class _Camera:
     wait: int = 0
     next_try: int = 0  # A position among the jobs.
 
-    def note(self, learning: Learning, position: int) -> None:
+    def note(self, learning: Learning, position: int, is_restless: bool) -> None:
         self.last = learning.learned.model or self.last
         self.wait = SAMPLE_EPISODES if self.served >= WORTHWHILE_EPISODES else BACK_OFF * self.wait
-        if not learning.learned.model and (learning.has_arms or not learning.learned.slack):
+        if is_restless or (learning.has_arms and not learning.learned.model):
             self.wait = max(self.wait, BACK_OFF * SAMPLE_EPISODES)
         self.served, self.next_try = 0, position + self.wait
 
@@ -95,10 +95,12 @@ class _Audit:
         lessons = [
             Lesson(key[1], own, named, self.cameras[key].last) for key, own in wanted.items()
         ]
-        for key, learning in zip(wanted, self.run(_learn, lessons), strict=True):
+        learnings = list(self.run(_learn, lessons))
+        is_restless = any(each.is_restless for each in learnings)  # It makes the others lost too.
+        for key, learning in zip(wanted, learnings, strict=True):
             kept = [each for each in self.rigs.items() if each[0] != key][-MOST_CAMERAS:]
             self.rigs = dict([*kept, (key, learning)])  # Turns under way keep the old ones.
-            self.cameras[key].note(learning, self.done)
+            self.cameras[key].note(learning, self.done, is_restless)
 
     def _until_lost(self, audits: Iterable[EpisodeAudit], sampled: int) -> Iterator[EpisodeAudit]:
         """The audits up to a camera that is new, or that is lost in two episodes in a row."""

@@ -24,6 +24,7 @@ class Learning:
     episodes: tuple[str, ...] = ()  # Those that it was learned from. None, if an episode stored it.
     has_arms: bool = False  # Whether an arm's model is known, so that a rigid model may be found.
     stills: Stills = ()  # What a fixed camera saw then.
+    is_restless: bool = False  # It stood somewhere else in each of the episodes.
 
 
 @dataclass(frozen=True)
