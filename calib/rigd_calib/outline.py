@@ -40,6 +40,7 @@ class Edges:
     def offsets_px(self, xy: Array, normals: Array, reach_px: int) -> Array:
         """How far along each normal the nearest edge of its direction lies. NaN if none does."""
         steps = np.arange(-reach_px - 1, reach_px + 2, dtype=np.float32)[:, None]
+        xy = np.nan_to_num(xy).clip(-self.size, 2 * self.size)  # OpenCV may crash on wild places.
         (x, y), (nx, ny) = xy.T.astype(np.float32), normals.T.astype(np.float32)
         at = x + steps * nx, y + steps * ny
         gx, gy = (cv2.remap(slope, *at, cv2.INTER_LINEAR) for slope in (self.x, self.y))

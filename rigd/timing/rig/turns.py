@@ -152,7 +152,7 @@ def _excess_sigmas(steps: Floats, covariances: Floats) -> Floats:
 
     Motion that is all alike leaves some axis open, so a step is taken along one that is known.
     """
-    axes = np.linalg.solve(covariances + SPAN_ERROR_DEG**2 * np.eye(3), steps[..., None])[..., 0]
+    axes = (_inverse(covariances + SPAN_ERROR_DEG**2 * np.eye(3)) @ steps[..., None])[..., 0]
     sizes = (axes * steps).sum(axis=1) / (lengths := np.linalg.norm(axes, axis=1) + 1e-12)
     errors = np.sqrt(_squares(axes, covariances)) / lengths + 1e-12
     return np.where(sizes >= KNOCK_DEG, (sizes - HARMLESS_DEG) / errors, 0)
