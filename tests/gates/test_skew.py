@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from rigd.gates.rules import GateSettings, Rules
 from rigd.timing.results import Skew, SkewChange
 from tests.gates import takes as t
 
@@ -66,3 +67,10 @@ def test_a_checked_camera_that_is_early_by_the_lag_has_slipped():
     early = Skew(-70, (-75, 15), followed_arms=("arm",), leader_doubt_ms=80)
     assert judged(early) == ("fail", None, "refuse")
     assert judged(early, replace(TAKE, session=None)) == ("unknown", "imprecise", "flag")
+
+
+def test_two_cameras_in_time_that_are_slightly_too_far_apart_are_only_flagged():
+    take = t.with_skew(TAKE, top=t.measured(-6.5, 1), wrist=t.measured(6, 1))
+    assert t.complaints(take) == [("camera_skew", "top", "flag")]
+    strict = Rules("standard", {"camera_skew": GateSettings(limit=10)})
+    assert t.complaints(take, strict) == [("camera_skew", "top", "refuse")]

@@ -16,6 +16,9 @@ from rigd.timing.results import Skew, SkewChange
 MEASURE_AGAIN = "Measure its latency again with `rigd shift check`."
 # A rigid model's best estimate fails a take if its interval leaves it this share of the limit.
 RIGID_PROVEN_SHARE = 0.8
+# Of the limit. Two cameras that are each in time with the joints keep rigd's promise, so being
+# this much further apart only flags them.
+SLIGHT_SHARE = 0.35
 NO_EVIDENCE = Skew(reason="no_evidence")
 
 
@@ -66,6 +69,12 @@ def camera_skew(inputs: GateInput) -> Iterator[Finding]:
             f"is {limit_ms:g} ms. {_remedy(inputs, culprit)}",
             apart_ms,
         )
+        is_slight = apart_ms < (1 + SLIGHT_SHARE) * limit_ms and not any(
+            inputs.rules.is_set("camera_skew", name) or _is_over(inputs, name, steady[name])
+            for name in (early, late)
+        )
+        if is_slight and finding.effect == "refuse":
+            finding = finding.model_copy(update={"effect": "flag"})
         pairs.append((finding.effect == "refuse", excess_ms, finding))
     if pairs:
         yield max(pairs, key=lambda pair: pair[:2])[2]
@@ -92,6 +101,10 @@ def sync_drift(inputs: GateInput) -> Iterator[Finding]:
                 f"limit is {builder.limit:g} ms. {MEASURE_AGAIN}",
                 drift_ms,
             )
+
+
+def _is_over(inputs: GateInput, camera: str, found: Skew) -> bool:
+    return abs(found.skew_ms or 0) > inputs.rules.limit("skew", camera)
 
 
 def _trusted_skew(inputs: GateInput, camera: str) -> Skew:
