@@ -11,7 +11,7 @@ from itertools import tee
 
 import numpy as np
 
-from rigd.timing.rig.knocks import KnockWatch
+from rigd.timing.knocks.watch import KnockWatch
 from rigd_drivers.sim.events import Event
 from tests.timing.knocked import (
     first_knock,

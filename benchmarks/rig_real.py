@@ -23,9 +23,9 @@ from rigd.audit.jobs import AuditOptions, find_jobs
 from rigd.audit.pictures import is_carried, track_pictures, windows_of
 from rigd.audit.tracked import arms_of, motions_of
 from rigd.timing.estimate import estimate
+from rigd.timing.learning.learn import learn_camera
 from rigd.timing.results import half_width_ms
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.learn import learn_camera
 from rigd.timing.rig.learned import ArmModel
 from rigd.timing.tracking import Tracker, shrink
 from rigd_calib.arms.shipped import load_kinematics

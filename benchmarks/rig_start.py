@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rigd.timing.rig.learn import learn_camera
-from rigd.timing.rig.start.find import find_starts
+from rigd.timing.learning.learn import learn_camera
+from rigd.timing.learning.start.find import find_starts
 from rigd_calib.geometry import angle_deg, inverse
 from tests.timing.rigs import FAULTS, GEARS
 from tests.timing.world import Case, simulate

@@ -12,8 +12,8 @@ import numpy as np
 
 from rigd.episode.evidence import remaining
 from rigd.timing.estimate import estimate
+from rigd.timing.learning.learn import learn_camera
 from rigd.timing.results import half_width_ms
-from rigd.timing.rig.learn import learn_camera
 from rigd.timing.runs.takes import own_skew
 from rigd.timing.window import SKEWS_MS, within
 from tests.timing.rigs import CHECK_S, GEARS, Rig, checked_rig, rig_settings

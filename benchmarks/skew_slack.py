@@ -8,9 +8,9 @@ import time
 import numpy as np
 
 from rigd.timing.estimate import estimate
+from rigd.timing.learning.slack.learn import learn_slack
 from rigd.timing.monitor import measure
 from rigd.timing.rig.learned import LearnedCamera
-from rigd.timing.rig.slack.learn import learn_slack
 from tests.timing.cases import UNMODELLED, draw
 from tests.timing.world import simulate
 

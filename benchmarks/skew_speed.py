@@ -9,10 +9,10 @@ from rigd.timing import kernels
 from rigd.timing.change import ChangeAlarm
 from rigd.timing.estimate import estimate
 from rigd.timing.lag import lag_ms
+from rigd.timing.learning.learn import learn_camera
 from rigd.timing.model import likelihood
 from rigd.timing.monitor import measure, warm_up
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.learn import learn_camera
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from tests.timing import reference
 from tests.timing.rendered import Rendered, tracked

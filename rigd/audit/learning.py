@@ -12,12 +12,12 @@ from rigd.audit.pictures import is_carried, windows_of
 from rigd.audit.rigs import Learning, Lesson, is_elsewhere
 from rigd.audit.tracked import TrackedEpisode, arms_of, motions_of
 from rigd.audit.views import placement_of
+from rigd.timing.arms.calibrated import calibrated_start, known_lens
+from rigd.timing.arms.models import KnownArms, Motion
 from rigd.timing.estimate import estimate
+from rigd.timing.learning.learn import learn_camera
 from rigd.timing.results import Skew
-from rigd.timing.rig.arms import KnownArms, Motion
-from rigd.timing.rig.calibrated import calibrated_start, known_lens
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.learn import learn_camera
 from rigd.timing.rig.learned import LearnedCamera
 from rigd.timing.window import Window
 from rigd_drivers.streams import CameraStream

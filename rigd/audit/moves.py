@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from rigd.timing.knocks.turns import Jolt, SpanTurn, TurnWatch, knock_of, turn_between
 from rigd.timing.rig.learned import CameraModel, LearnedCamera
-from rigd.timing.rig.turns import Jolt, SpanTurn, TurnWatch, knock_of, turn_between
 from rigd_calib import Array
 from rigd_calib.fingers import FingerWatch, Knock
 from rigd_calib.looks import Hand

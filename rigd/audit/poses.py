@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.rig.arms import Motion
+from rigd.timing.arms.models import Motion
 from rigd_drivers.datasets import words
 from rigd_drivers.streams import JointStream, SignalStream
 from rigd_drivers.units import M_PER_UNIT, ORIENTATION, angle_unit

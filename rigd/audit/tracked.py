@@ -10,9 +10,9 @@ from rigd.audit.opened import AuditInput
 from rigd.audit.poses import pose_signals
 from rigd.gates.gate_input import is_wrist
 from rigd.gates.recording import Recording
+from rigd.timing.arms.models import ArmChoice, KnownArms, Motion, arm_models
+from rigd.timing.arms.types import described_arms
 from rigd.timing.frames import Points
-from rigd.timing.rig.arm_types import described_arms
-from rigd.timing.rig.arms import ArmChoice, KnownArms, Motion, arm_models
 from rigd.timing.rig.footage import Footage
 from rigd.timing.tracking import Grey
 from rigd_calib.model import Kinematics

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from rigd.audit.moves import Placement, WristView, later
+from rigd.timing.knocks.hands import hand_at
+from rigd.timing.knocks.jolts import OVERLAP_FRAMES, find_jolts
+from rigd.timing.knocks.mount import after_turn, span_turns
+from rigd.timing.knocks.turns import Jolt, SpanTurn, carrying_arm, pooled_turn
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.hands import hand_at
-from rigd.timing.rig.jolts import OVERLAP_FRAMES, find_jolts
 from rigd.timing.rig.learned import CameraModel, LearnedCamera
-from rigd.timing.rig.mount import after_turn, span_turns
-from rigd.timing.rig.turns import Jolt, SpanTurn, carrying_arm, pooled_turn
 from rigd.timing.tracking import Grey
 from rigd_calib.stills import still_of
 

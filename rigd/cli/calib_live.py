@@ -17,7 +17,7 @@ from rigd.daemon.client import Client
 from rigd.errors import RigdError, did_you_mean
 from rigd.shift.surveys.geometry import Backdrops
 from rigd.shift.surveys.observations import Observations
-from rigd.timing.rig.arms import ArmChoice
+from rigd.timing.arms.models import ArmChoice
 from rigd_calib.arms.shipped import load_model
 from rigd_calib.board import Board
 from rigd_calib.diagnose import LiveDiagnosis

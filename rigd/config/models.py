@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from rigd.config.station import Station
-from rigd.timing.rig.arm_types import described_arms
-from rigd.timing.rig.arms import ArmChoice, KnownArms, Motion, arm_models
+from rigd.timing.arms.models import ArmChoice, KnownArms, Motion, arm_models
+from rigd.timing.arms.types import described_arms
 from rigd_calib.model import Calibration
 
 

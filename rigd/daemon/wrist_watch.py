@@ -16,9 +16,9 @@ from rigd.shift.published import TopicMessage
 from rigd.shift.reports import SECOND_NS, ViewReport
 from rigd.store.store import Store
 from rigd.timing.frames import Points
-from rigd.timing.rig.knocks import KnockWatch
+from rigd.timing.knocks.turns import turn_between
+from rigd.timing.knocks.watch import KnockWatch
 from rigd.timing.rig.learned import CameraModel
-from rigd.timing.rig.turns import turn_between
 from rigd_calib.errors import CalibError
 from rigd_calib.fingers import Knock
 from rigd_calib.looks import dump_looks, load_looks

@@ -49,7 +49,7 @@ def simulated_station(seed: int = 0) -> str:
 
 
 def replayed_station(dataset: Path) -> str:
-    from rigd.timing.rig.arm_types import described_model
+    from rigd.timing.arms.types import described_model
     from rigd_drivers.datasets import DatasetError
     from rigd_drivers.replay.playlist import device_tables
 

@@ -9,9 +9,9 @@ from rigd.audit.moved import with_moves
 from rigd.audit.moves import Placement, WristView
 from rigd.audit.results import EpisodeAudit, EpisodeResult, Seen
 from rigd.audit.views import MOST_SAMPLES, PictureSampler, placement_of
+from rigd.timing.knocks.turns import SpanTurn
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import LearnedCamera
-from rigd.timing.rig.turns import SpanTurn
 from rigd.timing.tracking import shrink
 from tests.calib.disturbances import bumped, clutter, relit, with_passer_by
 from tests.calib.wrist import AXES, Wrist

@@ -5,7 +5,7 @@ import numpy as np
 
 from rigd.daemon.frame_processor import FINGERS_PERIOD_NS
 from rigd.timing.frames import Points
-from rigd.timing.rig.knocks import KnockWatch
+from rigd.timing.knocks.watch import KnockWatch
 from rigd_drivers.sim.settings import SimArm, SimCamera
 from tests.timing.rendered import Rendered
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
-from rigd.timing.rig.arm_types import described_arms
-from rigd.timing.rig.arms import arm_models
+from rigd.timing.arms.models import arm_models
+from rigd.timing.arms.types import described_arms
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmView, CameraModel, Lens
 from rigd.timing.tracking import Tracker, shrink

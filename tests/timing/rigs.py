@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rigd.timing.estimate import estimate
+from rigd.timing.learning.learn import learn_camera
 from rigd.timing.monitor import measure
-from rigd.timing.rig.learn import learn_camera
 from rigd.timing.rig.learned import LearnedCamera
 from tests.timing import geometry
 from tests.timing.dynamics import Gearbox

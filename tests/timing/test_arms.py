@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from rigd.timing.rig.arm_types import described_arms, model_name
-from rigd.timing.rig.arms import arm_models
-from rigd.timing.rig.calibrated import calibrated_start, known_lens
+from rigd.timing.arms.calibrated import calibrated_start, known_lens
+from rigd.timing.arms.models import arm_models
+from rigd.timing.arms.types import described_arms, model_name
 from rigd_calib.arms.kinematics import SI_PER_UNIT, joint_frames
 from rigd_calib.arms.shipped import load_kinematics
 from rigd_calib.geometry import from_rpy

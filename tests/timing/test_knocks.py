@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from rigd.daemon.wrist_watch import WristWatcher
-from rigd.timing.rig.knocks import KnockWatch
-from rigd.timing.rig.mount import after_turn
-from rigd.timing.rig.turns import SpanTurn, TurnWatch
+from rigd.timing.knocks.mount import after_turn
+from rigd.timing.knocks.turns import SpanTurn, TurnWatch
+from rigd.timing.knocks.watch import KnockWatch
 from tests.calib.wrist import AXES, FOCAL_PX, Wrist
 from tests.daemon.station import eventually
 from tests.timing.knocked import first_knock, modelled_watch, play, turned_tracks

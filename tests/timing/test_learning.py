@@ -7,15 +7,15 @@ import cv2
 import numpy as np
 import pytest
 
-from rigd.timing.rig.clips import clip_of
-from rigd.timing.rig.fit import grouped, refine
-from rigd.timing.rig.learn import learn_camera
+from rigd.timing.learning.clips import clip_of
+from rigd.timing.learning.fit import grouped, refine
+from rigd.timing.learning.learn import learn_camera
+from rigd.timing.learning.slopes import slopes
+from rigd.timing.learning.unknowns import OPTICS, Unknowns
 from rigd.timing.rig.learned import ArmView, CameraModel, LearnedCamera
 from rigd.timing.rig.links import bodies_of, chain_poses
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.rig.projection import depth_priors, fit_points
-from rigd.timing.rig.slopes import slopes
-from rigd.timing.rig.unknowns import OPTICS, Unknowns
 from rigd_calib.arms.kinematics import joint_frames
 from rigd_calib.arms.shipped import load_kinematics
 from rigd_calib.geometry import angle_deg, apply, inverse, rigid

@@ -9,7 +9,7 @@ from rigd.audit.inputs import open_input
 from rigd.audit.jobs import AuditOptions, find_jobs
 from rigd.audit.pictures import track_pictures
 from rigd.audit.tracked import arms_of, motions_of
-from rigd.timing.rig.learn import learn_camera
+from rigd.timing.learning.learn import learn_camera
 
 
 @pytest.fixture(scope="module")

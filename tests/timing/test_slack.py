@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from rigd.timing.estimate import estimate
+from rigd.timing.learning.slack.learn import learn_slack
+from rigd.timing.learning.slack.slopes import slopes
 from rigd.timing.model import Noise
 from rigd.timing.monitor import measure
 from rigd.timing.results import half_width_ms
 from rigd.timing.rig.learned import LearnedCamera
-from rigd.timing.rig.slack.learn import learn_slack
-from rigd.timing.rig.slack.slopes import slopes
 from rigd.timing.slack import ArmSlack
 from rigd.timing.tracks import Tracks
 from rigd_drivers.sim.events import Event

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rigd.timing.rig.start.find import find_starts
+from rigd.timing.learning.start.find import find_starts
 from rigd_calib.arms.kinematics import joint_frames
 from rigd_calib.geometry import angle_deg, distance_mm, inverse
 from tests.timing.geometry import project

@@ -7,8 +7,8 @@ import numpy as np
 
 from rigd.episode.rows import Rows, join
 from rigd.shift.published import TopicMessage
+from rigd.timing.arms.models import Motion
 from rigd.timing.frames import MAX_GAP_NS, Points
-from rigd.timing.rig.arms import Motion
 from rigd.timing.rig.footage import Footage
 from rigd.timing.tracking import shrink
 from rigd_calib.arms.kinematics import flange_track

@@ -12,16 +12,16 @@ from rigd.shift.latency_step import PRECISION_SHARE, WHOLE_SHARE, LearnOrder
 from rigd.shift.reports import SECOND_NS, LearnerReport, Learning
 from rigd.shift.surveys.motion import ArmMotion, arm_motions
 from rigd.shift.surveys.observations import Observations
+from rigd.timing.arms.calibrated import calibrated_start, known_lens
 from rigd.timing.estimate import estimate
 from rigd.timing.frames import CONTEXT_NS
+from rigd.timing.learning.learn import learn_camera
+from rigd.timing.learning.slack.learn import learn_slack
 from rigd.timing.monitor import measure
 from rigd.timing.motion import AFTER_NS
 from rigd.timing.results import Skew, half_width_ms, random_ms
-from rigd.timing.rig.calibrated import calibrated_start, known_lens
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.learn import learn_camera
 from rigd.timing.rig.learned import LearnedCamera
-from rigd.timing.rig.slack.learn import learn_slack
 from rigd.timing.window import Window, within
 from rigd_calib.model import Calibration
 from rigd_drivers.streams import CameraStream

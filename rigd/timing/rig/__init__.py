@@ -1,1 +1,1 @@
-"""Learns the rig once, and times pictures against it. docs/rig-model.md has the method."""
+"""A learned rig, and how pictures are timed against it. docs/rig-model.md has the method."""

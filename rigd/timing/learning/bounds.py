@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from rigd.timing.rig.fit import Fit
+from rigd.timing.learning.fit import Fit
+from rigd.timing.learning.unknowns import OPTICS, POSE, of_joints
 from rigd.timing.rig.learned import CameraModel
-from rigd.timing.rig.unknowns import OPTICS, POSE, of_joints
 from rigd.timing.smoothing import Floats
 
 SIGMAS = 2.1  # For 95%, from a few dozen spans.

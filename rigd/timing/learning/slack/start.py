@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from rigd.timing.learning.slack.problem import SHAPE, UNITS, Problem
 from rigd.timing.model import FINE_NEAR_MS, FLEX_HZ, NEAR_MS, NEAR_PLACES, SIZES_RAD, flex_s2_at
-from rigd.timing.rig.slack.problem import SHAPE, UNITS, Problem
 from rigd.timing.slack import FLEX, FRICTION, PLAY, Shape
 from rigd.timing.smoothing import Floats
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rigd.timing.rig.start.problem import SKEW, Problem
-from rigd.timing.rig.start.sample import Sample
-from rigd.timing.rig.start.search import Round, first_motions, narrowed, throw
+from rigd.timing.learning.start.problem import SKEW, Problem
+from rigd.timing.learning.start.sample import Sample
+from rigd.timing.learning.start.search import Round, first_motions, narrowed, throw
 from rigd.timing.smoothing import Floats
 
 CHILDREN = 200

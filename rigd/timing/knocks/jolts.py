@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rigd.timing.frames import Points
-from rigd.timing.rig.turns import Jolt
+from rigd.timing.knocks.turns import Jolt
 from rigd.timing.smoothing import Floats, upper_median
 from rigd_calib.fingers import KNOCK_DEG
 from rigd_calib.outline import turn_flows

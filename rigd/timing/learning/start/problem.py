@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.timing.learning.start.misfit import misfits
+from rigd.timing.learning.start.sample import Sample
 from rigd.timing.rig.learned import ArmModel, ArmView, CameraModel, Lens
 from rigd.timing.rig.links import chain_poses
-from rigd.timing.rig.start.misfit import misfits
-from rigd.timing.rig.start.sample import Sample
 from rigd.timing.smoothing import Floats, JointPath
 from rigd_calib.geometry import inverse, rigid
 

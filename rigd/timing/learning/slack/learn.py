@@ -6,11 +6,17 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.timing.learning.slack.belief import (
+    ALL_KINDS,
+    Kinds,
+    belief_at,
+    broad_scales,
+    prior_precision,
+)
+from rigd.timing.learning.slack.problem import SHAPE, Problem
+from rigd.timing.learning.slack.samples import Sample, Survey, scenes_of, survey
+from rigd.timing.learning.slack.start import best_start, with_best_noise
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.slack.belief import ALL_KINDS, Kinds, belief_at, broad_scales, prior_precision
-from rigd.timing.rig.slack.problem import SHAPE, Problem
-from rigd.timing.rig.slack.samples import Sample, Survey, scenes_of, survey
-from rigd.timing.rig.slack.start import best_start, with_best_noise
 from rigd.timing.slack import FRICTION, Slack
 from rigd.timing.smoothing import Floats
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 from pydantic import ValidationError
 
-from rigd.timing.rig.clips import Clip, clip_of
-from rigd.timing.rig.earning import objection_to_model, objection_to_trial, strays
-from rigd.timing.rig.errors import with_errors
-from rigd.timing.rig.fit import BETTER_SHARE, Fit, grouped, refine
+from rigd.timing.learning.bounds import with_errors
+from rigd.timing.learning.clips import Clip, clip_of
+from rigd.timing.learning.earning import objection_to_model, objection_to_trial, strays
+from rigd.timing.learning.fit import BETTER_SHARE, Fit, grouped, refine
+from rigd.timing.learning.slack.learn import learn_slack
+from rigd.timing.learning.start.find import find_starts
+from rigd.timing.learning.trial import held_back, try_out
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, LearnedCamera, Lens
 from rigd.timing.rig.sight import usual_speed_rad_s
-from rigd.timing.rig.slack.learn import learn_slack
-from rigd.timing.rig.start.find import find_starts
-from rigd.timing.rig.trial import held_back, try_out
 from rigd.timing.window import CANDIDATES_MS
 
 MIN_SPANS = 5  # Enough to fit on some, and to try the fit on the others.

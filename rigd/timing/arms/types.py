@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from rigd.timing.rig.arms import ArmChoice, Motion, joint_states
+from rigd.timing.arms.models import ArmChoice, Motion, joint_states
 from rigd_calib.arms.shipped import SHIPPED, load_kinematics
 from rigd_drivers.robot_types import kind_of
 from rigd_drivers.sim.kinematics import URDF

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rigd.timing.frames import CONTEXT_NS
-from rigd.timing.rig.slack.problem import KINDS, READOUT, SHAPE, Problem
+from rigd.timing.learning.slack.problem import KINDS, READOUT, SHAPE, Problem
 from rigd.timing.smoothing import Floats
 
 # A kind of slack is absent, small, usual or large. These are its deviations, and each is as likely.

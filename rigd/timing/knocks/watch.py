@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rigd.timing.frames import MAX_GAP_NS, MIN_PERIOD_NS, Points
+from rigd.timing.knocks.hands import hand_at
+from rigd.timing.knocks.jolts import OVERLAP_FRAMES, find_jolts
+from rigd.timing.knocks.mount import AROUND_S, span_turns
+from rigd.timing.knocks.turns import TurnWatch, carrying_arm, knock_of
 from rigd.timing.rig.footage import Footage
-from rigd.timing.rig.hands import hand_at
-from rigd.timing.rig.jolts import OVERLAP_FRAMES, find_jolts
 from rigd.timing.rig.learned import CameraModel
-from rigd.timing.rig.mount import AROUND_S, span_turns
 from rigd.timing.rig.pieces import PIECE_S
-from rigd.timing.rig.turns import TurnWatch, carrying_arm, knock_of
 from rigd.timing.smoothing import Floats
 from rigd.timing.tracking import Grey
 from rigd_calib.fingers import FOCAL_WIDTHS, FingerWatch, Knock

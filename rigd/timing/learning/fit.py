@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.rig.clips import Clip
+from rigd.timing.learning.clips import Clip
+from rigd.timing.learning.slopes import slopes
+from rigd.timing.learning.unknowns import OPTICS, Unknowns
 from rigd.timing.rig.learned import ArmView, CameraModel
 from rigd.timing.rig.links import bodies_of
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.rig.placing import motion_px, place
 from rigd.timing.rig.projection import NOISE_PX, PointFits, fit_points
-from rigd.timing.rig.slopes import slopes
-from rigd.timing.rig.unknowns import OPTICS, Unknowns
 from rigd.timing.smoothing import Floats
 
 MAX_ROUNDS = 20

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.rig.clips import Clip
+from rigd.timing.learning.clips import Clip
 from rigd.timing.rig.learned import ArmModel, ArmView, CameraModel
 from rigd.timing.rig.links import CAUSES, joint_table
 from rigd.timing.smoothing import Floats

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.rig.clips import Clip
-from rigd.timing.rig.fit import Fit, grouped
+from rigd.timing.learning.clips import Clip
+from rigd.timing.learning.fit import Fit, grouped
 
 EVERY_SPANS = 3  # One span in this many is held back.
 MIN_HELD_SPANS = 2

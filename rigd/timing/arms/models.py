@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigd.timing.rig.arm_readings import read_arm
+from rigd.timing.arms.readings import read_arm
 from rigd.timing.rig.learned import ArmModel
 from rigd_calib.arms.kinematics import flange_track
 from rigd_calib.errors import CalibError

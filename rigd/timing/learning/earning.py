@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from rigd.timing.estimate import estimate
+from rigd.timing.learning.clips import Clip
+from rigd.timing.learning.fit import Fit
+from rigd.timing.learning.trial import Trial
 from rigd.timing.monitor import measure
-from rigd.timing.rig.clips import Clip
-from rigd.timing.rig.fit import Fit
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import CameraModel, LearnedCamera
-from rigd.timing.rig.trial import Trial
 from rigd.timing.window import Window
 
 MAX_SYSTEMATIC_MS, MAX_POSE_ERROR_DEG = 8.0, 12.0

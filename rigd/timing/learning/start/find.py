@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.timing.learning.start.joints import with_found_joints
+from rigd.timing.learning.start.misfit import PLACE_TERMS
+from rigd.timing.learning.start.problem import SKEW, Problem
+from rigd.timing.learning.start.sample import Sample, draw_sample
+from rigd.timing.learning.start.search import search
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, Lens
-from rigd.timing.rig.start.joints import with_found_joints
-from rigd.timing.rig.start.misfit import PLACE_TERMS
-from rigd.timing.rig.start.problem import SKEW, Problem
-from rigd.timing.rig.start.sample import Sample, draw_sample
-from rigd.timing.rig.start.search import search
 from rigd.timing.smoothing import Floats
 
 USUAL_FOCAL = 0.8  # In widths of the picture: a view of 64 degrees.

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.timing.learning.slack.samples import Sample
+from rigd.timing.learning.slack.slopes import slopes
 from rigd.timing.model import TrackModel, likelihood, links_of, noise_between
-from rigd.timing.rig.slack.samples import Sample
-from rigd.timing.rig.slack.slopes import slopes
 from rigd.timing.slack import ArmSlack, Shape, Slack, readout_shift
 from rigd.timing.smoothing import Floats
 from rigd.timing.tracks import Tracks

@@ -10,14 +10,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from rigd.timing.rig.clips import clip_of
+from rigd.timing.knocks.turns import SpanTurn, carrying_arm
+from rigd.timing.learning.clips import clip_of
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import CameraModel
 from rigd.timing.rig.links import Bodies, bodies_of
 from rigd.timing.rig.pieces import Pieces
 from rigd.timing.rig.placing import motion_px
 from rigd.timing.rig.projection import NOISE_PX, depth_priors, fit_points
-from rigd.timing.rig.turns import SpanTurn, carrying_arm
 from rigd.timing.smoothing import GRID_S, Floats
 from rigd_calib.geometry import rigid
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rigd.timing.rig.start.problem import HAND, SHIFT, SKEW, TURN, ZOOM, Problem
-from rigd.timing.rig.start.sample import Sample
+from rigd.timing.learning.start.problem import HAND, SHIFT, SKEW, TURN, ZOOM, Problem
+from rigd.timing.learning.start.sample import Sample
 from rigd.timing.smoothing import Floats
 from rigd_calib.geometry import apply
 

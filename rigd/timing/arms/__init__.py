@@ -1,0 +1,1 @@
+"""What is known of a rig beforehand: its arms' models, their readings, and its calibration."""

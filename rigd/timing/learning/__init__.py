@@ -1,0 +1,1 @@
+"""Learns the rig once, from ordinary motion. docs/rig-model.md has the method."""
