@@ -1,5 +1,7 @@
 """The pictures against the calibration, with OpenCV and SciPy as the oracles."""
 
+from unittest import mock
+
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from rigd_calib.arms.urdf import read_urdf
 from rigd_calib.board import Board
 from rigd_calib.detect import Detector
 from rigd_calib.model import Calibration
+from rigd_drivers.sim import render
 from rigd_drivers.sim.calibration import nominal_calibration
 from rigd_drivers.sim.kinematics import URDF
 from rigd_drivers.sim.offline import OfflineStation
@@ -139,3 +142,20 @@ def test_a_camera_that_looks_away_sees_nothing_move():
     assert len(np.unique(joints(rig, "arm_state", 0, 5)[1][:, 0])) > 50
     pictures = np.array([frame_at(rig, "c", time_s)[1].pixels for time_s in range(6)])
     assert np.ptp(pictures, axis=0).max() < 16
+
+
+def test_a_face_that_is_seen_edge_on_is_not_drawn():
+    face = np.array([[[0.1, 0, 0], [0, 0, 0], [0, -0.1, 1], [0, 0, 1]]])
+    texture = render.Texture(np.full((8, 8, 4), 255, np.uint8))
+    canvas = render.Canvas(np.zeros((40, 40, 4), np.uint8), None)
+    projection = np.array([[[100.0, 0, 20, 0], [0, 100, 20, 0], [0, 0, 1, 0]]])
+
+    def is_drawn(below_m):
+        face[0, 1, 2] = below_m
+        body = render.Body(render.Shape(face, [texture], np.array([0, 0, 1, 1])), np.eye(4))
+        render.draw(canvas, projection, [[body]])
+        return canvas.rgba.any()
+
+    with mock.patch.object(render, "_paint") as paint:
+        is_drawn(1e-16)
+    assert not paint.called and is_drawn(0.15)

@@ -19,6 +19,7 @@ from rigd_drivers.sim.kinematics import Array
 
 Image = NDArray[Any]
 
+EDGE_ON = 1e-9  # A face with a smaller determinant has no area, and OpenCV crashes on warping it.
 NEAREST_M = 0.01
 SIZES_PER_OCTAVE = 2
 CORNERS = np.array([[0.0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
@@ -88,7 +89,7 @@ def draw(canvas: Canvas, projections: Array, scenes: Sequence[Sequence[Body]]) -
     homographies = np.concatenate([matrix @ shape.faces[:, None] for matrix, shape in placed])
     textures = [texture for _, shape in placed for texture in shape.textures]
     corners = homographies @ CORNERS  # [face, instant, coordinate, corner]
-    is_facing = np.linalg.det(homographies[:, middle]) > 0
+    is_facing = np.linalg.det(homographies).min(axis=1) > EDGE_ON
     seen = np.flatnonzero(is_facing & (corners[:, :, 2].min((1, 2)) > NEAREST_M))
     outlines = corners[seen, :, :2] / corners[seen, :, 2:]
     height, width = canvas.rgba.shape[:2]
