@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from rigd.timing.learning.clips import clip_of
+from rigd.timing.learning.earning import _may_be_a_leader
 from rigd.timing.learning.fit import grouped, refine
 from rigd.timing.learning.learn import learn_camera
 from rigd.timing.learning.slopes import slopes
@@ -150,3 +151,11 @@ def test_a_fit_that_is_a_lag_from_the_rough_skew_earns_no_model():
 
 def test_an_idle_arm_earns_no_model():
     assert "too little motion" in learn(take(arms=("idle",))).why_no_model
+
+
+def test_a_picture_of_the_leader_alone_is_doubted_and_a_loose_follower_is_not():
+    def is_doubted(seed, **changes):
+        return _may_be_a_leader([take(seed, seconds=8, **changes).footage])
+
+    assert sum(is_doubted(seed, sees=("leader",), skew_ms=0) for seed in range(3)) >= 2
+    assert not is_doubted(0, backlash_rad=0.008, flex_hz=5, skew_ms=140)

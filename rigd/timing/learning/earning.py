@@ -6,6 +6,7 @@ from statistics import median
 from rigd.timing.estimate import estimate
 from rigd.timing.learning.clips import Clip
 from rigd.timing.learning.fit import Fit
+from rigd.timing.learning.slack.learn import learn_slack
 from rigd.timing.learning.trial import Trial
 from rigd.timing.monitor import measure
 from rigd.timing.rig.footage import Footage
@@ -43,10 +44,7 @@ def objection_to_model(model: CameraModel, footages: Sequence[Footage]) -> str |
             "The arm's model fitted only some of the motion. Check that it is the right model, "
             "and that the pictures are neither mirrored nor stretched."
         )
-    # Only the estimator with no model compares the state with the command.
-    is_fixed = all(view.carrier is None for view in model.arms.values())
-    skews = map(estimate, _windows(footages, None))
-    if is_fixed and all(skew.leader_doubt_ms or skew.reason == "unexplained" for skew in skews):
+    if all(view.carrier is None for view in model.arms.values()) and _may_be_a_leader(footages):
         return "It may see only a leader arm. Point it at the follower."
     return None
 
@@ -59,6 +57,19 @@ def strays(fit: Fit, clips: Sequence[Clip]) -> bool:
     pairs = zip(fit.clips, clips, strict=True)
     apart_ms = [fitted.skew_ms - given.skew_ms for fitted, given in pairs if given.is_timed]
     return bool(apart_ms) and abs(median(apart_ms)) > MAX_STRAY_MS
+
+
+def _may_be_a_leader(footages: Sequence[Footage]) -> bool:
+    """Whether the estimator with no model, which compares state with command, doubts the picture.
+
+    A follower with slack can look like its leader, so the doubt must outlast learning that.
+    """
+
+    def is_doubted(learned: LearnedCamera | None) -> bool:
+        skews = map(estimate, _windows(footages, learned))
+        return all(skew.leader_doubt_ms or skew.reason == "unexplained" for skew in skews)
+
+    return is_doubted(None) and is_doubted(LearnedCamera(slack=learn_slack(footages)))
 
 
 def _windows(footages: Sequence[Footage], learned: LearnedCamera | None) -> Iterator[list[Window]]:
