@@ -114,7 +114,7 @@ def _audit(job: Job, episode: TrackedEpisode, rigs: Rigs, gates: PluginGates) ->
     }
     origin, effect = opened.origin, partial(opened.rules.effect, "camera_moved")
     effects = {
-        name: effect(name) if opened.stored else min(effect(name), "flag", key=EFFECTS.index)
+        name: effect(name) if origin.is_watched else min(effect(name), "flag", key=EFFECTS.index)
         for name in timed.placements
     }
     return EpisodeAudit(

@@ -61,11 +61,13 @@ def _own(episode: EpisodeFile, store: Store | None, options: AuditOptions) -> Au
 
 
 def _origin(episode: EpisodeFile, options: AuditOptions) -> Origin:
-    meta, tables = episode.recorded, episode.meta["configuration"].get("cameras", {})
+    meta, configuration = episode.recorded, episode.meta["configuration"]
+    tables = configuration.get("cameras", {})
     return Origin(
         meta.station,
         f"{meta.station}/{meta.rig_revision}",
         digest([each.model_dump(mode="json") for each in meta.check]),
+        configuration.get("check", {}).get("watch", True),
         Calibration.model_validate(episode.calibration) if episode.calibration else None,
         {name: table["arm"] for name, table in tables.items() if table.get("arm")},
         {} if options.arms else meta.learned,

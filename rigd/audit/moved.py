@@ -45,7 +45,7 @@ def with_moves(audits: Iterable[EpisodeAudit]) -> Iterator[EpisodeAudit]:
                 camera: "flag" if is_checked and effect == "refuse" else effect
                 for camera, effect in seen.effects.items()
             }
-            for move in watches[seen.station].add(seen.placements):
+            for move in watches[seen.station].add(seen.placements, is_checked):
                 own = [e for e in held if e.station == seen.station and move.camera in e.effects]
                 own[-1 - min(move.episodes_ago, len(own) - 1)].fail(move)
         if len(held) > LATE_EPISODES:

@@ -141,14 +141,20 @@ class MoveWatch:
         self._fixed: defaultdict[str, _FixedCamera] = defaultdict(_FixedCamera)
         self._wrists: defaultdict[str, _WristCamera] = defaultdict(_WristCamera)
 
-    def add(self, placements: Mapping[str, Placement]) -> list[Move]:
-        """The moves that this episode shows, or that it proves of one shortly before it."""
+    def add(self, placements: Mapping[str, Placement], is_checked: bool = False) -> list[Move]:
+        """The moves that this episode shows, or that it proves of one shortly before it.
+
+        If the station `is_checked` just before it, later episodes are held only to this one.
+        """
         moves = []
         for camera, placement in placements.items():
             if placement.wrist:
                 how, ago = self._wrists[camera].add(placement.wrist) or (None, 0)
             else:
                 how, ago = self._fixed[camera].add(placement), 0
+                if is_checked:
+                    self._fixed[camera] = _FixedCamera()
+                    self._fixed[camera].add(placement)
             if how:
                 moves.append(Move(camera, f"The {camera} camera has moved: {how}. {ADVICE}", ago))
         return moves

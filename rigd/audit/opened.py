@@ -18,6 +18,7 @@ class Origin:
     station: str = ""
     rig: str = ""  # The same in episodes that may be learned from together.
     check: str = ""  # The same in episodes after one shift check.
+    is_watched: bool = False  # Whether its station refuses takes after a camera's move.
     calibration: Calibration | None = None
     carriers: Mapping[str, str] = field(default_factory=dict)  # The arm of each wrist camera.
     learned: Mapping[str, LearnedCamera] = field(default_factory=dict)  # By camera.

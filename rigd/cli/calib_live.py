@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from rich.live import Live
 
 from rigd.cli.common import tell, terminal
-from rigd.config.models import arm_choices
 from rigd.config.station import Station
 from rigd.daemon import topics
 from rigd.daemon.client import Client
@@ -166,11 +165,19 @@ def with_factory_lenses(setup: RigSetup, seen: Observations) -> RigSetup:
 
 
 def station_setup(station: Station, current: Calibration | None, models: Sequence[str]) -> RigSetup:
-    """The station's wrists and arms. The ARM=MODEL texts outweigh the station's own models."""
+    """The station's wrists, and the arms to solve: those that the ARM=MODEL texts name, those
+    that were solved before, and those with a `model` that carry a camera.
+
+    Any other arm would have to hold the board, so it is solved only when that is asked for.
+    """
     if not station.camera_streams:
         raise RigdError(f"{station.file} has no camera to solve. Add one.")
     wrists = {name: camera.arm for name, camera in station.camera_streams.items() if camera.arm}
-    chosen = arm_choices(station, current) | dict(map(_arm_model, models))
+    chosen: dict[str, ArmChoice] = dict(current.arms) if current else {}
+    for name, kinematics in station.named_models().items():
+        if kinematics and (name in chosen or name in wrists.values()):
+            chosen[name] = kinematics
+    chosen |= dict(map(_arm_model, models))
     arms = {
         name: choice.kinematics if isinstance(choice, Arm) else choice
         for name, choice in chosen.items()

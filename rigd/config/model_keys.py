@@ -1,7 +1,6 @@
 """Reads the `model` keys of a station's arms."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,21 +22,21 @@ def read_model_keys(file: Path, sections: Mapping[str, Mapping[str, Settings]]) 
     keys = ModelKeys({}, {})
     for section, tables in sections.items():
         for name, table in tables.items():
-            if (field := type(table).model_fields.get("model")) is None:
+            if not (text := dict(table).get("model")):
                 continue
-            arm = getattr(table, "arm", None) or name
-            with suppress(CalibError):
-                if isinstance(field.default, str):
-                    keys.defaults[arm] = _load(field.default, file)
+            into = keys.written if "model" in table.model_fields_set else keys.defaults
             try:
-                if "model" in table.model_fields_set and (text := dict(table)["model"]):
-                    keys.written[arm] = _load(str(text), file)
+                into[getattr(table, "arm", None) or name] = _load(str(text), file)
             except CalibError as error:
-                # A plugin's driver may have a key of this name for something else.
-                is_ours = field.exclude_if is ArmSettings.model_fields["model"].exclude_if
-                if is_ours or arm in keys.defaults:
+                if _is_rigds_key(table):
                     raise error_in(file, [f"{section}.{name}.model: {error}"]) from None
     return keys
+
+
+def _is_rigds_key(table: Settings) -> bool:
+    """A plugin that declares `model` itself may mean more by it than rigd knows."""
+    declared, ours = type(table).model_fields.get("model"), ArmSettings.model_fields["model"]
+    return declared is not None and declared.exclude_if is ours.exclude_if
 
 
 def _load(text: str, file: Path) -> Kinematics | None:

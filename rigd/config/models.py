@@ -12,16 +12,10 @@ def station_arms(
     station: Station, calibration: Calibration | None, motions: Iterable[Motion]
 ) -> KnownArms:
     """Each arm's model: its `model` key's, else the calibration's, else what its driver knows."""
-    motions = list(motions)
-    return arm_models(motions, described_arms(motions) | arm_choices(station, calibration))
-
-
-def arm_choices(station: Station, calibration: Calibration | None) -> dict[str, ArmChoice]:
-    """What is known of the arms before their streams are."""
+    motions, keys = list(motions), station.model_keys()
     calibrated = calibration.arms if calibration else {}
-    keys = station.model_keys()
-    chosen: dict[str, ArmChoice] = {**keys.defaults, **calibrated}
+    chosen: dict[str, ArmChoice] = {**described_arms(motions), **keys.defaults, **calibrated}
     for arm, kinematics in keys.written.items():
         if not (kinematics and arm in calibrated and calibrated[arm].kinematics == kinematics):
             chosen[arm] = kinematics
-    return chosen
+    return arm_models(motions, chosen)

@@ -88,6 +88,7 @@ def test_the_table_and_status_of_a_set_with_nothing_wrong(tmp_path):
         (["{root}", "--plugin", "absent.py"], "absent.py is not a file"),
         (["{root}", "--fps", "nan"], "--fps must lie"),
         (["{root}", "--arm", "so102"], "'so102' is neither a URDF file nor one of: so100"),
+        (["{root}", "--arm", "so101:jaw"], "Only a URDF takes a link"),
         (["{root}", "--arm", "left="], "takes MODEL or ARM=MODEL"),
         (["{root}", "--arm", "=so101"], "takes MODEL or ARM=MODEL"),
         (["{root}", "--arm", "a=yam", "--arm", "a=none"], "gives a two models"),

@@ -75,6 +75,11 @@ def test_an_own_episode_is_refused_unless_a_check_came_between():
     assert statuses == ["saved", "flagged", "refused"]
 
 
+def test_a_creep_from_before_a_check_refuses_nothing_after_it():
+    placements = [fixed(bumped(ROOM, (0.6 * n, 0))) for n in range(4)]
+    assert all(result.saved for result in audited(placements, "refuse", checks="aabb"))
+
+
 def test_a_wrist_camera_with_no_model_is_named_by_its_fingers_each_time():
     wrist = Wrist()
 

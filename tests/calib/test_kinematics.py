@@ -46,13 +46,26 @@ def test_a_urdf_is_read_up_to_its_fingers_in_silence(tmp_path, capfd):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        URDF.replace("_finger", "_7"),
+        URDF.replace("left_finger", "drive_joint").replace('"left"', '"left_outer_knuckle"'),
+    ],
+    ids=["piper", "xarm"],
+)
+def test_fingers_are_left_out_though_their_joints_names_say_nothing(tmp_path, text):
+    assert [joint.name for joint in read(tmp_path, text).joints] == ["rail", "swing"]
+
+
+@pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
         ("</robot>", "", "not a URDF"),
         ("0.2 0 0", "${reach} 0 0", "xacro"),
         ("0.2 0 0", "0,2 0 0", "not a valid URDF"),
         ("0.2 0 0", "nan 0 0", "not a valid URDF"),
-        ("_finger", "_arm", "Name its link, such as: left, right"),
+        ('<parent link="plate"/>', '<parent link="base"/>', "Name its link, such as: cart, hand"),
+        ('version="1.0"', 'version="1.0" encoding="gb2312"', "not a URDF: .*encodings"),
         ("continuous", "floating", "'swing' must turn or slide"),
         ('<parent link="base"/>', '<parent link="hand"/>', "loop"),
     ],

@@ -100,15 +100,26 @@ def test_a_plugin_names_its_model_or_keeps_a_key_of_its_own(tmp_path, default, k
     assert model_of(station).kinematics.name == name
 
 
-def test_a_wrong_model_is_an_error_for_a_plugin_that_names_one_too(tmp_path):
+def test_a_plugins_own_key_may_name_an_arm_that_rigd_does_not_ship(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN.format("lite6"))
-    text = 'plugins = ["mine.py"]\n[arms.main]\ndriver = "mine"\nmodel = "lite7"'
-    with pytest.raises(RigdError, match="'lite7' is neither"):
-        create_station(tmp_path, text).require_drivers()
+    text = 'plugins = ["mine.py"]\n[arms.main]\ndriver = "mine"\nmodel = "uf850"'
+    assert model_of(create_station(tmp_path, text)).kinematics.name == "ur3e"  # The stream's.
 
 
-def test_a_solve_takes_the_stations_model_unless_told_otherwise(tmp_path):
-    station = create_station(tmp_path, f'[cameras.top]\ndriver = "sim"\n{TAP_ARM}model = "piper"')
-    assert station_setup(station, None, []).arms == {"main": load_kinematics("piper")}
-    assert station_setup(station, None, ["main=tap"]).arms == {"main": None}
-    assert station_setup(station, None, ["main=none"]).arms == {}
+@pytest.mark.parametrize(
+    ("camera", "model", "current", "texts", "solved"),
+    [
+        ('arm = "main"', "piper", None, [], {"main": "piper"}),
+        ('arm = "main"', "piper", None, ["main=tap"], {"main": None}),
+        ('arm = "main"', "piper", None, ["main=none"], {}),
+        ("", "piper", None, [], {}),
+        ("", "piper", CALIBRATION, [], {"main": "piper"}),
+        ("", "none", CALIBRATION, [], {"main": "ur5"}),
+    ],
+)
+def test_a_solve_takes_the_model_of_an_arm_that_carries_a_camera_or_was_solved(
+    tmp_path, camera, model, current, texts, solved
+):
+    text = f'[cameras.top]\ndriver = "sim"\n{camera}\n{TAP_ARM}model = "{model}"'
+    arms = station_setup(create_station(tmp_path, text), current, texts).arms
+    assert {name: each and each.name for name, each in arms.items()} == solved

@@ -6,7 +6,8 @@ import pytest
 
 from rigd.timing.arms.calibrated import calibrated_start, known_lens
 from rigd.timing.arms.models import arm_models
-from rigd.timing.arms.types import described_arms, model_name
+from rigd.timing.arms.names import model_name
+from rigd.timing.arms.types import described_arms
 from rigd_calib.arms.kinematics import SI_PER_UNIT, joint_frames
 from rigd_calib.arms.shipped import load_kinematics
 from rigd_calib.geometry import from_rpy
@@ -118,6 +119,21 @@ def test_an_so100_takes_the_same_shape_as_an_so101_that_reads_the_same(case):
 
     turned = wrist_paths("so100") @ from_rpy((0, 0, np.pi / 2))[:3, :3].T
     assert np.ptp(turned - wrist_paths("so101"), axis=0).max() < 0.002
+
+
+@pytest.mark.parametrize("case", SO101_MOTIONS)
+def test_a_urdf_of_a_shipped_arm_is_read_as_that_arm_is(case):
+    shipped, moved = load_kinematics("so101"), SO101_MOTIONS[case]
+    named = shipped.model_copy(update={"name": "so101_new_calib"})
+    own, known = (arm_models([moved], {"main": each}).models["main"] for each in (named, shipped))
+    assert own.readings == known.readings
+
+
+def test_a_urdf_with_a_shipped_name_and_other_joints_is_read_as_any_urdf():
+    moved = motion("", [f"joint{n}" for n in range(6)], "deg_or_percent", np.degrees(ANGLES))
+    five = load_kinematics("xarm5").model_copy(update={"name": "piper"})
+    readings = arm_models([moved], {"main": five}).models["main"].readings
+    assert [each.scale for each in readings] == pytest.approx([np.radians(1)] * 5)
 
 
 @pytest.mark.parametrize("unit", ["percent", "deg_or_percent"])

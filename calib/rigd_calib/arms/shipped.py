@@ -160,13 +160,15 @@ def load_kinematics(model: str, flange: str | None = None, folder: Path = Path()
     """A shipped model by its name, or a URDF by its path."""
     name = re.sub(r"[-_ ]", "", model.lower())
     if name in SHIPPED:
+        if flange:
+            raise CalibError(f"Only a URDF takes a link. Write {name}, without ':{flange}'.")
         joints = [
             Joint.of(name=joint, parent_from_joint=from_rpy(rpy, shift), axis=axis)
             for joint, shift, rpy, axis in SHIPPED[name]
         ]
         return Kinematics(name=name, joints=tuple(joints))
     path = folder / os.path.expanduser(model)  # noqa: PTH111 (Path's raises)
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's raises)
         raise CalibError(f"'{model}' is neither a URDF file nor one of: {', '.join(SHIPPED)}.")
     from rigd_calib.arms.urdf import read_urdf
 

@@ -18,7 +18,8 @@ MOST_JOINTS = 1000
 _TYPES = {"revolute": "revolute", "continuous": "revolute", "prismatic": "prismatic"}
 _KEPT = {"origin": ("xyz", "rpy"), "parent": ("link",), "child": ("link",), "axis": ("xyz",)}
 _FLANGE_NAMES = ("tool0", "flange", "gripper_frame_link", "ee_gripper_link", "ee_link")
-_FINGER_WORDS = ("finger", "jaw", "gripper", "knuckle")
+_FINGER_WORDS = ("finger", "jaw", "gripper", "knuckle")  # In a joint's name.
+_FINGER_LINK_WORDS = ("finger", "knuckle")  # A link named for a jaw may be the arm's last.
 
 
 def read_urdf(path: Path, flange: str | None = None) -> Kinematics:
@@ -48,8 +49,10 @@ def read_urdf(path: Path, flange: str | None = None) -> Kinematics:
 def _parse(path: Path) -> Any:
     try:
         root = ElementTree.fromstring(read_within(path, URDF_BYTES).lstrip())
-    except ElementTree.ParseError as error:
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # Two for its encoding.
         raise CalibError(f"{path} is not a URDF: {error}.") from error
+    except OSError as error:
+        raise CalibError(f"{path} cannot be read: {error.strerror}.") from error
     if any("xacro" in element.tag or "${" in str(element.attrib) for element in root.iter()):
         raise CalibError(f"{path} is a xacro file. Expand it first: xacro {path} > robot.urdf")
     # The parser rejects or complains of vendors' extensions, so it is shown only the joints.
@@ -96,11 +99,19 @@ def _flange(robot: Any, path: Path) -> str:
     arm = {
         joint.name: _chain(robot, joint.child, path)
         for joint in robot.joints
-        if joint.type != "fixed" and not any(word in joint.name.lower() for word in _FINGER_WORDS)
+        if joint.type != "fixed" and not _is_finger(joint)
     }
     inner = {joint.name for chain in arm.values() for joint in chain[:-1]}
-    ends = [str(chain[-1].child) for name, chain in arm.items() if name not in inner]
+    last = [chain[-1] for name, chain in arm.items() if name not in inner]
+    ends = [str(joint.child) for joint in last]
+    if len(last) == 2 < len(arm) and last[0].parent == last[1].parent:
+        return str(last[0].parent)  # Two fingers that are only numbered, as the Piper's are.
     if len(ends) != 1:
         choices = ", ".join(ends or robot.parent_map)
         raise CalibError(f"{path} does not end in one flange. Name its link, such as: {choices}.")
     return ends[0]
+
+
+def _is_finger(joint: Any) -> bool:
+    by_name = any(word in joint.name.lower() for word in _FINGER_WORDS)
+    return by_name or any(word in joint.child.lower() for word in _FINGER_LINK_WORDS)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rigd.setup.new_station.dialogue import Dialogue
 from rigd.setup.templates import commented
-from rigd.timing.arms.types import model_name
+from rigd.timing.arms.names import model_name
 from rigd_drivers.device import DeviceError
 from rigd_drivers.servos.adapters import Adapter, list_adapters
 from rigd_drivers.servos.identify import NEW_ARM, FoundArm, identify_arm

@@ -5,8 +5,10 @@ from math import pi, radians
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.timing.arms.names import model_name
 from rigd.timing.rig.learned import ArmModel
 from rigd_calib.arms.kinematics import SI_PER_UNIT, match_channels
+from rigd_calib.arms.shipped import SHIPPED
 from rigd_calib.errors import CalibError
 from rigd_calib.model import Kinematics, Reading
 from rigd_calib.sweep import JointTrack
@@ -41,23 +43,29 @@ RAD_PER_PERCENT = (radians(0.3), radians(1.85))  # For a range from 60 degrees t
 
 def read_arm(kinematics: Kinematics, stream: JointStream, position: Floats) -> ArmModel:
     """The model with a reading for each joint. Raises CalibError if the stream cannot give one."""
-    channels = _channels(kinematics, stream, position)
+    model, channels = _shipped_as(kinematics), _channels(kinematics, stream, position)
     columns = [stream.names.index(channel) for channel in channels]
     values = position[:, columns]
     values = values[np.isfinite(values).all(axis=1)]
-    units = [_unit(stream.units[column], kinematics, values) for column in columns]
+    units = [_unit(stream.units[column], model, values) for column in columns]
     if any(unit.startswith("normalised") for unit in units):
         raise CalibError(f"The joints of arm '{stream.arm}' are normalised, and give no angles.")
-    zeros = _zeros(kinematics, stream, channels, units)
+    zeros = _zeros(model, kinematics, stream, channels, units)
     readings = []
     for index, (channel, unit) in enumerate(zip(channels, units, strict=True)):
-        scale, middle = _size(unit, values[:, index], kinematics.name, index)
+        scale, middle = _size(unit, values[:, index], model, index)
         scale /= SI_PER_UNIT.get(stream.units[columns[index]], 1)  # Its users apply that first.
         sign, offset = zeros[index] if zeros else (1, 0)
         readings.append(Reading(channel=channel, scale=sign * scale, offset=sign * middle + offset))
     return ArmModel(
         stream=stream.name, kinematics=kinematics, readings=tuple(readings), is_zeroed=bool(zeros)
     )
+
+
+def _shipped_as(kinematics: Kinematics) -> str:
+    """The shipped model whose conventions hold, also for its maker's URDF. Empty if none does."""
+    name = model_name(kinematics.name) or ""
+    return name if len(SHIPPED.get(name, ())) == len(kinematics.joints) else ""
 
 
 def _channels(kinematics: Kinematics, stream: JointStream, position: Floats) -> list[str]:
@@ -68,11 +76,11 @@ def _channels(kinematics: Kinematics, stream: JointStream, position: Floats) -> 
     return [reading.channel for reading in match_channels(kinematics, track)]
 
 
-def _unit(stated: str, kinematics: Kinematics, values: Floats) -> str:
+def _unit(stated: str, model: str, values: Floats) -> str:
     unit = stated if stated in UNITS else guess_unit(values)
-    if unit != "deg_or_percent" or kinematics.name in SERVO_ARMS:
+    if unit != "deg_or_percent" or model in SERVO_ARMS:
         return unit
-    low, high = np.transpose(RANGES_DEG.get(kinematics.name, [(-np.inf, np.inf)]))
+    low, high = np.transpose(RANGES_DEG.get(model, [(-np.inf, np.inf)]))
     is_beyond = (np.abs(values - values.clip(low, high)) > OUT_OF_RANGE_DEG).any()
     return "percent" if is_beyond else "deg"
 
@@ -105,10 +113,10 @@ def _counted_scale(values: Floats) -> float | None:
 
 
 def _zeros(
-    kinematics: Kinematics, stream: JointStream, channels: list[str], units: list[str]
+    model: str, kinematics: Kinematics, stream: JointStream, channels: list[str], units: list[str]
 ) -> tuple[tuple[float, float], ...] | None:
     """Each joint's sign and offset, from the stream's angles to the model's, if they are known."""
-    model, as_they_are = kinematics.name, ((1, 0),) * len(channels)
+    as_they_are = ((1, 0),) * len(channels)
     if "counts" in units or ("percent" in units and model not in RANGES_DEG):
         return None
     if model not in SERVO_ARMS:
