@@ -1,6 +1,7 @@
 """The latency step on the rendered station: its error, its interval, and how long it takes.
 
-The learner's CPU time counts in full. Arguments: the first seed, and the one after the last.
+The learners' CPU time counts in full, and each has a core. Arguments: the first seed, the one after
+the last, and the number of cores.
 """
 
 import sys
@@ -26,7 +27,7 @@ RIGS = {
 }
 
 
-def waving(cameras, arms, seed, start_s=0, starts=None):
+def waving(cameras, arms, seed, cores, start_s=0, starts=None):
     cameras = {name: {"driver": "sim", **SIZE, **table} for name, table in cameras.items()}
     arms = {name: {"driver": "sim", **table} for name, table in arms.items()}
     devices = {name: SimCamera(**table) for name, table in cameras.items()}
@@ -42,29 +43,30 @@ def waving(cameras, arms, seed, start_s=0, starts=None):
         )
         for name in cameras
     ]
-    return Waving({"cameras": cameras, "arms": arms}, joints, tracked, starts, is_timed=True)
+    return Waving({"cameras": cameras, "arms": arms}, joints, tracked, starts, cores=cores)
 
 
-def next_shift_s(cameras, arms, seed, earlier):
+def next_shift_s(cameras, arms, seed, cores, earlier):
     """How long a check takes that starts from an earlier one's models."""
     starts = {name: learned.model for name, learned in earlier.step.learned.items()}
-    check = waving(cameras, arms, seed, 100, starts)
+    check = waving(cameras, arms, seed, cores, 100, starts)
     check.results()
     return check.seconds
 
 
-def main():
-    seeds = range(*map(int, sys.argv[1:] or [1000, 1003]))
+def main(first_seed=1000, stop_seed=1003, cores=4):
+    seeds = range(first_seed, stop_seed)
     for title, (cameras, arms) in RIGS.items():
         seconds, figures = [], []
         for seed in seeds:
-            check = waving(cameras, arms, seed)
+            check = waving(cameras, arms, seed, cores)
             results = check.results().values()
             seconds.append(check.seconds)
             figures += [result.figures for result in results if result.verdict == "pass"]
             print(f"  {seed}, {check.seconds} s:", *(r.message for r in results), flush=True)
             if cameras is FOUR_CAMERAS:
-                print(f"  The next shift's takes {next_shift_s(cameras, arms, seed, check)} s.")
+                next_s = next_shift_s(cameras, arms, seed, cores, check)
+                print(f"  The next shift's takes {next_s} s.")
         errors_ms = np.abs([each["latency_ms"] - LATENCY_MS for each in figures])
         low_ms, high_ms = np.reshape([each["interval_ms"] for each in figures], (-1, 2)).T
         print(
@@ -77,4 +79,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

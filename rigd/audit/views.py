@@ -84,7 +84,7 @@ def _wrist_view(
             and arm in (None, motion[0].arm)
         ]
         if len({stream.arm for stream, _, _ in states}) == 1:
-            hands = ((t - first_ns, grey, hand_at(*states[0], t)) for t, grey in pictures)
+            hands = ((t - first_ns, grey, hand_at(states, t)) for t, grey in pictures)
             shown += [(time_ns, grey, hand) for time_ns, grey, hand in hands if hand]
     spans, jolts = [later(s, -first_ns) for s in spans], [later(j, -first_ns) for j in jolts]
     return WristView(last_ns - first_ns, model, spans, jolts, shown)

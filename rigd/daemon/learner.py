@@ -1,4 +1,4 @@
-"""The process that learns the rig. It lives only as long as a check's latency step."""
+"""A process that learns some cameras' rig. It lives only as long as a check's latency step."""
 
 import os
 import time
@@ -16,8 +16,12 @@ def serve(child: SupervisorLink) -> None:
     from rigd.shift.surveys.observations import Observations
     from rigd.shift.surveys.rig import RigSurvey
     from rigd.store.calibrations import CurrentCalibration
+    from rigd.timing.learning.start.misfit import warm_up_misfits
+    from rigd.timing.monitor import warm_up
 
     os.nice(NICENESS)
+    warm_up()
+    warm_up_misfits()
     survey, seen = RigSurvey(child.station, CurrentCalibration(child.store).get()), Observations()
     # On a thread, so that a long fit is not taken for a frozen process.
     with ThreadPoolExecutor(1) as thread:
@@ -25,7 +29,9 @@ def serve(child: SupervisorLink) -> None:
             due_s = time.monotonic() + REPORT_PERIOD_S
             for message in feed.receive():
                 seen.receive(message)
-            updating = thread.submit(survey.update, seen, child.orders().to_learn)
+            orders = child.orders().to_learn.items()
+            own = {camera: order for camera, order in orders if order.learner == child.name}
+            updating = thread.submit(survey.update, seen, own)
             while child.is_running and not wait([updating], REPORT_PERIOD_S).done:
                 child.report(survey.report)
             if not child.is_running:

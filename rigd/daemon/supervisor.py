@@ -37,7 +37,7 @@ from rigd.daemon.systemd import SleepInhibitor, SystemdNotifier
 from rigd.episode.durable import write_whole
 from rigd.episode.ids import day_of
 from rigd.errors import RigdError
-from rigd.shift.health import FINALIZER, LEARNER, MONITOR, SURVEYOR
+from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
 from rigd.shift.latency_step import LatencyStep
 from rigd.shift.machine import StateMachine
 from rigd.shift.reports import SECOND_NS
@@ -232,7 +232,7 @@ class Supervisor:
         if self._machine.shifts.is_checking:
             modules[SURVEYOR] = "rigd.daemon.surveyor"
         if (check := self._machine.shifts.latest_check) and isinstance(check.step, LatencyStep):
-            modules[LEARNER] = "rigd.daemon.learner"
+            modules |= dict.fromkeys(check.step.learners.values(), "rigd.daemon.learner")
         return modules
 
 

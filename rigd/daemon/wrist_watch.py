@@ -67,9 +67,9 @@ class WristWatcher:
 
     def update(self, reference: str | None, model: CameraModel | None, now_ns: int) -> None:
         if model != self._model:
-            turn = turn_between(self._last_model, model)
-            if turn is not None and self._reference is None:
-                self._untold_deg = Knock(turn, 0, now_ns, is_sure=True).size_deg
+            # A check learns the camera as it is, which would hide a knock that was not yet proven.
+            if (turn := turn_between(self._last_model, model)) is not None:
+                self._note_turn(Knock(turn, now_ns, now_ns, is_sure=True))
             self._model, self._last_model = model, model or self._last_model
             self.watch.use(model, now_ns)
         knock = self.watch.solve()
@@ -83,6 +83,12 @@ class WristWatcher:
         self._reference = reference
         if is_new or now_ns - self._saved_ns > SAVE_PERIOD_NS:
             self._save(now_ns)
+
+    def _note_turn(self, knock: Knock) -> None:
+        if self._reference is None:
+            self._untold_deg = knock.size_deg
+        elif not (self.watch.knock and self.watch.knock.is_sure):
+            self.watch.knock = knock
 
     def _save(self, now_ns: int) -> None:
         fingers = self.watch.fingers

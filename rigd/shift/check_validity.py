@@ -171,8 +171,9 @@ class CheckValidity:
             )
         if view.reason == "plain" and not is_fixed:
             return (
-                f"Camera {camera} is not watched for knocks, since it has no model and sees no "
-                "fingers that stay put. Give its arm a `model`, or mount it firmly where they show."
+                f"Camera {camera} is not watched for knocks. That needs a model of the rig, which "
+                "the latency check learns, or a recorded gripper whose fingers stay put in its "
+                "view. Give its arm a `model`, or mount it firmly where the fingers show."
             )
         return None
 

@@ -20,7 +20,7 @@ from rigd_drivers.streams import Stream
 MONITOR = "rigd-monitor"
 FINALIZER = "rigd-finalizer"
 SURVEYOR = "rigd-surveyor"
-LEARNER = "rigd-learner"
+LEARNER = "rigd-learner-"  # Each has a number after this.
 
 SILENT_NS = 3 * SECOND_NS
 SURE_GAP_NS = SECOND_NS  # Longer than a report is old.
@@ -36,7 +36,7 @@ class Health:
         self.finalizer: FinalizerReport | None = None
         self.died_filing: str | None = None  # The take that the finalizer has just died over.
         self.survey: SurveyReport | None = None
-        self.learner: LearnerReport | None = None
+        self.learners: dict[str, LearnerReport] = {}
         self.learner_deaths = 0
         self.streams: dict[str, StreamReport] = {}  # The last known, also of lost devices.
         self.cores = 1
@@ -63,14 +63,15 @@ class Health:
             case SurveyReport():
                 self.survey = report
             case LearnerReport():
-                self.learner = report
+                self.learners[sender] = report
 
     def process_died(self, sender: str, cause: str) -> None:
         """Drop what a dead process had reported, until its successor reports."""
         if sender == MONITOR:
             self.monitor = None
-        elif sender == LEARNER:
-            self.learner, self.learner_deaths = None, self.learner_deaths + 1
+        elif sender.startswith(LEARNER):
+            self.learners.pop(sender, None)
+            self.learner_deaths += 1
         elif sender == FINALIZER and self.finalizer and self.finalizer.filing:
             self.died_filing, self.finalizer.filing = self.finalizer.filing, None
         elif sender in self._station.devices:

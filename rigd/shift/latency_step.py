@@ -7,13 +7,13 @@ from pydantic import BaseModel
 from rigd.config.station import Station
 from rigd.episode.meta import CheckPart, CheckResult
 from rigd.shift.check_validity import is_state
-from rigd.shift.health import Health
+from rigd.shift.health import LEARNER, Health
 from rigd.shift.reports import SECOND_NS, CameraReport, Learning, Prompt
 from rigd.timing.results import Skew, half_width_ms, random_ms
 from rigd.timing.rig.learned import CameraModel, LearnedCamera
 
 PATIENCE_NS = 60 * SECOND_NS
-LEARNING_PATIENCE_NS = 120 * SECOND_NS  # A first run has to compile the kernels.
+LEARNING_PATIENCE_NS = 120 * SECOND_NS  # If only a fit is awaited, as on a slow computer.
 LAST_RESTART_NS = 40 * SECOND_NS
 MAX_LEARNER_DEATHS = 2  # After that, the rigid model is taken for their cause.
 # Shares of the limit: for the error that more motion lessens, and for the whole half-width.
@@ -26,6 +26,7 @@ UNFINISHED = "Learning the rig did not finish. The daemon's log may say why."
 class LearnOrder(BaseModel):
     """Asks for one camera's rig to be learned."""
 
+    learner: str  # The process that is to do it.
     since_ns: int  # From when its stamps and the joints' have been steady.
     near_ms: int | None = None  # Its skew, as measured with nothing learned.
     followed_arms: tuple[str, ...] = ()
@@ -36,7 +37,7 @@ class LearnOrder(BaseModel):
 class LatencyStep:
     """Measures each camera's latency, while the operator moves the arms.
 
-    The monitor finds it roughly, and the learner then learns the rig from the same motion. Stamps
+    The monitor finds it roughly, and a learner then learns the rig from the same motion. Stamps
     that are off give a latency that is narrow and wrong, so what was measured while a clock was
     over its limit is never accepted.
     """
@@ -52,6 +53,8 @@ class LatencyStep:
     ) -> None:
         self.subjects = list(applied_ms)
         self.prompt = Prompt(activity="wave", text=f"{MOVE}.")
+        # By camera. A fit takes seconds, so cameras are learned side by side, one to a core.
+        self.learners = {c: f"{LEARNER}{1 + n % health.cores}" for n, c in enumerate(applied_ms)}
         self.orders: dict[str, LearnOrder] = {}
         self.learned: dict[str, LearnedCamera] = {}  # What its results were measured with.
         self._limits_ms = {camera: station.rules.limit("skew", camera) for camera in applied_ms}
@@ -59,7 +62,7 @@ class LatencyStep:
         self._applied_ms = applied_ms
         self._starts = starts
         self._rules = station.rules
-        health.learner, health.learner_deaths = None, 0  # Each step has a learner of its own.
+        health.learners, health.learner_deaths = {}, 0  # Each step has learners of its own.
         self._began_ns: int | None = None
         self._spoiled: dict[str, str] = {}  # Why each camera's measurement cannot be trusted.
 
@@ -94,8 +97,8 @@ class LatencyStep:
             return f"Waiting, since {next(iter(self._spoiled.values()))}"
         if all(self._learning(camera).is_ready for camera in waiting):
             return "Keep moving the arms, while the rig is learned."
-        lacking = self._health.learner.lacking if self._health.learner else None
-        return lacking or f"{MOVE}, in view of: {', '.join(waiting)}."
+        lacking = (learner.lacking for learner in self._health.learners.values())
+        return next(filter(None, lacking), f"{MOVE}, in view of: {', '.join(waiting)}.")
 
     def _clock_faults(self) -> dict[str, str]:
         faults: dict[str, str] = {}
@@ -125,6 +128,7 @@ class LatencyStep:
         if report is None or skew.reason not in (None, "imprecise"):
             return None
         return LearnOrder(
+            learner=self.learners[camera],
             since_ns=max(since_ns, report.steady_since_ns),
             near_ms=None if skew.skew_ms is None else round(skew.skew_ms),
             followed_arms=skew.followed_arms,
@@ -133,7 +137,7 @@ class LatencyStep:
         )
 
     def _learning(self, camera: str) -> Learning:
-        order, learner = self.orders.get(camera), self._health.learner
+        order, learner = self.orders.get(camera), self._health.learners.get(self.learners[camera])
         learning = learner.cameras.get(camera) if learner else None
         return (
             learning if learning and order and learning.since_ns == order.since_ns else Learning()

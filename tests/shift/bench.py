@@ -8,7 +8,7 @@ from rigd.config.station import station_from
 from rigd.daemon.supervisor import orders_of
 from rigd.episode.meta import CheckResult
 from rigd.gates.verdict import Verdict
-from rigd.shift.health import FINALIZER, LEARNER, MONITOR, SURVEYOR
+from rigd.shift.health import FINALIZER, MONITOR, SURVEYOR
 from rigd.shift.machine import StateMachine
 from rigd.shift.reports import (
     SECOND_NS,
@@ -72,7 +72,7 @@ class Bench:
         self.unknown = {}  # A camera's reason for having no number.
         self.applied = {}  # Each camera's latency, and since when.
         self.learns = {}  # What the learner makes of a camera, if not NO_MODEL.
-        self.silent = set()  # Devices, or the learner.
+        self.silent = set()  # Devices, or learners.
         self.views = {}
         self.clock_error_ms = {}
         self.survey_verdicts = {}
@@ -160,7 +160,7 @@ class Bench:
         report = MonitorReport(cameras=cameras, measuring_since_ns=since_ns, finished=finished)
         report.views = {"wrist": view} if (view := self._view("wrist", orders)) else {}
         health.receive(MONITOR, report)
-        if orders.to_learn and LEARNER not in self.silent:
+        for learner in {order.learner for order in orders.to_learn.values()} - self.silent:
             learnings = {
                 name: Learning(
                     since_ns=order.since_ns,
@@ -169,8 +169,9 @@ class Bench:
                     skew=cameras[name].live,
                 )
                 for name, order in orders.to_learn.items()
+                if order.learner == learner
             }
-            health.receive(LEARNER, LearnerReport(cameras=learnings))
+            health.receive(learner, LearnerReport(cameras=learnings))
         filed = dict.fromkeys(orders.to_file, filed_take("", Verdict(saved=self.saves, gates=())))
         health.receive(FINALIZER, FinalizerReport(filed=filed, **self.finalizer))
         if survey := orders.survey:

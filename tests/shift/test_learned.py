@@ -3,13 +3,13 @@
 import pytest
 
 from rigd.daemon.supervisor import orders_of
-from rigd.shift.health import LEARNER
 from rigd.shift.shift_log import ENTRY, entries_in
 from rigd.shift.status import status_of
 from rigd.timing.rig.learned import CameraModel, LearnedCamera, Lens
 from tests.shift.bench import NO_MODEL, TABLE, Bench
 
 DEVICES = ("devices", None)
+LEARNER = "rigd-learner-1"
 
 
 def modelled(focal_px):
@@ -91,6 +91,14 @@ def test_a_new_reference_that_shows_a_move_needs_a_model_from_after_it(bench, pa
     bench.views["top"] = {"moved_px": 6.0}
     bench.check(part)
     assert bench.machine.state == state
+
+
+@pytest.mark.parametrize(("cores", "learners"), [(1, 1), (2, 2), (8, 2)])
+def test_cameras_are_learned_side_by_side_as_far_as_there_are_cores(bench, cores, learners):
+    bench.machine.health.cores, bench.learns = cores, {"top": modelled(60), "wrist": modelled(70)}
+    assert len({order.learner for order in orders_in_check(bench).to_learn.values()}) == learners
+    bench.finish_check()
+    assert in_force(bench) == bench.learns
 
 
 def test_a_learner_that_keeps_dying_tries_no_model_and_then_the_monitor_serves():

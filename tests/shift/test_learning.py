@@ -7,6 +7,7 @@ import pytest
 
 from rigd.shift.surveys import rig
 from rigd.shift.surveys.motion import arm_motions
+from rigd.timing.learning.start.misfit import misfits, warm_up_misfits
 from rigd_calib.model import Calibration
 from rigd_drivers.streams import CameraStream, JointStream
 from tests.shift.waving import Waving
@@ -30,10 +31,12 @@ def waving(**case):
 @pytest.mark.parametrize("case", [{"backlash_rad": 0.009}, {"flange_only": True}])
 def test_the_rig_is_learned_from_nothing_and_gives_the_latency(case, monkeypatch):
     monkeypatch.setattr(rig, "MODEL_PATIENCE_S", 600)  # It is real time, and kernels may compile.
+    warm_up_misfits()
     check = waving(**case)
     figures = check.results()["top"].figures
     assert figures["method"] == "rigid" and check.seconds < 20
     assert figures["interval_ms"][0] < LATENCY_MS < figures["interval_ms"][1]
+    assert len(misfits.signatures) == 1  # The fit waited for no compiler.
 
 
 def test_a_fixed_camera_waits_a_while_for_an_arm_that_has_not_moved(monkeypatch):

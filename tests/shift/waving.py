@@ -9,7 +9,7 @@ from rigd.config.station import station_from
 from rigd.daemon.monitor_state import MonitorState
 from rigd.daemon.orders import Orders
 from rigd.episode.rows import Rows
-from rigd.shift.health import LEARNER, MONITOR, Health
+from rigd.shift.health import MONITOR, Health
 from rigd.shift.latency_step import LatencyStep
 from rigd.shift.reports import SECOND_NS, MonitorReport
 from rigd.shift.surveys.observations import Observations
@@ -21,19 +21,21 @@ BEGAN_NS = 1
 class Waving:
     """`motions` are a footage's streams, and `cameras` each camera's stream and tracked frames.
 
-    With `is_timed`, the learner is away for as long as it computes.
+    With `cores`, each learner has one, and is away for as long as it computes.
     """
 
-    def __init__(self, table, motions, cameras, starts=None, calibration=None, is_timed=False):
+    def __init__(self, table, motions, cameras, starts=None, calibration=None, cores=None):
         self.station = station_from(table, Path("station.toml"))
         self.health = Health(self.station)
+        self.health.cores = cores or 1
         applied_ms = dict.fromkeys(self.station.camera_streams, 0)
         self.step = LatencyStep(self.station, self.health, applied_ms, starts or {})
         self.seconds, self.prompts, self.learning_s = 0, [], 0
-        self._motions, self._is_timed = motions, is_timed
+        self._motions, self._is_timed = motions, bool(cores)
         self._frames = {stream.name: iter(frames) for stream, frames in cameras}
         self._monitor, self._seen = MonitorState(self.station), Observations()
-        self._survey, self._busy_until_s = RigSurvey(self.station, calibration), 0
+        self._busy_until_s = dict.fromkeys(self.step.learners.values(), 0)
+        self._surveys = {name: RigSurvey(self.station, calibration) for name in self._busy_until_s}
         for stream, *_ in (*motions, *cameras):
             self._send({"type": "stream", "stream": stream.model_dump(mode="json"), "since_ns": 0})
 
@@ -51,16 +53,22 @@ class Waving:
         cameras = self._monitor.cameras(BEGAN_NS, now_ns)
         self.health.receive(MONITOR, MonitorReport(cameras=cameras, measuring_since_ns=BEGAN_NS))
         self.step.update(BEGAN_NS, now_ns)
-        while self._busy_until_s < self.seconds:
-            self.health.receive(LEARNER, self._survey.report)
-            began_s = time.process_time()
-            self._survey.update(self._seen, self.step.orders)
-            self.learning_s += (took_s := time.process_time() - began_s)
-            self._busy_until_s = max(self._busy_until_s, self.seconds - 0.5)
-            self._busy_until_s += max(0.5, took_s if self._is_timed else 0)
-        if self._busy_until_s <= self.seconds:
-            self.health.receive(LEARNER, self._survey.report)
+        for learner in self._surveys:
+            self._learn(learner)
         return self.step.update(BEGAN_NS, now_ns)
+
+    def _learn(self, learner):
+        survey, until_s = self._surveys[learner], self._busy_until_s[learner]
+        own = {c: order for c, order in self.step.orders.items() if order.learner == learner}
+        while until_s < self.seconds:
+            self.health.receive(learner, survey.report)
+            began_s = time.process_time()
+            survey.update(self._seen, own)
+            self.learning_s += (took_s := time.process_time() - began_s)
+            until_s = max(until_s, self.seconds - 0.5) + max(0.5, took_s * self._is_timed)
+        if until_s <= self.seconds:
+            self.health.receive(learner, survey.report)
+        self._busy_until_s[learner] = until_s
 
     def _feed(self, now_ns):
         for stream, time_ns, rows in self._motions:

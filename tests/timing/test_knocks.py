@@ -98,6 +98,37 @@ def test_a_check_tells_a_turn_from_the_last_shifts_model(tmp_path, take, turn_de
     assert (watcher.view.state, watcher.view.moved_deg) == ("steady", moved_deg)
 
 
+def test_a_check_of_the_latency_alone_does_not_hide_a_knock(tmp_path, take):
+    watcher = WristWatcher("arm0", tmp_path / "fingers.json")
+    for model in take.camera, None, after_turn(take.camera, np.radians(2) * AXES[2]):
+        watcher.update("first", model, SECOND_NS)
+    assert (watcher.view.state, watcher.view.turn_deg) == ("moved", pytest.approx(2))
+
+
+def work(watch, wrist, streams, **how):
+    """The knock after some work, with each stream made of those columns of the arm's state."""
+    [(whole, time_ns, rows)], pictures = wrist.streams(5, **how)
+    joints = []
+    for name, columns in streams.items():
+        parts = {key: getattr(whole, key)[columns] for key in ("names", "units")}
+        grippers = whole.grippers if "gripper" in parts["names"] else {}
+        stream = whole.model_copy(update={"name": name, "grippers": grippers, **parts})
+        joints.append((stream, time_ns, rows[:, columns]))
+    return first_knock(watch, joints, (), pictures)[1]
+
+
+def test_a_thing_that_slips_in_a_gripper_that_is_not_recorded_is_no_knock():
+    watch, wrist = KnockWatch("arm"), Wrist()
+    for held_px in 0, 8:  # The fingers are out of view.
+        assert work(watch, wrist, {"arm": slice(2)}, opening=4, held_px=held_px) is None
+
+
+def test_the_gripper_may_have_a_stream_of_its_own():
+    watch, wrist, streams = KnockWatch("arm"), Wrist(), {"hand": slice(2, 3), "arm": slice(2)}
+    assert work(watch, wrist, streams) is None
+    assert work(watch, wrist, streams, turn_deg=2 * AXES[0]).size_deg == pytest.approx(2, abs=0.3)
+
+
 def test_a_camera_with_no_model_and_no_fingers_is_known_to_be_unwatched():
     watch, (joints, _) = KnockWatch("arm"), Wrist().streams(60)
     blank = (

@@ -140,7 +140,7 @@ class RigSurvey:
             else:
                 learned, camera.may_yet_get_model = attempt.result()
         if learned is None:
-            learned = LearnedCamera(why_no_model=GAVE_UP, slack=learn_slack(footages))
+            learned = self._without_model(stream.name, footages, GAVE_UP)
             camera.may_yet_get_model = False
         camera.learned, camera.windows = learned, []
         camera.attempts, camera.learned_from_s = camera.attempts + 1, camera.moving_s
@@ -158,7 +158,7 @@ class RigSurvey:
         seen_arms = [wrist_of] if wrist_of else order.followed_arms or list(known.why_not)
         why_not = [known.why_not[arm] for arm in seen_arms if arm in known.why_not]
         if why_not and (wrist_of or order.followed_arms or not known.models):
-            return LearnedCamera(why_no_model=why_not[0], slack=learn_slack(footages)), False
+            return self._without_model(stream.name, footages, why_not[0]), False
         earlier = self._cameras[stream.name].learned
         starts = [
             earlier and earlier.model,
@@ -168,6 +168,10 @@ class RigSurvey:
         lens = known_lens(stream, calibration, size)
         learned = learn_camera(footages, known.models, wrist_of, [s for s in starts if s], lens)
         return learned, learned.model is None
+
+    def _without_model(self, name: str, footages: Sequence[Footage], why: str) -> LearnedCamera:
+        on_wrist = bool(self._station.camera_streams[name].arm)
+        return LearnedCamera(why_no_model=why, slack=learn_slack(footages, on_wrist))
 
     def _measure(self, name: str, footages: Sequence[Footage]) -> None:
         """Add the windows of the frames that are new, as the monitor would solve them."""

@@ -6,6 +6,7 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rigd.timing.arms.models import Motion
 from rigd.timing.frames import MAX_GAP_NS, MIN_PERIOD_NS, Points
 from rigd.timing.knocks.hands import hand_at
 from rigd.timing.knocks.jolts import OVERLAP_FRAMES, find_jolts
@@ -29,8 +30,6 @@ SKIPPED_SPANS, EAGER_SPANS, HINT_SIGMAS = 3, 20, 2.0
 RECENT_NS = 90_000_000_000  # As long as a check takes.
 SPAN_NS, AROUND_NS = round(PIECE_S * 1e9), round(AROUND_S * 1e9)
 PICTURE_WAIT_NS = 150_000_000  # For the joints from just after it.
-
-Motion = tuple[JointStream | SignalStream, NDArray[np.int64], Floats]
 
 
 class _Rows:
@@ -80,10 +79,11 @@ class KnockWatch:
 
     @property
     def is_blind(self) -> bool:
-        """Whether it has no model, and much motion has shown it no fingers."""
-        return self._poses > BLIND_POSES and not (
-            self.model or (self.fingers and self.fingers.looks)
-        )
+        """Whether it has no model, and much motion has shown it no fingers of a known opening."""
+        streams = (rows.stream for rows in self._rows.values())
+        knows_gripper = any(stream.kind == "joints" and stream.grippers for stream in streams)
+        sees_fingers = knows_gripper and self.fingers and self.fingers.looks
+        return self._poses > BLIND_POSES and not (self.model or sees_fingers)
 
     def remember(self, size: Floats, looks: list[Look]) -> None:
         """Begin with the fingers that an earlier watch learned."""
@@ -144,13 +144,15 @@ class KnockWatch:
         return self.knock
 
     def _solve_pictures(self) -> bool:
-        joints = (rows for rows in self._rows.values() if rows.stream.kind == "joints")
-        rows, has_news = next(joints, None), False
-        while rows and self._pictures and rows.latest_ns > self._pictures[0][0] + PICTURE_WAIT_NS:
+        joints = [rows for rows in self._rows.values() if rows.stream.kind == "joints"]
+        newest_ns = max((rows.latest_ns for rows in joints), default=0)
+        joints = [rows for rows in joints if newest_ns - rows.latest_ns < KEPT_ROWS_NS]
+        latest_ns, has_news = min((rows.latest_ns for rows in joints), default=0), False
+        while latest_ns and self._pictures and latest_ns > self._pictures[0][0] + PICTURE_WAIT_NS:
             time_ns, grey = self._pictures.popleft()
             if self.fingers is None or not self.fingers.takes(grey):
                 self.fingers = FingerWatch.of(grey)
-            if hand := hand_at(*rows.motion(time_ns - AROUND_NS), time_ns):
+            if hand := hand_at([rows.motion(time_ns - AROUND_NS) for rows in joints], time_ns):
                 focal_px = self.model.lens.focal_px if self.model else None
                 self.fingers.feed(time_ns, grey, hand, focal_px)
                 has_news = True

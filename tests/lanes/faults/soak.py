@@ -50,7 +50,7 @@ class Rig:
         began_s = time.monotonic()
         while (share := (time.monotonic() - began_s) / seconds) < 1:
             for process, pid in self._get_ready()["processes"].items():
-                if process not in ("rigd-surveyor", "rigd-learner"):  # They run only in a check.
+                if not process.startswith(("rigd-surveyor", "rigd-learner")):  # Only in a check.
                     self.usage[process].append((share, oracle.usage(pid)))
             mishap = self._draw(may_restart=share < RESTARTS_UNTIL)
             subject = self.dice.choice(mishap.subjects)

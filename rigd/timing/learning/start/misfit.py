@@ -106,3 +106,10 @@ def misfits(
                     for i in range(len(terms)):
                         result[guess, piece, i] = terms[i]
     return result
+
+
+def warm_up_misfits() -> None:
+    """Compile the kernel, or load it from numba's cache, by trying no guess."""
+    none, poses = np.zeros((0, 0, 0)), np.zeros((0, 0, 1, 0, 4, 4))
+    motions, on = np.zeros(0, np.intp), np.zeros((0, 0), np.intp)
+    misfits(none, np.zeros(0), motions, poses, none, 0.0, none, np.zeros(0), on)
