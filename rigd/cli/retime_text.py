@@ -12,10 +12,8 @@ from rigd.store.shift_runs import CameraRun
 Json = dict[str, Any]
 
 
-def described_run(each: CameraRun) -> Json:
-    """A run. Its skew is that of its first take as recorded, or for a drift that of its last."""
-    run = each.run
-    take = run.takes[-1 if run.drift else 0]
+def described_run(each: CameraRun, corrected: int) -> Json:
+    run, take = each.run, each.run.telling_take
     skew, obstacle = run.skew(take), run.obstacle(take)
     return {
         "station": each.station,
@@ -27,6 +25,7 @@ def described_run(each: CameraRun) -> Json:
         "skew_ms": skew and round(skew.ms, 2),
         "interval_ms": skew and [round(end_ms, 2) for end_ms in skew.interval_ms],
         "after_slip": run.after_slip,
+        "corrected": corrected,
         "not_corrected": obstacle and WHY_NOT[obstacle],
     }
 
@@ -68,6 +67,7 @@ def print_corrections(made: Sequence[Json]) -> None:
 def print_result(result: Json, is_by_hand: bool) -> None:
     for run in result["runs"]:
         left = f"  Left as it is: {run['not_corrected']}." if run["not_corrected"] else ""
+        left = f"  {run['corrected']} already corrected." if run["corrected"] else left
         print(one_line(f"{run['camera']}  {_span(run['episodes'])}  {_number(run)}{left}"))
     for change in result["changes"]:
         print(one_line(_change(change)))

@@ -61,7 +61,8 @@ class LaterDecisions:
         latest = {"tags": {}, **record.labels, **labels}
         if record.labels["outcome"] == "success" != latest["outcome"]:
             return LaterChange.FAILED
-        if (latest_state := member or now) and _is_retimed(record, latest_state.corrections):
+        corrections = member.corrections if member else now.corrections if now else None
+        if corrections is not None and _is_retimed(record, corrections):
             return LaterChange.RETIMED
         if None in covered:
             return LaterChange.IN_DOUBT

@@ -14,7 +14,7 @@ class SkewRecord(BaseModel, frozen=True):
 
     skew_ms: float
     interval_ms: tuple[float, float]
-    source: str  # Its `run`, its `own` windows, or the `check` that ended a short run.
+    source: str  # Its `run`, its `own` windows, a `check`, or the worse side of a `step` in it.
     limit_ms: float | None  # None where its owner lets no skew refuse it.
     is_beyond_limit: bool
 

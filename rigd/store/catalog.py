@@ -165,7 +165,7 @@ class Catalog:
                     present=row["id"] not in absent,
                     erased=row["id"] in erased,
                     labels=_labels_of(row),
-                    corrections=json.loads(row["corrections"] or "{}"),
+                    corrections=json.loads(row["corrections"] or "null"),
                 )
 
     def erased(self, filters: Filters) -> set[str]:

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -12,7 +11,6 @@ from rigd.episode.ids import day_of
 from rigd.episode.meta import Latency
 from rigd.episode.reader import EpisodeFile
 from rigd.episode.records import LateIncident
-from rigd.errors import RigdError
 from rigd.gates.plugin_gates import PluginGates
 from rigd.gates.recording import Incident
 from rigd.store.amending import Amendment, entries_for, histories_of
@@ -20,9 +18,9 @@ from rigd.store.corrections import CameraTiming
 from rigd.store.judging import rejudged_rules
 from rigd.store.log import Entry
 from rigd.store.run_advice import UNSAID, advice
-from rigd.store.state import timing_of
+from rigd.store.state import timing_of, unjudged
 from rigd.store.store import Store
-from rigd.store.take_skews import WindowReader, shift_news, take_skews, under
+from rigd.store.take_skews import WindowReader, if_readable, shift_news, take_skews, under
 from rigd.timing.runs.run import Run
 from rigd.timing.runs.splitting import find_runs
 from rigd.timing.runs.takes import TakeSkew
@@ -36,6 +34,7 @@ AUTHOR = "rigd"
 
 @dataclass(frozen=True)
 class _Take:
+    station: str
     shift: str
     boot_id: str
     span_ns: tuple[int, int]
@@ -112,16 +111,28 @@ class RecentTakes:
             latest[camera] = LatestRun(runs[-1], latency, words[takes[-1].id], is_outdated)
         for take_id, incident in self._unrecorded(late):
             amendments[take_id].incidents.append(incident)
-        for entry, problem in entries_for(self._store, amendments, histories, self._gates, AUTHOR):
-            self._store.append([entry])
-            if problem:
-                log.error("Take %s was not judged again: %s", entry.episode, problem)
+        self._write(amendments, histories)
         self._reviewed = evidence
         self._latest = latest
         return latest
 
     def history(self, take_id: str) -> Sequence[Entry]:
         return self._current_histories().get(take_id, ())
+
+    def _write(self, new: Mapping[str, Amendment], histories: Mapping[str, list[Entry]]) -> None:
+        """Write amendments, and say again those that lack a verdict, if they can now have one."""
+        again = {
+            take_id: Amendment(words)
+            for take_id, history in histories.items()
+            if (words := {c: t for c, t in timing_of(unjudged(history)).items() if not t.by_hand})
+        }
+        for entry, problem in entries_for(
+            self._store, {**again, **new}, histories, self._gates, AUTHOR
+        ):
+            if entry.revision or entry.episode in new:
+                self._store.append([entry])
+                if problem:
+                    log.error("Take %s was not judged again: %s", entry.episode, problem)
 
     def _watched(self) -> dict[str, list[TakeSkew]]:
         """Each camera's takes, but for those whose owner has switched off its latency or gate."""
@@ -174,13 +185,15 @@ class RecentTakes:
 
     def _read(self, take_id: str) -> _Take | None:
         """One of this station's takes. None if its file is gone or damaged."""
-        with suppress(RigdError, FileNotFoundError):
-            if path := self._store.locate(take_id):
-                with EpisodeFile(path) as episode:
-                    meta, skews = episode.recorded, take_skews(episode)
-                span_ns = meta.start_ns, meta.stop_ns
-                take = _Take(
-                    meta.shift, meta.boot_id, span_ns, meta.latencies, meta.incidents, skews
-                )
-                return take if meta.station == self._station else None
-        return None
+        take = if_readable(self._store, self._store.key_of(take_id), _take_of)
+        return take if take and take.station == self._station else None
+
+
+def _take_of(episode: EpisodeFile) -> _Take:
+    """One of rigd 0.1 has no skews, so that an upgrade alone never changes what was stored."""
+    meta = episode.recorded
+    skews = take_skews(episode) if "timed_by" in meta.model_fields_set else {}
+    span_ns = meta.start_ns, meta.stop_ns
+    return _Take(
+        meta.station, meta.shift, meta.boot_id, span_ns, meta.latencies, meta.incidents, skews
+    )

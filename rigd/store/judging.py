@@ -15,7 +15,14 @@ from rigd.gates.rules import GateTables, Preset, Rules
 from rigd.gates.verdict import Verdict
 from rigd.store.index.loosened import loosened_checks, loosened_gates
 from rigd.store.log import Entry, Rejudgement
-from rigd.store.state import current_state, labelled, timing_of, with_labels
+from rigd.store.state import (
+    current_state,
+    labelled,
+    on_verdict,
+    rejudgements_of,
+    timing_of,
+    with_labels,
+)
 from rigd.store.take_skews import own_windows
 from rigd.timing.estimate import estimate
 
@@ -44,8 +51,8 @@ class _UsedLimits(BaseModel):
 
 def rejudged_rules(history: Sequence[Entry]) -> Rules | None:
     """The limits of an episode's latest rejudgement, if it has had one."""
-    latest = next((entry.revision for entry in reversed(history) if entry.revision), None)
-    return _UsedLimits.model_validate(latest.limits).rules if latest else None
+    verdicts = rejudgements_of(history)
+    return _UsedLimits.model_validate(verdicts[-1].limits).rules if verdicts else None
 
 
 def rejudgement(
@@ -88,6 +95,7 @@ def rejudgement(
         previous=Verdict(saved=previous.saved, gates=(*previous.refusals, *previous.flags)),
         limits=used.model_dump(mode="json", exclude_unset=True),
         loosened=(*loosened_gates(rules, meta.streams), *loosened_checks(meta)),
+        follows=len(on_verdict(written)),
     )
 
 

@@ -44,6 +44,7 @@ class Rejudgement(Stored):
     previous: Verdict
     limits: dict[str, JsonValue]
     loosened: tuple[str, ...] = ()
+    follows: int = 0  # How many earlier verdicts and amendments its writer had seen.
 
 
 class Entry(Stored):
@@ -76,6 +77,11 @@ class Entry(Stored):
         """Whether it gives the episode another operator or consent."""
         given = self.labels.model_fields_set
         return not self.second_review and bool(given & {"operator", "consent"})
+
+    @property
+    def is_amendment(self) -> bool:
+        """Whether it changes the evidence that the gates judge."""
+        return bool(self.timing or self.incidents)
 
     def line(self) -> str:
         return self.model_dump_json(exclude_unset=True)

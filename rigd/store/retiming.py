@@ -65,7 +65,7 @@ class Retiming:
         ]
 
     def measured(self, why: str = "") -> Words:
-        """What their runs call for, and what was said of them when their files were elsewhere.
+        """What their runs call for, and what was said of them that no verdict has taken in.
 
         A person's number stays. A correction that a person took back is measured again.
         """
@@ -76,14 +76,23 @@ class Retiming:
             if (key, camera) in self._said
         }
         for each in self.runs:
-            said = {t.id: self._said.get((t.id, each.camera), UNSAID) for t in each.run.takes}
-            said |= {key: UNSAID for key, old in said.items() if old.by_hand and not old.correction}
-            new = advice(each.camera, each.run, said).items()
-            words |= {(key, each.camera): t for key, t in new if (key, each.camera) in self._said}
+            ids = [take.id for take in each.run.takes if (take.id, each.camera) in self._said]
+            said = {key: self._said[key, each.camera] for key in ids}
+            new = advice(each.camera, each.run, {key: _reopened(said[key]) for key in ids})
+            words |= {
+                (key, each.camera): new[key].model_copy(update={"by_hand": said[key].by_hand})
+                for key in ids
+                if key in new
+            }
         return {
             key: timing.model_copy(update={"why": f"{timing.why} {why}".strip()})
             for key, timing in words.items()
         }
+
+    def corrected(self, each: CameraRun) -> int:
+        """How many selected takes of a run have a correction."""
+        said = (self._said.get((take.id, each.camera), UNSAID) for take in each.run.takes)
+        return sum(timing.correction is not None for timing in said)
 
     def given(self, skew_ms: float, why: str) -> Words:
         """A person's number, in place of any correction. It mends no step and no drift."""
@@ -146,3 +155,9 @@ class Retiming:
             if writes:
                 store.append(entry for entry, _ in judged)
             yield from judged
+
+
+def _reopened(timing: CameraTiming) -> CameraTiming:
+    """A word that a measurement may replace, unless it has a person's number."""
+    is_given = timing.correction is not None and timing.correction.source == "person"
+    return timing.model_copy(update={"by_hand": is_given})

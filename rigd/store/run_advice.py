@@ -82,16 +82,16 @@ def new_correction_id() -> str:
 
 
 def _step_fault(camera: str, run: Run, take: TakeSkew) -> RunFault | None:
-    if take.id not in run.doubts:
+    if (doubt := run.doubts.get(take.id)) is None:
         return None
-    doubt, size_ms = run.doubts[take.id]
+    size_ms = doubt.new_ms - doubt.old_ms
     slipped = (
         f"The {camera} camera slipped {abs(size_ms):.0f} ms {'later' if size_ms > 0 else 'earlier'}"
     )
-    if doubt == "holds":
+    if doubt.kind == "holds":
         message = f"{slipped} during this take. Record it again."
         return RunFault("step", "fail", "refuse", round(size_ms, 1), message)
-    if doubt == "either_side":
+    if doubt.kind == "either_side":
         message = (
             f"{slipped} at about the time of this take, which cannot show when. Record it again."
         )

@@ -79,7 +79,7 @@ class CurrentRow:
     consent: str | None
     saved: bool
     labels: dict[str, Any]  # To be laid over the file's /meta.
-    corrections: dict[str, dict[str, Any]]
+    corrections: dict[str, dict[str, Any]] | None  # None if no log here speaks of its timing.
 
 
 def left_out_note(reason: tuple[str, str], count: int) -> str:

@@ -50,9 +50,9 @@ class CameraRun:
     run: Run
 
     def best_skew(self, take: TakeSkew, corrections: Corrections) -> BestSkew:
-        skew = self.run.best_skew(take)
         correction_ms = corrections.get(self.camera, {}).get("skew_ms", 0)
-        return BestSkew(skew and skew.less(correction_ms), take.limit_ms if take.is_gated else None)
+        skew = self.run.best_skew(take, correction_ms)
+        return BestSkew(skew, take.limit_ms if take.is_gated else None)
 
 
 def best_skews(catalog: Catalog, episodes: Collection[Timed]) -> dict[str, dict[str, BestSkew]]:

@@ -10,20 +10,17 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from rigd.episode.durable import write_whole
-from rigd.episode.reader import EpisodeFile
-from rigd.errors import RigdError
 from rigd.gates.rules import Rules
 from rigd.store.amending import histories_of
-from rigd.store.backends.backend import UnreachableError
 from rigd.store.catalog import Catalog
 from rigd.store.filters import Filters
 from rigd.store.index.manifest import among
 from rigd.store.judging import rejudged_rules
-from rigd.store.take_skews import SKEWS, take_skews, under
+from rigd.store.take_skews import SKEWS, if_readable, packed_skews, under
 from rigd.timing.runs.takes import TakeSkew
 
 COLUMNS = ["id", "key", "sha256", "station", "shift", "skews", "revision"]
-REMEMBERED_DAYS = 4
+REMEMBERED_DAYS = 4  # A shift over midnight, and the day on each side.
 KEPT_SKEWS = TypeAdapter(dict[str, str])  # The column `skews`, by the file's checksum.
 
 Row = dict[str, Any]
@@ -82,24 +79,13 @@ class ShiftTakes:
             kept = KEPT_SKEWS.validate_json(path.read_bytes()) if rows else {}
         count, unread = len(kept), {r["key"]: r["sha256"] for r in rows if r["sha256"] not in kept}
         for key in self._catalog.progress([*unread], "Reading earlier episodes"):
-            if skews := self._read_file(key):
+            if skews := if_readable(self._catalog.store, key, packed_skews):
                 kept[unread[key]] = skews
         for row in rows:
             row["skews"] = kept.get(row["sha256"])
         if len(kept) > count:
             with suppress(OSError):  # The disk may be full.
                 write_whole(path, KEPT_SKEWS.dump_json(kept))
-
-    def _read_file(self, key: str) -> str | None:
-        """An episode's `skews`. A file that is gone or damaged is no evidence."""
-        store = self._catalog.store
-        try:
-            with EpisodeFile(store.backend.open(key), key) as episode, episode.damage_reported():
-                return SKEWS.dump_json(take_skews(episode), exclude_defaults=True).decode()
-        except UnreachableError:
-            raise
-        except (RigdError, OSError):
-            return None
 
 
 def _days_around(day: str) -> set[str]:

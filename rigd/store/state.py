@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from itertools import takewhile
 from typing import Any
 
 from rigd.episode.meta import Labels
@@ -43,7 +42,7 @@ def current_state(
     `meta` is the file's /meta, or as much of it as is known, and `calibration` is a hash.
     """
     latest, origin = with_labels(meta, history), origin_of(meta, calibration, history)
-    rejudgements = [entry.revision for entry in history if entry.revision]
+    rejudgements = rejudgements_of(history)
     verdict = _settled(rejudgements[-1].verdict if rejudgements else verdict, latest)
     return EpisodeState(
         meta=latest,
@@ -82,13 +81,36 @@ def with_labels(meta: Mapping[str, Any], history: Sequence[Entry]) -> dict[str, 
 
 
 def timing_of(history: Iterable[Entry]) -> dict[str, CameraTiming]:
-    """The latest word on each camera's timing."""
-    return {camera: timing for entry in history for camera, timing in entry.timing.items()}
+    """The latest word on each camera's timing. Only a person's replaces a person's."""
+    words = [word for entry in history for word in entry.timing.items()]
+    return dict(words) | {camera: timing for camera, timing in words if timing.by_hand}
+
+
+def on_verdict(history: Iterable[Entry]) -> list[Entry]:
+    """The entries that bear on an episode's verdict: its rejudgements and its amendments."""
+    return [entry for entry in history if entry.revision or entry.is_amendment]
+
+
+def rejudgements_of(history: Iterable[Entry]) -> list[Rejudgement]:
+    """The verdicts that count, oldest first.
+
+    An amendment's does not if its writer had missed an entry, such as a person's new limits.
+    """
+    return [
+        entry.revision
+        for earlier, entry in enumerate(on_verdict(history))
+        if entry.revision and (entry.revision.follows >= earlier or not entry.is_amendment)
+    ]
 
 
 def unjudged(history: Sequence[Entry]) -> list[Entry]:
-    """The entries since the latest rejudgement. Their writer may have lacked the file."""
-    return list(takewhile(lambda entry: not entry.revision, reversed(history)))[::-1]
+    """An episode's amendments, unless its verdict was given with all of them in view.
+
+    Their writer may have lacked the file, or the verdict's writer may have lacked their log.
+    """
+    entries, verdicts = on_verdict(history), rejudgements_of(history)
+    is_judged = verdicts and verdicts[-1].follows + 1 >= len(entries)
+    return [] if is_judged else [entry for entry in entries if entry.is_amendment]
 
 
 def labelled(recording: Recording, meta: Mapping[str, Any]) -> Recording:
@@ -125,7 +147,7 @@ def origin_of(
 
 
 def _with_unjudged_faults(verdict: Verdict, history: Sequence[Entry]) -> Verdict:
-    """A verdict with the faults that were found when the file was not there to be judged again."""
+    """A verdict with the faults that no gate has judged yet, so that they refuse all the same."""
     entries = unjudged(history)
     found = [
         Finding(name="skew", stream=name, verdict=f.verdict, effect=f.effect, message=f.message)

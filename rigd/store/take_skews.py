@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -21,8 +22,9 @@ from rigd.timing.runs.takes import Check, TakeSkew, own_skew
 from rigd.timing.window import Window, within
 
 SKEWS = TypeAdapter(dict[str, TakeSkew])  # By camera.
-REMEMBERED_TAKES = 8
+REMEMBERED_TAKES = 8  # More than those that place one step.
 NO_LATENCY = Latency(latency_ms=0, source="off")
+T = TypeVar("T")
 
 
 class ShiftNews(NamedTuple):
@@ -35,10 +37,8 @@ class ShiftNews(NamedTuple):
 def take_skews(episode: EpisodeFile) -> dict[str, TakeSkew]:
     """Each colour camera's skew as it was recorded, under the limits that it was recorded with."""
     meta, windows, skews = episode.recorded, own_windows(episode), {}
-    rules, checks = (
-        rules_of(meta),
-        {each.subject: each for each in meta.check if each.part == "latency"},
-    )
+    rules = rules_of(meta)
+    checks = {each.subject: each for each in meta.check if each.part == "latency"}
     reopened = [i.time_ns for i in meta.incidents if i.kind == "reopened"]
     for camera in episode.cameras:
         latency = meta.latencies.get(camera, NO_LATENCY)
@@ -57,6 +57,24 @@ def take_skews(episode: EpisodeFile) -> dict[str, TakeSkew]:
             opened_ns=max(reopened, default=latency.opened_ns),
         )
     return skews
+
+
+def packed_skews(episode: EpisodeFile) -> str:
+    """An episode's `skews` in the index."""
+    return SKEWS.dump_json(take_skews(episode), exclude_defaults=True).decode()
+
+
+def if_readable(store: Store, key: str | None, read: Callable[[EpisodeFile], T]) -> T | None:
+    """What `read` finds in an episode. A file that is gone or damaged is no evidence."""
+    if key is None:
+        return None
+    try:
+        with EpisodeFile(store.backend.open(key), key) as episode, episode.damage_reported():
+            return read(episode)
+    except UnreachableError:
+        raise
+    except (RigdError, OSError):
+        return None
 
 
 def under(rules: Rules | None, camera: str, take: TakeSkew) -> TakeSkew:
@@ -86,16 +104,7 @@ class WindowReader:
         return self._windows(take.id).get(camera, [])
 
     def _read(self, take_id: str) -> dict[str, list[Window]]:
-        """A file that is gone or damaged has none."""
-        try:
-            if key := self._store.key_of(take_id):
-                with EpisodeFile(self._store.backend.open(key), key) as episode:
-                    return own_windows(episode)
-        except UnreachableError:
-            raise
-        except (RigdError, FileNotFoundError):
-            pass
-        return {}
+        return if_readable(self._store, self._store.key_of(take_id), own_windows) or {}
 
 
 def shift_news(store: Store, shift: str) -> ShiftNews:

@@ -210,6 +210,14 @@ def test_an_addition_refuses_an_episode_that_was_corrected_since(store, out, fir
     assert ids(out) == [path.stem, new.stem]
 
 
+def test_an_addition_from_another_stations_store_takes_no_correction_back(store, out, tmp_path):
+    correct(store, path := slipped(store))
+    run("export", store, out, "--format", "mcap")
+    new = slipped(tmp_path / "other")
+    run("export", tmp_path / "other", out, "--append")
+    assert ids(out) == [path.stem, new.stem]
+
+
 @pytest.mark.parametrize("depth_option", ["--depth", "--no-depth"])
 def test_a_camera_that_was_left_out_counts_only_through_its_depth(store, out, depth_option):
     path = slipped(store)

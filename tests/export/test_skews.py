@@ -118,7 +118,7 @@ def test_the_files_behind_a_released_manifest_are_read_once(store, out, tmp_path
     facts.with_name(facts.name.replace(".facts", "")).unlink()
     assert left_out(store, out, *MCAP) == stems(paths[3:5])
     with monkeypatch.context() as patched:
-        patched.delattr(shift_takes, "take_skews")
+        patched.delattr(shift_takes, "packed_skews")
         assert left_out(store, tmp_path / "again", *MCAP) == stems(paths[3:5])
     withdraw(store, "C-1", "--erase")
     assert not any(paths[5].stem in path.read_text() for path in store.glob("index/*.json"))

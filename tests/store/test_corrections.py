@@ -11,16 +11,20 @@ import pytest
 from pytest import approx
 
 import rigd
-from rigd.episode.meta import Latency
+from rigd.episode.layout import seal
+from rigd.episode.meta import Labels, Latency
 from rigd.episode.records import LateIncident
-from rigd.gates.recording import Incident
+from rigd.gates.recording import Incident, RunFault
+from rigd.store.corrections import CameraTiming
 from rigd.store.index import manifest
+from rigd.store.log import new_entry
 from rigd.store.opening import open_catalog
 from rigd.store.shift_runs import best_skews
 from tests.fleet import stores
-from tests.store.slips import LATENCY_MS, LEAD_IN_S, SECONDS, Shift
+from tests.store.slips import GATES, LATENCY_MS, LEAD_IN_S, SECONDS, Shift
 
 SLIP_MS = 22
+BY_HAND = ("--apply", "--why", "a clap")
 CLEAN, REFUSED, CORRECTED = (True, 0), (False, 0), (True, approx(SLIP_MS, abs=2.5))
 
 
@@ -54,6 +58,17 @@ def beyond(address):
     catalog = open_catalog(str(address))
     found = best_skews(catalog, catalog.for_training().episodes)
     return [key for key, cameras in found.items() if cameras["top"].is_beyond_limit]
+
+
+def test_a_saved_take_that_holds_a_step_is_not_exported_from_a_store_that_nobody_retimed(
+    tmp_path, tmp_path_factory
+):
+    shift = Shift(tmp_path, tmp_path_factory.getbasetemp(), live=False)
+    shift.take()
+    shift.take(step_ms=13, step_at_s=LEAD_IN_S + 0.6 * SECONDS)
+    shift.take(13)
+    shift.take(13)
+    assert shift.states()[:2] == [CLEAN] * 2 and beyond(tmp_path)[0] == shift.ids[1]
 
 
 def test_a_station_corrects_a_lasting_slip_and_refuses_the_take_that_holds_it(shift):
@@ -92,9 +107,12 @@ def test_a_finalizer_that_was_killed_half_way_finishes_and_leaves_a_persons_word
     (made,) = slipped.rigd("retime", "--list", "--json").json
     assert (made["by"], made["source"], made["pooled"]) == ("rigd", "pooled", 3)
 
-    slipped.rigd("retime", "--undo", "--correction", made["id"], "--apply", "--why", "a test")
+    slipped.rigd("retime", "--undo", "--correction", made["id"], *BY_HAND)
     slipped.retimer.go_back()
     assert slipped.states() == [CLEAN] * 2 + [REFUSED] * 3
+    slipped.rigd("retime", "--apply")
+    assert slipped.states() == [CLEAN] * 2 + [CORRECTED] * 3
+    assert "3 already corrected.\n0 of 5 episodes would" in slipped.rigd("retime").out
 
 
 def test_a_new_check_corrects_the_last_take_and_the_end_of_a_shift_refuses_it(shift):
@@ -187,20 +205,70 @@ def test_retime_looks_before_it_writes_and_every_reader_gets_the_corrected_times
     assert path.read_bytes() == content
 
 
+def merge(source, store):
+    """Copies another writer's log into a store, twice."""
+    (log,) = source.glob("labels/*/*")
+    for name in ("other.jsonl", "again.jsonl"):
+        shutil.copy(log, store / log.relative_to(source).with_name(name))
+
+
+def rejudge(root, **gates):
+    station = stores.Shelf(root, None)
+    station.configure(gates=GATES | gates)
+    assert station.rigd("rejudge", "--apply", "--why", "a test").status == 0
+
+
 def test_the_logs_of_two_writers_merge_without_adding_up(slipped, tmp_path):
     other = shutil.copytree(slipped.root, tmp_path / "other")
     for root in (slipped.root, other):
         stores.rigd("retime", root, "--apply")
-    (log,) = other.glob("labels/*/*")
-    for name in ("other.jsonl", "again.jsonl"):
-        shutil.copy(log, slipped.root / log.relative_to(other).with_name(name))
+    merge(other, slipped.root)
     assert slipped.states() == [CLEAN] * 2 + [CORRECTED] * 3
     assert {json.loads(line)["format_version"] for line in log_lines(slipped)} == {2}
 
 
+def test_a_station_that_missed_a_persons_word_does_not_overrule_it(slipped, tmp_path):
+    nas, ids = shutil.copytree(slipped.root, tmp_path / "nas"), slipped.ids
+    stores.rigd("retime", nas, "--id", ids[2], "--camera", "top", "--ms", 19, *BY_HAND)
+    rejudge(nas, min_duration={"limit": 60, "effect": "refuse"})
+    slipped.retimer.go_back()
+    merge(nas, slipped.root)
+    decided = [REFUSED] * 2 + [(False, 19)] + [(False, CORRECTED[1])] * 2
+    assert slipped.states() == decided
+    slipped.retimer.go_back()
+    assert slipped.states() == decided
+    reasons = [row["reason"] for row in slipped.rigd("ls", "--json").json]
+    assert not any("late" in reason for reason in reasons)  # It was judged on both.
+    assert [c["id"] for c in slipped.rigd("retime", "--json").json["changes"]] == [ids[2]]
+
+
+def test_a_rejudgement_that_missed_a_runs_fault_does_not_clear_it(slipped, tmp_path):
+    key, nas = slipped.ids[0], shutil.copytree(slipped.root, tmp_path / "nas")
+    fault = RunFault("beyond", "fail", "refuse", 13, "Its run is late.")
+    timing = {"top": CameraTiming(fault=fault)}
+    slipped.store.append([new_entry(key, [], Labels(), by="rigd", timing=timing)])
+    rejudge(nas, min_duration={"limit": 60})
+    merge(slipped.root, nas)
+    assert slipped.states(nas)[:2] == [REFUSED, CLEAN]
+    rejudge(nas, skew={"limit": 15})
+    assert slipped.states(nas)[:2] == [CLEAN, CLEAN]
+
+
+def test_an_upgrade_alone_corrects_nothing_that_was_released(slipped):
+    for path in slipped.store.episodes():
+        with h5py.File(path, "r+") as file:
+            meta = json.loads(file.pop("meta")[()])
+            file["meta"] = json.dumps({key: meta[key] for key in meta.keys() - {"timed_by"}})
+        seal(path)
+    slipped.retimer.go_back()
+    assert not log_lines(slipped)
+    slipped.rigd("retime", "--apply")
+    assert slipped.states() == [CLEAN] * 2 + [CORRECTED] * 3
+
+
 def test_a_persons_number_is_judged_like_any_and_a_snapshot_keeps_what_it_froze(slipped):
     def given(skew_ms):
-        slipped.rigd("retime", "--camera", "top", "--ms", skew_ms, "--apply", "--why", "a clap")
+        slipped.rigd("retime", "--camera", "top", "--ms", skew_ms, *BY_HAND)
 
     def frozen(name):
         snapshot = rigd.open_store(slipped.root / "snapshots" / f"{name}.json")
@@ -235,7 +303,7 @@ def test_released_episodes_can_be_retimed(tmp_path):
     root = shutil.copytree(Path(__file__).parents[1] / "surface/stores/0.1", tmp_path / "old")
     look = stores.rigd("retime", root, "--json").json
     assert look["runs"] and look["changes"] == []
-    given = ("--camera", look["runs"][0]["camera"], "--ms", -3, "--apply", "--why", "a clap")
+    given = ("--camera", look["runs"][0]["camera"], "--ms", -3, *BY_HAND)
     changes = stores.rigd("retime", root, *given, "--json").json["changes"]
     assert changes and all(change["saved"] == change["was_saved"] is not None for change in changes)
 

@@ -40,8 +40,9 @@ class Played:
 
     def is_dropped(self, take):
         """Whether its best estimate, after its correction, is beyond the limit."""
-        best = next(run for run in self.runs if take in run.takes).best_skew(take)
-        return bool(best and abs(best.ms - self.correction_ms(take)) > LIMIT_MS)
+        run = next(run for run in self.runs if take in run.takes)
+        best = run.best_skew(take, self.correction_ms(take))
+        return bool(best and abs(best.ms) > LIMIT_MS)
 
     def is_exported(self, take):
         return not (self.is_refused(take) or self.is_dropped(take))

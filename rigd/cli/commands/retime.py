@@ -81,7 +81,7 @@ def retime(
         words = work.given(ms, why)
     else:
         words = work.taken_back(correction, why) if undo else work.measured(why)
-    runs = [] if is_by_hand else list(map(text.described_run, work.runs))
+    runs = [] if is_by_hand else [text.described_run(r, work.corrected(r)) for r in work.runs]
     changes = []
     with PluginGates(plugins_for(plugin, config)) as gates:
         for entry, trouble in work.entries(

@@ -10,7 +10,8 @@ def with_run_fault(own: Finding, fault: RunFault | None, builder: FindingBuilder
     """The graver of a take's own finding and its run's."""
     if fault is None or own.effect == "refuse":
         return own
-    if abs(fault.size_ms) < HARMFUL_SHARE * builder.limit:  # It is judged under a looser limit.
+    harmful_ms = builder.limit * (HARMFUL_SHARE if fault.kind == "step" else 1)
+    if abs(fault.size_ms) < harmful_ms:  # It is judged under a looser limit.
         return own
     if fault.verdict == "fail":
         return builder.failed(fault.message, fault.size_ms)

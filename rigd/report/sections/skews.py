@@ -83,9 +83,7 @@ def _take_rows(each: CameraRun, selected: Mapping[str, _Selected]) -> Iterator[R
 
 
 def _run_row(each: CameraRun, before: CameraRun | None, takes: Sequence[Row]) -> Row:
-    """A run. Its skew is that of its first take as recorded, or for a drift that of its last."""
-    run = each.run
-    take = run.takes[-1 if run.drift else 0]
+    run, take = each.run, each.run.telling_take
     skew, beyond = run.skew(take), sum(row["beyond_limit"] for row in takes)
     is_next = before and (before.shift, before.camera) == (each.shift, each.camera)
     return {key: takes[0][key] for key in ("station", "shift", "camera", "limit_ms")} | {

@@ -25,7 +25,7 @@ from rigd.store.index import manifest
 from rigd.store.index.loosened import loosened_checks, loosened_gates
 from rigd.store.recalls import calibration_hash
 from rigd.store.store import Store
-from rigd.store.take_skews import SKEWS, take_skews
+from rigd.store.take_skews import packed_skews
 from rigd_drivers.series import Series
 
 PATH_MOMENTS = 6
@@ -82,7 +82,7 @@ def read_facts(store: Store, key: str) -> dict[str, Any]:
             meta, recording, sha256 = episode.recorded, episode.recording, episode.sha256
             verdict = Verdict.model_validate(episode.verdict)
             calibration = calibration_hash(episode.calibration)
-            skews = SKEWS.dump_json(take_skews(episode), exclude_defaults=True).decode()
+            skews = packed_skews(episode)
     if name != meta.id:
         raise RigdError(f"{address} was renamed. Its ID is {meta.id}.")
     file_facts = {"key": key, "sha256": sha256, "size_bytes": size_bytes, "skews": skews}

@@ -11,10 +11,10 @@ from rigd.timing.smoothing import Floats
 
 CHANGE_NATS = 9.0  # What a new level must gain: over four standard errors.
 OUTLIER_NATS = 8.0  # The most that one take can object. So no take makes a level by itself.
-GRID_MS = 0.5
+GRID_MS, REACH_MS = 0.5, 4.0  # Levels are tried so closely, and so far from any value.
 PRIOR_TAKES = 20  # The stated errors count as much as so many differences.
-MIN_DRIFT_TAKES = 4
-MOST_DRIFT_STARTS = 40
+MIN_DRIFT_TAKES = 4  # Fewer on a slope could as well be a step.
+MOST_DRIFT_STARTS = 40  # That are tried, so that a long run costs little more.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def level_starts(values_ms: Floats, sigmas_ms: Floats, is_last_word: bool = Fals
 
     With `is_last_word`, no more values will come, and the last one can make a level by itself.
     """
-    near_ms = values_ms[:, None] + np.arange(-4, 4.1, GRID_MS)
+    near_ms = values_ms[:, None] + np.arange(-REACH_MS, REACH_MS + GRID_MS, GRID_MS)
     levels_ms = np.unique(np.round(near_ms / GRID_MS)) * GRID_MS
     costs = np.zeros(len(levels_ms))
     began: NDArray[np.intp] = np.zeros(len(levels_ms), np.intp)  # For the best row that ends there.

@@ -31,7 +31,7 @@ class Estimate:
 
     ms: float
     interval_ms: tuple[float, float]
-    source: Literal["run", "own", "check"]
+    source: Literal["run", "own", "check", "step"]
 
     @property
     def half_width_ms(self) -> float:
@@ -55,13 +55,18 @@ class Run:
     next_check: Check | None = None  # One that ends it, and finds its latency.
     drift: Drift | None = None
     drift_nats: float = -math.inf  # How much better than a step an unproven drift fits.
-    # The takes at its ends that a step may have reached, each with that step's size.
-    doubts: Mapping[str, tuple[Doubt, float]] = field(default_factory=dict)
+    # By ID, the takes at its ends that a step may have reached.
+    doubts: Mapping[str, Doubt] = field(default_factory=dict)
+
+    @property
+    def telling_take(self) -> TakeSkew:
+        """The take whose skew stands for it in a summary: its first, or a drift's last."""
+        return self.takes[-1 if self.drift else 0]
 
     @cached_property
     def measured(self) -> list[TakeSkew]:
         """The takes that have a number, but for one that holds a step."""
-        apart = {key for key, (doubt, _) in self.doubts.items() if doubt == "holds"}
+        apart = {key for key, doubt in self.doubts.items() if doubt.kind == "holds"}
         return [take for take in self.takes if take.is_measured and take.id not in apart]
 
     @cached_property
@@ -102,13 +107,19 @@ class Run:
         drifted_ms = self._drifted_ms(take) - self.latency.ms if self.drift else 0
         return self.latency.less(take.applied_ms - drifted_ms)
 
-    def best_skew(self, take: TakeSkew) -> Estimate | None:
-        """A take's best estimate before any correction: its run's, unless its own excludes it."""
-        pooled, own = self.skew(take), take.own
-        if not take.is_measured or own.skew_ms is None or own.interval_ms is None:
-            return pooled
-        alone = Estimate(own.skew_ms, own.interval_ms, "own")
-        return alone if pooled is None or alone.excludes(pooled.ms) else pooled
+    def best_skew(self, take: TakeSkew, correction_ms: float = 0) -> Estimate | None:
+        """A take's best estimate after a correction: its run's, unless its own excludes that.
+
+        A take that holds a step has two skews, and the worse one counts.
+        """
+        best, own, doubt = self.skew(take), take.own, self.doubts.get(take.id)
+        if best and doubt and doubt.kind == "holds":
+            sides_ms = (ms - take.applied_ms - correction_ms for ms in (doubt.old_ms, doubt.new_ms))
+            return _around(max(sides_ms, key=abs), best.half_width_ms, "step")
+        if take.is_measured and own.skew_ms is not None and own.interval_ms is not None:
+            alone = Estimate(own.skew_ms, own.interval_ms, "own")
+            best = alone if best is None or alone.excludes(best.ms) else best
+        return best and best.less(correction_ms)
 
     def obstacle(self, take: TakeSkew) -> Obstacle | None:
         """Why rigd may not correct a take by its run's skew. None if it may."""
@@ -156,5 +167,5 @@ def sigma_of(check: Check) -> float:
     return max(check.half_width_ms / SIGMAS_95, WANDER_MS)
 
 
-def _around(ms: float, half_width_ms: float, source: Literal["run", "check"]) -> Estimate:
+def _around(ms: float, half_width_ms: float, source: Literal["run", "check", "step"]) -> Estimate:
     return Estimate(ms, (ms - half_width_ms, ms + half_width_ms), source)

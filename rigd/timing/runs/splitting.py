@@ -8,14 +8,14 @@ import numpy as np
 
 from rigd.timing.runs.levels import CHANGE_NATS, Drift, best_drift, level_starts, scatter
 from rigd.timing.runs.run import HARMLESS_SHARE, Run, latencies_of, sigma_of
-from rigd.timing.runs.steps import Step, WindowsOf, place_step
+from rigd.timing.runs.steps import Doubt, Step, WindowsOf, place_step
 from rigd.timing.runs.takes import Check, TakeSkew
 
 # A step is measured with an error, so one that is nearly at the limit may be beyond it.
 HARMFUL_SHARE = 0.8
 NEAR_TAKES = 3  # With a number, on each side of a step, that place it.
 MOST_STAIRS = 8  # Levels, that one drift is fitted through.
-LONG_AGO_S = 3600.0
+LONG_AGO_S = 3600.0  # A slip before a first take is sought no further back.
 DRIFT_NATS = 3.0  # By which a drift must fit better than steps.
 
 
@@ -115,9 +115,11 @@ def _with_steps(levels: Sequence[Run], windows_of: WindowsOf) -> list[Run]:
             continue
         # With only a check to show it, the camera may have been reopened after its last take.
         doubts = {
-            take.id: (doubt if after.pooled or take.is_measured else "near", step.size_ms)
+            take.id: Doubt(
+                kind if after.pooled or take.is_measured else "near", step.old_ms, step.new_ms
+            )
             for take in both
-            if (doubt := step.doubt(take))
+            if (kind := step.doubt(take))
         }
         doubts |= before.doubts
         cut = sum(not step.is_before(take) for take in both)

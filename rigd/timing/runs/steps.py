@@ -9,25 +9,35 @@ import numpy as np
 from rigd.timing.peak import best_view, curve, find_peak, window_run
 from rigd.timing.runs.takes import TakeSkew
 from rigd.timing.smoothing import Floats
-from rigd.timing.window import RECENT, RECENT_NS, SKEWS_MS, Window
+from rigd.timing.window import RECENT, SKEWS_MS, Window
 
 WindowsOf = Callable[[TakeSkew], Sequence[Window]]  # A take's own. Empty if its file is gone.
 # Whether a take holds the step, or may lie on its other side, or may hold it near an end.
-Doubt = Literal["holds", "either_side", "near"]
+DoubtKind = Literal["holds", "either_side", "near"]
 
-USUAL_DISPERSION = 2.0
-MOST_WINDOW_NATS = 6.0
-EDGE_S = 1.0  # A step is placed no better than this.
-HOLDS_CHANCE, NEAR_CHANCE = 0.5, 0.1
+USUAL_DISPERSION = 2.0  # For a take that holds a change, and so has no peak to measure it at.
+MOST_WINDOW_NATS = 6.0  # So that one wild window cannot place a step.
+EDGE_S = 0.5  # Half a window. A step is placed no better than this.
+HOLDS_CHANCE, NEAR_CHANCE = 0.5, 0.1  # That it is within a take, to refuse that or to flag it.
 # A take is trusted only if so large a share of it is on the other side with at most this chance.
 TRUSTED_CHANCES = {0.5: 0.01, 0.25: 0.1}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """How a step from one latency to another may have reached a take."""
+
+    kind: DoubtKind
+    old_ms: float
+    new_ms: float
 
 
 @dataclass(frozen=True)
 class Step:
     """When a latency changed, as the chance that it had by each of some times."""
 
-    size_ms: float
+    old_ms: float
+    new_ms: float
     times_s: Floats
     chances: Floats
 
@@ -37,7 +47,7 @@ class Step:
     def is_before(self, take: TakeSkew) -> bool:
         return self.chance_by(take.middle_s) > 0.5
 
-    def doubt(self, take: TakeSkew) -> Doubt | None:
+    def doubt(self, take: TakeSkew) -> DoubtKind | None:
         inside = self.chance_by(take.stop_s - EDGE_S) - self.chance_by(take.start_s + EDGE_S)
         is_sure = all(self._across(take, share) <= most for share, most in TRUSTED_CHANCES.items())
         if take.own.reason == "still":  # No skew shows in it, or harms it.
@@ -68,7 +78,7 @@ def place_step(
     edges_s = np.maximum.accumulate(edges_s)
     support = -np.cumsum([0, *(nats for _, nats in votes)])
     masses = np.exp(support - support.max()) * (np.diff(edges_s) + 1e-6)
-    return Step(new_ms - old_ms, edges_s, np.cumsum([0, *masses]) / masses.sum())
+    return Step(old_ms, new_ms, edges_s, np.cumsum([0, *masses]) / masses.sum())
 
 
 def _votes(
@@ -85,8 +95,7 @@ def _votes(
             skews_ms = np.array([old_ms, new_ms]) - take.applied_ms
             old, new = np.interp(skews_ms, SKEWS_MS, curve(evidence, RECENT, view))
             nats = (new - old) / (peak.dispersion if peak else USUAL_DISPERSION)
-            middle_ns = (max(evidence.since_ns, window.stop_ns - RECENT_NS) + window.stop_ns) // 2
-            time_s = take.start_s + (middle_ns - take.start_ns) / 1e9
+            time_s = take.start_s + (window.recent_middle_ns - take.start_ns) / 1e9
             yield time_s, float(np.clip(nats, -MOST_WINDOW_NATS, MOST_WINDOW_NATS))
     if not windows and take.is_measured:
         old, new = ((take.latency_ms - ms) ** 2 / take.sigma_ms**2 / 2 for ms in (old_ms, new_ms))
