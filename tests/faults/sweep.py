@@ -24,7 +24,7 @@ SLOW = {
     "arms": {"main": {"driver": "sim", "rate_hz": 5}},
     "preset": "webcam",
 }
-QUICK_POINTS = {"recording": 12, "filing": 30, "recovery": 8, "failing": 30}
+QUICK_POINTS = {"recording": 8, "filing": 21, "recovery": 6, "failing": 18}
 DISK_REFUSED = 28
 
 

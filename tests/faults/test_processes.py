@@ -35,11 +35,7 @@ def daemon(tmp_path_factory):
         yield daemon
 
 
-@pytest.mark.parametrize(
-    ("process", "how"),
-    [("top", signal.SIGKILL), ("main", signal.SIGSTOP), ("rigd-monitor", signal.SIGKILL)],
-)
-def test_a_dead_or_frozen_process_loses_its_take_and_comes_back(daemon, process, how):
+def lose_a_take_with(daemon, process, how):
     take_id = daemon.start_and_journal(process)
     pid = daemon.request("status")["processes"][process]
     os.kill(pid, how)
@@ -48,6 +44,11 @@ def test_a_dead_or_frozen_process_loses_its_take_and_comes_back(daemon, process,
     daemon.request("stop", outcome="success")
     refused = daemon.verdict(take_id)
     assert refused["gate"] == "complete" and process in refused["reason"]
+
+
+@pytest.mark.parametrize(("process", "how"), [("top", signal.SIGKILL), ("main", signal.SIGSTOP)])
+def test_a_dead_or_frozen_worker_loses_its_take_and_comes_back(daemon, process, how):
+    lose_a_take_with(daemon, process, how)
     assert daemon.take()["saved"]
 
 
@@ -129,10 +130,9 @@ def test_deleted_sockets_come_back_and_a_deleted_lock_admits_no_second_daemon(da
     daemon.request("stop", outcome="success")
     assert daemon.verdict(take_id)["saved"]
     # A new monitor has to find the station, the supervisor and every worker.
-    os.kill(daemon.request("status")["processes"]["rigd-monitor"], signal.SIGKILL)
-    daemon.until("blocked")
-    daemon.until(lambda status: status["arms"])
+    lose_a_take_with(daemon, "rigd-monitor", signal.SIGKILL)
     assert daemon.take()["saved"]
+    daemon.until(lambda status: status["arms"])
 
 
 def test_a_bad_report_is_counted_and_dropped(daemon):
@@ -145,20 +145,19 @@ def test_a_bad_report_is_counted_and_dropped(daemon):
         daemon.until(lambda status: status["counters"]["rigd"].get("bad_reports") == len(bad))
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
-def test_an_ended_daemon_leaves_no_orphan_and_loses_nothing(daemon, how):
+def test_a_stopped_daemon_leaves_no_orphan_and_loses_nothing(daemon):
+    """One that is killed is in test_random_kills.py."""
     take_id = daemon.start_and_journal("top", "main")
     folder = daemon.folder / "journal" / take_id
     daemon.request("mark", text="last words")
     eventually(lambda: any(b"last words" in p.read_bytes() for p in folder.glob("rigd-s*.journal")))
     journalled = oracle.journalled(folder)
-    daemon.process.send_signal(how)
-    assert daemon.process.wait() == (0 if how == signal.SIGTERM else -how)
+    assert daemon.close() == 0
     eventually(lambda: not oracle.processes_of(daemon.folder), "the children to end")
     assert daemon.rigd("status").returncode == 3
 
     daemon.launch()
-    eventually(lambda: not folder.exists(), "recovery")
+    eventually(lambda: not folder.exists(), "the take to be filed")
     episode = oracle.read(oracle.shelved(daemon.folder)[take_id])
     assert episode.refusal["name"] == "complete"
     assert episode.meta["marks"][0]["text"] == "last words"
