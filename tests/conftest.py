@@ -1,4 +1,6 @@
 import os
+import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -39,6 +41,29 @@ def _state_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture(scope="session")
+def _s3_server(tmp_path_factory):
+    if not (shutil.which("weed") and find_spec("boto3")):
+        yield None
+        return
+    from tests.fleet.servers import seaweedfs
+
+    with seaweedfs(tmp_path_factory.mktemp("s3")) as when_ready:
+        yield when_ready
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _s3_server_starts_first(request):
+    """It takes no large object in its first 20 s, which other tests can fill."""
+    if any("s3" in item.fixturenames for item in request.session.items):
+        request.getfixturevalue("_s3_server")
+
+
+@pytest.fixture(scope="session")
+def s3(_s3_server):
+    return _s3_server() if _s3_server else pytest.skip("needs boto3 and SeaweedFS's `weed`")
 
 
 def pytest_sessionfinish(session):

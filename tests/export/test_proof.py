@@ -11,7 +11,7 @@ from tests.export.proof import (
 
 
 def test_an_audit_finds_the_latency_removed_or_kept_as_the_export_says(store, tmp_path):
-    record(store, seconds=20, cameras=CAMERAS)
+    record(store, seconds=12, cameras=CAMERAS)
     physical, arrival = (
         reported_and_found_ms(store, tmp_path / align, align) for align in ("physical", "arrival")
     )

@@ -1,6 +1,5 @@
 import os
 import secrets
-import shutil
 from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
@@ -8,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.episode.takes import LENIENT, TINY, record
-from tests.fleet.servers import KEY, SECRET, Link, seaweedfs
+from tests.fleet.servers import KEY, SECRET, Link
 from tests.fleet.stores import Shelf
 
 
@@ -54,15 +53,6 @@ def _own_account(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name))
-
-
-@pytest.fixture(scope="session")
-def s3(tmp_path_factory):
-    pytest.importorskip("boto3")
-    if not shutil.which("weed"):
-        pytest.skip("needs SeaweedFS's `weed`")
-    with seaweedfs(tmp_path_factory.mktemp("s3")) as client:
-        yield client
 
 
 @dataclass

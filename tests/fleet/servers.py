@@ -20,7 +20,7 @@ def free_ports(count):
 
 @contextmanager
 def seaweedfs(folder):
-    """Yields a client of its own, which shares no code with rigd's."""
+    """Yields a call that waits for it, and returns a client that shares no code with rigd's."""
     import boto3
     from botocore.config import Config
 
@@ -62,11 +62,14 @@ def seaweedfs(folder):
         with suppress(Exception):
             return client.put_object(Bucket="robots", Key="ready", Body=b"yes")
 
+    def when_ready():
+        eventually(takes_objects, "SeaweedFS")
+        return client
+
     with (folder / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
     try:
-        eventually(takes_objects, "SeaweedFS")
-        yield client
+        yield when_ready
     finally:
         client.close()
         server.kill()

@@ -1,1 +1,1 @@
-from tests.fleet.conftest import _own_account, bucket, nas, originals, s3, shelf  # noqa: F401
+from tests.fleet.conftest import _own_account, bucket, nas, originals, shelf  # noqa: F401
