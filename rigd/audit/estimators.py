@@ -28,7 +28,7 @@ class _Use:
         ids = self.learning.episodes
         source = f"from {_named(ids)}" if ids else f"at the station before {self.first_episode}"
         if not learned.model:
-            slack = f" Its play and flex were learned {source}." if learned.slack else ""
+            slack = f" The joints' slack was judged {source}." if learned.slack else ""
             why = learned.why_no_model or ""
             yield f"{camera} is timed with no rigid model in {_count(free)}. {why}{slack}".strip()
             return

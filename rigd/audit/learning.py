@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from rigd.audit.rigs import Learning, Lesson, is_elsewhere
 from rigd.audit.tracked import TrackedEpisode, arms_of, motions_of
 from rigd.audit.views import placement_of
 from rigd.timing.arms.calibrated import calibrated_start, known_lens
-from rigd.timing.arms.models import KnownArms, Motion
+from rigd.timing.arms.models import NOT_KNOWN, KnownArms, Motion
 from rigd.timing.estimate import estimate
 from rigd.timing.learning.learn import learn_camera
 from rigd.timing.results import Skew
@@ -34,6 +34,7 @@ class _Timed:
     """One episode's footage of the camera, with what is known of it so far."""
 
     id: str
+    size: tuple[int, int] | None
     footages: list[Footage]
     placement: Placement
     windows: list[Window]
@@ -52,7 +53,7 @@ def _learn(lesson: Lesson) -> Learning:
     camera, episodes = lesson.camera, lesson.episodes
     timed = [_time(lesson, episode, None) for episode in episodes]
     stills = [each.placement.stills for each in timed]
-    if len(timed) > 2 and all(is_elsewhere(*pair) for pair in pairwise(stills)):
+    if len(timed) > 2 and all(is_elsewhere(*pair) for pair in combinations(stills, 2)):
         ids = tuple(each.id for each in timed)
         nothing = LearnedCamera(why_no_model=RESTLESS)
         return Learning(camera, nothing, ids, stills=stills[-1], is_restless=True)
@@ -89,14 +90,17 @@ def _time(lesson: Lesson, episode: TrackedEpisode, learned: LearnedCamera | None
     carrier = episode.carrier(lesson.camera)
     placement = placement_of(footages, pictures.samples, learned, on_wrist, carrier)
     windows = windows_of(footages, lesson.camera, placement.learned, on_wrist)
-    return _Timed(episode.id, footages, placement, windows, estimate(windows))
+    return _Timed(episode.id, pictures.size, footages, placement, windows, estimate(windows))
 
 
 def _soundest(episodes: Sequence[_Timed]) -> list[_Timed]:
     """Of the longest run in which the camera stayed put, those whose skews are best known."""
     watch, runs = MoveWatch(), [list[_Timed]()]
     for each in episodes:
-        has_left = runs[-1] and is_elsewhere(runs[-1][-1].placement.stills, each.placement.stills)
+        has_left = any(
+            last.size != each.size or is_elsewhere(last.placement.stills, each.placement.stills)
+            for last in runs[-1][-1:]
+        )
         if watch.add({"camera": each.placement}) or has_left:
             runs.append([])
         if each.skew.skew_ms is not None or each.skew.change or each.skew.reason == "imprecise":
@@ -132,7 +136,7 @@ def _footages(episodes: Sequence[_Timed]) -> list[Footage]:
                     frames = [footage.frames[row] for row in rows]
                     footages.append(replace(footage, frames=frames, near_ms=skew.skew_ms))
                     left_ns -= last_ns - first_ns
-    return [each for each in footages if each.size == footages[0].size]
+    return footages
 
 
 def _joined(episodes: Sequence[TrackedEpisode]) -> list[Motion]:
@@ -157,5 +161,8 @@ def _carrier(
 
 def _why_no_arm(known: KnownArms, wrist_of: str | None) -> str | None:
     if wrist_of in known.why_not:
-        return known.why_not[wrist_of]
-    return None if known.models else " ".join(dict.fromkeys(known.why_not.values())) or None
+        whys = [known.why_not[wrist_of]]
+    else:
+        whys = [] if known.models else list(dict.fromkeys(known.why_not.values()))
+    advice = ["Name one with --arm."] if any(why.endswith(NOT_KNOWN) for why in whys) else []
+    return " ".join(whys + advice) or None

@@ -12,7 +12,7 @@ from rigd.audit.views import placement_of
 from rigd.timing.rig.learned import LearnedCamera
 
 UNFITTED = "The rigid model does not fit this episode."
-ELSEWHERE = "What was learned is not used, since the scene is another one."
+ELSEWHERE = "What was learned is not used, since the scene or the picture's size has changed."
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,18 @@ def time_episode(
         footages = own.footages(recording)
         return placement_of(footages, own.samples, learned.get(name), on_wrist[name], carrier)
 
+    def has_left(name: str) -> bool:
+        model, size = learned[name].model, episode.pictures[name].size
+        is_resized = bool(model and size and size != model.lens.size)
+        return is_resized or is_elsewhere(learnings[name].stills, placements[name].stills)
+
     def time(name: str) -> PictureAnalysis:
         used = placements[name].learned if name in placements and name not in unsure else None
         return time_pictures(recording, name, episode.pictures[name], used, on_wrist[name])
 
     with ThreadPoolExecutor(threads) as pool:
         placements = dict(zip(episode.cameras, pool.map(place, episode.cameras), strict=True))
-        left = {n for n, own in learnings.items() if is_elsewhere(own.stills, placements[n].stills)}
+        left = set(filter(has_left, learnings))
         # It may be another rig, with other play. A rigid model would show that, but slack cannot.
         unsure = left | {n for n, own in learned.items() if left and n in keys and own.slack}
         analyses = dict(zip(episode.pictures, pool.map(time, episode.pictures), strict=True))

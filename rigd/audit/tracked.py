@@ -30,6 +30,11 @@ class TrackedPictures:
     samples: list[tuple[int, Grey]] = field(default_factory=list)  # A few shrunk pictures.
     inter_coded: bool = False
 
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """The width and height of the tracked pictures, if there are any."""
+        return next(((grey.shape[1], grey.shape[0]) for _, grey in self.samples), None)
+
     def footages(self, recording: Recording) -> list[Footage]:
         """Its stretches between seams, each with the arms' motion in it."""
         seams_ns = sorted(each.time_ns for each in recording.incidents if each.kind == "seam")
@@ -41,8 +46,8 @@ class TrackedPictures:
             for stream, time_ns, rows in motions_of(recording):
                 within = np.searchsorted(seams_ns, time_ns, "right") == stretch
                 streams.append((stream, np.asarray(time_ns)[within], np.asarray(rows)[within]))
-            height, width = self.samples[0][1].shape
-            footages.append(Footage(list(own), streams, (width, height), self.inter_coded))
+            assert self.size
+            footages.append(Footage(list(own), streams, self.size, self.inter_coded))
         return footages
 
 

@@ -91,7 +91,7 @@ def test_each_report_gives_what_was_learned(remounted):
     assert first["summary"].partition("'")[0] in render(report, "set")
 
 
-@pytest.mark.parametrize(("arms", "why"), [({None: None}, "set to none"), ({}, "is not known")])
+@pytest.mark.parametrize(("arms", "why"), [({None: None}, "set to none"), ({}, "with --arm")])
 def test_without_a_model_the_report_says_why(remounted, arms, why):
     _, report = audit(remounted[0][2:3], arms)
     for camera in report["episodes"][0]["cameras"]["wrist"], report["cameras"]["wrist"]:
@@ -116,6 +116,14 @@ def test_our_own_episode_is_timed_by_what_it_stored(remounted):
     _, report = audit([take], {}, {"wrist": LearnedCamera(model=take.camera)})
     assert report["episodes"][0]["cameras"]["wrist"]["method"] == "rigid"
     assert [each["learned_from"] for each in report["learned"]] == [[]]
+
+
+def test_a_model_does_not_time_pictures_of_another_size(remounted):
+    take = remounted[0][3]
+    lens = take.camera.lens.model_copy(update={"size": (320, 180)})
+    learned = LearnedCamera(model=take.camera.model_copy(update={"lens": lens}))
+    camera = audit([take], {}, {"wrist": learned})[1]["episodes"][0]["cameras"]["wrist"]
+    assert camera["method"] == "gaussian-process" and "size has changed" in camera["why_no_model"]
 
 
 TURNS = Rotation.from_euler("xyz", np.linspace((2.9, 0.1, -0.4), (3.5, 0.5, 0.3), 50))

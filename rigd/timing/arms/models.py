@@ -18,6 +18,8 @@ Motion = tuple[JointStream | SignalStream, ArrayLike, ArrayLike]  # With `time_n
 # An arm of a calibration brings its readings. None asks for no model.
 ArmChoice = Kinematics | Arm | None
 
+NOT_KNOWN = "is not known."
+
 
 @dataclass(frozen=True)
 class KnownArms:
@@ -44,7 +46,7 @@ def arm_models(motions: Iterable[Motion], chosen: Mapping[str, ArmChoice]) -> Kn
         elif arm in flanges:
             known.models[arm] = ArmModel(stream=flanges[arm].name)
         else:
-            known.why_not[arm] = f"The model of arm '{arm}' is not known."
+            known.why_not[arm] = f"The model of arm '{arm}' {NOT_KNOWN}"
     return known
 
 
