@@ -73,7 +73,9 @@ def print_result(result: Json, is_by_hand: bool) -> None:
         print(one_line(_change(change)))
     counted = f"{len(result['changes'])} of {result['episodes']} episodes"
     options = '--apply --why "..."' if is_by_hand else "--apply"
-    if result["applied"]:
+    if not result["episodes"]:
+        print("No episode was selected. See what there is with `rigd ls`.")
+    elif result["applied"]:
         print(f"{counted} were changed.")
     else:
         print(f"{counted} would change." + f" Write that with {options}." * bool(result["changes"]))

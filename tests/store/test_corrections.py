@@ -285,6 +285,7 @@ def test_a_persons_number_is_judged_like_any_and_a_snapshot_keeps_what_it_froze(
     given(200)  # No frame is missing at the end, though the last is now 200 ms before it.
     with rigd.open_episode(key, slipped.root) as episode:
         assert [g["name"] for g in episode.verdict["gates"] if g["effect"] == "refuse"] == ["skew"]
+    assert "remains after its correction" in slipped.rigd("ls", "--id", key).out
 
 
 def test_retime_works_on_a_bucket_whose_manifests_are_of_an_earlier_release(slipped, bucket):
@@ -324,3 +325,7 @@ def test_released_episodes_can_be_retimed(tmp_path):
 def test_a_mistake_is_named_and_writes_nothing(recorded, arguments, complaint):
     run = recorded.rigd("retime", *arguments.split())
     assert run.status and complaint in run.err and not log_lines(recorded)
+
+
+def test_a_filter_that_fits_nothing_is_told(recorded):
+    assert "No episode was selected" in recorded.rigd("retime", "--shift", "none").out

@@ -173,6 +173,8 @@ def _changed(inputs: GateInput, name: str, change: SkewChange) -> str:
 def _remedy(inputs: GateInput, camera: str | None) -> str:
     if inputs.is_foreign:
         return f"Shift the {camera} camera's frames by its skew before training."
+    if camera in inputs.recording.corrections_ms:
+        return "That remains after its correction. See `rigd retime --list`."
     return (
         f"If that lasts, rigd measures the {camera} camera's latency again from the next takes, "
         "and corrects this one. `rigd shift check` measures it at once."
