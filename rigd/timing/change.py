@@ -149,14 +149,14 @@ def _tolerance_ms(before: _Side, after: _Side) -> float:
     """The largest step that does not count as a change.
 
     A window that wrongly blames backlash or flex is early by as much, which is no step. Nor is
-    a difference between the two methods' own errors, or between a model's at two paces.
+    a difference between the two methods' own errors, or a slower side that seems later.
     """
     wander_ms = np.mean([e.wander_ms for e in (*before.run.evidence, *after.run.evidence)])
-    slack_ms = before.slack_ms(after) - after.slack_ms(before)
-    by_slack_ms = max(0.0, math.copysign(1, after.skew_ms - before.skew_ms) * slack_ms)
+    sign = math.copysign(1, after.skew_ms - before.skew_ms)
+    by_slack_ms = max(0.0, sign * (before.slack_ms(after) - after.slack_ms(before)))
     unshared = abs(before.peak.rigid_share - after.peak.rigid_share)
-    by_method_ms = unshared * (before.peak.systematic_ms + after.peak.systematic_ms)
-    by_pace_ms = after.peak.rigid_share * abs(after.peak.systematic_ms - before.peak.systematic_ms)
+    by_method_ms = unshared * (before.peak.either_way_ms + after.peak.either_way_ms)
+    by_pace_ms = sign * (after.peak.sticking_ms - before.peak.sticking_ms)
     by_rig_ms = by_slack_ms + max(by_method_ms, by_pace_ms)
     return TOLERANCE_MS + TOLERANCE_WANDERS * float(wander_ms) + by_rig_ms
 

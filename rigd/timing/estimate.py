@@ -65,9 +65,8 @@ def estimate(windows: Sequence[Window], earlier: Sequence[Window] = ()) -> Skew:
         return replace(skew, reason="unexplained")
     if earlier and together is None and skew.change is None:
         peak = _narrowed(peak, windows, earlier)
-    below_ms, above_ms = (
-        math.hypot(ms, peak.systematic_ms) for ms in (peak.below_ms, peak.above_ms)
-    )
+    below_ms = math.hypot(peak.below_ms, peak.systematic_ms)
+    above_ms = math.hypot(peak.above_ms, peak.either_way_ms)
     if _may_see_only_a_leader(peak.skew_ms, advantage, lag_ms):
         skew = replace(skew, leader_doubt_ms=lag_ms + LAG_ERROR_MS)
     interval_ms = (peak.skew_ms - below_ms, peak.skew_ms + above_ms + skew.leader_doubt_ms)

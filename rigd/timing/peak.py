@@ -65,7 +65,8 @@ class Peak:
     skew_ms: float
     below_ms: float  # From the skew to the ends of its 95% interval, for random errors only.
     above_ms: float
-    systematic_ms: float  # The 95% bound on the error that more windows would share.
+    either_way_ms: float  # The 95% bound on the errors of either sign that more windows share.
+    sticking_ms: float  # The same for a shared error that can only make it seem late.
     dispersion: float
     witnessed: bool  # Whether the picture follows the joints at this skew beyond chance.
     rigid_share: float  # Of the support, that which a model of the rig gave.
@@ -73,6 +74,10 @@ class Peak:
     @property
     def half_width_ms(self) -> float:
         return (self.below_ms + self.above_ms) / 2
+
+    @property
+    def systematic_ms(self) -> float:
+        return math.hypot(self.either_way_ms, self.sticking_ms)
 
     @property
     def method(self) -> Method:
@@ -136,10 +141,10 @@ def find_peak(run: WindowRun) -> Peak | None:
         return None
     wander_ms = np.average([e.wander_ms for e in run.evidence], weights=weights)
     wander_ms *= 1.96 * min(1.0, WANDER_WINDOWS / len(weights)) ** 0.5
-    systematic_ms = _systematic_ms(run, shares)
+    shared_ms = _either_way_ms(run, shares), float(shares @ [e.sticking_ms for e in run.evidence])
     below_ms, above_ms = (max(side, float(wander_ms)) for side in reach)
     witnessed = _witnessed(run, skew_ms)
-    return Peak(skew_ms, below_ms, above_ms, systematic_ms, dispersion, witnessed, rigid_share)
+    return Peak(skew_ms, below_ms, above_ms, *shared_ms, dispersion, witnessed, rigid_share)
 
 
 def _shares(run: WindowRun, skew_ms: float) -> Floats:
@@ -149,7 +154,7 @@ def _shares(run: WindowRun, skew_ms: float) -> Floats:
     return np.asarray(bends / bends.sum())
 
 
-def _systematic_ms(run: WindowRun, shares: Floats) -> float:
+def _either_way_ms(run: WindowRun, shares: Floats) -> float:
     """The 95% bound on the errors that the windows share. Each method's counts by its share."""
     learned_ms = np.array([e.systematic_ms for e in run.evidence])
     slack_ms = SLACK_ERROR_SHARE * shares @ [e.slack_ms for e in run.evidence]

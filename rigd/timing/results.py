@@ -30,8 +30,8 @@ class Skew:
     moving_arms: tuple[str, ...] = ()
     leader_doubt_ms: float = 0  # Added to the interval's top, as the picture may be the leader's.
     method: Method | None = None  # Which estimator gave the number.
-    # The part of each side of the interval, in quadrature, that every take on this rig shares.
-    # More motion does not lessen it, and it cancels between two skews of the same method.
+    # The part of the interval, in quadrature, that more such motion on this rig does not lessen.
+    # With a model, the upper side has less of it, since gears that stick only make a picture late.
     systematic_ms: float = 0
 
 
@@ -68,4 +68,7 @@ def half_width_ms(skew: Skew) -> float:
 
 def random_ms(skew: Skew) -> float:
     """The half-width without its systematic part: the 95% bound on this take's own error."""
-    return math.sqrt(max(0.0, half_width_ms(skew) ** 2 - skew.systematic_ms**2))
+    side_ms = half_width_ms(skew)
+    if skew.method == "rigid" and skew.skew_ms is not None and skew.interval_ms is not None:
+        side_ms = max(side_ms, skew.skew_ms - skew.interval_ms[0])
+    return math.sqrt(max(0.0, side_ms**2 - skew.systematic_ms**2))

@@ -41,6 +41,7 @@ class WindowEvidence:
     wander_ms: float
     systematic_ms: float = 0.0  # The 95% bound on what the errors of the learned rig add.
     friction_ms: float = 0.0  # How much of the skew friction may be, where no slack was learned.
+    sticking_ms: float = 0.0  # How much later gears that stick may make it seem, with a model.
 
     @property
     def best_ms(self) -> float:
@@ -74,6 +75,7 @@ class PackedEvidence(TypedDict):
     wander_ms: float
     systematic_ms: NotRequired[float]
     friction_ms: NotRequired[float]
+    sticking_ms: NotRequired[float]
 
 
 class PackedWindow(TypedDict):

@@ -15,7 +15,7 @@ from rigd.timing.monitor import SkewMonitor, measure, warm_up
 from rigd.timing.results import half_width_ms, random_ms
 from rigd.timing.rig import links, projection
 from rigd.timing.window import Window
-from tests.timing.rigs import known_rig
+from tests.timing.rigs import GEARS, checked_rig, known_rig, rig_settings
 from tests.timing.test_monitor import NO_POINTS, SECOND_NS, play, spoil
 
 WORN = {"backlash_rad": 0.009, "readout_ms": 20, "cable_corners": 6}
@@ -80,13 +80,26 @@ def test_a_stored_window_keeps_its_method_and_its_answer(rig, take):
     assert estimate([Window.unpack(each) for each in stored]) == estimate(windows)
 
 
-def test_the_models_own_error_is_kept_apart_and_counts_more_for_a_slow_arm(rig, take):
+def test_the_models_own_error_is_kept_apart(rig, take):
     model = rig.learned.model.model_copy(update={"systematic_ms": 3.0})
     rough = replace(rig, learned=rig.learned.model_copy(update={"model": model}))
     fine, coarse = estimate(rig.windows(take)), estimate(rough.windows(take))
     assert coarse.systematic_ms == pytest.approx(3 * fine.systematic_ms)
     assert random_ms(coarse) == pytest.approx(random_ms(fine), abs=0.02)
-    assert estimate(rig.windows(rig.take(0, pace=0.3))).systematic_ms > 1.5 * fine.systematic_ms
+
+
+def test_gears_that_stick_in_slow_work_widen_only_the_early_side():
+    rig = checked_rig(rig_settings(0, True, GEARS["sticking"]))
+    heedless = rig.learned.model.model_copy(update={"speed_rad_s": None})
+    plain_rig = replace(rig, learned=rig.learned.model_copy(update={"model": heedless}))
+    for seed in range(2):
+        take = rig.take(seed, seconds=8, pace=0.4)
+        skew, plain = (estimate(each.windows(take)) for each in (rig, plain_rig))
+        assert holds(skew, take.skew_ms) and skew.skew_ms > take.skew_ms + 2
+        assert skew.interval_ms[0] < plain.interval_ms[0] - 2
+        assert skew.interval_ms[1] == pytest.approx(plain.interval_ms[1])
+        below_ms = plain.skew_ms - plain.interval_ms[0]
+        assert np.hypot(random_ms(skew), plain.systematic_ms) == pytest.approx(below_ms, rel=0.05)
 
 
 def test_a_link_is_known_to_lie_where_it_stopped_however_long_the_pause():

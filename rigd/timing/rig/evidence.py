@@ -22,7 +22,7 @@ from rigd_calib.model import IDENTITY, Joint, Kinematics, Reading
 
 NUDGE_MS = 3.0  # Residuals are straight lines in the skew for far longer than this.
 SETTLED_MS = 10.0  # After a longer move of the skew, a corner may belong to another link.
-MAX_ROUNDS, MAX_MOVE_MS = 4, 100.0
+MAX_ROUNDS, MAX_MOVE_MS = 4, 100.0  # A skew that lies further off is found with no model.
 NEAR_LINK_M = 0.2  # No corner of a link lies further from its line.
 MAX_MISFIT = 0.25  # The share of its own motion that an explained corner may leave unexplained.
 # It must also fit about as well as corners did when the rig was learned: within so many times
@@ -30,7 +30,7 @@ MAX_MISFIT = 0.25  # The share of its own motion that an explained corner may le
 MAX_RESIDUALS, USUAL_MISFIT = 2.0, 0.03
 MIN_EXPLAINED_SHARE = 0.2  # Of the moving corners. The rest may be on a person, or a leader.
 LEAST_SCATTER_PX = 0.02  # No corner weighs more than one with this scatter.
-REWEIGHTS = 4
+REWEIGHTS = 4  # From the median, the weights settle in so many passes.
 # Corners share the errors of the joints, and frames those of their neighbours. So a skew's
 # variance is taken from how whole runs of this many frames pull at it.
 SHARED_FRAMES = 4
@@ -40,9 +40,9 @@ CROWD_FACTOR, LEAST_SIGMA_MS = 5.0, 1.0
 # A model that is off, as after a knock, errs by about this times its misfit's square.
 MISFIT_ERROR_MS = 1000.0
 MAX_SIGMA_MS = 12.0  # Another take's pictures can be fitted as vaguely as this.
-# A model's errors are angles, and an arm takes longer to cross them if it is slower than when
-# it was learned. Above this speed, errors that are not angles matter more.
-BRISK_RAD_S, MAX_SLOWNESS = 0.5, 5.0
+# Gears may stick in motion that is slower than the model was learned from, and the picture then
+# seems late. They scatter a window too. So near rest, it may be late by this many of its sigmas.
+STICKING_SIGMAS = 6.0
 TAIL_FREEDOM = 8.0  # The support is Student's t, so that no window can object without limit.
 WITNESS_SIGMAS, WITNESS_MS = 2.5, 20.0  # How far to each side its corners bear a skew out.
 
@@ -121,8 +121,8 @@ class RigidTimer:
         sigmas = (SKEWS_MS - skew_ms) / move.sigma_ms
         support = -(TAIL_FREEDOM + 1) / 2 * np.log1p(sigmas**2 / TAIL_FREEDOM)
         reach_ms = WITNESS_MS + WITNESS_SIGMAS * math.hypot(move.sigma_ms, sight.fresh.wander_ms)
-        usual_rad_s = min(self._model.speed_rad_s or np.inf, BRISK_RAD_S)
-        slowness = min(max(usual_rad_s / max(sight.speed_rad_s, 1e-9), 1), MAX_SLOWNESS)
+        usual_rad_s = self._model.speed_rad_s
+        slowness = max(0.0, 1 - sight.speed_rad_s / usual_rad_s) if usual_rad_s else 0.0
         arms, counts = np.unique(followed, return_counts=True)
         return WindowEvidence(
             support=np.tile(support.astype(np.float16).astype(float), (2, 2, 1)),
@@ -138,7 +138,8 @@ class RigidTimer:
             slack_ms=0.0,
             jitter_ms=sight.fresh.jitter_ms,
             wander_ms=sight.fresh.wander_ms,
-            systematic_ms=(self._model.systematic_ms or FLOOR_MS) * slowness,
+            systematic_ms=self._model.systematic_ms or FLOOR_MS,
+            sticking_ms=STICKING_SIGMAS * move.sigma_ms * slowness**2,
         )
 
 
