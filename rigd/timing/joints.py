@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rigd.timing.smoothing import Floats, JointPath, smooth, upper_median, usable_rows
+from rigd.timing.smoothing import MIN_ROWS, Floats, JointPath, smooth, upper_median, usable_rows
 from rigd_calib.arms.kinematics import flange_track
 from rigd_drivers.streams import JointStream, SignalStream
 from rigd_drivers.units import UNITS, guess_unit_despite_fingers, to_si
@@ -15,7 +15,6 @@ KEEP_NS = 20_000_000_000  # Far more than a window needs, so that late frames st
 MAX_GAP_NS = 250_000_000  # An arm can turn back within a longer gap, so none is interpolated.
 RESTART_NS = 1_000_000_000  # Stamps that go back further than this belong to a new clock.
 FOREVER_NS = 1 << 62
-MIN_ROWS = 8  # Fewer rows cannot be smoothed.
 # No arm makes one step this large, and this much faster than every other step around it.
 JUMP_RAD, JUMP_RATIO, JUMP_AROUND_NS = 0.025, 1.8, 150_000_000
 MAX_TRAVEL_RAD = 3.0  # A joint that seems to go further is probably in a smaller unit.

@@ -21,11 +21,13 @@ class Shape(NamedTuple):
     onset_s: float = 0.005  # How long friction takes to change its hold.
 
 
-class _Part(BaseModel):
+class LearnedPart(BaseModel):
+    """A part of what is learned. It keeps the fields that a later version may have stored."""
+
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
 
-class ArmSlack(_Part):
+class ArmSlack(LearnedPart):
     """How far one arm's links stray from its encoders, with one size for each joint."""
 
     play_rad: tuple[float, ...]  # A link waits until its motor is this far away.
@@ -45,7 +47,7 @@ class ArmSlack(_Part):
         return np.array([self.play_rad, self.friction_rad, self.flex_s2])
 
 
-class Slack(_Part):
+class Slack(LearnedPart):
     """The slack that was learned for one camera. It needs no model of the arms."""
 
     arms: dict[str, ArmSlack]  # By the name of the state's stream.

@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 GRID_S = 0.005  # So much finer than the filter that straight lines between its points are exact.
 MIN_WIDTH_S = 0.02  # The filter's. Fast streams are smoothed this much too, to average their noise.
 WIDTH_PERIODS = 0.9  # Wide enough to leave as much noise between samples as on them.
+MIN_ROWS = 8  # Fewer cannot be smoothed.
 REACH_WIDTHS = 4  # The filter's taps are negligible beyond this.
 
 

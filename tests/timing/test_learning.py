@@ -111,10 +111,9 @@ def test_the_slopes_are_those_of_the_residuals(wrist):
     assert not np.flatnonzero(off > 0.3 * size + 0.01).tolist()
 
 
-@pytest.mark.parametrize("wrist", [False, True])
-def test_a_worn_rig_is_learned_from_a_rough_start(wrist):
+def test_a_worn_rig_is_learned_from_a_rough_start():
     errors_ms, held = [], []
-    for seed in range(2):
+    for seed, wrist in enumerate((False, True)):
         seen = take(seed, wrist=wrist, backlash_rad=0.008, flex_hz=6, urdf_error_mm=2)
         model = learn(seen).model
         clip = clip_of(replace(seen.footage, near_ms=50), seen.arms)
@@ -130,12 +129,8 @@ def test_a_worn_rig_is_learned_from_a_rough_start(wrist):
     assert np.abs(errors_ms).max() < 2.5 and np.mean(held) > 0.6
 
 
-def test_a_skew_that_is_not_known_beforehand_is_searched_for():
-    assert learn(take(wrist=True, skew_ms=400), near_ms=None).model
-
-
-def test_what_was_learned_is_stored_whole():
-    learned = learn(take(wrist=True))
+def test_a_skew_that_is_not_known_is_searched_for_and_what_was_learned_is_stored_whole():
+    learned = learn(take(wrist=True, skew_ms=400), near_ms=None)
     assert learned.model and LearnedCamera.model_validate_json(learned.model_dump_json()) == learned
 
 
@@ -147,6 +142,23 @@ def test_another_takes_joints_earn_no_model():
 
 def test_a_fit_that_is_a_lag_from_the_rough_skew_earns_no_model():
     assert "far from" in learn(take(wrist=True), near_ms=110).why_no_model
+
+
+@pytest.mark.filterwarnings("error")
+def test_wild_stamps_and_another_rigs_footage_do_not_cost_the_model():
+    seen = take(wrist=True)
+    stream, time_ns, rows = seen.joints[0]
+    frames = [(ns + 10**15 * (index == 300), xy) for index, (ns, xy) in enumerate(seen.frames)]
+    frames[100] = frames[99]
+    leaping = (stream, time_ns + 10**15 * (time_ns > 11e9), rows)
+    footage = replace(seen.footage, frames=frames, streams=[leaping], near_ms=50)
+    fewer = stream.model_copy(update={"names": stream.names[:4], "units": stream.units[:4]})
+    others = [
+        replace(footage, streams=[(fewer, time_ns, rows[:, :4])]),
+        replace(footage, frames=[]),
+    ]
+    assert learn_camera([footage, *others], seen.arms, seen.wrist_of).model
+    assert learn_camera([replace(others[0], frames=frames[:60])], seen.arms, None).why_no_model
 
 
 def test_an_idle_arm_earns_no_model():

@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rigd.timing.joints import JointHistory
+from rigd.timing.joints import JointHistory, Stretch
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel
-from rigd.timing.rig.links import reading_path, readings
+from rigd.timing.rig.links import can_read, reading_path
 from rigd.timing.rig.pieces import MIN_FRAMES, Pieces, cut_pieces, travel_px
 from rigd.timing.smoothing import Floats, JointPath
 
 PIECES_A_SPAN = 24  # A span's pieces share most of their errors, so more add little but cost.
 MARGIN_S = 0.1  # A piece needs joints this far around it, as its skew is not yet exact.
+AROUND_NS = 10_000_000_000  # Joints this far around a footage show where each link lay in its play.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Clip:
 
 
 def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
-    """The footage's clip. None if no corner moves while every arm's stream flows."""
+    """An `unbroken` footage's clip. None if no corner moves while every arm's stream flows."""
     if len(footage.frames) < MIN_FRAMES:
         return None
     times_ns, points = zip(*footage.frames, strict=True)
@@ -41,18 +42,10 @@ def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
     pieces = cut_pieces((np.array(times_ns) - origin_ns) / 1e9, points, footage.inter_coded)
     reach_s = pieces.time_s[:, [0, -1]] - skew_ms / 1e3 + [-MARGIN_S, MARGIN_S]
     reach_ns = origin_ns + (1e9 * reach_s).astype(np.int64)
-    motions = {motion[0].name: motion for motion in footage.streams}
     paths, covered = {}, np.ones(len(pieces), bool)
     for name, model in arms.items():
-        if (motion := motions.get(model.stream)) is None:
-            return None
-        history = JointHistory(motion[0])
-        history.add(*motion[1:])
-        if not (stretches := history.stretches()):
-            return None
-        time_ns = np.concatenate([each.time_ns for each in stretches])
-        values = readings(model, motion[0], time_ns, np.vstack([each.rows for each in stretches]))
-        if (path := reading_path(time_ns, values, origin_ns)) is None:
+        path, stretches = arm_path(footage, model)
+        if path is None:
             return None
         paths[name] = path
         ends_ns = np.array([each.time_ns[[0, -1]] for each in stretches]).ravel()
@@ -60,6 +53,18 @@ def clip_of(footage: Footage, arms: Mapping[str, ArmModel]) -> Clip | None:
         covered &= (first == last) & (first % 2 == 1)
     pieces = _thinned(pieces.only(covered))
     return Clip(arms, paths, pieces, skew_ms, footage.near_ms is not None) if len(pieces) else None
+
+
+def arm_path(footage: Footage, model: ArmModel) -> tuple[JointPath | None, list[Stretch]]:
+    """The arm's `reading_path` from the footage's first frame, and the stretches that it joins."""
+    first_ns, last_ns = footage.frames[0][0], footage.frames[-1][0]
+    for stream, time_ns, rows in footage.streams:
+        if can_read(model, stream):
+            history = JointHistory(stream)
+            history.add(time_ns, rows)
+            stretches = history.stretches(first_ns - AROUND_NS, last_ns + AROUND_NS)
+            return reading_path(model, stream, stretches, first_ns), stretches
+    return None, []
 
 
 def _thinned(pieces: Pieces) -> Pieces:

@@ -13,14 +13,16 @@ from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import CameraModel, LearnedCamera
 from rigd.timing.window import Window
 
-MAX_SYSTEMATIC_MS, MAX_POSE_ERROR_DEG = 8.0, 12.0
+MAX_SYSTEMATIC_MS = 8.0  # A vaguer model could pass hardly any take against 10 ms.
+MAX_POSE_ERROR_DEG = 12.0  # A vaguer pose gives corners to the wrong links.
 MAX_STRAY_MS = 35.0  # More than slack adds to a rough skew, and less than a follower's lag.
 # On real footage, right models explain 0.64 to 0.94 of the windows, and wrong ones under 0.5.
 MIN_EXPLAINED_SHARE = 0.55
-TRIED_FOOTAGES, TRIED_FRAMES = 3, 700
+TRIED_FOOTAGES, TRIED_FRAMES = 3, 700  # About a minute in all, which bounds the cost.
 
 
 def objection_to_trial(fit: Fit, trial: Trial, clips: Sequence[Clip]) -> str | None:
+    """Why a fit to some of the motion fails on the rest."""
     if not trial.is_passed:
         return (
             f"The arm's model missed {min(trial.misfit, 1):.0%} of the motion that it was tried "
@@ -32,6 +34,7 @@ def objection_to_trial(fit: Fit, trial: Trial, clips: Sequence[Clip]) -> str | N
 
 
 def objection_to_model(model: CameraModel, footages: Sequence[Footage]) -> str | None:
+    """Why a finished model is too vague, or does not time its own footage."""
     if max(view.error_deg or 0 for view in model.arms.values()) > MAX_POSE_ERROR_DEG:
         return "The motion was too plain to settle the camera's pose."
     if (model.systematic_ms or 0) > MAX_SYSTEMATIC_MS:

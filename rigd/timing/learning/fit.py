@@ -16,11 +16,11 @@ from rigd.timing.rig.placing import motion_px, place
 from rigd.timing.rig.projection import NOISE_PX, PointFits, fit_points
 from rigd.timing.smoothing import Floats
 
-MAX_ROUNDS = 20
+MAX_ROUNDS = 20  # It bounds the cost of a fit that never settles.
 SETTLED_NATS, NEARLY_SETTLED_NATS = 0.3, 2.0  # By what a round gains.
-FIRST_PLAY_RAD = 0.004
+FIRST_PLAY_RAD = 0.004  # Half a degree of backlash, as a hobby servo has.
 LENGTHS = (1, 2, 4)  # Noisy slopes and changing weights both make a step too short.
-DAMPINGS = (1e-6, 1e-3, 3e-2, 1.0)
+DAMPINGS = (1e-6, 1e-3, 3e-2, 1.0)  # Each is tried until a step gains.
 # A piece's misfit is its scatter over its motion. It counts for half at this misfit, or while
 # the model is still far off, at this many times the misfit of the better pieces.
 MISFIT, MISFIT_RATIO, BETTER_SHARE = 0.2, 2.0, 0.25

@@ -13,13 +13,13 @@ from rigd.timing.learning.fit import BETTER_SHARE, Fit, grouped, refine
 from rigd.timing.learning.slack.learn import learn_slack
 from rigd.timing.learning.start.find import find_starts
 from rigd.timing.learning.trial import held_back, try_out
-from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.footage import Footage, of_first_rig, unbroken
 from rigd.timing.rig.learned import ArmModel, CameraModel, LearnedCamera, Lens
 from rigd.timing.rig.sight import usual_speed_rad_s
 from rigd.timing.window import CANDIDATES_MS
 
 MIN_SPANS = 5  # Enough to fit on some, and to try the fit on the others.
-SCREENING_ROUNDS = 5
+SCREENING_ROUNDS = 5  # By then a start that leads nowhere has fallen behind.
 
 
 class _NoModel(Exception):
@@ -55,7 +55,9 @@ def _learn_model(
 ) -> CameraModel:
     if not arms:
         raise _NoModel("No arm's model is known.")
-    clips = [clip for footage in footages if (clip := clip_of(footage, arms))]
+    parts = (part for footage in of_first_rig(footages) for part in unbroken(footage))
+    pairs = [(part, clip) for part in parts if (clip := clip_of(part, arms))]
+    footages, clips = [part for part, _ in pairs], [clip for _, clip in pairs]
     if sum(len(np.unique(clip.pieces.spans)) for clip in clips) < MIN_SPANS:
         raise _NoModel("There was too little motion in its view to learn from.")
     usable = [start for start in starts if _is_for(start, arms, footages[0].size)]

@@ -10,8 +10,9 @@ from rigd.timing.learning.clips import Clip
 from rigd.timing.learning.fit import Fit, grouped
 
 EVERY_SPANS = 3  # One span in this many is held back.
-MIN_HELD_SPANS = 2
+MIN_HELD_SPANS = 2  # One movement can be predicted by luck.
 WITNESSES = 3  # A span is as well predicted as the worst of this many best pieces.
+# This share of the spans must be predicted so well. The rest may show a hand, or a held thing.
 MAX_MISFIT, MIN_PREDICTED_SHARE = 0.15, 0.6
 
 

@@ -12,14 +12,14 @@ from rigd.timing.smoothing import Floats
 from rigd_calib.geometry import from_step, inverse, nearest_rigid
 
 OPTICS = 6  # The log of the focal length, the centre, two radial terms, and the readout in ms.
-POSE = 6
+POSE = 6  # A turn and a shift.
 # Standard deviations. A lens that was calibrated is held this much more firmly.
 FOCAL_SHARE, CENTRE_WIDTHS, RADIAL, READOUT_MS, KNOWN_LENS_SHARE = 0.3, 0.015, (0.15, 0.05), 25, 0.1
 POSE_ERROR = (1.0,) * POSE  # In radians and metres. It only keeps the equations solvable.
 ZEROED, UNZEROED = (0.07, 0.02), (1.0, 0.3)  # Of a zero in radians, and of a scale as a share.
-PLAY_RAD, FLEX_S2, FRICTION_RAD = 0.008, 0.002, 0.002
+PLAY_RAD, FLEX_S2, FRICTION_RAD = 0.008, 0.002, 0.002  # Those of a worn hobby arm.
 FRICTION_LOG = 0.5  # Of its speed.
-SKEW_MS, FIXED = 200.0, 1e-6
+SKEW_MS, FIXED = 200.0, 1e-6  # One leaves a number free, and the other holds it.
 
 
 class Unknowns:

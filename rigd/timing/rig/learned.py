@@ -1,16 +1,10 @@
 """What is known of a rig beforehand, and what is learned of it. Episodes store these."""
 
-from pydantic import BaseModel, ConfigDict
-
-from rigd.timing.slack import Slack
+from rigd.timing.slack import LearnedPart, Slack
 from rigd_calib.model import Kinematics, Pose, Reading
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
-
-
-class ArmModel(_Part):
+class ArmModel(LearnedPart):
     """How one stream gives the poses of an arm's links."""
 
     stream: str
@@ -20,7 +14,7 @@ class ArmModel(_Part):
     is_zeroed: bool = True
 
 
-class Lens(_Part):
+class Lens(LearnedPart):
     """A pinhole with OpenCV's first two radial terms, in pixels of the tracked picture."""
 
     size: tuple[int, int]
@@ -29,7 +23,7 @@ class Lens(_Part):
     distortion: tuple[float, float] = (0, 0)
 
 
-class ArmView(_Part):
+class ArmView(LearnedPart):
     """One arm as one camera sees it, or as it carries that camera."""
 
     model: ArmModel  # Its readings hold the learned zeros.
@@ -46,7 +40,7 @@ class ArmView(_Part):
     error_deg: float | None = None
 
 
-class CameraModel(_Part):
+class CameraModel(LearnedPart):
     """A rigid model of how one camera's corners follow the arms."""
 
     lens: Lens
@@ -61,7 +55,7 @@ class CameraModel(_Part):
     speed_rad_s: float | None = None  # The usual one of the motion that it was learned from.
 
 
-class LearnedCamera(_Part):
+class LearnedCamera(LearnedPart):
     """All that was learned for one camera, by a shift check or from a dataset."""
 
     model: CameraModel | None = None  # Only one that has earned its place.

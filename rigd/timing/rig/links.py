@@ -1,21 +1,21 @@
 """Where an arm's links are over time, from its stream, and how a camera sees them move."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
-from numpy.typing import ArrayLike
 
+from rigd.timing.joints import Stretch
 from rigd.timing.kernels import with_slack
 from rigd.timing.rig.learned import ArmModel, ArmView
 from rigd.timing.slack import Shape
-from rigd.timing.smoothing import GRID_S, Floats, JointPath, smooth, usable_rows
+from rigd.timing.smoothing import GRID_S, MIN_ROWS, Floats, JointPath, smooth
 from rigd_calib.arms.kinematics import SI_PER_UNIT, flange_track
 from rigd_calib.geometry import inverse
 from rigd_calib.model import Kinematics
 from rigd_drivers.streams import JointStream, SignalStream
 
-MIN_ROWS = 8  # Fewer rows cannot be smoothed.
 SLOPE_STEPS = 4  # A slope is taken over this many grid steps each way, as noise demands.
 CAUSES = ("offset", "scale", "play", "flex", "friction")
 
@@ -36,32 +36,43 @@ class Bodies:
         return (time_s - self.start_s) / GRID_S
 
 
-def readings(
-    model: ArmModel, stream: JointStream | SignalStream, time_ns: ArrayLike, rows: ArrayLike
-) -> Floats:
-    """A stream's rows as the model's channels in SI units, or as a flange pose's 12 numbers."""
-    values = np.asarray(rows, float)
+def can_read(model: ArmModel, stream: JointStream | SignalStream) -> bool:
+    """Whether a stream is the model's own, and still has every channel that it reads."""
+    channels = {reading.channel for reading in model.readings}
+    return stream.name == model.stream and channels <= {*stream.names}
+
+
+def reading_path(
+    model: ArmModel,
+    stream: JointStream | SignalStream,
+    stretches: Sequence[Stretch],
+    origin_ns: int,
+) -> JointPath | None:
+    """The smooth path of what the model reads, timed from `origin_ns`. None if that is too little.
+
+    It holds the model's channels in SI units, or the 12 numbers of a flange's pose.
+    """
+    if sum(len(each.time_ns) for each in stretches) < MIN_ROWS:
+        return None
+    time_ns = np.concatenate([each.time_ns for each in stretches])
+    rows = np.vstack([each.rows for each in stretches])
     if isinstance(stream, SignalStream):
-        track = flange_track(np.asarray(time_ns), values, stream.units, stream.rotation or "")
+        track = flange_track(time_ns, rows, stream.units, stream.rotation or "")
         assert track is not None, "Only a pose's stream is given a model."
-        return np.asarray(track.base_from_flange[:, :3].reshape(-1, 12))
-    columns = [stream.names.index(reading.channel) for reading in model.readings]
-    return np.asarray(values[:, columns] * [SI_PER_UNIT.get(stream.units[c], 1) for c in columns])
-
-
-def reading_path(time_ns: ArrayLike, values: Floats, origin_ns: int) -> JointPath | None:
-    """The smooth path of `readings`, timed from `origin_ns`. None if there are too few."""
-    times = np.asarray(time_ns, np.int64)
-    keep = usable_rows(times, values)
-    return smooth((times[keep] - origin_ns) / 1e9, values[keep]) if keep.sum() >= MIN_ROWS else None
+        values = track.base_from_flange[:, :3].reshape(-1, 12)
+    else:
+        columns = [stream.names.index(reading.channel) for reading in model.readings]
+        values = rows[:, columns] * [SI_PER_UNIT.get(stream.units[c], 1) for c in columns]
+    return smooth((time_ns - origin_ns) / 1e9, values)
 
 
 def bodies_of(view: ArmView, path: JointPath) -> Bodies:
-    """The bodies as the camera sees them along a path of the arm's `readings`."""
+    """The bodies as the camera sees them along the arm's `reading_path`."""
     return seen_from(view, path.start_s, link_poses(view, path))
 
 
 def seen_from(view: ArmView, start_s: float, base_from_link: Floats) -> Bodies:
+    """The bodies as the camera sees them, for `link_poses` that begin at `start_s`."""
     camera_from_mount = inverse(np.array(view.mount_from_camera))[:3]
     if view.carrier is not None:
         base_from_link = inverse(base_from_link[:, view.carrier, None])

@@ -19,7 +19,7 @@ LINK_DEPTH_M = 0.1  # How far a corner on a link may be from that link's line.
 WORLD_NEARNESS, WORLD_NEARNESS_ERROR = 3.0, 10.0  # For what a wrist camera sees, in 1/m.
 HAND_M = 0.15  # The last link is taken to go on this far.
 NEAREST = 0.05  # Of its depth in the middle frame. It keeps a wild point off the lens.
-STEPS = 2
+STEPS = 2  # A point's residuals are nearly linear in its three numbers.
 
 
 @dataclass(frozen=True)

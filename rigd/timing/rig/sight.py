@@ -10,7 +10,7 @@ from rigd.timing.matching import MovingArm
 from rigd.timing.motion import AFTER_NS, BEFORE_NS, Motion
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmView
-from rigd.timing.rig.links import Bodies, bodies_of, reading_path, readings
+from rigd.timing.rig.links import Bodies, bodies_of, can_read, reading_path
 from rigd.timing.rig.pieces import MIN_FRAMES, MIN_TRAVEL_PX, Pieces, pieces_of, travel_px
 from rigd.timing.smoothing import GRID_S, Floats, JointPath
 from rigd.timing.tracks import FreshFrames, fresh_frames, positions
@@ -21,7 +21,7 @@ MARGIN_S = 0.05  # A frame needs joints this far around it, for the shutter and 
 # Where a link lies in its play depends on where its joint last turned, and not on how long ago.
 # So a path is led in by a few rows from the motion before it, however old that is.
 PAST_ROWS, PAST_STEP_S = 60, 0.2
-SPEED_EVERY_FRAMES = 45
+SPEED_EVERY_FRAMES = 45  # A few dozen samples give the median well enough.
 SPEED_TIMES_S = np.linspace(-2, 0, 21)  # Long enough that a turn does not look slow.
 
 
@@ -89,14 +89,11 @@ class SeenArm:
         """The bodies around a window. None if the stream does not have what the model reads."""
         model, stop_ns = self._view.model, frames.stop_ns
         history = motion.histories.get(model.stream)
-        if history is None or any(r.channel not in history.stream.names for r in model.readings):
+        if history is None or not can_read(model, history.stream):
             return None
         first_ns = stop_ns - round(1e9 * SPAN_S) - BEFORE_NS
         stretch = history.stretch(first_ns, stop_ns + AFTER_NS, (frames.start_ns + stop_ns) // 2)
-        if stretch is None:
-            return None
-        values = readings(model, history.stream, stretch.time_ns, stretch.rows)
-        if (path := reading_path(stretch.time_ns, values, stop_ns)) is None:
+        if (path := stretch and reading_path(model, history.stream, [stretch], stop_ns)) is None:
             return None
         past = self._past(path, stop_ns)
         self._last = stop_ns, path, past
@@ -108,6 +105,5 @@ class SeenArm:
             return np.tile(path.position[0], (PAST_ROWS, 1))
         last_ns, last, past = self._last
         until_s = min(last.stop_s, path.start_s + (origin_ns - last_ns) / 1e9)
-        return np.vstack([past, last.at(np.arange(last.start_s, until_s, PAST_STEP_S))])[
-            -PAST_ROWS:
-        ]
+        since = last.at(np.arange(last.start_s, until_s, PAST_STEP_S))
+        return np.vstack([past, since])[-PAST_ROWS:]

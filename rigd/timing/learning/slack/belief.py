@@ -16,13 +16,11 @@ _ALL_SCALES = list(product((ABSENT_SCALE, 0.7, 2.0, 5.0), repeat=KINDS))
 BROAD_SCALE = 3.0  # It stands for all of those while the sizes are sought.
 OWN_SHARE = 0.6  # Of what all the joints of an arm share, by which one joint differs.
 SHAPE_DEVIATIONS = (0.8, 0.3, 0.4, 0.8)  # Of the logarithms. A slow, damped swing is just a delay.
-READOUT_DEVIATION_MS = 20.0
-SKEW_DEVIATION_MS = 1e3
+READOUT_DEVIATION_MS = 20.0  # It spans global shutters and slow webcams.
+SKEW_DEVIATION_MS = 1e3  # It only keeps the equations solvable.
 KIND_MARGIN_NATS = 0.02  # For each row. Rigid arms, real ones too, gain up to about half of it.
-LEAST_SIZE = (
-    1.0  # Of a kind's largest joint, in UNITS. Less only hides a rigid arm's encoder noise.
-)
-LEAST_DISPERSION = 1.0
+LEAST_SIZE = 1.0  # Of a kind's largest joint, in UNITS. Less only hides an encoder's noise.
+LEAST_DISPERSION = 1.0  # Stretches that agree by luck must not make it surer than its curvature.
 
 Kinds = tuple[bool, ...]  # Whether each kind of slack is there.
 ALL_KINDS = (True,) * KINDS

@@ -16,7 +16,7 @@ from rigd.timing.learning.slack.belief import (
 from rigd.timing.learning.slack.problem import SHAPE, Problem
 from rigd.timing.learning.slack.samples import Sample, Survey, scenes_of, survey
 from rigd.timing.learning.slack.start import best_start, with_best_noise
-from rigd.timing.rig.footage import Footage
+from rigd.timing.rig.footage import Footage, of_first_rig
 from rigd.timing.slack import FRICTION, Slack
 from rigd.timing.smoothing import Floats
 
@@ -25,17 +25,14 @@ ENOUGH_WINDOWS, MAX_TRIED_WINDOWS, MAX_SAMPLES = 64, 160, 48
 WINDOWS_A_FOOTAGE = 20  # Or more, if there are few footages.
 STEPS = 3  # In each of three rounds.
 STEP_LENGTHS = (0.5, 1.0, 2.0, 3.0)  # The curvature is too high, as it takes each path for known.
-MAX_SHAPE_STEP = 0.5
+MAX_SHAPE_STEP = 0.5  # Of a logarithm. The slopes say little about a shape that is further off.
 CLEARING_ADVANTAGE_NATS = -0.09  # For each row. On a leader's pictures, slack reaches -0.05.
 FRICTION_DOUBT = 1.6  # Friction rests on speeds, whose noise makes it seem surer than it is.
 
 
 def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | None:
-    """The slack that the footages share. None if too little of them follows a follower's joints.
-
-    A footage is left out if its picture's size or its streams' joints are not the first one's.
-    """
-    footages = [footage for footage in footages if _are_of_one_rig(footage, footages[0])]
+    """The slack that the footages share. None if too little of them follows a follower's joints."""
+    footages = of_first_rig(footages)
     surveys = _first_surveys(footages)
     if not surveys:
         return None
@@ -59,13 +56,6 @@ def learn_slack(footages: Sequence[Footage], on_wrist: bool = False) -> Slack | 
     deviation_ms = belief_at(problem, vector).deviation_ms(vector)
     doubt = FRICTION_DOUBT if kinds[FRICTION] else 1.0
     return problem.slack(vector, 1.96 * doubt * deviation_ms)
-
-
-def _are_of_one_rig(footage: Footage, first: Footage) -> bool:
-    names = {stream.name: stream.names for stream, _, _ in first.streams}
-    return footage.size == first.size and all(
-        names.get(stream.name, stream.names) == stream.names for stream, _, _ in footage.streams
-    )
 
 
 def _first_surveys(footages: Sequence[Footage]) -> list[Survey]:

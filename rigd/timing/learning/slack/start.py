@@ -10,7 +10,7 @@ from rigd.timing.slack import FLEX, FRICTION, PLAY, Shape
 from rigd.timing.smoothing import Floats
 
 NOISINESSES = (0.0, 0.25, 0.5, 0.75, 1.0)
-SEARCHED_SAMPLES = 12
+SEARCHED_SAMPLES = 12  # A coarse choice needs few, and each is fitted for every size.
 
 
 def with_best_noise(problem: Problem, vector: Floats) -> Problem:

@@ -16,14 +16,14 @@ from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, CameraModel, Lens
 from rigd.timing.smoothing import Floats
 
-USUAL_FOCAL = 0.8  # In widths of the picture: a view of 64 degrees.
+USUAL_FOCAL = 0.8  # In lengths of the picture's longer side: a view of 64 degrees.
 MIN_PIECES = 16  # Fewer can be fitted by chance.
 TOLERANCE = 0.1  # Of a piece's travel, when starts are compared.
 # The shares of the pieces that a start must explain, that one more arm must add, and that end the
 # search. Chance explains up to 0.05, and a start that is right seldom under 0.15.
 MIN_SHARE, MIN_GAIN, CONVINCING_SHARE = 0.07, 0.05, 0.25
 RIVAL_SHARE = 0.8  # Of what the best start explains.
-MAX_STARTS = 3
+MAX_STARTS = 3  # Each costs the fit some rounds.
 # A follower trails its leader by this much at least, and explains this share of what that does.
 MIN_LAG_S, FOLLOWER_SHARE = 0.025, 0.25
 
@@ -91,7 +91,7 @@ def find_starts(
 def _usual(size: tuple[int, int]) -> Lens:
     width, height = size
     centre_px = (width - 1) / 2, (height - 1) / 2
-    return Lens(size=size, focal_px=USUAL_FOCAL * width, centre_px=centre_px)
+    return Lens(size=size, focal_px=USUAL_FOCAL * max(size), centre_px=centre_px)
 
 
 def _carried(problem: Problem) -> list[Problem]:

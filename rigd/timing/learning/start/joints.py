@@ -9,7 +9,7 @@ from rigd.timing.learning.start.sample import Sample
 from rigd.timing.learning.start.search import Round, first_motions, narrowed, throw
 from rigd.timing.smoothing import Floats
 
-CHILDREN = 200
+CHILDREN = 200  # In a generation. Each then gets a few dozen of the throws.
 MAX_GENERATIONS, PATIENCE = 14, 4  # It ends when this many in a row bring no gain.
 MIN_GAIN = 0.02  # As a share of the pieces.
 # The chances that a joint's zero is moved, and that its direction is turned round.

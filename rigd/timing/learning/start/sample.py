@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from rigd.timing.learning.clips import arm_path
 from rigd.timing.rig.footage import Footage
 from rigd.timing.rig.learned import ArmModel, Lens
-from rigd.timing.rig.links import reading_path, readings
 from rigd.timing.rig.pieces import MIN_FRAMES, cut_pieces
 from rigd.timing.smoothing import GRID_S, Floats, JointPath
 
-MAX_PIECES = 400
+MAX_PIECES = 400  # The last round of the search uses nearly so many.
 SHARES = np.array([0.5, 0, 1, 0.25, 0.75])  # Where along a piece its frames are taken.
 LONG_TRAVEL_PX = 30.0  # A piece is drawn in proportion to its travel, up to this.
 MIN_MOTION = 0.01  # In radians or metres. An arm that moves less during a piece did not cause it.
@@ -90,7 +90,7 @@ def _joined(
     footages: Sequence[Footage], grids_s: Sequence[Floats], arm: ArmModel
 ) -> JointPath | None:
     """The arm's readings on each footage's grid. It rests through a footage that lacks them."""
-    paths = [_path(footage, arm) for footage in footages]
+    paths = [arm_path(footage, arm)[0] for footage in footages]
     if (some := next(filter(None, paths), None)) is None:
         return None
     rows = [
@@ -98,10 +98,3 @@ def _joined(
         for path, grid_s in zip(paths, grids_s, strict=True)
     ]
     return JointPath(0, np.concatenate(rows))
-
-
-def _path(footage: Footage, arm: ArmModel) -> JointPath | None:
-    for stream, time_ns, rows in footage.streams:
-        if stream.name == arm.stream:
-            return reading_path(time_ns, readings(arm, stream, time_ns, rows), footage.frames[0][0])
-    return None

@@ -11,12 +11,12 @@ from rigd.timing.learning.start.sample import Sample
 from rigd.timing.smoothing import Floats
 from rigd_calib.geometry import apply
 
-THROWS = 6000
+THROWS = 6000  # Enough that several land near enough to the truth to be improved.
 SKEWS_S = (0.0, 0.1, -0.1, 0.2, 0.3, -0.2, 0.4, 0.5)  # They span what the windows search.
 NUDGE = 1e-5  # For derivatives.
-FIRST_DAMPING = 0.01
+FIRST_DAMPING = 0.01  # Each guess then adapts its own.
 PRIOR_SHARE = 0.002  # A number that is off by its error costs this share of the pieces.
-SAME_TURN_RAD, SAME_JOINT = 0.1, 0.3
+SAME_TURN_RAD, SAME_JOINT = 0.1, 0.3  # Closer guesses would end in the same minimum.
 
 
 @dataclass(frozen=True)
