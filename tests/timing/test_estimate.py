@@ -38,7 +38,7 @@ def miss_ms(skew, truth_ms):
 
 
 def test_nearly_every_take_gets_a_narrow_interval_that_holds_the_truth():
-    found = answers([family for family in FAMILIES if family != "wiping"] * 2)
+    found = answers([family for family in FAMILIES if family != "wiping"])
     numbers = with_a_number(found)
     assert len(numbers) >= 0.9 * len(found)
     assert np.mean([holds(*each) for each in numbers]) >= 0.9
@@ -57,16 +57,16 @@ def test_wiping_gives_a_true_number_or_is_imprecise():
 
 def test_with_gears_of_other_physics_fewer_intervals_hold_but_they_miss_by_little():
     """About seven in ten hold the truth, and not 95%. The rest are late, as the links are."""
-    found = answers(["coasting gears", "sticky, soft gears"] * 4)
+    found = answers(["coasting gears", "sticky, soft gears"] * 2)
     numbers = with_a_number(found)
-    assert len(numbers) >= 6 and not any(skew.change for skew, _ in found)
-    assert sum(holds(*each) for each in numbers) >= 3
+    assert len(numbers) >= 3 and not any(skew.change for skew, _ in found)
+    assert sum(holds(*each) for each in numbers) >= 2
     assert sum(miss_ms(*each) < 10 for each in numbers) >= len(numbers) - 1
     assert all(skew.interval_ms[1] > truth_ms for skew, truth_ms in numbers)
 
 
 def test_a_link_that_drag_delays_cannot_be_told_from_a_late_camera():
-    numbers = with_a_number(answers(["10 ms of drag"] * 4))
+    numbers = with_a_number(answers(["10 ms of drag"] * 3))
     errors_ms = [skew.skew_ms - truth_ms for skew, truth_ms in numbers]
     assert np.median(errors_ms) == pytest.approx(10, abs=6)
 

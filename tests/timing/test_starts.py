@@ -41,6 +41,12 @@ def wrist_px(camera, take):
     return project(camera.lens, seen[:, :3, 3])[0]
 
 
+def assert_same_wrist(start, take):
+    """Several sets of zeros describe the same arm, so compare where they put its wrist."""
+    found, true = (wrist_px(camera, take) for camera in (start, take.camera))
+    assert np.ptp(true, axis=0).max() > 50 and np.abs(found - true).max() < 12
+
+
 def test_a_fixed_camera_is_found_though_a_person_and_a_cable_move_too():
     take = worn_take(sees=("follower", "person"), cable_corners=8)
     assert_near(starts(take)[0], take.camera)
@@ -81,11 +87,14 @@ def test_each_footage_has_a_skew_of_its_own():
     assert_near(next(find_starts(footages, take.arms, None)), take.camera)
 
 
-def test_joints_may_have_any_zero_and_direction():
-    take = worn_take(1, is_zeroed=False)
-    # Several sets of zeros describe the same arm, so compare where they put its wrist.
-    found, true = (wrist_px(camera, take) for camera in (starts(take)[0], take.camera))
-    assert np.ptp(true, axis=0).max() > 50 and np.abs(found - true).max() < 12
+def test_a_joint_that_reads_far_from_its_zero_is_found(monkeypatch):
+    """`make lane-learning` runs the whole search, for any zeros and directions."""
+    monkeypatch.setattr("rigd.timing.learning.start.joints.MAX_GENERATIONS", 2)
+    take = worn_take(1)
+    arm = take.arms["arm0"]
+    readings = (*arm.readings[:2], arm.readings[2].changed(offset=0.6), *arm.readings[3:])
+    wrong = arm.model_copy(update={"readings": readings, "is_zeroed": False})
+    assert_same_wrist(starts(replace(take, arms={"arm0": wrong}))[0], take)
 
 
 def test_a_known_lens_is_kept_and_the_answer_repeats():
