@@ -64,7 +64,7 @@ class CameraTally:
             low_ms, high_ms = pooled.interval_ms
             skew, span = (
                 late_or_early(pooled.skew_ms),
-                f"95% interval {low_ms:.0f} to {high_ms:.0f} ms",
+                f"95% interval {low_ms:z.0f} to {high_ms:z.0f} ms",
             )
             if failed:
                 yield f"{camera} is {skew} in {self._share(failed)} ({span})."
@@ -78,8 +78,8 @@ class CameraTally:
             yield f"{camera} is {late_or_early(self.skews_ms[0])} in {self._share(1)}."
         elif self.skews_ms:
             yield (
-                f"{camera} has no one skew: it ranges from {min(self.skews_ms):.0f} to "
-                f"{max(self.skews_ms):.0f} ms. It is beyond {limit} in {self._share(failed)}, "
+                f"{camera} has no one skew: it ranges from {min(self.skews_ms):z.0f} to "
+                f"{max(self.skews_ms):z.0f} ms. It is beyond {limit} in {self._share(failed)}, "
                 f"and within it in {passed}."
             )
         if changed := self.outcomes["change"]:
@@ -96,7 +96,7 @@ class CameraTally:
             share_untimed = self._share(sum(untimed.values()))
             yield f"{camera} cannot be timed in {share_untimed}: {', and '.join(whys)}."
         if pooled.jitter_ms and pooled.jitter_ms >= NOTABLE_JITTER_MS:
-            yield f"{camera}'s timing jitters by {pooled.jitter_ms:.0f} ms from frame to frame."
+            yield f"{camera}'s timing jitters by {pooled.jitter_ms:z.0f} ms from frame to frame."
 
     def _share(self, count: int) -> str:
         return share(count, self.outcomes.total())

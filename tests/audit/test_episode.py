@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from rich.console import Console
 
+from rigd.audit import inputs
 from rigd.audit.episode import audit_episode, track_episode
 from rigd.audit.jobs import AuditOptions, find_jobs
 from rigd.audit.order import audit_in_order
@@ -163,6 +164,18 @@ def test_our_own_episode_stands_beside_its_stored_verdict(tmp_path):
     assert episode["stored"]["saved"] == stored["saved"]
     assert sorted(episode["cameras"]) == sorted(cameras)
     assert gates["video_frames"]["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("watch", "effect"), [(True, "refuse"), (False, "flag")])
+def test_a_move_refuses_only_at_a_station_that_watches_its_cameras(monkeypatch, watch, effect):
+    def with_key(episode, options):
+        episode.meta["configuration"]["check"]["watch"] = watch
+        return origin(episode, options)
+
+    origin = inputs._origin
+    monkeypatch.setattr(inputs, "_origin", with_key)
+    (job,) = find_jobs(GOLDEN, AuditOptions())
+    assert set(audit_episode(job).seen.effects.values()) == {effect}
 
 
 def test_an_altered_episode_of_ours_is_damaged_and_stops_no_other(tmp_path):
