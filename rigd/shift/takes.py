@@ -147,7 +147,14 @@ class Takes:
                 take.outcome, take.termination = state.meta["outcome"], state.meta["termination"]
                 take.history = history
                 if state.rejudgements:
-                    take.filed = filed_take(take.filed["path"], state.verdict)
+                    self._revise(take, filed_take(take.filed["path"], state.verdict))
+
+    def _revise(self, take: Take, filed: FiledTake) -> None:
+        """Take a later verdict. A knock's is announced, as a slip's is with the new latency."""
+        if take.filed and take.filed["saved"] and filed["gate"] == "camera_moved":
+            text = f"A take that was saved is now refused. {filed['reason']}"
+            self._announcer.say("refused", text, take.span.id)
+        take.filed = filed
 
     def lose(self, take: Take, reason: str) -> None:
         """Tell the operator that the take is lost. They give up on hearing it, so it is refused."""
