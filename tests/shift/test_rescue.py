@@ -31,7 +31,7 @@ def test_cards_and_the_status_follow_a_rescue_and_a_late_knock(tmp_path, tmp_pat
     assert [(each["saved"], each["reason"]) for each in listed] == [(True, None)] * 3
 
     knock = Incident(0, "top", "moved", "Camera top has moved.")
-    shift.retimer.go_back([LateIncident(knock, 1 << 62, shift.boot_id)])
+    shift.retimer.go_back([LateIncident(knock, 1 << 62, "boot")])
     for _ in range(2):
         machine.takes.follow_labels(histories_of(shift.store, shift.ids))
     told = [each for each in machine.announcer.recent if "now refused" in each["text"]]
