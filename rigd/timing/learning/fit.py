@@ -114,7 +114,7 @@ def _vector(fit: Fit) -> Floats:
 
 
 def _surprise(fit: Fit) -> Floats:
-    return (_vector(fit) - fit.unknowns.expected) / fit.unknowns.errors
+    return np.asarray((_vector(fit) - fit.unknowns.expected) / fit.unknowns.errors)
 
 
 def _cost(fit: Fit, groups: Sequence[Group]) -> float:
@@ -146,7 +146,8 @@ def _normal_equations(fit: Fit, groups: Sequence[Group]) -> Floats:
         for span in np.unique(pieces.spans).tolist():
             total = spans.setdefault((group.clip, span), np.zeros((size, size + 1)))
             total[np.ix_(own, [*own, size])] += sums[pieces.spans == span].sum(axis=0)
-    return np.array([*spans.values()]) * np.outer(unknowns.errors, [*unknowns.errors, 1])
+    scales = np.outer(unknowns.errors, [*unknowns.errors, 1])
+    return np.asarray(np.array([*spans.values()]) * scales)
 
 
 def _improved(fit: Fit, groups: Sequence[Group], held: NDArray[np.bool_]) -> tuple[Fit, float]:
