@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rigd.timing.learning.clips import clip_of
-from rigd.timing.learning.earning import _may_be_a_leader
+from rigd.timing.learning.earning import _may_be_a_leader, objection_to_model
 from rigd.timing.learning.fit import grouped, refine
 from rigd.timing.learning.learn import learn_camera
 from rigd.timing.learning.slopes import slopes
@@ -171,3 +171,10 @@ def test_a_picture_of_the_leader_alone_is_doubted_and_a_loose_follower_is_not():
 
     assert sum(is_doubted(seed, sees=("leader",), skew_ms=0) for seed in range(3)) >= 2
     assert not is_doubted(0, backlash_rad=0.008, flex_hz=5, skew_ms=140)
+
+
+def test_a_model_that_times_worse_than_none_is_not_used():
+    seen = take(wrist=True)
+    sharp, rough = (seen.camera.model_copy(update={"systematic_ms": ms}) for ms in (1, 7.5))
+    assert objection_to_model(sharp, [seen.footage]) is None
+    assert "better than none" in objection_to_model(rough, [seen.footage])
