@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -17,6 +17,7 @@ from rigd.store.amending import Amendment, entries_for, histories_of
 from rigd.store.corrections import CameraTiming
 from rigd.store.judging import rejudged_rules
 from rigd.store.log import Entry
+from rigd.store.offload_log import deletions_in
 from rigd.store.run_advice import UNSAID, advice
 from rigd.store.state import timing_of, unjudged
 from rigd.store.store import Store
@@ -181,7 +182,11 @@ class RecentTakes:
                 if any(take.shift != other.shift for other in found.values()):
                     break
                 found[take_id] = take
-        self._takes = dict(reversed(found.items()))
+        deleted = (key for copies in deletions_in(self._store.root).values() for key in copies)
+        last_gone = max([*deleted, *self._store.erased()], default="")
+        for take_id, take in reversed(found.items()):
+            # What is left of a shift is no ground to take back what all of it showed.
+            self._takes[take_id] = replace(take, skews={}) if last_gone > take.shift else take
 
     def _read(self, take_id: str) -> _Take | None:
         """One of this station's takes. None if its file is gone or damaged."""

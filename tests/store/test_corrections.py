@@ -60,15 +60,24 @@ def beyond(address):
     return [key for key, cameras in found.items() if cameras["top"].is_beyond_limit]
 
 
-def test_a_saved_take_that_holds_a_step_is_not_exported_from_a_store_that_nobody_retimed(
-    tmp_path, tmp_path_factory
-):
-    shift = Shift(tmp_path, tmp_path_factory.getbasetemp(), live=False)
+def test_a_saved_take_that_holds_a_step_is_not_exported_and_once_refused_stays_so(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stepped")
+    shift = Shift(folder / "store", tmp_path_factory.getbasetemp(), live=False)
     shift.take()
-    shift.take(step_ms=13, step_at_s=LEAD_IN_S + 0.6 * SECONDS)
-    shift.take(13)
-    shift.take(13)
-    assert shift.states()[:2] == [CLEAN] * 2 and beyond(tmp_path)[0] == shift.ids[1]
+    shift.take(step_ms=13, step_at_s=LEAD_IN_S + 0.75 * SECONDS)
+    for _ in range(3):
+        shift.take(13)
+    assert shift.states()[:2] == [CLEAN] * 2 and beyond(shift.root)[0] == shift.ids[1]
+
+    shift.retimer.go_back()
+    (folder / "nas").mkdir()
+    station = stores.Shelf(shift.root, None)
+    station.configure(offload={"to": "../nas", "keep_days": 0, "keep_refused_days": 10_000})
+    assert station.rigd("offload", "--init").status == station.rigd("offload").status == 0
+    assert [path.stem for path in shift.store.episodes()] == shift.ids[1:2]
+    shift.restart()  # With the takes that showed the step gone.
+    shift.retimer.go_back()
+    assert shift.states() == [REFUSED]
 
 
 def test_a_station_corrects_a_lasting_slip_and_refuses_the_take_that_holds_it(shift):
