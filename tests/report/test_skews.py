@@ -6,9 +6,10 @@ from pytest import approx
 from tests.export.test_corrections import correct
 from tests.export.timed import SLIP_MS, shift_of
 from tests.fleet.stores import rigd
-from tests.report.test_report import problems
 
 pytest.importorskip("duckdb")
+
+from tests.report.test_report import problems
 
 
 def runs_of(report):
