@@ -102,8 +102,13 @@ def _against_command(run: WindowRun) -> tuple[float, float]:
     return float(advantage), float(lag_ms)
 
 
+def is_one_lag_early(skew_ms: float, lag_ms: float) -> bool:
+    """Whether a skew is about what a leader in view would give."""
+    return abs(skew_ms + lag_ms) < min(LEADER_ZONE_MS, lag_ms / 2)
+
+
 def _sees_only_a_leader(skew_ms: float, advantage: float, lag_ms: float) -> bool:
-    suspicious = abs(skew_ms + lag_ms) < min(LEADER_ZONE_MS, lag_ms / 2)
+    suspicious = is_one_lag_early(skew_ms, lag_ms)
     return advantage > (EVEN_ADVANTAGE_NATS if suspicious else CLEAR_ADVANTAGE_NATS)
 
 

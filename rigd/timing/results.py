@@ -1,7 +1,7 @@
 """The results of the skew estimators. Positive skew means that the stamp is late."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 NoSkewReason = Literal["still", "imprecise", "unexplained", "no_evidence"]
@@ -64,6 +64,14 @@ def half_width_ms(skew: Skew) -> float:
     if skew.interval_ms is None or skew.change:
         return float("inf")
     return (skew.interval_ms[1] - skew.interval_ms[0]) / 2
+
+
+def without_leader_doubt(skew: Skew) -> Skew:
+    """The skew without its interval's allowance for a leader in view."""
+    if skew.interval_ms is None:
+        return skew
+    low_ms, high_ms = skew.interval_ms
+    return replace(skew, interval_ms=(low_ms, high_ms - skew.leader_doubt_ms), leader_doubt_ms=0)
 
 
 def random_ms(skew: Skew) -> float:

@@ -1,7 +1,6 @@
 """Gates on whether pictures and joints agree in time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import permutations
 from typing import Literal
 
@@ -11,7 +10,7 @@ from rigd.gates.gate import Gate
 from rigd.gates.gate_input import GateInput
 from rigd.gates.verdict import Effect, Finding
 from rigd.timing.pooling import difference
-from rigd.timing.results import Skew, SkewChange
+from rigd.timing.results import Skew, SkewChange, without_leader_doubt
 
 MEASURE_AGAIN = "Measure its latency again with `rigd shift check`."
 # A rigid model's best estimate fails a take if its interval leaves it this share of the limit.
@@ -116,10 +115,8 @@ def _trusted_skew(inputs: GateInput, camera: str) -> Skew:
 
 def _without_leader_doubt(inputs: GateInput, camera: str, found: Skew) -> Skew:
     """A skew without its allowance for a leader in view, if the shift check timed that view."""
-    if found.interval_ms is None or inputs.followed_arms(camera).isdisjoint(found.followed_arms):
-        return found
-    low_ms, high_ms = found.interval_ms
-    return replace(found, interval_ms=(low_ms, high_ms - found.leader_doubt_ms))
+    is_other_view = inputs.followed_arms(camera).isdisjoint(found.followed_arms)
+    return found if is_other_view else without_leader_doubt(found)
 
 
 def _with_number(inputs: GateInput, builder: FindingBuilder, found: Skew) -> Finding | None:

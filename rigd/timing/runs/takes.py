@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from rigd.timing.estimate import LEADER_ZONE_MS, estimate
-from rigd.timing.results import Skew, random_ms
+from rigd.timing.estimate import estimate, is_one_lag_early
+from rigd.timing.results import Skew, random_ms, without_leader_doubt
 from rigd.timing.window import Window
 
 SIGMAS_95 = 1.96
@@ -77,7 +77,5 @@ def own_skew(windows: Sequence[Window]) -> tuple[Skew, bool]:
     evidence = (window.evidence for window in windows if window.evidence)
     lags_ms = [e.lag_ms for e in evidence if e.lag_ms and e.command_advantage is not None]
     lag_ms = float(np.median(lags_ms)) if lags_ms else 0
-    is_one_lag_early = abs(skew.skew_ms + lag_ms) < min(LEADER_ZONE_MS, lag_ms / 2)
-    low_ms, high_ms = skew.interval_ms
-    plain = replace(skew, interval_ms=(low_ms, high_ms - skew.leader_doubt_ms), leader_doubt_ms=0)
-    return plain, is_one_lag_early or skew.leader_doubt_ms > 0
+    may_be_leader = is_one_lag_early(skew.skew_ms, lag_ms) or skew.leader_doubt_ms > 0
+    return without_leader_doubt(skew), may_be_leader
